@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.16)
+project(stint VERSION 0.1.0 LANGUAGES C)
+
+option(STINT_SANITIZE "Build with ASan and UBSan, linked dynamically" OFF)
+option(STINT_TESTS "Build the unit tests" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE STINT_VERSION="${PROJECT_VERSION}")
+add_compile_options(-g -Wall -Wextra -Werror -Wshadow -Wconversion -Wformat=2 -Wvla
+                    -Wstrict-prototypes -Wmissing-prototypes -ffile-prefix-map=${CMAKE_SOURCE_DIR}=.)
+if(STINT_SANITIZE)
+  add_compile_options(-O0 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  add_compile_options(-O2 -ffunction-sections -fstack-protector-strong)
+endif()
+
+# Each file in src/*/assets becomes a string: assets/report.js is asset_report_js.
+file(GLOB assets CONFIGURE_DEPENDS src/*/assets/*.*)
+foreach(asset ${assets})
+  get_filename_component(name ${asset} NAME)
+  string(MAKE_C_IDENTIFIER ${name} name)
+  set(generated ${CMAKE_BINARY_DIR}/assets/${name}.c)
+  add_custom_command(OUTPUT ${generated} DEPENDS ${asset} cmake/embed.cmake
+                     COMMAND ${CMAKE_COMMAND} -DINPUT=${asset} -DOUTPUT=${generated} -DNAME=${name}
+                             -P ${CMAKE_SOURCE_DIR}/cmake/embed.cmake)
+  list(APPEND embedded ${generated})
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
+list(FILTER sources EXCLUDE REGEX "/cli/main.c$")
+add_library(core STATIC ${sources} ${embedded})
+target_include_directories(core PUBLIC src)
+target_link_libraries(core PUBLIC yaml jansson xxhash m pthread)
+
+add_executable(stint src/cli/main.c)
+target_link_libraries(stint core)
+if(NOT STINT_SANITIZE)
+  # Fatal warnings reject getpwuid and getaddrinfo, which crash a static binary under LDAP.
+  target_link_options(stint PRIVATE -static -s -Wl,--fatal-warnings,--gc-sections)
+endif()
+
+if(STINT_TESTS)
+  enable_testing()
+  file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+  foreach(test ${unit_tests})
+    get_filename_component(name ${test} NAME_WE)
+    add_executable(${name} ${test})
+    target_link_libraries(${name} core cmocka)
+    add_test(${name} ${name})
+  endforeach()
+endif()

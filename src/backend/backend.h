@@ -1,0 +1,73 @@
+/* What the login side needs from a scheduler. A backend gets the supervisor's command as data. */
+#pragma once
+
+#include "model/state.h"
+#include "store/store.h"
+
+struct slurm_queue;
+
+/* What one command has learned from the schedulers, so that it asks each thing once. */
+struct inquiry {
+    const struct store *store;
+    json_t *site; /* Slurm's limits. */
+    bool site_is_fresh;
+    struct slurm_queue *queue;
+    double asked_at;    /* For that queue. */
+    struct strvec gpus; /* This machine's. */
+    bool has_gpus;
+};
+
+#define AUTO_INQUIRY CLEANUP(inquiry_free) struct inquiry
+
+void inquiry_free(struct inquiry *inquiry);
+/* The next question about jobs is put to the scheduler anew. */
+void inquiry_forget_jobs(struct inquiry *inquiry);
+
+/* One call to a scheduler. */
+struct dispatch {
+    const json_t *settings;
+    const char *token;
+    const char *const *command;
+    const char *log_folder;
+    long count;                 /* Runs; more than one make an array. */
+    long throttle;              /* 0 for none. */
+    const struct strvec *after; /* Jobs that must have ended first. */
+};
+
+enum dispatch_result {
+    DISPATCH_SENT,
+    DISPATCH_FULL, /* A limit on the number of jobs; fewer may fit. */
+    DISPATCH_REFUSED,
+    DISPATCH_UNCLEAR, /* The job may exist. */
+};
+
+/* Takes the facts of a job that now exists: job_id, and for a local one its process. */
+typedef int dispatch_recorder(json_t *facts, void *context, struct error *err);
+
+struct backend {
+    const char *name;
+    /* Refuses a request that can never start. */
+    int (*check)(struct inquiry *inquiry, const json_t *settings, struct error *err);
+    /*
+     * These three are NULL where one call takes any number and mix of runs. Otherwise a call takes
+     * up to `largest_batch` runs whose `request` words are equal.
+     */
+    void (*request)(const json_t *settings, struct strvec *words);
+    long (*largest_batch)(const struct inquiry *inquiry);
+    bool (*could_start)(const json_t *settings);
+    /* Adds to the record that precedes the call: the cluster, the command line. */
+    void (*describe)(const struct inquiry *inquiry, const struct dispatch *dispatch, json_t *facts);
+    enum dispatch_result (*send)(struct inquiry *inquiry, const struct dispatch *dispatch,
+                                 dispatch_recorder *record, void *context, struct error *err);
+    void (*ask)(struct inquiry *inquiry, const struct job_ref *refs, struct job_status *statuses,
+                size_t count);
+    /* With `whole`, the arrays that these jobs belong to are to go too. */
+    int (*cancel)(struct inquiry *inquiry, const struct job_ref *refs, size_t count, bool whole,
+                  struct error *err);
+};
+
+extern const struct backend local_backend;
+extern const struct backend slurm_backend;
+
+/* By the "backend" key of settings or of a job's facts. */
+const struct backend *backend_of(const json_t *object);

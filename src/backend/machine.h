@@ -1,0 +1,19 @@
+/* What this machine has, and what one local run takes of it. */
+#pragma once
+
+#include "base/json.h"
+
+struct demand {
+    long cpus;
+    long gpus; /* -1 if the run leaves GPUs alone. */
+};
+
+/* $STINT_LOCAL_CPUS, else the CPUs that this process may use. */
+long machine_cpus(void);
+/* The ids in $CUDA_VISIBLE_DEVICES, else those that nvidia-smi lists. */
+void machine_gpus(struct strvec *ids);
+bool machine_may_have_gpus(void);
+
+/* False if the demand is the same whatever GPUs there are, so nvidia-smi need not be asked. */
+bool demand_depends_on_gpus(const json_t *settings);
+struct demand demand_of(const json_t *settings, long machine_gpu_count);

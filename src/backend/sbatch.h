@@ -1,0 +1,23 @@
+/* Settings to an sbatch call. The user's text goes only into arguments, never into the script. */
+#pragma once
+
+#include "backend/backend.h"
+
+/* Slurm sends this to the supervisor before the limit. It does nothing to a process that is still
+ * starting. */
+#define SLURM_NUDGE_SIGNAL SIGURG
+
+/* Seconds of a job that are kept back from the program, to save the record and continue. */
+double slurm_time_reserve(double limit, double warning_lead);
+
+/* The options that describe the request. Runs for which these are equal can share an array. */
+void sbatch_request(const json_t *settings, struct strvec *argv);
+void sbatch_words(const struct dispatch *dispatch, struct strvec *argv);
+/* On DISPATCH_SENT, `job_id` is the caller's to free. */
+enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_id,
+                                   struct error *err);
+/* Does Slurm think that the request could start? It also says no while the nodes are only drained.
+ */
+bool sbatch_could_start(const json_t *settings);
+/* Where Slurm puts a job's own output: the supervisor's complaints, and slurmstepd's. */
+char *slurm_log_path(const char *log_folder, const char *job_id);

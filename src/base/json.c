@@ -1,0 +1,245 @@
+#include "base/json.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+enum {
+    STRAY_BASE = 0xf700,
+    STRAY_FIRST = 0xf780,
+    STRAY_LAST = 0xf7ff
+};
+
+json_t *json_text(const char *text)
+{
+    return text ? json_string_nocheck(text) : json_null();
+}
+
+json_t *json_words(const char *const *words)
+{
+    json_t *array = json_array();
+
+    for (; *words; words++)
+        json_array_append_new(array, json_text(*words));
+    return array;
+}
+
+void json_add_to_strvec(const json_t *array, struct strvec *vec)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        strvec_add(vec, json_text_at(array, i));
+}
+
+const char *json_get_text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+const char *json_get_text_or(const json_t *object, const char *key, const char *fallback)
+{
+    const char *text = json_get_text(object, key);
+
+    return text ? text : fallback;
+}
+
+long json_get_long(const json_t *object, const char *key)
+{
+    return (long)json_integer_value(json_object_get(object, key));
+}
+
+double json_get_double(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+bool json_get_bool(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+const char *json_text_at(const json_t *array, size_t index)
+{
+    const char *text = json_string_value(json_array_get(array, index));
+
+    return text ? text : "";
+}
+
+void json_get_keys(const json_t *object, struct strvec *keys)
+{
+    const char *key;
+    json_t *value;
+
+    json_object_foreach ((json_t *)object, key, value)
+        strvec_add(keys, key);
+}
+
+json_t *json_ensure_object(json_t *object, const char *key)
+{
+    if (!json_is_object(json_object_get(object, key)))
+        json_object_set_new_nocheck(object, key, json_object());
+    return json_object_get(object, key);
+}
+
+void json_set_text(json_t *object, const char *key, const char *text)
+{
+    if (text)
+        json_object_set_new_nocheck(object, key, json_text(text));
+}
+
+void json_set_long(json_t *object, const char *key, long value)
+{
+    json_object_set_new_nocheck(object, key, json_integer(value));
+}
+
+void json_set_double(json_t *object, const char *key, double value)
+{
+    json_object_set_new_nocheck(object, key, isfinite(value) ? json_real(value) : json_null());
+}
+
+void json_set_bool(json_t *object, const char *key, bool value)
+{
+    json_object_set_new_nocheck(object, key, json_boolean(value));
+}
+
+static void write_string(struct strbuf *out, const char *text, bool exact)
+{
+    strbuf_add_char(out, '"');
+    for (const char *end = text + strlen(text); text < end;) {
+        size_t plain = 0;
+        while (text[plain] >= ' ' && text[plain] < 0x7f && text[plain] != '"' &&
+               text[plain] != '\\')
+            plain++;
+        strbuf_add(out, text, plain);
+        text += plain;
+        if (text == end)
+            break;
+        uint32_t code;
+        size_t length = utf8_decode(text, (size_t)(end - text), &code);
+        /* A real character from the escape range is itself stored as stray bytes. */
+        if (!length || (exact && code >= STRAY_FIRST && code <= STRAY_LAST)) {
+            strbuf_format(out, "\\u%04x", exact ? STRAY_BASE + (unsigned char)*text : 0xfffd);
+            length = 1;
+        } else if (code == '"' || code == '\\' || code == '\n') {
+            strbuf_format(out, "\\%c", code == '\n' ? 'n' : *text);
+        } else if (code < 0xa0) {
+            strbuf_format(out, "\\u%04x", code);
+        } else {
+            strbuf_add(out, text, length);
+        }
+        text += length;
+    }
+    strbuf_add_char(out, '"');
+}
+
+/* The shortest digits that read back as the same number. */
+static void write_real(struct strbuf *out, double value)
+{
+    AUTO_FREE char *text = NULL;
+
+    for (int digits = 15; digits <= 17 && (!text || strtod(text, NULL) != value); digits++)
+        string_replace(&text, xformat("%.*g", digits, value));
+    strbuf_add_text(out, text);
+}
+
+static void write_value(struct strbuf *out, const json_t *value, bool exact)
+{
+    const char *key;
+    json_t *member;
+    size_t count = 0;
+
+    if (json_is_object(value)) {
+        strbuf_add_char(out, '{');
+        json_object_foreach ((json_t *)value, key, member) {
+            strbuf_add_text(out, count++ ? "," : "");
+            write_string(out, key, false);
+            strbuf_add_char(out, ':');
+            write_value(out, member, exact);
+        }
+        strbuf_add_char(out, '}');
+    } else if (json_is_array(value)) {
+        strbuf_add_char(out, '[');
+        json_array_foreach (value, count, member) {
+            strbuf_add_text(out, count ? "," : "");
+            write_value(out, member, exact);
+        }
+        strbuf_add_char(out, ']');
+    } else if (json_is_string(value)) {
+        write_string(out, json_string_value(value), exact);
+    } else if (json_is_integer(value)) {
+        strbuf_format(out, "%lld", json_integer_value(value));
+    } else if (json_is_real(value)) {
+        write_real(out, json_real_value(value));
+    } else {
+        strbuf_add_text(out, json_is_true(value)    ? "true"
+                             : json_is_false(value) ? "false"
+                                                    : "null");
+    }
+}
+
+void json_write(struct strbuf *out, const json_t *value)
+{
+    write_value(out, value, true);
+}
+
+void json_write_line(struct strbuf *out, const json_t *value)
+{
+    json_write(out, value);
+    strbuf_add_char(out, '\n');
+}
+
+void json_write_public(struct strbuf *out, const json_t *value)
+{
+    write_value(out, value, false);
+}
+
+static void restore_stray_bytes(json_t *value)
+{
+    const char *key;
+    json_t *member;
+    size_t index;
+
+    json_object_foreach (value, key, member)
+        restore_stray_bytes(member);
+    json_array_foreach (value, index, member)
+        restore_stray_bytes(member);
+    if (!json_is_string(value))
+        return;
+
+    AUTO_STRBUF bytes = {0};
+    for (const char *text = json_string_value(value); *text;) {
+        uint32_t code;
+        size_t length = utf8_decode(text, 4, &code);
+        length += !length;
+        if (code >= STRAY_FIRST && code <= STRAY_LAST)
+            strbuf_add_char(&bytes, (char)(code - STRAY_BASE));
+        else
+            strbuf_add(&bytes, text, length);
+        text += length;
+    }
+    json_string_set_nocheck(value, strbuf_text(&bytes));
+}
+
+json_t *json_read(const char *text, size_t length)
+{
+    json_t *value = length ? json_loadb(text, length, 0, NULL) : NULL;
+
+    if (value && memmem(text, length, "\\uf7", 4))
+        restore_stray_bytes(value);
+    return value;
+}
+
+json_t *json_read_next(const char **cursor, const char *end)
+{
+    while (*cursor < end) {
+        const char *line = *cursor;
+        const char *newline = memchr(line, '\n', (size_t)(end - line));
+        *cursor = newline ? newline + 1 : end;
+        json_t *value = json_read(line, (size_t)(*cursor - line));
+        if (value)
+            return value;
+    }
+    return NULL;
+}

@@ -1,0 +1,23 @@
+# 'stint submit --help' lists every setting. Each is also a flag.
+
+# Profiles may also stand in ~/.config/stint/config.yaml. Choose one with -P.
+# profiles:
+#   cluster:
+#     backend: slurm
+#     partition: gpu
+#     account: my-account
+#     runs_dir: $SCRATCH/stint
+
+# defaults:
+#   setup: source .venv/bin/activate
+#   env: {WANDB_PROJECT: my-project}
+
+tasks:
+  train:
+    help: Train the model
+    run: {command}
+    # A parameter is a shell variable: add --lr "$lr" above, then sweep it with lr=1e-3,3e-4.
+    # params: {lr: 1e-3}
+    # gpus_per_node: 1
+    # time: 24h
+    # resumable: true

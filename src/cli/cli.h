@@ -1,0 +1,66 @@
+/* What a command is. Each has a file of its own, and main.c lists them. */
+#pragma once
+
+#include <stdint.h>
+
+#include "backend/backend.h"
+#include "spec/flags.h"
+
+struct invocation {
+    const char *const *argv; /* From the command's name on. */
+    struct arguments args;
+    struct store store;
+    struct inquiry inquiry;
+};
+
+struct subcommand {
+    const char *name;
+    const char *usage;
+    const char *summary;
+    const char *details;
+    const char *examples; /* A line each. */
+    const struct option *options;
+    size_t most_words;
+    bool takes_settings;
+    unsigned refused_traits; /* Of the settings that it does not take. */
+    /* The exit status, or -1 with `err` set. */
+    int (*main)(struct invocation *call, struct error *err);
+};
+
+#define OPTION_JSON                                                                                \
+    {                                                                                              \
+        "json", 0, NULL, "Print JSON."                                                             \
+    }
+#define OPTION_JOB                                                                                 \
+    {                                                                                              \
+        "job", 0, "SLURM_ID", "Name the runs by their Slurm job."                                  \
+    }
+#define OPTION_VERBOSE                                                                             \
+    {                                                                                              \
+        "verbose", 'v', NULL, "Print each sbatch line."                                            \
+    }
+#define OPTION_DRY_RUN                                                                             \
+    {                                                                                              \
+        "dry-run", 0, NULL, "Print what would run, and submit nothing."                            \
+    }
+#define OPTION_COMMANDS                                                                            \
+    {                                                                                              \
+        "commands", 0, "FILE|-",                                                                   \
+            "Jobs, one on each line: a shell command, or a JSON object of settings."               \
+    }
+
+extern const struct subcommand run_command, submit_command, ls_command, show_command, logs_command,
+    wait_command, cancel_command, resume_command, rerun_command, diff_command, restore_command,
+    tasks_command, init_command, gc_command, report_command, shell_command, attach_command,
+    info_command, check_command, completion_command;
+
+/* Ends with NULL. */
+extern const struct subcommand *const subcommands[];
+
+void help_print_overview(void);
+void help_print_command(const struct subcommand *command);
+/* The settings reference, as Markdown. */
+void help_print_settings(void);
+
+/* The roles in which stint starts itself. -1 if `argv` names none. */
+int internal_main(const char *const *argv);

@@ -1,0 +1,18 @@
+/* Waiting for runs to end, for `run`, `wait`, `logs -f` and `cancel`. */
+#pragma once
+
+#include "cli/target.h"
+#include "view/log_view.h"
+
+struct follow_options {
+    struct log_options *logs; /* NULL prints none. */
+    bool show_progress;
+    int interrupts;  /* A descriptor on which Ctrl-C arrives and cancels the runs, or 0. */
+    double patience; /* Seconds; 0 waits for ever. */
+};
+
+/* 1 when all have ended; 0 if it stopped waiting. */
+int follow_runs(struct target *target, struct inquiry *inquiry,
+                const struct follow_options *options, struct error *err);
+/* Says how they ended, and gives the exit status for `run` and `wait`. */
+int report_outcome(const struct target *target);

@@ -1,0 +1,133 @@
+/* `internal-supervise HOME ID ROUND RUNS`, `internal-agent HOME ID ROUND RUN` and `internal-state`.
+ */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "backend/local_queue.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "node/container.h"
+#include "node/data.h"
+#include "node/prelude.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/spawn.h"
+#include "store/journal_file.h"
+#include "submit/reconcile.h"
+#include "supervise/supervisor.h"
+
+struct job {
+    struct store store;
+    struct plan plan;
+    struct journal journal;
+    long round;
+    struct ranges runs;
+};
+
+static void job_free(struct job *job)
+{
+    ranges_free(&job->runs);
+    journal_free(&job->journal);
+    plan_free(&job->plan);
+    store_close(&job->store);
+}
+
+static int job_open(struct job *job, const char *const *words, struct error *err)
+{
+    long id;
+
+    if (!words[0] || !words[1] || !words[2] || !words[3] || !number_parse(words[1], &id) ||
+        !number_parse(words[2], &job->round) || !ranges_parse(&job->runs, words[3]))
+        return error_usage(err, "this command is for stint's own use");
+    if (store_open(&job->store, words[0], err) < 0 ||
+        store_load_plan(&job->store, id, &job->plan, err) < 0 ||
+        journal_load(&job->store, id, &job->journal, err) < 0)
+        return error_wrap(err, "the nodes must be able to read STINT_HOME");
+    if (job->round < 1 || (size_t)job->round > job->journal.count || ranges_at(&job->runs, 0) < 1 ||
+        job->runs.spans[job->runs.count - 1].last > job->plan.run_count)
+        return error_set(err, "submission %ld has no such round or run", id);
+    return 0;
+}
+
+static json_t *settings_unless_cancelled(long index, void *context)
+{
+    struct job *job = context;
+
+    journal_refresh(&job->store, job->plan.id, &job->journal);
+    if (journal_cancels(&job->journal, job->round, index))
+        return NULL;
+    json_t *settings = plan_run_settings(&job->plan, index);
+    journal_apply_overrides(&job->journal, job->round, index, settings);
+    return settings;
+}
+
+static int supervise_one(long index, const struct strvec *gpus, void *context)
+{
+    struct job *job = context;
+
+    return supervise_run(&job->store, &job->plan, &job->journal, job->round, index, gpus);
+}
+
+/* The submitter closes our input once it has recorded who we are, or by dying before that. */
+static int run_local_queue(struct job *job, struct error *err)
+{
+    struct local_queue queue = {job->store.home,           job->plan.id,  &job->runs,
+                                settings_unless_cancelled, supervise_one, job};
+    AUTO_INQUIRY inquiry = {.store = &job->store};
+    AUTO_SUBMISSION sub = {0};
+    AUTO_STRBUF nothing = {0};
+
+    close_other_descriptors();
+    fd_read_some(STDIN_FILENO, &nothing, 1);
+    if (journal_load(&job->store, job->plan.id, &job->journal, err) < 0)
+        return -1;
+    struct ticket ticket = journal_ticket(&job->journal, ranges_at(&job->runs, 0));
+    if (ticket.round && ticket.round->number == job->round &&
+        !(ticket.batch && ticket.batch->status == BATCH_SENT))
+        return 0;
+    return local_queue_run(&queue, err) < 0 ? -1
+                                            : submission_open(&sub, &inquiry, job->plan.id, err);
+}
+
+static int supervise(struct job *job, struct error *err)
+{
+    long index = ranges_at(
+        &job->runs, ranges_size(&job->runs) > 1 ? env_own_number("SLURM_ARRAY_TASK_ID", -1) : 0);
+
+    if (!settings_on_slurm(plan_stage_of(&job->plan, ranges_at(&job->runs, 0))->settings))
+        return run_local_queue(job, err);
+    return index < 0 ? error_set(err, "this array element stands for no run")
+                     : supervise_one(index, NULL, job);
+}
+
+static int act_as_agent(struct job *job)
+{
+    AUTO_ASSIGNMENT run = assignment_new(&job->store, &job->plan, &job->journal, job->round,
+                                         ranges_at(&job->runs, 0));
+
+    return node_main(&run, env_own_number("SLURM_PROCID", 0), STDIN_FILENO, STDOUT_FILENO);
+}
+
+int internal_main(const char *const *argv)
+{
+    CLEANUP(job_free) struct job job = {0};
+    AUTO_ERROR err = {0};
+    bool is_agent = text_equal(argv[0], "internal-agent");
+
+    if (text_equal(argv[0], "internal-state")) {
+        prelude_print_state();
+        return 0;
+    }
+    if (!argv[0])
+        return -1;
+    if (!is_agent && !text_equal(argv[0], "internal-supervise")) {
+        int status = container_internal_main(argv);
+        return status < 0 ? data_internal_main(argv) : status;
+    }
+    int status = job_open(&job, argv + 1, &err) < 0 ? -1
+                 : is_agent                         ? act_as_agent(&job)
+                                                    : supervise(&job, &err);
+    if (status < 0)
+        note("%s", err.message);
+    return status < 0 ? EXIT_OWN_FAILURE : status;
+}

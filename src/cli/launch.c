@@ -1,0 +1,126 @@
+#include "cli/launch.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/follow.h"
+#include "model/command.h"
+#include "os/file.h"
+#include "os/signals.h"
+#include "spec/resolve.h"
+#include "submit/create.h"
+#include "view/table.h"
+#include "view/words.h"
+
+static json_t *planned_run(const struct plan *plan, long index)
+{
+    AUTO_JSON *settings = plan_run_settings(plan, index);
+    json_t *params = plan_run_params(plan, index);
+    AUTO_FREE char *command = run_command_text(settings, params);
+
+    return json_pack("{sIsosososO}", "index", (json_int_t)index, "name",
+                     json_text(json_get_text(settings, "job_name")), "params", params, "command",
+                     json_text(command), "settings", settings);
+}
+
+static void print_planned_run(const json_t *run, FILE *out)
+{
+    AUTO_FREE char *params = params_in_words(json_object_get(run, "params"));
+    AUTO_FREE char *line =
+        xformat("run %ld (%s%s%s): %s", json_get_long(run, "index"), json_get_text(run, "name"),
+                *params ? " " : "", params, json_get_text(run, "command"));
+    AUTO_FREE char *printable = text_printable(line);
+
+    fprintf(out, "%s\n", printable);
+}
+
+static void print_runs(const struct preparation *prepared, FILE *out)
+{
+    RANGES_FOREACH (&prepared->runs, index) {
+        AUTO_JSON *run = planned_run(&prepared->sub.plan, index);
+        print_planned_run(run, out);
+    }
+}
+
+static void print_dry_run(const struct preparation *prepared, bool as_json)
+{
+    AUTO_JSON *runs = json_array();
+
+    if (!as_json)
+        print_runs(prepared, stdout);
+    for (size_t i = 0; i < prepared->groups.count; i++) {
+        const struct group *group = &prepared->groups.items[i];
+        const struct backend *backend = backend_of(group->settings);
+        AUTO_FREE char *list = ranges_format(&group->runs);
+        AUTO_STRVEC words = {0};
+        if (!backend->request || as_json)
+            continue;
+        backend->request(group->settings, &words);
+        AUTO_FREE char *line = shell_join(strvec_words(&words));
+        print_line("run%s %s: sbatch %s", plural(ranges_size(&group->runs)), list, line);
+    }
+    if (!as_json)
+        return;
+    RANGES_FOREACH (&prepared->runs, index)
+        json_array_append_new(runs, planned_run(&prepared->sub.plan, index));
+    print_json(runs);
+}
+
+static int attend(struct invocation *call, struct preparation *prepared, int interrupts,
+                  struct error *err)
+{
+    AUTO_TARGET target = {.sub = prepared->sub, .runs = prepared->runs};
+    struct log_options logs = {.rank = ALL_RANKS,
+                               .as_streams = true,
+                               .follow = true,
+                               .name_runs = target.sub.plan.run_count > 1};
+    struct follow_options options = {
+        .logs = &logs, .show_progress = true, .interrupts = interrupts};
+
+    prepared->sub = (struct submission){0};
+    prepared->runs = (struct ranges){0};
+    int ended = follow_runs(&target, &call->inquiry, &options, err);
+    if (ended == 0)
+        note("no longer watching; see: stint show %ld", target.sub.plan.id);
+    return ended < 0 ? -1 : ended ? report_outcome(&target) : 1;
+}
+
+int launch_plan(struct invocation *call, struct plan *plan, bool attended, struct error *err)
+{
+    AUTO_PREPARATION prepared = {0};
+    AUTO_FREE char *command_line = shell_join(call->argv);
+    bool dry_run = option_is_set(&call->args, "dry-run");
+    bool verbose = option_is_set(&call->args, "verbose");
+
+    if (submission_prepare(&prepared, plan, &call->inquiry, !dry_run, err) < 0)
+        return -1;
+    if (dry_run) {
+        print_dry_run(&prepared, option_is_set(&call->args, "json"));
+        return 0;
+    }
+    if (verbose)
+        print_runs(&prepared, stderr);
+    json_set_text(prepared.sub.plan.head, "command_line", command_line);
+
+    /* From here on there is something to cancel, so Ctrl-C waits until we can do that. */
+    AUTO_CLOSE interrupts = attended ? signals_open((const int[]){SIGINT, 0}) : -1;
+    enum round_result result = submission_send(&prepared, &call->inquiry, verbose, err);
+    if (prepared.sub.plan.id && !attended)
+        printf("%ld\n", prepared.sub.plan.id);
+    if (result != ROUND_SENT && result != ROUND_FULL)
+        return -1;
+    if (result == ROUND_FULL)
+        note("%s", err->message);
+    return attended ? attend(call, &prepared, interrupts, err) : result == ROUND_FULL;
+}
+
+int launch_from_arguments(struct invocation *call, bool attended, struct error *err)
+{
+    AUTO_CONFIG config = {0};
+    AUTO_PLAN plan = {0};
+
+    if (config_load(&config, err) < 0 || plan_from_arguments(&plan, &config, &call->args, err) < 0)
+        return -1;
+    return launch_plan(call, &plan, attended, err);
+}

@@ -1,0 +1,91 @@
+#include <stdio.h>
+
+#include "cli/follow.h"
+#include "os/file.h"
+#include "store/records.h"
+
+static int check_choice(const struct target *target, const struct log_options *options,
+                        struct error *err)
+{
+    const struct run *run = target_single(target);
+    const struct attempt *last = run ? attempts_last(&run->attempts) : NULL;
+
+    if (!last)
+        return 0;
+    AUTO_JSON *facts = attempt_facts(last);
+    AUTO_FREE char *records = records_folder(&target->sub.plan, run->index);
+    long ranks = (long)json_array_size(json_object_get(facts, "hosts")) *
+                 json_get_long(facts, "ranks_per_node");
+    if (options->attempt > last->number && !options->follow)
+        return error_usage(err, "there is no attempt %ld; this run has had %ld", options->attempt,
+                           last->number);
+    if (options->rank >= ranks)
+        return error_usage(err, "there is no rank %ld; this run has %ld, counted from 0",
+                           options->rank, ranks);
+    if (!file_exists(records))
+        note("the logs are gone from %s", records);
+    return 0;
+}
+
+static void print_once(const struct target *target, struct log_options *options)
+{
+    size_t started = 0;
+
+    RANGES_FOREACH (&target->runs, index) {
+        struct log_view *view = log_view_open(&target->sub, &target->sub.runs[index - 1], options);
+        log_view_update(view);
+        log_view_close(view);
+        started += target->sub.runs[index - 1].attempts.count;
+    }
+    if (!started)
+        note("no output, since nothing has started; see: stint show %ld", target->sub.plan.id);
+}
+
+static int logs_main(struct invocation *call, struct error *err)
+{
+    const struct arguments *args = &call->args;
+    struct log_options options = {.rank = ALL_RANKS,
+                                  .as_json = option_is_set(args, "json"),
+                                  .follow = option_is_set(args, "follow")};
+    AUTO_TARGET target = {0};
+
+    options.hidden[LOG_OUT] = option_is_set(args, "stderr") && !option_is_set(args, "stdout");
+    options.hidden[LOG_ERR] = options.hidden[LOG_NOTE] =
+        option_is_set(args, "stdout") && !option_is_set(args, "stderr");
+    if (option_number(args, "rank", &options.rank, err) < 0 ||
+        option_number(args, "attempt", &options.attempt, err) < 0 ||
+        target_open(&target, call, first_word(call), TARGET_OR_LATEST, err) < 0 ||
+        check_choice(&target, &options, err) < 0)
+        return -1;
+    if (option_is_set(args, "attempt") && !options.attempt)
+        return error_usage(err, "attempts count from 1");
+    options.name_runs = !target_single(&target);
+    fputs(options.as_json ? "[" : "", stdout);
+    if (!options.follow)
+        print_once(&target, &options);
+    else if (follow_runs(&target, &call->inquiry, &(struct follow_options){.logs = &options}, err) <
+             0)
+        return -1;
+    fputs(options.as_json ? "]\n" : "", stdout);
+    return 0;
+}
+
+const struct subcommand logs_command = {
+    .name = "logs",
+    .usage = "[ID] [OPTIONS]",
+    .summary = "Print the output of all attempts.",
+    .details = "With several runs or ranks, each line says whose it is.",
+    .examples = "stint logs 42.3\nstint logs -f --rank 0",
+    .options =
+        (const struct option[]){
+            {"follow", 'f', NULL, "Go on printing until the runs have ended."},
+            {"rank", 0, "N", "Only this rank, counted from 0."},
+            {"attempt", 0, "N", "Only this attempt, counted from 1."},
+            {"stderr", 0, NULL, "Only standard error, and stint's notes."},
+            {"stdout", 0, NULL, "Only standard output, exactly as it was written."},
+            OPTION_JOB,
+            OPTION_JSON,
+            {0}},
+    .most_words = 1,
+    .main = logs_main,
+};

@@ -1,0 +1,105 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+#include "node/container.h"
+
+/* A closed standard stream would be filled by the next file that we open. */
+static void keep_standard_streams_open(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            open("/", O_RDONLY);
+}
+
+static const struct subcommand *find_command(const char *name, struct error *err)
+{
+    AUTO_STRVEC names = {0};
+
+    for (const struct subcommand *const *command = subcommands; *command; command++) {
+        if (text_equal((*command)->name, name))
+            return *command;
+        strvec_add(&names, (*command)->name);
+    }
+    AUTO_FREE char *advice = suggestion(name, strvec_words(&names));
+    error_usage(err, "unknown command '%s'%s", name, *advice ? advice : "; see stint --help");
+    return NULL;
+}
+
+static bool asks_for_help(const char *const *argv)
+{
+    for (; *argv && !text_equal(*argv, "--"); argv++)
+        if (text_equal(*argv, "--help") || text_equal(*argv, "-h"))
+            return true;
+    return false;
+}
+
+static int call_command(const struct subcommand *command, const char *const *argv,
+                        struct error *err)
+{
+    struct invocation call = {.argv = argv, .inquiry.store = &call.store};
+    int status =
+        arguments_parse(&call.args, argv + 1, command->options, command->takes_settings, err);
+
+    container_remove_orphans();
+    if (!command->takes_settings)
+        strvec_add_all(&call.args.words, strvec_words(&call.args.rest));
+    if (status == 0 && call.args.words.count > command->most_words)
+        status =
+            error_usage(err, "unexpected '%s'; usage: stint %s %s",
+                        call.args.words.items[command->most_words], command->name, command->usage);
+    if (status == 0)
+        status = store_open(&call.store, NULL, err) < 0 ? -1 : command->main(&call, err);
+    inquiry_free(&call.inquiry);
+    store_close(&call.store);
+    arguments_free(&call.args);
+    return status;
+}
+
+static int dispatch(const char *const *argv, struct error *err)
+{
+    bool is_help = !argv[0] || words_find(WORDS("help", "--help", "-h"), argv[0]) >= 0;
+    const char *name = argv[0] ? argv[is_help] : NULL;
+
+    if (text_equal(name, "--version")) {
+        puts("stint " STINT_VERSION);
+        return 0;
+    }
+    if (!name || (is_help && text_equal(name, "settings"))) {
+        (name ? help_print_settings : help_print_overview)();
+        return argv[0] ? 0 : EXIT_USAGE;
+    }
+    const struct subcommand *command = find_command(name, err);
+    if (!command)
+        return -1;
+    if (!is_help && !asks_for_help(argv))
+        return call_command(command, argv, err);
+    help_print_command(command);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    const char *const *words = (const char *const *)argv + (argc > 0);
+    AUTO_ERROR err = {0};
+
+    keep_standard_streams_open();
+    /* A closed pipe or a file size limit is then an error that we can report. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    int status = internal_main(words);
+    if (status < 0)
+        status = dispatch(words, &err);
+    if (fflush(stdout) != 0 && errno != EPIPE && status >= 0)
+        status = error_errno(&err, "cannot write the output");
+    if (status >= 0)
+        return status;
+    note("%s", err.message);
+    return err.is_usage ? EXIT_USAGE : EXIT_OWN_FAILURE;
+}

@@ -1,0 +1,43 @@
+#include "cli/target.h"
+#include "os/folder.h"
+#include "store/checkout.h"
+#include "store/objects.h"
+
+static int restore_main(struct invocation *call, struct error *err)
+{
+    const struct strvec *words = &call->args.words;
+    bool by_job = option_is_set(&call->args, "job");
+    AUTO_TARGET target = {0};
+    AUTO_MANIFEST code = {0};
+    AUTO_STRVEC present = {0};
+
+    if (words->count != (by_job ? 1U : 2U))
+        return error_usage(err, "usage: stint restore ID DIR");
+    const char *folder = words->items[words->count - 1];
+    const struct plan *plan = &target.sub.plan;
+    if (target_open(&target, call, by_job ? NULL : words->items[0], TARGET_PLAN_ONLY, err) < 0)
+        return -1;
+    if (!plan_snapshot(plan))
+        return error_usage(err, "submission %ld ran in place in %s, so it has no frozen code",
+                           plan->id, plan_project(plan));
+    if (folder_list(folder, &present, NULL) < 0 || present.count)
+        return error_usage(err, "%s is not an empty folder; name a new one", folder);
+    if (snapshot_load(&call->store, plan_snapshot(plan), &code, err) < 0 ||
+        folder_make(folder, err) < 0 ||
+        checkout_restore(&call->store, &code, NULL, folder, err) < 0)
+        return -1;
+    AUTO_FREE char *version = plan_describe_code(plan);
+    note("wrote %s to %s", version, folder);
+    return 0;
+}
+
+const struct subcommand restore_command = {
+    .name = "restore",
+    .usage = "ID DIR",
+    .summary = "Write a submission's frozen code into a new folder.",
+    .details = "Paths that were only linked, such as data, are left out.",
+    .examples = "stint restore 42 ../as-of-42",
+    .options = (const struct option[]){OPTION_JOB, {0}},
+    .most_words = 2,
+    .main = restore_main,
+};

@@ -1,0 +1,20 @@
+#include "cli/launch.h"
+
+static int run_main(struct invocation *call, struct error *err)
+{
+    return launch_from_arguments(call, true, err);
+}
+
+const struct subcommand run_command = {
+    .name = "run",
+    .usage = "[TASK] [NAME=VALUES...] [OPTIONS] [-- COMMAND...]",
+    .summary = "Submit, stream the output and wait.",
+    .details = "Ctrl-C cancels; a lost terminal leaves the runs going. For one run the exit status "
+               "is the program's, 124 on timeout, "
+               "and 1 for any other end short of completed. For several it is 0 or 1.",
+    .examples = "stint run -- python train.py\nstint run train lr=0.1 --gpus 1 -- --debug",
+    .options = (const struct option[]){OPTION_COMMANDS, OPTION_DRY_RUN, OPTION_VERBOSE, {0}},
+    .most_words = SIZE_MAX,
+    .takes_settings = true,
+    .main = run_main,
+};

@@ -1,0 +1,56 @@
+#include <stdio.h>
+
+#include "cli/target.h"
+#include "view/listing.h"
+#include "view/story.h"
+#include "view/table.h"
+#include "view/words.h"
+
+static void print_overview(const struct target *target)
+{
+    const struct submission *sub = &target->sub;
+    struct tally tally = submission_tally(sub, &target->runs);
+    AUTO_FREE char *summary = tally_in_words(&tally);
+    AUTO_JSON *rows = target_describe(target, false);
+    long going =
+        tally.counts[STATE_COMPLETED] + tally.counts[STATE_PENDING] + tally.counts[STATE_RUNNING];
+
+    print_line("submission %ld (%s): %s", sub->plan.id, plan_name(&sub->plan), summary);
+    if (!sub->plan.job_count)
+        print_line("  %-10s %s", "first run", json_get_text(json_array_get(rows, 0), "command"));
+    story_print_origin(sub);
+    story_print_batches(sub, &target->runs);
+    putchar('\n');
+    listing_print_runs(rows);
+    if (going < ranges_size(&target->runs))
+        printf("\ntry: stint show %ld.N for one run's story, or stint resume %ld\n", sub->plan.id,
+               sub->plan.id);
+}
+
+static int show_main(struct invocation *call, struct error *err)
+{
+    AUTO_TARGET target = {0};
+
+    if (target_open(&target, call, first_word(call), TARGET_OR_LATEST, err) < 0)
+        return -1;
+    if (option_is_set(&call->args, "json")) {
+        AUTO_JSON *rows = target_describe(&target, true);
+        print_json(rows);
+    } else if (target_single(&target)) {
+        story_print_run(&target.sub, target_single(&target));
+    } else {
+        print_overview(&target);
+    }
+    return 0;
+}
+
+const struct subcommand show_command = {
+    .name = "show",
+    .usage = "[ID]",
+    .summary = "Tell what a run is, what each attempt did, and what to do next.",
+    .details = "Without an id it shows this project's latest submission.",
+    .examples = "stint show 42.3\nstint show --job 1077919_2",
+    .options = (const struct option[]){OPTION_JOB, OPTION_JSON, {0}},
+    .most_words = 1,
+    .main = show_main,
+};

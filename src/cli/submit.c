@@ -1,0 +1,25 @@
+#include "cli/launch.h"
+
+static int submit_main(struct invocation *call, struct error *err)
+{
+    return launch_from_arguments(call, false, err);
+}
+
+const struct subcommand submit_command = {
+    .name = "submit",
+    .usage = "[TASK] [NAME=VALUES...] [OPTIONS] [-- COMMAND...]",
+    .summary = "Submit and return.",
+    .details = "Standard output is the submission's id alone. After a task's name, the words after "
+               "-- are extra arguments for it. "
+               "The exit status is 1 if the site's job limit left some runs for 'stint resume'.",
+    .examples = "stint submit train lr=1e-3,3e-4 seed=0..4 -t 24h\nstint submit lr=0.1,0.2 -- "
+                "python train.py --lr {lr}\n./my_jobs.py | stint submit --commands -",
+    .options = (const struct option[]){OPTION_COMMANDS,
+                                       OPTION_DRY_RUN,
+                                       OPTION_VERBOSE,
+                                       {"json", 0, NULL, "With --dry-run, print JSON."},
+                                       {0}},
+    .most_words = SIZE_MAX,
+    .takes_settings = true,
+    .main = submit_main,
+};

@@ -1,0 +1,58 @@
+#include "cli/cli.h"
+#include "model/sweep.h"
+#include "spec/config.h"
+#include "view/table.h"
+#include "view/words.h"
+
+static json_t *describe_task(const struct named_layer *task)
+{
+    json_t *row = json_pack("{sosos{}}", "name", json_text(task->name), "help",
+                            json_text(json_get_text(task->layer.values, "help")), "params");
+    const char *name;
+    json_t *items;
+
+    json_object_foreach (json_object_get(task->layer.values, "params"), name, items) {
+        AUTO_FREE char *values = sweep_format(items);
+        json_set_text(json_object_get(row, "params"), name, values);
+    }
+    json_object_set(row, "run", json_object_get(task->layer.values, "run"));
+    return row;
+}
+
+static int tasks_main(struct invocation *call, struct error *err)
+{
+    AUTO_CONFIG config = {0};
+    AUTO_JSON *rows = json_array();
+    AUTO_TABLE table = {0};
+
+    if (config_load(&config, err) < 0)
+        return -1;
+    strvec_add_all(&table.cells, WORDS("TASK", "DESCRIPTION", "PARAMETERS"));
+    table_end_heading(&table);
+    for (size_t i = 0; i < config.tasks.count; i++) {
+        json_t *row = describe_task(&config.tasks.items[i]);
+        json_array_append_new(rows, row);
+        table_add(&table, json_get_text(row, "name"));
+        table_add(&table, json_get_text(row, "help"));
+        table_add_owned(&table, params_in_words(json_object_get(row, "params")));
+    }
+    if (option_is_set(&call->args, "json"))
+        print_json(rows);
+    else if (config.tasks.count)
+        table_print(&table);
+    else
+        note(config.has_file ? CONFIG_NAME " has no tasks"
+                             : "there is no " CONFIG_NAME
+                               " here or above; 'stint init' writes one");
+    return 0;
+}
+
+const struct subcommand tasks_command = {
+    .name = "tasks",
+    .usage = "[--json]",
+    .summary = "List the project's tasks.",
+    .details = "It also checks " CONFIG_NAME " and your own configuration.",
+    .examples = "stint tasks",
+    .options = (const struct option[]){OPTION_JSON, {0}},
+    .main = tasks_main,
+};

@@ -1,0 +1,44 @@
+#include "cli/follow.h"
+#include "view/table.h"
+
+static int wait_for_one(struct invocation *call, const char *word, json_t *described,
+                        struct error *err)
+{
+    AUTO_TARGET target = {0};
+
+    if (target_open(&target, call, word, TARGET_OR_LATEST, err) < 0 ||
+        follow_runs(&target, &call->inquiry, &(struct follow_options){.show_progress = true}, err) <
+            0)
+        return -1;
+    AUTO_JSON *rows = described ? target_describe(&target, false) : NULL;
+    json_array_extend(described, rows);
+    return report_outcome(&target);
+}
+
+static int wait_main(struct invocation *call, struct error *err)
+{
+    const struct strvec *words = &call->args.words;
+    AUTO_JSON *described = option_is_set(&call->args, "json") ? json_array() : NULL;
+    int status = 0;
+
+    for (size_t i = 0; i < MAX(words->count, 1); i++) {
+        int one = wait_for_one(call, strvec_words(words)[i], described, err);
+        if (one < 0)
+            return -1;
+        status = words->count > 1 ? status || one : one;
+    }
+    if (described)
+        print_json(described);
+    return status;
+}
+
+const struct subcommand wait_command = {
+    .name = "wait",
+    .usage = "[ID...]",
+    .summary = "Wait until runs have ended.",
+    .details = "The exit status is that of 'stint run'. Ctrl-C only stops the waiting.",
+    .examples = "stint wait 42 && echo done",
+    .options = (const struct option[]){OPTION_JOB, OPTION_JSON, {0}},
+    .most_words = SIZE_MAX,
+    .main = wait_main,
+};

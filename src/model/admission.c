@@ -1,0 +1,30 @@
+#include "model/admission.h"
+
+#include "base/text.h"
+
+enum admission admission_for(const struct journal *journal, long index, long round,
+                             const char *job_id, const struct attempt *last)
+{
+    struct ticket latest = journal_ticket(journal, index);
+    long attempts = last ? last->number : 0;
+
+    if (last && last->verdict == VERDICT_COMPLETED)
+        return ADMIT_NO_ENDED;
+    if (journal_cancels(journal, round, index))
+        return ADMIT_NO_CANCELLED;
+    /* A later round takes over, unless this one had begun an attempt that it did not know of. */
+    bool mine = last && last->round == round;
+    if (latest.round && latest.round->number > round && !(mine && attempts > latest.seen))
+        return ADMIT_NO_DUPLICATE;
+    if (!last || (!mine && attempts <= journal_seen(journal, round, index)))
+        return ADMIT_START;
+    if (!mine)
+        return last->verdict == VERDICT_CANCELLED && last->round < round ? ADMIT_START
+                                                                         : ADMIT_NO_DUPLICATE;
+    if (last->verdict != VERDICT_NONE)
+        return verdict_is_final(last->verdict) ? ADMIT_NO_ENDED : ADMIT_START;
+
+    AUTO_JSON *facts = attempt_facts(last);
+    return text_equal(json_get_text(facts, "job_id"), job_id) ? ADMIT_AFTER_CLOSING
+                                                              : ADMIT_NO_DUPLICATE;
+}

@@ -1,0 +1,58 @@
+/*
+ * What people have done to a submission, in one total order: numbered entries, each of which
+ * queues some runs or cancels some. An entry that queues is a round. Its submitter then adds a line
+ * before and after each call to the scheduler, so an interruption at any point can be read back.
+ */
+#pragma once
+
+#include "base/json.h"
+#include "base/ranges.h"
+
+enum batch_status {
+    BATCH_SENDING,
+    BATCH_SENT,
+    BATCH_REFUSED
+};
+
+/* The runs of one call to a scheduler. In an array, element N is the Nth of them. */
+struct batch {
+    json_t *facts; /* token, backend, cluster, array, line; later job, process or reason. */
+    struct ranges runs;
+    enum batch_status status;
+};
+
+struct entry {
+    json_t *facts; /* time, submitter, overrides, seen; NULL if the entry is damaged. */
+    long number;
+    bool is_round;
+    bool finished; /* Its submitter has no more to send. */
+    struct ranges runs;
+    struct batch *batches;
+    size_t batch_count;
+};
+
+struct journal {
+    struct entry *entries;
+    size_t count;
+};
+
+/* Where one run stands in the journal. Its pointers last as long as the journal is unchanged. */
+struct ticket {
+    const struct entry *round; /* The latest that queued it, or NULL. */
+    const struct batch *batch; /* The latest call in that round that carried it, or NULL. */
+    long seen;                 /* The attempts that it had when that round began. */
+    bool cancelled;            /* Since that round. */
+};
+
+void journal_free(struct journal *journal);
+void journal_add_entry(struct journal *journal, const char *text, size_t length);
+
+struct ticket journal_ticket(const struct journal *journal, long index);
+long journal_seen(const struct journal *journal, long round, long index);
+bool journal_cancels(const struct journal *journal, long after_round, long index);
+/* Lays on `settings` what each `resume` of this run has changed, up to `round`. */
+void journal_apply_overrides(const struct journal *journal, long round, long index,
+                             json_t *settings);
+
+/* "123" or "123_4" for a run of the batch, given the id of the whole. The caller frees it. */
+char *batch_job_id(const struct batch *batch, const char *whole, long index);

@@ -1,0 +1,41 @@
+/* The list of a snapshot's files. The hash of its text names the snapshot. */
+#pragma once
+
+#include "base/hash.h"
+#include "base/json.h"
+
+enum item_kind {
+    ITEM_FILE,
+    ITEM_PROGRAM, /* A file that may be executed. */
+    ITEM_SYMLINK, /* One of the project's own links. */
+    ITEM_FOLDER,  /* An empty one. */
+    ITEM_LINKED,  /* Not stored: the run gets a link to the original in the project. */
+};
+
+struct item {
+    enum item_kind kind;
+    char *path;
+    char *target;
+    struct hash hash;
+    long size;
+    bool is_private; /* Only its owner may read it. */
+};
+
+struct manifest {
+    struct item *items;
+    size_t count;
+};
+
+#define AUTO_MANIFEST CLEANUP(manifest_free) struct manifest
+
+void manifest_free(struct manifest *manifest);
+struct item *manifest_add(struct manifest *manifest, enum item_kind kind, const char *path);
+bool item_has_content(const struct item *item);
+void manifest_sort(struct manifest *manifest);
+/* Needs a sorted manifest. */
+const struct item *manifest_find(const struct manifest *manifest, const char *path);
+/* Would `path` exist in a run: as an item, as a folder of items, or below a link? */
+bool manifest_provides(const struct manifest *manifest, const char *path);
+void manifest_write(const struct manifest *manifest, struct strbuf *out);
+/* False if a line is malformed or a path leads outside the project. */
+bool manifest_parse(struct manifest *manifest, const char *text, size_t length);

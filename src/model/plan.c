@@ -1,0 +1,194 @@
+#include "model/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "model/settings.h"
+#include "model/sweep.h"
+
+static void forget_index(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->stage_count; i++)
+        json_decref(plan->stages[i].settings);
+    free(plan->stages);
+    free(plan->job_offsets);
+    *plan = (struct plan){.id = plan->id, .head = plan->head, .jobs = plan->jobs};
+}
+
+void plan_free(struct plan *plan)
+{
+    forget_index(plan);
+    json_decref(plan->head);
+    strbuf_free(&plan->jobs);
+    *plan = (struct plan){0};
+}
+
+json_t *layers_merge(const json_t *layers, const json_t *job)
+{
+    json_t *settings = json_object();
+
+    settings_merge(settings, json_object_get(layers, "defaults"));
+    settings_merge(settings, json_object_get(layers, "profile"));
+    settings_merge(settings, json_object_get(layers, "task"));
+    settings_merge(settings, job);
+    settings_merge(settings, json_object_get(layers, "flags"));
+    settings_merge(settings, json_object_get(layers, "resolved"));
+    return settings;
+}
+
+int plan_index(struct plan *plan, struct error *err)
+{
+    const json_t *stages = json_object_get(plan->head, "stages");
+    const char *jobs = strbuf_text(&plan->jobs);
+
+    forget_index(plan);
+    for (const char *line = jobs, *end; (end = strchr(line, '\n')); line = end + 1)
+        *APPEND(plan->job_offsets, plan->job_count) = (size_t)(line - jobs);
+    for (size_t i = 0; i < json_array_size(stages); i++) {
+        struct stage *stage = APPEND(plan->stages, plan->stage_count);
+        stage->layers = json_array_get(stages, i);
+        stage->settings = layers_merge(stage->layers, NULL);
+        stage->points = sweep_size(stage->settings);
+        stage->count = stage->points * (long)MAX(plan->job_count, 1);
+        stage->first = plan->run_count + 1;
+        plan->run_count += stage->count;
+        if (plan->run_count > SWEEP_MAX_RUNS)
+            return error_usage(err,
+                               "this sweep has more than %d runs; narrow its ranges, or pair "
+                               "parameters with --zip",
+                               SWEEP_MAX_RUNS);
+    }
+    return 0;
+}
+
+int plan_parse(struct plan *plan, const char *text, size_t length, struct error *err)
+{
+    const char *newline = memchr(text, '\n', length);
+    size_t head_length = newline ? (size_t)(newline + 1 - text) : length;
+
+    plan->head = json_read(text, head_length);
+    if (json_get_long(plan->head, "format") > STORE_FORMAT)
+        return error_set(err, "it was written by a newer stint; upgrade to read it");
+    strbuf_add(&plan->jobs, text + head_length, length - head_length);
+    if (plan_index(plan, NULL) < 0 || plan->run_count == 0 ||
+        plan->run_count != json_get_long(plan->head, "runs") ||
+        !json_get_text(plan->head, "runs_dir") || !json_get_text(plan->head, "token"))
+        return error_set(err, "its plan is damaged");
+    return 0;
+}
+
+void plan_write(const struct plan *plan, struct strbuf *out)
+{
+    json_write_line(out, plan->head);
+    strbuf_add(out, plan->jobs.data, plan->jobs.length);
+}
+
+const struct stage *plan_stage_of(const struct plan *plan, long index)
+{
+    size_t at = plan->stage_count - 1;
+
+    while (at > 0 && index < plan->stages[at].first)
+        at--;
+    return &plan->stages[at];
+}
+
+json_t *plan_job_at(const struct plan *plan, size_t position)
+{
+    if (position >= plan->job_count)
+        return NULL;
+    const char *line = plan->jobs.data + plan->job_offsets[position];
+    return json_read(line, strcspn(line, "\n"));
+}
+
+static json_t *job_of(const struct plan *plan, long index)
+{
+    const struct stage *stage = plan_stage_of(plan, index);
+
+    return plan_job_at(plan, (size_t)((index - stage->first) / stage->points));
+}
+
+json_t *plan_run_settings(const struct plan *plan, long index)
+{
+    const struct stage *stage = plan_stage_of(plan, index);
+    AUTO_JSON *job = job_of(plan, index);
+
+    return job ? layers_merge(stage->layers, job) : json_copy(stage->settings);
+}
+
+static const json_t *flag_map(const struct stage *stage, const char *key)
+{
+    return json_object_get(json_object_get(stage->layers, "flags"), key);
+}
+
+/* Takes a layer's single-valued parameters, except those that the command line set. */
+static void override_params(const struct stage *stage, const json_t *layer, json_t *params)
+{
+    AUTO_JSON *values = sweep_point(layer, 0);
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (values, name, value)
+        if (!json_object_get(flag_map(stage, "params"), name))
+            json_object_set(params, name, value);
+}
+
+json_t *plan_run_params(const struct plan *plan, long index)
+{
+    const struct stage *stage = plan_stage_of(plan, index);
+    json_t *params = sweep_point(stage->settings, (index - stage->first) % stage->points);
+    AUTO_JSON *job = job_of(plan, index);
+
+    if (job)
+        override_params(stage, job, params);
+    return params;
+}
+
+void plan_apply_host(const struct plan *plan, long index, const char *host, json_t *settings,
+                     json_t *params)
+{
+    const struct stage *stage = plan_stage_of(plan, index);
+    const char *hosts;
+    json_t *layer;
+
+    json_object_foreach (json_object_get(settings, "per_host"), hosts, layer) {
+        if (!hostlist_has(hosts, host))
+            continue;
+        override_params(stage, layer, params);
+        json_t *env = json_object();
+        json_object_update(env, json_object_get(settings, "env"));
+        json_object_update(env, json_object_get(layer, "env"));
+        json_object_update(env, (json_t *)flag_map(stage, "env"));
+        json_object_set_new(settings, "env", env);
+    }
+}
+
+const char *plan_name(const struct plan *plan)
+{
+    return json_get_text_or(plan->stages[plan->stage_count - 1].settings, "job_name", "");
+}
+
+const char *plan_project(const struct plan *plan)
+{
+    return json_get_text_or(plan->head, "project", "/");
+}
+
+const char *plan_snapshot(const struct plan *plan)
+{
+    return json_get_text(json_object_get(plan->head, "code"), "snapshot");
+}
+
+char *plan_describe_code(const struct plan *plan)
+{
+    const json_t *code = json_object_get(plan->head, "code");
+    const char *commit = json_get_text(code, "commit");
+    const char *branch = json_get_text(code, "branch");
+
+    if (!plan_snapshot(plan))
+        return xstrdup("not frozen");
+    if (!commit)
+        return xformat("snapshot %.8s", plan_snapshot(plan));
+    return xformat("%.10s%s%s%s, snapshot %.8s", commit, branch ? " on " : "", branch ? branch : "",
+                   json_get_bool(code, "edited") ? " with edits" : "", plan_snapshot(plan));
+}

@@ -1,0 +1,59 @@
+/*
+ * A submission as it was asked for. It is written once, before anything is submitted.
+ *
+ * A stage is one task with its sweep. It keeps its settings as layers, so that `per_host` and a
+ * listed job can take their place between them and `rerun` can swap the profile.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/json.h"
+
+enum {
+    STORE_FORMAT = 1
+};
+
+struct stage {
+    const json_t *layers; /* {defaults, profile, task, flags, resolved} */
+    json_t *settings;     /* Those layers merged. */
+    long first;           /* The index of its first run. */
+    long count;
+    long points; /* Of the sweep; each listed job runs all of them. */
+};
+
+struct plan {
+    long id;
+    json_t *head;
+    struct stage *stages;
+    size_t stage_count;
+    long run_count;
+    struct strbuf jobs; /* With --commands: a JSON line for each job, parsed only when needed. */
+    size_t *job_offsets;
+    size_t job_count;
+};
+
+#define AUTO_PLAN CLEANUP(plan_free) struct plan
+
+void plan_free(struct plan *plan);
+/* Works out the stages and run counts from `head` and `jobs`. */
+int plan_index(struct plan *plan, struct error *err);
+int plan_parse(struct plan *plan, const char *text, size_t length, struct error *err);
+void plan_write(const struct plan *plan, struct strbuf *out);
+
+json_t *layers_merge(const json_t *layers, const json_t *job);
+
+/* Runs count from 1. */
+const struct stage *plan_stage_of(const struct plan *plan, long index);
+json_t *plan_job_at(const struct plan *plan, size_t position);
+json_t *plan_run_settings(const struct plan *plan, long index);
+json_t *plan_run_params(const struct plan *plan, long index);
+/* Lays the `per_host` entries that match `host` on a run's settings and parameters. */
+void plan_apply_host(const struct plan *plan, long index, const char *host, json_t *settings,
+                     json_t *params);
+
+const char *plan_name(const struct plan *plan);
+const char *plan_project(const struct plan *plan);
+/* NULL if the runs work in place. */
+const char *plan_snapshot(const struct plan *plan);
+/* "3fa4c1d on main, with edits", "snapshot 9c1f22ab" or "not frozen". The caller frees it. */
+char *plan_describe_code(const struct plan *plan);

@@ -1,0 +1,36 @@
+/*
+ * Settings are a JSON object whose keys and value shapes spec/table.c has already checked. Times
+ * and sizes stay as the user typed them. These functions merge layers and read meaning from them.
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* Lays `over` on `settings`: maps merge by name, and the memory and GPU groups go as a whole. */
+void settings_merge(json_t *settings, const json_t *over);
+
+/* The keys of one group, of which a layer may set only one. */
+extern const char *const memory_settings[];
+extern const char *const gpu_settings[];
+
+/* 0 if unset or unlimited. */
+long settings_seconds(const json_t *settings, const char *key);
+long settings_number(const json_t *settings, const char *key, long fallback);
+bool settings_on_slurm(const json_t *settings);
+
+/* The count in "2" or "a100:2"; -1 if malformed. */
+long gpu_request_count(const char *request);
+
+struct shape {
+    long nodes;
+    long ranks_per_node;
+    long cpus_per_rank; /* 0 if not asked for. */
+    long gpus_per_node; /* -1 if not asked for. */
+    bool distributed;   /* The ranks get torch's variables. */
+};
+
+struct shape settings_shape(const json_t *settings);
+
+/* How long before the deadline the warning comes, under a time limit of `limit` seconds. */
+double settings_warning_lead(const json_t *settings, double limit);
+int settings_warning_signal(const json_t *settings);

@@ -1,0 +1,220 @@
+#include "model/state.h"
+
+#include "base/text.h"
+
+const char *const state_names[] = {"unsubmitted", "pending",   "running", "completed", "failed",
+                                   "timeout",     "cancelled", "blocked", "lost",      NULL};
+
+void run_free(struct run *run)
+{
+    attempts_free(&run->attempts);
+    string_replace(&run->reason, NULL);
+    string_replace(&run->job_id, NULL);
+}
+
+void job_status_free(struct job_status *status)
+{
+    string_replace(&status->job_id, NULL);
+    string_replace(&status->detail, NULL);
+}
+
+void job_ref_free(struct job_ref *ref)
+{
+    json_decref(ref->facts);
+    string_replace(&ref->job_id, NULL);
+    string_replace(&ref->token, NULL);
+}
+
+bool state_is_live(enum state state)
+{
+    return state == STATE_PENDING || state == STATE_RUNNING;
+}
+
+const struct attempt *run_current_attempt(const struct run *run)
+{
+    const struct attempt *last = attempts_last(&run->attempts);
+
+    if (!last || last->verdict == VERDICT_COMPLETED)
+        return last;
+    /* A cancel that came just as the run started does not outweigh a later resume. */
+    bool overtaken = last->verdict == VERDICT_CANCELLED && run->ticket.round &&
+                     last->round < run->ticket.round->number;
+    return last->number > run->ticket.seen && !overtaken ? last : NULL;
+}
+
+void run_set_state(struct run *run, enum state state, enum certainty certainty, const char *reason)
+{
+    run->state = state;
+    run->certainty = certainty;
+    string_replace(&run->reason, xstrdup(reason));
+}
+
+enum state state_of_verdict(enum verdict verdict)
+{
+    switch (verdict) {
+    case VERDICT_NONE:
+        return STATE_RUNNING;
+    case VERDICT_CONTINUE:
+    case VERDICT_RETRY:
+        return STATE_PENDING;
+    case VERDICT_COMPLETED:
+        return STATE_COMPLETED;
+    case VERDICT_TIMEOUT:
+        return STATE_TIMEOUT;
+    case VERDICT_CANCELLED:
+        return STATE_CANCELLED;
+    default:
+        return STATE_FAILED;
+    }
+}
+
+int run_exit_status(enum state state, enum ended_by cause, int exit_code)
+{
+    bool by_itself = cause == ENDED_EXIT || cause == ENDED_OUT_OF_MEMORY || cause == ENDED_NOT_YET;
+
+    if (state == STATE_COMPLETED)
+        return 0;
+    if (state == STATE_TIMEOUT)
+        return EXIT_TIMEOUT;
+    return state == STATE_FAILED && by_itself && exit_code > 0 ? exit_code : 1;
+}
+
+bool run_job_ref(const struct run *run, struct job_ref *ref)
+{
+    const struct attempt *attempt = run_current_attempt(run);
+    const struct batch *batch = run->ticket.batch;
+
+    *ref = (struct job_ref){.element = -1};
+    if (attempt) {
+        ref->facts = attempt_facts(attempt);
+        ref->token = xstrdup(json_get_text(ref->facts, "next_token"));
+        ref->job_id = xstrdup(json_get_text(ref->facts, ref->token ? "next_job_id" : "job_id"));
+        ref->started = !ref->token;
+        return true;
+    }
+    if (!batch || batch->status == BATCH_REFUSED)
+        return false;
+    ref->facts = json_incref(batch->facts);
+    ref->token = xstrdup(json_get_text(batch->facts, "token"));
+    ref->job_id = batch_job_id(batch, json_get_text(batch->facts, "job_id"), run->index);
+    if (json_get_bool(batch->facts, "array"))
+        ref->element = ranges_position(&batch->runs, run->index);
+    return true;
+}
+
+static void take_verdict(struct run *run, const struct attempt *attempt, const json_t *facts)
+{
+    bool final = verdict_is_final(attempt->verdict);
+
+    run_set_state(run, state_of_verdict(attempt->verdict), final ? CERTAIN_RECORDED : CERTAIN_NOT,
+                  json_get_text(facts, "reason"));
+    if (final && json_is_integer(json_object_get(facts, "exit_code")))
+        run->exit_code = (int)json_get_long(facts, "exit_code");
+}
+
+void run_derive(struct run *run)
+{
+    const struct attempt *attempt = run_current_attempt(run);
+    CLEANUP(job_ref_free) struct job_ref ref;
+    bool has_job = run_job_ref(run, &ref);
+
+    run->exit_code = -1;
+    run->stale = run->owes_notice = false;
+    run->inferred_at = run->doubt_until = run->expected_start = 0;
+    string_replace(&run->job_id, xstrdup(ref.job_id));
+    if (attempt && attempt->tidying) {
+        run_set_state(run, STATE_RUNNING, CERTAIN_NOT, NULL);
+    } else if (attempt) {
+        take_verdict(run, attempt, ref.facts);
+    } else if (has_job) {
+        run_set_state(run, STATE_PENDING, CERTAIN_NOT, NULL);
+    } else {
+        const char *refusal =
+            run->ticket.batch ? json_get_text(run->ticket.batch->facts, "reason") : NULL;
+        run_set_state(run, STATE_UNSUBMITTED, CERTAIN_NOT,
+                      refusal ? refusal : "the submission stopped before this run");
+    }
+    /* Its next attempt would read the cancel and never begin, whatever the scheduler does. */
+    if (run->ticket.cancelled && run->certainty == CERTAIN_NOT && run->state != STATE_RUNNING)
+        run_set_state(run, STATE_CANCELLED, CERTAIN_INFERRED, "cancelled while it was waiting");
+}
+
+static void settle_stopped(struct run *run, const struct job_status *status)
+{
+    static const struct {
+        enum state state;
+        const char *reason;
+    } outcomes[] = {
+        [ENDED_NOT_YET] = {STATE_LOST, "its job vanished without a record"},
+        [ENDED_EXIT] = {STATE_FAILED, "its job could not start"},
+        [ENDED_ASKED] = {STATE_LOST, "it asked to continue, but its next job was never made"},
+        [ENDED_TIME_LIMIT] = {STATE_TIMEOUT, "Slurm ended it at the time limit"},
+        [ENDED_PREEMPTED] = {STATE_FAILED, "it was preempted, and Slurm did not requeue it"},
+        [ENDED_NODE_FAILURE] = {STATE_FAILED, "its node failed, and Slurm did not requeue it"},
+        [ENDED_OUT_OF_MEMORY] = {STATE_FAILED, "its job ran out of memory"},
+        [ENDED_STALLED] = {STATE_FAILED, "it stalled"},
+        [ENDED_REQUEUED] = {STATE_LOST, "it was requeued, and then its job vanished"},
+        [ENDED_CANCELLED] = {STATE_CANCELLED, "cancelled"},
+    };
+    const struct attempt *attempt = run_current_attempt(run);
+    enum ended_by cause = status->cause;
+
+    if (run->ticket.cancelled || (attempt && attempt->ended_by == ENDED_CANCELLED))
+        cause = ENDED_CANCELLED;
+    bool use_detail = status->detail && cause == status->cause;
+    run_set_state(run, outcomes[cause].state, CERTAIN_INFERRED,
+                  use_detail ? status->detail : outcomes[cause].reason);
+}
+
+static void settle_exited(struct run *run, const struct job_status *status, double now)
+{
+    /* The supervisor exits 0 only for a completed run, and 75 only when another job has it. */
+    if (now < status->time + LATE_RECORD_SECONDS && !status->detail) {
+        run_set_state(run, run->state, CERTAIN_NOT, "its job has ended; waiting for the record");
+    } else if (status->exit_code == EXIT_CONTINUE) {
+        settle_stopped(run, &(struct job_status){0});
+    } else {
+        AUTO_FREE char *reason = xformat("its job exited %d and left no record", status->exit_code);
+        run_set_state(run, status->exit_code ? STATE_FAILED : STATE_COMPLETED, CERTAIN_INFERRED,
+                      status->detail ? status->detail : reason);
+        run->exit_code = status->exit_code;
+    }
+}
+
+static double successor_asked_at(const struct attempt *attempt)
+{
+    AUTO_JSON *facts = attempt_facts(attempt);
+
+    return json_get_double(facts, "handed_over");
+}
+
+void run_settle(struct run *run, const struct job_status *status, double now)
+{
+    const struct attempt *attempt = run_current_attempt(run);
+    bool never_confirmed =
+        !attempt && run->ticket.batch && run->ticket.batch->status == BATCH_SENDING;
+
+    if (status->job_id)
+        string_replace(&run->job_id, xstrdup(status->job_id));
+    run->stale = status->phase == JOB_UNKNOWN;
+    if (status->phase == JOB_UNKNOWN) {
+        string_replace(&run->reason, xstrdup(status->detail));
+    } else if (status->phase != JOB_RUNNING && attempt && attempt->tidying) {
+        AUTO_JSON *facts = attempt_facts(attempt);
+        take_verdict(run, attempt, facts);
+    } else if (status->phase == JOB_WAITING) {
+        run_set_state(run, STATE_PENDING, CERTAIN_NOT, status->detail);
+        run->expected_start = status->time;
+    } else if (status->phase == JOB_EXITED) {
+        settle_exited(run, status, now);
+    } else if (status->phase == JOB_ABSENT && attempt && !run->job_id &&
+               now < successor_asked_at(attempt) + LATE_RECORD_SECONDS) {
+        run_set_state(run, STATE_PENDING, CERTAIN_NOT, "its next job is being submitted");
+    } else if (status->phase == JOB_ABSENT && never_confirmed) {
+        run_set_state(run, STATE_UNSUBMITTED, CERTAIN_NOT, "the submission was interrupted");
+    } else if (status->phase != JOB_RUNNING) {
+        settle_stopped(run, status);
+        if (status->phase == JOB_ABSENT && run->state == STATE_LOST)
+            run->doubt_until = now + LATE_RECORD_SECONDS;
+    }
+}

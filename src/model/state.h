@@ -1,0 +1,99 @@
+/* A run's state: what its records say, and then what the scheduler adds. Pure. */
+#pragma once
+
+#include "model/attempt.h"
+#include "model/journal.h"
+
+/* How long a record may take to show up on a network file system. */
+enum {
+    LATE_RECORD_SECONDS = 90
+};
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_TIMEOUT = 124,
+    EXIT_OWN_FAILURE = 125
+};
+
+enum state {
+    STATE_UNSUBMITTED,
+    STATE_PENDING,
+    STATE_RUNNING,
+    STATE_COMPLETED,
+    STATE_FAILED,
+    STATE_TIMEOUT,
+    STATE_CANCELLED,
+    STATE_BLOCKED,
+    STATE_LOST,
+    STATE_COUNT,
+};
+
+extern const char *const state_names[];
+
+enum certainty {
+    CERTAIN_NOT,      /* The run is live, or may be. */
+    CERTAIN_INFERRED, /* It has no job and no verdict. A late record would correct this. */
+    CERTAIN_RECORDED, /* Its supervisor said so. */
+};
+
+struct run {
+    long index;
+    struct ticket ticket;
+    struct attempts attempts;
+    enum state state;
+    enum certainty certainty;
+    char *reason;
+    char *job_id;     /* The job that has it now, or had it last. */
+    int exit_code;    /* -1 if there is none. */
+    bool stale;       /* The scheduler could not be asked. */
+    bool owes_notice; /* It ended without a supervisor to run `notify`. */
+    long basis;       /* Changes whenever the records behind the state do. */
+    double inferred_at;
+    double doubt_until; /* Till then, a late record is likely enough to wait for. */
+    double expected_start;
+};
+
+enum job_phase {
+    JOB_UNKNOWN, /* The query failed, or the job is on another cluster or machine. */
+    JOB_WAITING,
+    JOB_RUNNING,
+    JOB_EXITED,  /* By itself, so its supervisor had the chance to write a record. */
+    JOB_STOPPED, /* By a signal or by the scheduler; `cause` says which, if it is known. */
+    JOB_ABSENT,
+};
+
+struct job_status {
+    enum job_phase phase;
+    enum ended_by cause;
+    int exit_code;
+    double time; /* The expected start of a waiting job; the end of an ended one. */
+    char *job_id;
+    char *detail; /* In plain words. */
+};
+
+/* Which job to ask about. */
+struct job_ref {
+    json_t *facts; /* backend, cluster, process */
+    char *job_id;  /* NULL if only the token is known. */
+    char *token;
+    long element; /* In the token's array, or -1. */
+    bool started; /* This job has begun an attempt. */
+};
+
+void run_free(struct run *run);
+void job_status_free(struct job_status *status);
+void job_ref_free(struct job_ref *ref);
+
+bool state_is_live(enum state state);
+enum state state_of_verdict(enum verdict verdict);
+/* What `run` and `wait` exit with for one run. */
+int run_exit_status(enum state state, enum ended_by cause, int exit_code);
+/* The attempt that decides the state: the last, unless the run has been resumed since. */
+const struct attempt *run_current_attempt(const struct run *run);
+void run_set_state(struct run *run, enum state state, enum certainty certainty, const char *reason);
+/* Sets the state from `ticket` and `attempts` alone. */
+void run_derive(struct run *run);
+/* False if no job was ever asked for. */
+bool run_job_ref(const struct run *run, struct job_ref *ref);
+/* Corrects a live run's state by what became of its job. */
+void run_settle(struct run *run, const struct job_status *status, double now);

@@ -1,0 +1,113 @@
+#include "model/template.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "os/environment.h"
+
+/* Literal text, followed by at most one variable. */
+struct piece {
+    struct strbuf literal;
+    char *variable;
+    char *fallback;
+};
+
+static void piece_free(struct piece *piece)
+{
+    strbuf_free(&piece->literal);
+    string_replace(&piece->variable, NULL);
+    string_replace(&piece->fallback, NULL);
+}
+
+static bool read_param(const char **cursor, const json_t *params, struct strbuf *out)
+{
+    if (**cursor != '{')
+        return false;
+    size_t length = strcspn(*cursor + 1, "{}");
+    AUTO_FREE char *name = xstrndup(*cursor + 1, length);
+    const char *value = json_get_text(params, name);
+    if (!value || (*cursor)[length + 1] != '}')
+        return false;
+    strbuf_add_text(out, value);
+    *cursor += length + 2;
+    return true;
+}
+
+static bool read_variable(const char **cursor, struct piece *piece)
+{
+    bool braced = (*cursor)[1] == '{';
+    const char *name = *cursor + 1 + braced;
+    size_t length = identifier_length(name);
+    const char *end = name + length;
+    const char *fallback = braced ? text_after(end, ":-") : NULL;
+
+    if (fallback)
+        end = strchrnul(fallback, '}');
+    if (!length || (braced && *end != '}'))
+        return false;
+    piece->variable = xstrndup(name, length);
+    piece->fallback = fallback ? xstrndup(fallback, (size_t)(end - fallback)) : NULL;
+    *cursor = end + braced;
+    return true;
+}
+
+static void read_piece(const char **cursor, const json_t *params, struct piece *piece)
+{
+    while (**cursor) {
+        if (text_after(*cursor, "$$"))
+            ++*cursor;
+        else if (**cursor == '$' && read_variable(cursor, piece))
+            return;
+        if (!read_param(cursor, params, &piece->literal))
+            strbuf_add_char(&piece->literal, *(*cursor)++);
+    }
+}
+
+char *template_fill(const char *text, const json_t *params)
+{
+    struct strbuf out = {0};
+
+    while (*text)
+        if (!read_param(&text, params, &out))
+            strbuf_add_char(&out, *text++);
+    return strbuf_take(&out);
+}
+
+char *template_expand(const char *text, const json_t *params, const struct strvec *env,
+                      char **unset)
+{
+    struct strbuf out = {0};
+
+    while (*text) {
+        CLEANUP(piece_free) struct piece piece = {0};
+        read_piece(&text, params, &piece);
+        strbuf_add_text(&out, strbuf_text(&piece.literal));
+        if (!piece.variable)
+            continue;
+        const char *value = env_get(env, piece.variable);
+        if (!value || !*value)
+            value = piece.fallback;
+        if (value)
+            strbuf_add_text(&out, value);
+        else if (unset && !*unset)
+            *unset = TAKE(piece.variable);
+    }
+    return strbuf_take(&out);
+}
+
+char *template_to_shell(const char *text, const json_t *params)
+{
+    struct strbuf out = {0};
+
+    do {
+        CLEANUP(piece_free) struct piece piece = {0};
+        read_piece(&text, params, &piece);
+        shell_quote(&out, strbuf_text(&piece.literal));
+        if (!piece.variable)
+            continue;
+        strbuf_format(&out, "${%s:-", piece.variable);
+        shell_quote(&out, piece.fallback ? piece.fallback : "");
+        strbuf_add_char(&out, '}');
+    } while (*text);
+    return strbuf_take(&out);
+}

@@ -1,0 +1,20 @@
+/*
+ * Filling {param} and $VARIABLE into a text. There is one pass, so what is filled in is data and is
+ * never read again. Results are the caller's to free.
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* Replaces {name} for each name in `params`. Other braces stay. */
+char *template_fill(const char *text, const json_t *params);
+
+/*
+ * Also replaces $NAME, ${NAME} and ${NAME:-fallback} from `env`, and $$ with $. A variable that is
+ * not set counts as empty; if `unset` is given, it receives the first such name.
+ */
+char *template_expand(const char *text, const json_t *params, const struct strvec *env,
+                      char **unset);
+
+/* One shell word that means the same as template_expand, in the shell that reads it. */
+char *template_to_shell(const char *text, const json_t *params);

@@ -1,0 +1,107 @@
+#include "model/verdict.h"
+
+#include "model/settings.h"
+
+static const char *const cause_names[] = {
+    "",        "exit",     "asked",     "time_limit", "preempted", "node_failure", "out_of_memory",
+    "stalled", "requeued", "cancelled", NULL};
+static const char *const verdict_names[] = {
+    "",        "continue",  "retry",           "completed",   "failed",
+    "timeout", "cancelled", "out_of_attempts", "no_progress", NULL};
+
+struct policy policy_from_settings(const json_t *settings)
+{
+    return (struct policy){
+        .resumable = json_get_bool(settings, "resumable"),
+        .retries = settings_number(settings, "retries", 0),
+        .max_attempts = settings_number(settings, "max_attempts", DEFAULT_MAX_ATTEMPTS),
+    };
+}
+
+static enum verdict verdict_before_caps(const struct policy *policy, const struct attempt_end *end)
+{
+    bool erred = end->exit_code != 0 || end->out_of_memory;
+
+    if (end->cancelled)
+        return VERDICT_CANCELLED;
+    if (end->asked || end->preempted || end->node_failed || end->requeued)
+        return VERDICT_CONTINUE;
+    if (end->time_limit || end->stalled || end->warned) {
+        if (policy->resumable)
+            return VERDICT_CONTINUE;
+        return end->stalled || (erred && !end->time_limit) ? VERDICT_FAILED : VERDICT_TIMEOUT;
+    }
+    if (!erred)
+        return VERDICT_COMPLETED;
+    return end->retries_used < policy->retries ? VERDICT_RETRY : VERDICT_FAILED;
+}
+
+enum verdict verdict_after(const struct policy *policy, const struct attempt_end *end)
+{
+    enum verdict verdict = verdict_before_caps(policy, end);
+
+    if (verdict_is_final(verdict))
+        return verdict;
+    if (end->attempts >= policy->max_attempts)
+        return VERDICT_OUT_OF_ATTEMPTS;
+    return end->idle_attempts >= IDLE_ATTEMPT_LIMIT ? VERDICT_NO_PROGRESS : verdict;
+}
+
+enum ended_by ended_by_of(const struct attempt_end *end)
+{
+    const struct {
+        bool holds;
+        enum ended_by cause;
+    } causes[] = {
+        {end->cancelled, ENDED_CANCELLED},
+        {end->asked, ENDED_ASKED},
+        {end->preempted, ENDED_PREEMPTED},
+        {end->node_failed, ENDED_NODE_FAILURE},
+        {end->requeued, ENDED_REQUEUED},
+        {end->stalled, ENDED_STALLED},
+        {end->out_of_memory, ENDED_OUT_OF_MEMORY},
+        {end->time_limit || (end->warned && end->exit_code == 0), ENDED_TIME_LIMIT},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(causes); i++)
+        if (causes[i].holds)
+            return causes[i].cause;
+    return ENDED_EXIT;
+}
+
+void attempt_end_add(struct attempt_end *end, enum ended_by cause)
+{
+    end->cancelled |= cause == ENDED_CANCELLED;
+    end->asked |= cause == ENDED_ASKED;
+    end->preempted |= cause == ENDED_PREEMPTED;
+    end->node_failed |= cause == ENDED_NODE_FAILURE;
+    end->requeued |= cause == ENDED_REQUEUED;
+    end->stalled |= cause == ENDED_STALLED;
+    end->out_of_memory |= cause == ENDED_OUT_OF_MEMORY;
+    end->time_limit |= cause == ENDED_TIME_LIMIT;
+}
+
+bool verdict_is_final(enum verdict verdict)
+{
+    return verdict >= VERDICT_COMPLETED;
+}
+
+const char *ended_by_name(enum ended_by cause)
+{
+    return cause == ENDED_NOT_YET ? NULL : cause_names[cause];
+}
+
+enum ended_by ended_by_parse(const char *name)
+{
+    return (enum ended_by)MAX(words_find(cause_names, name), 0);
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+    return verdict == VERDICT_NONE ? NULL : verdict_names[verdict];
+}
+
+enum verdict verdict_parse(const char *name)
+{
+    return (enum verdict)MAX(words_find(verdict_names, name), 0);
+}

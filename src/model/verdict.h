@@ -1,0 +1,71 @@
+/* What follows an attempt. Pure: the caller gathers the facts and acts on the verdict. */
+#pragma once
+
+#include "base/json.h"
+
+enum {
+    EXIT_CONTINUE = 75,
+    IDLE_ATTEMPT_LIMIT = 3,
+    DEFAULT_MAX_ATTEMPTS = 100
+};
+
+enum ended_by {
+    ENDED_NOT_YET,
+    ENDED_EXIT,
+    ENDED_ASKED,
+    ENDED_TIME_LIMIT,
+    ENDED_PREEMPTED,
+    ENDED_NODE_FAILURE,
+    ENDED_OUT_OF_MEMORY,
+    ENDED_STALLED,
+    ENDED_REQUEUED,
+    ENDED_CANCELLED,
+};
+
+enum verdict {
+    VERDICT_NONE,
+    VERDICT_CONTINUE, /* In a new allocation. */
+    VERDICT_RETRY,    /* In this one. */
+    VERDICT_COMPLETED,
+    VERDICT_FAILED,
+    VERDICT_TIMEOUT,
+    VERDICT_CANCELLED,
+    VERDICT_OUT_OF_ATTEMPTS,
+    VERDICT_NO_PROGRESS,
+};
+
+struct policy {
+    bool resumable;
+    long retries;
+    long max_attempts;
+};
+
+struct attempt_end {
+    bool cancelled;
+    bool asked;
+    bool preempted;
+    bool node_failed;
+    bool requeued;
+    bool time_limit;
+    bool stalled;
+    bool warned;
+    bool out_of_memory;
+    int exit_code;
+    /* Since the run was last submitted or resumed: */
+    long attempts; /* This one included. */
+    long retries_used;
+    long idle_attempts; /* In a row, up to this one, that left the checkpoint unchanged. */
+};
+
+struct policy policy_from_settings(const json_t *settings);
+enum verdict verdict_after(const struct policy *policy, const struct attempt_end *end);
+enum ended_by ended_by_of(const struct attempt_end *end);
+/* Sets the fact that `cause` stands for. */
+void attempt_end_add(struct attempt_end *end, enum ended_by cause);
+bool verdict_is_final(enum verdict verdict);
+
+/* The names in records and JSON. An unknown name gives the first value. */
+const char *ended_by_name(enum ended_by cause);
+enum ended_by ended_by_parse(const char *name);
+const char *verdict_name(enum verdict verdict);
+enum verdict verdict_parse(const char *name);

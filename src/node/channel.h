@@ -1,0 +1,33 @@
+/*
+ * JSON lines between a supervisor and its agents, over pipes or through srun's standard streams.
+ *
+ * To the agents:   begin, start, warn, stop
+ * From an agent:   ready, unready, active, warned, terminated, blocked, exit, fact, done
+ *
+ * srun keeps a line whole only up to 1 KB, so an agent's messages are short.
+ */
+#pragma once
+
+#include "base/json.h"
+
+struct channel {
+    int in; /* -1 once the other end has closed it. */
+    int out;
+    struct strbuf received;
+};
+
+json_t *message_new(const char *kind);
+/* Adds a text, cut so that the message stays within srun's limit. */
+void message_set_short(json_t *message, const char *key, const char *text);
+/* The node cannot start the program. */
+json_t *message_unready(int exit_code, const char *reason);
+bool message_is(const json_t *message, const char *kind);
+
+void channel_close(struct channel *channel);
+/* A peer that has gone shows at the next read, so sending does not fail. */
+void channel_send(struct channel *channel, const json_t *message);
+/* Reads once; call it when `in` is readable. */
+void channel_fill(struct channel *channel);
+/* The next message that has been read, or NULL. Other lines, such as a site's banner, are dropped.
+ */
+json_t *channel_next(struct channel *channel);

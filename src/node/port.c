@@ -1,0 +1,48 @@
+#include "node/port.h"
+
+#include <netinet/in.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "os/file.h"
+
+/* Below the kernel's range for outgoing connections, and below torchrun's 29400 and 29500. */
+enum {
+    FIRST_PORT = 20000,
+    PORT_COUNT = 9000
+};
+
+static bool is_free(int port)
+{
+    AUTO_CLOSE probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
+
+    return bind(probe, (struct sockaddr *)&address, sizeof address) == 0;
+}
+
+/* An abstract socket's name is shared by all users of the host, and goes when its holder dies. */
+static int hold_name(int port)
+{
+    int holder = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "stint-port-%d", port);
+    if (bind(holder, (struct sockaddr *)&address, sizeof address) < 0)
+        fd_close(&holder);
+    return holder;
+}
+
+int port_reserve(void)
+{
+    for (int i = 0; i < PORT_COUNT; i++) {
+        int port = FIRST_PORT + (getpid() + i) % PORT_COUNT;
+        int holder = hold_name(port);
+        if (holder >= 0 && is_free(port))
+            return port;
+        fd_close(&holder);
+    }
+    return 0;
+}

@@ -1,0 +1,29 @@
+/*
+ * The shell steps that prepare a node. One bash runs them all, once, and then reports the state
+ * that they left on descriptor 3; every rank starts from that state.
+ */
+#pragma once
+
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include "store/assignment.h"
+
+struct shell_state {
+    struct strvec env;
+    char *cwd;
+    bool has_limits;
+    mode_t umask;
+    struct rlimit limits[RLIM_NLIMITS];
+};
+
+void shell_state_free(struct shell_state *state);
+/* For the child, just before exec. */
+void shell_state_apply(const void *state);
+
+/* The script, or NULL if the settings need no shell. The caller frees it. */
+char *prelude_script(const struct assignment *run);
+/* True if the report is complete. Otherwise `step` names the step that was under way. */
+bool prelude_read_report(const struct strbuf *report, struct shell_state *state, char **step);
+/* The script's last command: prints this process's state. */
+void prelude_print_state(void);

@@ -1,0 +1,67 @@
+#include "node/warning.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "os/file.h"
+
+#define SIGNAL_BIT(number) (1ULL << ((number)-1))
+
+static bool handles(pid_t pid, int signal_number)
+{
+    /* Only something that catches every signal, to clean up or to forward, catches all of these. */
+    const unsigned long long wrapper =
+        SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGXCPU) | SIGNAL_BIT(SIGXFSZ);
+    AUTO_FREE char *path = xformat("/proc/%d/status", pid);
+    AUTO_FREE char *status = file_read_text(path);
+    const char *line = status ? strstr(status, "\nSigCgt:") : NULL;
+    unsigned long long caught = line ? strtoull(line + strlen("\nSigCgt:"), NULL, 16) : 0;
+
+    return (caught & SIGNAL_BIT(signal_number)) && (caught & wrapper) != wrapper;
+}
+
+static bool was_passed(const struct family *passed, const struct process_info *process)
+{
+    for (size_t i = 0; i < passed->count; i++)
+        if (passed->members[i].pid == process->pid &&
+            passed->members[i].started == process->started)
+            return true;
+    return false;
+}
+
+static bool has_parent_in(const struct family *family, const struct process_info *process)
+{
+    for (size_t i = 0; i < family->count; i++)
+        if (family->members[i].pid == process->parent)
+            return true;
+    return false;
+}
+
+void warning_spare_current(struct warning *warning)
+{
+    family_free(&warning->passed);
+    warning->passed = family_read(getpid(), NULL, 0);
+}
+
+size_t warning_deliver(struct warning *warning)
+{
+    AUTO_FAMILY family = family_read(getpid(), NULL, 0);
+    struct family passed = {0};
+    size_t warned = 0;
+
+    for (size_t i = 0; i < family.count; i++) {
+        const struct process_info *process = &family.members[i];
+        if (!was_passed(&warning->passed, process) && !has_parent_in(&passed, process)) {
+            if (process->state == 'Z' || !handles(process->pid, warning->signal_number) ||
+                kill(process->pid, warning->signal_number) < 0)
+                continue;
+            warned++;
+        }
+        *APPEND(passed.members, passed.count) = *process;
+    }
+    family_free(&warning->passed);
+    warning->passed = passed;
+    return warned;
+}

@@ -1,0 +1,53 @@
+#include "os/clock.h"
+
+#include <poll.h>
+#include <time.h>
+
+#include "base/memory.h"
+
+double clock_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    long milliseconds = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (double)milliseconds / 1000;
+}
+
+static double read_clock(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+double clock_steady(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+double clock_cpu(void)
+{
+    return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+int clock_poll_ms(double seconds)
+{
+    return seconds <= 0 ? 0 : (int)(MIN(seconds, 86400) * 1000) + 1;
+}
+
+void clock_sleep(double seconds)
+{
+    poll(NULL, 0, clock_poll_ms(seconds));
+}
+
+char *clock_format(double unix_seconds)
+{
+    time_t when = unix_seconds > 0 && unix_seconds < 1e11 ? (time_t)unix_seconds : 0;
+    struct tm local = {0};
+
+    localtime_r(&when, &local);
+    return xformat("%d-%02d-%02d %02d:%02d:%02d", local.tm_year + 1900, local.tm_mon + 1,
+                   local.tm_mday, local.tm_hour, local.tm_min, local.tm_sec);
+}

@@ -1,0 +1,168 @@
+#include "os/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "os/clock.h"
+
+enum {
+    STALE_TRIES = 6,
+    FIRST_READ = 4096
+};
+
+void fd_close(int *fd)
+{
+    int saved = errno;
+
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+int fd_write_all(int fd, const void *data, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t written = write(fd, (const char *)data + done, length - done);
+        if (written < 0 && errno != EINTR)
+            return -1;
+        done += written > 0 ? (size_t)written : 0;
+    }
+    return 0;
+}
+
+ssize_t fd_read_some(int fd, struct strbuf *into, size_t most)
+{
+    ssize_t got = TEMP_FAILURE_RETRY(read(fd, strbuf_reserve(into, most), most));
+
+    if (got > 0)
+        strbuf_set_length(into, into->length + (size_t)got);
+    return got;
+}
+
+void fd_set_nonblocking(int fd)
+{
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+}
+
+static bool retry_stale(int *tries)
+{
+    if (errno != ESTALE || ++*tries == STALE_TRIES)
+        return false;
+    clock_sleep(0.002 * (1 << *tries));
+    return true;
+}
+
+int file_open(const char *path, int flags, mode_t mode)
+{
+    int fd;
+    int tries = 0;
+
+    do
+        fd = (int)TEMP_FAILURE_RETRY(open(path, flags | O_CLOEXEC, mode));
+    while (fd < 0 && retry_stale(&tries));
+    return fd;
+}
+
+static int read_once(const char *path, off_t offset, size_t most, struct strbuf *into)
+{
+    AUTO_CLOSE fd = file_open(path, O_RDONLY, 0);
+
+    if (fd < 0 || (offset && lseek(fd, offset, SEEK_SET) < 0))
+        return -1;
+    for (size_t done = 0; done < most;) {
+        ssize_t got = fd_read_some(fd, into, MIN(most - done, MAX(done, FIRST_READ)));
+        if (got <= 0)
+            return (int)got;
+        done += (size_t)got;
+    }
+    return 0;
+}
+
+int file_read_part(const char *path, off_t offset, size_t most, struct strbuf *into,
+                   struct error *err)
+{
+    size_t before = into->length;
+    int tries = 0;
+
+    do {
+        strbuf_set_length(into, before);
+        if (read_once(path, offset, most, into) == 0)
+            return 0;
+    } while (retry_stale(&tries));
+    return error_errno(err, "cannot read %s", path);
+}
+
+int file_read(const char *path, struct strbuf *into, struct error *err)
+{
+    return file_read_part(path, 0, SIZE_MAX, into, err);
+}
+
+char *file_read_text(const char *path)
+{
+    AUTO_STRBUF text = {0};
+
+    return file_read(path, &text, NULL) < 0 ? NULL : text_trim(strbuf_take(&text));
+}
+
+char *file_read_tail(const char *path, size_t most)
+{
+    struct strbuf tail = {0};
+    off_t skipped = file_size(path) - (off_t)most;
+
+    file_read_part(path, MAX(skipped, 0), most, &tail, NULL);
+    const char *newline = skipped > 0 ? strchr(strbuf_text(&tail), '\n') : NULL;
+    if (newline && newline[1])
+        strbuf_drop_front(&tail, (size_t)(newline + 1 - tail.data));
+    return strbuf_take(&tail);
+}
+
+int file_write(const char *path, const void *data, size_t length, mode_t mode, struct error *err)
+{
+    int fd = file_open(path, O_WRONLY | O_CREAT | O_TRUNC, mode);
+
+    if (fd >= 0 && fd_write_all(fd, data, length) < 0)
+        fd_close(&fd);
+    if (fd < 0 || close(fd) < 0)
+        return error_errno(err, "cannot write %s", path);
+    return 0;
+}
+
+char *file_read_link(const char *path)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlink(path, target, sizeof target);
+
+    return length < 0 ? NULL : xstrndup(target, (size_t)length);
+}
+
+bool file_exists(const char *path)
+{
+    struct stat info;
+    int tries = 0;
+
+    while (lstat(path, &info) < 0)
+        if (!retry_stale(&tries))
+            return false;
+    return true;
+}
+
+bool file_is_folder(const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+off_t file_size(const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) == 0 ? info.st_size : 0;
+}

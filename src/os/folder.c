@@ -1,0 +1,137 @@
+#include "os/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "os/file.h"
+#include "os/path.h"
+
+static int make_with_parents(const char *path, bool durable, struct error *err)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    int result = mkdir(path, 0755);
+
+    if (result < 0 && errno == ENOENT && !text_equal(parent, path)) {
+        if (make_with_parents(parent, durable, err) < 0)
+            return -1;
+        result = mkdir(path, 0755);
+    }
+    if (result == 0)
+        return durable ? folder_sync(parent, err) : 0;
+    int cause = errno;
+    if (file_is_folder(path))
+        return 0;
+    errno = cause;
+    return error_errno(err, "cannot create the folder %s", path);
+}
+
+int folder_make(const char *path, struct error *err)
+{
+    return make_with_parents(path, false, err);
+}
+
+int folder_make_durable(const char *path, struct error *err)
+{
+    return make_with_parents(path, true, err);
+}
+
+int folder_sync(const char *path, struct error *err)
+{
+    AUTO_CLOSE fd = file_open(path, O_RDONLY | O_DIRECTORY, 0);
+
+    /* Some network file systems cannot sync a folder, and need not. */
+    if (fd >= 0 && fsync(fd) < 0 && errno != EINVAL && errno != ENOTSUP)
+        return error_errno(err, "cannot sync the folder %s", path);
+    return 0;
+}
+
+int folder_make_private(const char *path, struct error *err)
+{
+    struct stat info;
+
+    if ((mkdir(path, 0700) < 0 && errno != EEXIST) || lstat(path, &info) < 0)
+        return error_errno(err, "cannot create the folder %s", path);
+    if (!S_ISDIR(info.st_mode) || info.st_uid != geteuid() || (info.st_mode & 022))
+        return error_set(err, "%s is not a folder that only you can write to; have it removed",
+                         path);
+    return 0;
+}
+
+int folder_list(const char *path, struct strvec *names, struct error *err)
+{
+    int fd = file_open(path, O_RDONLY | O_DIRECTORY, 0);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+    if (!folder) {
+        fd_close(&fd);
+        return errno == ENOENT ? 0 : error_errno(err, "cannot list %s", path);
+    }
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (!entry)
+            break;
+        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+            strvec_add(names, entry->d_name);
+    }
+    int result = errno ? error_errno(err, "cannot list %s", path) : 0;
+    closedir(folder);
+    return result;
+}
+
+void tree_walk(const char *path, tree_visitor *visit, void *context)
+{
+    AUTO_STRVEC names = {0};
+    struct stat info;
+
+    if (lstat(path, &info) < 0)
+        return;
+    visit(path, &info, context);
+    if (S_ISDIR(info.st_mode))
+        folder_list(path, &names, NULL);
+    strvec_sort(&names);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *child = path_join(path, names.items[i]);
+        tree_walk(child, visit, context);
+    }
+}
+
+static void add_size(const char *path, const struct stat *info, void *total)
+{
+    (void)path;
+    *(long *)total += S_ISREG(info->st_mode) ? info->st_size : 0;
+}
+
+long tree_size(const char *path)
+{
+    long total = 0;
+
+    tree_walk(path, add_size, &total);
+    return total;
+}
+
+int tree_remove(const char *path, struct error *err)
+{
+    AUTO_STRVEC names = {0};
+    struct stat info;
+
+    if (lstat(path, &info) < 0)
+        return errno == ENOENT ? 0 : error_errno(err, "cannot remove %s", path);
+    if (S_ISDIR(info.st_mode)) {
+        if ((info.st_mode & S_IRWXU) != S_IRWXU)
+            chmod(path, S_IRWXU);
+        if (folder_list(path, &names, err) < 0)
+            return -1;
+    }
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *child = path_join(path, names.items[i]);
+        if (tree_remove(child, err) < 0)
+            return -1;
+    }
+    if ((S_ISDIR(info.st_mode) ? rmdir(path) : unlink(path)) < 0 && errno != ENOENT)
+        return error_errno(err, "cannot remove %s", path);
+    return 0;
+}

@@ -1,0 +1,114 @@
+#include "os/process.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "os/file.h"
+
+const char *host_name(void)
+{
+    static struct utsname system;
+
+    if (!*system.nodename && uname(&system) == 0)
+        system.nodename[strcspn(system.nodename, ".")] = '\0';
+    return system.nodename;
+}
+
+const char *own_program(void)
+{
+    static char *path;
+
+    if (!path)
+        path = file_read_link("/proc/self/exe");
+    return path ? path : "stint";
+}
+
+long cpu_count(void)
+{
+    cpu_set_t allowed;
+
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+        return CPU_COUNT(&allowed);
+    return sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+bool process_read(pid_t pid, struct process_info *info)
+{
+    enum {
+        PARENT_FIELD = 4,
+        START_FIELD = 22
+    };
+    AUTO_FREE char *path = xformat("/proc/%d/stat", pid);
+    AUTO_FREE char *text = file_read_text(path);
+    const char *name = text ? strchr(text, '(') : NULL;
+    char *cursor = text ? strrchr(text, ')') : NULL;
+
+    if (!name || !cursor || strlen(cursor) < 4)
+        return false;
+    *info = (struct process_info){.pid = pid, .state = cursor[2]};
+    memcpy(info->name, name + 1, MIN((size_t)(cursor - name - 1), sizeof info->name - 1));
+    cursor += 3;
+    info->parent = (pid_t)strtol(cursor, &cursor, 10);
+    for (int field = PARENT_FIELD; field < START_FIELD; field++)
+        info->started = strtol(cursor, &cursor, 10);
+    return true;
+}
+
+bool process_is_alive(pid_t pid, long started)
+{
+    struct process_info info;
+
+    return process_read(pid, &info) && info.started == started && info.state != 'Z';
+}
+
+static const json_t *this_machine(void)
+{
+    static json_t *machine;
+
+    if (!machine) {
+        AUTO_FREE char *boot = file_read_text("/proc/sys/kernel/random/boot_id");
+        AUTO_FREE char *namespace = file_read_link("/proc/self/ns/pid");
+        machine = json_object();
+        json_set_text(machine, "host", host_name());
+        json_set_text(machine, "boot", boot);
+        json_set_text(machine, "namespace", namespace);
+    }
+    return machine;
+}
+
+json_t *process_identity(pid_t pid)
+{
+    json_t *identity = json_copy((json_t *)this_machine());
+    struct process_info info = {0};
+
+    process_read(pid, &info);
+    json_set_long(identity, "pid", pid);
+    json_set_long(identity, "started", info.started);
+    return identity;
+}
+
+static bool shares(const json_t *identity, const char *key)
+{
+    return text_equal(json_get_text(identity, key), json_get_text(this_machine(), key));
+}
+
+enum liveness process_liveness(const json_t *identity)
+{
+    if (!shares(identity, "boot"))
+        return shares(identity, "host") ? PROCESS_REBOOTED : PROCESS_ELSEWHERE;
+    if (!shares(identity, "namespace"))
+        return PROCESS_ELSEWHERE;
+    pid_t pid = (pid_t)json_get_long(identity, "pid");
+    return process_is_alive(pid, json_get_long(identity, "started")) ? PROCESS_ALIVE : PROCESS_GONE;
+}
+
+void process_signal(const json_t *identity, int signal_number)
+{
+    if (process_liveness(identity) == PROCESS_ALIVE)
+        kill((pid_t)json_get_long(identity, "pid"), signal_number);
+}

@@ -1,0 +1,37 @@
+/* Naming a process so that a reused pid, a reboot or another machine is never mistaken for it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/json.h"
+
+struct process_info {
+    pid_t pid;
+    pid_t parent;
+    long started; /* Clock ticks after boot. */
+    char state;
+    char name[16]; /* The kernel's own limit. */
+};
+
+enum liveness {
+    PROCESS_ALIVE,
+    PROCESS_GONE,
+    PROCESS_REBOOTED,
+    PROCESS_ELSEWHERE, /* On another machine, so unknown. */
+};
+
+/* This machine's name up to its first dot. */
+const char *host_name(void);
+long cpu_count(void);
+/* The file that this program was started from. */
+const char *own_program(void);
+
+bool process_read(pid_t pid, struct process_info *info);
+/* A zombie is not alive. */
+bool process_is_alive(pid_t pid, long started);
+
+/* An identity for records: {host, boot, namespace, pid, started}. */
+json_t *process_identity(pid_t pid);
+enum liveness process_liveness(const json_t *identity);
+/* Does nothing unless that very process is alive here. */
+void process_signal(const json_t *identity, int signal_number);

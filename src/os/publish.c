@@ -1,0 +1,130 @@
+#include "os/publish.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/path.h"
+
+static const char temporary_prefix[] = ".stint-tmp-";
+
+char *unique_token(size_t length)
+{
+    /* The kernel gives each program 16 random bytes, even where there is no /dev. */
+    const void *random = (const void *)getauxval(AT_RANDOM); /* NOLINT(performance-no-int-to-ptr) */
+    static unsigned long calls;
+    AUTO_FREE char *seed =
+        xformat("%s %d %.9f %lu", hash_bytes(random, 16).hex, getpid(), clock_steady(), calls++);
+
+    return xstrndup(hash_text(seed).hex, length);
+}
+
+char *temporary_name(const char *path)
+{
+    AUTO_FREE char *token = unique_token(16);
+
+    return xformat("%.*s%s%s", (int)(path_name(path) - path), path, temporary_prefix, token);
+}
+
+bool is_temporary_name(const char *name)
+{
+    return text_after(name, temporary_prefix);
+}
+
+/* Closes `fd`. A full disk or quota may show only at fsync or close. */
+static int write_and_close(int fd, const struct strbuf *content, enum durability durability)
+{
+    if (fd < 0)
+        return -1;
+    if (fd_write_all(fd, content->data, content->length) < 0 ||
+        (durability != DISPOSABLE && fdatasync(fd) < 0)) {
+        fd_close(&fd);
+        return -1;
+    }
+    return close(fd);
+}
+
+static char *write_temporary(const char *path, const struct strbuf *content, mode_t mode,
+                             enum durability durability, struct error *err)
+{
+    AUTO_FREE char *temporary = temporary_name(path);
+
+    if (write_and_close(file_open(temporary, O_WRONLY | O_CREAT, mode), content, durability) == 0)
+        return TAKE(temporary);
+    error_errno(err, "cannot write %s", path);
+    unlink(temporary);
+    return NULL;
+}
+
+static int sync_parent(const char *path, struct error *err)
+{
+    AUTO_FREE char *parent = path_parent(path);
+
+    return folder_sync(parent, err);
+}
+
+int file_move(const char *from, const char *to, struct error *err)
+{
+    if (rename(from, to) == 0)
+        return 0;
+    int cause = errno;
+    if (!file_exists(from) && file_exists(to))
+        return 0;
+    errno = cause;
+    return error_errno(err, "cannot write %s", to);
+}
+
+int file_publish(const char *path, const struct strbuf *content, mode_t mode,
+                 enum durability durability, struct error *err)
+{
+    AUTO_FREE char *temporary = write_temporary(path, content, mode, durability, err);
+
+    if (!temporary)
+        return -1;
+    if (file_move(temporary, path, err) < 0) {
+        unlink(temporary);
+        return -1;
+    }
+    return durability == DURABLE ? sync_parent(path, err) : 0;
+}
+
+int file_claim(const char *path, const struct strbuf *content, struct error *err)
+{
+    AUTO_FREE char *temporary = write_temporary(path, content, 0644, DURABLE, err);
+    struct stat info;
+
+    if (!temporary)
+        return -1;
+    int cause = link(temporary, path) == 0 ? 0 : errno;
+    /* When NFS loses its reply and asks again, only the link count tells who won. */
+    bool won = !cause || (stat(temporary, &info) == 0 && info.st_nlink == 2);
+    unlink(temporary);
+    if (won)
+        return sync_parent(path, err) < 0 ? -1 : 1;
+    errno = cause;
+    return cause == EEXIST ? 0 : error_errno(err, "cannot create %s", path);
+}
+
+int file_append(const char *path, const struct strbuf *lines, enum durability durability,
+                struct error *err)
+{
+    int fd = file_open(path, O_RDWR | O_APPEND, 0);
+    off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
+    char last = '\n';
+    AUTO_STRBUF text = {0};
+
+    /* A write that failed part-way must not spoil the next line. */
+    if (size > 0 && pread(fd, &last, 1, size - 1) == 1 && last != '\n')
+        strbuf_add_char(&text, '\n');
+    strbuf_add(&text, lines->data, lines->length);
+    return write_and_close(fd, &text, durability) < 0 ? error_errno(err, "cannot write %s", path)
+                                                      : 0;
+}

@@ -1,0 +1,32 @@
+/*
+ * Writing that is safe on NFS and Lustre: no locks, and a reader sees all of a file or none of it.
+ * A failure leaves the old file as it was.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/strbuf.h"
+
+enum durability {
+    DURABLE,       /* The file and its name survive a power cut. */
+    DURABLE_BYTES, /* The caller syncs the folder, once for many files. */
+    DISPOSABLE,    /* A cache or a copy, which can be made again. */
+};
+
+/* Random hexadecimal digits, unique across hosts. The caller frees them. */
+char *unique_token(size_t length);
+/* A fresh name beside `path`. */
+char *temporary_name(const char *path);
+bool is_temporary_name(const char *name);
+
+int file_publish(const char *path, const struct strbuf *content, mode_t mode,
+                 enum durability durability, struct error *err);
+/* rename(), believing the disk over the report: NFS can say no after it has succeeded. */
+int file_move(const char *from, const char *to, struct error *err);
+/* Creates `path` unless it exists. Of all who try, exactly one gets 1 and the others 0. */
+int file_claim(const char *path, const struct strbuf *content, struct error *err);
+/* Adds whole lines to a file that only this process writes. */
+int file_append(const char *path, const struct strbuf *lines, enum durability durability,
+                struct error *err);

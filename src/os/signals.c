@@ -1,0 +1,72 @@
+#include "os/signals.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <strings.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "os/clock.h"
+
+#define NAMED(name) [SIG##name] = #name
+static const char *const names[] = {
+    NAMED(HUP),  NAMED(INT),  NAMED(QUIT), NAMED(ILL),   NAMED(TRAP), NAMED(ABRT),
+    NAMED(BUS),  NAMED(FPE),  NAMED(KILL), NAMED(USR1),  NAMED(SEGV), NAMED(USR2),
+    NAMED(PIPE), NAMED(ALRM), NAMED(TERM), NAMED(CONT),  NAMED(STOP), NAMED(TSTP),
+    NAMED(URG),  NAMED(XCPU), NAMED(XFSZ), NAMED(WINCH), NAMED(SYS),
+};
+
+int signals_open(const int *numbers)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    for (const int *number = numbers; *number; number++)
+        sigaddset(&set, *number);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+int signals_next(int fd)
+{
+    struct signalfd_siginfo info;
+
+    return read(fd, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : 0;
+}
+
+int signals_wait(int fd, double seconds)
+{
+    poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, clock_poll_ms(seconds));
+    return signals_next(fd);
+}
+
+int signal_parse(const char *name)
+{
+    long number;
+
+    if (number_parse(name, &number))
+        return number <= SIGRTMAX ? (int)number : 0;
+    if (strncasecmp(name, "SIG", 3) == 0)
+        name += 3;
+    for (size_t i = 1; i < COUNT_OF(names); i++)
+        if (names[i] && strcasecmp(names[i], name) == 0)
+            return (int)i;
+    return 0;
+}
+
+const char *signal_name(int number)
+{
+    return number > 0 && (size_t)number < COUNT_OF(names) && names[number] ? names[number] : "?";
+}
+
+int status_to_signal(int status)
+{
+    return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+}
+
+int status_to_exit_code(int status)
+{
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}

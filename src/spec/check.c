@@ -1,0 +1,92 @@
+#include "spec/check.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "model/settings.h"
+#include "model/sweep.h"
+
+enum {
+    MOST_RANKS = 100000
+};
+
+PRINTF(4, 5)
+static int refuse(const json_t *places, const char *key, struct error *err, const char *format, ...)
+{
+    const char *place = json_get_text(places, key);
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *text = xvformat(format, args);
+    va_end(args);
+    return error_usage(err, "%s%s%s", place ? place : "", place ? ": " : "", text);
+}
+
+static int check_zip(const json_t *settings, const json_t *places, struct error *err)
+{
+    const json_t *zip = json_object_get(settings, "zip");
+    const json_t *params = json_object_get(settings, "params");
+    long expected = sweep_value_count(json_object_get(params, json_text_at(zip, 0)));
+
+    for (size_t i = 0; i < json_array_size(zip); i++) {
+        const char *name = json_text_at(zip, i);
+        const json_t *items = json_object_get(params, name);
+        if (!items)
+            return refuse(places, "zip", err, "zip names '%s', which is not a parameter", name);
+        if (sweep_value_count(items) != expected)
+            return refuse(places, "zip", err,
+                          "zipped parameters need equal counts, but '%s' has %ld and '%s' has %ld",
+                          json_text_at(zip, 0), expected, name, sweep_value_count(items));
+    }
+    return 0;
+}
+
+static int check_shape(const json_t *settings, const json_t *places, struct error *err)
+{
+    struct shape shape = settings_shape(settings);
+    long total = gpu_request_count(json_get_text_or(settings, "gpus", "0"));
+    bool rank_for_each_gpu = text_equal(json_get_text(settings, "nproc_per_node"), "gpu");
+
+    if (total % shape.nodes)
+        return refuse(places, "gpus", err,
+                      "%ld GPUs do not divide among %ld nodes; use gpus_per_node", total,
+                      shape.nodes);
+    if (rank_for_each_gpu && shape.gpus_per_node < 0 && settings_on_slurm(settings))
+        return refuse(places, "nproc_per_node", err,
+                      "a rank for each GPU needs their number; add gpus_per_node");
+    if (json_object_get(settings, "mem_per_gpu") && shape.gpus_per_node <= 0)
+        return refuse(places, "mem_per_gpu", err,
+                      "mem_per_gpu needs GPUs; add gpus_per_node, or use mem");
+    if (shape.nodes * shape.ranks_per_node > MOST_RANKS)
+        return refuse(places, "nproc_per_node", err, "a run can have at most %d ranks", MOST_RANKS);
+    return 0;
+}
+
+int settings_check(const json_t *settings, const json_t *places, struct error *err)
+{
+    long limit = settings_seconds(settings, "time");
+
+    if (limit && settings_seconds(settings, "warn") >= limit)
+        return refuse(
+            places, "warn", err,
+            "warn (%s) must be shorter than the time limit (%s); lower --warn or raise --time",
+            json_get_text(settings, "warn"), json_get_text(settings, "time"));
+    if (json_object_get(settings, "ref") && json_is_false(json_object_get(settings, "snapshot")))
+        return refuse(places, "ref", err, "ref needs a snapshot; drop it or --no-snapshot");
+    return check_zip(settings, places, err) < 0 ? -1 : check_shape(settings, places, err);
+}
+
+void settings_note_mistakes(const json_t *settings)
+{
+    const char *script = json_get_text_or(settings, "run", "");
+    const char *name;
+    json_t *items;
+
+    json_object_foreach (json_object_get(settings, "params"), name, items) {
+        AUTO_FREE char *braced = xformat("{%s}", name);
+        const char *found = strstr(script, braced);
+        if (found && (found == script || found[-1] != '$'))
+            note("%s is not replaced in a run string, which bash reads; write \"$%s\"", braced,
+                 name);
+    }
+}

@@ -1,0 +1,383 @@
+#include "spec/resolve.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "model/settings.h"
+#include "model/template.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/path.h"
+#include "spec/check.h"
+#include "spec/job_list.h"
+
+/* One stage while it is put together. */
+struct draft {
+    json_t *layers;
+    json_t *places;
+};
+
+static void draft_free(struct draft *draft)
+{
+    json_decref(draft->layers);
+    json_decref(draft->places);
+}
+
+/* Makes the layer's paths absolute now, so that they mean the same on a node and in a year. */
+static int expand_paths(json_t *values, const json_t *places, const char *base, struct error *err)
+{
+    for (const struct setting *setting = setting_table; setting->name; setting++) {
+        const char *written =
+            setting->type == VALUE_PATH ? json_get_text(values, setting->name) : NULL;
+        if (!written)
+            continue;
+        AUTO_STRVEC env = {0};
+        AUTO_FREE char *unset = NULL;
+        env_inherit(&env);
+        AUTO_FREE char *expanded = template_expand(written, NULL, &env, &unset);
+        if (unset)
+            return error_usage(
+                err, "%s: %s uses $%s, which is not set; export it, or write ${%s:-fallback}",
+                json_get_text(places, setting->name), setting->name, unset, unset);
+        AUTO_FREE char *absolute = path_absolute(base, expanded);
+        json_set_text(values, setting->name, absolute);
+    }
+    return 0;
+}
+
+static int draft_add(struct draft *draft, const char *name, const struct layer *layer,
+                     const char *base, struct error *err)
+{
+    json_t *values = layer && layer->values ? json_copy(layer->values) : json_object();
+
+    json_object_set_new(draft->layers, name, values);
+    if (!layer)
+        return 0;
+    json_object_update(draft->places, layer->places);
+    return expand_paths(values, layer->places, base, err);
+}
+
+static const char *default_backend(void)
+{
+    AUTO_FREE char *sbatch = path_find_program("sbatch");
+
+    return sbatch ? "slurm" : "local";
+}
+
+static const char *choose_profile(const struct config *config, const json_t *task,
+                                  const json_t *flags)
+{
+    const char *choices[] = {json_get_text(flags, "profile"),
+                             json_get_text(task, "profile"),
+                             env_own("STINT_PROFILE"),
+                             json_get_text(config->defaults.values, "profile"),
+                             json_get_text(flags, "backend"),
+                             json_get_text(task, "backend"),
+                             json_get_text(config->defaults.values, "backend")};
+
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        if (choices[i])
+            return choices[i];
+    return default_backend();
+}
+
+static int draft_add_profile(struct draft *draft, const struct config *config, const char *name,
+                             struct error *err)
+{
+    const struct layer *profile = named_layers_find(&config->profiles, name);
+    AUTO_STRVEC names = {0};
+
+    strvec_add_all(&names, WORDS("local", "slurm"));
+    bool built_in = strvec_has(&names, name);
+    if (!profile && !built_in) {
+        named_layers_names(&config->profiles, &names);
+        AUTO_FREE char *advice = suggestion(name, strvec_words(&names));
+        AUTO_FREE char *all = strvec_join(&names, ", ");
+        return error_usage(err, "unknown profile '%s'%s%s", name,
+                           *advice ? advice : "; the profiles are ", *advice ? "" : all);
+    }
+    if (draft_add(draft, "profile", profile, config_root(config), err) < 0)
+        return -1;
+    json_t *values = json_object_get(draft->layers, "profile");
+    json_set_text(json_ensure_object(draft->layers, "resolved"), "profile", name);
+    if (json_get_text(values, "backend"))
+        return 0;
+    /* A profile that names a partition must never run on the login node by accident. */
+    bool needs_slurm = json_get_text(values, "partition") || json_get_text(values, "account") ||
+                       json_get_text(values, "qos");
+    const char *fallback = json_get_text_or(config->defaults.values, "backend", default_backend());
+    json_set_text(values, "backend", built_in ? name : needs_slurm ? "slurm" : fallback);
+    return 0;
+}
+
+/* "train" for `python -u train.py`: the first script among the words, else the program. */
+static char *name_of_command(const struct strvec *words)
+{
+    const char *name = path_name(words->items[0]);
+
+    for (size_t i = words->count; i-- > 0;)
+        if (!strchr(words->items[i], ' ') &&
+            (text_ends_with(words->items[i], ".py") || text_ends_with(words->items[i], ".sh")))
+            name = path_name(words->items[i]);
+    AUTO_FREE char *stem = xstrndup(name, *name ? 1 + strcspn(name + 1, ".") : 0);
+    return *stem ? text_printable(stem) : xstrdup("run");
+}
+
+static void name_by_default(json_t *layers, const char *name)
+{
+    json_t *defaults = json_ensure_object(layers, "defaults");
+
+    if (!json_get_text(defaults, "job_name"))
+        json_set_text(defaults, "job_name", name);
+}
+
+static int draft_begin(struct draft *draft, const struct config *config, const struct layer *task,
+                       const struct layer *flags, struct error *err)
+{
+    const char *profile = choose_profile(config, task ? task->values : NULL, flags->values);
+
+    draft->layers = json_object();
+    draft->places = json_object();
+    if (draft_add(draft, "defaults", &config->defaults, config_root(config), err) < 0 ||
+        draft_add_profile(draft, config, profile, err) < 0 ||
+        draft_add(draft, "task", task, config_root(config), err) < 0)
+        return -1;
+    return draft_add(draft, "flags", flags, config->cwd, err);
+}
+
+/* A misspelt parameter would otherwise run the whole sweep on the default value. */
+static int check_declared(const json_t *layers, const json_t *given, struct error *err)
+{
+    const char *task = json_get_text(layers, "name");
+    AUTO_JSON *without_flags = json_copy((json_t *)layers);
+    AUTO_STRVEC declared = {0};
+    const char *name;
+    json_t *items;
+
+    json_object_del(without_flags, "flags");
+    AUTO_JSON *settings = layers_merge(without_flags, NULL);
+    json_get_keys(json_object_get(settings, "params"), &declared);
+    json_object_foreach (json_object_get(given, "params"), name, items) {
+        if (!task || strvec_has(&declared, name))
+            continue;
+        AUTO_FREE char *advice = suggestion(name, strvec_words(&declared));
+        if (setting_find(name)) {
+            AUTO_FREE char *flag = setting_flag(name);
+            string_replace(&advice, xformat("; did you mean %s?", flag));
+        }
+        return error_usage(err, "task '%s' has no parameter '%s'%s", task, name,
+                           *advice ? advice : "; declare it under params");
+    }
+    return 0;
+}
+
+static int refuse_unknown_task(const struct config *config, const char *word, struct error *err)
+{
+    AUTO_STRVEC names = {0};
+
+    named_layers_names(&config->tasks, &names);
+    AUTO_FREE char *advice = suggestion(word, strvec_words(&names));
+    if (*advice)
+        return error_usage(err, "unknown task '%s'%s", word, advice);
+    return error_usage(err, "unknown task '%s'; %sto run a program, put -- before it", word,
+                       config->has_file ? "'stint tasks' lists them; "
+                                        : "there is no " CONFIG_NAME " here; ");
+}
+
+struct job_collector {
+    struct plan *plan;
+    const struct draft *draft;
+    const char *base;
+};
+
+static int check_merged(const struct draft *draft, const json_t *job, const json_t *places,
+                        struct error *err)
+{
+    AUTO_JSON *settings = layers_merge(draft->layers, job);
+
+    return settings_check(settings, places, err);
+}
+
+static int collect_job(const struct layer *job, void *context, struct error *err)
+{
+    const struct job_collector *collector = context;
+    AUTO_JSON *places = json_copy(collector->draft->places);
+
+    json_object_update(places, job->places);
+    if (expand_paths(job->values, job->places, collector->base, err) < 0 ||
+        check_merged(collector->draft, job->values, places, err) < 0)
+        return -1;
+    json_write_line(&collector->plan->jobs, job->values);
+    return 0;
+}
+
+static int add_job_list(struct plan *plan, const struct draft *draft, const struct config *config,
+                        const char *path, struct error *err)
+{
+    struct job_collector collector = {plan, draft, config->cwd};
+    AUTO_STRBUF text = {0};
+
+    name_by_default(draft->layers, "commands");
+    if (source_read(path, JOB_LIST_MAX_BYTES, &text, err) < 0)
+        return -1;
+    return job_list_read(text_equal(path, "-") ? "standard input" : path, &text, collect_job,
+                         &collector, err);
+}
+
+static int plan_finish(struct plan *plan, const struct draft *draft, struct error *err)
+{
+    json_set_long(plan->head, "format", STORE_FORMAT);
+    json_object_set_new(plan->head, "stages", json_pack("[O]", draft->layers));
+    if (plan_index(plan, err) < 0)
+        return -1;
+    json_set_long(plan->head, "runs", plan->run_count);
+    settings_note_mistakes(plan->stages[0].settings);
+    return plan->job_count ? 0 : check_merged(draft, NULL, draft->places, err);
+}
+
+static int check_request(const struct config *config, const struct arguments *args,
+                         struct error *err)
+{
+    const char *word = strvec_words(&args->words)[0];
+    bool listed = option_is_set(args, "commands");
+
+    if (word && !named_layers_find(&config->tasks, word))
+        return refuse_unknown_task(config, word, err);
+    if (args->words.count > 1)
+        return error_usage(err, "unexpected '%s'; a task's extra arguments go after --",
+                           args->words.items[1]);
+    if (listed && args->has_rest)
+        return error_usage(
+            err, "--commands takes the place of a command after --; give one or the other");
+    if (!word && !listed && !args->rest.count)
+        return error_usage(err, "nothing to run; name a task, or put a command after --");
+    return 0;
+}
+
+int plan_from_arguments(struct plan *plan, const struct config *config,
+                        const struct arguments *args, struct error *err)
+{
+    const char *task = strvec_words(&args->words)[0];
+    const char *list = option_text(args, "commands");
+    CLEANUP(draft_free) struct draft draft = {0};
+
+    if (check_request(config, args, err) < 0 ||
+        draft_begin(&draft, config, named_layers_find(&config->tasks, task), &args->settings, err) <
+            0)
+        return -1;
+    json_set_text(draft.layers, "name", task);
+    json_t *flags = json_object_get(draft.layers, "flags");
+    if (task) {
+        name_by_default(draft.layers, task);
+        json_object_set_new(flags, "args", json_words(strvec_words(&args->rest)));
+    } else if (!list) {
+        AUTO_FREE char *name = name_of_command(&args->rest);
+        name_by_default(draft.layers, name);
+        json_object_set_new(flags, "run", json_words(strvec_words(&args->rest)));
+    }
+    if (check_declared(draft.layers, flags, err) < 0 ||
+        (list && add_job_list(plan, &draft, config, list, err) < 0))
+        return -1;
+
+    plan->head = json_object();
+    json_set_text(plan->head, "project", config_root(config));
+    json_set_text(plan->head, "subfolder", path_below(config_root(config), config->cwd));
+    if (!config->project) {
+        if (json_get_text(flags, "ref"))
+            return error_usage(err, "--ref needs a git repository, and %s is not in one",
+                               config->cwd);
+        json_set_bool(json_ensure_object(draft.layers, "resolved"), "snapshot", false);
+    }
+    return plan_finish(plan, &draft, err);
+}
+
+/* Narrows the stage to one of its runs, by giving each parameter that run's value. */
+static void pick_run(struct plan *plan, struct draft *draft, const struct plan *old, long index)
+{
+    const struct stage *stage = plan_stage_of(old, index);
+    AUTO_JSON *job = plan_job_at(old, (size_t)((index - stage->first) / stage->points));
+    AUTO_JSON *params = plan_run_params(old, index);
+    json_t *flags = json_ensure_object(draft->layers, "flags");
+    const char *name;
+    json_t *value;
+
+    if (job)
+        json_write_line(&plan->jobs, job);
+    json_object_foreach (params, name, value) {
+        /* Only what the flags had set may outrank per_host. */
+        bool was_flag = json_object_get(json_object_get(flags, "params"), name);
+        json_t *layer = was_flag ? flags : json_ensure_object(draft->layers, "task");
+        json_object_set_new(json_ensure_object(layer, "params"), name, json_pack("[O]", value));
+    }
+    json_object_set_new(flags, "zip", json_null());
+}
+
+/* A merge drops what null or a group replaces, but those must still hide the layers beneath. */
+static void add_flags(json_t *flags, const json_t *more)
+{
+    const char *key;
+    json_t *value;
+
+    settings_merge(flags, more);
+    json_object_foreach ((json_t *)more, key, value)
+        if (json_is_null(value))
+            json_object_set(flags, key, value);
+}
+
+int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
+                      const struct config *config, const struct arguments *args, struct error *err)
+{
+    const char *profile = json_get_text(args->settings.values, "profile");
+    CLEANUP(draft_free)
+    struct draft draft = {json_deep_copy(plan_stage_of(old, index)->layers),
+                          json_copy(args->settings.places)};
+    AUTO_JSON *given = json_copy(args->settings.values);
+    json_t *flags = json_ensure_object(draft.layers, "flags");
+
+    if (index)
+        pick_run(plan, &draft, old, index);
+    else
+        strbuf_add(&plan->jobs, old->jobs.data, old->jobs.length);
+    if (expand_paths(given, draft.places, config->cwd, err) < 0 ||
+        check_declared(draft.layers, given, err) < 0 ||
+        (profile && draft_add_profile(&draft, config, profile, err) < 0))
+        return -1;
+    if (profile)
+        json_object_del(flags, "backend");
+    if (args->has_rest)
+        json_object_set_new(given, "args", json_words(strvec_words(&args->rest)));
+    add_flags(flags, given);
+
+    plan->head = json_object();
+    for (const char *const *key = WORDS("project", "subfolder", "code"); *key; key++)
+        json_object_set(plan->head, *key, json_object_get(old->head, *key));
+    json_set_long(plan->head, "rerun_of", old->id);
+    if (plan_finish(plan, &draft, err) < 0)
+        return -1;
+    for (size_t i = 0; i < plan->job_count; i++) {
+        AUTO_JSON *job = plan_job_at(plan, i);
+        if (check_merged(&draft, job, draft.places, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+json_t *settings_today(const struct plan *old, const struct config *config, struct error *err)
+{
+    const json_t *layers = plan_stage_of(old, old->run_count)->layers;
+    const char *name = json_get_text(layers, "name");
+    const struct layer *task = named_layers_find(&config->tasks, name);
+    const json_t *resolved = json_object_get(layers, "resolved");
+    AUTO_LAYER flags = layer_new();
+    CLEANUP(draft_free) struct draft draft = {0};
+
+    if (name && !task)
+        return error_usage(err, "task '%s' is no longer in " CONFIG_NAME, name), NULL;
+    json_set_text(flags.values, "profile", json_get_text(resolved, "profile"));
+    if (draft_begin(&draft, config, task, &flags, err) < 0)
+        return NULL;
+    name_by_default(draft.layers, name ? name : plan_name(old));
+    json_object_set(draft.layers, "flags", json_object_get(layers, "flags"));
+    json_object_set(draft.layers, "resolved", (json_t *)resolved);
+    return layers_merge(draft.layers, NULL);
+}

@@ -1,0 +1,19 @@
+/* From the configuration and a command line to a checked plan. It touches no store and no
+ * scheduler. */
+#pragma once
+
+#include "model/plan.h"
+#include "spec/config.h"
+#include "spec/flags.h"
+
+/* A task, a bare command or a --commands list. */
+int plan_from_arguments(struct plan *plan, const struct config *config,
+                        const struct arguments *args, struct error *err);
+
+/* The same code and settings as `old`, under new flags. `index` picks one run; 0 takes all. */
+int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
+                      const struct config *config, const struct arguments *args, struct error *err);
+
+/* What the task of `old` would be with today's configuration and the same flags. NULL if it is
+ * gone. */
+json_t *settings_today(const struct plan *old, const struct config *config, struct error *err);

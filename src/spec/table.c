@@ -1,0 +1,159 @@
+#include "spec/table.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+/* clang-format off */
+const struct setting setting_table[] = {
+    {"run", "Task", VALUE_COMMAND, NO_FLAG | FIXED, 0, "COMMAND",
+     "A string that bash runs, or a list of words."},
+    {"help", "Task", VALUE_TEXT, NO_FLAG | FIXED, 0, "TEXT",
+     "One line for 'stint tasks'."},
+
+    {"profile", "Where", VALUE_TEXT, FIXED | WHOLE, 'P', "NAME",
+     "local, slurm or one of your own."},
+    {"backend", "Where", VALUE_CHOICE, FIXED | WHOLE, 0, "local|slurm",
+     "What runs the jobs."},
+    {"runs_dir", "Where", VALUE_PATH, FIXED | WHOLE, 0, "DIR",
+     "Holds run folders and logs. Default: $STINT_HOME/runs."},
+    {"scratch", "Where", VALUE_TEXT, 0, 0, "DIR",
+     "A folder on each node's own disk, for staged data. $VAR is expanded on the node."},
+    {"per_host", "Where", VALUE_PER_HOST, NO_FLAG, 0, "MAP",
+     "The params and env to use when an attempt's first node is in a host list."},
+
+    {"job_name", "Resources", VALUE_TEXT, FIXED | TO_SBATCH, 'J', "NAME",
+     "Default: the task's or the program's name."},
+    {"partition", "Resources", VALUE_TEXT, TO_SBATCH, 'p', "NAME",
+     "Slurm partition."},
+    {"qos", "Resources", VALUE_TEXT, TO_SBATCH, 'q', "NAME",
+     "Slurm quality of service."},
+    {"account", "Resources", VALUE_TEXT, TO_SBATCH, 'A', "NAME",
+     "Slurm account."},
+    {"time", "Resources", VALUE_DURATION, TO_SBATCH, 't', "TIME",
+     "Limit for each attempt: 90s, 24h, 1d12h or any Slurm form."},
+    {"nodes", "Resources", VALUE_POSITIVE, 0, 'N', "N",
+     "Nodes. The local backend simulates them."},
+    {"nproc_per_node", "Resources", VALUE_RANKS, 0, 0, "N|gpu",
+     "Ranks on each node; gpu means one for each GPU. Default: 1."},
+    {"gpus", "Resources", VALUE_GPUS, TO_SBATCH, 'G', "[TYPE:]N",
+     "GPUs for the whole run."},
+    {"gpus_per_node", "Resources", VALUE_GPUS, TO_SBATCH, 0, "[TYPE:]N",
+     "GPUs on each node."},
+    {"gres", "Resources", VALUE_TEXT, TO_SBATCH, 0, "LIST",
+     "Generic resources on each node, such as gpu:a100:2."},
+    {"cpus_per_task", "Resources", VALUE_POSITIVE, TO_SBATCH, 'c', "N",
+     "CPUs for each rank."},
+    {"mem", "Resources", VALUE_SIZE, TO_SBATCH, 0, "SIZE",
+     "Memory on each node, such as 16G; 0 is all of it."},
+    {"mem_per_cpu", "Resources", VALUE_SIZE, TO_SBATCH, 0, "SIZE",
+     "Memory for each CPU."},
+    {"mem_per_gpu", "Resources", VALUE_SIZE, TO_SBATCH, 0, "SIZE",
+     "Memory for each GPU."},
+    {"constraint", "Resources", VALUE_TEXT, TO_SBATCH, 'C', "FEATURES",
+     "Features that the nodes must have."},
+    {"exclude", "Resources", VALUE_HOSTS, TO_SBATCH, 'x', "HOSTS",
+     "Nodes to avoid."},
+    {"exclusive", "Resources", VALUE_SWITCH, TO_SBATCH, 0, NULL,
+     "Take whole nodes."},
+    {"mail_type", "Resources", VALUE_MAIL, TO_SBATCH, 0, "EVENTS",
+     "When Slurm sends mail, for each run: BEGIN, END, FAIL, ALL and so on."},
+    {"mail_user", "Resources", VALUE_TEXT, TO_SBATCH, 0, "ADDRESS",
+     "Who gets that mail."},
+    {"sbatch", "Resources", VALUE_SBATCH, 0, 0, "OPTION",
+     "Any other sbatch options, each as --name=value."},
+
+    {"params", "Sweep", VALUE_PARAMS, FIXED, 0, "NAME=VALUES",
+     "Parameters. A list, 1,2,3 or 0..9 sweeps."},
+    {"zip", "Sweep", VALUE_WORDS, FIXED | WHOLE, 0, "NAMES",
+     "Parameters that advance together instead of forming a grid."},
+    {"max_parallel", "Sweep", VALUE_POSITIVE, WHOLE, 0, "N",
+     "The most runs at one time."},
+
+    {"snapshot", "Code", VALUE_SWITCH, FIXED | WHOLE | OF_CODE, 0, NULL,
+     "Freeze the project. On by default; --no-snapshot runs in place."},
+    {"ref", "Code", VALUE_TEXT, FIXED | WHOLE | OF_CODE, 0, "REF",
+     "Freeze this branch or commit, without uncommitted edits."},
+    {"outputs", "Code", VALUE_WORDS, FIXED | WHOLE | OF_CODE, 0, "PATTERNS",
+     "More ignored paths that start absent in each run."},
+    {"links", "Code", VALUE_WORDS, FIXED | WHOLE | OF_CODE, 0, "PATTERNS",
+     "Paths that are always links to the originals."},
+    {"snapshot_max_files", "Code", VALUE_POSITIVE, FIXED | WHOLE | OF_CODE, 0, "N",
+     "Refuse a snapshot of more files. Default: 20000."},
+    {"snapshot_max_size", "Code", VALUE_SIZE, FIXED | WHOLE | OF_CODE, 0, "SIZE",
+     "Refuse a larger snapshot. Default: 500M."},
+    {"link_above", "Code", VALUE_SIZE, FIXED | WHOLE | OF_CODE, 0, "SIZE",
+     "A larger file is linked, not frozen. Default: 10M."},
+
+    {"env", "Environment", VALUE_ENV, 0, 'e', "NAME=VALUE",
+     "Variables. $VAR is expanded on the node."},
+    {"modules", "Environment", VALUE_WORDS, 0, 0, "NAMES",
+     "Modules to load, after a purge."},
+    {"conda", "Environment", VALUE_TEXT, FIXED | WHOLE, 0, "ENV",
+     "A conda environment: its name, its prefix, or a file to build it from."},
+    {"venv", "Environment", VALUE_TEXT, FIXED | WHOLE, 0, "DIR",
+     "A Python virtual environment."},
+    {"requirements", "Environment", VALUE_WORDS, FIXED | WHOLE, 0, "FILES",
+     "pip requirements, installed once into an environment of their own."},
+    {"container", "Environment", VALUE_CONTAINER, FIXED | WHOLE, 0, "IMAGE",
+     "An image, or a map of image, runtime, mounts, devices, options and build."},
+    {"setup", "Environment", VALUE_LINES, 0, 0, "LINE",
+     "Shell lines, run once on each node before the program."},
+
+    {"warn", "Staying alive", VALUE_DURATION, 0, 0, "TIME",
+     "How long before the deadline the warning comes; 0 for none. Default: a tenth of the limit."},
+    {"warn_signal", "Staying alive", VALUE_SIGNAL, 0, 0, "SIGNAL",
+     "The warning's signal, or none. Default: USR1."},
+    {"resumable", "Staying alive", VALUE_SWITCH, 0, 0, NULL,
+     "Continue after a time limit or a stall."},
+    {"continue_file", "Staying alive", VALUE_TEXT, 0, 0, "PATH",
+     "The file by which the program asks for another attempt. Default: continue."},
+    {"retries", "Staying alive", VALUE_NUMBER, 0, 0, "N",
+     "Restarts after a crash, in the same allocation. Default: 0."},
+    {"max_attempts", "Staying alive", VALUE_POSITIVE, 0, 0, "N",
+     "The most attempts of any kind. Default: 100."},
+    {"stall", "Staying alive", VALUE_DURATION, 0, 0, "TIME",
+     "End an attempt that shows no output, metrics or checkpoint change for this long."},
+    {"checkpoint", "Staying alive", VALUE_TEXT, 0, 0, "PATH",
+     "Where the program saves. Three attempts in a row that leave it unchanged stop the run."},
+    {"notify", "Staying alive", VALUE_COMMAND, 0, 0, "COMMAND",
+     "Runs once when the run has really ended."},
+
+    {"data", "Data and results", VALUE_DATA, NO_FLAG | FIXED | WHOLE, 0, "MAP",
+     "Datasets to stage on each node, by name."},
+    {"metrics", "Data and results", VALUE_METRICS, NO_FLAG | FIXED, 0, "MAP",
+     "Patterns that find metrics in the output, by name."},
+    {0},
+};
+/* clang-format on */
+
+const struct setting *setting_find(const char *name)
+{
+    for (const struct setting *setting = setting_table; setting->name; setting++)
+        if (text_equal(setting->name, name))
+            return setting;
+    return NULL;
+}
+
+char *setting_flag(const char *name)
+{
+    char *flag = xformat("--%s", name);
+
+    for (char *c = flag; (c = strchr(c, '_'));)
+        *c = '-';
+    return flag;
+}
+
+char *setting_advice(const char *name, bool as_flag)
+{
+    AUTO_STRVEC names = {0};
+
+    if (text_after(name + strspn(name, "-"), "ntasks") || text_equal(name, "-n"))
+        return xformat("; stint starts the ranks itself, so use %s",
+                       as_flag ? "--nproc-per-node" : "nproc_per_node");
+    for (const struct setting *setting = setting_table; setting->name; setting++)
+        if (!as_flag || !(setting->traits & NO_FLAG))
+            strvec_add_owned(&names,
+                             as_flag ? setting_flag(setting->name) : xstrdup(setting->name));
+    return suggestion(name, strvec_words(&names));
+}

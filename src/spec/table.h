@@ -1,0 +1,57 @@
+/* Every setting, once. The table drives YAML keys, flags, help and the reference in the docs. */
+#pragma once
+
+#include "base/strvec.h"
+
+enum value_type {
+    VALUE_TEXT, /* One line. */
+    VALUE_PATH, /* $VAR and ~ are expanded at submission. */
+    VALUE_SWITCH,
+    VALUE_NUMBER,
+    VALUE_POSITIVE,
+    VALUE_DURATION,
+    VALUE_SIZE,
+    VALUE_CHOICE,
+    VALUE_GPUS,
+    VALUE_RANKS,
+    VALUE_SIGNAL,
+    VALUE_HOSTS,
+    VALUE_MAIL,
+    VALUE_WORDS, /* A list; in one text, commas separate. */
+    VALUE_LINES, /* A list; one text is one item. */
+    VALUE_SBATCH,
+    VALUE_COMMAND,
+    VALUE_ENV,
+    VALUE_PARAMS,
+    VALUE_PER_HOST,
+    VALUE_CONTAINER,
+    VALUE_DATA,
+    VALUE_METRICS,
+};
+
+enum setting_trait {
+    NO_FLAG = 1,   /* Only in files. */
+    FIXED = 2,     /* Part of what the run is, so `resume` cannot change it. */
+    WHOLE = 4,     /* Holds for the whole submission, so one listed job cannot have its own. */
+    TO_SBATCH = 8, /* Goes to sbatch under the same name. */
+    OF_CODE = 16,  /* Decides what is frozen, so `rerun` cannot change it. */
+};
+
+struct setting {
+    const char *name;
+    const char *group;
+    enum value_type type;
+    unsigned traits;
+    char letter;
+    const char *placeholder; /* For a choice, the choices with | between. */
+    const char *help;
+};
+
+/* Ends with a row that has no name. */
+extern const struct setting setting_table[];
+
+const struct setting *setting_find(const char *name);
+/* "gpus_per_node" as "--gpus-per-node". The caller frees it. */
+char *setting_flag(const char *name);
+/* What to add to "unknown setting 'name'". The caller frees it. */
+char *setting_advice(const char *name, bool as_flag);

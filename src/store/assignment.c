@@ -1,0 +1,95 @@
+#include "store/assignment.h"
+
+#include <stdlib.h>
+
+#include "model/template.h"
+#include "os/environment.h"
+#include "os/path.h"
+#include "os/process.h"
+#include "store/records.h"
+
+struct assignment assignment_new(const struct store *store, const struct plan *plan,
+                                 const struct journal *journal, long round, long index)
+{
+    struct assignment run = {
+        .store = store,
+        .plan = plan,
+        .index = index,
+        .round = round,
+        .id = xformat("%ld.%ld", plan->id, index),
+        .settings = plan_run_settings(plan, index),
+        .params = plan_run_params(plan, index),
+        .folder = run_folder(plan, index),
+        .records = records_folder(plan, index),
+    };
+
+    journal_apply_overrides(journal, round, index, run.settings);
+    run.shape = settings_shape(run.settings);
+    run.cwd = path_join(plan_snapshot(plan) ? run.folder : plan_project(plan),
+                        json_get_text_or(plan->head, "subfolder", ""));
+    return run;
+}
+
+void assignment_free(struct assignment *run)
+{
+    json_decref(run->settings);
+    json_decref(run->params);
+    free(run->id);
+    free(run->folder);
+    free(run->records);
+    free(run->cwd);
+    *run = (struct assignment){0};
+}
+
+char *assignment_path(const struct assignment *run, const char *key)
+{
+    const char *written = json_get_text(run->settings, key);
+    AUTO_STRVEC env = {0};
+
+    if (!written)
+        return NULL;
+    env_inherit(&env);
+    assignment_export(run, &env);
+    AUTO_FREE char *filled = template_expand(written, run->params, &env, NULL);
+    return path_absolute(run->cwd, filled);
+}
+
+char *assignment_continue_file(const struct assignment *run)
+{
+    char *chosen = assignment_path(run, "continue_file");
+
+    return chosen ? chosen : path_join(run->folder, "continue");
+}
+
+void assignment_words(const struct assignment *run, const char *role, struct strvec *words)
+{
+    strvec_add_all(words, WORDS(own_program(), role, run->store->home));
+    strvec_format(words, "%ld", run->plan->id);
+    strvec_format(words, "%ld", run->round);
+    strvec_format(words, "%ld", run->index);
+}
+
+void assignment_export(const struct assignment *run, struct strvec *env)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (run->params, name, value)
+        env_set(env, name, json_string_value(value));
+    env_set(env, "STINT_HOME", run->store->home);
+    env_set(env, "STINT_RUN_ID", run->id);
+    env_set(env, "STINT_NAME", json_get_text(run->settings, "job_name"));
+    env_set(env, "STINT_COMMIT",
+            json_get_text_or(json_object_get(run->plan->head, "code"), "commit", ""));
+    env_set(env, "STINT_RUN_DIR", run->folder);
+    env_set(env, "STINT_PROJECT_DIR", plan_project(run->plan));
+}
+
+void env_forget_outer_run(struct strvec *env)
+{
+    if (env_get(env, "STINT_RUN_ID"))
+        env_remove(env,
+                   WORDS("STINT_*", "RANK", "LOCAL_RANK", "GROUP_RANK", "NODE_RANK", "WORLD_SIZE",
+                         "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"),
+                   WORDS("STINT_HOME", "STINT_PROFILE", "STINT_LOCAL_CPUS"));
+}

@@ -1,0 +1,22 @@
+/* A journal on disk. Entry N is a file that one writer claims, so claiming N+1 is compare-and-swap.
+ */
+#pragma once
+
+#include "model/journal.h"
+#include "store/store.h"
+
+/* Replaces `journal` with what is on disk now. */
+int journal_load(const struct store *store, long id, struct journal *journal, struct error *err);
+/* The same, but only if it has a new entry, which costs one look at the disk to find out. */
+void journal_refresh(const struct store *store, long id, struct journal *journal);
+bool journal_has_entry(const struct store *store, long id, size_t number);
+/* 1 if `first` now opens entry `number`; 0 if someone else wrote that entry first. */
+int journal_claim(const struct store *store, long id, size_t number, const json_t *first,
+                  struct error *err);
+/* Only for the process that claimed the entry. */
+int journal_append(const struct store *store, long id, size_t number, const json_t *event,
+                   bool durable, struct error *err);
+
+/* A new event that has its kind and the time. */
+json_t *event_new(const char *kind);
+void event_set_runs(json_t *event, const struct ranges *runs);

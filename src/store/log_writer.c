@@ -1,0 +1,140 @@
+#include "store/log_writer.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "store/records.h"
+
+struct rank_log {
+    int fd;
+    enum log_stream stream;
+    bool mid_line;
+    double marked_at;
+};
+
+struct log_writer {
+    char *records;
+    long attempt;
+    long node;
+    long count;
+    bool alone;
+    double opened_at;
+    int marks;
+    struct rank_log *ranks;
+};
+
+char *log_path(const char *records, long attempt, long rank)
+{
+    AUTO_FREE char *suffix = xformat("rank-%ld.log", rank);
+
+    return attempt_path(records, attempt, suffix);
+}
+
+static int open_for_append(const char *path)
+{
+    return file_open(path, O_WRONLY | O_CREAT | O_APPEND, 0644);
+}
+
+static int rank_fd(struct log_writer *log, long local_rank)
+{
+    struct rank_log *rank = &log->ranks[local_rank];
+
+    if (rank->fd < 0) {
+        AUTO_FREE char *path =
+            log_path(log->records, log->attempt, log->node * log->count + local_rank);
+        rank->fd = open_for_append(path);
+    }
+    return rank->fd;
+}
+
+void log_write_header(const char *records, long attempt, long rank, const char *header)
+{
+    AUTO_FREE char *path = log_path(records, attempt, rank);
+    AUTO_FREE char *printable = text_printable(header);
+    AUTO_FREE char *line = xformat("stint: %s\n", printable);
+
+    file_write(path, line, strlen(line), 0644, NULL);
+}
+
+struct log_writer *log_writer_open(const char *records, long attempt, long node,
+                                   long ranks_per_node, bool alone)
+{
+    struct log_writer *log = xcalloc(1, sizeof *log);
+
+    *log = (struct log_writer){.records = xstrdup(records),
+                               .attempt = attempt,
+                               .node = node,
+                               .count = ranks_per_node,
+                               .alone = alone,
+                               .opened_at = clock_now(),
+                               .marks = -1,
+                               .ranks = xcalloc((size_t)ranks_per_node, sizeof *log->ranks)};
+    for (long i = 0; i < ranks_per_node; i++)
+        log->ranks[i].fd = -1;
+    return log;
+}
+
+/* Before the data, so that a reader never sees bytes whose mark is still to come. */
+static void mark(struct log_writer *log, long local_rank, enum log_stream stream)
+{
+    struct rank_log *rank = &log->ranks[local_rank];
+    double now = clock_now();
+    /* The order among ranks is kept finely at first; over weeks that would outgrow the logs. */
+    double precision = MIN((now - log->opened_at) / 200, 1);
+
+    if (stream == rank->stream && (log->alone || now < rank->marked_at + precision))
+        return;
+    if (log->marks < 0) {
+        AUTO_FREE char *suffix = xformat("node-%ld.marks", log->node);
+        AUTO_FREE char *path = attempt_path(log->records, log->attempt, suffix);
+        log->marks = open_for_append(path);
+    }
+    AUTO_FREE char *line =
+        xformat("[%.0f,%ld,%d,%ld]\n", now * 1000, log->node * log->count + local_rank, stream,
+                lseek(rank_fd(log, local_rank), 0, SEEK_END));
+    fd_write_all(log->marks, line, strlen(line));
+    rank->stream = stream;
+    rank->marked_at = now;
+}
+
+void log_write(struct log_writer *log, long local_rank, enum log_stream stream, const char *data,
+               size_t length)
+{
+    mark(log, local_rank, stream);
+    fd_write_all(rank_fd(log, local_rank), data, length);
+    log->ranks[local_rank].mid_line = data[length - 1] != '\n';
+}
+
+void log_note(struct log_writer *log, long local_rank, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *text = xvformat(format, args);
+    va_end(args);
+    AUTO_FREE char *line =
+        xformat("%sstint: %s\n", log->ranks[local_rank].mid_line ? "\n" : "", text);
+    log_write(log, local_rank, LOG_NOTE, line, strlen(line));
+    /* Another writer may be next, and takes an unmarked stretch for standard output. */
+    mark(log, local_rank, LOG_OUT);
+}
+
+void log_writer_flush(struct log_writer *log)
+{
+    fd_close(&log->marks);
+    for (long i = 0; i < log->count; i++)
+        fd_close(&log->ranks[i].fd);
+}
+
+void log_writer_close(struct log_writer *log)
+{
+    log_writer_flush(log);
+    free(log->records);
+    free(log->ranks);
+    free(log);
+}

@@ -1,0 +1,131 @@
+#include "store/records.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/publish.h"
+
+char *runs_root(const struct plan *plan)
+{
+    /* The token keeps two stores apart when they share one runs_dir. */
+    return xformat("%s/%ld-%.6s", json_get_text(plan->head, "runs_dir"), plan->id,
+                   json_get_text(plan->head, "token"));
+}
+
+char *run_folder(const struct plan *plan, long index)
+{
+    AUTO_FREE char *root = runs_root(plan);
+
+    return xformat("%s/%ld", root, index);
+}
+
+char *records_folder(const struct plan *plan, long index)
+{
+    AUTO_FREE char *root = runs_root(plan);
+
+    return index ? xformat("%s/records/%ld", root, index) : xformat("%s/records", root);
+}
+
+char *attempt_path(const char *records, long number, const char *suffix)
+{
+    return xformat("%s/attempt-%ld.%s", records, number, suffix);
+}
+
+int records_list(const struct plan *plan, struct ranges *started, struct error *err)
+{
+    AUTO_FREE char *folder = records_folder(plan, 0);
+    AUTO_FREE bool *present = xcalloc((size_t)plan->run_count + 1, sizeof *present);
+    AUTO_STRVEC names = {0};
+    long index;
+
+    if (folder_list(folder, &names, err) < 0)
+        return -1;
+    for (size_t i = 0; i < names.count; i++)
+        if (number_parse(names.items[i], &index) && index <= plan->run_count)
+            present[index] = true;
+    for (index = 1; index <= plan->run_count; index++)
+        if (present[index])
+            ranges_add(started, index);
+    return 0;
+}
+
+/* 1 if the file was there. */
+static int replay_file(const char *records, const char *suffix, struct attempt *attempt,
+                       struct error *err)
+{
+    AUTO_FREE char *path = attempt_path(records, attempt->number, suffix);
+    AUTO_STRBUF text = {0};
+
+    if (file_read(path, &text, NULL) < 0)
+        return errno == ENOENT ? 0 : error_errno(err, "cannot read %s", path);
+    attempt_replay(attempt, strbuf_text(&text), text.length);
+    return 1;
+}
+
+static int read_attempt(const char *records, struct attempt *attempt, struct error *err)
+{
+    int found = replay_file(records, "jsonl", attempt, err);
+
+    if (found > 0 && !verdict_is_final(attempt->verdict) &&
+        replay_file(records, "late.jsonl", attempt, err) < 0)
+        return -1;
+    return found;
+}
+
+int attempts_read(const char *records, long first, struct attempts *attempts, struct error *err)
+{
+    for (;;) {
+        struct attempt *last = attempts_last(attempts);
+        struct attempt next = {.number = MAX(last ? last->number + 1 : 1, first)};
+        /* The next one first: once it exists, the one before it has all its events. */
+        int found = read_attempt(records, &next, err);
+        if (found >= 0 && last && !attempt_is_closed(last) && read_attempt(records, last, err) < 0)
+            found = -1;
+        if (found <= 0) {
+            attempt_free(&next);
+            return found;
+        }
+        *APPEND(attempts->items, attempts->count) = next;
+    }
+}
+
+int attempt_claim(const char *records, long number, const json_t *start, struct attempts *attempts,
+                  struct error *err)
+{
+    AUTO_FREE char *path = attempt_path(records, number, "jsonl");
+    AUTO_STRBUF line = {0};
+
+    json_write_line(&line, start);
+    int claimed = folder_make(records, err) < 0 ? -1 : file_claim(path, &line, err);
+    if (claimed > 0) {
+        struct attempt *attempt = APPEND(attempts->items, attempts->count);
+        attempt->number = number;
+        attempt_add(attempt, start);
+    }
+    return claimed;
+}
+
+int attempt_record(const char *records, struct attempt *attempt, const json_t *event,
+                   struct error *err)
+{
+    AUTO_FREE char *path = attempt_path(records, attempt->number, "jsonl");
+    AUTO_STRBUF line = {0};
+
+    json_write_line(&line, event);
+    attempt_add(attempt, event);
+    return file_append(path, &line, DURABLE, err);
+}
+
+int attempt_record_late(const char *records, struct attempt *attempt, const json_t *event,
+                        struct error *err)
+{
+    AUTO_FREE char *path = attempt_path(records, attempt->number, "late.jsonl");
+    AUTO_STRBUF lines = {0};
+
+    file_read(path, &lines, NULL);
+    json_write_line(&lines, event);
+    attempt_add(attempt, event);
+    return file_publish(path, &lines, 0644, DURABLE, err);
+}

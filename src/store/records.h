@@ -1,0 +1,31 @@
+/* What jobs write under `runs_dir`: where it goes, and the events of each attempt. */
+#pragma once
+
+#include "base/ranges.h"
+#include "model/attempt.h"
+#include "model/plan.h"
+
+/* Paths are the caller's to free. */
+char *runs_root(const struct plan *plan);
+/* Where the program works. */
+char *run_folder(const struct plan *plan, long index);
+/* Events and logs, out of the program's way. Index 0 gives the folder that holds all of them. */
+char *records_folder(const struct plan *plan, long index);
+/* "attempt-2.SUFFIX" in a run's records. */
+char *attempt_path(const char *records, long number, const char *suffix);
+
+/* The runs that have a records folder. */
+int records_list(const struct plan *plan, struct ranges *started, struct error *err);
+/* Brings `attempts` up to date. The search for new ones starts at `first` at the earliest. */
+int attempts_read(const char *records, long first, struct attempts *attempts, struct error *err);
+
+/* 1 if `start` now opens attempt `number`, which joins `attempts`; 0 if another job was first. */
+int attempt_claim(const char *records, long number, const json_t *start, struct attempts *attempts,
+                  struct error *err);
+/* For the supervisor that claimed the attempt. `attempt` takes the event even if the disk does not.
+ */
+int attempt_record(const char *records, struct attempt *attempt, const json_t *event,
+                   struct error *err);
+/* For a later job of the run, which has found out how the attempt ended. */
+int attempt_record_late(const char *records, struct attempt *attempt, const json_t *event,
+                        struct error *err);

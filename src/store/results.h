@@ -1,0 +1,21 @@
+/*
+ * The history's copy of what jobs have recorded, so that it outlives a purge of `runs_dir`. Anyone
+ * may replace it: a writer that loses a race leaves only what the next reader copies again.
+ */
+#pragma once
+
+#include "store/submission.h"
+
+struct tally {
+    long counts[STATE_COUNT];
+    long stale;
+};
+
+void results_load(struct submission *sub);
+/* Does nothing if there is nothing new. A failure is harmless, and is not reported. */
+void results_save(struct submission *sub);
+
+/* `runs` may be NULL for all of them. */
+struct tally submission_tally(const struct submission *sub, const struct ranges *runs);
+/* The counts of a submission that has wholly ended, without reading its runs. False otherwise. */
+bool results_load_tally(const struct store *store, long id, struct tally *tally);

@@ -1,0 +1,160 @@
+#include "store/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/path.h"
+#include "os/publish.h"
+
+enum {
+    IDS_IN_A_FOLDER = 500
+};
+
+int store_open(struct store *store, const char *home, struct error *err)
+{
+    const char *state = env_own("XDG_STATE_HOME");
+    AUTO_FREE char *usual = path_join(state ? state : "~/.local/state", "stint");
+    AUTO_FREE char *cwd = getcwd(NULL, 0);
+
+    home = home ? home : env_own("STINT_HOME");
+    if (!home && !state && !env_own("HOME"))
+        return error_usage(
+            err, "neither STINT_HOME nor HOME is set, so there is nowhere to keep the history");
+    store->home = path_absolute(cwd ? cwd : "/", home ? home : usual);
+    return 0;
+}
+
+void store_close(struct store *store)
+{
+    string_replace(&store->home, NULL);
+}
+
+int store_create(const struct store *store, struct error *err)
+{
+    if (file_is_folder(store->home))
+        return 0;
+    if (folder_make_durable(store->home, err) < 0)
+        return error_wrap(err, "no place for the history; set STINT_HOME");
+    /* Snapshots are copies of the user's code. */
+    chmod(store->home, 0700);
+    return 0;
+}
+
+char *store_path(const struct store *store, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    AUTO_FREE char *below = xvformat(format, args);
+    va_end(args);
+    return path_join(store->home, below);
+}
+
+char *store_submission_path(const struct store *store, long id, const char *name)
+{
+    return store_path(store, "submissions/%ld/%ld%s%s", id / IDS_IN_A_FOLDER * IDS_IN_A_FOLDER, id,
+                      *name ? "/" : "", name);
+}
+
+/* -1 if the folder has no number below `limit`. */
+static long highest_number(const char *folder, long limit)
+{
+    AUTO_STRVEC names = {0};
+    long highest = -1;
+    long number;
+
+    folder_list(folder, &names, NULL);
+    for (size_t i = 0; i < names.count; i++)
+        if (number_parse(names.items[i], &number) && number < limit)
+            highest = MAX(highest, number);
+    return highest;
+}
+
+long store_last_id(const struct store *store)
+{
+    AUTO_FREE char *top = store_path(store, "submissions");
+
+    for (long group = LONG_MAX; (group = highest_number(top, group)) >= 0;) {
+        AUTO_FREE char *folder = xformat("%s/%ld", top, group);
+        long id = highest_number(folder, LONG_MAX);
+        if (id > 0)
+            return id;
+    }
+    return 0;
+}
+
+static bool has_file(const struct store *store, long id, const char *name)
+{
+    AUTO_FREE char *path = store_submission_path(store, id, name);
+
+    return file_exists(path);
+}
+
+bool store_has(const struct store *store, long id)
+{
+    return has_file(store, id, "plan.jsonl") && !has_file(store, id, "withdrawn");
+}
+
+int store_add_plan(const struct store *store, struct plan *plan, struct error *err)
+{
+    AUTO_STRBUF text = {0};
+
+    plan_write(plan, &text);
+    /* The last folder may be empty, left by a submitter that died before its claim. */
+    for (plan->id = MAX(store_last_id(store), 1);; plan->id++) {
+        AUTO_FREE char *folder = store_submission_path(store, plan->id, "");
+        AUTO_FREE char *path = path_join(folder, "plan.jsonl");
+        if (file_exists(path))
+            continue;
+        int claimed = folder_make_durable(folder, err) < 0 ? -1 : file_claim(path, &text, err);
+        if (claimed)
+            return claimed < 0
+                       ? error_wrap(err, "cannot record the submission, so nothing was submitted")
+                       : 0;
+    }
+}
+
+int store_load_plan(const struct store *store, long id, struct plan *plan, struct error *err)
+{
+    AUTO_FREE char *path = store_submission_path(store, id, "plan.jsonl");
+    AUTO_STRBUF text = {0};
+
+    plan->id = id;
+    if (file_read(path, &text, err) < 0 ||
+        plan_parse(plan, strbuf_text(&text), text.length, err) < 0)
+        return error_wrap(err, "cannot open submission %ld", id);
+    return 0;
+}
+
+json_t *json_file_first_line(const char *path)
+{
+    AUTO_CLOSE fd = file_open(path, O_RDONLY, 0);
+    AUTO_STRBUF text = {0};
+
+    while (fd >= 0 && !strchr(strbuf_text(&text), '\n') &&
+           fd_read_some(fd, &text, MAX(text.length, 4096)) > 0) {
+    }
+    return json_read(text.data, strcspn(strbuf_text(&text), "\n"));
+}
+
+json_t *store_load_head(const struct store *store, long id)
+{
+    AUTO_FREE char *path = store_submission_path(store, id, "plan.jsonl");
+
+    return json_file_first_line(path);
+}
+
+void store_withdraw(const struct store *store, long id)
+{
+    AUTO_FREE char *path = store_submission_path(store, id, "withdrawn");
+
+    file_write(path, "", 0, 0644, NULL);
+}

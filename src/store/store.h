@@ -1,0 +1,37 @@
+/* The history under $STINT_HOME: its places, its ids and its plans. docs/store.md has the layout.
+ */
+#pragma once
+
+#include "base/ranges.h"
+#include "model/plan.h"
+
+struct store {
+    char *home;
+};
+
+#define AUTO_STORE CLEANUP(store_close) struct store
+
+/* Creates nothing, so reading works where home is read-only. NULL takes the user's own. */
+int store_open(struct store *store, const char *home, struct error *err);
+void store_close(struct store *store);
+int store_create(const struct store *store, struct error *err);
+
+/* Paths are the caller's to free. */
+char *store_path(const struct store *store, const char *format, ...) PRINTF(2, 3);
+char *store_submission_path(const struct store *store, long id, const char *name);
+
+/* The highest id given out, or 0. Its cost does not grow with the history. */
+long store_last_id(const struct store *store);
+/* False for an id that was never given, or whose submission was withdrawn. */
+bool store_has(const struct store *store, long id);
+
+/* Gives the plan the next free id and records it. */
+int store_add_plan(const struct store *store, struct plan *plan, struct error *err);
+int store_load_plan(const struct store *store, long id, struct plan *plan, struct error *err);
+/* Only the first line, which is cheap however many jobs are listed. NULL if damaged. */
+json_t *store_load_head(const struct store *store, long id);
+/* For a submission that was refused whole. It leaves the history, but its id is not used again. */
+void store_withdraw(const struct store *store, long id);
+
+/* The first JSON line of a file, or NULL. */
+json_t *json_file_first_line(const char *path);

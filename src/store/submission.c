@@ -1,0 +1,116 @@
+#include "store/submission.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "store/journal_file.h"
+#include "store/records.h"
+#include "store/results.h"
+
+void submission_free(struct submission *sub)
+{
+    for (long i = 0; sub->runs && i < sub->plan.run_count; i++)
+        run_free(&sub->runs[i]);
+    free(sub->runs);
+    journal_free(&sub->journal);
+    plan_free(&sub->plan);
+    *sub = (struct submission){0};
+}
+
+void submission_adopt(struct submission *sub, const struct store *store, struct plan *plan)
+{
+    *sub = (struct submission){.store = store, .plan = *plan};
+    *plan = (struct plan){0};
+    sub->runs = xcalloc((size_t)sub->plan.run_count, sizeof *sub->runs);
+    for (long i = 0; i < sub->plan.run_count; i++)
+        sub->runs[i].index = i + 1;
+}
+
+int submission_load(struct submission *sub, const struct store *store, long id, struct error *err)
+{
+    AUTO_PLAN plan = {0};
+
+    if (store_load_plan(store, id, &plan, err) < 0)
+        return -1;
+    submission_adopt(sub, store, &plan);
+    results_load(sub);
+    return submission_refresh(sub, err);
+}
+
+/* Never 0, which is the basis of a run that has not been derived yet. */
+static long basis_of(const struct run *run)
+{
+    const struct ticket *ticket = &run->ticket;
+    const struct attempt *last = attempts_last(&run->attempts);
+    const size_t parts[] = {
+        ticket->round ? (size_t)ticket->round->number : 0,
+        ticket->round && ticket->round->finished,
+        ticket->batch ? (size_t)(ticket->batch - ticket->round->batches) + 1 : 0,
+        ticket->batch ? ticket->batch->status : 0,
+        ticket->cancelled,
+        last ? (size_t)last->number : 0,
+        last ? strlen(last->facts) : 0,
+    };
+    size_t mixed = 0;
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        mixed = (mixed * 8191 + parts[i]) % 1000000000000037;
+    return (long)mixed + 1;
+}
+
+static bool derive_if_changed(struct submission *sub, struct run *run)
+{
+    long basis = basis_of(run);
+    bool was_certain = run->certainty != CERTAIN_NOT;
+
+    if (basis == run->basis)
+        return false;
+    run->basis = basis;
+    run_derive(run);
+    sub->unsaved = sub->unsaved || was_certain || run->certainty != CERTAIN_NOT;
+    return true;
+}
+
+bool submission_refresh_run(struct submission *sub, struct run *run)
+{
+    AUTO_FREE char *records = records_folder(&sub->plan, run->index);
+    AUTO_ERROR err = {0};
+    int result = attempts_read(records, 1, &run->attempts, &err);
+
+    /* The earlier attempts may have been purged. */
+    if (result == 0 && run->ticket.seen > (long)run->attempts.count)
+        result = attempts_read(records, run->ticket.seen + 1, &run->attempts, &err);
+    bool changed = derive_if_changed(sub, run);
+    if (result == 0 || run->certainty != CERTAIN_NOT)
+        return changed;
+    run->stale = true;
+    string_replace(&run->reason, TAKE(err.message));
+    return true;
+}
+
+int submission_refresh(struct submission *sub, struct error *err)
+{
+    AUTO_RANGES started = {0};
+
+    if (journal_load(sub->store, sub->plan.id, &sub->journal, err) < 0)
+        return -1;
+    bool listed = records_list(&sub->plan, &started, NULL) == 0;
+    for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
+        run->ticket = journal_ticket(&sub->journal, run->index);
+        if (run->certainty == CERTAIN_RECORDED && basis_of(run) == run->basis)
+            continue;
+        if (!listed || ranges_has(&started, run->index))
+            submission_refresh_run(sub, run);
+        else
+            derive_if_changed(sub, run);
+    }
+    return 0;
+}
+
+json_t *submission_run_settings(const struct submission *sub, long index)
+{
+    json_t *settings = plan_run_settings(&sub->plan, index);
+
+    journal_apply_overrides(&sub->journal, (long)sub->journal.count, index, settings);
+    return settings;
+}

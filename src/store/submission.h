@@ -1,0 +1,28 @@
+/* One submission with all its runs, as the history and the jobs' records have it. */
+#pragma once
+
+#include "model/state.h"
+#include "store/store.h"
+
+struct submission {
+    const struct store *store;
+    struct plan plan;
+    struct journal journal;
+    struct run *runs; /* Run N is runs[N - 1]. */
+    bool unsaved;     /* It knows results that the history does not. */
+};
+
+#define AUTO_SUBMISSION CLEANUP(submission_free) struct submission
+
+/* Asks no scheduler; submit/reconcile.h does that. */
+int submission_load(struct submission *sub, const struct store *store, long id, struct error *err);
+/* For a plan that was just recorded. Takes it over. */
+void submission_adopt(struct submission *sub, const struct store *store, struct plan *plan);
+/* Reads what has been written since. A run keeps its state unless its records have changed. */
+int submission_refresh(struct submission *sub, struct error *err);
+/* The same for one run's attempts. True if they have changed. */
+bool submission_refresh_run(struct submission *sub, struct run *run);
+void submission_free(struct submission *sub);
+
+/* A run's settings, with what `resume` has changed. */
+json_t *submission_run_settings(const struct submission *sub, long index);

@@ -1,0 +1,9 @@
+/* Notes at submission about what is allowed but may not be what the user expects. */
+#pragma once
+
+#include "store/scan.h"
+#include "store/store.h"
+
+void advise_on_snapshot(const struct plan *plan, const struct scan *scan);
+/* With `remember`, a note that is given only once counts as given. */
+void advise_on_settings(const struct store *store, const struct plan *plan, bool remember);

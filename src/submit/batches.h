@@ -1,0 +1,34 @@
+/* Dividing a round's runs among calls to the scheduler. */
+#pragma once
+
+#include "backend/backend.h"
+#include "store/submission.h"
+
+/* Runs that may go in one call, or in several if there are too many. */
+struct group {
+    json_t *settings;
+    struct ranges runs;
+};
+
+struct groups {
+    struct group *items;
+    size_t count;
+};
+
+#define AUTO_GROUPS CLEANUP(groups_free) struct groups
+
+void groups_free(struct groups *groups);
+/* Checks each distinct request with its backend, and makes a group for each call. */
+int groups_make(struct groups *groups, const struct submission *sub, const struct ranges *runs,
+                const json_t *overrides, struct inquiry *inquiry, struct error *err);
+
+/*
+ * max_parallel across several arrays: each goes in a lane, where it waits for the one before it,
+ * and the lanes' throttles add up to the limit.
+ */
+size_t lane_count(const struct groups *groups);
+long lane_throttle(const struct groups *groups, size_t lane);
+
+/* The supervisor's command for these runs. */
+void supervisor_words(const char *program, const struct submission *sub, long round,
+                      const struct ranges *runs, struct strvec *words);

@@ -1,0 +1,140 @@
+#include "submit/collect.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "os/clock.h"
+#include "os/folder.h"
+#include "os/path.h"
+#include "os/publish.h"
+#include "store/objects.h"
+#include "store/records.h"
+#include "store/results.h"
+#include "submit/reconcile.h"
+
+static int discard(const char *path, struct collection *freed, struct error *err)
+{
+    freed->bytes += tree_size(path);
+    freed->things++;
+    return freed->dry_run ? 0 : tree_remove(path, err);
+}
+
+static bool is_new(const char *path, const struct collection *freed)
+{
+    struct stat info;
+
+    return lstat(path, &info) < 0 || (double)info.st_mtime > clock_now() - freed->grace;
+}
+
+/* Marks, by hash, the snapshot of every submission and the binaries of those that may still run. */
+static int mark_submissions(struct inquiry *inquiry, json_t *used, struct error *err)
+{
+    for (long id = store_last_id(inquiry->store); id > 0; id--) {
+        AUTO_SUBMISSION sub = {0};
+        if (!store_has(inquiry->store, id))
+            continue;
+        if (submission_open(&sub, inquiry, id, err) < 0)
+            return error_wrap(err, "nothing was freed, since there is no telling what is in use");
+        if (plan_snapshot(&sub.plan))
+            json_set_bool(used, plan_snapshot(&sub.plan), true);
+        struct tally tally = submission_tally(&sub, NULL);
+        bool may_run = tally.counts[STATE_PENDING] || tally.counts[STATE_RUNNING] ||
+                       tally.counts[STATE_UNSUBMITTED];
+        for (size_t i = 0; may_run && i < sub.journal.count; i++) {
+            AUTO_FREE char *folder =
+                path_parent(json_get_text_or(sub.journal.entries[i].facts, "program", ""));
+            json_set_bool(used, path_name(folder), true);
+        }
+    }
+    return 0;
+}
+
+static int mark_objects(const struct store *store, const char *snapshot, json_t *used,
+                        struct error *err)
+{
+    AUTO_MANIFEST manifest = {0};
+
+    if (snapshot_load(store, snapshot, &manifest, err) < 0)
+        return error_wrap(err, "no files were freed, since there is no telling what is in use");
+    for (size_t i = 0; i < manifest.count; i++)
+        json_set_bool(used, manifest.items[i].hash.hex, true);
+    return 0;
+}
+
+/* Removes the entries of one folder whose hash is not in use. `stamp` is the file whose age counts.
+ */
+static int sweep(const char *folder, const char *stamp, const json_t *used, struct strvec *kept,
+                 struct collection *freed, struct error *err)
+{
+    AUTO_STRVEC names = {0};
+
+    if (folder_list(folder, &names, err) < 0)
+        return -1;
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *hash = xstrndup(names.items[i], HASH_LENGTH);
+        AUTO_FREE char *path = path_join(folder, names.items[i]);
+        AUTO_FREE char *dated = path_join(path, stamp);
+        bool temporary = is_temporary_name(names.items[i]);
+        if (!temporary && !used)
+            continue;
+        if (!json_object_get(used, hash) && !is_new(dated, freed)) {
+            if (discard(path, freed, err) < 0)
+                return -1;
+        } else if (kept && !temporary) {
+            strvec_add(kept, hash);
+        }
+    }
+    return 0;
+}
+
+int collect_unreferenced(struct inquiry *inquiry, struct collection *freed, struct error *err)
+{
+    const struct store *store = inquiry->store;
+    AUTO_JSON *used = json_object();
+    AUTO_STRVEC snapshots = {0};
+    AUTO_FREE char *snapshot_folder = store_path(store, "snapshots");
+    AUTO_FREE char *programs = store_path(store, "programs");
+    AUTO_FREE char *cache = store_path(store, "cache");
+
+    /* Manifests go first, so that one that exists always has all its files. */
+    if (mark_submissions(inquiry, used, err) < 0 ||
+        sweep(snapshot_folder, "", used, &snapshots, freed, err) < 0)
+        return -1;
+    for (size_t i = 0; i < snapshots.count; i++)
+        if (mark_objects(store, snapshots.items[i], used, err) < 0)
+            return -1;
+    for (int digit = 0; digit < 16; digit++) {
+        AUTO_FREE char *folder = store_path(store, "objects/%x", digit);
+        if (sweep(folder, "", used, NULL, freed, err) < 0)
+            return -1;
+    }
+    return sweep(programs, "stint", used, NULL, freed, err) < 0
+               ? -1
+               : sweep(cache, "", NULL, NULL, freed, err);
+}
+
+int collect_runs(struct submission *sub, const struct ranges *runs, struct collection *freed,
+                 struct error *err)
+{
+    RANGES_FOREACH (runs, index)
+        if (run_may_go_on(&sub->runs[index - 1]))
+            return error_usage(err, "run %ld.%ld has not ended; cancel it first", sub->plan.id,
+                               index);
+    results_save(sub);
+    if (sub->unsaved)
+        return error_set(err,
+                         "cannot copy the results of submission %ld into the history, so its files "
+                         "were left; free some space first",
+                         sub->plan.id);
+    if (ranges_size(runs) == sub->plan.run_count) {
+        AUTO_FREE char *root = runs_root(&sub->plan);
+        return discard(root, freed, err);
+    }
+    RANGES_FOREACH (runs, index) {
+        AUTO_FREE char *folder = run_folder(&sub->plan, index);
+        AUTO_FREE char *records = records_folder(&sub->plan, index);
+        if (discard(folder, freed, err) < 0 || discard(records, freed, err) < 0)
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,19 @@
+/* Freeing space. Each function adds to `freed`; with `dry_run` it only counts. */
+#pragma once
+
+#include "backend/backend.h"
+#include "store/submission.h"
+
+struct collection {
+    bool dry_run;
+    double grace; /* Seconds for which something new is left alone: a submitter may be about to use
+                     it. */
+    long bytes;
+    long things;
+};
+
+/* Snapshots, files and binaries that no submission refers to. */
+int collect_unreferenced(struct inquiry *inquiry, struct collection *freed, struct error *err);
+/* The folders and logs of these runs, which must have ended. Their history stays. */
+int collect_runs(struct submission *sub, const struct ranges *runs, struct collection *freed,
+                 struct error *err);

@@ -1,0 +1,170 @@
+#include "submit/create.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "model/settings.h"
+#include "os/clock.h"
+#include "os/folder.h"
+#include "os/process.h"
+#include "os/publish.h"
+#include "store/objects.h"
+#include "store/snapshot.h"
+#include "submit/advice.h"
+#include "submit/container_prepare.h"
+#include "submit/data_prepare.h"
+#include "submit/environment_prepare.h"
+#include "submit/reconcile.h"
+
+enum {
+    RECENT_SUBMISSIONS = 25
+};
+
+void preparation_free(struct preparation *prepared)
+{
+    submission_free(&prepared->sub);
+    ranges_free(&prepared->runs);
+    groups_free(&prepared->groups);
+}
+
+static struct hash fingerprint(const struct plan *plan)
+{
+    AUTO_STRBUF text = {0};
+
+    plan_write(plan, &text);
+    return hash_bytes(text.data, text.length);
+}
+
+/* The usual way to run half a sweep twice is to submit it again after an interruption. */
+static int refuse_repeat(const struct store *store, const struct hash *wanted, struct error *err)
+{
+    long last = store_last_id(store);
+
+    for (long id = last; id > 0 && id > last - RECENT_SUBMISSIONS; id--) {
+        AUTO_JSON *head = store_load_head(store, id);
+        if (strcmp(json_get_text_or(head, "fingerprint", ""), wanted->hex) != 0 ||
+            !store_has(store, id))
+            continue;
+        if (!submission_was_interrupted(store, id, head))
+            return 0;
+        return error_usage(
+            err,
+            "submission %ld is the same, and was interrupted; 'stint resume %ld' sends what is "
+            "missing, and nothing twice. To start afresh, first run 'stint cancel %ld'",
+            id, id, id);
+    }
+    return 0;
+}
+
+static int prepare_runs_dir(const struct store *store, struct plan *plan, bool create,
+                            struct error *err)
+{
+    const json_t *settings = plan->stages[0].settings;
+    AUTO_FREE char *usual = store_path(store, "runs");
+    const char *folder = json_get_text_or(settings, "runs_dir", usual);
+
+    json_set_text(plan->head, "runs_dir", folder);
+    if (settings_on_slurm(settings) && strpbrk(folder, "\\\n"))
+        return error_usage(err,
+                           "Slurm cannot write logs below %s, which has a backslash or a line "
+                           "break in it; choose another --runs-dir",
+                           folder);
+    if (!create)
+        return 0;
+    if (store_create(store, err) < 0)
+        return -1;
+    if (folder_make_durable(folder, err) < 0 ||
+        (access(folder, W_OK | X_OK) < 0 && error_errno(err, "cannot write in %s", folder) < 0))
+        return error_usage(err, "%s; choose another --runs-dir", err->message);
+    return 0;
+}
+
+static int freeze(const struct store *store, struct plan *plan, bool keep, struct scan *scan,
+                  struct error *err)
+{
+    const json_t *settings = plan->stages[0].settings;
+
+    if (json_object_get(plan->head, "rerun_of")) {
+        if (plan_snapshot(plan))
+            return snapshot_load(store, plan_snapshot(plan), &scan->manifest, err);
+        note("submission %ld was not frozen, so this runs today's code",
+             json_get_long(plan->head, "rerun_of"));
+        return 0;
+    }
+    if (json_is_false(json_object_get(settings, "snapshot")))
+        return 0;
+    json_t *code = snapshot_take(store, plan, settings, keep, scan, err);
+    if (!code)
+        return -1;
+    json_object_set_new(plan->head, "code", code);
+    advise_on_snapshot(plan, scan);
+    return 0;
+}
+
+static int prepare_stages(const struct store *store, struct plan *plan, const struct manifest *code,
+                          bool keep, struct error *err)
+{
+    for (size_t i = 0; i < plan->stage_count; i++) {
+        const struct stage *stage = &plan->stages[i];
+        struct stage_request request = {store,
+                                        plan,
+                                        stage,
+                                        code,
+                                        json_ensure_object((json_t *)stage->layers, "resolved"),
+                                        .dry_run = !keep,
+                                        .follows_others = i > 0};
+        if (data_prepare(&request, err) < 0 || container_prepare(&request, err) < 0 ||
+            environment_prepare(&request, err) < 0)
+            return -1;
+    }
+    return plan_index(plan, err);
+}
+
+int submission_prepare(struct preparation *prepared, struct plan *plan, struct inquiry *inquiry,
+                       bool keep, struct error *err)
+{
+    const struct store *store = inquiry->store;
+    struct hash same = fingerprint(plan);
+    AUTO_SCAN scan = {0};
+
+    submission_adopt(&prepared->sub, store, plan);
+    plan = &prepared->sub.plan;
+    ranges_add_span(&prepared->runs, 1, plan->run_count);
+    if ((keep && refuse_repeat(store, &same, err) < 0) ||
+        groups_make(&prepared->groups, &prepared->sub, &prepared->runs, NULL, inquiry, err) < 0 ||
+        prepare_runs_dir(store, plan, keep, err) < 0 || freeze(store, plan, keep, &scan, err) < 0 ||
+        prepare_stages(store, plan, &scan.manifest, keep, err) < 0)
+        return -1;
+    advise_on_settings(store, plan, keep);
+
+    AUTO_FREE char *token = unique_token(16);
+    json_set_text(plan->head, "token", token);
+    json_set_text(plan->head, "fingerprint", same.hex);
+    json_set_text(plan->head, "version", STINT_VERSION);
+    json_set_double(plan->head, "time", clock_now());
+    json_object_set_new(plan->head, "submitter", process_identity(getpid()));
+    return 0;
+}
+
+enum round_result submission_send(struct preparation *prepared, struct inquiry *inquiry,
+                                  bool verbose, struct error *err)
+{
+    struct submission *sub = &prepared->sub;
+    AUTO_FREE char *program = round_keep_program(sub->store, err);
+
+    if (!program || store_add_plan(sub->store, &sub->plan, err) < 0) {
+        sub->plan.id = 0;
+        return ROUND_REFUSED;
+    }
+    struct round_request request = {.runs = &prepared->runs,
+                                    .groups = &prepared->groups,
+                                    .program = program,
+                                    .verbose = verbose};
+    enum round_result result = round_send(sub, &request, inquiry, err);
+    if (result == ROUND_REFUSED) {
+        store_withdraw(sub->store, sub->plan.id);
+        sub->plan.id = 0;
+    }
+    return result;
+}

@@ -1,0 +1,21 @@
+/* From a plan to a submission: checks, the snapshot, the record, and the first round. */
+#pragma once
+
+#include "submit/round.h"
+
+struct preparation {
+    struct submission sub; /* Its id is 0 until it is recorded. */
+    struct ranges runs;
+    struct groups groups;
+};
+
+#define AUTO_PREPARATION CLEANUP(preparation_free) struct preparation
+
+void preparation_free(struct preparation *prepared);
+/* Takes `plan` over, and refuses all that can be refused. With `keep` false it writes no snapshot.
+ */
+int submission_prepare(struct preparation *prepared, struct plan *plan, struct inquiry *inquiry,
+                       bool keep, struct error *err);
+/* Afterwards the id is 0 again if there is no submission to speak of. */
+enum round_result submission_send(struct preparation *prepared, struct inquiry *inquiry,
+                                  bool verbose, struct error *err);

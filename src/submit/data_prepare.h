@@ -1,0 +1,5 @@
+#pragma once
+
+#include "submit/stage_request.h"
+
+int data_prepare(const struct stage_request *request, struct error *err);

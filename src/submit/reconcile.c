@@ -1,0 +1,162 @@
+#include "submit/reconcile.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/sbatch.h"
+#include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/process.h"
+#include "store/journal_file.h"
+#include "store/records.h"
+#include "store/results.h"
+#include "submit/notify.h"
+
+static bool is_being_sent(const struct entry *round)
+{
+    return round && round->is_round && !round->finished &&
+           process_liveness(json_object_get(round->facts, "submitter")) == PROCESS_ALIVE;
+}
+
+bool submission_was_interrupted(const struct store *store, long id, const json_t *head)
+{
+    CLEANUP(journal_free) struct journal journal = {0};
+    long sent = 0;
+
+    if (journal_load(store, id, &journal, NULL) < 0)
+        return false;
+    if (!journal.count)
+        return process_liveness(json_object_get(head, "submitter")) != PROCESS_ALIVE;
+    const struct entry *last = &journal.entries[journal.count - 1];
+    for (size_t i = 0; i < last->batch_count; i++)
+        sent += last->batches[i].status == BATCH_SENT ? ranges_size(&last->batches[i].runs) : 0;
+    return last->is_round && !is_being_sent(last) &&
+           (!last->finished || sent < ranges_size(&last->runs));
+}
+
+bool run_may_go_on(const struct run *run)
+{
+    return state_is_live(run->state) || run->doubt_until > clock_now();
+}
+
+/* A supervisor that could not write its record has said why in the job's own output. */
+static void add_complaint(const struct submission *sub, struct job_status *status)
+{
+    AUTO_FREE char *folder = records_folder(&sub->plan, 0);
+    AUTO_FREE char *path = slurm_log_path(folder, status->job_id);
+    AUTO_FREE char *tail = file_read_tail(path, 2000);
+    const char *complaint = strstr(tail, "stint: ");
+
+    if (complaint)
+        status->detail =
+            xstrndup(complaint + strlen("stint: "), strcspn(complaint, "\n") - strlen("stint: "));
+}
+
+struct questions {
+    struct job_ref *refs;
+    struct run **runs;
+    size_t count;
+};
+
+static void ask_and_settle(struct submission *sub, struct inquiry *inquiry,
+                           const struct backend *backend, struct questions *questions)
+{
+    AUTO_FREE struct job_status *statuses = xcalloc(questions->count, sizeof *statuses);
+
+    if (questions->count)
+        backend->ask(inquiry, questions->refs, statuses, questions->count);
+    for (size_t i = 0; i < questions->count; i++) {
+        struct run *run = questions->runs[i];
+        struct job_status *status = &statuses[i];
+        /* The job may have written its last record, and ended, after we read the records. */
+        bool overtaken = status->phase >= JOB_EXITED && submission_refresh_run(sub, run);
+        if (status->phase == JOB_EXITED && status->exit_code && status->job_id)
+            add_complaint(sub, status);
+        if (!overtaken)
+            run_settle(run, status, clock_now());
+        sub->unsaved = sub->unsaved || run->certainty != CERTAIN_NOT;
+        job_status_free(status);
+        job_ref_free(&questions->refs[i]);
+    }
+    free(questions->refs);
+    free(questions->runs);
+}
+
+static void give_notice(struct submission *sub, struct run *run)
+{
+    if (run->inferred_at == 0) {
+        run->inferred_at = clock_now();
+        run->owes_notice = sub->unsaved = true;
+    }
+    if (!run->owes_notice || run_may_go_on(run))
+        return;
+    AUTO_ASSIGNMENT assignment =
+        assignment_new(sub->store, &sub->plan, &sub->journal,
+                       run->ticket.round ? run->ticket.round->number : 0, run->index);
+    notify_once(&assignment, run->state, run->exit_code, run->reason);
+    run->owes_notice = false;
+    sub->unsaved = true;
+}
+
+static void ask_about_live_runs(struct submission *sub, struct inquiry *inquiry)
+{
+    struct questions local = {0};
+    struct questions slurm = {0};
+    const struct entry *round = NULL;
+    bool sending = false;
+
+    for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
+        struct job_ref ref;
+        if (run->certainty != CERTAIN_NOT)
+            continue;
+        if (run->ticket.round != round)
+            sending = is_being_sent(round = run->ticket.round);
+        run_derive(run);
+        if (sending && !run_current_attempt(run) &&
+            !(run->ticket.batch && run->ticket.batch->status == BATCH_SENT)) {
+            run_set_state(run, STATE_PENDING, CERTAIN_NOT, "being submitted");
+        } else if (run_job_ref(run, &ref)) {
+            struct questions *questions = backend_of(ref.facts) == &slurm_backend ? &slurm : &local;
+            size_t count = questions->count;
+            *APPEND(questions->refs, count) = ref;
+            *APPEND(questions->runs, questions->count) = run;
+        }
+    }
+    ask_and_settle(sub, inquiry, &local_backend, &local);
+    ask_and_settle(sub, inquiry, &slurm_backend, &slurm);
+}
+
+/* A listing reuses one answer for many submissions, and a job sent since then is not in it. */
+static bool has_news_since(const struct submission *sub, double asked_at)
+{
+    for (size_t i = 0; i < sub->journal.count; i++)
+        for (size_t j = 0; j < sub->journal.entries[i].batch_count; j++)
+            if (json_get_double(sub->journal.entries[i].batches[j].facts, "time") >= asked_at)
+                return true;
+    return false;
+}
+
+void submission_reconcile(struct submission *sub, struct inquiry *inquiry)
+{
+    if (has_news_since(sub, inquiry->asked_at))
+        inquiry_forget_jobs(inquiry);
+    ask_about_live_runs(sub, inquiry);
+    submission_settle_notices(sub);
+}
+
+void submission_settle_notices(struct submission *sub)
+{
+    for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++)
+        if (run->certainty == CERTAIN_INFERRED)
+            give_notice(sub, run);
+}
+
+int submission_open(struct submission *sub, struct inquiry *inquiry, long id, struct error *err)
+{
+    if (submission_load(sub, inquiry->store, id, err) < 0)
+        return -1;
+    submission_reconcile(sub, inquiry);
+    results_save(sub);
+    return 0;
+}

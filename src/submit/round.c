@@ -1,0 +1,246 @@
+#include "submit/round.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "node/python_hook.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/process.h"
+#include "os/publish.h"
+#include "store/journal_file.h"
+#include "store/objects.h"
+#include "store/records.h"
+
+struct sender {
+    struct submission *sub;
+    const struct round_request *request;
+    struct inquiry *inquiry;
+    size_t number; /* Of the journal entry. */
+    char *log_folder;
+    long sent;
+    char *token;  /* Of the call under way. */
+    char *job_id; /* Of the last call that made one. */
+};
+
+char *round_keep_program(const struct store *store, struct error *err)
+{
+    AUTO_FREE char *program = store_keep_program(store, err);
+
+    return program && python_hook_install(program, err) == 0 ? TAKE(program) : NULL;
+}
+
+static int append(const struct sender *sender, json_t *event, bool durable, struct error *err)
+{
+    json_set_text(event, "token", sender->token);
+    return journal_append(sender->sub->store, sender->sub->plan.id, sender->number, event, durable,
+                          err);
+}
+
+static int record_sent(json_t *facts, void *context, struct error *err)
+{
+    struct sender *sender = context;
+    AUTO_JSON *event = event_new("sent");
+
+    json_object_update(event, facts);
+    string_replace(&sender->job_id, xstrdup(json_get_text(facts, "job_id")));
+    /* The sync comes with the round's last line; until then the token would find the job. */
+    return append(sender, event, false, err);
+}
+
+static void announce(const struct sender *sender, const struct ranges *runs, const json_t *facts)
+{
+    AUTO_FREE char *list = ranges_format(runs);
+
+    if (sender->job_id)
+        note("Slurm job %s: run%s %ld.%s", sender->job_id, plural(ranges_size(runs)),
+             sender->sub->plan.id, list);
+    if (sender->job_id && sender->request->verbose)
+        note("%s", json_get_text(facts, "line"));
+}
+
+static enum dispatch_result send_batch(struct sender *sender, const json_t *settings,
+                                       const struct ranges *runs, long throttle,
+                                       const struct strvec *after, struct error *err)
+{
+    const struct backend *backend = backend_of(settings);
+    AUTO_JSON *event = event_new("sending");
+    AUTO_STRVEC command = {0};
+
+    string_replace(&sender->token, unique_token(16));
+    supervisor_words(sender->request->program, sender->sub, (long)sender->number, runs, &command);
+    struct dispatch dispatch = {.settings = settings,
+                                .token = sender->token,
+                                .command = strvec_words(&command),
+                                .log_folder = sender->log_folder,
+                                .count = ranges_size(runs),
+                                .throttle = throttle,
+                                .after = after};
+    event_set_runs(event, runs);
+    json_set_text(event, "backend", backend->name);
+    backend->describe(sender->inquiry, &dispatch, event);
+    if (append(sender, event, true, err) < 0)
+        return DISPATCH_UNCLEAR;
+
+    enum dispatch_result result =
+        backend->send(sender->inquiry, &dispatch, record_sent, sender, err);
+    if (result == DISPATCH_SENT) {
+        sender->sent += dispatch.count;
+        announce(sender, runs, event);
+    } else if (result != DISPATCH_UNCLEAR) {
+        AUTO_JSON *refusal = event_new("refused");
+        json_set_text(refusal, "reason",
+                      result == DISPATCH_FULL ? "the site's limit on jobs was reached"
+                                              : err->message);
+        append(sender, refusal, false, NULL);
+    }
+    return result;
+}
+
+/* A job limit refuses an array whole, so halve it until it fits or not even one job does. */
+static enum dispatch_result send_group(struct sender *sender, const struct group *group,
+                                       long throttle, struct strvec *lane, struct error *err)
+{
+    long total = ranges_size(&group->runs);
+
+    for (long done = 0, size = total; done < total;) {
+        AUTO_RANGES part = ranges_slice(&group->runs, done, size);
+        enum dispatch_result result =
+            send_batch(sender, group->settings, &part, throttle, lane, err);
+        size = ranges_size(&part);
+        if (result == DISPATCH_FULL && size > 1) {
+            size /= 2;
+            continue;
+        }
+        if (result != DISPATCH_SENT)
+            return result;
+        done += size;
+        if (lane && sender->job_id) {
+            strvec_free(lane);
+            strvec_add(lane, sender->job_id);
+        }
+    }
+    return DISPATCH_SENT;
+}
+
+/* Under max_parallel, resumed runs wait for the arrays that are still going. */
+static void add_live_jobs(const struct submission *sub, struct strvec *jobs)
+{
+    for (const struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
+        AUTO_FREE char *whole = run->job_id && state_is_live(run->state)
+                                    ? xstrndup(run->job_id, strcspn(run->job_id, "_"))
+                                    : NULL;
+        if (whole)
+            strvec_add_unique(jobs, whole);
+    }
+}
+
+static enum dispatch_result send_groups(struct sender *sender, struct error *err)
+{
+    const struct groups *groups = sender->request->groups;
+    size_t lanes = lane_count(groups);
+    AUTO_FREE struct strvec *after = xcalloc(lanes, sizeof *after);
+    enum dispatch_result result = DISPATCH_SENT;
+
+    for (size_t lane = 0; lane < lanes; lane++)
+        add_live_jobs(sender->sub, &after[lane]);
+    for (size_t i = 0; i < groups->count && result == DISPATCH_SENT; i++) {
+        size_t lane = lanes ? i % lanes : 0;
+        result = send_group(sender, &groups->items[i], lane_throttle(groups, lane),
+                            lanes ? &after[lane] : NULL, err);
+    }
+    for (size_t lane = 0; lane < lanes; lane++)
+        strvec_free(&after[lane]);
+    return result;
+}
+
+static json_t *round_event(const struct submission *sub, const struct round_request *request)
+{
+    json_t *event = event_new("queue");
+
+    event_set_runs(event, request->runs);
+    json_object_set_new(event, "submitter", process_identity(getpid()));
+    json_set_text(event, "program", request->program);
+    if (json_object_size(request->overrides))
+        json_object_set(event, "overrides", request->overrides);
+    RANGES_FOREACH (request->runs, index) {
+        const struct attempt *last = attempts_last(&sub->runs[index - 1].attempts);
+        AUTO_FREE char *key = last ? xformat("%ld", index) : NULL;
+        if (last)
+            json_set_long(json_ensure_object(event, "seen"), key, last->number);
+    }
+    return event;
+}
+
+/* Slurm would accept a job whose log folder is missing, and then fail it without a word. */
+static int make_folders(const struct plan *plan, const char *log_folder, struct error *err)
+{
+    AUTO_FREE char *root = runs_root(plan);
+    bool is_new = !file_exists(root);
+    struct stat project;
+
+    if (folder_make_durable(log_folder, err) < 0)
+        return -1;
+    /* Whoever may not read the project may not read its copies. */
+    if (is_new && stat(plan_project(plan), &project) == 0 && (project.st_mode & 055) != 055)
+        chmod(root, 0700 | (project.st_mode & 050));
+    return 0;
+}
+
+static enum round_result explain(const struct sender *sender, enum dispatch_result result,
+                                 struct error *err)
+{
+    long id = sender->sub->plan.id;
+    long total = ranges_size(sender->request->runs);
+    AUTO_FREE char *cause = xstrdup(err->message);
+
+    if (result == DISPATCH_SENT)
+        return ROUND_SENT;
+    if (result == DISPATCH_FULL) {
+        error_set(err,
+                  "the site's limit on jobs stopped submission %ld after %ld of %ld runs; when "
+                  "some have ended, send the rest with: stint resume %ld",
+                  id, sender->sent, total, id);
+        return ROUND_FULL;
+    }
+    if (result == DISPATCH_REFUSED && !sender->sent) {
+        error_usage(err, "the request was refused, and nothing was submitted:\n%s", cause);
+        return ROUND_REFUSED;
+    }
+    error_set(err,
+              "%s\nstint: submission %ld stopped after %ld of %ld runs; 'stint resume %ld' sends "
+              "what is missing, and nothing twice",
+              cause, id, sender->sent, total, id);
+    return ROUND_FAILED;
+}
+
+enum round_result round_send(struct submission *sub, const struct round_request *request,
+                             struct inquiry *inquiry, struct error *err)
+{
+    AUTO_FREE char *log_folder = records_folder(&sub->plan, 0);
+    AUTO_JSON *event = round_event(sub, request);
+    struct sender sender = {.sub = sub,
+                            .request = request,
+                            .inquiry = inquiry,
+                            .number = sub->journal.count + 1,
+                            .log_folder = log_folder};
+    int claimed = make_folders(&sub->plan, log_folder, err) < 0
+                      ? -1
+                      : journal_claim(sub->store, sub->plan.id, sender.number, event, err);
+
+    if (claimed < 0)
+        return error_wrap(err, "nothing was submitted"), ROUND_REFUSED;
+    if (!claimed)
+        return error_set(err, "another command has just changed submission %ld", sub->plan.id),
+               ROUND_OVERTAKEN;
+
+    enum dispatch_result result = send_groups(&sender, err);
+    AUTO_JSON *finished = event_new("finished");
+    string_replace(&sender.token, NULL);
+    append(&sender, finished, true, NULL);
+    free(sender.job_id);
+    return explain(&sender, result, err);
+}

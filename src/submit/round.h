@@ -1,0 +1,29 @@
+/*
+ * Sending runs to a scheduler exactly once. A token goes into the journal before each call and into
+ * the job's comment, so whatever interrupts us, the next command can tell what was sent.
+ */
+#pragma once
+
+#include "submit/batches.h"
+
+enum round_result {
+    ROUND_SENT,
+    ROUND_FULL,     /* The site takes no more jobs for now. `resume` sends the rest. */
+    ROUND_REFUSED,  /* Before any job was made. */
+    ROUND_FAILED,   /* Some jobs may exist. */
+    ROUND_OVERTAKEN /* Another command changed the submission first; nothing was done. */
+};
+
+struct round_request {
+    const struct ranges *runs;
+    const struct groups *groups;
+    json_t *overrides;
+    const char *program;
+    bool verbose;
+};
+
+/* Sets `err` for every result but ROUND_SENT. */
+enum round_result round_send(struct submission *sub, const struct round_request *request,
+                             struct inquiry *inquiry, struct error *err);
+/* The stored copy of this program, ready for jobs to run. */
+char *round_keep_program(const struct store *store, struct error *err);

@@ -1,0 +1,23 @@
+/* Changing the course of runs that have been submitted. */
+#pragma once
+
+#include "submit/round.h"
+
+/*
+ * The cancel is in the journal before any job is told, so it holds even if the scheduler cannot be
+ * reached. `cancelled` receives the runs that had not ended yet.
+ */
+int submission_cancel(struct submission *sub, const struct ranges *runs, struct inquiry *inquiry,
+                      struct ranges *cancelled, struct error *err);
+
+struct resume_request {
+    const struct ranges *runs;
+    json_t *overrides;
+    const json_t *places; /* Of the overrides, for messages. */
+    bool verbose;
+};
+
+/* Queues those of the runs that have ended short of completing; `resumed` receives them. */
+enum round_result submission_resume(struct submission *sub, const struct resume_request *request,
+                                    struct inquiry *inquiry, struct ranges *resumed,
+                                    struct error *err);

@@ -1,0 +1,46 @@
+/* What the agents of one attempt have reported. Times are Unix seconds. */
+#pragma once
+
+#include "model/settings.h"
+#include "model/verdict.h"
+
+struct rank_failure {
+    long rank; /* -1 if no rank has failed. */
+    long node;
+    int exit_code;
+    int signal;
+    bool stopped; /* It only died of being stopped. */
+    bool out_of_memory;
+    double began;
+};
+
+struct findings {
+    struct shape shape;
+    struct attempt_end end;
+    struct rank_failure failure; /* The one to blame. */
+    char *problem;               /* What went wrong outside the ranks. */
+    json_t *blocked;             /* At a stall: [{rank, on}]. */
+    struct strvec bad_hosts;
+    char *master;
+    long port;
+    bool *done; /* By node. */
+    long ready_count;
+    long done_count;
+    long exit_count;
+    bool any_word;
+    bool outside_term; /* TERM reached an agent, and not from us. */
+    json_t *nodes;     /* What each node has added to the record. */
+};
+
+#define AUTO_FINDINGS CLEANUP(findings_free) struct findings
+
+struct findings findings_new(struct shape shape);
+void findings_free(struct findings *found);
+void findings_take(struct findings *found, const json_t *message, double now);
+/* Keeps the first problem only. */
+void findings_add_problem(struct findings *found, int exit_code, const char *problem);
+
+bool findings_all_ranks_ended(const struct findings *found);
+/* The ranks have been told to save and leave, so one that leaves is no reason to stop the others.
+ */
+bool findings_ranks_are_leaving(const struct findings *found);

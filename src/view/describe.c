@@ -1,0 +1,120 @@
+#include "view/describe.h"
+
+#include "model/command.h"
+#include "store/log_writer.h"
+#include "store/metrics.h"
+#include "store/records.h"
+#include "view/words.h"
+
+/* Absent is null, so that every key is always there. */
+static void copy_key(json_t *to, const json_t *from, const char *key)
+{
+    json_t *value = json_object_get(from, key);
+
+    json_object_set(to, key, value ? value : json_null());
+}
+
+static void set_owned(json_t *object, const char *key, char *text)
+{
+    json_object_set_new(object, key, json_text(text));
+    string_replace(&text, NULL);
+}
+
+static json_t *describe_attempt(const struct attempt *attempt, const char *records)
+{
+    AUTO_JSON *facts = attempt_facts(attempt);
+    json_t *object = json_object();
+
+    for (const char *const *key =
+             WORDS("number", "job_id", "hosts", "partition", "started", "deadline", "warned_at",
+                   "ended", "ended_by", "exit_code", "reason", "failure", "last_lines", "blocked",
+                   "nodes", "trials");
+         *key; key++)
+        copy_key(object, facts, *key);
+    set_owned(object, "log", log_path(records, attempt->number, 0));
+    return object;
+}
+
+json_t *run_metrics(const struct submission *sub, const struct run *run)
+{
+    const struct attempt *last = attempts_last(&run->attempts);
+    AUTO_FREE char *records = records_folder(&sub->plan, run->index);
+
+    if (last && last->verdict == VERDICT_NONE)
+        return metrics_latest(records, plan_stage_of(&sub->plan, run->index)->settings,
+                              &run->attempts);
+    for (size_t i = run->attempts.count; i-- > 0;) {
+        AUTO_JSON *facts = attempt_facts(&run->attempts.items[i]);
+        if (json_is_object(json_object_get(facts, "metrics")))
+            return json_incref(json_object_get(facts, "metrics"));
+    }
+    return json_object();
+}
+
+json_t *describe_run(const struct submission *sub, const struct run *run)
+{
+    const struct attempt *current = run_current_attempt(run);
+    const struct attempt *last = attempts_last(&run->attempts);
+    AUTO_JSON *facts = last ? attempt_facts(last) : NULL;
+    AUTO_JSON *settings = plan_run_settings(&sub->plan, run->index);
+    AUTO_FREE char *records = records_folder(&sub->plan, run->index);
+    json_t *params = json_incref(json_object_get(facts, "params"));
+    json_t *object = json_object();
+    json_t *attempts = json_array();
+
+    params = params ? params : plan_run_params(&sub->plan, run->index);
+    set_owned(object, "id", xformat("%ld.%ld", sub->plan.id, run->index));
+    json_set_long(object, "submission", sub->plan.id);
+    json_set_long(object, "index", run->index);
+    json_set_text(object, "name", json_get_text_or(settings, "job_name", ""));
+    json_set_text(object, "state", state_names[run->state]);
+    json_set_bool(object, "stale", run->stale);
+    json_object_set_new(object, "exit_code",
+                        run->exit_code < 0 ? json_null() : json_integer(run->exit_code));
+    json_object_set_new(object, "reason", json_text(run->reason));
+    json_object_set_new(object, "job_id", json_text(run->job_id));
+    json_object_set_new(object, "expected_start",
+                        run->expected_start > 0 ? json_real(run->expected_start) : json_null());
+    json_set_double(object, "elapsed", run_elapsed(run));
+    set_owned(object, "dir", run_folder(&sub->plan, run->index));
+    set_owned(object, "command", run_command_text(settings, params));
+    json_object_set_new(object, "params", params);
+    json_object_set_new(object, "metrics", run_metrics(sub, run));
+    copy_key(object, current && run->state == STATE_FAILED ? facts : NULL, "failure");
+    for (size_t i = 0; i < run->attempts.count; i++)
+        json_array_append_new(attempts, describe_attempt(&run->attempts.items[i], records));
+    json_object_set_new(object, "attempts", attempts);
+    return object;
+}
+
+void describe_run_fully(json_t *object, const struct submission *sub, const struct run *run)
+{
+    const json_t *batch = run->ticket.batch ? run->ticket.batch->facts : NULL;
+
+    json_object_set_new(object, "settings", submission_run_settings(sub, run->index));
+    copy_key(object, sub->plan.head, "project");
+    copy_key(object, sub->plan.head, "code");
+    json_object_set_new(object, "sbatch", json_text(json_get_text(batch, "line")));
+    set_owned(object, "next_step", run_next_step(sub, run));
+}
+
+json_t *describe_submission(long id, const json_t *head, const struct tally *tally)
+{
+    const json_t *stages = json_object_get(head, "stages");
+    AUTO_JSON *settings = layers_merge(json_array_get(stages, json_array_size(stages) - 1), NULL);
+    json_t *object = json_object();
+
+    json_set_long(object, "id", id);
+    json_set_text(object, "name", json_get_text_or(settings, "job_name", ""));
+    copy_key(object, settings, "profile");
+    copy_key(object, settings, "backend");
+    json_set_double(object, "submitted", json_get_double(head, "time"));
+    for (const char *const *key = WORDS("project", "command_line", "code", "rerun_of", "runs");
+         *key; key++)
+        copy_key(object, head, *key);
+    for (size_t state = 0; state < STATE_COUNT; state++)
+        json_set_long(json_ensure_object(object, "counts"), state_names[state],
+                      tally->counts[state]);
+    json_set_bool(object, "stale", tally->stale);
+    return object;
+}

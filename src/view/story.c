@@ -1,0 +1,163 @@
+#include "view/story.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "model/command.h"
+#include "os/clock.h"
+#include "store/records.h"
+#include "view/data_story.h"
+#include "view/describe.h"
+#include "view/table.h"
+#include "view/trial_story.h"
+#include "view/words.h"
+
+/* Takes `text` over. A text of several lines keeps them. */
+static void field(const char *label, char *text)
+{
+    AUTO_STRVEC lines = {0};
+
+    strvec_split(&lines, text ? text : "", '\n');
+    for (size_t i = 0; i < lines.count; i++)
+        print_line("  %-10s %s", i ? "" : label, lines.items[i]);
+    string_replace(&text, NULL);
+}
+
+void story_print_origin(const struct submission *sub)
+{
+    const json_t *head = sub->plan.head;
+    AUTO_FREE char *when = clock_format(json_get_double(head, "time"));
+
+    field("submitted", xformat("%s on %s, as: stint %s", when,
+                               json_get_text_or(json_object_get(head, "submitter"), "host", "?"),
+                               json_get_text_or(head, "command_line", "")));
+    field("project", xstrdup(plan_project(&sub->plan)));
+    field("code", plan_describe_code(&sub->plan));
+    field("profile", xstrdup(json_get_text(sub->plan.stages[0].settings, "profile")));
+}
+
+static bool overlaps(const struct ranges *a, const struct ranges *b)
+{
+    RANGES_FOREACH (a, index)
+        if (ranges_has(b, index))
+            return true;
+    return false;
+}
+
+void story_print_batches(const struct submission *sub, const struct ranges *runs)
+{
+    for (size_t i = 0; i < sub->journal.count; i++) {
+        for (size_t j = 0; j < sub->journal.entries[i].batch_count; j++) {
+            const struct batch *batch = &sub->journal.entries[i].batches[j];
+            const char *line = json_get_text(batch->facts, "line");
+            if (line && batch->status != BATCH_REFUSED && overlaps(&batch->runs, runs))
+                field("job",
+                      xformat("%s: %s", json_get_text_or(batch->facts, "job_id", "unconfirmed"),
+                              line));
+        }
+    }
+}
+
+static char *hosts_in_words(const json_t *facts)
+{
+    const json_t *hosts = json_object_get(facts, "hosts");
+    AUTO_STRVEC names = {0};
+
+    for (size_t i = 0; i < json_array_size(hosts); i++)
+        strvec_add_unique(&names, json_text_at(hosts, i));
+    return strvec_join(&names, ",");
+}
+
+static void print_evidence(const json_t *facts)
+{
+    const json_t *failure = json_object_get(facts, "failure");
+    const json_t *lines = json_object_get(facts, "last_lines");
+    const json_t *blocked = json_object_get(facts, "blocked");
+
+    for (size_t i = 0; i < json_array_size(blocked); i++)
+        print_line("  rank %ld: %s", json_get_long(json_array_get(blocked, i), "rank"),
+                   json_get_text_or(json_array_get(blocked, i), "on", "?"));
+    if (failure)
+        print_line("  rank %ld on %s failed first%s", json_get_long(failure, "rank"),
+                   json_get_text_or(failure, "host", "?"),
+                   json_array_size(lines) ? "; its last lines:" : "");
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        print_line("    | %s", json_text_at(lines, i));
+}
+
+static void print_attempt(const struct attempt *attempt, bool is_running)
+{
+    AUTO_JSON *facts = attempt_facts(attempt);
+    double started = json_get_double(facts, "started");
+    double ended = json_get_double(facts, "ended");
+    double deadline = json_get_double(facts, "deadline");
+    AUTO_FREE char *when = clock_format(started);
+    AUTO_FREE char *hosts = hosts_in_words(facts);
+    AUTO_FREE char *outcome = attempt_outcome(facts);
+    AUTO_FREE char *length = duration_format((ended > 0 ? ended : clock_now()) - started);
+    AUTO_FREE char *warned = duration_format(json_get_double(facts, "warned_at") - started);
+    AUTO_FREE char *left = duration_format(deadline - clock_now());
+
+    print_line("attempt %ld started %s on %s, as job %s", attempt->number, when, hosts,
+               json_get_text_or(facts, "job_id", "?"));
+    if (json_object_get(facts, "warned_at"))
+        print_line("  after %s came the warning%s", warned,
+                   outcome && !json_get_bool(facts, "warned")
+                       ? ", but the program had no handler for it"
+                       : "");
+    if (outcome && ended > 0)
+        print_line("  after %s: %s", length, outcome);
+    else if (outcome)
+        print_line("  %s", outcome);
+    else if (is_running)
+        print_line("  running for %s%s%s", length, deadline > 0 ? ", with a deadline in " : "",
+                   deadline > 0 ? left : "");
+    else
+        print_line("  ended without a record");
+    data_story_print(facts);
+    trial_story_print(facts);
+    print_evidence(facts);
+}
+
+static char *metrics_in_words(const json_t *metrics)
+{
+    struct strbuf text = {0};
+    const char *name;
+    json_t *value;
+
+    json_object_foreach ((json_t *)metrics, name, value) {
+        AUTO_FREE char *shown = metric_in_words(value);
+        strbuf_separate(&text, " ");
+        strbuf_format(&text, "%s=%s", name, shown);
+    }
+    return strbuf_take(&text);
+}
+
+void story_print_run(const struct submission *sub, const struct run *run)
+{
+    AUTO_JSON *facts = describe_run(sub, run);
+    AUTO_FREE char *outcome = run_outcome(run);
+    AUTO_FREE char *next = run_next_step(sub, run);
+    struct ranges only = {&(struct span){run->index, run->index}, 1};
+
+    print_line("run %s (%s) %s", json_get_text(facts, "id"), json_get_text(facts, "name"), outcome);
+    if (run->expected_start > 0)
+        field("may start", clock_format(run->expected_start));
+    field("command", xstrdup(json_get_text(facts, "command")));
+    field("params", params_in_words(json_object_get(facts, "params")));
+    field("metrics", metrics_in_words(json_object_get(facts, "metrics")));
+    field("folder", run_folder(&sub->plan, run->index));
+    field("logs", records_folder(&sub->plan, run->index));
+    story_print_origin(sub);
+    story_print_batches(sub, &only);
+    for (size_t i = 0; i < run->attempts.count; i++) {
+        fputs(i ? "" : "\n", stdout);
+        print_attempt(&run->attempts.items[i],
+                      run->state == STATE_RUNNING && i + 1 == run->attempts.count);
+    }
+    if (next) {
+        putchar('\n');
+        print_line("try: %s", next);
+    }
+}

@@ -1,0 +1,118 @@
+#include "view/words.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "model/settings.h"
+#include "os/clock.h"
+
+char *tally_in_words(const struct tally *tally)
+{
+    struct strbuf text = {0};
+    long total = 0;
+
+    for (size_t state = 0; state < STATE_COUNT; state++)
+        total += tally->counts[state];
+    for (size_t state = 0; state < STATE_COUNT; state++) {
+        if (!tally->counts[state])
+            continue;
+        strbuf_separate(&text, ", ");
+        if (total > 1)
+            strbuf_format(&text, "%ld ", tally->counts[state]);
+        strbuf_add_text(&text, state_names[state]);
+    }
+    strbuf_add_text(&text, tally->stale ? " (stale)" : "");
+    return strbuf_take(&text);
+}
+
+char *params_in_words(const json_t *params)
+{
+    struct strbuf text = {0};
+    const char *name;
+    json_t *value;
+
+    json_object_foreach ((json_t *)params, name, value) {
+        strbuf_separate(&text, " ");
+        strbuf_format(&text, "%s=", name);
+        shell_quote(&text, json_is_string(value) ? json_string_value(value) : "");
+    }
+    return strbuf_take(&text);
+}
+
+char *metric_in_words(const json_t *value)
+{
+    if (json_is_integer(value))
+        return xformat("%lld", json_integer_value(value));
+    if (json_is_real(value))
+        return xformat("%.6g", json_real_value(value));
+    return xstrdup(json_is_string(value) ? json_string_value(value) : "");
+}
+
+char *run_outcome(const struct run *run)
+{
+    bool explained =
+        run->reason && (run->state != STATE_COMPLETED || run->certainty != CERTAIN_RECORDED);
+
+    return xformat("%s%s%s%s", state_names[run->state], run->stale ? " (stale)" : "",
+                   explained ? ": " : "", explained ? run->reason : "");
+}
+
+static char *more_memory(const json_t *settings)
+{
+    long bytes = 0;
+
+    if (!settings_on_slurm(settings))
+        return xstrdup("");
+    size_parse(json_get_text_or(settings, "mem", ""), &bytes);
+    AUTO_FREE char *doubled = bytes ? size_format(2 * bytes) : xstrdup("SIZE");
+    return xformat(" --mem %s", doubled);
+}
+
+char *run_next_step(const struct submission *sub, const struct run *run)
+{
+    const struct attempt *last = run_current_attempt(run);
+    AUTO_JSON *settings = submission_run_settings(sub, run->index);
+    AUTO_FREE char *id = xformat("%ld.%ld", sub->plan.id, run->index);
+    enum ended_by cause = last ? last->ended_by : ENDED_NOT_YET;
+
+    if (run->state == STATE_COMPLETED || state_is_live(run->state))
+        return NULL;
+    if (run->state == STATE_TIMEOUT)
+        return xformat("stint resume %s --resumable if the program loads its checkpoint, else with "
+                       "a longer --time",
+                       id);
+    if (run->state == STATE_FAILED && cause == ENDED_OUT_OF_MEMORY) {
+        AUTO_FREE char *flag = more_memory(settings);
+        return xformat("stint resume %s%s", id, flag);
+    }
+    if (run->state == STATE_FAILED && last && last->verdict != VERDICT_OUT_OF_ATTEMPTS)
+        return xformat("stint logs %s; then submit the corrected code, or stint resume %s to carry "
+                       "on as it is",
+                       id, id);
+    return xformat("stint resume %s", id);
+}
+
+char *attempt_outcome(const json_t *facts)
+{
+    enum verdict verdict = verdict_parse(json_get_text(facts, "verdict"));
+    const char *sequel = verdict == VERDICT_CONTINUE ? "; the run continues"
+                         : verdict == VERDICT_RETRY  ? "; the run restarts in the same allocation"
+                                                     : "";
+
+    return verdict == VERDICT_NONE
+               ? NULL
+               : xformat("%s%s", json_get_text_or(facts, "reason", "ended"), sequel);
+}
+
+double run_elapsed(const struct run *run)
+{
+    double total = 0;
+
+    for (size_t i = 0; i < run->attempts.count; i++) {
+        AUTO_JSON *facts = attempt_facts(&run->attempts.items[i]);
+        double ended = json_get_double(facts, "ended");
+        if (ended == 0 && run->state == STATE_RUNNING && i + 1 == run->attempts.count)
+            ended = clock_now();
+        total += MAX(ended - json_get_double(facts, "started"), 0);
+    }
+    return total;
+}

@@ -1,0 +1,19 @@
+/* Runs and submissions in plain words. Every result is the caller's to free. */
+#pragma once
+
+#include "store/results.h"
+
+/* "4 completed, 2 failed"; for a single run, just its state. */
+char *tally_in_words(const struct tally *tally);
+/* "lr=0.1 seed=3" */
+char *params_in_words(const json_t *params);
+/* A number to six digits, or a string as it is; "" for NULL. */
+char *metric_in_words(const json_t *value);
+/* "failed: rank 3 exited 3" */
+char *run_outcome(const struct run *run);
+/* The command that would help, or NULL if there is nothing to do. */
+char *run_next_step(const struct submission *sub, const struct run *run);
+/* "was preempted; it continues" for an ended attempt's facts; NULL while it has no verdict. */
+char *attempt_outcome(const json_t *facts);
+/* The seconds that its attempts have run. */
+double run_elapsed(const struct run *run);

@@ -1,0 +1,106 @@
+"""Fixtures: `user` on this machine, `on_cluster` on a real Slurm of its own, `anywhere` on both."""
+
+import contextlib
+import os
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import cluster
+from support.tools import unavailable
+from support.user import User
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--stint", default=ROOT / "build/stint", help="the binary under test")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        backend = getattr(item, "callspec", None) and item.callspec.params.get("anywhere")
+        if backend == "slurm" or {"on_cluster", "start_cluster"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.cluster)
+    # Tests that wait for Slurm's clock go first, so that the others fill the time.
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
+@contextlib.contextmanager
+def public_folder():
+    """Unlike pytest's own, one that the cluster's ordinary user can enter."""
+    folder = Path(tempfile.mkdtemp(prefix="stint-test-"))
+    folder.chmod(0o755)
+    try:
+        yield folder
+    finally:
+        if not os.environ.get("STINT_TEST_KEEP"):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def binary(request):
+    with public_folder() as folder:
+        yield Path(shutil.copy(request.config.getoption("--stint"), folder / "stint"))
+
+
+@pytest.fixture
+def folder():
+    with public_folder() as made:
+        yield made
+
+
+def end_leftovers(user):
+    for pid in user.processes():
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
+@pytest.fixture
+def user(folder, binary):
+    made = User(folder, binary)
+    yield made
+    reports = made.sanitizer_reports()
+    end_leftovers(made)
+    assert not reports, reports[0]
+
+
+@pytest.fixture
+def start_cluster(folder, binary):
+    """Called with Cluster's arguments, it gives that cluster's ordinary user."""
+    if reason := cluster.why_unavailable():
+        unavailable(reason)
+    users = []
+    with contextlib.ExitStack() as stack:
+
+        def start(**options):
+            started = stack.enter_context(cluster.Cluster(folder / "cluster", **options))
+            users.append(User(folder, binary, started, cluster.UID))
+            return users[-1]
+
+        yield start
+        reports = [report for made in users for report in made.sanitizer_reports()]
+    assert not reports, reports[0]
+
+
+@pytest.fixture
+def on_cluster(start_cluster):
+    return start_cluster()
+
+
+@pytest.fixture(params=["local", "slurm"])
+def anywhere(request):
+    return request.getfixturevalue("user" if request.param == "local" else "on_cluster")
