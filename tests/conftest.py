@@ -63,18 +63,14 @@ def folder():
         yield made
 
 
-def end_leftovers(user):
-    for pid in user.processes():
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-
-
 @pytest.fixture
 def user(folder, binary):
     made = User(folder, binary)
     yield made
     reports = made.sanitizer_reports()
-    end_leftovers(made)
+    # Stopped first, or a queue would start the next run as each one dies.
+    made.signal_all(signal.SIGSTOP)
+    made.signal_all(signal.SIGKILL)
     assert not reports, reports[0]
 
 

@@ -8,6 +8,8 @@
 
 /* A local queue that a run started belongs to its own submission, so clean-ups pass it over. */
 #define QUEUE_PROCESS_NAME "stint-queue"
+/* So is the process that measures a run, which the agent ends by itself. */
+#define SAMPLER_PROCESS_NAME "stint-usage"
 
 struct family {
     struct process_info *members; /* Parents come before their children. */

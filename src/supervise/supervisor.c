@@ -14,6 +14,7 @@
 #include "os/folder.h"
 #include "os/publish.h"
 #include "store/checkout.h"
+#include "store/metrics.h"
 #include "store/objects.h"
 #include "store/records.h"
 #include "submit/notify.h"
@@ -104,6 +105,9 @@ static json_t *start_event(const struct supervisor *self)
     plan_apply_host(run->plan, run->index, self->hosts.items[0], settings, params);
     if (!json_equal(params, run->params))
         json_object_set(event, "params", params);
+    AUTO_FREE char *metrics = metrics_path(run->records);
+    if (self->attempts.count)
+        json_set_long(event, "metrics_start", file_size(metrics));
     if (self->gpus)
         json_object_set(event, "gpus", self->gpus);
     if (!self->on_slurm) {

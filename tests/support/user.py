@@ -1,5 +1,6 @@
 """Someone with a home folder, a project and stint on their PATH."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -158,6 +159,11 @@ class User:
             except OSError:
                 pass
         return found
+
+    def signal_all(self, number):
+        for pid in self.processes():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
 
     def sanitizer_reports(self):
         return [path.read_text() for path in self.home.glob("sanitizer*")]
