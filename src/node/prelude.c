@@ -10,8 +10,13 @@
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/process.h"
+#include "os/spawn.h"
 
 extern const char asset_prelude_sh[];
+
+enum {
+    MODULES_TIMEOUT = 300
+};
 
 void shell_state_free(struct shell_state *state)
 {
@@ -30,7 +35,7 @@ void shell_state_apply(const void *state)
         setrlimit(resource, &shell->limits[resource]);
 }
 
-static void add_call(struct strbuf *script, const char *const *words)
+void prelude_add_call(struct strbuf *script, const char *const *words)
 {
     AUTO_FREE char *line = shell_join(words);
 
@@ -42,7 +47,7 @@ static void add_env(struct strbuf *script, const struct assignment *run)
     const char *name;
     json_t *value;
 
-    add_call(script, WORDS("stint_step", "env"));
+    prelude_add_call(script, WORDS("stint_step", "env"));
     json_object_foreach (json_object_get(run->settings, "env"), name, value) {
         AUTO_FREE char *word =
             template_to_shell(json_is_string(value) ? json_string_value(value) : "", run->params);
@@ -50,20 +55,79 @@ static void add_env(struct strbuf *script, const struct assignment *run)
     }
 }
 
+static void add_modules(struct strbuf *script, const json_t *modules, const json_t *params)
+{
+    AUTO_STRVEC words = {0};
+
+    strvec_add(&words, "stint_modules");
+    for (size_t i = 0; i < json_array_size(modules); i++)
+        strvec_add_owned(&words, template_fill(json_text_at(modules, i), params));
+    if (json_array_size(modules))
+        prelude_add_call(script, strvec_words(&words));
+}
+
+void prelude_begin(struct strbuf *script, const json_t *modules, const json_t *environment,
+                   const json_t *params)
+{
+    const char *conda = json_get_text(environment, "conda");
+    const char *venv = json_get_text(environment, "venv");
+    const char *built = json_get_text(environment, "built");
+
+    strbuf_add_text(script, asset_prelude_sh);
+    add_modules(script, modules, params);
+    if (conda)
+        prelude_add_call(script, WORDS("stint_conda", conda));
+    if (venv)
+        prelude_add_call(script, WORDS("stint_venv", venv));
+    if (built)
+        prelude_add_call(script,
+                         WORDS("stint_built", json_get_text_or(environment, "kind", ""), built));
+}
+
 char *prelude_script(const struct assignment *run)
 {
     const json_t *setup = json_object_get(run->settings, "setup");
+    const json_t *environment = json_object_get(run->settings, "environment");
+    /* Modules belong to the host, and a container has none. */
+    const json_t *modules = json_object_get(run->settings, "container")
+                                ? NULL
+                                : json_object_get(run->settings, "modules");
     struct strbuf script = {0};
 
-    if (!json_array_size(setup))
+    if (!json_array_size(setup) && !json_array_size(modules) && !environment)
         return NULL;
-    strbuf_add_text(&script, asset_prelude_sh);
+    prelude_begin(&script, modules, environment, run->params);
     add_env(&script, run);
-    add_call(&script, WORDS("stint_step", "setup"));
+    prelude_add_call(&script, WORDS("stint_step", "setup"));
     for (size_t i = 0; i < json_array_size(setup); i++)
-        add_call(&script, WORDS("eval", json_text_at(setup, i)));
-    add_call(&script, WORDS("stint_report", own_program()));
+        prelude_add_call(&script, WORDS("eval", json_text_at(setup, i)));
+    prelude_add_call(&script, WORDS("stint_report", own_program()));
     return strbuf_take(&script);
+}
+
+int prelude_load_modules(const json_t *settings, const json_t *params, struct strvec *env,
+                         struct error *err)
+{
+    const json_t *modules = json_object_get(settings, "modules");
+    CLEANUP(shell_state_free) struct shell_state state = {0};
+    AUTO_STRBUF script = {0};
+    AUTO_RESULT result = {0};
+    AUTO_FREE char *step = NULL;
+
+    if (!json_array_size(modules))
+        return 0;
+    strbuf_add_text(&script, "exec 3>&1 >&2\n");
+    prelude_begin(&script, modules, NULL, params);
+    prelude_add_call(&script, WORDS("stint_report", own_program()));
+    struct command command = {
+        .argv = WORDS("bash", "-c", script.data), .env = env, .timeout = MODULES_TIMEOUT};
+    if (command_run(&command, &result, err) < 0)
+        return error_wrap(err, "modules");
+    if (!prelude_read_report(&result.out, &state, &step))
+        return error_set(err, "%s ended the shell", step);
+    strvec_free(env);
+    strvec_add_all(env, strvec_words(&state.env));
+    return 0;
 }
 
 void prelude_print_state(void)

@@ -1,3 +1,7 @@
+/*
+ * Turns `conda`, `venv` and `requirements` into the setting `environment`, which the node's prelude
+ * activates. What a file describes is built here, since compute nodes often have no network.
+ */
 #pragma once
 
 #include "submit/stage_request.h"

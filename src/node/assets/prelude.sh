@@ -1,5 +1,5 @@
-# shellcheck shell=bash
-# The start of the script that prepares a node. prelude.c adds the steps.
+# shellcheck shell=bash disable=SC1090,SC1091
+# The start of the script that prepares a node. prelude.c adds the steps. No rc file has been read.
 exec {stint_fd}>&3 3>&-
 
 stint_step() {
@@ -7,8 +7,155 @@ stint_step() {
     stint_current=$1
 }
 
+stint_fail() {
+    printf 'stint: %s\n' "$1" >&2
+    exit 1
+}
+
 stint_report() {
     exec "$1" internal-state >&"$stint_fd"
+}
+
+stint_path_first() {
+    [[ $PATH == "$1":* ]] || export PATH=$1:$PATH
+}
+
+stint_find_modules() {
+    local file
+    [[ $(declare -f module) == *stint_find_modules* ]] && unset -f module
+    for file in ${MODULESHOME:+"$MODULESHOME/init/bash"} \
+        ${LMOD_CMD:+"${LMOD_CMD%/*/*}/init/bash"} \
+        /etc/profile.d/*{lmod,modules}*.sh \
+        {/usr/share,/usr/local,/opt,/opt/apps}/{lmod/lmod,Modules,modules}/init/bash; do
+        declare -F module >/dev/null && return
+        [[ -r $file ]] && source "$file"
+    done
+    declare -F module >/dev/null && return
+    type -P modulecmd >/dev/null && eval "$(modulecmd bash autoinit)"
+    declare -F module >/dev/null ||
+        stint_fail "$HOSTNAME has neither Lmod nor Environment Modules in a usual place; export MODULESHOME"
+}
+
+stint_modules() {
+    local name before
+    stint_step "modules: module purge"
+    stint_find_modules
+    # Sites have sticky modules, and some versions count those as a failure.
+    module purge
+    for name; do
+        stint_step "modules: module load $name"
+        before=${LOADEDMODULES-}
+        module load "$name" || stint_fail "cannot load the module $name; 'module avail' lists them"
+        # Environment Modules 3 exits 0 whatever happens.
+        if [[ ${MODULE_VERSION-} == 3.* && ${LOADEDMODULES-} == "$before" && :$before != *:"$name"* ]]; then
+            stint_fail "cannot load the module $name; 'module avail' lists them"
+        fi
+    done
+}
+
+# Sets stint_tools to every conda, mamba and micromamba in sight, the likeliest first.
+stint_find_conda() {
+    local tool
+    stint_tools=()
+    for tool in "$(type -P conda)" "${CONDA_EXE-}" "$(type -P mamba)" "$(type -P micromamba)" \
+        "${MAMBA_EXE-}" {~,/opt}/{miniforge3,mambaforge,miniconda3,anaconda3,conda}/bin/conda \
+        ~/{.local/bin,bin}/micromamba; do
+        [[ -x $tool && " ${stint_tools[*]} " != *" $tool "* ]] && stint_tools+=("$tool")
+    done
+    ((${#stint_tools[@]}))
+}
+
+stint_conda_code() {
+    if [[ ${1##*/} == conda ]]; then
+        "$1" shell.posix activate "$2"
+    else
+        "$1" shell activate --shell bash "$2"
+    fi
+}
+
+# For nodes that see the environment but not the tool that made it.
+stint_conda_by_hand() {
+    local prefix file
+    for prefix in "$1" {"${MAMBA_ROOT_PREFIX:-$HOME/micromamba}",~/.conda,~/.local/share/mamba}/envs/"$1"; do
+        [[ $prefix == /* && -d $prefix/conda-meta ]] || continue
+        export CONDA_PREFIX=$prefix CONDA_DEFAULT_ENV=$1
+        stint_path_first "$prefix/bin"
+        for file in "$prefix"/etc/conda/activate.d/*.sh; do
+            [[ -r $file ]] && source "$file"
+        done
+        return 0
+    done
+    return 1
+}
+
+stint_conda() {
+    local tool code=
+    stint_step "conda: activating ${1##*/}"
+    [[ $1 != /* || -d $1/conda-meta ]] || stint_fail "$HOSTNAME sees no conda environment at $1"
+    unset VIRTUAL_ENV PYTHONHOME
+    stint_find_conda
+    for tool in "${stint_tools[@]}"; do
+        code=$(stint_conda_code "$tool" "$1" 2>/dev/null) && break
+        code=
+    done
+    if [[ $code ]]; then
+        eval "$code"
+        # If it was active at submission, conda leaves it behind whatever the modules put in front.
+        stint_path_first "$CONDA_PREFIX/bin"
+    elif ! stint_conda_by_hand "$1"; then
+        ((${#stint_tools[@]})) ||
+            stint_fail "$HOSTNAME has no conda, mamba or micromamba to find '$1' with; add its module, or give the environment's path"
+        stint_conda_code "${stint_tools[0]}" "$1" >/dev/null
+        stint_fail "cannot activate the conda environment '$1'; check its name, or give its path"
+    fi
+}
+
+stint_use_venv() {
+    [[ -x $1/bin/python ]] ||
+        stint_fail "$HOSTNAME cannot run $1/bin/python; the folder and the Python that made it must both be visible there"
+    unset PYTHONHOME
+    export VIRTUAL_ENV=$1
+    stint_path_first "$1/bin"
+}
+
+stint_venv() {
+    stint_step "venv: activating ${1##*/}"
+    # People add their own lines to it. It names the old place if the folder has been moved.
+    [[ -r $1/bin/activate ]] && source "$1/bin/activate"
+    stint_use_venv "$1"
+}
+
+# stint_built conda|venv PREFIX
+stint_built() {
+    stint_step "activating the built environment"
+    [[ -d $2 ]] ||
+        stint_fail "$HOSTNAME cannot see $2; if it was removed, 'stint rerun' builds it again"
+    if [[ $1 == conda ]]; then
+        stint_conda "$2"
+        export PYTHONNOUSERSITE=${PYTHONNOUSERSITE-1}
+    else
+        stint_use_venv "$2"
+    fi
+}
+
+# So that `module load` and `conda activate` work in setup lines, as they do at a prompt.
+# shellcheck disable=SC2317
+declare -F module >/dev/null || module() {
+    stint_find_modules
+    module "$@"
+}
+
+# shellcheck disable=SC2317
+declare -F conda >/dev/null || conda() {
+    local stint_current_before=$stint_current
+    if [[ ${1-} == activate ]]; then
+        if [[ ${2-} == */* ]]; then stint_conda "$(realpath -m -- "$2")"; else stint_conda "${2-base}"; fi
+        stint_step "$stint_current_before"
+    elif stint_find_conda; then
+        "${stint_tools[0]}" "$@"
+    else
+        command conda "$@"
+    fi
 }
 
 # Not `set -e`: a failure inside a sourced file or a function is that code's own business.

@@ -1,0 +1,80 @@
+"""Tiny wheels and conda packages, so that real installers can run with no network."""
+
+import hashlib
+import io
+import json
+import sys
+import tarfile
+import zipfile
+from pathlib import Path
+
+from .user import PYTHON
+
+SITE = f"lib/python3.{sys.version_info.minor}/site-packages"
+
+
+def wheel(folder, name, version):
+    """A wheel whose one module has VERSION."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    info = f"{name}-{version}.dist-info"
+    path = Path(folder) / f"{name}-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(f"{name}.py", f"VERSION = '{version}'\n")
+        archive.writestr(
+            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        )
+        archive.writestr(
+            f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
+        archive.writestr(f"{info}/RECORD", "")
+    return path
+
+
+def pip_files():
+    """What makes a prefix a Python installation of its own, which borrows Debian's pip."""
+    (pip,) = Path("/usr/share/python-wheels").glob("pip-*.whl")
+    return {
+        "pyvenv.cfg": b"home = /usr/bin\n",
+        "bin/python": Path(PYTHON).resolve(),
+        "bin/python3": Path(PYTHON).resolve(),
+        f"{SITE}/pip.pth": f"{pip}\n".encode(),
+    }
+
+
+def conda_channel(folder):
+    """The URL of a channel with `greeter` 1 and 2, and `snake`, which brings a Python."""
+    packages = {("snake", "1"): pip_files()}
+    for version in "12":
+        packages["greeter", version] = {
+            "bin/greet": f"#!/bin/sh\necho greeter {version} $GREETER_ACTIVE\n".encode(),
+            "etc/conda/activate.d/greeter.sh": b"export GREETER_ACTIVE=active$NOT_SET\n",
+        }
+    index = {}
+    for subdir in ("noarch", "linux-64", "linux-aarch64"):
+        (folder / subdir).mkdir(parents=True)
+        (folder / subdir / "repodata.json").write_text(json.dumps({"packages": {}}))
+    for (name, version), files in packages.items():
+        facts = dict(name=name, version=version, build="0", build_number=0, depends=[])
+        facts.update(subdir="noarch", noarch="generic")
+        path = folder / "noarch" / f"{name}-{version}-0.tar.bz2"
+        about = {"info/index.json": json.dumps(facts).encode()}
+        about["info/files"] = "\n".join(files).encode()
+        _write_tar(path, {**files, **about})
+        content = path.read_bytes()
+        sums = {kind: hashlib.new(kind, content).hexdigest() for kind in ("md5", "sha256")}
+        index[path.name] = {**facts, **sums, "size": len(content)}
+    (folder / "noarch/repodata.json").write_text(json.dumps({"packages": index}))
+    return folder.as_uri()
+
+
+def _write_tar(path, files):
+    with tarfile.open(path, "w:bz2") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.mode = 0o755
+            if isinstance(content, Path):
+                entry.type, entry.linkname = tarfile.SYMTYPE, str(content)
+                archive.addfile(entry)
+            else:
+                entry.size = len(content)
+                archive.addfile(entry, io.BytesIO(content))
