@@ -30,7 +30,7 @@ static int local_check(struct inquiry *inquiry, const json_t *settings, struct e
         err, "this run needs %ld GPU%s, but %s %ld; use --gpus-per-node %ld to run it here anyway",
         wanted, wanted > 1 ? "s" : "",
         env_own("CUDA_VISIBLE_DEVICES") ? "CUDA_VISIBLE_DEVICES lists" : "this machine has", have,
-        have / settings_shape(settings).nodes);
+        have / settings_shape(settings).own_nodes);
 }
 
 static void local_describe(const struct inquiry *inquiry, const struct dispatch *dispatch,

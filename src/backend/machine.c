@@ -47,7 +47,7 @@ bool machine_may_have_gpus(void)
 static bool divides_all_gpus(const json_t *settings, const struct shape *shape)
 {
     return shape->gpus_per_node < 0 &&
-           (shape->nodes > 1 || text_equal(json_get_text(settings, "nproc_per_node"), "gpu"));
+           (shape->own_nodes > 1 || text_equal(json_get_text(settings, "nproc_per_node"), "gpu"));
 }
 
 bool demand_depends_on_gpus(const json_t *settings)
@@ -60,12 +60,12 @@ bool demand_depends_on_gpus(const json_t *settings)
 struct demand demand_of(const json_t *settings, long machine_gpu_count)
 {
     struct shape shape = settings_shape(settings);
-    struct demand demand = {.gpus =
-                                shape.gpus_per_node < 0 ? -1 : shape.gpus_per_node * shape.nodes};
+    struct demand demand = {
+        .gpus = shape.gpus_per_node < 0 ? -1 : shape.gpus_per_node * shape.own_nodes};
 
-    if (divides_all_gpus(settings, &shape) && machine_gpu_count >= shape.nodes)
-        demand.gpus = machine_gpu_count / shape.nodes * shape.nodes;
-    demand.cpus = shape.nodes * shape.ranks_per_node * MAX(shape.cpus_per_rank, 1);
+    if (divides_all_gpus(settings, &shape) && machine_gpu_count >= shape.own_nodes)
+        demand.gpus = machine_gpu_count / shape.own_nodes * shape.own_nodes;
+    demand.cpus = shape.own_nodes * shape.ranks_per_node * MAX(shape.cpus_per_rank, 1);
     /* One that wants more than there is gets all there is, and so runs alone. */
     if (json_get_bool(settings, "exclusive") || demand.cpus > machine_cpus())
         demand.cpus = machine_cpus();

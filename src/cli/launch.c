@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cli/follow.h"
+#include "cli/panes.h"
 #include "model/command.h"
 #include "os/file.h"
 #include "os/signals.h"
@@ -93,7 +94,8 @@ int launch_plan(struct invocation *call, struct plan *plan, bool attended, struc
     bool dry_run = option_is_set(&call->args, "dry-run");
     bool verbose = option_is_set(&call->args, "verbose");
 
-    if (submission_prepare(&prepared, plan, &call->inquiry, !dry_run, err) < 0)
+    if (panes_check(plan, err) < 0 ||
+        submission_prepare(&prepared, plan, &call->inquiry, !dry_run, err) < 0)
         return -1;
     if (dry_run) {
         print_dry_run(&prepared, option_is_set(&call->args, "json"));
@@ -112,6 +114,7 @@ int launch_plan(struct invocation *call, struct plan *plan, bool attended, struc
         return -1;
     if (result == ROUND_FULL)
         note("%s", err->message);
+    panes_open(&call->store, &prepared.sub.plan, attended);
     return attended ? attend(call, &prepared, interrupts, err) : result == ROUND_FULL;
 }
 

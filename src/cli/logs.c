@@ -1,6 +1,8 @@
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "cli/follow.h"
+#include "model/settings.h"
 #include "os/file.h"
 #include "store/records.h"
 
@@ -41,6 +43,29 @@ static void print_once(const struct target *target, struct log_options *options)
         note("no output, since nothing has started; see: stint show %ld", target->sub.plan.id);
 }
 
+static int print_trial(const struct target *target, long trial, long only_rank, struct error *err)
+{
+    const struct run *run = target_single(target);
+
+    if (!run)
+        return error_usage(err, "--trial needs one run, such as %ld.1", target->sub.plan.id);
+    AUTO_JSON *settings = submission_run_settings(&target->sub, run->index);
+    AUTO_FREE char *records = records_folder(&target->sub.plan, run->index);
+    struct shape shape = settings_shape(settings);
+    if (trial < 1 || trial > settings_number(settings, "trials", 0))
+        return error_usage(err, "there is no trial %ld; this run has %ld", trial,
+                           settings_number(settings, "trials", 0));
+    for (long rank = 0; rank < shape.nodes * shape.ranks_per_node; rank++) {
+        AUTO_FREE char *path = trial_log_path(records, trial, rank);
+        AUTO_CLOSE fd =
+            only_rank == ALL_RANKS || only_rank == rank ? file_open(path, O_RDONLY, 0) : -1;
+        for (AUTO_STRBUF chunk = {0}; fd >= 0 && fd_read_some(fd, &chunk, 1 << 16) > 0;
+             strbuf_set_length(&chunk, 0))
+            fwrite(chunk.data, 1, chunk.length, stdout);
+    }
+    return 0;
+}
+
 static int logs_main(struct invocation *call, struct error *err)
 {
     const struct arguments *args = &call->args;
@@ -48,17 +73,23 @@ static int logs_main(struct invocation *call, struct error *err)
                                   .as_json = option_is_set(args, "json"),
                                   .follow = option_is_set(args, "follow")};
     AUTO_TARGET target = {0};
+    long trial = 0;
 
     options.hidden[LOG_OUT] = option_is_set(args, "stderr") && !option_is_set(args, "stdout");
     options.hidden[LOG_ERR] = options.hidden[LOG_NOTE] =
         option_is_set(args, "stdout") && !option_is_set(args, "stderr");
-    if (option_number(args, "rank", &options.rank, err) < 0 ||
+    options.one_node = option_is_set(args, "node");
+    if (option_number(args, "node", &options.node, err) < 0 ||
+        option_number(args, "trial", &trial, err) < 0 ||
+        option_number(args, "rank", &options.rank, err) < 0 ||
         option_number(args, "attempt", &options.attempt, err) < 0 ||
         target_open(&target, call, first_word(call), TARGET_OR_LATEST, err) < 0 ||
         check_choice(&target, &options, err) < 0)
         return -1;
     if (option_is_set(args, "attempt") && !options.attempt)
         return error_usage(err, "attempts count from 1");
+    if (option_is_set(args, "trial"))
+        return print_trial(&target, trial, options.rank, err);
     options.name_runs = !target_single(&target);
     fputs(options.as_json ? "[" : "", stdout);
     if (!options.follow)
@@ -80,6 +111,8 @@ const struct subcommand logs_command = {
         (const struct option[]){
             {"follow", 'f', NULL, "Go on printing until the runs have ended."},
             {"rank", 0, "N", "Only this rank, counted from 0."},
+            {"node", 0, "N", "Only this node's ranks, counted from 0."},
+            {"trial", 0, "N", "Only this trial, rank after rank."},
             {"attempt", 0, "N", "Only this attempt, counted from 1."},
             {"stderr", 0, NULL, "Only standard error, and stint's notes."},
             {"stdout", 0, NULL, "Only standard output, exactly as it was written."},

@@ -98,6 +98,8 @@ struct shape settings_shape(const json_t *settings)
             json_object_get(settings, "nodes") || json_object_get(settings, "nproc_per_node"),
     };
 
+    shape.first_node = settings_number(settings, "node_rank", 0);
+    shape.own_nodes = json_object_get(settings, "node_rank") ? 1 : shape.nodes;
     if (total)
         shape.gpus_per_node = (gpu_request_count(total) + shape.nodes - 1) / shape.nodes;
     else if (per_node)
@@ -107,6 +109,25 @@ struct shape settings_shape(const json_t *settings)
     if (text_equal(json_get_text(settings, "nproc_per_node"), "gpu"))
         shape.ranks_per_node = MAX(shape.gpus_per_node, 1);
     return shape;
+}
+
+char *settings_master(const json_t *settings, long *port)
+{
+    enum {
+        TORCH_PORT = 29500,
+        LAST_PORT = 65535
+    };
+    const char *master = json_get_text_or(settings, "master", "");
+    bool bracketed = *master == '[';
+    size_t length = strcspn(master + bracketed, bracketed ? "]" : ":");
+    const char *rest = master + bracketed + length;
+
+    *port = TORCH_PORT;
+    if (!length || (bracketed && *rest++ != ']') ||
+        (*rest &&
+         (*rest != ':' || !number_parse(rest + 1, port) || *port < 1 || *port > LAST_PORT)))
+        return NULL;
+    return xstrndup(master + bracketed, length);
 }
 
 double settings_warning_lead(const json_t *settings, double limit)

@@ -23,6 +23,8 @@ long gpu_request_count(const char *request);
 
 struct shape {
     long nodes;
+    long first_node; /* The nodes that this job runs: all, unless machines are joined by hand. */
+    long own_nodes;
     long ranks_per_node;
     long cpus_per_rank; /* 0 if not asked for. */
     long gpus_per_node; /* -1 if not asked for. */
@@ -30,6 +32,9 @@ struct shape {
 };
 
 struct shape settings_shape(const json_t *settings);
+
+/* The host in `master`, which the caller frees, and its port. NULL if it is unset or malformed. */
+char *settings_master(const json_t *settings, long *port);
 
 /* How long before the deadline the warning comes, under a time limit of `limit` seconds. */
 double settings_warning_lead(const json_t *settings, double limit);

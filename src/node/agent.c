@@ -12,6 +12,7 @@
 #include "model/command.h"
 #include "node/blocked.h"
 #include "node/oom.h"
+#include "node/page_cache.h"
 #include "node/port.h"
 #include "node/prelude.h"
 #include "node/ranks.h"
@@ -49,6 +50,9 @@ struct agent {
     struct strbuf report;
     struct warning warning;
     long oom_kills_before;
+    struct family servers; /* What `setup` left running. */
+    bool more_steps;       /* The supervisor will say what follows this one. */
+    bool aborted;
     bool stopping;
     bool terminated;   /* TERM came from outside, as at preemption. */
     bool wrapper_died; /* Of that TERM, so what it started may still be saving. */
@@ -109,6 +113,7 @@ static void finish_prelude(struct agent *agent, int status)
         agent->phase = ENDING;
     } else if (prelude_read_report(&agent->report, &agent->shell, &step)) {
         warning_spare_current(&agent->warning);
+        agent->servers = family_read(getpid(), NULL, 0);
         become_ready(agent);
     } else {
         int code = status_to_exit_code(status);
@@ -137,14 +142,15 @@ static void prepare(struct agent *agent)
     }
 }
 
-static void on_start(struct agent *agent, const json_t *start)
+static void start_ranks(struct agent *agent, const json_t *start, const json_t *settings,
+                        long count)
 {
     AUTO_STRVEC argv = {0};
     AUTO_ERROR err = {0};
 
-    run_command_words(agent->run->settings, agent->run->params, &argv);
+    run_command_words(settings, agent->run->params, &argv);
     agent->phase = RUNNING;
-    for (long i = 0; i < agent->ranks.count; i++) {
+    for (long i = 0; i < count; i++) {
         variables_for_rank(&agent->shell.env, agent->run, start, agent->call->node, i);
         struct spawn how = {.argv = strvec_words(&argv),
                             .env = &agent->shell.env,
@@ -158,6 +164,55 @@ static void on_start(struct agent *agent, const json_t *start)
         }
         agent->ranks.items[i].pid = pid;
     }
+}
+
+/* Clears the node for the next step. What `setup` started stays. */
+static void end_step(struct agent *agent)
+{
+    AUTO_FREE pid_t *servers = xcalloc(agent->servers.count, sizeof *servers);
+
+    for (size_t i = 0; i < agent->servers.count; i++)
+        servers[i] = agent->servers.members[i].pid;
+    family_kill(servers, agent->servers.count);
+    for (long i = 0; i < agent->ranks.count; i++)
+        ranks_drain(&agent->ranks, i);
+    log_writer_set_trial(agent->ranks.log, 0);
+    node_tell(agent->call, message_new("ready"));
+    agent->phase = READY;
+    agent->aborted = false;
+}
+
+static void on_start(struct agent *agent, const json_t *start)
+{
+    const char *step = json_get_text(start, "step");
+    long trial = json_get_long(start, "trial");
+
+    agent->more_steps = step;
+    if (json_get_text(start, "note"))
+        log_note(agent->ranks.log, 0, "%s", json_get_text(start, "note"));
+    if (text_equal(step, "evict")) {
+        long files = page_cache_evict_data(&agent->shell.env);
+        log_note(agent->ranks.log, 0, "evicted %ld data file%s from the page cache", files,
+                 plural(files));
+        end_step(agent);
+    } else if (text_equal(step, "preflight")) {
+        AUTO_JSON *as_run =
+            json_pack("{sO}", "run", json_object_get(agent->run->settings, "preflight"));
+        start_ranks(agent, start, as_run, 1);
+    } else {
+        if (trial)
+            env_set_number(&agent->shell.env, "STINT_TRIAL", trial);
+        log_writer_set_trial(agent->ranks.log, trial);
+        start_ranks(agent, start, agent->run->settings, agent->ranks.count);
+    }
+}
+
+static void on_abort(struct agent *agent)
+{
+    agent->aborted = agent->phase == RUNNING;
+    for (long i = 0; i < agent->ranks.count; i++)
+        if (agent->ranks.items[i].pid)
+            kill(-agent->ranks.items[i].pid, SIGKILL);
 }
 
 static void on_warn(struct agent *agent)
@@ -228,6 +283,8 @@ static void read_messages(struct agent *agent)
          json_decref(message)) {
         if (agent->phase == READY && message_is(message, "start"))
             on_start(agent, message);
+        else if (message_is(message, "abort"))
+            on_abort(agent);
         else if (message_is(message, "warn"))
             on_warn(agent);
         else if (message_is(message, "stop"))
@@ -251,7 +308,8 @@ static void on_rank_exit(struct agent *agent, long local_rank, int status)
     json_set_long(message, "exit_code", code);
     json_set_long(message, "signal", status_to_signal(status));
     json_set_bool(message, "stopped",
-                  agent->stopping && (code == 128 + SIGTERM || now >= agent->kill_at));
+                  (agent->aborted && code == 128 + SIGKILL) ||
+                      (agent->stopping && (code == 128 + SIGTERM || now >= agent->kill_at)));
     /* A rank that raises can take longer to exit than the peers it brings down, but it spoke first.
      */
     bool spoke = now - rank->heard_at < 2 && now - rank->complained_at < 3 && code != 128 + SIGKILL;
@@ -278,7 +336,11 @@ static void read_signals(struct agent *agent, int signals)
         else if (pid == agent->prelude && agent->phase == PREPARING)
             finish_prelude(agent, status);
     }
-    if (agent->phase == RUNNING && !ranks_any_alive(&agent->ranks)) {
+    if (agent->phase != RUNNING || ranks_any_alive(&agent->ranks))
+        return;
+    if (agent->more_steps && !agent->stopping && !(agent->terminated && agent->wrapper_died)) {
+        end_step(agent);
+    } else {
         agent->phase = ENDING;
         agent->terminate_at = clock_steady() + LEFTOVER_SECONDS;
     }
@@ -394,6 +456,7 @@ int agent_layer(struct node_call *call)
 
     shell_state_free(&agent.shell);
     family_free(&agent.warning.passed);
+    family_free(&agent.servers);
     strbuf_free(&agent.report);
     return 0;
 }

@@ -1,7 +1,7 @@
 /*
  * JSON lines between a supervisor and its agents, over pipes or through srun's standard streams.
  *
- * To the agents:   begin, start, warn, stop
+ * To the agents:   begin, start, abort, warn, stop
  * From an agent:   ready, unready, active, warned, terminated, blocked, exit, fact, done
  *
  * srun keeps a line whole only up to 1 KB, so an agent's messages are short.

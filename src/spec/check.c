@@ -62,6 +62,30 @@ static int check_shape(const json_t *settings, const json_t *places, struct erro
     return 0;
 }
 
+static int check_joining(const json_t *settings, const json_t *places, struct error *err)
+{
+    struct shape shape = settings_shape(settings);
+    long port;
+    AUTO_FREE char *master = settings_master(settings, &port);
+
+    if (!json_object_get(settings, "node_rank"))
+        return json_object_get(settings, "master")
+                   ? refuse(places, "master", err,
+                            "master is for machines joined by hand; add --node-rank")
+                   : 0;
+    if (settings_on_slurm(settings))
+        return refuse(places, "node_rank", err,
+                      "Slurm places the nodes itself; to join machines by hand, add -P local");
+    if (!master)
+        return refuse(places, "master", err,
+                      "--node-rank needs --master HOST or HOST:PORT, the machine of node 0");
+    if (shape.first_node >= shape.nodes || !shape.distributed)
+        return refuse(
+            places, "node_rank", err,
+            "node_rank counts from 0 and must be below the number of nodes; give --nodes");
+    return 0;
+}
+
 int settings_check(const json_t *settings, const json_t *places, struct error *err)
 {
     long limit = settings_seconds(settings, "time");
@@ -73,7 +97,9 @@ int settings_check(const json_t *settings, const json_t *places, struct error *e
             json_get_text(settings, "warn"), json_get_text(settings, "time"));
     if (json_object_get(settings, "ref") && json_is_false(json_object_get(settings, "snapshot")))
         return refuse(places, "ref", err, "ref needs a snapshot; drop it or --no-snapshot");
-    return check_zip(settings, places, err) < 0 ? -1 : check_shape(settings, places, err);
+    return check_zip(settings, places, err) < 0 || check_joining(settings, places, err) < 0
+               ? -1
+               : check_shape(settings, places, err);
 }
 
 void settings_note_mistakes(const json_t *settings)

@@ -63,6 +63,13 @@ const struct setting setting_table[] = {
     {"sbatch", "Resources", VALUE_SBATCH, 0, 0, "OPTION",
      "Any other sbatch options, each as --name=value."},
 
+    {"node_rank", "Without Slurm", VALUE_NUMBER, WHOLE, 0, "R",
+     "Run only this node of the run here. Start the others by hand."},
+    {"master", "Without Slurm", VALUE_TEXT, WHOLE, 0, "HOST[:PORT]",
+     "The machine of node 0. Default port: 29500."},
+    {"tmux", "Without Slurm", VALUE_SWITCH, FIXED | WHOLE, 0, NULL,
+     "Show each node's output in a tmux pane."},
+
     {"params", "Sweep", VALUE_PARAMS, FIXED, 0, "NAME=VALUES",
      "Parameters. A list, 1,2,3 or 0..9 sweeps."},
     {"zip", "Sweep", VALUE_WORDS, FIXED | WHOLE, 0, "NAMES",
@@ -118,6 +125,15 @@ const struct setting setting_table[] = {
      "Where the program saves. Three attempts in a row that leave it unchanged stop the run."},
     {"notify", "Staying alive", VALUE_COMMAND, 0, 0, "COMMAND",
      "Runs once when the run has really ended."},
+
+    {"trials", "Benchmarks", VALUE_POSITIVE, FIXED, 0, "N",
+     "Repeat the command this often in one allocation, and time each trial."},
+    {"preflight", "Benchmarks", VALUE_COMMAND, 0, 0, "COMMAND",
+     "Runs first, once on every node. A failure ends the run."},
+    {"preflight_time", "Benchmarks", VALUE_DURATION, 0, 0, "TIME",
+     "The limit for preflight. Default: 10m."},
+    {"drop_caches", "Benchmarks", VALUE_TEXT, 0, 0, "true|COMMAND",
+     "Empty the page cache before each trial: of the task's data, or with the site's command."},
 
     {"data", "Data and results", VALUE_DATA, NO_FLAG | FIXED | WHOLE, 0, "MAP",
      "Datasets to stage on each node, by name."},

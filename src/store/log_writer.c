@@ -12,6 +12,7 @@
 
 struct rank_log {
     int fd;
+    int trial_fd;
     enum log_stream stream;
     bool mid_line;
     double marked_at;
@@ -33,6 +34,11 @@ char *log_path(const char *records, long attempt, long rank)
     AUTO_FREE char *suffix = xformat("rank-%ld.log", rank);
 
     return attempt_path(records, attempt, suffix);
+}
+
+char *trial_log_path(const char *records, long trial, long rank)
+{
+    return xformat("%s/trial-%ld.rank-%ld.log", records, trial, rank);
 }
 
 static int open_for_append(const char *path)
@@ -75,7 +81,7 @@ struct log_writer *log_writer_open(const char *records, long attempt, long node,
                                .marks = -1,
                                .ranks = xcalloc((size_t)ranks_per_node, sizeof *log->ranks)};
     for (long i = 0; i < ranks_per_node; i++)
-        log->ranks[i].fd = -1;
+        log->ranks[i].fd = log->ranks[i].trial_fd = -1;
     return log;
 }
 
@@ -107,6 +113,8 @@ void log_write(struct log_writer *log, long local_rank, enum log_stream stream, 
 {
     mark(log, local_rank, stream);
     fd_write_all(rank_fd(log, local_rank), data, length);
+    if (stream != LOG_NOTE && log->ranks[local_rank].trial_fd >= 0)
+        fd_write_all(log->ranks[local_rank].trial_fd, data, length);
     log->ranks[local_rank].mid_line = data[length - 1] != '\n';
 }
 
@@ -124,6 +132,16 @@ void log_note(struct log_writer *log, long local_rank, const char *format, ...)
     mark(log, local_rank, LOG_OUT);
 }
 
+void log_writer_set_trial(struct log_writer *log, long trial)
+{
+    for (long i = 0; i < log->count; i++) {
+        AUTO_FREE char *path =
+            trial ? trial_log_path(log->records, trial, log->node * log->count + i) : NULL;
+        fd_close(&log->ranks[i].trial_fd);
+        log->ranks[i].trial_fd = path ? file_open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644) : -1;
+    }
+}
+
 void log_writer_flush(struct log_writer *log)
 {
     fd_close(&log->marks);
@@ -133,6 +151,7 @@ void log_writer_flush(struct log_writer *log)
 
 void log_writer_close(struct log_writer *log)
 {
+    log_writer_set_trial(log, 0);
     log_writer_flush(log);
     free(log->records);
     free(log->ranks);

@@ -28,8 +28,11 @@ void log_write(struct log_writer *log, long local_rank, enum log_stream stream, 
                size_t length);
 /* A line of stint's own. */
 void log_note(struct log_writer *log, long local_rank, const char *format, ...) PRINTF(3, 4);
+/* From now on, what the ranks print also goes to this trial's own logs. 0 ends that. */
+void log_writer_set_trial(struct log_writer *log, long trial);
 /* Lets other hosts of a network file system see what has been written. */
 void log_writer_flush(struct log_writer *log);
 void log_writer_close(struct log_writer *log);
 
+char *trial_log_path(const char *records, long trial, long rank);
 char *log_path(const char *records, long attempt, long rank);

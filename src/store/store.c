@@ -148,8 +148,11 @@ json_t *json_file_first_line(const char *path)
 json_t *store_load_head(const struct store *store, long id)
 {
     AUTO_FREE char *path = store_submission_path(store, id, "plan.jsonl");
+    AUTO_JSON *head = json_file_first_line(path);
 
-    return json_file_first_line(path);
+    return json_get_long(head, "format") == STORE_FORMAT && json_object_get(head, "stages")
+               ? TAKE(head)
+               : NULL;
 }
 
 void store_withdraw(const struct store *store, long id)

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "backend/sbatch.h"
@@ -25,18 +27,23 @@ enum {
 static void open_local(struct supervisor *self, const struct strvec *gpus)
 {
     struct assignment *run = &self->run;
-    size_t share = gpus ? gpus->count / (size_t)run->shape.nodes : 0;
+    size_t share = gpus ? gpus->count / (size_t)run->shape.own_nodes : 0;
+    long port;
+    AUTO_FREE char *master = settings_master(run->settings, &port);
 
     self->job_id = xformat("local-%d", getpid());
     self->host_list = xstrdup(host_name());
     self->gpus = gpus ? json_array() : NULL;
-    for (size_t node = 0; node < (size_t)run->shape.nodes; node++) {
-        strvec_add(&self->hosts, host_name());
+    for (long node = 0; node < run->shape.nodes; node++) {
+        long own = node - run->shape.first_node;
+        bool here = own >= 0 && own < run->shape.own_nodes;
+        /* Every machine must name node 0 alike, since per_host goes by it. */
+        strvec_add(&self->hosts, node == 0 && master ? master : here ? host_name() : "elsewhere");
         if (!gpus)
             continue;
-        AUTO_FREE char *ids = strvec_join(
-            &(struct strvec){.items = share ? gpus->items + node * share : NULL, .count = share},
-            ",");
+        struct strvec part = {.items = here && share ? gpus->items + (size_t)own * share : NULL,
+                              .count = here ? share : 0};
+        AUTO_FREE char *ids = strvec_join(&part, ",");
         json_array_append_new(self->gpus, json_text(ids));
     }
     /* The queue may have divided the machine's GPUs for a run that named no number. */
@@ -63,6 +70,8 @@ static int open_slurm(struct supervisor *self, struct error *err)
     self->kill_wait = facts ? json_get_double(facts, "kill_wait") : USUAL_KILL_WAIT;
     self->slurm_log = slurm_log_path(folder, self->job_id);
     self->slurm_log_start = file_size(self->slurm_log);
+    /* Slurm made it under the user's umask, and what it says decides whether the run continues. */
+    chmod(self->slurm_log, 0644);
     return 0;
 }
 

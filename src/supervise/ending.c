@@ -25,8 +25,8 @@ static void describe_exit(struct strbuf *out, const struct supervisor *self,
     const struct rank_failure *failure = &found->failure;
     const char *limit = json_get_text(self->run.settings, "mem");
 
-    if (found->problem) {
-        strbuf_add_text(out, found->problem);
+    if (found->problem || found->summary) {
+        strbuf_add_text(out, found->problem ? found->problem : found->summary);
         return;
     }
     if (failure->rank >= 0 && found->shape.nodes * found->shape.ranks_per_node > 1)
@@ -114,7 +114,9 @@ static void add_failure(json_t *event, const struct supervisor *self, const stru
     if (by_rank || found->problem)
         json_object_set_new(event, "last_lines",
                             last_lines(self->run.records, attempts_last(&self->attempts)->number,
-                                       by_rank ? failure->rank : 0));
+                                       by_rank
+                                           ? failure->rank
+                                           : found->problem_node * found->shape.ranks_per_node));
     if (!by_rank)
         return;
     json_t *object = json_ensure_object(event, "failure");

@@ -1,6 +1,7 @@
 #include "supervise/findings.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "node/channel.h"
 
@@ -10,6 +11,7 @@ struct findings findings_new(struct shape shape)
                              .failure.rank = -1,
                              .blocked = json_array(),
                              .nodes = json_array(),
+                             .ready = xcalloc((size_t)shape.nodes, sizeof(bool)),
                              .done = xcalloc((size_t)shape.nodes, sizeof(bool))};
 }
 
@@ -18,6 +20,8 @@ void findings_free(struct findings *found)
     free(found->problem);
     free(found->master);
     free(found->done);
+    free(found->ready);
+    free(found->summary);
     json_decref(found->blocked);
     json_decref(found->nodes);
     strvec_free(&found->bad_hosts);
@@ -45,6 +49,7 @@ static void take_exit(struct findings *found, const json_t *message, double now)
     };
 
     found->exit_count++;
+    found->last_exit_at = now;
     found->end.asked = found->end.asked || exit.exit_code == EXIT_CONTINUE;
     if (exit.exit_code == 0 || exit.exit_code == EXIT_CONTINUE || found->problem) {
         found->end.exit_code = found->end.exit_code ? found->end.exit_code : exit.exit_code;
@@ -69,11 +74,13 @@ void findings_take(struct findings *found, const json_t *message, double now)
     found->any_word = true;
     if (message_is(message, "ready")) {
         found->ready_count++;
-        if (node == 0) {
+        found->ready[node] = true;
+        if (node == 0 && !found->master) {
             string_replace(&found->master, xstrdup(json_get_text(message, "host")));
             found->port = json_get_long(message, "port");
         }
     } else if (message_is(message, "unready")) {
+        found->problem_node = found->problem ? found->problem_node : node;
         findings_add_problem(found, (int)json_get_long(message, "exit_code"),
                              json_get_text_or(message, "reason", "?"));
     } else if (message_is(message, "exit")) {
@@ -98,9 +105,18 @@ void findings_take(struct findings *found, const json_t *message, double now)
     }
 }
 
+void findings_begin_step(struct findings *found)
+{
+    memset(found->ready, 0, (size_t)found->shape.nodes * sizeof(bool));
+    found->ready_count = found->exit_count = 0;
+    found->failure = (struct rank_failure){.rank = -1};
+    found->end.exit_code = 0;
+    found->end.out_of_memory = false;
+}
+
 bool findings_all_ranks_ended(const struct findings *found)
 {
-    return found->exit_count == found->shape.nodes * found->shape.ranks_per_node;
+    return found->exit_count == found->shape.own_nodes * found->shape.ranks_per_node;
 }
 
 bool findings_ranks_are_leaving(const struct findings *found)

@@ -19,11 +19,15 @@ struct findings {
     struct attempt_end end;
     struct rank_failure failure; /* The one to blame. */
     char *problem;               /* What went wrong outside the ranks. */
-    json_t *blocked;             /* At a stall: [{rank, on}]. */
+    long problem_node;
+    json_t *blocked; /* At a stall: [{rank, on}]. */
     struct strvec bad_hosts;
     char *master;
     long port;
-    bool *done; /* By node. */
+    char *summary; /* Of the trials, in place of the last one's exit. */
+    bool *ready;   /* By node. */
+    bool *done;
+    double last_exit_at;
     long ready_count;
     long done_count;
     long exit_count;
@@ -40,6 +44,8 @@ void findings_take(struct findings *found, const json_t *message, double now);
 /* Keeps the first problem only. */
 void findings_add_problem(struct findings *found, int exit_code, const char *problem);
 
+/* Forgets the exits of the step before. */
+void findings_begin_step(struct findings *found);
 bool findings_all_ranks_ended(const struct findings *found);
 /* The ranks have been told to save and leave, so one that leaves is no reason to stop the others.
  */

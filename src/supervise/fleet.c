@@ -36,12 +36,12 @@ static pid_t fork_agent(struct fleet *fleet, struct supervisor *self, int in, in
     for (size_t i = 0; i < fleet->count; i++)
         channel_close(&fleet->links[i].channel);
     fd_close(&self->signals);
-    _exit(node_main(&self->run, (long)fleet->count - 1, in, out));
+    _exit(node_main(&self->run, self->run.shape.first_node + (long)fleet->count - 1, in, out));
 }
 
 int fleet_start(struct fleet *fleet, struct supervisor *self, struct error *err)
 {
-    size_t count = self->on_slurm ? 1 : (size_t)self->run.shape.nodes;
+    size_t count = self->on_slurm ? 1 : (size_t)self->run.shape.own_nodes;
 
     while (fleet->count < count) {
         int down[2];

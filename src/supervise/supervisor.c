@@ -196,7 +196,7 @@ static void add_outside_causes(struct supervisor *self, struct findings *found)
     attempt_end_add(&found->end,
                     found->outside_term && cause == ENDED_NOT_YET ? ENDED_CANCELLED : cause);
     if (!found->problem &&
-        (found->done_count < found->shape.nodes || !findings_all_ranks_ended(found))) {
+        (found->done_count < found->shape.own_nodes || !findings_all_ranks_ended(found))) {
         explain_silence(self, found);
         attempt_end_add(&found->end, allocation_interruption(self));
     }

@@ -16,6 +16,7 @@
 #include "supervise/allocation.h"
 #include "supervise/fleet.h"
 #include "supervise/progress.h"
+#include "supervise/steps.h"
 
 enum {
     ROUTINE_PROBE = 300,
@@ -35,7 +36,8 @@ struct watch {
     struct supervisor *self;
     struct findings *found;
     struct fleet fleet;
-    bool started;
+    struct steps steps;
+    bool aborting;
     bool warning_sent;
     bool stopping;
     bool term_handled;
@@ -85,24 +87,52 @@ static void send_begin(struct watch *watch)
     json_set_text(message, "job_id", self->job_id);
     json_set_text(message, "partition", partition ? partition : "local");
     json_set_long(message, "nodes_on_machine",
-                  self->on_slurm ? 1 : run->shape.nodes * side_by_side);
+                  self->on_slurm ? 1 : run->shape.own_nodes * side_by_side);
     json_set_double(message, "announce_every", watch->stall / 10);
     if (self->gpus)
         json_object_set(message, "gpus", self->gpus);
     fleet_broadcast(&watch->fleet, message);
 }
 
-static void send_start(struct watch *watch)
+static void add_master(const struct watch *watch, json_t *message)
 {
-    const char *master = watch->self->on_slurm ? watch->found->master : "127.0.0.1";
-    json_t *message = message_new("start");
+    const struct supervisor *self = watch->self;
+    const char *master = self->on_slurm ? watch->found->master : "127.0.0.1";
+    long port;
+    AUTO_FREE char *given = settings_master(self->run.settings, &port);
 
-    json_set_text(message, "master",
-                  !master || text_after(master, "localhost") ? watch->self->hosts.items[0]
-                                                             : master);
-    json_set_long(message, "port", watch->found->port);
+    if (given || !master || text_after(master, "localhost"))
+        master = self->hosts.items[0];
+    json_set_text(message, "master", master);
+    json_set_long(message, "port", given ? port : watch->found->port);
+}
+
+/* Every agent is ready: for the first step, or again after one. */
+static void next_step(struct watch *watch)
+{
+    json_t *message = steps_next(&watch->steps, watch->self, watch->found);
+
+    if (!message) {
+        stop(watch, failure_grace, false);
+        return;
+    }
+    add_master(watch, message);
     fleet_broadcast(&watch->fleet, message);
-    watch->started = true;
+    watch->stop_at = INFINITY;
+    watch->aborting = false;
+    watch->active_at = clock_now();
+}
+
+/* A failed trial ends only itself. */
+static void stop_after_failure(struct watch *watch)
+{
+    if (watch->steps.current != STEP_TRIAL) {
+        stop(watch, failure_grace, false);
+        return;
+    }
+    fleet_broadcast(&watch->fleet, message_new("abort"));
+    watch->stop_at = INFINITY;
+    watch->aborting = true;
 }
 
 static void send_warning(struct watch *watch)
@@ -218,11 +248,11 @@ static void read_messages(struct watch *watch, struct channel *channel)
         return;
     if (found->problem)
         stop(watch, failure_grace, false);
+    else if (found->ready_count == found->shape.own_nodes)
+        next_step(watch);
     else if (found->failure.rank >= 0 && !findings_all_ranks_ended(found) &&
-             !findings_ranks_are_leaving(found))
+             !findings_ranks_are_leaving(found) && !watch->aborting)
         watch->stop_at = MIN(watch->stop_at, now + failure_pause);
-    else if (!watch->started && found->ready_count == found->shape.nodes)
-        send_start(watch);
 }
 
 static void check_progress(struct watch *watch, double now)
@@ -268,6 +298,8 @@ static double run_timers(struct watch *watch, double now)
     if (now >= watch->stop_at && findings_ranks_are_leaving(found))
         watch->stop_at = INFINITY;
     if (now >= watch->stop_at)
+        stop_after_failure(watch);
+    if (!watch->stopping && steps_preflight_failed(&watch->steps, watch->self, found, now))
         stop(watch, failure_grace, false);
     /* A run whose ranks have all ended in time is not cut off by a limit that passes during
      * clean-up. */
@@ -288,6 +320,7 @@ static double run_timers(struct watch *watch, double now)
     }
     double next = MIN(MIN(times->deadline, next_probe(watch)),
                       MIN(watch->check_progress_at, watch->check_journal_at));
+    next = MIN(next, watch->steps.due_at);
     return watch->warning_sent ? next : MIN(next, times->warn_at);
 }
 
@@ -324,6 +357,7 @@ void watch_attempt(struct supervisor *self, struct findings *found)
         .stop_at = INFINITY,
         .give_up_at = INFINITY,
         .check_journal_at = now + JOURNAL_CHECK,
+        .steps = steps_begin(self),
         .probe_fd = -1,
         .probe_began = self->probed_at,
         .probe_failed = !self->probe.answered,
@@ -339,6 +373,7 @@ void watch_attempt(struct supervisor *self, struct findings *found)
         while (!fleet_is_gone(&watch.fleet) && clock_now() < watch.give_up_at)
             wait_and_act(&watch, entries);
     }
+    steps_free(&watch.steps);
     fd_close(&watch.probe_fd);
     fleet_end(&watch.fleet);
 }

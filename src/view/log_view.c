@@ -29,6 +29,7 @@ struct log_view {
     size_t position; /* Among the run's attempts. */
     struct log_reader *reader;
     long rank_count;
+    long ranks_per_node;
     struct partial *partials;
     bool raw;      /* One rank of one run: its bytes pass through as they are. */
     bool mid_line; /* When raw. */
@@ -121,7 +122,8 @@ static void take(long rank, enum log_stream stream, const char *data, size_t len
 {
     struct log_view *view = context;
 
-    if (view->options->hidden[stream])
+    if (view->options->hidden[stream] ||
+        (view->options->one_node && rank / view->ranks_per_node != view->options->node))
         return;
     if (!view->raw) {
         assemble(view, rank, stream, data, length);
@@ -140,6 +142,7 @@ static void open_attempt(struct log_view *view, const struct attempt *attempt)
     bool keeps_streams_apart = options->as_streams || options->follow || options->hidden[LOG_OUT] ||
                                options->hidden[LOG_ERR];
 
+    view->ranks_per_node = ranks_per_node;
     view->rank_count = nodes * ranks_per_node;
     view->raw = !options->as_json && !options->name_runs &&
                 (view->rank_count == 1 || options->rank != ALL_RANKS) && keeps_streams_apart;

@@ -8,6 +8,8 @@
 struct log_options {
     long rank;    /* Or ALL_RANKS. */
     long attempt; /* 0 for all. */
+    bool one_node;
+    long node;
     bool hidden[LOG_STREAMS];
     bool as_streams; /* Standard error and stint's notes go to standard error. */
     bool as_json;    /* An array with an object for each line. */

@@ -1,0 +1,70 @@
+#include "cli/panes.h"
+
+#include <unistd.h>
+
+#include "model/settings.h"
+#include "os/environment.h"
+#include "os/path.h"
+#include "os/process.h"
+#include "os/spawn.h"
+
+static const json_t *settings_of(const struct plan *plan)
+{
+    return plan_stage_of(plan, plan->run_count)->settings;
+}
+
+int panes_check(const struct plan *plan, struct error *err)
+{
+    if (!json_get_bool(settings_of(plan), "tmux"))
+        return 0;
+    AUTO_FREE char *program = path_find_program("tmux");
+    if (!program)
+        return error_usage(
+            err,
+            "--tmux needs tmux, which is not on PATH; 'stint logs -f --node N' follows one node");
+    return plan_stage_of(plan, plan->run_count)->count == 1
+               ? 0
+               : error_usage(err, "--tmux shows the nodes of one run, not a sweep");
+}
+
+void panes_open(const struct store *store, const struct plan *plan, bool enter)
+{
+    struct shape shape = settings_shape(settings_of(plan));
+    AUTO_FREE char *session = xformat("stint-%ld", plan->id);
+    AUTO_STRVEC argv = {0};
+    AUTO_RESULT result = {0};
+    AUTO_ERROR err = {0};
+
+    if (!json_get_bool(settings_of(plan), "tmux"))
+        return;
+    strvec_add(&argv, "tmux");
+    for (long i = 0; i < shape.own_nodes; i++) {
+        strvec_add_all(&argv, i ? WORDS(";", "split-window", "-t", session)
+                                : WORDS("new-session", "-d", "-s", session));
+        /* A server that is already running has an environment of its own. */
+        strvec_add(&argv, "env");
+        strvec_format(&argv, "STINT_HOME=%s", store->home);
+        if (env_own("SLURM_CONF"))
+            strvec_format(&argv, "SLURM_CONF=%s", env_own("SLURM_CONF"));
+        strvec_add_all(&argv, WORDS(own_program(), "logs", "--follow"));
+        strvec_format(&argv, "--node=%ld", shape.first_node + i);
+        strvec_format(&argv, "%ld.%ld", plan->id, plan->run_count);
+        strvec_add_all(&argv, WORDS(";", "set-option", "-w", "-t", session, "remain-on-exit", "on",
+                                    ";", "select-layout", "-t", session, "tiled"));
+    }
+    if (command_run(&(struct command){.argv = strvec_words(&argv), .timeout = 30}, &result, &err) <
+        0) {
+        note("the run goes on without panes: %s", err.message);
+    } else if (enter && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)) {
+        const char *const *attach =
+            WORDS("tmux", env_own("TMUX") ? "switch-client" : "attach-session", "-t", session);
+        pid_t pid = spawn(
+            &(struct spawn){
+                .argv = attach, .in = STDIO_INHERIT, .out = STDIO_INHERIT, .err = STDIO_INHERIT},
+            NULL);
+        if (pid > 0)
+            wait_for_child(pid);
+    } else {
+        note("the nodes' panes: tmux attach -t %s", session);
+    }
+}

@@ -1,0 +1,200 @@
+#include "supervise/steps.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "model/trials.h"
+#include "node/channel.h"
+#include "os/clock.h"
+#include "os/environment.h"
+#include "os/spawn.h"
+#include "store/log_writer.h"
+#include "supervise/allocation.h"
+
+enum {
+    DROP_TIMEOUT = 300,
+    USUAL_PREFLIGHT = 600
+};
+
+static size_t trials_wanted(const struct supervisor *self)
+{
+    return (size_t)settings_number(self->run.settings, "trials", 0);
+}
+
+struct steps steps_begin(const struct supervisor *self)
+{
+    struct steps steps = {.due_at = INFINITY};
+
+    for (size_t i = self->attempts.count; trials_wanted(self) && i-- > 0 && !steps.trials;) {
+        AUTO_JSON *facts = attempt_facts(&self->attempts.items[i]);
+        steps.trials = json_incref(json_object_get(facts, "trials"));
+    }
+    /* A whole set that did not stand is not added to; the trials start again. */
+    if (json_array_size(steps.trials) >= trials_wanted(self))
+        json_decref(TAKE(steps.trials));
+    steps.trials = steps.trials ? steps.trials : json_array();
+    return steps;
+}
+
+void steps_free(struct steps *steps)
+{
+    json_decref(TAKE(steps->trials));
+}
+
+static struct mllog read_mllog(const struct assignment *run, long trial)
+{
+    struct mllog log = {0};
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+
+    for (long rank = 0; rank < run->shape.nodes * run->shape.ranks_per_node; rank++) {
+        AUTO_FREE char *path = trial_log_path(run->records, trial, rank);
+        FILE *file = fopen(path, "re");
+        while (file && getline(&line, &capacity, file) > 0)
+            mllog_take_line(&log, line);
+        if (file)
+            fclose(file);
+    }
+    return log;
+}
+
+static void record_trial(struct steps *steps, struct supervisor *self, const struct findings *found)
+{
+    long number = (long)json_array_size(steps->trials) + 1;
+    struct mllog log = read_mllog(&self->run, number);
+    bool by_mllog = log.run_start > 0 && log.run_stop >= log.run_start;
+    double seconds = by_mllog ? (log.run_stop - log.run_start) / 1000
+                              : round((found->last_exit_at - steps->began) * 1000) / 1000;
+
+    json_array_append_new(steps->trials,
+                          json_pack("{sIsfsiss}", "number", (json_int_t)number, "seconds", seconds,
+                                    "exit_code",
+                                    found->end.exit_code ? found->end.exit_code : log.aborted,
+                                    "timed_by", by_mllog ? "mllog" : "clock"));
+    AUTO_JSON *event = json_pack("{sssOso}", "event", "trial", "trials", steps->trials,
+                                 "trial_stats", trials_statistics(steps->trials));
+    supervisor_record(self, event);
+}
+
+static void conclude_trials(const struct steps *steps, struct findings *found)
+{
+    AUTO_JSON *stats = trials_statistics(steps->trials);
+    bool is_void = trials_are_void(steps->trials);
+
+    found->summary =
+        xformat("%ld of %ld trials failed%s", json_get_long(stats, "failed"),
+                json_get_long(stats, "count"), is_void ? ", so the result is void" : "");
+    if (!json_get_long(stats, "failed"))
+        string_replace(&found->summary,
+                       xformat("all %ld trials passed", json_get_long(stats, "count")));
+    found->end.exit_code = is_void;
+    found->end.out_of_memory = false;
+    found->failure.rank = -1;
+}
+
+/* On the hosts themselves, outside any container, since it needs the site's privileges. */
+static int run_drop_command(const struct supervisor *self, const char *script, struct error *err)
+{
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC env = {0};
+    AUTO_RESULT result = {0};
+
+    slurm_step_environment(&env);
+    if (self->on_slurm)
+        slurm_step_words(&self->run.shape, &argv);
+    strvec_add_all(&argv, WORDS("bash", "-c", script));
+    struct command command = {
+        .argv = strvec_words(&argv), .env = &env, .cwd = self->run.cwd, .timeout = DROP_TIMEOUT};
+    return command_run(&command, &result, err) < 0 ? error_wrap(err, "drop_caches failed") : 0;
+}
+
+static json_t *begin_step(struct steps *steps, struct findings *found, enum step step)
+{
+    static const char *const names[] = {[STEP_PREFLIGHT] = "preflight",
+                                        [STEP_EVICT] = "evict",
+                                        [STEP_TRIAL] = "trial",
+                                        [STEP_PROGRAM] = NULL};
+    json_t *message = message_new("start");
+
+    findings_begin_step(found);
+    steps->current = step;
+    steps->began = clock_now();
+    json_set_text(message, "step", names[step]);
+    return message;
+}
+
+static json_t *begin_program(struct steps *steps, struct supervisor *self, struct findings *found)
+{
+    const char *drop = json_get_text_or(self->run.settings, "drop_caches", "false");
+    bool evicts = words_find(WORDS("true", "yes", "on", "True"), drop) >= 0;
+    bool by_command = !evicts && words_find(WORDS("false", "no", "off", "False"), drop) < 0;
+    size_t number = json_array_size(steps->trials) + 1;
+    AUTO_ERROR err = {0};
+
+    if (evicts && steps->current != STEP_EVICT)
+        return begin_step(steps, found, STEP_EVICT);
+    if (by_command && run_drop_command(self, drop, &err) < 0) {
+        findings_add_problem(found, 1, err.message);
+        return NULL;
+    }
+    json_t *message = begin_step(steps, found, trials_wanted(self) ? STEP_TRIAL : STEP_PROGRAM);
+    AUTO_STRBUF text = {0};
+    if (trials_wanted(self)) {
+        json_set_long(message, "trial", (long)number);
+        strbuf_format(&text, "trial %zu of %zu", number, trials_wanted(self));
+    }
+    if (by_command)
+        strbuf_format(&text, "%sthe page cache was dropped with: %s", text.length ? "; " : "",
+                      drop);
+    json_set_text(message, "note", text.data);
+    return message;
+}
+
+json_t *steps_next(struct steps *steps, struct supervisor *self, struct findings *found)
+{
+    steps->due_at = INFINITY;
+    if (steps->current == STEP_NONE && json_object_get(self->run.settings, "preflight")) {
+        long limit = settings_seconds(self->run.settings, "preflight_time");
+        steps->due_at = clock_now() + (double)(limit ? limit : USUAL_PREFLIGHT);
+        return begin_step(steps, found, STEP_PREFLIGHT);
+    }
+    if (steps->current == STEP_PREFLIGHT && found->end.exit_code) {
+        steps_preflight_failed(steps, self, found, 0);
+        return NULL;
+    }
+    if (steps->current == STEP_TRIAL) {
+        /* A trial that was cut short says nothing about speed, so the next attempt repeats it. */
+        if (findings_ranks_are_leaving(found))
+            return NULL;
+        record_trial(steps, self, found);
+        if (json_array_size(steps->trials) == trials_wanted(self)) {
+            conclude_trials(steps, found);
+            return NULL;
+        }
+    }
+    return begin_program(steps, self, found);
+}
+
+bool steps_preflight_failed(const struct steps *steps, const struct supervisor *self,
+                            struct findings *found, double now)
+{
+    AUTO_STRVEC late = {0};
+
+    if (steps->current != STEP_PREFLIGHT || (now < steps->due_at && !found->end.exit_code))
+        return false;
+    for (long node = found->shape.first_node;
+         node < found->shape.first_node + found->shape.own_nodes; node++)
+        if (!found->ready[node])
+            strvec_add_unique(&late, self->hosts.items[node]);
+    AUTO_FREE char *hosts = strvec_join(&late, ",");
+    found->problem_node = found->failure.node;
+    if (found->end.exit_code)
+        string_replace(&found->problem, xformat("preflight exited %d on %s", found->end.exit_code,
+                                                self->hosts.items[found->failure.node]));
+    else
+        string_replace(&found->problem, xformat("preflight did not finish in time on %s", hosts));
+    found->end.exit_code = found->end.exit_code ? found->end.exit_code : 1;
+    found->end.asked = false;
+    return true;
+}
