@@ -1,14 +1,138 @@
-#include "cli/cli.h"
+#include <unistd.h>
+
+#include "backend/ledger.h"
+#include "backend/sbatch.h"
+#include "base/text.h"
+#include "cli/session.h"
+#include "os/clock.h"
+#include "os/folder.h"
+#include "spec/resolve.h"
+#include "store/records.h"
+#include "submit/create.h"
+
+/* One stage that works in the live project, whatever the task would freeze or need. */
+static int plan_shell(struct plan *plan, const struct arguments *given, struct error *err)
+{
+    AUTO_CONFIG config = {0};
+    AUTO_STRVEC name = {0};
+    struct arguments args = *given;
+
+    if (!args.words.count)
+        strvec_add(&name, "shell");
+    args.rest = name;
+    args.has_rest = name.count;
+    if (layer_forbid(&args.settings, OF_CODE, "has no meaning for a shell, which works in place",
+                     err) < 0 ||
+        layer_forbid_sweeps(&args.settings, err) < 0 || config_load(&config, err) < 0 ||
+        plan_from_arguments(plan, &config, &args, err) < 0)
+        return -1;
+    json_t *stages = json_object_get(plan->head, "stages");
+    while (json_array_size(stages) > 1)
+        json_array_remove(stages, 0);
+    json_t *resolved = json_ensure_object(json_array_get(stages, 0), "resolved");
+    json_set_bool(resolved, "snapshot", false);
+    for (const char *const *key = WORDS("needs", "gather", "ref"); *key; key++)
+        json_object_set_new(resolved, *key, json_null());
+    if (plan_index(plan, err) < 0)
+        return -1;
+    if (plan->run_count > 1)
+        note("the task is a sweep, so the shell has the parameters of its first run");
+    return 0;
+}
+
+static int open_on_slurm(const struct assignment *run, const struct strvec *command,
+                         struct error *err)
+{
+    AUTO_JSON *begin = json_object();
+    AUTO_STRVEC request = {0};
+    AUTO_STRVEC argv = {0};
+
+    sbatch_request(run->settings, &request);
+    strvec_add(&argv, "salloc");
+    for (size_t i = 0; i < request.count; i++) {
+        const char *word = request.items[i];
+        if (!text_ends_with(word, "-requeue") && !text_after(word, "--signal=") &&
+            !text_after(word, "--mail-") && !text_after(word, "--export"))
+            strvec_add(&argv, word);
+    }
+    return session_step_words(run, &argv, err) < 0 ? -1
+                                                   : session_open(run, begin, &argv, command, err);
+}
+
+/* It takes its turn with the local queues, which then leave these GPUs alone. */
+static void hold_gpus(struct ledger *ledger, long count, struct strvec *gpus)
+{
+    struct demand demand = {.gpus = count};
+    AUTO_STRVEC among = {0};
+
+    machine_gpus(&among);
+    for (bool first = true;; first = false) {
+        ledger_lock(ledger);
+        bool fits = ledger_fits(ledger, demand, &among, gpus);
+        ledger_want(ledger, fits ? NULL : &demand, &among);
+        if (fits)
+            ledger_hold(ledger, getpid(), demand, gpus);
+        ledger_save_and_unlock(ledger);
+        if (fits)
+            return;
+        if (first)
+            note("waiting for %ld free GPU%s; Ctrl-C gives up", count, plural(count));
+        strvec_free(gpus);
+        clock_sleep(0.25);
+    }
+}
+
+static int open_here(const struct assignment *run, const struct strvec *command, struct error *err)
+{
+    CLEANUP(ledger_close) struct ledger ledger = {.folder_fd = -1, .fd = -1};
+    long count = run->shape.gpus_per_node;
+    AUTO_JSON *begin = json_object();
+    AUTO_STRVEC gpus = {0};
+
+    if (count > 0 && ledger_open(&ledger, run->store->home, 0, err) < 0)
+        return -1;
+    if (count > 0)
+        hold_gpus(&ledger, count, &gpus);
+    AUTO_FREE char *list = strvec_join(&gpus, ",");
+    if (count >= 0)
+        json_object_set_new(begin, "gpus", json_words(WORDS(list)));
+    return session_open(run, begin, &(struct strvec){0}, command, err);
+}
 
 static int shell_main(struct invocation *call, struct error *err)
 {
-    return error_usage(err, "%s is not supported", call->argv[0]);
+    AUTO_PLAN plan = {0};
+    AUTO_PREPARATION prepared = {0};
+
+    if (plan_shell(&plan, &call->args, err) < 0 ||
+        submission_prepare(&prepared, &plan, &call->inquiry, true, err) < 0)
+        return -1;
+    /* It is never recorded, so it keeps the id 0. */
+    const struct submission *sub = &prepared.sub;
+    AUTO_ASSIGNMENT run = assignment_new(&call->store, &sub->plan, &sub->journal, 1, 1);
+    AUTO_FREE char *root = runs_root(&sub->plan);
+    int status =
+        (settings_on_slurm(run.settings) ? open_on_slurm : open_here)(&run, &call->args.rest, err);
+
+    tree_remove(run.records, NULL);
+    AUTO_FREE char *records = records_folder(&sub->plan, 0);
+    rmdir(records);
+    rmdir(run.folder);
+    rmdir(root);
+    return status;
 }
 
-const struct subcommand shell_command = {.name = "shell",
-                                         .usage = "",
-                                         .summary = "",
-                                         .details = "",
-                                         .examples = "",
-                                         .options = (const struct option[]){{0}},
-                                         .main = shell_main};
+const struct subcommand shell_command = {
+    .name = "shell",
+    .usage = "[TASK] [NAME=VALUE...] [OPTIONS] [-- COMMAND...]",
+    .summary = "Open a shell in a new allocation.",
+    .details = "It has the resources, environment, container and data of the task or the profile, "
+               "and works in the live project. One exit gives everything back. A command after -- "
+               "runs in place of the prompt. The exit status is the shell's.",
+    .examples = "stint shell --gpus 2 -t 1h\nstint shell train\nstint shell train -- ipython",
+    .options = (const struct option[]){{0}},
+    .most_words = 1,
+    .takes_settings = true,
+    .refused_traits = OF_CODE,
+    .main = shell_main,
+};

@@ -1,7 +1,129 @@
 #include "spec/container_value.h"
 
+#include <string.h>
+
+#include "base/text.h"
+
+static const char *const keys[] = {"image",   "runtime", "build", "mounts",
+                                   "devices", "options", NULL};
+static const char *const runtimes[] = {"apptainer", "singularity", "docker",
+                                       "podman",    "pyxis",       NULL};
+
+static int check_text(const char *key, const struct node *node, struct error *err)
+{
+    if (node->kind != NODE_TEXT || !*node->text || strpbrk(node->text, "\n\r"))
+        return node_error(node, err, "container: %s takes one line of text", key);
+    /* It would reach the runtime as an option. */
+    if (*node->text == '-' && !text_equal(key, "options"))
+        return node_error(node, err, "container: %s cannot start with '-'; flags go under options",
+                          key);
+    return 0;
+}
+
+/* The colon in ${NAME:-fallback} separates nothing. */
+static void split_mount(const char *text, struct strvec *fields)
+{
+    const char *start = text;
+
+    for (const char *c = text;; c++) {
+        if (text_after(c, "${") && strchr(c, '}'))
+            c = strchr(c, '}');
+        if (*c && *c != ':')
+            continue;
+        strvec_add_owned(fields, xstrndup(start, (size_t)(c - start)));
+        if (!*c)
+            return;
+        start = c + 1;
+    }
+}
+
+static json_t *read_mount(const struct node *node, struct error *err)
+{
+    AUTO_STRVEC fields = {0};
+
+    split_mount(node->text, &fields);
+    int mode = words_find(WORDS("rw", "ro"), fields.items[fields.count - 1]);
+    size_t paths = fields.count - (mode >= 0 && fields.count > 1);
+    if (paths > 2 || !*fields.items[0] ||
+        (paths == 2 && (!*fields.items[1] || !strchr("/$~", *fields.items[1])))) {
+        node_error(node, err,
+                   "write a mount as PATH, PATH:ro, PATH:/INSIDE or PATH:/INSIDE:ro, not '%s'",
+                   node->text);
+        return NULL;
+    }
+    json_t *mount = json_object();
+    json_set_text(mount, "source", fields.items[0]);
+    json_set_text(mount, "target", paths == 2 ? fields.items[1] : NULL);
+    json_set_bool(mount, "read_only", mode == 1 && fields.count > 1);
+    return mount;
+}
+
+static json_t *read_list(const char *key, const struct node *node, struct error *err)
+{
+    AUTO_JSON *list = json_array();
+    bool is_list = node->kind == NODE_LIST;
+
+    for (size_t i = 0; i < (is_list ? node->count : 1); i++) {
+        const struct node *item = is_list ? node->children[i] : node;
+        if (check_text(key, item, err) < 0)
+            return NULL;
+        /* A loose word would be taken for the image. */
+        if (text_equal(key, "options") &&
+            (*item->text != '-' || strcspn(item->text, " ") < strcspn(item->text, "=")))
+            return node_error(item, err,
+                              "write each container option as --name or --name=value, not '%s'",
+                              item->text),
+                   NULL;
+        json_t *value = text_equal(key, "mounts") ? read_mount(item, err) : json_text(item->text);
+        if (!value)
+            return NULL;
+        json_array_append_new(list, value);
+    }
+    return TAKE(list);
+}
+
+static json_t *read_member(const char *key, const struct node *node, struct error *err)
+{
+    if (words_find(WORDS("mounts", "devices", "options"), key) >= 0)
+        return read_list(key, node, err);
+    if (check_text(key, node, err) < 0)
+        return NULL;
+    if (text_equal(key, "runtime") && words_find(runtimes, node->text) < 0)
+        return node_error(node, err,
+                          "unknown container runtime '%s'; use apptainer, singularity, docker, "
+                          "podman, or pyxis for Enroot",
+                          node->text),
+               NULL;
+    return json_text(node->text);
+}
+
 json_t *container_value_read(const struct node *node, struct error *err)
 {
-    node_error(node, err, "container is not supported");
-    return NULL;
+    AUTO_JSON *container = json_object();
+
+    if (node->kind == NODE_LIST)
+        return node_error(node, err, "container takes an image or a map, not a list"), NULL;
+    if (node->kind != NODE_MAP) {
+        json_t *image = read_member("image", node, err);
+        return image ? json_pack("{so}", "image", image) : NULL;
+    }
+    for (size_t i = 0; i < node->count; i += 2) {
+        const char *key = node->children[i]->text;
+        if (words_find(keys, key) < 0) {
+            AUTO_FREE char *advice = suggestion(key, keys);
+            node_error(node->children[i], err, "container has no '%s'%s", key,
+                       *advice ? advice
+                               : "; it takes image, runtime, build, mounts, devices and options");
+            return NULL;
+        }
+        if (node->children[i + 1]->kind == NODE_NULL)
+            continue;
+        json_t *value = read_member(key, node->children[i + 1], err);
+        if (!value)
+            return NULL;
+        json_object_set_new(container, key, value);
+    }
+    if (!json_object_get(container, "image") && !json_object_get(container, "build"))
+        return node_error(node, err, "container needs an image, or a Dockerfile to build"), NULL;
+    return TAKE(container);
 }

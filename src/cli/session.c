@@ -1,0 +1,52 @@
+#include "cli/session.h"
+
+#include <unistd.h>
+
+#include "backend/slurm_command.h"
+#include "node/container.h"
+#include "node/terminal.h"
+#include "os/environment.h"
+#include "os/folder.h"
+#include "os/path.h"
+#include "os/publish.h"
+#include "submit/round.h"
+
+int session_step_words(const struct assignment *run, struct strvec *argv, struct error *err)
+{
+    strvec_add_all(argv, WORDS("srun", "--nodes=1", "--ntasks=1", "--ntasks-per-node=1",
+                               "--overlap", "--export=ALL", "--mpi=none", "--cpu-bind=none",
+                               "--preserve-env", "--quiet"));
+    if (run->shape.cpus_per_rank)
+        strvec_format(argv, "--cpus-per-task=%ld",
+                      run->shape.cpus_per_rank * run->shape.ranks_per_node);
+    strvec_add(argv,
+               isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? "--pty" : "--quit-on-interrupt");
+    AUTO_FREE char *program = round_keep_program(run->store, err);
+    return program ? container_step_words(run, program, argv, err) : -1;
+}
+
+int session_open(const struct assignment *run, json_t *begin, const struct strvec *launcher,
+                 const struct strvec *command, struct error *err)
+{
+    AUTO_FREE char *program = round_keep_program(run->store, err);
+    AUTO_FREE char *beside = path_join(run->records, "terminal");
+    AUTO_FREE char *path = temporary_name(beside);
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC env = {0};
+
+    if (!program || folder_make(run->records, err) < 0 ||
+        terminal_write(run, begin, strvec_words(command), path, err) < 0)
+        return -1;
+    strvec_add_all(&argv, strvec_words(launcher));
+    strvec_add_all(&argv, WORDS(program, TERMINAL_ROLE, path));
+    if (launcher->count) {
+        slurm_clean_environment(&env);
+        env_remove(&env, WORDS("SRUN_*"), NULL);
+    } else {
+        env_inherit(&env);
+        env_forget_outer_run(&env);
+    }
+    int status = terminal_spawn(strvec_words(&argv), &env, err);
+    unlink(path);
+    return status;
+}
