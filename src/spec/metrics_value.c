@@ -1,7 +1,39 @@
 #include "spec/metrics_value.h"
 
+#include <string.h>
+
+#include "base/text.h"
+#include "model/metric_pattern.h"
+
+static int add_pattern(json_t *patterns, const struct node *key, const struct node *value,
+                       struct error *err)
+{
+    CLEANUP(metric_pattern_free) struct metric_pattern pattern = {0};
+    AUTO_FREE char *name = text_printable(key->kind == NODE_TEXT ? key->text : "");
+    AUTO_ERROR cause = {0};
+
+    if (!*name || *name == '-' || !text_equal(name, key->text))
+        return node_error(key, err, "a metric needs a name such as loss or val/acc, not '%s'",
+                          name);
+    if (value->kind != NODE_TEXT)
+        return node_error(value, err, "metric '%s' takes a pattern in quotes, such as '%s=(\\S+)'",
+                          name, name);
+    if (metric_pattern_compile(&pattern, value->text, &cause) < 0)
+        return node_error(value, err, "bad pattern for metric '%s': %s", name, cause.message);
+    json_set_text(patterns, name, value->text);
+    return 0;
+}
+
 json_t *metrics_value_read(const struct node *node, struct error *err)
 {
-    node_error(node, err, "metrics is not supported");
-    return NULL;
+    AUTO_JSON *patterns = json_object();
+
+    if (node->kind != NODE_MAP) {
+        node_error(node, err, "metrics takes names with patterns, such as {loss: 'loss=(\\S+)'}");
+        return NULL;
+    }
+    for (size_t i = 0; i + 1 < node->count; i += 2)
+        if (add_pattern(patterns, node->children[i], node->children[i + 1], err) < 0)
+            return NULL;
+    return TAKE(patterns);
 }

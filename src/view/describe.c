@@ -41,7 +41,7 @@ json_t *run_metrics(const struct submission *sub, const struct run *run)
     AUTO_FREE char *records = records_folder(&sub->plan, run->index);
 
     if (last && last->verdict == VERDICT_NONE)
-        return metrics_latest(records, plan_stage_of(&sub->plan, run->index)->settings,
+        return metrics_recent(records, plan_stage_of(&sub->plan, run->index)->settings,
                               &run->attempts);
     for (size_t i = run->attempts.count; i-- > 0;) {
         AUTO_JSON *facts = attempt_facts(&run->attempts.items[i]);
