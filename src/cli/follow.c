@@ -2,34 +2,36 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
+#include "cli/pace.h"
 #include "os/clock.h"
 #include "os/signals.h"
 #include "submit/reconcile.h"
 #include "submit/steer.h"
+#include "view/progress_line.h"
+#include "view/terminal.h"
 #include "view/words.h"
 
 enum {
-    SLOWEST_QUERY = 60,
-    SAVE_SECONDS = 300,
     FAILURES_NAMED = 5
 };
 
 struct follower {
     struct target *target;
-    struct inquiry *inquiry;
+    struct pace pace;
     const struct follow_options *options;
     struct log_view **views; /* By run, while it has output to come. */
     bool *finished;
     char *progress;
     double progress_at;
-    double began;
-    double query_at;
-    double saved_at;
+    bool has_bar;
+    bool bar_is_shown;
 };
 
-static bool any_may_go_on(const struct target *target)
+bool target_may_go_on(const struct target *target)
 {
     RANGES_FOREACH (&target->runs, index)
         if (run_may_go_on(&target->sub.runs[index - 1]))
@@ -55,76 +57,102 @@ static void print_logs(struct follower *follower)
     fflush(stdout);
 }
 
+static char *progress_text(const struct target *target)
+{
+    const struct run *single = target_single(target);
+    struct tally tally = submission_tally(&target->sub, &target->runs);
+    AUTO_FREE char *text = single ? run_outcome(single) : tally_in_words(&tally);
+
+    return text_printable(text);
+}
+
 /* A line when something has changed, but ever more rarely, so that a long wait stays readable. */
 static void print_progress(struct follower *follower, double now)
 {
     const struct target *target = follower->target;
     const struct run *single = target_single(target);
-    struct tally tally = submission_tally(&target->sub, &target->runs);
-    AUTO_FREE char *text = single ? run_outcome(single) : tally_in_words(&tally);
+    AUTO_FREE char *text = now < follower->progress_at ? NULL : progress_text(target);
 
-    if (now < follower->progress_at || text_equal(text, follower->progress) ||
+    if (!text || text_equal(text, follower->progress) ||
         (single && single->state == STATE_RUNNING && !single->stale))
         return;
-    if (single)
+    if (single) {
         note("run %ld.%ld %s", target->sub.plan.id, single->index, text);
-    else
-        note("submission %ld: %s", target->sub.plan.id, text);
+    } else {
+        AUTO_FREE char *share = progress_in_words(&target->sub, &target->runs);
+        note("submission %ld: %s%s", target->sub.plan.id, text, share);
+    }
     string_replace(&follower->progress, TAKE(text));
-    follower->progress_at = now + MIN(2 + (now - follower->began) / 10, 60);
+    follower->progress_at = now + MIN(2 + (now - follower->pace.began) / 10, 60);
 }
 
-/* The records are read often; Slurm is asked ever more rarely, since sites ban polling. */
-static int look_again(struct follower *follower, struct error *err)
+/* On a terminal, a sweep has one line that stays below the output. */
+static void draw_bar(struct follower *follower)
 {
-    struct submission *sub = &follower->target->sub;
-    double now = clock_steady();
+    const struct target *target = follower->target;
+    struct tally tally = submission_tally(&target->sub, &target->runs);
+    AUTO_FREE char *bar = progress_bar(&tally);
+    AUTO_FREE char *counts = progress_text(target);
+    AUTO_FREE char *share = progress_in_words(&target->sub, &target->runs);
+    AUTO_FREE char *line = xformat("%s %s%s", bar, counts, share);
+    size_t room = terminal_on(STDERR_FILENO).columns - 1;
+    AUTO_FREE char *fitted =
+        text_fit(text_width(line) <= room ? line : line + strlen(bar) + 1, room);
 
-    if (submission_refresh(sub, err) < 0)
-        return -1;
-    if (now >= follower->query_at) {
-        bool asks_slurm = follower->inquiry->queue;
-        inquiry_forget_jobs(follower->inquiry);
-        submission_reconcile(sub, follower->inquiry);
-        asks_slurm = asks_slurm || follower->inquiry->queue;
-        follower->query_at =
-            clock_steady() +
-            (asks_slurm ? MIN(2 + (now - follower->began) / 4, SLOWEST_QUERY) : 0.5);
-    }
-    if (now > follower->saved_at + SAVE_SECONDS) {
-        results_save(sub);
-        follower->saved_at = now;
-    }
-    return 0;
+    /* A job that was put in the background must not draw over the prompt. */
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    follower->bar_is_shown = foreground < 0 || foreground == getpgrp();
+    if (follower->bar_is_shown)
+        fprintf(stderr, "\r\033[K%s", fitted);
+}
+
+static void erase_bar(struct follower *follower)
+{
+    if (follower->bar_is_shown)
+        fputs("\r\033[K", stderr);
+    follower->bar_is_shown = false;
+}
+
+/* Output that goes through a pipe may reach the same terminal at any moment. */
+static bool suits_bar(const struct target *target, const struct follow_options *options)
+{
+    return !target_single(target) && terminal_on(STDERR_FILENO).can_redraw &&
+           (!options->logs || isatty(STDOUT_FILENO));
 }
 
 static int cancel_at_interrupt(struct follower *follower, struct error *err)
 {
     AUTO_RANGES cancelled = {0};
 
+    erase_bar(follower);
     note("cancelling; press Ctrl-C again to stop waiting for that");
-    follower->began = follower->query_at = clock_steady();
-    return submission_cancel(&follower->target->sub, &follower->target->runs, follower->inquiry,
-                             &cancelled, err);
+    pace_hurry(&follower->pace);
+    return submission_cancel(&follower->target->sub, &follower->target->runs,
+                             follower->pace.inquiry, &cancelled, err);
 }
 
 static int follow(struct follower *follower, struct error *err)
 {
     const struct follow_options *options = follower->options;
+    struct submission *sub = &follower->target->sub;
     bool interrupted = false;
 
-    for (double started = follower->began, cost = 0;;) {
-        if (options->logs)
+    for (double started = follower->pace.began, cost = 0;;) {
+        if (options->logs) {
+            erase_bar(follower);
             print_logs(follower);
-        if (!any_may_go_on(follower->target))
+        }
+        if (!target_may_go_on(follower->target))
             return 1;
         double now = clock_steady();
         if (ferror(stdout) || (options->patience > 0 && now > started + options->patience))
             return 0;
-        if (options->show_progress)
+        if (follower->has_bar)
+            draw_bar(follower);
+        else if (options->show_progress)
             print_progress(follower, now);
         /* Quick for a short run, and never more than a tenth of a CPU for a large sweep. */
-        double pause = MAX(MIN(0.002 + (now - follower->began) / 20, options->logs ? 0.25 : 1),
+        double pause = MAX(MIN(0.002 + (now - follower->pace.began) / 20, options->logs ? 0.25 : 1),
                            MIN(10 * cost, 5));
         if (signals_wait(options->interrupts ? options->interrupts : -1, pause)) {
             if (interrupted || cancel_at_interrupt(follower, err) < 0)
@@ -132,7 +160,7 @@ static int follow(struct follower *follower, struct error *err)
             interrupted = true;
         }
         cost = -clock_cpu();
-        if (look_again(follower, err) < 0)
+        if (pace_refresh(&follower->pace, &sub, 1, err) < 0)
             return -1;
         cost += clock_cpu();
     }
@@ -144,14 +172,16 @@ int follow_runs(struct target *target, struct inquiry *inquiry,
     size_t count = (size_t)target->sub.plan.run_count;
     AUTO_FREE struct log_view **views = xcalloc(count, sizeof(struct log_view *));
     AUTO_FREE bool *finished = xcalloc(count, sizeof *finished);
-    double now = clock_steady();
-    struct follower follower = {target,         inquiry,
-                                options,        views,
-                                finished,       .progress_at = now + 2,
-                                .began = now,   .query_at = now + 1,
-                                .saved_at = now};
+    struct follower follower = {.target = target,
+                                .pace = pace_begin(inquiry),
+                                .options = options,
+                                .views = views,
+                                .finished = finished,
+                                .progress_at = clock_steady() + 2,
+                                .has_bar = options->show_progress && suits_bar(target, options)};
     int result = submission_refresh(&target->sub, err) < 0 ? -1 : follow(&follower, err);
 
+    erase_bar(&follower);
     for (size_t i = 0; i < count; i++)
         log_view_close(views[i]);
     free(follower.progress);

@@ -11,6 +11,8 @@ struct follow_options {
     double patience; /* Seconds; 0 waits for ever. */
 };
 
+/* Is any of its runs live? */
+bool target_may_go_on(const struct target *target);
 /* 1 when all have ended; 0 if it stopped waiting. */
 int follow_runs(struct target *target, struct inquiry *inquiry,
                 const struct follow_options *options, struct error *err);

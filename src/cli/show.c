@@ -4,7 +4,34 @@
 #include "view/listing.h"
 #include "view/story.h"
 #include "view/table.h"
+#include "view/use.h"
 #include "view/words.h"
+
+static void print_gpu_hours(const json_t *rows)
+{
+    double hours = 0;
+
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        hours += json_get_double(json_array_get(rows, i), "gpu_hours");
+    if (hours > 0)
+        print_line("  %-10s %.2f", "GPU-hours", hours);
+}
+
+/* The runs of a sweep are alike, so the first that has advice speaks for them. */
+static void print_advice(const struct target *target, const json_t *rows)
+{
+    AUTO_STRVEC advice = {0};
+
+    for (size_t i = 0; i < json_array_size(rows) && !advice.count; i++) {
+        const json_t *row = json_array_get(rows, i);
+        AUTO_JSON *settings = submission_run_settings(&target->sub, json_get_long(row, "index"));
+        use_advise(json_object_get(row, "attempts"), settings, &advice);
+        for (size_t j = 0; j < advice.count; j++) {
+            fputs(j ? "" : "\n", stdout);
+            print_line("advice for %s: %s", json_get_text(row, "id"), advice.items[j]);
+        }
+    }
+}
 
 static void print_overview(const struct target *target)
 {
@@ -18,10 +45,12 @@ static void print_overview(const struct target *target)
     print_line("submission %ld (%s): %s", sub->plan.id, plan_name(&sub->plan), summary);
     if (!sub->plan.job_count)
         print_line("  %-10s %s", "first run", json_get_text(json_array_get(rows, 0), "command"));
+    print_gpu_hours(rows);
     story_print_origin(sub);
     story_print_batches(sub, &target->runs);
     putchar('\n');
-    listing_print_runs(rows);
+    listing_print_runs(rows, NULL);
+    print_advice(target, rows);
     if (going < ranges_size(&target->runs))
         printf("\ntry: stint show %ld.N for one run's story, or stint resume %ld\n", sub->plan.id,
                sub->plan.id);

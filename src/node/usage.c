@@ -1,27 +1,241 @@
+/*
+ * CPU time comes from the kernel's own count. Memory and GPUs are sampled by a process of its own,
+ * because nvidia-smi and /proc can block for seconds. A run that ends within a second has none.
+ */
 #include "node/usage.h"
 
+#include <fcntl.h>
 #include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "node/family_meter.h"
+#include "node/gpu_meter.h"
+#include "os/clock.h"
+#include "os/environment.h"
+#include "os/family.h"
+#include "os/publish.h"
+#include "os/spawn.h"
+#include "store/usage_file.h"
+
+enum {
+    FIRST_PAUSE = 1,
+    LONGEST_PAUSE = 15,
+    PAUSE_PER_CPU_SECOND = 200,
+    FIRST_PUBLICATION = 3,
+    LONGEST_SILENCE = 120,
+    REAP_TRIES = 100
+};
+
+/* The sampler writes these, and the agent reads them once it has gone. */
+struct samples {
+    long peak_memory;
+    struct gpu_meter gpus;
+};
+
+struct usage {
+    double began;
+    double cpu_before;
+    bool sampling;
+    pid_t sampler;
+    struct samples *samples;
+};
+
+static double seconds_of(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+static struct family_reading reaped_so_far(void)
+{
+    struct rusage used = {0};
+
+    getrusage(RUSAGE_CHILDREN, &used);
+    return (struct family_reading){used.ru_maxrss << 10,
+                                   seconds_of(used.ru_utime) + seconds_of(used.ru_stime)};
+}
 
 struct usage *usage_start(const struct node_call *call)
 {
+    struct usage *usage = xcalloc(1, sizeof *usage);
+
     (void)call;
-    return NULL;
+    usage->began = clock_steady();
+    usage->cpu_before = reaped_so_far().cpu_seconds;
+    return usage;
 }
 
 double usage_next_sample(const struct usage *usage)
 {
-    (void)usage;
-    return INFINITY;
+    return usage->sampling ? INFINITY : usage->began + FIRST_PAUSE;
+}
+
+static long number_in(const struct strvec *env, const char *name)
+{
+    const char *text = env_get(env, name);
+    long number = text ? strtol(text, NULL, 10) : 0;
+
+    return number > 0 && number < 1L << 30 ? number : 0;
+}
+
+/* Slurm's word, since it knows the site's defaults. The local backend limits no memory. */
+static void add_allotment(json_t *fact, const struct node_call *call)
+{
+    const struct shape *shape = &call->run->shape;
+    const struct strvec *env = &call->env;
+    long cpus = shape->cpus_per_rank * shape->ranks_per_node;
+    long gpus = number_in(env, "STINT_GPUS");
+    long mebibytes = 0;
+
+    if (settings_on_slurm(call->run->settings)) {
+        cpus = MAX(number_in(env, "SLURM_CPUS_ON_NODE"), cpus);
+        mebibytes = number_in(env, "SLURM_MEM_PER_GPU") * gpus;
+        mebibytes = mebibytes ? mebibytes : number_in(env, "SLURM_MEM_PER_NODE");
+        mebibytes = mebibytes ? mebibytes : number_in(env, "SLURM_MEM_PER_CPU") * cpus;
+    }
+    if (cpus)
+        json_set_long(fact, "cpus", cpus);
+    if (mebibytes && mebibytes < 1L << 40)
+        json_set_long(fact, "memory", mebibytes << 20);
+    if (gpus)
+        json_set_long(fact, "gpus", gpus);
+}
+
+static void add_gpu_samples(json_t *fact, const struct gpu_meter *meter)
+{
+    AUTO_JSON *loads = json_array();
+
+    for (size_t i = 0; i < MOST_METERED_GPUS; i++)
+        if (meter->seconds[i] > 0)
+            json_array_append_new(
+                loads, json_integer(lround(100 * meter->busy_seconds[i] / meter->seconds[i])));
+    if (json_array_size(loads))
+        json_object_set(fact, "gpu_loads", loads);
+    if (meter->memory) {
+        json_set_long(fact, "gpu_peak_memory", meter->peak_memory);
+        json_set_long(fact, "gpu_memory", meter->memory);
+    }
+}
+
+static json_t *describe(const struct usage *usage, const struct node_call *call,
+                        struct family_reading reading)
+{
+    json_t *fact = json_object();
+    double cpu_seconds = MAX(reading.cpu_seconds - usage->cpu_before, 0);
+
+    json_set_double(fact, "seconds", round((clock_steady() - usage->began) * 1000) / 1000);
+    json_set_double(fact, "cpu_seconds", round(cpu_seconds * 1000) / 1000);
+    json_set_long(fact, "peak_memory",
+                  MAX(reading.memory, usage->samples ? usage->samples->peak_memory : 0));
+    add_allotment(fact, call);
+    if (usage->samples)
+        add_gpu_samples(fact, &usage->samples->gpus);
+    return fact;
+}
+
+static char *live_path(const struct node_call *call)
+{
+    return usage_path(call->run->records, json_get_long(call->begin, "attempt"), call->node);
+}
+
+static void publish(const struct usage *usage, const struct node_call *call,
+                    struct family_reading reading)
+{
+    AUTO_JSON *fact = describe(usage, call, reading);
+    AUTO_FREE char *path = live_path(call);
+    AUTO_STRBUF line = {0};
+
+    json_write_line(&line, fact);
+    file_publish(path, &line, 0644, DISPOSABLE, NULL);
+}
+
+static void sample_while_agent_lives(const struct usage *usage, const struct node_call *call,
+                                     pid_t agent)
+{
+    const char *visible = env_get(&call->env, "CUDA_VISIBLE_DEVICES");
+    AUTO_STRVEC gpus = {0};
+    double publish_at = usage->began + FIRST_PUBLICATION;
+
+    if (visible && number_in(&call->env, "STINT_GPUS"))
+        strvec_split(&gpus, visible, ',');
+    for (double sampled_at = usage->began; getppid() == agent;) {
+        double cpu_before = clock_cpu();
+        struct family_reading reading = family_measure(agent);
+        double now = clock_steady();
+        double age = now - usage->began;
+        usage->samples->peak_memory = MAX(usage->samples->peak_memory, reading.memory);
+        if (gpus.count)
+            gpu_meter_sample(&usage->samples->gpus, &gpus, now - sampled_at);
+        sampled_at = now;
+        if (now >= publish_at) {
+            publish(usage, call, reading);
+            publish_at = now + MIN(age / 2, LONGEST_SILENCE);
+        }
+        double pause = MIN(FIRST_PAUSE + age / 20, LONGEST_PAUSE);
+        double cost = clock_cpu() - cpu_before;
+        clock_sleep(MAX(pause, PAUSE_PER_CPU_SECOND * cost));
+    }
+}
+
+/* It must not hold the supervisor's pipes open, whichever descriptors those are. */
+static void let_go_of_descriptors(void)
+{
+    close_other_descriptors();
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        close(fd);
+        open("/", O_RDONLY);
+    }
 }
 
 void usage_sample(struct usage *usage, struct node_call *call)
 {
-    (void)usage;
-    (void)call;
+    void *shared = mmap(NULL, sizeof *usage->samples, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    char own_name[16] = "";
+    pid_t agent = getpid();
+
+    usage->sampling = true;
+    if (shared == MAP_FAILED)
+        return;
+    usage->samples = shared;
+    /* Born with its name, so that no warning or clean-up ever takes it for the program. */
+    prctl(PR_GET_NAME, own_name);
+    prctl(PR_SET_NAME, SAMPLER_PROCESS_NAME);
+    usage->sampler = fork();
+    if (usage->sampler == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        let_go_of_descriptors();
+        sample_while_agent_lives(usage, call, agent);
+        _exit(0);
+    }
+    prctl(PR_SET_NAME, own_name);
+}
+
+/* One that is stuck in the kernel is left behind, to die when it comes back. */
+static void end_sampler(pid_t sampler)
+{
+    for (int tries = 0; sampler > 0 && tries < REAP_TRIES && waitpid(sampler, NULL, WNOHANG) == 0;
+         tries++) {
+        kill(sampler, SIGKILL);
+        clock_sleep(0.001 * (1 + tries / 5.0));
+    }
 }
 
 void usage_finish(struct usage *usage, struct node_call *call)
 {
-    (void)usage;
-    (void)call;
+    struct family_reading reading = reaped_so_far();
+
+    end_sampler(usage->sampler);
+    node_tell_fact(call, "usage", describe(usage, call, reading));
+    if (usage->samples) {
+        AUTO_FREE char *path = live_path(call);
+        unlink(path);
+        munmap(usage->samples, sizeof *usage->samples);
+    }
+    free(usage);
 }

@@ -4,6 +4,7 @@
 #include "store/log_writer.h"
 #include "store/metrics.h"
 #include "store/records.h"
+#include "view/use.h"
 #include "view/words.h"
 
 /* Absent is null, so that every key is always there. */
@@ -28,9 +29,10 @@ static json_t *describe_attempt(const struct attempt *attempt, const char *recor
     for (const char *const *key =
              WORDS("number", "job_id", "hosts", "partition", "started", "deadline", "warned_at",
                    "ended", "ended_by", "exit_code", "reason", "failure", "last_lines", "blocked",
-                   "nodes", "trials");
+                   "nodes", "trials", "trial_stats");
          *key; key++)
         copy_key(object, facts, *key);
+    json_object_set_new(object, "usage", use_of_attempt(facts, records));
     set_owned(object, "log", log_path(records, attempt->number, 0));
     return object;
 }
@@ -83,6 +85,7 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     copy_key(object, current && run->state == STATE_FAILED ? facts : NULL, "failure");
     for (size_t i = 0; i < run->attempts.count; i++)
         json_array_append_new(attempts, describe_attempt(&run->attempts.items[i], records));
+    json_set_double(object, "gpu_hours", use_gpu_hours(attempts));
     json_object_set_new(object, "attempts", attempts);
     return object;
 }
@@ -90,8 +93,12 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
 void describe_run_fully(json_t *object, const struct submission *sub, const struct run *run)
 {
     const json_t *batch = run->ticket.batch ? run->ticket.batch->facts : NULL;
+    json_t *settings = submission_run_settings(sub, run->index);
+    AUTO_STRVEC advice = {0};
 
-    json_object_set_new(object, "settings", submission_run_settings(sub, run->index));
+    use_advise(json_object_get(object, "attempts"), settings, &advice);
+    json_object_set_new(object, "settings", settings);
+    json_object_set_new(object, "advice", json_words(strvec_words(&advice)));
     copy_key(object, sub->plan.head, "project");
     copy_key(object, sub->plan.head, "code");
     json_object_set_new(object, "sbatch", json_text(json_get_text(batch, "line")));

@@ -5,7 +5,7 @@
 #include "store/results.h"
 
 json_t *describe_run(const struct submission *sub, const struct run *run);
-/* Adds what `show` has beyond `ls`: settings, code and the sbatch line. */
+/* Adds what `show` has beyond `ls`: settings, code, the sbatch line and advice. */
 void describe_run_fully(json_t *object, const struct submission *sub, const struct run *run);
 json_t *describe_submission(long id, const json_t *head, const struct tally *tally);
 

@@ -1,50 +1,32 @@
 #include "view/listing.h"
 
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "base/units.h"
 #include "os/clock.h"
 #include "os/path.h"
-#include "view/table.h"
+#include "store/curves.h"
+#include "view/rows.h"
+#include "view/terminal.h"
 #include "view/words.h"
 
 enum {
     MOST_METRIC_COLUMNS = 6
 };
 
-static bool varies(const json_t *rows, const char *group, const char *key)
-{
-    const json_t *first = NULL;
-
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
-        const json_t *value = json_object_get(group ? json_object_get(row, group) : row, key);
-        if (i && value != first && !json_equal(value, first))
-            return true;
-        first = value;
-    }
-    return false;
-}
-
-static void collect_names(const json_t *rows, const char *group, struct strvec *names)
-{
-    AUTO_JSON *all = json_object();
-
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        json_object_update(all, json_object_get(json_array_get(rows, i), group));
-    json_get_keys(all, names);
-}
-
 void listing_print_submissions(const json_t *submissions)
 {
-    bool several_projects = varies(submissions, NULL, "project");
+    bool several_projects = rows_vary(submissions, NULL, "project");
     AUTO_TABLE table = {0};
 
-    strvec_add_all(&table.cells,
-                   WORDS("ID", "NAME", "STATE", "SUBMITTED", "PROFILE", "PROJECT", "COMMAND"));
+    table_add_heading(&table, "ID", FIT_WHOLE);
+    table_add_heading(&table, "NAME", FIT_CUT);
+    table_add_heading(&table, "STATE", FIT_CUT);
+    table_add_heading(&table, "SUBMITTED", FIT_SPARE);
+    table_add_heading(&table, "PROFILE", FIT_SPARE_TEXT);
+    table_add_heading(&table, "PROJECT", FIT_CUT);
+    table_add_heading(&table, "COMMAND", FIT_CUT);
     table_end_heading(&table);
     for (size_t i = 0; i < json_array_size(submissions); i++) {
         const json_t *row = json_array_get(submissions, i);
@@ -63,132 +45,182 @@ void listing_print_submissions(const json_t *submissions)
     table_print(&table);
 }
 
-static void add_run_row(struct table *table, const json_t *run, const struct strvec *params,
-                        const struct strvec *metrics, bool with_name, bool with_command)
+void columns_free(struct columns *columns)
 {
-    const char *state = json_get_text(run, "state");
-    const char *job_id = json_get_text_or(run, "job_id", "");
-    size_t attempts = json_array_size(json_object_get(run, "attempts"));
-
-    table_add(table, json_get_text(run, "id"));
-    table_add(table, with_name ? json_get_text(run, "name") : "");
-    table_add_owned(table, xformat("%s%s", state, json_get_bool(run, "stale") ? " (stale)" : ""));
-    table_add(table, text_after(job_id, "local-") ? "" : job_id);
-    table_add_owned(table, attempts > 1 ? xformat("%zu", attempts) : NULL);
-    table_add_owned(table, attempts ? duration_format(json_get_double(run, "elapsed")) : NULL);
-    for (size_t i = 0; i < params->count; i++)
-        table_add(table, json_get_text(json_object_get(run, "params"), params->items[i]));
-    for (size_t i = 0; i < metrics->count; i++)
-        table_add_owned(table, metric_in_words(json_object_get(json_object_get(run, "metrics"),
-                                                               metrics->items[i])));
-    table_add(table, with_command ? json_get_text(run, "command") : "");
-    table_add(table, text_equal(state, "completed") ? "" : json_get_text(run, "reason"));
+    strvec_free(&columns->params);
+    strvec_free(&columns->metrics);
 }
 
-void listing_print_runs(const json_t *runs)
+/* Where not all fit, a loss says more than a learning rate. */
+static int importance(const char *metric, const char *sort)
 {
-    AUTO_STRVEC params = {0};
+    if (sort && text_equal(metric, sort + (*sort == '-')))
+        return 3;
+    return strcasestr(metric, "loss") ? 2 : !metric_is_axis(metric);
+}
+
+struct columns columns_choose(const json_t *rows, const char *sort)
+{
+    struct columns columns = {.with_name = rows_vary(rows, NULL, "name")};
     AUTO_STRVEC metrics = {0};
+
+    rows_collect_names(rows, "params", &columns.params);
+    for (size_t i = columns.params.count; json_array_size(rows) > 1 && i-- > 0;)
+        if (!rows_vary(rows, "params", columns.params.items[i]))
+            strvec_remove(&columns.params, i);
+    rows_collect_names(rows, "metrics", &metrics);
+    for (int wanted = 3; wanted >= 0; wanted--)
+        for (size_t i = 0; i < metrics.count && columns.metrics.count < MOST_METRIC_COLUMNS; i++)
+            if (importance(metrics.items[i], sort) == wanted)
+                strvec_add(&columns.metrics, metrics.items[i]);
+    columns.with_command = !columns.params.count && rows_vary(rows, NULL, "command");
+    return columns;
+}
+
+static void add_param_headings(struct table *table, const struct columns *columns)
+{
+    for (size_t i = 0; i < columns->params.count; i++)
+        table_add_heading(table, columns->params.items[i], FIT_CUT);
+}
+
+static void add_params(struct table *table, const struct columns *columns, const json_t *row)
+{
+    for (size_t i = 0; i < columns->params.count; i++)
+        table_add(table, json_get_text(json_object_get(row, "params"), columns->params.items[i]));
+}
+
+static void add_run_headings(struct table *table, const struct columns *columns, bool live)
+{
+    table_add_heading(table, "RUN", FIT_WHOLE);
+    table_add_heading(table, "NAME", FIT_CUT);
+    table_add_heading(table, "STATE", FIT_WHOLE);
+    table_add_heading(table, "JOB", FIT_SPARE);
+    table_add_heading(table, "ATTEMPT", live ? FIT_WHOLE : FIT_SPARE);
+    table_add_heading(table, "TIME", FIT_SPARE);
+    table_add_heading(table, "LEFT", FIT_WHOLE);
+    add_param_headings(table, columns);
+    for (size_t i = 0; i < columns->metrics.count; i++) {
+        table_add_heading(table, columns->metrics.items[i], i ? FIT_SPARE : FIT_WHOLE);
+        if (i == 0)
+            table_add_heading(table, "TREND", FIT_WHOLE);
+    }
+    table_add_heading(table, "COMMAND", FIT_CUT);
+    table_add_heading(table, "REASON", FIT_CUT);
+    table_end_heading(table);
+}
+
+static char *time_left(const json_t *run)
+{
+    const json_t *attempts = json_object_get(run, "attempts");
+    double deadline =
+        json_get_double(json_array_get(attempts, json_array_size(attempts) - 1), "deadline");
+
+    return deadline > 0 && text_equal(json_get_text(run, "state"), "running")
+               ? duration_format(deadline - clock_now())
+               : NULL;
+}
+
+/* The estimate goes first, since a narrow terminal cuts the end off. */
+static char *reason_of(const json_t *run)
+{
+    const char *state = json_get_text(run, "state");
+    const char *reason = json_get_text_or(run, "reason", "");
+    double wait = json_get_double(run, "expected_start") - clock_now();
+    AUTO_FREE char *rounded = duration_format(wait < 120 ? wait : 60 * (double)(long)(wait / 60));
+
+    if (text_equal(state, "pending") && wait >= 1)
+        return xformat("may start in %s%s%s", rounded, *reason ? ": " : "", reason);
+    return xstrdup(text_equal(state, "completed") ? "" : reason);
+}
+
+static void add_run_row(struct table *table, const struct columns *columns, const json_t *run,
+                        const json_t *trends)
+{
+    const char *id = json_get_text(run, "id");
+    const char *job_id = json_get_text_or(run, "job_id", "");
+    const json_t *attempts = json_object_get(run, "attempts");
+    size_t count = json_array_size(attempts);
+    long number = json_get_long(json_array_get(attempts, count - 1), "number");
+
+    table_add(table, id);
+    table_add(table, columns->with_name ? json_get_text(run, "name") : "");
+    table_add_owned(table, xformat("%s%s", json_get_text(run, "state"),
+                                   json_get_bool(run, "stale") ? " (stale)" : ""));
+    table_add(table, text_after(job_id, "local-") ? "" : job_id);
+    table_add_owned(table, number > (trends ? 0 : 1) ? xformat("%ld", number) : NULL);
+    table_add_owned(table, count ? duration_format(json_get_double(run, "elapsed")) : NULL);
+    table_add_owned(table, time_left(run));
+    add_params(table, columns, run);
+    for (size_t i = 0; i < columns->metrics.count; i++) {
+        table_add_owned(table, metric_in_cell(json_object_get(json_object_get(run, "metrics"),
+                                                              columns->metrics.items[i])));
+        if (i == 0)
+            table_add(table, json_get_text(trends, id));
+    }
+    table_add(table, columns->with_command ? json_get_text(run, "command") : "");
+    table_add_owned(table, reason_of(run));
+}
+
+void listing_add_runs(struct table *table, const json_t *runs, const struct columns *columns,
+                      const json_t *trends)
+{
+    add_run_headings(table, columns, trends);
+    for (size_t i = 0; i < json_array_size(runs); i++)
+        add_run_row(table, columns, json_array_get(runs, i), trends);
+}
+
+void listing_print_runs(const json_t *runs, const char *sort)
+{
+    AUTO_COLUMNS columns = columns_choose(runs, sort);
     AUTO_TABLE table = {0};
 
-    collect_names(runs, "params", &params);
-    for (size_t i = params.count; json_array_size(runs) > 1 && i-- > 0;)
-        if (!varies(runs, "params", params.items[i]))
-            strvec_remove(&params, i);
-    collect_names(runs, "metrics", &metrics);
-    while (metrics.count > MOST_METRIC_COLUMNS)
-        strvec_remove(&metrics, metrics.count - 1);
-
-    strvec_add_all(&table.cells, WORDS("RUN", "NAME", "STATE", "JOB", "ATTEMPT", "TIME"));
-    for (size_t i = 0; i < params.count + metrics.count; i++)
-        table_add(&table, i < params.count ? params.items[i] : metrics.items[i - params.count]);
-    strvec_add_all(&table.cells, WORDS("COMMAND", "REASON"));
-    table_end_heading(&table);
-    bool with_name = varies(runs, NULL, "name");
-    bool with_command = !params.count && varies(runs, NULL, "command");
-    for (size_t i = 0; i < json_array_size(runs); i++)
-        add_run_row(&table, json_array_get(runs, i), &params, &metrics, with_name, with_command);
+    listing_add_runs(&table, runs, &columns, NULL);
     table_print(&table);
 }
 
-struct sortable {
-    json_t *row;
-    size_t position;
-    enum {
-        NUMERIC,
-        TEXTUAL,
-        MISSING
-    } kind;
-    double number;
-    const char *text;
-    int direction;
-};
-
-static const json_t *value_of(const json_t *row, const char *key)
+static char *mean_in_words(const json_t *group, const char *metric)
 {
-    const json_t *value = json_object_get(json_object_get(row, "metrics"), key);
+    const json_t *spread = json_object_get(json_object_get(group, "spread"), metric);
+    long count = json_get_long(spread, "count");
+    AUTO_FREE char *mean =
+        metric_in_cell(json_object_get(json_object_get(group, "metrics"), metric));
+    struct strbuf text = {0};
 
-    value = value ? value : json_object_get(json_object_get(row, "params"), key);
-    if (!value && text_equal(key, "id"))
-        value = json_object_get(row, "index");
-    return value ? value : json_object_get(row, key);
+    strbuf_add_text(&text, mean);
+    if (json_is_number(json_object_get(spread, "stdev")))
+        strbuf_format(&text, " %s %.3g", locale_is_utf8() ? "±" : "+-",
+                      json_get_double(spread, "stdev"));
+    if (count && count < json_get_long(group, "counted"))
+        strbuf_format(&text, " (of %ld)", count);
+    return strbuf_take(&text);
 }
 
-static void classify(struct sortable *item, const json_t *value)
+void listing_add_means(struct table *table, const json_t *groups, const struct columns *columns)
 {
-    char *end = NULL;
-
-    item->text = json_string_value(value);
-    item->number = item->text ? strtod(item->text, &end) : json_number_value(value);
-    if (item->text && (end == item->text || *end))
-        item->kind = TEXTUAL;
-    else
-        item->kind =
-            isnan(item->number) || !(item->text || json_is_number(value)) ? MISSING : NUMERIC;
-}
-
-static int compare_sortables(const void *a, const void *b)
-{
-    const struct sortable *left = a;
-    const struct sortable *right = b;
-    int order = 0;
-
-    if (left->kind != right->kind)
-        return left->kind < right->kind ? -1 : 1;
-    if (left->kind == NUMERIC)
-        order = (left->number > right->number) - (left->number < right->number);
-    if (left->kind == TEXTUAL)
-        order = strverscmp(left->text, right->text);
-    return order                              ? (order < 0 ? -1 : 1) * left->direction
-           : left->position < right->position ? -1
-                                              : 1;
-}
-
-int listing_sort(json_t *rows, const char *key, struct error *err)
-{
-    size_t count = json_array_size(rows);
-    AUTO_FREE struct sortable *items = xcalloc(count, sizeof *items);
-    AUTO_JSON *unsorted = json_copy(rows);
-    bool reversed = *key == '-';
-    bool known = count == 0;
-
-    key += reversed;
-    for (size_t i = 0; i < count; i++) {
-        items[i] = (struct sortable){
-            .row = json_array_get(unsorted, i), .position = i, .direction = reversed ? -1 : 1};
-        classify(&items[i], value_of(items[i].row, key));
-        known = known || value_of(items[i].row, key);
+    table_add_heading(table, "NAME", FIT_CUT);
+    add_param_headings(table, columns);
+    table_add_heading(table, "RUNS", FIT_WHOLE);
+    for (size_t i = 0; i < columns->metrics.count; i++)
+        table_add_heading(table, columns->metrics.items[i], i ? FIT_SPARE : FIT_WHOLE);
+    table_end_heading(table);
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        const json_t *group = json_array_get(groups, i);
+        size_t total = json_array_size(json_object_get(group, "runs"));
+        size_t counted = (size_t)json_get_long(group, "counted");
+        table_add(table, columns->with_name ? json_get_text(group, "name") : "");
+        add_params(table, columns, group);
+        table_add_owned(table, counted < total ? xformat("%zu of %zu", counted, total)
+                                               : xformat("%zu", total));
+        for (size_t j = 0; j < columns->metrics.count; j++)
+            table_add_owned(table, mean_in_words(group, columns->metrics.items[j]));
     }
-    if (!known) {
-        AUTO_STRVEC names = {0};
-        collect_names(rows, "metrics", &names);
-        collect_names(rows, "params", &names);
-        strvec_add_all(&names, WORDS("id", "name"));
-        AUTO_FREE char *all = strvec_join(&names, ", ");
-        return error_usage(err, "nothing here has a '%s' to sort by; there are %s", key, all);
-    }
-    qsort(items, count, sizeof *items, compare_sortables);
-    for (size_t i = 0; i < count; i++)
-        json_array_set(rows, i, items[i].row);
-    return 0;
+}
+
+void listing_print_means(const json_t *groups, const char *sort)
+{
+    AUTO_COLUMNS columns = columns_choose(groups, sort);
+    AUTO_TABLE table = {0};
+
+    listing_add_means(&table, groups, &columns);
+    table_print(&table);
 }

@@ -11,6 +11,7 @@
 #include "view/describe.h"
 #include "view/table.h"
 #include "view/trial_story.h"
+#include "view/use.h"
 #include "view/words.h"
 
 /* Takes `text` over. A text of several lines keeps them. */
@@ -86,7 +87,16 @@ static void print_evidence(const json_t *facts)
         print_line("    | %s", json_text_at(lines, i));
 }
 
-static void print_attempt(const struct attempt *attempt, bool is_running)
+static void print_use(const json_t *use)
+{
+    AUTO_STRVEC lines = {0};
+
+    use_in_words(use, &lines);
+    for (size_t i = 0; i < lines.count; i++)
+        print_line("  %s", lines.items[i]);
+}
+
+static void print_attempt(const struct attempt *attempt, const json_t *described, bool is_running)
 {
     AUTO_JSON *facts = attempt_facts(attempt);
     double started = json_get_double(facts, "started");
@@ -115,6 +125,7 @@ static void print_attempt(const struct attempt *attempt, bool is_running)
                    deadline > 0 ? left : "");
     else
         print_line("  ended without a record");
+    print_use(json_object_get(described, "usage"));
     data_story_print(facts);
     trial_story_print(facts);
     print_evidence(facts);
@@ -138,26 +149,33 @@ void story_print_run(const struct submission *sub, const struct run *run)
 {
     AUTO_JSON *facts = describe_run(sub, run);
     AUTO_FREE char *outcome = run_outcome(run);
-    AUTO_FREE char *next = run_next_step(sub, run);
     struct ranges only = {&(struct span){run->index, run->index}, 1};
 
+    describe_run_fully(facts, sub, run);
+    const json_t *attempts = json_object_get(facts, "attempts");
+    const json_t *advice = json_object_get(facts, "advice");
+    const char *next = json_get_text(facts, "next_step");
     print_line("run %s (%s) %s", json_get_text(facts, "id"), json_get_text(facts, "name"), outcome);
     if (run->expected_start > 0)
         field("may start", clock_format(run->expected_start));
     field("command", xstrdup(json_get_text(facts, "command")));
     field("params", params_in_words(json_object_get(facts, "params")));
     field("metrics", metrics_in_words(json_object_get(facts, "metrics")));
+    if (run->attempts.count > 1 && json_get_double(facts, "gpu_hours") > 0)
+        field("GPU-hours", xformat("%.2f", json_get_double(facts, "gpu_hours")));
     field("folder", run_folder(&sub->plan, run->index));
     field("logs", records_folder(&sub->plan, run->index));
     story_print_origin(sub);
     story_print_batches(sub, &only);
     for (size_t i = 0; i < run->attempts.count; i++) {
         fputs(i ? "" : "\n", stdout);
-        print_attempt(&run->attempts.items[i],
+        print_attempt(&run->attempts.items[i], json_array_get(attempts, i),
                       run->state == STATE_RUNNING && i + 1 == run->attempts.count);
     }
-    if (next) {
+    if (next || json_array_size(advice))
         putchar('\n');
+    for (size_t i = 0; i < json_array_size(advice); i++)
+        print_line("advice: %s", json_text_at(advice, i));
+    if (next)
         print_line("try: %s", next);
-    }
 }

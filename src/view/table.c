@@ -2,14 +2,14 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/text.h"
-#include "os/environment.h"
+#include "view/terminal.h"
 
 enum {
     GAP = 2,
+    ROOMY = 28,
     NARROWEST = 12
 };
 
@@ -24,6 +24,14 @@ void table_add_owned(struct table *table, char *text)
     string_replace(&text, NULL);
 }
 
+void table_add_heading(struct table *table, const char *text, enum fit fit)
+{
+    while (table->fits.length < table->cells.count)
+        strbuf_add_char(&table->fits, FIT_CUT);
+    strbuf_add_char(&table->fits, (char)fit);
+    table_add(table, text);
+}
+
 void table_end_heading(struct table *table)
 {
     table->columns = table->cells.count;
@@ -32,48 +40,61 @@ void table_end_heading(struct table *table)
 void table_free(struct table *table)
 {
     strvec_free(&table->cells);
+    strbuf_free(&table->fits);
 }
 
-static size_t character_width(uint32_t code)
+struct column {
+    size_t needed;
+    size_t width; /* 0 if it is left out. */
+    bool may_cut;
+    bool spare;
+};
+
+static struct column *measure_columns(const struct table *table)
 {
-    bool wide = (code >= 0x1100 && code <= 0x115f) || (code >= 0x2e80 && code <= 0xd7a3) ||
-                (code >= 0xff00 && code <= 0xff60) || code >= 0x1f300;
+    struct column *columns = xcalloc(table->columns, sizeof *columns);
 
-    return code >= 0x300 && code <= 0x36f ? 0 : 1 + (size_t)wide;
-}
-
-/* The width of as much of `text` as fits in `room`; `bytes` receives its length. */
-static size_t measure(const char *text, size_t room, size_t *bytes)
-{
-    size_t width = 0;
-    uint32_t code;
-
-    for (*bytes = 0; text[*bytes]; width += character_width(code)) {
-        size_t length = utf8_decode(text + *bytes, 4, &code);
-        if (width + character_width(code) > room)
-            break;
-        *bytes += MAX(length, 1);
+    for (size_t i = table->cells.count; i-- > 0;) {
+        struct column *column = &columns[i % table->columns];
+        size_t needed =
+            i >= table->columns || column->needed ? text_width(table->cells.items[i]) : 0;
+        column->width = column->needed = MAX(column->needed, needed);
     }
-    return width;
+    for (size_t i = 0; i < table->columns; i++) {
+        enum fit fit = i < table->fits.length ? (enum fit)table->fits.data[i] : FIT_CUT;
+        columns[i].may_cut = fit == FIT_CUT || fit == FIT_SPARE_TEXT;
+        columns[i].spare = fit == FIT_SPARE || fit == FIT_SPARE_TEXT;
+    }
+    return columns;
 }
 
-static void fit_terminal(size_t *widths, size_t columns)
+/* Sets the widths for when no text is wider than `most`, and gives the width of a line. */
+static size_t cut_to(struct column *columns, size_t count, size_t most)
 {
-    struct winsize window;
+    size_t total = 0;
 
-    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) < 0 || !window.ws_col)
-        return;
-    for (;;) {
-        size_t total = 0;
-        size_t widest = 0;
-        for (size_t i = 0; i < columns; i++) {
-            total += widths[i] ? widths[i] + GAP : 0;
-            widest = widths[i] >= widths[widest] ? i : widest;
-        }
-        if (total <= (size_t)window.ws_col + GAP || widths[widest] <= NARROWEST)
-            return;
-        widths[widest]--;
+    for (struct column *column = columns; column < columns + count; column++) {
+        if (!column->width)
+            continue;
+        column->width = column->may_cut ? MIN(column->needed, most) : column->needed;
+        total += column->width + (total ? GAP : 0);
     }
+    return total;
+}
+
+/* Spare columns go before text gets hard to read; the others only when nothing else helps. */
+static void fit_columns(struct column *columns, size_t count, size_t room)
+{
+    size_t most = NARROWEST;
+
+    for (size_t i = count; i-- > 1 && cut_to(columns, count, ROOMY) > room;)
+        columns[i].width = columns[i].spare ? 0 : columns[i].width;
+    for (size_t i = count; i-- > 1 && cut_to(columns, count, NARROWEST) > room;)
+        columns[i].width = 0;
+    while (most < room && cut_to(columns, count, most + 1) <= room)
+        most++;
+    cut_to(columns, count, most);
+    columns[0].width = MIN(columns[0].width, room);
 }
 
 static const char *colour_of(const char *heading, const char *text)
@@ -90,44 +111,60 @@ static const char *colour_of(const char *heading, const char *text)
 
 static void add_cell(struct strbuf *line, const char *text, size_t width, const char *colour)
 {
-    size_t bytes;
-    size_t used = measure(text, width, &bytes);
-    bool cut = text[bytes];
+    AUTO_FREE char *shown = text_fit(text, width);
 
-    if (cut)
-        used = measure(text, width - 2, &bytes) + 2;
     if (colour)
         strbuf_format(line, "\033[%sm", colour);
-    strbuf_format(line, "%.*s%s%s%*s", (int)bytes, text, cut ? ".." : "", colour ? "\033[0m" : "",
-                  (int)(width - used + GAP), "");
+    strbuf_format(line, "%s%s%*s", shown, colour ? "\033[0m" : "",
+                  (int)(width - text_width(shown) + GAP), "");
+}
+
+static void name_missing_columns(const struct table *table, const struct column *columns,
+                                 size_t room, struct strvec *lines)
+{
+    AUTO_STRBUF names = {0};
+
+    for (size_t i = 0; i < table->columns; i++) {
+        if (columns[i].needed && !columns[i].width) {
+            strbuf_separate(&names, ", ");
+            strbuf_add_text(&names, table->cells.items[i]);
+        }
+    }
+    AUTO_FREE char *line = xformat("(no room for %s)", strbuf_text(&names));
+    if (names.length)
+        strvec_add_owned(lines, text_fit(line, room));
+}
+
+void table_format(const struct table *table, struct strvec *lines)
+{
+    struct terminal terminal = terminal_on(STDOUT_FILENO);
+    AUTO_FREE struct column *columns = measure_columns(table);
+    char **cells = table->cells.items;
+
+    if (terminal.columns != SIZE_MAX)
+        fit_columns(columns, table->columns, terminal.columns);
+    for (size_t row = 0; row < table->cells.count; row += table->columns) {
+        AUTO_STRBUF line = {0};
+        for (size_t i = 0; i < table->columns; i++)
+            if (columns[i].width)
+                add_cell(&line, cells[row + i], columns[i].width,
+                         !terminal.has_colour ? NULL
+                         : row                ? colour_of(cells[i], cells[row + i])
+                                              : "1");
+        while (line.length && line.data[line.length - 1] == ' ')
+            strbuf_set_length(&line, line.length - 1);
+        strvec_add_owned(lines, strbuf_take(&line));
+    }
+    name_missing_columns(table, columns, terminal.columns, lines);
 }
 
 void table_print(const struct table *table)
 {
-    AUTO_FREE size_t *widths = xcalloc(table->columns, sizeof *widths);
-    bool coloured =
-        isatty(STDOUT_FILENO) && !env_own("NO_COLOR") && !text_equal(env_own("TERM"), "dumb");
-    char **cells = table->cells.items;
-    size_t bytes;
+    AUTO_STRVEC lines = {0};
 
-    for (size_t i = table->cells.count; i-- > 0;) {
-        size_t *width = &widths[i % table->columns];
-        size_t needed = i >= table->columns || *width ? measure(cells[i], SIZE_MAX, &bytes) : 0;
-        *width = MAX(*width, needed);
-    }
-    fit_terminal(widths, table->columns);
-    for (size_t row = 0; row < table->cells.count; row += table->columns) {
-        AUTO_STRBUF line = {0};
-        for (size_t i = 0; i < table->columns; i++)
-            if (widths[i])
-                add_cell(&line, cells[row + i], widths[i],
-                         !coloured ? NULL
-                         : row     ? colour_of(cells[i], cells[row + i])
-                                   : "1");
-        while (line.length && line.data[line.length - 1] == ' ')
-            strbuf_set_length(&line, line.length - 1);
-        puts(strbuf_text(&line));
-    }
+    table_format(table, &lines);
+    for (size_t i = 0; i < lines.count; i++)
+        puts(lines.items[i]);
 }
 
 void print_line(const char *format, ...)

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "model/settings.h"
 #include "os/clock.h"
+#include "view/terminal.h"
 
 char *tally_in_words(const struct tally *tally)
 {
@@ -45,6 +46,17 @@ char *metric_in_words(const json_t *value)
     if (json_is_real(value))
         return xformat("%.6g", json_real_value(value));
     return xstrdup(json_is_string(value) ? json_string_value(value) : "");
+}
+
+char *metric_in_cell(const json_t *value)
+{
+    enum {
+        WIDEST = 24
+    };
+    AUTO_FREE char *text = metric_in_words(value);
+    AUTO_FREE char *printable = text_printable(text);
+
+    return text_fit(printable, WIDEST);
 }
 
 char *run_outcome(const struct run *run)

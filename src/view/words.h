@@ -9,6 +9,8 @@ char *tally_in_words(const struct tally *tally);
 char *params_in_words(const json_t *params);
 /* A number to six digits, or a string as it is; "" for NULL. */
 char *metric_in_words(const json_t *value);
+/* The same, with a long string cut short. */
+char *metric_in_cell(const json_t *value);
 /* "failed: rank 3 exited 3" */
 char *run_outcome(const struct run *run);
 /* The command that would help, or NULL if there is nothing to do. */

@@ -1,0 +1,48 @@
+#include "cli/pace.h"
+
+#include "os/clock.h"
+#include "store/results.h"
+#include "submit/reconcile.h"
+
+enum {
+    QUICKEST_QUERY = 2,
+    SLOWEST_QUERY = 60,
+    SAVE_SECONDS = 300
+};
+
+struct pace pace_begin(struct inquiry *inquiry)
+{
+    double now = clock_steady();
+
+    return (struct pace){inquiry, .began = now, .query_at = now + 1, .saved_at = now};
+}
+
+void pace_hurry(struct pace *pace)
+{
+    pace->began = pace->query_at = clock_steady();
+}
+
+int pace_refresh(struct pace *pace, struct submission *const *subs, size_t count, struct error *err)
+{
+    double now = clock_steady();
+
+    for (size_t i = 0; i < count; i++)
+        if (submission_refresh(subs[i], err) < 0)
+            return -1;
+    if (now >= pace->query_at) {
+        bool asks_slurm = pace->inquiry->queue;
+        inquiry_forget_jobs(pace->inquiry);
+        for (size_t i = 0; i < count; i++)
+            submission_reconcile(subs[i], pace->inquiry);
+        asks_slurm = asks_slurm || pace->inquiry->queue;
+        pace->query_at =
+            clock_steady() +
+            (asks_slurm ? MIN(QUICKEST_QUERY + (now - pace->began) / 4, SLOWEST_QUERY) : 0.5);
+    }
+    if (now > pace->saved_at + SAVE_SECONDS) {
+        for (size_t i = 0; i < count; i++)
+            results_save(subs[i]);
+        pace->saved_at = now;
+    }
+    return 0;
+}
