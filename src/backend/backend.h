@@ -15,6 +15,7 @@ struct inquiry {
     double asked_at;    /* For that queue. */
     struct strvec gpus; /* This machine's. */
     bool has_gpus;
+    bool in_foreground; /* This process will carry the local run itself, with no queue. */
 };
 
 #define AUTO_INQUIRY CLEANUP(inquiry_free) struct inquiry
@@ -31,6 +32,7 @@ struct dispatch {
     const char *log_folder;
     long count;                 /* Runs; more than one make an array. */
     long throttle;              /* 0 for none. */
+    const struct strvec *needs; /* Jobs that must have succeeded; if one does not, this job goes. */
     const struct strvec *after; /* Jobs that must have ended first. */
 };
 

@@ -55,7 +55,10 @@ static enum dispatch_result local_send(struct inquiry *inquiry, const struct dis
     int go[2];
     int turn[2];
 
-    (void)inquiry;
+    if (inquiry->in_foreground) {
+        AUTO_JSON *own = json_pack("{so}", "process", process_identity(getpid()));
+        return record(own, context, err) == 0 ? DISPATCH_SENT : DISPATCH_REFUSED;
+    }
     if (log < 0 || pipe2(go, O_CLOEXEC) < 0 || pipe2(turn, O_CLOEXEC) < 0)
         return error_errno(err, "cannot write %s", log_path), DISPATCH_REFUSED;
     env_inherit(&env);

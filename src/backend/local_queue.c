@@ -57,9 +57,13 @@ static void start_what_fits(struct progress *progress)
     ledger_want(&progress->ledger, NULL, NULL);
     for (; progress->position < progress->total; progress->position++) {
         long index = ranges_at(queue->runs, progress->position);
-        AUTO_JSON *settings = queue->settings_of(index, queue->context);
+        AUTO_JSON *settings = NULL;
         AUTO_STRVEC gpus = {0};
-        if (!settings)
+        enum turn turn = queue->turn_of(index, !progress->child_count, &settings, queue->context);
+        if (turn == TURN_WAIT)
+            return;
+        if (turn == TURN_SKIP || (turn == TURN_START_AT_ONCE &&
+                                  start_run(progress, index, (struct demand){.gpus = -1}, &gpus)))
             continue;
         if (ledger_runs_of_submission(&progress->ledger) >=
             settings_number(settings, "max_parallel", progress->total + (1L << 30)))

@@ -5,12 +5,20 @@
 #include "base/json.h"
 #include "base/ranges.h"
 
+enum turn {
+    TURN_START,
+    TURN_START_AT_ONCE,
+    TURN_WAIT,
+    TURN_SKIP
+};
+
 struct local_queue {
     const char *home;
     long submission;
     const struct ranges *runs;
-    /* The run's settings, or NULL if it is no longer to start. */
-    json_t *(*settings_of)(long index, void *context);
+    /* Sets `settings` for a run that may start. `idle` says that none of this queue's runs is
+     * going. */
+    enum turn (*turn_of)(long index, bool idle, json_t **settings, void *context);
     /* Called in a process of its own. `gpus` is NULL if the run leaves GPUs alone. */
     int (*supervise)(long index, const struct strvec *gpus, void *context);
     void *context;

@@ -116,6 +116,12 @@ void sbatch_words(const struct dispatch *dispatch, struct strvec *argv)
         AUTO_FREE char *condition = xformat("afterany:%s", dispatch->after->items[i]);
         extend_option(argv, "--dependency=", ",", condition);
     }
+    if (dispatch->needs && dispatch->needs->count) {
+        AUTO_FREE char *jobs = strvec_join(dispatch->needs, ":");
+        AUTO_FREE char *condition = xformat("afterok:%s", jobs);
+        extend_option(argv, "--dependency=", ",", condition);
+        strvec_add(argv, "--kill-on-invalid-dep=yes");
+    }
     strvec_split(&parts, dispatch->log_folder, '%');
     AUTO_FREE char *escaped = strvec_join(&parts, "%%");
     AUTO_FREE char *log = slurm_log_path(escaped, dispatch->count > 1 ? "%A_%a" : "%j");

@@ -126,6 +126,42 @@ void slurm_exclude_nodes(const char *job_id, const char *hosts)
     slurm_run(WORDS("scontrol", "update", job, list), SLURM_TIMEOUT, &result, NULL);
 }
 
+/* Slurm shows "afterok:7_1(unfulfilled),afterok:9(unfulfilled)". NULL if `old` is not among them.
+ */
+static char *replace_dependency(const char *shown, const char *old, const char *successor)
+{
+    AUTO_STRVEC conditions = {0};
+    bool found = false;
+
+    strvec_split(&conditions, shown, ',');
+    for (size_t i = 0; i < conditions.count; i++) {
+        char *condition = conditions.items[i];
+        condition[strcspn(condition, "(")] = '\0';
+        if (text_ends_with(condition, "_*"))
+            condition[strlen(condition) - 2] = '\0';
+        if (text_equal(text_after(condition, "afterok:"), old)) {
+            string_replace(&conditions.items[i], xformat("afterok:%s", successor));
+            found = true;
+        }
+    }
+    return found ? strvec_join(&conditions, ",") : NULL;
+}
+
+void slurm_repoint(const char *job_id, const char *old, const char *successor)
+{
+    AUTO_RESULT shown = {0};
+    AUTO_RESULT updated = {0};
+
+    slurm_run(WORDS("scontrol", "--oneliner", "show", "job", job_id), SLURM_TIMEOUT, &shown, NULL);
+    AUTO_FREE char *before = slurm_field(strbuf_text(&shown.out), "Dependency");
+    AUTO_FREE char *after = before ? replace_dependency(before, old, successor) : NULL;
+    if (!after)
+        return;
+    AUTO_FREE char *job = xformat("JobId=%s", job_id);
+    AUTO_FREE char *dependency = xformat("Dependency=%s", after);
+    slurm_run(WORDS("scontrol", "update", job, dependency), SLURM_TIMEOUT, &updated, NULL);
+}
+
 void slurm_step_words(const struct shape *shape, struct strvec *argv)
 {
     strvec_add_all(argv,

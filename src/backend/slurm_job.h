@@ -44,6 +44,9 @@ void slurm_cancel_job(const char *job_id);
 /* Works only once the job has been requeued, and replaces its list. */
 void slurm_exclude_nodes(const char *job_id, const char *hosts);
 
+/* Makes what `job_id` waits for name `successor` in place of `old`. */
+void slurm_repoint(const char *job_id, const char *old, const char *successor);
+
 /* The words that run a command once on each node, with all that the job holds there. */
 void slurm_step_words(const struct shape *shape, struct strvec *argv);
 /* The environment for such a step, less the user's defaults that would change it. */

@@ -43,6 +43,10 @@ struct subcommand {
     {                                                                                              \
         "dry-run", 0, NULL, "Print what would run, and submit nothing."                            \
     }
+#define OPTION_FROM                                                                                \
+    {                                                                                              \
+        "from", 0, "ID", "Reuse the completed stages of this earlier submission."                  \
+    }
 #define OPTION_COMMANDS                                                                            \
     {                                                                                              \
         "commands", 0, "FILE|-",                                                                   \

@@ -6,6 +6,7 @@
 #include "backend/local_queue.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "model/pipeline.h"
 #include "node/container.h"
 #include "node/data.h"
 #include "node/prelude.h"
@@ -22,10 +23,12 @@ struct job {
     struct journal journal;
     long round;
     struct ranges runs;
+    struct submission progress; /* Loaded only by the local queue of a pipeline. */
 };
 
 static void job_free(struct job *job)
 {
+    submission_free(&job->progress);
     ranges_free(&job->runs);
     journal_free(&job->journal);
     plan_free(&job->plan);
@@ -49,30 +52,56 @@ static int job_open(struct job *job, const char *const *words, struct error *err
     return 0;
 }
 
-static json_t *settings_unless_cancelled(long index, void *context)
+static enum turn turn_by_needs(struct job *job, long index, bool idle)
+{
+    AUTO_RANGES needs = pipeline_needs(&job->plan, index);
+    AUTO_INQUIRY inquiry = {.store = &job->store};
+    struct submission *sub = &job->progress;
+    enum turn turn = TURN_START;
+
+    if (!needs.count)
+        return turn;
+    if ((sub->runs ? submission_refresh(sub, NULL)
+                   : submission_load(sub, &job->store, job->plan.id, NULL)) < 0)
+        return TURN_WAIT;
+    submission_reconcile(sub, &inquiry);
+    RANGES_FOREACH (&needs, needed) {
+        const struct run *run = &sub->runs[needed - 1];
+        bool never_started = idle && ranges_has(&job->runs, needed);
+        if (run->state != STATE_COMPLETED && (!state_is_live(run->state) || never_started))
+            return TURN_SKIP;
+        turn = run->state == STATE_COMPLETED ? turn : TURN_WAIT;
+    }
+    return turn;
+}
+
+static enum turn turn_of(long index, bool idle, json_t **settings, void *context)
 {
     struct job *job = context;
 
     journal_refresh(&job->store, job->plan.id, &job->journal);
     if (journal_cancels(&job->journal, job->round, index))
-        return NULL;
-    json_t *settings = plan_run_settings(&job->plan, index);
-    journal_apply_overrides(&job->journal, job->round, index, settings);
-    return settings;
+        return TURN_SKIP;
+    *settings = plan_run_settings(&job->plan, index);
+    journal_apply_overrides(&job->journal, job->round, index, *settings);
+    enum turn turn = turn_by_needs(job, index, idle);
+    return turn == TURN_START && stage_is_housekeeping(plan_stage_of(&job->plan, index))
+               ? TURN_START_AT_ONCE
+               : turn;
 }
 
 static int supervise_one(long index, const struct strvec *gpus, void *context)
 {
     struct job *job = context;
 
-    return supervise_run(&job->store, &job->plan, &job->journal, job->round, index, gpus);
+    return supervise_run(&job->store, &job->plan, &job->journal, job->round, index, gpus, false);
 }
 
 /* The submitter closes our input once it has recorded who we are, or by dying before that. */
 static int run_local_queue(struct job *job, struct error *err)
 {
-    struct local_queue queue = {job->store.home,           job->plan.id,  &job->runs,
-                                settings_unless_cancelled, supervise_one, job};
+    struct local_queue queue = {job->store.home, job->plan.id,  &job->runs,
+                                turn_of,         supervise_one, job};
     AUTO_INQUIRY inquiry = {.store = &job->store};
     AUTO_SUBMISSION sub = {0};
     AUTO_STRBUF nothing = {0};

@@ -7,10 +7,14 @@
 #include "cli/follow.h"
 #include "cli/panes.h"
 #include "model/command.h"
+#include "model/pipeline.h"
 #include "os/file.h"
 #include "os/signals.h"
 #include "spec/resolve.h"
 #include "submit/create.h"
+#include "submit/reconcile.h"
+#include "submit/reuse.h"
+#include "supervise/supervisor.h"
 #include "view/table.h"
 #include "view/words.h"
 
@@ -71,7 +75,7 @@ static void print_dry_run(const struct preparation *prepared, bool as_json)
 static int attend(struct invocation *call, struct preparation *prepared, int interrupts,
                   struct error *err)
 {
-    AUTO_TARGET target = {.sub = prepared->sub, .runs = prepared->runs};
+    AUTO_TARGET target = {.sub = prepared->sub};
     struct log_options logs = {.rank = ALL_RANKS,
                                .as_streams = true,
                                .follow = true,
@@ -80,11 +84,49 @@ static int attend(struct invocation *call, struct preparation *prepared, int int
         .logs = &logs, .show_progress = true, .interrupts = interrupts};
 
     prepared->sub = (struct submission){0};
-    prepared->runs = (struct ranges){0};
+    ranges_add_span(&target.runs, 1, target.sub.plan.run_count);
+    if (call->inquiry.in_foreground) {
+        if (submission_refresh(&target.sub, err) < 0)
+            return -1;
+        int status =
+            supervise_run(&call->store, &target.sub.plan, &target.sub.journal, 1, 1, NULL, true);
+        /* Like make, it has nothing to add to a success. */
+        if (submission_refresh(&target.sub, err) < 0)
+            return -1;
+        results_save(&target.sub);
+        return status ? report_outcome(&target) : 0;
+    }
     int ended = follow_runs(&target, &call->inquiry, &options, err);
     if (ended == 0)
         note("no longer watching; see: stint show %ld", target.sub.plan.id);
     return ended < 0 ? -1 : ended ? report_outcome(&target) : 1;
+}
+
+/* A housekeeping task that asks for nothing which only a supervised run can have. */
+static bool wants_terminal(const struct plan *plan)
+{
+    const struct stage *stage = &plan->stages[0];
+    bool plain = plan->run_count == 1 && stage_is_housekeeping(stage);
+
+    for (const char *const *key = WORDS("time", "stall", "trials", "preflight", "drop_caches",
+                                        "tmux", "nodes", "nproc_per_node");
+         *key; key++)
+        plain = plain && !json_object_get(stage->settings, *key);
+    return plain;
+}
+
+static int reuse_earlier_stages(struct invocation *call, struct plan *plan, struct error *err)
+{
+    const char *from = option_text(&call->args, "from");
+    AUTO_SUBMISSION earlier = {0};
+    long id;
+
+    if (!from)
+        return 0;
+    if (!number_parse(from, &id) || !store_has(&call->store, id))
+        return error_usage(err, "--from takes the id of a submission, and there is no '%s'", from);
+    return submission_open(&earlier, &call->inquiry, id, err) < 0 ? -1
+                                                                  : plan_reuse(plan, &earlier, err);
 }
 
 int launch_plan(struct invocation *call, struct plan *plan, bool attended, struct error *err)
@@ -94,7 +136,8 @@ int launch_plan(struct invocation *call, struct plan *plan, bool attended, struc
     bool dry_run = option_is_set(&call->args, "dry-run");
     bool verbose = option_is_set(&call->args, "verbose");
 
-    if (panes_check(plan, err) < 0 ||
+    call->inquiry.in_foreground = attended && wants_terminal(plan);
+    if (panes_check(plan, err) < 0 || reuse_earlier_stages(call, plan, err) < 0 ||
         submission_prepare(&prepared, plan, &call->inquiry, !dry_run, err) < 0)
         return -1;
     if (dry_run) {

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/manual.h"
 #include "node/container.h"
 
 /* A closed standard stream would be filled by the next file that we open. */
@@ -70,6 +71,8 @@ static int dispatch(const char *const *argv, struct error *err)
         puts("stint " STINT_VERSION);
         return 0;
     }
+    if (is_help && text_equal(name, "--manual"))
+        return manual_print(argv[2], err);
     if (!name || (is_help && text_equal(name, "settings"))) {
         (name ? help_print_settings : help_print_overview)();
         return argv[0] ? 0 : EXIT_USAGE;

@@ -34,6 +34,7 @@ const struct subcommand rerun_command = {
                "arguments. Standard output is the new id.",
     .examples = "stint rerun 42\nstint rerun 42.3 lr=1e-4 -P campus",
     .options = (const struct option[]){OPTION_JOB,
+                                       OPTION_FROM,
                                        OPTION_DRY_RUN,
                                        OPTION_VERBOSE,
                                        {"wait", 0, NULL,

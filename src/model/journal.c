@@ -16,6 +16,7 @@ void journal_free(struct journal *journal)
         free(entry->batches);
         json_decref(entry->facts);
         ranges_free(&entry->runs);
+        ranges_free(&entry->overridden);
     }
     free(journal->entries);
     *journal = (struct journal){0};
@@ -31,6 +32,7 @@ static void replay(struct entry *entry, json_t *event)
         entry->facts = json_incref(event);
         entry->is_round = text_equal(kind, "queue");
         ranges_parse(&entry->runs, runs);
+        ranges_parse(&entry->overridden, json_get_text_or(event, "overridden", ""));
     } else if (text_equal(kind, "sending")) {
         struct batch *batch = APPEND(entry->batches, entry->batch_count);
         batch->facts = json_incref(event);
@@ -95,7 +97,7 @@ void journal_apply_overrides(const struct journal *journal, long round, long ind
                              json_t *settings)
 {
     for (size_t i = 0; i < MIN(journal->count, (size_t)round); i++)
-        if (ranges_has(&journal->entries[i].runs, index))
+        if (ranges_has(&journal->entries[i].overridden, index))
             settings_merge(settings, json_object_get(journal->entries[i].facts, "overrides"));
 }
 

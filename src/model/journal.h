@@ -27,6 +27,7 @@ struct entry {
     bool is_round;
     bool finished; /* Its submitter has no more to send. */
     struct ranges runs;
+    struct ranges overridden; /* Those of the runs that its overrides are for. */
     struct batch *batches;
     size_t batch_count;
 };

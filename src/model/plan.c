@@ -35,6 +35,7 @@ json_t *layers_merge(const json_t *layers, const json_t *job)
     settings_merge(settings, job);
     settings_merge(settings, json_object_get(layers, "flags"));
     settings_merge(settings, json_object_get(layers, "resolved"));
+    json_object_update(settings, json_object_get(layers, "flow"));
     return settings;
 }
 
@@ -162,6 +163,14 @@ void plan_apply_host(const struct plan *plan, long index, const char *host, json
         json_object_update(env, (json_t *)flag_map(stage, "env"));
         json_object_set_new(settings, "env", env);
     }
+}
+
+const json_t *plan_reused(const struct plan *plan, long index)
+{
+    const json_t *reused = json_object_get(plan->head, "reused");
+    AUTO_FREE char *key = reused ? xformat("%ld", index) : NULL;
+
+    return reused ? json_object_get(reused, key) : NULL;
 }
 
 const char *plan_name(const struct plan *plan)

@@ -14,7 +14,7 @@ enum {
 };
 
 struct stage {
-    const json_t *layers; /* {defaults, profile, task, flags, resolved} */
+    const json_t *layers; /* {name, defaults, profile, task, flags, resolved, flow} */
     json_t *settings;     /* Those layers merged. */
     long first;           /* The index of its first run. */
     long count;
@@ -50,6 +50,9 @@ json_t *plan_run_params(const struct plan *plan, long index);
 /* Lays the `per_host` entries that match `host` on a run's settings and parameters. */
 void plan_apply_host(const struct plan *plan, long index, const char *host, json_t *settings,
                      json_t *params);
+
+/* {id, dir} of the earlier run that stands in for this one under --from, or NULL. */
+const json_t *plan_reused(const struct plan *plan, long index);
 
 const char *plan_name(const struct plan *plan);
 const char *plan_project(const struct plan *plan);

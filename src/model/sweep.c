@@ -72,9 +72,9 @@ long sweep_size(const json_t *settings)
     return size;
 }
 
-json_t *sweep_point(const json_t *settings, long point)
+json_t *sweep_positions(const json_t *settings, long point)
 {
-    json_t *values = json_object();
+    json_t *positions = json_object();
     const char *name;
     json_t *items;
     long stride = sweep_size(settings);
@@ -88,7 +88,37 @@ json_t *sweep_point(const json_t *settings, long point)
             position = point / stride % sweep_value_count(items);
         }
         zip_position = zipped ? position : zip_position;
-        AUTO_FREE char *value = value_at(items, position);
+        json_set_long(positions, name, position);
+    }
+    return positions;
+}
+
+long sweep_point_at(const json_t *settings, const json_t *positions)
+{
+    const char *name;
+    json_t *items;
+    long point = 0;
+    bool zip_counted = false;
+
+    json_object_foreach (json_object_get(settings, "params"), name, items) {
+        bool zipped = is_zipped(settings, name);
+        if (!zipped || !zip_counted)
+            point = point * sweep_value_count(items) +
+                    json_get_long(positions, name) % sweep_value_count(items);
+        zip_counted = zip_counted || zipped;
+    }
+    return point;
+}
+
+json_t *sweep_point(const json_t *settings, long point)
+{
+    AUTO_JSON *positions = sweep_positions(settings, point);
+    json_t *values = json_object();
+    const char *name;
+    json_t *items;
+
+    json_object_foreach (json_object_get(settings, "params"), name, items) {
+        AUTO_FREE char *value = value_at(items, json_get_long(positions, name));
         json_set_text(values, name, value);
     }
     return values;

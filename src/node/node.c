@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/pipeline.h"
 #include "node/container.h"
 #include "node/data.h"
 #include "node/variables.h"
@@ -12,6 +13,7 @@
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/signals.h"
+#include "store/records.h"
 
 struct log_writer *node_open_log(const struct node_call *call)
 {
@@ -82,6 +84,12 @@ void node_call_begin(struct node_call *call, json_t *begin)
     plan_apply_host(run->plan, run->index, json_get_text_or(begin, "first_host", ""), run->settings,
                     run->params);
     env_inherit(&call->env);
+    AUTO_RANGES needed = pipeline_ancestors(run->plan, run->index);
+    RANGES_FOREACH (&needed, index) {
+        AUTO_FREE char *folder =
+            plan_reused(run->plan, index) ? run_folder(run->plan, index) : runs_root(run->plan);
+        strvec_add_unique(&call->mounts, folder);
+    }
     variables_for_node(&call->env, run, begin, call->node);
 }
 

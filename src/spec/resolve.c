@@ -10,6 +10,7 @@
 #include "os/path.h"
 #include "spec/check.h"
 #include "spec/job_list.h"
+#include "spec/stages.h"
 
 /* One stage while it is put together. */
 struct draft {
@@ -145,32 +146,6 @@ static int draft_begin(struct draft *draft, const struct config *config, const s
     return draft_add(draft, "flags", flags, config->cwd, err);
 }
 
-/* A misspelt parameter would otherwise run the whole sweep on the default value. */
-static int check_declared(const json_t *layers, const json_t *given, struct error *err)
-{
-    const char *task = json_get_text(layers, "name");
-    AUTO_JSON *without_flags = json_copy((json_t *)layers);
-    AUTO_STRVEC declared = {0};
-    const char *name;
-    json_t *items;
-
-    json_object_del(without_flags, "flags");
-    AUTO_JSON *settings = layers_merge(without_flags, NULL);
-    json_get_keys(json_object_get(settings, "params"), &declared);
-    json_object_foreach (json_object_get(given, "params"), name, items) {
-        if (!task || strvec_has(&declared, name))
-            continue;
-        AUTO_FREE char *advice = suggestion(name, strvec_words(&declared));
-        if (setting_find(name)) {
-            AUTO_FREE char *flag = setting_flag(name);
-            string_replace(&advice, xformat("; did you mean %s?", flag));
-        }
-        return error_usage(err, "task '%s' has no parameter '%s'%s", task, name,
-                           *advice ? advice : "; declare it under params");
-    }
-    return 0;
-}
-
 static int refuse_unknown_task(const struct config *config, const char *word, struct error *err)
 {
     AUTO_STRVEC names = {0};
@@ -224,15 +199,48 @@ static int add_job_list(struct plan *plan, const struct draft *draft, const stru
                          &collector, err);
 }
 
-static int plan_finish(struct plan *plan, const struct draft *draft, struct error *err)
+/* `given` is the command line's own layer. */
+static int plan_finish(struct plan *plan, json_t *stages, const json_t *places, const json_t *given,
+                       struct error *err)
 {
     json_set_long(plan->head, "format", STORE_FORMAT);
-    json_object_set_new(plan->head, "stages", json_pack("[O]", draft->layers));
-    if (plan_index(plan, err) < 0)
+    json_object_set(plan->head, "stages", stages);
+    if (stages_check_declared(stages, given, err) < 0 || stages_flow(stages, err) < 0 ||
+        plan_index(plan, err) < 0)
         return -1;
     json_set_long(plan->head, "runs", plan->run_count);
-    settings_note_mistakes(plan->stages[0].settings);
-    return plan->job_count ? 0 : check_merged(draft, NULL, draft->places, err);
+    for (size_t i = 0; i < plan->stage_count; i++) {
+        settings_note_mistakes(plan->stages[i].settings);
+        if (!plan->job_count &&
+            settings_check(plan->stages[i].settings, json_array_get(places, i), err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* The tasks that `task` needs, in order. Of the flags they take only those about the whole
+ * submission. */
+static int add_earlier_stages(json_t *stages, json_t *places, const struct config *config,
+                              const char *task, const struct layer *flags, struct error *err)
+{
+    AUTO_STRVEC order = {0};
+
+    if (stages_order(config, task, &order, err) < 0)
+        return -1;
+    for (size_t i = 0; i + 1 < order.count; i++) {
+        const struct layer *earlier = named_layers_find(&config->tasks, order.items[i]);
+        AUTO_LAYER shared = {stages_shared_flags(flags->values, earlier->values),
+                             json_copy(flags->places)};
+        CLEANUP(draft_free) struct draft draft = {0};
+        if (draft_begin(&draft, config, earlier, &shared, err) < 0)
+            return -1;
+        json_set_text(draft.layers, "name", order.items[i]);
+        name_by_default(draft.layers, order.items[i]);
+        json_object_set_new(json_object_get(draft.layers, "flags"), "args", json_array());
+        json_array_append(stages, draft.layers);
+        json_array_append(places, draft.places);
+    }
+    return 0;
 }
 
 static int check_request(const struct config *config, const struct arguments *args,
@@ -275,9 +283,15 @@ int plan_from_arguments(struct plan *plan, const struct config *config,
         name_by_default(draft.layers, name);
         json_object_set_new(flags, "run", json_words(strvec_words(&args->rest)));
     }
-    if (check_declared(draft.layers, flags, err) < 0 ||
+    AUTO_JSON *stages = json_array();
+    AUTO_JSON *places = json_array();
+    if ((task && add_earlier_stages(stages, places, config, task, &args->settings, err) < 0) ||
         (list && add_job_list(plan, &draft, config, list, err) < 0))
         return -1;
+    if (list && json_array_size(stages))
+        return error_usage(err, "--commands cannot be combined with a task that needs others");
+    json_array_append(stages, draft.layers);
+    json_array_append(places, draft.places);
 
     plan->head = json_object();
     json_set_text(plan->head, "project", config_root(config));
@@ -286,9 +300,11 @@ int plan_from_arguments(struct plan *plan, const struct config *config,
         if (json_get_text(flags, "ref"))
             return error_usage(err, "--ref needs a git repository, and %s is not in one",
                                config->cwd);
-        json_set_bool(json_ensure_object(draft.layers, "resolved"), "snapshot", false);
+        for (size_t i = 0; i < json_array_size(stages); i++)
+            json_set_bool(json_ensure_object(json_array_get(stages, i), "resolved"), "snapshot",
+                          false);
     }
-    return plan_finish(plan, &draft, err);
+    return plan_finish(plan, stages, places, flags, err);
 }
 
 /* Narrows the stage to one of its runs, by giving each parameter that run's value. */
@@ -324,39 +340,62 @@ static void add_flags(json_t *flags, const json_t *more)
             json_object_set(flags, key, value);
 }
 
-int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
-                      const struct config *config, const struct arguments *args, struct error *err)
+static int override_stage(struct draft *draft, const json_t *given, const struct config *config,
+                          struct error *err)
 {
-    const char *profile = json_get_text(args->settings.values, "profile");
-    CLEANUP(draft_free)
-    struct draft draft = {json_deep_copy(plan_stage_of(old, index)->layers),
-                          json_copy(args->settings.places)};
-    AUTO_JSON *given = json_copy(args->settings.values);
-    json_t *flags = json_ensure_object(draft.layers, "flags");
+    const char *profile = json_get_text(given, "profile");
+    json_t *flags = json_ensure_object(draft->layers, "flags");
 
-    if (index)
-        pick_run(plan, &draft, old, index);
-    else
-        strbuf_add(&plan->jobs, old->jobs.data, old->jobs.length);
-    if (expand_paths(given, draft.places, config->cwd, err) < 0 ||
-        check_declared(draft.layers, given, err) < 0 ||
-        (profile && draft_add_profile(&draft, config, profile, err) < 0))
+    if (profile && draft_add_profile(draft, config, profile, err) < 0)
         return -1;
     if (profile)
         json_object_del(flags, "backend");
+    add_flags(flags, given);
+    json_object_del(draft->layers, "flow");
+    return 0;
+}
+
+int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
+                      const struct config *config, const struct arguments *args, struct error *err)
+{
+    AUTO_JSON *stages = json_deep_copy(json_object_get(old->head, "stages"));
+    AUTO_JSON *places = json_array();
+    AUTO_JSON *given = json_copy(args->settings.values);
+    size_t count = json_array_size(stages);
+    struct draft last = {json_array_get(stages, count - 1), args->settings.places};
+
+    if (index && count > 1)
+        return error_usage(err,
+                           "a pipeline is rerun whole; narrow it with parameters, and add --from "
+                           "%ld to keep its completed stages",
+                           old->id);
+    if (index)
+        pick_run(plan, &last, old, index);
+    else
+        strbuf_add(&plan->jobs, old->jobs.data, old->jobs.length);
+    if (expand_paths(given, last.places, config->cwd, err) < 0)
+        return -1;
     if (args->has_rest)
         json_object_set_new(given, "args", json_words(strvec_words(&args->rest)));
-    add_flags(flags, given);
+    for (size_t i = 0; i < count; i++) {
+        struct draft draft = {json_array_get(stages, i), last.places};
+        AUTO_JSON *own = i + 1 == count
+                             ? json_incref(given)
+                             : stages_shared_flags(given, json_object_get(draft.layers, "task"));
+        json_array_append(places, last.places);
+        if (override_stage(&draft, own, config, err) < 0)
+            return -1;
+    }
 
     plan->head = json_object();
     for (const char *const *key = WORDS("project", "subfolder", "code"); *key; key++)
         json_object_set(plan->head, *key, json_object_get(old->head, *key));
     json_set_long(plan->head, "rerun_of", old->id);
-    if (plan_finish(plan, &draft, err) < 0)
+    if (plan_finish(plan, stages, places, given, err) < 0)
         return -1;
     for (size_t i = 0; i < plan->job_count; i++) {
         AUTO_JSON *job = plan_job_at(plan, i);
-        if (check_merged(&draft, job, draft.places, err) < 0)
+        if (check_merged(&last, job, last.places, err) < 0)
             return -1;
     }
     return 0;
@@ -379,5 +418,6 @@ json_t *settings_today(const struct plan *old, const struct config *config, stru
     name_by_default(draft.layers, name ? name : plan_name(old));
     json_object_set(draft.layers, "flags", json_object_get(layers, "flags"));
     json_object_set(draft.layers, "resolved", (json_t *)resolved);
+    json_object_set(draft.layers, "flow", json_object_get(layers, "flow"));
     return layers_merge(draft.layers, NULL);
 }

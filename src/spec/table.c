@@ -10,6 +10,10 @@ const struct setting setting_table[] = {
      "A string that bash runs, or a list of words."},
     {"help", "Task", VALUE_TEXT, NO_FLAG | FIXED, 0, "TEXT",
      "One line for 'stint tasks'."},
+    {"needs", "Task", VALUE_WORDS, NO_FLAG | FIXED | WHOLE, 0, "TASKS",
+     "Tasks that must complete first. A sweep of theirs fans this one out too."},
+    {"gather", "Task", VALUE_WORDS, NO_FLAG | FIXED | WHOLE, 0, "TASKS",
+     "Tasks of which every run must complete first. This one runs once."},
 
     {"profile", "Where", VALUE_TEXT, FIXED | WHOLE, 'P', "NAME",
      "local, slurm or one of your own."},

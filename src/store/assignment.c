@@ -1,12 +1,28 @@
 #include "store/assignment.h"
 
+#include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/text.h"
+#include "model/pipeline.h"
 #include "model/template.h"
 #include "os/environment.h"
 #include "os/path.h"
 #include "os/process.h"
 #include "store/records.h"
+
+/* As "train.dir", so that {train.dir} is filled in like any parameter. */
+static void add_needed_folders(struct assignment *run)
+{
+    AUTO_RANGES followed = pipeline_followed(run->plan, run->index);
+
+    RANGES_FOREACH (&followed, index) {
+        AUTO_FREE char *name = xformat("%s.dir", stage_task(plan_stage_of(run->plan, index)));
+        AUTO_FREE char *folder = run_folder(run->plan, index);
+        json_set_text(run->params, name, folder);
+    }
+}
 
 struct assignment assignment_new(const struct store *store, const struct plan *plan,
                                  const struct journal *journal, long round, long index)
@@ -25,7 +41,9 @@ struct assignment assignment_new(const struct store *store, const struct plan *p
 
     journal_apply_overrides(journal, round, index, run.settings);
     run.shape = settings_shape(run.settings);
-    run.cwd = path_join(plan_snapshot(plan) ? run.folder : plan_project(plan),
+    run.frozen = plan_snapshot(plan) && !json_is_false(json_object_get(run.settings, "snapshot"));
+    add_needed_folders(&run);
+    run.cwd = path_join(run.frozen ? run.folder : plan_project(plan),
                         json_get_text_or(plan->head, "subfolder", ""));
     return run;
 }
@@ -69,13 +87,36 @@ void assignment_words(const struct assignment *run, const char *role, struct str
     strvec_format(words, "%ld", run->index);
 }
 
+char *assignment_gather_file(const struct assignment *run, const char *task)
+{
+    return xformat("%s/gathered-%s.txt", run->records, task);
+}
+
+static void export_need(struct strvec *env, const char *task, size_t length, const char *value)
+{
+    AUTO_FREE char *name = xformat("STINT_NEEDS_%.*s", (int)length, task);
+
+    for (char *c = name; *c; c++)
+        *c = isalnum((unsigned char)*c) ? (char)toupper((unsigned char)*c) : '_';
+    env_set(env, name, value);
+}
+
 void assignment_export(const struct assignment *run, struct strvec *env)
 {
     const char *name;
     json_t *value;
+    size_t i;
 
-    json_object_foreach (run->params, name, value)
-        env_set(env, name, json_string_value(value));
+    json_object_foreach (run->params, name, value) {
+        if (text_ends_with(name, ".dir"))
+            export_need(env, name, strlen(name) - strlen(".dir"), json_string_value(value));
+        else
+            env_set(env, name, json_string_value(value));
+    }
+    json_array_foreach (json_object_get(run->settings, "gather"), i, value) {
+        AUTO_FREE char *list = assignment_gather_file(run, json_string_value(value));
+        export_need(env, json_string_value(value), json_string_length(value), list);
+    }
     env_set(env, "STINT_HOME", run->store->home);
     env_set(env, "STINT_RUN_ID", run->id);
     env_set(env, "STINT_NAME", json_get_text(run->settings, "job_name"));

@@ -14,6 +14,7 @@ struct assignment {
     json_t *settings;
     json_t *params;
     struct shape shape;
+    bool frozen; /* It works in a copy of the snapshot, not in the project. */
     char *folder;
     char *records;
     char *cwd; /* Where the program starts. */
@@ -30,6 +31,8 @@ char *assignment_path(const struct assignment *run, const char *key);
 char *assignment_continue_file(const struct assignment *run);
 /* The command by which another process of ours, in the given role, takes up this run. */
 void assignment_words(const struct assignment *run, const char *role, struct strvec *words);
+/* Under `gather`, the file that lists the folders of a task's runs. */
+char *assignment_gather_file(const struct assignment *run, const char *task);
 /* Sets the variables that say which run this is. */
 void assignment_export(const struct assignment *run, struct strvec *env);
 /* Removes the variables of the run that we are inside of, if any. */

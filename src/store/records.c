@@ -17,8 +17,9 @@ char *runs_root(const struct plan *plan)
 char *run_folder(const struct plan *plan, long index)
 {
     AUTO_FREE char *root = runs_root(plan);
+    const char *earlier = json_get_text(plan_reused(plan, index), "dir");
 
-    return xformat("%s/%ld", root, index);
+    return earlier ? xstrdup(earlier) : xformat("%s/%ld", root, index);
 }
 
 char *records_folder(const struct plan *plan, long index)

@@ -250,12 +250,11 @@ static void add_listed(struct patterns *patterns, const json_t *list)
 }
 
 /* A path that the program writes, from its own folder. Any {param} in it may be anything. */
-static void add_written_path(struct walk *walk, const char *key)
+static void add_written_path(struct walk *walk, const char *written)
 {
-    const char *written = json_get_text(walk->request->settings, key);
     AUTO_STRBUF glob = {0};
 
-    if (!written || strchr("/$~", *written))
+    if (strchr("/$~", *written))
         return;
     strbuf_format(&glob, "/%s/", walk->request->subfolder);
     for (const char *c = written; *c; c++) {
@@ -265,6 +264,20 @@ static void add_written_path(struct walk *walk, const char *key)
     }
     AUTO_FREE char *pattern = path_normalize(glob.data);
     patterns_add(&walk->outputs, "", pattern);
+}
+
+/* A path in `links` that an earlier stage has yet to make. */
+static void add_links_to_come(struct scan *scan, const struct scan_request *request)
+{
+    const json_t *links = json_object_get(request->settings, "links");
+
+    for (size_t i = 0; !request->take_all && i < json_array_size(links); i++) {
+        AUTO_FREE char *rooted = xformat("/%s", json_text_at(links, i));
+        AUTO_FREE char *path = path_normalize(rooted);
+        if (!strpbrk(path, "*?[!") && !holds(request->root, path + 1) &&
+            !manifest_provides(&scan->manifest, path + 1))
+            manifest_add(&scan->manifest, ITEM_LINKED, path + 1);
+    }
 }
 
 static long size_setting(const json_t *settings, const char *key, const char *fallback)
@@ -291,8 +304,8 @@ int scan_project(struct scan *scan, const struct scan_request *request, struct e
     for (const char *const *name = usual_outputs; *name; name++)
         patterns_add(&walk.outputs, "", *name);
     add_listed(&walk.outputs, json_object_get(request->settings, "outputs"));
-    add_written_path(&walk, "checkpoint");
-    add_written_path(&walk, "continue_file");
+    for (const char *const *written = request->written; *written; written++)
+        add_written_path(&walk, *written);
     add_listed(&walk.links, json_object_get(request->settings, "links"));
     if (!request->take_all)
         ignores_open(&ignores, &walk, "");
@@ -301,6 +314,7 @@ int scan_project(struct scan *scan, const struct scan_request *request, struct e
         scan->branch = TAKE(ignores.status.branch);
     }
     int result = walk_folder(&walk, "", &ignores);
+    add_links_to_come(scan, request);
     if (result == 0 && (walk.files > walk.max_files || walk.bytes > walk.max_bytes))
         result = refuse_size(&walk);
     patterns_free(&walk.outputs);

@@ -22,6 +22,7 @@ struct scan_request {
     const char *root;
     const char *subfolder;
     const json_t *settings;
+    const char *const *written; /* Each stage's checkpoint and continue file. */
     const char *const *skipped; /* Absolute paths: stint's own folders. */
     bool take_all;   /* The root holds a commit's files, so nothing is ignored or linked. */
     bool links_only; /* The files will come from a commit, so only ignored paths matter. */

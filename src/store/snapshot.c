@@ -131,6 +131,20 @@ static int scan_commit(const struct scan_request *project, const char *ref, cons
     return 0;
 }
 
+/* One snapshot serves every stage, so it heeds the outputs and links of them all. */
+static void add_stage_paths(const json_t *stage, json_t *settings, struct strvec *written)
+{
+    for (const char *const *key = WORDS("outputs", "links"); *key; key++) {
+        json_t *list = json_array();
+        json_array_extend(list, json_object_get(settings, *key));
+        json_array_extend(list, json_object_get(stage, *key));
+        json_object_set_new(settings, *key, list);
+    }
+    for (const char *const *key = WORDS("checkpoint", "continue_file"); *key; key++)
+        if (json_get_text(stage, *key))
+            strvec_add_unique(written, json_get_text(stage, *key));
+}
+
 json_t *snapshot_take(const struct store *store, const struct plan *plan, const json_t *settings,
                       bool keep, struct scan *scan, struct error *err)
 {
@@ -141,9 +155,19 @@ json_t *snapshot_take(const struct store *store, const struct plan *plan, const 
     AUTO_FREE char *beside = store_path(store, "cache/export");
     AUTO_FREE char *export = ref ? temporary_name(beside) : NULL;
     const char *root = ref ? export : project;
+    AUTO_JSON *combined = json_copy((json_t *)settings);
+    AUTO_STRVEC written = {0};
+
+    for (size_t i = 0; i < plan->stage_count; i++)
+        add_stage_paths(plan->stages[i].settings, combined, &written);
+    for (size_t i = 0; i < plan->job_count; i++) {
+        AUTO_JSON *job = plan_job_at(plan, i);
+        add_stage_paths(job, combined, &written);
+    }
     struct scan_request request = {
         .root = project,
-        .settings = settings,
+        .settings = combined,
+        .written = strvec_words(&written),
         .subfolder = json_get_text_or(plan->head, "subfolder", ""),
         .skipped = WORDS(store->home, json_get_text(plan->head, "runs_dir")),
     };

@@ -67,6 +67,12 @@ static bool derive_if_changed(struct submission *sub, struct run *run)
         return false;
     run->basis = basis;
     run_derive(run);
+    if (plan_reused(&sub->plan, run->index)) {
+        AUTO_FREE char *reason =
+            xformat("reused from run %s", json_get_text(plan_reused(&sub->plan, run->index), "id"));
+        run_set_state(run, STATE_COMPLETED, CERTAIN_RECORDED, reason);
+        run->exit_code = 0;
+    }
     sub->unsaved = sub->unsaved || was_certain || run->certainty != CERTAIN_NOT;
     return true;
 }

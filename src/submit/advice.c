@@ -111,7 +111,7 @@ static void advise_on_quota(const struct store *store, bool remember)
 
 void advise_on_settings(const struct store *store, const struct plan *plan, bool remember)
 {
-    AUTO_JSON *settings = plan_run_settings(plan, 1);
+    AUTO_JSON *settings = plan_run_settings(plan, plan->run_count);
     const char *mail = json_get_text(settings, "mail_type");
     bool leaves_gpus =
         settings_shape(settings).gpus_per_node < 0 && !demand_depends_on_gpus(settings);

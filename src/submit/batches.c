@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "model/pipeline.h"
 #include "model/settings.h"
 
 /* A set of runs is one argument of the supervisor, and arguments have a length limit. */
@@ -15,6 +16,7 @@ void groups_free(struct groups *groups)
     for (size_t i = 0; i < groups->count; i++) {
         json_decref(groups->items[i].settings);
         ranges_free(&groups->items[i].runs);
+        ranges_free(&groups->items[i].needs);
     }
     free(groups->items);
     *groups = (struct groups){0};
@@ -28,6 +30,17 @@ static char *request_key(const json_t *settings)
     if (backend->request)
         backend->request(settings, &words);
     return shell_join(strvec_words(&words));
+}
+
+/* One local queue orders all its stages by itself, but an array has one dependency for all. */
+static char *group_key(const struct plan *plan, long index, const json_t *settings)
+{
+    AUTO_FREE char *request = request_key(settings);
+    AUTO_RANGES needs = pipeline_needs(plan, index);
+    AUTO_FREE char *list = ranges_format(&needs);
+
+    return *request ? xformat("%ld %s %s", plan_stage_of(plan, index)->first, list, request)
+                    : TAKE(request);
 }
 
 static bool is_full(const struct group *group, const struct inquiry *inquiry)
@@ -66,9 +79,9 @@ static void put_doubtful_first(struct groups *groups)
 }
 
 int groups_make(struct groups *groups, const struct submission *sub, const struct ranges *runs,
-                const json_t *overrides, struct inquiry *inquiry, struct error *err)
+                const struct overrides *overrides, struct inquiry *inquiry, struct error *err)
 {
-    bool all_alike = !sub->plan.job_count && sub->journal.count <= 1;
+    bool all_alike = !sub->plan.job_count && sub->plan.stage_count == 1 && !sub->journal.count;
     AUTO_JSON *open_groups = json_object(); /* By request: the group's position, plus one. */
     AUTO_JSON *settings = NULL;
     AUTO_FREE char *key = NULL;
@@ -77,8 +90,9 @@ int groups_make(struct groups *groups, const struct submission *sub, const struc
         if (!settings || !all_alike) {
             json_decref(settings);
             settings = submission_run_settings(sub, index);
-            settings_merge(settings, overrides);
-            string_replace(&key, request_key(settings));
+            if (overrides && ranges_has(&overrides->runs, index))
+                settings_merge(settings, overrides->settings);
+            string_replace(&key, group_key(&sub->plan, index, settings));
             if (backend_of(settings)->check(inquiry, settings, err) < 0)
                 return sub->plan.job_count
                            ? error_wrap(err, "job %ld of the list",
@@ -87,32 +101,19 @@ int groups_make(struct groups *groups, const struct submission *sub, const struc
         }
         size_t at = (size_t)json_get_long(open_groups, key);
         if (!at || is_full(&groups->items[at - 1], inquiry)) {
-            APPEND(groups->items, groups->count)->settings = json_incref(settings);
+            struct group *group = APPEND(groups->items, groups->count);
+            group->settings = json_incref(settings);
+            group->stage = plan_stage_of(&sub->plan, index)->first;
+            if (settings_on_slurm(settings))
+                group->needs = pipeline_needs(&sub->plan, index);
             at = groups->count;
             json_set_long(open_groups, key, (long)at);
         }
         ranges_add(&groups->items[at - 1].runs, index);
     }
-    put_doubtful_first(groups);
+    if (sub->plan.stage_count == 1)
+        put_doubtful_first(groups);
     return 0;
-}
-
-static size_t max_parallel(const struct groups *groups)
-{
-    return groups->count ? (size_t)settings_number(groups->items[0].settings, "max_parallel", 0)
-                         : 0;
-}
-
-size_t lane_count(const struct groups *groups)
-{
-    return MIN(max_parallel(groups), groups->count);
-}
-
-long lane_throttle(const struct groups *groups, size_t lane)
-{
-    size_t lanes = lane_count(groups);
-
-    return lanes ? (long)(max_parallel(groups) / lanes + (lane < max_parallel(groups) % lanes)) : 0;
 }
 
 void supervisor_words(const char *program, const struct submission *sub, long round,

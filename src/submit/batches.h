@@ -8,6 +8,14 @@
 struct group {
     json_t *settings;
     struct ranges runs;
+    struct ranges needs; /* On Slurm, the runs that all of these wait for. */
+    long stage;          /* By its first run. */
+};
+
+/* New resources, and the runs that they are for. */
+struct overrides {
+    json_t *settings;
+    struct ranges runs;
 };
 
 struct groups {
@@ -18,16 +26,10 @@ struct groups {
 #define AUTO_GROUPS CLEANUP(groups_free) struct groups
 
 void groups_free(struct groups *groups);
-/* Checks each distinct request with its backend, and makes a group for each call. */
+/* Checks each distinct request with its backend, and makes a group for each call. `overrides` may
+ * be NULL. */
 int groups_make(struct groups *groups, const struct submission *sub, const struct ranges *runs,
-                const json_t *overrides, struct inquiry *inquiry, struct error *err);
-
-/*
- * max_parallel across several arrays: each goes in a lane, where it waits for the one before it,
- * and the lanes' throttles add up to the limit.
- */
-size_t lane_count(const struct groups *groups);
-long lane_throttle(const struct groups *groups, size_t lane);
+                const struct overrides *overrides, struct inquiry *inquiry, struct error *err);
 
 /* The supervisor's command for these runs. */
 void supervisor_words(const char *program, const struct submission *sub, long round,

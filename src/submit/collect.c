@@ -1,6 +1,7 @@
 #include "submit/collect.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "os/clock.h"
@@ -40,6 +41,13 @@ static int mark_submissions(struct inquiry *inquiry, json_t *used, struct error 
         struct tally tally = submission_tally(&sub, NULL);
         bool may_run = tally.counts[STATE_PENDING] || tally.counts[STATE_RUNNING] ||
                        tally.counts[STATE_UNSUBMITTED];
+        /* `rerun` builds a missing environment again, but `resume` cannot. */
+        for (size_t i = 0; i < sub.plan.stage_count; i++) {
+            const char *key =
+                json_get_text(json_object_get(sub.plan.stages[i].settings, "environment"), "key");
+            if (key && tally.counts[STATE_COMPLETED] < sub.plan.run_count)
+                json_set_bool(used, key, true);
+        }
         for (size_t i = 0; may_run && i < sub.journal.count; i++) {
             AUTO_FREE char *folder =
                 path_parent(json_get_text_or(sub.journal.entries[i].facts, "program", ""));
@@ -78,6 +86,10 @@ static int sweep(const char *folder, const char *stamp, const json_t *used, stru
         if (!temporary && !used)
             continue;
         if (!json_object_get(used, hash) && !is_new(dated, freed)) {
+            /* First, so that a half-removed environment never passes for a whole one. */
+            AUTO_FREE char *ready = path_join(path, "ready");
+            if (!freed->dry_run)
+                unlink(ready);
             if (discard(path, freed, err) < 0)
                 return -1;
         } else if (kept && !temporary) {
@@ -94,6 +106,7 @@ int collect_unreferenced(struct inquiry *inquiry, struct collection *freed, stru
     AUTO_STRVEC snapshots = {0};
     AUTO_FREE char *snapshot_folder = store_path(store, "snapshots");
     AUTO_FREE char *programs = store_path(store, "programs");
+    AUTO_FREE char *environments = store_path(store, "environments");
     AUTO_FREE char *cache = store_path(store, "cache");
 
     /* Manifests go first, so that one that exists always has all its files. */
@@ -108,6 +121,8 @@ int collect_unreferenced(struct inquiry *inquiry, struct collection *freed, stru
         if (sweep(folder, "", used, NULL, freed, err) < 0)
             return -1;
     }
+    if (sweep(environments, "", used, NULL, freed, err) < 0)
+        return -1;
     return sweep(programs, "stint", used, NULL, freed, err) < 0
                ? -1
                : sweep(cache, "", NULL, NULL, freed, err);
@@ -131,6 +146,8 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
         return discard(root, freed, err);
     }
     RANGES_FOREACH (runs, index) {
+        if (plan_reused(&sub->plan, index))
+            continue;
         AUTO_FREE char *folder = run_folder(&sub->plan, index);
         AUTO_FREE char *records = records_folder(&sub->plan, index);
         if (discard(folder, freed, err) < 0 || discard(records, freed, err) < 0)

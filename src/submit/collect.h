@@ -12,7 +12,7 @@ struct collection {
     long things;
 };
 
-/* Snapshots, files and binaries that no submission refers to. */
+/* Snapshots, files, environments and binaries that no submission refers to. */
 int collect_unreferenced(struct inquiry *inquiry, struct collection *freed, struct error *err);
 /* The folders and logs of these runs, which must have ended. Their history stays. */
 int collect_runs(struct submission *sub, const struct ranges *runs, struct collection *freed,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "model/pipeline.h"
 #include "model/settings.h"
 #include "os/clock.h"
 #include "os/folder.h"
@@ -60,7 +61,7 @@ static int refuse_repeat(const struct store *store, const struct hash *wanted, s
 static int prepare_runs_dir(const struct store *store, struct plan *plan, bool create,
                             struct error *err)
 {
-    const json_t *settings = plan->stages[0].settings;
+    const json_t *settings = plan_stage_of(plan, plan->run_count)->settings;
     AUTO_FREE char *usual = store_path(store, "runs");
     const char *folder = json_get_text_or(settings, "runs_dir", usual);
 
@@ -83,8 +84,11 @@ static int prepare_runs_dir(const struct store *store, struct plan *plan, bool c
 static int freeze(const struct store *store, struct plan *plan, bool keep, struct scan *scan,
                   struct error *err)
 {
-    const json_t *settings = plan->stages[0].settings;
+    const json_t *settings = NULL;
 
+    for (size_t i = 0; i < plan->stage_count; i++)
+        if (!json_is_false(json_object_get(plan->stages[i].settings, "snapshot")))
+            settings = plan->stages[i].settings;
     if (json_object_get(plan->head, "rerun_of")) {
         if (plan_snapshot(plan))
             return snapshot_load(store, plan_snapshot(plan), &scan->manifest, err);
@@ -92,7 +96,7 @@ static int freeze(const struct store *store, struct plan *plan, bool keep, struc
              json_get_long(plan->head, "rerun_of"));
         return 0;
     }
-    if (json_is_false(json_object_get(settings, "snapshot")))
+    if (!settings)
         return 0;
     json_t *code = snapshot_take(store, plan, settings, keep, scan, err);
     if (!code)
@@ -110,10 +114,12 @@ static int prepare_stages(const struct store *store, struct plan *plan, const st
         struct stage_request request = {store,
                                         plan,
                                         stage,
-                                        code,
+                                        json_is_false(json_object_get(stage->settings, "snapshot"))
+                                            ? &(struct manifest){0}
+                                            : code,
                                         json_ensure_object((json_t *)stage->layers, "resolved"),
                                         .dry_run = !keep,
-                                        .follows_others = i > 0};
+                                        .follows_others = stage_follows_others(stage)};
         if (data_prepare(&request, err) < 0 || container_prepare(&request, err) < 0 ||
             environment_prepare(&request, err) < 0)
             return -1;
@@ -130,7 +136,9 @@ int submission_prepare(struct preparation *prepared, struct plan *plan, struct i
 
     submission_adopt(&prepared->sub, store, plan);
     plan = &prepared->sub.plan;
-    ranges_add_span(&prepared->runs, 1, plan->run_count);
+    for (long index = 1; index <= plan->run_count; index++)
+        if (!plan_reused(plan, index))
+            ranges_add(&prepared->runs, index);
     if ((keep && refuse_repeat(store, &same, err) < 0) ||
         groups_make(&prepared->groups, &prepared->sub, &prepared->runs, NULL, inquiry, err) < 0 ||
         prepare_runs_dir(store, plan, keep, err) < 0 || freeze(store, plan, keep, &scan, err) < 0 ||

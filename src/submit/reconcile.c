@@ -5,6 +5,7 @@
 
 #include "backend/sbatch.h"
 #include "base/text.h"
+#include "model/pipeline.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/process.h"
@@ -29,10 +30,12 @@ bool submission_was_interrupted(const struct store *store, long id, const json_t
     if (!journal.count)
         return process_liveness(json_object_get(head, "submitter")) != PROCESS_ALIVE;
     const struct entry *last = &journal.entries[journal.count - 1];
+    /* Otherwise what was not sent is blocked by a local stage that failed. */
+    bool gave_up = !last->batch_count || last->batches[last->batch_count - 1].status != BATCH_SENT;
     for (size_t i = 0; i < last->batch_count; i++)
         sent += last->batches[i].status == BATCH_SENT ? ranges_size(&last->batches[i].runs) : 0;
     return last->is_round && !is_being_sent(last) &&
-           (!last->finished || sent < ranges_size(&last->runs));
+           (!last->finished || (gave_up && sent < ranges_size(&last->runs)));
 }
 
 bool run_may_go_on(const struct run *run)
@@ -127,6 +130,31 @@ static void ask_about_live_runs(struct submission *sub, struct inquiry *inquiry)
     ask_and_settle(sub, inquiry, &slurm_backend, &slurm);
 }
 
+/* Whatever Slurm says of their jobs, which it takes out of the queue as cancelled. */
+static void mark_blocked(struct submission *sub)
+{
+    for (struct run *run = sub->runs;
+         sub->plan.stage_count > 1 && run < sub->runs + sub->plan.run_count; run++) {
+        if (run->certainty == CERTAIN_RECORDED || run->state == STATE_BLOCKED ||
+            run->ticket.cancelled || run_current_attempt(run))
+            continue;
+        AUTO_RANGES needs = pipeline_needs(&sub->plan, run->index);
+        RANGES_FOREACH (&needs, index) {
+            const struct run *needed = &sub->runs[index - 1];
+            if (needed->certainty == CERTAIN_NOT || needed->state == STATE_COMPLETED ||
+                run->state == STATE_BLOCKED)
+                continue;
+            AUTO_FREE char *reason =
+                xformat("it needs run %ld.%ld (%s), which ended as %s", sub->plan.id, index,
+                        stage_task(plan_stage_of(&sub->plan, index)), state_names[needed->state]);
+            run_set_state(run, STATE_BLOCKED, CERTAIN_INFERRED, reason);
+            run->stale = false;
+            run->exit_code = -1;
+            sub->unsaved = true;
+        }
+    }
+}
+
 /* A listing reuses one answer for many submissions, and a job sent since then is not in it. */
 static bool has_news_since(const struct submission *sub, double asked_at)
 {
@@ -142,6 +170,7 @@ void submission_reconcile(struct submission *sub, struct inquiry *inquiry)
     if (has_news_since(sub, inquiry->asked_at))
         inquiry_forget_jobs(inquiry);
     ask_about_live_runs(sub, inquiry);
+    mark_blocked(sub);
     submission_settle_notices(sub);
 }
 

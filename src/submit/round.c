@@ -6,7 +6,10 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "model/pipeline.h"
+#include "model/settings.h"
 #include "node/python_hook.h"
+#include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/process.h"
@@ -14,6 +17,7 @@
 #include "store/journal_file.h"
 #include "store/objects.h"
 #include "store/records.h"
+#include "submit/reconcile.h"
 
 struct sender {
     struct submission *sub;
@@ -22,8 +26,11 @@ struct sender {
     size_t number; /* Of the journal entry. */
     char *log_folder;
     long sent;
-    char *token;  /* Of the call under way. */
-    char *job_id; /* Of the last call that made one. */
+    char *token;                /* Of the call under way. */
+    char *job_id;               /* Of the last call. */
+    char **jobs;                /* By run: the Slurm job that has it now. */
+    struct strvec needs;        /* Of the group under way. */
+    struct strvec earlier_jobs; /* The arrays that were already going. */
 };
 
 char *round_keep_program(const struct store *store, struct error *err)
@@ -78,6 +85,7 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
                                 .log_folder = sender->log_folder,
                                 .count = ranges_size(runs),
                                 .throttle = throttle,
+                                .needs = &sender->needs,
                                 .after = after};
     event_set_runs(event, runs);
     json_set_text(event, "backend", backend->name);
@@ -90,6 +98,12 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
     if (result == DISPATCH_SENT) {
         sender->sent += dispatch.count;
         announce(sender, runs, event);
+        struct batch batch = {.facts = event, .runs = *runs};
+        RANGES_FOREACH (runs, index)
+            string_replace(&sender->jobs[index - 1],
+                           sender->sub->plan.stage_count > 1
+                               ? batch_job_id(&batch, sender->job_id, index)
+                               : NULL);
     } else if (result != DISPATCH_UNCLEAR) {
         AUTO_JSON *refusal = event_new("refused");
         json_set_text(refusal, "reason",
@@ -126,34 +140,102 @@ static enum dispatch_result send_group(struct sender *sender, const struct group
     return DISPATCH_SENT;
 }
 
-/* Under max_parallel, resumed runs wait for the arrays that are still going. */
-static void add_live_jobs(const struct submission *sub, struct strvec *jobs)
+static void note_live_jobs(struct sender *sender)
 {
+    const struct submission *sub = sender->sub;
+
     for (const struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
-        AUTO_FREE char *whole = run->job_id && state_is_live(run->state)
-                                    ? xstrndup(run->job_id, strcspn(run->job_id, "_"))
-                                    : NULL;
-        if (whole)
-            strvec_add_unique(jobs, whole);
+        if (!run->job_id || !state_is_live(run->state) || text_after(run->job_id, "local-"))
+            continue;
+        AUTO_FREE char *whole = xstrndup(run->job_id, strcspn(run->job_id, "_"));
+        sender->jobs[run->index - 1] = xstrdup(run->job_id);
+        strvec_add_unique(&sender->earlier_jobs, whole);
     }
+}
+
+/* Slurm cannot wait for a run on this machine, so we do. */
+static bool await_local_run(struct sender *sender, long index)
+{
+    struct submission *sub = sender->sub;
+    const struct run *run = &sub->runs[index - 1];
+
+    if (run->state != STATE_COMPLETED)
+        note("waiting for run %ld.%ld (%s) on this machine", sub->plan.id, index,
+             stage_task(plan_stage_of(&sub->plan, index)));
+    for (double pause = 0.01; submission_refresh(sub, NULL) == 0; pause = MIN(pause * 1.5, 2)) {
+        submission_reconcile(sub, sender->inquiry);
+        if (!state_is_live(run->state))
+            break;
+        clock_sleep(pause);
+    }
+    if (run->state != STATE_COMPLETED)
+        note("run %ld.%ld is %s, so what needs it is blocked; see: stint show %ld.%ld",
+             sub->plan.id, index, state_names[run->state], sub->plan.id, index);
+    return run->state == STATE_COMPLETED;
+}
+
+/* False if the group is blocked already. */
+static bool collect_needs(struct sender *sender, const struct group *group)
+{
+    const struct submission *sub = sender->sub;
+
+    strvec_free(&sender->needs);
+    RANGES_FOREACH (&group->needs, index) {
+        if (plan_reused(&sub->plan, index) || sub->runs[index - 1].state == STATE_COMPLETED)
+            continue;
+        if (sender->jobs[index - 1])
+            strvec_add(&sender->needs, sender->jobs[index - 1]);
+        else if (settings_on_slurm(plan_stage_of(&sub->plan, index)->settings) ||
+                 !await_local_run(sender, index))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * max_parallel across a stage's arrays: each goes in a lane, where it waits for the one before it,
+ * and the lanes' throttles add up to the limit.
+ */
+static enum dispatch_result send_stage(struct sender *sender, const struct group *groups,
+                                       size_t count, struct error *err)
+{
+    size_t limit = (size_t)settings_number(groups[0].settings, "max_parallel", 0);
+    size_t lanes = MIN(limit, count);
+    AUTO_FREE struct strvec *after = xcalloc(lanes, sizeof *after);
+    enum dispatch_result result = DISPATCH_SENT;
+
+    for (size_t lane = 0; lane < lanes; lane++)
+        strvec_add_all(&after[lane], strvec_words(&sender->earlier_jobs));
+    for (size_t i = 0; i < count && result == DISPATCH_SENT; i++) {
+        size_t lane = lanes ? i % lanes : 0;
+        long throttle = lanes ? (long)(limit / lanes + (lane < limit % lanes)) : 0;
+        if (collect_needs(sender, &groups[i]))
+            result = send_group(sender, &groups[i], throttle, lanes ? &after[lane] : NULL, err);
+    }
+    for (size_t lane = 0; lane < lanes; lane++)
+        strvec_free(&after[lane]);
+    return result;
 }
 
 static enum dispatch_result send_groups(struct sender *sender, struct error *err)
 {
     const struct groups *groups = sender->request->groups;
-    size_t lanes = lane_count(groups);
-    AUTO_FREE struct strvec *after = xcalloc(lanes, sizeof *after);
+    long run_count = sender->sub->plan.run_count;
     enum dispatch_result result = DISPATCH_SENT;
 
-    for (size_t lane = 0; lane < lanes; lane++)
-        add_live_jobs(sender->sub, &after[lane]);
-    for (size_t i = 0; i < groups->count && result == DISPATCH_SENT; i++) {
-        size_t lane = lanes ? i % lanes : 0;
-        result = send_group(sender, &groups->items[i], lane_throttle(groups, lane),
-                            lanes ? &after[lane] : NULL, err);
+    sender->jobs = xcalloc((size_t)run_count, sizeof *sender->jobs);
+    note_live_jobs(sender);
+    for (size_t first = 0, next = 0; first < groups->count && result == DISPATCH_SENT;
+         first = next) {
+        while (next < groups->count && groups->items[next].stage == groups->items[first].stage)
+            next++;
+        result = send_stage(sender, &groups->items[first], next - first, err);
     }
-    for (size_t lane = 0; lane < lanes; lane++)
-        strvec_free(&after[lane]);
+    for (long i = 0; i < run_count; i++)
+        free(sender->jobs[i]);
+    free(sender->jobs);
+    strvec_free(&sender->needs);
+    strvec_free(&sender->earlier_jobs);
     return result;
 }
 
@@ -164,8 +246,11 @@ static json_t *round_event(const struct submission *sub, const struct round_requ
     event_set_runs(event, request->runs);
     json_object_set_new(event, "submitter", process_identity(getpid()));
     json_set_text(event, "program", request->program);
-    if (json_object_size(request->overrides))
-        json_object_set(event, "overrides", request->overrides);
+    if (request->overrides && json_object_size(request->overrides->settings)) {
+        AUTO_FREE char *list = ranges_format(&request->overrides->runs);
+        json_object_set(event, "overrides", request->overrides->settings);
+        json_set_text(event, "overridden", list);
+    }
     RANGES_FOREACH (request->runs, index) {
         const struct attempt *last = attempts_last(&sub->runs[index - 1].attempts);
         AUTO_FREE char *key = last ? xformat("%ld", index) : NULL;

@@ -17,7 +17,7 @@ enum round_result {
 struct round_request {
     const struct ranges *runs;
     const struct groups *groups;
-    json_t *overrides;
+    const struct overrides *overrides;
     const char *program;
     bool verbose;
 };

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "model/pipeline.h"
 #include "model/settings.h"
 #include "spec/check.h"
 #include "store/journal_file.h"
@@ -73,11 +74,39 @@ int submission_cancel(struct submission *sub, const struct ranges *runs, struct 
     return recorded > 0 ? 0 : error_set(err, "%s", unheard.message);
 }
 
-static int choose_runs(const struct submission *sub, const struct resume_request *request,
-                       struct ranges *chosen, struct error *err)
+/* A run cannot go on without what it needs, and what it has blocked should go on with it. */
+static struct ranges with_relatives(const struct submission *sub, const struct ranges *runs)
 {
+    const struct plan *plan = &sub->plan;
+    AUTO_FREE bool *taken = xcalloc((size_t)plan->run_count + 1, sizeof *taken);
+    struct ranges related = {0};
+
+    for (long index = plan->run_count; index > 0; index--) {
+        taken[index] = taken[index] || ranges_has(runs, index);
+        AUTO_RANGES needs = taken[index] ? pipeline_needs(plan, index) : (struct ranges){0};
+        RANGES_FOREACH (&needs, needed)
+            taken[needed] = taken[needed] || sub->runs[index - 1].state != STATE_COMPLETED;
+    }
+    for (long index = 1; index <= plan->run_count; index++) {
+        bool blocked = sub->runs[index - 1].state == STATE_BLOCKED;
+        AUTO_RANGES needs = blocked ? pipeline_needs(plan, index) : (struct ranges){0};
+        RANGES_FOREACH (&needs, needed)
+            blocked = blocked && (taken[needed] || sub->runs[needed - 1].state == STATE_COMPLETED ||
+                                  state_is_live(sub->runs[needed - 1].state));
+        taken[index] = taken[index] || blocked;
+        if (taken[index])
+            ranges_add(&related, index);
+    }
+    return related;
+}
+
+static int choose_runs(const struct submission *sub, const struct resume_request *request,
+                       struct ranges *chosen, struct ranges *overridden, struct error *err)
+{
+    AUTO_RANGES related = with_relatives(sub, request->runs);
+
     ranges_free(chosen);
-    RANGES_FOREACH (request->runs, index) {
+    RANGES_FOREACH (&related, index) {
         const struct run *run = &sub->runs[index - 1];
         if (run->stale)
             return error_set(
@@ -86,7 +115,12 @@ static int choose_runs(const struct submission *sub, const struct resume_request
         if (state_is_live(run->state) || run->state == STATE_COMPLETED)
             continue;
         AUTO_JSON *settings = submission_run_settings(sub, index);
-        settings_merge(settings, request->overrides);
+        /* More memory for the stage that failed is not meant for the ones that it blocked. */
+        if (ranges_has(request->runs, index) &&
+            (run->state != STATE_BLOCKED || ranges_size(request->runs) == 1)) {
+            settings_merge(settings, request->overrides);
+            ranges_add(overridden, index);
+        }
         if (settings_check(settings, request->places, err) < 0)
             return -1;
         ranges_add(chosen, index);
@@ -102,11 +136,14 @@ enum round_result submission_resume(struct submission *sub, const struct resume_
 
     while (result == ROUND_OVERTAKEN) {
         AUTO_GROUPS groups = {0};
+        AUTO_RANGES overridden = {0};
         if (submission_refresh(sub, err) < 0)
             return ROUND_REFUSED;
         submission_reconcile(sub, inquiry);
-        if (choose_runs(sub, request, resumed, err) < 0 ||
-            groups_make(&groups, sub, resumed, request->overrides, inquiry, err) < 0)
+        if (choose_runs(sub, request, resumed, &overridden, err) < 0)
+            return ROUND_REFUSED;
+        struct overrides overrides = {request->overrides, overridden};
+        if (groups_make(&groups, sub, resumed, &overrides, inquiry, err) < 0)
             return ROUND_REFUSED;
         /* An empty round still closes an interrupted one. */
         if (!resumed->count &&
@@ -115,7 +152,7 @@ enum round_result submission_resume(struct submission *sub, const struct resume_
         AUTO_FREE char *program = round_keep_program(sub->store, err);
         struct round_request round = {.runs = resumed,
                                       .groups = &groups,
-                                      .overrides = request->overrides,
+                                      .overrides = &overrides,
                                       .program = program,
                                       .verbose = request->verbose};
         result = program ? round_send(sub, &round, inquiry, err) : ROUND_REFUSED;

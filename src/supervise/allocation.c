@@ -57,9 +57,11 @@ static void open_local(struct supervisor *self, const struct strvec *gpus)
 static int open_slurm(struct supervisor *self, struct error *err)
 {
     const struct entry *round = &self->journal->entries[self->run.round - 1];
-    const json_t *facts = round->batch_count ? round->batches[0].facts : NULL;
+    const json_t *facts = NULL;
     AUTO_FREE char *folder = records_folder(self->run.plan, 0);
 
+    for (size_t i = 0; i < round->batch_count && !json_get_text(facts, "cluster"); i++)
+        facts = round->batches[i].facts;
     self->job_id = slurm_own_job_id();
     self->host_list = xstrdup(env_own("SLURM_JOB_NODELIST"));
     if (!self->job_id || !self->host_list || !hostlist_expand(&self->hosts, self->host_list) ||

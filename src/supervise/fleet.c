@@ -4,9 +4,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "node/container.h"
 #include "node/node.h"
 #include "os/family.h"
 #include "os/file.h"
+#include "os/process.h"
 #include "os/spawn.h"
 
 static pid_t start_step(const struct supervisor *self, int in, int out, struct error *err)
@@ -16,6 +18,8 @@ static pid_t start_step(const struct supervisor *self, int in, int out, struct e
     AUTO_STRVEC env = {0};
 
     slurm_step_words(&run->shape, &argv);
+    if (container_step_words(run, own_program(), &argv, err) < 0)
+        return -1;
     assignment_words(run, "internal-agent", &argv);
     slurm_step_environment(&env);
     return spawn(

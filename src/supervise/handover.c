@@ -8,6 +8,7 @@
 #include "store/records.h"
 #include "supervise/allocation.h"
 #include "supervise/ending.h"
+#include "supervise/needs.h"
 
 enum {
     RETRY_SECONDS = 3,
@@ -113,6 +114,7 @@ static json_t *start_fresh_job(struct supervisor *self, const char *avoided)
         return ending_correction(VERDICT_FAILED, reason);
     }
     record_successor(self, "next_job_id", job_id);
+    needs_follow_job(self, job_id);
     if (allocation_interruption(self) != ENDED_CANCELLED && !allocation_is_cancelled(self))
         return NULL;
     slurm_cancel_job(job_id);

@@ -20,7 +20,9 @@
 #include "submit/notify.h"
 #include "supervise/allocation.h"
 #include "supervise/ending.h"
+#include "supervise/foreground.h"
 #include "supervise/handover.h"
+#include "supervise/needs.h"
 #include "supervise/progress.h"
 #include "supervise/release.h"
 #include "supervise/watch.h"
@@ -124,9 +126,9 @@ static json_t *start_event(const struct supervisor *self)
 static int prepare_folder(const struct assignment *run, struct manifest *code, struct error *err)
 {
     AUTO_FREE char *continue_file = assignment_continue_file(run);
-    const char *snapshot = plan_snapshot(run->plan);
+    const char *snapshot = run->frozen ? plan_snapshot(run->plan) : NULL;
 
-    if (folder_make(run->folder, err) < 0)
+    if (folder_make(run->folder, err) < 0 || needs_write_lists(run, err) < 0)
         return -1;
     if (snapshot &&
         ((!code->count && snapshot_load(run->store, snapshot, code, err) < 0) ||
@@ -213,7 +215,7 @@ static json_t *run_attempt(struct supervisor *self, const json_t *start, struct 
     if (prepare_folder(&self->run, code, &err) < 0)
         findings_add_problem(&found, 1, err.message);
     else if (!allocation_is_cancelled(self) && self->terminated_at == 0)
-        launch_and_watch(self, &found);
+        (self->on_terminal ? foreground_attempt : launch_and_watch)(self, &found);
     add_outside_causes(self, &found);
     enum verdict verdict = judge(self, &found, start, &idle);
     return ending_event(self, &found, verdict, idle);
@@ -221,11 +223,11 @@ static json_t *run_attempt(struct supervisor *self, const json_t *start, struct 
 
 /* The run counts as ended only when its folder is cleared, so a quick `resume` never loses its
  * code. */
-static void record_last(struct supervisor *self, json_t *event, const struct manifest *code)
+static void record_last(struct supervisor *self, json_t *event, struct manifest *code)
 {
     const struct assignment *run = &self->run;
     AUTO_JSON *tidied = json_pack("{sssb}", "event", "tidied", "tidying", false);
-    bool has_chores = code->count || json_object_get(run->settings, "data");
+    bool has_chores = plan_snapshot(run->plan) || json_object_get(run->settings, "data");
 
     if (has_chores)
         json_set_bool(event, "tidying", true);
@@ -233,7 +235,7 @@ static void record_last(struct supervisor *self, json_t *event, const struct man
     if (!has_chores)
         return;
     release_data(self);
-    checkout_clear(code, plan_project(run->plan), run->folder);
+    needs_clear_code(self, code);
     supervisor_record(self, tidied);
 }
 
@@ -306,7 +308,7 @@ static int admit_and_run(struct supervisor *self, struct error *err)
         return -1;
     switch (admission_now(self)) {
     case ADMIT_START:
-        return run_attempts(self, err);
+        return needs_are_met(self) ? run_attempts(self, err) : 1;
     case ADMIT_NO_ENDED:
         return conclude(self);
     case ADMIT_NO_CANCELLED:
@@ -318,10 +320,11 @@ static int admit_and_run(struct supervisor *self, struct error *err)
 }
 
 int supervise_run(const struct store *store, const struct plan *plan, struct journal *journal,
-                  long round, long index, const struct strvec *gpus)
+                  long round, long index, const struct strvec *gpus, bool on_terminal)
 {
     struct supervisor self = {.run = assignment_new(store, plan, journal, round, index),
                               .journal = journal,
+                              .on_terminal = on_terminal,
                               .times = {INFINITY, INFINITY, 0}};
     AUTO_ERROR err = {0};
 

@@ -25,6 +25,7 @@ struct supervisor {
     json_t *gpus;         /* Locally: each node's CUDA_VISIBLE_DEVICES. */
     double terminated_at; /* When TERM came; 0 if it has not. */
 
+    bool on_terminal; /* The program has this process's own standard streams. */
     bool on_slurm;
     char *cluster;
     double kill_wait;
@@ -36,4 +37,4 @@ struct supervisor {
 
 /* Returns the job's exit status: 0 only if the run completed. `gpus` may be NULL. */
 int supervise_run(const struct store *store, const struct plan *plan, struct journal *journal,
-                  long round, long index, const struct strvec *gpus);
+                  long round, long index, const struct strvec *gpus, bool on_terminal);

@@ -70,9 +70,8 @@ static void stop(struct watch *watch, double grace, bool diagnose)
         watch->give_up_at = MIN(watch->give_up_at, clock_now() + grace + SILENCE_PATIENCE);
 }
 
-static void send_begin(struct watch *watch)
+json_t *begin_message(const struct supervisor *self)
 {
-    const struct supervisor *self = watch->self;
     const struct assignment *run = &self->run;
     const char *partition = self->on_slurm ? env_own("SLURM_JOB_PARTITION") : NULL;
     long side_by_side = MIN(run->plan->run_count,
@@ -88,10 +87,11 @@ static void send_begin(struct watch *watch)
     json_set_text(message, "partition", partition ? partition : "local");
     json_set_long(message, "nodes_on_machine",
                   self->on_slurm ? 1 : run->shape.own_nodes * side_by_side);
-    json_set_double(message, "announce_every", watch->stall / 10);
+    json_set_double(message, "announce_every",
+                    (double)settings_seconds(run->settings, "stall") / 10);
     if (self->gpus)
         json_object_set(message, "gpus", self->gpus);
-    fleet_broadcast(&watch->fleet, message);
+    return message;
 }
 
 static void add_master(const struct watch *watch, json_t *message)
@@ -369,7 +369,7 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     if (fleet_start(&watch.fleet, self, &err) < 0) {
         findings_add_problem(found, 1, err.message);
     } else {
-        send_begin(&watch);
+        fleet_broadcast(&watch.fleet, begin_message(self));
         while (!fleet_is_gone(&watch.fleet) && clock_now() < watch.give_up_at)
             wait_and_act(&watch, entries);
     }

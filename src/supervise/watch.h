@@ -5,4 +5,6 @@
 #include "supervise/findings.h"
 #include "supervise/supervisor.h"
 
+/* What a node must know before it prepares itself. */
+json_t *begin_message(const struct supervisor *self);
 void watch_attempt(struct supervisor *self, struct findings *found);

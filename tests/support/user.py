@@ -138,7 +138,13 @@ class User:
         wait_until(lambda: self.states(id) == list(states), f"{id} to be {states}", timeout)
 
     def await_log(self, id, text, count=1, timeout=200):
-        wait_until(lambda: self.logs(id).count(text) >= count, f"{text!r} in {id}", timeout)
+        def is_there():
+            live = set(self.states(id)) & set(LIVE_STATES)
+            log = self.logs(id)
+            assert live or log.count(text) >= count, f"{id} ended without {text!r}:\n{log}"
+            return log.count(text) >= count
+
+        wait_until(is_there, f"{text!r} in {id}", timeout)
 
     def git(self, *words, **options):
         identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]

@@ -1,0 +1,21 @@
+/* Which runs of a plan wait for which. Stages stand in an order in which each follows what it
+ * needs. */
+#pragma once
+
+#include "base/ranges.h"
+#include "model/plan.h"
+
+/* The name of its task; "" for a bare command. */
+const char *stage_task(const struct stage *stage);
+bool stage_follows_others(const struct stage *stage);
+/* A task that says `profile: local` and `snapshot: false`, and wants no GPU: it never queues. */
+bool stage_is_housekeeping(const struct stage *stage);
+
+/* The runs that must complete before this one starts. */
+struct ranges pipeline_needs(const struct plan *plan, long index);
+/* Those, what they need, and so on. */
+struct ranges pipeline_ancestors(const struct plan *plan, long index);
+/* The same through `needs` alone, so at most one run of each task. */
+struct ranges pipeline_followed(const struct plan *plan, long index);
+/* The runs that need this one directly. */
+struct ranges pipeline_dependants(const struct plan *plan, long index);

@@ -1,0 +1,195 @@
+#include "spec/stages.h"
+
+#include "base/text.h"
+#include "model/plan.h"
+#include "model/settings.h"
+#include "model/sweep.h"
+
+enum {
+    MOST_STAGES = 200
+};
+
+static int visit(const struct config *config, const char *name, struct strvec *path,
+                 struct strvec *order, struct error *err)
+{
+    const struct layer *task = named_layers_find(&config->tasks, name);
+    bool is_cycle = strvec_has(path, name);
+
+    strvec_add(path, name);
+    if (is_cycle || path->count + order->count > MOST_STAGES) {
+        AUTO_FREE char *chain = strvec_join(path, " -> ");
+        return error_usage(err, "%s: %s",
+                           is_cycle ? "tasks need one another in a cycle" : "too many stages",
+                           chain);
+    }
+    for (const char *const *key = WORDS("needs", "gather"); *key; key++) {
+        const json_t *list = json_object_get(task->values, *key);
+        for (size_t i = 0; i < json_array_size(list); i++) {
+            const char *needed = json_text_at(list, i);
+            if (!named_layers_find(&config->tasks, needed)) {
+                AUTO_STRVEC names = {0};
+                named_layers_names(&config->tasks, &names);
+                AUTO_FREE char *advice = suggestion(needed, strvec_words(&names));
+                return error_usage(err, "%s: there is no task '%s'%s",
+                                   json_get_text(task->places, *key), needed, advice);
+            }
+            if (!strvec_has(order, needed) && visit(config, needed, path, order, err) < 0)
+                return -1;
+        }
+    }
+    strvec_remove(path, path->count - 1);
+    strvec_add(order, name);
+    return 0;
+}
+
+int stages_order(const struct config *config, const char *task, struct strvec *order,
+                 struct error *err)
+{
+    AUTO_STRVEC path = {0};
+
+    return visit(config, task, &path, order, err);
+}
+
+json_t *stages_shared_flags(const json_t *flags, const json_t *task)
+{
+    json_t *shared = json_object();
+
+    for (const struct setting *setting = setting_table; setting->name; setting++)
+        if ((setting->traits & OF_CODE) || words_find(WORDS("params", "zip", "env", "max_parallel",
+                                                            "runs_dir", "profile", "backend"),
+                                                      setting->name) >= 0)
+            json_object_set(shared, setting->name, json_object_get(flags, setting->name));
+    /* A stage that says where it runs stays there. */
+    if (json_object_get(task, "profile")) {
+        json_object_del(shared, "profile");
+        json_object_del(shared, "backend");
+    }
+    return shared;
+}
+
+static json_t *declared_params(const json_t *layers)
+{
+    AUTO_JSON *without_flags = json_copy((json_t *)layers);
+
+    json_object_del(without_flags, "flags");
+    json_object_del(without_flags, "flow");
+    AUTO_JSON *settings = layers_merge(without_flags, NULL);
+    return json_copy(json_ensure_object(settings, "params"));
+}
+
+/* A misspelt parameter would otherwise run the whole sweep on the default value. */
+int stages_check_declared(const json_t *stages, const json_t *given, struct error *err)
+{
+    const char *task = json_get_text(json_array_get(stages, json_array_size(stages) - 1), "name");
+    AUTO_STRVEC declared = {0};
+    const char *name;
+    json_t *items;
+
+    for (size_t i = 0; task && i < json_array_size(stages); i++) {
+        AUTO_JSON *params = declared_params(json_array_get(stages, i));
+        json_get_keys(params, &declared);
+    }
+    json_object_foreach (json_object_get(given, "params"), name, items) {
+        if (!task || strvec_has(&declared, name))
+            continue;
+        AUTO_FREE char *advice = suggestion(name, strvec_words(&declared));
+        if (setting_find(name)) {
+            AUTO_FREE char *flag = setting_flag(name);
+            string_replace(&advice, xformat("; did you mean %s?", flag));
+        }
+        return error_usage(err, "task '%s' has no parameter '%s'%s", task, name,
+                           *advice ? advice : "; declare it under params");
+    }
+    return 0;
+}
+
+/* A name has one meaning in a submission: the flags', else a sweep's, else the latest stage's. */
+static json_t *common_values(const json_t *stages, json_t *zip)
+{
+    json_t *values = json_object();
+    const char *name;
+    json_t *items;
+    size_t i;
+    json_t *layers;
+
+    json_array_foreach (stages, i, layers) {
+        AUTO_JSON *declared = declared_params(layers);
+        AUTO_JSON *settings = layers_merge(layers, NULL);
+        json_object_foreach (declared, name, items)
+            if (sweep_value_count(items) > 1 ||
+                sweep_value_count(json_object_get(values, name)) == 1)
+                json_object_set(values, name, items);
+        json_array_extend(zip, json_object_get(settings, "zip"));
+    }
+    json_object_update(
+        values, json_object_get(json_object_get(json_array_get(stages, i - 1), "flags"), "params"));
+    return values;
+}
+
+static const json_t *find_stage(const json_t *stages, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(stages); i++)
+        if (text_equal(json_get_text(json_array_get(stages, i), "name"), name))
+            return json_array_get(stages, i);
+    return NULL;
+}
+
+/* The names that reach a stage, as the keys of `own`. */
+static int take_from_earlier(const json_t *stages, const json_t *layers, json_t *own,
+                             struct error *err)
+{
+    AUTO_JSON *settings = layers_merge(layers, NULL);
+    const char *name;
+    json_t *items;
+
+    for (const char *const *key = WORDS("gather", "needs"); *key; key++) {
+        const json_t *list = json_object_get(settings, *key);
+        for (size_t i = 0; i < json_array_size(list); i++) {
+            const json_t *earlier = find_stage(stages, json_text_at(list, i));
+            AUTO_JSON *theirs = layers_merge(earlier, NULL);
+            if (!earlier || earlier == layers)
+                return error_usage(
+                    err, "%s belongs in a task, not in defaults, a profile or a listed job", *key);
+            if (settings_on_slurm(theirs) && !settings_on_slurm(settings))
+                return error_usage(err,
+                                   "task '%s' runs on this machine but needs '%s', which runs on "
+                                   "Slurm, and nothing stays here to start it; run it on Slurm too",
+                                   json_get_text(layers, "name"), json_text_at(list, i));
+            json_object_foreach (json_object_get(theirs, "params"), name, items) {
+                if (text_equal(*key, "gather") && sweep_value_count(items) > 1)
+                    json_object_del(own, name);
+                else
+                    json_object_set(own, name, items);
+            }
+        }
+    }
+    return 0;
+}
+
+int stages_flow(json_t *stages, struct error *err)
+{
+    AUTO_JSON *zip = json_array();
+    AUTO_JSON *values = common_values(stages, zip);
+    const char *name;
+    json_t *items;
+    size_t i;
+    json_t *layers;
+
+    json_array_foreach (stages, i, layers) {
+        AUTO_JSON *own = declared_params(layers);
+        if (take_from_earlier(stages, layers, own, err) < 0)
+            return -1;
+        if (json_array_size(stages) == 1)
+            return 0;
+        json_t *flow = json_pack("{s{}s[]}", "params", "zip");
+        json_object_set_new(layers, "flow", flow);
+        json_object_foreach (values, name, items)
+            if (json_object_get(own, name))
+                json_object_set(json_object_get(flow, "params"), name, items);
+        for (size_t j = 0; j < json_array_size(zip); j++)
+            if (json_object_get(own, json_text_at(zip, j)) ||
+                !json_object_get(values, json_text_at(zip, j)))
+                json_array_append(json_object_get(flow, "zip"), json_array_get(zip, j));
+    }
+    return 0;
+}

@@ -1,0 +1,61 @@
+#include "submit/reuse.h"
+
+#include "model/pipeline.h"
+#include "os/file.h"
+#include "store/records.h"
+
+static char *identity_of(const struct plan *plan, long index)
+{
+    AUTO_JSON *params = plan_run_params(plan, index);
+    AUTO_STRVEC names = {0};
+    struct strbuf text = {0};
+
+    json_get_keys(params, &names);
+    strvec_sort(&names);
+    strbuf_add_text(&text, stage_task(plan_stage_of(plan, index)));
+    for (size_t i = 0; i < names.count; i++) {
+        strbuf_format(&text, " %s=", names.items[i]);
+        json_write(&text, json_object_get(params, names.items[i]));
+    }
+    return strbuf_take(&text);
+}
+
+/* A result is stale once something that it was made from is made anew. */
+static bool follows_only_reused(const struct plan *plan, long index)
+{
+    AUTO_RANGES needs = pipeline_needs(plan, index);
+
+    RANGES_FOREACH (&needs, needed)
+        if (!plan_reused(plan, needed))
+            return false;
+    return true;
+}
+
+int plan_reuse(struct plan *plan, const struct submission *earlier, struct error *err)
+{
+    AUTO_JSON *completed = json_object();
+    json_t *reused = json_ensure_object(plan->head, "reused");
+
+    for (long index = 1; index <= earlier->plan.run_count; index++) {
+        AUTO_FREE char *identity = identity_of(&earlier->plan, index);
+        AUTO_FREE char *folder = run_folder(&earlier->plan, index);
+        AUTO_FREE char *id = xformat("%ld.%ld", earlier->plan.id, index);
+        if (earlier->runs[index - 1].state == STATE_COMPLETED && file_is_folder(folder))
+            json_object_set_new_nocheck(completed, identity,
+                                        json_pack("{ssso}", "id", id, "dir", json_text(folder)));
+    }
+    for (long index = 1; index < plan_stage_of(plan, plan->run_count)->first; index++) {
+        AUTO_FREE char *identity = identity_of(plan, index);
+        AUTO_FREE char *key = xformat("%ld", index);
+        if (follows_only_reused(plan, index))
+            json_object_set(reused, key, json_object_get(completed, identity));
+    }
+    if (!json_object_size(reused))
+        return error_usage(err,
+                           "submission %ld has no completed stage, with its files still there, "
+                           "that this one needs with the same parameters",
+                           earlier->plan.id);
+    note("reusing %zu completed run%s of submission %ld", json_object_size(reused),
+         json_object_size(reused) > 1 ? "s" : "", earlier->plan.id);
+    return 0;
+}

@@ -1,0 +1,59 @@
+#include "supervise/foreground.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "node/channel.h"
+#include "node/terminal.h"
+#include "os/family.h"
+#include "os/file.h"
+#include "os/signals.h"
+#include "supervise/allocation.h"
+#include "supervise/watch.h"
+
+enum {
+    STOP_GRACE = 5
+};
+
+/* Ctrl-C reaches the program by itself, and is the program's to act on. */
+static int await_program(struct supervisor *self, pid_t pid)
+{
+    int status = 0;
+
+    while (waitpid(pid, &status, WNOHANG) == 0) {
+        bool was_told = self->terminated_at > 0;
+        int number = signals_wait(self->signals, STOP_GRACE);
+        if (number != SIGINT && allocation_note_signal(self, number))
+            family_signal(SIGTERM);
+        else if (was_told && !number)
+            family_signal(SIGKILL);
+    }
+    return status_to_exit_code(status);
+}
+
+void foreground_attempt(struct supervisor *self, struct findings *found)
+{
+    AUTO_JSON *begin = begin_message(self);
+    AUTO_JSON *exit = message_new("exit");
+    AUTO_JSON *done = message_new("done");
+    AUTO_FREE char *continue_file = assignment_continue_file(&self->run);
+    pid_t pid = fork();
+
+    if (pid == 0)
+        _exit(terminal_run(&self->run, begin, NULL));
+    if (pid < 0) {
+        findings_add_problem(found, 1, "cannot start the task");
+        return;
+    }
+    int code = await_program(self, pid);
+    while (signals_next(self->signals)) {
+    }
+    if (self->terminated_at > 0)
+        family_kill(NULL, 0);
+    json_set_long(exit, "exit_code", code);
+    json_set_bool(done, "asked", file_exists(continue_file));
+    findings_take(found, exit, 0);
+    findings_take(found, done, 0);
+    found->end.cancelled = code == 128 + SIGINT;
+}
