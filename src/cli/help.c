@@ -47,7 +47,7 @@ void help_print_overview(void)
     puts("stint runs a training command, here or on Slurm, and keeps it running until it is "
          "done.\n\nUsage: stint COMMAND [OPTIONS]\n");
     for (const struct subcommand *const *command = subcommands; *command; command++)
-        printf("  %-9s %s\n", (*command)->name, (*command)->summary);
+        printf("  %-10s %s\n", (*command)->name, (*command)->summary);
     puts("\nExamples:\n  stint run -- python train.py\n  stint submit train lr=1e-3,3e-4 seed=0..4 "
          "-t 24h\n\n"
          "'stint COMMAND --help' has more, and 'stint help settings' lists the settings.");

@@ -87,7 +87,10 @@ static int ls_main(struct invocation *call, struct error *err)
         return -1;
     if (query_arrange(&query, rows, err) < 0)
         return of_runs ? -1
-                       : error_wrap(err, "to rank a submission's runs, give its id before --sort");
+                       : error_usage(err,
+                                     "submissions have no '%s'; to rank the runs of one, give its "
+                                     "id: stint ls ID --sort %s",
+                                     query.sort + (*query.sort == '-'), query.sort);
     print_rows(rows, &query, of_runs);
     return 0;
 }

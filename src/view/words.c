@@ -1,5 +1,7 @@
 #include "view/words.h"
 
+#include <math.h>
+
 #include "base/text.h"
 #include "base/units.h"
 #include "model/settings.h"
@@ -126,5 +128,5 @@ double run_elapsed(const struct run *run)
             ended = clock_now();
         total += MAX(ended - json_get_double(facts, "started"), 0);
     }
-    return total;
+    return round(total * 1000) / 1000;
 }
