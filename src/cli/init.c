@@ -1,33 +1,110 @@
+#include <string.h>
+
+#include "backend/slurm_info.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "model/template.h"
+#include "os/environment.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "os/publish.h"
 #include "spec/config.h"
+#include "view/cluster_view.h"
 
 extern const char asset_starter_yaml[];
 
-static char *guess_command(void)
+static const char example_profile[] = "# profiles:\n"
+                                      "#   slurm:\n"
+                                      "#     partition: gpu\n"
+                                      "#     account: my-account\n"
+                                      "#     runs_dir: $SCRATCH/stint\n";
+
+static char *guess_command(bool has_venv)
 {
     AUTO_FREE char *python = path_find_program("python");
     const char *const *script = WORDS("train.py", "main.py", "src/train.py", "scripts/train.py");
 
     while (*script && !file_exists(*script))
         script++;
-    return xformat("%s %s", python ? "python" : "python3", *script ? *script : "train.py");
+    return xformat("%s %s", python || has_venv ? "python" : "python3",
+                   *script ? *script : "train.py");
+}
+
+/* Names come from the site, so any that YAML might misread is quoted. */
+static void add_setting(struct strbuf *text, const char *key, const char *value)
+{
+    AUTO_JSON *quoted = json_text(value);
+
+    if (!value || !*value)
+        return;
+    strbuf_format(text, "    %s: ", key);
+    if (is_identifier(value) && strcasecmp(value, "null") != 0)
+        strbuf_add_text(text, value);
+    else
+        json_write(text, quoted);
+    strbuf_add_char(text, '\n');
+}
+
+/* The site's default, if it is open to this user. */
+static const json_t *choose_partition(const json_t *partitions)
+{
+    const json_t *chosen = NULL;
+    size_t i;
+    json_t *partition;
+
+    json_array_foreach (partitions, i, partition)
+        if (json_get_bool(partition, "usable") && (!chosen || json_get_bool(partition, "default")))
+            chosen = partition;
+    return chosen;
+}
+
+static char *profile_from(const json_t *info)
+{
+    const json_t *partitions = json_object_get(info, "partitions");
+    const json_t *chosen = choose_partition(partitions);
+    const json_t *access = json_array_get(json_object_get(chosen, "access"), 0);
+    struct strbuf text = {0};
+    size_t i;
+    json_t *partition;
+
+    strbuf_add_text(&text, "profiles:\n  slurm:\n");
+    json_array_foreach (partitions, i, partition) {
+        AUTO_FREE char *words = partition_in_words(partition);
+        AUTO_FREE char *line = xformat("%s: %s", json_get_text(partition, "name"), words);
+        AUTO_FREE char *printable = text_printable(line);
+        if (json_get_bool(partition, "usable"))
+            strbuf_format(&text, "    # %s\n", printable);
+    }
+    add_setting(&text, "partition", json_get_text(chosen, "name"));
+    add_setting(&text, "account", json_get_text(access, "account"));
+    add_setting(&text, "qos", json_text_at(json_object_get(access, "qos"), 0));
+    strbuf_format(&text, "    %sruns_dir: $SCRATCH/stint\n", env_own("SCRATCH") ? "" : "# ");
+    return strbuf_take(&text);
+}
+
+static char *find_profile(struct inquiry *inquiry)
+{
+    AUTO_ERROR err = {0};
+    AUTO_JSON *info = slurm_is_at_hand() ? slurm_info(inquiry, &err) : NULL;
+
+    if (!info && err.message)
+        note("writing no profile: %s", err.message);
+    return info ? profile_from(info) : xstrdup(example_profile);
 }
 
 static int init_main(struct invocation *call, struct error *err)
 {
-    AUTO_FREE char *command = guess_command();
-    AUTO_JSON *blanks = json_pack("{ss}", "command", command);
+    if (file_exists(CONFIG_NAME))
+        return error_usage(err, CONFIG_NAME " already exists here; edit it, or remove it first");
+    bool has_venv = file_exists(".venv/bin/python");
+    AUTO_FREE char *command = guess_command(has_venv);
+    AUTO_FREE char *profiles = find_profile(&call->inquiry);
+    AUTO_JSON *blanks = json_pack("{sssoss}", "command", command, "profiles", json_text(profiles),
+                                  "venv", has_venv ? "venv: .venv" : "# venv: .venv");
     AUTO_FREE char *filled = template_fill(asset_starter_yaml, blanks);
     AUTO_STRBUF text = {0};
 
-    (void)call;
     strbuf_add_text(&text, filled);
-    if (file_exists(CONFIG_NAME))
-        return error_usage(err, CONFIG_NAME " already exists here; edit it, or remove it first");
     if (file_publish(CONFIG_NAME, &text, 0666, DURABLE, err) < 0)
         return -1;
     note("wrote " CONFIG_NAME "; check its command, then try: stint run train");
@@ -38,7 +115,8 @@ const struct subcommand init_command = {
     .name = "init",
     .usage = "",
     .summary = "Write a starter " CONFIG_NAME " in this folder.",
-    .details = "It never replaces one.",
+    .details = "On a cluster it includes a profile, from what 'stint info' finds. It never "
+               "replaces a file.",
     .examples = "stint init",
     .options = (const struct option[]){{0}},
     .main = init_main,

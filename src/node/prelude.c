@@ -98,9 +98,11 @@ char *prelude_script(const struct assignment *run)
         return NULL;
     prelude_begin(&script, modules, environment, run->params);
     add_env(&script, run);
-    prelude_add_call(&script, WORDS("stint_step", "setup"));
-    for (size_t i = 0; i < json_array_size(setup); i++)
+    for (size_t i = 0; i < json_array_size(setup); i++) {
+        /* Before each line, since the last one may have loaded conda's module. */
+        prelude_add_call(&script, WORDS("stint_setup"));
         prelude_add_call(&script, WORDS("eval", json_text_at(setup, i)));
+    }
     prelude_add_call(&script, WORDS("stint_report", own_program()));
     return strbuf_take(&script);
 }

@@ -63,6 +63,12 @@ def test_setup_can_call_module_as_a_prompt_does(user, module_system):
     assert shown.stdout == "cuda/11\n"
 
 
+def test_setup_lines_may_be_strict_and_may_ask_what_there_is(user):
+    lines = ["set -euo pipefail", "command -v conda || export FOUND=no", "true"]
+    words = [word for line in lines for word in ("--setup", line)]
+    assert user.stint("run", *words, "--", "printenv", "FOUND").stdout == "no\n"
+
+
 def test_setup_runs_once_a_node_and_every_rank_starts_from_its_state(anywhere):
     anywhere.write("sub/keep", "")
     anywhere.configure("""

@@ -116,7 +116,7 @@ def test_conda_by_name_runs_its_activation_scripts(user, tool):
 
 def test_conda_works_in_setup_and_by_prefix_without_any_tool(user):
     give_conda(user).command("micromamba", "create", "-y", "-p", "./env", "greeter=2")
-    by_setup = user.stint("run", "--setup", "conda activate ./env", "--", "greet")
+    by_setup = user.stint("run", "--setup", "conda activate absent || conda activate ./env", "--", "greet")
     (user.bin / "micromamba").unlink()
     by_prefix = user.stint("run", "--conda", "./env", "--", "greet")
     assert by_setup.stdout == by_prefix.stdout == "greeter 2 active\n"
@@ -198,6 +198,33 @@ def test_a_conda_file_takes_its_pip_section_and_requirements(user):
     user.write("requirements.txt", "beta\n")
     user.configure("defaults: {conda: environment.yml, requirements: requirements.txt}")
     assert user.stint("run", "--", *VERSIONS, "alpha", "beta", "gamma").stdout == "1 1 3\n"
+
+
+@pytest.mark.heavy
+def test_requirements_lie_over_a_named_conda_environment(user):
+    offer_wheels(give_conda(user))
+    user.write("list.txt", "snake\ngreeter=1\n")
+    assert user.stint("run", "--conda", "list.txt", "--", "greet").stdout == "greeter 1 active\n"
+    user.command("micromamba", "create", "-y", "-n", "lab", "snake", "greeter=2")
+    user.write("requirements.txt", "beta\n")
+    user.configure("defaults: {conda: lab, requirements: requirements.txt}")
+    result = user.stint("run", "--", "sh", "-c", 'greet; "$@"', "sh", *VERSIONS, "beta")
+    assert result.stdout == "greeter 2 active\n1\n"
+
+
+@pytest.mark.heavy
+def test_an_editable_requirement_imports_each_runs_frozen_code(user):
+    make_venv(user)
+    user.env.update(PIP_NO_INDEX="1", PIP_FIND_LINKS="/usr/share/python-wheels")
+    user.write("pyproject.toml", '[project]\nname = "mine"\nversion = "1"\n')
+    user.write("requirements.txt", "-e .\n")
+    user.write(".gitignore", "*.egg-info\n")
+    user.configure("defaults: {venv: .venv, requirements: requirements.txt}")
+    for version in ("first", "second"):
+        user.write("src/mine/__init__.py", f"VERSION = '{version}'\n")
+        assert user.stint("run", "--", *VERSIONS, "mine").stdout == f"{version}\n"
+    assert user.stint("rerun", 1, "--wait").stdout == "first\n"
+    assert len(built(user)) == 1
 
 
 @pytest.mark.heavy

@@ -1,16 +1,12 @@
 # 'stint submit --help' lists every setting. Each is also a flag.
 
 # Profiles may also stand in ~/.config/stint/config.yaml. Choose one with -P.
-# profiles:
-#   cluster:
-#     backend: slurm
-#     partition: gpu
-#     account: my-account
-#     runs_dir: $SCRATCH/stint
-
-# defaults:
-#   setup: source .venv/bin/activate
-#   env: {WANDB_PROJECT: my-project}
+# The one named slurm applies by itself wherever sbatch is on PATH.
+{profiles}
+defaults:
+  {venv}
+  # conda: environment.yml
+  # env: {WANDB_PROJECT: my-project}
 
 tasks:
   train:

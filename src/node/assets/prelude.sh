@@ -7,8 +7,13 @@ stint_step() {
     stint_current=$1
 }
 
-stint_fail() {
+stint_complain() {
     printf 'stint: %s\n' "$1" >&2
+    return 1
+}
+
+stint_fail() {
+    stint_complain "$1"
     exit 1
 }
 
@@ -20,26 +25,36 @@ stint_path_first() {
     [[ $PATH == "$1":* ]] || export PATH=$1:$PATH
 }
 
-stint_find_modules() {
+# Sets stint_inits to the files that may define `module`, the likeliest first.
+stint_has_modules() {
     local file
-    [[ $(declare -f module) == *stint_find_modules* ]] && unset -f module
+    stint_inits=()
     for file in ${MODULESHOME:+"$MODULESHOME/init/bash"} \
         ${LMOD_CMD:+"${LMOD_CMD%/*/*}/init/bash"} \
         /etc/profile.d/*{lmod,modules}*.sh \
         {/usr/share,/usr/local,/opt,/opt/apps}/{lmod/lmod,Modules,modules}/init/bash; do
-        declare -F module >/dev/null && return
-        [[ -r $file ]] && source "$file"
+        [[ -r $file ]] && stint_inits+=("$file")
     done
-    declare -F module >/dev/null && return
-    type -P modulecmd >/dev/null && eval "$(modulecmd bash autoinit)"
+    ((${#stint_inits[@]})) || type -P modulecmd >/dev/null
+}
+
+stint_define_module() {
+    local stint_init
+    stint_has_modules
+    for stint_init in "${stint_inits[@]}"; do
+        declare -F module >/dev/null || source "$stint_init"
+    done
+    if ! declare -F module >/dev/null && type -P modulecmd >/dev/null; then
+        eval "$(modulecmd bash autoinit)"
+    fi
     declare -F module >/dev/null ||
-        stint_fail "$HOSTNAME has neither Lmod nor Environment Modules in a usual place; export MODULESHOME"
+        stint_complain "$HOSTNAME has neither Lmod nor Environment Modules in a usual place; export MODULESHOME"
 }
 
 stint_modules() {
     local name before
     stint_step "modules: module purge"
-    stint_find_modules
+    stint_define_module || exit
     # Sites have sticky modules, and some versions count those as a failure.
     module purge
     for name; do
@@ -57,10 +72,10 @@ stint_modules() {
 stint_find_conda() {
     local tool
     stint_tools=()
-    for tool in "$(type -P conda)" "${CONDA_EXE-}" "$(type -P mamba)" "$(type -P micromamba)" \
+    for tool in "$(type -P conda || :)" "${CONDA_EXE-}" "$(type -P mamba || :)" "$(type -P micromamba || :)" \
         "${MAMBA_EXE-}" {~,/opt}/{miniforge3,mambaforge,miniconda3,anaconda3,conda}/bin/conda \
         ~/{.local/bin,bin}/micromamba; do
-        [[ -x $tool && " ${stint_tools[*]} " != *" $tool "* ]] && stint_tools+=("$tool")
+        [[ -x $tool && " ${stint_tools[*]-} " != *" $tool "* ]] && stint_tools+=("$tool")
     done
     ((${#stint_tools[@]}))
 }
@@ -88,10 +103,10 @@ stint_conda_by_hand() {
     return 1
 }
 
-stint_conda() {
+stint_activate_conda() {
     local tool code=
-    stint_step "conda: activating ${1##*/}"
-    [[ $1 != /* || -d $1/conda-meta ]] || stint_fail "$HOSTNAME sees no conda environment at $1"
+    [[ $1 != /* || -d $1/conda-meta ]] ||
+        stint_complain "$HOSTNAME sees no conda environment at $1" || return
     unset VIRTUAL_ENV PYTHONHOME
     stint_find_conda
     for tool in "${stint_tools[@]}"; do
@@ -104,10 +119,16 @@ stint_conda() {
         stint_path_first "$CONDA_PREFIX/bin"
     elif ! stint_conda_by_hand "$1"; then
         ((${#stint_tools[@]})) ||
-            stint_fail "$HOSTNAME has no conda, mamba or micromamba to find '$1' with; add its module, or give the environment's path"
+            stint_complain "$HOSTNAME has no conda, mamba or micromamba to find '$1' with; add its module, or give the environment's path" ||
+            return
         stint_conda_code "${stint_tools[0]}" "$1" >/dev/null
-        stint_fail "cannot activate the conda environment '$1'; check its name, or give its path"
+        stint_complain "cannot activate the conda environment '$1'; check its name, or give its path"
     fi
+}
+
+stint_conda() {
+    stint_step "conda: activating ${1##*/}"
+    stint_activate_conda "$1" || exit
 }
 
 stint_use_venv() {
@@ -138,23 +159,27 @@ stint_built() {
     fi
 }
 
-# So that `module load` and `conda activate` work in setup lines, as they do at a prompt.
+# So that `module load` and `conda activate` work in setup lines, as they do at a prompt. Neither is
+# defined where it could not work, since portable lines ask `command -v` first.
 # shellcheck disable=SC2317
-declare -F module >/dev/null || module() {
-    stint_find_modules
-    module "$@"
-}
-
-# shellcheck disable=SC2317
-declare -F conda >/dev/null || conda() {
-    local stint_current_before=$stint_current
-    if [[ ${1-} == activate ]]; then
-        if [[ ${2-} == */* ]]; then stint_conda "$(realpath -m -- "$2")"; else stint_conda "${2-base}"; fi
-        stint_step "$stint_current_before"
-    elif stint_find_conda; then
-        "${stint_tools[0]}" "$@"
-    else
-        command conda "$@"
+stint_setup() {
+    stint_step setup
+    if ! declare -F module >/dev/null && stint_has_modules; then
+        module() {
+            unset -f module
+            stint_define_module && module "$@"
+        }
+    fi
+    if ! declare -F conda >/dev/null && stint_find_conda; then
+        conda() {
+            if [[ ${1-} != activate ]]; then
+                "${stint_tools[0]}" "$@"
+            elif [[ ${2-} == */* ]]; then
+                stint_activate_conda "$(realpath -m -- "$2")"
+            else
+                stint_activate_conda "${2-base}"
+            fi
+        }
     fi
 }
 

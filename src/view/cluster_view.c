@@ -1,0 +1,131 @@
+#include "view/cluster_view.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "view/table.h"
+
+static char *time_cell(const json_t *object, const char *key, const char *absent)
+{
+    long seconds = json_get_long(object, key);
+
+    return seconds ? duration_format((double)seconds) : xstrdup(absent);
+}
+
+static char *number_cell(const json_t *object, const char *key)
+{
+    return json_is_integer(json_object_get(object, key))
+               ? xformat("%ld", json_get_long(object, key))
+               : xstrdup("");
+}
+
+static char *list_cell(const json_t *list)
+{
+    AUTO_STRVEC items = {0};
+
+    json_add_to_strvec(list, &items);
+    return strvec_join(&items, ",");
+}
+
+static char *name_cell(const json_t *object)
+{
+    return xformat("%s%s", json_get_text(object, "name"),
+                   json_get_bool(object, "default") ? "*" : "");
+}
+
+static char *gpus_cell(const json_t *gpus, bool with_free)
+{
+    struct strbuf text = {0};
+    size_t i;
+    json_t *entry;
+
+    json_array_foreach (gpus, i, entry) {
+        strbuf_separate(&text, ", ");
+        if (with_free)
+            strbuf_format(&text, "%ld/", json_get_long(entry, "free"));
+        strbuf_format(&text, "%ld", json_get_long(entry, "total"));
+        if (json_get_text(entry, "type"))
+            strbuf_format(&text, " %s", json_get_text(entry, "type"));
+    }
+    return strbuf_take(&text);
+}
+
+char *partition_in_words(const json_t *partition)
+{
+    AUTO_FREE char *limit = time_cell(partition, "max_time", "any time");
+    AUTO_FREE char *gpus = gpus_cell(json_object_get(partition, "gpus"), false);
+    long nodes = json_get_long(partition, "nodes");
+
+    return xformat("up to %s, %ld node%s, GPUs: %s", limit, nodes, plural(nodes),
+                   *gpus ? gpus : "none");
+}
+
+static void print_partitions(const json_t *partitions)
+{
+    AUTO_TABLE table = {0};
+    size_t i;
+    json_t *row;
+
+    strvec_add_all(&table.cells, WORDS("PARTITION", "MAX TIME", "MAX NODES", "FREE NODES",
+                                       "FREE CPUS", "FREE GPUS", "MEMORY", "QOS", "CLOSED"));
+    table_end_heading(&table);
+    json_array_foreach (partitions, i, row) {
+        table_add_owned(&table, name_cell(row));
+        table_add_owned(&table, time_cell(row, "max_time", "none"));
+        table_add_owned(&table, number_cell(row, "max_nodes"));
+        table_add_owned(&table, xformat("%ld/%ld", json_get_long(row, "free_nodes"),
+                                        json_get_long(row, "nodes")));
+        table_add_owned(&table, xformat("%ld/%ld", json_get_long(row, "free_cpus"),
+                                        json_get_long(row, "cpus")));
+        table_add_owned(&table, gpus_cell(json_object_get(row, "gpus"), true));
+        table_add_owned(&table, size_format(json_get_long(row, "node_memory")));
+        table_add(&table, json_get_text(row, "partition_qos"));
+        table_add(&table, json_get_text(row, "reason"));
+    }
+    table_print(&table);
+}
+
+static void print_limits(const char *kind, const json_t *rows)
+{
+    AUTO_TABLE table = {0};
+    size_t i;
+    json_t *row;
+
+    if (!json_array_size(rows))
+        return;
+    strvec_add_all(&table.cells, WORDS(kind, "PARTITION", "QOS", "MAX TIME", "MAX RUNNING",
+                                       "MAX SUBMITTED", "MAX FOR A JOB", "MAX AT ONCE"));
+    table_end_heading(&table);
+    json_array_foreach (rows, i, row) {
+        table_add_owned(&table, name_cell(row));
+        table_add(&table, json_get_text(row, "partition"));
+        table_add_owned(&table, list_cell(json_object_get(row, "qos")));
+        table_add_owned(&table, time_cell(row, "max_time", ""));
+        table_add_owned(&table, number_cell(row, "max_running"));
+        table_add_owned(&table, number_cell(row, "max_submitted"));
+        table_add(&table, json_get_text(row, "max_for_a_job"));
+        table_add(&table, json_get_text(row, "max_at_once"));
+    }
+    putchar('\n');
+    table_print(&table);
+}
+
+void cluster_print(const json_t *info)
+{
+    AUTO_FREE char *gpus = gpus_cell(json_object_get(info, "gpus"), true);
+
+    print_line("Cluster %s, as %s. A * marks a default.", json_get_text(info, "cluster"),
+               json_get_text(info, "user"));
+    putchar('\n');
+    print_partitions(json_object_get(info, "partitions"));
+    print_limits("ACCOUNT", json_object_get(info, "accounts"));
+    print_limits("QOS", json_object_get(info, "qos"));
+    putchar('\n');
+    print_line("Free GPUs in the partitions open to you: %s", *gpus ? gpus : "there are none");
+    if (!json_get_bool(info, "accounting"))
+        print_line("Accounting is off or does not answer, so accounts and QoS are unknown.");
+    else if (!json_array_size(json_object_get(info, "accounts")))
+        print_line(
+            "You have no account here; if jobs are refused, ask the administrators for one.");
+}
