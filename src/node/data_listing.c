@@ -17,6 +17,7 @@
 
 enum {
     MISSING_SHOWN = 5,
+    LONGEST_STRETCH = 1024,
     HASH_CHUNK = 65536
 };
 
@@ -42,6 +43,7 @@ struct lister {
     struct data_listing *listing;
     uint32_t rank;
     size_t level; /* Where the files that are being examined begin. */
+    size_t stretch;
     pthread_mutex_t lock;
     struct data_listing found; /* Inside this level's folders. */
     struct error problem;
@@ -181,32 +183,30 @@ static void read_folder(struct lister *lister, struct data_file *file)
 {
     DIR *folder = open_folder(lister->listing->folder_fd, file->name);
     bool is_top = text_equal(file->name, ".");
+    AUTO_STRVEC names = {0};
 
     /* Such as lost+found: through a link, the program is refused just as it would be there. */
     if (!folder && errno == EACCES && !file->is_required) {
         file->kind = DATA_OTHER;
         return;
     }
-    for (const char *name; folder && (name = next_name(folder));) {
-        char *below = is_top ? xstrdup(name) : xformat("%s/%s", file->name, name);
-        pthread_mutex_lock(&lister->lock);
-        add_file(&lister->found, below, file->rank, false);
-        pthread_mutex_unlock(&lister->lock);
-    }
+    for (const char *name; folder && (name = next_name(folder));)
+        strvec_add_owned(&names, is_top ? xstrdup(name) : path_join(file->name, name));
     if (errno)
         note_unreadable(lister, file->name);
     if (folder)
         closedir(folder);
+    pthread_mutex_lock(&lister->lock);
+    for (size_t i = 0; i < names.count; i++)
+        add_file(&lister->found, TAKE(names.items[i]), file->rank, false);
+    pthread_mutex_unlock(&lister->lock);
 }
 
-static void examine(size_t item, size_t worker, void *context)
+static void examine(struct lister *lister, struct data_file *file)
 {
-    struct lister *lister = context;
-    struct data_file *file = &lister->listing->files[lister->level + item];
     int folder_fd = lister->listing->folder_fd;
     struct stat info;
 
-    (void)worker;
     if (fstatat(folder_fd, file->name, &info, 0) < 0) {
         bool is_absent = errno == ENOENT || errno == ENOTDIR || errno == ELOOP;
         if (!is_absent && (errno != EACCES || file->is_required))
@@ -226,13 +226,31 @@ static void examine(size_t item, size_t worker, void *context)
     }
 }
 
+/*
+ * Each task takes a stretch of neighbours, so that the workers are in different folders. Old kernels
+ * and FUSE look up only one name at a time in a folder.
+ */
+static void examine_stretch(size_t item, size_t worker, void *context)
+{
+    struct lister *lister = context;
+    struct data_listing *listing = lister->listing;
+    size_t first = lister->level + item * lister->stretch;
+
+    (void)worker;
+    for (size_t i = first; i < MIN(first + lister->stretch, listing->count); i++)
+        examine(lister, &listing->files[i]);
+}
+
 /* A level of the tree at a time, so that a file server's delays overlap. */
 static void examine_all(struct lister *lister)
 {
     struct data_listing *listing = lister->listing;
 
     while (lister->level < listing->count && !lister->problem.message) {
-        pool_run(listing->count - lister->level, POOL_MOST_WORKERS, examine, lister);
+        size_t count = listing->count - lister->level;
+        lister->stretch = MIN((count + POOL_MOST_WORKERS - 1) / POOL_MOST_WORKERS, LONGEST_STRETCH);
+        pool_run((count + lister->stretch - 1) / lister->stretch, POOL_MOST_WORKERS,
+                 examine_stretch, lister);
         lister->level = listing->count;
         for (size_t i = 0; i < lister->found.count; i++)
             *APPEND(listing->files, listing->count) = lister->found.files[i];
