@@ -1,0 +1,242 @@
+"""Metrics from the file and from patterns, and ranking, averaging and exporting runs by them."""
+
+import csv
+import io
+import json
+import math
+import re
+import shutil
+import statistics
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+RECORD = 'echo "$line" >>"$STINT_METRICS_FILE"'
+
+
+def configure(user, run, **settings):
+    user.configure(json.dumps({"tasks": {"train": {"run": run, **settings}}}))
+
+
+def finished(user, *words):
+    return user.finish(user.submit("train", *words))
+
+
+def metrics_of_output(user, output, patterns):
+    user.write("output", output.encode())
+    configure(user, "cat output", metrics=patterns)
+    return finished(user)[0]["metrics"]
+
+
+def sweep(user, script, *params):
+    """Runs that each record what the shell text `script` sets as $line."""
+    id = user.submit(*params, "--", "bash", "-c", f"{script}; {RECORD}; exit ${{status:-0}}")
+    user.finish(id)
+    return id
+
+
+def table(user, *words):
+    return [line.split() for line in user.stint("ls", *words).stdout.splitlines()]
+
+
+def sheet(user, *words):
+    return list(csv.DictReader(io.StringIO(user.stint("ls", "--csv", *words).stdout)))
+
+
+def test_metrics_last_across_attempts_and_outlive_a_purge(anywhere):
+    script = """
+        if [ "$STINT_ATTEMPT" = 1 ]; then
+            echo size=7 loss=3.5; echo '{"warmup": 1, "acc": 0.1}' >>"$STINT_METRICS_FILE"; exit 1
+        fi
+        echo loss=2.5 >&2; echo loss=1.25 >&2; echo '{"acc": 0.9}' >>"$STINT_METRICS_FILE"
+    """
+    runs_dir = anywhere.home / "purged"
+    patterns = {"loss": r"loss=(\S+)", "size": r"size=(\d+)", "never": r"never=(\d+)"}
+    configure(anywhere, script, metrics=patterns, retries=1, runs_dir=str(runs_dir))
+    expected = {"loss": 1.25, "size": 7, "warmup": 1, "acc": 0.9}
+    assert finished(anywhere)[0]["metrics"] == expected
+    shutil.rmtree(runs_dir)
+    assert anywhere.run(1)["metrics"] == expected
+    assert "loss=1.25" in anywhere.stint("show", 1).stdout
+
+
+def test_a_running_attempt_adds_to_what_earlier_ones_found(user):
+    script = '[ "$STINT_ATTEMPT" = 1 ] && echo size=7 loss=3 && exit 75; echo loss=2; sleep 600'
+    configure(user, script, metrics={"loss": r"loss=(\S+)", "size": r"size=(\S+)"})
+    user.await_log(user.submit("train"), "loss=2")
+    assert user.run(1)["metrics"] == {"loss": 2, "size": 7}
+
+
+def test_patterns_read_what_training_programs_print(user):
+    cases = {
+        "bar": (r"bar=(\S+)", "\r 1/9 [bar=0.9]\r 2/9 [bar=0.5]\r 3/9 [bar=0.25]", 0.25),
+        "coloured": (r"tint: (\S+)", "\x1b[1mtint\x1b[0m: \x1b[32m1e-3\x1b[0m", 0.001),
+        "dict": (r"'hf': ([\d.eE+-]+)", "{'hf': 2.5e-05, 'epoch': 1.0}", 2.5e-5),
+        "word": (r"\bloss=(\S+)", "val_loss=9 loss=4, lr=1", 4),
+        "diverged": (r"grad (\S+)", "grad 1\ngrad nan", "NaN"),
+        "infinite": (r"norm (\S+)", "norm -inf\nnorm info", "-Infinity"),
+        "traceback": (r"cost=(\S+)", 'cost=0.5\n  print(f"cost={cost}")', 0.5),
+        "grouped": (r"(?:top|best)\s*1\W+(?P<value>\d+(\.\d+)?)%", "best 1: 76.5%", 76.5),
+        "either": (r"never|^ppl (\d{1,3})$", "ppl 12\r\nppl 1234", 12),
+        "brackets": (r"\[it\]x?[\]\[\-]{2}(\w+)", "[it]]-8", 8),
+        "thousands": (r"tokens (\S+)", "tokens 12ms\ntokens 1,024", 12),
+        "own": (r"attempt (\d+)", "", None),
+    }
+    output = "\n".join(text for _, text, _ in cases.values())
+    found = metrics_of_output(user, output, {name: case[0] for name, case in cases.items()})
+    assert found == {name: case[2] for name, case in cases.items() if case[2] is not None}
+
+
+def test_patterns_find_what_python_finds(user):
+    atom = st.sampled_from([*"ab=: ", r"\.", r"\|", r"[\s=]", r"[^\d\]]", r"\D", "(?:a|b)", "{"])
+    piece = st.tuples(atom, st.sampled_from(["", "", "?", "*", "+", "{2}"])).map("".join)
+    prefixes = st.lists(st.lists(piece, min_size=1, max_size=3).map("".join), min_size=8)
+    lines = st.lists(st.text("ab=: .|]{", max_size=4), min_size=20, max_size=40)
+
+    @given(prefixes, lines)
+    def check(prefixes, lines):
+        lines = [f"{line}#{number}" for number, line in enumerate(lines)]
+        patterns = {f"m{i}": rf"{prefix}#(\d+)" for i, prefix in enumerate(prefixes)}
+        expected = {
+            name: int(match[1])
+            for name, pattern in patterns.items()
+            for line in lines
+            if (match := re.search(pattern, line))
+        }
+        assert metrics_of_output(user, "\n".join(lines), patterns) == expected
+
+    check()
+
+
+@pytest.mark.parametrize(
+    "metrics, complaint",
+    [
+        (r"{loss: 'loss=\S+'}", "needs a group"),
+        (r"{loss: 'loss=(\S+'}", "( is never closed"),
+        (r"{loss: 'loss=([0-9)'}", "[ is never closed"),
+        (r"{loss: 'val.*?loss=(\S+)'}", "lazy repeats"),
+        (r"{loss: '(?<=loss=)(\S+)'}", "look-arounds"),
+        (r"{loss: '(a)\1'}", r"\1 is not supported"),
+        (r"{loss: '(a)\'}", "ends in a backslash"),
+        (r"{loss: '((a{999}){999}){999}'}", "repeats too much"),
+        (r"{loss: '([z-a])'}", "Invalid range"),
+        ("{loss: [a]}", "takes a pattern"),
+        ("{-loss: '(a)'}", "needs a name"),
+        ("[loss]", "names with patterns"),
+    ],
+)
+def test_a_bad_pattern_is_refused_with_its_place(user, metrics, complaint):
+    user.configure(f"tasks:\n  train:\n    run: 'true'\n    metrics: {metrics}\n")
+    message = user.refused("submit", "train")
+    assert complaint in message and "stint.yaml:4:" in message
+
+
+def test_the_last_rank_is_read_when_the_first_does_not_report(user):
+    script = 'echo "both=$RANK"; [ "$RANK" != 2 ] || echo last=5'
+    configure(user, script, nproc_per_node=3, metrics={"both": "both=(.)", "last": "last=(.)"})
+    assert finished(user)[0]["metrics"] == {"both": 0, "last": 5}
+
+
+def test_a_value_from_long_before_the_end_is_found(user):
+    script = """
+        echo size=7; seq -f 'step %g' 300000
+        { echo '{"once": 1}'; seq -f '{"step": %g}' 300000; } >>"$STINT_METRICS_FILE"
+    """
+    configure(user, script, metrics={"size": r"size=(\d+)"})
+    assert finished(user)[0]["metrics"] == {"size": 7, "once": 1, "step": 300000}
+
+
+def test_the_file_is_read_as_python_wrote_it(user):
+    names = st.text('aN1 "\\:,{é\U0001f600\x1b', min_size=1, max_size=3)
+    leaves = st.floats() | st.integers(-(2**53), 2**53) | st.none() | st.booleans()
+    values = leaves | st.text('a"\\]}é\n', max_size=5) | st.lists(leaves | st.just("]"), max_size=2)
+    flat = st.dictionaries(names, values, max_size=3)
+    lines = st.dictionaries(names, values | flat, max_size=4)
+    configure(user, 'cat lines >>"$STINT_METRICS_FILE"')
+
+    def flatten(line, prefix=""):
+        for name, value in line.items():
+            if isinstance(value, dict):
+                yield from flatten(value, f"{name}/")
+            elif isinstance(value, float) and not math.isfinite(value):
+                yield prefix + name, json.dumps(value)
+            elif type(value) in (int, float, str):
+                yield prefix + name, value
+
+    @given(st.lists(st.tuples(lines, st.booleans(), st.integers(0, 60)), max_size=8))
+    def check(cases):
+        text = ""
+        for line, is_ascii, torn_at in cases:
+            torn = json.dumps({"torn": 1.5, **line})[:-1][:torn_at]
+            text += f"{json.dumps(line, ensure_ascii=is_ascii)}\n{torn}\n"
+        user.write("lines", text.encode())
+        expected = {name: value for line, _, _ in cases for name, value in flatten(line)}
+        found = finished(user)[0]["metrics"]
+        assert found == pytest.approx(expected, rel=1e-15, abs=0)
+
+    check()
+
+
+def test_sorting_puts_nan_and_missing_last_both_ways(user):
+    id = sweep(user, 'line="{\\"cost\\": {v}}"', "v=NaN,10,null,9,-Infinity", "same=1")
+    for key, best in (("cost", [5, 4, 2]), ("-cost", [2, 4, 5])):
+        assert [run["index"] for run in user.json("ls", id, "--sort", key)] == [*best, 1, 3]
+    heading = table(user, id, "--sort", "cost")[0]
+    assert "v" in heading and "same" not in heading
+    assert "there are cost, v, same" in user.refused("ls", id, "--sort", "cots")
+    assert "stint ls ID --sort cost" in user.refused("ls", "--sort", "cost")
+
+
+def test_the_metric_sorted_by_is_always_shown(user):
+    line = json.dumps({f"m{i}": i for i in range(10)})
+    id = sweep(user, f"line='{line}'", "seed=1,2")
+    assert "m9" not in table(user, id)[0]
+    assert "m9" in table(user, id, "--sort", "-m9")[0]
+
+
+def test_means_count_completed_runs_and_own_up_to_the_rest(user):
+    script = """
+        loss=$(({lr} * 10 + {seed} * {seed}))
+        [ {lr}{seed} = 22 ] && status=1; [ {lr}{seed} = 30 ] && loss=NaN
+        line="{\\"loss\\": $loss}"
+    """
+    id = sweep(user, script.strip(), "lr=3,2,1", "seed=0..2")
+    best, second, diverged = user.json("ls", id, "--mean-over", "seed", "--sort", "loss")
+    assert (best["params"], best["runs"]) == ({"lr": "1"}, ["1.7", "1.8", "1.9"])
+    assert best["metrics"]["loss"] == pytest.approx(statistics.mean([10, 11, 14]))
+    spread = {"count": 3, "stdev": statistics.stdev([10, 11, 14]), "min": 10, "max": 14}
+    assert best["spread"]["loss"] == pytest.approx(spread)
+    assert (second["counted"], second["metrics"]) == (2, {"loss": 20.5})
+    assert diverged["metrics"] == {"loss": "NaN"}
+    assert table(user, "--mean-over", "seed", "--sort", "-loss") == [
+        ["lr", "RUNS", "loss"],
+        ["2", "2", "of", "3", "20.5", "±", "0.707"],
+        ["1", "3", "11.6667", "±", "2.08"],
+        ["3", "3", "NaN"],
+    ]
+    chosen = user.json("ls", id, "--mean-over", "seed", "--state", "completed,failed")
+    assert chosen[1]["counted"] == 3
+    assert [len(group["runs"]) for group in user.json("ls", id, "--mean-over", "lr,seed")] == [9]
+    assert sheet(user, id, "--mean-over", "seed")[2]["loss_max"] == "14"
+    assert "these runs have lr, seed" in user.refused("ls", id, "--mean-over", "sed")
+
+
+def test_csv_has_every_value_and_no_formula(user):
+    texts = ["=1+1", "+SUM(A1)", "-2+3", "@x", " =1", "-0.5", 'a "b";\nc']
+    line = json.dumps({"loss": 0.1234567890123, "=head": "=cmd", "name": 3})
+    id = sweep(user, f"line='{line}'", f"text={','.join(texts)}", "state=same")
+    rows = sheet(user, id)
+    assert [row["text"] for row in rows] == [f"'{text}" for text in texts[:5]] + texts[5:]
+    expected = {
+        "submission": "1",
+        "index": "1",
+        "state": "completed",
+        "params.state": "same",
+        "metrics.name": "3",
+        "loss": "0.1234567890123",
+        "'=head": "'=cmd",
+    }
+    assert {key: rows[0][key] for key in expected} == expected
+    assert [(row["id"], row["completed"]) for row in sheet(user)] == [("1", "7")]
+    assert "either --csv or --json" in user.refused("ls", "--csv", "--json")
