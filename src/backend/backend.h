@@ -31,6 +31,7 @@ struct dispatch {
     const char *const *command;
     const char *log_folder;
     long count;                 /* Runs; more than one make an array. */
+    const char *elements;       /* The numbers that a script's --array gives them, or NULL. */
     long throttle;              /* 0 for none. */
     const struct strvec *needs; /* Jobs that must have succeeded; if one does not, this job goes. */
     const struct strvec *after; /* Jobs that must have ended first. */

@@ -3,9 +3,11 @@
 #include <signal.h>
 #include <string.h>
 
+#include "backend/sbatch_script.h"
 #include "backend/slurm_command.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/script.h"
 #include "model/settings.h"
 #include "spec/table.h"
 
@@ -34,10 +36,10 @@ static void add_setting(const struct setting *setting, const json_t *settings, s
     const json_t *value = json_object_get(settings, setting->name);
     const char *text = json_string_value(value);
     AUTO_FREE char *flag = setting_flag(setting->name);
-    long nodes = settings_shape(settings).nodes;
+    long nodes = settings_script(settings) ? 1 : settings_shape(settings).nodes;
     long bytes = 0;
 
-    if (!value || json_is_false(value) ||
+    if (!value || json_is_false(value) || script_header_stands(settings, setting->name) ||
         (setting->type == VALUE_GPUS && gpu_request_count(text) == 0))
         return;
     if (json_is_true(value)) {
@@ -58,24 +60,39 @@ static void add_setting(const struct setting *setting, const json_t *settings, s
     }
 }
 
-void sbatch_request(const json_t *settings, struct strvec *argv)
+/* All of the request but a script's directives, which stay in its wrapper. */
+static void add_options(const json_t *settings, struct strvec *argv)
 {
+    const json_t *script = settings_script(settings);
     struct shape shape = settings_shape(settings);
     double limit = 60.0 * (double)limit_in_minutes(settings);
     double lead = settings_warning_lead(settings, limit > 0 ? limit : 1e9);
 
-    strvec_format(argv, "--nodes=%ld", shape.nodes);
-    strvec_format(argv, "--ntasks-per-node=%ld", shape.ranks_per_node);
+    if (script) {
+        add_setting(setting_find("nodes"), settings, argv);
+    } else {
+        strvec_format(argv, "--nodes=%ld", shape.nodes);
+        strvec_format(argv, "--ntasks-per-node=%ld", shape.ranks_per_node);
+    }
     for (const struct setting *setting = setting_table; setting->name; setting++)
         if (setting->traits & TO_SBATCH)
             add_setting(setting, settings, argv);
-    strvec_add(argv, "--requeue");
-    /* The supervisor keeps its own clock. This only makes it look, in case the limit has changed.
-     */
+    for (const char *const *key = WORDS("comment", "dependency"); *key; key++)
+        if (json_get_text(script, *key))
+            strvec_format(argv, "--%s=%s", *key, json_get_text(script, *key));
+    if (!script)
+        strvec_add(argv, "--requeue");
+    /* The supervisor keeps its own clock. This makes it look whether the limit has changed. */
     strvec_format(
         argv, "--signal=B:%d@%.0f", SLURM_NUDGE_SIGNAL,
         MIN(lead + slurm_time_reserve(limit > 0 ? limit : 1e9, lead), LONGEST_SIGNAL_LEAD));
     json_add_to_strvec(json_object_get(settings, "sbatch"), argv);
+}
+
+void sbatch_request(const json_t *settings, struct strvec *argv)
+{
+    wrapper_directives(settings, argv);
+    add_options(settings, argv);
 }
 
 /* Adds to the value of the last "--name=", or else adds that option. */
@@ -98,17 +115,22 @@ char *slurm_log_path(const char *log_folder, const char *job_id)
 
 void sbatch_words(const struct dispatch *dispatch, struct strvec *argv)
 {
-    const char *mail = json_get_text(dispatch->settings, "mail_type");
+    const json_t *script = settings_script(dispatch->settings);
+    const char *mail = script ? NULL : json_get_text(dispatch->settings, "mail_type");
+    bool is_array = dispatch->count > 1 || dispatch->elements;
     AUTO_FREE char *token = xformat("stint:%s", dispatch->token);
     AUTO_STRVEC parts = {0};
 
     strvec_add_all(argv, WORDS("sbatch", "--parsable"));
-    sbatch_request(dispatch->settings, argv);
+    add_options(dispatch->settings, argv);
     extend_option(argv, "--comment=", " ", token);
-    if (dispatch->count > 1) {
+    if (is_array) {
         AUTO_FREE char *throttle =
             dispatch->throttle ? xformat("%%%ld", dispatch->throttle) : xstrdup("");
-        strvec_format(argv, "--array=0-%ld%s", dispatch->count - 1, throttle);
+        if (dispatch->elements)
+            strvec_format(argv, "--array=%s%s", dispatch->elements, throttle);
+        else
+            strvec_format(argv, "--array=0-%ld%s", dispatch->count - 1, throttle);
         if (mail && !text_contains_any(mail, WORDS("NONE", "ARRAY_TASKS")))
             extend_option(argv, "--mail-type=", ",", "ARRAY_TASKS");
     }
@@ -124,12 +146,16 @@ void sbatch_words(const struct dispatch *dispatch, struct strvec *argv)
     }
     strvec_split(&parts, dispatch->log_folder, '%');
     AUTO_FREE char *escaped = strvec_join(&parts, "%%");
-    AUTO_FREE char *log = slurm_log_path(escaped, dispatch->count > 1 ? "%A_%a" : "%j");
+    AUTO_FREE char *log = slurm_log_path(escaped, is_array ? "%A_%a" : "%j");
     strvec_format(argv, "--output=%s", log);
     strvec_format(argv, "--error=%s", log);
-    strvec_format(argv, "--chdir=%s", dispatch->log_folder);
-    strvec_add_all(argv, WORDS("--open-mode=append", "/dev/stdin"));
-    strvec_add_all(argv, dispatch->command);
+    strvec_format(argv, "--chdir=%s", json_get_text_or(script, "chdir", dispatch->log_folder));
+    strvec_add(argv, "--open-mode=append");
+    strvec_add_owned(argv, script ? wrapper_path(dispatch) : xstrdup("/dev/stdin"));
+    if (script)
+        json_add_to_strvec(json_object_get(dispatch->settings, "args"), argv);
+    else
+        strvec_add_all(argv, dispatch->command);
 }
 
 static enum dispatch_result classify(const struct command_result *result)
@@ -166,6 +192,10 @@ enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_i
     AUTO_STRVEC env = {0};
     AUTO_RESULT result = {0};
 
+    bool is_script = settings_script(dispatch->settings);
+
+    if (is_script && wrapper_write(dispatch, err) < 0)
+        return DISPATCH_REFUSED;
     sbatch_words(dispatch, &argv);
     slurm_clean_environment(&env);
     struct command command = {.argv = strvec_words(&argv),
@@ -173,8 +203,13 @@ enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_i
                               .input = "#!/bin/sh\nexec \"$@\"\n",
                               .timeout = SBATCH_TIMEOUT,
                               .give_up_on = retrying};
-    if (command_run(&command, &result, err) < 0)
+    int status = command_run(&command, &result, err);
+    if (is_script)
+        wrapper_retire(dispatch);
+    if (status < 0) {
+        wrapper_explain_refusal(dispatch->settings, err);
         return classify(&result);
+    }
     *job_id = find_job_id(strbuf_text(&result.out));
     return *job_id ? DISPATCH_SENT : (error_set(err, "sbatch printed no job id"), DISPATCH_UNCLEAR);
 }

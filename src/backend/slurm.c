@@ -40,7 +40,8 @@ static void slurm_describe(const struct inquiry *inquiry, const struct dispatch 
     AUTO_FREE char *line = shell_join(strvec_words(&argv));
     json_set_text(facts, "cluster", json_get_text(inquiry->site, "cluster"));
     json_set_long(facts, "kill_wait", json_get_long(inquiry->site, "kill_wait"));
-    json_set_bool(facts, "array", dispatch->count > 1);
+    json_set_bool(facts, "array", dispatch->count > 1 || dispatch->elements);
+    json_set_text(facts, "elements", dispatch->elements);
     json_set_text(facts, "line", line);
 }
 
@@ -69,7 +70,8 @@ static enum dispatch_result slurm_send(struct inquiry *inquiry, const struct dis
     if (result == DISPATCH_UNCLEAR)
         job_id = search_for_token(dispatch->token);
     /* MaxArraySize has shrunk since it was cached, or max_array_tasks is lower. */
-    if (result == DISPATCH_REFUSED && dispatch->count > 1 && strstr(err->message, "job array"))
+    if (result == DISPATCH_REFUSED && dispatch->count > 1 && !dispatch->elements &&
+        strstr(err->message, "job array"))
         return DISPATCH_FULL;
     if (!job_id)
         return result;

@@ -126,6 +126,29 @@ void slurm_exclude_nodes(const char *job_id, const char *hosts)
     slurm_run(WORDS("scontrol", "update", job, list), SLURM_TIMEOUT, &result, NULL);
 }
 
+bool slurm_find_submitted(long session, double since, const char *name, const char *script,
+                          char **job_id)
+{
+    AUTO_FREE char *command = xformat("/%s", script);
+    AUTO_RESULT result = {0};
+    AUTO_STRVEC lines = {0};
+
+    if (slurm_run(WORDS("squeue", "--me", "--all", "--noheader", "--states=all",
+                        "--Format=JobID:|,AllocSID:|,SubmitTime:|,Name:|,Command:|"),
+                  SLURM_TIMEOUT, &result, NULL) < 0)
+        return false;
+    strvec_split(&lines, strbuf_text(&result.out), '\n');
+    for (size_t i = 0; i < lines.count && !*job_id; i++) {
+        AUTO_STRVEC fields = {0};
+        strvec_split(&fields, lines.items[i], '|');
+        if (fields.count > 4 && strtol(fields.items[1], NULL, 10) == session &&
+            strtod(fields.items[2], NULL) + 1 >= since &&
+            (text_equal(fields.items[3], name) || strstr(fields.items[4], command)))
+            *job_id = xstrdup(fields.items[0]);
+    }
+    return true;
+}
+
 /* Slurm shows "afterok:7_1(unfulfilled),afterok:9(unfulfilled)". NULL if `old` is not among them.
  */
 static char *replace_dependency(const char *shown, const char *old, const char *successor)

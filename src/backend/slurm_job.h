@@ -44,6 +44,13 @@ void slurm_cancel_job(const char *job_id);
 /* Works only once the job has been requeued, and replaces its list. */
 void slurm_exclude_nodes(const char *job_id, const char *hosts);
 
+/*
+ * Looks for a job called `name`, or with that script's name, that the process session `session`
+ * has submitted since `since`. False if Slurm does not answer. The caller frees `job_id`.
+ */
+bool slurm_find_submitted(long session, double since, const char *name, const char *script,
+                          char **job_id);
+
 /* Makes what `job_id` waits for name `successor` in place of `old`. */
 void slurm_repoint(const char *job_id, const char *old, const char *successor);
 

@@ -22,6 +22,7 @@ struct subcommand {
     const struct option *options;
     size_t most_words;
     bool takes_settings;
+    bool takes_scripts;
     unsigned refused_traits; /* Of the settings that it does not take. */
     /* The exit status, or -1 with `err` set. */
     int (*main)(struct invocation *call, struct error *err);

@@ -118,13 +118,23 @@ static int run_local_queue(struct job *job, struct error *err)
                                             : submission_open(&sub, &inquiry, job->plan.id, err);
 }
 
+static long run_of_element(const struct job *job, long element)
+{
+    if (ranges_size(&job->runs) == 1)
+        return ranges_at(&job->runs, 0);
+    if (plan_run_element(&job->plan, ranges_at(&job->runs, 0)) < 0)
+        return ranges_at(&job->runs, element);
+    RANGES_FOREACH (&job->runs, index)
+        if (plan_run_element(&job->plan, index) == element)
+            return index;
+    return -1;
+}
+
 static int supervise(struct job *job, struct error *err)
 {
-    long index = ranges_at(
-        &job->runs, ranges_size(&job->runs) > 1 ? env_own_number("SLURM_ARRAY_TASK_ID", -1) : 0);
-
     if (!settings_on_slurm(plan_stage_of(&job->plan, ranges_at(&job->runs, 0))->settings))
         return run_local_queue(job, err);
+    long index = run_of_element(job, env_own_number("SLURM_ARRAY_TASK_ID", -1));
     return index < 0 ? error_set(err, "this array element stands for no run")
                      : supervise_one(index, NULL, job);
 }

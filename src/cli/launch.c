@@ -125,8 +125,9 @@ static int reuse_earlier_stages(struct invocation *call, struct plan *plan, stru
         return 0;
     if (!number_parse(from, &id) || !store_has(&call->store, id))
         return error_usage(err, "--from takes the id of a submission, and there is no '%s'", from);
-    return submission_open(&earlier, &call->inquiry, id, err) < 0 ? -1
-                                                                  : plan_reuse(plan, &earlier, err);
+    if (submission_open(&earlier, &call->inquiry, id, err) < 0)
+        return -1;
+    return plan_reuse(plan, &earlier, option_is_set(&call->args, "dry-run"), err);
 }
 
 int launch_plan(struct invocation *call, struct plan *plan, bool attended, struct error *err)

@@ -9,6 +9,8 @@
 #include "cli/cli.h"
 #include "cli/manual.h"
 #include "node/container.h"
+#include "os/file.h"
+#include "spec/config.h"
 
 /* A closed standard stream would be filled by the next file that we open. */
 static void keep_standard_streams_open(void)
@@ -32,21 +34,30 @@ static const struct subcommand *find_command(const char *name, struct error *err
     return NULL;
 }
 
-static bool asks_for_help(const char *const *argv)
+/* A task's name beats a file's. */
+static bool names_a_script(const char *word)
 {
-    for (; *argv && !text_equal(*argv, "--"); argv++)
-        if (text_equal(*argv, "--help") || text_equal(*argv, "-h"))
-            return true;
-    return false;
+    AUTO_CONFIG config = {0};
+    AUTO_ERROR ignored = {0};
+
+    if (!file_exists(word) || file_is_folder(word))
+        return false;
+    return config_load(&config, &ignored) < 0 || !named_layers_find(&config.tasks, word);
 }
 
 static int call_command(const struct subcommand *command, const char *const *argv,
                         struct error *err)
 {
     struct invocation call = {.argv = argv, .inquiry.store = &call.store};
+
+    call.args.is_script = command->takes_scripts ? names_a_script : NULL;
     int status =
         arguments_parse(&call.args, argv + 1, command->options, command->takes_settings, err);
-
+    if (call.args.wants_help) {
+        help_print_command(command);
+        arguments_free(&call.args);
+        return 0;
+    }
     container_remove_orphans();
     if (!command->takes_settings)
         strvec_add_all(&call.args.words, strvec_words(&call.args.rest));
@@ -80,7 +91,7 @@ static int dispatch(const char *const *argv, struct error *err)
     const struct subcommand *command = find_command(name, err);
     if (!command)
         return -1;
-    if (!is_help && !asks_for_help(argv))
+    if (!is_help)
         return call_command(command, argv, err);
     help_print_command(command);
     return 0;

@@ -7,7 +7,7 @@ static int run_main(struct invocation *call, struct error *err)
 
 const struct subcommand run_command = {
     .name = "run",
-    .usage = "[TASK] [NAME=VALUES...] [OPTIONS] [-- COMMAND...]",
+    .usage = "[TASK] [NAME=VALUES...] [OPTIONS] [-- COMMAND... | SCRIPT ARGUMENTS...]",
     .summary = "Submit, stream the output and wait.",
     .details = "Ctrl-C cancels; a lost terminal leaves the runs going. For one run the exit status "
                "is the program's, 124 on timeout, "
@@ -17,5 +17,6 @@ const struct subcommand run_command = {
         (const struct option[]){OPTION_COMMANDS, OPTION_FROM, OPTION_DRY_RUN, OPTION_VERBOSE, {0}},
     .most_words = SIZE_MAX,
     .takes_settings = true,
+    .takes_scripts = true,
     .main = run_main,
 };

@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "cli/target.h"
+#include "model/script.h"
 #include "view/listing.h"
 #include "view/story.h"
 #include "view/table.h"
@@ -25,7 +26,8 @@ static void print_advice(const struct target *target, const json_t *rows)
     for (size_t i = 0; i < json_array_size(rows) && !advice.count; i++) {
         const json_t *row = json_array_get(rows, i);
         AUTO_JSON *settings = submission_run_settings(&target->sub, json_get_long(row, "index"));
-        use_advise(json_object_get(row, "attempts"), settings, &advice);
+        if (!settings_script(settings))
+            use_advise(json_object_get(row, "attempts"), settings, &advice);
         for (size_t j = 0; j < advice.count; j++) {
             fputs(j ? "" : "\n", stdout);
             print_line("advice for %s: %s", json_get_text(row, "id"), advice.items[j]);

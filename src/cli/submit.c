@@ -7,13 +7,15 @@ static int submit_main(struct invocation *call, struct error *err)
 
 const struct subcommand submit_command = {
     .name = "submit",
-    .usage = "[TASK] [NAME=VALUES...] [OPTIONS] [-- COMMAND...]",
+    .usage = "[TASK] [NAME=VALUES...] [OPTIONS] [-- COMMAND... | SCRIPT ARGUMENTS...]",
     .summary = "Submit and return.",
     .details = "Standard output is the submission's id alone. After a task's name, the words after "
-               "-- are extra arguments for it. "
+               "-- are extra arguments for it. Everything after the path of an sbatch script "
+               "belongs to the script. "
                "The exit status is 1 if the site's job limit left some runs for 'stint resume'.",
     .examples = "stint submit train lr=1e-3,3e-4 seed=0..4 -t 24h\nstint submit lr=0.1,0.2 -- "
-                "python train.py --lr {lr}\n./my_jobs.py | stint submit --commands -",
+                "python train.py --lr {lr}\nstint submit -t 4h job.sbatch arg1\n./my_jobs.py | "
+                "stint submit --commands -",
     .options = (const struct option[]){OPTION_COMMANDS,
                                        OPTION_FROM,
                                        OPTION_DRY_RUN,
@@ -22,5 +24,6 @@ const struct subcommand submit_command = {
                                        {0}},
     .most_words = SIZE_MAX,
     .takes_settings = true,
+    .takes_scripts = true,
     .main = submit_main,
 };

@@ -12,6 +12,7 @@ void journal_free(struct journal *journal)
         for (size_t j = 0; j < entry->batch_count; j++) {
             json_decref(entry->batches[j].facts);
             ranges_free(&entry->batches[j].runs);
+            ranges_free(&entry->batches[j].elements);
         }
         free(entry->batches);
         json_decref(entry->facts);
@@ -37,6 +38,7 @@ static void replay(struct entry *entry, json_t *event)
         struct batch *batch = APPEND(entry->batches, entry->batch_count);
         batch->facts = json_incref(event);
         ranges_parse(&batch->runs, runs);
+        ranges_parse(&batch->elements, json_get_text_or(event, "elements", ""));
     } else if (text_equal(kind, "finished")) {
         entry->finished = true;
     } else if (last &&
@@ -101,9 +103,18 @@ void journal_apply_overrides(const struct journal *journal, long round, long ind
             settings_merge(settings, json_object_get(journal->entries[i].facts, "overrides"));
 }
 
+long batch_element(const struct batch *batch, long index)
+{
+    long position = ranges_position(&batch->runs, index);
+
+    if (!json_get_bool(batch->facts, "array"))
+        return -1;
+    return batch->elements.count ? ranges_at(&batch->elements, position) : position;
+}
+
 char *batch_job_id(const struct batch *batch, const char *whole, long index)
 {
-    if (whole && json_get_bool(batch->facts, "array"))
-        return xformat("%s_%ld", whole, ranges_position(&batch->runs, index));
-    return xstrdup(whole);
+    long element = batch_element(batch, index);
+
+    return whole && element >= 0 ? xformat("%s_%ld", whole, element) : xstrdup(whole);
 }

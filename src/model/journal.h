@@ -14,10 +14,11 @@ enum batch_status {
     BATCH_REFUSED
 };
 
-/* The runs of one call to a scheduler. In an array, element N is the Nth of them. */
+/* The runs of one call to a scheduler. An array numbers them from 0, or as a script's did. */
 struct batch {
     json_t *facts; /* token, backend, cluster, array, line; later job, process or reason. */
     struct ranges runs;
+    struct ranges elements; /* The script's numbers, in the order of the runs. */
     enum batch_status status;
 };
 
@@ -55,5 +56,7 @@ bool journal_cancels(const struct journal *journal, long after_round, long index
 void journal_apply_overrides(const struct journal *journal, long round, long index,
                              json_t *settings);
 
+/* A run's element in the batch's array; -1 if that is no array. */
+long batch_element(const struct batch *batch, long index);
 /* "123" or "123_4" for a run of the batch, given the id of the whole. The caller frees it. */
 char *batch_job_id(const struct batch *batch, const char *whole, long index);

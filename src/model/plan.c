@@ -5,6 +5,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "model/script.h"
 #include "model/settings.h"
 #include "model/sweep.h"
 
@@ -144,6 +145,15 @@ json_t *plan_run_params(const struct plan *plan, long index)
     if (job)
         override_params(stage, job, params);
     return params;
+}
+
+long plan_run_element(const struct plan *plan, long index)
+{
+    AUTO_JSON *params =
+        settings_script(plan_stage_of(plan, index)->settings) ? plan_run_params(plan, index) : NULL;
+    long element;
+
+    return number_parse(json_get_text_or(params, ARRAY_PARAMETER, ""), &element) ? element : -1;
 }
 
 void plan_apply_host(const struct plan *plan, long index, const char *host, json_t *settings,

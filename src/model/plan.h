@@ -47,6 +47,8 @@ const struct stage *plan_stage_of(const struct plan *plan, long index);
 json_t *plan_job_at(const struct plan *plan, size_t position);
 json_t *plan_run_settings(const struct plan *plan, long index);
 json_t *plan_run_params(const struct plan *plan, long index);
+/* The run's index in its script's --array, or -1. */
+long plan_run_element(const struct plan *plan, long index);
 /* Lays the `per_host` entries that match `host` on a run's settings and parameters. */
 void plan_apply_host(const struct plan *plan, long index, const char *host, json_t *settings,
                      json_t *params);

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/script.h"
 #include "os/signals.h"
 
 const char *const memory_settings[] = {"mem", "mem_per_cpu", "mem_per_gpu", NULL};
@@ -108,6 +109,10 @@ struct shape settings_shape(const json_t *settings)
         shape.gpus_per_node = gpus_in_gres(json_get_text_or(settings, "gres", ""));
     if (text_equal(json_get_text(settings, "nproc_per_node"), "gpu"))
         shape.ranks_per_node = MAX(shape.gpus_per_node, 1);
+    if (settings_script(settings)) {
+        shape.nodes = shape.own_nodes = shape.ranks_per_node = 1;
+        shape.distributed = false;
+    }
     return shape;
 }
 
@@ -130,6 +135,12 @@ char *settings_master(const json_t *settings, long *port)
     return xstrndup(master + bracketed, length);
 }
 
+static bool is_never_warned(const json_t *settings)
+{
+    return settings_script(settings) && !json_object_get(settings, "warn") &&
+           !json_object_get(settings, "warn_signal");
+}
+
 double settings_warning_lead(const json_t *settings, double limit)
 {
     enum {
@@ -137,7 +148,7 @@ double settings_warning_lead(const json_t *settings, double limit)
         LONGEST = 15 * 60
     };
 
-    if (json_object_get(settings, "warn"))
+    if (json_object_get(settings, "warn") || is_never_warned(settings))
         return (double)settings_seconds(settings, "warn");
     /* A tenth of the limit, within bounds that leave most of a short limit for work. */
     return MIN(MAX(limit / 10, MIN(limit / 4, SHORTEST)), LONGEST);
@@ -147,5 +158,5 @@ int settings_warning_signal(const json_t *settings)
 {
     const char *name = json_get_text(settings, "warn_signal");
 
-    return name ? signal_parse(name) : SIGUSR1;
+    return name ? signal_parse(name) : is_never_warned(settings) ? 0 : SIGUSR1;
 }

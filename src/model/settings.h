@@ -31,6 +31,7 @@ struct shape {
     bool distributed;   /* The ranks get torch's variables. */
 };
 
+/* What stint starts. For an existing script that is one process, whatever Slurm gives it. */
 struct shape settings_shape(const json_t *settings);
 
 /* The host in `master`, which the caller frees, and its port. NULL if it is unset or malformed. */

@@ -97,8 +97,7 @@ bool run_job_ref(const struct run *run, struct job_ref *ref)
     ref->facts = json_incref(batch->facts);
     ref->token = xstrdup(json_get_text(batch->facts, "token"));
     ref->job_id = batch_job_id(batch, json_get_text(batch->facts, "job_id"), run->index);
-    if (json_get_bool(batch->facts, "array"))
-        ref->element = ranges_position(&batch->runs, run->index);
+    ref->element = batch_element(batch, run->index);
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "model/verdict.h"
 
+#include "model/script.h"
 #include "model/settings.h"
 
 static const char *const cause_names[] = {
@@ -13,6 +14,7 @@ struct policy policy_from_settings(const json_t *settings)
 {
     return (struct policy){
         .resumable = json_get_bool(settings, "resumable"),
+        .no_requeue = json_get_bool(settings_script(settings), "no_requeue"),
         .retries = settings_number(settings, "retries", 0),
         .max_attempts = settings_number(settings, "max_attempts", DEFAULT_MAX_ATTEMPTS),
     };
@@ -24,8 +26,10 @@ static enum verdict verdict_before_caps(const struct policy *policy, const struc
 
     if (end->cancelled)
         return VERDICT_CANCELLED;
-    if (end->asked || end->preempted || end->node_failed || end->requeued)
+    if (end->asked || end->requeued)
         return VERDICT_CONTINUE;
+    if (end->preempted || end->node_failed)
+        return policy->no_requeue && !policy->resumable ? VERDICT_FAILED : VERDICT_CONTINUE;
     if (end->time_limit || end->stalled || end->warned) {
         if (policy->resumable)
             return VERDICT_CONTINUE;
@@ -42,6 +46,8 @@ enum verdict verdict_after(const struct policy *policy, const struct attempt_end
 
     if (verdict_is_final(verdict))
         return verdict;
+    if (end->resubmitted)
+        return verdict == VERDICT_RETRY ? VERDICT_FAILED : VERDICT_TIMEOUT;
     if (end->attempts >= policy->max_attempts)
         return VERDICT_OUT_OF_ATTEMPTS;
     return end->idle_attempts >= IDLE_ATTEMPT_LIMIT ? VERDICT_NO_PROGRESS : verdict;

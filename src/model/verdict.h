@@ -36,6 +36,7 @@ enum verdict {
 
 struct policy {
     bool resumable;
+    bool no_requeue; /* An existing script has said that it must not start again. */
     long retries;
     long max_attempts;
 };
@@ -46,6 +47,7 @@ struct attempt_end {
     bool preempted;
     bool node_failed;
     bool requeued;
+    bool resubmitted; /* An existing script has submitted its own successor. */
     bool time_limit;
     bool stalled;
     bool warned;

@@ -10,12 +10,14 @@
 
 #include "base/text.h"
 #include "model/command.h"
+#include "model/script.h"
 #include "node/blocked.h"
 #include "node/oom.h"
 #include "node/page_cache.h"
 #include "node/port.h"
 #include "node/prelude.h"
 #include "node/ranks.h"
+#include "node/script_launch.h"
 #include "node/usage.h"
 #include "node/variables.h"
 #include "node/warning.h"
@@ -147,14 +149,24 @@ static void start_ranks(struct agent *agent, const json_t *start, const json_t *
 {
     AUTO_STRVEC argv = {0};
     AUTO_ERROR err = {0};
+    bool is_script = settings_script(settings);
 
-    run_command_words(settings, agent->run->params, &argv);
+    if (!is_script) {
+        run_command_words(settings, agent->run->params, &argv);
+    } else if (script_launch_prepare(agent->call, &argv, &agent->shell.env, &err) < 0) {
+        give_up(agent, 1, err.message);
+        return;
+    }
+    int in =
+        is_script ? script_open_streams(agent->call, &agent->shell.env, &agent->ranks) : STDIO_NULL;
+    AUTO_CLOSE opened = in == STDIO_NULL ? -1 : in;
     agent->phase = RUNNING;
     for (long i = 0; i < count; i++) {
         variables_for_rank(&agent->shell.env, agent->run, start, agent->call->node, i);
         struct spawn how = {.argv = strvec_words(&argv),
                             .env = &agent->shell.env,
                             .cwd = agent->shell.cwd,
+                            .in = in,
                             .prepare = shell_state_apply,
                             .context = &agent->shell};
         pid_t pid = ranks_spawn(&agent->ranks, i, how, &err);
@@ -163,6 +175,8 @@ static void start_ranks(struct agent *agent, const json_t *start, const json_t *
             return;
         }
         agent->ranks.items[i].pid = pid;
+        if (is_script)
+            node_tell_fact(agent->call, "session", json_integer(pid));
     }
 }
 
@@ -227,8 +241,12 @@ static void on_warn(struct agent *agent)
 
 static void look_for_handlers(struct agent *agent)
 {
-    size_t warned =
-        agent->phase >= RUNNING && !agent->stopping ? warning_deliver(&agent->warning) : 0;
+    bool is_due = agent->phase >= RUNNING && !agent->stopping;
+    bool as_sbatch = is_due && json_object_get(settings_script(agent->run->settings), "signal");
+    size_t warned = as_sbatch ? script_send_signal(agent->call, agent->ranks.items[0].pid,
+                                                   agent->warning.signal_number)
+                    : is_due  ? warning_deliver(&agent->warning)
+                              : 0;
     double now = clock_steady();
 
     if (warned) {
@@ -236,7 +254,7 @@ static void look_for_handlers(struct agent *agent)
         log_note(agent->ranks.log, 0, "time to save and leave: sent %s to %zu process%s",
                  signal_name(agent->warning.signal_number), warned, warned > 1 ? "es" : "");
     }
-    agent->look_at = now + MIN(0.1 + (now - agent->warned_at) / 50, 5);
+    agent->look_at = as_sbatch ? INFINITY : now + MIN(0.1 + (now - agent->warned_at) / 50, 5);
 }
 
 static void record_blocked(struct agent *agent)
@@ -287,6 +305,8 @@ static void read_messages(struct agent *agent)
             on_abort(agent);
         else if (message_is(message, "warn"))
             on_warn(agent);
+        else if (message_is(message, "signal") && agent->ranks.items[0].pid)
+            kill(agent->ranks.items[0].pid, (int)json_get_long(message, "number"));
         else if (message_is(message, "stop"))
             on_stop(agent, message);
     }
@@ -431,6 +451,7 @@ int agent_layer(struct node_call *call)
         .usage = usage_start(call),
         .oom_kills_before = oom_kill_count(),
         .warning.signal_number = settings_warning_signal(call->run->settings),
+        .warning.through_srun = settings_script(call->run->settings),
         .look_at = INFINITY,
         .flush_at = INFINITY,
         .terminate_at = INFINITY,

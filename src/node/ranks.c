@@ -41,6 +41,8 @@ void ranks_close(struct ranks *ranks)
             fd_close(&ranks->items[i].writers[stream]);
         }
     }
+    for (int stream = 0; ranks->has_copies && stream < 2; stream++)
+        fd_close(&ranks->copies[stream]);
     if (ranks->log)
         log_writer_close(ranks->log);
     free(ranks->items);
@@ -88,8 +90,9 @@ static ssize_t copy_once(struct ranks *ranks, long local_rank, enum log_stream s
     if (got <= 0)
         return 0;
     log_write(ranks->log, local_rank, stream, ranks->buffer, (size_t)got);
-    /* Wide pipes count against a limit for each user, so only a rank that fills its pipe gets one.
-     */
+    if (ranks->has_copies && ranks->copies[stream] >= 0)
+        fd_write_all(ranks->copies[stream], ranks->buffer, (size_t)got);
+    /* Wide pipes count against a limit for each user, so only a full pipe is widened. */
     if (got == USUAL_PIPE && fcntl(rank->readers[stream], F_GETPIPE_SZ) < WIDE_PIPE)
         fcntl(rank->readers[stream], F_SETPIPE_SZ, WIDE_PIPE);
     if (stream == LOG_ERR) {

@@ -19,6 +19,8 @@ struct ranks {
     long count;
     struct log_writer *log;
     char *buffer;
+    bool has_copies;
+    int copies[2]; /* Files that get the output too, by stream; -1 for none. */
 };
 
 /* Takes `log` over. */

@@ -1,5 +1,6 @@
 #include "node/variables.h"
 
+#include "model/script.h"
 #include "model/template.h"
 #include "node/python_hook.h"
 #include "os/environment.h"
@@ -70,7 +71,8 @@ static long thread_share(const struct assignment *run, const json_t *begin)
 
 void variables_after_setup(struct strvec *env, const struct assignment *run, const json_t *begin)
 {
-    long threads = thread_share(run, begin);
+    bool is_script = settings_script(run->settings);
+    long threads = is_script ? 0 : thread_share(run, begin);
 
     if (threads && !env_get(env, "OMP_NUM_THREADS"))
         env_set_number(env, "OMP_NUM_THREADS", threads);
@@ -79,7 +81,7 @@ void variables_after_setup(struct strvec *env, const struct assignment *run, con
     if (plan_snapshot(run->plan))
         python_hook_enable(env);
     /* So that a program's own srun does not wait for the step that it runs in. */
-    if (settings_on_slurm(run->settings))
+    if (settings_on_slurm(run->settings) && !is_script)
         env_set(env, "SLURM_OVERLAP", "1");
 }
 

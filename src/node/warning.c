@@ -54,7 +54,9 @@ size_t warning_deliver(struct warning *warning)
     for (size_t i = 0; i < family.count; i++) {
         const struct process_info *process = &family.members[i];
         if (!was_passed(&warning->passed, process) && !has_parent_in(&passed, process)) {
-            if (process->state == 'Z' || !handles(process->pid, warning->signal_number) ||
+            bool passes_it_on = warning->through_srun && strcmp(process->name, "srun") == 0;
+            if (process->state == 'Z' ||
+                !(passes_it_on || handles(process->pid, warning->signal_number)) ||
                 kill(process->pid, warning->signal_number) < 0)
                 continue;
             warned++;

@@ -8,6 +8,7 @@
 
 struct warning {
     int signal_number;
+    bool through_srun;    /* Which passes it on to tasks that we cannot see. */
     struct family passed; /* Already warned, below one that was, or not part of the program. */
 };
 

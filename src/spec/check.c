@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/script.h"
 #include "model/settings.h"
 #include "model/sweep.h"
 
@@ -97,9 +98,9 @@ int settings_check(const json_t *settings, const json_t *places, struct error *e
             json_get_text(settings, "warn"), json_get_text(settings, "time"));
     if (json_object_get(settings, "ref") && json_is_false(json_object_get(settings, "snapshot")))
         return refuse(places, "ref", err, "ref needs a snapshot; drop it or --no-snapshot");
-    return check_zip(settings, places, err) < 0 || check_joining(settings, places, err) < 0
-               ? -1
-               : check_shape(settings, places, err);
+    return check_zip(settings, places, err) < 0 || check_joining(settings, places, err) < 0 ? -1
+           : settings_script(settings)                                                      ? 0
+                                       : check_shape(settings, places, err);
 }
 
 void settings_note_mistakes(const json_t *settings)

@@ -84,13 +84,24 @@ static int refuse_unknown(const struct flag *flag, const struct option *options,
 
     for (; options && options->name; options++)
         strvec_format(&names, "--%s", options->name);
-    AUTO_FREE char *advice = suggestion(flag->typed, strvec_words(&names));
-    if (!*advice && takes_settings)
-        string_replace(&advice, setting_advice(flag->typed, true));
+    AUTO_FREE char *advice = takes_settings ? setting_advice(flag->typed, &names)
+                                            : suggestion(flag->typed, strvec_words(&names));
     if (!*advice)
         string_replace(&advice, xstrdup(takes_settings ? "; the program's own options go after --"
                                                        : "; see --help"));
     return error_usage(err, "unknown option '%s'%s", flag->typed, advice);
+}
+
+/* The refusal stays in `err`, for the case that no script follows. */
+static int keep_for_script(struct arguments *args, const char *const **argv)
+{
+    size_t before = args->sbatch.count;
+    int taken = args->is_script ? directives_add(&args->sbatch, *argv, **argv, NULL) : -1;
+
+    if (taken < 0 || !args->sbatch.items[before].name)
+        return -1;
+    *argv += taken - 1;
+    return 0;
 }
 
 static int parse_flag(struct arguments *args, const char *const **argv,
@@ -102,8 +113,10 @@ static int parse_flag(struct arguments *args, const char *const **argv,
     const struct setting *setting =
         takes_settings && !option ? find_setting(&flag, &negated) : NULL;
 
-    if (!option && !setting)
-        return refuse_unknown(&flag, options, takes_settings, err);
+    if (!option && !setting) {
+        refuse_unknown(&flag, options, takes_settings, err);
+        return keep_for_script(args, argv);
+    }
     const char *placeholder = option ? option->placeholder : setting->placeholder;
     const char *value = flag.attached;
     if (placeholder && !value) {
@@ -130,13 +143,19 @@ int arguments_parse(struct arguments *args, const char *const *argv, const struc
     args->settings = layer_new();
     for (; *argv; argv++) {
         const char *word = *argv;
-        if (text_equal(word, "--")) {
+        args->has_script =
+            args->is_script && !args->words.count && *word != '-' && args->is_script(word);
+        if (args->has_script)
+            strvec_add(&args->words, word);
+        if (args->has_script || text_equal(word, "--")) {
             args->has_rest = true;
             strvec_add_all(&args->rest, argv + 1);
             break;
         }
         int result = 0;
-        if (word[0] == '-' && word[1])
+        if (text_equal(word, "--help") || text_equal(word, "-h"))
+            args->wants_help = true;
+        else if (word[0] == '-' && word[1])
             result = parse_flag(args, &argv, options, takes_settings, err);
         else if (takes_settings && strcspn(word, "=") < strcspn(word, "/"))
             result = set_from_text(&args->settings, setting_find("params"), word, word, err);
@@ -145,11 +164,15 @@ int arguments_parse(struct arguments *args, const char *const *argv, const struc
         if (result < 0)
             return -1;
     }
+    if (args->sbatch.count && !args->has_script)
+        return -1;
+    error_clear(err);
     return 0;
 }
 
 void arguments_free(struct arguments *args)
 {
+    directives_free(&args->sbatch);
     json_decref(args->options);
     layer_free(&args->settings);
     strvec_free(&args->words);

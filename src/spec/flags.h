@@ -2,6 +2,7 @@
 #pragma once
 
 #include "spec/layer.h"
+#include "spec/sbatch_options.h"
 
 struct option {
     const char *name; /* Without dashes. NULL ends a table. */
@@ -14,8 +15,12 @@ struct arguments {
     json_t *options; /* By name: the text given, or true. */
     struct layer settings;
     struct strvec words;
-    struct strvec rest; /* After "--". */
+    struct strvec rest; /* After "--", or after a script. */
     bool has_rest;
+    bool has_script;          /* The first word is the path of one. */
+    struct directives sbatch; /* Options that only sbatch knows, for that script. */
+    bool wants_help;
+    bool (*is_script)(const char *word); /* Set by the caller, for a command that takes scripts. */
 };
 
 #define AUTO_ARGUMENTS CLEANUP(arguments_free) struct arguments

@@ -102,7 +102,7 @@ int layer_read(struct layer *layer, const struct node *map, struct error *err)
         if (text_after(key->text, "x-"))
             continue;
         if (!setting) {
-            AUTO_FREE char *advice = setting_advice(key->text, false);
+            AUTO_FREE char *advice = setting_advice(key->text, NULL);
             return node_error(key, err, "unknown setting '%s'%s", key->text,
                               *advice ? advice : "; 'stint submit --help' lists them");
         }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/script.h"
 #include "model/settings.h"
 #include "model/template.h"
 #include "os/environment.h"
@@ -10,6 +11,7 @@
 #include "os/path.h"
 #include "spec/check.h"
 #include "spec/job_list.h"
+#include "spec/script.h"
 #include "spec/stages.h"
 
 /* One stage while it is put together. */
@@ -143,7 +145,11 @@ static int draft_begin(struct draft *draft, const struct config *config, const s
         draft_add_profile(draft, config, profile, err) < 0 ||
         draft_add(draft, "task", task, config_root(config), err) < 0)
         return -1;
-    return draft_add(draft, "flags", flags, config->cwd, err);
+    if (json_get_text(flags->values, "profile"))
+        script_move_to_profile(draft->layers);
+    if (draft_add(draft, "flags", flags, config->cwd, err) < 0)
+        return -1;
+    return script_fit_layers(draft->layers, draft->places, err);
 }
 
 static int refuse_unknown_task(const struct config *config, const char *word, struct error *err)
@@ -152,6 +158,8 @@ static int refuse_unknown_task(const struct config *config, const char *word, st
 
     named_layers_names(&config->tasks, &names);
     AUTO_FREE char *advice = suggestion(word, strvec_words(&names));
+    if (!*advice && strpbrk(word, "./"))
+        return error_usage(err, "there is no task and no script '%s'", word);
     if (*advice)
         return error_usage(err, "unknown task '%s'%s", word, advice);
     return error_usage(err, "unknown task '%s'; %sto run a program, put -- before it", word,
@@ -249,7 +257,7 @@ static int check_request(const struct config *config, const struct arguments *ar
     const char *word = strvec_words(&args->words)[0];
     bool listed = option_is_set(args, "commands");
 
-    if (word && !named_layers_find(&config->tasks, word))
+    if (word && !args->has_script && !named_layers_find(&config->tasks, word))
         return refuse_unknown_task(config, word, err);
     if (args->words.count > 1)
         return error_usage(err, "unexpected '%s'; a task's extra arguments go after --",
@@ -265,18 +273,23 @@ static int check_request(const struct config *config, const struct arguments *ar
 int plan_from_arguments(struct plan *plan, const struct config *config,
                         const struct arguments *args, struct error *err)
 {
-    const char *task = strvec_words(&args->words)[0];
+    const char *word = strvec_words(&args->words)[0];
+    const char *task = args->has_script ? NULL : word;
     const char *list = option_text(args, "commands");
     CLEANUP(draft_free) struct draft draft = {0};
+    AUTO_LAYER script = {0};
 
     if (check_request(config, args, err) < 0 ||
-        draft_begin(&draft, config, named_layers_find(&config->tasks, task), &args->settings, err) <
-            0)
+        (args->has_script && script_to_layer(&script, word, config->cwd, &args->sbatch, err) < 0) ||
+        draft_begin(&draft, config,
+                    args->has_script ? &script : named_layers_find(&config->tasks, task),
+                    &args->settings, err) < 0)
         return -1;
     json_set_text(draft.layers, "name", task);
     json_t *flags = json_object_get(draft.layers, "flags");
-    if (task) {
-        name_by_default(draft.layers, task);
+    if (word) {
+        AUTO_FREE char *name = text_printable(task ? task : path_name(word));
+        name_by_default(draft.layers, name);
         json_object_set_new(flags, "args", json_words(strvec_words(&args->rest)));
     } else if (!list) {
         AUTO_FREE char *name = name_of_command(&args->rest);
@@ -348,11 +361,13 @@ static int override_stage(struct draft *draft, const json_t *given, const struct
 
     if (profile && draft_add_profile(draft, config, profile, err) < 0)
         return -1;
-    if (profile)
+    if (profile) {
         json_object_del(flags, "backend");
+        script_move_to_profile(draft->layers);
+    }
     add_flags(flags, given);
     json_object_del(draft->layers, "flow");
-    return 0;
+    return script_fit_layers(draft->layers, draft->places, err);
 }
 
 int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
@@ -407,13 +422,23 @@ json_t *settings_today(const struct plan *old, const struct config *config, stru
     const char *name = json_get_text(layers, "name");
     const struct layer *task = named_layers_find(&config->tasks, name);
     const json_t *resolved = json_object_get(layers, "resolved");
+    const char *path = json_get_text(settings_script(json_object_get(layers, "task")), "path");
+    AUTO_FREE char *cwd =
+        path_join(plan_project(old), json_get_text_or(old->head, "subfolder", ""));
     AUTO_LAYER flags = layer_new();
+    AUTO_LAYER script = {0};
     CLEANUP(draft_free) struct draft draft = {0};
 
+    if (path && script_to_layer(&script, path, cwd, &(struct directives){0}, err) < 0)
+        return NULL;
+    if (path)
+        json_object_set(script.values, "run",
+                        json_object_get(json_object_get(layers, "task"), "run"));
     if (name && !task)
         return error_usage(err, "task '%s' is no longer in " CONFIG_NAME, name), NULL;
-    json_set_text(flags.values, "profile", json_get_text(resolved, "profile"));
-    if (draft_begin(&draft, config, task, &flags, err) < 0)
+    if (!path || json_object_get(json_object_get(layers, "flags"), "profile"))
+        json_set_text(flags.values, "profile", json_get_text(resolved, "profile"));
+    if (draft_begin(&draft, config, path ? &script : task, &flags, err) < 0)
         return NULL;
     name_by_default(draft.layers, name ? name : plan_name(old));
     json_object_set(draft.layers, "flags", json_object_get(layers, "flags"));

@@ -164,8 +164,9 @@ char *setting_flag(const char *name)
     return flag;
 }
 
-char *setting_advice(const char *name, bool as_flag)
+char *setting_advice(const char *name, const struct strvec *options)
 {
+    bool as_flag = options;
     AUTO_STRVEC names = {0};
 
     if (text_after(name + strspn(name, "-"), "ntasks") || text_equal(name, "-n"))
@@ -175,5 +176,7 @@ char *setting_advice(const char *name, bool as_flag)
         if (!as_flag || !(setting->traits & NO_FLAG))
             strvec_add_owned(&names,
                              as_flag ? setting_flag(setting->name) : xstrdup(setting->name));
+    if (options)
+        strvec_add_all(&names, strvec_words(options));
     return suggestion(name, strvec_words(&names));
 }

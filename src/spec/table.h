@@ -53,5 +53,8 @@ extern const struct setting setting_table[];
 const struct setting *setting_find(const char *name);
 /* "gpus_per_node" as "--gpus-per-node". The caller frees it. */
 char *setting_flag(const char *name);
-/* What to add to "unknown setting 'name'". The caller frees it. */
-char *setting_advice(const char *name, bool as_flag);
+/*
+ * What to add to "unknown setting 'name'". For a flag, `options` are the command's own; for a key
+ * it is NULL. The caller frees it.
+ */
+char *setting_advice(const char *name, const struct strvec *options);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "model/pipeline.h"
+#include "model/script.h"
 #include "model/template.h"
 #include "os/environment.h"
 #include "os/path.h"
@@ -45,6 +46,8 @@ struct assignment assignment_new(const struct store *store, const struct plan *p
     add_needed_folders(&run);
     run.cwd = path_join(run.frozen ? run.folder : plan_project(plan),
                         json_get_text_or(plan->head, "subfolder", ""));
+    if (settings_script(run.settings))
+        string_replace(&run.cwd, xstrdup(json_get_text(settings_script(run.settings), "chdir")));
     return run;
 }
 

@@ -5,6 +5,7 @@
 #include "backend/machine.h"
 #include "base/text.h"
 #include "model/command.h"
+#include "model/script.h"
 #include "model/settings.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -122,7 +123,7 @@ void advise_on_settings(const struct store *store, const struct plan *plan, bool
                  "own");
         return;
     }
-    if (mail && !strstr(mail, "NONE") && plan->run_count > MANY_MAILS)
+    if (mail && !settings_script(settings) && !strstr(mail, "NONE") && plan->run_count > MANY_MAILS)
         note("warning: mail comes for each of the %ld runs; --mail-type FAIL or NONE sends less",
              plan->run_count);
     if (!json_object_get(settings, "runs_dir"))

@@ -43,6 +43,15 @@ static char *group_key(const struct plan *plan, long index, const json_t *settin
                     : TAKE(request);
 }
 
+/* A script's array keeps its own numbers, so a sweep over it needs an array for each point. */
+static bool repeats_element(const struct plan *plan, const struct group *group, long index)
+{
+    long element = settings_on_slurm(group->settings) ? plan_run_element(plan, index) : -1;
+
+    return element >= 0 &&
+           element <= plan_run_element(plan, group->runs.spans[group->runs.count - 1].last);
+}
+
 static bool is_full(const struct group *group, const struct inquiry *inquiry)
 {
     const struct backend *backend = backend_of(group->settings);
@@ -100,7 +109,8 @@ int groups_make(struct groups *groups, const struct submission *sub, const struc
                            : -1;
         }
         size_t at = (size_t)json_get_long(open_groups, key);
-        if (!at || is_full(&groups->items[at - 1], inquiry)) {
+        if (!at || is_full(&groups->items[at - 1], inquiry) ||
+            repeats_element(&sub->plan, &groups->items[at - 1], index)) {
             struct group *group = APPEND(groups->items, groups->count);
             group->settings = json_incref(settings);
             group->stage = plan_stage_of(&sub->plan, index)->first;

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "model/pipeline.h"
+#include "model/script.h"
 #include "model/settings.h"
 #include "os/clock.h"
 #include "os/folder.h"
@@ -17,6 +18,7 @@
 #include "submit/data_prepare.h"
 #include "submit/environment_prepare.h"
 #include "submit/reconcile.h"
+#include "submit/script_prepare.h"
 
 enum {
     RECENT_SUBMISSIONS = 25
@@ -92,8 +94,9 @@ static int freeze(const struct store *store, struct plan *plan, bool keep, struc
     if (json_object_get(plan->head, "rerun_of")) {
         if (plan_snapshot(plan))
             return snapshot_load(store, plan_snapshot(plan), &scan->manifest, err);
-        note("submission %ld was not frozen, so this runs today's code",
-             json_get_long(plan->head, "rerun_of"));
+        note("submission %ld was not frozen, so this runs today's code%s",
+             json_get_long(plan->head, "rerun_of"),
+             settings_script(plan->stages[0].settings) ? ", under the script as it was" : "");
         return 0;
     }
     if (!settings)
@@ -120,8 +123,8 @@ static int prepare_stages(const struct store *store, struct plan *plan, const st
                                         json_ensure_object((json_t *)stage->layers, "resolved"),
                                         .dry_run = !keep,
                                         .follows_others = stage_follows_others(stage)};
-        if (data_prepare(&request, err) < 0 || container_prepare(&request, err) < 0 ||
-            environment_prepare(&request, err) < 0)
+        if (script_prepare(&request, err) < 0 || data_prepare(&request, err) < 0 ||
+            container_prepare(&request, err) < 0 || environment_prepare(&request, err) < 0)
             return -1;
     }
     return plan_index(plan, err);

@@ -3,6 +3,8 @@
 #include "model/pipeline.h"
 #include "os/file.h"
 #include "store/records.h"
+#include "store/checkout.h"
+#include "store/objects.h"
 
 static char *identity_of(const struct plan *plan, long index)
 {
@@ -31,9 +33,24 @@ static bool follows_only_reused(const struct plan *plan, long index)
     return true;
 }
 
-int plan_reuse(struct plan *plan, const struct submission *earlier, struct error *err)
+/* It was cleared out when the run's own dependants ended, and the new ones may read it. */
+static int restore_code(const struct submission *earlier, long index, struct manifest *code, struct error *err)
+{
+    const struct plan *plan = &earlier->plan;
+    AUTO_FREE char *folder = run_folder(plan, index);
+
+    if (!plan_snapshot(plan) || plan_reused(plan, index) ||
+        json_is_false(json_object_get(plan_stage_of(plan, index)->settings, "snapshot")))
+        return 0;
+    if (!code->count && snapshot_load(earlier->store, plan_snapshot(plan), code, err) < 0)
+        return -1;
+    return checkout_restore(earlier->store, code, plan_project(plan), folder, err);
+}
+
+int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run, struct error *err)
 {
     AUTO_JSON *completed = json_object();
+    AUTO_MANIFEST code = {0};
     json_t *reused = json_ensure_object(plan->head, "reused");
 
     for (long index = 1; index <= earlier->plan.run_count; index++) {
@@ -42,13 +59,17 @@ int plan_reuse(struct plan *plan, const struct submission *earlier, struct error
         AUTO_FREE char *id = xformat("%ld.%ld", earlier->plan.id, index);
         if (earlier->runs[index - 1].state == STATE_COMPLETED && file_is_folder(folder))
             json_object_set_new_nocheck(completed, identity,
-                                        json_pack("{ssso}", "id", id, "dir", json_text(folder)));
+                                        json_pack("{sssosI}", "id", id, "dir", json_text(folder), "index", (json_int_t)index));
     }
     for (long index = 1; index < plan_stage_of(plan, plan->run_count)->first; index++) {
         AUTO_FREE char *identity = identity_of(plan, index);
         AUTO_FREE char *key = xformat("%ld", index);
-        if (follows_only_reused(plan, index))
-            json_object_set(reused, key, json_object_get(completed, identity));
+        json_t *found = json_object_get(completed, identity);
+        if (!found || !follows_only_reused(plan, index))
+            continue;
+        json_object_set(reused, key, found);
+        if (!dry_run && restore_code(earlier, json_get_long(found, "index"), &code, err) < 0)
+            return -1;
     }
     if (!json_object_size(reused))
         return error_usage(err,

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "model/pipeline.h"
+#include "model/script.h"
 #include "model/settings.h"
 #include "node/python_hook.h"
 #include "os/clock.h"
@@ -76,7 +77,12 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
     const struct backend *backend = backend_of(settings);
     AUTO_JSON *event = event_new("sending");
     AUTO_STRVEC command = {0};
+    AUTO_RANGES elements = {0};
 
+    if (settings_on_slurm(settings) && json_object_get(settings_script(settings), "array"))
+        RANGES_FOREACH (runs, index)
+            ranges_add(&elements, plan_run_element(&sender->sub->plan, index));
+    AUTO_FREE char *element_list = elements.count ? ranges_format(&elements) : NULL;
     string_replace(&sender->token, unique_token(16));
     supervisor_words(sender->request->program, sender->sub, (long)sender->number, runs, &command);
     struct dispatch dispatch = {.settings = settings,
@@ -84,6 +90,7 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
                                 .command = strvec_words(&command),
                                 .log_folder = sender->log_folder,
                                 .count = ranges_size(runs),
+                                .elements = element_list,
                                 .throttle = throttle,
                                 .needs = &sender->needs,
                                 .after = after};
@@ -98,7 +105,7 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
     if (result == DISPATCH_SENT) {
         sender->sent += dispatch.count;
         announce(sender, runs, event);
-        struct batch batch = {.facts = event, .runs = *runs};
+        struct batch batch = {.facts = event, .runs = *runs, .elements = elements};
         RANGES_FOREACH (runs, index)
             string_replace(&sender->jobs[index - 1],
                            sender->sub->plan.stage_count > 1

@@ -9,6 +9,7 @@
 
 #include "backend/sbatch.h"
 #include "base/hostlist.h"
+#include "model/script.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
@@ -102,11 +103,15 @@ void allocation_close(struct supervisor *self)
 static void set_times(struct supervisor *self, double start, double end)
 {
     double lead = settings_warning_lead(self->run.settings, end - start);
-    double reserve = self->on_slurm ? slurm_time_reserve(end - start, lead) : 0;
+    /* A script that is not to be continued has all of its time, as under plain sbatch. */
+    bool reserves = self->on_slurm && (!settings_script(self->run.settings) ||
+                                       json_get_bool(self->run.settings, "resumable"));
+    double reserve = reserves ? slurm_time_reserve(end - start, lead) : 0;
 
-    self->times = (struct timetable){.warn_at = INFINITY,
-                                     .deadline = INFINITY,
-                                     .grace = self->on_slurm ? reserve / 2 : LOCAL_GRACE};
+    self->times = (struct timetable){
+        .warn_at = INFINITY,
+        .deadline = INFINITY,
+        .grace = reserves ? reserve / 2 : MAX(self->kill_wait - LOCAL_GRACE, LOCAL_GRACE)};
     if (end <= start)
         return;
     self->times.deadline = end - reserve;

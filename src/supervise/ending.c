@@ -137,6 +137,10 @@ json_t *ending_event(const struct supervisor *self, const struct findings *found
     AUTO_STRBUF reason = {0};
 
     describe_cause(&reason, self, found);
+    if (found->own_successor)
+        strbuf_format(&reason, ", and has resubmitted itself as job %s", found->own_successor);
+    else if (verdict == VERDICT_FAILED && (found->end.preempted || found->end.node_failed))
+        strbuf_add_text(&reason, ", and the script has --no-requeue");
     if (verdict == VERDICT_OUT_OF_ATTEMPTS)
         strbuf_format(&reason, ", and that was the last of %ld attempts (max_attempts)",
                       found->end.attempts);

@@ -19,6 +19,7 @@ void findings_free(struct findings *found)
 {
     free(found->problem);
     free(found->master);
+    free(found->own_successor);
     free(found->done);
     free(found->ready);
     free(found->summary);

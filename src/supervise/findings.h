@@ -22,6 +22,7 @@ struct findings {
     long problem_node;
     json_t *blocked; /* At a stall: [{rank, on}]. */
     struct strvec bad_hosts;
+    char *own_successor; /* The job that an existing script has submitted itself as. */
     char *master;
     long port;
     char *summary; /* Of the trials, in place of the last one's exit. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "model/script.h"
 #include "node/container.h"
 #include "node/node.h"
 #include "os/family.h"
@@ -45,7 +46,9 @@ static pid_t fork_agent(struct fleet *fleet, struct supervisor *self, int in, in
 
 int fleet_start(struct fleet *fleet, struct supervisor *self, struct error *err)
 {
-    size_t count = self->on_slurm ? 1 : (size_t)self->run.shape.own_nodes;
+    /* An existing script runs where the batch script does, and starts its own steps. */
+    bool as_step = self->on_slurm && !settings_script(self->run.settings);
+    size_t count = as_step ? 1 : (size_t)self->run.shape.own_nodes;
 
     while (fleet->count < count) {
         int down[2];
@@ -54,8 +57,8 @@ int fleet_start(struct fleet *fleet, struct supervisor *self, struct error *err)
             return error_errno(err, "cannot start an agent");
         struct link *link = APPEND(fleet->links, fleet->count);
         link->channel = (struct channel){.in = up[0], .out = down[1]};
-        link->pid = self->on_slurm ? start_step(self, down[0], up[1], err)
-                                   : fork_agent(fleet, self, down[0], up[1], err);
+        link->pid = as_step ? start_step(self, down[0], up[1], err)
+                            : fork_agent(fleet, self, down[0], up[1], err);
         close(down[0]);
         close(up[1]);
         if (link->pid < 0)

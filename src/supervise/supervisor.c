@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "model/admission.h"
+#include "model/script.h"
 #include "model/state.h"
 #include "os/clock.h"
 #include "os/environment.h"
@@ -205,6 +206,23 @@ static void add_outside_causes(struct supervisor *self, struct findings *found)
     found->end.cancelled = found->end.cancelled || allocation_is_cancelled(self);
 }
 
+static void look_for_own_successor(struct supervisor *self, struct findings *found,
+                                   const json_t *start)
+{
+    const json_t *settings = self->run.settings;
+    long session = json_get_long(json_array_get(found->nodes, 0), "session");
+    struct policy policy = policy_from_settings(settings);
+    bool would_go_on = !verdict_is_final(verdict_after(&policy, &found->end));
+
+    while (self->on_slurm && session &&
+           !slurm_find_submitted(
+               session, json_get_double(start, "started"), json_get_text(settings, "job_name"),
+               json_get_text(settings_script(settings), "name"), &found->own_successor) &&
+           would_go_on)
+        allocation_pause(self, LAUNCH_PAUSE);
+    found->end.resubmitted = found->own_successor;
+}
+
 static json_t *run_attempt(struct supervisor *self, const json_t *start, struct manifest *code)
 {
     AUTO_FINDINGS found = findings_new(self->run.shape);
@@ -217,6 +235,7 @@ static json_t *run_attempt(struct supervisor *self, const json_t *start, struct 
     else if (!allocation_is_cancelled(self) && self->terminated_at == 0)
         (self->on_terminal ? foreground_attempt : launch_and_watch)(self, &found);
     add_outside_causes(self, &found);
+    look_for_own_successor(self, &found, start);
     enum verdict verdict = judge(self, &found, start, &idle);
     return ending_event(self, &found, verdict, idle);
 }

@@ -8,6 +8,7 @@
 
 #include "backend/sbatch.h"
 #include "base/text.h"
+#include "model/script.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
@@ -216,12 +217,23 @@ static void on_term(struct watch *watch)
     record_cause(watch, allocation_interruption(self));
 }
 
+/* `scancel --batch --signal` is meant for the script. */
+static void pass_signal_on(struct watch *watch, int number)
+{
+    json_t *message = message_new("signal");
+
+    json_set_long(message, "number", number);
+    fleet_broadcast(&watch->fleet, message);
+}
+
 static void read_signals(struct watch *watch)
 {
     for (int number; (number = signals_next(watch->self->signals));) {
         allocation_note_signal(watch->self, number);
         watch->wants_probe = watch->wants_probe || number == SLURM_NUDGE_SIGNAL;
-        if (number == SIGUSR1 && !watch->warning_sent)
+        if ((number == SIGUSR1 || number == SIGUSR2) && settings_script(watch->self->run.settings))
+            pass_signal_on(watch, number);
+        else if (number == SIGUSR1 && !watch->warning_sent)
             send_warning(watch);
     }
     if (watch->self->terminated_at > 0 && !watch->term_handled)

@@ -28,6 +28,9 @@ static json_t *flatten(const json_t *settings)
 
     json_object_foreach ((json_t *)settings, key, value) {
         json_object_foreach (value, name, member) {
+            /* The rest of a script follows from its text. */
+            if (text_equal(key, "script") && !text_equal(name, "text"))
+                continue;
             AUTO_FREE char *full = xformat("%s.%s", key, name);
             AUTO_FREE char *text = text_equal(key, "params") && json_is_array(member)
                                        ? sweep_format(member)
@@ -105,6 +108,33 @@ static char *content_path(const struct store *store, const struct version *versi
                               : object_path(store, &item->hash);
 }
 
+static void print_lines_only_in(const json_t *change, const char *side, const char *other,
+                                char mark)
+{
+    AUTO_STRVEC lines = {0};
+    AUTO_STRVEC others = {0};
+
+    strvec_split(&lines, json_get_text_or(change, side, ""), '\n');
+    strvec_split(&others, json_get_text_or(change, other, ""), '\n');
+    strvec_sort(&others);
+    for (size_t i = 0; i < lines.count; i++)
+        if (!strvec_sorted_has(&others, lines.items[i]))
+            print_line("%c%s", mark, lines.items[i]);
+}
+
+static void print_setting_change(const json_t *change)
+{
+    if (!text_equal(json_get_text(change, "setting"), "script.text")) {
+        print_line("%s: %s -> %s", json_get_text(change, "setting"),
+                   json_get_text_or(change, "before", "(unset)"),
+                   json_get_text_or(change, "after", "(unset)"));
+        return;
+    }
+    print_line("changed the script");
+    print_lines_only_in(change, "before", "after", '-');
+    print_lines_only_in(change, "after", "before", '+');
+}
+
 void changes_print(const struct store *store, const json_t *changes, const struct version *before,
                    const struct version *after)
 {
@@ -112,9 +142,7 @@ void changes_print(const struct store *store, const json_t *changes, const struc
     json_t *change;
 
     json_array_foreach (json_object_get(changes, "settings"), i, change)
-        print_line("%s: %s -> %s", json_get_text(change, "setting"),
-                   json_get_text_or(change, "before", "(unset)"),
-                   json_get_text_or(change, "after", "(unset)"));
+        print_setting_change(change);
     json_array_foreach (json_object_get(changes, "files"), i, change) {
         const char *path = json_get_text(change, "path");
         AUTO_FREE char *old = content_path(store, before, path);

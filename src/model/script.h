@@ -1,0 +1,27 @@
+/*
+ * An existing sbatch script, as settings hold it under "script":
+ *
+ *   path, name, text   the file as it was at submission, repaired
+ *   directives         [{words, setting}], where `setting` is what the directive stands for
+ *   header             the settings that came from the directives
+ *   foreign            its #PBS and #BSUB lines
+ *   output, error, input, open_mode, chdir, comment, dependency   as sbatch means them
+ *   signal             "batch" or "steps", if it asks for one
+ *   array              {count, min, max}
+ *   no_requeue, tasks_per_node
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* The parameter that an --array becomes. */
+#define ARRAY_PARAMETER "SLURM_ARRAY_TASK_ID"
+
+/* NULL for a task or a bare command. */
+const json_t *settings_script(const json_t *settings);
+/* Has the header set this setting, or another of its group, with nothing overriding that since? */
+bool script_header_stands(const json_t *settings, const char *key);
+/* The interpreter and its one optional argument, as the kernel reads the first line. */
+void script_interpreter(const json_t *script, struct strvec *words);
+/* Fills in sbatch's %j, %4a and the like from `values`, which is keyed by letter. */
+char *script_fill_pattern(const char *pattern, const json_t *values);
