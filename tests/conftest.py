@@ -39,6 +39,15 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """A worker dies of sending a report that has stray bytes in it."""
+    report = (yield).get_result()
+    text = str(report.longrepr) if report.failed else ""
+    if (plain := text.encode(errors="backslashreplace").decode()) != text:
+        report.longrepr = plain
+
+
 @contextlib.contextmanager
 def public_folder():
     """Unlike pytest's own, one that the cluster's ordinary user can enter."""

@@ -211,7 +211,7 @@ static int run_probe(struct checkup *checkup, struct preparation *prepared, int 
     AUTO_RANGES cancelled = {0};
 
     json_set_text(prepared->sub.plan.head, "command_line", command_line);
-    if (submission_send(prepared, inquiry, false, err) != ROUND_SENT)
+    if (submission_send(prepared, inquiry, false, NULL, err) != ROUND_SENT)
         return -1;
     AUTO_TARGET target = {.sub = prepared->sub, .runs = prepared->runs};
     prepared->sub = (struct submission){0};

@@ -130,6 +130,12 @@ static int reuse_earlier_stages(struct invocation *call, struct plan *plan, stru
     return plan_reuse(plan, &earlier, option_is_set(&call->args, "dry-run"), err);
 }
 
+static void print_id(long id)
+{
+    printf("%ld\n", id);
+    fflush(stdout);
+}
+
 int launch_plan(struct invocation *call, struct plan *plan, bool attended, struct error *err)
 {
     AUTO_PREPARATION prepared = {0};
@@ -151,9 +157,7 @@ int launch_plan(struct invocation *call, struct plan *plan, bool attended, struc
 
     /* From here on there is something to cancel, so Ctrl-C waits until we can do that. */
     AUTO_CLOSE interrupts = attended ? signals_open((const int[]){SIGINT, 0}) : -1;
-    enum round_result result = submission_send(&prepared, &call->inquiry, verbose, err);
-    if (prepared.sub.plan.id && !attended)
-        printf("%ld\n", prepared.sub.plan.id);
+    enum round_result result = submission_send(&prepared, &call->inquiry, verbose, attended ? NULL : print_id, err);
     if (result != ROUND_SENT && result != ROUND_FULL)
         return -1;
     if (result == ROUND_FULL)

@@ -15,7 +15,7 @@ static const char settings_page[] = "stint.yaml.5";
 static void put_text(const char *text)
 {
     for (const char *c = text; *c; c++)
-        printf("%s%c", strchr("\\*_+", *c) || (c == text && strchr("#-.|[];`:", *c)) ? "\\" : "",
+        printf("%s%c", strchr("\\*_+", *c) || (c == text && strchr("#-|[];`:", *c)) ? "\\" : "",
                *c);
 }
 

@@ -52,6 +52,13 @@ void attempt_add(struct attempt *attempt, const json_t *event)
     keep_facts(attempt, facts);
 }
 
+long attempt_agent_count(const json_t *facts)
+{
+    long hosts = (long)json_array_size(json_object_get(facts, "hosts"));
+
+    return json_get_bool(facts, "script") ? 1 : MAX(hosts, 1);
+}
+
 void attempts_free(struct attempts *attempts)
 {
     for (size_t i = 0; i < attempts->count; i++)

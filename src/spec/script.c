@@ -206,7 +206,7 @@ int script_parse(struct layer *task, const char *path, const char *cwd, struct s
     if (result < 0)
         return -1;
 
-    AUTO_FREE char *folder = path_absolute(cwd, json_get_text_or(reading.script, "chdir", "."));
+    AUTO_FREE char *folder = path_join(cwd, json_get_text_or(reading.script, "chdir", ""));
     long nodes = MAX(json_get_long(task->values, "nodes"), 1);
     if (!json_object_get(reading.script, "tasks_per_node"))
         json_set_long(reading.script, "tasks_per_node", MAX(reading.tasks / nodes, 1));

@@ -68,7 +68,7 @@ bool log_metrics_match(struct log_metrics *metrics, char *line)
 void log_metrics_paths(const char *records, const struct attempt *attempt, struct strvec *paths)
 {
     AUTO_JSON *facts = attempt_facts(attempt);
-    long ranks = (long)json_array_size(json_object_get(facts, "hosts")) *
+    long ranks = attempt_agent_count(facts) *
                  json_get_long(facts, "ranks_per_node");
 
     strvec_add_owned(paths, log_path(records, attempt->number, 0));

@@ -159,7 +159,7 @@ int submission_prepare(struct preparation *prepared, struct plan *plan, struct i
 }
 
 enum round_result submission_send(struct preparation *prepared, struct inquiry *inquiry,
-                                  bool verbose, struct error *err)
+                                  bool verbose, void (*tell_id)(long id), struct error *err)
 {
     struct submission *sub = &prepared->sub;
     AUTO_FREE char *program = round_keep_program(sub->store, err);
@@ -171,7 +171,7 @@ enum round_result submission_send(struct preparation *prepared, struct inquiry *
     struct round_request request = {.runs = &prepared->runs,
                                     .groups = &prepared->groups,
                                     .program = program,
-                                    .verbose = verbose};
+                                    .verbose = verbose, .tell_id = tell_id};
     enum round_result result = round_send(sub, &request, inquiry, err);
     if (result == ROUND_REFUSED) {
         store_withdraw(sub->store, sub->plan.id);

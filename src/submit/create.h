@@ -18,4 +18,4 @@ int submission_prepare(struct preparation *prepared, struct plan *plan, struct i
                        bool keep, struct error *err);
 /* Afterwards the id is 0 again if there is no submission to speak of. */
 enum round_result submission_send(struct preparation *prepared, struct inquiry *inquiry,
-                                  bool verbose, struct error *err);
+                                  bool verbose, void (*tell_id)(long id), struct error *err);

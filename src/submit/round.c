@@ -330,6 +330,8 @@ enum round_result round_send(struct submission *sub, const struct round_request 
                ROUND_OVERTAKEN;
 
     enum dispatch_result result = send_groups(&sender, err);
+    if (request->tell_id && (result != DISPATCH_REFUSED || sender.sent))
+        request->tell_id(sub->plan.id);
     AUTO_JSON *finished = event_new("finished");
     string_replace(&sender.token, NULL);
     append(&sender, finished, true, NULL);

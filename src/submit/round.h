@@ -20,6 +20,8 @@ struct round_request {
     const struct overrides *overrides;
     const char *program;
     bool verbose;
+    /* Called before the round is closed: until its user has the id, it counts as interrupted. */
+    void (*tell_id)(long id);
 };
 
 /* Sets `err` for every result but ROUND_SENT. */

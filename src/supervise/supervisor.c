@@ -101,6 +101,8 @@ static json_t *start_event(const struct supervisor *self)
     json_set_text(event, "job_id", self->job_id);
     json_object_set_new(event, "hosts", json_words(strvec_words(&self->hosts)));
     json_set_long(event, "ranks_per_node", run->shape.ranks_per_node);
+    if (settings_script(run->settings))
+        json_set_bool(event, "script", true);
     if (isfinite(self->times.deadline))
         json_set_long(event, "deadline", (long)self->times.deadline);
     if (json_object_get(run->settings, "checkpoint"))

@@ -137,7 +137,7 @@ static void open_attempt(struct log_view *view, const struct attempt *attempt)
 {
     const struct log_options *options = view->options;
     AUTO_JSON *facts = attempt_facts(attempt);
-    long nodes = (long)MAX(json_array_size(json_object_get(facts, "hosts")), 1);
+    long nodes = attempt_agent_count(facts);
     long ranks_per_node = MAX(json_get_long(facts, "ranks_per_node"), 1);
     bool keeps_streams_apart = options->as_streams || options->follow || options->hidden[LOG_OUT] ||
                                options->hidden[LOG_ERR];

@@ -37,8 +37,11 @@ def test_a_submitter_killed_at_any_point_runs_everything_once(request, backend, 
     user.submit("tag=warm", "n=1..3", *RECORD_START)
     for number in itertools.count(1):
         submit = ["stint", "submit", f"tag={number}", "n=1..3", *RECORD_START]
-        if user.command(*kill_at(call, number), *submit, status=None).returncode == 0:
+        killed = user.command(*kill_at(call, number), *submit, status=None)
+        if killed.returncode == 0:
             break
+        if killed.stdout:
+            continue  # Whoever has the id does not submit again.
         again = user.command(*submit, status=None)
         if hint := re.search(r"stint resume (\d+)", again.stderr):
             user.stint("resume", hint[1])
