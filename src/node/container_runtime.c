@@ -164,6 +164,15 @@ static void add_limit(struct strvec *argv, const char *name, unsigned resource, 
     strvec_format(argv, "--ulimit=%s=%lld:%lld", name, (long long)wanted, (long long)wanted);
 }
 
+/* Podman lowers its own limit to this as it starts. */
+static rlim_t most_processes(void)
+{
+    AUTO_FREE char *text = file_read_text("/proc/sys/kernel/pid_max");
+    long most;
+
+    return text && number_parse(text, &most) ? (rlim_t)most : RLIM_INFINITY;
+}
+
 static void add_field(struct strbuf *out, const char *name, const char *value)
 {
     bool quoted = strpbrk(value, ",\"\n");
@@ -270,7 +279,7 @@ static int engine_words(const struct container_request *request, struct strvec *
     /* Podman would otherwise ask for a million of each. */
     if (!may_raise && text_equal(request->runtime, "podman")) {
         add_limit(argv, "nofile", RLIMIT_NOFILE, RLIM_INFINITY, false);
-        add_limit(argv, "nproc", RLIMIT_NPROC, RLIM_INFINITY, false);
+        add_limit(argv, "nproc", RLIMIT_NPROC, most_processes(), false);
     }
     /* Podman's usual 2048 threads are too few for a node's ranks and their loaders. */
     if (text_equal(request->runtime, "podman"))

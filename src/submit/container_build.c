@@ -22,8 +22,8 @@ enum {
 struct build {
     const struct stage_request *request;
     json_t *container;
-    const char *builder;
-    const char *runtime;
+    char *builder;
+    char *runtime;
     char *work; /* A folder that is removed afterwards. */
     char *tag;
 };
@@ -34,6 +34,8 @@ static void build_free(struct build *build)
         tree_remove(build->work, NULL);
     string_replace(&build->work, NULL);
     string_replace(&build->tag, NULL);
+    string_replace(&build->builder, NULL);
+    string_replace(&build->runtime, NULL);
 }
 
 /* Standard output is for the submission's id alone. */
@@ -134,10 +136,9 @@ static int choose_tools(struct build *build, struct error *err)
     const char *search = env_own("PATH");
     const char *name = json_get_text(build->container, "image");
 
-    build->runtime = runtime_choose(build->container,
-                                    settings_on_slurm(build->request->stage->settings), search);
+    build->runtime = xstrdup(runtime_choose(build->container, settings_on_slurm(build->request->stage->settings), search));
     build->builder =
-        runtime_is_engine(build->runtime) ? build->runtime : runtime_choose(NULL, false, search);
+        xstrdup(runtime_is_engine(build->runtime) ? build->runtime : runtime_choose(NULL, false, search));
     AUTO_FREE char *program =
         runtime_is_engine(build->builder) ? runtime_program(build->builder, search) : NULL;
     if (text_equal(build->runtime, "pyxis"))

@@ -6,7 +6,7 @@ import shutil
 import signal
 
 import pytest
-from support.python_packages import SITE, conda_channel, pip_files, wheel
+from support.python_packages import SITE, give_conda, pip_files, wheel
 from support.tools import conda_forge, unavailable
 from support.user import PYTHON
 from support.waiting import wait_until
@@ -17,20 +17,6 @@ VERSIONS = [
     "import sys; print(*(__import__(name).VERSION for name in sys.argv[1:]))",
 ]
 GREET = ["run", "--conda", "environment.yml", "--", "greet"]
-
-
-def give_conda(user, tool="micromamba"):
-    """Puts the tool on PATH, and shows it no channel but the one that the test made."""
-    real = conda_forge("conda") / "bin/conda" if tool == "conda" else shutil.which(tool)
-    if not real:
-        unavailable("micromamba is not installed")
-    (user.bin / tool).symlink_to(real)
-    user.channel = conda_channel(user.folder / "channel")
-    user.write(user.home / ".condarc", f"channels: [{user.channel}] #!final\n")
-    user.env.update(CONDA_OFFLINE="true", CONDA_NO_PLUGINS="true", CONDA_SOLVER="classic")
-    user.env.update(CONDA_PKGS_DIRS=f"{user.home}/pkgs", CONDA_ENVS_DIRS=f"{user.home}/envs")
-    user.env.update(CONDA_NUMBER_CHANNEL_NOTICES="0")
-    return user
 
 
 def describe(user, *dependencies):

@@ -2,22 +2,22 @@
 
 import random
 import re
-import shutil
 import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
 from support.containers import provide  # noqa: F401
+from support.examples import EXAMPLES, install_example
 from support.terminal import Terminal
 
-EXAMPLE = Path(__file__).parent.parent.parent / "examples/distributed"
+EXAMPLE = EXAMPLES / "distributed"
 SHORT = ["--", "--steps", 40]
 
 
 def install(user):
     """The example, with its shards made behind a link to another disk."""
-    shutil.copytree(EXAMPLE, user.project, dirs_exist_ok=True)
+    install_example(user, "distributed")
     words = random.Random(0).choices(["one", "two", "three", "four"], k=6000)
     user.write("raw/text", " ".join(words))
     (user.home / "disk").mkdir()

@@ -3,11 +3,13 @@
 import hashlib
 import io
 import json
+import shutil
 import sys
 import tarfile
 import zipfile
 from pathlib import Path
 
+from .tools import conda_forge, unavailable
 from .user import PYTHON
 
 SITE = f"lib/python3.{sys.version_info.minor}/site-packages"
@@ -65,6 +67,20 @@ def conda_channel(folder):
         index[path.name] = {**facts, **sums, "size": len(content)}
     (folder / "noarch/repodata.json").write_text(json.dumps({"packages": index}))
     return folder.as_uri()
+
+
+def give_conda(user, tool="micromamba"):
+    """Puts the tool on PATH, and shows it no channel but the one that the test made."""
+    real = conda_forge("conda") / "bin/conda" if tool == "conda" else shutil.which(tool)
+    if not real:
+        unavailable("micromamba is not installed")
+    (user.bin / tool).symlink_to(real)
+    user.channel = conda_channel(user.folder / "channel")
+    user.write(user.home / ".condarc", f"channels: [{user.channel}] #!final\n")
+    user.env.update(CONDA_OFFLINE="true", CONDA_NO_PLUGINS="true", CONDA_SOLVER="classic")
+    user.env.update(CONDA_PKGS_DIRS=f"{user.home}/pkgs", CONDA_ENVS_DIRS=f"{user.home}/envs")
+    user.env.update(CONDA_NUMBER_CHANNEL_NOTICES="0")
+    return user
 
 
 def _write_tar(path, files):
