@@ -1,8 +1,9 @@
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 300
 CMAKE_BUILD = cmake --build $(1) --parallel $(JOBS) -- --no-print-directory --silent
 
-.PHONY: all sanitized demo test lint format bench install clean
+.PHONY: all sanitized demo test fuzz lint format bench install dist clean
 
 all: build/Makefile
 	@$(call CMAKE_BUILD,build)
@@ -16,7 +17,7 @@ build/Makefile:
 
 build/sanitized/Makefile:
 	@scripts/install-packages build test
-	@cmake -S . -B build/sanitized -DCMAKE_RULE_MESSAGES=OFF -DSTINT_SANITIZE=ON -DSTINT_TESTS=ON >/dev/null
+	@cmake -S . -B build/sanitized -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_C_COMPILER=clang -DSTINT_SANITIZE=ON >/dev/null
 
 demo: all
 	@scripts/install-packages demo
@@ -26,8 +27,11 @@ test: all sanitized
 	@scripts/install-packages test
 	@scripts/test
 
-lint: sanitized
-	@scripts/install-packages lint
+fuzz: sanitized
+	@scripts/fuzz -max_total_time=$(FUZZ_SECONDS)
+
+lint:
+	@scripts/install-packages build test lint
 	@scripts/lint
 
 format:
@@ -35,10 +39,13 @@ format:
 
 bench: all
 	@scripts/install-packages test bench
-	@PYTHONPATH=tests /usr/bin/python3 bench/bench.py
+	@PYTHONPATH=tests /usr/bin/python3 bench/bench.py $(ONLY)
 
 install: all
-	install -D -m 755 build/stint "$(DESTDIR)$(PREFIX)/bin/stint"
+	@scripts/install "$(DESTDIR)$(PREFIX)"
+
+dist: all
+	@scripts/dist build
 
 clean:
 	rm -rf build

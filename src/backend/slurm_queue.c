@@ -216,7 +216,9 @@ static struct job_status status_of_row(const struct row *row)
     /* A state that we do not know may be a live one. */
     if (!text_equal(row->state, "COMPLETED") && !text_equal(row->state, "FAILED"))
         return (struct job_status){.phase = JOB_RUNNING};
-    if (signal_number == LAUNCH_FAILURE_SIGNAL || text_equal(row->reason, "JobLaunchFailure"))
+    /* Slurm gives that reason for a batch script that was killed, too. */
+    if (signal_number == LAUNCH_FAILURE_SIGNAL ||
+        (!signal_number && text_equal(row->reason, "JobLaunchFailure")))
         return (struct job_status){
             .phase = JOB_STOPPED,
             .cause = ENDED_EXIT,

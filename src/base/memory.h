@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define CLEANUP(function) __attribute__((cleanup(function)))
+#define CLEANUP(function) __attribute__((cleanup(function), unused))
 #define PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 #define AUTO_FREE CLEANUP(free_pointee)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

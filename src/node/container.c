@@ -180,7 +180,8 @@ static void copy_client_output(struct container *box)
         }
         log_note(box->log, 0, "%s: %s", box->runtime, printable);
         log_writer_flush(box->log);
-        string_replace(&box->last_words, TAKE(printable));
+        if (!box->last_words || !strstr(box->last_words, "FATAL"))
+            string_replace(&box->last_words, TAKE(printable));
     }
 }
 

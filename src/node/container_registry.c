@@ -14,7 +14,8 @@
 #include "os/spawn.h"
 
 enum {
-    REMOVE_TIMEOUT = 30
+    REMOVE_TIMEOUT = 30,
+    REMOVE_TRIES = 5
 };
 
 static char *private_folder(void)
@@ -68,11 +69,18 @@ static bool remove_container(const char *program, const char *name)
 {
     struct command command = {.argv = WORDS(program, "rm", "--force", name),
                               .timeout = REMOVE_TIMEOUT};
-    AUTO_RESULT result = {0};
 
-    return command_run(&command, &result, NULL) == 0 || result.exit_code == 127 ||
-           text_contains_any(strbuf_text(&result.err),
-                             WORDS("o such container", "already in progress"));
+    /* Once its monitor has been killed, Podman takes some tries to learn the container's state. */
+    for (int tries = 0; tries < REMOVE_TRIES; tries++) {
+        AUTO_RESULT result = {0};
+        if (command_run(&command, &result, NULL) == 0 || result.exit_code == 127 ||
+            text_contains_any(strbuf_text(&result.err),
+                              WORDS("o such container", "already in progress")))
+            return true;
+        if (result.cut_short)
+            break;
+    }
+    return false;
 }
 
 void registry_remove(struct registration *entry, bool may_remain)

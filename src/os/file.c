@@ -13,6 +13,7 @@
 
 enum {
     STALE_TRIES = 6,
+    ABSENCE_CACHED = 65,
     FIRST_READ = 4096
 };
 
@@ -150,6 +151,18 @@ bool file_exists(const char *path)
     while (lstat(path, &info) < 0)
         if (!retry_stale(&tries))
             return false;
+    return true;
+}
+
+bool file_await(const char *path)
+{
+    double until = clock_steady() + ABSENCE_CACHED;
+
+    while (!file_exists(path)) {
+        if (errno != ENOENT || clock_steady() > until)
+            return false;
+        clock_sleep(0.05);
+    }
     return true;
 }
 

@@ -32,6 +32,8 @@ char *file_read_link(const char *path);
 
 /* A dangling link exists too. */
 bool file_exists(const char *path);
+/* For a name that the server has said exists: a client may go on calling it absent for a minute. */
+bool file_await(const char *path);
 bool file_is_folder(const char *path);
 /* 0 if absent. */
 off_t file_size(const char *path);

@@ -22,7 +22,7 @@ static int make_with_parents(const char *path, bool durable, struct error *err)
     if (result == 0)
         return durable ? folder_sync(parent, err) : 0;
     int cause = errno;
-    if (file_is_folder(path))
+    if ((cause != EEXIST || file_await(path)) && file_is_folder(path))
         return 0;
     errno = cause;
     return error_errno(err, "cannot create the folder %s", path);

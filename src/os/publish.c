@@ -76,7 +76,8 @@ int file_move(const char *from, const char *to, struct error *err)
     if (rename(from, to) == 0)
         return 0;
     int cause = errno;
-    if (!file_exists(from) && file_exists(to))
+    AUTO_FREE char *folder = path_parent(from);
+    if (!file_exists(from) && file_is_folder(folder) && file_await(to))
         return 0;
     errno = cause;
     return error_errno(err, "cannot write %s", to);
@@ -107,6 +108,8 @@ int file_claim(const char *path, const struct strbuf *content, struct error *err
     /* When NFS loses its reply and asks again, only the link count tells who won. */
     bool won = !cause || (stat(temporary, &info) == 0 && info.st_nlink == 2);
     unlink(temporary);
+    if (won && cause)
+        file_await(path);
     if (won)
         return sync_parent(path, err) < 0 ? -1 : 1;
     errno = cause;

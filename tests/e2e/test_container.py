@@ -233,10 +233,10 @@ def test_image_built_on_the_login_host_reaches_the_node(on_cluster, provide):
     assert user.stint("run", "--", "sh", "-c", "ls /built; hostname").stdout == "/built\nn1\n"
 
 
-def test_build_makes_a_sif_for_apptainer(user, provide):
-    builder = provide(user, "podman")
+def test_build_makes_a_sif_for_apptainer(on_cluster, provide):
+    user = on_cluster
+    builder = provide(user, "docker", nodes=("login",))
     provide(user, "apptainer")
-    user.write(user.bin / "docker", '#!/bin/sh\nexec /usr/bin/podman "$@"\n', executable=True)
     user.write("Dockerfile", f"FROM {builder.image}\nCOPY Dockerfile /built\n")
     user.configure(
         "defaults: {container: {build: Dockerfile, runtime: apptainer, options: [--unsquash]}}"

@@ -1,28 +1,16 @@
 """Whatever interrupts a submission, `resume` sends what is missing and nothing runs twice."""
 
-import itertools
 import re
 
 import pytest
 from support.counting import queued_jobs
+from support.interruptions import RECORD_START, kill_the_submitter_at_each, starts
 from support.waiting import wait_until
-
-RECORD_START = ["--", "sh", "-c", 'echo "$tag.$n" >>~/starts']
-
-
-def starts(user):
-    path = user.home / "starts"
-    return sorted(path.read_text().split()) if path.exists() else []
 
 
 def assert_each_ran_once(user, id, count):
     assert [run["state"] for run in user.finish(id)] == ["completed"] * count
     assert starts(user) == sorted(f".{n}" for n in range(1, count + 1))
-
-
-def kill_at(call, number):
-    inject = f"inject={call}:signal=KILL:when={number}"
-    return ["strace", "-o", "/dev/null", "-e", f"trace={call}", "-e", inject]
 
 
 @pytest.mark.slow
@@ -33,24 +21,7 @@ def test_a_submitter_killed_at_any_point_runs_everything_once(request, backend, 
         user = request.getfixturevalue("start_cluster")(MaxArraySize=2)
     else:
         user = request.getfixturevalue("user")
-    user.env["ASAN_OPTIONS"] += ":detect_leaks=0"  # LeakSanitizer cannot work under strace.
-    user.submit("tag=warm", "n=1..3", *RECORD_START)
-    for number in itertools.count(1):
-        submit = ["stint", "submit", f"tag={number}", "n=1..3", *RECORD_START]
-        killed = user.command(*kill_at(call, number), *submit, status=None)
-        if killed.returncode == 0:
-            break
-        if killed.stdout:
-            continue  # Whoever has the id does not submit again.
-        again = user.command(*submit, status=None)
-        if hint := re.search(r"stint resume (\d+)", again.stderr):
-            user.stint("resume", hint[1])
-        elif sum(f"tag={number} " in s["command_line"] for s in user.json("ls", "-a")) == 2:
-            pytest.fail(f"kill {number}: the same sweep was accepted twice")
-    assert number > 1
-    user.stint("wait", *[s["id"] for s in user.json("ls", "--all")])
-    tags = ["warm", *range(1, number + 1)]
-    assert starts(user) == sorted(f"{tag}.{n}" for tag in tags for n in (1, 2, 3))
+    kill_the_submitter_at_each(user, call)
 
 
 def test_concurrent_submitters_get_distinct_ids(user):

@@ -136,7 +136,7 @@ class Runtime:
         if not self.hosts:
             self.stack.callback(self.everywhere, "rm", "--all", "--force", "--time=0")
             return
-        self.user.env["XDG_RUNTIME_DIR"] = "/mnt/runtime"
+        self.user.env.update(XDG_RUNTIME_DIR="/mnt/runtime", XDG_DATA_HOME="/mnt/runtime/data")
         (self.folder / "ids").write_text(f"{self.user.uid}:200000:65536\n")
         for host in self.hosts:
             host.root("install", "-d", "-m", "700", "-o", self.user.uid, "/mnt/runtime")

@@ -1,42 +1,33 @@
 """A folder seen through FUSE: as slow as a file server, counting reads, and able to hold them."""
 
-import os
-import subprocess
 from pathlib import Path
 
+from . import fuse
 from .waiting import wait_until
 
 
 def build(folder):
-    program = Path(folder) / "slow_source"
-    source = Path(__file__).with_suffix(".c")
-    flags = ["-D_GNU_SOURCE", "-I/usr/include/fuse3", "-lfuse3", "-pthread"]
-    subprocess.run(["gcc", source, "-o", program, *flags], check=True)
-    return program
+    return fuse.build("slow_source", folder)
 
 
 class SlowSource:
-    """Shows `real` at `path`. Start it before a cluster, whose hosts then inherit the mount."""
+    """Shows `real` at `path`."""
 
     def __init__(self, program, real, folder, milliseconds=0):
         self.real = Path(real)
         self.path = Path(folder) / "served"
         self.control = Path(folder) / "control"
-        self.words = [program, real, self.path, str(int(milliseconds * 1000)), self.control]
+        delay = str(int(milliseconds * 1000))
+        self.mount = fuse.mounted(program, real, self.path, delay, self.control)
 
     def __enter__(self):
-        self.path.mkdir(parents=True)
-        self.control.mkdir()
-        self.server = subprocess.Popen(self.words, stdin=subprocess.PIPE)
-        wait_until(lambda: os.path.ismount(self.path) or self.server.poll() is not None, "FUSE")
-        assert self.server.poll() is None, "cannot mount a FUSE file system"
+        self.control.mkdir(parents=True)
+        self.mount.__enter__()
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *details):
         self.open_gate()
-        subprocess.run(["umount", "--lazy", self.path], check=False)
-        self.server.stdin.close()
-        self.server.wait()
+        self.mount.__exit__(*details)
 
     def opened(self):
         return sorted((self.control / "opened").read_text().splitlines())

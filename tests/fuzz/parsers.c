@@ -1,0 +1,150 @@
+/* One libFuzzer target for every parser of ours. The input's first letter chooses which. */
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/slurm_job.h"
+#include "backend/slurm_queue.h"
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "model/metric_line.h"
+#include "model/plan.h"
+#include "model/script.h"
+#include "model/settings.h"
+#include "model/template.h"
+#include "model/trials.h"
+#include "spec/config.h"
+#include "spec/flags.h"
+#include "spec/job_list.h"
+#include "spec/script.h"
+
+static void settings_file(struct strbuf *text)
+{
+    AUTO_CONFIG config = {0};
+    AUTO_ERROR err = {0};
+
+    source_normalize(text);
+    if (config_parse(&config, "stint.yaml", text, &err) < 0 && !err.is_usage)
+        abort();
+}
+
+static void command_line(struct strbuf *text)
+{
+    AUTO_ARGUMENTS args = {0};
+    AUTO_STRVEC words = {0};
+    AUTO_ERROR err = {0};
+
+    strvec_split(&words, strbuf_text(text), ' ');
+    if (arguments_parse(&args, strvec_words(&words), NULL, true, &err) == 0)
+        settings_shape(args.settings.values);
+}
+
+static int accept_job(const struct layer *job, void *context, struct error *err)
+{
+    (void)context;
+    (void)err;
+    return job->values ? 0 : -1;
+}
+
+static void job_list(struct strbuf *text)
+{
+    AUTO_ERROR err = {0};
+
+    job_list_read("jobs", text, accept_job, NULL, &err);
+}
+
+static void script_header(struct strbuf *text)
+{
+    AUTO_LAYER task = {0};
+    AUTO_STRVEC words = {0};
+    AUTO_ERROR err = {0};
+
+    if (script_parse(&task, "job.sh", "/", text, &(struct directives){0}, &words, &err) < 0)
+        return;
+    const json_t *script = settings_script(task.values);
+    AUTO_JSON *values = json_pack("{ss}", "j", "12");
+    AUTO_FREE char *path = script_fill_pattern(json_get_text_or(script, "output", ""), values);
+    script_interpreter(script, &words);
+}
+
+static void slurm_output(struct strbuf *text)
+{
+    slurm_probe_parse(strbuf_text(text), 0);
+    for (int from_accounting = 0; from_accounting < 2; from_accounting++) {
+        struct slurm_queue *queue = slurm_queue_parse(strbuf_text(text), from_accounting);
+        struct job_status status = slurm_queue_status(queue, "7_2");
+        job_status_free(&status);
+        slurm_queue_free(queue);
+    }
+}
+
+static void host_list(struct strbuf *text)
+{
+    AUTO_STRVEC hosts = {0};
+
+    if (hostlist_expand(&hosts, strbuf_text(text)) && hosts.count &&
+        !hostlist_has(strbuf_text(text), hosts.items[hosts.count - 1]))
+        abort();
+}
+
+static void times_and_sizes(struct strbuf *text)
+{
+    AUTO_RANGES set = {0};
+    long amount;
+
+    ranges_parse(&set, strbuf_text(text));
+    if (duration_parse(strbuf_text(text), &amount))
+        free(duration_format((double)amount));
+    if (size_parse(strbuf_text(text), &amount))
+        free(size_format(amount));
+}
+
+static void event_log(struct strbuf *text)
+{
+    CLEANUP(journal_free) struct journal journal = {0};
+    CLEANUP(run_free) struct run run = {.index = 1};
+    AUTO_PLAN plan = {0};
+    AUTO_ERROR err = {0};
+
+    journal_add_entry(&journal, strbuf_text(text), text->length);
+    run.ticket = journal_ticket(&journal, run.index);
+    run_derive(&run);
+    struct attempt *attempt = APPEND(run.attempts.items, run.attempts.count);
+    attempt->number = 1;
+    attempt_replay(attempt, strbuf_text(text), text->length);
+    run_derive(&run);
+    if (plan_parse(&plan, strbuf_text(text), text->length, &err) == 0 && plan.run_count > 0) {
+        json_decref(plan_run_params(&plan, plan.run_count));
+json_decref(plan_run_settings(&plan, plan.run_count));
+    }
+}
+
+static void program_output(struct strbuf *text)
+{
+    CLEANUP(metric_line_free) struct metric_line line = {0};
+    AUTO_JSON *params = json_pack("{ss}", "lr", "1");
+    AUTO_FREE char *printable = text_printable(strbuf_text(text));
+    AUTO_FREE char *word = template_to_shell(strbuf_text(text), params);
+
+    metric_line_parse(&line, strbuf_text(text));
+    for (size_t i = 0; i < line.count; i++)
+        json_decref(metric_field_value(&line.fields[i]));
+    mllog_take_line(&(struct mllog){0}, strbuf_text(text));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static void (*const parsers[])(struct strbuf *) = {
+        settings_file, command_line,    job_list,  script_header, slurm_output,
+        host_list,     times_and_sizes, event_log, program_output};
+    AUTO_STRBUF text = {0};
+
+    if (size < 1 || data[0] < 'a' || data[0] >= 'a' + COUNT_OF(parsers))
+        return 0;
+    strbuf_add(&text, data + 1, size - 1);
+    parsers[data[0] - 'a'](&text);
+    return 0;
+}

@@ -1,0 +1,30 @@
+"""Building and mounting the FUSE file systems that stand beside this file."""
+
+import contextlib
+import os
+import subprocess
+from pathlib import Path
+
+from .waiting import wait_until
+
+
+def build(name, folder):
+    program = Path(folder) / name
+    flags = ["-D_GNU_SOURCE", "-I/usr/include/fuse3", "-lfuse3", "-pthread"]
+    subprocess.run(["gcc", Path(__file__).with_name(f"{name}.c"), "-o", program, *flags], check=True)
+    return program
+
+
+@contextlib.contextmanager
+def mounted(program, real, path, *options):
+    """Mount before starting a cluster, whose hosts then inherit it."""
+    path.mkdir(parents=True, exist_ok=True)
+    server = subprocess.Popen([program, real, path, *options], stdin=subprocess.PIPE)
+    try:
+        wait_until(lambda: os.path.ismount(path) or server.poll() is not None, "FUSE")
+        assert server.poll() is None, "cannot mount a FUSE file system"
+        yield path
+    finally:
+        subprocess.run(["umount", "--lazy", path], check=False)
+        server.stdin.close()
+        server.wait()

@@ -1,0 +1,60 @@
+#include "backend/slurm_job.h"
+#include "backend/slurm_queue.h"
+#include "unit.h"
+
+static void expect(const char *text, bool from_accounting, const char *job, enum job_phase phase,
+                   enum ended_by cause, int exit_code)
+{
+    struct slurm_queue *queue = slurm_queue_parse(text, from_accounting);
+    struct job_status status = slurm_queue_status(queue, job);
+
+    print_message("%s in %s\n", job, text);
+    assert_int_equal(status.phase, phase);
+    assert_int_equal(status.cause, cause);
+    assert_int_equal(status.exit_code, exit_code);
+    job_status_free(&status);
+    slurm_queue_free(queue);
+}
+
+TEST(accounting_rows_of_every_kind_are_read)
+{
+    const char *rows = "7_[1-3,9%2]|PENDING|0:0|Unknown\n7_4|CANCELLED by 0|0:15|50\n"
+                       "7_5.batch|COMPLETED|0:0|50\n7_5|OUT_OF_MEMORY|0:125|50\n"
+                       "8|SOMETHING_NEW|0:0|Unknown\n9|FAILED|42:0|50\n10|FAILED|0:0|50\n";
+
+    expect(rows, true, "7_9", JOB_WAITING, ENDED_NOT_YET, 0);
+    expect(rows, true, "7_8", JOB_ABSENT, ENDED_NOT_YET, 0);
+    expect(rows, true, "7_4", JOB_STOPPED, ENDED_CANCELLED, 0);
+    expect(rows, true, "7_5", JOB_STOPPED, ENDED_OUT_OF_MEMORY, 0);
+    expect(rows, true, "8", JOB_RUNNING, ENDED_NOT_YET, 0);
+    expect(rows, true, "9", JOB_EXITED, ENDED_NOT_YET, 42);
+    expect(rows, true, "10", JOB_EXITED, ENDED_NOT_YET, 1);
+}
+
+TEST(queue_rows_tell_a_killed_job_from_one_that_never_started)
+{
+    const char *rows = "Welcome!\n7|0-8:2|PENDING|0|N/A|N/A|Resources|a|b stint:t\n"
+                       "8|N/A|FAILED|1792|1|2|NonZeroExitCode|(null)\n"
+                       "9|N/A|FAILED|9|1|2|JobLaunchFailure|\n10|N/A|FAILED|53|1|2|None|\n";
+
+    expect(rows, false, "7_6", JOB_WAITING, ENDED_NOT_YET, 0);
+    expect(rows, false, "7_5", JOB_ABSENT, ENDED_NOT_YET, 0);
+    expect(rows, false, "8", JOB_EXITED, ENDED_NOT_YET, 7);
+    expect(rows, false, "9", JOB_STOPPED, ENDED_NOT_YET, 0);
+    expect(rows, false, "10", JOB_STOPPED, ENDED_EXIT, 0);
+}
+
+TEST(a_jobs_name_cannot_pass_for_its_state)
+{
+    struct job_probe probe = slurm_probe_parse(
+        "JobId=1 JobName=x JobState=TIMEOUT UserId=u(1) JobState=RUNNING Reason=None Restarts=2 "
+        "TimeLimit=00:10:00 StartTime=100 EndTime=700 PreemptTime=None",
+        2);
+
+    assert_true(probe.answered && !probe.over && !probe.preempted && probe.end == 700);
+    assert_false(slurm_probe_parse("slurm_load_jobs error", 0).answered);
+}
+
+RUN_TESTS(cmocka_unit_test(accounting_rows_of_every_kind_are_read),
+          cmocka_unit_test(queue_rows_tell_a_killed_job_from_one_that_never_started),
+          cmocka_unit_test(a_jobs_name_cannot_pass_for_its_state))
