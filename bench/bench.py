@@ -1,0 +1,28 @@
+"""Measures stint beside its peers and prints ratios. Run it as root, with `make bench`."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import local
+import on_slurm
+import staging
+
+PARTS = {part.__name__: part for part in (*on_slurm.PARTS, *local.PARTS, *staging.PARTS)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--folder", default="/var/tmp", help="a place on the disk to test")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {', '.join(unknown)}")
+    for name in options.parts or PARTS:
+        with tempfile.TemporaryDirectory(prefix="stint-bench-", dir=options.folder) as folder:
+            Path(folder).chmod(0o755)
+            PARTS[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()

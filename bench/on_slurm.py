@@ -1,0 +1,103 @@
+"""Submitting, against bare sbatch and submitit, and the cost of an idle supervisor."""
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from measure import STINT, compare, medians, outcome, report_growth, stint_processes
+from support.cluster import UID, Cluster
+from support.tools import conda_forge
+from support.user import User
+
+IDLE_SECONDS = 240
+SUBMITIT = """
+import submitit, sys, time
+executor = submitit.SlurmExecutor(folder=sys.argv[1])
+executor.update_parameters(additional_parameters={"hold": True})
+began, count = time.perf_counter(), int(sys.argv[2])
+executor.map_array(abs, range(count)) if count > 1 else executor.submit(abs, 0)
+print(time.perf_counter() - began)
+"""
+
+
+@contextlib.contextmanager
+def cluster_user(folder: Path, files: int) -> Iterator[User]:
+    folder.mkdir(exist_ok=True)
+    binary = Path(shutil.copy(STINT, folder))
+    with Cluster(folder / "cluster", MaxArraySize=10001, MaxJobCount=1000000) as cluster:
+        user = User(folder, binary, cluster, UID)
+        for number in range(files):
+            parent = user.project / f"package{number // 50}"
+            parent.mkdir(exist_ok=True)
+            (parent / f"module{number}.py").write_text(f"NUMBER = {number}\n" * 200)
+        user.write("job.sh", "#!/bin/sh\ntrue\n")
+        user.own(user.project)
+        user.commit()
+        time.sleep(3)  # Files that have only just changed are hashed anew each time.
+        yield user
+
+
+def seconds_of(user: User, command: str) -> float:
+    """Timed on the login host, so that entering it is not counted."""
+    user.command("scancel", "--me")
+    script = f"a=$EPOCHREALTIME; {command} >/dev/null; echo $EPOCHREALTIME $a"
+    ended, began = user.command("bash", "-ec", script).stdout.split()
+    return float(ended) - float(began)
+
+
+def submit_line(runs: int) -> str:
+    return f"stint submit --sbatch=--hold n=1..{runs} -- true"
+
+
+def submit(folder: Path) -> None:
+    python = conda_forge("python=3.12", "submitit") / "bin/python"
+    with cluster_user(folder, 1000) as user:
+        seconds_of(user, submit_line(1))
+        for what, runs, array in (("one job", 1, ""), ("a 1,000-run sweep", 1000, "-a 0-999")):
+            submitit = [python, "-c", SUBMITIT, user.home / "submitit", runs]
+            times = medians(
+                21,
+                stint=lambda: seconds_of(user, submit_line(runs)),
+                sbatch=lambda: seconds_of(user, f"sbatch --hold {array} job.sh"),
+            )
+            times |= medians(3, submitit=lambda: float(user.command(*submitit).stdout))
+            compare(f"Submit {what} from 1,000 files", times, sbatch=5)
+
+
+def submit_tenfold(folder: Path) -> None:
+    figures = []
+    for size in (1000, 10000):
+        with cluster_user(folder / str(size), size) as user:
+            seconds_of(user, submit_line(1))
+            taken = medians(7, stint=lambda: seconds_of(user, submit_line(size)))["stint"]
+            peak = user.command("/usr/bin/time", "-f", "%M", *submit_line(size).split())
+            figures.append((taken, int(peak.stderr.split()[-1]) / 1024))
+    report_growth("Submit 10,000 runs from 10,000 files", figures)
+
+
+def idle(folder: Path) -> None:
+    def cpu_ticks(user: User) -> int:
+        stats = [(p / "stat").read_text().split() for p in stint_processes(f"HOME={user.home}\0")]
+        return sum(int(field) for stat in stats for field in stat[13:17])
+
+    with cluster_user(folder, 1) as user:
+        calls = user.write(user.home / "calls", "")
+        for program in ("scontrol", "squeue", "sacct", "sinfo"):
+            user.wrap(program, f'echo >>"{calls}"; exec $REAL "$@"')
+        id = user.submit("--time", "2h", "--", "sh", "-c", "echo up; sleep 9999")
+        user.await_log(id, "up\n")
+        calls.write_text("")
+        before = cpu_ticks(user)
+        time.sleep(IDLE_SECONDS)
+        share = (cpu_ticks(user) - before) / os.sysconf("SC_CLK_TCK") / IDLE_SECONDS
+        count = len(calls.read_text())
+        print(
+            f"An idle run, in {IDLE_SECONDS} s: {count} Slurm queries, {share:.3%} of a CPU",
+            outcome(count <= 1 and share < 0.001, "1 query, 0.1%"),
+        )
+
+
+PARTS = (submit, submit_tenfold, idle)
