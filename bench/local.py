@@ -100,7 +100,9 @@ def history(folder: Path) -> None:
 def tenfold(folder: Path) -> None:
     works: dict[str, Callable[[int], str]] = {
         "20,000 trivial runs": lambda times: trivial_runs(2000 * times),
-        "40 ranks that sleep 1 s": lambda times: in_background(f"--nproc-per-node {4 * times} -- sleep 1"),
+        "40 ranks that sleep 1 s": lambda times: in_background(
+            f"--nproc-per-node {4 * times} -- sleep 1"
+        ),
         "10 GB of output": lambda times: in_background(f'-- sh -c "{PRINTER} {times}G"'),
     }
     for number, (what, script) in enumerate(works.items()):

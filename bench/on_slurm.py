@@ -36,7 +36,8 @@ def cluster_user(folder: Path, files: int) -> Iterator[User]:
         user.write("job.sh", "#!/bin/sh\ntrue\n")
         user.own(user.project)
         user.commit()
-        time.sleep(3)  # Files that have only just changed are hashed anew each time.
+        time.sleep(3)  # git and stint both read a file anew while it is only just written.
+        user.git("status")
         yield user
 
 

@@ -157,7 +157,8 @@ int launch_plan(struct invocation *call, struct plan *plan, bool attended, struc
 
     /* From here on there is something to cancel, so Ctrl-C waits until we can do that. */
     AUTO_CLOSE interrupts = attended ? signals_open((const int[]){SIGINT, 0}) : -1;
-    enum round_result result = submission_send(&prepared, &call->inquiry, verbose, attended ? NULL : print_id, err);
+    enum round_result result =
+        submission_send(&prepared, &call->inquiry, verbose, attended ? NULL : print_id, err);
     if (result != ROUND_SENT && result != ROUND_FULL)
         return -1;
     if (result == ROUND_FULL)

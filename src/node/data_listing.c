@@ -227,8 +227,8 @@ static void examine(struct lister *lister, struct data_file *file)
 }
 
 /*
- * Each task takes a stretch of neighbours, so that the workers are in different folders. Old kernels
- * and FUSE look up only one name at a time in a folder.
+ * Each task takes a stretch of neighbours, so that the workers are in different folders. Old
+ * kernels and FUSE look up only one name at a time in a folder.
  */
 static void examine_stretch(size_t item, size_t worker, void *context)
 {

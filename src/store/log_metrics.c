@@ -68,8 +68,7 @@ bool log_metrics_match(struct log_metrics *metrics, char *line)
 void log_metrics_paths(const char *records, const struct attempt *attempt, struct strvec *paths)
 {
     AUTO_JSON *facts = attempt_facts(attempt);
-    long ranks = attempt_agent_count(facts) *
-                 json_get_long(facts, "ranks_per_node");
+    long ranks = attempt_agent_count(facts) * json_get_long(facts, "ranks_per_node");
 
     strvec_add_owned(paths, log_path(records, attempt->number, 0));
     if (ranks > 1)

@@ -136,9 +136,10 @@ static int choose_tools(struct build *build, struct error *err)
     const char *search = env_own("PATH");
     const char *name = json_get_text(build->container, "image");
 
-    build->runtime = xstrdup(runtime_choose(build->container, settings_on_slurm(build->request->stage->settings), search));
-    build->builder =
-        xstrdup(runtime_is_engine(build->runtime) ? build->runtime : runtime_choose(NULL, false, search));
+    build->runtime = xstrdup(runtime_choose(
+        build->container, settings_on_slurm(build->request->stage->settings), search));
+    build->builder = xstrdup(
+        runtime_is_engine(build->runtime) ? build->runtime : runtime_choose(NULL, false, search));
     AUTO_FREE char *program =
         runtime_is_engine(build->builder) ? runtime_program(build->builder, search) : NULL;
     if (text_equal(build->runtime, "pyxis"))

@@ -171,7 +171,8 @@ enum round_result submission_send(struct preparation *prepared, struct inquiry *
     struct round_request request = {.runs = &prepared->runs,
                                     .groups = &prepared->groups,
                                     .program = program,
-                                    .verbose = verbose, .tell_id = tell_id};
+                                    .verbose = verbose,
+                                    .tell_id = tell_id};
     enum round_result result = round_send(sub, &request, inquiry, err);
     if (result == ROUND_REFUSED) {
         store_withdraw(sub->store, sub->plan.id);

@@ -2,9 +2,9 @@
 
 #include "model/pipeline.h"
 #include "os/file.h"
-#include "store/records.h"
 #include "store/checkout.h"
 #include "store/objects.h"
+#include "store/records.h"
 
 static char *identity_of(const struct plan *plan, long index)
 {
@@ -34,7 +34,8 @@ static bool follows_only_reused(const struct plan *plan, long index)
 }
 
 /* It was cleared out when the run's own dependants ended, and the new ones may read it. */
-static int restore_code(const struct submission *earlier, long index, struct manifest *code, struct error *err)
+static int restore_code(const struct submission *earlier, long index, struct manifest *code,
+                        struct error *err)
 {
     const struct plan *plan = &earlier->plan;
     AUTO_FREE char *folder = run_folder(plan, index);
@@ -59,7 +60,8 @@ int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run
         AUTO_FREE char *id = xformat("%ld.%ld", earlier->plan.id, index);
         if (earlier->runs[index - 1].state == STATE_COMPLETED && file_is_folder(folder))
             json_object_set_new_nocheck(completed, identity,
-                                        json_pack("{sssosI}", "id", id, "dir", json_text(folder), "index", (json_int_t)index));
+                                        json_pack("{sssosI}", "id", id, "dir", json_text(folder),
+                                                  "index", (json_int_t)index));
     }
     for (long index = 1; index < plan_stage_of(plan, plan->run_count)->first; index++) {
         AUTO_FREE char *identity = identity_of(plan, index);

@@ -82,11 +82,13 @@ def test_a_broken_environment_names_the_step_or_the_program(user):
 
 
 def test_data_is_looked_for_here_and_on_the_nodes_but_not_copied(on_cluster):
-    on_cluster.configure("""
+    on_cluster.configure(
+        """
         defaults:
           scratch: /mnt
           data: {shards: {from: ~/shards, files: "{0..2}.tar"}}
-    """)
+    """
+    )
     for number in range(2):
         on_cluster.write(on_cluster.home / f"shards/{number}.tar", "data")
     assert "2 of 3" in failure(on_cluster)

@@ -180,7 +180,9 @@ def test_container_killed_from_outside_fails_the_run(user, provide):
 
 def test_runtime_is_found_and_its_refusal_is_the_reason(user, provide):
     box = provide(user, "docker")
-    assert user.stint("run", "--container", box.image, "--", "cat", "/etc/image").stdout == "small\n"
+    assert (
+        user.stint("run", "--container", box.image, "--", "cat", "/etc/image").stdout == "small\n"
+    )
     configure(user, box, "  t: {run: 'true'}", "devices: [/dev/absent]")
     user.stint("run", "t", status=1)
     reason = user.run(2)["reason"]
@@ -269,7 +271,9 @@ def test_shell_in_a_container_has_the_terminal(anywhere, provide, runtime):
 def test_command_in_a_container_keeps_its_streams_and_gets_signals(user, provide, runtime):
     box = provide(user, runtime)
     configure(user, box, "  t: {run: 'true'}")
-    result = user.stint("shell", "--", "sh", "-c", "cat; echo err >&2; exit 5", input="in", status=5)
+    result = user.stint(
+        "shell", "--", "sh", "-c", "cat; echo err >&2; exit 5", input="in", status=5
+    )
     assert (result.stdout, result.stderr) == ("in", "err\n")
     with user.start("stint", "shell", "--", "sh", "-c", "echo up; exec sleep 999") as shell:
         assert shell.stdout.readline() == "up\n"

@@ -133,7 +133,10 @@ def test_a_disk_that_fills_up_mid_copy_falls_back_to_links(user, server, folder)
         subprocess.run(["cp", "/dev/zero", small / "hog"], stderr=subprocess.DEVNULL)
         server.open_gate()
         assert user.finish(1)[0]["state"] == "completed"
-        assert surveyed(user.output(1)) == ({"2-large": digests(server.real)["2-large"]}, {"2-large"})
+        assert surveyed(user.output(1)) == (
+            {"2-large": digests(server.real)["2-large"]},
+            {"2-large"},
+        )
         assert "the scratch disk has filled up" in user.logs(1)
     finally:
         subprocess.run(["umount", "--lazy", small], check=True)
@@ -219,7 +222,9 @@ def start_sshd(user, node):
     keys = user.home / "keys"
     keys.mkdir()
     for name in ("host", "user"):
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", keys / name], check=True)
+        subprocess.run(
+            ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", keys / name], check=True
+        )
     (keys / "known").write_text("* " + (keys / "host.pub").read_text())
     user.own(keys)
     user.wrap("ssh", f'exec $REAL -F none -i {keys}/user -o UserKnownHostsFile={keys}/known "$@"')

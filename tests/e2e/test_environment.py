@@ -28,7 +28,8 @@ def offer_modules(user, variables):
 
 def test_modules_load_with_no_rc_files_before_env_and_setup(on_cluster, module_system):
     offer_modules(on_cluster, module_system)
-    on_cluster.configure("""
+    on_cluster.configure(
+        """
         tasks:
           show:
             modules: ["cuda/{version}"]
@@ -37,7 +38,8 @@ def test_modules_load_with_no_rc_files_before_env_and_setup(on_cluster, module_s
             setup: export SEEN="$SEEN, then setup"
             nodes: 2
             run: echo "$SEEN"
-    """)
+    """
+    )
     assert on_cluster.stint("run", "show").stdout.count("env saw cuda/11, then setup") == 2
 
 
@@ -71,7 +73,8 @@ def test_setup_lines_may_be_strict_and_may_ask_what_there_is(user):
 
 def test_setup_runs_once_a_node_and_every_rank_starts_from_its_state(anywhere):
     anywhere.write("sub/keep", "")
-    anywhere.configure("""
+    anywhere.configure(
+        """
         tasks:
           show:
             nodes: 2
@@ -81,7 +84,8 @@ def test_setup_runs_once_a_node_and_every_rank_starts_from_its_state(anywhere):
               - cd sub; umask 027; ulimit -n 200
               - export MADE=here
             run: echo "state ${PWD##*/} $(umask) $(ulimit -n) $MADE"
-    """)
+    """
+    )
     output = anywhere.stint("run", "show").stdout
     assert (output.count("preparing"), output.count("state sub 0027 200 here")) == (2, 4)
 
@@ -115,7 +119,8 @@ def test_a_parameter_in_env_stays_text_through_the_shell(user):
 
 
 def test_per_host_follows_the_first_node_for_all_ranks_and_yields_to_flags(on_cluster):
-    on_cluster.configure("""
+    on_cluster.configure(
+        """
         defaults:
           per_host:
             n2: {params: {batch: 64}, env: {KIND: large}}
@@ -125,7 +130,8 @@ def test_per_host_follows_the_first_node_for_all_ranks_and_yields_to_flags(on_cl
             params: {batch: 32}
             env: {KIND: usual}
             run: echo "got $batch $KIND"
-    """)
+    """
+    )
 
     def seen(*words):
         lines = on_cluster.stint("run", "show", *words).stdout.splitlines()

@@ -102,7 +102,9 @@ def test_conda_by_name_runs_its_activation_scripts(user, tool):
 
 def test_conda_works_in_setup_and_by_prefix_without_any_tool(user):
     give_conda(user).command("micromamba", "create", "-y", "-p", "./env", "greeter=2")
-    by_setup = user.stint("run", "--setup", "conda activate absent || conda activate ./env", "--", "greet")
+    by_setup = user.stint(
+        "run", "--setup", "conda activate absent || conda activate ./env", "--", "greet"
+    )
     (user.bin / "micromamba").unlink()
     by_prefix = user.stint("run", "--conda", "./env", "--", "greet")
     assert by_setup.stdout == by_prefix.stdout == "greeter 2 active\n"

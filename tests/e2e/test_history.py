@@ -31,13 +31,21 @@ def test_the_settings_reference_comes_from_the_table(user):
 
 def test_ls_prints_the_promised_json(swept):
     (submission,) = swept.json("ls")
-    assert {state: n for state, n in submission["counts"].items() if n} == {"completed": 2, "failed": 1}
+    assert {state: n for state, n in submission["counts"].items() if n} == {
+        "completed": 2,
+        "failed": 1,
+    }
     run = swept.run("1.2")
     expected = {"id": "1.2", "submission": 1, "index": 2, "name": "train", "state": "failed"}
     expected |= {"exit_code": 3, "reason": "exited 3", "params": {"lr": "2"}, "metrics": {}}
     assert {key: run[key] for key in expected} == expected
     (attempt,) = run["attempts"]
-    assert run["failure"] == {"rank": 0, "host": attempt["hosts"][0], "exit_code": 3, "signal": None}
+    assert run["failure"] == {
+        "rank": 0,
+        "host": attempt["hosts"][0],
+        "exit_code": 3,
+        "signal": None,
+    }
     assert Path(run["dir"], "result").read_text() == "2\n"
 
 
@@ -80,7 +88,13 @@ def test_a_bad_id_or_option_is_explained(swept, words, message):
 def test_logs_name_their_runs_and_can_be_followed_or_read_as_json(swept):
     assert "[1.3] v1 3 \n" in swept.logs(1)
     assert swept.logs("1.1", "-f").splitlines()[1] == "v1 1 "
-    assert {"run": "1.2", "attempt": 1, "rank": 0, "stream": "stdout", "text": "v1 2 "} in swept.json("logs", 1)
+    assert {
+        "run": "1.2",
+        "attempt": 1,
+        "rank": 0,
+        "stream": "stdout",
+        "text": "v1 2 ",
+    } in swept.json("logs", 1)
 
 
 def test_resume_carries_on_only_what_did_not_complete(swept):

@@ -53,9 +53,16 @@ def test_init_picks_an_account_and_qos_that_the_cluster_accepts(start_cluster):
     admin("scontrol", "update", "PartitionName=urgent", "AllowQos=long")
     info = user.json("info")
     accounts, qos, partitions = (by_name(info[key]) for key in ("accounts", "qos", "partitions"))
-    assert {name: row["default"] for name, row in accounts.items()} == {"lab": True, "speech-2": False}
+    assert {name: row["default"] for name, row in accounts.items()} == {
+        "lab": True,
+        "speech-2": False,
+    }
     assert set(qos) == {"normal", "long"}
-    assert [qos["long"][key] for key in ("max_time", "max_running", "max_at_once")] == [86400, 3, "cpu=16"]
+    assert [qos["long"][key] for key in ("max_time", "max_running", "max_at_once")] == [
+        86400,
+        3,
+        "cpu=16",
+    ]
     assert not partitions["batch"]["usable"]
     assert partitions["urgent"]["access"] == [{"account": "speech-2", "qos": ["long"]}]
     assert "not for your accounts" in user.stint("info").stdout

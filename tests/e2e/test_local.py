@@ -7,7 +7,12 @@ import signal
 import pytest
 from support.waiting import wait_until
 
-HOLD = ["--", "sh", "-c", 'echo "[$CUDA_VISIBLE_DEVICES]"; until [ -e ~/go-$STINT_RUN_ID ]; do sleep 0.05; done']
+HOLD = [
+    "--",
+    "sh",
+    "-c",
+    'echo "[$CUDA_VISIBLE_DEVICES]"; until [ -e ~/go-$STINT_RUN_ID ]; do sleep 0.05; done',
+]
 
 
 def release(user, *ids):
@@ -32,7 +37,9 @@ def test_run_keeps_the_streams_apart_and_exact(user):
     result = user.stint("run", "--", "sh", "-c", r"printf 'a\377\n'; echo b >/dev/stderr; printf c")
     assert result.stdout == "a\udcff\nc"
     assert "b" in result.stderr.splitlines()
-    assert "b" in user.logs(1, "--stderr").splitlines() and "a" not in user.logs(1, "--stderr").split()
+    assert (
+        "b" in user.logs(1, "--stderr").splitlines() and "a" not in user.logs(1, "--stderr").split()
+    )
 
 
 def test_submissions_share_the_cpus_in_order(user):

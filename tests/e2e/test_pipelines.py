@@ -133,7 +133,10 @@ def test_a_local_stage_runs_during_submission_before_slurm_stages(on_cluster):
     "tasks, message",
     [
         ("a: {needs: b, run: x}, b: {gather: a, run: x}", "cycle: a -> b -> a"),
-        ("a: {needs: trian, run: x}, train: x", "stint.yaml:1:20: there is no task 'trian'; did you"),
+        (
+            "a: {needs: trian, run: x}, train: x",
+            "stint.yaml:1:20: there is no task 'trian'; did you",
+        ),
     ],
 )
 def test_cycles_and_unknown_needs_are_refused_by_name(user, tasks, message):

@@ -17,7 +17,9 @@ def shell(script):
 def test_ranks_get_torchs_variables(anywhere):
     names = "$RANK $LOCAL_RANK $WORLD_SIZE $LOCAL_WORLD_SIZE $GROUP_RANK $NODE_RANK $STINT_NODES"
     slurm = "$SLURM_PROCID $SLURM_LOCALID $SLURM_NTASKS $SLURM_NTASKS_PER_NODE"
-    anywhere.stint("run", *FOUR, *shell(f"echo {names}; echo $MASTER_ADDR:$MASTER_PORT; echo {slurm}"))
+    anywhere.stint(
+        "run", *FOUR, *shell(f"echo {names}; echo $MASTER_ADDR:$MASTER_PORT; echo {slurm}")
+    )
     lines = [anywhere.output(1, "--rank", rank).splitlines() for rank in range(4)]
     assert [line[0] for line in lines] == [f"{r} {r % 2} 4 2 {r // 2} {r // 2} 2" for r in range(4)]
     (master,) = {line[1] for line in lines}
@@ -27,7 +29,9 @@ def test_ranks_get_torchs_variables(anywhere):
 
 
 def test_a_plain_run_gets_none_of_them(user):
-    assert user.stint("run", *shell("echo ${RANK-}${MASTER_PORT-}${OMP_NUM_THREADS-}")).stdout == "\n"
+    assert (
+        user.stint("run", *shell("echo ${RANK-}${MASTER_PORT-}${OMP_NUM_THREADS-}")).stdout == "\n"
+    )
 
 
 def test_threads_are_shared_unless_the_user_chose(user):
@@ -63,7 +67,9 @@ def test_the_first_rank_to_fail_stops_the_rest_and_gets_the_blame(anywhere):
     host = run["attempts"][0]["hosts"][1]
     assert run["failure"] == {"rank": 3, "host": host, "exit_code": 3, "signal": None}
     story = anywhere.stint("show", 1).stdout
-    assert "rank 3 exited 3" in story and "| the real cause" in story and "| a bystander" not in story
+    assert (
+        "rank 3 exited 3" in story and "| the real cause" in story and "| a bystander" not in story
+    )
 
 
 def test_a_killed_rank_is_blamed_and_not_the_peer_that_it_brings_down(user):
@@ -117,9 +123,13 @@ def test_machines_joined_by_hand_each_run_their_own_ranks(user):
     user.env["CUDA_VISIBLE_DEVICES"] = "0,1"
     join = ["run", "-N2", "--nproc-per-node=gpu", "--node-rank"]
     result = user.stint(*join, 1, "--master", "first:1234", *shell(script))
-    assert sorted(result.stdout.splitlines()) == [f"[rank {r}] {r}/4 1 first:1234 0,1" for r in (2, 3)]
+    assert sorted(result.stdout.splitlines()) == [
+        f"[rank {r}] {r}/4 1 first:1234 0,1" for r in (2, 3)
+    ]
     assert "first:29500" in user.stint(*join, 0, "--master", "first", *shell(script)).stdout
-    user.stint(*join, 1, "--master", "first", *shell("[ $RANK = 3 ] || sleep 999; exit 5"), status=5)
+    user.stint(
+        *join, 1, "--master", "first", *shell("[ $RANK = 3 ] || sleep 999; exit 5"), status=5
+    )
     assert user.run(3)["failure"]["rank"] == 3
     assert "--master" in user.refused(*join, 1, "--", "true")
     assert "counts from 0" in user.refused(*join, 2, "--master", "first", "--", "true")
@@ -129,7 +139,9 @@ def test_tmux_gives_each_node_a_pane(user):
     user.env["TMUX_TMPDIR"] = str(user.home)
     hold = shell("echo node $NODE_RANK here; until [ -e ~/go ]; do sleep 0.1; done")
     id = user.submit("-N2", "--tmux", *hold)
-    panes = user.command("tmux", "list-panes", "-t", f"stint-{id}", "-F", "#{pane_id}").stdout.split()
+    panes = user.command(
+        "tmux", "list-panes", "-t", f"stint-{id}", "-F", "#{pane_id}"
+    ).stdout.split()
 
     def screens():
         return [user.command("tmux", "capture-pane", "-pJ", "-t", pane).stdout for pane in panes]

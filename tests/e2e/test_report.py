@@ -116,7 +116,7 @@ def test_curves_run_across_attempts_and_mark_them(swept):
 
 
 def test_a_long_curve_is_thinned_but_keeps_its_spike_and_its_ends(user):
-    script = "seq 100000 | sed 's/^54321$/9999999/; s/.*/{\"loss\": &}/' >>\"$STINT_METRICS_FILE\""
+    script = 'seq 100000 | sed \'s/^54321$/9999999/; s/.*/{"loss": &}/\' >>"$STINT_METRICS_FILE"'
     user.stint("run", "--", "sh", "-c", script)
     curve = user.json("report")["runs"][0]["curves"]["loss"]
     points = dict(zip(curve["x"], curve["y"]))
@@ -136,7 +136,9 @@ def test_where_the_page_goes(swept):
 @pytest.mark.heavy
 def test_the_page_sorts_filters_draws_and_explains(swept, page):
     page.open(swept)
-    assert page.find("#counts").text.startswith("2 completed") and "same" not in page.rows("runs")[0]
+    assert (
+        page.find("#counts").text.startswith("2 completed") and "same" not in page.rows("runs")[0]
+    )
     page.click("loss")
     assert page.column("loss") == ["20", "100", "NaN"]
     page.click("loss")

@@ -119,7 +119,9 @@ def test_options_that_stint_has_never_heard_of_reach_sbatch(on_cluster):
     user = on_cluster
     user.write("job.sh", "#!/bin/sh\n#SBATCH -H\n#SBATCH --site-flavour mild --site-x\ntrue\n")
     assert "job.sh:3: " in user.refused("submit", "job.sh")
-    user.wrap("sbatch", 'grep SBATCH "${@: -1}" >~/seen; sed -i "/site\\|mild/d" "${@: -1}"; $REAL "$@"')
+    user.wrap(
+        "sbatch", 'grep SBATCH "${@: -1}" >~/seen; sed -i "/site\\|mild/d" "${@: -1}"; $REAL "$@"'
+    )
     user.submit("job.sh")
     words = re.findall(r'"(.*)"', (user.home / "seen").read_text())
     assert words == ["-H", "--site-flavour", "mild", "--site-x"]

@@ -111,7 +111,9 @@ def test_its_output_files_appear_and_keep_every_attempt(anywhere):
 
 
 def test_it_finds_itself_in_scontrol(anywhere):
-    body = """scontrol show job $SLURM_JOB_ID | sed -n 's/ *Command=//p' >command; echo "${0##*/}" """
+    body = (
+        """scontrol show job $SLURM_JOB_ID | sed -n 's/ *Command=//p' >command; echo "${0##*/}" """
+    )
     name = script(anywhere, [], body, name="my.job.sh")
     assert anywhere.stint("run", name).stdout == "my.job.sh\n"
     command = (anywhere.project / "command").read_text().strip()
@@ -208,7 +210,9 @@ def test_dead_directives_are_named_by_line(user):
     )
     done = user.stint("run", "job.sh")
     assert done.stdout == "none\n"
-    warnings = re.findall(r"job.sh:(\d+): warning: .*(indented|upper case|\$VAR|line 6)", done.stderr)
+    warnings = re.findall(
+        r"job.sh:(\d+): warning: .*(indented|upper case|\$VAR|line 6)", done.stderr
+    )
     assert warnings == [("2", "indented"), ("3", "upper case"), ("4", "$VAR"), ("7", "line 6")]
 
 

@@ -11,7 +11,22 @@ from hypothesis import strategies as st
 from support.user import PYTHON
 
 ARGUMENTS = st.lists(st.binary(max_size=12).filter(lambda word: b"\0" not in word), max_size=5)
-AWKWARD = ["a b", "", "'", '"', "$HOME", "`id`", ";", "a,b", "x\ny", "\\", "%j", "\udcff", "\uf7ff", "{other}"]
+AWKWARD = [
+    "a b",
+    "",
+    "'",
+    '"',
+    "$HOME",
+    "`id`",
+    ";",
+    "a,b",
+    "x\ny",
+    "\\",
+    "%j",
+    "\udcff",
+    "\uf7ff",
+    "{other}",
+]
 
 
 def planned(user, *words, **options):
@@ -70,7 +85,7 @@ def test_any_bytes_survive_the_store(user, words):
 
 
 def test_a_task_can_place_its_extra_arguments(user):
-    user.configure('tasks: {text: \'echo "$@" end\', words: [echo, $@, end]}')
+    user.configure("tasks: {text: 'echo \"$@\" end', words: [echo, $@, end]}")
     for task in ("text", "words"):
         assert user.stint("run", task, "--", "a", "b").stdout == "a b end\n"
         assert user.stint("run", task).stdout == "end\n"
@@ -153,8 +168,14 @@ def test_how_a_file_was_saved_changes_nothing(user, change):
 @pytest.mark.parametrize(
     "text, message",
     [
-        ("tasks:\n  t:\n    gpu_per_node: 1", ":3:5: unknown setting 'gpu_per_node'; did you mean 'gpus_per_node'?"),
-        ("defaults:\n  time: 1h\n  time: 2h", ":3:3: 'time' is given twice, first at stint.yaml:2:3"),
+        (
+            "tasks:\n  t:\n    gpu_per_node: 1",
+            ":3:5: unknown setting 'gpu_per_node'; did you mean 'gpus_per_node'?",
+        ),
+        (
+            "defaults:\n  time: 1h\n  time: 2h",
+            ":3:3: 'time' is given twice, first at stint.yaml:2:3",
+        ),
         ("defaults: {time: 2 days}", ":1:18: time takes a time such as 90s"),
         ("defaults: {mem: lots}", ":1:17: mem takes a size such as"),
         ("defaults: {nodes: 0}", ":1:19: nodes takes a whole number from 1 up"),
@@ -172,7 +193,10 @@ def test_how_a_file_was_saved_changes_nothing(user, change):
         ("tasks:\n  t: [echo, {lr}]", ":2:13: each item of run is plain text; quote"),
         ("x-a: &a [*a]", ":1:10: '*a' names no anchor"),
         ("x-a: " + "[" * 500, "nested more than 32 deep"),
-        ("x-0: &0 [a]\n" + "".join(f"x-{n + 1}: &{n + 1} [{f'*{n},' * 9}]\n" for n in range(20)), "with aliases expanded"),
+        (
+            "x-0: &0 [a]\n" + "".join(f"x-{n + 1}: &{n + 1} [{f'*{n},' * 9}]\n" for n in range(20)),
+            "with aliases expanded",
+        ),
     ],
     ids=lambda value: value[:30],
 )

@@ -29,7 +29,9 @@ def test_settings_reach_slurm_with_sbatchs_meanings(on_cluster):
     assert fields["Comment"] == "mine"
     assert user.output(1, "--rank", "3") == "6 3 2 0,1\n"
     header = user.logs(1).splitlines()[0]
-    assert re.search(r"\d\d:\d\d:\d\d \| hosts n\[2-3\] \| GPUs 0,1 \| job 1 \| partition batch", header)
+    assert re.search(
+        r"\d\d:\d\d:\d\d \| hosts n\[2-3\] \| GPUs 0,1 \| job 1 \| partition batch", header
+    )
     assert "--cpus-per-task=3" in user.stint("show", 1).stdout
 
 
@@ -115,7 +117,9 @@ def test_cached_limits_never_refuse_what_is_allowed_now(on_cluster):
 
 def test_submitting_from_inside_a_job_leaks_nothing_of_it(on_cluster):
     user = on_cluster
-    report = 'echo "${SLURM_MEM_PER_NODE-}|${SLURM_ARRAY_TASK_ID-}|${RANK-}|$STINT_GPUS|$SLURM_CONF"'
+    report = (
+        'echo "${SLURM_MEM_PER_NODE-}|${SLURM_ARRAY_TASK_ID-}|${RANK-}|$STINT_GPUS|$SLURM_CONF"'
+    )
     inner = ["stint", "submit", "--mem-per-cpu", "50M", "--", "sh", "-c", report]
     outer = ["n=1,2", "--max-parallel=1", "--mem=1G", "--gpus=1", "-c2", "--nproc-per-node=1"]
     user.stint("run", *outer, "--", *inner)
@@ -231,3 +235,13 @@ def test_a_runs_dir_that_the_nodes_cannot_see_is_a_failure_with_its_cause(on_clu
     for name in ("n1", "n2", "n3"):
         user.cluster.hosts[name].root("mount", "-t", "tmpfs", "-o", "mode=755", "none", scratch)
     assert "runs_dir" in user.stint("run", "--runs-dir", scratch, "--", "true", status=1).stderr
+
+
+def test_every_step_states_its_cpus_and_the_job_exits_as_the_program_did(on_cluster):
+    user = on_cluster
+    user.wrap("srun", 'echo "$*" >>~/steps; exec $REAL "$@"')
+    user.stint("run", "--nproc-per-node=2", "-c3", "--", "sh", "-c", "exit 42", status=42)
+    (step,) = (user.home / "steps").read_text().splitlines()
+    assert "--cpus-per-task=6 " in step
+    wait_until(lambda: not queued_jobs(user), "the job to end")
+    assert "ExitCode=42:0" in user.command("scontrol", "show", "job", "1").stdout

@@ -36,7 +36,14 @@ def test_tracked_modified_untracked_and_submodule_files_are_frozen(user):
     user.commit()
     add_submodule(user)
     user.write(".gitignore", "*.log\ndata/\n")
-    for name in ("modified", "new/untracked", "other.log", "data/big", "vendor/built", "vendor/lib.py"):
+    for name in (
+        "modified",
+        "new/untracked",
+        "other.log",
+        "data/big",
+        "vendor/built",
+        "vendor/lib.py",
+    ):
         user.write(name, "new")
     (user.project / "deleted").unlink()
     before = tree_state(user.project)
@@ -101,7 +108,9 @@ def test_runs_never_overwrite_each_others_outputs_or_the_users(user):
     outputs = ["checkpoints/last", "best.pt", "results/table", "exp/1/model"]
     for name in [*outputs, "exp/notes"]:
         user.write(name, "mine")
-    script = 'for f; do [ ! -e $f ] || exit; mkdir -p $(dirname $f); echo $n >$f; done; cat exp/notes'
+    script = (
+        "for f; do [ ! -e $f ] || exit; mkdir -p $(dirname $f); echo $n >$f; done; cat exp/notes"
+    )
     user.stint("run", "n=1,2", "--", "sh", "-c", script, "-", *outputs)
     for name in outputs:
         assert (user.project / name).read_text() == "mine"
@@ -113,9 +122,15 @@ def test_unchanged_code_is_cleared_and_comes_back_for_the_next_attempt(user):
     user.configure("")
     for name in ("pkg/kept.py", "pkg/deep/gone.py", "edited"):
         user.write(name, "code")
-    user.stint("run", "--", "sh", "-c", "cat pkg/deep/gone.py >>edited; echo >pkg/out; false", status=1)
+    user.stint(
+        "run", "--", "sh", "-c", "cat pkg/deep/gone.py >>edited; echo >pkg/out; false", status=1
+    )
     folder = Path(user.run(1)["dir"])
-    assert sorted(str(p.relative_to(folder)) for p in folder.rglob("*")) == ["edited", "pkg", "pkg/out"]
+    assert sorted(str(p.relative_to(folder)) for p in folder.rglob("*")) == [
+        "edited",
+        "pkg",
+        "pkg/out",
+    ]
     user.stint("resume", 1)
     user.finish(1)
     assert (folder / "edited").read_text() == "code" * 3
@@ -198,7 +213,9 @@ def test_an_editable_install_imports_the_frozen_code(user, package):
     user.write(f"{package}/__init__.py", "VERSION = 'frozen'")
     user.write("scripts/train.py", "import model; print(model.VERSION)")
     layout = "package_dir={'': 'src'}" if "src" in package else "package_dir={'model': 'model'}"
-    user.write("setup.py", f"from setuptools import setup; setup(name='m', packages=['model'], {layout})")
+    user.write(
+        "setup.py", f"from setuptools import setup; setup(name='m', packages=['model'], {layout})"
+    )
     user.write("pyproject.toml", "")
     venv = user.home / "venv"
     user.command(PYTHON, "-m", "venv", "--without-pip", "--system-site-packages", venv)
@@ -214,8 +231,12 @@ def test_an_editable_install_imports_the_frozen_code(user, package):
 
 NAMES = st.sampled_from(["a", "b", "ab", "a.x", "c d"])
 PATHS = st.lists(st.lists(NAMES, min_size=1, max_size=3), min_size=1, max_size=8)
-GLOBS = st.lists(st.sampled_from(["a", "b", "*", "a*", "*.x", "**", "[ab]", "?b", "c d"]), min_size=1, max_size=3)
-RULES = st.tuples(st.sampled_from(["", "!", "/", "!/"]), GLOBS, st.sampled_from(["", "/", " ", "\r"]))
+GLOBS = st.lists(
+    st.sampled_from(["a", "b", "*", "a*", "*.x", "**", "[ab]", "?b", "c d"]), min_size=1, max_size=3
+)
+RULES = st.tuples(
+    st.sampled_from(["", "!", "/", "!/"]), GLOBS, st.sampled_from(["", "/", " ", "\r"])
+)
 
 
 @given(paths=PATHS, rules=st.lists(RULES, max_size=4), nested=st.lists(RULES, max_size=2))
@@ -235,7 +256,10 @@ def test_gitignore_means_the_same_with_and_without_git(user, paths, rules, neste
     user.write(".gitignore", as_text(rules))
     user.write("a/.gitignore", as_text(nested))
     for parts in paths:
-        subprocess.run(["install", "-Dm644", "-T", "/dev/null", user.project.joinpath(*parts)], capture_output=True)
+        subprocess.run(
+            ["install", "-Dm644", "-T", "/dev/null", user.project.joinpath(*parts)],
+            capture_output=True,
+        )
     without_git = frozen_files()
     user.git("init", "-q")
     by_git = set(user.git("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1])

@@ -18,7 +18,9 @@ def shell(script):
     return ["--", "bash", "-c", script]
 
 
-@pytest.mark.parametrize("how", ["exit 75", 'touch "$STINT_CONTINUE_FILE"', "touch continue; false"])
+@pytest.mark.parametrize(
+    "how", ["exit 75", 'touch "$STINT_CONTINUE_FILE"', "touch continue; false"]
+)
 def test_the_program_can_ask_for_another_attempt(user, how):
     user.configure("")
     id = user.submit(*shell(f"[ ! -e continue ] || exit 9; [ $STINT_ATTEMPT = 3 ] || {{ {how}; }}"))
@@ -74,7 +76,9 @@ def test_the_signal_can_be_chosen(user):
 
 
 def test_the_deadline_ends_a_program_that_exits_0_on_term(user):
-    id = user.submit("-t", "3s", *shell("echo $STINT_DEADLINE; trap 'exit 0' TERM; sleep 99 & wait"))
+    id = user.submit(
+        "-t", "3s", *shell("echo $STINT_DEADLINE; trap 'exit 0' TERM; sleep 99 & wait")
+    )
     (attempt,) = assert_ended(user, id, "timeout", "time_limit")["attempts"]
     assert abs(attempt["deadline"] - attempt["started"] - 3) <= 1.5
     assert user.output(id) in ("", f"{attempt['deadline']}\n")
@@ -117,7 +121,9 @@ def test_a_hang_ends_the_attempt_and_says_where_each_rank_was(anywhere):
 
 
 def test_a_resumable_run_continues_after_a_hang(anywhere):
-    id = anywhere.submit("--stall", "6s", "--resumable", *shell("[ $STINT_ATTEMPT = 2 ] || sleep 999"))
+    id = anywhere.submit(
+        "--stall", "6s", "--resumable", *shell("[ $STINT_ATTEMPT = 2 ] || sleep 999")
+    )
     assert_ended(anywhere, id, "completed", "stalled", "exit")
 
 
@@ -191,9 +197,22 @@ def small_memory_group(folder):
 def test_out_of_memory_is_told_apart_from_other_kills(user, small_memory_group):
     def run_in_group(program):
         enter = f'echo $$ >{small_memory_group}/cgroup.procs; exec "$@"'
-        user.command("sh", "-c", enter, "-", "stint", "run", "--", PYTHON, "-c", program, status=137)
+        user.command(
+            "sh", "-c", enter, "-", "stint", "run", "--", PYTHON, "-c", program, status=137
+        )
 
     run_in_group("held = [b'x' * (1 << 20) + bytes([n % 9]) for n in range(2000)]")
     run_in_group("import os; os.kill(os.getpid(), 9)")
     assert_ended(user, 1, "failed", "out_of_memory")
     assert assert_ended(user, 2, "failed", "exit")["failure"]["signal"] == 9
+
+
+@pytest.mark.slow
+def test_a_90_second_save_finishes_under_a_launcher_that_would_die_of_the_warning(user):
+    trainer = "trap 'sleep 90; echo saved; exit' USR1; while sleep 0.1; do :; done"
+    launcher = (
+        "import subprocess as s, sys; [p.wait() for p in [s.Popen(sys.argv[1:]) for _ in 'ab']]"
+    )
+    id = user.submit(*SOON, "--", PYTHON, "-c", launcher, "bash", "-c", trainer)
+    assert_ended(user, id, "timeout", "time_limit")
+    assert user.output(id) == "saved\n" * 2

@@ -65,7 +65,9 @@ def test_a_warning_before_the_handler_waits_for_it(on_cluster):
 
 
 def test_a_program_that_ignores_the_warning_is_a_timeout(on_cluster):
-    id = on_cluster.submit("--time", "1", "--", "bash", "-c", "trap 'exit 0' TERM; sleep 900 & wait")
+    id = on_cluster.submit(
+        "--time", "1", "--", "bash", "-c", "trap 'exit 0' TERM; sleep 900 & wait"
+    )
     on_cluster.stint("wait", id, status=124)
     assert_ended(on_cluster, id, "timeout", "time_limit")
 
@@ -220,7 +222,9 @@ def test_a_fresh_job_carries_on_where_requeueing_is_refused(on_cluster, refusal)
     user.configure("")
     flags = ["--mem", "100M"] + (["--sbatch=--no-requeue"] if refusal == "no_requeue" else [])
     if refusal == "site":
-        user.wrap("scontrol", '[[ $1 != requeue ]] || { echo denied >&2; exit 1; }; exec $REAL "$@"')
+        user.wrap(
+            "scontrol", '[[ $1 != requeue ]] || { echo denied >&2; exit 1; }; exec $REAL "$@"'
+        )
     script = 'echo "$PWD $STINT_RUN_ID"; [ $STINT_ATTEMPT = 3 ] || exit 75'
     id = user.submit("n=1,2", *flags, "--", "sh", "-c", script)
     for index in (1, 2):

@@ -8,7 +8,9 @@ import pytest
 def timed(seconds, status="success"):
     """A trial whose MLLOG lines say that it took this long. It fails if that is negative."""
     start = json.dumps({"key": "run_start", "time_ms": 1000})
-    stop = json.dumps({"key": "run_stop", "time_ms": 1000 + 1000 * abs(seconds), "metadata": {"status": status}})
+    stop = json.dumps(
+        {"key": "run_stop", "time_ms": 1000 + 1000 * abs(seconds), "metadata": {"status": status}}
+    )
     return f"echo ':::MLLOG {start}'; echo ':::MLLOG {stop}'; exit {int(seconds < 0)}"
 
 
@@ -21,7 +23,11 @@ def run_trials(user, scripts, *flags, status=0):
 
 @pytest.mark.parametrize(
     "times, score",
-    [([10, 50, 20, 40, 36], "32.000 s"), ([10, -1, 20, 40, 36], "32.000 s"), ([10, -1, 20, -4, 30], "void")],
+    [
+        ([10, 50, 20, 40, 36], "32.000 s"),
+        ([10, -1, 20, 40, 36], "32.000 s"),
+        ([10, -1, 20, -4, 30], "void"),
+    ],
     ids=["all_pass", "one_fails", "two_fail"],
 )
 def test_the_score_drops_the_fastest_and_the_slowest(user, times, score):
@@ -40,7 +46,11 @@ def test_trials_share_one_setup_and_each_has_its_log(anywhere):
     flags = ["-N2", "--setup", "echo once >>~/setups"]
     story = run_trials(user, ["echo first $RANK", hang_unless_1, "echo third $RANK"], *flags)
     assert (user.home / "setups").read_text() == "once\n" * 2
-    assert [user.logs(1, "--trial", n) for n in (1, 2, 3)] == ["first 0\nfirst 1\n", "", "third 0\nthird 1\n"]
+    assert [user.logs(1, "--trial", n) for n in (1, 2, 3)] == [
+        "first 0\nfirst 1\n",
+        "",
+        "third 0\nthird 1\n",
+    ]
     assert "failed with status 9" in story and len(user.run(1)["attempts"]) == 1
 
 
@@ -49,7 +59,9 @@ def test_an_interrupted_set_goes_on_with_the_trial_that_was_cut_short(user):
     assert user.output(1) == "one\nthree\n" and "all 3 trials passed" in story
 
 
-@pytest.mark.parametrize("fault, words", [("exit 3", "exited 3 on"), ("sleep 999", "did not finish in time on")])
+@pytest.mark.parametrize(
+    "fault, words", [("exit 3", "exited 3 on"), ("sleep 999", "did not finish in time on")]
+)
 def test_a_failed_preflight_names_the_node_and_spends_no_trial(anywhere, fault, words):
     flags = ["-N2", "--preflight", f"[ $NODE_RANK = 0 ] || {fault}", "--preflight-time=8s"]
     run_trials(anywhere, ["echo trial"], *flags, status=None)

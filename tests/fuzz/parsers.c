@@ -116,7 +116,7 @@ static void event_log(struct strbuf *text)
     run_derive(&run);
     if (plan_parse(&plan, strbuf_text(text), text->length, &err) == 0 && plan.run_count > 0) {
         json_decref(plan_run_params(&plan, plan.run_count));
-json_decref(plan_run_settings(&plan, plan.run_count));
+        json_decref(plan_run_settings(&plan, plan.run_count));
     }
 }
 

@@ -274,6 +274,7 @@ int main(int argc, char **argv)
     control = open(argv[3], O_RDONLY | O_DIRECTORY);
     faults = openat(control, "faults", O_WRONLY | O_CREAT | O_APPEND, 0644);
     pthread_create(&watcher, NULL, end_with_input, NULL);
-    char *words[] = {argv[0], argv[2], "-f", "-oallow_other,auto_unmount,exec,max_idle_threads=10", NULL};
+    char *words[] = {argv[0], argv[2], "-f", "-oallow_other,auto_unmount,exec,max_idle_threads=10",
+                     NULL};
     return fuse_main(4, words, &operations, (void *)folder); /* NOLINT(performance-no-int-to-ptr) */
 }

@@ -11,7 +11,9 @@ from .waiting import wait_until
 def build(name, folder):
     program = Path(folder) / name
     flags = ["-D_GNU_SOURCE", "-I/usr/include/fuse3", "-lfuse3", "-pthread"]
-    subprocess.run(["gcc", Path(__file__).with_name(f"{name}.c"), "-o", program, *flags], check=True)
+    subprocess.run(
+        ["gcc", Path(__file__).with_name(f"{name}.c"), "-o", program, *flags], check=True
+    )
     return program
 
 

@@ -113,6 +113,7 @@ int main(int argc, char **argv)
     control = open(argv[4], O_RDONLY | O_DIRECTORY);
     opened = openat(control, "opened", O_WRONLY | O_CREAT | O_APPEND, 0644);
     pthread_create(&watcher, NULL, end_with_input, NULL);
-    char *words[] = {argv[0], argv[2], "-f", "-oro,allow_other,auto_unmount,max_threads=256,max_idle_threads=256", NULL};
+    char *words[] = {argv[0], argv[2], "-f",
+                     "-oro,allow_other,auto_unmount,max_threads=256,max_idle_threads=256", NULL};
     return fuse_main(4, words, &operations, NULL);
 }

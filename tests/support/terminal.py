@@ -53,7 +53,7 @@ class Terminal:
 
         def appeared():
             ended = self.process.poll() is not None
-            found = text in self._read()[self.unread:]
+            found = text in self._read()[self.unread :]
             assert found or not ended, f"it ended without {text!r}:\n{self.screen}"
             return found
 

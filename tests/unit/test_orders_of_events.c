@@ -58,8 +58,8 @@ static long training_count(const struct world *world)
 /* A job that trains is always seen. One that waits may have been lost sight of. */
 static void resume(struct world *world)
 {
-    AUTO_FREE char *entry =
-        xformat("{\"event\":\"queue\",\"runs\":\"1\",\"seen\":{\"1\":%zu}}\n", world->run.attempts.count);
+    AUTO_FREE char *entry = xformat("{\"event\":\"queue\",\"runs\":\"1\",\"seen\":{\"1\":%zu}}\n",
+                                    world->run.attempts.count);
 
     if (training_count(world) || world->work_is_done)
         return;

@@ -184,6 +184,7 @@ stint_setup() {
 }
 
 # Not `set -e`: a failure inside a sourced file or a function is that code's own business.
+# shellcheck disable=SC2154 # The trap assigns it.
 trap 'stint_status=$?
 if [[ -z ${BASH_SOURCE[0]-} ]]; then
     stint_step "$stint_current: $BASH_COMMAND"

@@ -1,0 +1,54 @@
+"""Every store in tests/stores was written by a release, and must open whole. Never edit one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support.keep_store import PLACE, STORES, account_of
+
+
+def assert_holds(now, then, where="account"):
+    """A later version may add keys, and nothing else."""
+    if isinstance(then, dict):
+        for key in then:
+            assert_holds(now[key], then[key], f"{where}.{key}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), where
+        for number, pair in enumerate(zip(now, then)):
+            assert_holds(*pair, f"{where}.{number}")
+    else:
+        assert now == then, where
+
+
+@pytest.fixture(params=sorted(path.name for path in STORES.iterdir()))
+def account(request, user):
+    user.env["STINT_HOME"] = str(user.home / "store")
+    shutil.copytree(STORES / request.param / "store", user.home / "store")
+    for plan in user.home.glob("store/submissions/*/*/plan.jsonl"):
+        plan.write_text(plan.read_text().replace(PLACE, str(user.home)))
+    text = (STORES / request.param / "account.json").read_text()
+    return json.loads(text.replace(f'"{PLACE}/store/runs', f'"{user.home}/store/runs'))
+
+
+def test_an_old_store_says_what_it_said(user, account):
+    assert_holds(account_of(user), account)
+    for id in account:
+        user.stint("show", id)
+        user.stint("report", id, "-o", "report.html")
+
+
+def test_its_states_follow_from_the_jobs_own_records_too(user, account):
+    for id in ("1", "2", "4", "5", "6"):
+        (user.home / f"store/submissions/0/{id}/results.jsonl").unlink()
+        for run, then in zip(user.runs(id), account[id]["runs"]):
+            assert_holds(run["attempts"], then["attempts"])
+
+
+def test_its_code_can_be_restored_and_run_again(user, account):
+    user.stint("restore", 1, "old")
+    assert "STINT_NEEDS_TRAIN" in (user.project / "old/stint.yaml").read_text()
+    user.stint("rerun", 1, "n=2", "-P", "local", "--wait")
+    assert Path(user.run("8.1")["dir"], "model").read_text() == "2\n"
+    user.stint("resume", "5", "--time=20s", status=0)
+    user.await_states(5, "running")

@@ -1,0 +1,63 @@
+"""The tarball, an installation from a clone, and the binary with nothing around it."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from support.containers import make_root
+from support.examples import install_example
+
+ROOT = Path(__file__).parents[2]
+
+pytestmark = pytest.mark.static
+
+
+def assert_installed(user, prefix):
+    (user.bin / "stint").unlink()
+    user.env["PATH"] += f":{prefix}/bin"
+    install_example(user, "demo").stint("run", "train", "lr=0.1,0.2", "epochs=10")
+    assert user.states(1) == ["completed"] * 2
+    assert "--max-parallel" in user.command("man", "stint-submit").stdout
+    assert (prefix / "share/bash-completion/completions/stint").stat().st_size
+    assert (prefix / "share/zsh/site-functions/_stint").stat().st_size
+
+
+def test_the_tarball_works_for_an_ordinary_user(on_cluster, binary):
+    user = on_cluster
+    env = {**user.env, "STINT": str(binary)}
+    tarball = subprocess.check_output([ROOT / "scripts/dist", user.folder], env=env, text=True)
+    user.command("tar", "-xf", tarball.strip(), "--strip-components=1", cwd=user.home)
+    assert_installed(user, user.home)
+
+
+@pytest.mark.heavy
+def test_a_clone_installs_without_root(on_cluster):
+    user = on_cluster
+    origin = user.home / "origin"
+    shutil.copytree(ROOT, origin, ignore=shutil.ignore_patterns("build", ".git", "tests"))
+    user.own(origin)
+    user.commit(cwd=origin)
+    user.git("clone", origin.as_uri(), user.home / "clone")
+    user.command("make", "install", f"PREFIX={user.home}/my prefix", cwd=user.home / "clone")
+    shutil.rmtree(user.home / "clone")
+    assert_installed(user, user.home / "my prefix")
+
+
+def test_the_binary_runs_a_sweep_in_a_busybox_root(user, binary):
+    root = make_root(user.folder / "root", bash=False)
+    shutil.copy(binary, root / "bin/stint")
+    (root / "root/stint.yaml").write_text("tasks: {hello: {run: [echo, '{n}'], params: {n: 1}}}")
+    inside = "cd; stint run hello n=1..3 >/dev/null && stint logs 1.3 --stdout"
+    script = f"mount -t proc proc proc; mount --rbind /dev dev; chroot . sh -c '{inside}'"
+    sealed = ["unshare", "--mount", "--pid", "--fork", "sh", "-ec", script]
+    env = {"HOME": "/root", "STINT_HOME": None, "PATH": "/usr/sbin:/bin"}
+    assert user.command(*sealed, cwd=root, env=env).stdout == "3\n"
+
+
+def test_the_layer_check_catches_an_include_from_below(user):
+    user.write("base/text.c", '#include "base/text.h"\n')
+    user.write("os/file.c", '#include "base/text.h"\n')
+    user.command(ROOT / "scripts/check-layers", user.project)
+    user.write("base/text.c", '#include "os/file.h"\n')
+    assert "src/base" in user.command(ROOT / "scripts/check-layers", user.project, status=1).stderr
