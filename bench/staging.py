@@ -48,7 +48,7 @@ class Bench:
         ).stdout
 
     def stint(self, dataset: dict[str, object] | None, *program: str) -> str:
-        data = {"set": {"keep": True, **dataset}} if dataset else {}
+        data = {"set": dataset | {"keep": True}} if dataset else {}
         task = {"run": program or ["true"], "snapshot": False, "scratch": self.disk, "data": data}
         text = json.dumps({"tasks": {"stage": task}}, default=str)
         (self.folder / "stint.yaml").write_text(text)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 from support import cluster
+from support.containers import Runtime
 from support.tools import unavailable
 from support.user import User
 
@@ -109,3 +110,10 @@ def on_cluster(start_cluster):
 @pytest.fixture(params=["local", "slurm"])
 def anywhere(request):
     return request.getfixturevalue("user" if request.param == "local" else "on_cluster")
+
+
+@pytest.fixture
+def provide(folder):
+    """Called with a user and a runtime's name, it gives a Runtime."""
+    with contextlib.ExitStack() as stack:
+        yield lambda user, name, nodes=("n1",): Runtime(user, name, stack, nodes)

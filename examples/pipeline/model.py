@@ -32,7 +32,7 @@ def train(config: dict[str, int], path: Path) -> None:
 def evaluate(config: dict[str, int], path: Path) -> None:
     step, weights = json.loads(path.read_text())
     assert step == config["steps"], "the training is not finished"
-    print(f"error={max(map(abs, errors(weights, [-0.77, 0.13, 0.61]))):.4f}")
+    print(f"error={max(abs(e) for e in errors(weights, [-0.77, 0.13, 0.61])):.4f}")
 
 
 if __name__ == "__main__":

@@ -67,8 +67,11 @@ static void parse_elements(struct ranges *elements, const char *text)
     }
 }
 
-/* squeue: job|elements|state|wait status|start|end|reason|comment. sacct:
- * job[_elements]|state|code:signal|end. */
+/*
+ * squeue: job|elements|state|status|start|end|reason|comment. sacct:
+ * job[_elements]|state|status|end. The status is code:signal, except that squeue before 23.02
+ * prints the raw wait status.
+ */
 static void parse_row(struct slurm_queue *queue, const char *line, bool from_accounting)
 {
     AUTO_STRVEC fields = {0};
@@ -86,9 +89,9 @@ static void parse_row(struct slurm_queue *queue, const char *line, bool from_acc
                    from_accounting ? id + (*id == '_') : text_trim(fields.items[1]));
     row->state = xstrndup(field[0], strcspn(field[0], " +"));
     row->wait_status = (int)(strtol(field[1], &rest, 10) & 0xffff);
+    if (*rest == ':')
+        row->wait_status = row->wait_status << 8 | (int)(strtol(rest + 1, NULL, 10) & 0x7f);
     if (from_accounting) {
-        row->wait_status =
-            row->wait_status << 8 | (int)(strtol(rest + (*rest == ':'), NULL, 10) & 0x7f);
         row->end = (double)strtol(field[2], NULL, 10);
         return;
     }
@@ -125,9 +128,9 @@ struct slurm_queue *slurm_queue_read(void)
     AUTO_FREE char *user = xformat("--user=%u", getuid());
     AUTO_RESULT result = {0};
     AUTO_ERROR err = {0};
-    int answered = slurm_run(WORDS("squeue", "--noheader", "--all", "--states=all", user,
-                                   "--Format=ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,"
-                                   "StartTime:|,EndTime:|,Reason:|,Comment:"),
+    const char *format = "--Format=ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,StartTime:|,"
+                         "EndTime:|,Reason:|,Comment:";
+    int answered = slurm_run(WORDS("squeue", "--noheader", "--all", "--states=all", user, format),
                              SLURM_TIMEOUT, &result, &err);
     struct slurm_queue *queue =
         slurm_queue_parse(answered == 0 ? strbuf_text(&result.out) : "", false);
@@ -209,7 +212,7 @@ static struct job_status status_of_row(const struct row *row)
         if (text_equal(row->state, stops[i].state))
             return (struct job_status){.phase = JOB_STOPPED, .cause = stops[i].cause};
     if (words_find(WORDS("PENDING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "SPECIAL_EXIT",
-                         "RESV_DEL_HOLD"),
+                         "RESV_DEL_HOLD", "EXPEDITING"),
                    row->state) >= 0)
         return (struct job_status){
             .phase = JOB_WAITING, .time = row->start, .detail = slurm_reason_in_words(row->reason)};

@@ -36,7 +36,7 @@ static bool extend_names(struct strvec *names, const struct strvec *endings)
     AUTO_STRVEC stems = *names;
 
     *names = (struct strvec){0};
-    if (stems.count * endings->count > HOSTLIST_MAX_HOSTS ||
+    if (!stems.count || !endings->count || stems.count * endings->count > HOSTLIST_MAX_HOSTS ||
         strlen(stems.items[0]) + strlen(endings->items[0]) > LONGEST_HOST)
         return false;
     for (size_t i = 0; i < stems.count; i++)

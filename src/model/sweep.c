@@ -84,8 +84,9 @@ json_t *sweep_positions(const json_t *settings, long point)
         bool zipped = is_zipped(settings, name);
         long position = zip_position;
         if (!zipped || zip_position < 0) {
-            stride = MAX(stride / sweep_value_count(items), 1);
-            position = point / stride % sweep_value_count(items);
+            long count = sweep_value_count(items);
+            stride = count ? MAX(stride / count, 1) : 1;
+            position = count ? point / stride % count : 0;
         }
         zip_position = zipped ? position : zip_position;
         json_set_long(positions, name, position);

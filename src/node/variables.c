@@ -103,6 +103,8 @@ static void set_slurm_layout(struct strvec *env, const struct shape *shape, long
     env_set(env, "SLURM_STEP_TASKS_PER_NODE", layout);
     if (shape->cpus_per_rank)
         env_set_number(env, "SLURM_CPUS_PER_TASK", shape->cpus_per_rank);
+    /* It has the agent's count, and from 23.11 on the program's own srun dies if the two differ. */
+    env_set(env, "SLURM_TRES_PER_TASK", NULL);
 }
 
 void variables_for_rank(struct strvec *env, const struct assignment *run, const json_t *start,

@@ -8,7 +8,8 @@
 /* "name=" needs a value, "name?" may have one attached, and "X:" before it is its letter. */
 static const char known[] =
     "A:account= acctg-freq= a:array= batch= bb= bbf= b:begin= D:chdir= cluster-constraint= "
-    "M:clusters= cluster= comment= C:constraint= container= container-id= contiguous S:core-spec= "
+    "M:clusters= cluster= comment= consolidate-segments C:constraint= container= container-id= "
+    "contiguous S:core-spec= "
     "cores-per-socket= cpu-freq= cpus-per-gpu= c:cpus-per-task= deadline= delay-boot= "
     "d:dependency= m:distribution= e:error= x:exclude= exclusive? export= export-file= extra= "
     "B:extra-node-info= get-user-env? gid= gpu-bind= gpu-freq= G:gpus= gpus-per-node= "
@@ -16,9 +17,11 @@ static const char known[] =
     "J:job-name= kill-on-invalid-dep= L:licenses= mail-type= mail-user= mcs-label= mem= mem-bind= "
     "mem-per-cpu= mem-per-gpu= mincpus= network= nice? k:no-kill? no-requeue F:nodefile= "
     "w:nodelist= N:nodes= n:ntasks= ntasks-per-core= ntasks-per-gpu= ntasks-per-node= "
-    "ntasks-per-socket= oom-kill-step? open-mode= o:output= O:overcommit s:oversubscribe parsable "
+    "ntasks-per-socket= ntasks-per-tres= oom-kill-step? open-mode= o:output= O:overcommit "
+    "s:oversubscribe parsable "
     "p:partition= power= prefer= priority= profile= propagate? q:qos= Q:quiet reboot requeue? "
-    "reservation= resv-ports? segment= signal= sockets-per-node= spread-job stepmgr switches= "
+    "reservation= resv-ports? segment= signal= sockets-per-node= spread-job spread-segments "
+    "stepmgr switches= "
     "tasks-per-node= test-only thread-spec= threads-per-core= t:time= time-min= tmp= tres-bind= "
     "tres-per-task= uid= usage use-min-nodes v:verbose V:version W:wait wait-all-nodes= wckey= "
     "wrap= ";
@@ -96,7 +99,7 @@ int directives_add(struct directives *list, const char *const *words, const char
                        word[2 + length] ? word + 3 + length : NULL, words[1], where, err);
     }
     for (const char *letter = word + 1;; letter++) {
-        struct known_option option = find_option(*letter, NULL, 0);
+        struct known_option option = find_option(*letter, "", 0);
         bool is_last = option.takes != ' ' || !letter[1];
         AUTO_FREE char *own = xformat("-%.*s", is_last ? (int)strlen(letter) : 1, letter);
         int taken = add_one(list, option, own, own[2] ? own + 2 : NULL, words[1], where, err);

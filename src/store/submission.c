@@ -45,7 +45,7 @@ static long basis_of(const struct run *run)
     const size_t parts[] = {
         ticket->round ? (size_t)ticket->round->number : 0,
         ticket->round && ticket->round->finished,
-        ticket->batch ? (size_t)(ticket->batch - ticket->round->batches) + 1 : 0,
+        ticket->round && ticket->batch ? (size_t)(ticket->batch - ticket->round->batches) + 1 : 0,
         ticket->batch ? ticket->batch->status : 0,
         ticket->cancelled,
         last ? (size_t)last->number : 0,

@@ -94,7 +94,7 @@ static int build_image(struct build *build, struct error *err)
     AUTO_FREE char *id = file_read_text(id_file);
     const char *digits = id ? text_after(id, "sha256:") : NULL;
     if (!digits || strspn(digits, "0123456789abcdef") < ID_DIGITS)
-        return error_set(err, "%s build did not name its image", build->builder);
+        return error_set(err, "%s build did not name its image", build->builder), -1;
     build->tag = xformat("localhost/stint:%.*s", ID_DIGITS, digits);
     if (run_aloud(WORDS(build->builder, "tag", id, build->tag), err) < 0)
         return -1;

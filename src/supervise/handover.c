@@ -3,6 +3,7 @@
 #include "backend/sbatch.h"
 #include "backend/slurm_queue.h"
 #include "base/text.h"
+#include "model/script.h"
 #include "os/clock.h"
 #include "os/publish.h"
 #include "store/records.h"
@@ -98,6 +99,12 @@ static json_t *start_fresh_job(struct supervisor *self, const char *avoided)
     AUTO_ERROR err = {0};
 
     json_set_text(settings, "exclude", avoided);
+    /* What a script waited for is past, and from 23.02 on Slurm refuses an id that it has purged.
+     */
+    if (settings_script(settings)) {
+        json_object_set_new(settings, "script", json_deep_copy(settings_script(settings)));
+        json_object_del(json_object_get(settings, "script"), "dependency");
+    }
     assignment_words(run, "internal-supervise", &command);
     strvec_add(&after, self->job_id);
     struct dispatch dispatch = {.settings = settings,

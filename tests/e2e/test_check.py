@@ -5,7 +5,6 @@ import signal
 
 import pytest
 from support.cluster import NODES
-from support.containers import provide  # noqa: F401
 from support.waiting import wait_until
 
 TASK = """
@@ -99,7 +98,7 @@ def test_data_is_looked_for_here_and_on_the_nodes_but_not_copied(on_cluster):
 
 
 @pytest.mark.heavy
-def test_the_probe_runs_inside_the_container(user, provide):  # noqa: F811
+def test_the_probe_runs_inside_the_container(user, provide):
     image = provide(user, "docker").image
     user.configure(f"defaults: {{container: {{image: {image}, runtime: docker}}}}")
     assert "it starts on every node" in user.stint("check", "--", "busybox").stdout

@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support.containers import RUNTIMES, provide  # noqa: F401
+from support.containers import RUNTIMES
 from support.terminal import Terminal
 from support.waiting import wait_until
 

@@ -7,7 +7,6 @@ import signal
 
 import pytest
 from support.python_packages import SITE, give_conda, pip_files, wheel
-from support.tools import conda_forge, unavailable
 from support.user import PYTHON
 from support.waiting import wait_until
 

@@ -1,10 +1,9 @@
 """Whatever interrupts a submission, `resume` sends what is missing and nothing runs twice."""
 
-import re
 
 import pytest
 from support.counting import queued_jobs
-from support.interruptions import RECORD_START, kill_the_submitter_at_each, starts
+from support.interruptions import RECORD_START, kill_at, kill_the_submitter_at_each, starts
 from support.waiting import wait_until
 
 

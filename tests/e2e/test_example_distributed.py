@@ -7,7 +7,6 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from support.containers import provide  # noqa: F401
 from support.examples import EXAMPLES, install_example
 from support.terminal import Terminal
 
@@ -103,7 +102,7 @@ def stand_in_for_base_image(user, docker):
 
 
 @pytest.mark.heavy
-def test_it_all_runs_in_docker(user, provide):  # noqa: F811
+def test_it_all_runs_in_docker(user, provide):
     docker = provide(install(user), "docker")
     stand_in_for_base_image(user, docker)
     user.stint("run", "image")

@@ -6,7 +6,6 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from support.containers import provide  # noqa: F401
 from support.counting import causes
 from support.examples import EXAMPLES, install_example
 from support.python_packages import give_conda, wheel
@@ -80,7 +79,7 @@ def test_the_long_run_continues_until_it_is_done(on_cluster):
 
 
 @pytest.mark.heavy
-def test_the_benchmark_scores_five_trials_in_containers(anywhere, provide):  # noqa: F811
+def test_the_benchmark_scores_five_trials_in_containers(anywhere, provide):
     nodes = 2 if anywhere.cluster else 1
     podman = provide(anywhere, "podman", ("n1", "n2"))
     stand_in = f"{podman.image}, runtime: podman, mounts: ['/usr:ro', '/lib:ro', '/lib64:ro']"

@@ -117,7 +117,11 @@ def test_a_local_stage_runs_during_submission_before_slurm_stages(on_cluster):
     user.configure(
         """
         tasks:
-          fetch: {profile: local, snapshot: false, run: 'mkdir data; hostname >data/by; exit $code', params: {code: 0}}
+          fetch:
+            profile: local
+            snapshot: false
+            run: mkdir data; hostname >data/by; exit $code
+            params: {code: 0}
           train: {needs: fetch, links: data, run: cat data/by; hostname}
           copy: {needs: train, profile: local, run: 'true'}
         """

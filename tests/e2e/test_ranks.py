@@ -93,7 +93,8 @@ def test_a_rank_that_leaves_after_the_warning_lets_the_others_save(anywhere):
 
 
 def test_lines_never_interleave(user):
-    script = "for n in {1..300}; do printf $RANK; printf e$RANK >&2; printf $RANK$RANK'\\n'; echo >&2; done"
+    pieces = "printf $RANK; printf e$RANK >&2; printf $RANK$RANK'\\n'; echo >&2"
+    script = f"for n in {{1..300}}; do {pieces}; done"
     user.stint("run", *FOUR, *shell(script))
     lines = [line for line in user.logs(1).splitlines() if not line.startswith("stint: ")]
     assert len(lines) == 2400

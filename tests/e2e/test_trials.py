@@ -72,7 +72,9 @@ def test_a_failed_preflight_names_the_node_and_spends_no_trial(anywhere, fault, 
 
 def test_the_sites_command_drops_the_cache_on_every_node_before_each_trial(on_cluster):
     user = on_cluster
-    run_trials(user, ["echo trial >>~/order"] * 2, "-N2", "--drop-caches", "hostname >>~/order")
+    run_trials(
+        user, ["echo trial >>~/order"] * 2, "-N2", "-G2", "--drop-caches", "hostname >>~/order"
+    )
     order = (user.home / "order").read_text().split()
     assert [sorted(order[at : at + 2]) for at in (0, 2, 4, 6)] == [["n1", "n2"], ["trial"] * 2] * 2
     assert "dropped with: hostname" in user.logs(1)

@@ -5,14 +5,11 @@ lives in namespaces, so that no process and no mount outlives it. Mark such test
 static binary runs in this image.
 """
 
-import contextlib
 import os
 import shutil
 import subprocess
 import tarfile
 from pathlib import Path
-
-import pytest
 
 from .host import Host
 from .tools import conda_forge, unavailable
@@ -149,10 +146,3 @@ class Runtime:
         prefix = conda_forge("apptainer")
         self.user.env["PATH"] += f":{prefix}/bin"
         self.user.env["APPTAINER_USERNS"] = "1"
-
-
-@pytest.fixture
-def provide(folder):
-    """Called with a user and a runtime's name, it gives a Runtime."""
-    with contextlib.ExitStack() as stack:
-        yield lambda user, name, nodes=("n1",): Runtime(user, name, stack, nodes)

@@ -19,7 +19,8 @@ PROJECT = """
 tasks:
   train:
     run: |
-      echo "rank $RANK loss=0.$n"; echo note >&2; echo '{"step": 1, "acc": NaN}' >>"$STINT_METRICS_FILE"
+      echo "rank $RANK loss=0.$n"; echo note >&2
+      echo '{"step": 1, "acc": NaN}' >>"$STINT_METRICS_FILE"
       [ $STINT_ATTEMPT = 2 ] || [ $n != 2 ] || exit 75
       [ $n != 3 ] || [ -e ~/mended ] && echo $n >model
     params: {n: 1}

@@ -44,6 +44,17 @@ TEST(queue_rows_tell_a_killed_job_from_one_that_never_started)
     expect(rows, false, "10", JOB_STOPPED, ENDED_EXIT, 0);
 }
 
+TEST(the_queue_of_slurm_23_02_and_later_prints_code_and_signal)
+{
+    const char *rows = "8|N/A|FAILED|7:0|1|2|NonZeroExitCode|\n9|N/A|FAILED|0:9|1|2|RaisedSignal|\n"
+                       "10|N/A|FAILED|0:53|1|2|RaisedSignal|\n11|N/A|COMPLETED||1|2|None|\n";
+
+    expect(rows, false, "8", JOB_EXITED, ENDED_NOT_YET, 7);
+    expect(rows, false, "9", JOB_STOPPED, ENDED_NOT_YET, 0);
+    expect(rows, false, "10", JOB_STOPPED, ENDED_EXIT, 0);
+    expect(rows, false, "11", JOB_EXITED, ENDED_NOT_YET, 0);
+}
+
 TEST(a_jobs_name_cannot_pass_for_its_state)
 {
     struct job_probe probe = slurm_probe_parse(
@@ -57,4 +68,5 @@ TEST(a_jobs_name_cannot_pass_for_its_state)
 
 RUN_TESTS(cmocka_unit_test(accounting_rows_of_every_kind_are_read),
           cmocka_unit_test(queue_rows_tell_a_killed_job_from_one_that_never_started),
+          cmocka_unit_test(the_queue_of_slurm_23_02_and_later_prints_code_and_signal),
           cmocka_unit_test(a_jobs_name_cannot_pass_for_its_state))

@@ -54,7 +54,7 @@ TEST(the_first_row_that_fits_decides)
 TEST(no_mix_of_facts_completes_cut_off_work_or_outlives_a_cancel)
 {
     for (unsigned bits = 0; bits < 1U << 15; bits++) {
-        struct attempt_end end = {.exit_code = bits & 1, .warned = bits & 2, .attempts = 1};
+        struct attempt_end end = {.exit_code = (int)(bits & 1), .warned = bits & 2, .attempts = 1};
         struct policy policy = {.resumable = bits >> 10 & 1,
                                 .no_requeue = bits >> 11 & 1,
                                 .retries = bits >> 12 & 1,
