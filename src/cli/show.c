@@ -1,7 +1,6 @@
 #include <stdio.h>
 
 #include "cli/target.h"
-#include "model/script.h"
 #include "view/listing.h"
 #include "view/story.h"
 #include "view/table.h"
@@ -26,8 +25,7 @@ static void print_advice(const struct target *target, const json_t *rows)
     for (size_t i = 0; i < json_array_size(rows) && !advice.count; i++) {
         const json_t *row = json_array_get(rows, i);
         AUTO_JSON *settings = submission_run_settings(&target->sub, json_get_long(row, "index"));
-        if (!settings_script(settings))
-            use_advise(json_object_get(row, "attempts"), settings, &advice);
+        use_advise(json_object_get(row, "attempts"), settings, &advice);
         for (size_t j = 0; j < advice.count; j++) {
             fputs(j ? "" : "\n", stdout);
             print_line("advice for %s: %s", json_get_text(row, "id"), advice.items[j]);

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "model/settings.h"
 #include "store/usage_file.h"
+#include "model/script.h"
 
 enum {
     TELLING_SECONDS = 60, /* A shorter attempt is mostly start-up. */
@@ -203,7 +204,8 @@ void use_advise(const json_t *attempts, const json_t *settings, struct strvec *a
             most_cpus = MAX(most_cpus, cpus_used(use));
         }
     }
-    if (!latest)
+    /* Of an existing script, only what runs on the batch host is seen. */
+    if (!latest || settings_script(settings))
         return;
     advise_on_gpus(latest, advice);
     /* Whole nodes come with whatever they have. */
