@@ -65,12 +65,15 @@ def ranks(folder: Path) -> None:
 def output(folder: Path) -> None:
     user = new_user(folder)
     clear = shell(user, 'rm -rf log "$STINT_HOME/runs"; sync -f .')
-    times = medians(
-        5,
-        stint=timed(shell(user, in_background(f'-- sh -c "{PRINTER} 1G"')), clear),
-        redirected=timed(shell(user, f"{PRINTER} 1G >log"), clear),
-    )
-    compare("A rank prints 1 GB", times, redirected=1.5)
+    for size, rounds in (("1G", 5), ("10G", 1)):
+        printing = shell(user, in_background(f'-- sh -c "{PRINTER} {size}"'))
+        redirected = shell(user, f"{PRINTER} {size} >log")
+        times = medians(rounds, stint=timed(printing, clear), redirected=timed(redirected, clear))
+        compare(f"A rank prints {size}", times, redirected=1.5)
+    clear()
+    with ThreadPoolExecutor() as pool:
+        peak = measure.peak_megabytes(f"HOME={user.home}\0", pool.submit(printing).done)
+    print(f"    stint's processes peak at {peak:.1f} MB together")
 
 
 def user_with_history(folder: Path, runs: int) -> User:
@@ -103,7 +106,6 @@ def tenfold(folder: Path) -> None:
         "40 ranks that sleep 1 s": lambda times: in_background(
             f"--nproc-per-node {4 * times} -- sleep 1"
         ),
-        "10 GB of output": lambda times: in_background(f'-- sh -c "{PRINTER} {times}G"'),
     }
     for number, (what, script) in enumerate(works.items()):
         figures = []

@@ -41,6 +41,8 @@ def main(lr: float, epochs: int) -> None:
             print(f"epoch={epoch} loss={loss:.4f}")
         time.sleep(0.02)  # So that there is something to watch.
     CHECKPOINT.write_text(json.dumps([epoch, units]))
+    if epoch < epochs:
+        sys.exit(75)  # Asks for another attempt.
 
 
 if __name__ == "__main__":

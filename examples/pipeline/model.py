@@ -27,6 +27,8 @@ def train(config: dict[str, int], path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps([step, weights]))
     print(f"saved step {step} of {config['steps']}")
+    if step < config["steps"]:
+        sys.exit(75)  # Asks for another attempt.
 
 
 def evaluate(config: dict[str, int], path: Path) -> None:

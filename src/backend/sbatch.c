@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "model/script.h"
 #include "model/settings.h"
+#include "os/environment.h"
 #include "spec/table.h"
 
 enum {
@@ -118,7 +119,9 @@ void sbatch_words(const struct dispatch *dispatch, struct strvec *argv)
     const json_t *script = settings_script(dispatch->settings);
     const char *mail = script ? NULL : json_get_text(dispatch->settings, "mail_type");
     bool is_array = dispatch->count > 1 || dispatch->elements;
-    AUTO_FREE char *token = xformat("stint:%s", dispatch->token);
+    const char *parent = env_own("STINT_SCRIPT") ? env_own("SLURM_JOB_ID") : NULL;
+    AUTO_FREE char *token = parent ? xformat("stint:%s" PARENT_MARK "%s;", dispatch->token, parent)
+                                   : xformat("stint:%s", dispatch->token);
     AUTO_STRVEC parts = {0};
 
     strvec_add_all(argv, WORDS("sbatch", "--parsable"));

@@ -7,6 +7,9 @@
  * starting. */
 #define SLURM_NUDGE_SIGNAL SIGURG
 
+/* In the comment of a job that a script has submitted through stint, before the script's job id. */
+#define PARENT_MARK " parent:"
+
 /* Seconds of a job that are kept back from the program, to save the record and continue. */
 double slurm_time_reserve(double limit, double warning_lead);
 

@@ -129,16 +129,17 @@ static void ask_accounting(struct inquiry *inquiry, const struct job_ref *refs,
         bool array_is_known =
             slurm_queue_has_array_of(past, id) || slurm_queue_has_array_of(inquiry->queue, id);
         if (status.phase == JOB_EXITED || status.phase == JOB_STOPPED) {
+            status.job_id = statuses[i].job_id;
             statuses[i] = status;
             continue;
         }
         job_status_free(&status);
-        /* scancel of a waiting element leaves no trace, except that its array goes on without it.
-         */
+        /* scancel of a waiting element leaves no trace, but its array goes on without it. */
         if (!refs[i].started && refs[i].element >= 0 && array_is_known)
             statuses[i] = (struct job_status){
                 .phase = JOB_STOPPED,
                 .cause = ENDED_CANCELLED,
+                .job_id = statuses[i].job_id,
                 .detail = xstrdup("it was taken out of the queue before it started")};
     }
     slurm_queue_free(past);
@@ -156,7 +157,13 @@ static void slurm_ask(struct inquiry *inquiry, const struct job_ref *refs,
             continue;
         }
         AUTO_FREE char *job_id = job_id_of(inquiry, &refs[i]);
-        statuses[i] = slurm_queue_status(queue_of(inquiry), job_id ? job_id : "-1");
+        if (job_id && slurm_queue_is_foreign(queue_of(inquiry), job_id))
+            statuses[i] = (struct job_status){
+                .phase = JOB_STOPPED,
+                .detail =
+                    xformat("its job vanished, and Slurm has given the id %s to another", job_id)};
+        else
+            statuses[i] = slurm_queue_status(queue_of(inquiry), job_id ? job_id : "-1");
         statuses[i].job_id = TAKE(job_id);
     }
     ask_accounting(inquiry, refs, statuses, count);
@@ -175,6 +182,8 @@ static int slurm_cancel(struct inquiry *inquiry, const struct job_ref *refs, siz
             return error_set(err, "the jobs are on cluster %s",
                              json_get_text_or(refs[i].facts, "cluster", "?"));
         AUTO_FREE char *job_id = job_id_of(inquiry, &refs[i]);
+        if (job_id && slurm_queue_is_foreign(queue_of(inquiry), job_id))
+            continue;
         if (job_id && whole)
             add_whole_id(&ids, job_id);
         else if (job_id)

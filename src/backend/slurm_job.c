@@ -126,27 +126,32 @@ void slurm_exclude_nodes(const char *job_id, const char *hosts)
     slurm_run(WORDS("scontrol", "update", job, list), SLURM_TIMEOUT, &result, NULL);
 }
 
-bool slurm_find_submitted(long session, double since, const char *name, const char *script,
-                          char **job_id)
+json_t *slurm_jobs_submitted_since(double since)
 {
-    AUTO_FREE char *command = xformat("/%s", script);
+    const char *const keys[] = {"id", "host", "session", "time", "name"};
+    const char *format = "--Format=JobID:|,AllocNodes:|,AllocSID:|,SubmitTime:|,Name:|,"
+                         "Comment:|,Command:";
     AUTO_RESULT result = {0};
     AUTO_STRVEC lines = {0};
 
-    if (slurm_run(WORDS("squeue", "--me", "--all", "--noheader", "--states=all",
-                        "--Format=JobID:|,AllocSID:|,SubmitTime:|,Name:|,Command:|"),
+    if (slurm_run(WORDS("squeue", "--me", "--all", "--noheader", "--states=all", format),
                   SLURM_TIMEOUT, &result, NULL) < 0)
-        return false;
+        return NULL;
+    json_t *jobs = json_array();
     strvec_split(&lines, strbuf_text(&result.out), '\n');
-    for (size_t i = 0; i < lines.count && !*job_id; i++) {
+    for (size_t i = 0; i < lines.count; i++) {
         AUTO_STRVEC fields = {0};
         strvec_split(&fields, lines.items[i], '|');
-        if (fields.count > 4 && strtol(fields.items[1], NULL, 10) == session &&
-            strtod(fields.items[2], NULL) + 1 >= since &&
-            (text_equal(fields.items[3], name) || strstr(fields.items[4], command)))
-            *job_id = xstrdup(fields.items[0]);
+        if (fields.count < COUNT_OF(keys) + 2 || strtod(fields.items[3], NULL) + 1 < since)
+            continue;
+        json_t *job = json_object();
+        for (size_t j = 0; j < COUNT_OF(keys); j++)
+            json_set_text(job, keys[j], fields.items[j]);
+        json_set_text(job, "comment", strstr(lines.items[i], "stint:"));
+        json_set_text(job, "command", text_trim(fields.items[fields.count - 1]));
+        json_array_append_new(jobs, job);
     }
-    return true;
+    return jobs;
 }
 
 /* Slurm shows "afterok:7_1(unfulfilled),afterok:9(unfulfilled)". NULL if `old` is not among them.

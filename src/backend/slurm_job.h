@@ -45,11 +45,10 @@ void slurm_cancel_job(const char *job_id);
 void slurm_exclude_nodes(const char *job_id, const char *hosts);
 
 /*
- * Looks for a job called `name`, or with that script's name, that the process session `session`
- * has submitted since `since`. False if Slurm does not answer. The caller frees `job_id`.
+ * This user's jobs as [{id, host, session, name, comment, command}], where the host and the
+ * process session are those that submitted it. NULL if Slurm does not answer.
  */
-bool slurm_find_submitted(long session, double since, const char *name, const char *script,
-                          char **job_id);
+json_t *slurm_jobs_submitted_since(double since);
 
 /* Makes what `job_id` waits for name `successor` in place of `old`. */
 void slurm_repoint(const char *job_id, const char *old, const char *successor);

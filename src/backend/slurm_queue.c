@@ -11,6 +11,7 @@
 
 struct row {
     long job;
+    bool is_foreign;
     struct ranges elements; /* Empty unless it is part of an array. */
     char *state;
     int wait_status;
@@ -68,7 +69,7 @@ static void parse_elements(struct ranges *elements, const char *text)
 }
 
 /*
- * squeue: job|elements|state|status|start|end|reason|comment. sacct:
+ * squeue: job|elements|state|status|start|end|reason|comment|command. sacct:
  * job[_elements]|state|status|end. The status is code:signal, except that squeue before 23.02
  * prints the raw wait status.
  */
@@ -100,6 +101,9 @@ static void parse_row(struct slurm_queue *queue, const char *line, bool from_acc
     row->reason = text_trim(xstrdup(field[4]));
     const char *token = strstr(line, "stint:");
     row->comment = xstrdup(token);
+    /* A site or the user can replace the comment, but not the command. */
+    row->is_foreign =
+        fields.count > 8 && !token && !text_contains_any(line, WORDS("|/dev/stdin", "/script-"));
 }
 
 static int compare_rows(const void *a, const void *b)
@@ -129,7 +133,7 @@ struct slurm_queue *slurm_queue_read(void)
     AUTO_RESULT result = {0};
     AUTO_ERROR err = {0};
     const char *format = "--Format=ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,StartTime:|,"
-                         "EndTime:|,Reason:|,Comment:";
+                         "EndTime:|,Reason:|,Comment:|,Command:";
     int answered = slurm_run(WORDS("squeue", "--noheader", "--all", "--states=all", user, format),
                              SLURM_TIMEOUT, &result, &err);
     struct slurm_queue *queue =
@@ -192,6 +196,12 @@ bool slurm_queue_has_array_of(const struct slurm_queue *queue, const char *job_i
     return at < queue->count && queue->rows[at].job == job;
 }
 
+bool slurm_queue_is_foreign(const struct slurm_queue *queue, const char *job_id)
+{
+    return slurm_queue_has_array_of(queue, job_id) &&
+           queue->rows[first_row_of(queue, strtol(job_id, NULL, 10))].is_foreign;
+}
+
 static struct job_status status_of_row(const struct row *row)
 {
     static const struct {
@@ -215,7 +225,9 @@ static struct job_status status_of_row(const struct row *row)
                          "RESV_DEL_HOLD", "EXPEDITING"),
                    row->state) >= 0)
         return (struct job_status){
-            .phase = JOB_WAITING, .time = row->start, .detail = slurm_reason_in_words(row->reason)};
+            .phase = JOB_WAITING,
+            .time = row->reason && strcasestr(row->reason, "held") ? 0 : row->start,
+            .detail = slurm_reason_in_words(row->reason)};
     /* A state that we do not know may be a live one. */
     if (!text_equal(row->state, "COMPLETED") && !text_equal(row->state, "FAILED"))
         return (struct job_status){.phase = JOB_RUNNING};

@@ -19,3 +19,5 @@ char *slurm_queue_find_token(const struct slurm_queue *queue, const char *token)
 /* `job_id` is "123" or "123_4". */
 struct job_status slurm_queue_status(const struct slurm_queue *queue, const char *job_id);
 bool slurm_queue_has_array_of(const struct slurm_queue *queue, const char *job_id);
+/* Has the id gone to a job that is not stint's, as after a controller has lost its state? */
+bool slurm_queue_is_foreign(const struct slurm_queue *queue, const char *job_id);

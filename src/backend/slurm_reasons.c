@@ -15,7 +15,7 @@ char *slurm_reason_in_words(const char *reason)
          "Slurm holds it until its start time, as it does for a while after a requeue"},
         {"DependencyNeverSatisfied", "it can never start: a job that it depends on has failed"},
         {"Dependency", "waiting for an earlier job to end"},
-        {"JobHeld*", "it is held until someone runs 'scontrol release'"},
+        {"*[Hh]eld*", "it is held until someone runs 'scontrol release'"},
         {"*PerJob*", "it can never start: it asks for more than one job may have"},
         {"Partition*Limit", "it can never start: it asks for more than the partition allows"},
         {"BadConstraints", "it can never start: no node fits the request"},

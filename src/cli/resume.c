@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "cli/target.h"
+#include "cli/follow.h"
 #include "submit/steer.h"
 #include "view/words.h"
 
@@ -31,7 +31,13 @@ static int resume_main(struct invocation *call, struct error *err)
         note("resumed run%s %ld.%s", plural(ranges_size(&resumed)), target.sub.plan.id, list);
     else
         note("nothing to resume in %ld: %s", target.sub.plan.id, summary);
-    return result == ROUND_FULL;
+    if (!option_is_set(&call->args, "wait"))
+        return result == ROUND_FULL;
+    struct follow_options options = {.show_progress = true};
+    if (submission_refresh(&target.sub, err) < 0 ||
+        follow_runs(&target, &call->inquiry, &options, err) < 0)
+        return -1;
+    return report_outcome(&target);
 }
 
 const struct subcommand resume_command = {
@@ -41,7 +47,9 @@ const struct subcommand resume_command = {
     .details = "It also sends what an interrupted submission left out. Runs that are waiting, "
                "running or completed are left alone.",
     .examples = "stint resume 42\nstint resume 42.3 --mem 16G",
-    .options = (const struct option[]){OPTION_JOB, OPTION_VERBOSE, {0}},
+    .options =
+        (const struct option[]){
+            OPTION_JOB, OPTION_VERBOSE, {"wait", 0, NULL, "Then wait, as 'stint wait' does."}, {0}},
     .most_words = 1,
     .takes_settings = true,
     .refused_traits = FIXED,

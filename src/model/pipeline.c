@@ -1,5 +1,7 @@
 #include "model/pipeline.h"
 
+#include <ctype.h>
+
 #include "base/text.h"
 #include "model/settings.h"
 #include "model/sweep.h"
@@ -108,4 +110,13 @@ struct ranges pipeline_dependants(const struct plan *plan, long index)
                 ranges_add(&runs, run);
     }
     return runs;
+}
+
+char *needs_variable(const char *task, size_t length)
+{
+    char *name = xformat("STINT_NEEDS_%.*s", (int)length, task);
+
+    for (char *c = name; *c; c++)
+        *c = isalnum((unsigned char)*c) ? (char)toupper((unsigned char)*c) : '_';
+    return name;
 }

@@ -19,3 +19,5 @@ struct ranges pipeline_ancestors(const struct plan *plan, long index);
 struct ranges pipeline_followed(const struct plan *plan, long index);
 /* The runs that need this one directly. */
 struct ranges pipeline_dependants(const struct plan *plan, long index);
+/* STINT_NEEDS_MY_TASK for my-task. The caller frees it. */
+char *needs_variable(const char *task, size_t length);

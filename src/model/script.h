@@ -7,8 +7,8 @@
  *   foreign            its #PBS and #BSUB lines
  *   output, error, input, open_mode, chdir, comment, dependency   as sbatch means them
  *   signal             "batch" or "steps", if it asks for one
- *   array              {count, min, max}
- *   no_requeue, tasks_per_node
+ *   array              {count, min, max, step}
+ *   no_requeue, tasks_per_node, export
  */
 #pragma once
 

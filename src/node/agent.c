@@ -62,6 +62,7 @@ struct agent {
     double look_at; /* For a handler to warn. */
     double flush_at;
     double announce_at; /* The earliest time for the next "active". */
+    double tell_to_stop_at;
     double terminate_at;
     double kill_at;
 };
@@ -229,12 +230,25 @@ static void on_abort(struct agent *agent)
             kill(-agent->ranks.items[i].pid, SIGKILL);
 }
 
-static void on_warn(struct agent *agent)
+static void create_stop_file(const struct agent *agent)
 {
     const char *stop_file = env_get(&agent->shell.env, "STINT_STOP_FILE");
 
     if (stop_file)
         file_write(stop_file, "", 0, 0644, NULL);
+}
+
+static void on_signal_for_script(struct agent *agent, const json_t *message)
+{
+    if (json_get_bool(message, "warns"))
+        create_stop_file(agent);
+    if (agent->ranks.items[0].pid)
+        kill(agent->ranks.items[0].pid, (int)json_get_long(message, "number"));
+}
+
+static void on_warn(struct agent *agent)
+{
+    create_stop_file(agent);
     agent->warned_at = clock_steady();
     agent->look_at = agent->warning.signal_number ? agent->warned_at : INFINITY;
 }
@@ -286,9 +300,8 @@ static void on_stop(struct agent *agent, const json_t *stop)
 {
     if (json_get_bool(stop, "diagnose"))
         record_blocked(agent);
-    /* Slurm has sent its own TERM, and a second one can break off a save. */
-    if (!agent->stopping && !agent->terminated)
-        family_signal(SIGTERM);
+    if (!agent->stopping)
+        agent->tell_to_stop_at = clock_steady() + json_get_double(stop, "patience");
     agent->stopping = true;
     agent->kill_at = MIN(agent->kill_at, clock_steady() + json_get_double(stop, "grace"));
     if (agent->phase == READY)
@@ -305,8 +318,8 @@ static void read_messages(struct agent *agent)
             on_abort(agent);
         else if (message_is(message, "warn"))
             on_warn(agent);
-        else if (message_is(message, "signal") && agent->ranks.items[0].pid)
-            kill(agent->ranks.items[0].pid, (int)json_get_long(message, "number"));
+        else if (message_is(message, "signal"))
+            on_signal_for_script(agent, message);
         else if (message_is(message, "stop"))
             on_stop(agent, message);
     }
@@ -378,10 +391,24 @@ static void on_output(struct agent *agent)
     }
 }
 
+static void tell_to_stop(struct agent *agent)
+{
+    agent->tell_to_stop_at = INFINITY;
+    /* Slurm has sent its own TERM, and a second one can break off a save. */
+    if (agent->terminated)
+        return;
+    if (settings_script(agent->run->settings))
+        script_terminate(agent->call);
+    else
+        family_signal(SIGTERM);
+}
+
 static void run_timers(struct agent *agent)
 {
     double now = clock_steady();
 
+    if (now >= agent->tell_to_stop_at)
+        tell_to_stop(agent);
     if (now >= agent->look_at)
         look_for_handlers(agent);
     if (now >= usage_next_sample(agent->usage))
@@ -410,7 +437,8 @@ static void wait_and_act(struct agent *agent, int signals, struct pollfd *entrie
 {
     double now = clock_steady();
     double kill_at = agent->kill_at <= now ? now + 0.1 : agent->kill_at;
-    double next = MIN(MIN(agent->look_at, agent->flush_at), MIN(agent->terminate_at, kill_at));
+    double next = MIN(MIN(agent->look_at, agent->flush_at),
+                      MIN(MIN(agent->tell_to_stop_at, agent->terminate_at), kill_at));
     long watched = agent->ranks.count;
 
     entries[0] = (struct pollfd){.fd = signals, .events = POLLIN};
@@ -454,6 +482,7 @@ int agent_layer(struct node_call *call)
         .warning.through_srun = settings_script(call->run->settings),
         .look_at = INFINITY,
         .flush_at = INFINITY,
+        .tell_to_stop_at = INFINITY,
         .terminate_at = INFINITY,
         .kill_at = INFINITY,
     };

@@ -14,9 +14,11 @@
 #include "node/data_pool.h"
 #include "os/file.h"
 #include "os/path.h"
+#include "spec/source.h"
 
 enum {
     MISSING_SHOWN = 5,
+    LIST_MAX_BYTES = 1 << 30,
     LONGEST_STRETCH = 1024,
     HASH_CHUNK = 65536
 };
@@ -113,21 +115,15 @@ static void add_patterns(struct lister *lister, const char *pattern)
 
 static void add_list(struct lister *lister)
 {
-    FILE *list = fopen(lister->set->list, "re");
-    AUTO_FREE char *line = NULL;
-    size_t capacity = 0;
+    AUTO_STRBUF text = {0};
 
-    while (list && getline(&line, &capacity, list) >= 0) {
-        const char *unmarked = text_after(line, "\xef\xbb\xbf");
-        const char *pattern = text_trim(unmarked ? (char *)unmarked : line);
-        if (*pattern && *pattern != '#')
-            add_patterns(lister, pattern);
+    if (source_read(lister->set->list, LIST_MAX_BYTES, &text, &lister->problem) < 0) {
+        error_wrap(&lister->problem, "cannot read the list");
+        return;
     }
-    if (!list || ferror(list))
-        error_usage(&lister->problem, "cannot read the list %s: %s", lister->set->list,
-                    strerror(errno));
-    if (list)
-        fclose(list);
+    for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));)
+        if (*text_trim(line) && *line != '#')
+            add_patterns(lister, line);
 }
 
 /* A link to one of the folders above it would make the tree endless. */

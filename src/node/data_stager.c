@@ -29,7 +29,10 @@ static void tell_note(const char *text, void *stager)
 
 static void use_source(struct stager *stager, const char *why)
 {
-    AUTO_FREE char *text = xformat("reading %s in place: %s", stager->set.from, why);
+    AUTO_FREE char *text = xformat(
+        "reading %s in place%s: %s", stager->set.from,
+        dataset_names_files(&stager->set) ? ", with any files that the dataset does not name" : "",
+        why);
 
     tell(stager, "note", text);
     tell(stager, "ready", stager->set.from);

@@ -68,9 +68,10 @@ static void write_header(const struct node_call *call)
     long attempt = json_get_long(call->begin, "attempt");
     AUTO_FREE char *now = clock_format(clock_now());
     AUTO_FREE char *code = plan_describe_code(run->plan);
+    AUTO_FREE char *node = run->shape.nodes > 1 ? xformat(" | node %ld", call->node) : xstrdup("");
     AUTO_FREE char *header = xformat(
-        "run %s attempt %ld | %s | hosts %s | GPUs %s | job %s | partition %s | code %s", run->id,
-        attempt, now, json_get_text(call->begin, "hosts"), gpus,
+        "run %s attempt %ld | %s | hosts %s%s | GPUs %s | job %s | partition %s | code %s", run->id,
+        attempt, now, json_get_text(call->begin, "hosts"), node, gpus,
         json_get_text(call->begin, "job_id"), json_get_text(call->begin, "partition"), code);
 
     log_write_header(run->records, attempt, call->node * run->shape.ranks_per_node, header);

@@ -53,7 +53,7 @@ void ranks_close(struct ranks *ranks)
 pid_t ranks_spawn(struct ranks *ranks, long local_rank, struct spawn how, struct error *err)
 {
     how.out = ranks->items[local_rank].writers[LOG_OUT];
-    how.err = ranks->items[local_rank].writers[LOG_ERR];
+    how.err = ranks->items[local_rank].writers[ranks->shares_pipe ? LOG_OUT : LOG_ERR];
     /* A `kill 0` in the program must not reach the agent, or other runs. */
     how.new_session = true;
     how.dies_with_us = true;

@@ -19,6 +19,7 @@ struct ranks {
     long count;
     struct log_writer *log;
     char *buffer;
+    bool shares_pipe; /* Both streams count as standard output, which keeps their order exact. */
     bool has_copies;
     int copies[2]; /* Files that get the output too, by stream; -1 for none. */
 };

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -36,7 +37,7 @@ static int add_stand_ins(const struct assignment *run, struct strvec *env, struc
     AUTO_FREE char *search = xformat("%s:%s", folder, path ? path : "/usr/bin:/bin");
 
     env_set(env, "PATH", search);
-    for (const char *const *name = WORDS("srun", "scontrol", "scancel"); *name; name++)
+    for (const char *const *name = WORDS("srun", "scontrol", "scancel", "sbatch"); *name; name++)
         if (write_program(folder, *name, asset_without_slurm_sh, err) < 0)
             return -1;
     return 0;
@@ -46,6 +47,20 @@ static void set_each(struct strvec *env, const char *const *names, const char *v
 {
     for (; *names; names++)
         env_set(env, *names, value);
+}
+
+/* Of --export=ALL,NAME=VALUE. */
+static void export_assignments(const char *list, struct strvec *env)
+{
+    AUTO_STRVEC items = {0};
+
+    strvec_split(&items, list, ',');
+    for (size_t i = 0; i < items.count; i++) {
+        char *value = items.items[i];
+        const char *name = strsep(&value, "=");
+        if (value)
+            env_set(env, name, value);
+    }
 }
 
 /* The ids are numbers, since scripts compute ports from them, but too large to name a real job. */
@@ -67,6 +82,10 @@ static void imitate_job(const struct node_call *call, struct strvec *env)
     env_set(env, "SLURM_JOB_NAME", json_get_text(run->settings, "job_name"));
     if (json_object_get(script, "array"))
         env_set(env, "SLURM_ARRAY_JOB_ID", array);
+    AUTO_FREE char *cpus =
+        xformat("%ld", json_get_long(script, "tasks_per_node") * MAX(run->shape.cpus_per_rank, 1));
+    set_each(env, WORDS("SLURM_CPUS_ON_NODE", "SLURM_JOB_CPUS_PER_NODE"), cpus);
+    export_assignments(json_get_text_or(script, "export", ""), env);
     if (run->shape.cpus_per_rank)
         env_set_number(env, "SLURM_CPUS_PER_TASK", run->shape.cpus_per_rank);
     if (restarts)
@@ -81,6 +100,7 @@ static void restore_array(const json_t *array, struct strvec *env)
     env_set_number(env, "SLURM_ARRAY_TASK_COUNT", json_get_long(array, "count"));
     env_set_number(env, "SLURM_ARRAY_TASK_MIN", json_get_long(array, "min"));
     env_set_number(env, "SLURM_ARRAY_TASK_MAX", json_get_long(array, "max"));
+    env_set_number(env, "SLURM_ARRAY_TASK_STEP", json_get_long(array, "step"));
     if (!env_get(env, "SLURM_ARRAY_JOB_ID"))
         env_set(env, "SLURM_ARRAY_JOB_ID", job);
 }
@@ -169,6 +189,7 @@ int script_open_streams(const struct node_call *call, const struct strvec *env, 
         ranks->copies[stream] = path ? open_copy(path, truncate, ranks->log) : -1;
     }
     ranks->has_copies = true;
+    ranks->shares_pipe = output && (!error || text_equal(error, output));
     int in = input ? file_open(input, O_RDONLY, 0) : STDIO_NULL;
     if (in < 0)
         log_note(ranks->log, 0, "cannot read %s, so the input is empty", input);
@@ -183,24 +204,42 @@ static bool is_srun(const struct family *family, pid_t pid)
     return false;
 }
 
-bool script_send_signal(const struct node_call *call, pid_t script, int signal_number)
+/* False if the script has no step running. */
+static bool signal_steps(const struct node_call *call, const struct family *family, int number)
 {
     bool on_slurm = settings_on_slurm(call->run->settings);
-    AUTO_FAMILY family = family_read(getpid(), NULL, 0);
-    AUTO_FREE char *option = xformat("--signal=%d", signal_number);
+    AUTO_FREE char *option = xformat("--signal=%d", number);
+    const char *const *argv = WORDS("scancel", option, json_get_text(call->begin, "job_id"));
     AUTO_RESULT result = {0};
     bool has_step = false;
 
-    if (text_equal(json_get_text(settings_script(call->run->settings), "signal"), "batch"))
-        return script > 0 && kill(script, signal_number) == 0;
-    for (size_t i = 0; i < family.count; i++) {
-        const struct process_info *member = &family.members[i];
+    for (size_t i = 0; i < family->count; i++) {
+        const struct process_info *member = &family->members[i];
         has_step = has_step || text_equal(member->name, "srun");
-        if (!on_slurm && is_srun(&family, member->parent))
-            kill(member->pid, signal_number);
+        if (!on_slurm && is_srun(family, member->parent))
+            kill(member->pid, number);
     }
-    const char *const *argv = WORDS("scancel", option, json_get_text(call->begin, "job_id"));
     return has_step &&
            (!on_slurm || command_run(&(struct command){.argv = argv, .timeout = SCANCEL_TIMEOUT},
                                      &result, NULL) == 0);
+}
+
+bool script_send_signal(const struct node_call *call, pid_t script, int signal_number)
+{
+    AUTO_FAMILY family = family_read(getpid(), NULL, 0);
+
+    if (text_equal(json_get_text(settings_script(call->run->settings), "signal"), "batch"))
+        return script > 0 && kill(script, signal_number) == 0;
+    return signal_steps(call, &family, signal_number);
+}
+
+void script_terminate(const struct node_call *call)
+{
+    AUTO_FAMILY family = family_read(getpid(), NULL, 0);
+    bool spares_srun =
+        settings_on_slurm(call->run->settings) && signal_steps(call, &family, SIGTERM);
+
+    for (size_t i = 0; i < family.count; i++)
+        if (!spares_srun || !text_equal(family.members[i].name, "srun"))
+            kill(family.members[i].pid, SIGTERM);
 }

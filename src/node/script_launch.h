@@ -12,3 +12,5 @@ int script_open_streams(const struct node_call *call, const struct strvec *env,
                         struct ranks *ranks);
 /* Sends the script's own --signal where sbatch would have. False if nothing was there to get it. */
 bool script_send_signal(const struct node_call *call, pid_t script, int signal_number);
+/* TERM for the script and its steps, but not for srun, which would answer it by killing them. */
+void script_terminate(const struct node_call *call);

@@ -80,10 +80,13 @@ static int check_joining(const json_t *settings, const json_t *places, struct er
     if (!master)
         return refuse(places, "master", err,
                       "--node-rank needs --master HOST or HOST:PORT, the machine of node 0");
-    if (shape.first_node >= shape.nodes || !shape.distributed)
-        return refuse(
-            places, "node_rank", err,
-            "node_rank counts from 0 and must be below the number of nodes; give --nodes");
+    if (!shape.distributed)
+        return refuse(places, "node_rank", err,
+                      "node_rank needs the number of nodes; give --nodes");
+    if (shape.first_node >= shape.nodes)
+        return refuse(places, "node_rank", err,
+                      "node_rank counts from 0, so with --nodes %ld the last is %ld", shape.nodes,
+                      shape.nodes - 1);
     return 0;
 }
 

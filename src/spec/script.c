@@ -86,6 +86,8 @@ static int read_array(struct reading *reading, const struct directive *directive
         json_set_long(array, "max", at - chosen - 1);
     }
     json_object_set(array, "min", json_array_get(json_array_get(items, 0), 0));
+    const char *stride = strchr(directive->value, ',') ? NULL : strchr(directive->value, ':');
+    json_set_long(array, "step", stride ? strtol(stride + 1, NULL, 10) : 1);
     json_set_long(array, "count", sweep_value_count(items));
     set_value(reading, "params", json_pack("{sO}", ARRAY_PARAMETER, items), directive);
     set_value(reading, "max_parallel", throttle ? json_integer(throttle) : json_null(), directive);
@@ -149,12 +151,14 @@ static int take_over(struct reading *reading, const struct directive *directive,
     return words_find(WORDS("wait", "parsable", "quiet"), key) >= 0;
 }
 
-static void note_layout(struct reading *reading, const char *key, const char *value)
+static void note_meaning(struct reading *reading, const char *key, const char *value)
 {
     long number;
 
     if (text_equal(key, "requeue") || text_equal(key, "no_requeue"))
         json_set_bool(reading->script, "no_requeue", text_equal(key, "no_requeue"));
+    if (text_equal(key, "export"))
+        json_set_text(reading->script, key, value);
     if (!value || !number_parse(value, &number))
         return;
     if (text_equal(key, "ntasks"))
@@ -173,7 +177,7 @@ static int read_directive(struct reading *reading, const struct directive *direc
     int taken = take_over(reading, directive, key, err);
     if (taken)
         return MIN(taken, 0);
-    note_layout(reading, key, directive->value);
+    note_meaning(reading, key, directive->value);
 
     bool asks_for_gpus = text_equal(key, "gpus_per_task") || text_equal(key, "gpus_per_socket");
     const struct setting *setting = setting_find(asks_for_gpus ? "gpus" : key);
@@ -282,8 +286,12 @@ int script_fit_layers(json_t *layers, const json_t *places, struct error *err)
         for (size_t i = 0; i < COUNT_OF(beneath); i++)
             json_object_del(beneath[i], *key);
     }
-    for (size_t i = 0; i < COUNT_OF(beneath); i++)
+    for (size_t i = 0; i < COUNT_OF(beneath); i++) {
         drop_overridden_options(beneath[i], script);
+        /* These were written for tasks, and would kill a script's steps that have no handler. */
+        json_object_del(beneath[i], "warn");
+        json_object_del(beneath[i], "warn_signal");
+    }
     return 0;
 }
 

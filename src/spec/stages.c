@@ -1,6 +1,9 @@
 #include "spec/stages.h"
 
+#include <string.h>
+
 #include "base/text.h"
+#include "model/pipeline.h"
 #include "model/plan.h"
 #include "model/settings.h"
 #include "model/sweep.h"
@@ -47,7 +50,18 @@ int stages_order(const struct config *config, const char *task, struct strvec *o
 {
     AUTO_STRVEC path = {0};
 
-    return visit(config, task, &path, order, err);
+    AUTO_JSON *variables = json_object();
+
+    if (visit(config, task, &path, order, err) < 0)
+        return -1;
+    for (size_t i = 0; i + 1 < order->count; i++) {
+        AUTO_FREE char *variable = needs_variable(order->items[i], strlen(order->items[i]));
+        if (json_object_get(variables, variable))
+            return error_usage(err, "tasks '%s' and '%s' would share $%s; rename one",
+                               json_get_text(variables, variable), order->items[i], variable);
+        json_set_text(variables, variable, order->items[i]);
+    }
+    return 0;
 }
 
 json_t *stages_shared_flags(const json_t *flags, const json_t *task)

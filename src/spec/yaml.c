@@ -35,12 +35,16 @@ static yaml_mark_t mark_at_offset(const char *text, size_t offset)
     return mark;
 }
 
-static const char *likely_fix(const yaml_parser_t *parser)
+static const char *likely_fix(const yaml_parser_t *parser, const char *text)
 {
     const char *context = parser->context ? parser->context : "";
 
     if (parser->error == YAML_READER_ERROR)
         return "save the file as plain UTF-8 text";
+    if (text_after(text, "```") || strstr(text, "\n```"))
+        return "remove the ``` lines that came with the pasted text";
+    if (strstr(text, ":\u00a0") || strstr(text, "\n\u00a0"))
+        return "the file has no-break spaces, as from a web page; change them to plain ones";
     if (strstr(parser->problem, "tab") || strstr(parser->problem, "cannot start any token"))
         return "indent with spaces, not tabs, and quote a value that starts with a symbol";
     if (strstr(parser->problem, "mapping values"))
@@ -64,7 +68,8 @@ static int next_event(struct reader *reader, yaml_event_t *event)
     AUTO_FREE char *where =
         position(reader, in_bytes ? mark_at_offset(reader->text, parser->problem_offset)
                                   : parser->problem_mark);
-    return error_usage(reader->err, "%s: %s; %s", where, parser->problem, likely_fix(parser));
+    return error_usage(reader->err, "%s: %s; %s", where, parser->problem,
+                       likely_fix(parser, reader->text));
 }
 
 /* Adds the pairs of `<<: *other` or `<<: [*one, *two]` that the map does not have itself. */

@@ -1,6 +1,5 @@
 #include "store/assignment.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -97,10 +96,8 @@ char *assignment_gather_file(const struct assignment *run, const char *task)
 
 static void export_need(struct strvec *env, const char *task, size_t length, const char *value)
 {
-    AUTO_FREE char *name = xformat("STINT_NEEDS_%.*s", (int)length, task);
+    AUTO_FREE char *name = needs_variable(task, length);
 
-    for (char *c = name; *c; c++)
-        *c = isalnum((unsigned char)*c) ? (char)toupper((unsigned char)*c) : '_';
     env_set(env, name, value);
 }
 

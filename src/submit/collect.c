@@ -128,6 +128,27 @@ int collect_unreferenced(struct inquiry *inquiry, struct collection *freed, stru
                : sweep(cache, "", NULL, NULL, freed, err);
 }
 
+static int refuse_if_reused(const struct submission *sub, const struct ranges *runs,
+                            struct error *err)
+{
+    AUTO_FREE char *prefix = xformat("%ld.", sub->plan.id);
+
+    for (long id = store_last_id(sub->store); id > sub->plan.id; id--) {
+        AUTO_JSON *head = store_load_head(sub->store, id);
+        const char *key;
+        json_t *reused;
+        json_object_foreach (json_object_get(head, "reused"), key, reused)
+            if (text_after(json_get_text_or(reused, "id", ""), prefix) &&
+                ranges_has(runs, json_get_long(reused, "index")) && store_has(sub->store, id) &&
+                !results_load_tally(sub->store, id, &(struct tally){0}))
+                return error_usage(err,
+                                   "submission %ld reuses run %s and may not have ended; see "
+                                   "'stint ls %ld'",
+                                   id, json_get_text(reused, "id"), id);
+    }
+    return 0;
+}
+
 int collect_runs(struct submission *sub, const struct ranges *runs, struct collection *freed,
                  struct error *err)
 {
@@ -135,6 +156,8 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
         if (run_may_go_on(&sub->runs[index - 1]))
             return error_usage(err, "run %ld.%ld has not ended; cancel it first", sub->plan.id,
                                index);
+    if (refuse_if_reused(sub, runs, err) < 0)
+        return -1;
     results_save(sub);
     if (sub->unsaved)
         return error_set(err,

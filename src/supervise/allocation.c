@@ -108,10 +108,10 @@ static void set_times(struct supervisor *self, double start, double end)
                                        json_get_bool(self->run.settings, "resumable"));
     double reserve = reserves ? slurm_time_reserve(end - start, lead) : 0;
 
-    self->times = (struct timetable){
-        .warn_at = INFINITY,
-        .deadline = INFINITY,
-        .grace = reserves ? reserve / 2 : MAX(self->kill_wait - LOCAL_GRACE, LOCAL_GRACE)};
+    self->times = (struct timetable){.warn_at = INFINITY,
+                                     .deadline = INFINITY,
+                                     .left_to_slurm = self->on_slurm && !reserves,
+                                     .grace = self->on_slurm ? reserve / 2 : LOCAL_GRACE};
     if (end <= start)
         return;
     self->times.deadline = end - reserve;

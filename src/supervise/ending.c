@@ -41,6 +41,9 @@ static void describe_exit(struct strbuf *out, const struct supervisor *self,
         strbuf_format(out, "exited %d", found->end.exit_code);
     if (found->end.warned)
         strbuf_add_text(out, " after the warning");
+    else if (found->stop_file_appeared && !found->end.exit_code)
+        strbuf_add_text(out,
+                        " after the stop file appeared; a program that leaves early must exit 75");
 }
 
 static void describe_cause(struct strbuf *out, const struct supervisor *self,

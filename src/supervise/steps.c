@@ -67,10 +67,11 @@ static void record_trial(struct steps *steps, struct supervisor *self, const str
     double seconds = by_mllog ? (log.run_stop - log.run_start) / 1000
                               : round((found->last_exit_at - steps->began) * 1000) / 1000;
 
+    bool fell_short = log.aborted || (log.run_start > 0 && !by_mllog);
     json_array_append_new(steps->trials,
                           json_pack("{sIsfsiss}", "number", (json_int_t)number, "seconds", seconds,
                                     "exit_code",
-                                    found->end.exit_code ? found->end.exit_code : log.aborted,
+                                    found->end.exit_code ? found->end.exit_code : fell_short,
                                     "timed_by", by_mllog ? "mllog" : "clock"));
     AUTO_JSON *event = json_pack("{sssOso}", "event", "trial", "trials", steps->trials,
                                  "trial_stats", trials_statistics(steps->trials));

@@ -26,6 +26,7 @@
 #include "supervise/needs.h"
 #include "supervise/progress.h"
 #include "supervise/release.h"
+#include "supervise/resubmission.h"
 #include "supervise/watch.h"
 
 enum {
@@ -205,24 +206,7 @@ static void add_outside_causes(struct supervisor *self, struct findings *found)
         explain_silence(self, found);
         attempt_end_add(&found->end, allocation_interruption(self));
     }
-    found->end.cancelled = found->end.cancelled || allocation_is_cancelled(self);
-}
-
-static void look_for_own_successor(struct supervisor *self, struct findings *found,
-                                   const json_t *start)
-{
-    const json_t *settings = self->run.settings;
-    long session = json_get_long(json_array_get(found->nodes, 0), "session");
-    struct policy policy = policy_from_settings(settings);
-    bool would_go_on = !verdict_is_final(verdict_after(&policy, &found->end));
-
-    while (self->on_slurm && session &&
-           !slurm_find_submitted(
-               session, json_get_double(start, "started"), json_get_text(settings, "job_name"),
-               json_get_text(settings_script(settings), "name"), &found->own_successor) &&
-           would_go_on)
-        allocation_pause(self, LAUNCH_PAUSE);
-    found->end.resubmitted = found->own_successor;
+    found->end.cancelled = allocation_is_cancelled(self) || found->end.cancelled;
 }
 
 static json_t *run_attempt(struct supervisor *self, const json_t *start, struct manifest *code)
@@ -237,7 +221,7 @@ static json_t *run_attempt(struct supervisor *self, const json_t *start, struct 
     else if (!allocation_is_cancelled(self) && self->terminated_at == 0)
         (self->on_terminal ? foreground_attempt : launch_and_watch)(self, &found);
     add_outside_causes(self, &found);
-    look_for_own_successor(self, &found, start);
+    resubmission_find(self, &found, json_get_double(start, "started"));
     enum verdict verdict = judge(self, &found, start, &idle);
     return ending_event(self, &found, verdict, idle);
 }
@@ -346,7 +330,7 @@ int supervise_run(const struct store *store, const struct plan *plan, struct jou
     struct supervisor self = {.run = assignment_new(store, plan, journal, round, index),
                               .journal = journal,
                               .on_terminal = on_terminal,
-                              .times = {INFINITY, INFINITY, 0}};
+                              .times = {.warn_at = INFINITY, .deadline = INFINITY}};
     AUTO_ERROR err = {0};
 
     family_adopt_orphans();

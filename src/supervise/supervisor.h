@@ -9,7 +9,8 @@
 struct timetable {
     double warn_at;
     double deadline;
-    double grace; /* Between TERM and KILL at the deadline. */
+    bool left_to_slurm; /* It enforces the deadline, and we do not. */
+    double grace;       /* Between TERM and KILL at the deadline. */
 };
 
 struct supervisor {

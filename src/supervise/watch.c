@@ -25,6 +25,7 @@ enum {
     PROBE_LEAD = 3,
     JOURNAL_CHECK = 30,
     STOP_GRACE = 5,
+    TERM_LAG = 2,
     SILENCE_PATIENCE = 20
 };
 
@@ -63,6 +64,9 @@ static void stop(struct watch *watch, double grace, bool diagnose)
 
     json_set_double(message, "grace", grace);
     json_set_bool(message, "diagnose", diagnose);
+    /* Slurm's TERM for the ranks may still be on its way. */
+    if (watch->self->on_slurm && watch->self->terminated_at > 0)
+        json_set_double(message, "patience", MIN(grace / 2, TERM_LAG));
     fleet_broadcast(&watch->fleet, message);
     watch->stopping = true;
     watch->stop_at = INFINITY;
@@ -141,7 +145,7 @@ static void send_warning(struct watch *watch)
     AUTO_JSON *event = json_pack("{sssf}", "event", "warning", "warned_at", clock_now());
 
     fleet_broadcast(&watch->fleet, message_new("warn"));
-    watch->warning_sent = true;
+    watch->warning_sent = watch->found->stop_file_appeared = true;
     watch->found->end.warned =
         watch->found->end.warned || json_get_bool(watch->self->run.settings, "resumable");
     supervisor_record(watch->self, event);
@@ -217,23 +221,33 @@ static void on_term(struct watch *watch)
     record_cause(watch, allocation_interruption(self));
 }
 
-/* `scancel --batch --signal` is meant for the script. */
-static void pass_signal_on(struct watch *watch, int number)
+/* `scancel --batch --signal` is meant for the script. False if this is no such signal. */
+static bool pass_on_to_script(struct watch *watch, int number)
 {
-    json_t *message = message_new("signal");
+    const json_t *settings = watch->self->run.settings;
+    int chosen = settings_warning_signal(settings);
+    bool warns =
+        chosen ? number == chosen : number == SIGUSR1 && json_get_bool(settings, "resumable");
 
+    if (!settings_script(settings) || !watch->self->on_slurm || number == SIGCHLD ||
+        number == SIGTERM || number == SLURM_NUDGE_SIGNAL)
+        return false;
+    json_t *message = message_new("signal");
     json_set_long(message, "number", number);
+    json_set_bool(message, "warns", warns);
     fleet_broadcast(&watch->fleet, message);
+    watch->found->end.warned = watch->found->end.warned || warns;
+    return true;
 }
 
 static void read_signals(struct watch *watch)
 {
     for (int number; (number = signals_next(watch->self->signals));) {
+        if (pass_on_to_script(watch, number))
+            continue;
         allocation_note_signal(watch->self, number);
         watch->wants_probe = watch->wants_probe || number == SLURM_NUDGE_SIGNAL;
-        if ((number == SIGUSR1 || number == SIGUSR2) && settings_script(watch->self->run.settings))
-            pass_signal_on(watch, number);
-        else if (number == SIGUSR1 && !watch->warning_sent)
+        if (number == SIGUSR1 && !watch->warning_sent)
             send_warning(watch);
     }
     if (watch->self->terminated_at > 0 && !watch->term_handled)
@@ -321,7 +335,8 @@ static double run_timers(struct watch *watch, double now)
 
     if (now >= times->warn_at && !watch->warning_sent)
         send_warning(watch);
-    if (now >= times->deadline) {
+    double stop_at = times->left_to_slurm ? INFINITY : times->deadline;
+    if (now >= stop_at) {
         found->end.time_limit = true;
         stop(watch, times->grace, false);
     } else if (now >= watch->check_progress_at) {
@@ -330,7 +345,7 @@ static double run_timers(struct watch *watch, double now)
         watch->check_journal_at = now + JOURNAL_CHECK;
         check_journal(watch);
     }
-    double next = MIN(MIN(times->deadline, next_probe(watch)),
+    double next = MIN(MIN(stop_at, next_probe(watch)),
                       MIN(watch->check_progress_at, watch->check_journal_at));
     next = MIN(next, watch->steps.due_at);
     return watch->warning_sent ? next : MIN(next, times->warn_at);

@@ -135,6 +135,19 @@ static void name_missing_columns(const struct table *table, const struct column 
         strvec_add_owned(lines, text_fit(line, room));
 }
 
+/* A last cell that would be cut takes over the empty cells before it, from this column on. */
+static size_t spill_start(const struct table *table, const struct column *columns, char **row)
+{
+    size_t last = table->columns - 1;
+    size_t start = last;
+
+    if (!columns[last].may_cut || text_width(row[last]) <= columns[last].width)
+        return table->columns;
+    while (start > 1 && (!*row[start - 1] || !columns[start - 1].width))
+        start--;
+    return start;
+}
+
 void table_format(const struct table *table, struct strvec *lines)
 {
     struct terminal terminal = terminal_on(STDOUT_FILENO);
@@ -145,12 +158,18 @@ void table_format(const struct table *table, struct strvec *lines)
         fit_columns(columns, table->columns, terminal.columns);
     for (size_t row = 0; row < table->cells.count; row += table->columns) {
         AUTO_STRBUF line = {0};
-        for (size_t i = 0; i < table->columns; i++)
+        size_t spill = row ? spill_start(table, columns, cells + row) : table->columns;
+        size_t used = 0;
+        for (size_t i = 0; i < spill; i++)
+            used += columns[i].width ? columns[i].width + GAP : 0;
+        for (size_t i = 0; i < spill; i++)
             if (columns[i].width)
                 add_cell(&line, cells[row + i], columns[i].width,
                          !terminal.has_colour ? NULL
                          : row                ? colour_of(cells[i], cells[row + i])
                                               : "1");
+        if (spill < table->columns && used < terminal.columns)
+            add_cell(&line, cells[row + table->columns - 1], terminal.columns - used, NULL);
         while (line.length && line.data[line.length - 1] == ' ')
             strbuf_set_length(&line, line.length - 1);
         strvec_add_owned(lines, strbuf_take(&line));

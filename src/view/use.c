@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/script.h"
 #include "model/settings.h"
 #include "store/usage_file.h"
-#include "model/script.h"
 
 enum {
     TELLING_SECONDS = 60, /* A shorter attempt is mostly start-up. */

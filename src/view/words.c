@@ -61,10 +61,16 @@ char *metric_in_cell(const json_t *value)
     return text_fit(printable, WIDEST);
 }
 
+bool completion_has_caveat(const char *reason)
+{
+    return text_after(reason, "exited 0") && !text_equal(reason, "exited 0");
+}
+
 char *run_outcome(const struct run *run)
 {
     bool explained =
-        run->reason && (run->state != STATE_COMPLETED || run->certainty != CERTAIN_RECORDED);
+        run->reason && (run->state != STATE_COMPLETED || run->certainty != CERTAIN_RECORDED ||
+                        completion_has_caveat(run->reason));
 
     return xformat("%s%s%s%s", state_names[run->state], run->stale ? " (stale)" : "",
                    explained ? ": " : "", explained ? run->reason : "");

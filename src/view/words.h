@@ -19,3 +19,5 @@ char *run_next_step(const struct submission *sub, const struct run *run);
 char *attempt_outcome(const json_t *facts);
 /* The seconds that its attempts have run. */
 double run_elapsed(const struct run *run);
+/* Does the reason of a completed run say more than that it exited 0? */
+bool completion_has_caveat(const char *reason);

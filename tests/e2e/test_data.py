@@ -89,6 +89,16 @@ def test_patterns_choose_the_files(user, source, scratch, files, expected):
     assert set(read(user)[0]) == expected
 
 
+@pytest.mark.parametrize(
+    "ending, encoding", [("\r\n", "utf-8-sig"), ("\r", "utf-8"), ("\n", "utf-16")]
+)
+def test_how_a_list_was_saved_changes_nothing(user, source, scratch, ending, encoding):
+    make_files(source, {"é": 5, "b": 5, "unlisted": 5})
+    user.write("list.txt", ending.join(["é", "", "# no", " b "]).encode(encoding))
+    configure(user, {"from": source, "list": "list.txt"}, scratch=scratch)
+    assert set(read(user)[0]) == {"é", "b"}
+
+
 def test_missing_files_refuse_the_submission(user, shards):
     (shards / "s-004.tar").unlink()
     configure(user, {"from": shards, "files": "s-{000..019}.tar"})

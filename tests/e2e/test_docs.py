@@ -31,7 +31,7 @@ def test_the_readme_does_what_it_says(anywhere):
 def test_the_pytorch_snippet_saves_and_carries_on(user):
     user.configure("")
     user.write("train.py", blocks("docs/staying-alive.md", "python")[0] + "print(first)")
-    script = f'[ $STINT_ATTEMPT = 1 ] && steps=999999999 || steps=0; exec {PYTHON} train.py $steps'
+    script = f"[ $STINT_ATTEMPT = 1 ] && steps=999999999 || steps=0; exec {PYTHON} train.py $steps"
     id = user.submit("--time=300s", "--warn=299s", "--", "sh", "-c", script)
     run = assert_ended(user, id, "completed", "asked", "exit")
     assert Path(run["dir"], "state.pt").exists() and user.output(id).strip().isdigit()
@@ -62,7 +62,9 @@ def test_every_link_leads_somewhere():
 
 
 def test_every_field_fault_names_tests_that_exist():
-    tests = "".join(path.read_text() for path in ROOT.glob("tests/[eu]*/test_*.*[yc]") if path.is_file())
+    tests = "".join(
+        path.read_text() for path in ROOT.glob("tests/[eu]*/test_*.*[yc]") if path.is_file()
+    )
     for name in re.findall(r"`(\w+)`", (ROOT / "tests/field-faults.md").read_text()):
         assert f"def test_{name}(" in tests or f"TEST({name})" in tests, name
 

@@ -158,3 +158,17 @@ def test_housekeeping_starts_at_once_and_has_the_terminal(user):
     assert (user.project / "answered").read_text() == "yes\n"
     assert (user.run(2)["state"], user.run(2)["exit_code"]) == ("failed", 4)
     user.stint("wait", user.submit("tidy"), status=4)
+
+
+def test_gc_spares_a_run_that_a_live_submission_reuses(user):
+    user.configure("tasks: {a: 'true', b: {needs: a, run: sleep 900}}")
+    user.stint("run", "a")
+    user.submit("b", "--from", 1)
+    assert "submission 2 reuses run 1.1" in user.refused("gc", 1)
+    user.stint("cancel", 2)
+    user.stint("gc", 1)
+
+
+def test_tasks_that_would_share_a_variable_are_refused(user):
+    user.configure("tasks: {a-b: 'true', a_b: 'true', c: {needs: [a-b, a_b], run: 'true'}}")
+    assert "would share $STINT_NEEDS_A_B" in user.refused("submit", "c")

@@ -25,7 +25,7 @@ OPTIONS = [
     [("err", "e.txt"), ("o", "%x.out"), ("signal", "B:USR1@30"), ("export", "NONE")],
 ]
 OWN_FIELDS = re.compile(
-    r"(JobId|ArrayJobId|SubmitTime|Priority|LastSchedEval|Scheduler|AllocNode:Sid|Std(Out|Err))=\S*"
+    r"(JobId|ArrayJobId|SubmitTime|AccrueTime|Priority|LastSchedEval|Scheduler|AllocNode:Sid)=\S*"
 )
 
 
@@ -59,7 +59,7 @@ def request(user, job):
     shown = user.command("scontrol", "show", "job", job).stdout
     shown = re.sub(r"Std(Out|Err)=.*", "", re.sub(r"Command=.*/", "Command=", shown))
     shown = re.sub(r"\n *Comment= *\n", "\n", re.sub(r" ?stint:\w+", "", shown))
-    return OWN_FIELDS.sub("", re.sub(r"(Eligible|Accrue)Time=20[^9]\S*", "", shown)).split()
+    return OWN_FIELDS.sub("", re.sub(r"EligibleTime=20[^9]\S*", "", shown)).split()
 
 
 def job_of(user, *words):

@@ -147,6 +147,7 @@ def test_its_signal_means_what_it_meant(anywhere, header, flags, heard):
 
 
 def test_with_no_signal_of_its_own_it_gets_none(user):
+    user.configure("defaults: {warn: 2s}")
     body = "trap 'echo heard' USR1; [ $STINT_ATTEMPT = 2 ] || { sleep 900 & wait; wait; }"
     id = user.submit("--time=3s", "--resumable", script(user, [], body))
     assert_ended(user, id, "completed", "time_limit", "exit")
@@ -154,10 +155,10 @@ def test_with_no_signal_of_its_own_it_gets_none(user):
 
 
 def test_scancel_batch_signal_reaches_the_script(on_cluster):
-    body = "trap 'exit 9' USR2; echo up; sleep 900 & wait"
+    body = "trap 'exit 9' HUP; echo up; sleep 900 & wait"
     id = on_cluster.submit(script(on_cluster, [], body))
     on_cluster.await_log(id, "up\n")
-    on_cluster.command("scancel", "--batch", "--signal=USR2", "1")
+    on_cluster.command("scancel", "--batch", "--signal=HUP", "1")
     on_cluster.stint("wait", id, status=9)
 
 
@@ -187,19 +188,91 @@ def test_a_script_that_requeues_itself_gets_one_successor(anywhere):
     assert (anywhere.project / "starts").read_text() == "start\n" * 2
 
 
-@pytest.mark.parametrize("itself", ['"$0"', "job.sbatch"])
-def test_a_script_that_resubmits_itself_gets_no_second_successor(on_cluster, itself):
+@pytest.mark.parametrize(
+    "again",
+    [
+        'sbatch --hold -J next "$0"',
+        "sbatch --hold -J next ./job.sbatch",
+        "srun sbatch --hold job.sbatch",
+        "stint submit --hold job.sbatch",
+    ],
+)
+def test_a_script_that_resubmits_itself_gets_no_second_successor(on_cluster, again):
     user = on_cluster
-    body = f"sbatch --hold -J other --wrap=true; sbatch --hold {itself}; exit 75"
+    body = f"sbatch --hold -J other --wrap=true; {again}; exit 75"
     id = user.submit("--resumable", script(user, ["-t 5"], body))
     assert "resubmitted itself as job 3" in assert_ended(user, id, "timeout", "asked")["reason"]
     wait_until(lambda: sorted(queued_jobs(user)) == ["2 PENDING", "3 PENDING"], "one successor")
 
 
 def test_submitting_other_jobs_does_not_stop_a_script_from_continuing(on_cluster):
-    body = "sbatch --hold --wrap=true; [ $STINT_ATTEMPT = 2 ] || exit 75"
-    id = on_cluster.submit(script(on_cluster, ["--no-requeue"], body))
-    assert_ended(on_cluster, id, "completed", "asked", "exit")
+    script(on_cluster, ["-J eval"], "true", name="eval/job.sbatch")
+    body = "sbatch --hold eval/job.sbatch; [ $STINT_ATTEMPT = 3 ] || exit 75"
+    id = on_cluster.submit(script(on_cluster, ["--no-requeue -J train -a 1-2"], body))
+    for index in (1, 2):
+        assert_ended(on_cluster, f"{id}.{index}", "completed", "asked", "asked", "exit")
+
+
+def test_cancel_ends_a_chain_that_submits_its_successor_first(on_cluster):
+    body = 'sbatch --dependency=afterany:$SLURM_JOB_ID "$0"; echo up; sleep 900'
+    id = on_cluster.submit(script(on_cluster, ["-t 15"], body))
+    on_cluster.await_log(id, "up\n")
+    on_cluster.stint("cancel", id)
+    wait_until(lambda: not queued_jobs(on_cluster), "the queue to empty")
+    assert "cancelled with stint cancel" in on_cluster.run(id)["reason"]
+
+
+def test_a_completed_script_shows_that_it_has_resubmitted_itself(on_cluster):
+    on_cluster.stint("run", script(on_cluster, ["-t 15"], 'sbatch --hold "$0"'))
+    assert "resubmitted itself as job 2" in on_cluster.stint("ls", 1).stdout
+
+
+def test_a_step_can_save_on_term_when_stint_stops_the_script(anywhere):
+    saver = "trap 'sleep 1; echo saved; exit' TERM; echo up; while :; do sleep 0.1; done"
+    id = anywhere.submit("--stall=5s", script(anywhere, [], f'srun bash -c "{saver}"'))
+    assert_ended(anywhere, id, "failed", "stalled")
+    assert "saved\n" in anywhere.output(id)
+
+
+@pytest.mark.slow
+def test_slurm_itself_ends_a_script_at_its_limit(on_cluster):
+    id = on_cluster.submit(script(on_cluster, ["-t 1"], "sleep 900"))
+    assert_ended(on_cluster, id, "timeout", "time_limit")
+    wait_until(lambda: not queued_jobs(on_cluster), "the job to end")
+    assert "JobState=TIMEOUT" in on_cluster.command("scontrol", "show", "job", "1").stdout
+
+
+def test_its_own_signal_sent_by_hand_is_the_warning(on_cluster):
+    body = "trap 'exit 0' USR1; echo up; sleep 900 & wait"
+    id = on_cluster.submit(script(on_cluster, ["-t 30 --signal=B:USR1@60"], body))
+    on_cluster.await_log(id, "up\n")
+    on_cluster.command("scancel", "--batch", "--signal=USR1", "1")
+    assert_ended(on_cluster, id, "timeout", "time_limit")
+
+
+def test_one_output_file_keeps_the_order_of_both_streams(user):
+    user.stint("run", script(user, ["-o log"], "for n in 1 2 3; do echo o$n; echo e$n >&2; done"))
+    assert (user.project / "log").read_text().split() == "o1 e1 o2 e2 o3 e3".split()
+
+
+def test_common_options_mean_the_same_without_slurm(anywhere):
+    anywhere.write("sub/here", "")
+    body = """
+        srun -n1 -W 60 --export=ALL,B=2 --chdir sub sh -c 'echo $A $B *'
+        srun -n1 python3 -c 'import signal as s; print(s.getsignal(2) is s.default_int_handler)'
+        echo typed | srun -n1 cat
+        srun -K sh -c '[ $SLURM_PROCID = 0 ] && exit 3; sleep 900' || echo stopped
+    """
+    name = script(anywhere, ["--export=ALL,A=1 -N1 -n2"], body)
+    assert anywhere.stint("run", name).stdout == "1 2 here\nTrue\ntyped\nstopped\n"
+
+
+def test_without_slurm_a_script_submits_nothing(user):
+    user.wrap("sbatch", "touch ~/submitted")
+    assert (
+        "did nothing" in user.stint("run", script(user, ["-t 5"], 'sbatch "$0"'), status=1).stderr
+    )
+    assert not (user.home / "submitted").exists()
 
 
 def test_dead_directives_are_named_by_line(user):

@@ -192,6 +192,8 @@ def test_how_a_file_was_saved_changes_nothing(user, change):
         ("tasks:\n\tt: x", ":2:1: found character that cannot start any token; indent with spaces"),
         ("tasks:\n  t: [echo, {lr}]", ":2:13: each item of run is plain text; quote"),
         ("x-a: &a [*a]", ":1:10: '*a' names no anchor"),
+        ("```yaml\ntasks:\n```", "remove the ``` lines"),
+        ("defaults:\n  time:\u00a01h\n  mem: 1G", "no-break spaces"),
         ("x-a: " + "[" * 500, "nested more than 32 deep"),
         (
             "x-0: &0 [a]\n" + "".join(f"x-{n + 1}: &{n + 1} [{f'*{n},' * 9}]\n" for n in range(20)),

@@ -245,3 +245,36 @@ def test_every_step_states_its_cpus_and_the_job_exits_as_the_program_did(on_clus
     assert "--cpus-per-task=6 " in step
     wait_until(lambda: not queued_jobs(user), "the job to end")
     assert "ExitCode=42:0" in user.command("scontrol", "show", "job", "1").stdout
+
+
+def test_a_job_that_has_got_the_id_of_a_vanished_one_is_left_alone(on_cluster):
+    user = on_cluster
+    id = user.submit("--sbatch=--hold", "--", "true")
+    user.command("scontrol", "update", "JobId=1", "Comment=replaced")
+    assert user.states(id) == ["pending"]
+    user.cluster.stop_controller()
+    for path in user.cluster.folder.glob("state/job_state*"):
+        path.unlink()
+    user.cluster.start_controller()
+    user.command("sbatch", "--hold", "--wrap=true")
+    assert user.states(id) == ["lost"]
+    user.stint("cancel", id)
+    assert queued_jobs(user) == ["1 PENDING"]
+
+
+def test_a_cancel_sends_one_term_and_is_named_as_stints(anywhere):
+    count_terms = """if 1:
+        import os, select, signal, time
+        reader, writer = os.pipe2(os.O_NONBLOCK)
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        signal.set_wakeup_fd(writer)
+        print("up")
+        select.select([reader], [], [])
+        time.sleep(1)
+        print("terms", len(os.read(reader, 9)))
+    """
+    id = anywhere.submit("--", "python3", "-c", count_terms)
+    anywhere.await_log(id, "up\n")
+    anywhere.stint("cancel", id)
+    assert anywhere.finish(id)[0]["reason"] == "cancelled with stint cancel"
+    assert "terms 1\n" in anywhere.output(id)

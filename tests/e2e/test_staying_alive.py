@@ -216,3 +216,13 @@ def test_a_90_second_save_finishes_under_a_launcher_that_would_die_of_the_warnin
     id = user.submit(*SOON, "--", PYTHON, "-c", launcher, "bash", "-c", trainer)
     assert_ended(user, id, "timeout", "time_limit")
     assert user.output(id) == "saved\n" * 2
+
+
+def test_exit_0_after_an_unheard_stop_file_is_completed_and_says_so(user):
+    user.stint("run", *SOON, *shell('until [ -e "$STINT_STOP_FILE" ]; do sleep 0.1; done'))
+    assert "after the stop file appeared" in user.stint("ls", 1).stdout
+
+
+def test_resume_can_wait(user):
+    user.stint("run", *shell("exit $((STINT_ATTEMPT + 2))"), status=3)
+    user.stint("resume", 1, "--wait", status=4)

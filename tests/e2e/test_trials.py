@@ -40,6 +40,10 @@ def test_a_run_that_mllog_calls_aborted_is_a_failed_trial(user):
     assert "1 of 2 trials failed" in run_trials(user, [timed(1), timed(2, "aborted")], status=1)
 
 
+def test_a_run_that_mllog_never_stops_is_a_failed_trial(user):
+    assert "1 of 2 trials failed" in run_trials(user, [timed(1), timed(2).split(";")[0]], status=1)
+
+
 def test_trials_share_one_setup_and_each_has_its_log(anywhere):
     user = anywhere
     hang_unless_1 = "[ $RANK = 1 ] || sleep 999; exit 9"

@@ -140,3 +140,13 @@ def test_progress_in_a_pipe_is_plain_lines(gated):
         line = wait.stderr.readline()
         release(gated)
     assert line.startswith("stint: submission 1: 1 running, 1 completed; 1 of 2 ended")
+
+
+def test_a_narrow_screen_still_says_why_a_run_waits(user):
+    user.configure("defaults: {metrics: {loss: 'loss=(\\S+)'}}")
+    script = "for n in $(seq 30); do echo loss=0.$n; done; sleep 900"
+    user.submit("lr=0.01,0.1", "epochs=500", "--max-parallel=1", "-t1h", "--", "sh", "-c", script)
+    user.await_log("1.1", "loss=0.30")
+    with Screen(user, width=80) as screen:
+        screen.type("stint ls 1 --watch", "Enter")
+        assert "waiting for its turn" in row(screen.wait_for("1.2", "TREND"), "1.2")
