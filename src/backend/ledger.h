@@ -12,8 +12,8 @@ struct ledger {
     int folder_fd;
     int fd;
     json_t *queues; /* While locked. */
-    json_t *mine;   /* {process, submission, holds: [{process, cpus, gpus}], wants: {cpus, gpus,
-                       among}} */
+    /* {process, submission, holds: [{process, cpus, gpus}], wants: {cpus, gpus, among}} */
+    json_t *mine;
 };
 
 int ledger_open(struct ledger *ledger, const char *home, long submission, struct error *err);

@@ -41,7 +41,8 @@ static void local_describe(const struct inquiry *inquiry, const struct dispatch 
     json_set_text(facts, "host", host_name());
 }
 
-/* The queue starts no run until its input ends, and closes its output once it has taken its turn.
+/*
+ * The queue starts no run until its input ends, and closes its output once it has taken its turn.
  */
 static enum dispatch_result local_send(struct inquiry *inquiry, const struct dispatch *dispatch,
                                        dispatch_recorder *record, void *context, struct error *err)

@@ -16,8 +16,10 @@ struct local_queue {
     const char *home;
     long submission;
     const struct ranges *runs;
-    /* Sets `settings` for a run that may start. `idle` says that none of this queue's runs is
-     * going. */
+    /*
+     * Sets `settings` for a run that may start. `idle` says that none of this queue's runs is
+     * going.
+     */
     enum turn (*turn_of)(long index, bool idle, json_t **settings, void *context);
     /* Called in a process of its own. `gpus` is NULL if the run leaves GPUs alone. */
     int (*supervise)(long index, const struct strvec *gpus, void *context);

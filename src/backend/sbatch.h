@@ -3,8 +3,10 @@
 
 #include "backend/backend.h"
 
-/* Slurm sends this to the supervisor before the limit. It does nothing to a process that is still
- * starting. */
+/*
+ * Slurm sends this to the supervisor before the limit. It does nothing to a process that is still
+ * starting.
+ */
 #define SLURM_NUDGE_SIGNAL SIGURG
 
 /* In the comment of a job that a script has submitted through stint, before the script's job id. */
@@ -19,7 +21,8 @@ void sbatch_words(const struct dispatch *dispatch, struct strvec *argv);
 /* On DISPATCH_SENT, `job_id` is the caller's to free. */
 enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_id,
                                    struct error *err);
-/* Does Slurm think that the request could start? It also says no while the nodes are only drained.
+/*
+ * Does Slurm think that the request could start? It also says no while the nodes are only drained.
  */
 bool sbatch_could_start(const json_t *settings);
 /* Where Slurm puts a job's own output: the supervisor's complaints, and slurmstepd's. */

@@ -156,7 +156,8 @@ static bool admits(const char *line, const char *kind, const char *name)
            !list_has(denied, name);
 }
 
-/* Fills the partition's "access" with each account and its QoS that get in, the usual ones first.
+/*
+ * Fills the partition's "access" with each account and its QoS that get in, the usual ones first.
  */
 static void add_access(json_t *partition, const char *line, const json_t *accounts)
 {

@@ -128,8 +128,8 @@ void slurm_exclude_nodes(const char *job_id, const char *hosts)
 
 json_t *slurm_jobs_submitted_since(double since)
 {
-    const char *const keys[] = {"id", "host", "session", "time", "name"};
-    const char *format = "--Format=JobID:|,AllocNodes:|,AllocSID:|,SubmitTime:|,Name:|,"
+    const char *const keys[] = {"id", "session", "time", "name"};
+    const char *format = "--Format=JobID:|,AllocSID:|,SubmitTime:|,Name:|,"
                          "Comment:|,Command:";
     AUTO_RESULT result = {0};
     AUTO_STRVEC lines = {0};
@@ -142,7 +142,7 @@ json_t *slurm_jobs_submitted_since(double since)
     for (size_t i = 0; i < lines.count; i++) {
         AUTO_STRVEC fields = {0};
         strvec_split(&fields, lines.items[i], '|');
-        if (fields.count < COUNT_OF(keys) + 2 || strtod(fields.items[3], NULL) + 1 < since)
+        if (fields.count < COUNT_OF(keys) + 2 || strtod(fields.items[2], NULL) + 1 < since)
             continue;
         json_t *job = json_object();
         for (size_t j = 0; j < COUNT_OF(keys); j++)
@@ -154,7 +154,8 @@ json_t *slurm_jobs_submitted_since(double since)
     return jobs;
 }
 
-/* Slurm shows "afterok:7_1(unfulfilled),afterok:9(unfulfilled)". NULL if `old` is not among them.
+/*
+ * Slurm shows "afterok:7_1(unfulfilled),afterok:9(unfulfilled)". NULL if `old` is not among them.
  */
 static char *replace_dependency(const char *shown, const char *old, const char *successor)
 {
@@ -197,8 +198,10 @@ void slurm_step_words(const struct shape *shape, struct strvec *argv)
                          "--mpi=none", "--cpu-bind=none", "--kill-on-bad-exit=1", "--wait=0"));
     strvec_format(argv, "--nodes=%ld", shape->nodes);
     strvec_format(argv, "--ntasks=%ld", shape->nodes);
-    /* Only some versions pass the job's count on. With none asked for, the step has all of the
-     * job's. */
+    /*
+     * Only some versions pass the job's count on. With none asked for, the step has all of the
+     * job's.
+     */
     if (shape->cpus_per_rank)
         strvec_format(argv, "--cpus-per-task=%ld", shape->cpus_per_rank * shape->ranks_per_node);
 }

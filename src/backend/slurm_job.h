@@ -7,8 +7,10 @@
 #include "model/settings.h"
 #include "model/verdict.h"
 
-/* "123", or "123_4" in an array: the bare id of one element can mean all of them. NULL outside a
- * job. */
+/*
+ * "123", or "123_4" in an array: the bare id of one element can mean all of them. NULL outside a
+ * job.
+ */
 char *slurm_own_job_id(void);
 
 /* Plain data, so that it can come back from a child through a pipe. */
@@ -45,8 +47,8 @@ void slurm_cancel_job(const char *job_id);
 void slurm_exclude_nodes(const char *job_id, const char *hosts);
 
 /*
- * This user's jobs as [{id, host, session, name, comment, command}], where the host and the
- * process session are those that submitted it. NULL if Slurm does not answer.
+ * This user's jobs as [{id, session, name, comment, command}], where the process session is the one
+ * that submitted it. NULL if Slurm does not answer.
  */
 json_t *slurm_jobs_submitted_since(double since);
 

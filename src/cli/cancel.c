@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cli/follow.h"
-#include "submit/steer.h"
+#include "submit/cancel_resume.h"
 #include "view/words.h"
 
 enum {

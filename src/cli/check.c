@@ -1,4 +1,4 @@
-#include "backend/slurm_sight.h"
+#include "backend/slurm_folder_check.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/check_job.h"

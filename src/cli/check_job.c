@@ -4,15 +4,15 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "backend/slurm_sight.h"
+#include "backend/slurm_folder_check.h"
 #include "base/text.h"
 #include "cli/follow.h"
 #include "model/settings.h"
 #include "os/file.h"
 #include "os/signals.h"
 #include "store/records.h"
+#include "submit/cancel_resume.h"
 #include "submit/create.h"
-#include "submit/steer.h"
 #include "view/table.h"
 #include "view/words.h"
 

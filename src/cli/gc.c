@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/target.h"
-#include "submit/collect.h"
+#include "submit/garbage.h"
 #include "view/table.h"
 
 static int collect_named(struct invocation *call, const char *word, struct collection *freed,

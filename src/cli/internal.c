@@ -1,4 +1,5 @@
-/* `internal-supervise HOME ID ROUND RUNS`, `internal-agent HOME ID ROUND RUN` and `internal-state`.
+/*
+ * `internal-supervise HOME ID ROUND RUNS`, `internal-agent HOME ID ROUND RUN` and `internal-state`.
  */
 #include <stdio.h>
 #include <unistd.h>

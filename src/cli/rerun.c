@@ -7,7 +7,8 @@ static int rerun_main(struct invocation *call, struct error *err)
     AUTO_TARGET target = {0};
     AUTO_CONFIG config = {0};
     AUTO_PLAN plan = {0};
-    /* Only a new profile needs today's files, so a project that is gone or broken is no obstacle.
+    /*
+     * Only a new profile needs today's files, so a project that is gone or broken is no obstacle.
      */
     bool needs_profiles = json_object_get(call->args.settings.values, "profile");
 

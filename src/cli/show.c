@@ -2,9 +2,9 @@
 
 #include "cli/target.h"
 #include "view/listing.h"
+#include "view/resource_use.h"
 #include "view/story.h"
 #include "view/table.h"
-#include "view/use.h"
 #include "view/words.h"
 
 static void print_gpu_hours(const json_t *rows)

@@ -10,8 +10,7 @@
 
 enum admission {
     ADMIT_START,
-    ADMIT_AFTER_CLOSING, /* This job's previous attempt died without a verdict. Give it one first.
-                          */
+    ADMIT_AFTER_CLOSING, /* First give a verdict to this job's previous attempt, which died. */
     ADMIT_NO_ENDED,
     ADMIT_NO_CANCELLED,
     ADMIT_NO_DUPLICATE, /* Another job has the run. */

@@ -22,7 +22,8 @@ void attempt_add(struct attempt *attempt, const json_t *event);
 /* Nothing more will be added to it. */
 bool attempt_is_closed(const struct attempt *attempt);
 json_t *attempt_facts(const struct attempt *attempt);
-/* The nodes that had an agent, and so have logs. Under an existing script that is only the first.
+/*
+ * The nodes that had an agent, and so have logs. Under an existing script that is only the first.
  */
 long attempt_agent_count(const json_t *facts);
 

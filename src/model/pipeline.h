@@ -1,5 +1,7 @@
-/* Which runs of a plan wait for which. Stages stand in an order in which each follows what it
- * needs. */
+/*
+ * Which runs of a plan wait for which. Stages stand in an order in which each follows what it
+ * needs.
+ */
 #pragma once
 
 #include "base/ranges.h"

@@ -15,8 +15,10 @@ long sweep_value_count(const json_t *items);
 long sweep_size(const json_t *settings);
 /* Each name's value at `point`, counted from 0 with the last name varying fastest. */
 json_t *sweep_point(const json_t *settings, long point);
-/* The same as positions among each name's values, and back. Names that `settings` lacks are passed
- * over. */
+/*
+ * The same as positions among each name's values, and back. Names that `settings` lacks are passed
+ * over.
+ */
 json_t *sweep_positions(const json_t *settings, long point);
 long sweep_point_at(const json_t *settings, const json_t *positions);
 /* The items as they would be typed: "1e-3,0..4". The caller frees it. */

@@ -1,4 +1,5 @@
-/* The score of a set of benchmark trials, by MLPerf's rule. Each is {number, seconds, exit_code}.
+/*
+ * The score of a set of benchmark trials, by MLPerf's rule. Each is {number, seconds, exit_code}.
  */
 #pragma once
 

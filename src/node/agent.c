@@ -343,7 +343,8 @@ static void on_rank_exit(struct agent *agent, long local_rank, int status)
     json_set_bool(message, "stopped",
                   (agent->aborted && code == 128 + SIGKILL) ||
                       (agent->stopping && (code == 128 + SIGTERM || now >= agent->kill_at)));
-    /* A rank that raises can take longer to exit than the peers it brings down, but it spoke first.
+    /*
+     * A rank that raises can take longer to exit than the peers it brings down, but it spoke first.
      */
     bool spoke = now - rank->heard_at < 2 && now - rank->complained_at < 3 && code != 128 + SIGKILL;
     json_set_double(message, "trouble_age", spoke ? now - rank->complained_at : 0);

@@ -364,7 +364,8 @@ static int keeper_main(const char *socket_path, int signals)
 int guest_main(const char *socket_path)
 {
     AUTO_CLOSE signals = signals_open(node_held_signals);
-    /* Runtimes repeat their own signals to the first process, so it only waits, and ignores them.
+    /*
+     * Runtimes repeat their own signals to the first process, so it only waits, and ignores them.
      */
     pid_t keeper = fork();
 

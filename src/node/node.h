@@ -30,8 +30,10 @@ void node_call_free(struct node_call *call);
 struct log_writer *node_open_log(const struct node_call *call);
 /* Takes `message` over. */
 void node_tell(struct node_call *call, json_t *message);
-/* Adds to the attempt's record, under "nodes"[node][key]. Takes `value` over; keep it under 800
- * bytes. */
+/*
+ * Adds to the attempt's record, under "nodes"[node][key]. Takes `value` over; keep it under 800
+ * bytes.
+ */
 void node_tell_fact(struct node_call *call, const char *key, json_t *value);
 /* For a layer that will not run the next: logs and reports why. `reason` is NULL after a stop. */
 void node_give_up(struct node_call *call, int exit_code, const char *reason);

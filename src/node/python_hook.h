@@ -1,4 +1,5 @@
-/* A sitecustomize.py, kept beside the stored binary, that points editable installs at frozen code.
+/*
+ * A sitecustomize.py, kept beside the stored binary, that points editable installs at frozen code.
  */
 #pragma once
 

@@ -226,8 +226,10 @@ static int plan_finish(struct plan *plan, json_t *stages, const json_t *places, 
     return 0;
 }
 
-/* The tasks that `task` needs, in order. Of the flags they take only those about the whole
- * submission. */
+/*
+ * The tasks that `task` needs, in order. Of the flags they take only those about the whole
+ * submission.
+ */
 static int add_earlier_stages(json_t *stages, json_t *places, const struct config *config,
                               const char *task, const struct layer *flags, struct error *err)
 {

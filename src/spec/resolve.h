@@ -1,5 +1,7 @@
-/* From the configuration and a command line to a checked plan. It touches no store and no
- * scheduler. */
+/*
+ * From the configuration and a command line to a checked plan. It touches no store and no
+ * scheduler.
+ */
 #pragma once
 
 #include "model/plan.h"
@@ -14,6 +16,8 @@ int plan_from_arguments(struct plan *plan, const struct config *config,
 int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
                       const struct config *config, const struct arguments *args, struct error *err);
 
-/* What the task of `old` would be with today's configuration and the same flags. NULL if it is
- * gone. */
+/*
+ * What the task of `old` would be with today's configuration and the same flags. NULL if it is
+ * gone.
+ */
 json_t *settings_today(const struct plan *old, const struct config *config, struct error *err);

@@ -1,4 +1,5 @@
-/* A journal on disk. Entry N is a file that one writer claims, so claiming N+1 is compare-and-swap.
+/*
+ * A journal on disk. Entry N is a file that one writer claims, so claiming N+1 is compare-and-swap.
  */
 #pragma once
 

@@ -22,7 +22,8 @@ struct log_metrics {
 /* The names point into `settings`. */
 struct log_metrics log_metrics_new(const json_t *settings);
 void log_metrics_free(struct log_metrics *metrics);
-/* Tries the patterns that are not settled on one line, which loses its colours. True if any fits.
+/*
+ * Tries the patterns that are not settled on one line, which loses its colours. True if any fits.
  */
 bool log_metrics_match(struct log_metrics *metrics, char *line);
 /* The logs to search, in order: the first rank's, then the last's, where some frameworks report. */

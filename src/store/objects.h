@@ -1,4 +1,5 @@
-/* Content stored once, under its hash: files, the manifests of snapshots, and stint's own binary.
+/*
+ * Content stored once, under its hash: files, the manifests of snapshots, and stint's own binary.
  */
 #pragma once
 
@@ -20,6 +21,7 @@ int snapshot_add(const struct store *store, const struct strbuf *manifest_text, 
 int snapshot_load(const struct store *store, const char *id, struct manifest *manifest,
                   struct error *err);
 
-/* The path of a copy of this program, which queued jobs run so that an upgrade cannot break them.
+/*
+ * The path of a copy of this program, which queued jobs run so that an upgrade cannot break them.
  */
 char *store_keep_program(const struct store *store, struct error *err);

@@ -22,7 +22,8 @@ int attempts_read(const char *records, long first, struct attempts *attempts, st
 /* 1 if `start` now opens attempt `number`, which joins `attempts`; 0 if another job was first. */
 int attempt_claim(const char *records, long number, const json_t *start, struct attempts *attempts,
                   struct error *err);
-/* For the supervisor that claimed the attempt. `attempt` takes the event even if the disk does not.
+/*
+ * For the supervisor that claimed the attempt. `attempt` takes the event even if the disk does not.
  */
 int attempt_record(const char *records, struct attempt *attempt, const json_t *event,
                    struct error *err);

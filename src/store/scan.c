@@ -126,7 +126,8 @@ static int add_file(struct walk *walk, const char *path, const struct stat *info
     return walk->files > 5 * walk->max_files + 1000 ? refuse_size(walk) : 0;
 }
 
-/* The copy stands elsewhere: a link out of the project must be absolute, and one into it relative.
+/*
+ * The copy stands elsewhere: a link out of the project must be absolute, and one into it relative.
  */
 static void add_symlink(struct walk *walk, const char *path, const char *full)
 {

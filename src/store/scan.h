@@ -1,4 +1,5 @@
-/* Decides, for each thing in a project, whether a run gets a copy of it, a link to it, or nothing.
+/*
+ * Decides, for each thing in a project, whether a run gets a copy of it, a link to it, or nothing.
  */
 #pragma once
 

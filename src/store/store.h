@@ -1,4 +1,5 @@
-/* The history under $STINT_HOME: its places, its ids and its plans. docs/store.md has the layout.
+/*
+ * The history under $STINT_HOME: its places, its ids and its plans. docs/store.md has the layout.
  */
 #pragma once
 

@@ -60,7 +60,8 @@ static bool is_full(const struct group *group, const struct inquiry *inquiry)
            (backend->largest_batch && ranges_size(&group->runs) >= backend->largest_batch(inquiry));
 }
 
-/* With several requests, one that Slurm may refuse goes first, so that a refusal submits nothing.
+/*
+ * With several requests, one that Slurm may refuse goes first, so that a refusal submits nothing.
  */
 static void put_doubtful_first(struct groups *groups)
 {

@@ -26,8 +26,10 @@ struct groups {
 #define AUTO_GROUPS CLEANUP(groups_free) struct groups
 
 void groups_free(struct groups *groups);
-/* Checks each distinct request with its backend, and makes a group for each call. `overrides` may
- * be NULL. */
+/*
+ * Checks each distinct request with its backend, and makes a group for each call. `overrides` may
+ * be NULL.
+ */
 int groups_make(struct groups *groups, const struct submission *sub, const struct ranges *runs,
                 const struct overrides *overrides, struct inquiry *inquiry, struct error *err);
 

@@ -12,7 +12,8 @@ struct preparation {
 #define AUTO_PREPARATION CLEANUP(preparation_free) struct preparation
 
 void preparation_free(struct preparation *prepared);
-/* Takes `plan` over, and refuses all that can be refused. With `keep` false it writes no snapshot.
+/*
+ * Takes `plan` over, and refuses all that can be refused. With `keep` false it writes no snapshot.
  */
 int submission_prepare(struct preparation *prepared, struct plan *plan, struct inquiry *inquiry,
                        bool keep, struct error *err);

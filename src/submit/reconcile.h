@@ -4,7 +4,8 @@
 #include "backend/backend.h"
 #include "store/submission.h"
 
-/* Asks about the runs that are not known to have ended. Call results_save to keep what was found.
+/*
+ * Asks about the runs that are not known to have ended. Call results_save to keep what was found.
  */
 void submission_reconcile(struct submission *sub, struct inquiry *inquiry);
 /* Runs `notify` for the runs that have ended without a supervisor to do it. Part of reconciling. */

@@ -1,4 +1,5 @@
-/* Makes the folders of a script's --output and --error, without which Slurm fails a job silently.
+/*
+ * Makes the folders of a script's --output and --error, without which Slurm fails a job silently.
  */
 #pragma once
 

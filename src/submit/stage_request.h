@@ -1,5 +1,7 @@
-/* One stage of a plan that is about to be recorded, for the steps that check or build what it
- * needs. */
+/*
+ * One stage of a plan that is about to be recorded, for the steps that check or build what it
+ * needs.
+ */
 #pragma once
 
 #include "model/manifest.h"
@@ -10,8 +12,8 @@ struct stage_request {
     const struct plan *plan;
     const struct stage *stage;
     const struct manifest *code; /* The frozen files; empty for a stage that runs in place. */
-    json_t *resolved; /* Keys set here join the stage's settings, above all others. A rerun starts
-                         with the old ones. */
-    bool dry_run;     /* Check, but build and write nothing. */
+    /* Keys set here outrank the stage's other settings. A rerun starts with the old ones. */
+    json_t *resolved;
+    bool dry_run;        /* Check, but build and write nothing. */
     bool follows_others; /* An earlier stage may yet make its inputs. */
 };

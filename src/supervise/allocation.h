@@ -22,8 +22,10 @@ void allocation_pause(struct supervisor *self, double seconds);
 /* Has `stint cancel` been run? It reads the journal only if that has grown. */
 bool allocation_is_cancelled(struct supervisor *self);
 
-/* Asks Slurm whether it has interrupted the job, and why. ENDED_NOT_YET if it has not, or does not
- * say. */
+/*
+ * Asks Slurm whether it has interrupted the job, and why. ENDED_NOT_YET if it has not, or does not
+ * say.
+ */
 enum ended_by allocation_interruption(struct supervisor *self);
 /* Adds an event to the current attempt. A full disk is given some time to clear. */
 void supervisor_record(struct supervisor *self, const json_t *event);

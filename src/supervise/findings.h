@@ -49,6 +49,7 @@ void findings_add_problem(struct findings *found, int exit_code, const char *pro
 /* Forgets the exits of the step before. */
 void findings_begin_step(struct findings *found);
 bool findings_all_ranks_ended(const struct findings *found);
-/* The ranks have been told to save and leave, so one that leaves is no reason to stop the others.
+/*
+ * The ranks have been told to save and leave, so one that leaves is no reason to stop the others.
  */
 bool findings_ranks_are_leaving(const struct findings *found);

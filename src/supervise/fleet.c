@@ -36,7 +36,8 @@ static pid_t fork_agent(struct fleet *fleet, struct supervisor *self, int in, in
 
     if (pid != 0)
         return pid < 0 ? error_errno(err, "cannot start an agent") : pid;
-    /* An agent learns of the supervisor's death from its pipe, so no one else may hold that open.
+    /*
+     * An agent learns of the supervisor's death from its pipe, so no one else may hold that open.
      */
     for (size_t i = 0; i < fleet->count; i++)
         channel_close(&fleet->links[i].channel);

@@ -1,5 +1,7 @@
-/* An attempt of a housekeeping task, which has the terminal like a make target. Its output is not
- * logged. */
+/*
+ * An attempt of a housekeeping task, which has the terminal like a make target. Its output is not
+ * logged.
+ */
 #pragma once
 
 #include "supervise/findings.h"

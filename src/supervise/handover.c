@@ -22,8 +22,10 @@ static json_t *cancelled(void)
     return ending_correction(VERDICT_CANCELLED, "cancelled as it was about to continue");
 }
 
-/* The user's own list and the nodes that have failed this run; NULL if none has, or too few would
- * be left. */
+/*
+ * The user's own list and the nodes that have failed this run; NULL if none has, or too few would
+ * be left.
+ */
 static char *nodes_to_avoid(const struct supervisor *self)
 {
     AUTO_JSON *settings = json_copy(self->run.settings);
@@ -99,7 +101,8 @@ static json_t *start_fresh_job(struct supervisor *self, const char *avoided)
     AUTO_ERROR err = {0};
 
     json_set_text(settings, "exclude", avoided);
-    /* What a script waited for is past, and from 23.02 on Slurm refuses an id that it has purged.
+    /*
+     * What a script waited for is past, and from 23.02 on Slurm refuses an id that it has purged.
      */
     if (settings_script(settings)) {
         json_object_set_new(settings, "script", json_deep_copy(settings_script(settings)));

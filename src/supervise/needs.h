@@ -4,13 +4,16 @@
 #include "model/manifest.h"
 #include "supervise/supervisor.h"
 
-/* By their records. Slurm's afterok alone is also satisfied by a failed job that it has forgotten.
+/*
+ * By their records. Slurm's afterok alone is also satisfied by a failed job that it has forgotten.
  */
 bool needs_are_met(struct supervisor *self);
 /* The files that list the gathered runs' folders. */
 int needs_write_lists(const struct assignment *run, struct error *err);
 /* This run goes on as another job, so those that wait for it must wait for that one. */
 void needs_follow_job(struct supervisor *self, const char *successor);
-/* Clears unchanged code from this run's folder and its ancestors', unless a later stage may still
- * read it. */
+/*
+ * Clears unchanged code from this run's folder and its ancestors', unless a later stage may still
+ * read it.
+ */
 void needs_clear_code(struct supervisor *self, struct manifest *code);

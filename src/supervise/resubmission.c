@@ -8,7 +8,6 @@
 #include "model/script.h"
 #include "os/environment.h"
 #include "os/path.h"
-#include "os/process.h"
 #include "supervise/allocation.h"
 
 enum {
@@ -33,24 +32,17 @@ static bool runs_same_script(const struct assignment *run, const json_t *job)
                     path_below(json_get_text(run->plan->head, "runs_dir"), path));
 }
 
-/*
- * A job that stint made names its parent. Any other came from the script's own process session, or
- * perhaps from one of its steps, which is reason enough only to hold back a second successor.
- */
-static bool comes_from_script(const struct supervisor *self, const json_t *job, long session,
-                              bool would_go_on)
+/* A job that stint made names its parent. Of any other, Slurm knows the process session. */
+static bool comes_from_script(const json_t *job, long session)
 {
+    const char *own_id = env_own("SLURM_JOB_ID");
     const char *comment = json_get_text(job, "comment");
-    AUTO_FREE char *parent = xformat("%s%s;", PARENT_MARK, env_own("SLURM_JOB_ID"));
-    const char *host = json_get_text(job, "host");
-    AUTO_FREE char *short_host = xstrndup(host, strcspn(host, "."));
-    bool is_here = text_equal(short_host, host_name());
+    AUTO_FREE char *parent = xformat(PARENT_MARK "%s;", own_id);
 
     if (comment)
         return strstr(comment, parent);
-    if (is_here && strtol(json_get_text(job, "session"), NULL, 10) == session)
-        return true;
-    return would_go_on && (is_here || strvec_has(&self->hosts, short_host));
+    return strtol(json_get_text(job, "session"), NULL, 10) == session &&
+           !text_equal(json_get_text(job, "id"), own_id);
 }
 
 void resubmission_find(struct supervisor *self, struct findings *found, double started)
@@ -67,7 +59,7 @@ void resubmission_find(struct supervisor *self, struct findings *found, double s
     while (!(jobs = slurm_jobs_submitted_since(started)) && would_go_on)
         allocation_pause(self, RETRY_SECONDS);
     json_array_foreach (jobs, i, job)
-        if (comes_from_script(self, job, session, would_go_on) && runs_same_script(&self->run, job))
+        if (comes_from_script(job, session) && runs_same_script(&self->run, job))
             string_replace(&found->own_successor, xstrdup(json_get_text(job, "id")));
     found->end.resubmitted = found->own_successor;
     if (found->own_successor && allocation_is_cancelled(self))

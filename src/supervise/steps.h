@@ -21,10 +21,13 @@ struct steps {
 
 struct steps steps_begin(const struct supervisor *self);
 void steps_free(struct steps *steps);
-/* Closes the current step. Gives the message that starts the next, or NULL when the attempt is
- * over. */
+/*
+ * Closes the current step. Gives the message that starts the next, or NULL when the attempt is
+ * over.
+ */
 json_t *steps_next(struct steps *steps, struct supervisor *self, struct findings *found);
-/* True, with the problem in `found`, if the preflight has failed or run out of time on some node.
+/*
+ * True, with the problem in `found`, if the preflight has failed or run out of time on some node.
  */
 bool steps_preflight_failed(const struct steps *steps, const struct supervisor *self,
                             struct findings *found, double now);

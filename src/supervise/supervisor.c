@@ -20,12 +20,12 @@
 #include "store/records.h"
 #include "submit/notify.h"
 #include "supervise/allocation.h"
+#include "supervise/data_release.h"
 #include "supervise/ending.h"
 #include "supervise/foreground.h"
 #include "supervise/handover.h"
 #include "supervise/needs.h"
 #include "supervise/progress.h"
-#include "supervise/release.h"
 #include "supervise/resubmission.h"
 #include "supervise/watch.h"
 
@@ -45,7 +45,8 @@ static enum verdict judge(const struct supervisor *self, struct findings *found,
     return verdict_after(&policy, &found->end);
 }
 
-/* The last attempt of this job died with its node, or before its supervisor could write a verdict.
+/*
+ * The last attempt of this job died with its node, or before its supervisor could write a verdict.
  */
 static int close_previous(struct supervisor *self, struct error *err)
 {
@@ -226,8 +227,10 @@ static json_t *run_attempt(struct supervisor *self, const json_t *start, struct 
     return ending_event(self, &found, verdict, idle);
 }
 
-/* The run counts as ended only when its folder is cleared, so a quick `resume` never loses its
- * code. */
+/*
+ * The run counts as ended only when its folder is cleared, so a quick `resume` never loses its
+ * code.
+ */
 static void record_last(struct supervisor *self, json_t *event, struct manifest *code)
 {
     const struct assignment *run = &self->run;

@@ -29,8 +29,10 @@ enum {
     SILENCE_PATIENCE = 20
 };
 
-/* After a failure: first let the ranks that it brings down exit by themselves, then TERM, then
- * KILL. */
+/*
+ * After a failure: first let the ranks that it brings down exit by themselves, then TERM, then
+ * KILL.
+ */
 static const double failure_pause = 0.25;
 static const double failure_grace = 0.5;
 
@@ -327,8 +329,10 @@ static double run_timers(struct watch *watch, double now)
         stop_after_failure(watch);
     if (!watch->stopping && steps_preflight_failed(&watch->steps, watch->self, found, now))
         stop(watch, failure_grace, false);
-    /* A run whose ranks have all ended in time is not cut off by a limit that passes during
-     * clean-up. */
+    /*
+     * A run whose ranks have all ended in time is not cut off by a limit that passes during
+     * clean-up.
+     */
     if (watch->stopping || isfinite(watch->stop_at) ||
         (findings_all_ranks_ended(found) && !found->outside_term))
         return MIN(watch->stop_at, watch->give_up_at);

@@ -1,4 +1,5 @@
-/* One attempt, from starting its agents until nothing of it is left: one poll loop and its timers.
+/*
+ * One attempt, from starting its agents until nothing of it is left: one poll loop and its timers.
  */
 #pragma once
 

@@ -4,7 +4,7 @@
 #include "store/log_writer.h"
 #include "store/metrics.h"
 #include "store/records.h"
-#include "view/use.h"
+#include "view/resource_use.h"
 #include "view/words.h"
 
 /* Absent is null, so that every key is always there. */

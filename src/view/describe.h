@@ -1,4 +1,5 @@
-/* Runs and submissions as the JSON that scripts read. Keys may be added, never renamed or removed.
+/*
+ * Runs and submissions as the JSON that scripts read. Keys may be added, never renamed or removed.
  */
 #pragma once
 

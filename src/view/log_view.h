@@ -1,4 +1,5 @@
-/* A run's logs for reading: attempt after attempt, with the ranks merged and each line kept whole.
+/*
+ * A run's logs for reading: attempt after attempt, with the ranks merged and each line kept whole.
  */
 #pragma once
 

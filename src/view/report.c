@@ -8,7 +8,7 @@
 #include "store/records.h"
 #include "view/describe.h"
 #include "view/listing.h"
-#include "view/use.h"
+#include "view/resource_use.h"
 
 extern const char asset_report_html[], asset_report_css[], asset_report_js[],
     asset_report_charts_js[];

@@ -9,9 +9,9 @@
 #include "store/records.h"
 #include "view/data_story.h"
 #include "view/describe.h"
+#include "view/resource_use.h"
 #include "view/table.h"
 #include "view/trial_story.h"
-#include "view/use.h"
 #include "view/words.h"
 
 /* Takes `text` over. A text of several lines keeps them. */

@@ -1,4 +1,5 @@
-/* Aligned columns. On a terminal they fit its width and may have colour; in a pipe they are plain.
+/*
+ * Aligned columns. On a terminal they fit its width and may have colour; in a pipe they are plain.
  */
 #pragma once
 

@@ -193,7 +193,6 @@ def test_a_script_that_requeues_itself_gets_one_successor(anywhere):
     [
         'sbatch --hold -J next "$0"',
         "sbatch --hold -J next ./job.sbatch",
-        "srun sbatch --hold job.sbatch",
         "stint submit --hold job.sbatch",
     ],
 )

@@ -30,7 +30,8 @@ def test_settings_reach_slurm_with_sbatchs_meanings(on_cluster):
     assert user.output(1, "--rank", "3") == "6 3 2 0,1\n"
     header = user.logs(1).splitlines()[0]
     assert re.search(
-        r"\d\d:\d\d:\d\d \| hosts n\[2-3\] \| GPUs 0,1 \| job 1 \| partition batch", header
+        r"\d\d:\d\d:\d\d \| hosts n\[2-3\] \| node 0 \| GPUs 0,1 \| job 1 \| partition batch",
+        header,
     )
     assert "--cpus-per-task=3" in user.stint("show", 1).stdout
 

@@ -1,4 +1,4 @@
-#include "supervise/release.h"
+#include "supervise/data_release.h"
 
 #include "node/data.h"
 #include "node/data_disk.h"

@@ -1,4 +1,4 @@
-#include "submit/steer.h"
+#include "submit/cancel_resume.h"
 
 #include <stdlib.h>
 

@@ -6,8 +6,7 @@
 
 struct collection {
     bool dry_run;
-    double grace; /* Seconds for which something new is left alone: a submitter may be about to use
-                     it. */
+    double grace; /* Seconds for which something new is spared, as a submitter may need it. */
     long bytes;
     long things;
 };

@@ -1,4 +1,4 @@
-#include "view/use.h"
+#include "view/resource_use.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "submit/collect.h"
+#include "submit/garbage.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -69,7 +69,8 @@ static int mark_objects(const struct store *store, const char *snapshot, json_t 
     return 0;
 }
 
-/* Removes the entries of one folder whose hash is not in use. `stamp` is the file whose age counts.
+/*
+ * Removes the entries of one folder whose hash is not in use. `stamp` is the file whose age counts.
  */
 static int sweep(const char *folder, const char *stamp, const json_t *used, struct strvec *kept,
                  struct collection *freed, struct error *err)

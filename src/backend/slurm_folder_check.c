@@ -1,4 +1,4 @@
-#include "backend/slurm_sight.h"
+#include "backend/slurm_folder_check.h"
 
 #include <string.h>
 #include <unistd.h>
