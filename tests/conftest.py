@@ -31,13 +31,18 @@ def pytest_addoption(parser):
     parser.addoption("--stint", default=ROOT / "build/stint", help="the binary under test")
 
 
+@pytest.hookimpl(hookwrapper=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         backend = getattr(item, "callspec", None) and item.callspec.params.get("anywhere")
         if backend == "slurm" or {"on_cluster", "start_cluster"} & set(item.fixturenames):
             item.add_marker(pytest.mark.cluster)
-    # Tests that wait for Slurm's clock go first, so that the others fill the time.
+    yield
+    # Each worker starts with the next two tests, so the slowest go first and never side by side.
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
+    for place, item in enumerate([item for item in items if item.get_closest_marker("slowest")]):
+        items.remove(item)
+        items.insert(2 * place, item)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -75,6 +75,7 @@ def test_a_dead_controller_refuses_a_first_submission_and_records_nothing(on_clu
 
 
 @pytest.mark.slow
+@pytest.mark.slowest
 def test_a_submission_to_a_dead_controller_is_resumed_later(on_cluster):
     user = on_cluster
     user.stint("submit", "--dry-run", "--", "true")

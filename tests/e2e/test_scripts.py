@@ -234,6 +234,7 @@ def test_a_step_can_save_on_term_when_stint_stops_the_script(anywhere):
 
 
 @pytest.mark.slow
+@pytest.mark.slowest
 def test_slurm_itself_ends_a_script_at_its_limit(on_cluster):
     id = on_cluster.submit(script(on_cluster, ["-t 1"], "sleep 900"))
     assert_ended(on_cluster, id, "timeout", "time_limit")

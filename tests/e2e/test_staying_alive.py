@@ -208,6 +208,7 @@ def test_out_of_memory_is_told_apart_from_other_kills(user, small_memory_group):
 
 
 @pytest.mark.slow
+@pytest.mark.slowest
 def test_a_90_second_save_finishes_under_a_launcher_that_would_die_of_the_warning(user):
     trainer = "trap 'sleep 90; echo saved; exit' USR1; while sleep 0.1; do :; done"
     launcher = (

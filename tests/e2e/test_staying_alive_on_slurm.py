@@ -64,6 +64,7 @@ def test_a_warning_before_the_handler_waits_for_it(on_cluster):
     assert "heard ['USR1']" in on_cluster.logs(id)
 
 
+@pytest.mark.slowest
 def test_a_program_that_ignores_the_warning_is_a_timeout(on_cluster):
     id = on_cluster.submit(
         "--time", "1", "--", "bash", "-c", "trap 'exit 0' TERM; sleep 900 & wait"
@@ -72,6 +73,7 @@ def test_a_program_that_ignores_the_warning_is_a_timeout(on_cluster):
     assert_ended(on_cluster, id, "timeout", "time_limit")
 
 
+@pytest.mark.slowest
 def test_the_supervisor_follows_a_shortened_limit(on_cluster):
     flags = ["--time", "60", "--warn", "40s"]
     id = start_counter(on_cluster, "--leave-with=75", flags=flags)
@@ -79,6 +81,7 @@ def test_the_supervisor_follows_a_shortened_limit(on_cluster):
     assert_ended(on_cluster, id, "completed", "asked", "exit")
 
 
+@pytest.mark.slowest
 def test_the_supervisor_follows_a_lengthened_limit(on_cluster):
     user = on_cluster
     script = """
@@ -172,6 +175,7 @@ def test_scancel_while_waiting_to_continue_is_final(on_cluster):
 
 
 @pytest.mark.parametrize("victim", [0, 1], ids=["batch_node", "other_node"])
+@pytest.mark.slowest
 def test_a_dead_node_is_replaced(on_cluster, victim):
     user = on_cluster
     id = start_counter(user, "--save-every=5", flags=["--nodes", "2"])
@@ -185,6 +189,7 @@ def test_a_dead_node_is_replaced(on_cluster, victim):
         assert f"ExcNodeList={host}" in user.command("scontrol", "show", "job", "1").stdout
 
 
+@pytest.mark.slowest
 def test_the_controller_may_be_down_across_the_deadline(on_cluster):
     user = on_cluster
     id = start_counter(user, "--leave-with=75", flags=["--time", "1", "--warn", "25s"])
