@@ -114,7 +114,7 @@ static void print_attempt(const struct attempt *attempt, const json_t *described
     if (json_object_get(facts, "warned_at"))
         print_line("  after %s came the warning%s", warned,
                    outcome && !json_get_bool(facts, "warned")
-                       ? ", but the program had no handler for it"
+                       ? ", as the stop file only: the program had no signal handler"
                        : "");
     if (outcome && ended > 0)
         print_line("  after %s: %s", length, outcome);

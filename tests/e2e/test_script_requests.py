@@ -125,3 +125,14 @@ def test_options_that_stint_has_never_heard_of_reach_sbatch(on_cluster):
     user.submit("job.sh")
     words = re.findall(r'"(.*)"', (user.home / "seen").read_text())
     assert words == ["-H", "--site-flavour", "mild", "--site-x"]
+
+
+def test_no_flag_or_argument_adds_a_line_to_the_batch_script(on_cluster):
+    user = on_cluster
+    user.write("job.sh", '#!/bin/sh\nprintf %s "$1"\n')
+    user.wrap("sbatch", 'cat "${@: -2:1}" >~/seen; exec $REAL "$@"')
+    text = 'a"\ntouch ~/ran; $(touch ~/ran)'
+    assert user.stint("run", f"--wckey={text}", "job.sh", text).stdout == text
+    first, directive, command = (user.home / "seen").read_text().splitlines()
+    assert directive.startswith("#SBATCH") and "touch" not in first + command
+    assert not (user.home / "ran").exists()
