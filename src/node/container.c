@@ -180,7 +180,8 @@ static void copy_client_output(struct container *box)
         }
         log_note(box->log, 0, "%s: %s", box->runtime, printable);
         log_writer_flush(box->log);
-        if (!box->last_words || !strstr(box->last_words, "FATAL"))
+        /* A runtime follows its error with hints and echoes of it. */
+        if (!box->last_words || !text_contains_any(box->last_words, WORDS("FATAL", "Error")))
             string_replace(&box->last_words, TAKE(printable));
     }
 }

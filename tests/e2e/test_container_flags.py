@@ -58,3 +58,11 @@ def test_a_container_is_given_its_gpus_only(user, runtime, flags):
     user.configure(f"defaults: {{container: {{image: {image}, runtime: {runtime}}}}}")
     user.stint("run", "--gpus=2", "--", "true", env={"CUDA_VISIBLE_DEVICES": "3,5,7"}, status=1)
     assert set(flags) <= set((user.home / "seen").read_text().splitlines())
+
+
+def test_the_reason_is_the_runtimes_error_and_not_what_follows_it(user):
+    said = "Pulling\\ndocker: Error response: no device\\nlevel=error context canceled\\n"
+    user.wrap("docker", f"[[ $1 == run ]] || exit 0; printf '{said}' >&2; exit 125")
+    user.configure("defaults: {container: {image: torch, runtime: docker}}")
+    user.stint("run", "--", "true", status=1)
+    assert user.run(1)["reason"].endswith("Error response: no device")

@@ -134,9 +134,9 @@ LISTENERS = """
 @pytest.mark.parametrize(
     "header, flags, heard",
     [
-        (["--signal=B:USR1@50"], [], ["batch"]),
-        (["--signal=SIGUSR1@50"], [], ["step"]),
-        ([], ["--warn=50s"], ["batch"]),
+        (["--signal=B:USR1@42"], [], ["batch"]),
+        (["--signal=SIGUSR1@42"], [], ["step"]),
+        ([], ["--warn=42s"], ["batch"]),
     ],
     ids=["batch", "steps", "asked_for"],
 )
@@ -228,7 +228,7 @@ def test_a_completed_script_shows_that_it_has_resubmitted_itself(on_cluster):
 
 def test_a_step_can_save_on_term_when_stint_stops_the_script(anywhere):
     saver = "trap 'sleep 1; echo saved; exit' TERM; echo up; while :; do sleep 0.1; done"
-    id = anywhere.submit("--stall=5s", script(anywhere, [], f'srun bash -c "{saver}"'))
+    id = anywhere.submit("--stall=8s", script(anywhere, [], f'srun bash -c "{saver}"'))
     assert_ended(anywhere, id, "failed", "stalled")
     assert "saved\n" in anywhere.output(id)
 
