@@ -8,6 +8,7 @@
 #include "model/script.h"
 #include "model/settings.h"
 #include "model/sweep.h"
+#include "os/path.h"
 
 static void forget_index(struct plan *plan)
 {
@@ -191,6 +192,11 @@ const char *plan_name(const struct plan *plan)
 const char *plan_project(const struct plan *plan)
 {
     return json_get_text_or(plan->head, "project", "/");
+}
+
+char *plan_submit_folder(const struct plan *plan)
+{
+    return path_join(plan_project(plan), json_get_text_or(plan->head, "subfolder", ""));
 }
 
 const char *plan_snapshot(const struct plan *plan)

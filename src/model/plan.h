@@ -58,6 +58,8 @@ const json_t *plan_reused(const struct plan *plan, long index);
 
 const char *plan_name(const struct plan *plan);
 const char *plan_project(const struct plan *plan);
+/* The folder of the live project from which it was submitted. The caller frees it. */
+char *plan_submit_folder(const struct plan *plan);
 /* NULL if the runs work in place. */
 const char *plan_snapshot(const struct plan *plan);
 /* "3fa4c1d on main, with edits", "snapshot 9c1f22ab" or "not frozen". The caller frees it. */

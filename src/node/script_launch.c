@@ -112,8 +112,7 @@ int script_launch_prepare(const struct node_call *call, struct strvec *argv, str
     const json_t *script = settings_script(run->settings);
     const char *name = json_get_text(script, "name");
     AUTO_FREE char *folder = path_join(run->records, "script");
-    AUTO_FREE char *submit_dir =
-        path_join(plan_project(run->plan), json_get_text_or(run->plan->head, "subfolder", ""));
+    AUTO_FREE char *submit_dir = plan_submit_folder(run->plan);
     AUTO_STRVEC typed = {0};
 
     run_command_words(run->settings, run->params, &typed);

@@ -24,9 +24,7 @@ static struct flag flag_split(const char *word)
     size_t length = is_long ? strcspn(word, "=") : 2;
     struct flag flag = {.typed = xstrndup(word, length)};
 
-    flag.key = xstrdup(flag.typed + 2);
-    for (char *c = flag.key; (c = strchr(c, '-'));)
-        *c = '_';
+    flag.key = setting_key(word + 2, length - 2);
     if (!is_long)
         flag.letter = word[1];
     if (word[length])

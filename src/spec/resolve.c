@@ -425,8 +425,7 @@ json_t *settings_today(const struct plan *old, const struct config *config, stru
     const struct layer *task = named_layers_find(&config->tasks, name);
     const json_t *resolved = json_object_get(layers, "resolved");
     const char *path = json_get_text(settings_script(json_object_get(layers, "task")), "path");
-    AUTO_FREE char *cwd =
-        path_join(plan_project(old), json_get_text_or(old->head, "subfolder", ""));
+    AUTO_FREE char *cwd = plan_submit_folder(old);
     AUTO_LAYER flags = layer_new();
     AUTO_LAYER script = {0};
     CLEANUP(draft_free) struct draft draft = {0};

@@ -170,10 +170,9 @@ static void note_meaning(struct reading *reading, const char *key, const char *v
 static int read_directive(struct reading *reading, const struct directive *directive,
                           struct error *err)
 {
-    AUTO_FREE char *key = xstrdup(directive->name ? directive->name : "");
+    const char *name = directive->name ? directive->name : "";
+    AUTO_FREE char *key = setting_key(name, strlen(name));
 
-    for (char *c = key; (c = strchr(c, '-'));)
-        *c = '_';
     int taken = take_over(reading, directive, key, err);
     if (taken)
         return MIN(taken, 0);

@@ -164,6 +164,15 @@ char *setting_flag(const char *name)
     return flag;
 }
 
+char *setting_key(const char *name, size_t length)
+{
+    char *key = xstrndup(name, length);
+
+    for (char *c = key; (c = strchr(c, '-'));)
+        *c = '_';
+    return key;
+}
+
 char *setting_advice(const char *name, const struct strvec *options)
 {
     bool as_flag = options;

@@ -53,6 +53,8 @@ extern const struct setting setting_table[];
 const struct setting *setting_find(const char *name);
 /* "gpus_per_node" as "--gpus-per-node". The caller frees it. */
 char *setting_flag(const char *name);
+/* The other way, for a flag without its dashes and value. The caller frees it. */
+char *setting_key(const char *name, size_t length);
 /*
  * What to add to "unknown setting 'name'". For a flag, `options` are the command's own; for a key
  * it is NULL. The caller frees it.

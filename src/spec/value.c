@@ -181,8 +181,7 @@ static int check_sbatch_option(const char *option, const struct node *node, stru
     AUTO_FREE char *name = xstrndup(option + 2, strcspn(option + 2, "="));
     if (is_choice(ours, name))
         return node_error(node, err, "stint sets sbatch's --%s itself; leave it out", name);
-    for (char *c = name; (c = strchr(c, '-'));)
-        *c = '_';
+    string_replace(&name, setting_key(name, strlen(name)));
     if (text_after(name, "ntasks"))
         return node_error(node, err, "stint starts the ranks itself, so use nproc_per_node, not %s",
                           option);

@@ -41,8 +41,7 @@ static void examine_word(const struct plan *plan, const struct manifest *manifes
 {
     const char *equals = strrchr(word, '=');
     const char *path = equals ? equals + 1 : word;
-    AUTO_FREE char *cwd =
-        path_join(plan_project(plan), json_get_text_or(plan->head, "subfolder", ""));
+    AUTO_FREE char *cwd = plan_submit_folder(plan);
     AUTO_FREE char *absolute = path_absolute(cwd, path);
     const char *inside = path_below(plan_project(plan), absolute);
 

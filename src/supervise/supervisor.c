@@ -207,6 +207,7 @@ static void add_outside_causes(struct supervisor *self, struct findings *found)
         explain_silence(self, found);
         attempt_end_add(&found->end, allocation_interruption(self));
     }
+    /* Always asked, since it refreshes the journal by which the reason names who cancelled. */
     found->end.cancelled = allocation_is_cancelled(self) || found->end.cancelled;
 }
 
