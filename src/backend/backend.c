@@ -1,19 +1,19 @@
 #include "backend/backend.h"
 
-#include "backend/slurm_queue.h"
 #include "model/settings.h"
+#include "slurm/queue.h"
 
-void inquiry_forget_jobs(struct inquiry *inquiry)
+void scheduler_cache_forget_jobs(struct scheduler_cache *answers)
 {
-    slurm_queue_free(TAKE(inquiry->queue));
+    slurm_queue_free(TAKE(answers->queue));
 }
 
-void inquiry_free(struct inquiry *inquiry)
+void scheduler_cache_free(struct scheduler_cache *answers)
 {
-    inquiry_forget_jobs(inquiry);
-    json_decref(inquiry->site);
-    strvec_free(&inquiry->gpus);
-    *inquiry = (struct inquiry){0};
+    scheduler_cache_forget_jobs(answers);
+    json_decref(answers->site);
+    strvec_free(&answers->gpus);
+    *answers = (struct scheduler_cache){0};
 }
 
 const struct backend *backend_of(const json_t *object)

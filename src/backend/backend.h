@@ -7,7 +7,7 @@
 struct slurm_queue;
 
 /* What one command has learned from the schedulers, so that it asks each thing once. */
-struct inquiry {
+struct scheduler_cache {
     const struct store *store;
     json_t *site; /* Slurm's limits. */
     bool site_is_fresh;
@@ -18,11 +18,11 @@ struct inquiry {
     bool in_foreground; /* This process will carry the local run itself, with no queue. */
 };
 
-#define AUTO_INQUIRY CLEANUP(inquiry_free) struct inquiry
+#define AUTO_SCHEDULER_CACHE CLEANUP(scheduler_cache_free) struct scheduler_cache
 
-void inquiry_free(struct inquiry *inquiry);
+void scheduler_cache_free(struct scheduler_cache *answers);
 /* The next question about jobs is put to the scheduler anew. */
-void inquiry_forget_jobs(struct inquiry *inquiry);
+void scheduler_cache_forget_jobs(struct scheduler_cache *answers);
 
 /* One call to a scheduler. */
 struct dispatch {
@@ -50,23 +50,24 @@ typedef int dispatch_recorder(json_t *facts, void *context, struct error *err);
 struct backend {
     const char *name;
     /* Refuses a request that can never start. */
-    int (*check)(struct inquiry *inquiry, const json_t *settings, struct error *err);
+    int (*check)(struct scheduler_cache *answers, const json_t *settings, struct error *err);
     /*
      * These three are NULL where one call takes any number and mix of runs. Otherwise a call takes
      * up to `largest_batch` runs whose `request` words are equal.
      */
     void (*request)(const json_t *settings, struct strvec *words);
-    long (*largest_batch)(const struct inquiry *inquiry);
+    long (*largest_batch)(const struct scheduler_cache *answers);
     bool (*could_start)(const json_t *settings);
     /* Adds to the record that precedes the call: the cluster, the command line. */
-    void (*describe)(const struct inquiry *inquiry, const struct dispatch *dispatch, json_t *facts);
-    enum dispatch_result (*send)(struct inquiry *inquiry, const struct dispatch *dispatch,
+    void (*describe)(const struct scheduler_cache *answers, const struct dispatch *dispatch,
+                     json_t *facts);
+    enum dispatch_result (*send)(struct scheduler_cache *answers, const struct dispatch *dispatch,
                                  dispatch_recorder *record, void *context, struct error *err);
-    void (*ask)(struct inquiry *inquiry, const struct job_ref *refs, struct job_status *statuses,
-                size_t count);
+    void (*ask)(struct scheduler_cache *answers, const struct job_ref *refs,
+                struct job_status *statuses, size_t count);
     /* With `whole`, the arrays that these jobs belong to are to go too. */
-    int (*cancel)(struct inquiry *inquiry, const struct job_ref *refs, size_t count, bool whole,
-                  struct error *err);
+    int (*cancel)(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                  bool whole, struct error *err);
 };
 
 extern const struct backend local_backend;

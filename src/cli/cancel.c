@@ -15,8 +15,8 @@ static int cancel_one(struct invocation *call, const char *word, struct error *e
     if (target_open(&target, call, word, TARGET_NAMED, err) < 0)
         return -1;
     bool out_of_reach = submission_tally(&target.sub, &target.runs).stale;
-    if (submission_cancel(&target.sub, &target.runs, &call->inquiry, &cancelled, err) < 0 ||
-        follow_runs(&target, &call->inquiry,
+    if (submission_cancel(&target.sub, &target.runs, &call->answers, &cancelled, err) < 0 ||
+        follow_runs(&target, &call->answers,
                     &(struct follow_options){.patience = out_of_reach ? 1e-9 : PATIENCE}, err) < 0)
         return -1;
     struct tally tally = submission_tally(&target.sub, &target.runs);

@@ -1,8 +1,8 @@
-#include "backend/slurm_folder_check.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/check_job.h"
 #include "model/settings.h"
+#include "slurm/folder_check.h"
 #include "spec/resolve.h"
 #include "view/table.h"
 
@@ -11,7 +11,7 @@ static void check_scheduler(struct checkup *checkup, const json_t *settings)
     AUTO_ERROR err = {0};
     bool on_slurm = settings_on_slurm(settings);
 
-    if (backend_of(settings)->check(&checkup->call->inquiry, settings, &err) < 0)
+    if (backend_of(settings)->check(&checkup->call->answers, settings, &err) < 0)
         checkup_add(checkup, "resources", NULL, "failed", err.message, NULL);
     else if (on_slurm && slurm_test_request(settings, &err) < 0)
         checkup_add(checkup, "resources", NULL, "failed", err.message,

@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "backend/slurm_folder_check.h"
 #include "base/text.h"
 #include "cli/follow.h"
 #include "model/settings.h"
 #include "os/file.h"
 #include "os/signals.h"
+#include "slurm/folder_check.h"
 #include "store/records.h"
 #include "submit/cancel_resume.h"
 #include "submit/create.h"
@@ -106,33 +106,33 @@ static int plan_probe(struct plan *probe, const struct plan *plan, struct error 
     return plan_index(probe, err);
 }
 
-static void check_sight(struct checkup *checkup, const struct plan *probe, int interrupts)
+static void check_folders(struct checkup *checkup, const struct plan *probe, int interrupts)
 {
     static const char move_store[] = "export STINT_HOME as a folder on a disk that the nodes share";
     static const char move_runs[] =
         "set runs_dir to a folder on a shared disk that jobs may write to";
     static const char *const faults[][2] = {
-        [SIGHT_NO_STORE] = {"cannot see the store", move_store},
-        [SIGHT_STORE_NOEXEC] = {"may not run programs from the store", move_store},
-        [SIGHT_NO_RUNS] = {"cannot see the run folder", move_runs},
-        [SIGHT_RUNS_READ_ONLY] = {"cannot write in the run folder", move_runs}};
-    struct sight_request request = {probe->stages[0].settings,
-                                    json_get_text(probe->head, "runs_dir"), checkup->patience,
-                                    interrupts};
+        [DISK_NO_STORE] = {"cannot see the store", move_store},
+        [DISK_STORE_NOEXEC] = {"may not run programs from the store", move_store},
+        [DISK_NO_RUNS] = {"cannot see the run folder", move_runs},
+        [DISK_RUNS_READ_ONLY] = {"cannot write in the run folder", move_runs}};
+    struct disk_check_request request = {probe->stages[0].settings,
+                                         json_get_text(probe->head, "runs_dir"), checkup->patience,
+                                         interrupts};
     AUTO_ERROR err = {0};
-    enum sight sight = slurm_test_sight(&checkup->call->inquiry, &request, &err);
+    enum disk_check found = slurm_check_shared_disk(&checkup->call->answers, &request, &err);
 
-    if (sight == SIGHT_FINE) {
+    if (found == DISK_FINE) {
         checkup_add(checkup, "folders", NULL, "ok", "the nodes share the store and the run folder",
                     NULL);
-    } else if (sight == SIGHT_UNKNOWN) {
+    } else if (found == DISK_UNKNOWN) {
         checkup_add(checkup, "job", NULL, "failed", err.message,
                     "see what is free with 'stint info', or raise --max-wait");
     } else {
         AUTO_FREE char *detail =
-            xformat("a node %s, %s", faults[sight][0],
-                    sight < SIGHT_NO_RUNS ? checkup->call->store.home : request.runs_dir);
-        checkup_add(checkup, "folders", NULL, "failed", detail, faults[sight][1]);
+            xformat("a node %s, %s", faults[found][0],
+                    found < DISK_NO_RUNS ? checkup->call->store.home : request.runs_dir);
+        checkup_add(checkup, "folders", NULL, "failed", detail, faults[found][1]);
     }
 }
 
@@ -204,25 +204,25 @@ static void read_outcome(struct checkup *checkup, const struct submission *sub)
 static int run_probe(struct checkup *checkup, struct preparation *prepared, int interrupts,
                      struct error *err)
 {
-    struct inquiry *inquiry = &checkup->call->inquiry;
+    struct scheduler_cache *answers = &checkup->call->answers;
     struct follow_options options = {
         .show_progress = true, .interrupts = interrupts, .patience = checkup->patience};
     AUTO_FREE char *command_line = shell_join(checkup->call->argv);
     AUTO_RANGES cancelled = {0};
 
     json_set_text(prepared->sub.plan.head, "command_line", command_line);
-    if (submission_send(prepared, inquiry, false, NULL, err) != ROUND_SENT)
+    if (submission_send(prepared, answers, false, NULL, err) != ROUND_SENT)
         return -1;
     AUTO_TARGET target = {.sub = prepared->sub, .runs = prepared->runs};
     prepared->sub = (struct submission){0};
     prepared->runs = (struct ranges){0};
-    int ended = follow_runs(&target, inquiry, &options, err);
+    int ended = follow_runs(&target, answers, &options, err);
     if (ended > 0) {
         read_outcome(checkup, &target.sub);
         return 0;
     }
     AUTO_FREE char *outcome = run_outcome(&target.sub.runs[0]);
-    submission_cancel(&target.sub, &target.runs, inquiry, &cancelled, NULL);
+    submission_cancel(&target.sub, &target.runs, answers, &cancelled, NULL);
     return ended < 0
                ? -1
                : error_set(err, "stopped waiting for run %ld.1 (%s); --max-wait allows longer",
@@ -236,7 +236,7 @@ void checkup_nodes(struct checkup *checkup, const struct plan *plan)
     AUTO_ERROR err = {0};
 
     if (plan_probe(&probe, plan, &err) < 0 ||
-        submission_prepare(&prepared, &probe, &checkup->call->inquiry, true, &err) < 0) {
+        submission_prepare(&prepared, &probe, &checkup->call->answers, true, &err) < 0) {
         checkup_add(checkup, "submission", NULL, "failed", err.message, NULL);
         return;
     }
@@ -250,7 +250,7 @@ void checkup_nodes(struct checkup *checkup, const struct plan *plan)
         return;
     AUTO_CLOSE interrupts = signals_open((const int[]){SIGINT, 0});
     if (settings_on_slurm(settings))
-        check_sight(checkup, &prepared.sub.plan, interrupts);
+        check_folders(checkup, &prepared.sub.plan, interrupts);
     if (!checkup->failed && run_probe(checkup, &prepared, interrupts, &err) < 0)
         checkup_add(checkup, "job", NULL, "failed", err.message, NULL);
 }

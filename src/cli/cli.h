@@ -10,7 +10,7 @@ struct invocation {
     const char *const *argv; /* From the command's name on. */
     struct arguments args;
     struct store store;
-    struct inquiry inquiry;
+    struct scheduler_cache answers;
 };
 
 struct subcommand {

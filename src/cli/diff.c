@@ -1,8 +1,8 @@
 #include "cli/target.h"
 #include "os/file.h"
+#include "snapshot/objects.h"
+#include "snapshot/snapshot.h"
 #include "spec/resolve.h"
-#include "store/objects.h"
-#include "store/snapshot.h"
 #include "view/changes.h"
 #include "view/table.h"
 

@@ -9,8 +9,8 @@
 #include "cli/pace.h"
 #include "os/clock.h"
 #include "os/signals.h"
+#include "settle/reconcile.h"
 #include "submit/cancel_resume.h"
-#include "submit/reconcile.h"
 #include "view/progress_line.h"
 #include "view/terminal.h"
 #include "view/words.h"
@@ -128,7 +128,7 @@ static int cancel_at_interrupt(struct follower *follower, struct error *err)
     note("cancelling; press Ctrl-C again to stop waiting for that");
     pace_hurry(&follower->pace);
     return submission_cancel(&follower->target->sub, &follower->target->runs,
-                             follower->pace.inquiry, &cancelled, err);
+                             follower->pace.answers, &cancelled, err);
 }
 
 static int follow(struct follower *follower, struct error *err)
@@ -166,14 +166,14 @@ static int follow(struct follower *follower, struct error *err)
     }
 }
 
-int follow_runs(struct target *target, struct inquiry *inquiry,
+int follow_runs(struct target *target, struct scheduler_cache *answers,
                 const struct follow_options *options, struct error *err)
 {
     size_t count = (size_t)target->sub.plan.run_count;
     AUTO_FREE struct log_view **views = xcalloc(count, sizeof(struct log_view *));
     AUTO_FREE bool *finished = xcalloc(count, sizeof *finished);
     struct follower follower = {.target = target,
-                                .pace = pace_begin(inquiry),
+                                .pace = pace_begin(answers),
                                 .options = options,
                                 .views = views,
                                 .finished = finished,

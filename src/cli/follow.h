@@ -14,7 +14,7 @@ struct follow_options {
 /* Is any of its runs live? */
 bool target_may_go_on(const struct target *target);
 /* 1 when all have ended; 0 if it stopped waiting. */
-int follow_runs(struct target *target, struct inquiry *inquiry,
+int follow_runs(struct target *target, struct scheduler_cache *answers,
                 const struct follow_options *options, struct error *err);
 /* Says how they ended, and gives the exit status for `run` and `wait`. */
 int report_outcome(const struct target *target);

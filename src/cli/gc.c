@@ -38,7 +38,7 @@ static int gc_main(struct invocation *call, struct error *err)
     for (size_t i = 0; i < words->count; i++)
         if (collect_named(call, words->items[i], &freed, err) < 0)
             return -1;
-    if ((forget || !words->count) && collect_unreferenced(&call->inquiry, &freed, err) < 0)
+    if ((forget || !words->count) && collect_unreferenced(&call->answers, &freed, err) < 0)
         return -1;
     AUTO_FREE char *size = size_format(freed.bytes);
     AUTO_JSON *summary = json_pack("{sIsIsb}", "bytes", (json_int_t)freed.bytes, "items",

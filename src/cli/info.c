@@ -1,7 +1,7 @@
-#include "backend/machine.h"
-#include "backend/slurm_info.h"
+#include "slurm/info.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "local/machine.h"
 #include "os/process.h"
 #include "view/cluster_view.h"
 #include "view/table.h"
@@ -30,7 +30,7 @@ static int info_main(struct invocation *call, struct error *err)
         describe_machine(as_json);
         return 0;
     }
-    AUTO_JSON *info = slurm_info(&call->inquiry, err);
+    AUTO_JSON *info = slurm_info(&call->answers, err);
     if (!info)
         return -1;
     (as_json ? print_json : cluster_print)(info);

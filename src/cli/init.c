@@ -1,6 +1,5 @@
 #include <string.h>
 
-#include "backend/slurm_info.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "model/template.h"
@@ -8,6 +7,7 @@
 #include "os/file.h"
 #include "os/path.h"
 #include "os/publish.h"
+#include "slurm/info.h"
 #include "spec/config.h"
 #include "view/cluster_view.h"
 
@@ -82,10 +82,10 @@ static char *profile_from(const json_t *info)
     return strbuf_take(&text);
 }
 
-static char *find_profile(struct inquiry *inquiry)
+static char *find_profile(struct scheduler_cache *answers)
 {
     AUTO_ERROR err = {0};
-    AUTO_JSON *info = slurm_is_at_hand() ? slurm_info(inquiry, &err) : NULL;
+    AUTO_JSON *info = slurm_is_at_hand() ? slurm_info(answers, &err) : NULL;
 
     if (!info && err.message)
         note("writing no profile: %s", err.message);
@@ -98,7 +98,7 @@ static int init_main(struct invocation *call, struct error *err)
         return error_usage(err, CONFIG_NAME " already exists here; edit it, or remove it first");
     bool has_venv = file_exists(".venv/bin/python");
     AUTO_FREE char *command = guess_command(has_venv);
-    AUTO_FREE char *profiles = find_profile(&call->inquiry);
+    AUTO_FREE char *profiles = find_profile(&call->answers);
     AUTO_JSON *blanks = json_pack("{sssoss}", "command", command, "profiles", json_text(profiles),
                                   "venv", has_venv ? "venv: .venv" : "# venv: .venv");
     AUTO_FREE char *filled = template_fill(asset_starter_yaml, blanks);

@@ -4,19 +4,19 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "backend/local_queue.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "container/layer.h"
+#include "data/layer.h"
+#include "environment/prelude.h"
 #include "model/pipeline.h"
-#include "node/container.h"
-#include "node/data.h"
-#include "node/prelude.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/spawn.h"
+#include "settle/reconcile.h"
 #include "store/journal_file.h"
-#include "submit/reconcile.h"
 #include "supervise/supervisor.h"
+#include "worker/local_queue.h"
 
 struct job {
     struct store store;
@@ -56,7 +56,7 @@ static int job_open(struct job *job, const char *const *words, struct error *err
 static enum turn turn_by_needs(struct job *job, long index, bool idle)
 {
     AUTO_RANGES needs = pipeline_needs(&job->plan, index);
-    AUTO_INQUIRY inquiry = {.store = &job->store};
+    AUTO_SCHEDULER_CACHE answers = {.store = &job->store};
     struct submission *sub = &job->progress;
     enum turn turn = TURN_START;
 
@@ -65,7 +65,7 @@ static enum turn turn_by_needs(struct job *job, long index, bool idle)
     if ((sub->runs ? submission_refresh(sub, NULL)
                    : submission_load(sub, &job->store, job->plan.id, NULL)) < 0)
         return TURN_WAIT;
-    submission_reconcile(sub, &inquiry);
+    submission_reconcile(sub, &answers);
     RANGES_FOREACH (&needs, needed) {
         const struct run *run = &sub->runs[needed - 1];
         bool never_started = idle && ranges_has(&job->runs, needed);
@@ -103,7 +103,7 @@ static int run_local_queue(struct job *job, struct error *err)
 {
     struct local_queue queue = {job->store.home, job->plan.id,  &job->runs,
                                 turn_of,         supervise_one, job};
-    AUTO_INQUIRY inquiry = {.store = &job->store};
+    AUTO_SCHEDULER_CACHE answers = {.store = &job->store};
     AUTO_SUBMISSION sub = {0};
     AUTO_STRBUF nothing = {0};
 
@@ -116,7 +116,7 @@ static int run_local_queue(struct job *job, struct error *err)
         !(ticket.batch && ticket.batch->status == BATCH_SENT))
         return 0;
     return local_queue_run(&queue, err) < 0 ? -1
-                                            : submission_open(&sub, &inquiry, job->plan.id, err);
+                                            : submission_open(&sub, &answers, job->plan.id, err);
 }
 
 static long run_of_element(const struct job *job, long element)

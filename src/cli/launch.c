@@ -10,9 +10,9 @@
 #include "model/pipeline.h"
 #include "os/file.h"
 #include "os/signals.h"
+#include "settle/reconcile.h"
 #include "spec/resolve.h"
 #include "submit/create.h"
-#include "submit/reconcile.h"
 #include "submit/reuse.h"
 #include "supervise/supervisor.h"
 #include "view/table.h"
@@ -85,7 +85,7 @@ static int attend(struct invocation *call, struct preparation *prepared, int int
 
     prepared->sub = (struct submission){0};
     ranges_add_span(&target.runs, 1, target.sub.plan.run_count);
-    if (call->inquiry.in_foreground) {
+    if (call->answers.in_foreground) {
         if (submission_refresh(&target.sub, err) < 0)
             return -1;
         int status =
@@ -96,7 +96,7 @@ static int attend(struct invocation *call, struct preparation *prepared, int int
         results_save(&target.sub);
         return status ? report_outcome(&target) : 0;
     }
-    int ended = follow_runs(&target, &call->inquiry, &options, err);
+    int ended = follow_runs(&target, &call->answers, &options, err);
     if (ended == 0)
         note("no longer watching; see: stint show %ld", target.sub.plan.id);
     return ended < 0 ? -1 : ended ? report_outcome(&target) : 1;
@@ -125,7 +125,7 @@ static int reuse_earlier_stages(struct invocation *call, struct plan *plan, stru
         return 0;
     if (!number_parse(from, &id) || !store_has(&call->store, id))
         return error_usage(err, "--from takes the id of a submission, and there is no '%s'", from);
-    if (submission_open(&earlier, &call->inquiry, id, err) < 0)
+    if (submission_open(&earlier, &call->answers, id, err) < 0)
         return -1;
     return plan_reuse(plan, &earlier, option_is_set(&call->args, "dry-run"), err);
 }
@@ -143,9 +143,9 @@ int launch_plan(struct invocation *call, struct plan *plan, bool attended, struc
     bool dry_run = option_is_set(&call->args, "dry-run");
     bool verbose = option_is_set(&call->args, "verbose");
 
-    call->inquiry.in_foreground = attended && wants_terminal(plan);
+    call->answers.in_foreground = attended && wants_terminal(plan);
     if (panes_check(plan, err) < 0 || reuse_earlier_stages(call, plan, err) < 0 ||
-        submission_prepare(&prepared, plan, &call->inquiry, !dry_run, err) < 0)
+        submission_prepare(&prepared, plan, &call->answers, !dry_run, err) < 0)
         return -1;
     if (dry_run) {
         print_dry_run(&prepared, option_is_set(&call->args, "json"));
@@ -158,7 +158,7 @@ int launch_plan(struct invocation *call, struct plan *plan, bool attended, struc
     /* From here on there is something to cancel, so Ctrl-C waits until we can do that. */
     AUTO_CLOSE interrupts = attended ? signals_open((const int[]){SIGINT, 0}) : -1;
     enum round_result result =
-        submission_send(&prepared, &call->inquiry, verbose, attended ? NULL : print_id, err);
+        submission_send(&prepared, &call->answers, verbose, attended ? NULL : print_id, err);
     if (result != ROUND_SENT && result != ROUND_FULL)
         return -1;
     if (result == ROUND_FULL)

@@ -93,7 +93,7 @@ static int logs_main(struct invocation *call, struct error *err)
     fputs(options.as_json ? "[" : "", stdout);
     if (!options.follow)
         print_once(&target, &options);
-    else if (follow_runs(&target, &call->inquiry, &(struct follow_options){.logs = &options}, err) <
+    else if (follow_runs(&target, &call->answers, &(struct follow_options){.logs = &options}, err) <
              0)
         return -1;
     fputs(options.as_json ? "]\n" : "", stdout);

@@ -1,6 +1,6 @@
+#include "cli/live_table.h"
 #include "cli/query.h"
-#include "cli/watch.h"
-#include "submit/reconcile.h"
+#include "settle/reconcile.h"
 #include "view/csv.h"
 #include "view/describe.h"
 #include "view/listing.h"
@@ -21,7 +21,7 @@ static int add_submission(json_t *rows, struct invocation *call, long id, const 
                  query_takes_text(query, json_get_text(head, "project"));
 
     if (!head || !found || !results_load_tally(&call->store, id, &tally)) {
-        if (submission_open(&sub, &call->inquiry, id, err) < 0)
+        if (submission_open(&sub, &call->answers, id, err) < 0)
             return -1;
         tally = submission_tally(&sub, NULL);
     }

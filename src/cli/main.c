@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/manual.h"
-#include "node/container.h"
+#include "container/layer.h"
 #include "os/file.h"
 #include "spec/config.h"
 
@@ -48,7 +48,7 @@ static bool names_a_script(const char *word)
 static int call_command(const struct subcommand *command, const char *const *argv,
                         struct error *err)
 {
-    struct invocation call = {.argv = argv, .inquiry.store = &call.store};
+    struct invocation call = {.argv = argv, .answers.store = &call.store};
 
     call.args.is_script = command->takes_scripts ? names_a_script : NULL;
     int status =
@@ -67,7 +67,7 @@ static int call_command(const struct subcommand *command, const char *const *arg
                         call.args.words.items[command->most_words], command->name, command->usage);
     if (status == 0)
         status = store_open(&call.store, NULL, err) < 0 ? -1 : command->main(&call, err);
-    inquiry_free(&call.inquiry);
+    scheduler_cache_free(&call.answers);
     store_close(&call.store);
     arguments_free(&call.args);
     return status;

@@ -1,8 +1,8 @@
 #include "cli/pace.h"
 
 #include "os/clock.h"
+#include "settle/reconcile.h"
 #include "store/results.h"
-#include "submit/reconcile.h"
 
 enum {
     QUICKEST_QUERY = 2,
@@ -10,11 +10,11 @@ enum {
     SAVE_SECONDS = 300
 };
 
-struct pace pace_begin(struct inquiry *inquiry)
+struct pace pace_begin(struct scheduler_cache *answers)
 {
     double now = clock_steady();
 
-    return (struct pace){inquiry, .began = now, .query_at = now + 1, .saved_at = now};
+    return (struct pace){answers, .began = now, .query_at = now + 1, .saved_at = now};
 }
 
 void pace_hurry(struct pace *pace)
@@ -30,11 +30,11 @@ int pace_refresh(struct pace *pace, struct submission *const *subs, size_t count
         if (submission_refresh(subs[i], err) < 0)
             return -1;
     if (now >= pace->query_at) {
-        bool asks_slurm = pace->inquiry->queue;
-        inquiry_forget_jobs(pace->inquiry);
+        bool asks_slurm = pace->answers->queue;
+        scheduler_cache_forget_jobs(pace->answers);
         for (size_t i = 0; i < count; i++)
-            submission_reconcile(subs[i], pace->inquiry);
-        asks_slurm = asks_slurm || pace->inquiry->queue;
+            submission_reconcile(subs[i], pace->answers);
+        asks_slurm = asks_slurm || pace->answers->queue;
         pace->query_at =
             clock_steady() +
             (asks_slurm ? MIN(QUICKEST_QUERY + (now - pace->began) / 4, SLOWEST_QUERY) : 0.5);

@@ -8,14 +8,14 @@
 #include "store/submission.h"
 
 struct pace {
-    struct inquiry *inquiry;
+    struct scheduler_cache *answers;
     double began;
     double query_at;
     double saved_at;
 };
 
 /* For submissions that have just been reconciled. */
-struct pace pace_begin(struct inquiry *inquiry);
+struct pace pace_begin(struct scheduler_cache *answers);
 /* Something is about to change, so the next refresh asks, and the backing off starts again. */
 void pace_hurry(struct pace *pace);
 /* One query at most serves them all. */

@@ -1,7 +1,7 @@
 #include "cli/target.h"
 #include "os/folder.h"
-#include "store/checkout.h"
-#include "store/objects.h"
+#include "snapshot/checkout.h"
+#include "snapshot/objects.h"
 
 static int restore_main(struct invocation *call, struct error *err)
 {

@@ -19,7 +19,7 @@ static int resume_main(struct invocation *call, struct error *err)
     struct resume_request request = {&target.runs, settings->values, settings->places,
                                      option_is_set(&call->args, "verbose")};
     enum round_result result =
-        submission_resume(&target.sub, &request, &call->inquiry, &resumed, err);
+        submission_resume(&target.sub, &request, &call->answers, &resumed, err);
     struct tally tally = submission_tally(&target.sub, &target.runs);
     AUTO_FREE char *summary = tally_in_words(&tally);
     AUTO_FREE char *list = ranges_format(&resumed);
@@ -35,7 +35,7 @@ static int resume_main(struct invocation *call, struct error *err)
         return result == ROUND_FULL;
     struct follow_options options = {.show_progress = true};
     if (submission_refresh(&target.sub, err) < 0 ||
-        follow_runs(&target, &call->inquiry, &options, err) < 0)
+        follow_runs(&target, &call->answers, &options, err) < 0)
         return -1;
     return report_outcome(&target);
 }

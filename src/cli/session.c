@@ -2,13 +2,13 @@
 
 #include <unistd.h>
 
-#include "backend/slurm_command.h"
-#include "node/container.h"
+#include "container/layer.h"
 #include "node/terminal.h"
 #include "os/environment.h"
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
+#include "slurm/command.h"
 #include "submit/round.h"
 
 int session_step_words(const struct assignment *run, struct strvec *argv, struct error *err)

@@ -1,11 +1,11 @@
 #include <unistd.h>
 
-#include "backend/ledger.h"
-#include "backend/sbatch.h"
 #include "base/text.h"
 #include "cli/session.h"
+#include "local/ledger.h"
 #include "os/clock.h"
 #include "os/folder.h"
+#include "slurm/sbatch.h"
 #include "spec/resolve.h"
 #include "store/records.h"
 #include "submit/create.h"
@@ -105,7 +105,7 @@ static int shell_main(struct invocation *call, struct error *err)
     AUTO_PREPARATION prepared = {0};
 
     if (plan_shell(&plan, &call->args, err) < 0 ||
-        submission_prepare(&prepared, &plan, &call->inquiry, true, err) < 0)
+        submission_prepare(&prepared, &plan, &call->answers, true, err) < 0)
         return -1;
     /* It is never recorded, so it keeps the id 0. */
     const struct submission *sub = &prepared.sub;

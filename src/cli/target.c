@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "settle/reconcile.h"
 #include "spec/config.h"
 #include "store/journal_file.h"
-#include "submit/reconcile.h"
 #include "view/describe.h"
 
 void target_free(struct target *target)
@@ -125,7 +125,7 @@ int target_open(struct target *target, struct invocation *call, const char *word
     if (id < 0)
         return -1;
     if ((need == TARGET_PLAN_ONLY ? submission_load(&target->sub, store, id, err)
-                                  : submission_open(&target->sub, &call->inquiry, id, err)) < 0)
+                                  : submission_open(&target->sub, &call->answers, id, err)) < 0)
         return -1;
 
     long count = target->sub.plan.run_count;

@@ -7,7 +7,7 @@ static int wait_for_one(struct invocation *call, const char *word, json_t *descr
     AUTO_TARGET target = {0};
 
     if (target_open(&target, call, word, TARGET_OR_LATEST, err) < 0 ||
-        follow_runs(&target, &call->inquiry, &(struct follow_options){.show_progress = true}, err) <
+        follow_runs(&target, &call->answers, &(struct follow_options){.show_progress = true}, err) <
             0)
         return -1;
     AUTO_JSON *rows = described ? target_describe(&target, false) : NULL;

@@ -47,7 +47,7 @@ struct run {
     int exit_code;    /* -1 if there is none. */
     bool stale;       /* The scheduler could not be asked. */
     bool owes_notice; /* It ended without a supervisor to run `notify`. */
-    long basis;       /* Changes whenever the records behind the state do. */
+    long stamp;       /* Changes whenever the records behind the state do. */
     double inferred_at;
     double doubt_until; /* Till then, a late record is likely enough to wait for. */
     double expected_start;

@@ -9,17 +9,17 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "environment/prelude.h"
+#include "environment/variables.h"
 #include "model/command.h"
 #include "model/script.h"
 #include "node/blocked.h"
 #include "node/oom.h"
 #include "node/page_cache.h"
 #include "node/port.h"
-#include "node/prelude.h"
 #include "node/ranks.h"
 #include "node/script_launch.h"
 #include "node/usage.h"
-#include "node/variables.h"
 #include "node/warning.h"
 #include "os/clock.h"
 #include "os/environment.h"
@@ -52,8 +52,8 @@ struct agent {
     struct strbuf report;
     struct warning warning;
     long oom_kills_before;
-    struct family servers; /* What `setup` left running. */
-    bool more_steps;       /* The supervisor will say what follows this one. */
+    struct process_tree servers; /* What `setup` left running. */
+    bool more_steps;             /* The supervisor will say what follows this one. */
     bool aborted;
     bool stopping;
     bool terminated;   /* TERM came from outside, as at preemption. */
@@ -116,7 +116,7 @@ static void finish_prelude(struct agent *agent, int status)
         agent->phase = ENDING;
     } else if (prelude_read_report(&agent->report, &agent->shell, &step)) {
         warning_spare_current(&agent->warning);
-        agent->servers = family_read(getpid(), NULL, 0);
+        agent->servers = process_tree_read(getpid(), NULL, 0);
         become_ready(agent);
     } else {
         int code = status_to_exit_code(status);
@@ -188,7 +188,7 @@ static void end_step(struct agent *agent)
 
     for (size_t i = 0; i < agent->servers.count; i++)
         servers[i] = agent->servers.members[i].pid;
-    family_kill(servers, agent->servers.count);
+    process_tree_kill(servers, agent->servers.count);
     for (long i = 0; i < agent->ranks.count; i++)
         ranks_drain(&agent->ranks, i);
     log_writer_set_trial(agent->ranks.log, 0);
@@ -305,7 +305,7 @@ static void on_stop(struct agent *agent, const json_t *stop)
     agent->stopping = true;
     agent->kill_at = MIN(agent->kill_at, clock_steady() + json_get_double(stop, "grace"));
     if (agent->phase == READY)
-        agent->phase = family_remains() ? ENDING : DONE;
+        agent->phase = process_tree_remains() ? ENDING : DONE;
 }
 
 static void read_messages(struct agent *agent)
@@ -401,7 +401,7 @@ static void tell_to_stop(struct agent *agent)
     if (settings_script(agent->run->settings))
         script_terminate(agent->call);
     else
-        family_signal(SIGTERM);
+        process_tree_signal(SIGTERM);
 }
 
 static void run_timers(struct agent *agent)
@@ -421,16 +421,16 @@ static void run_timers(struct agent *agent)
     if (now >= agent->terminate_at && !agent->stopping &&
         !(agent->terminated && agent->wrapper_died)) {
         log_note(agent->ranks.log, 0, "ending the processes that the program left running");
-        family_signal(SIGTERM);
+        process_tree_signal(SIGTERM);
         agent->kill_at = now + LEFTOVER_SECONDS;
     }
     if (now >= agent->terminate_at)
         agent->terminate_at = INFINITY;
     if (now >= agent->kill_at) {
-        family_signal(SIGKILL);
+        process_tree_signal(SIGKILL);
         agent->phase = agent->phase == RUNNING ? RUNNING : DONE;
     }
-    if (agent->phase == ENDING && !family_remains())
+    if (agent->phase == ENDING && !process_tree_remains())
         agent->phase = DONE;
 }
 
@@ -493,12 +493,12 @@ int agent_layer(struct node_call *call)
     AUTO_CLOSE signals =
         signals_open((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, 0});
 
-    family_adopt_orphans();
+    process_tree_adopt_orphans();
     prepare(&agent);
     read_messages(&agent);
     while (agent.phase != DONE)
         wait_and_act(&agent, signals, entries);
-    family_kill(NULL, 0);
+    process_tree_kill(NULL, 0);
     for (long i = 0; i < agent.ranks.count; i++)
         ranks_drain(&agent.ranks, i);
     ranks_close(&agent.ranks);
@@ -506,8 +506,8 @@ int agent_layer(struct node_call *call)
     report_done(&agent);
 
     shell_state_free(&agent.shell);
-    family_free(&agent.warning.passed);
-    family_free(&agent.servers);
+    process_tree_free(&agent.warning.passed);
+    process_tree_free(&agent.servers);
     strbuf_free(&agent.report);
     return 0;
 }

@@ -5,6 +5,6 @@
  */
 #pragma once
 
-#include "node/node.h"
+#include "protocol/node_call.h"
 
 int agent_layer(struct node_call *call);

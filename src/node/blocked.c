@@ -4,8 +4,8 @@
 #include <sys/syscall.h>
 
 #include "base/text.h"
-#include "os/family.h"
 #include "os/file.h"
+#include "os/process_tree.h"
 #include "os/spawn.h"
 
 static char *proc_text(pid_t pid, const char *name)
@@ -65,10 +65,10 @@ static char *describe_process(const struct process_info *process)
                    in_kernel ? function : "");
 }
 
-static struct family rank_and_below(pid_t rank)
+static struct process_tree rank_and_below(pid_t rank)
 {
-    AUTO_FAMILY below = family_read(rank, NULL, 0);
-    struct family all = {0};
+    AUTO_PROCESS_TREE below = process_tree_read(rank, NULL, 0);
+    struct process_tree all = {0};
     struct process_info info;
 
     if (process_read(rank, &info))
@@ -80,21 +80,21 @@ static struct family rank_and_below(pid_t rank)
 
 void blocked_describe(pid_t rank, struct strvec *lines)
 {
-    AUTO_FAMILY family = rank_and_below(rank);
+    AUTO_PROCESS_TREE tree = rank_and_below(rank);
 
-    for (size_t i = 0; i < family.count; i++)
-        if (family.members[i].state != 'Z')
-            strvec_add_owned(lines, describe_process(&family.members[i]));
+    for (size_t i = 0; i < tree.count; i++)
+        if (tree.members[i].state != 'Z')
+            strvec_add_owned(lines, describe_process(&tree.members[i]));
 }
 
 char *blocked_python_stacks(pid_t rank, const struct strvec *env)
 {
-    AUTO_FAMILY family = rank_and_below(rank);
+    AUTO_PROCESS_TREE tree = rank_and_below(rank);
 
-    for (size_t i = 0; i < family.count; i++) {
-        if (!text_after(family.members[i].name, "python"))
+    for (size_t i = 0; i < tree.count; i++) {
+        if (!text_after(tree.members[i].name, "python"))
             continue;
-        AUTO_FREE char *pid = xformat("%d", family.members[i].pid);
+        AUTO_FREE char *pid = xformat("%d", tree.members[i].pid);
         AUTO_RESULT result = {0};
         struct command dump = {.argv = WORDS("py-spy", "dump", "--nonblocking", "--pid", pid),
                                .env = env,

@@ -9,10 +9,10 @@
 #include "model/command.h"
 #include "model/script.h"
 #include "os/environment.h"
-#include "os/family.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
+#include "os/process_tree.h"
 #include "os/publish.h"
 
 extern const char asset_without_slurm_sh[];
@@ -195,16 +195,16 @@ int script_open_streams(const struct node_call *call, const struct strvec *env, 
     return MAX(in, STDIO_NULL);
 }
 
-static bool is_srun(const struct family *family, pid_t pid)
+static bool is_srun(const struct process_tree *tree, pid_t pid)
 {
-    for (size_t i = 0; i < family->count; i++)
-        if (family->members[i].pid == pid)
-            return text_equal(family->members[i].name, "srun");
+    for (size_t i = 0; i < tree->count; i++)
+        if (tree->members[i].pid == pid)
+            return text_equal(tree->members[i].name, "srun");
     return false;
 }
 
 /* False if the script has no step running. */
-static bool signal_steps(const struct node_call *call, const struct family *family, int number)
+static bool signal_steps(const struct node_call *call, const struct process_tree *tree, int number)
 {
     bool on_slurm = settings_on_slurm(call->run->settings);
     AUTO_FREE char *option = xformat("--signal=%d", number);
@@ -212,10 +212,10 @@ static bool signal_steps(const struct node_call *call, const struct family *fami
     AUTO_RESULT result = {0};
     bool has_step = false;
 
-    for (size_t i = 0; i < family->count; i++) {
-        const struct process_info *member = &family->members[i];
+    for (size_t i = 0; i < tree->count; i++) {
+        const struct process_info *member = &tree->members[i];
         has_step = has_step || text_equal(member->name, "srun");
-        if (!on_slurm && is_srun(family, member->parent))
+        if (!on_slurm && is_srun(tree, member->parent))
             kill(member->pid, number);
     }
     return has_step &&
@@ -225,20 +225,19 @@ static bool signal_steps(const struct node_call *call, const struct family *fami
 
 bool script_send_signal(const struct node_call *call, pid_t script, int signal_number)
 {
-    AUTO_FAMILY family = family_read(getpid(), NULL, 0);
+    AUTO_PROCESS_TREE tree = process_tree_read(getpid(), NULL, 0);
 
     if (text_equal(json_get_text(settings_script(call->run->settings), "signal"), "batch"))
         return script > 0 && kill(script, signal_number) == 0;
-    return signal_steps(call, &family, signal_number);
+    return signal_steps(call, &tree, signal_number);
 }
 
 void script_terminate(const struct node_call *call)
 {
-    AUTO_FAMILY family = family_read(getpid(), NULL, 0);
-    bool spares_srun =
-        settings_on_slurm(call->run->settings) && signal_steps(call, &family, SIGTERM);
+    AUTO_PROCESS_TREE tree = process_tree_read(getpid(), NULL, 0);
+    bool spares_srun = settings_on_slurm(call->run->settings) && signal_steps(call, &tree, SIGTERM);
 
-    for (size_t i = 0; i < family.count; i++)
-        if (!spares_srun || !text_equal(family.members[i].name, "srun"))
-            kill(family.members[i].pid, SIGTERM);
+    for (size_t i = 0; i < tree.count; i++)
+        if (!spares_srun || !text_equal(tree.members[i].name, "srun"))
+            kill(tree.members[i].pid, SIGTERM);
 }

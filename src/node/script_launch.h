@@ -1,8 +1,8 @@
 /* Starting an existing sbatch script on its batch host as Slurm would have, and signalling it. */
 #pragma once
 
-#include "node/node.h"
 #include "node/ranks.h"
+#include "protocol/node_call.h"
 
 /* Gives the command for the script's frozen copy, and sets the variables that it expects. */
 int script_launch_prepare(const struct node_call *call, struct strvec *argv, struct strvec *env,

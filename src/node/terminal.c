@@ -10,21 +10,21 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "container/guest.h"
+#include "container/layer.h"
+#include "container/runtime.h"
+#include "data/layer.h"
+#include "environment/prelude.h"
+#include "environment/variables.h"
 #include "model/command.h"
 #include "model/state.h"
-#include "node/container.h"
-#include "node/container_guest.h"
-#include "node/container_runtime.h"
-#include "node/data.h"
-#include "node/packed_run.h"
-#include "node/prelude.h"
-#include "node/variables.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/process.h"
 #include "os/publish.h"
 #include "os/signals.h"
 #include "os/spawn.h"
+#include "protocol/encoded_assignment.h"
 
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 /* There is no supervisor, so a signal stands in for its going: it closes the layers' channel. */
@@ -247,8 +247,8 @@ int terminal_run(struct assignment *run, json_t *begin, const char *const *argv)
 int terminal_write(const struct assignment *run, json_t *begin, const char *const *argv,
                    const char *path, struct error *err)
 {
-    AUTO_JSON *call = json_pack("{sosOso}", "run", assignment_pack(run), "begin", begin, "command",
-                                json_words(argv));
+    AUTO_JSON *call = json_pack("{sosOso}", "run", assignment_encode(run), "begin", begin,
+                                "command", json_words(argv));
     AUTO_STRBUF line = {0};
 
     json_write_line(&line, call);
@@ -258,7 +258,7 @@ int terminal_write(const struct assignment *run, json_t *begin, const char *cons
 int terminal_main(const char *path)
 {
     AUTO_JSON *call = json_file_first_line(path);
-    AUTO_PACKED_RUN packed = {0};
+    AUTO_DECODED_ASSIGNMENT decoded = {0};
     AUTO_STRVEC argv = {0};
 
     if (!json_object_get(call, "run")) {
@@ -266,7 +266,7 @@ int terminal_main(const char *path)
              host_name(), path);
         return EXIT_OWN_FAILURE;
     }
-    assignment_unpack(&packed, json_object_get(call, "run"));
+    assignment_decode(&decoded, json_object_get(call, "run"));
     json_add_to_strvec(json_object_get(call, "command"), &argv);
-    return terminal_run(&packed.run, json_object_get(call, "begin"), strvec_words(&argv));
+    return terminal_run(&decoded.run, json_object_get(call, "begin"), strvec_words(&argv));
 }

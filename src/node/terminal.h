@@ -1,7 +1,7 @@
 /* One program in the foreground, on this process's standard streams, with a run's node prepared. */
 #pragma once
 
-#include "node/node.h"
+#include "protocol/node_call.h"
 
 /*
  * Runs `argv` once, after the data, the container and the shell steps of `run`. NULL means the

@@ -14,11 +14,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "node/family_meter.h"
 #include "node/gpu_meter.h"
+#include "node/tree_meter.h"
 #include "os/clock.h"
 #include "os/environment.h"
-#include "os/family.h"
+#include "os/process_tree.h"
 #include "os/publish.h"
 #include "os/spawn.h"
 #include "store/usage_file.h"
@@ -51,13 +51,13 @@ static double seconds_of(struct timeval time)
     return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
-static struct family_reading reaped_so_far(void)
+static struct tree_reading reaped_so_far(void)
 {
     struct rusage used = {0};
 
     getrusage(RUSAGE_CHILDREN, &used);
-    return (struct family_reading){used.ru_maxrss << 10,
-                                   seconds_of(used.ru_utime) + seconds_of(used.ru_stime)};
+    return (struct tree_reading){used.ru_maxrss << 10,
+                                 seconds_of(used.ru_utime) + seconds_of(used.ru_stime)};
 }
 
 struct usage *usage_start(const struct node_call *call)
@@ -123,7 +123,7 @@ static void add_gpu_samples(json_t *fact, const struct gpu_meter *meter)
 }
 
 static json_t *describe(const struct usage *usage, const struct node_call *call,
-                        struct family_reading reading)
+                        struct tree_reading reading)
 {
     json_t *fact = json_object();
     double cpu_seconds = MAX(reading.cpu_seconds - usage->cpu_before, 0);
@@ -144,7 +144,7 @@ static char *live_path(const struct node_call *call)
 }
 
 static void publish(const struct usage *usage, const struct node_call *call,
-                    struct family_reading reading)
+                    struct tree_reading reading)
 {
     AUTO_JSON *fact = describe(usage, call, reading);
     AUTO_FREE char *path = live_path(call);
@@ -165,7 +165,7 @@ static void sample_while_agent_lives(const struct usage *usage, const struct nod
         strvec_split(&gpus, visible, ',');
     for (double sampled_at = usage->began; getppid() == agent;) {
         double cpu_before = clock_cpu();
-        struct family_reading reading = family_measure(agent);
+        struct tree_reading reading = tree_measure(agent);
         double now = clock_steady();
         double age = now - usage->began;
         usage->samples->peak_memory = MAX(usage->samples->peak_memory, reading.memory);
@@ -228,7 +228,7 @@ static void end_sampler(pid_t sampler)
 
 void usage_finish(struct usage *usage, struct node_call *call)
 {
-    struct family_reading reading = reaped_so_far();
+    struct tree_reading reading = reaped_so_far();
 
     end_sampler(usage->sampler);
     node_tell_fact(call, "usage", describe(usage, call, reading));

@@ -1,7 +1,7 @@
 /* What a node's share of an attempt uses. Times are on the steady clock. */
 #pragma once
 
-#include "node/node.h"
+#include "protocol/node_call.h"
 
 struct usage;
 

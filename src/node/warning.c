@@ -22,7 +22,7 @@ static bool handles(pid_t pid, int signal_number)
     return (caught & SIGNAL_BIT(signal_number)) && (caught & wrapper) != wrapper;
 }
 
-static bool was_passed(const struct family *passed, const struct process_info *process)
+static bool was_passed(const struct process_tree *passed, const struct process_info *process)
 {
     for (size_t i = 0; i < passed->count; i++)
         if (passed->members[i].pid == process->pid &&
@@ -31,28 +31,28 @@ static bool was_passed(const struct family *passed, const struct process_info *p
     return false;
 }
 
-static bool has_parent_in(const struct family *family, const struct process_info *process)
+static bool has_parent_in(const struct process_tree *tree, const struct process_info *process)
 {
-    for (size_t i = 0; i < family->count; i++)
-        if (family->members[i].pid == process->parent)
+    for (size_t i = 0; i < tree->count; i++)
+        if (tree->members[i].pid == process->parent)
             return true;
     return false;
 }
 
 void warning_spare_current(struct warning *warning)
 {
-    family_free(&warning->passed);
-    warning->passed = family_read(getpid(), NULL, 0);
+    process_tree_free(&warning->passed);
+    warning->passed = process_tree_read(getpid(), NULL, 0);
 }
 
 size_t warning_deliver(struct warning *warning)
 {
-    AUTO_FAMILY family = family_read(getpid(), NULL, 0);
-    struct family passed = {0};
+    AUTO_PROCESS_TREE tree = process_tree_read(getpid(), NULL, 0);
+    struct process_tree passed = {0};
     size_t warned = 0;
 
-    for (size_t i = 0; i < family.count; i++) {
-        const struct process_info *process = &family.members[i];
+    for (size_t i = 0; i < tree.count; i++) {
+        const struct process_info *process = &tree.members[i];
         if (!was_passed(&warning->passed, process) && !has_parent_in(&passed, process)) {
             bool passes_it_on = warning->through_srun && strcmp(process->name, "srun") == 0;
             if (process->state == 'Z' ||
@@ -63,7 +63,7 @@ size_t warning_deliver(struct warning *warning)
         }
         *APPEND(passed.members, passed.count) = *process;
     }
-    family_free(&warning->passed);
+    process_tree_free(&warning->passed);
     warning->passed = passed;
     return warned;
 }

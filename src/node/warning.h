@@ -4,12 +4,13 @@
  */
 #pragma once
 
-#include "os/family.h"
+#include "os/process_tree.h"
 
 struct warning {
     int signal_number;
-    bool through_srun;    /* Which passes it on to tasks that we cannot see. */
-    struct family passed; /* Already warned, below one that was, or not part of the program. */
+    bool through_srun; /* Which passes it on to tasks that we cannot see. */
+    struct process_tree
+        passed; /* Already warned, below one that was, or not part of the program. */
 };
 
 /* What is running now, such as a server that `setup` started, will never be warned. */

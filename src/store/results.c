@@ -30,7 +30,7 @@ static void load_run(struct run *run, const json_t *line)
                   json_get_text(line, "reason"));
     run->job_id = xstrdup(json_get_text(line, "job_id"));
     run->exit_code = (int)json_get_long(line, "exit_code");
-    run->basis = json_get_long(line, "basis");
+    run->stamp = json_get_long(line, "basis");
     run->owes_notice = json_get_bool(line, "owes_notice");
     run->doubt_until = json_get_double(line, "doubt_until");
 }
@@ -68,7 +68,7 @@ static void write_run(struct strbuf *out, const struct run *run)
         json_set_text(line, "reason", run->reason);
         json_set_text(line, "job_id", run->job_id);
         json_set_long(line, "exit_code", run->exit_code);
-        json_set_long(line, "basis", run->basis);
+        json_set_long(line, "basis", run->stamp);
     }
     if (run->certainty == CERTAIN_INFERRED) {
         json_set_double(line, "inferred_at", run->inferred_at);

@@ -37,8 +37,8 @@ int submission_load(struct submission *sub, const struct store *store, long id, 
     return submission_refresh(sub, err);
 }
 
-/* Never 0, which is the basis of a run that has not been derived yet. */
-static long basis_of(const struct run *run)
+/* Never 0, which is the stamp of a run that has not been derived yet. */
+static long stamp_of(const struct run *run)
 {
     const struct ticket *ticket = &run->ticket;
     const struct attempt *last = attempts_last(&run->attempts);
@@ -60,12 +60,12 @@ static long basis_of(const struct run *run)
 
 static bool derive_if_changed(struct submission *sub, struct run *run)
 {
-    long basis = basis_of(run);
+    long stamp = stamp_of(run);
     bool was_certain = run->certainty != CERTAIN_NOT;
 
-    if (basis == run->basis)
+    if (stamp == run->stamp)
         return false;
-    run->basis = basis;
+    run->stamp = stamp;
     run_derive(run);
     if (plan_reused(&sub->plan, run->index)) {
         AUTO_FREE char *reason =
@@ -103,7 +103,7 @@ int submission_refresh(struct submission *sub, struct error *err)
     bool listed = records_list(&sub->plan, &started, NULL) == 0;
     for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
         run->ticket = journal_ticket(&sub->journal, run->index);
-        if (run->certainty == CERTAIN_RECORDED && basis_of(run) == run->basis)
+        if (run->certainty == CERTAIN_RECORDED && stamp_of(run) == run->stamp)
             continue;
         if (!listed || ranges_has(&started, run->index))
             submission_refresh_run(sub, run);

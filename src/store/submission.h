@@ -14,7 +14,7 @@ struct submission {
 
 #define AUTO_SUBMISSION CLEANUP(submission_free) struct submission
 
-/* Asks no scheduler; submit/reconcile.h does that. */
+/* Asks no scheduler; settle/reconcile.h does that. */
 int submission_load(struct submission *sub, const struct store *store, long id, struct error *err);
 /* For a plan that was just recorded. Takes it over. */
 void submission_adopt(struct submission *sub, const struct store *store, struct plan *plan);

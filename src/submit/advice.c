@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "backend/machine.h"
 #include "base/text.h"
+#include "local/machine.h"
 #include "model/command.h"
 #include "model/script.h"
 #include "model/settings.h"

@@ -1,7 +1,7 @@
 /* Notes at submission about what is allowed but may not be what the user expects. */
 #pragma once
 
-#include "store/scan.h"
+#include "snapshot/scan.h"
 #include "store/store.h"
 
 void advise_on_snapshot(const struct plan *plan, const struct scan *scan);

@@ -52,12 +52,12 @@ static bool repeats_element(const struct plan *plan, const struct group *group, 
            element <= plan_run_element(plan, group->runs.spans[group->runs.count - 1].last);
 }
 
-static bool is_full(const struct group *group, const struct inquiry *inquiry)
+static bool is_full(const struct group *group, const struct scheduler_cache *answers)
 {
     const struct backend *backend = backend_of(group->settings);
 
     return group->runs.count == MOST_SPANS ||
-           (backend->largest_batch && ranges_size(&group->runs) >= backend->largest_batch(inquiry));
+           (backend->largest_batch && ranges_size(&group->runs) >= backend->largest_batch(answers));
 }
 
 /*
@@ -89,7 +89,8 @@ static void put_doubtful_first(struct groups *groups)
 }
 
 int groups_make(struct groups *groups, const struct submission *sub, const struct ranges *runs,
-                const struct overrides *overrides, struct inquiry *inquiry, struct error *err)
+                const struct overrides *overrides, struct scheduler_cache *answers,
+                struct error *err)
 {
     bool all_alike = !sub->plan.job_count && sub->plan.stage_count == 1 && !sub->journal.count;
     AUTO_JSON *open_groups = json_object(); /* By request: the group's position, plus one. */
@@ -103,14 +104,14 @@ int groups_make(struct groups *groups, const struct submission *sub, const struc
             if (overrides && ranges_has(&overrides->runs, index))
                 settings_merge(settings, overrides->settings);
             string_replace(&key, group_key(&sub->plan, index, settings));
-            if (backend_of(settings)->check(inquiry, settings, err) < 0)
+            if (backend_of(settings)->check(answers, settings, err) < 0)
                 return sub->plan.job_count
                            ? error_wrap(err, "job %ld of the list",
                                         (index - 1) / sub->plan.stages[0].points + 1)
                            : -1;
         }
         size_t at = (size_t)json_get_long(open_groups, key);
-        if (!at || is_full(&groups->items[at - 1], inquiry) ||
+        if (!at || is_full(&groups->items[at - 1], answers) ||
             repeats_element(&sub->plan, &groups->items[at - 1], index)) {
             struct group *group = APPEND(groups->items, groups->count);
             group->settings = json_incref(settings);

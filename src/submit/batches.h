@@ -31,7 +31,8 @@ void groups_free(struct groups *groups);
  * be NULL.
  */
 int groups_make(struct groups *groups, const struct submission *sub, const struct ranges *runs,
-                const struct overrides *overrides, struct inquiry *inquiry, struct error *err);
+                const struct overrides *overrides, struct scheduler_cache *answers,
+                struct error *err);
 
 /* The supervisor's command for these runs. */
 void supervisor_words(const char *program, const struct submission *sub, long round,

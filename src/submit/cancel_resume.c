@@ -4,9 +4,9 @@
 
 #include "model/pipeline.h"
 #include "model/settings.h"
+#include "settle/reconcile.h"
 #include "spec/check.h"
 #include "store/journal_file.h"
-#include "submit/reconcile.h"
 
 /* 1 once the entry is in the journal, or if there is nothing to cancel. */
 static int record_cancel(struct submission *sub, const struct ranges *runs,
@@ -25,7 +25,7 @@ static int record_cancel(struct submission *sub, const struct ranges *runs,
 }
 
 static int tell_backend(const struct submission *sub, const struct backend *backend,
-                        const struct ranges *cancelled, bool whole, struct inquiry *inquiry,
+                        const struct ranges *cancelled, bool whole, struct scheduler_cache *answers,
                         struct error *err)
 {
     AUTO_FREE struct job_ref *refs = NULL;
@@ -40,14 +40,14 @@ static int tell_backend(const struct submission *sub, const struct backend *back
         else
             job_ref_free(&ref);
     }
-    int result = count ? backend->cancel(inquiry, refs, count, whole, err) : 0;
+    int result = count ? backend->cancel(answers, refs, count, whole, err) : 0;
     for (size_t i = 0; i < count; i++)
         job_ref_free(&refs[i]);
     return result;
 }
 
-int submission_cancel(struct submission *sub, const struct ranges *runs, struct inquiry *inquiry,
-                      struct ranges *cancelled, struct error *err)
+int submission_cancel(struct submission *sub, const struct ranges *runs,
+                      struct scheduler_cache *answers, struct ranges *cancelled, struct error *err)
 {
     bool whole = ranges_size(runs) == sub->plan.run_count;
     AUTO_ERROR unheard = {0};
@@ -64,8 +64,8 @@ int submission_cancel(struct submission *sub, const struct ranges *runs, struct 
     /* Read again: a run that started before the entry was written has not seen it. */
     if (submission_refresh(sub, err) < 0)
         return -1;
-    if (tell_backend(sub, &local_backend, cancelled, whole, inquiry, &unheard) == 0 &&
-        tell_backend(sub, &slurm_backend, cancelled, whole, inquiry, &unheard) == 0)
+    if (tell_backend(sub, &local_backend, cancelled, whole, answers, &unheard) == 0 &&
+        tell_backend(sub, &slurm_backend, cancelled, whole, answers, &unheard) == 0)
         return recorded < 0 ? error_wrap(err, "local runs that were still waiting will start") : 0;
     if (recorded > 0)
         note("the cancel is recorded, and the jobs will stop when they read it, but Slurm was not "
@@ -129,7 +129,7 @@ static int choose_runs(const struct submission *sub, const struct resume_request
 }
 
 enum round_result submission_resume(struct submission *sub, const struct resume_request *request,
-                                    struct inquiry *inquiry, struct ranges *resumed,
+                                    struct scheduler_cache *answers, struct ranges *resumed,
                                     struct error *err)
 {
     enum round_result result = ROUND_OVERTAKEN;
@@ -139,11 +139,11 @@ enum round_result submission_resume(struct submission *sub, const struct resume_
         AUTO_RANGES overridden = {0};
         if (submission_refresh(sub, err) < 0)
             return ROUND_REFUSED;
-        submission_reconcile(sub, inquiry);
+        submission_reconcile(sub, answers);
         if (choose_runs(sub, request, resumed, &overridden, err) < 0)
             return ROUND_REFUSED;
         struct overrides overrides = {request->overrides, overridden};
-        if (groups_make(&groups, sub, resumed, &overrides, inquiry, err) < 0)
+        if (groups_make(&groups, sub, resumed, &overrides, answers, err) < 0)
             return ROUND_REFUSED;
         /* An empty round still closes an interrupted one. */
         if (!resumed->count &&
@@ -155,7 +155,7 @@ enum round_result submission_resume(struct submission *sub, const struct resume_
                                       .overrides = &overrides,
                                       .program = program,
                                       .verbose = request->verbose};
-        result = program ? round_send(sub, &round, inquiry, err) : ROUND_REFUSED;
+        result = program ? round_send(sub, &round, answers, err) : ROUND_REFUSED;
     }
     return result;
 }

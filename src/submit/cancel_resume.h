@@ -7,8 +7,8 @@
  * The cancel is in the journal before any job is told, so it holds even if the scheduler cannot be
  * reached. `cancelled` receives the runs that had not ended yet.
  */
-int submission_cancel(struct submission *sub, const struct ranges *runs, struct inquiry *inquiry,
-                      struct ranges *cancelled, struct error *err);
+int submission_cancel(struct submission *sub, const struct ranges *runs,
+                      struct scheduler_cache *answers, struct ranges *cancelled, struct error *err);
 
 struct resume_request {
     const struct ranges *runs;
@@ -19,5 +19,5 @@ struct resume_request {
 
 /* Queues those of the runs that have ended short of completing; `resumed` receives them. */
 enum round_result submission_resume(struct submission *sub, const struct resume_request *request,
-                                    struct inquiry *inquiry, struct ranges *resumed,
+                                    struct scheduler_cache *answers, struct ranges *resumed,
                                     struct error *err);

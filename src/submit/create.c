@@ -4,6 +4,9 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "container/prepare.h"
+#include "data/prepare.h"
+#include "environment/prepare.h"
 #include "model/pipeline.h"
 #include "model/script.h"
 #include "model/settings.h"
@@ -11,13 +14,10 @@
 #include "os/folder.h"
 #include "os/process.h"
 #include "os/publish.h"
-#include "store/objects.h"
-#include "store/snapshot.h"
+#include "settle/reconcile.h"
+#include "snapshot/objects.h"
+#include "snapshot/snapshot.h"
 #include "submit/advice.h"
-#include "submit/container_prepare.h"
-#include "submit/data_prepare.h"
-#include "submit/environment_prepare.h"
-#include "submit/reconcile.h"
 #include "submit/script_prepare.h"
 
 enum {
@@ -130,10 +130,10 @@ static int prepare_stages(const struct store *store, struct plan *plan, const st
     return plan_index(plan, err);
 }
 
-int submission_prepare(struct preparation *prepared, struct plan *plan, struct inquiry *inquiry,
-                       bool keep, struct error *err)
+int submission_prepare(struct preparation *prepared, struct plan *plan,
+                       struct scheduler_cache *answers, bool keep, struct error *err)
 {
-    const struct store *store = inquiry->store;
+    const struct store *store = answers->store;
     struct hash same = fingerprint(plan);
     AUTO_SCAN scan = {0};
 
@@ -143,7 +143,7 @@ int submission_prepare(struct preparation *prepared, struct plan *plan, struct i
         if (!plan_reused(plan, index))
             ranges_add(&prepared->runs, index);
     if ((keep && refuse_repeat(store, &same, err) < 0) ||
-        groups_make(&prepared->groups, &prepared->sub, &prepared->runs, NULL, inquiry, err) < 0 ||
+        groups_make(&prepared->groups, &prepared->sub, &prepared->runs, NULL, answers, err) < 0 ||
         prepare_runs_dir(store, plan, keep, err) < 0 || freeze(store, plan, keep, &scan, err) < 0 ||
         prepare_stages(store, plan, &scan.manifest, keep, err) < 0)
         return -1;
@@ -158,7 +158,7 @@ int submission_prepare(struct preparation *prepared, struct plan *plan, struct i
     return 0;
 }
 
-enum round_result submission_send(struct preparation *prepared, struct inquiry *inquiry,
+enum round_result submission_send(struct preparation *prepared, struct scheduler_cache *answers,
                                   bool verbose, void (*tell_id)(long id), struct error *err)
 {
     struct submission *sub = &prepared->sub;
@@ -173,7 +173,7 @@ enum round_result submission_send(struct preparation *prepared, struct inquiry *
                                     .program = program,
                                     .verbose = verbose,
                                     .tell_id = tell_id};
-    enum round_result result = round_send(sub, &request, inquiry, err);
+    enum round_result result = round_send(sub, &request, answers, err);
     if (result == ROUND_REFUSED) {
         store_withdraw(sub->store, sub->plan.id);
         sub->plan.id = 0;

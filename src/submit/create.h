@@ -15,8 +15,8 @@ void preparation_free(struct preparation *prepared);
 /*
  * Takes `plan` over, and refuses all that can be refused. With `keep` false it writes no snapshot.
  */
-int submission_prepare(struct preparation *prepared, struct plan *plan, struct inquiry *inquiry,
-                       bool keep, struct error *err);
+int submission_prepare(struct preparation *prepared, struct plan *plan,
+                       struct scheduler_cache *answers, bool keep, struct error *err);
 /* Afterwards the id is 0 again if there is no submission to speak of. */
-enum round_result submission_send(struct preparation *prepared, struct inquiry *inquiry,
+enum round_result submission_send(struct preparation *prepared, struct scheduler_cache *answers,
                                   bool verbose, void (*tell_id)(long id), struct error *err);

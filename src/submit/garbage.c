@@ -8,10 +8,10 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
-#include "store/objects.h"
+#include "settle/reconcile.h"
+#include "snapshot/objects.h"
 #include "store/records.h"
 #include "store/results.h"
-#include "submit/reconcile.h"
 
 static int discard(const char *path, struct collection *freed, struct error *err)
 {
@@ -28,13 +28,13 @@ static bool is_new(const char *path, const struct collection *freed)
 }
 
 /* Marks, by hash, the snapshot of every submission and the binaries of those that may still run. */
-static int mark_submissions(struct inquiry *inquiry, json_t *used, struct error *err)
+static int mark_submissions(struct scheduler_cache *answers, json_t *used, struct error *err)
 {
-    for (long id = store_last_id(inquiry->store); id > 0; id--) {
+    for (long id = store_last_id(answers->store); id > 0; id--) {
         AUTO_SUBMISSION sub = {0};
-        if (!store_has(inquiry->store, id))
+        if (!store_has(answers->store, id))
             continue;
-        if (submission_open(&sub, inquiry, id, err) < 0)
+        if (submission_open(&sub, answers, id, err) < 0)
             return error_wrap(err, "nothing was freed, since there is no telling what is in use");
         if (plan_snapshot(&sub.plan))
             json_set_bool(used, plan_snapshot(&sub.plan), true);
@@ -100,9 +100,10 @@ static int sweep(const char *folder, const char *stamp, const json_t *used, stru
     return 0;
 }
 
-int collect_unreferenced(struct inquiry *inquiry, struct collection *freed, struct error *err)
+int collect_unreferenced(struct scheduler_cache *answers, struct collection *freed,
+                         struct error *err)
 {
-    const struct store *store = inquiry->store;
+    const struct store *store = answers->store;
     AUTO_JSON *used = json_object();
     AUTO_STRVEC snapshots = {0};
     AUTO_FREE char *snapshot_folder = store_path(store, "snapshots");
@@ -111,7 +112,7 @@ int collect_unreferenced(struct inquiry *inquiry, struct collection *freed, stru
     AUTO_FREE char *cache = store_path(store, "cache");
 
     /* Manifests go first, so that one that exists always has all its files. */
-    if (mark_submissions(inquiry, used, err) < 0 ||
+    if (mark_submissions(answers, used, err) < 0 ||
         sweep(snapshot_folder, "", used, &snapshots, freed, err) < 0)
         return -1;
     for (size_t i = 0; i < snapshots.count; i++)

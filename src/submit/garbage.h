@@ -12,7 +12,8 @@ struct collection {
 };
 
 /* Snapshots, files, environments and binaries that no submission refers to. */
-int collect_unreferenced(struct inquiry *inquiry, struct collection *freed, struct error *err);
+int collect_unreferenced(struct scheduler_cache *answers, struct collection *freed,
+                         struct error *err);
 /* The folders and logs of these runs, which must have ended. Their history stays. */
 int collect_runs(struct submission *sub, const struct ranges *runs, struct collection *freed,
                  struct error *err);

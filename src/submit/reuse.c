@@ -2,8 +2,8 @@
 
 #include "model/pipeline.h"
 #include "os/file.h"
-#include "store/checkout.h"
-#include "store/objects.h"
+#include "snapshot/checkout.h"
+#include "snapshot/objects.h"
 #include "store/records.h"
 
 static char *identity_of(const struct plan *plan, long index)

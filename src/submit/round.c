@@ -6,24 +6,24 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "environment/python_hook.h"
 #include "model/pipeline.h"
 #include "model/script.h"
 #include "model/settings.h"
-#include "node/python_hook.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/process.h"
 #include "os/publish.h"
+#include "settle/reconcile.h"
+#include "snapshot/objects.h"
 #include "store/journal_file.h"
-#include "store/objects.h"
 #include "store/records.h"
-#include "submit/reconcile.h"
 
 struct sender {
     struct submission *sub;
     const struct round_request *request;
-    struct inquiry *inquiry;
+    struct scheduler_cache *answers;
     size_t number; /* Of the journal entry. */
     char *log_folder;
     long sent;
@@ -96,12 +96,12 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
                                 .after = after};
     event_set_runs(event, runs);
     json_set_text(event, "backend", backend->name);
-    backend->describe(sender->inquiry, &dispatch, event);
+    backend->describe(sender->answers, &dispatch, event);
     if (append(sender, event, true, err) < 0)
         return DISPATCH_UNCLEAR;
 
     enum dispatch_result result =
-        backend->send(sender->inquiry, &dispatch, record_sent, sender, err);
+        backend->send(sender->answers, &dispatch, record_sent, sender, err);
     if (result == DISPATCH_SENT) {
         sender->sent += dispatch.count;
         announce(sender, runs, event);
@@ -170,7 +170,7 @@ static bool await_local_run(struct sender *sender, long index)
         note("waiting for run %ld.%ld (%s) on this machine", sub->plan.id, index,
              stage_task(plan_stage_of(&sub->plan, index)));
     for (double pause = 0.01; submission_refresh(sub, NULL) == 0; pause = MIN(pause * 1.5, 2)) {
-        submission_reconcile(sub, sender->inquiry);
+        submission_reconcile(sub, sender->answers);
         if (!state_is_live(run->state))
             break;
         clock_sleep(pause);
@@ -310,13 +310,13 @@ static enum round_result explain(const struct sender *sender, enum dispatch_resu
 }
 
 enum round_result round_send(struct submission *sub, const struct round_request *request,
-                             struct inquiry *inquiry, struct error *err)
+                             struct scheduler_cache *answers, struct error *err)
 {
     AUTO_FREE char *log_folder = records_folder(&sub->plan, 0);
     AUTO_JSON *event = round_event(sub, request);
     struct sender sender = {.sub = sub,
                             .request = request,
-                            .inquiry = inquiry,
+                            .answers = answers,
                             .number = sub->journal.count + 1,
                             .log_folder = log_folder};
     int claimed = make_folders(&sub->plan, log_folder, err) < 0

@@ -26,6 +26,6 @@ struct round_request {
 
 /* Sets `err` for every result but ROUND_SENT. */
 enum round_result round_send(struct submission *sub, const struct round_request *request,
-                             struct inquiry *inquiry, struct error *err);
+                             struct scheduler_cache *answers, struct error *err);
 /* The stored copy of this program, ready for jobs to run. */
 char *round_keep_program(const struct store *store, struct error *err);

@@ -3,6 +3,6 @@
  */
 #pragma once
 
-#include "submit/stage_request.h"
+#include "snapshot/stage_request.h"
 
 int script_prepare(const struct stage_request *request, struct error *err);

@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "backend/sbatch.h"
 #include "base/hostlist.h"
 #include "model/script.h"
 #include "os/clock.h"
@@ -15,6 +14,7 @@
 #include "os/file.h"
 #include "os/process.h"
 #include "os/signals.h"
+#include "slurm/sbatch.h"
 #include "store/journal_file.h"
 #include "store/records.h"
 

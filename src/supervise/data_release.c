@@ -1,11 +1,11 @@
 #include "supervise/data_release.h"
 
-#include "node/data.h"
-#include "node/data_disk.h"
-#include "node/data_hold.h"
-#include "node/data_peers.h"
-#include "node/data_pool.h"
+#include "data/disk.h"
+#include "data/hold.h"
+#include "data/layer.h"
+#include "data/peers.h"
 #include "os/environment.h"
+#include "os/pool.h"
 #include "os/process.h"
 #include "os/spawn.h"
 

@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "metrics/metrics.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/signals.h"
 #include "store/log_writer.h"
-#include "store/metrics.h"
 
 enum {
     LAST_LINES = 12,

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "node/channel.h"
+#include "protocol/channel.h"
 
 struct findings findings_new(struct shape shape)
 {

@@ -4,13 +4,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "container/layer.h"
 #include "model/script.h"
-#include "node/container.h"
-#include "node/node.h"
-#include "os/family.h"
 #include "os/file.h"
 #include "os/process.h"
+#include "os/process_tree.h"
 #include "os/spawn.h"
+#include "protocol/node_call.h"
 
 static pid_t start_step(const struct supervisor *self, int in, int out, struct error *err)
 {
@@ -100,5 +100,5 @@ void fleet_end(struct fleet *fleet)
         channel_close(&fleet->links[i].channel);
     free(fleet->links);
     *fleet = (struct fleet){0};
-    family_kill(NULL, 0);
+    process_tree_kill(NULL, 0);
 }

@@ -3,7 +3,7 @@
 
 #include <poll.h>
 
-#include "node/channel.h"
+#include "protocol/channel.h"
 #include "supervise/supervisor.h"
 
 struct link {

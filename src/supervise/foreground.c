@@ -4,11 +4,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "node/channel.h"
 #include "node/terminal.h"
-#include "os/family.h"
 #include "os/file.h"
+#include "os/process_tree.h"
 #include "os/signals.h"
+#include "protocol/channel.h"
 #include "supervise/allocation.h"
 #include "supervise/watch.h"
 
@@ -25,9 +25,9 @@ static int await_program(struct supervisor *self, pid_t pid)
         bool was_told = self->terminated_at > 0;
         int number = signals_wait(self->signals, STOP_GRACE);
         if (number != SIGINT && allocation_note_signal(self, number))
-            family_signal(SIGTERM);
+            process_tree_signal(SIGTERM);
         else if (was_told && !number)
-            family_signal(SIGKILL);
+            process_tree_signal(SIGKILL);
     }
     return status_to_exit_code(status);
 }
@@ -50,7 +50,7 @@ void foreground_attempt(struct supervisor *self, struct findings *found)
     while (signals_next(self->signals)) {
     }
     if (self->terminated_at > 0)
-        family_kill(NULL, 0);
+        process_tree_kill(NULL, 0);
     json_set_long(exit, "exit_code", code);
     json_set_bool(done, "asked", file_exists(continue_file));
     findings_take(found, exit, 0);

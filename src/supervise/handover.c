@@ -1,11 +1,11 @@
 #include "supervise/handover.h"
 
-#include "backend/sbatch.h"
-#include "backend/slurm_queue.h"
 #include "base/text.h"
 #include "model/script.h"
 #include "os/clock.h"
 #include "os/publish.h"
+#include "slurm/queue.h"
+#include "slurm/sbatch.h"
 #include "store/records.h"
 #include "supervise/allocation.h"
 #include "supervise/ending.h"

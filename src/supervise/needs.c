@@ -5,9 +5,9 @@
 #include "model/state.h"
 #include "os/clock.h"
 #include "os/publish.h"
-#include "store/checkout.h"
+#include "snapshot/checkout.h"
+#include "snapshot/objects.h"
 #include "store/journal_file.h"
-#include "store/objects.h"
 #include "store/records.h"
 #include "supervise/allocation.h"
 

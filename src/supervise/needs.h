@@ -1,7 +1,7 @@
 /* A supervisor's duties towards the other runs of a pipeline. */
 #pragma once
 
-#include "model/manifest.h"
+#include "snapshot/manifest.h"
 #include "supervise/supervisor.h"
 
 /*

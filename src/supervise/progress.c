@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "metrics/metrics.h"
 #include "os/file.h"
 #include "os/folder.h"
-#include "store/metrics.h"
 
 /* A folder's own time changes with every temporary file, so only what it holds counts. */
 static void add_stamp(const char *path, const struct stat *info, void *text)

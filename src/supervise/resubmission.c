@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/sbatch.h"
 #include "base/text.h"
 #include "model/script.h"
 #include "os/environment.h"
 #include "os/path.h"
+#include "slurm/sbatch.h"
 #include "supervise/allocation.h"
 
 enum {

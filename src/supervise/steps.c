@@ -5,10 +5,10 @@
 
 #include "base/text.h"
 #include "model/trials.h"
-#include "node/channel.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/spawn.h"
+#include "protocol/channel.h"
 #include "store/log_writer.h"
 #include "supervise/allocation.h"
 

@@ -5,20 +5,20 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "metrics/metrics.h"
 #include "model/admission.h"
 #include "model/script.h"
 #include "model/state.h"
 #include "os/clock.h"
 #include "os/environment.h"
-#include "os/family.h"
 #include "os/file.h"
 #include "os/folder.h"
+#include "os/process_tree.h"
 #include "os/publish.h"
-#include "store/checkout.h"
-#include "store/metrics.h"
-#include "store/objects.h"
+#include "settle/notify.h"
+#include "snapshot/checkout.h"
+#include "snapshot/objects.h"
 #include "store/records.h"
-#include "submit/notify.h"
 #include "supervise/allocation.h"
 #include "supervise/data_release.h"
 #include "supervise/ending.h"
@@ -32,7 +32,7 @@
 enum {
     LAUNCH_TRIES = 3,
     LAUNCH_PAUSE = 5,
-    TERM_INQUIRIES = 12
+    TERM_QUESTIONS = 12
 };
 
 static enum verdict judge(const struct supervisor *self, struct findings *found,
@@ -193,7 +193,7 @@ static void add_outside_causes(struct supervisor *self, struct findings *found)
 
     for (int tries = 0;
          self->on_slurm && found->outside_term && cause == ENDED_NOT_YET &&
-         tries < TERM_INQUIRIES && !slurm_probe(self->job_id, PROBE_TIMEOUT).answered;
+         tries < TERM_QUESTIONS && !slurm_probe(self->job_id, PROBE_TIMEOUT).answered;
          tries++) {
         allocation_pause(self, LAUNCH_PAUSE);
         cause = allocation_interruption(self);
@@ -337,7 +337,7 @@ int supervise_run(const struct store *store, const struct plan *plan, struct jou
                               .times = {.warn_at = INFINITY, .deadline = INFINITY}};
     AUTO_ERROR err = {0};
 
-    family_adopt_orphans();
+    process_tree_adopt_orphans();
     int status = allocation_open(&self, gpus, &err) < 0 ? -1 : admit_and_run(&self, &err);
     if (status < 0)
         note("run %s: %s", self.run.id, err.message);

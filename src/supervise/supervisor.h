@@ -1,8 +1,8 @@
 /* One run, from the start of its job to a verdict or to the next job. The same on both backends. */
 #pragma once
 
-#include "backend/slurm_job.h"
 #include "model/attempt.h"
+#include "slurm/job.h"
 #include "store/assignment.h"
 
 /* Times are Unix seconds, and INFINITY means never. */

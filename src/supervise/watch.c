@@ -6,13 +6,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "backend/sbatch.h"
 #include "base/text.h"
 #include "model/script.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/signals.h"
+#include "slurm/sbatch.h"
 #include "store/records.h"
 #include "supervise/allocation.h"
 #include "supervise/fleet.h"

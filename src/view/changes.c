@@ -6,8 +6,8 @@
 #include "model/sweep.h"
 #include "os/path.h"
 #include "os/spawn.h"
+#include "snapshot/objects.h"
 #include "spec/value.h"
-#include "store/objects.h"
 #include "view/table.h"
 
 void version_free(struct version *version)

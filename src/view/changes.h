@@ -1,7 +1,7 @@
 /* The differences between two versions of a run: in its settings and in its code. */
 #pragma once
 
-#include "model/manifest.h"
+#include "snapshot/manifest.h"
 #include "store/store.h"
 
 struct version {

@@ -1,8 +1,8 @@
 #include "view/describe.h"
 
+#include "metrics/metrics.h"
 #include "model/command.h"
 #include "store/log_writer.h"
-#include "store/metrics.h"
 #include "store/records.h"
 #include "view/resource_use.h"
 #include "view/words.h"

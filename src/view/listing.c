@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "metrics/curves.h"
 #include "os/clock.h"
 #include "os/path.h"
-#include "store/curves.h"
 #include "view/rows.h"
 #include "view/terminal.h"
 #include "view/words.h"

@@ -3,8 +3,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "metrics/curves.h"
 #include "os/clock.h"
-#include "store/curves.h"
 #include "store/records.h"
 #include "view/describe.h"
 #include "view/listing.h"

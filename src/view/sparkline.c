@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "store/curves.h"
+#include "metrics/curves.h"
 #include "store/records.h"
 #include "view/terminal.h"
 

@@ -3,17 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backend/slurm_job.h"
-#include "backend/slurm_queue.h"
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "model/metric_line.h"
+#include "metrics/json_line.h"
 #include "model/plan.h"
 #include "model/script.h"
 #include "model/settings.h"
 #include "model/template.h"
 #include "model/trials.h"
+#include "slurm/job.h"
+#include "slurm/queue.h"
 #include "spec/config.h"
 #include "spec/flags.h"
 #include "spec/job_list.h"

@@ -1,5 +1,5 @@
-#include "backend/slurm_job.h"
-#include "backend/slurm_queue.h"
+#include "slurm/job.h"
+#include "slurm/queue.h"
 #include "unit.h"
 
 static void expect(const char *text, bool from_accounting, const char *job, enum job_phase phase,

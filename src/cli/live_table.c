@@ -1,0 +1,334 @@
+#include "cli/live_table.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/follow.h"
+#include "cli/pace.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/signals.h"
+#include "settle/reconcile.h"
+#include "view/listing.h"
+#include "view/means.h"
+#include "view/screen.h"
+#include "view/sparkline.h"
+#include "view/terminal.h"
+#include "view/words.h"
+
+enum {
+    SEARCHED = 200, /* Submissions, for live ones. */
+    FRAME_ROWS = 6, /* Of a screen, that are not runs. */
+    LONGEST_PAUSE = 10,
+    PIPE_PAUSE = 5
+};
+
+struct live_table {
+    struct invocation *call;
+    const struct query *query;
+    struct pace pace;
+    bool takes_new;
+    long last_id;
+    struct target **targets;
+    size_t count;
+    bool on_screen;
+    json_t *trends;  /* Of runs that have ended, which need not be read again. */
+    json_t *printed; /* What a pipe was last told. */
+    double print_at;
+};
+
+static void live_table_free(struct live_table *live)
+{
+    for (size_t i = 0; i < live->count; i++) {
+        results_save(&live->targets[i]->sub);
+        target_free(live->targets[i]);
+        free(live->targets[i]);
+    }
+    free(live->targets);
+    json_decref(live->trends);
+    json_decref(live->printed);
+}
+
+static struct target *add_target(struct live_table *live, struct target *target)
+{
+    struct target *kept = xcalloc(1, sizeof *kept);
+
+    *kept = *target;
+    *target = (struct target){0};
+    return *APPEND(live->targets, live->count) = kept;
+}
+
+/* Later ones are not reconciled here, since a stream of them would make a stream of queries. */
+static void take_submissions(struct live_table *live, bool at_start)
+{
+    const struct store *store = &live->call->store;
+
+    for (long last = store_last_id(store); live->last_id < last;) {
+        long id = ++live->last_id;
+        AUTO_TARGET target = {0};
+        struct tally tally;
+        if (!store_has(store, id) || (at_start && results_load_tally(store, id, &tally)) ||
+            (at_start ? submission_open(&target.sub, &live->call->answers, id, NULL)
+                      : submission_load(&target.sub, store, id, NULL)) < 0)
+            continue;
+        ranges_add_span(&target.runs, 1, target.sub.plan.run_count);
+        if (!at_start || target_may_go_on(&target))
+            add_target(live, &target);
+    }
+}
+
+static int refresh(struct live_table *live, struct error *err)
+{
+    if (live->takes_new)
+        take_submissions(live, false);
+    AUTO_FREE struct submission **subs = xcalloc(live->count, sizeof *subs);
+    for (size_t i = 0; i < live->count; i++)
+        subs[i] = &live->targets[i]->sub;
+    return pace_refresh(&live->pace, subs, live->count, err);
+}
+
+static bool any_may_go_on(const struct live_table *live)
+{
+    for (size_t i = 0; i < live->count; i++)
+        if (target_may_go_on(live->targets[i]))
+            return true;
+    return false;
+}
+
+static json_t *describe_all(const struct live_table *live)
+{
+    json_t *rows = json_array();
+
+    for (size_t i = 0; i < live->count; i++)
+        query_add_runs(live->query, live->targets[i], rows);
+    return rows;
+}
+
+static int urgency(const json_t *row)
+{
+    const char *state = json_get_text(row, "state");
+
+    return text_equal(state, "running") ? 3
+           : words_find(WORDS("failed", "timeout", "lost"), state) >= 0
+               ? 2
+               : text_equal(state, "pending");
+}
+
+/* Unless they were sorted, those that run or went wrong get the room, and keep their order. */
+static json_t *choose_rows(const json_t *rows, size_t room, bool sorted)
+{
+    size_t count = json_array_size(rows);
+    AUTO_FREE bool *chosen = xcalloc(count, sizeof *chosen);
+    json_t *shown = json_array();
+
+    for (int wanted = sorted ? 0 : 3; wanted >= 0; wanted--) {
+        for (size_t i = 0; i < count && room; i++) {
+            if (sorted || urgency(json_array_get(rows, i)) == wanted) {
+                chosen[i] = true;
+                room--;
+            }
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        if (chosen[i])
+            json_array_append(shown, json_array_get(rows, i));
+    return shown;
+}
+
+static void add_trend(struct live_table *live, json_t *trends, const json_t *row,
+                      const char *metric)
+{
+    for (size_t i = 0; i < live->count; i++) {
+        const struct submission *sub = &live->targets[i]->sub;
+        if (sub->plan.id != json_get_long(row, "submission"))
+            continue;
+        const struct run *run = &sub->runs[json_get_long(row, "index") - 1];
+        AUTO_FREE char *key =
+            xformat("%s %zu %s", json_get_text(row, "id"), run->attempts.count, metric);
+        const char *kept = json_get_text(live->trends, key);
+        AUTO_FREE char *line = kept ? xstrdup(kept) : sparkline_of(sub, run, metric);
+        json_set_text(trends, json_get_text(row, "id"), line);
+        if (!state_is_live(run->state))
+            json_set_text(live->trends, key, line);
+    }
+}
+
+static void add_table(struct live_table *live, const json_t *rows, size_t room,
+                      struct strvec *lines)
+{
+    const struct query *query = live->query;
+    AUTO_COLUMNS columns = columns_choose(rows, query->sort);
+    AUTO_JSON *shown = choose_rows(rows, room, query->sort || query->mean_over.count);
+    AUTO_JSON *trends = json_object();
+    AUTO_TABLE table = {0};
+
+    if (query->mean_over.count) {
+        listing_add_means(&table, shown, &columns);
+    } else {
+        for (size_t i = 0; columns.metrics.count && i < json_array_size(shown); i++)
+            add_trend(live, trends, json_array_get(shown, i), columns.metrics.items[0]);
+        listing_add_runs(&table, shown, &columns, trends);
+    }
+    if (json_array_size(rows))
+        table_format(&table, lines);
+    if (json_array_size(rows) > room)
+        strvec_format(lines, "(%zu more)", json_array_size(rows) - room);
+}
+
+static char *headline(const struct live_table *live)
+{
+    struct tally total = {0};
+
+    for (size_t i = 0; i < live->count; i++) {
+        struct tally tally = submission_tally(&live->targets[i]->sub, &live->targets[i]->runs);
+        for (size_t state = 0; state < STATE_COUNT; state++)
+            total.counts[state] += tally.counts[state];
+        total.stale += tally.stale;
+    }
+    AUTO_FREE char *counts = tally_in_words(&total);
+    const struct plan *plan = &live->targets[0]->sub.plan;
+    AUTO_FREE char *text =
+        live->count > 1 ? xformat("%zu submissions: %s", live->count, counts)
+                        : xformat("submission %ld (%s): %s", plan->id, plan_name(plan), counts);
+    return text_printable(text);
+}
+
+static void draw(struct live_table *live, const json_t *rows)
+{
+    struct terminal terminal = terminal_on(STDOUT_FILENO);
+    const struct scheduler_cache *answers = live->pace.answers;
+    AUTO_FREE char *title = headline(live);
+    AUTO_FREE char *age = duration_format(clock_now() - answers->asked_at);
+    AUTO_FREE char *footer = xformat("Ctrl-C stops watching, not the runs.%s%s%s",
+                                     answers->queue ? " Slurm was asked " : "",
+                                     answers->queue ? age : "", answers->queue ? " ago." : "");
+    AUTO_STRVEC lines = {0};
+
+    strvec_add_owned(&lines, text_fit(title, terminal.columns));
+    add_table(live, rows, MAX(terminal.rows, FRAME_ROWS + 1) - FRAME_ROWS, &lines);
+    strvec_add_owned(&lines, text_fit(footer, terminal.columns));
+    screen_draw(&lines);
+}
+
+static void print(struct live_table *live, const json_t *rows)
+{
+    AUTO_FREE char *title = headline(live);
+    AUTO_STRVEC lines = {0};
+
+    if (live->query->output == OUTPUT_JSON) {
+        print_json(rows);
+    } else {
+        add_table(live, rows, SIZE_MAX, &lines);
+        printf("%s%s\n", live->printed ? "\n" : "", title);
+    }
+    for (size_t i = 0; i < lines.count; i++)
+        puts(lines.items[i]);
+    fflush(stdout);
+}
+
+/* A pipe gets the table again when more than the time has changed. */
+static void print_if_changed(struct live_table *live, const json_t *rows)
+{
+    AUTO_JSON *gist = json_array();
+
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        for (const char *const *key = WORDS("id", "state", "stale", "reason", "metrics"); *key;
+             key++)
+            json_array_append(gist, json_object_get(json_array_get(rows, i), *key));
+    if (clock_steady() < live->print_at || json_equal(gist, live->printed))
+        return;
+    print(live, rows);
+    live->print_at = clock_steady() + PIPE_PAUSE;
+    json_decref(live->printed);
+    live->printed = TAKE(gist);
+}
+
+/* The signal that ends the live, or 0. */
+static int pause_for(const struct live_table *live, int signals, double seconds)
+{
+    int number = signals_wait(signals, seconds);
+
+    if (number == SIGTSTP) {
+        screen_leave();
+        raise(SIGSTOP);
+        screen_enter();
+    }
+    return live->on_screen && (number == SIGTSTP || number == SIGWINCH) ? 0 : number;
+}
+
+/* The exit status. */
+static int keep_showing(struct live_table *live, struct error *err)
+{
+    AUTO_CLOSE signals =
+        live->on_screen
+            ? signals_open((const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH, 0})
+            : -1;
+
+    for (double spent = clock_cpu(); any_may_go_on(live) && !ferror(stdout);) {
+        AUTO_JSON *rows = describe_all(live);
+        /* A metric to sort by may be yet to come. */
+        query_arrange(live->query, rows, NULL);
+        (live->on_screen ? draw : print_if_changed)(live, rows);
+        /* Never more than a tenth of a CPU, and a quiet file server during a long watch. */
+        double cost = clock_cpu() - spent;
+        double calm = MIN(1 + (clock_steady() - live->pace.began) / 300, LONGEST_PAUSE);
+        int number = pause_for(live, signals, MAX(calm, 10 * cost));
+        if (number)
+            return number == SIGINT ? 0 : 128 + number;
+        spent = clock_cpu();
+        if (refresh(live, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int open_targets(struct live_table *live, struct error *err)
+{
+    struct invocation *call = live->call;
+    AUTO_TARGET target = {0};
+
+    if (live->takes_new) {
+        long last = store_last_id(&call->store);
+        live->last_id = live->query->whole_history ? 0 : MAX(last - SEARCHED, 0);
+        take_submissions(live, true);
+        return 0;
+    }
+    if (target_open(&target, call, first_word(call), TARGET_OR_LATEST, err) < 0)
+        return -1;
+    AUTO_JSON *rows = target_describe(add_target(live, &target), false);
+    return means_check(rows, &live->query->mean_over, err);
+}
+
+int watch_runs(struct invocation *call, const struct query *query, bool of_one, struct error *err)
+{
+    CLEANUP(live_table_free)
+    struct live_table live = {.call = call,
+                              .query = query,
+                              .takes_new = !of_one,
+                              .trends = json_object(),
+                              .on_screen = query->output == OUTPUT_TABLE &&
+                                           terminal_on(STDOUT_FILENO).can_redraw};
+
+    if (open_targets(&live, err) < 0)
+        return -1;
+    if (!live.count) {
+        note("nothing is running or waiting; 'stint ls' lists what has ended");
+        return 0;
+    }
+    live.pace = pace_begin(&call->answers);
+    if (live.on_screen)
+        screen_enter();
+    int status = keep_showing(&live, err);
+    if (live.on_screen)
+        screen_leave();
+    if (status != 0)
+        return status;
+    AUTO_JSON *rows = describe_all(&live);
+    int arranged = query_arrange(query, rows, any_may_go_on(&live) ? NULL : err);
+    print(&live, rows);
+    return any_may_go_on(&live) ? 0 : arranged;
+}

@@ -1,0 +1,179 @@
+#include "container/build.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "container/runtime.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/path.h"
+#include "os/publish.h"
+#include "os/signals.h"
+#include "os/spawn.h"
+#include "snapshot/checkout.h"
+
+enum {
+    QUERY_TIMEOUT = 60,
+    ID_DIGITS = 16
+};
+
+struct build {
+    const struct stage_request *request;
+    json_t *container;
+    char *builder;
+    char *runtime;
+    char *work; /* A folder that is removed afterwards. */
+    char *tag;
+};
+
+static void build_free(struct build *build)
+{
+    if (build->work)
+        tree_remove(build->work, NULL);
+    string_replace(&build->work, NULL);
+    string_replace(&build->tag, NULL);
+    string_replace(&build->builder, NULL);
+    string_replace(&build->runtime, NULL);
+}
+
+/* Standard output is for the submission's id alone. */
+static int run_aloud(const char *const *argv, struct error *err)
+{
+    pid_t pid = spawn(
+        &(struct spawn){
+            .argv = argv, .out = STDERR_FILENO, .err = STDIO_INHERIT, .dies_with_us = true},
+        err);
+    int code = pid < 0 ? -1 : status_to_exit_code(wait_for_child(pid));
+
+    return code > 0
+               ? error_usage(err, "%s %s exited %d; its output is above", argv[0], argv[1], code)
+               : code;
+}
+
+static bool has_image(const char *builder, const char *tag)
+{
+    AUTO_RESULT result = {0};
+
+    return command_run(&(struct command){.argv = WORDS(builder, "image", "inspect", tag),
+                                         .timeout = QUERY_TIMEOUT},
+                       &result, NULL) == 0;
+}
+
+/* The Dockerfile's place in the frozen code, or NULL if the live project is to be used. */
+static const char *frozen_dockerfile(const struct build *build)
+{
+    const struct stage_request *request = build->request;
+    const char *inside =
+        path_below(plan_project(request->plan), json_get_text(build->container, "build"));
+    const struct item *item = inside ? manifest_find(request->code, inside) : NULL;
+
+    return item && item_has_content(item) ? inside : NULL;
+}
+
+static int build_image(struct build *build, struct error *err)
+{
+    const struct stage_request *request = build->request;
+    const char *name = json_get_text(build->container, "image");
+    /* Otherwise the frozen code is the live project, which also has the ignored files. */
+    bool is_past = json_object_get(request->plan->head, "rerun_of") ||
+                   json_object_get(request->stage->settings, "ref");
+    const char *frozen = is_past ? frozen_dockerfile(build) : NULL;
+    AUTO_FREE char *context =
+        frozen ? path_join(build->work, "code") : xstrdup(plan_project(request->plan));
+    AUTO_FREE char *file =
+        path_join(context, frozen ? frozen : json_get_text(build->container, "build"));
+    AUTO_FREE char *id_file = path_join(build->work, "id");
+
+    note("building %s with %s", json_get_text(build->container, "build"), build->builder);
+    if ((frozen && checkout_restore(request->store, request->code, NULL, context, err) < 0) ||
+        run_aloud(WORDS(build->builder, "build", "--file", file, "--iidfile", id_file, context),
+                  err) < 0)
+        return -1;
+    AUTO_FREE char *id = file_read_text(id_file);
+    const char *digits = id ? text_after(id, "sha256:") : NULL;
+    if (!digits || strspn(digits, "0123456789abcdef") < ID_DIGITS)
+        return error_set(err, "%s build did not name its image", build->builder), -1;
+    build->tag = xformat("localhost/stint:%.*s", ID_DIGITS, digits);
+    if (run_aloud(WORDS(build->builder, "tag", id, build->tag), err) < 0)
+        return -1;
+    return name && !is_past ? run_aloud(WORDS(build->builder, "tag", id, name), err) : 0;
+}
+
+/* For nodes, and for Apptainer, which cannot see the builder's own storage. */
+static int export_image(const struct build *build, struct error *err)
+{
+    bool as_archive = runtime_is_engine(build->runtime);
+    AUTO_FREE char *kept = store_path(build->request->store, "images/%s.%s",
+                                      strrchr(build->tag, ':') + 1, as_archive ? "tar" : "sif");
+    AUTO_FREE char *archive = path_join(build->work, "image.tar");
+    AUTO_FREE char *sif = path_join(build->work, "image.sif");
+    AUTO_FREE char *source = xformat("docker-archive:%s", archive);
+
+    json_set_text(build->container, as_archive ? "archive" : "image", kept);
+    if (file_exists(kept))
+        return 0;
+    if (run_aloud(WORDS(build->builder, "save", "--output", archive, build->tag), err) < 0 ||
+        (!as_archive && run_aloud(WORDS(build->runtime, "build", sif, source), err) < 0))
+        return -1;
+    return file_move(as_archive ? archive : sif, kept, err);
+}
+
+/* A rerun gets the very image that the first submission had, while that exists. */
+static void reuse(struct build *build, const json_t *earlier)
+{
+    const char *tag = json_get_text(earlier, "built");
+
+    if (tag &&
+        text_equal(json_get_text(earlier, "build"), json_get_text(build->container, "build")) &&
+        has_image(build->builder, tag))
+        build->tag = xstrdup(tag);
+}
+
+static int choose_tools(struct build *build, struct error *err)
+{
+    const char *search = env_own("PATH");
+    const char *name = json_get_text(build->container, "image");
+
+    build->runtime = xstrdup(runtime_choose(
+        build->container, settings_on_slurm(build->request->stage->settings), search));
+    build->builder = xstrdup(
+        runtime_is_engine(build->runtime) ? build->runtime : runtime_choose(NULL, false, search));
+    AUTO_FREE char *program =
+        runtime_is_engine(build->builder) ? runtime_program(build->builder, search) : NULL;
+    if (text_equal(build->runtime, "pyxis"))
+        return error_usage(err, "container: Pyxis cannot use build; push the image to a registry, "
+                                "or make a .sqsh file with 'enroot import'");
+    if (name && image_is_path(name))
+        return error_usage(err, "container: with build, image is a name to give it, not a path");
+    if (!program)
+        return error_usage(err, "container: build needs Docker or Podman on this host; or build "
+                                "the image elsewhere, and name it under image");
+    return 0;
+}
+
+int container_build(const struct stage_request *request, json_t *container, const json_t *earlier,
+                    struct error *err)
+{
+    CLEANUP(build_free) struct build build = {.request = request, .container = container};
+    const char *file = json_get_text(container, "build");
+    AUTO_FREE char *beside = store_path(request->store, "images/build");
+
+    if (choose_tools(&build, err) < 0)
+        return -1;
+    reuse(&build, earlier);
+    if (!build.tag && !frozen_dockerfile(&build) && (!file_exists(file) || file_is_folder(file)))
+        return error_usage(err, "container: there is no Dockerfile at %s", file);
+    if (request->dry_run)
+        return 0;
+    build.work = temporary_name(beside);
+    if (folder_make(build.work, err) < 0 || (!build.tag && build_image(&build, err) < 0))
+        return -1;
+    json_set_text(container, "runtime", build.runtime);
+    json_set_text(container, "built", build.tag);
+    json_set_text(container, "image", build.tag);
+    return settings_on_slurm(request->stage->settings) || !runtime_is_engine(build.runtime)
+               ? export_image(&build, err)
+               : 0;
+}

@@ -1,0 +1,375 @@
+#include "container/guest.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "container/runtime.h"
+#include "environment/prelude.h"
+#include "node/agent.h"
+#include "node/terminal.h"
+#include "os/clock.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/process_tree.h"
+#include "os/signals.h"
+#include "os/spawn.h"
+#include "protocol/encoded_assignment.h"
+
+/* The channel's two ends, then the standard streams. */
+enum {
+    CHANNEL_FDS = 2,
+    MOST_FDS = 5
+};
+
+/* Variables that describe the host's software, which is not there inside. */
+static const char *const of_host[] = {"PATH",
+                                      "LD_*",
+                                      "PYTHONPATH",
+                                      "PYTHONHOME",
+                                      "PYTHONUSERBASE",
+                                      "PYTHONSTARTUP",
+                                      "VIRTUAL_ENV*",
+                                      "CONDA*",
+                                      "_CONDA*",
+                                      "_CE_*",
+                                      "MAMBA_*",
+                                      "MODULE*",
+                                      "LOADEDMODULES",
+                                      "_LMFILES_",
+                                      "_ModuleTable*",
+                                      "LMOD_*",
+                                      "__LMOD_*",
+                                      "BASH_FUNC_*",
+                                      "BASH_ENV",
+                                      "ENV",
+                                      "SHELL",
+                                      "*_HOME",
+                                      "CUDA_PATH",
+                                      "CUDA_ROOT",
+                                      "CPATH",
+                                      "LIBRARY_PATH",
+                                      "PKG_CONFIG_PATH",
+                                      "MANPATH",
+                                      "PERL5LIB",
+                                      "SSL_CERT_*",
+                                      "*_CA_BUNDLE",
+                                      "XDG_*",
+                                      "DBUS_*",
+                                      "LANG",
+                                      "LANGUAGE",
+                                      "LC_*",
+                                      "NVIDIA_VISIBLE_DEVICES",
+                                      NULL};
+static const char *const caches[] = {"STINT_HOME", "HF_HOME", "TORCH_HOME", "XDG_CACHE_HOME", NULL};
+/* Variables that the image may not replace. */
+static const char *const of_run[] = {"STINT_*",
+                                     "SLURM_*",
+                                     "CUDA_VISIBLE_DEVICES",
+                                     "ROCR_VISIBLE_DEVICES",
+                                     "USER",
+                                     "LOGNAME",
+                                     "HOME",
+                                     "PWD",
+                                     "TERM",
+                                     "DISPLAY",
+                                     "XAUTHORITY",
+                                     NULL};
+
+const int node_held_signals[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, 0};
+
+union descriptors {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(MOST_FDS * sizeof(int))];
+};
+
+static int open_socket(const char *path, struct sockaddr_un *address)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    memcpy(address->sun_path, path, MIN(strlen(path), sizeof address->sun_path - 1));
+    return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+}
+
+int guest_listen(const char *path, struct error *err)
+{
+    struct sockaddr_un address;
+    int fd = open_socket(path, &address);
+
+    if (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, 1) == 0)
+        return fd;
+    error_errno(err, "cannot create %s", path);
+    fd_close(&fd);
+    return -1;
+}
+
+static void send_descriptors(int socket_fd, const int *fds, size_t count)
+{
+    union descriptors control = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){(char[]){'\n'}, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_SPACE(count * sizeof(int))};
+
+    control.header.cmsg_len = CMSG_LEN(count * sizeof(int));
+    control.header.cmsg_level = SOL_SOCKET;
+    control.header.cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(&control.header), fds, count * sizeof(int));
+    sendmsg(socket_fd, &message, MSG_NOSIGNAL);
+}
+
+static size_t receive_descriptors(int socket_fd, int *fds)
+{
+    union descriptors control = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){(char[1]){0}, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(MOST_FDS * sizeof(int))};
+
+    if (recvmsg(socket_fd, &message, MSG_CMSG_CLOEXEC) != 1 || !CMSG_FIRSTHDR(&message))
+        return 0;
+    size_t bytes = control.header.cmsg_len - CMSG_LEN(0);
+    memcpy(fds, CMSG_DATA(&control.header), bytes);
+    return bytes / sizeof(int);
+}
+
+void guest_hand_over(struct channel *guest, struct node_call *call, bool with_streams)
+{
+    const int fds[] = {call->channel.in, call->channel.out, 0, 1, 2};
+    AUTO_JSON *message = message_new("call");
+
+    json_object_set_new(message, "run", assignment_encode(call->run));
+    json_object_set(message, "begin", call->begin);
+    json_object_set_new(message, "env", json_words(strvec_words(&call->env)));
+    json_set_long(message, "node", call->node);
+    json_set_text(message, "received", strbuf_text(&call->channel.received));
+    send_descriptors(guest->out, fds, with_streams ? MOST_FDS : CHANNEL_FDS);
+    channel_send(guest, message);
+}
+
+void guest_signal(struct channel *guest, int signal_number, double patience)
+{
+    AUTO_JSON *message = message_new("signal");
+
+    json_set_long(message, "number", signal_number);
+    json_set_double(message, "patience", patience);
+    channel_send(guest, message);
+}
+
+static bool is_writable_folder(const char *path)
+{
+    return path && file_is_folder(path) && access(path, W_OK) == 0;
+}
+
+/* Libraries keep their caches there. The user's own counts only if it is mounted. */
+static void choose_home(struct strvec *env)
+{
+    static const char stand_in[] = "/tmp/home";
+
+    if (is_writable_folder(env_get(env, "HOME")))
+        return;
+    if (is_writable_folder(env_own("HOME")) && !text_equal(env_own("HOME"), "/"))
+        env_set(env, "HOME", env_own("HOME"));
+    else if (folder_make_private(stand_in, NULL) == 0)
+        env_set(env, "HOME", stand_in);
+}
+
+/* The host's variables, less those about its software; then the image's; then the run's own. */
+static void merge_variables(struct strvec *env, const struct assignment *run)
+{
+    AUTO_STRVEC image = {0};
+    AUTO_STRVEC params = {0};
+    AUTO_STRVEC spared = {0};
+
+    json_get_keys(run->params, &params);
+    strvec_add_all(&spared, strvec_words(&params));
+    strvec_add(&spared, "STINT_HOME");
+    for (const char *const *name = caches; *name; name++)
+        if (is_writable_folder(env_get(env, *name)))
+            strvec_add(&spared, *name);
+    env_remove(env, of_host, strvec_words(&spared));
+    env_inherit(&image);
+    env_remove(&image, of_run, NULL);
+    env_remove(&image, strvec_words(&params), NULL);
+    for (size_t i = 0; i < image.count; i++) {
+        AUTO_FREE char *name = xstrndup(image.items[i], strcspn(image.items[i], "="));
+        env_set(env, name, getenv(name));
+    }
+    if (!env_get(env, "PATH"))
+        env_set(env, "PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    if (!is_writable_folder(env_get(env, "TMPDIR")))
+        env_set(env, "TMPDIR", NULL);
+    choose_home(env);
+}
+
+static void raise_limit(unsigned resource, rlim_t wanted)
+{
+    struct rlimit limit;
+
+    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur < wanted) {
+        limit.rlim_cur = MIN(wanted, limit.rlim_max);
+        setrlimit(resource, &limit);
+    }
+}
+
+static bool lacks_bash(const struct node_call *call)
+{
+    AUTO_FREE char *bash = runtime_program("bash", env_get(&call->env, "PATH"));
+    AUTO_FREE char *script = bash ? NULL : prelude_script(call->run);
+
+    return script || (!bash && json_get_text(call->run->settings, "run") &&
+                      !json_object_get(call->begin, "command"));
+}
+
+int innermost_layer(struct node_call *call)
+{
+    if (json_object_get(call->run->settings, "container")) {
+        env_set(&call->env, "PYTHONNOUSERSITE", "1");
+        raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
+        raise_limit(RLIMIT_STACK, NCCL_STACK_BYTES);
+        if (lacks_bash(call)) {
+            node_give_up(call, 127,
+                         "the image has no bash, which setup and a run string need; add bash to "
+                         "it, or write run as a list such as [sh, -c, '...']");
+            return 0;
+        }
+    }
+    return json_get_bool(call->begin, "terminal") ? terminal_layer(call) : agent_layer(call);
+}
+
+static int take_call(const json_t *message, const int *fds, size_t fd_count)
+{
+    AUTO_DECODED_ASSIGNMENT decoded = {0};
+    CLEANUP(node_call_free)
+    struct node_call call = {.run = &decoded.run,
+                             .node = json_get_long(message, "node"),
+                             .channel = {.in = fds[0], .out = fds[1]},
+                             .begin = json_incref(json_object_get(message, "begin"))};
+    char **of_image = environ;
+
+    for (size_t i = CHANNEL_FDS; i < fd_count; i++) {
+        dup2(fds[i], (int)(i - CHANNEL_FDS));
+        close(fds[i]);
+    }
+    assignment_decode(&decoded, json_object_get(message, "run"));
+    strbuf_add_text(&call.channel.received, json_get_text_or(message, "received", ""));
+    json_add_to_strvec(json_object_get(message, "env"), &call.env);
+    merge_variables(&call.env, call.run);
+    json_set_bool(call.begin, "kept", true);
+
+    AUTO_STRVEC own = {0};
+    strvec_add_all(&own, strvec_words(&call.env));
+    environ = own.items;
+    int status = innermost_layer(&call);
+    environ = of_image;
+    return status;
+}
+
+/* Times are on the steady clock, by signal number. */
+struct keeper {
+    struct channel host;
+    double heard_at[NSIG];
+    double due_at[NSIG];
+};
+
+static void read_host(struct keeper *keeper)
+{
+    for (json_t *message; (message = channel_next(&keeper->host)); json_decref(message)) {
+        long number = json_get_long(message, "number");
+        if (message_is(message, "signal") && number > 0 && number < NSIG)
+            keeper->due_at[number] = clock_steady() + json_get_double(message, "patience");
+    }
+}
+
+/* Slurm signals all of a step, and whether a container is part of it depends on the runtime. */
+static double pass_signals_on(struct keeper *keeper)
+{
+    double next = INFINITY;
+
+    for (int number = 1; number < NSIG; number++) {
+        double due_at = keeper->due_at[number];
+        if (due_at > clock_steady()) {
+            next = MIN(next, due_at);
+        } else if (due_at > 0) {
+            if (keeper->heard_at[number] < due_at - 1)
+                process_tree_signal(number);
+            keeper->due_at[number] = 0;
+        }
+    }
+    return next;
+}
+
+/* Returns the worker's exit code, or -1 if the host has gone. */
+static int keep(struct keeper *keeper, pid_t worker, int signals)
+{
+    while (keeper->host.in >= 0) {
+        struct pollfd entries[] = {{signals, POLLIN, 0}, {keeper->host.in, POLLIN, 0}};
+        int status;
+        read_host(keeper);
+        poll(entries, COUNT_OF(entries),
+             clock_poll_ms(MIN(pass_signals_on(keeper) - clock_steady(), 3600)));
+        for (int number; (number = signals_next(signals));)
+            keeper->heard_at[number] = clock_steady();
+        for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+            if (pid == worker)
+                return status_to_exit_code(status);
+        if (entries[1].revents)
+            channel_fill(&keeper->host);
+    }
+    return -1;
+}
+
+static int keeper_main(const char *socket_path, int signals)
+{
+    struct sockaddr_un address;
+    struct keeper keeper = {.host.in = open_socket(socket_path, &address)};
+    AUTO_JSON *call = NULL;
+    int fds[MOST_FDS];
+
+    if (connect(keeper.host.in, (struct sockaddr *)&address, sizeof address) < 0) {
+        note("the container cannot reach stint through %s: %m", socket_path);
+        return 1;
+    }
+    keeper.host.out = fcntl(keeper.host.in, F_DUPFD_CLOEXEC, 0);
+    size_t fd_count = receive_descriptors(keeper.host.in, fds);
+    while (keeper.host.in >= 0 && !(call = channel_next(&keeper.host)))
+        channel_fill(&keeper.host);
+    if (!call || fd_count < CHANNEL_FDS)
+        return 1;
+    process_tree_adopt_orphans();
+    pid_t worker = fork();
+    if (worker == 0) {
+        channel_close(&keeper.host);
+        _exit(take_call(call, fds, fd_count));
+    }
+    int code = worker < 0 ? -1 : keep(&keeper, worker, signals);
+    process_tree_kill(NULL, 0);
+    AUTO_JSON *ended = message_new("ended");
+    json_set_long(ended, "exit_code", code);
+    if (code >= 0)
+        channel_send(&keeper.host, ended);
+    channel_close(&keeper.host);
+    return code < 0;
+}
+
+int guest_main(const char *socket_path)
+{
+    AUTO_CLOSE signals = signals_open(node_held_signals);
+    /*
+     * Runtimes repeat their own signals to the first process, so it only waits, and ignores them.
+     */
+    pid_t keeper = fork();
+
+    if (keeper == 0)
+        _exit(keeper_main(socket_path, signals));
+    return keeper < 0 ? 1 : status_to_exit_code(wait_for_child(keeper));
+}

@@ -1,0 +1,372 @@
+#include "container/layer.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "container/guest.h"
+#include "container/registry.h"
+#include "container/runtime.h"
+#include "environment/prelude.h"
+#include "model/template.h"
+#include "node/terminal.h"
+#include "os/clock.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/path.h"
+#include "os/process.h"
+#include "os/signals.h"
+#include "os/spawn.h"
+
+enum {
+    CLIENT_PATIENCE = 15,
+    STARTING_PATIENCE = 2,
+    NAME_TIMEOUT = 10
+};
+
+struct container {
+    struct node_call *call;
+    const char *runtime;
+    struct registration entry;
+    struct strvec client_env;
+    struct log_writer *log; /* NULL on a terminal. */
+    bool has_terminal;
+    int signals;
+    int listener;
+    struct channel guest;
+    bool entered;
+    int stopped_by; /* A signal, before the container was entered. */
+    int exit_code;  /* The guest's; -1 until it says. */
+    pid_t client;   /* The runtime's command. 0 once it has ended. */
+    int client_code;
+    int client_output;
+    struct strbuf unfinished_line;
+    char *last_words;
+};
+
+static const json_t *setting_of(const struct assignment *run)
+{
+    return json_object_get(run->settings, "container");
+}
+
+static bool uses_pyxis(const struct assignment *run)
+{
+    return text_equal(json_get_text(setting_of(run), "runtime"), "pyxis");
+}
+
+static bool is_on_terminal(const struct node_call *call)
+{
+    return json_get_bool(call->begin, "terminal");
+}
+
+/* A static binary cannot ask LDAP itself. */
+static void set_user_name(struct strvec *env)
+{
+    AUTO_RESULT result = {0};
+
+    if (env_get(env, "USER"))
+        return;
+    bool known = command_run(&(struct command){.argv = WORDS("id", "-un"), .timeout = NAME_TIMEOUT},
+                             &result, NULL) == 0;
+    env_set(env, "USER", known && result.out.length ? text_trim(result.out.data) : "user");
+}
+
+static void add_display(struct node_call *call)
+{
+    const char *home = env_get(&call->env, "HOME");
+    AUTO_FREE char *usual = path_join(home ? home : "/", ".Xauthority");
+
+    if (!env_get(&call->env, "DISPLAY"))
+        return;
+    if (!env_get(&call->env, "XAUTHORITY") && file_exists(usual))
+        env_set(&call->env, "XAUTHORITY", usual);
+    strvec_add(&call->mounts, "/tmp/.X11-unix");
+    if (env_get(&call->env, "XAUTHORITY"))
+        strvec_add(&call->mounts, env_get(&call->env, "XAUTHORITY"));
+}
+
+static char *find_runtime(struct container *box, struct error *err)
+{
+    const struct assignment *run = box->call->run;
+
+    /* A site's runtime is often a module. */
+    strvec_add_all(&box->client_env, strvec_words(&box->call->env));
+    if (prelude_load_modules(run->settings, run->params, &box->client_env, err) < 0)
+        return NULL;
+    const char *search = env_get(&box->client_env, "PATH");
+    box->runtime = runtime_choose(setting_of(run), settings_on_slurm(run->settings), search);
+    char *program = box->runtime ? runtime_program(box->runtime, search) : NULL;
+    if (!program)
+        error_set(err, "%s has no %s on its PATH; if a module provides it, add that to modules",
+                  host_name(), box->runtime ? box->runtime : "container runtime for this image");
+    return program;
+}
+
+static int compose(struct container *box, struct strvec *argv, struct error *err)
+{
+    struct node_call *call = box->call;
+    AUTO_FREE char *program = find_runtime(box, err);
+    AUTO_FREE char *beside =
+        json_get_bool(call->begin, "beside") ? registry_find(call->run, call->node) : NULL;
+    AUTO_MOUNTS mounts = {0};
+
+    if (!program || registry_add(&box->entry, call->run, is_on_terminal(call) ? -1 : call->node,
+                                 box->runtime, program, err) < 0)
+        return -1;
+    set_user_name(&call->env);
+    if (is_on_terminal(call))
+        add_display(call);
+    strvec_add(&call->mounts, box->entry.folder);
+
+    struct container_request request = {.run = call->run,
+                                        .runtime = box->runtime,
+                                        .program = program,
+                                        .name = box->entry.name,
+                                        .folder = box->entry.folder,
+                                        .client_env = &box->client_env,
+                                        .mounts = &mounts,
+                                        .beside = beside,
+                                        .has_terminal = box->has_terminal,
+                                        .env = &call->env};
+    AUTO_FREE char *socket_path = path_join(box->entry.folder, "socket");
+    if (mounts_for_run(&mounts, call->run, own_program(), &call->mounts, err) < 0 ||
+        runtime_load_image(&request, err) < 0 || runtime_words(&request, argv, err) < 0)
+        return -1;
+    strvec_add_all(argv, WORDS(GUEST_ROLE, socket_path));
+    box->listener = guest_listen(socket_path, err);
+    return box->listener < 0 ? -1 : 0;
+}
+
+static int start_client(struct container *box, struct error *err)
+{
+    AUTO_STRVEC argv = {0};
+    struct spawn how = {.env = &box->client_env, .cwd = "/", .dies_with_us = true};
+    int ends[2] = {-1, STDIO_INHERIT};
+
+    if (compose(box, &argv, err) < 0)
+        return -1;
+    if (!box->has_terminal && pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, "cannot start %s", box->runtime);
+    how.argv = strvec_words(&argv);
+    how.in = box->has_terminal ? STDIO_INHERIT : STDIO_NULL;
+    how.out = how.err = ends[1];
+    how.new_session = !box->has_terminal;
+    pid_t pid = spawn(&how, err);
+    fd_close(&ends[1]);
+    box->client_output = ends[0];
+    box->client = MAX(pid, 0);
+    return pid < 0 ? -1 : 0;
+}
+
+static void copy_client_output(struct container *box)
+{
+    if (fd_read_some(box->client_output, &box->unfinished_line, 4096) <= 0) {
+        fd_close(&box->client_output);
+        strbuf_add_char(&box->unfinished_line, '\n');
+    }
+    for (char *line; (line = strbuf_shift_line(&box->unfinished_line)); free(line)) {
+        AUTO_FREE char *printable = text_printable(text_trim(line));
+        if (!*printable || strstr(printable, "run --help"))
+            continue;
+        if (!box->log) {
+            note("%s: %s", box->runtime, printable);
+            continue;
+        }
+        log_note(box->log, 0, "%s: %s", box->runtime, printable);
+        log_writer_flush(box->log);
+        /* A runtime follows its error with hints and echoes of it. */
+        if (!box->last_words || !text_contains_any(box->last_words, WORDS("FATAL", "Error")))
+            string_replace(&box->last_words, TAKE(printable));
+    }
+}
+
+static void enter(struct container *box)
+{
+    box->guest.in = accept4(box->listener, NULL, NULL, SOCK_CLOEXEC);
+    if (box->guest.in < 0)
+        return;
+    box->guest.out = fcntl(box->guest.in, F_DUPFD_CLOEXEC, 0);
+    box->entered = true;
+    fd_close(&box->listener);
+    guest_hand_over(&box->guest, box->call, is_on_terminal(box->call) && !box->has_terminal);
+}
+
+static void read_signals(struct container *box)
+{
+    /* Docker's processes belong to its daemon, so nothing but we can have signalled them. */
+    double patience = text_equal(box->runtime, "docker") ? 0 : 0.2;
+    int status;
+
+    for (int number; (number = signals_next(box->signals));) {
+        if (number != SIGCHLD && box->entered)
+            guest_signal(&box->guest, number, patience);
+        else if (number == SIGTERM || (is_on_terminal(box->call) && number != SIGCHLD))
+            box->stopped_by = number;
+    }
+    if (box->client && waitpid(box->client, &status, WNOHANG) == box->client) {
+        box->client = 0;
+        box->client_code = status_to_exit_code(status);
+    }
+}
+
+/* False if nothing happened in that time. */
+static bool wait_and_act(struct container *box, double seconds)
+{
+    struct pollfd entries[] = {
+        {box->signals, POLLIN, 0},
+        {box->client_output, POLLIN, 0},
+        {box->guest.in, POLLIN, 0},
+        {box->listener, POLLIN, 0},
+        {box->listener >= 0 ? box->call->channel.in : -1, POLLIN, 0},
+    };
+    int ready = poll(entries, COUNT_OF(entries), clock_poll_ms(seconds));
+
+    read_signals(box);
+    if (entries[1].revents)
+        copy_client_output(box);
+    if (entries[2].revents)
+        channel_fill(&box->guest);
+    for (json_t *message; (message = channel_next(&box->guest)); json_decref(message))
+        box->exit_code = (int)json_get_long(message, "exit_code");
+    if (entries[3].revents && !box->stopped_by && !node_must_stop(box->call))
+        enter(box);
+    return ready > 0;
+}
+
+static void attend(struct container *box)
+{
+    while (!box->entered && box->client && !box->stopped_by && !node_must_stop(box->call))
+        wait_and_act(box, 3600);
+    fd_close(&box->listener);
+    /* The client may die here, of Slurm's TERM, while the program is still saving. */
+    while (box->guest.in >= 0)
+        wait_and_act(box, 3600);
+
+    double give_up_at = clock_steady() + (box->entered ? CLIENT_PATIENCE : STARTING_PATIENCE);
+    while (clock_steady() < give_up_at &&
+           (wait_and_act(box, box->client ? give_up_at - clock_steady() : 0) || box->client)) {
+    }
+    if (box->client) {
+        kill(box->client, SIGKILL);
+        box->client_code = status_to_exit_code(wait_for_child(box->client));
+    }
+}
+
+static char *explain(const struct container *box)
+{
+    if (box->entered)
+        return xformat("the container on %s was killed", host_name());
+    return xformat("%s could not start the container on %s%s%s", box->runtime, host_name(),
+                   box->last_words ? ": " : "", box->last_words ? box->last_words : "");
+}
+
+/* Where the guest has not, it tells the supervisor. */
+static int conclude(struct container *box, const char *problem)
+{
+    struct node_call *call = box->call;
+
+    if (box->exit_code >= 0)
+        return box->exit_code;
+    if (!box->entered && (box->stopped_by || node_must_stop(call))) {
+        if (box->stopped_by)
+            node_tell(call, message_new("terminated"));
+        node_give_up(call, 0, NULL);
+        return is_on_terminal(call) ? 128 + box->stopped_by : 0;
+    }
+    AUTO_FREE char *reason = problem ? xstrdup(problem) : explain(box);
+    node_give_up(call, 1, reason);
+    return 0;
+}
+
+int container_layer(struct node_call *call)
+{
+    if (!setting_of(call->run) || uses_pyxis(call->run))
+        return innermost_layer(call);
+
+    AUTO_ERROR err = {0};
+    struct container box = {
+        .call = call,
+        .log = is_on_terminal(call) ? NULL : node_open_log(call),
+        .has_terminal = is_on_terminal(call) && isatty(0) && isatty(1) && isatty(2),
+        .signals = signals_open(node_held_signals),
+        .listener = -1,
+        .guest = {.in = -1, .out = -1},
+        .exit_code = -1,
+        .client_output = -1,
+    };
+
+    registry_sweep();
+    bool started = start_client(&box, &err) == 0;
+    if (started)
+        attend(&box);
+    if (box.log)
+        log_writer_close(box.log);
+    registry_remove(&box.entry, started && (box.client_code || box.exit_code < 0));
+    int status = conclude(&box, err.message);
+
+    channel_close(&box.guest);
+    fd_close(&box.listener);
+    fd_close(&box.client_output);
+    fd_close(&box.signals);
+    strvec_free(&box.client_env);
+    strbuf_free(&box.unfinished_line);
+    free(box.last_words);
+    return status;
+}
+
+/* The folder itself may not have been made yet, on this node or on the others. */
+static void add_nearest(struct strvec *paths, const struct assignment *run, const char *written,
+                        bool takes_parent)
+{
+    AUTO_STRVEC env = {0};
+
+    env_inherit(&env);
+    AUTO_FREE char *expanded = template_expand(written, run->params, &env, NULL);
+    AUTO_FREE char *path = path_absolute(plan_project(run->plan), expanded);
+    if (takes_parent && strchr(path + 1, '/'))
+        string_replace(&path, path_parent(path));
+    while (!file_exists(path))
+        string_replace(&path, path_parent(path));
+    strvec_add(paths, path);
+}
+
+int container_step_words(const struct assignment *run, const char *program, struct strvec *argv,
+                         struct error *err)
+{
+    const char *scratch = json_get_text(run->settings, "scratch");
+    AUTO_STRVEC more = {0};
+    AUTO_MOUNTS mounts = {0};
+    const char *name;
+    json_t *dataset;
+
+    if (!uses_pyxis(run))
+        return 0;
+    /* Here all of a node's layers run inside, so they need the store and both ends of the data. */
+    strvec_add(&more, run->store->home);
+    if (scratch)
+        add_nearest(&more, run, scratch, true);
+    json_object_foreach (json_object_get(run->settings, "data"), name, dataset)
+        if (json_get_text(dataset, "from"))
+            add_nearest(&more, run, json_get_text(dataset, "from"), false);
+    return mounts_for_run(&mounts, run, program, &more, err) < 0
+               ? -1
+               : pyxis_words(run, &mounts, argv, err);
+}
+
+int container_internal_main(const char *const *argv)
+{
+    if (text_equal(argv[0], GUEST_ROLE) && argv[1])
+        return guest_main(argv[1]);
+    return text_equal(argv[0], TERMINAL_ROLE) && argv[1] ? terminal_main(argv[1]) : -1;
+}
+
+void container_remove_orphans(void)
+{
+    registry_sweep();
+}

@@ -1,0 +1,394 @@
+#include "container/runtime.h"
+
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "model/template.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/path.h"
+#include "os/process.h"
+#include "os/spawn.h"
+
+enum {
+    QUERY_TIMEOUT = 60,
+    LOAD_TIMEOUT = 3600,
+    SHIM_BYTES = 2000
+};
+
+bool runtime_is_engine(const char *runtime)
+{
+    return text_equal(runtime, "docker") || text_equal(runtime, "podman");
+}
+
+bool image_is_path(const char *image)
+{
+    return strchr("/.~", *image) || (!strstr(image, "://") && (text_ends_with(image, ".sif") ||
+                                                               text_ends_with(image, ".simg") ||
+                                                               text_ends_with(image, ".sqsh")));
+}
+
+char *runtime_program(const char *runtime, const char *search)
+{
+    AUTO_STRVEC folders = {0};
+
+    strvec_split(&folders, search ? search : "/usr/bin:/bin", ':');
+    for (size_t i = 0; i < folders.count; i++) {
+        AUTO_FREE char *path = path_join(folders.items[i], runtime);
+        if (*folders.items[i] && access(path, X_OK) == 0 && !file_is_folder(path))
+            return TAKE(path);
+    }
+    return NULL;
+}
+
+/* Some systems install a script named docker that calls Podman, which maps users differently. */
+static bool is_podman_shim(const char *program)
+{
+    AUTO_FREE char *text = file_size(program) < SHIM_BYTES ? file_read_text(program) : NULL;
+
+    return text && strstr(text, "bin/podman");
+}
+
+const char *runtime_choose(const json_t *container, bool on_slurm, const char *search)
+{
+    static const char *const for_files[] = {"apptainer", "singularity", NULL};
+    static const char *const for_clusters[] = {"apptainer", "singularity", "podman", "docker",
+                                               NULL};
+    static const char *const for_here[] = {"docker", "podman", "apptainer", "singularity", NULL};
+    const char *image = json_get_text(container, "image");
+    bool is_file = image && (image_is_path(image) ||
+                             (strstr(image, "://") && !text_after(image, "docker://")));
+
+    if (json_get_text(container, "runtime"))
+        return json_get_text(container, "runtime");
+    for (const char *const *name = is_file    ? for_files
+                                   : on_slurm ? for_clusters
+                                              : for_here;
+         *name; name++) {
+        AUTO_FREE char *program = runtime_program(*name, search);
+        if (program && !(text_equal(*name, "docker") && is_podman_shim(program)))
+            return *name;
+    }
+    return NULL;
+}
+
+static const json_t *member(const struct assignment *run, const char *key)
+{
+    return json_object_get(json_object_get(run->settings, "container"), key);
+}
+
+static char *image_of(const struct assignment *run)
+{
+    const char *image = json_string_value(member(run, "image"));
+
+    return template_fill(image ? image : "", run->params);
+}
+
+/* A registry's image without the scheme, which only Apptainer wants. */
+static const char *bare_name(const char *image)
+{
+    return text_after(image, "docker://") ? text_after(image, "docker://") : image;
+}
+
+static void add_each(struct strvec *argv, const struct assignment *run, const char *key,
+                     const char *prefix)
+{
+    const json_t *list = member(run, key);
+
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        AUTO_FREE char *word = template_fill(json_text_at(list, i), run->params);
+        strvec_format(argv, "%s%s", prefix, word);
+    }
+}
+
+static bool has_nvidia(const struct container_request *request)
+{
+    AUTO_FREE char *tool = runtime_program("nvidia-smi", env_get(request->client_env, "PATH"));
+
+    return tool || file_exists("/dev/nvidiactl");
+}
+
+/* The run's GPUs by the machine's numbers; "all" if stint has not assigned any. */
+static void list_gpus(const struct container_request *request, struct strvec *ids)
+{
+    const char *visible = env_get(request->env, "CUDA_VISIBLE_DEVICES");
+    bool on_slurm = settings_on_slurm(request->run->settings);
+    /* Inside a control group, Slurm counts the visible ones from 0. */
+    const char *of_step = on_slurm ? env_get(request->env, "SLURM_STEP_GPUS") : NULL;
+
+    if (!has_nvidia(request) || (visible && words_find(WORDS("-1", "NoDevFiles"), visible) >= 0))
+        return;
+    if (visible)
+        strvec_split(ids, of_step && !strstr(visible, "MIG-") ? of_step : visible, ',');
+    else if (!on_slurm)
+        strvec_add(ids, "all");
+}
+
+static void add_engine_gpus(const struct container_request *request, struct strvec *argv)
+{
+    AUTO_STRVEC ids = {0};
+    AUTO_STRBUF inside = {0};
+
+    if (file_exists("/dev/kfd"))
+        strvec_add_all(argv, WORDS("--device=/dev/kfd", "--device=/dev/dri"));
+    list_gpus(request, &ids);
+    AUTO_FREE char *list = strvec_join(&ids, ",");
+    bool all = text_equal(list, "all");
+    if (!ids.count) /* NVIDIA's images ask for all of them. */
+        strvec_add(argv, "--env=NVIDIA_VISIBLE_DEVICES=void");
+    else if (text_equal(request->runtime, "docker"))
+        strvec_format(argv, all ? "--gpus=%s" : "--gpus=\"device=%s\"", list);
+    for (size_t i = 0; i < ids.count; i++) {
+        if (text_equal(request->runtime, "podman"))
+            strvec_format(argv, "--device=nvidia.com/gpu=%s", ids.items[i]);
+        strbuf_separate(&inside, ",");
+        strbuf_format(&inside, "%zu", i);
+    }
+    if (ids.count && !all)
+        env_set(request->env, "CUDA_VISIBLE_DEVICES", inside.data);
+}
+
+/* A limit that the runtime may not raise would keep the container from starting. */
+static void add_limit(struct strvec *argv, const char *name, unsigned resource, rlim_t wanted,
+                      bool may_raise)
+{
+    struct rlimit own;
+
+    if (!may_raise && getrlimit(resource, &own) == 0)
+        wanted = MIN(wanted, own.rlim_max);
+    strvec_format(argv, "--ulimit=%s=%lld:%lld", name, (long long)wanted, (long long)wanted);
+}
+
+/* Podman lowers its own limit to this as it starts. */
+static rlim_t most_processes(void)
+{
+    AUTO_FREE char *text = file_read_text("/proc/sys/kernel/pid_max");
+    long most;
+
+    return text && number_parse(text, &most) ? (rlim_t)most : RLIM_INFINITY;
+}
+
+static void add_field(struct strbuf *out, const char *name, const char *value)
+{
+    bool quoted = strpbrk(value, ",\"\n");
+
+    strbuf_format(out, ",%s%s=", quoted ? "\"" : "", name);
+    for (const char *c = value; *c; c++)
+        strbuf_add(out, *c == '"' ? "\"\"" : c, *c == '"' ? 2 : 1);
+    strbuf_add_text(out, quoted ? "\"" : "");
+}
+
+/* This form is CSV, so it can name any path. */
+static void add_mount(struct strvec *argv, const char *source, const char *target, bool read_only)
+{
+    struct strbuf word = {0};
+
+    strbuf_add_text(&word, "--mount=type=bind");
+    add_field(&word, "source", source);
+    add_field(&word, "destination", target);
+    strbuf_add_text(&word, read_only ? ",readonly" : "");
+    strvec_add_owned(argv, strbuf_take(&word));
+}
+
+static int ask(const struct container_request *request, const char *const *argv, double timeout,
+               struct command_result *result, struct error *err)
+{
+    return command_run(
+        &(struct command){.argv = argv, .env = request->client_env, .timeout = timeout}, result,
+        err);
+}
+
+/* Docker gives a user no name, and programs that look theirs up then fail. */
+static int add_docker_user(const struct container_request *request, struct strvec *argv,
+                           struct error *err)
+{
+    const char *name = env_get(request->env, "USER");
+    const char *home = env_get(request->env, "HOME");
+    AUTO_FREE char *users =
+        xformat("root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"
+                "%s:x:%u:%u::%s:/bin/sh\n",
+                name, getuid(), getgid(), home ? home : "/");
+    AUTO_STRBUF groups = {0};
+    int count = getgroups(0, NULL);
+    AUTO_FREE gid_t *ids = xcalloc((size_t)MAX(count, 1), sizeof *ids);
+
+    strvec_format(argv, "--user=%u:%u", getuid(), getgid());
+    strbuf_format(&groups, "root:x:0:\n%s:x:%u:\n", name, getgid());
+    for (int i = 0, found = getgroups(count, ids); i < found; i++) {
+        strvec_format(argv, "--group-add=%u", ids[i]);
+        if (ids[i] && ids[i] != getgid())
+            strbuf_format(&groups, "group%u:x:%u:\n", ids[i], ids[i]);
+    }
+    const char *files[][2] = {{"/etc/passwd", users}, {"/etc/group", groups.data}};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        AUTO_FREE char *path = path_join(request->folder, path_name(files[i][0]));
+        if (file_write(path, files[i][1], strlen(files[i][1]), 0644, err) < 0)
+            return -1;
+        add_mount(argv, path, files[i][0], true);
+    }
+    return 0;
+}
+
+static int add_user(const struct container_request *request, struct strvec *argv, bool *rootless,
+                    struct error *err)
+{
+    AUTO_RESULT info = {0};
+
+    *rootless = getuid() != 0;
+    if (*rootless && text_equal(request->runtime, "podman")) {
+        strvec_add_all(argv, WORDS("--userns=keep-id", "--group-add=keep-groups"));
+        strvec_format(argv, "--user=%u:%u", getuid(), getgid());
+        return 0;
+    }
+    if (*rootless && ask(request, WORDS(request->program, "info", "--format={{.SecurityOptions}}"),
+                         QUERY_TIMEOUT, &info, NULL) == 0)
+        *rootless = strstr(strbuf_text(&info.out), "rootless");
+    if (getuid() != 0 && !*rootless)
+        return add_docker_user(request, argv, err);
+    /* Under a rootless daemon, root inside is the caller outside. */
+    strvec_add(argv, "--user=0:0");
+    return 0;
+}
+
+static int engine_words(const struct container_request *request, struct strvec *argv,
+                        struct error *err)
+{
+    const struct assignment *run = request->run;
+    AUTO_FREE char *image = image_of(run);
+    bool rootless;
+
+    strvec_add_all(argv, WORDS("run", "--rm", "--network=host", "--ipc=host", "--uts=host",
+                               "--log-driver=none", "--no-healthcheck", "--stop-signal=KILL",
+                               "--security-opt=label=disable", "--workdir=/"));
+    strvec_format(argv, "--name=%s", request->name);
+    strvec_format(argv, "--label=stint.run=%s", run->id);
+    if (request->has_terminal)
+        strvec_add_all(argv, WORDS("--interactive", "--tty"));
+    if (request->beside)
+        strvec_format(argv, "--pid=container:%s", request->beside);
+    if (add_user(request, argv, &rootless, err) < 0)
+        return -1;
+    bool may_raise = !rootless && prctl(PR_CAPBSET_READ, CAP_SYS_RESOURCE) == 1;
+    add_limit(argv, "memlock", RLIMIT_MEMLOCK, RLIM_INFINITY, may_raise);
+    add_limit(argv, "stack", RLIMIT_STACK, NCCL_STACK_BYTES, may_raise);
+    /* Podman would otherwise ask for a million of each. */
+    if (!may_raise && text_equal(request->runtime, "podman")) {
+        add_limit(argv, "nofile", RLIMIT_NOFILE, RLIM_INFINITY, false);
+        add_limit(argv, "nproc", RLIMIT_NPROC, most_processes(), false);
+    }
+    /* Podman's usual 2048 threads are too few for a node's ranks and their loaders. */
+    if (text_equal(request->runtime, "podman"))
+        strvec_add(argv, "--pids-limit=0");
+    add_engine_gpus(request, argv);
+    if (run->shape.nodes > 1 && file_is_folder("/dev/infiniband"))
+        strvec_add(argv, "--device=/dev/infiniband");
+    add_each(argv, run, "devices", "--device=");
+    for (size_t i = 0; i < request->mounts->count; i++) {
+        const struct mount *mount = &request->mounts->items[i];
+        add_mount(argv, mount->source, mount->target, mount->read_only);
+    }
+    add_each(argv, run, "options", "");
+    strvec_format(argv, "--entrypoint=%s", own_program());
+    strvec_add(argv, bare_name(image));
+    return 0;
+}
+
+static bool has_separator(const struct mount *mount)
+{
+    return strpbrk(mount->source, ",:") || strpbrk(mount->target, ",:");
+}
+
+/* It shares the host's network, IPC, devices and user by itself. */
+static void apptainer_words(const struct container_request *request, struct strvec *argv)
+{
+    AUTO_FREE char *image = image_of(request->run);
+    AUTO_STRVEC gpus = {0};
+
+    strvec_add_all(argv, WORDS("exec", "--cleanenv", "--pwd=/"));
+    list_gpus(request, &gpus);
+    if (gpus.count)
+        strvec_add(argv, "--nv");
+    else if (file_exists("/dev/kfd"))
+        strvec_add(argv, "--rocm");
+    for (size_t i = 0; i < request->mounts->count; i++) {
+        const struct mount *mount = &request->mounts->items[i];
+        /* Singularity before 3.9 has only --bind. */
+        if (has_separator(mount) || strpbrk(mount->source, "\"\\"))
+            add_mount(argv, mount->source, mount->target, mount->read_only);
+        else
+            strvec_format(argv, "--bind=%s:%s%s", mount->source, mount->target,
+                          mount->read_only ? ":ro" : "");
+    }
+    add_each(argv, request->run, "options", "");
+    strvec_format(argv, "%s%s", image_is_path(image) || strstr(image, "://") ? "" : "docker://",
+                  image);
+    strvec_add(argv, own_program());
+}
+
+int runtime_words(const struct container_request *request, struct strvec *argv, struct error *err)
+{
+    strvec_add(argv, request->program);
+    if (runtime_is_engine(request->runtime))
+        return engine_words(request, argv, err);
+    apptainer_words(request, argv);
+    return 0;
+}
+
+int runtime_load_image(const struct container_request *request, struct error *err)
+{
+    const char *archive = json_string_value(member(request->run, "archive"));
+    AUTO_FREE char *image = image_of(request->run);
+    AUTO_RESULT known = {0};
+    AUTO_RESULT loaded = {0};
+
+    if (!archive || ask(request, WORDS(request->program, "image", "inspect", image), QUERY_TIMEOUT,
+                        &known, NULL) == 0)
+        return 0;
+    if (ask(request, WORDS(request->program, "load", "--input", archive), LOAD_TIMEOUT, &loaded,
+            err) < 0)
+        return error_wrap(err, "%s cannot load the image %s", host_name(), archive);
+    return 0;
+}
+
+/* Enroot writes registry/name as registry#name. */
+static char *enroot_name(const char *image)
+{
+    char *name = xstrdup(bare_name(image));
+    size_t first = strcspn(name, "/");
+
+    if (!image_is_path(name) && !strchr(name, '#') && name[first] && strcspn(name, ".:") < first)
+        name[first] = '#';
+    return name;
+}
+
+int pyxis_words(const struct assignment *run, const struct mounts *mounts, struct strvec *argv,
+                struct error *err)
+{
+    const json_t *devices = member(run, "devices");
+    AUTO_FREE char *written = image_of(run);
+    AUTO_FREE char *image = enroot_name(written);
+    AUTO_STRBUF list = {0};
+
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i];
+        if (has_separator(mount))
+            return error_set(err, "Pyxis cannot mount %s, which has a comma or a colon in its path",
+                             mount->source);
+        strbuf_separate(&list, ",");
+        strbuf_format(&list, "%s:%s%s", mount->source, mount->target,
+                      mount->read_only ? ":ro" : "");
+    }
+    for (size_t i = 0; i < json_array_size(devices); i++)
+        strbuf_format(&list, ",%s:%s", json_text_at(devices, i), json_text_at(devices, i));
+    strvec_format(argv, "--container-image=%s", image);
+    strvec_format(argv, "--container-mounts=%s", strbuf_text(&list));
+    strvec_add_all(argv, WORDS("--container-workdir=/", "--no-container-remap-root",
+                               "--no-container-entrypoint"));
+    add_each(argv, run, "options", "");
+    return 0;
+}

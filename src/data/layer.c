@@ -1,0 +1,304 @@
+#include "data/layer.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "data/peers.h"
+#include "data/report.h"
+#include "os/clock.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/process_tree.h"
+#include "os/signals.h"
+
+enum {
+    FIRST_PROGRESS_SECONDS = 2,
+    RAREST_PROGRESS_SECONDS = 60
+};
+
+struct staging {
+    struct node_call *call;
+    char *scratch;
+    char *root;
+    char *why_no_scratch; /* If set, `root` is only in a temporary folder. */
+    struct work_folder private;
+    struct stager *stagers;
+    size_t count;
+    double progress_at;
+    double progress_pause;
+};
+
+/* Each time with a new writer, since the agent may have written to the log in between. */
+static void log_about(const struct staging *staging, const char *name, const char *text)
+{
+    struct log_writer *log = node_open_log(staging->call);
+    AUTO_FREE char *printable = text_printable(text);
+
+    log_note(log, 0, "%s%s: %s", name ? "data " : "scratch", name ? name : "", printable);
+    log_writer_close(log);
+}
+
+static bool try_disk(struct staging *staging, const char *folder, struct error *err)
+{
+    string_replace(&staging->root, disk_open(folder, err));
+    if (staging->root && work_folder_make(&staging->private, staging->root, err) < 0)
+        string_replace(&staging->root, NULL);
+    return staging->root;
+}
+
+/* $STINT_SCRATCH is always set: scripts write "rm -r $STINT_SCRATCH/..." without a check. */
+static int open_scratch(struct staging *staging, struct error *err)
+{
+    const struct assignment *run = staging->call->run;
+    AUTO_ERROR trouble = {0};
+
+    staging->scratch = disk_scratch_setting(run, &staging->call->env, &trouble);
+    if (staging->scratch && try_disk(staging, staging->scratch, &trouble))
+        return 0;
+    staging->why_no_scratch =
+        xstrdup(trouble.message ? "the scratch disk cannot be used" : "no scratch disk is set");
+    if (trouble.message)
+        log_about(staging, NULL, trouble.message);
+    if (try_disk(staging, disk_temporary_folder(), NULL))
+        return 0;
+    /* The last resort takes no lock, which a shared file system may not have. */
+    AUTO_FREE char *path =
+        xformat("%s/scratch-%ld-%ld", run->records, json_get_long(staging->call->begin, "attempt"),
+                staging->call->node);
+    if (folder_make_private(path, err) < 0)
+        return -1;
+    staging->private = (struct work_folder){TAKE(path), -1};
+    return 0;
+}
+
+static void start_stagers(struct staging *staging)
+{
+    const struct assignment *run = staging->call->run;
+    json_t *sets = json_object_get(run->settings, "data");
+    const char *name;
+    json_t *written;
+
+    json_object_foreach (sets, name, written) {
+        struct stager *stager = APPEND(staging->stagers, staging->count);
+        stager->set = dataset_new(name, written, run->params, plan_project(run->plan));
+        const char *why_not = stager->set.stage ? staging->why_no_scratch : "stage is false";
+        /* Archives are of no use in place, so they go to the temporary folder if need be. */
+        struct stager_place place = {
+            staging->why_no_scratch ? disk_temporary_folder() : staging->scratch,
+            why_not && !stager->set.extract ? NULL : staging->root, why_not};
+        stager_start(stager, staging->call, &place);
+        if (stager->set.extract && !place.root && !stager->problem)
+            stager->problem = xstrdup("there is no disk to unpack it on; set scratch");
+    }
+    staging->progress_pause = FIRST_PROGRESS_SECONDS;
+    staging->progress_at = clock_steady() + FIRST_PROGRESS_SECONDS;
+}
+
+static void report_end(const struct staging *staging, const struct stager *stager)
+{
+    if (!stager->path)
+        return;
+    AUTO_FREE char *summary = staging_summary(stager);
+    AUTO_FREE char *key = xformat("data.%s", stager->set.name);
+    if (stager->view)
+        log_about(staging, stager->set.name, summary);
+    node_tell_fact(staging->call, key, staging_fact(stager));
+}
+
+static void read_stager(const struct staging *staging, struct stager *stager)
+{
+    AUTO_STRVEC notes = {0};
+
+    stager_read(stager, &notes);
+    for (size_t i = 0; i < notes.count; i++)
+        log_about(staging, stager->set.name, notes.items[i]);
+    if (!stager->pid)
+        report_end(staging, stager);
+}
+
+static bool any_at_work(const struct staging *staging)
+{
+    for (size_t i = 0; i < staging->count; i++)
+        if (staging->stagers[i].pid)
+            return true;
+    return false;
+}
+
+static void log_progress(struct staging *staging)
+{
+    for (size_t i = 0; i < staging->count; i++) {
+        const struct stager *stager = &staging->stagers[i];
+        AUTO_FREE char *progress = stager->pid ? staging_progress(stager) : NULL;
+        if (progress)
+            log_about(staging, stager->set.name, progress);
+    }
+    staging->progress_pause = MIN(staging->progress_pause * 2, RAREST_PROGRESS_SECONDS);
+    staging->progress_at = clock_steady() + staging->progress_pause;
+}
+
+/* Attends to the stagers until one has spoken, `other` is readable or `until` has come. */
+static void attend(struct staging *staging, int other, double until)
+{
+    AUTO_FREE struct pollfd *entries = xcalloc(staging->count + 1, sizeof *entries);
+    double next = any_at_work(staging) ? MIN(until, staging->progress_at) : until;
+
+    for (size_t i = 0; i < staging->count; i++)
+        entries[i] = (struct pollfd){.fd = staging->stagers[i].channel.in, .events = POLLIN};
+    entries[staging->count] = (struct pollfd){.fd = other, .events = POLLIN};
+    poll(entries, staging->count + 1, clock_poll_ms(next - clock_steady()));
+    for (size_t i = 0; i < staging->count; i++)
+        if (entries[i].revents)
+            read_stager(staging, &staging->stagers[i]);
+    if (clock_steady() >= staging->progress_at)
+        log_progress(staging);
+}
+
+/* 1 when the program may start, and 0 if the attempt was stopped first. */
+static int await_datasets(struct staging *staging, struct error *err)
+{
+    struct node_call *call = staging->call;
+    double every = json_get_double(call->begin, "announce_every");
+    double announce_at = every > 0 ? clock_steady() + every : INFINITY;
+
+    for (;;) {
+        bool all_ready = true;
+        for (size_t i = 0; i < staging->count; i++) {
+            const struct stager *stager = &staging->stagers[i];
+            bool in_background = stager->view && !stager->set.wait;
+            if (stager->problem)
+                return error_set(err, "data %s: %s", stager->set.name, stager->problem);
+            all_ready = all_ready && (!stager->pid || in_background);
+        }
+        if (all_ready)
+            return 1;
+        if (node_must_stop(call))
+            return 0;
+        attend(staging, call->channel.in, announce_at);
+        if (clock_steady() >= announce_at) {
+            node_tell(call, message_new("active"));
+            announce_at = clock_steady() + every;
+        }
+    }
+}
+
+static void export_variables(const struct staging *staging)
+{
+    struct node_call *call = staging->call;
+    long free_bytes = disk_free_bytes(staging->private.path);
+
+    for (size_t i = 0; i < staging->count; i++) {
+        const struct stager *stager = &staging->stagers[i];
+        AUTO_FREE char *variable = xformat("STINT_DATA_%s", stager->set.name);
+        for (char *c = variable; *c; c++)
+            *c = (char)toupper((unsigned char)*c);
+        env_set(&call->env, variable, stager->path);
+        /* The whole view, since a mount of one file would not follow a link's swap for a copy. */
+        strvec_add_unique(&call->mounts, stager->view ? stager->view : stager->path);
+        if (stager->source)
+            strvec_add_unique(&call->mounts, stager->source);
+        if (stager->pid)
+            free_bytes -= stager->counts->wanted - stager->counts->moved;
+    }
+    env_set(&call->env, "STINT_SCRATCH", staging->private.path);
+    env_set_number(&call->env, "STINT_SCRATCH_FREE_GB", MAX(free_bytes, 0) >> 30);
+    strvec_add(&call->mounts, staging->private.path);
+}
+
+static void stop_stagers(struct staging *staging)
+{
+    for (size_t i = 0; i < staging->count; i++) {
+        struct stager *stager = &staging->stagers[i];
+        if (!stager->pid)
+            continue;
+        stager_stop(stager);
+        report_end(staging, stager);
+    }
+}
+
+/* The agent ends all its descendants, so it must not be the stagers' parent. */
+static int run_beside_stagers(struct staging *staging, node_layer *next)
+{
+    process_tree_adopt_orphans();
+    pid_t agent = fork();
+    int status = 0;
+
+    if (agent == 0)
+        _exit(next(staging->call));
+    if (agent < 0) {
+        stop_stagers(staging);
+        return next(staging->call);
+    }
+    AUTO_CLOSE signals = signals_open((const int[]){SIGCHLD, SIGTERM, 0});
+    while (waitpid(agent, &status, WNOHANG) == 0) {
+        attend(staging, signals, INFINITY);
+        for (int number; (number = signals_next(signals));)
+            if (number == SIGTERM)
+                kill(agent, SIGTERM);
+    }
+    stop_stagers(staging);
+    if (!WIFEXITED(status))
+        process_tree_kill(NULL, 0);
+    return status_to_exit_code(status);
+}
+
+static void staging_end(struct staging *staging)
+{
+    for (size_t i = 0; i < staging->count; i++)
+        stager_free(&staging->stagers[i]);
+    work_folder_remove(&staging->private);
+    if (staging->root)
+        cache_sweep(staging->root, NULL);
+    free(staging->stagers);
+    free(staging->scratch);
+    free(staging->root);
+    free(staging->why_no_scratch);
+}
+
+int data_layer(struct node_call *call, node_layer *next)
+{
+    CLEANUP(staging_end) struct staging staging = {.call = call};
+    AUTO_ERROR err = {0};
+    int ready = open_scratch(&staging, &err);
+
+    if (ready == 0) {
+        start_stagers(&staging);
+        ready = await_datasets(&staging, &err);
+    }
+    if (ready <= 0) {
+        stop_stagers(&staging);
+        node_give_up(call, 1, err.message);
+        return 0;
+    }
+    export_variables(&staging);
+    return any_at_work(&staging) ? run_beside_stagers(&staging, next) : next(call);
+}
+
+void data_release(const char *scratch, const char *owner)
+{
+    const char *folders[] = {scratch, disk_temporary_folder()};
+
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        AUTO_FREE char *root = folders[i] && *folders[i] ? disk_find(folders[i]) : NULL;
+        if (root)
+            cache_sweep(root, owner);
+    }
+}
+
+int data_internal_main(const char *const *argv)
+{
+    bool has_two_words = argv[1] && argv[2];
+
+    if (has_two_words && text_equal(argv[0], "internal-data-serve"))
+        return peer_serve(argv[1], argv[2]);
+    if (!has_two_words || !text_equal(argv[0], "internal-data-release"))
+        return -1;
+    data_release(argv[1], argv[2]);
+    return 0;
+}

@@ -1,0 +1,88 @@
+#include "data/prepare.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "data/listing.h"
+#include "model/template.h"
+#include "os/environment.h"
+#include "os/path.h"
+
+static int resolve_path(json_t *set, const char *key, const char *project, struct error *err)
+{
+    const char *written = json_get_text(set, key);
+    AUTO_FREE char *unset = NULL;
+    AUTO_STRVEC env = {0};
+
+    if (!written)
+        return 0;
+    env_inherit(&env);
+    AUTO_FREE char *expanded = template_expand(written, NULL, &env, &unset);
+    if (unset)
+        return error_usage(err,
+                           "%s uses $%s, which is not set; export it, or write ${%s:-fallback}",
+                           key, unset, unset);
+    /* A parameter at the start may turn out to be an absolute path. */
+    AUTO_FREE char *path = *expanded == '{' ? xstrdup(expanded) : path_absolute(project, expanded);
+    json_set_text(set, key, path);
+    return 0;
+}
+
+/* A frozen list from another time may differ from today's, so only the run can judge by it. */
+static bool has_older_list(const struct stage_request *request, const struct dataset *set)
+{
+    const struct plan *plan = request->plan;
+
+    return set->list && plan_snapshot(plan) && path_below(plan_project(plan), set->list) &&
+           (json_object_get(plan->head, "rerun_of") ||
+            json_object_get(request->stage->settings, "ref"));
+}
+
+static bool uses_params(const json_t *written, const json_t *params)
+{
+    AUTO_STRBUF text = {0};
+
+    json_write(&text, written);
+    AUTO_FREE char *filled = template_fill(text.data, params);
+    return !text_equal(filled, text.data);
+}
+
+/* Once for each different selection that the sweep's parameters make. */
+static int check_dataset(const struct stage_request *request, const char *name,
+                         const json_t *written, struct error *err)
+{
+    const struct stage *stage = request->stage;
+    AUTO_JSON *checked = json_object();
+
+    for (long index = stage->first; index < stage->first + stage->count; index++) {
+        AUTO_JSON *params = plan_run_params(request->plan, index);
+        AUTO_DATASET set = dataset_new(name, written, params, plan_project(request->plan));
+        AUTO_FREE char *selection = dataset_selection(&set);
+        struct hash key = hash_text(selection);
+        if (!json_object_get(checked, key.hex) && !has_older_list(request, &set) &&
+            dataset_check(&set, err) < 0)
+            return -1;
+        json_set_bool(checked, key.hex, true);
+        if (!request->plan->job_count && !uses_params(written, params))
+            break;
+    }
+    return 0;
+}
+
+int data_prepare(const struct stage_request *request, struct error *err)
+{
+    const char *project = plan_project(request->plan);
+    bool is_resolved = json_object_get(request->resolved, "data");
+    AUTO_JSON *sets = json_deep_copy(json_object_get(request->stage->settings, "data"));
+    const char *name;
+    json_t *set;
+
+    json_object_foreach (sets, name, set) {
+        if ((!is_resolved && (resolve_path(set, "from", project, err) < 0 ||
+                              resolve_path(set, "list", project, err) < 0)) ||
+            (!request->follows_others && check_dataset(request, name, set, err) < 0))
+            return error_wrap(err, "data %s", name);
+    }
+    if (json_object_size(sets))
+        json_object_set(request->resolved, "data", sets);
+    return 0;
+}

@@ -1,0 +1,178 @@
+#include "environment/prelude.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "model/template.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/process.h"
+#include "os/spawn.h"
+
+extern const char asset_prelude_sh[];
+
+enum {
+    MODULES_TIMEOUT = 300
+};
+
+void shell_state_free(struct shell_state *state)
+{
+    strvec_free(&state->env);
+    string_replace(&state->cwd, NULL);
+}
+
+void shell_state_apply(const void *state)
+{
+    const struct shell_state *shell = state;
+
+    if (!shell->has_limits)
+        return;
+    umask(shell->umask);
+    for (unsigned resource = 0; resource < RLIM_NLIMITS; resource++)
+        setrlimit(resource, &shell->limits[resource]);
+}
+
+void prelude_add_call(struct strbuf *script, const char *const *words)
+{
+    AUTO_FREE char *line = shell_join(words);
+
+    strbuf_format(script, "%s\n", line);
+}
+
+static void add_env(struct strbuf *script, const struct assignment *run)
+{
+    const char *name;
+    json_t *value;
+
+    prelude_add_call(script, WORDS("stint_step", "env"));
+    json_object_foreach (json_object_get(run->settings, "env"), name, value) {
+        AUTO_FREE char *word =
+            template_to_shell(json_is_string(value) ? json_string_value(value) : "", run->params);
+        strbuf_format(script, "export %s=%s\n", name, word);
+    }
+}
+
+static void add_modules(struct strbuf *script, const json_t *modules, const json_t *params)
+{
+    AUTO_STRVEC words = {0};
+
+    strvec_add(&words, "stint_modules");
+    for (size_t i = 0; i < json_array_size(modules); i++)
+        strvec_add_owned(&words, template_fill(json_text_at(modules, i), params));
+    if (json_array_size(modules))
+        prelude_add_call(script, strvec_words(&words));
+}
+
+void prelude_begin(struct strbuf *script, const json_t *modules, const json_t *environment,
+                   const json_t *params)
+{
+    const char *conda = json_get_text(environment, "conda");
+    const char *venv = json_get_text(environment, "venv");
+    const char *built = json_get_text(environment, "built");
+
+    strbuf_add_text(script, asset_prelude_sh);
+    add_modules(script, modules, params);
+    if (conda)
+        prelude_add_call(script, WORDS("stint_conda", conda));
+    if (venv)
+        prelude_add_call(script, WORDS("stint_venv", venv));
+    if (built)
+        prelude_add_call(script,
+                         WORDS("stint_built", json_get_text_or(environment, "kind", ""), built));
+}
+
+char *prelude_script(const struct assignment *run)
+{
+    const json_t *setup = json_object_get(run->settings, "setup");
+    const json_t *environment = json_object_get(run->settings, "environment");
+    /* Modules belong to the host, and a container has none. */
+    const json_t *modules = json_object_get(run->settings, "container")
+                                ? NULL
+                                : json_object_get(run->settings, "modules");
+    struct strbuf script = {0};
+
+    if (!json_array_size(setup) && !json_array_size(modules) && !environment)
+        return NULL;
+    prelude_begin(&script, modules, environment, run->params);
+    add_env(&script, run);
+    for (size_t i = 0; i < json_array_size(setup); i++) {
+        /* Before each line, since the last one may have loaded conda's module. */
+        prelude_add_call(&script, WORDS("stint_setup"));
+        prelude_add_call(&script, WORDS("eval", json_text_at(setup, i)));
+    }
+    prelude_add_call(&script, WORDS("stint_report", own_program()));
+    return strbuf_take(&script);
+}
+
+int prelude_load_modules(const json_t *settings, const json_t *params, struct strvec *env,
+                         struct error *err)
+{
+    const json_t *modules = json_object_get(settings, "modules");
+    CLEANUP(shell_state_free) struct shell_state state = {0};
+    AUTO_STRBUF script = {0};
+    AUTO_RESULT result = {0};
+    AUTO_FREE char *step = NULL;
+
+    if (!json_array_size(modules))
+        return 0;
+    strbuf_add_text(&script, "exec 3>&1 >&2\n");
+    prelude_begin(&script, modules, NULL, params);
+    prelude_add_call(&script, WORDS("stint_report", own_program()));
+    struct command command = {
+        .argv = WORDS("bash", "-c", script.data), .env = env, .timeout = MODULES_TIMEOUT};
+    if (command_run(&command, &result, err) < 0)
+        return error_wrap(err, "modules");
+    if (!prelude_read_report(&result.out, &state, &step))
+        return error_set(err, "%s ended the shell", step);
+    strvec_free(env);
+    strvec_add_all(env, strvec_words(&state.env));
+    return 0;
+}
+
+void prelude_print_state(void)
+{
+    AUTO_FREE char *cwd = getcwd(NULL, 0);
+    AUTO_JSON *state =
+        json_pack("{sos[]}", "env", json_words((const char *const *)environ), "limits");
+    AUTO_STRBUF line = {0};
+
+    json_set_text(state, "cwd", cwd);
+    json_set_long(state, "umask", umask(0));
+    for (unsigned resource = 0; resource < RLIM_NLIMITS; resource++) {
+        struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+        getrlimit(resource, &limit);
+        json_array_append_new(
+            json_object_get(state, "limits"),
+            json_pack("[II]", (json_int_t)limit.rlim_cur, (json_int_t)limit.rlim_max));
+    }
+    json_write_line(&line, state);
+    fd_write_all(STDOUT_FILENO, line.data, line.length);
+}
+
+bool prelude_read_report(const struct strbuf *report, struct shell_state *state, char **step)
+{
+    AUTO_STRVEC lines = {0};
+
+    strvec_split(&lines, strbuf_text(report), '\n');
+    const char *last = lines.count > 1 ? lines.items[lines.count - 2] : "setup";
+    AUTO_JSON *found = json_read(last, strlen(last));
+    if (!json_object_get(found, "env")) {
+        *step = xstrdup(last);
+        return false;
+    }
+    strvec_free(&state->env);
+    json_add_to_strvec(json_object_get(found, "env"), &state->env);
+    if (json_get_text(found, "cwd"))
+        string_replace(&state->cwd, xstrdup(json_get_text(found, "cwd")));
+    state->umask = (mode_t)json_get_long(found, "umask");
+    state->has_limits = true;
+    for (size_t i = 0; i < RLIM_NLIMITS; i++) {
+        const json_t *limit = json_array_get(json_object_get(found, "limits"), i);
+        state->limits[i].rlim_cur = (rlim_t)json_integer_value(json_array_get(limit, 0));
+        state->limits[i].rlim_max = (rlim_t)json_integer_value(json_array_get(limit, 1));
+    }
+    return true;
+}

@@ -1,0 +1,148 @@
+/* The local backend: each round gets a detached queue process, which ends with its last run. */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "backend/backend.h"
+#include "local/machine.h"
+#include "model/settings.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/path.h"
+#include "os/process.h"
+#include "os/spawn.h"
+#include "store/assignment.h"
+
+static int local_check(struct scheduler_cache *answers, const json_t *settings, struct error *err)
+{
+    if (!demand_depends_on_gpus(settings))
+        return 0;
+    if (!answers->has_gpus)
+        machine_gpus(&answers->gpus);
+    answers->has_gpus = true;
+
+    long have = (long)answers->gpus.count;
+    long wanted = demand_of(settings, have).gpus;
+    if (wanted <= have)
+        return 0;
+    return error_usage(
+        err, "this run needs %ld GPU%s, but %s %ld; use --gpus-per-node %ld to run it here anyway",
+        wanted, wanted > 1 ? "s" : "",
+        env_own("CUDA_VISIBLE_DEVICES") ? "CUDA_VISIBLE_DEVICES lists" : "this machine has", have,
+        have / settings_shape(settings).own_nodes);
+}
+
+static void local_describe(const struct scheduler_cache *answers, const struct dispatch *dispatch,
+                           json_t *facts)
+{
+    (void)answers;
+    (void)dispatch;
+    json_set_text(facts, "host", host_name());
+}
+
+/*
+ * The queue starts no run until its input ends, and closes its output once it has taken its turn.
+ */
+static enum dispatch_result local_send(struct scheduler_cache *answers,
+                                       const struct dispatch *dispatch, dispatch_recorder *record,
+                                       void *context, struct error *err)
+{
+    enum {
+        TURN_TIMEOUT_MS = 10000
+    };
+    AUTO_FREE char *log_path = path_join(dispatch->log_folder, "queue.log");
+    AUTO_CLOSE log = file_open(log_path, O_WRONLY | O_CREAT | O_APPEND, 0644);
+    AUTO_STRVEC env = {0};
+    int go[2];
+    int turn[2];
+
+    if (answers->in_foreground) {
+        AUTO_JSON *own = json_pack("{so}", "process", process_identity(getpid()));
+        return record(own, context, err) == 0 ? DISPATCH_SENT : DISPATCH_REFUSED;
+    }
+    if (log < 0 || pipe2(go, O_CLOEXEC) < 0 || pipe2(turn, O_CLOEXEC) < 0)
+        return error_errno(err, "cannot write %s", log_path), DISPATCH_REFUSED;
+    env_inherit(&env);
+    env_forget_outer_run(&env);
+    pid_t pid = spawn(&(struct spawn){.argv = dispatch->command,
+                                      .env = &env,
+                                      .cwd = "/",
+                                      .in = go[0],
+                                      .out = turn[1],
+                                      .err = log,
+                                      .new_session = true},
+                      err);
+    close(go[0]);
+    close(turn[1]);
+
+    AUTO_JSON *facts = pid > 0 ? json_pack("{so}", "process", process_identity(pid)) : NULL;
+    bool sent = facts && record(facts, context, err) == 0;
+    if (facts && !sent)
+        kill(pid, SIGKILL);
+    close(go[1]);
+    poll(&(struct pollfd){.fd = turn[0], .events = POLLIN}, 1, TURN_TIMEOUT_MS);
+    close(turn[0]);
+    return sent ? DISPATCH_SENT : DISPATCH_REFUSED;
+}
+
+static struct job_status status_of(const struct job_ref *ref)
+{
+    const json_t *process = json_object_get(ref->facts, "process");
+
+    if (!process)
+        return (struct job_status){.phase = JOB_ABSENT};
+    switch (process_liveness(process)) {
+    case PROCESS_ALIVE:
+        if (ref->started)
+            return (struct job_status){.phase = JOB_RUNNING};
+        return (struct job_status){.phase = JOB_WAITING,
+                                   .detail = xstrdup("waiting for its turn on this machine")};
+    case PROCESS_ELSEWHERE:
+        return (struct job_status){.phase = JOB_UNKNOWN,
+                                   .detail = xformat("it belongs to the machine %s",
+                                                     json_get_text_or(process, "host", "?"))};
+    case PROCESS_REBOOTED:
+        return (struct job_status){.phase = JOB_STOPPED,
+                                   .detail = xstrdup("the machine restarted")};
+    default:
+        return (struct job_status){
+            .phase = JOB_STOPPED,
+            .detail = xstrdup(ref->started ? "its supervisor was killed"
+                                           : "the local queue ended before it started")};
+    }
+}
+
+static void local_ask(struct scheduler_cache *answers, const struct job_ref *refs,
+                      struct job_status *statuses, size_t count)
+{
+    (void)answers;
+    for (size_t i = 0; i < count; i++) {
+        bool same_job = i > 0 && refs[i].facts == refs[i - 1].facts;
+        statuses[i] = same_job ? statuses[i - 1] : status_of(&refs[i]);
+        if (same_job)
+            statuses[i].detail = xstrdup(statuses[i].detail);
+    }
+}
+
+/* A run that still waits needs no signal: its queue reads the journal. */
+static int local_cancel(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                        bool whole, struct error *err)
+{
+    (void)answers;
+    (void)whole;
+    (void)err;
+    for (size_t i = 0; i < count; i++)
+        if (refs[i].started)
+            process_signal(json_object_get(refs[i].facts, "process"), SIGTERM);
+    return 0;
+}
+
+const struct backend local_backend = {
+    .name = "local",
+    .check = local_check,
+    .describe = local_describe,
+    .send = local_send,
+    .ask = local_ask,
+    .cancel = local_cancel,
+};

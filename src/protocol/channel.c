@@ -1,0 +1,75 @@
+#include "protocol/channel.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "os/file.h"
+
+json_t *message_new(const char *kind)
+{
+    return json_pack("{ss}", "stint", kind);
+}
+
+void message_set_short(json_t *message, const char *key, const char *text)
+{
+    enum {
+        LONGEST = 800
+    };
+
+    for (size_t length = strlen(text);; length = length * 3 / 4) {
+        AUTO_FREE char *cut = xstrndup(text, length);
+        AUTO_STRBUF written = {0};
+        json_set_text(message, key, cut);
+        json_write(&written, message);
+        if (written.length <= LONGEST || !length)
+            return;
+    }
+}
+
+json_t *message_unready(int exit_code, const char *reason)
+{
+    json_t *message = message_new("unready");
+
+    json_set_long(message, "exit_code", exit_code);
+    message_set_short(message, "reason", reason);
+    return message;
+}
+
+bool message_is(const json_t *message, const char *kind)
+{
+    return text_equal(json_get_text(message, "stint"), kind);
+}
+
+void channel_close(struct channel *channel)
+{
+    fd_close(&channel->in);
+    fd_close(&channel->out);
+    strbuf_free(&channel->received);
+}
+
+void channel_send(struct channel *channel, const json_t *message)
+{
+    AUTO_STRBUF line = {0};
+
+    json_write_line(&line, message);
+    fd_write_all(channel->out, line.data, line.length);
+}
+
+void channel_fill(struct channel *channel)
+{
+    if (fd_read_some(channel->in, &channel->received, 4000) <= 0)
+        fd_close(&channel->in);
+}
+
+json_t *channel_next(struct channel *channel)
+{
+    for (;;) {
+        AUTO_FREE char *line = strbuf_shift_line(&channel->received);
+        if (!line)
+            return NULL;
+        const char *start = strstr(line, "{\"stint\":");
+        json_t *message = start ? json_read(start, strlen(start)) : NULL;
+        if (message)
+            return message;
+    }
+}

@@ -1,0 +1,47 @@
+#include "settle/notify.h"
+
+#include "environment/variables.h"
+#include "model/command.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/publish.h"
+#include "os/spawn.h"
+
+enum {
+    NOTIFY_TIMEOUT = 60
+};
+
+void notify_once(const struct assignment *run, enum state state, int exit_code, const char *reason)
+{
+    json_t *command = json_object_get(run->settings, "notify");
+    AUTO_ERROR err = {0};
+
+    if (!command)
+        return;
+    AUTO_FREE char *claim = xformat("%s/notified-%ld", run->records, run->round);
+    /* A full disk is just when the user needs to hear, so only a lost claim stops the notice. */
+    if (folder_make(run->records, NULL) == 0 && file_claim(claim, &(struct strbuf){0}, NULL) == 0)
+        return;
+
+    AUTO_JSON *as_run = json_pack("{sO}", "run", command);
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC env = {0};
+    AUTO_RESULT result = {0};
+    const char *project = plan_project(run->plan);
+    run_command_words(as_run, run->params, &argv);
+    env_inherit(&env);
+    assignment_export(run, &env);
+    variables_from_settings(&env, run);
+    env_set(&env, "STINT_STATE", state_names[state]);
+    env_set(&env, "STINT_REASON", reason ? reason : "");
+    env_set(&env, "STINT_EXIT_CODE", "");
+    if (exit_code >= 0)
+        env_set_number(&env, "STINT_EXIT_CODE", exit_code);
+    struct command how = {.argv = strvec_words(&argv),
+                          .env = &env,
+                          .cwd = file_is_folder(project) ? project : "/",
+                          .timeout = NOTIFY_TIMEOUT};
+    if (command_run(&how, &result, &err) < 0)
+        note("notify failed for run %s: %s", run->id, err.message);
+}

@@ -1,0 +1,192 @@
+#include "settle/reconcile.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "model/pipeline.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/process.h"
+#include "settle/notify.h"
+#include "slurm/sbatch.h"
+#include "store/journal_file.h"
+#include "store/records.h"
+#include "store/results.h"
+
+static bool is_being_sent(const struct entry *round)
+{
+    return round && round->is_round && !round->finished &&
+           process_liveness(json_object_get(round->facts, "submitter")) == PROCESS_ALIVE;
+}
+
+bool submission_was_interrupted(const struct store *store, long id, const json_t *head)
+{
+    CLEANUP(journal_free) struct journal journal = {0};
+    long sent = 0;
+
+    if (journal_load(store, id, &journal, NULL) < 0)
+        return false;
+    if (!journal.count)
+        return process_liveness(json_object_get(head, "submitter")) != PROCESS_ALIVE;
+    const struct entry *last = &journal.entries[journal.count - 1];
+    /* Otherwise what was not sent is blocked by a local stage that failed. */
+    bool gave_up = !last->batch_count || last->batches[last->batch_count - 1].status != BATCH_SENT;
+    for (size_t i = 0; i < last->batch_count; i++)
+        sent += last->batches[i].status == BATCH_SENT ? ranges_size(&last->batches[i].runs) : 0;
+    return last->is_round && !is_being_sent(last) &&
+           (!last->finished || (gave_up && sent < ranges_size(&last->runs)));
+}
+
+bool run_may_go_on(const struct run *run)
+{
+    return state_is_live(run->state) || run->doubt_until > clock_now();
+}
+
+/* A supervisor that could not write its record has said why in the job's own output. */
+static void add_complaint(const struct submission *sub, struct job_status *status)
+{
+    AUTO_FREE char *folder = records_folder(&sub->plan, 0);
+    AUTO_FREE char *path = slurm_log_path(folder, status->job_id);
+    AUTO_FREE char *tail = file_read_tail(path, 2000);
+    const char *complaint = strstr(tail, "stint: ");
+
+    if (complaint)
+        status->detail =
+            xstrndup(complaint + strlen("stint: "), strcspn(complaint, "\n") - strlen("stint: "));
+}
+
+struct questions {
+    struct job_ref *refs;
+    struct run **runs;
+    size_t count;
+};
+
+static void ask_and_settle(struct submission *sub, struct scheduler_cache *answers,
+                           const struct backend *backend, struct questions *questions)
+{
+    AUTO_FREE struct job_status *statuses = xcalloc(questions->count, sizeof *statuses);
+
+    if (questions->count)
+        backend->ask(answers, questions->refs, statuses, questions->count);
+    for (size_t i = 0; i < questions->count; i++) {
+        struct run *run = questions->runs[i];
+        struct job_status *status = &statuses[i];
+        /* The job may have written its last record, and ended, after we read the records. */
+        bool overtaken = status->phase >= JOB_EXITED && submission_refresh_run(sub, run);
+        if (status->phase == JOB_EXITED && status->exit_code && status->job_id)
+            add_complaint(sub, status);
+        if (!overtaken)
+            run_settle(run, status, clock_now());
+        sub->unsaved = sub->unsaved || run->certainty != CERTAIN_NOT;
+        job_status_free(status);
+        job_ref_free(&questions->refs[i]);
+    }
+    free(questions->refs);
+    free(questions->runs);
+}
+
+static void give_notice(struct submission *sub, struct run *run)
+{
+    if (run->inferred_at == 0) {
+        run->inferred_at = clock_now();
+        run->owes_notice = sub->unsaved = true;
+    }
+    if (!run->owes_notice || run_may_go_on(run))
+        return;
+    AUTO_ASSIGNMENT assignment =
+        assignment_new(sub->store, &sub->plan, &sub->journal,
+                       run->ticket.round ? run->ticket.round->number : 0, run->index);
+    notify_once(&assignment, run->state, run->exit_code, run->reason);
+    run->owes_notice = false;
+    sub->unsaved = true;
+}
+
+static void ask_about_live_runs(struct submission *sub, struct scheduler_cache *answers)
+{
+    struct questions local = {0};
+    struct questions slurm = {0};
+    const struct entry *round = NULL;
+    bool sending = false;
+
+    for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
+        struct job_ref ref;
+        if (run->certainty != CERTAIN_NOT)
+            continue;
+        if (run->ticket.round != round)
+            sending = is_being_sent(round = run->ticket.round);
+        run_derive(run);
+        if (sending && !run_current_attempt(run) &&
+            !(run->ticket.batch && run->ticket.batch->status == BATCH_SENT)) {
+            run_set_state(run, STATE_PENDING, CERTAIN_NOT, "being submitted");
+        } else if (run_job_ref(run, &ref)) {
+            struct questions *questions = backend_of(ref.facts) == &slurm_backend ? &slurm : &local;
+            size_t count = questions->count;
+            *APPEND(questions->refs, count) = ref;
+            *APPEND(questions->runs, questions->count) = run;
+        }
+    }
+    ask_and_settle(sub, answers, &local_backend, &local);
+    ask_and_settle(sub, answers, &slurm_backend, &slurm);
+}
+
+/* Whatever Slurm says of their jobs, which it takes out of the queue as cancelled. */
+static void mark_blocked(struct submission *sub)
+{
+    for (struct run *run = sub->runs;
+         sub->plan.stage_count > 1 && run < sub->runs + sub->plan.run_count; run++) {
+        if (run->certainty == CERTAIN_RECORDED || run->state == STATE_BLOCKED ||
+            run->ticket.cancelled || run_current_attempt(run))
+            continue;
+        AUTO_RANGES needs = pipeline_needs(&sub->plan, run->index);
+        RANGES_FOREACH (&needs, index) {
+            const struct run *needed = &sub->runs[index - 1];
+            if (needed->certainty == CERTAIN_NOT || needed->state == STATE_COMPLETED ||
+                run->state == STATE_BLOCKED)
+                continue;
+            AUTO_FREE char *reason =
+                xformat("it needs run %ld.%ld (%s), which ended as %s", sub->plan.id, index,
+                        stage_task(plan_stage_of(&sub->plan, index)), state_names[needed->state]);
+            run_set_state(run, STATE_BLOCKED, CERTAIN_INFERRED, reason);
+            run->stale = false;
+            run->exit_code = -1;
+            sub->unsaved = true;
+        }
+    }
+}
+
+/* A listing reuses one answer for many submissions, and a job sent since then is not in it. */
+static bool has_news_since(const struct submission *sub, double asked_at)
+{
+    for (size_t i = 0; i < sub->journal.count; i++)
+        for (size_t j = 0; j < sub->journal.entries[i].batch_count; j++)
+            if (json_get_double(sub->journal.entries[i].batches[j].facts, "time") >= asked_at)
+                return true;
+    return false;
+}
+
+void submission_reconcile(struct submission *sub, struct scheduler_cache *answers)
+{
+    if (has_news_since(sub, answers->asked_at))
+        scheduler_cache_forget_jobs(answers);
+    ask_about_live_runs(sub, answers);
+    mark_blocked(sub);
+    submission_settle_notices(sub);
+}
+
+void submission_settle_notices(struct submission *sub)
+{
+    for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++)
+        if (run->certainty == CERTAIN_INFERRED)
+            give_notice(sub, run);
+}
+
+int submission_open(struct submission *sub, struct scheduler_cache *answers, long id,
+                    struct error *err)
+{
+    if (submission_load(sub, answers->store, id, err) < 0)
+        return -1;
+    submission_reconcile(sub, answers);
+    results_save(sub);
+    return 0;
+}

@@ -1,0 +1,216 @@
+/* The Slurm backend, as seen from a login node. job.h is the view from inside a job. */
+#include <string.h>
+
+#include "backend/backend.h"
+#include "base/text.h"
+#include "os/clock.h"
+#include "slurm/command.h"
+#include "slurm/queue.h"
+#include "slurm/sbatch.h"
+#include "slurm/site.h"
+
+enum {
+    IDS_IN_A_CALL = 1000,
+    TOKEN_SEARCHES = 3
+};
+
+static int slurm_check(struct scheduler_cache *answers, const json_t *settings, struct error *err)
+{
+    if (slurm_site_load(answers, SITE_RECENT, err) < 0)
+        return -1;
+    if (slurm_site_check(answers->site, settings, err) == 0)
+        return 0;
+    /* Never refuse on the word of a cache. */
+    return slurm_site_load(answers, SITE_NOW, err) < 0
+               ? -1
+               : slurm_site_check(answers->site, settings, err);
+}
+
+static long slurm_largest_batch(const struct scheduler_cache *answers)
+{
+    return MAX(json_get_long(answers->site, "max_array_size"), 1);
+}
+
+static void slurm_describe(const struct scheduler_cache *answers, const struct dispatch *dispatch,
+                           json_t *facts)
+{
+    AUTO_STRVEC argv = {0};
+
+    sbatch_words(dispatch, &argv);
+    AUTO_FREE char *line = shell_join(strvec_words(&argv));
+    json_set_text(facts, "cluster", json_get_text(answers->site, "cluster"));
+    json_set_long(facts, "kill_wait", json_get_long(answers->site, "kill_wait"));
+    json_set_bool(facts, "array", dispatch->count > 1 || dispatch->elements);
+    json_set_text(facts, "elements", dispatch->elements);
+    json_set_text(facts, "line", line);
+}
+
+/* A stalled controller makes the job after sbatch has given up on it. */
+static char *search_for_token(const char *token)
+{
+    char *job_id = NULL;
+
+    note("sbatch gave no clear answer; looking for the job in the queue");
+    for (int search = 0; search < TOKEN_SEARCHES && !job_id; search++) {
+        clock_sleep(search);
+        struct slurm_queue *queue = slurm_queue_read();
+        job_id = slurm_queue_find_token(queue, token);
+        slurm_queue_free(queue);
+    }
+    return job_id;
+}
+
+static enum dispatch_result slurm_send(struct scheduler_cache *answers,
+                                       const struct dispatch *dispatch, dispatch_recorder *record,
+                                       void *context, struct error *err)
+{
+    AUTO_FREE char *job_id = NULL;
+    enum dispatch_result result = sbatch_submit(dispatch, &job_id, err);
+
+    scheduler_cache_forget_jobs(answers);
+    if (result == DISPATCH_UNCLEAR)
+        job_id = search_for_token(dispatch->token);
+    /* MaxArraySize has shrunk since it was cached, or max_array_tasks is lower. */
+    if (result == DISPATCH_REFUSED && dispatch->count > 1 && !dispatch->elements &&
+        strstr(err->message, "job array"))
+        return DISPATCH_FULL;
+    if (!job_id)
+        return result;
+    AUTO_JSON *facts = json_pack("{ss}", "job_id", job_id);
+    return record(facts, context, err) < 0 ? DISPATCH_UNCLEAR : DISPATCH_SENT;
+}
+
+static bool is_this_cluster(const struct scheduler_cache *answers, const struct job_ref *ref)
+{
+    return answers->site && text_equal(json_get_text(ref->facts, "cluster"),
+                                       json_get_text(answers->site, "cluster"));
+}
+
+static const struct slurm_queue *queue_of(struct scheduler_cache *answers)
+{
+    if (!answers->queue) {
+        answers->asked_at = clock_now();
+        answers->queue = slurm_queue_read();
+    }
+    return answers->queue;
+}
+
+/* NULL if the job was never confirmed and the queue does not have its token. */
+static char *job_id_of(struct scheduler_cache *answers, const struct job_ref *ref)
+{
+    if (ref->job_id || !ref->token)
+        return xstrdup(ref->job_id);
+    AUTO_FREE char *whole = slurm_queue_find_token(queue_of(answers), ref->token);
+    return whole && ref->element >= 0 ? xformat("%s_%ld", whole, ref->element) : TAKE(whole);
+}
+
+static void add_whole_id(struct strvec *ids, const char *job_id)
+{
+    AUTO_FREE char *whole = xstrndup(job_id, strcspn(job_id, "_"));
+
+    strvec_add_unique(ids, whole);
+}
+
+static void ask_accounting(struct scheduler_cache *answers, const struct job_ref *refs,
+                           struct job_status *statuses, size_t count)
+{
+    AUTO_STRVEC missing = {0};
+
+    for (size_t i = 0; i < count; i++)
+        if (statuses[i].phase == JOB_ABSENT && refs[i].job_id && missing.count < IDS_IN_A_CALL)
+            add_whole_id(&missing, refs[i].job_id);
+    if (!missing.count)
+        return;
+    struct slurm_queue *past = slurm_queue_read_accounting(&missing);
+    for (size_t i = 0; i < count; i++) {
+        const char *id = refs[i].job_id;
+        if (statuses[i].phase != JOB_ABSENT || !id)
+            continue;
+        struct job_status status = slurm_queue_status(past, id);
+        bool array_is_known =
+            slurm_queue_has_array_of(past, id) || slurm_queue_has_array_of(answers->queue, id);
+        if (status.phase == JOB_EXITED || status.phase == JOB_STOPPED) {
+            status.job_id = statuses[i].job_id;
+            statuses[i] = status;
+            continue;
+        }
+        job_status_free(&status);
+        /* scancel of a waiting element leaves no trace, but its array goes on without it. */
+        if (!refs[i].started && refs[i].element >= 0 && array_is_known)
+            statuses[i] = (struct job_status){
+                .phase = JOB_STOPPED,
+                .cause = ENDED_CANCELLED,
+                .job_id = statuses[i].job_id,
+                .detail = xstrdup("it was taken out of the queue before it started")};
+    }
+    slurm_queue_free(past);
+}
+
+static void slurm_ask(struct scheduler_cache *answers, const struct job_ref *refs,
+                      struct job_status *statuses, size_t count)
+{
+    slurm_site_load(answers, SITE_ANY_AGE, NULL);
+    for (size_t i = 0; i < count; i++) {
+        if (!is_this_cluster(answers, &refs[i])) {
+            statuses[i] = (struct job_status){
+                .detail = xformat("it is on cluster %s, which does not answer here",
+                                  json_get_text_or(refs[i].facts, "cluster", "?"))};
+            continue;
+        }
+        AUTO_FREE char *job_id = job_id_of(answers, &refs[i]);
+        if (job_id && slurm_queue_is_foreign(queue_of(answers), job_id))
+            statuses[i] = (struct job_status){
+                .phase = JOB_STOPPED,
+                .detail =
+                    xformat("its job vanished, and Slurm has given the id %s to another", job_id)};
+        else
+            statuses[i] = slurm_queue_status(queue_of(answers), job_id ? job_id : "-1");
+        statuses[i].job_id = TAKE(job_id);
+    }
+    ask_accounting(answers, refs, statuses, count);
+}
+
+static int slurm_cancel(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                        bool whole, struct error *err)
+{
+    AUTO_STRVEC ids = {0};
+
+    if (slurm_site_load(answers, SITE_ANY_AGE, err) < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++) {
+        /* The same id on another cluster is another job. */
+        if (!is_this_cluster(answers, &refs[i]))
+            return error_set(err, "the jobs are on cluster %s",
+                             json_get_text_or(refs[i].facts, "cluster", "?"));
+        AUTO_FREE char *job_id = job_id_of(answers, &refs[i]);
+        if (job_id && slurm_queue_is_foreign(queue_of(answers), job_id))
+            continue;
+        if (job_id && whole)
+            add_whole_id(&ids, job_id);
+        else if (job_id)
+            strvec_add(&ids, job_id);
+    }
+    scheduler_cache_forget_jobs(answers);
+    for (size_t done = 0; done < ids.count;) {
+        AUTO_STRVEC argv = {0};
+        AUTO_RESULT result = {0};
+        strvec_add_all(&argv, WORDS("scancel", "--quiet"));
+        while (done < ids.count && argv.count < IDS_IN_A_CALL)
+            strvec_add(&argv, ids.items[done++]);
+        if (slurm_run(strvec_words(&argv), SLURM_TIMEOUT, &result, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+const struct backend slurm_backend = {
+    .name = "slurm",
+    .check = slurm_check,
+    .request = sbatch_request,
+    .largest_batch = slurm_largest_batch,
+    .could_start = sbatch_could_start,
+    .describe = slurm_describe,
+    .send = slurm_send,
+    .ask = slurm_ask,
+    .cancel = slurm_cancel,
+};

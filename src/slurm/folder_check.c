@@ -1,0 +1,121 @@
+#include "slurm/folder_check.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "os/clock.h"
+#include "os/path.h"
+#include "os/publish.h"
+#include "os/signals.h"
+#include "slurm/command.h"
+#include "slurm/sbatch.h"
+
+enum {
+    FIRST_STATUS = 40, /* Clear of the statuses that srun and the shell have of their own. */
+    LONGEST_PAUSE = 30
+};
+
+/* A folder of the same name on a node's own disk lacks the marks. srun exits as its worst task. */
+static const char script[] = "#!/bin/sh\n"
+                             "exec srun --nodes=$SLURM_JOB_NUM_NODES --ntasks=$SLURM_JOB_NUM_NODES "
+                             "--ntasks-per-node=1 --kill-on-bad-exit=0 /bin/sh -c '\n"
+                             "test -r \"$1\" || exit 41\n"
+                             "\"$1\" || exit 42\n"
+                             "test -r \"$2\" || exit 43\n"
+                             "touch \"$2\" || exit 44' sh \"$@\"\n";
+
+int slurm_test_request(const json_t *settings, struct error *err)
+{
+    AUTO_STRVEC argv = {0};
+    AUTO_RESULT result = {0};
+
+    strvec_add_all(&argv, WORDS("sbatch", "--test-only", "--wrap=true"));
+    sbatch_request(settings, &argv);
+    return slurm_run(strvec_words(&argv), SLURM_TIMEOUT, &result, err);
+}
+
+static char *place_mark(const char *folder, struct error *err)
+{
+    AUTO_FREE char *beside = path_join(folder, "check");
+    AUTO_FREE char *path = temporary_name(beside);
+    AUTO_STRBUF program = {0};
+
+    strbuf_add_text(&program, "#!/bin/sh\n");
+    return file_publish(path, &program, 0700, DURABLE, err) < 0 ? NULL : TAKE(path);
+}
+
+static void remove_mark(char **path)
+{
+    if (*path)
+        unlink(*path);
+    string_replace(path, NULL);
+}
+
+static char *send_job(const json_t *settings, const char *const *marks, struct error *err)
+{
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC env = {0};
+    AUTO_RESULT result = {0};
+
+    strvec_add_all(&argv, WORDS("sbatch", "--parsable"));
+    sbatch_request(settings, &argv);
+    strvec_add_all(&argv, WORDS("--no-requeue", "--output=/dev/null", "--error=/dev/null",
+                                "--chdir=/", "/dev/stdin"));
+    strvec_add_all(&argv, marks);
+    slurm_clean_environment(&env);
+    struct command command = {
+        .argv = strvec_words(&argv), .env = &env, .input = script, .timeout = SLURM_TIMEOUT};
+    if (command_run(&command, &result, err) < 0)
+        return NULL;
+    /* After any banner comes "123" or "123;cluster". */
+    AUTO_FREE char *said = text_trim(strbuf_take(&result.out));
+    const char *last = strrchr(said, '\n') ? strrchr(said, '\n') + 1 : said;
+    size_t digits = strspn(last, "0123456789");
+    return digits ? xstrndup(last, digits) : (error_set(err, "sbatch printed no job id"), NULL);
+}
+
+static enum disk_check await_job(struct scheduler_cache *answers, const struct job_ref *job,
+                                 const struct disk_check_request *request, struct error *err)
+{
+    double started = clock_steady();
+    bool told = false;
+
+    for (;;) {
+        CLEANUP(job_status_free) struct job_status status = {0};
+        double waited = clock_steady() - started;
+        bool interrupted = signals_wait(request->interrupts, MIN(0.5 + waited / 4, LONGEST_PAUSE));
+        scheduler_cache_forget_jobs(answers);
+        slurm_backend.ask(answers, job, &status, 1);
+        int answer = status.exit_code ? status.exit_code - FIRST_STATUS : DISK_FINE;
+        if (status.phase == JOB_EXITED && answer >= DISK_FINE && answer < DISK_UNKNOWN)
+            return (enum disk_check)answer;
+        if (status.phase > JOB_RUNNING) {
+            error_set(err, "job %s ended with status %d%s%s", job->job_id, status.exit_code,
+                      status.detail ? ": " : "", status.detail ? status.detail : "");
+            return DISK_UNKNOWN;
+        }
+        const char *why = status.detail ? status.detail : "it has not ended";
+        if (interrupted || waited > request->patience) {
+            slurm_backend.cancel(answers, job, 1, false, NULL);
+            error_set(err, "stopped waiting for job %s (%s)", job->job_id, why);
+            return DISK_UNKNOWN;
+        }
+        if (!told && waited > 3) {
+            note("waiting for job %s: %s", job->job_id, why);
+            told = true;
+        }
+    }
+}
+
+enum disk_check slurm_check_shared_disk(struct scheduler_cache *answers,
+                                        const struct disk_check_request *request, struct error *err)
+{
+    CLEANUP(remove_mark) char *in_store = place_mark(answers->store->home, err);
+    CLEANUP(remove_mark) char *in_runs = in_store ? place_mark(request->runs_dir, err) : NULL;
+    CLEANUP(job_ref_free) struct job_ref job = {.facts = json_object(), .element = -1};
+
+    json_set_text(job.facts, "cluster", json_get_text(answers->site, "cluster"));
+    job.job_id = in_runs ? send_job(request->settings, WORDS(in_store, in_runs), err) : NULL;
+    return job.job_id ? await_job(answers, &job, request, err) : DISK_UNKNOWN;
+}

@@ -1,0 +1,9 @@
+/* What this user may use on the cluster, and what is free. docs/cluster.md lists the keys. */
+#pragma once
+
+#include "backend/backend.h"
+
+/* False if sbatch is not on PATH, or $STINT_PROFILE is `local`. */
+bool slurm_is_at_hand(void);
+/* {backend, cluster, user, accounting, accounts, qos, partitions, gpus}. NULL on failure. */
+json_t *slurm_info(struct scheduler_cache *answers, struct error *err);

@@ -1,0 +1,228 @@
+#include "slurm/sbatch.h"
+
+#include <signal.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "model/script.h"
+#include "model/settings.h"
+#include "os/environment.h"
+#include "slurm/command.h"
+#include "slurm/sbatch_script.h"
+#include "spec/table.h"
+
+enum {
+    SBATCH_TIMEOUT = 60,
+    LONGEST_SIGNAL_LEAD = 65535
+};
+
+/* With this, sbatch would otherwise block for two minutes. */
+static const char retrying[] = "sleeping and retrying";
+
+double slurm_time_reserve(double limit, double warning_lead)
+{
+    double reserve = MIN(MIN(limit / 6, 30), (limit - warning_lead) / 2);
+
+    return MAX(reserve, 0);
+}
+
+static long limit_in_minutes(const json_t *settings)
+{
+    return (settings_seconds(settings, "time") + 59) / 60;
+}
+
+static void add_setting(const struct setting *setting, const json_t *settings, struct strvec *argv)
+{
+    const json_t *value = json_object_get(settings, setting->name);
+    const char *text = json_string_value(value);
+    AUTO_FREE char *flag = setting_flag(setting->name);
+    long nodes = settings_script(settings) ? 1 : settings_shape(settings).nodes;
+    long bytes = 0;
+
+    if (!value || json_is_false(value) || script_header_stands(settings, setting->name) ||
+        (setting->type == VALUE_GPUS && gpu_request_count(text) == 0))
+        return;
+    if (json_is_true(value)) {
+        strvec_add(argv, flag);
+    } else if (json_is_integer(value)) {
+        strvec_format(argv, "%s=%lld", flag, json_integer_value(value));
+    } else if (setting->type == VALUE_DURATION) {
+        strvec_format(argv, "%s=%ld", flag, limit_in_minutes(settings));
+    } else if (setting->type == VALUE_SIZE && size_parse(text, &bytes)) {
+        strvec_format(argv, "%s=%ldM", flag, (bytes + (1 << 20) - 1) >> 20);
+    } else if (text_equal(setting->name, "gpus") && nodes > 1) {
+        /* Slurm might place 4 GPUs as 3 and 1, but every node runs the same ranks. */
+        const char *colon = strrchr(text, ':');
+        strvec_format(argv, "--gpus-per-node=%.*s%ld", colon ? (int)(colon + 1 - text) : 0, text,
+                      gpu_request_count(text) / nodes);
+    } else {
+        strvec_format(argv, "%s=%s", flag, text);
+    }
+}
+
+/* All of the request but a script's directives, which stay in its wrapper. */
+static void add_options(const json_t *settings, struct strvec *argv)
+{
+    const json_t *script = settings_script(settings);
+    struct shape shape = settings_shape(settings);
+    double limit = 60.0 * (double)limit_in_minutes(settings);
+    double lead = settings_warning_lead(settings, limit > 0 ? limit : 1e9);
+
+    if (script) {
+        add_setting(setting_find("nodes"), settings, argv);
+    } else {
+        strvec_format(argv, "--nodes=%ld", shape.nodes);
+        strvec_format(argv, "--ntasks-per-node=%ld", shape.ranks_per_node);
+    }
+    for (const struct setting *setting = setting_table; setting->name; setting++)
+        if (setting->traits & TO_SBATCH)
+            add_setting(setting, settings, argv);
+    for (const char *const *key = WORDS("comment", "dependency"); *key; key++)
+        if (json_get_text(script, *key))
+            strvec_format(argv, "--%s=%s", *key, json_get_text(script, *key));
+    if (!script)
+        strvec_add(argv, "--requeue");
+    /* The supervisor keeps its own clock. This makes it look whether the limit has changed. */
+    strvec_format(
+        argv, "--signal=B:%d@%.0f", SLURM_NUDGE_SIGNAL,
+        MIN(lead + slurm_time_reserve(limit > 0 ? limit : 1e9, lead), LONGEST_SIGNAL_LEAD));
+    json_add_to_strvec(json_object_get(settings, "sbatch"), argv);
+}
+
+void sbatch_request(const json_t *settings, struct strvec *argv)
+{
+    wrapper_directives(settings, argv);
+    add_options(settings, argv);
+}
+
+/* Adds to the value of the last "--name=", or else adds that option. */
+static void extend_option(struct strvec *argv, const char *prefix, const char *separator,
+                          const char *more)
+{
+    for (size_t i = argv->count; i-- > 0;) {
+        if (text_after(argv->items[i], prefix)) {
+            string_replace(&argv->items[i], xformat("%s%s%s", argv->items[i], separator, more));
+            return;
+        }
+    }
+    strvec_format(argv, "%s%s", prefix, more);
+}
+
+char *slurm_log_path(const char *log_folder, const char *job_id)
+{
+    return xformat("%s/slurm-%s.log", log_folder, job_id);
+}
+
+void sbatch_words(const struct dispatch *dispatch, struct strvec *argv)
+{
+    const json_t *script = settings_script(dispatch->settings);
+    const char *mail = script ? NULL : json_get_text(dispatch->settings, "mail_type");
+    bool is_array = dispatch->count > 1 || dispatch->elements;
+    const char *parent = env_own("STINT_SCRIPT") ? env_own("SLURM_JOB_ID") : NULL;
+    AUTO_FREE char *token = parent ? xformat("stint:%s" PARENT_MARK "%s;", dispatch->token, parent)
+                                   : xformat("stint:%s", dispatch->token);
+    AUTO_STRVEC parts = {0};
+
+    strvec_add_all(argv, WORDS("sbatch", "--parsable"));
+    add_options(dispatch->settings, argv);
+    extend_option(argv, "--comment=", " ", token);
+    if (is_array) {
+        AUTO_FREE char *throttle =
+            dispatch->throttle ? xformat("%%%ld", dispatch->throttle) : xstrdup("");
+        if (dispatch->elements)
+            strvec_format(argv, "--array=%s%s", dispatch->elements, throttle);
+        else
+            strvec_format(argv, "--array=0-%ld%s", dispatch->count - 1, throttle);
+        if (mail && !text_contains_any(mail, WORDS("NONE", "ARRAY_TASKS")))
+            extend_option(argv, "--mail-type=", ",", "ARRAY_TASKS");
+    }
+    for (size_t i = 0; dispatch->after && i < dispatch->after->count; i++) {
+        AUTO_FREE char *condition = xformat("afterany:%s", dispatch->after->items[i]);
+        extend_option(argv, "--dependency=", ",", condition);
+    }
+    if (dispatch->needs && dispatch->needs->count) {
+        AUTO_FREE char *jobs = strvec_join(dispatch->needs, ":");
+        AUTO_FREE char *condition = xformat("afterok:%s", jobs);
+        extend_option(argv, "--dependency=", ",", condition);
+        strvec_add(argv, "--kill-on-invalid-dep=yes");
+    }
+    strvec_split(&parts, dispatch->log_folder, '%');
+    AUTO_FREE char *escaped = strvec_join(&parts, "%%");
+    AUTO_FREE char *log = slurm_log_path(escaped, is_array ? "%A_%a" : "%j");
+    strvec_format(argv, "--output=%s", log);
+    strvec_format(argv, "--error=%s", log);
+    strvec_format(argv, "--chdir=%s", json_get_text_or(script, "chdir", dispatch->log_folder));
+    strvec_add(argv, "--open-mode=append");
+    strvec_add_owned(argv, script ? wrapper_path(dispatch) : xstrdup("/dev/stdin"));
+    if (script)
+        json_add_to_strvec(json_object_get(dispatch->settings, "args"), argv);
+    else
+        strvec_add_all(argv, dispatch->command);
+}
+
+static enum dispatch_result classify(const struct command_result *result)
+{
+    const char *said = strbuf_text(&result->err);
+
+    if (text_contains_any(said, WORDS(retrying, "SubmitJob", "MaxJobCount")))
+        return DISPATCH_FULL;
+    /* Only a refusal in so many words shows that no job was made. */
+    bool refused = result->exit_code == 127 || result->exit_code == 255 ||
+                   text_contains_any(
+                       said, WORDS("submission failed", "sbatch: error", "sbatch: unrecognized"));
+    return refused && !slurm_was_unreachable(result) ? DISPATCH_REFUSED : DISPATCH_UNCLEAR;
+}
+
+/* Sites print banners, so the id is the last line that is "123" or "123;cluster". */
+static char *find_job_id(const char *output)
+{
+    AUTO_STRVEC lines = {0};
+
+    strvec_split(&lines, output, '\n');
+    for (size_t i = lines.count; i-- > 0;) {
+        size_t digits = strspn(lines.items[i], "0123456789");
+        if (digits && strchr(";", lines.items[i][digits]))
+            return xstrndup(lines.items[i], digits);
+    }
+    return NULL;
+}
+
+enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_id,
+                                   struct error *err)
+{
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC env = {0};
+    AUTO_RESULT result = {0};
+
+    bool is_script = settings_script(dispatch->settings);
+
+    if (is_script && wrapper_write(dispatch, err) < 0)
+        return DISPATCH_REFUSED;
+    sbatch_words(dispatch, &argv);
+    slurm_clean_environment(&env);
+    struct command command = {.argv = strvec_words(&argv),
+                              .env = &env,
+                              .input = "#!/bin/sh\nexec \"$@\"\n",
+                              .timeout = SBATCH_TIMEOUT,
+                              .give_up_on = retrying};
+    int status = command_run(&command, &result, err);
+    if (is_script)
+        wrapper_retire(dispatch);
+    if (status < 0) {
+        wrapper_explain_refusal(dispatch->settings, err);
+        return classify(&result);
+    }
+    *job_id = find_job_id(strbuf_text(&result.out));
+    return *job_id ? DISPATCH_SENT : (error_set(err, "sbatch printed no job id"), DISPATCH_UNCLEAR);
+}
+
+bool sbatch_could_start(const json_t *settings)
+{
+    AUTO_STRVEC argv = {0};
+    AUTO_RESULT result = {0};
+
+    strvec_add_all(&argv, WORDS("sbatch", "--test-only", "--wrap=true"));
+    sbatch_request(settings, &argv);
+    return slurm_run(strvec_words(&argv), SLURM_TIMEOUT, &result, NULL) == 0;
+}

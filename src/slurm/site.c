@@ -1,0 +1,238 @@
+#include "slurm/site.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "model/settings.h"
+#include "os/clock.h"
+#include "os/environment.h"
+#include "os/folder.h"
+#include "os/path.h"
+#include "os/process.h"
+#include "os/publish.h"
+#include "slurm/command.h"
+
+enum {
+    CACHE_SECONDS = 3600
+};
+
+/* The value in a "Key   = value" line, or "". */
+static char *config_value(const char *config, const char *key)
+{
+    AUTO_FREE char *start = xformat("\n%s ", key);
+    const char *line = strstr(config, start);
+    const char *value = line ? line + strlen(start) + strspn(line + strlen(start), " =") : "";
+
+    return xstrndup(value, strcspn(value, " \n"));
+}
+
+static long config_number(const char *config, const char *key)
+{
+    AUTO_FREE char *text = config_value(config, key);
+
+    return strtol(text, NULL, 10);
+}
+
+static void add_partition(json_t *site, const char *line)
+{
+    AUTO_FREE char *name = slurm_field(line, "PartitionName");
+    AUTO_FREE char *is_default = slurm_field(line, "Default");
+
+    if (!name)
+        return;
+    json_t *partition = json_ensure_object(json_ensure_object(site, "partitions"), name);
+    for (const char *const *key =
+             WORDS("MaxTime", "DefaultTime", "MaxNodes", "MinNodes", "TotalNodes", "Nodes", "QoS");
+         *key; key++) {
+        AUTO_FREE char *value = slurm_field(line, *key);
+        json_set_text(partition, *key, value);
+    }
+    if (text_equal(is_default, "YES"))
+        json_set_text(site, "default_partition", name);
+}
+
+json_t *slurm_site_parse(const char *config, const char *partitions)
+{
+    json_t *site = json_object();
+    AUTO_FREE char *cluster = config_value(config, "ClusterName");
+    AUTO_STRVEC lines = {0};
+
+    json_set_text(site, "cluster", cluster);
+    json_set_long(site, "max_array_size", config_number(config, "MaxArraySize"));
+    json_set_long(site, "kill_wait", config_number(config, "KillWait"));
+    strvec_split(&lines, partitions, '\n');
+    for (size_t i = 0; i < lines.count; i++)
+        add_partition(site, lines.items[i]);
+    return site;
+}
+
+/* One home may serve the login nodes of several clusters. */
+static char *cache_path(const struct store *store)
+{
+    AUTO_FREE char *program = path_find_program("sbatch");
+    AUTO_FREE char *key =
+        xformat("%s %s %s", host_name(), env_own("SLURM_CONF") ? env_own("SLURM_CONF") : "",
+                program ? program : "");
+
+    return store_path(store, "cache/slurm-%.16s.json", hash_text(key).hex);
+}
+
+/* Only accounting knows these, so there may be none. */
+static void ask_for_qos(json_t *site)
+{
+    AUTO_RESULT result = {0};
+    AUTO_STRVEC lines = {0};
+
+    if (slurm_run(WORDS("sacctmgr", "--noheader", "--parsable2", "show", "qos",
+                        "format=Name,MaxWall,Flags"),
+                  5, &result, NULL) == 0)
+        strvec_split(&lines, strbuf_text(&result.out), '\n');
+    for (size_t i = 0; i < lines.count; i++) {
+        AUTO_STRVEC fields = {0};
+        strvec_split(&fields, lines.items[i], '|');
+        if (fields.count != 3)
+            continue;
+        json_t *qos = json_ensure_object(json_ensure_object(site, "qos"), fields.items[0]);
+        json_set_text(qos, "MaxWall", fields.items[1]);
+        json_set_text(qos, "Flags", fields.items[2]);
+    }
+}
+
+static int ask_slurm(struct scheduler_cache *answers, const char *cache, struct error *err)
+{
+    AUTO_RESULT config = {0};
+    AUTO_RESULT partitions = {0};
+    AUTO_FREE char *folder = path_parent(cache);
+    AUTO_STRBUF text = {0};
+
+    if (slurm_run(WORDS("scontrol", "show", "config"), SLURM_TIMEOUT, &config, err) < 0 ||
+        slurm_run(WORDS("scontrol", "--all", "--oneliner", "show", "partition"), SLURM_TIMEOUT,
+                  &partitions, err) < 0)
+        return config.exit_code == 127
+                   ? error_usage(
+                         err,
+                         "Slurm's commands are not on PATH; use -P local to run on this machine")
+                   : error_wrap(err, "Slurm does not answer");
+    json_decref(answers->site);
+    answers->site = slurm_site_parse(strbuf_text(&config.out), strbuf_text(&partitions.out));
+    answers->site_is_fresh = true;
+    ask_for_qos(answers->site);
+    json_set_double(answers->site, "time", clock_now());
+    json_write_line(&text, answers->site);
+    if (store_create(answers->store, NULL) == 0 && folder_make(folder, NULL) == 0)
+        file_publish(cache, &text, 0644, DISPOSABLE, NULL);
+    return 0;
+}
+
+int slurm_site_load(struct scheduler_cache *answers, enum site_age age, struct error *err)
+{
+    if (answers->site_is_fresh || (answers->site && age == SITE_ANY_AGE))
+        return 0;
+    AUTO_FREE char *cache = cache_path(answers->store);
+    if (!answers->site)
+        answers->site = json_file_first_line(cache);
+    bool recent = clock_now() < json_get_double(answers->site, "time") + CACHE_SECONDS;
+    if (answers->site && (age == SITE_ANY_AGE || (age == SITE_RECENT && recent)))
+        return 0;
+    return ask_slurm(answers, cache, err);
+}
+
+static long partition_number(const json_t *partition, const char *key, long unlimited)
+{
+    long number;
+
+    return number_parse(json_get_text_or(partition, key, ""), &number) ? number : unlimited;
+}
+
+static long usable_nodes(const json_t *partition, const json_t *settings)
+{
+    AUTO_STRVEC nodes = {0};
+    AUTO_STRVEC excluded = {0};
+    long usable = partition_number(partition, "TotalNodes", HOSTLIST_MAX_HOSTS);
+
+    hostlist_expand(&excluded, json_get_text_or(settings, "exclude", ""));
+    strvec_sort(&excluded);
+    if (excluded.count)
+        hostlist_expand(&nodes, json_get_text_or(partition, "Nodes", ""));
+    for (size_t i = 0; i < nodes.count; i++)
+        usable -= strvec_sorted_has(&excluded, nodes.items[i]);
+    return usable;
+}
+
+static int check_time(const json_t *settings, long longest, const char *kind, const char *name,
+                      struct error *err)
+{
+    long limit = settings_seconds(settings, "time");
+    AUTO_FREE char *allowed = duration_format((double)longest);
+
+    if (!longest || !json_object_get(settings, "time") || (limit && limit <= longest))
+        return 0;
+    return error_usage(err, "%s is longer than %s '%s' allows (%s); use --time %s --resumable",
+                       json_get_text(settings, "time"), kind, name, allowed, allowed);
+}
+
+static int check_partition(const json_t *site, const char *name, const json_t *settings,
+                           struct error *err)
+{
+    const json_t *partition = json_object_get(json_object_get(site, "partitions"), name);
+    long longest = settings_seconds(partition, "MaxTime");
+    long nodes = settings_number(settings, "nodes", 1);
+    AUTO_STRVEC names = {0};
+
+    if (!partition) {
+        json_get_keys(json_object_get(site, "partitions"), &names);
+        AUTO_FREE char *all = strvec_join(&names, ", ");
+        return error_usage(err, "cluster %s has no partition '%s'; it has %s",
+                           json_get_text(site, "cluster"), name, all);
+    }
+    /* A QoS can lift a partition's limits, and a partition's own QoS outranks the job's. */
+    const char *qos_name = json_get_text_or(settings, "qos", "");
+    const json_t *qos = json_object_get(json_object_get(site, "qos"), qos_name);
+    bool liftable =
+        text_contains_any(json_get_text_or(qos, "Flags", ""), WORDS("PartitionTime", "PartitionM"));
+    if ((!liftable && check_time(settings, longest, "partition", name, err) < 0) ||
+        (text_equal(json_get_text(partition, "QoS"), "N/A") &&
+         check_time(settings, settings_seconds(qos, "MaxWall"), "QoS", qos_name, err) < 0))
+        return -1;
+    long most = MIN(usable_nodes(partition, settings),
+                    liftable ? nodes : partition_number(partition, "MaxNodes", nodes));
+    if (nodes > most)
+        return error_usage(err,
+                           "this needs %ld node%s, but partition '%s' can give it %ld; lower "
+                           "--nodes or choose another --partition",
+                           nodes, plural(nodes), name, most);
+    if (nodes < partition_number(partition, "MinNodes", 0) && !liftable)
+        return error_usage(err,
+                           "partition '%s' takes jobs of at least %s nodes; raise --nodes or "
+                           "choose another --partition",
+                           name, json_get_text(partition, "MinNodes"));
+    long usual = settings_seconds(partition, "DefaultTime")
+                     ? settings_seconds(partition, "DefaultTime")
+                     : longest;
+    if (!json_object_get(settings, "time") && usual && settings_seconds(settings, "warn") >= usual)
+        return error_usage(err,
+                           "warn (%s) must be shorter than the time limit that partition '%s' "
+                           "gives; lower --warn or set --time",
+                           json_get_text(settings, "warn"), name);
+    return 0;
+}
+
+int slurm_site_check(const json_t *site, const json_t *settings, struct error *err)
+{
+    const char *inherited = env_own("SBATCH_PARTITION");
+    AUTO_STRVEC names = {0};
+
+    strvec_split(
+        &names,
+        json_get_text_or(settings, "partition",
+                         inherited ? inherited : json_get_text_or(site, "default_partition", "")),
+        ',');
+    for (size_t i = 0; i < names.count; i++)
+        if (check_partition(site, names.items[i], settings, err) == 0)
+            return 0;
+    return names.count ? -1 : 0;
+}

@@ -1,0 +1,17 @@
+/* A cluster's name and limits. They are cached, so that a submission costs one call to Slurm. */
+#pragma once
+
+#include "backend/backend.h"
+
+enum site_age {
+    SITE_ANY_AGE,
+    SITE_RECENT,
+    SITE_NOW
+};
+
+/* Sets answers->site: {cluster, max_array_size, kill_wait, default_partition, partitions, qos}. */
+int slurm_site_load(struct scheduler_cache *answers, enum site_age age, struct error *err);
+/* From the output of `scontrol show config` and `scontrol -o show partition`. */
+json_t *slurm_site_parse(const char *config, const char *partitions);
+/* Refuses what Slurm would accept and then leave waiting for ever. */
+int slurm_site_check(const json_t *site, const json_t *settings, struct error *err);

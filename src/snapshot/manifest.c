@@ -1,0 +1,99 @@
+#include "snapshot/manifest.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "os/path.h"
+
+static const char *const kind_names[] = {"file", "program", "symlink", "folder", "linked", NULL};
+
+void manifest_free(struct manifest *manifest)
+{
+    for (size_t i = 0; i < manifest->count; i++) {
+        free(manifest->items[i].path);
+        free(manifest->items[i].target);
+    }
+    free(manifest->items);
+    *manifest = (struct manifest){0};
+}
+
+struct item *manifest_add(struct manifest *manifest, enum item_kind kind, const char *path)
+{
+    struct item *item = APPEND(manifest->items, manifest->count);
+
+    item->kind = kind;
+    item->path = xstrdup(path);
+    return item;
+}
+
+bool item_has_content(const struct item *item)
+{
+    return item->kind == ITEM_FILE || item->kind == ITEM_PROGRAM;
+}
+
+static int compare_items(const void *a, const void *b)
+{
+    return strcmp(((const struct item *)a)->path, ((const struct item *)b)->path);
+}
+
+void manifest_sort(struct manifest *manifest)
+{
+    if (manifest->count)
+        qsort(manifest->items, manifest->count, sizeof *manifest->items, compare_items);
+}
+
+const struct item *manifest_find(const struct manifest *manifest, const char *path)
+{
+    struct item key = {.path = (char *)path};
+
+    return manifest->count
+               ? bsearch(&key, manifest->items, manifest->count, sizeof key, compare_items)
+               : NULL;
+}
+
+bool manifest_provides(const struct manifest *manifest, const char *path)
+{
+    for (size_t i = 0; i < manifest->count; i++) {
+        const struct item *item = &manifest->items[i];
+        bool is_link = item->kind == ITEM_LINKED || item->kind == ITEM_SYMLINK;
+        if (path_below(path, item->path) || (is_link && path_below(item->path, path)))
+            return true;
+    }
+    return !*path;
+}
+
+void manifest_write(const struct manifest *manifest, struct strbuf *out)
+{
+    for (size_t i = 0; i < manifest->count; i++) {
+        const struct item *item = &manifest->items[i];
+        AUTO_JSON *line = json_words(WORDS(kind_names[item->kind], item->path,
+                                           item_has_content(item) ? item->hash.hex : item->target));
+        if (item_has_content(item))
+            json_array_append_new(line, json_integer(item->size));
+        if (item->is_private)
+            json_array_append_new(line, json_text("private"));
+        json_write_line(out, line);
+    }
+}
+
+bool manifest_parse(struct manifest *manifest, const char *text, size_t length)
+{
+    const char *end = text + length;
+
+    while (text < end) {
+        AUTO_JSON *line = json_read_next(&text, end);
+        int kind = words_find(kind_names, json_text_at(line, 0));
+        const char *path = json_text_at(line, 1);
+        if (kind < 0 || !*path || !path_stays_inside(path))
+            return false;
+        struct item *item = manifest_add(manifest, (enum item_kind)kind, path);
+        item->size = (long)json_integer_value(json_array_get(line, 3));
+        item->is_private = text_equal(json_text_at(line, 4), "private");
+        if (item->kind == ITEM_SYMLINK)
+            item->target = xstrdup(json_text_at(line, 2));
+        if (item_has_content(item) && !hash_parse(&item->hash, json_text_at(line, 2)))
+            return false;
+    }
+    return true;
+}

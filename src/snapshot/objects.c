@@ -1,0 +1,116 @@
+#include "snapshot/objects.h"
+
+#include <fcntl.h>
+
+#include "base/text.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/path.h"
+#include "os/publish.h"
+
+static bool touch(const char *path)
+{
+    return utimensat(AT_FDCWD, path, NULL, 0) == 0;
+}
+
+static int add_file(const char *path, const struct strbuf *content, mode_t mode,
+                    enum durability durability, struct error *err)
+{
+    AUTO_FREE char *folder = path_parent(path);
+
+    if (touch(path))
+        return 0;
+    return folder_make_durable(folder, err) < 0
+               ? -1
+               : file_publish(path, content, mode, durability, err);
+}
+
+static int read_checked(const char *path, const struct hash *hash, struct strbuf *content,
+                        struct error *err)
+{
+    if (file_read(path, content, err) < 0)
+        return -1;
+    struct hash found = hash_bytes(strbuf_text(content), content->length);
+    return hash_equal(&found, hash) ? 0 : error_set(err, "%s is damaged", path);
+}
+
+char *object_path(const struct store *store, const struct hash *hash)
+{
+    return store_path(store, "objects/%.1s/%s", hash->hex, hash->hex);
+}
+
+bool object_keep(const struct store *store, const struct hash *hash)
+{
+    AUTO_FREE char *path = object_path(store, hash);
+
+    return touch(path);
+}
+
+int object_add(const struct store *store, const struct strbuf *content, struct hash *hash,
+               struct error *err)
+{
+    *hash = hash_bytes(strbuf_text(content), content->length);
+    AUTO_FREE char *path = object_path(store, hash);
+    return add_file(path, content, 0400, DURABLE_BYTES, err);
+}
+
+int object_read(const struct store *store, const struct hash *hash, struct strbuf *content,
+                struct error *err)
+{
+    AUTO_FREE char *path = object_path(store, hash);
+
+    return read_checked(path, hash, content, err);
+}
+
+static char *snapshot_path(const struct store *store, const struct hash *id)
+{
+    return store_path(store, "snapshots/%s.jsonl", id->hex);
+}
+
+bool snapshot_keep(const struct store *store, const struct hash *id)
+{
+    AUTO_FREE char *path = snapshot_path(store, id);
+
+    return touch(path);
+}
+
+int snapshot_add(const struct store *store, const struct strbuf *manifest_text, struct error *err)
+{
+    struct hash id = hash_bytes(strbuf_text(manifest_text), manifest_text->length);
+    AUTO_FREE char *path = snapshot_path(store, &id);
+
+    for (int digit = 0; digit < 16; digit++) {
+        AUTO_FREE char *folder = store_path(store, "objects/%x", digit);
+        if (folder_sync(folder, err) < 0)
+            return -1;
+    }
+    return add_file(path, manifest_text, 0444, DURABLE, err);
+}
+
+int snapshot_load(const struct store *store, const char *id, struct manifest *manifest,
+                  struct error *err)
+{
+    AUTO_STRBUF text = {0};
+    struct hash hash;
+
+    if (!hash_parse(&hash, id))
+        return error_set(err, "the plan names no valid snapshot");
+    AUTO_FREE char *path = snapshot_path(store, &hash);
+    if (read_checked(path, &hash, &text, err) < 0)
+        return -1;
+    return manifest_parse(manifest, strbuf_text(&text), text.length)
+               ? 0
+               : error_set(err, "%s is damaged", path);
+}
+
+char *store_keep_program(const struct store *store, struct error *err)
+{
+    AUTO_STRBUF program = {0};
+
+    strbuf_reserve(&program, 2 * (size_t)file_size("/proc/self/exe"));
+    if (file_read("/proc/self/exe", &program, err) < 0)
+        return NULL;
+    AUTO_FREE char *path =
+        store_path(store, "programs/%s/stint", hash_bytes(program.data, program.length).hex);
+    return add_file(path, &program, 0555, DURABLE, err) < 0 ? NULL : TAKE(path);
+}

@@ -1,0 +1,27 @@
+/*
+ * Content stored once, under its hash: files, the manifests of snapshots, and stint's own binary.
+ */
+#pragma once
+
+#include "snapshot/manifest.h"
+#include "store/store.h"
+
+char *object_path(const struct store *store, const struct hash *hash);
+/* True if the object is there. Marks it as in use, so that a gc running now leaves it. */
+bool object_keep(const struct store *store, const struct hash *hash);
+int object_add(const struct store *store, const struct strbuf *content, struct hash *hash,
+               struct error *err);
+/* Fails if the content no longer matches its hash. */
+int object_read(const struct store *store, const struct hash *hash, struct strbuf *content,
+                struct error *err);
+
+/* A manifest is written after all its objects, so one that exists is complete. */
+bool snapshot_keep(const struct store *store, const struct hash *id);
+int snapshot_add(const struct store *store, const struct strbuf *manifest_text, struct error *err);
+int snapshot_load(const struct store *store, const char *id, struct manifest *manifest,
+                  struct error *err);
+
+/*
+ * The path of a copy of this program, which queued jobs run so that an upgrade cannot break them.
+ */
+char *store_keep_program(const struct store *store, struct error *err);

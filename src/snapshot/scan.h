@@ -1,0 +1,33 @@
+/*
+ * Decides, for each thing in a project, whether a run gets a copy of it, a link to it, or nothing.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "snapshot/manifest.h"
+
+struct scan {
+    struct manifest
+        manifest; /* Sorted. A file's hash stands for its size and times, not its content. */
+    struct strvec
+        recent; /* Sorted. Files so new that a further change might not show in their times. */
+    struct strvec large; /* Linked only for their size. */
+    char *commit;
+    char *branch;
+    bool edited;
+};
+
+#define AUTO_SCAN CLEANUP(scan_free) struct scan
+
+struct scan_request {
+    const char *root;
+    const char *subfolder;
+    const json_t *settings;
+    const char *const *written; /* Each stage's checkpoint and continue file. */
+    const char *const *skipped; /* Absolute paths: stint's own folders. */
+    bool take_all;   /* The root holds a commit's files, so nothing is ignored or linked. */
+    bool links_only; /* The files will come from a commit, so only ignored paths matter. */
+};
+
+int scan_project(struct scan *scan, const struct scan_request *request, struct error *err);
+void scan_free(struct scan *scan);

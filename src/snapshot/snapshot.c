@@ -1,0 +1,191 @@
+#include "snapshot/snapshot.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/path.h"
+#include "os/publish.h"
+#include "snapshot/git.h"
+#include "snapshot/objects.h"
+
+/* A cache that spares reading a file whose size and times have not changed. */
+struct known_file {
+    struct hash stamp;
+    struct hash content;
+};
+
+static int compare_stamps(const void *a, const void *b)
+{
+    return memcmp(a, b, HASH_LENGTH);
+}
+
+static int read_item(const struct store *store, const char *root, struct item *item, bool keep,
+                     struct error *err)
+{
+    AUTO_FREE char *path = path_join(root, item->path);
+    AUTO_STRBUF content = {0};
+
+    if (file_read(path, &content, err) < 0)
+        return -1;
+    item->size = (long)content.length;
+    if (keep)
+        return object_add(store, &content, &item->hash, err);
+    item->hash = hash_bytes(content.data, content.length);
+    return 0;
+}
+
+/* `cache` may be NULL. */
+static int hash_contents(const struct store *store, const char *root, const char *cache, bool keep,
+                         struct scan *scan, struct error *err)
+{
+    AUTO_STRBUF before = {0};
+    AUTO_STRBUF after = {0};
+    bool learned = false;
+
+    if (cache)
+        file_read(cache, &before, NULL);
+    for (size_t i = 0; i < scan->manifest.count; i++) {
+        struct item *item = &scan->manifest.items[i];
+        struct known_file file = {.stamp = item->hash};
+        if (!item_has_content(item))
+            continue;
+        const struct known_file *known = bsearch(
+            &file, strbuf_text(&before), before.length / sizeof file, sizeof file, compare_stamps);
+        if (known && !known->content.hex[HASH_LENGTH] &&
+            hash_parse(&item->hash, known->content.hex))
+            file.content = item->hash;
+        else if (read_item(store, root, item, keep, err) < 0)
+            return -1;
+        if (strvec_sorted_has(&scan->recent, item->path))
+            continue;
+        learned = learned || !*file.content.hex;
+        file.content = item->hash;
+        strbuf_add(&after, &file, sizeof file);
+    }
+    if (learned && keep && cache) {
+        AUTO_FREE char *folder = path_parent(cache);
+        qsort(after.data, after.length / sizeof(struct known_file), sizeof(struct known_file),
+              compare_stamps);
+        if (folder_make(folder, NULL) == 0)
+            file_publish(cache, &after, 0644, DISPOSABLE, NULL);
+    }
+    return 0;
+}
+
+/* The cache may know a file whose object gc has freed since. */
+static int restock(const struct store *store, const char *root, struct manifest *manifest,
+                   struct error *err)
+{
+    for (size_t i = 0; i < manifest->count; i++) {
+        struct item *item = &manifest->items[i];
+        if (item_has_content(item) && !object_keep(store, &item->hash) &&
+            read_item(store, root, item, true, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static struct hash manifest_id(const struct manifest *manifest, struct strbuf *text)
+{
+    strbuf_set_length(text, 0);
+    manifest_write(manifest, text);
+    return hash_bytes(text->data, text->length);
+}
+
+static int seal(const struct store *store, const char *root, struct manifest *manifest, bool keep,
+                struct hash *id, struct error *err)
+{
+    AUTO_STRBUF text = {0};
+
+    *id = manifest_id(manifest, &text);
+    if (!keep || snapshot_keep(store, id))
+        return 0;
+    if (restock(store, root, manifest, err) < 0)
+        return -1;
+    *id = manifest_id(manifest, &text);
+    return snapshot_add(store, &text, err);
+}
+
+/* The commit's files, and links to what today's project ignores. */
+static int scan_commit(const struct scan_request *project, const char *ref, const char *export,
+                       struct scan *scan, struct error *err)
+{
+    struct scan_request exported = *project;
+    struct scan_request live = *project;
+    AUTO_SCAN links = {0};
+
+    exported.root = export;
+    exported.take_all = true;
+    live.links_only = true;
+    scan->commit = git_resolve(project->root, ref, err);
+    scan->branch = xstrdup(ref);
+    if (!scan->commit || git_export(project->root, scan->commit, export, err) < 0 ||
+        scan_project(scan, &exported, err) < 0 || scan_project(&links, &live, err) < 0)
+        return -1;
+    for (size_t i = 0; i < links.manifest.count; i++)
+        if (!manifest_provides(&scan->manifest, links.manifest.items[i].path))
+            manifest_add(&scan->manifest, ITEM_LINKED, links.manifest.items[i].path);
+    manifest_sort(&scan->manifest);
+    return 0;
+}
+
+/* One snapshot serves every stage, so it heeds the outputs and links of them all. */
+static void add_stage_paths(const json_t *stage, json_t *settings, struct strvec *written)
+{
+    for (const char *const *key = WORDS("outputs", "links"); *key; key++) {
+        json_t *list = json_array();
+        json_array_extend(list, json_object_get(settings, *key));
+        json_array_extend(list, json_object_get(stage, *key));
+        json_object_set_new(settings, *key, list);
+    }
+    for (const char *const *key = WORDS("checkpoint", "continue_file"); *key; key++)
+        if (json_get_text(stage, *key))
+            strvec_add_unique(written, json_get_text(stage, *key));
+}
+
+json_t *snapshot_take(const struct store *store, const struct plan *plan, const json_t *settings,
+                      bool keep, struct scan *scan, struct error *err)
+{
+    const char *project = plan_project(plan);
+    const char *ref = json_get_text(settings, "ref");
+    AUTO_FREE char *cache =
+        ref ? NULL : store_path(store, "cache/files-%s", hash_text(project).hex);
+    AUTO_FREE char *beside = store_path(store, "cache/export");
+    AUTO_FREE char *export = ref ? temporary_name(beside) : NULL;
+    const char *root = ref ? export : project;
+    AUTO_JSON *combined = json_copy((json_t *)settings);
+    AUTO_STRVEC written = {0};
+
+    for (size_t i = 0; i < plan->stage_count; i++)
+        add_stage_paths(plan->stages[i].settings, combined, &written);
+    for (size_t i = 0; i < plan->job_count; i++) {
+        AUTO_JSON *job = plan_job_at(plan, i);
+        add_stage_paths(job, combined, &written);
+    }
+    struct scan_request request = {
+        .root = project,
+        .settings = combined,
+        .written = strvec_words(&written),
+        .subfolder = json_get_text_or(plan->head, "subfolder", ""),
+        .skipped = WORDS(store->home, json_get_text(plan->head, "runs_dir")),
+    };
+    struct hash id;
+
+    bool failed = (ref ? scan_commit(&request, ref, export, scan, err)
+                       : scan_project(scan, &request, err)) < 0 ||
+                  hash_contents(store, root, cache, keep, scan, err) < 0 ||
+                  seal(store, root, &scan->manifest, keep, &id, err) < 0;
+    if (export)
+        tree_remove(export, NULL);
+    if (failed)
+        return err->is_usage ? NULL : (error_wrap(err, "cannot freeze the code"), NULL);
+
+    json_t *code = json_object();
+    json_set_text(code, "snapshot", id.hex);
+    json_set_text(code, "commit", scan->commit);
+    json_set_text(code, "branch", scan->branch);
+    json_set_bool(code, "edited", scan->edited);
+    return code;
+}
