@@ -24,7 +24,6 @@ static void check_scheduler(struct checkup *checkup, const json_t *settings)
 static int check_main(struct invocation *call, struct error *err)
 {
     const char *max_wait = option_text(&call->args, "max-wait");
-    AUTO_CONFIG config = {0};
     AUTO_PLAN plan = {0};
     AUTO_JSON *findings = json_array();
     long patience;
@@ -33,7 +32,8 @@ static int check_main(struct invocation *call, struct error *err)
         return error_usage(err, "--max-wait needs a time such as 90s or 1h, not '%s'", max_wait);
     if (!call->args.words.count && !call->args.rest.count)
         strvec_add(&call->args.rest, "true");
-    if (config_load(&config, err) < 0 || plan_from_arguments(&plan, &config, &call->args, err) < 0)
+    if (config_load(&call->config, err) < 0 ||
+        plan_from_arguments(&plan, &call->config, &call->args, err) < 0)
         return -1;
     struct checkup checkup = {call, findings, (double)patience, false};
     const json_t *settings = plan.stages[plan.stage_count - 1].settings;

@@ -9,6 +9,7 @@
 struct invocation {
     const char *const *argv; /* From the command's name on. */
     struct arguments args;
+    struct config config; /* Empty until config_load. */
     struct store store;
     struct scheduler_cache answers;
 };

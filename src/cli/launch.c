@@ -169,10 +169,10 @@ int launch_plan(struct invocation *call, struct plan *plan, bool attended, struc
 
 int launch_from_arguments(struct invocation *call, bool attended, struct error *err)
 {
-    AUTO_CONFIG config = {0};
     AUTO_PLAN plan = {0};
 
-    if (config_load(&config, err) < 0 || plan_from_arguments(&plan, &config, &call->args, err) < 0)
+    if (config_load(&call->config, err) < 0 ||
+        plan_from_arguments(&plan, &call->config, &call->args, err) < 0)
         return -1;
     return launch_plan(call, &plan, attended, err);
 }

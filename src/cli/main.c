@@ -9,8 +9,6 @@
 #include "cli/cli.h"
 #include "cli/manual.h"
 #include "container/layer.h"
-#include "os/file.h"
-#include "spec/config.h"
 
 /* A closed standard stream would be filled by the next file that we open. */
 static void keep_standard_streams_open(void)
@@ -34,28 +32,18 @@ static const struct subcommand *find_command(const char *name, struct error *err
     return NULL;
 }
 
-/* A task's name beats a file's. */
-static bool names_a_script(const char *word)
-{
-    AUTO_CONFIG config = {0};
-    AUTO_ERROR ignored = {0};
-
-    if (!file_exists(word) || file_is_folder(word))
-        return false;
-    return config_load(&config, &ignored) < 0 || !named_layers_find(&config.tasks, word);
-}
-
 static int call_command(const struct subcommand *command, const char *const *argv,
                         struct error *err)
 {
     struct invocation call = {.argv = argv, .answers.store = &call.store};
 
-    call.args.is_script = command->takes_scripts ? names_a_script : NULL;
+    call.args.config = command->takes_scripts ? &call.config : NULL;
     int status =
         arguments_parse(&call.args, argv + 1, command->options, command->takes_settings, err);
     if (call.args.wants_help) {
         help_print_command(command);
         arguments_free(&call.args);
+        config_free(&call.config);
         return 0;
     }
     container_remove_orphans();
@@ -70,6 +58,7 @@ static int call_command(const struct subcommand *command, const char *const *arg
     scheduler_cache_free(&call.answers);
     store_close(&call.store);
     arguments_free(&call.args);
+    config_free(&call.config);
     return status;
 }
 

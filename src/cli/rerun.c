@@ -5,7 +5,6 @@
 static int rerun_main(struct invocation *call, struct error *err)
 {
     AUTO_TARGET target = {0};
-    AUTO_CONFIG config = {0};
     AUTO_PLAN plan = {0};
     /*
      * Only a new profile needs today's files, so a project that is gone or broken is no obstacle.
@@ -15,14 +14,14 @@ static int rerun_main(struct invocation *call, struct error *err)
     if (layer_forbid(&call->args.settings, OF_CODE,
                      "cannot change, since rerun keeps the frozen code; submit anew", err) < 0 ||
         target_open(&target, call, first_word(call), TARGET_NAMED, err) < 0 ||
-        (needs_profiles ? config_load : config_locate)(&config, err) < 0)
+        (needs_profiles ? config_load : config_locate)(&call->config, err) < 0)
         return -1;
     const struct run *single = target_single(&target);
     if (!single && ranges_size(&target.runs) != target.sub.plan.run_count)
         return error_usage(err, "rerun takes a whole submission or one run; to narrow a sweep, "
                                 "give its parameters new values");
     if (plan_from_earlier(&plan, &target.sub.plan, single && !target.whole ? single->index : 0,
-                          &config, &call->args, err) < 0)
+                          &call->config, &call->args, err) < 0)
         return -1;
     return launch_plan(call, &plan, option_is_set(&call->args, "wait"), err);
 }

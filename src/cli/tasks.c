@@ -1,6 +1,5 @@
 #include "cli/cli.h"
 #include "model/sweep.h"
-#include "spec/config.h"
 #include "view/table.h"
 #include "view/words.h"
 
@@ -21,16 +20,15 @@ static json_t *describe_task(const struct named_layer *task)
 
 static int tasks_main(struct invocation *call, struct error *err)
 {
-    AUTO_CONFIG config = {0};
     AUTO_JSON *rows = json_array();
     AUTO_TABLE table = {0};
 
-    if (config_load(&config, err) < 0)
+    if (config_load(&call->config, err) < 0)
         return -1;
     strvec_add_all(&table.cells, WORDS("TASK", "DESCRIPTION", "PARAMETERS"));
     table_end_heading(&table);
-    for (size_t i = 0; i < config.tasks.count; i++) {
-        json_t *row = describe_task(&config.tasks.items[i]);
+    for (size_t i = 0; i < call->config.tasks.count; i++) {
+        json_t *row = describe_task(&call->config.tasks.items[i]);
         json_array_append_new(rows, row);
         table_add(&table, json_get_text(row, "name"));
         table_add(&table, json_get_text(row, "help"));
@@ -38,12 +36,12 @@ static int tasks_main(struct invocation *call, struct error *err)
     }
     if (option_is_set(&call->args, "json"))
         print_json(rows);
-    else if (config.tasks.count)
+    else if (call->config.tasks.count)
         table_print(&table);
     else
-        note(config.has_file ? CONFIG_NAME " has no tasks"
-                             : "there is no " CONFIG_NAME
-                               " here or above; 'stint init' writes one");
+        note(call->config.has_file ? CONFIG_NAME " has no tasks"
+                                   : "there is no " CONFIG_NAME
+                                     " here or above; 'stint init' writes one");
     return 0;
 }
 

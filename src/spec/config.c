@@ -154,7 +154,7 @@ int config_locate(struct config *config, struct error *err)
     config->cwd = config->cwd ? config->cwd : getcwd(NULL, 0);
     if (!config->cwd)
         return error_errno(err, "cannot find the working folder");
-    config->project = path_find_upwards(config->cwd, CONFIG_NAME);
+    string_replace(&config->project, path_find_upwards(config->cwd, CONFIG_NAME));
     config->has_file = config->project;
     if (!config->project)
         config->project = path_find_upwards(config->cwd, ".git");
@@ -182,8 +182,11 @@ int config_load(struct config *config, struct error *err)
     AUTO_FREE char *written = path_join(base ? base : "~/.config", "stint/config.yaml");
     AUTO_FREE char *own = path_absolute("/", written);
 
+    if (config->is_loaded)
+        return 0;
     if (config_locate(config, err) < 0 || (file_exists(own) && load_file(config, own, err) < 0))
         return -1;
     AUTO_FREE char *path = path_join(config_root(config), CONFIG_NAME);
-    return config->has_file ? load_file(config, path, err) : 0;
+    config->is_loaded = !config->has_file || load_file(config, path, err) == 0;
+    return config->is_loaded ? 0 : -1;
 }

@@ -19,6 +19,7 @@ struct config {
     char *cwd;
     char *project; /* The folder with stint.yaml, else the git work tree, else NULL. */
     bool has_file;
+    bool is_loaded;
     struct layer defaults;
     struct named_layers profiles;
     struct named_layers tasks;
@@ -28,7 +29,7 @@ struct config {
 
 /* Finds the project from `cwd`, which is the working folder unless already set. Reads nothing. */
 int config_locate(struct config *config, struct error *err);
-/* Finds the project and checks both files whole. */
+/* Finds the project and checks both files whole, unless that has already succeeded. */
 int config_load(struct config *config, struct error *err);
 /* Adds one file's text; what it says wins over what came before. */
 int config_parse(struct config *config, const char *name, const struct strbuf *text,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "os/file.h"
 
 /* One flag as typed: "--name", "--name=value", "-x" or "-xvalue". */
 struct flag {
@@ -94,7 +95,7 @@ static int refuse_unknown(const struct flag *flag, const struct option *options,
 static int keep_for_script(struct arguments *args, const char *const **argv)
 {
     size_t before = args->sbatch.count;
-    int taken = args->is_script ? directives_add(&args->sbatch, *argv, **argv, NULL) : -1;
+    int taken = args->config ? directives_add(&args->sbatch, *argv, **argv, NULL) : -1;
 
     if (taken < 0 || !args->sbatch.items[before].name)
         return -1;
@@ -134,6 +135,13 @@ static int parse_flag(struct arguments *args, const char *const **argv,
     return 0;
 }
 
+/* A task's name beats a file's. */
+static bool names_a_script(struct config *config, const char *word)
+{
+    return *word != '-' && file_exists(word) && !file_is_folder(word) &&
+           (config_load(config, NULL) < 0 || !named_layers_find(&config->tasks, word));
+}
+
 int arguments_parse(struct arguments *args, const char *const *argv, const struct option *options,
                     bool takes_settings, struct error *err)
 {
@@ -141,8 +149,7 @@ int arguments_parse(struct arguments *args, const char *const *argv, const struc
     args->settings = layer_new();
     for (; *argv; argv++) {
         const char *word = *argv;
-        args->has_script =
-            args->is_script && !args->words.count && *word != '-' && args->is_script(word);
+        args->has_script = args->config && !args->words.count && names_a_script(args->config, word);
         if (args->has_script)
             strvec_add(&args->words, word);
         if (args->has_script || text_equal(word, "--")) {

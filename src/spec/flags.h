@@ -1,7 +1,7 @@
 /* A command line: the command's own options, and where it takes them, the settings as flags. */
 #pragma once
 
-#include "spec/layer.h"
+#include "spec/config.h"
 #include "spec/sbatch_options.h"
 
 struct option {
@@ -20,7 +20,7 @@ struct arguments {
     bool has_script;          /* The first word is the path of one. */
     struct directives sbatch; /* Options that only sbatch knows, for that script. */
     bool wants_help;
-    bool (*is_script)(const char *word); /* Set by the caller, for a command that takes scripts. */
+    struct config *config; /* Set by the caller, for a command that takes scripts. */
 };
 
 #define AUTO_ARGUMENTS CLEANUP(arguments_free) struct arguments

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "model/settings.h"
 #include "model/sweep.h"
+#include "spec/data_value.h"
 #include "spec/value.h"
 
 struct layer layer_new(void)
@@ -74,6 +75,7 @@ int layer_set(struct layer *layer, const struct setting *setting, const struct n
         return -1;
     if (value->kind != NODE_NULL)
         parsed = setting->type == VALUE_PER_HOST ? read_per_host(value, err)
+                 : setting->type == VALUE_DATA   ? data_value_read(value, err)
                                                  : value_read(setting, value, err);
     if (!parsed)
         return -1;

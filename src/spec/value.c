@@ -10,7 +10,6 @@
 #include "model/settings.h"
 #include "os/signals.h"
 #include "spec/container_value.h"
-#include "spec/data_value.h"
 #include "spec/metrics_value.h"
 #include "spec/params.h"
 
@@ -249,8 +248,6 @@ json_t *value_read(const struct setting *setting, const struct node *node, struc
         return read_env(setting, node, err);
     case VALUE_CONTAINER:
         return container_value_read(node, err);
-    case VALUE_DATA:
-        return data_value_read(node, err);
     case VALUE_METRICS:
         return metrics_value_read(node, err);
     case VALUE_PARAMS:

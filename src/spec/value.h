@@ -4,7 +4,7 @@
 #include "spec/source.h"
 #include "spec/table.h"
 
-/* NULL on error. */
+/* NULL on error. Not for data and per_host, which hold settings of their own. */
 json_t *value_read(const struct setting *setting, const struct node *node, struct error *err);
 /* The value as it might be typed. The caller frees it. */
 char *value_format(const json_t *value);
