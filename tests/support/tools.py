@@ -35,4 +35,5 @@ def conda_forge(*packages):
 
 
 def frameworks():
-    return conda_forge("python=3.12", "pytorch-cpu", "lightning", "accelerate", "jax")
+    trainers = ["pytorch-cpu", "lightning", "accelerate", "jax", "transformers", "hydra-core"]
+    return conda_forge("python=3.12", *trainers, "tensorboard", "wandb", "mlflow-skinny")
