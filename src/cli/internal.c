@@ -12,7 +12,7 @@
 #include "model/pipeline.h"
 #include "os/environment.h"
 #include "os/file.h"
-#include "os/spawn.h"
+#include "os/folder.h"
 #include "settle/reconcile.h"
 #include "store/journal_file.h"
 #include "supervise/supervisor.h"

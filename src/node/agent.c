@@ -202,7 +202,7 @@ static void on_start(struct agent *agent, const json_t *start)
     const char *step = json_get_text(start, "step");
     long trial = json_get_long(start, "trial");
 
-    agent->more_steps = step;
+    agent->more_steps = step && !text_equal(step, "program");
     if (json_get_text(start, "note"))
         log_note(agent->ranks.log, 0, "%s", json_get_text(start, "note"));
     if (text_equal(step, "evict")) {

@@ -18,9 +18,9 @@
 #include "node/tree_meter.h"
 #include "os/clock.h"
 #include "os/environment.h"
+#include "os/folder.h"
 #include "os/process_tree.h"
 #include "os/publish.h"
-#include "os/spawn.h"
 #include "store/usage_file.h"
 
 enum {

@@ -37,9 +37,18 @@ int clock_poll_ms(double seconds)
     return seconds <= 0 ? 0 : (int)(MIN(seconds, 86400) * 1000) + 1;
 }
 
+struct timespec clock_span(double seconds)
+{
+    long microseconds = seconds <= 0 ? 0 : (long)(MIN(seconds, 86400) * 1e6) + 1;
+
+    return (struct timespec){microseconds / 1000000, microseconds % 1000000 * 1000};
+}
+
 void clock_sleep(double seconds)
 {
-    poll(NULL, 0, clock_poll_ms(seconds));
+    struct timespec wait = clock_span(seconds);
+
+    ppoll(NULL, 0, &wait, NULL);
 }
 
 char *clock_format(double unix_seconds)

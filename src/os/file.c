@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -45,6 +46,13 @@ ssize_t fd_read_some(int fd, struct strbuf *into, size_t most)
     if (got > 0)
         strbuf_set_length(into, into->length + (size_t)got);
     return got;
+}
+
+bool fd_await(int fd, double seconds)
+{
+    struct timespec wait = clock_span(seconds);
+
+    return ppoll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, &wait, NULL) > 0;
 }
 
 void fd_set_nonblocking(int fd)

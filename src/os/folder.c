@@ -135,3 +135,14 @@ int tree_remove(const char *path, struct error *err)
         return error_errno(err, "cannot remove %s", path);
     return 0;
 }
+
+void close_other_descriptors(void)
+{
+    AUTO_STRVEC names = {0};
+    long fd;
+
+    folder_list("/proc/self/fd", &names, NULL);
+    for (size_t i = 0; i < names.count; i++)
+        if (number_parse(names.items[i], &fd) && fd > STDERR_FILENO)
+            close((int)fd);
+}

@@ -22,3 +22,6 @@ void tree_walk(const char *path, tree_visitor *visit, void *context);
 long tree_size(const char *path);
 /* A path that does not exist is already removed. */
 int tree_remove(const char *path, struct error *err);
+
+/* Closes every descriptor above standard error. */
+void close_other_descriptors(void);

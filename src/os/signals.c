@@ -1,6 +1,5 @@
 #include "os/signals.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <strings.h>
 #include <sys/signalfd.h>
@@ -8,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "os/clock.h"
+#include "os/file.h"
 
 #define NAMED(name) [SIG##name] = #name
 static const char *const names[] = {
@@ -38,7 +37,7 @@ int signals_next(int fd)
 
 int signals_wait(int fd, double seconds)
 {
-    poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, clock_poll_ms(seconds));
+    fd_await(fd, seconds);
     return signals_next(fd);
 }
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +13,7 @@
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
-#include "os/folder.h"
+#include "os/loop.h"
 #include "os/signals.h"
 
 static int place(int source, int target)
@@ -80,17 +79,6 @@ pid_t spawn(const struct spawn *how, struct error *err)
     return error_errno(err, "cannot start %s", how->argv[0]);
 }
 
-void close_other_descriptors(void)
-{
-    AUTO_STRVEC names = {0};
-    long fd;
-
-    folder_list("/proc/self/fd", &names, NULL);
-    for (size_t i = 0; i < names.count; i++)
-        if (number_parse(names.items[i], &fd) && fd > STDERR_FILENO)
-            close((int)fd);
-}
-
 int wait_for_child(pid_t pid)
 {
     int status = W_EXITCODE(127, 0);
@@ -105,30 +93,53 @@ void command_result_free(struct command_result *result)
     strbuf_free(&result->err);
 }
 
-/* Feeds and drains the pipes until the outputs close. False if we stopped waiting. */
-static bool exchange(const struct command *command, struct pollfd pipes[3],
-                     struct command_result *result)
-{
-    struct strbuf *sinks[] = {NULL, &result->out, &result->err};
-    const char *input = command->input ? command->input : "";
-    double deadline = clock_steady() + command->timeout;
+struct stream {
+    int fd;
+    const char *unsent;
+    struct strbuf *received;
+};
 
-    while (pipes[1].fd >= 0 || pipes[2].fd >= 0) {
-        if (!*input)
-            fd_close(&pipes[0].fd);
+static void feed(void *context)
+{
+    struct stream *stream = context;
+    ssize_t sent = write(stream->fd, stream->unsent, strlen(stream->unsent));
+
+    stream->unsent += MAX(sent, 0);
+    if (!*stream->unsent || (sent < 0 && errno != EAGAIN))
+        fd_close(&stream->fd);
+}
+
+static void drain(void *context)
+{
+    struct stream *stream = context;
+
+    if (fd_read_some(stream->fd, stream->received, 65536) <= 0)
+        fd_close(&stream->fd);
+}
+
+/* Serves the pipes until the outputs close and the command ends. False if we stopped waiting. */
+static bool exchange(const struct command *command, struct stream streams[3], pid_t pid,
+                     int *status)
+{
+    AUTO_LOOP loop = {0};
+    double deadline = clock_steady() + command->timeout;
+    double due = deadline;
+
+    loop_write(&loop, &streams[0].fd, feed, &streams[0]);
+    loop_read(&loop, &streams[1].fd, drain, &streams[1]);
+    loop_read(&loop, &streams[2].fd, drain, &streams[2]);
+    loop_timer(&loop, &due, NULL, NULL);
+    while (streams[1].fd >= 0 || streams[2].fd >= 0) {
+        loop_turn(&loop);
+        if (clock_steady() >= deadline ||
+            (command->give_up_on && strstr(strbuf_text(streams[2].received), command->give_up_on)))
+            return false;
+    }
+    fd_close(&streams[0].fd);
+    for (double pause = 1e-5; waitpid(pid, status, WNOHANG) == 0; pause = MIN(2 * pause, 0.1)) {
         if (clock_steady() >= deadline)
             return false;
-        if (poll(pipes, 3, clock_poll_ms(deadline - clock_steady())) <= 0)
-            continue;
-        if (pipes[0].revents) {
-            ssize_t sent = write(pipes[0].fd, input, strlen(input));
-            input = sent < 0 && errno != EAGAIN ? "" : input + MAX(sent, 0);
-        }
-        for (int i = 1; i < 3; i++)
-            if (pipes[i].revents && fd_read_some(pipes[i].fd, sinks[i], 65536) <= 0)
-                fd_close(&pipes[i].fd);
-        if (command->give_up_on && strstr(strbuf_text(&result->err), command->give_up_on))
-            return false;
+        clock_sleep(pause);
     }
     return true;
 }
@@ -148,14 +159,17 @@ static int explain(const struct command *command, const struct command_result *r
 
 int command_run(const struct command *command, struct command_result *result, struct error *err)
 {
-    struct pollfd ours[3];
+    struct stream ours[] = {{.unsent = command->input ? command->input : ""},
+                            {.received = &result->out},
+                            {.received = &result->err}};
+    int status = W_EXITCODE(127, 0);
     int theirs[3];
     bool have_pipes = true;
 
     for (int i = 0; i < 3; i++) {
         int ends[2] = {-1, -1};
         have_pipes = pipe2(ends, O_CLOEXEC) == 0 && have_pipes;
-        ours[i] = (struct pollfd){.fd = ends[i == 0], .events = i == 0 ? POLLOUT : POLLIN};
+        ours[i].fd = ends[i == 0];
         theirs[i] = ends[i != 0];
     }
     fd_set_nonblocking(ours[0].fd);
@@ -170,7 +184,7 @@ int command_run(const struct command *command, struct command_result *result, st
     pid_t pid = have_pipes ? spawn(&how, err) : error_errno(err, "cannot start %s", how.argv[0]);
     for (int i = 0; i < 3; i++)
         fd_close(&theirs[i]);
-    result->cut_short = pid > 0 && !exchange(command, ours, result);
+    result->cut_short = pid > 0 && !exchange(command, ours, pid, &status);
     for (int i = 0; i < 3; i++)
         fd_close(&ours[i].fd);
     result->exit_code = 127;
@@ -178,6 +192,6 @@ int command_run(const struct command *command, struct command_result *result, st
         return -1;
     if (result->cut_short)
         kill(-pid, SIGKILL);
-    result->exit_code = status_to_exit_code(wait_for_child(pid));
+    result->exit_code = status_to_exit_code(result->cut_short ? wait_for_child(pid) : status);
     return result->exit_code || result->cut_short ? explain(command, result, err) : 0;
 }

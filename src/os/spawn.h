@@ -29,8 +29,6 @@ struct spawn {
 
 /* The child starts with default signals. A failed exec is reported here, with errno set. */
 pid_t spawn(const struct spawn *how, struct error *err);
-/* Closes every descriptor above standard error. */
-void close_other_descriptors(void);
 /* Waits for one child and gives its wait status. */
 int wait_for_child(pid_t pid);
 

@@ -73,3 +73,19 @@ json_t *channel_next(struct channel *channel)
             return message;
     }
 }
+
+void channel_tell(struct channel *channel, const struct message *message)
+{
+    AUTO_JSON *object = message_encode(message);
+
+    channel_send(channel, object);
+}
+
+bool channel_hear(struct channel *channel, struct message *message)
+{
+    AUTO_JSON *object = channel_next(channel);
+
+    message_free(message);
+    *message = message_decode(object);
+    return object;
+}

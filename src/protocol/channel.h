@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "protocol/message.h"
 
 struct channel {
     int in; /* -1 once the other end has closed it. */
@@ -32,3 +32,7 @@ void channel_fill(struct channel *channel);
  * The next message that has been read, or NULL. Other lines, such as a site's banner, are dropped.
  */
 json_t *channel_next(struct channel *channel);
+
+void channel_tell(struct channel *channel, const struct message *message);
+/* Replaces `message`, which is zeroed at first, with the next that has been read. False if none. */
+bool channel_hear(struct channel *channel, struct message *message);

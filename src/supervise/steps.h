@@ -1,16 +1,9 @@
 /* What an attempt's agents do, in order: the preflight, then the program, once or as trials. */
 #pragma once
 
+#include "protocol/message.h"
 #include "supervise/findings.h"
 #include "supervise/supervisor.h"
-
-enum step {
-    STEP_NONE,
-    STEP_PREFLIGHT,
-    STEP_EVICT,
-    STEP_TRIAL,
-    STEP_PROGRAM
-};
 
 struct steps {
     enum step current;

@@ -1,0 +1,145 @@
+#include "os/loop.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/signals.h"
+
+struct loop_source {
+    int *fd;
+    short events;
+    double *due;
+    loop_handler *handler;
+    signal_handler *caught;
+    exit_handler *reaped;
+    void *context;
+};
+
+void loop_free(struct loop *loop)
+{
+    free(loop->sources);
+    *loop = (struct loop){0};
+}
+
+static void add(struct loop *loop, struct loop_source source)
+{
+    *APPEND(loop->sources, loop->count) = source;
+}
+
+void loop_read(struct loop *loop, int *fd, loop_handler *ready, void *context)
+{
+    add(loop, (struct loop_source){fd, POLLIN, .handler = ready, .context = context});
+}
+
+void loop_write(struct loop *loop, int *fd, loop_handler *ready, void *context)
+{
+    add(loop, (struct loop_source){fd, POLLOUT, .handler = ready, .context = context});
+}
+
+void loop_timer(struct loop *loop, double *due, loop_handler *fire, void *context)
+{
+    add(loop, (struct loop_source){.due = due, .handler = fire, .context = context});
+}
+
+void loop_signals(struct loop *loop, int *fd, signal_handler *caught, exit_handler *reaped,
+                  void *context)
+{
+    add(loop,
+        (struct loop_source){fd, POLLIN, .caught = caught, .reaped = reaped, .context = context});
+}
+
+static void dispatch(struct loop_source source)
+{
+    int status;
+
+    if (source.handler || source.due) {
+        if (source.due)
+            *source.due = INFINITY;
+        if (source.handler)
+            source.handler(source.context);
+        return;
+    }
+    for (int number; (number = signals_next(*source.fd));)
+        if (source.caught && number != SIGCHLD)
+            source.caught(source.context, number);
+    for (pid_t pid; source.reaped && (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+        source.reaped(source.context, pid, status);
+}
+
+void loop_turn(struct loop *loop)
+{
+    size_t count = loop->count;
+    AUTO_FREE struct pollfd *entries = xcalloc(count, sizeof *entries);
+    double now = clock_steady();
+    double next = now + 86400;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct loop_source *source = &loop->sources[i];
+        entries[i] = (struct pollfd){.fd = source->fd ? *source->fd : -1, .events = source->events};
+        next = source->due ? MAX(MIN(next, *source->due), now) : next;
+    }
+    double before = clock_now();
+    struct timespec wait = clock_span(next - now);
+    ppoll(entries, count, &wait, NULL);
+    loop->overslept = clock_now() > before + (next - now) + 2;
+    for (size_t i = 0; i < count; i++) {
+        struct loop_source source = loop->sources[i];
+        if (source.due ? clock_steady() >= *source.due
+                       : entries[i].revents && entries[i].fd == *source.fd)
+            dispatch(source);
+    }
+}
+
+static void read_answer(void *context)
+{
+    struct errand *errand = context;
+
+    if (fd_read_some(errand->fd, &errand->answer, 4000) > 0)
+        return;
+    fd_close(&errand->fd);
+    errand->done(errand->context);
+}
+
+void loop_errand(struct loop *loop, struct errand *errand)
+{
+    errand->fd = -1;
+    loop_read(loop, &errand->fd, read_answer, errand);
+}
+
+void errand_start(struct errand *errand)
+{
+    int ends[2];
+
+    strbuf_free(&errand->answer);
+    if (pipe2(ends, O_CLOEXEC) < 0) {
+        errand->done(errand->context);
+        return;
+    }
+    errand->fd = ends[0];
+    errand->pid = fork();
+    if (errand->pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(ends[1], STDOUT_FILENO);
+        close_other_descriptors();
+        errand->work(errand->context, &errand->answer);
+        _exit(fd_write_all(STDOUT_FILENO, errand->answer.data, errand->answer.length) < 0);
+    }
+    close(ends[1]);
+}
+
+void errand_stop(struct errand *errand)
+{
+    /* A child that has been reaped has given up its id. */
+    if (errand->fd >= 0 && errand->pid > 0 && waitpid(errand->pid, NULL, WNOHANG) == 0)
+        kill(errand->pid, SIGKILL);
+    fd_close(&errand->fd);
+    strbuf_free(&errand->answer);
+}

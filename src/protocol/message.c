@@ -1,0 +1,56 @@
+#include "protocol/message.h"
+
+#define FIELDS(...) ((const struct field[]){__VA_ARGS__, {0}})
+#define IN(part, member) FIELD_AS(#member, message, part.member)
+
+static const char *const kinds[] = {"",        "begin", "start",   "abort",  "warn",   "signal",
+                                    "stop",    "ready", "unready", "active", "warned", "terminated",
+                                    "blocked", "exit",  "fact",    "done",   NULL};
+static const char *const steps[] = {"", "preflight", "evict", "trial", "program", NULL};
+
+/* The first key tells our lines from others on the same stream. */
+static const struct field envelope[] = {
+    {"stint", offsetof(struct message, kind), FIELD_NAME, kinds}, FIELD(message, node), {0}};
+
+static const struct field *const bodies[COUNT_OF(kinds)] = {
+    [MESSAGE_BEGIN] =
+        FIELDS(IN(begin, attempt), IN(begin, deadline), IN(begin, hosts), IN(begin, first_host),
+               IN(begin, job_id), IN(begin, partition), IN(begin, nodes_on_machine),
+               IN(begin, announce_every), IN(begin, gpus)),
+    [MESSAGE_START] = FIELDS({"step", offsetof(struct message, start.step), FIELD_NAME, steps},
+                             IN(start, trial), IN(start, note), IN(start, master), IN(start, port)),
+    [MESSAGE_SIGNAL] = FIELDS(IN(signal, number), IN(signal, warns)),
+    [MESSAGE_STOP] = FIELDS(IN(stop, grace), IN(stop, patience), IN(stop, diagnose)),
+    [MESSAGE_READY] = FIELDS(IN(ready, host), IN(ready, port)),
+    [MESSAGE_UNREADY] = FIELDS(IN(unready, exit_code), IN(unready, reason)),
+    [MESSAGE_BLOCKED] = FIELDS(IN(blocked, rank), IN(blocked, on)),
+    [MESSAGE_EXIT] = FIELDS(IN(exit, rank), IN(exit, exit_code), IN(exit, signal),
+                            IN(exit, stopped), IN(exit, out_of_memory), IN(exit, trouble_age)),
+    [MESSAGE_FACT] = FIELDS(IN(fact, key), IN(fact, value)),
+    [MESSAGE_DONE] = FIELDS(IN(done, asked)),
+};
+
+json_t *message_encode(const struct message *message)
+{
+    json_t *object = record_write(envelope, message, json_object());
+
+    return bodies[message->kind] ? record_write(bodies[message->kind], message, object) : object;
+}
+
+struct message message_decode(json_t *object)
+{
+    struct message message = {.source = json_incref(object)};
+
+    record_read(envelope, &message, object);
+    if (bodies[message.kind])
+        record_read(bodies[message.kind], &message, object);
+    return message;
+}
+
+void message_free(struct message *message)
+{
+    if (bodies[message->kind])
+        record_release(bodies[message->kind], message);
+    json_decref(message->source);
+    *message = (struct message){0};
+}

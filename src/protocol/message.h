@@ -1,0 +1,98 @@
+/*
+ * What a supervisor and its agents tell one another. docs/architecture.md has them in order.
+ * Both ends are the same binary, so these may change from one release to the next.
+ */
+#pragma once
+
+#include "base/record.h"
+
+enum message_kind {
+    MESSAGE_NONE,
+    /* To every agent: */
+    MESSAGE_BEGIN,
+    MESSAGE_START,
+    MESSAGE_ABORT, /* Kill this trial's ranks, and stay. */
+    MESSAGE_WARN,
+    MESSAGE_SIGNAL,
+    MESSAGE_STOP,
+    /* From one: */
+    MESSAGE_READY,
+    MESSAGE_UNREADY,
+    MESSAGE_ACTIVE,
+    MESSAGE_WARNED,
+    MESSAGE_TERMINATED, /* TERM has reached it from outside. */
+    MESSAGE_BLOCKED,
+    MESSAGE_EXIT,
+    MESSAGE_FACT,
+    MESSAGE_DONE,
+};
+
+enum step {
+    STEP_NONE,
+    STEP_PREFLIGHT,
+    STEP_EVICT,
+    STEP_TRIAL,
+    STEP_PROGRAM
+};
+
+/* What a node must know before it prepares itself. */
+struct begin {
+    long attempt;
+    long deadline; /* Unix seconds; 0 for none. */
+    const char *hosts;
+    const char *first_host;
+    const char *job_id;
+    const char *partition;
+    long nodes_on_machine;
+    double announce_every; /* How often to say that there is output; 0 for never. */
+    struct strvec gpus;    /* By node, as in CUDA_VISIBLE_DEVICES; empty if they are left alone. */
+};
+
+struct start {
+    enum step step;
+    long trial;
+    const char *note;
+    const char *master;
+    long port;
+};
+
+struct stop {
+    double grace;    /* Until KILL. */
+    double patience; /* Until TERM, since the scheduler's own may be on its way. */
+    bool diagnose;
+};
+
+struct rank_exit {
+    long rank;
+    int exit_code;
+    int signal;
+    bool stopped; /* It only died of being stopped. */
+    bool out_of_memory;
+    double trouble_age; /* Seconds since it began to complain. */
+};
+
+/* Only the part that is named after its kind counts. */
+struct message {
+    enum message_kind kind;
+    long node; /* Of the agent that sent it. */
+    struct begin begin;
+    struct start start;
+    struct stop stop;
+    struct rank_exit exit;
+    /* clang-format off */
+    struct { int number; bool warns; } signal; /* For an existing script. */
+    struct { const char *host; long port; } ready;
+    struct { int exit_code; const char *reason; } unready;
+    struct { long rank; const char *on; } blocked;
+    struct { const char *key; json_t *value; } fact;
+    struct { bool asked; } done;
+    /* clang-format on */
+    json_t *source; /* Of one that was received, which borrows from it. */
+};
+
+#define AUTO_MESSAGE CLEANUP(message_free) struct message
+
+json_t *message_encode(const struct message *message);
+/* Keeps a reference to `object`. */
+struct message message_decode(json_t *object);
+void message_free(struct message *message);
