@@ -63,7 +63,7 @@ static void print_rows(const json_t *rows, const struct query *query, bool of_ru
     else if (query->output == OUTPUT_CSV)
         (of_means ? csv_print_means : of_runs ? csv_print_runs : csv_print_submissions)(rows);
     else if (!json_array_size(rows))
-        note(query->any_state && !query->has_pattern ? "nothing has been submitted yet"
+        note(query->any_state && !query->pattern ? "nothing has been submitted yet"
                                                      : "nothing matches");
     else if (of_runs)
         (of_means ? listing_print_means : listing_print_runs)(rows, query->sort);

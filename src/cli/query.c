@@ -1,5 +1,7 @@
 #include "cli/query.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "view/describe.h"
 #include "view/means.h"
@@ -8,8 +10,10 @@
 
 void query_free(struct query *query)
 {
-    if (query->has_pattern)
-        regfree(&query->pattern);
+    if (query->pattern && regex_gave_up(query->pattern))
+        note(
+            "--grep took too much work, so matches may be missing; avoid a repeat inside a repeat");
+    regex_free(query->pattern);
     strvec_free(&query->mean_over);
 }
 
@@ -28,10 +32,8 @@ static int read_filters(struct query *query, const struct arguments *args, struc
         }
         query->states[state] = true;
     }
-    if (pattern &&
-        regcomp(&query->pattern, pattern, REG_EXTENDED | REG_ICASE | REG_NOSUB | REG_NEWLINE) != 0)
-        return error_usage(err, "--grep takes a regular expression, and '%s' is not one", pattern);
-    query->has_pattern = pattern;
+    if (pattern && !(query->pattern = regex_new(pattern, REGEX_SEARCH, err)))
+        return error_wrap(err, "--grep takes a regular expression, and '%s' is not one", pattern);
     return 0;
 }
 
@@ -41,7 +43,7 @@ int query_read(struct query *query, const struct arguments *args, struct error *
 
     if (read_filters(query, args, err) < 0)
         return -1;
-    query->whole_history = option_is_set(args, "all") || query->has_pattern || !query->any_state;
+    query->whole_history = option_is_set(args, "all") || query->pattern || !query->any_state;
     query->sort = option_text(args, "sort");
     query->output = option_is_set(args, "csv")    ? OUTPUT_CSV
                     : option_is_set(args, "json") ? OUTPUT_JSON
@@ -57,14 +59,14 @@ int query_read(struct query *query, const struct arguments *args, struct error *
 
 bool query_takes_text(const struct query *query, const char *text)
 {
-    return !query->has_pattern || (text && regexec(&query->pattern, text, 0, NULL, 0) == 0);
+    return !query->pattern || (text && regex_match(query->pattern, text, strlen(text)));
 }
 
 bool query_takes_run(const struct query *query, const struct submission *sub, const struct run *run)
 {
     if (!query->any_state && !query->states[run->state])
         return false;
-    if (!query->has_pattern)
+    if (!query->pattern)
         return true;
 
     AUTO_JSON *row = describe_run(sub, run);

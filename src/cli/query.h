@@ -1,8 +1,7 @@
 /* Which runs `ls` is asked for, and in what order and form. */
 #pragma once
 
-#include <regex.h>
-
+#include "base/regex.h"
 #include "cli/target.h"
 #include "store/results.h"
 
@@ -15,8 +14,7 @@ enum output {
 struct query {
     bool any_state;
     bool states[STATE_COUNT];
-    bool has_pattern;
-    regex_t pattern;
+    struct regex *pattern; /* Or NULL. */
     bool whole_history;
     const char *sort;
     struct strvec mean_over;

@@ -1,17 +1,14 @@
-/* The history of each of a run's metrics, read from its metrics file and its logs. */
+/*
+ * The history of each of a run's metrics, in bounded memory. Neighbouring values share a bucket,
+ * which keeps their lowest and their highest, so a spike is still there however long the run was.
+ */
 #pragma once
 
-#include <sys/types.h>
+#include "metrics/source.h"
 
-#include "model/attempt.h"
-
-struct curve_limits {
-    size_t buckets; /* Even. A curve has up to twice as many points. */
-    off_t bytes;    /* From the end of each file. */
-};
-
-/* By name, what curve_describe gives, and "axis": the metric along x, or null for a count. */
-json_t *curves_read(const char *records, const json_t *settings, const struct attempts *attempts,
-                    struct curve_limits limits);
-/* True for "step", "epoch" and the like, which say where a run is and not how well it does. */
-bool metric_is_axis(const char *name);
+/*
+ * By name: {"x": [...], "y": [...], "attempts": [[number, position in x], ...], "diverged_at": x or
+ * null, "axis": the metric along x, or null for a count}. A curve has about twice as many points as
+ * `buckets`, which is even. If `most` is set, only so many bytes at the end of each file are read.
+ */
+json_t *curves_read(const struct metric_run *run, size_t buckets, off_t most);

@@ -1,10 +1,10 @@
 #include "metrics/json_line.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "os/path.h"
 
 enum {
     DEEPEST = 8,
@@ -12,26 +12,16 @@ enum {
     LONGEST_VALUE = 400
 };
 
-static const char *const non_numbers[] = {"NaN", "Infinity", "-Infinity", NULL};
-
-void metric_line_free(struct metric_line *line)
+char *metrics_path(const char *records)
 {
-    free(line->fields);
-    strbuf_free(&line->names);
-    strbuf_free(&line->prefix);
-    *line = (struct metric_line){0};
-}
-
-const char *metric_line_name(const struct metric_line *line, size_t position)
-{
-    return line->names.data + line->fields[position].name_at;
+    return path_join(records, "metrics.jsonl");
 }
 
 /* Each of these gives the place after what it has read, or NULL if that is malformed. */
 
 static const char *skip_space(const char *at)
 {
-    while (*at == ' ' || *at == '\t' || *at == '\r')
+    while (*at == ' ' || *at == '\t')
         at++;
     return at;
 }
@@ -56,36 +46,6 @@ static const char *skip_list(const char *at)
     return at;
 }
 
-static const char *skip_digits(const char *at)
-{
-    const char *start = at;
-
-    while (*at >= '0' && *at <= '9')
-        at++;
-    return at > start ? at : NULL;
-}
-
-static const char *skip_word(const char *at, const char *const *words)
-{
-    for (; *words; words++)
-        if (text_after(at, *words))
-            return text_after(at, *words);
-    return NULL;
-}
-
-static const char *skip_number(const char *at)
-{
-    const char *end = skip_digits(at + (*at == '-'));
-
-    if (!end)
-        return skip_word(at, non_numbers);
-    if (*end == '.')
-        end = skip_digits(end + 1);
-    if (end && (*end == 'e' || *end == 'E'))
-        end = skip_digits(end + 1 + (end[1] == '+' || end[1] == '-'));
-    return end;
-}
-
 static const char *read_name(struct strbuf *into, const char *at)
 {
     const char *end = *at == '"' ? skip_string(at) : NULL;
@@ -105,88 +65,84 @@ static const char *read_name(struct strbuf *into, const char *at)
     return name ? end : NULL;
 }
 
-static void add_field(struct metric_line *line, const char *value, size_t length)
+static const char *read_scalar(struct metric_row *row, const char *at, const struct strbuf *name)
 {
-    if (!line->prefix.length || line->prefix.length > LONGEST_NAME || length > LONGEST_VALUE)
-        return;
-    if (line->count == line->capacity) {
-        line->capacity = 2 * line->capacity + 8;
-        line->fields = xrealloc(line->fields, line->capacity * sizeof *line->fields);
-    }
-    line->fields[line->count++] = (struct metric_field){line->names.length, value, length};
-    strbuf_add(&line->names, line->prefix.data, line->prefix.length + 1);
-}
+    char *end = (char *)(*at == '"' ? skip_string(at) : NULL);
+    double value = *at == '"' ? NAN : strtod(at, &end);
 
-static const char *read_object(struct metric_line *line, const char *at, int depth);
-
-static const char *read_value(struct metric_line *line, const char *at, int depth)
-{
-    if (*at == '{') {
-        strbuf_add_char(&line->prefix, '/');
-        return read_object(line, at, depth + 1);
+    for (const char *const *word = WORDS("true", "false", "null"); end == at && *word; word++)
+        if (text_after(at, *word))
+            return text_after(at, *word);
+    if (!end || end == at)
+        return NULL;
+    if (name->length && name->length <= LONGEST_NAME && end - at <= LONGEST_VALUE) {
+        struct metric_field *field = metric_row_add(row, name->data, value);
+        if (*at == '"')
+            strbuf_add(&field->text, at, (size_t)(end - at));
     }
-    if (*at == '[')
-        return skip_list(at);
-    const char *end = *at == '"' ? skip_string(at) : skip_number(at);
-    if (!end)
-        return skip_word(at, WORDS("true", "false", "null"));
-    add_field(line, at, (size_t)(end - at));
     return end;
 }
 
-static const char *read_object(struct metric_line *line, const char *at, int depth)
+static const char *read_object(struct metric_row *row, const char *at, struct strbuf *name,
+                               int depth)
 {
-    size_t prefix_length = line->prefix.length;
-
+    strbuf_add_text(name, depth ? "/" : "");
+    size_t prefix_length = name->length;
     if (*at != '{' || depth > DEEPEST)
         return NULL;
     if (*skip_space(at + 1) == '}')
         return skip_space(at + 1) + 1;
     do {
-        strbuf_set_length(&line->prefix, prefix_length);
-        at = read_name(&line->prefix, skip_space(at + 1));
+        strbuf_set_length(name, prefix_length);
+        at = read_name(name, skip_space(at + 1));
         if (!at || *(at = skip_space(at)) != ':')
             return NULL;
-        at = read_value(line, skip_space(at + 1), depth);
-        if (!at)
-            return NULL;
-        at = skip_space(at);
-    } while (*at == ',');
-    return *at == '}' ? at + 1 : NULL;
+        at = skip_space(at + 1);
+        at = *at == '{'   ? read_object(row, at, name, depth + 1)
+             : *at == '[' ? skip_list(at)
+                          : read_scalar(row, at, name);
+    } while (at && *(at = skip_space(at)) == ',');
+    return at && *at == '}' ? at + 1 : NULL;
 }
 
-void metric_line_parse(struct metric_line *line, const char *text)
+void json_line_parse(struct metric_row *row, const char *text, struct strbuf *name)
 {
-    line->count = 0;
-    strbuf_set_length(&line->names, 0);
-    strbuf_set_length(&line->prefix, 0);
-    const char *end = read_object(line, skip_space(text), 0);
+    name->length = 0;
+    const char *end = read_object(row, skip_space(text), name, 0);
     if (!end || *skip_space(end))
-        line->count = 0;
+        row->count = 0;
 }
 
-json_t *metric_field_value(const struct metric_field *field)
+struct metrics_file {
+    const struct attempts *attempts;
+    off_t *starts; /* Of each attempt. */
+    size_t current;
+    struct strbuf name;
+};
+
+static void parse_line(struct metric_row *row, char *line, off_t offset, void *context)
 {
-    if (*field->value == '"')
-        return json_loadb(field->value, field->length, JSON_DECODE_ANY, NULL);
-    return metric_number(strtod(field->value, NULL));
+    struct metrics_file *file = context;
+
+    while (file->current + 1 < file->attempts->count && file->starts[file->current + 1] <= offset)
+        file->current++;
+    row->attempt = file->attempts->count ? file->attempts->items[file->current].number : 0;
+    json_line_parse(row, line, &file->name);
 }
 
-json_t *metric_number(double value)
+void source_json_lines(struct metric_reader *reader, const struct metric_run *run)
 {
-    static const double largest_exact = 0x1p53;
+    size_t count = run->attempts->count;
+    AUTO_FREE char *path = metrics_path(run->records);
+    AUTO_FREE off_t *starts = xcalloc(count, sizeof *starts);
+    struct metrics_file file = {.attempts = run->attempts, .starts = starts};
 
-    if (!isfinite(value))
-        return json_string(non_numbers[isnan(value) ? 0 : value > 0 ? 1 : 2]);
-    if (fabs(value) <= largest_exact && value == trunc(value))
-        return json_integer((json_int_t)value);
-    return json_real(value);
-}
-
-bool metric_as_number(const json_t *value, double *number)
-{
-    bool is_named = json_is_string(value) && words_find(non_numbers, json_string_value(value)) >= 0;
-
-    *number = is_named ? strtod(json_string_value(value), NULL) : json_number_value(value);
-    return is_named || json_is_number(value);
+    /* After a purge the file begins anew, and the attempts before that have no part in it. */
+    for (size_t i = count; i-- > 1;) {
+        AUTO_JSON *facts = attempt_facts(&run->attempts->items[i]);
+        starts[i] = json_get_long(facts, "metrics_start");
+        starts[i] = i + 1 < count ? MIN(starts[i], starts[i + 1]) : starts[i];
+    }
+    source_read_lines(reader, path, parse_line, &file);
+    strbuf_free(&file.name);
 }

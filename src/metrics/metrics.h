@@ -1,23 +1,16 @@
-/*
- * A run's metrics: the JSON lines that it appends to $STINT_METRICS_FILE, and what its `metrics`
- * patterns find in its output. Where both have a name, the file wins.
- */
+/* The latest value of each of a run's metrics, over all its attempts, as JSON. */
 #pragma once
 
-#include "model/attempt.h"
+#include "metrics/json_line.h"
 
-/* Of one run. It bounds the records of a program that makes up a name for every step. */
-enum {
-    MOST_METRICS = 200
-};
-
-char *metrics_path(const char *records);
-/*
- * The latest value of each metric, over all attempts. NaN and the infinities are the strings "NaN",
- * "Infinity" and "-Infinity". This one is for the record, and searches far back.
- */
+/* For the record. It searches far back. */
 json_t *metrics_latest(const char *records, const json_t *settings,
                        const struct attempts *attempts);
-/* The same for a listing, which reads only the ends of the files. */
+/* For a listing. It reads only the ends of the files, and those only while an attempt is open. */
 json_t *metrics_recent(const char *records, const json_t *settings,
                        const struct attempts *attempts);
+
+/* NaN and the infinities become the strings "NaN", "Infinity" and "-Infinity". */
+json_t *metric_number(double value);
+/* The other way. False for anything else. */
+bool metric_as_number(const json_t *value, double *number);

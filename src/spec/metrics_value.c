@@ -2,13 +2,12 @@
 
 #include <string.h>
 
+#include "base/regex.h"
 #include "base/text.h"
-#include "model/metric_pattern.h"
 
 static int add_pattern(json_t *patterns, const struct node *key, const struct node *value,
                        struct error *err)
 {
-    CLEANUP(metric_pattern_free) struct metric_pattern pattern = {0};
     AUTO_FREE char *name = text_printable(key->kind == NODE_TEXT ? key->text : "");
     AUTO_ERROR cause = {0};
 
@@ -18,8 +17,12 @@ static int add_pattern(json_t *patterns, const struct node *key, const struct no
     if (value->kind != NODE_TEXT)
         return node_error(value, err, "metric '%s' takes a pattern in quotes, such as '%s=(\\S+)'",
                           name, name);
-    if (metric_pattern_compile(&pattern, value->text, &cause) < 0)
+    if (strpbrk(value->text, "\r\n"))
+        return node_error(value, err, "the pattern for metric '%s' must be one line", name);
+    struct regex *regex = regex_new(value->text, REGEX_CAPTURE, &cause);
+    if (!regex)
         return node_error(value, err, "bad pattern for metric '%s': %s", name, cause.message);
+    regex_free(regex);
     json_set_text(patterns, name, value->text);
     return 0;
 }

@@ -39,18 +39,9 @@ static json_t *describe_attempt(const struct attempt *attempt, const char *recor
 
 json_t *run_metrics(const struct submission *sub, const struct run *run)
 {
-    const struct attempt *last = attempts_last(&run->attempts);
     AUTO_FREE char *records = records_folder(&sub->plan, run->index);
 
-    if (last && last->verdict == VERDICT_NONE)
-        return metrics_recent(records, plan_stage_of(&sub->plan, run->index)->settings,
-                              &run->attempts);
-    for (size_t i = run->attempts.count; i-- > 0;) {
-        AUTO_JSON *facts = attempt_facts(&run->attempts.items[i]);
-        if (json_is_object(json_object_get(facts, "metrics")))
-            return json_incref(json_object_get(facts, "metrics"));
-    }
-    return json_object();
+    return metrics_recent(records, plan_stage_of(&sub->plan, run->index)->settings, &run->attempts);
 }
 
 json_t *describe_run(const struct submission *sub, const struct run *run)

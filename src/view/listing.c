@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "metrics/curves.h"
+#include "metrics/reader.h"
 #include "os/clock.h"
 #include "os/path.h"
 #include "view/rows.h"
@@ -56,7 +56,7 @@ static int importance(const char *metric, const char *sort)
 {
     if (sort && text_equal(metric, sort + (*sort == '-')))
         return 3;
-    return strcasestr(metric, "loss") ? 2 : !metric_is_axis(metric);
+    return strcasestr(metric, "loss") ? 2 : words_find(metric_axes, metric) == NO_AXIS;
 }
 
 struct columns columns_choose(const json_t *rows, const char *sort)

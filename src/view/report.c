@@ -1,6 +1,5 @@
 #include "view/report.h"
 
-#include <stdint.h>
 #include <string.h>
 
 #include "metrics/curves.h"
@@ -58,16 +57,14 @@ static void add_use_in_words(const json_t *attempts)
 }
 
 static json_t *describe_for_page(const struct submission *sub, const struct run *run,
-                                 struct curve_limits limits)
+                                 size_t buckets)
 {
     AUTO_FREE char *records = records_folder(&sub->plan, run->index);
     json_t *row = describe_run(sub, run);
 
     describe_run_fully(row, sub, run);
-    json_object_set_new(row, "curves",
-                        run->attempts.count ? curves_read(records, json_object_get(row, "settings"),
-                                                          &run->attempts, limits)
-                                            : json_object());
+    struct metric_run source = {records, json_object_get(row, "settings"), &run->attempts};
+    json_object_set_new(row, "curves", curves_read(&source, buckets, 0));
     /* A report gets passed around, and `env` may hold a token. */
     for (const char *const *key = WORDS("settings", "project", "code", "sbatch"); *key; key++)
         json_object_del(row, *key);
@@ -78,15 +75,14 @@ static json_t *describe_for_page(const struct submission *sub, const struct run 
 
 json_t *report_describe(const struct submission *sub, const struct ranges *runs)
 {
-    long buckets = BUCKETS_A_CHART / ranges_size(runs) / 2 * 2;
-    struct curve_limits limits = {(size_t)MIN(MAX(buckets, FEWEST_BUCKETS), MOST_BUCKETS),
-                                  INT64_MAX};
+    size_t share = BUCKETS_A_CHART / (size_t)ranges_size(runs) / 2 * 2;
+    size_t buckets = MIN(MAX(share, FEWEST_BUCKETS), MOST_BUCKETS);
     AUTO_FREE char *code = plan_describe_code(&sub->plan);
     json_t *data = json_object();
     json_t *rows = json_array();
 
     RANGES_FOREACH (runs, index)
-        json_array_append_new(rows, describe_for_page(sub, &sub->runs[index - 1], limits));
+        json_array_append_new(rows, describe_for_page(sub, &sub->runs[index - 1], buckets));
     AUTO_COLUMNS columns = columns_choose(rows, NULL);
     json_set_long(data, "id", sub->plan.id);
     json_set_text(data, "name", plan_name(&sub->plan));

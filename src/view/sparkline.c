@@ -51,7 +51,7 @@ char *sparkline_of(const struct submission *sub, const struct run *run, const ch
         return xstrdup("");
     struct attempts recent = {run->attempts.items + run->attempts.count - count, count};
     AUTO_FREE char *records = records_folder(&sub->plan, run->index);
-    AUTO_JSON *curves = curves_read(records, plan_stage_of(&sub->plan, run->index)->settings,
-                                    &recent, (struct curve_limits){BUCKETS, RECENT_BYTES});
+    struct metric_run source = {records, plan_stage_of(&sub->plan, run->index)->settings, &recent};
+    AUTO_JSON *curves = curves_read(&source, BUCKETS, RECENT_BYTES);
     return draw(json_object_get(json_object_get(curves, metric), "y"));
 }

@@ -88,9 +88,62 @@ def test_patterns_read_what_training_programs_print(user):
     assert found == {name: case[2] for name, case in cases.items() if case[2] is not None}
 
 
+def test_patterns_may_use_all_of_pythons_dialect(user):
+    cases = {
+        "words": (r"\w+ " * 12 + r"(\d+)", "a b c d e f g h i j k l 12", 12),
+        "lazy": (r"(?:val|test).*?loss=(\S+)", "val loss=1 loss=2", 1),
+        "behind": (r"(?<=top=)(\S+)", "top=3", 3),
+        "again": (r"twice (\d) \1", "twice 4 4\ntwice 5 6", 4),
+        "flagged": (r"(?i)ACC (\S+)", "acc 7", 7),
+    }
+    output = "\n".join(text for _, text, _ in cases.values())
+    found = metrics_of_output(user, output, {name: case[0] for name, case in cases.items()})
+    assert found == {name: case[2] for name, case in cases.items()}
+
+
+def test_patterns_of_the_first_release_keep_their_meaning(user):
+    cases = {
+        "longest": (r"lr=(\d+|\d+\.\d+|\d+\.\d+e-\d+)", b"lr=1.5e-3 next", 0.0015),
+        "longer": (r"wd=(\d+\.?(\.\d+)?)\b", b"wd=2.25 next", 2.25),
+        "class": (r"c[[:space:]]+([[:digit:].]+)", b"c \t1.5", 1.5),
+        "count": (r"n=(\d{,3})", b"n=12345", 123),
+        "brace": (r"{b: (\d)}", b"{b: 2}", 2),
+        "angle": (r"\<a\>(\d)", b"<a>3", 3),
+        "dots": (r"d[:=:]([.\d.]+)", b"d=4.5", 4.5),
+        "named": (r"v (?P<val/loss>\d)", b"v 5", 5),
+        "stars": (r"s +*(\d)", b"s6", 6),
+        "bytes": (r"x..y(\d)", b"x\xff\xfey7", 7),
+    }
+    user.write("output", b"\n".join(text for _, text, _ in cases.values()))
+    configure(user, "cat output", metrics={name: case[0] for name, case in cases.items()})
+    assert finished(user)[0]["metrics"] == {name: case[2] for name, case in cases.items()}
+
+
+def test_a_pattern_that_takes_too_much_work_is_told(user):
+    output = "ab=1\n" + f"{'a' * 60} =!=2\n" * 5000 + "loss=3"
+    found = metrics_of_output(user, output, {"slow": r"(?:\w+\s?)+=(\d)", "loss": r"loss=(\d)"})
+    assert found == {"slow": 1, "loss": 3}
+    assert "metric 'slow' took too much work" in user.stint("report", "--json").stderr
+
+
+def test_grep_has_the_same_dialect_and_the_same_limit(user):
+    for words in ("run 12", "rerun (x)", "a" * 60 + "!b"):
+        user.finish(user.submit("--", "true", words))
+    for pattern, ids in {
+        r"RUN \d+": [1],
+        r"\<run\>": [1],
+        r"'r[[:alpha:]]{,2} ": [1],
+        r"x)": [2],
+        r"(re)+run \(": [2],
+    }.items():
+        assert [row["id"] for row in user.json("ls", "--grep", pattern)] == ids, pattern
+    assert "too much work" in user.stint("ls", "--grep", "'(a{1,50}){1,50}b").stderr
+    assert "too large" in user.refused("ls", "--grep", "((ab{999}){999}){999}")
+
+
 def test_patterns_find_what_python_finds(user):
     atom = st.sampled_from([*"ab=: ", r"\.", r"\|", r"[\s=]", r"[^\d\]]", r"\D", "(?:a|b)", "{"])
-    piece = st.tuples(atom, st.sampled_from(["", "", "?", "*", "+", "{2}"])).map("".join)
+    piece = st.tuples(atom, st.sampled_from(["", "", "?", "*", "+", "{2}", "{,2}", "*?"])).map("".join)
     prefixes = st.lists(st.lists(piece, min_size=1, max_size=3).map("".join), min_size=8)
     lines = st.lists(st.text("ab=: .|]{", max_size=4), min_size=20, max_size=40)
 
@@ -113,14 +166,12 @@ def test_patterns_find_what_python_finds(user):
     "metrics, complaint",
     [
         (r"{loss: 'loss=\S+'}", "needs a group"),
-        (r"{loss: 'loss=(\S+'}", "( is never closed"),
-        (r"{loss: 'loss=([0-9)'}", "[ is never closed"),
-        (r"{loss: 'val.*?loss=(\S+)'}", "lazy repeats"),
-        (r"{loss: '(?<=loss=)(\S+)'}", "look-arounds"),
-        (r"{loss: '(a)\1'}", r"\1 is not supported"),
-        (r"{loss: '(a)\'}", "ends in a backslash"),
-        (r"{loss: '((a{999}){999}){999}'}", "repeats too much"),
-        (r"{loss: '([z-a])'}", "Invalid range"),
+        (r"{loss: 'loss=(\S+'}", "missing closing parenthesis"),
+        (r"{loss: 'loss=([0-9)'}", "missing terminating ]"),
+        (r"{loss: '(a)\'}", "\\ at end of pattern"),
+        (r"{loss: '((a{999}){999}){999}'}", "too large"),
+        (r"{loss: '([z-a])'}", "range out of order"),
+        (r'{loss: "(a)\nb"}', "must be one line"),
         ("{loss: [a]}", "takes a pattern"),
         ("{-loss: '(a)'}", "needs a name"),
         ("[loss]", "names with patterns"),

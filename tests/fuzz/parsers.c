@@ -122,14 +122,13 @@ static void event_log(struct strbuf *text)
 
 static void program_output(struct strbuf *text)
 {
-    CLEANUP(metric_line_free) struct metric_line line = {0};
+    CLEANUP(metric_row_free) struct metric_row row = {0};
+    AUTO_STRBUF name = {0};
     AUTO_JSON *params = json_pack("{ss}", "lr", "1");
     AUTO_FREE char *printable = text_printable(strbuf_text(text));
     AUTO_FREE char *word = template_to_shell(strbuf_text(text), params);
 
-    metric_line_parse(&line, strbuf_text(text));
-    for (size_t i = 0; i < line.count; i++)
-        json_decref(metric_field_value(&line.fields[i]));
+    json_line_parse(&row, strbuf_text(text), &name);
     mllog_take_line(&(struct mllog){0}, strbuf_text(text));
 }
 
