@@ -33,7 +33,7 @@ file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main.c$")
 add_library(core STATIC ${sources} ${embedded})
 target_include_directories(core PUBLIC src)
-target_link_libraries(core PUBLIC yaml jansson xxhash pcre2-8 m pthread)
+target_link_libraries(core PUBLIC yaml jansson xxhash pcre2-8 utf8proc m pthread)
 
 add_executable(stint src/cli/main.c)
 target_link_libraries(stint core)

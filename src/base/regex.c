@@ -83,7 +83,7 @@ struct regex *regex_new(const char *text, enum regex_use use, struct error *err)
     regex->limits = pcre2_match_context_create(NULL);
     regex->seeks_longest = use == REGEX_CAPTURE &&
                            replace_all(&spelled, "\\||\\)[*+?{]" OR_SKIP, "$0") &&
-                           !replace_all(&spelled, "[*+?}]\\?" OR_SKIP, "$0");
+                           !replace_all(&spelled, "([*+?]|\\d,?})\\?" OR_SKIP, "$0");
     pcre2_set_match_limit(regex->limits, MOST_STEPS);
     pcre2_set_depth_limit(regex->limits, MOST_DEPTH);
     pcre2_set_heap_limit(regex->limits, MOST_HEAP_KB);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <utf8proc.h>
 
 bool text_equal(const char *a, const char *b)
 {
@@ -80,23 +81,9 @@ const char *plural(long count)
 
 size_t utf8_decode(const char *text, size_t available, uint32_t *code)
 {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    unsigned char lead = (unsigned char)text[0];
+    ssize_t length = utf8proc_iterate((const uint8_t *)text, (ssize_t)available, (int32_t *)code);
 
-    *code = lead;
-    if (lead < 0x80)
-        return 1;
-    size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-    if (lead < 0xc0 || lead > 0xf4 || length > available)
-        return 0;
-    *code = lead & (0xffU >> (length + 1));
-    for (size_t i = 1; i < length; i++) {
-        if (((unsigned char)text[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | ((unsigned char)text[i] & 0x3f);
-    }
-    bool surrogate = *code >= 0xd800 && *code < 0xe000;
-    return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
+    return (size_t)MAX(length, 0);
 }
 
 char *text_printable(const char *text)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #include "base/text.h"
 #include "os/file.h"
@@ -63,15 +64,6 @@ int node_error(const struct node *node, struct error *err, const char *format, .
     return error_usage(err, "%s: %s", node->where, printable);
 }
 
-static void add_utf8(struct strbuf *out, unsigned code)
-{
-    int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-    strbuf_add_char(out, (char)((extra ? 0xff80U >> extra : 0) | code >> (6 * extra)));
-    while (extra--)
-        strbuf_add_char(out, (char)(0x80 | (code >> (6 * extra) & 0x3f)));
-}
-
 /* PowerShell's > and Notepad's "Unicode" write this. */
 static void convert_utf16(struct strbuf *text)
 {
@@ -84,8 +76,10 @@ static void convert_utf16(struct strbuf *text)
     for (size_t i = 2; i + 1 < wide.length; i += 2) {
         unsigned unit = (unsigned)bytes[i + high] << 8 | bytes[i + 1 - high];
         bool is_lead = (unit & 0xfc00) == 0xd800;
+        unsigned code = lead ? 0x10000 + ((lead & 0x3ff) << 10 | (unit & 0x3ff)) : unit;
+        uint8_t utf8[4];
         if (!is_lead)
-            add_utf8(text, lead ? 0x10000 + ((lead & 0x3ff) << 10 | (unit & 0x3ff)) : unit);
+            strbuf_add(text, utf8, (size_t)utf8proc_encode_char((int32_t)code, utf8));
         lead = is_lead ? unit : 0;
     }
 }

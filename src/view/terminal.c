@@ -3,22 +3,10 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #include "base/text.h"
 #include "os/environment.h"
-
-struct code_range {
-    uint32_t first;
-    uint32_t last;
-};
-
-/* The common ones. A static program cannot count on wcwidth, which needs the locale's files. */
-static const struct code_range narrowest[] = {
-    {0x300, 0x36f}, {0x200b, 0x200f}, {0x20d0, 0x20ff}, {0xfe00, 0xfe0f}};
-static const struct code_range widest[] = {
-    {0x1100, 0x115f}, {0x2705, 0x2705}, {0x274c, 0x274c},   {0x2e80, 0xd7a3},
-    {0xf900, 0xfaff}, {0xff00, 0xff60}, {0x1f300, 0x3ffff},
-};
 
 struct terminal terminal_on(int fd)
 {
@@ -41,31 +29,18 @@ bool locale_is_utf8(void)
     return false;
 }
 
-static bool is_among(uint32_t code, const struct code_range *ranges, size_t count)
-{
-    for (size_t i = 0; i < count && code >= ranges[i].first; i++)
-        if (code <= ranges[i].last)
-            return true;
-    return false;
-}
-
-static size_t character_width(uint32_t code)
-{
-    return is_among(code, narrowest, COUNT_OF(narrowest)) ? 0
-           : is_among(code, widest, COUNT_OF(widest))     ? 2
-                                                          : 1;
-}
-
 /* The width of as much of `text` as fits in `room`; `bytes` receives its length. */
 static size_t measure(const char *text, size_t room, size_t *bytes)
 {
     size_t width = 0;
     uint32_t code;
 
-    for (*bytes = 0; text[*bytes]; width += character_width(code)) {
+    for (*bytes = 0; text[*bytes];) {
         size_t length = utf8_decode(text + *bytes, 4, &code);
-        if (width + character_width(code) > room)
+        size_t columns = length ? (size_t)utf8proc_charwidth((int32_t)code) : 1;
+        if (width + columns > room)
             break;
+        width += columns;
         *bytes += MAX(length, 1);
     }
     return width;
