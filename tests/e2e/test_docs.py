@@ -13,7 +13,9 @@ REPORT_FAILURES = """trap 'echo "$? $BASH_COMMAND" >>~/failures' ERR\n"""
 
 
 def blocks(page, language):
-    return re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
+    found = re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
+    assert found, f"{page} has no {language} block"
+    return found
 
 
 def test_the_readme_does_what_it_says(anywhere):

@@ -124,7 +124,8 @@ def test_after_a_cancel_no_descendant_is_left(user):
 
 
 def test_what_a_program_leaves_running_is_ended_but_heard_out(user):
-    script = "(sleep 0.3; echo late) & setsid sleep 999 & echo $!"
+    late = "(while kill -0 $$ 2>/dev/null; do sleep 0.01; done; echo late)"
+    script = f"{late} & setsid sleep 999 & echo $!"
     pid, late = user.stint("run", "--", "sh", "-c", script).stdout.split()
     assert late == "late" and not os.path.exists(f"/proc/{pid}")
 

@@ -75,8 +75,10 @@ def test_the_first_rank_to_fail_stops_the_rest_and_gets_the_blame(anywhere):
 def test_a_killed_rank_is_blamed_and_not_the_peer_that_it_brings_down(user):
     script = """
         mkfifo ~/peer 2>/dev/null
-        if [ $RANK = 1 ]; then exec 5>~/peer; kill -KILL $$; fi
-        cat ~/peer; sleep 0.1; echo 'connection reset' >&2; exit 1
+        if [ $RANK = 1 ]; then exec 5>~/peer; echo $$ >&5; kill -KILL $$; fi
+        peer=$(cat ~/peer)
+        while grep -qs '^State:.[^ZX]' /proc/$peer/status; do :; done
+        echo 'connection reset' >&2; exit 1
     """
     user.stint("run", "--nproc-per-node=2", *shell(script), status=137)
     assert user.run(1)["reason"] == "rank 1 was killed by SIGKILL"

@@ -122,9 +122,9 @@ def test_it_finds_itself_in_scontrol(anywhere):
 
 
 LISTENERS = """
-    trap 'echo batch heard' USR1
-    srun bash -c 'trap "echo step heard" USR1; echo up
-        until [ -e "$STINT_STOP_FILE" ]; do sleep 0.1; done; sleep 3' &
+    trap 'echo batch heard; touch ~/heard' USR1
+    srun bash -c 'trap "echo step heard; touch ~/heard" USR1; echo up
+        until [ -e ~/heard ]; do sleep 0.1; done; sleep 1' &
     while kill -0 $! 2>/dev/null; do wait; done
     [ $STINT_ATTEMPT = 2 ]
 """
@@ -227,8 +227,9 @@ def test_a_completed_script_shows_that_it_has_resubmitted_itself(on_cluster):
 
 
 def test_a_step_can_save_on_term_when_stint_stops_the_script(anywhere):
-    saver = "trap 'sleep 1; echo saved; exit' TERM; echo up; while :; do sleep 0.1; done"
-    id = anywhere.submit("--stall=8s", script(anywhere, [], f'srun bash -c "{saver}"'))
+    saver = "trap 'sleep 1; echo saved; exit' TERM; touch ~/up; while :; do sleep 0.1; done"
+    body = f'until [ -e ~/up ]; do echo waiting; sleep 0.2; done &\nsrun bash -c "{saver}"'
+    id = anywhere.submit("--stall=8s", script(anywhere, [], body))
     assert_ended(anywhere, id, "failed", "stalled")
     assert "saved\n" in anywhere.output(id)
 

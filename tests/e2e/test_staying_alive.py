@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -76,11 +77,12 @@ def test_the_signal_can_be_chosen(user):
 
 
 def test_the_deadline_ends_a_program_that_exits_0_on_term(user):
+    before = time.time()
     id = user.submit(
         "-t", "3s", *shell("echo $STINT_DEADLINE; trap 'exit 0' TERM; sleep 99 & wait")
     )
     (attempt,) = assert_ended(user, id, "timeout", "time_limit")["attempts"]
-    assert abs(attempt["deadline"] - attempt["started"] - 3) <= 1.5
+    assert int(before) <= attempt["deadline"] - 3 <= attempt["started"] + 1
     assert user.output(id) in ("", f"{attempt['deadline']}\n")
 
 
