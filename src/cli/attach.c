@@ -39,18 +39,6 @@ static long choose_node(const struct strvec *hosts, const char *typed, struct er
                        list);
 }
 
-static json_t *begin_beside(const struct attempt *attempt, const json_t *facts, long node)
-{
-    json_t *begin = json_pack("{sb}", "beside", true);
-
-    json_set_long(begin, "node", node);
-    json_set_long(begin, "attempt", attempt->number);
-    json_set_text(begin, "first_host", json_text_at(json_object_get(facts, "hosts"), 0));
-    for (const char *const *key = WORDS("deadline", "gpus", "job_id", "partition"); *key; key++)
-        json_object_set(begin, *key, json_object_get(facts, *key));
-    return begin;
-}
-
 static int attach_main(struct invocation *call, struct error *err)
 {
     const struct arguments *args = &call->args;
@@ -73,7 +61,13 @@ static int attach_main(struct invocation *call, struct error *err)
     if (node < 0)
         return -1;
 
-    AUTO_JSON *begin = begin_beside(attempt, facts, node);
+    AUTO_STRVEC gpus = {0};
+    json_add_to_strvec(json_object_get(facts, "gpus"), &gpus);
+    struct begin begin = {.attempt = attempt->number,
+                          .deadline = json_get_long(facts, "deadline"),
+                          .first_host = strvec_words(&hosts)[0],
+                          .gpus = gpus,
+                          .beside = {true, node}};
     AUTO_ASSIGNMENT run = assignment_new(&call->store, &target.sub.plan, &target.sub.journal,
                                          attempt->round, chosen->index);
     if (settings_on_slurm(run.settings)) {
@@ -82,7 +76,7 @@ static int attach_main(struct invocation *call, struct error *err)
         strvec_format(&launcher, "--jobid=%s", json_get_text(facts, "slurm_job_id"));
         strvec_format(&launcher, "--nodelist=%s", hosts.items[node]);
     }
-    return session_open(&run, begin, &launcher, &args->rest, err);
+    return session_open(&run, &begin, &launcher, &args->rest, err);
 }
 
 const struct subcommand attach_command = {

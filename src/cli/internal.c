@@ -6,10 +6,9 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
-#include "container/layer.h"
-#include "data/layer.h"
 #include "environment/prelude.h"
 #include "model/pipeline.h"
+#include "node/node.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/folder.h"
@@ -160,10 +159,8 @@ int internal_main(const char *const *argv)
     }
     if (!argv[0])
         return -1;
-    if (!is_agent && !text_equal(argv[0], "internal-supervise")) {
-        int status = container_internal_main(argv);
-        return status < 0 ? data_internal_main(argv) : status;
-    }
+    if (!is_agent && !text_equal(argv[0], "internal-supervise"))
+        return node_internal_main(argv);
     int status = job_open(&job, argv + 1, &err) < 0 ? -1
                  : is_agent                         ? act_as_agent(&job)
                                                     : supervise(&job, &err);

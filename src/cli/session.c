@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "container/layer.h"
+#include "node/node.h"
 #include "node/terminal.h"
 #include "os/environment.h"
 #include "os/folder.h"
@@ -25,8 +26,8 @@ int session_step_words(const struct assignment *run, struct strvec *argv, struct
     return program ? container_step_words(run, program, argv, err) : -1;
 }
 
-int session_open(const struct assignment *run, json_t *begin, const struct strvec *launcher,
-                 const struct strvec *command, struct error *err)
+int session_open(const struct assignment *run, const struct begin *begin,
+                 const struct strvec *launcher, const struct strvec *command, struct error *err)
 {
     AUTO_FREE char *program = round_keep_program(run->store, err);
     AUTO_FREE char *beside = path_join(run->records, "terminal");

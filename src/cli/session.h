@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "protocol/message.h"
 #include "store/assignment.h"
 
 /* The srun words for one task on this terminal, with all that the job holds on its node. */
@@ -10,5 +11,5 @@ int session_step_words(const struct assignment *run, struct strvec *argv, struct
  * `launcher` leads to the node, and is empty for this machine. `begin` is as for terminal_run.
  * Returns as a command's main does.
  */
-int session_open(const struct assignment *run, json_t *begin, const struct strvec *launcher,
-                 const struct strvec *command, struct error *err);
+int session_open(const struct assignment *run, const struct begin *begin,
+                 const struct strvec *launcher, const struct strvec *command, struct error *err);

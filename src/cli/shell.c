@@ -43,7 +43,6 @@ static int plan_shell(struct plan *plan, const struct arguments *given, struct e
 static int open_on_slurm(const struct assignment *run, const struct strvec *command,
                          struct error *err)
 {
-    AUTO_JSON *begin = json_object();
     AUTO_STRVEC request = {0};
     AUTO_STRVEC argv = {0};
 
@@ -55,8 +54,9 @@ static int open_on_slurm(const struct assignment *run, const struct strvec *comm
             !text_after(word, "--mail-") && !text_after(word, "--export"))
             strvec_add(&argv, word);
     }
-    return session_step_words(run, &argv, err) < 0 ? -1
-                                                   : session_open(run, begin, &argv, command, err);
+    return session_step_words(run, &argv, err) < 0
+               ? -1
+               : session_open(run, &(struct begin){0}, &argv, command, err);
 }
 
 /* It takes its turn with the local queues, which then leave these GPUs alone. */
@@ -86,7 +86,6 @@ static int open_here(const struct assignment *run, const struct strvec *command,
 {
     CLEANUP(ledger_close) struct ledger ledger = {.folder_fd = -1, .fd = -1};
     long count = run->shape.gpus_per_node;
-    AUTO_JSON *begin = json_object();
     AUTO_STRVEC gpus = {0};
 
     if (count > 0 && ledger_open(&ledger, run->store->home, 0, err) < 0)
@@ -94,9 +93,8 @@ static int open_here(const struct assignment *run, const struct strvec *command,
     if (count > 0)
         hold_gpus(&ledger, count, &gpus);
     AUTO_FREE char *list = strvec_join(&gpus, ",");
-    if (count >= 0)
-        json_object_set_new(begin, "gpus", json_words(WORDS(list)));
-    return session_open(run, begin, &(struct strvec){0}, command, err);
+    struct begin begin = {.gpus = {.items = (char *[]){list, NULL}, .count = count >= 0}};
+    return session_open(run, &begin, &(struct strvec){0}, command, err);
 }
 
 static int shell_main(struct invocation *call, struct error *err)

@@ -15,8 +15,6 @@
 #include "base/text.h"
 #include "container/runtime.h"
 #include "environment/prelude.h"
-#include "node/agent.h"
-#include "node/terminal.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
@@ -24,7 +22,6 @@
 #include "os/process_tree.h"
 #include "os/signals.h"
 #include "os/spawn.h"
-#include "protocol/encoded_assignment.h"
 
 /* The channel's two ends, then the standard streams. */
 enum {
@@ -86,7 +83,15 @@ static const char *const of_run[] = {"STINT_*",
                                      "XAUTHORITY",
                                      NULL};
 
-const int node_held_signals[] = {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, 0};
+/* What follows the call: the host sends signals, and the guest at last its exit code. */
+struct word {
+    int signal_number;
+    double patience;
+    int exit_code;
+};
+
+static const struct field word_fields[] = {
+    FIELD(word, signal_number), FIELD(word, patience), FIELD(word, exit_code), {0}};
 
 union descriptors {
     struct cmsghdr header;
@@ -145,24 +150,31 @@ static size_t receive_descriptors(int socket_fd, int *fds)
 void guest_hand_over(struct channel *guest, struct node_call *call, bool with_streams)
 {
     const int fds[] = {call->channel.in, call->channel.out, 0, 1, 2};
-    AUTO_JSON *message = message_new("call");
+    AUTO_JSON *message = node_call_encode(call);
 
-    json_object_set_new(message, "run", assignment_encode(call->run));
-    json_object_set(message, "begin", call->begin);
-    json_object_set_new(message, "env", json_words(strvec_words(&call->env)));
-    json_set_long(message, "node", call->node);
-    json_set_text(message, "received", strbuf_text(&call->channel.received));
     send_descriptors(guest->out, fds, with_streams ? MOST_FDS : CHANNEL_FDS);
     channel_send(guest, message);
 }
 
 void guest_signal(struct channel *guest, int signal_number, double patience)
 {
-    AUTO_JSON *message = message_new("signal");
+    channel_send_record(guest, word_fields, &(struct word){signal_number, patience, 0});
+}
 
-    json_set_long(message, "number", signal_number);
-    json_set_double(message, "patience", patience);
-    channel_send(guest, message);
+static bool hear_word(struct channel *channel, struct word *word)
+{
+    AUTO_JSON *object = channel_next(channel);
+
+    *word = (struct word){0};
+    record_read(word_fields, word, object);
+    return object;
+}
+
+void guest_read(struct channel *guest, int *exit_code)
+{
+    channel_fill(guest);
+    for (struct word word; hear_word(guest, &word);)
+        *exit_code = word.exit_code;
 }
 
 static bool is_writable_folder(const char *path)
@@ -226,50 +238,44 @@ static bool lacks_bash(const struct node_call *call)
     AUTO_FREE char *bash = runtime_program("bash", env_get(&call->env, "PATH"));
     AUTO_FREE char *script = bash ? NULL : prelude_script(call->run);
 
-    return script || (!bash && json_get_text(call->run->settings, "run") &&
-                      !json_object_get(call->begin, "command"));
+    return script || (!bash && json_get_text(call->run->settings, "run") && !call->has_command);
 }
 
-int innermost_layer(struct node_call *call)
+int guest_layer(struct node_call *call)
 {
-    if (json_object_get(call->run->settings, "container")) {
-        env_set(&call->env, "PYTHONNOUSERSITE", "1");
-        raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
-        raise_limit(RLIMIT_STACK, NCCL_STACK_BYTES);
-        if (lacks_bash(call)) {
-            node_give_up(call, 127,
-                         "the image has no bash, which setup and a run string need; add bash to "
-                         "it, or write run as a list such as [sh, -c, '...']");
-            return 0;
-        }
-    }
-    return json_get_bool(call->begin, "terminal") ? terminal_layer(call) : agent_layer(call);
+    if (!json_object_get(call->run->settings, "container"))
+        return node_next_layer(call);
+    env_set(&call->env, "PYTHONNOUSERSITE", "1");
+    raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
+    raise_limit(RLIMIT_STACK, NCCL_STACK_BYTES);
+    if (lacks_bash(call))
+        return node_give_up(call, 127,
+                            "the image has no bash, which setup and a run string need; add bash to "
+                            "it, or write run as a list such as [sh, -c, '...']");
+    return node_next_layer(call);
 }
 
-static int take_call(const json_t *message, const int *fds, size_t fd_count)
+static int take_call(json_t *encoded, node_layer *const *layers, const int *fds, size_t fd_count)
 {
-    AUTO_DECODED_ASSIGNMENT decoded = {0};
-    CLEANUP(node_call_free)
-    struct node_call call = {.run = &decoded.run,
-                             .node = json_get_long(message, "node"),
-                             .channel = {.in = fds[0], .out = fds[1]},
-                             .begin = json_incref(json_object_get(message, "begin"))};
+    AUTO_DECODED_CALL decoded = {0};
+    struct node_call *call = &decoded.call;
     char **of_image = environ;
 
     for (size_t i = CHANNEL_FDS; i < fd_count; i++) {
         dup2(fds[i], (int)(i - CHANNEL_FDS));
         close(fds[i]);
     }
-    assignment_decode(&decoded, json_object_get(message, "run"));
-    strbuf_add_text(&call.channel.received, json_get_text_or(message, "received", ""));
-    json_add_to_strvec(json_object_get(message, "env"), &call.env);
-    merge_variables(&call.env, call.run);
-    json_set_bool(call.begin, "kept", true);
+    node_call_decode(&decoded, encoded);
+    call->channel.in = fds[0];
+    call->channel.out = fds[1];
+    call->layers = layers;
+    call->is_kept = true;
+    merge_variables(&call->env, call->run);
 
     AUTO_STRVEC own = {0};
-    strvec_add_all(&own, strvec_words(&call.env));
+    strvec_add_all(&own, strvec_words(&call->env));
     environ = own.items;
-    int status = innermost_layer(&call);
+    int status = node_next_layer(call);
     environ = of_image;
     return status;
 }
@@ -283,11 +289,9 @@ struct keeper {
 
 static void read_host(struct keeper *keeper)
 {
-    for (json_t *message; (message = channel_next(&keeper->host)); json_decref(message)) {
-        long number = json_get_long(message, "number");
-        if (message_is(message, "signal") && number > 0 && number < NSIG)
-            keeper->due_at[number] = clock_steady() + json_get_double(message, "patience");
-    }
+    for (struct word word; hear_word(&keeper->host, &word);)
+        if (word.signal_number > 0 && word.signal_number < NSIG)
+            keeper->due_at[word.signal_number] = clock_steady() + word.patience;
 }
 
 /* Slurm signals all of a step, and whether a container is part of it depends on the runtime. */
@@ -328,7 +332,7 @@ static int keep(struct keeper *keeper, pid_t worker, int signals)
     return -1;
 }
 
-static int keeper_main(const char *socket_path, int signals)
+static int keeper_main(const char *socket_path, node_layer *const *layers, int signals)
 {
     struct sockaddr_un address;
     struct keeper keeper = {.host.in = open_socket(socket_path, &address)};
@@ -349,19 +353,17 @@ static int keeper_main(const char *socket_path, int signals)
     pid_t worker = fork();
     if (worker == 0) {
         channel_close(&keeper.host);
-        _exit(take_call(call, fds, fd_count));
+        _exit(take_call(call, layers, fds, fd_count));
     }
     int code = worker < 0 ? -1 : keep(&keeper, worker, signals);
     process_tree_kill(NULL, 0);
-    AUTO_JSON *ended = message_new("ended");
-    json_set_long(ended, "exit_code", code);
     if (code >= 0)
-        channel_send(&keeper.host, ended);
+        channel_send_record(&keeper.host, word_fields, &(struct word){.exit_code = code});
     channel_close(&keeper.host);
     return code < 0;
 }
 
-int guest_main(const char *socket_path)
+int guest_main(const char *socket_path, node_layer *const *layers)
 {
     AUTO_CLOSE signals = signals_open(node_held_signals);
     /*
@@ -370,6 +372,6 @@ int guest_main(const char *socket_path)
     pid_t keeper = fork();
 
     if (keeper == 0)
-        _exit(keeper_main(socket_path, signals));
+        _exit(keeper_main(socket_path, layers, signals));
     return keeper < 0 ? 1 : status_to_exit_code(wait_for_child(keeper));
 }

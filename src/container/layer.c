@@ -15,7 +15,6 @@
 #include "container/runtime.h"
 #include "environment/prelude.h"
 #include "model/template.h"
-#include "node/terminal.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
@@ -58,11 +57,6 @@ static const json_t *setting_of(const struct assignment *run)
 static bool uses_pyxis(const struct assignment *run)
 {
     return text_equal(json_get_text(setting_of(run), "runtime"), "pyxis");
-}
-
-static bool is_on_terminal(const struct node_call *call)
-{
-    return json_get_bool(call->begin, "terminal");
 }
 
 /* A static binary cannot ask LDAP itself. */
@@ -113,14 +107,14 @@ static int compose(struct container *box, struct strvec *argv, struct error *err
     struct node_call *call = box->call;
     AUTO_FREE char *program = find_runtime(box, err);
     AUTO_FREE char *beside =
-        json_get_bool(call->begin, "beside") ? registry_find(call->run, call->node) : NULL;
+        call->begin.beside.is_set ? registry_find(call->run, call->node) : NULL;
     AUTO_MOUNTS mounts = {0};
 
-    if (!program || registry_add(&box->entry, call->run, is_on_terminal(call) ? -1 : call->node,
+    if (!program || registry_add(&box->entry, call->run, call->on_terminal ? -1 : call->node,
                                  box->runtime, program, err) < 0)
         return -1;
     set_user_name(&call->env);
-    if (is_on_terminal(call))
+    if (call->on_terminal)
         add_display(call);
     strvec_add(&call->mounts, box->entry.folder);
 
@@ -194,7 +188,7 @@ static void enter(struct container *box)
     box->guest.out = fcntl(box->guest.in, F_DUPFD_CLOEXEC, 0);
     box->entered = true;
     fd_close(&box->listener);
-    guest_hand_over(&box->guest, box->call, is_on_terminal(box->call) && !box->has_terminal);
+    guest_hand_over(&box->guest, box->call, box->call->on_terminal && !box->has_terminal);
 }
 
 static void read_signals(struct container *box)
@@ -206,7 +200,7 @@ static void read_signals(struct container *box)
     for (int number; (number = signals_next(box->signals));) {
         if (number != SIGCHLD && box->entered)
             guest_signal(&box->guest, number, patience);
-        else if (number == SIGTERM || (is_on_terminal(box->call) && number != SIGCHLD))
+        else if (number == SIGTERM || (box->call->on_terminal && number != SIGCHLD))
             box->stopped_by = number;
     }
     if (box->client && waitpid(box->client, &status, WNOHANG) == box->client) {
@@ -231,9 +225,7 @@ static bool wait_and_act(struct container *box, double seconds)
     if (entries[1].revents)
         copy_client_output(box);
     if (entries[2].revents)
-        channel_fill(&box->guest);
-    for (json_t *message; (message = channel_next(&box->guest)); json_decref(message))
-        box->exit_code = (int)json_get_long(message, "exit_code");
+        guest_read(&box->guest, &box->exit_code);
     if (entries[3].revents && !box->stopped_by && !node_must_stop(box->call))
         enter(box);
     return ready > 0;
@@ -275,25 +267,23 @@ static int conclude(struct container *box, const char *problem)
         return box->exit_code;
     if (!box->entered && (box->stopped_by || node_must_stop(call))) {
         if (box->stopped_by)
-            node_tell(call, message_new("terminated"));
-        node_give_up(call, 0, NULL);
-        return is_on_terminal(call) ? 128 + box->stopped_by : 0;
+            node_tell(call, (struct message){.kind = MESSAGE_TERMINATED});
+        return node_give_up(call, 128 + box->stopped_by, NULL);
     }
     AUTO_FREE char *reason = problem ? xstrdup(problem) : explain(box);
-    node_give_up(call, 1, reason);
-    return 0;
+    return node_give_up(call, 1, reason);
 }
 
 int container_layer(struct node_call *call)
 {
     if (!setting_of(call->run) || uses_pyxis(call->run))
-        return innermost_layer(call);
+        return node_next_layer(call);
 
     AUTO_ERROR err = {0};
     struct container box = {
         .call = call,
-        .log = is_on_terminal(call) ? NULL : node_open_log(call),
-        .has_terminal = is_on_terminal(call) && isatty(0) && isatty(1) && isatty(2),
+        .log = call->on_terminal ? NULL : node_open_log(call),
+        .has_terminal = call->on_terminal && isatty(0) && isatty(1) && isatty(2),
         .signals = signals_open(node_held_signals),
         .listener = -1,
         .guest = {.in = -1, .out = -1},
@@ -357,13 +347,6 @@ int container_step_words(const struct assignment *run, const char *program, stru
     return mounts_for_run(&mounts, run, program, &more, err) < 0
                ? -1
                : pyxis_words(run, &mounts, argv, err);
-}
-
-int container_internal_main(const char *const *argv)
-{
-    if (text_equal(argv[0], GUEST_ROLE) && argv[1])
-        return guest_main(argv[1]);
-    return text_equal(argv[0], TERMINAL_ROLE) && argv[1] ? terminal_main(argv[1]) : -1;
 }
 
 void container_remove_orphans(void)

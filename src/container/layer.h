@@ -3,7 +3,7 @@
 
 #include "protocol/node_call.h"
 
-/* Runs the agent: inside the run's container if it has one, else in this process. */
+/* Runs the next layer: inside the run's container if it has one, else in this process. */
 int container_layer(struct node_call *call);
 /*
  * Adds the options that put an srun step of stint's `program` into the run's container, if its
@@ -11,8 +11,6 @@ int container_layer(struct node_call *call);
  */
 int container_step_words(const struct assignment *run, const char *program, struct strvec *argv,
                          struct error *err);
-/* The roles in which this module starts stint. -1 if `argv` names none. */
-int container_internal_main(const char *const *argv);
 /*
  * Removes this user's containers on this machine whose runs were killed. Nearly free if there are
  * none.

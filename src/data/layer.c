@@ -69,9 +69,8 @@ static int open_scratch(struct staging *staging, struct error *err)
     if (try_disk(staging, disk_temporary_folder(), NULL))
         return 0;
     /* The last resort takes no lock, which a shared file system may not have. */
-    AUTO_FREE char *path =
-        xformat("%s/scratch-%ld-%ld", run->records, json_get_long(staging->call->begin, "attempt"),
-                staging->call->node);
+    AUTO_FREE char *path = xformat("%s/scratch-%ld-%ld", run->records, staging->call->begin.attempt,
+                                   staging->call->node);
     if (folder_make_private(path, err) < 0)
         return -1;
     staging->private = (struct work_folder){TAKE(path), -1};
@@ -164,7 +163,7 @@ static void attend(struct staging *staging, int other, double until)
 static int await_datasets(struct staging *staging, struct error *err)
 {
     struct node_call *call = staging->call;
-    double every = json_get_double(call->begin, "announce_every");
+    double every = call->begin.announce_every;
     double announce_at = every > 0 ? clock_steady() + every : INFINITY;
 
     for (;;) {
@@ -182,7 +181,7 @@ static int await_datasets(struct staging *staging, struct error *err)
             return 0;
         attend(staging, call->channel.in, announce_at);
         if (clock_steady() >= announce_at) {
-            node_tell(call, message_new("active"));
+            node_tell(call, (struct message){.kind = MESSAGE_ACTIVE});
             announce_at = clock_steady() + every;
         }
     }
@@ -223,17 +222,17 @@ static void stop_stagers(struct staging *staging)
 }
 
 /* The agent ends all its descendants, so it must not be the stagers' parent. */
-static int run_beside_stagers(struct staging *staging, node_layer *next)
+static int run_beside_stagers(struct staging *staging)
 {
     process_tree_adopt_orphans();
     pid_t agent = fork();
     int status = 0;
 
     if (agent == 0)
-        _exit(next(staging->call));
+        _exit(node_next_layer(staging->call));
     if (agent < 0) {
         stop_stagers(staging);
-        return next(staging->call);
+        return node_next_layer(staging->call);
     }
     AUTO_CLOSE signals = signals_open((const int[]){SIGCHLD, SIGTERM, 0});
     while (waitpid(agent, &status, WNOHANG) == 0) {
@@ -261,7 +260,7 @@ static void staging_end(struct staging *staging)
     free(staging->why_no_scratch);
 }
 
-int data_layer(struct node_call *call, node_layer *next)
+int data_layer(struct node_call *call)
 {
     CLEANUP(staging_end) struct staging staging = {.call = call};
     AUTO_ERROR err = {0};
@@ -273,11 +272,10 @@ int data_layer(struct node_call *call, node_layer *next)
     }
     if (ready <= 0) {
         stop_stagers(&staging);
-        node_give_up(call, 1, err.message);
-        return 0;
+        return node_give_up(call, 1, err.message);
     }
     export_variables(&staging);
-    return any_at_work(&staging) ? run_beside_stagers(&staging, next) : next(call);
+    return any_at_work(&staging) ? run_beside_stagers(&staging) : node_next_layer(call);
 }
 
 void data_release(const char *scratch, const char *owner)

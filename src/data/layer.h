@@ -6,8 +6,8 @@
 
 #include "protocol/node_call.h"
 
-/* Stages the run's data and makes its scratch space, runs `next`, and cleans up. */
-int data_layer(struct node_call *call, node_layer *next);
+/* Stages the run's data and makes its scratch space, runs the next layer, and cleans up. */
+int data_layer(struct node_call *call);
 /*
  * Drops a hold_owner's holds on this node, and removes what nobody wants any more. `scratch` may be
  * NULL.

@@ -13,18 +13,32 @@
 #include "os/file.h"
 #include "os/path.h"
 
-/* The child's messages: note, ready, failed, and last of all finished. */
-static void tell(struct stager *stager, const char *kind, const char *text)
-{
-    AUTO_JSON *message = message_new(kind);
+/* What the child tells its parent. Each member is as in `struct stager`, or a line for the log. */
+struct news {
+    const char *note;
+    const char *path;
+    const char *view;
+    const char *source;
+    const char *problem;
+    bool finished;
+};
 
-    json_set_text(message, "text", text);
-    channel_send(&stager->channel, message);
+static const struct field news_fields[] = {FIELD(news, note),
+                                           FIELD(news, path),
+                                           FIELD(news, view),
+                                           FIELD(news, source),
+                                           FIELD(news, problem),
+                                           FIELD(news, finished),
+                                           {0}};
+
+static void tell(struct stager *stager, struct news news)
+{
+    channel_send_record(&stager->channel, news_fields, &news);
 }
 
 static void tell_note(const char *text, void *stager)
 {
-    tell(stager, "note", text);
+    tell(stager, (struct news){.note = text});
 }
 
 static void use_source(struct stager *stager, const char *why)
@@ -34,22 +48,17 @@ static void use_source(struct stager *stager, const char *why)
         dataset_names_files(&stager->set) ? ", with any files that the dataset does not name" : "",
         why);
 
-    tell(stager, "note", text);
-    tell(stager, "ready", stager->set.from);
+    tell(stager, (struct news){.note = text, .path = stager->set.from});
 }
 
 static void tell_ready(const struct fill *fill)
 {
-    struct stager *stager = fill->context;
     const struct data_listing *listing = fill->listing;
     bool is_one_file = listing->only_name && listing->files[0].kind != DATA_ARCHIVE;
     AUTO_FREE char *path = path_join(fill->view->files, is_one_file ? listing->only_name : "");
-    AUTO_JSON *message = message_new("ready");
 
-    json_set_text(message, "text", path);
-    json_set_text(message, "view", fill->view->folder);
-    json_set_text(message, "source", listing->folder);
-    channel_send(&stager->channel, message);
+    tell(fill->context,
+         (struct news){.path = path, .view = fill->view->folder, .source = listing->folder});
 }
 
 static int fill_view(struct fill *fill, const char *scratch, const struct assignment *run,
@@ -103,7 +112,7 @@ static int stage(struct stager *stager, const struct node_call *call,
     stager->counts->files = listing.file_count;
     stager->counts->bytes = listing.bytes;
     struct view_request request = {.run = call->run,
-                                   .attempt = json_get_long(call->begin, "attempt"),
+                                   .attempt = call->begin.attempt,
                                    .name = set->name,
                                    .source = listing.folder,
                                    .version = listing.version,
@@ -130,9 +139,8 @@ static int child_main(struct stager *stager, struct node_call *call,
 
     /* The supervisor takes the end of this channel for the end of the node's work. */
     channel_close(&call->channel);
-    if (stage(stager, call, place, &view, &err) < 0)
-        tell(stager, "failed", err.message);
-    tell(stager, "finished", NULL);
+    bool failed = stage(stager, call, place, &view, &err) < 0;
+    tell(stager, (struct news){.problem = failed ? err.message : NULL, .finished = true});
     /* Our lock must last until the parent has its own. It then kills us. */
     channel_fill(&stager->channel);
     return 0;
@@ -167,20 +175,21 @@ void stager_start(struct stager *stager, struct node_call *call, const struct st
     stager->channel = (struct channel){.in = ends[0], .out = -1};
 }
 
-static void take_message(struct stager *stager, const json_t *message, struct strvec *notes)
+static void take_news(struct stager *stager, const json_t *object, struct strvec *notes)
 {
-    const char *text = json_get_text_or(message, "text", "");
+    struct news news = {0};
 
-    if (message_is(message, "note")) {
-        strvec_add(notes, text);
-    } else if (message_is(message, "failed")) {
-        stager->problem = xstrdup(text);
-    } else if (message_is(message, "ready")) {
-        stager->path = xstrdup(text);
-        stager->source = xstrdup(json_get_text(message, "source"));
-        stager->view = xstrdup(json_get_text(message, "view"));
+    record_read(news_fields, &news, object);
+    if (news.note)
+        strvec_add(notes, news.note);
+    if (news.path) {
+        stager->path = xstrdup(news.path);
+        stager->source = xstrdup(news.source);
+        stager->view = xstrdup(news.view);
         stager->view_lock = stager->view ? disk_lock(stager->view, LOCK_SH) : -1;
-    } else {
+    }
+    if (news.finished) {
+        stager->problem = xstrdup(news.problem);
         stager_stop(stager);
     }
 }
@@ -189,7 +198,7 @@ void stager_read(struct stager *stager, struct strvec *notes)
 {
     channel_fill(&stager->channel);
     for (json_t *message; (message = channel_next(&stager->channel)); json_decref(message))
-        take_message(stager, message, notes);
+        take_news(stager, message, notes);
     if (stager->channel.in >= 0 || !stager->pid)
         return;
     stager_stop(stager);

@@ -27,23 +27,23 @@ static long count_gpus(const struct strvec *env, const struct assignment *run)
     return (long)ids.count;
 }
 
-void variables_for_node(struct strvec *env, const struct assignment *run, const json_t *begin,
+void variables_for_node(struct strvec *env, const struct assignment *run, const struct begin *begin,
                         long node)
 {
-    long attempt = json_get_long(begin, "attempt");
-    const json_t *gpus = json_object_get(begin, "gpus");
+    long attempt = begin->attempt;
 
     assignment_export(run, env);
     env_set(env, "PWD", run->cwd);
     env_set_number(env, "STINT_ATTEMPT", attempt);
     env_set_number(env, "STINT_NODES", run->shape.nodes);
-    if (json_get_long(begin, "deadline"))
-        env_set_number(env, "STINT_DEADLINE", json_get_long(begin, "deadline"));
+    if (begin->deadline)
+        env_set_number(env, "STINT_DEADLINE", begin->deadline);
     set_owned(env, "STINT_STOP_FILE", attempt_path(run->records, attempt, "stop"));
     set_owned(env, "STINT_CONTINUE_FILE", assignment_continue_file(run));
     set_owned(env, "STINT_METRICS_FILE", metrics_path(run->records));
-    if (gpus)
-        env_set(env, "CUDA_VISIBLE_DEVICES", json_text_at(gpus, (size_t)node));
+    if (begin->gpus.count)
+        env_set(env, "CUDA_VISIBLE_DEVICES",
+                (size_t)node < begin->gpus.count ? begin->gpus.items[node] : "");
     env_set_number(env, "STINT_GPUS", count_gpus(env, run));
 }
 
@@ -58,9 +58,9 @@ void variables_from_settings(struct strvec *env, const struct assignment *run)
 }
 
 /* 0 where the program has the machine to itself, and may choose. */
-static long thread_share(const struct assignment *run, const json_t *begin)
+static long thread_share(const struct assignment *run, const struct begin *begin)
 {
-    long sharers = MAX(json_get_long(begin, "nodes_on_machine"), 1) * run->shape.ranks_per_node;
+    long sharers = MAX(begin->nodes_on_machine, 1) * run->shape.ranks_per_node;
     bool on_slurm = settings_on_slurm(run->settings);
     long cpus = on_slurm ? env_own_number("SLURM_CPUS_ON_NODE", cpu_count()) : cpu_count();
 
@@ -69,7 +69,8 @@ static long thread_share(const struct assignment *run, const json_t *begin)
     return sharers > 1 || on_slurm ? MAX(cpus / sharers, 1) : 0;
 }
 
-void variables_after_setup(struct strvec *env, const struct assignment *run, const json_t *begin)
+void variables_after_setup(struct strvec *env, const struct assignment *run,
+                           const struct begin *begin)
 {
     bool is_script = settings_script(run->settings);
     long threads = is_script ? 0 : thread_share(run, begin);
@@ -107,7 +108,7 @@ static void set_slurm_layout(struct strvec *env, const struct shape *shape, long
     env_set(env, "SLURM_TRES_PER_TASK", NULL);
 }
 
-void variables_for_rank(struct strvec *env, const struct assignment *run, const json_t *start,
+void variables_for_rank(struct strvec *env, const struct assignment *run, const struct start *start,
                         long node, long local_rank)
 {
     const struct shape *shape = &run->shape;
@@ -120,8 +121,8 @@ void variables_for_rank(struct strvec *env, const struct assignment *run, const 
     env_set_number(env, "LOCAL_WORLD_SIZE", shape->ranks_per_node);
     env_set_number(env, "GROUP_RANK", node);
     env_set_number(env, "NODE_RANK", node);
-    env_set(env, "MASTER_ADDR", json_get_text(start, "master"));
-    env_set_number(env, "MASTER_PORT", json_get_long(start, "port"));
+    env_set(env, "MASTER_ADDR", start->master);
+    env_set_number(env, "MASTER_PORT", start->port);
     /* With this set, Lightning installs no handler for the warning. */
     env_set(env, "TORCHELASTIC_RUN_ID", NULL);
     if (settings_on_slurm(run->settings))

@@ -1,14 +1,16 @@
-/* The variables that stint gives a program. `begin` and `start` are the supervisor's messages. */
+/* The variables that stint gives a program. */
 #pragma once
 
+#include "protocol/message.h"
 #include "store/assignment.h"
 
 /* The same for every rank of the node, and seen by `setup` too. */
-void variables_for_node(struct strvec *env, const struct assignment *run, const json_t *begin,
+void variables_for_node(struct strvec *env, const struct assignment *run, const struct begin *begin,
                         long node);
 /* The `env` setting, where no shell is needed to apply it. */
 void variables_from_settings(struct strvec *env, const struct assignment *run);
 /* What must come after `setup`: defaults that the user may have set, and the Python hook. */
-void variables_after_setup(struct strvec *env, const struct assignment *run, const json_t *begin);
-void variables_for_rank(struct strvec *env, const struct assignment *run, const json_t *start,
+void variables_after_setup(struct strvec *env, const struct assignment *run,
+                           const struct begin *begin);
+void variables_for_rank(struct strvec *env, const struct assignment *run, const struct start *start,
                         long node, long local_rank);

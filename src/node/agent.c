@@ -70,19 +70,17 @@ struct agent {
 static void give_up(struct agent *agent, int exit_code, const char *reason)
 {
     log_note(agent->ranks.log, 0, "%s", reason);
-    node_tell(agent->call, message_unready(exit_code, reason));
+    node_tell(agent->call,
+              (struct message){.kind = MESSAGE_UNREADY, .unready = {exit_code, reason}});
     agent->phase = DONE;
 }
 
 static void become_ready(struct agent *agent)
 {
-    json_t *message = message_new("ready");
+    long port = agent->call->node == 0 && agent->run->shape.distributed ? port_reserve() : 0;
 
-    variables_after_setup(&agent->shell.env, agent->run, agent->call->begin);
-    json_set_text(message, "host", host_name());
-    if (agent->call->node == 0 && agent->run->shape.distributed)
-        json_set_long(message, "port", port_reserve());
-    node_tell(agent->call, message);
+    variables_after_setup(&agent->shell.env, agent->run, &agent->call->begin);
+    node_tell(agent->call, (struct message){.kind = MESSAGE_READY, .ready = {host_name(), port}});
     agent->phase = READY;
 }
 
@@ -145,7 +143,7 @@ static void prepare(struct agent *agent)
     }
 }
 
-static void start_ranks(struct agent *agent, const json_t *start, const json_t *settings,
+static void start_ranks(struct agent *agent, const struct start *start, const json_t *settings,
                         long count)
 {
     AUTO_STRVEC argv = {0};
@@ -192,25 +190,24 @@ static void end_step(struct agent *agent)
     for (long i = 0; i < agent->ranks.count; i++)
         ranks_drain(&agent->ranks, i);
     log_writer_set_trial(agent->ranks.log, 0);
-    node_tell(agent->call, message_new("ready"));
+    node_tell(agent->call, (struct message){.kind = MESSAGE_READY});
     agent->phase = READY;
     agent->aborted = false;
 }
 
-static void on_start(struct agent *agent, const json_t *start)
+static void on_start(struct agent *agent, const struct start *start)
 {
-    const char *step = json_get_text(start, "step");
-    long trial = json_get_long(start, "trial");
+    long trial = start->trial;
 
-    agent->more_steps = step && !text_equal(step, "program");
-    if (json_get_text(start, "note"))
-        log_note(agent->ranks.log, 0, "%s", json_get_text(start, "note"));
-    if (text_equal(step, "evict")) {
+    agent->more_steps = start->step != STEP_NONE && start->step != STEP_PROGRAM;
+    if (start->note)
+        log_note(agent->ranks.log, 0, "%s", start->note);
+    if (start->step == STEP_EVICT) {
         long files = page_cache_evict_data(&agent->shell.env);
         log_note(agent->ranks.log, 0, "evicted %ld data file%s from the page cache", files,
                  plural(files));
         end_step(agent);
-    } else if (text_equal(step, "preflight")) {
+    } else if (start->step == STEP_PREFLIGHT) {
         AUTO_JSON *as_run =
             json_pack("{sO}", "run", json_object_get(agent->run->settings, "preflight"));
         start_ranks(agent, start, as_run, 1);
@@ -238,12 +235,12 @@ static void create_stop_file(const struct agent *agent)
         file_write(stop_file, "", 0, 0644, NULL);
 }
 
-static void on_signal_for_script(struct agent *agent, const json_t *message)
+static void on_signal_for_script(struct agent *agent, const struct message *message)
 {
-    if (json_get_bool(message, "warns"))
+    if (message->signal.warns)
         create_stop_file(agent);
     if (agent->ranks.items[0].pid)
-        kill(agent->ranks.items[0].pid, (int)json_get_long(message, "number"));
+        kill(agent->ranks.items[0].pid, message->signal.number);
 }
 
 static void on_warn(struct agent *agent)
@@ -264,7 +261,7 @@ static void look_for_handlers(struct agent *agent)
     double now = clock_steady();
 
     if (warned) {
-        node_tell(agent->call, message_new("warned"));
+        node_tell(agent->call, (struct message){.kind = MESSAGE_WARNED});
         log_note(agent->ranks.log, 0, "time to save and leave: sent %s to %zu process%s",
                  signal_name(agent->warning.signal_number), warned, warned > 1 ? "es" : "");
     }
@@ -289,39 +286,40 @@ static void record_blocked(struct agent *agent)
         AUTO_FREE char *stacks = blocked_python_stacks(pid, &agent->shell.env);
         if (*stacks)
             log_note(agent->ranks.log, i, "%s", text_trim(stacks));
-        json_t *message = message_new("blocked");
-        json_set_long(message, "rank", agent->call->node * agent->ranks.count + i);
-        message_set_short(message, "on", telling ? telling : "");
-        node_tell(agent->call, message);
+        node_tell(agent->call,
+                  (struct message){.kind = MESSAGE_BLOCKED,
+                                   .blocked = {agent->call->node * agent->ranks.count + i,
+                                               telling ? telling : ""}});
     }
 }
 
-static void on_stop(struct agent *agent, const json_t *stop)
+static void on_stop(struct agent *agent, const struct stop *stop)
 {
-    if (json_get_bool(stop, "diagnose"))
+    if (stop->diagnose)
         record_blocked(agent);
     if (!agent->stopping)
-        agent->tell_to_stop_at = clock_steady() + json_get_double(stop, "patience");
+        agent->tell_to_stop_at = clock_steady() + stop->patience;
     agent->stopping = true;
-    agent->kill_at = MIN(agent->kill_at, clock_steady() + json_get_double(stop, "grace"));
+    agent->kill_at = MIN(agent->kill_at, clock_steady() + stop->grace);
     if (agent->phase == READY)
         agent->phase = process_tree_remains() ? ENDING : DONE;
 }
 
 static void read_messages(struct agent *agent)
 {
-    for (json_t *message; agent->phase != DONE && (message = channel_next(&agent->call->channel));
-         json_decref(message)) {
-        if (agent->phase == READY && message_is(message, "start"))
-            on_start(agent, message);
-        else if (message_is(message, "abort"))
+    AUTO_MESSAGE message = {0};
+
+    while (agent->phase != DONE && channel_hear(&agent->call->channel, &message)) {
+        if (agent->phase == READY && message.kind == MESSAGE_START)
+            on_start(agent, &message.start);
+        else if (message.kind == MESSAGE_ABORT)
             on_abort(agent);
-        else if (message_is(message, "warn"))
+        else if (message.kind == MESSAGE_WARN)
             on_warn(agent);
-        else if (message_is(message, "signal"))
-            on_signal_for_script(agent, message);
-        else if (message_is(message, "stop"))
-            on_stop(agent, message);
+        else if (message.kind == MESSAGE_SIGNAL)
+            on_signal_for_script(agent, &message);
+        else if (message.kind == MESSAGE_STOP)
+            on_stop(agent, &message.stop);
     }
     if (agent->call->channel.in < 0)
         agent->phase = DONE;
@@ -330,27 +328,23 @@ static void read_messages(struct agent *agent)
 static void on_rank_exit(struct agent *agent, long local_rank, int status)
 {
     struct rank *rank = &agent->ranks.items[local_rank];
-    json_t *message = message_new("exit");
     int code = status_to_exit_code(status);
     double now = clock_steady();
 
     rank->pid = 0;
     ranks_drain(&agent->ranks, local_rank);
     agent->wrapper_died = agent->wrapper_died || status_to_signal(status) == SIGTERM;
-    json_set_long(message, "rank", agent->call->node * agent->ranks.count + local_rank);
-    json_set_long(message, "exit_code", code);
-    json_set_long(message, "signal", status_to_signal(status));
-    json_set_bool(message, "stopped",
-                  (agent->aborted && code == 128 + SIGKILL) ||
-                      (agent->stopping && (code == 128 + SIGTERM || now >= agent->kill_at)));
-    /*
-     * A rank that raises can take longer to exit than the peers it brings down, but it spoke first.
-     */
+    /* A rank that raises can take longer to exit than its peers, but it spoke first. */
     bool spoke = now - rank->heard_at < 2 && now - rank->complained_at < 3 && code != 128 + SIGKILL;
-    json_set_double(message, "trouble_age", spoke ? now - rank->complained_at : 0);
-    json_set_bool(message, "out_of_memory",
-                  code == 128 + SIGKILL && oom_kill_count() > agent->oom_kills_before);
-    node_tell(agent->call, message);
+    struct rank_exit exit = {
+        .rank = agent->call->node * agent->ranks.count + local_rank,
+        .exit_code = code,
+        .signal = status_to_signal(status),
+        .stopped = (agent->aborted && code == 128 + SIGKILL) ||
+                   (agent->stopping && (code == 128 + SIGTERM || now >= agent->kill_at)),
+        .out_of_memory = code == 128 + SIGKILL && oom_kill_count() > agent->oom_kills_before,
+        .trouble_age = spoke ? now - rank->complained_at : 0};
+    node_tell(agent->call, (struct message){.kind = MESSAGE_EXIT, .exit = exit});
 }
 
 static void read_signals(struct agent *agent, int signals)
@@ -360,7 +354,7 @@ static void read_signals(struct agent *agent, int signals)
     for (int number; (number = signals_next(signals));) {
         if (number == SIGTERM && !agent->terminated) {
             agent->terminated = true;
-            node_tell(agent->call, message_new("terminated"));
+            node_tell(agent->call, (struct message){.kind = MESSAGE_TERMINATED});
         }
     }
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
@@ -383,11 +377,11 @@ static void read_signals(struct agent *agent, int signals)
 static void on_output(struct agent *agent)
 {
     double now = clock_steady();
-    double every = json_get_double(agent->call->begin, "announce_every");
+    double every = agent->call->begin.announce_every;
 
     agent->flush_at = MIN(agent->flush_at, now + FLUSH_SECONDS);
     if (every > 0 && now >= agent->announce_at) {
-        node_tell(agent->call, message_new("active"));
+        node_tell(agent->call, (struct message){.kind = MESSAGE_ACTIVE});
         agent->announce_at = now + every;
     }
 }
@@ -463,12 +457,12 @@ static void wait_and_act(struct agent *agent, int signals, struct pollfd *entrie
 
 static void report_done(struct agent *agent)
 {
-    json_t *message = message_new("done");
     const char *continue_file = env_get(&agent->call->env, "STINT_CONTINUE_FILE");
 
     /* Seen from another host, the file could show up too late. */
-    json_set_bool(message, "asked", continue_file && file_exists(continue_file));
-    node_tell(agent->call, message);
+    node_tell(agent->call,
+              (struct message){.kind = MESSAGE_DONE,
+                               .done.asked = continue_file && file_exists(continue_file)});
 }
 
 int agent_layer(struct node_call *call)

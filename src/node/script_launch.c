@@ -71,7 +71,7 @@ static void imitate_job(const struct node_call *call, struct strvec *env)
     AUTO_FREE char *job = xformat("9%03ld%07ld", run->plan->id, run->index);
     AUTO_FREE char *array = xformat("9%03ld%07d", run->plan->id, 0);
     AUTO_FREE char *tasks = xformat("%ld", json_get_long(script, "tasks_per_node"));
-    long restarts = json_get_long(call->begin, "attempt") - 1;
+    long restarts = call->begin.attempt - 1;
 
     env_remove(env, WORDS("SLURM_*"), WORDS("SLURM_CONF", ARRAY_PARAMETER));
     set_each(env, WORDS("SLURM_JOB_ID", "SLURM_JOBID"), job);
@@ -178,7 +178,7 @@ int script_open_streams(const struct node_call *call, const struct strvec *env, 
     AUTO_FREE char *error = stream_path(call->run, env, "error");
     AUTO_FREE char *input = stream_path(call->run, env, "input");
     /* A later attempt never wipes out an earlier one's output. */
-    bool truncate = json_get_long(call->begin, "attempt") == 1 && !ranks->has_copies &&
+    bool truncate = call->begin.attempt == 1 && !ranks->has_copies &&
                     !text_after(json_get_text_or(script, "open_mode", ""), "a");
 
     for (int stream = 0; stream < 2; stream++) {
@@ -208,7 +208,7 @@ static bool signal_steps(const struct node_call *call, const struct process_tree
 {
     bool on_slurm = settings_on_slurm(call->run->settings);
     AUTO_FREE char *option = xformat("--signal=%d", number);
-    const char *const *argv = WORDS("scancel", option, json_get_text(call->begin, "job_id"));
+    const char *const *argv = WORDS("scancel", option, call->begin.job_id);
     AUTO_RESULT result = {0};
     bool has_step = false;
 

@@ -140,7 +140,7 @@ static json_t *describe(const struct usage *usage, const struct node_call *call,
 
 static char *live_path(const struct node_call *call)
 {
-    return usage_path(call->run->records, json_get_long(call->begin, "attempt"), call->node);
+    return usage_path(call->run->records, call->begin.attempt, call->node);
 }
 
 static void publish(const struct usage *usage, const struct node_call *call,

@@ -10,31 +10,6 @@ json_t *message_new(const char *kind)
     return json_pack("{ss}", "stint", kind);
 }
 
-void message_set_short(json_t *message, const char *key, const char *text)
-{
-    enum {
-        LONGEST = 800
-    };
-
-    for (size_t length = strlen(text);; length = length * 3 / 4) {
-        AUTO_FREE char *cut = xstrndup(text, length);
-        AUTO_STRBUF written = {0};
-        json_set_text(message, key, cut);
-        json_write(&written, message);
-        if (written.length <= LONGEST || !length)
-            return;
-    }
-}
-
-json_t *message_unready(int exit_code, const char *reason)
-{
-    json_t *message = message_new("unready");
-
-    json_set_long(message, "exit_code", exit_code);
-    message_set_short(message, "reason", reason);
-    return message;
-}
-
 bool message_is(const json_t *message, const char *kind)
 {
     return text_equal(json_get_text(message, "stint"), kind);
@@ -72,6 +47,13 @@ json_t *channel_next(struct channel *channel)
         if (message)
             return message;
     }
+}
+
+void channel_send_record(struct channel *channel, const struct field *fields, const void *record)
+{
+    AUTO_JSON *object = record_write(fields, record, json_pack("{sn}", "stint"));
+
+    channel_send(channel, object);
 }
 
 void channel_tell(struct channel *channel, const struct message *message)

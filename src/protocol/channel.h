@@ -1,9 +1,5 @@
 /*
  * JSON lines between a supervisor and its agents, over pipes or through srun's standard streams.
- *
- * To the agents:   begin, start, abort, warn, stop
- * From an agent:   ready, unready, active, warned, terminated, blocked, exit, fact, done
- *
  * srun keeps a line whole only up to 1 KB, so an agent's messages are short.
  */
 #pragma once
@@ -17,10 +13,6 @@ struct channel {
 };
 
 json_t *message_new(const char *kind);
-/* Adds a text, cut so that the message stays within srun's limit. */
-void message_set_short(json_t *message, const char *key, const char *text);
-/* The node cannot start the program. */
-json_t *message_unready(int exit_code, const char *reason);
 bool message_is(const json_t *message, const char *kind);
 
 void channel_close(struct channel *channel);
@@ -33,6 +25,8 @@ void channel_fill(struct channel *channel);
  */
 json_t *channel_next(struct channel *channel);
 
+/* For a private exchange, whose other end uses channel_next and record_read. */
+void channel_send_record(struct channel *channel, const struct field *fields, const void *record);
 void channel_tell(struct channel *channel, const struct message *message);
 /* Replaces `message`, which is zeroed at first, with the next that has been read. False if none. */
 bool channel_hear(struct channel *channel, struct message *message);

@@ -9,8 +9,6 @@ struct decoded_assignment {
     struct assignment run;
 };
 
-#define AUTO_DECODED_ASSIGNMENT CLEANUP(decoded_assignment_free) struct decoded_assignment
-
 json_t *assignment_encode(const struct assignment *run);
 void assignment_decode(struct decoded_assignment *decoded, const json_t *object);
 void decoded_assignment_free(struct decoded_assignment *decoded);

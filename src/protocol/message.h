@@ -44,8 +44,9 @@ struct begin {
     const char *job_id;
     const char *partition;
     long nodes_on_machine;
-    double announce_every; /* How often to say that there is output; 0 for never. */
-    struct strvec gpus;    /* By node, as in CUDA_VISIBLE_DEVICES; empty if they are left alone. */
+    double announce_every;  /* How often to say that there is output; 0 for never. */
+    struct strvec gpus;     /* By node, as in CUDA_VISIBLE_DEVICES; empty if they are left alone. */
+    struct optional beside; /* For a terminal: the node of a live attempt that it joins. */
 };
 
 struct start {

@@ -1,41 +1,63 @@
 /*
- * One node's part of one attempt, as layers around one another: the data cache, then the container,
- * then the agent. Each prepares something, runs the next, and cleans up after it.
+ * One node's part of one attempt, as layers around one another. Each prepares something, runs the
+ * next, and cleans up after it. node/node.c lists them.
  */
 #pragma once
 
 #include "protocol/channel.h"
-#include "store/assignment.h"
+#include "protocol/encoded_assignment.h"
 #include "store/log_writer.h"
+
+struct node_call;
+/* Returns an exit status, which counts only on a terminal. */
+typedef int node_layer(struct node_call *call);
 
 struct node_call {
     struct assignment *run; /* With `per_host` applied. */
     long node;
     struct channel channel; /* To the supervisor. */
-    json_t *begin;          /* Its first message. */
+    struct begin begin;     /* Borrowed. */
     struct strvec env;      /* The program's, so far. */
     struct strvec mounts;   /* Paths that a container must see, beyond the run's own. */
+    node_layer *const *layers;
+    int depth;             /* How many of them have been entered. */
+    bool on_terminal;      /* One program runs on our own streams, and nobody hears the channel. */
+    bool has_command;      /* It replaces the run's own. */
+    struct strvec command; /* Empty for a prompt. */
+    bool is_kept;          /* In a container whose keeper passes signals to every process. */
 };
 
-typedef int node_layer(struct node_call *call);
+#define AUTO_NODE_CALL CLEANUP(node_call_free) struct node_call
 
-/* Talks to the supervisor over `in` and `out`, and returns when nothing of the attempt is left. */
-int node_main(struct assignment *run, long node, int in, int out);
+/* Slurm and terminals send these to every process, and none of ours may die of them. */
+extern const int node_held_signals[];
 
-/* Fills in `call` from `begin`, which it keeps a reference to. */
-void node_call_begin(struct node_call *call, json_t *begin);
+int node_next_layer(struct node_call *call);
 void node_call_free(struct node_call *call);
+
+/* A call on its way to another process, which supplies the descriptors and the layers. */
+struct decoded_call {
+    struct node_call call;
+    struct decoded_assignment assignment;
+    struct message begin;
+};
+
+#define AUTO_DECODED_CALL CLEANUP(decoded_call_free) struct decoded_call
+
+json_t *node_call_encode(const struct node_call *call);
+void node_call_decode(struct decoded_call *decoded, json_t *object);
+void decoded_call_free(struct decoded_call *decoded);
 
 /* A writer for this node's logs, whose header has been written. */
 struct log_writer *node_open_log(const struct node_call *call);
-/* Takes `message` over. */
-void node_tell(struct node_call *call, json_t *message);
-/*
- * Adds to the attempt's record, under "nodes"[node][key]. Takes `value` over; keep it under 800
- * bytes.
- */
+/* Cuts the message's text where srun would split the line. */
+void node_tell(struct node_call *call, struct message message);
+/* Adds to the attempt's record, under "nodes"[node][key]. Takes `value` over; keep it short. */
 void node_tell_fact(struct node_call *call, const char *key, json_t *value);
-/* For a layer that will not run the next: logs and reports why. `reason` is NULL after a stop. */
-void node_give_up(struct node_call *call, int exit_code, const char *reason);
+/*
+ * For a layer that will not run the next: logs and reports why, and gives what the layer returns.
+ * `reason` is NULL after a stop.
+ */
+int node_give_up(struct node_call *call, int exit_code, const char *reason);
 /* Has the supervisor said stop, or gone? It never blocks, and leaves the messages for the agent. */
 bool node_must_stop(struct node_call *call);

@@ -6,11 +6,11 @@
 
 #include "container/layer.h"
 #include "model/script.h"
+#include "node/node.h"
 #include "os/file.h"
 #include "os/process.h"
 #include "os/process_tree.h"
 #include "os/spawn.h"
-#include "protocol/node_call.h"
 
 static pid_t start_step(const struct supervisor *self, int in, int out, struct error *err)
 {

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "node/terminal.h"
+#include "node/node.h"
 #include "os/file.h"
 #include "os/process_tree.h"
 #include "os/signals.h"
@@ -34,14 +34,15 @@ static int await_program(struct supervisor *self, pid_t pid)
 
 void foreground_attempt(struct supervisor *self, struct findings *found)
 {
-    AUTO_JSON *begin = begin_message(self);
+    AUTO_JSON *encoded = begin_message(self);
+    AUTO_MESSAGE first = message_decode(encoded);
     AUTO_JSON *exit = message_new("exit");
     AUTO_JSON *done = message_new("done");
     AUTO_FREE char *continue_file = assignment_continue_file(&self->run);
     pid_t pid = fork();
 
     if (pid == 0)
-        _exit(terminal_run(&self->run, begin, NULL));
+        _exit(terminal_run(&self->run, &first.begin, NULL));
     if (pid < 0) {
         findings_add_problem(found, 1, "cannot start the task");
         return;
