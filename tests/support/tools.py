@@ -36,4 +36,6 @@ def conda_forge(*packages):
 
 def frameworks():
     trainers = ["pytorch-cpu", "lightning", "accelerate", "jax", "transformers", "hydra-core"]
-    return conda_forge("python=3.12", *trainers, "tensorboard", "wandb", "mlflow-skinny")
+    loggers = ["tensorboard", "wandb", "mlflow-skinny"]
+    # LightningCLI needs the first. With an older httpcore, Transformers cannot be imported.
+    return conda_forge("python=3.12", *trainers, *loggers, "jsonargparse", "httpcore>=1")
