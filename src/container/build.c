@@ -22,8 +22,8 @@ enum {
 struct build {
     const struct stage_request *request;
     json_t *container;
-    char *builder;
-    char *runtime;
+    const char *builder;
+    const struct runtime *runtime;
     char *work; /* A folder that is removed afterwards. */
     char *tag;
 };
@@ -34,8 +34,6 @@ static void build_free(struct build *build)
         tree_remove(build->work, NULL);
     string_replace(&build->work, NULL);
     string_replace(&build->tag, NULL);
-    string_replace(&build->builder, NULL);
-    string_replace(&build->runtime, NULL);
 }
 
 /* Standard output is for the submission's id alone. */
@@ -104,7 +102,7 @@ static int build_image(struct build *build, struct error *err)
 /* For nodes, and for Apptainer, which cannot see the builder's own storage. */
 static int export_image(const struct build *build, struct error *err)
 {
-    bool as_archive = runtime_is_engine(build->runtime);
+    bool as_archive = build->runtime->is_engine;
     AUTO_FREE char *kept = store_path(build->request->store, "images/%s.%s",
                                       strrchr(build->tag, ':') + 1, as_archive ? "tar" : "sif");
     AUTO_FREE char *archive = path_join(build->work, "image.tar");
@@ -115,7 +113,7 @@ static int export_image(const struct build *build, struct error *err)
     if (file_exists(kept))
         return 0;
     if (run_aloud(WORDS(build->builder, "save", "--output", archive, build->tag), err) < 0 ||
-        (!as_archive && run_aloud(WORDS(build->runtime, "build", sif, source), err) < 0))
+        (!as_archive && run_aloud(WORDS(build->runtime->name, "build", sif, source), err) < 0))
         return -1;
     return file_move(as_archive ? archive : sif, kept, err);
 }
@@ -136,20 +134,22 @@ static int choose_tools(struct build *build, struct error *err)
     const char *search = env_own("PATH");
     const char *name = json_get_text(build->container, "image");
 
-    build->runtime = xstrdup(runtime_choose(
-        build->container, settings_on_slurm(build->request->stage->settings), search));
-    build->builder = xstrdup(
-        runtime_is_engine(build->runtime) ? build->runtime : runtime_choose(NULL, false, search));
+    build->runtime = runtime_choose(build->container,
+                                    settings_on_slurm(build->request->stage->settings), search);
+    const struct runtime *builder = build->runtime && build->runtime->is_engine
+                                        ? build->runtime
+                                        : runtime_choose(NULL, false, search);
     AUTO_FREE char *program =
-        runtime_is_engine(build->builder) ? runtime_program(build->builder, search) : NULL;
-    if (text_equal(build->runtime, "pyxis"))
+        builder && builder->is_engine ? path_search(builder->name, search) : NULL;
+    if (build->runtime && build->runtime->is_in_srun)
         return error_usage(err, "container: Pyxis cannot use build; push the image to a registry, "
                                 "or make a .sqsh file with 'enroot import'");
     if (name && image_is_path(name))
         return error_usage(err, "container: with build, image is a name to give it, not a path");
-    if (!program)
+    if (!program || !build->runtime)
         return error_usage(err, "container: build needs Docker or Podman on this host; or build "
                                 "the image elsewhere, and name it under image");
+    build->builder = builder->name;
     return 0;
 }
 
@@ -170,10 +170,10 @@ int container_build(const struct stage_request *request, json_t *container, cons
     build.work = temporary_name(beside);
     if (folder_make(build.work, err) < 0 || (!build.tag && build_image(&build, err) < 0))
         return -1;
-    json_set_text(container, "runtime", build.runtime);
+    json_set_text(container, "runtime", build.runtime->name);
     json_set_text(container, "built", build.tag);
     json_set_text(container, "image", build.tag);
-    return settings_on_slurm(request->stage->settings) || !runtime_is_engine(build.runtime)
+    return settings_on_slurm(request->stage->settings) || !build.runtime->is_engine
                ? export_image(&build, err)
                : 0;
 }

@@ -1,15 +1,12 @@
 #include "container/guest.h"
 
 #include <fcntl.h>
-#include <math.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -19,6 +16,8 @@
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/folder.h"
+#include "os/loop.h"
+#include "os/path.h"
 #include "os/process_tree.h"
 #include "os/signals.h"
 #include "os/spawn.h"
@@ -235,7 +234,7 @@ static void raise_limit(unsigned resource, rlim_t wanted)
 
 static bool lacks_bash(const struct node_call *call)
 {
-    AUTO_FREE char *bash = runtime_program("bash", env_get(&call->env, "PATH"));
+    AUTO_FREE char *bash = path_search("bash", env_get(&call->env, "PATH"));
     AUTO_FREE char *script = bash ? NULL : prelude_script(call->run);
 
     return script || (!bash && json_get_text(call->run->settings, "run") && !call->has_command);
@@ -280,62 +279,66 @@ static int take_call(json_t *encoded, node_layer *const *layers, const int *fds,
     return status;
 }
 
-/* Times are on the steady clock, by signal number. */
+/* Times are on the steady clock. */
 struct keeper {
     struct channel host;
+    pid_t worker;
+    int exit_code; /* The worker's; -1 while it lives. */
     double heard_at[NSIG];
     double due_at[NSIG];
+    double next_at;
 };
 
-static void read_host(struct keeper *keeper)
-{
-    for (struct word word; hear_word(&keeper->host, &word);)
-        if (word.signal_number > 0 && word.signal_number < NSIG)
-            keeper->due_at[word.signal_number] = clock_steady() + word.patience;
-}
-
 /* Slurm signals all of a step, and whether a container is part of it depends on the runtime. */
-static double pass_signals_on(struct keeper *keeper)
+static void pass_signals_on(void *context)
 {
-    double next = INFINITY;
+    struct keeper *keeper = context;
 
     for (int number = 1; number < NSIG; number++) {
         double due_at = keeper->due_at[number];
         if (due_at > clock_steady()) {
-            next = MIN(next, due_at);
+            keeper->next_at = MIN(keeper->next_at, due_at);
         } else if (due_at > 0) {
             if (keeper->heard_at[number] < due_at - 1)
                 process_tree_signal(number);
             keeper->due_at[number] = 0;
         }
     }
-    return next;
 }
 
-/* Returns the worker's exit code, or -1 if the host has gone. */
-static int keep(struct keeper *keeper, pid_t worker, int signals)
+static void on_signal(void *context, int number)
 {
-    while (keeper->host.in >= 0) {
-        struct pollfd entries[] = {{signals, POLLIN, 0}, {keeper->host.in, POLLIN, 0}};
-        int status;
-        read_host(keeper);
-        poll(entries, COUNT_OF(entries),
-             clock_poll_ms(MIN(pass_signals_on(keeper) - clock_steady(), 3600)));
-        for (int number; (number = signals_next(signals));)
-            keeper->heard_at[number] = clock_steady();
-        for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-            if (pid == worker)
-                return status_to_exit_code(status);
-        if (entries[1].revents)
-            channel_fill(&keeper->host);
+    ((struct keeper *)context)->heard_at[number] = clock_steady();
+}
+
+static void on_child_exit(void *context, pid_t pid, int status)
+{
+    struct keeper *keeper = context;
+
+    if (pid == keeper->worker)
+        keeper->exit_code = status_to_exit_code(status);
+}
+
+/* Until the worker ends, or the host goes. */
+static void keep(struct keeper *keeper, int signals)
+{
+    AUTO_LOOP loop = {0};
+
+    loop_signals(&loop, &signals, on_signal, on_child_exit, keeper);
+    loop_read(&loop, &keeper->host.in, channel_on_readable, &keeper->host);
+    loop_timer(&loop, &keeper->next_at, pass_signals_on, keeper);
+    while (keeper->host.in >= 0 && keeper->exit_code < 0) {
+        for (struct word word; hear_word(&keeper->host, &word); keeper->next_at = 0)
+            if (word.signal_number > 0 && word.signal_number < NSIG)
+                keeper->due_at[word.signal_number] = clock_steady() + word.patience;
+        loop_turn(&loop);
     }
-    return -1;
 }
 
 static int keeper_main(const char *socket_path, node_layer *const *layers, int signals)
 {
     struct sockaddr_un address;
-    struct keeper keeper = {.host.in = open_socket(socket_path, &address)};
+    struct keeper keeper = {.host.in = open_socket(socket_path, &address), .exit_code = -1};
     AUTO_JSON *call = NULL;
     int fds[MOST_FDS];
 
@@ -350,17 +353,19 @@ static int keeper_main(const char *socket_path, node_layer *const *layers, int s
     if (!call || fd_count < CHANNEL_FDS)
         return 1;
     process_tree_adopt_orphans();
-    pid_t worker = fork();
-    if (worker == 0) {
+    keeper.worker = fork();
+    if (keeper.worker == 0) {
         channel_close(&keeper.host);
         _exit(take_call(call, layers, fds, fd_count));
     }
-    int code = worker < 0 ? -1 : keep(&keeper, worker, signals);
+    if (keeper.worker > 0)
+        keep(&keeper, signals);
     process_tree_kill(NULL, 0);
-    if (code >= 0)
-        channel_send_record(&keeper.host, word_fields, &(struct word){.exit_code = code});
+    if (keeper.exit_code >= 0)
+        channel_send_record(&keeper.host, word_fields,
+                            &(struct word){.exit_code = keeper.exit_code});
     channel_close(&keeper.host);
-    return code < 0;
+    return keeper.exit_code < 0;
 }
 
 int guest_main(const char *socket_path, node_layer *const *layers)

@@ -1,12 +1,10 @@
 #include "container/layer.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -18,6 +16,7 @@
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
+#include "os/loop.h"
 #include "os/path.h"
 #include "os/process.h"
 #include "os/signals.h"
@@ -31,13 +30,13 @@ enum {
 
 struct container {
     struct node_call *call;
-    const char *runtime;
+    const struct runtime *runtime;
     struct registration entry;
     struct strvec client_env;
     struct log_writer *log; /* NULL on a terminal. */
     bool has_terminal;
-    int signals;
     int listener;
+    int supervisor; /* The call's channel, for as long as it is ours to read. */
     struct channel guest;
     bool entered;
     int stopped_by; /* A signal, before the container was entered. */
@@ -54,9 +53,11 @@ static const json_t *setting_of(const struct assignment *run)
     return json_object_get(run->settings, "container");
 }
 
-static bool uses_pyxis(const struct assignment *run)
+static bool is_in_srun(const struct assignment *run)
 {
-    return text_equal(json_get_text(setting_of(run), "runtime"), "pyxis");
+    const struct runtime *runtime = runtime_named(setting_of(run));
+
+    return runtime && runtime->is_in_srun;
 }
 
 /* A static binary cannot ask LDAP itself. */
@@ -95,10 +96,11 @@ static char *find_runtime(struct container *box, struct error *err)
         return NULL;
     const char *search = env_get(&box->client_env, "PATH");
     box->runtime = runtime_choose(setting_of(run), settings_on_slurm(run->settings), search);
-    char *program = box->runtime ? runtime_program(box->runtime, search) : NULL;
+    char *program = box->runtime ? path_search(box->runtime->name, search) : NULL;
     if (!program)
         error_set(err, "%s has no %s on its PATH; if a module provides it, add that to modules",
-                  host_name(), box->runtime ? box->runtime : "container runtime for this image");
+                  host_name(),
+                  box->runtime ? box->runtime->name : "container runtime for this image");
     return program;
 }
 
@@ -111,7 +113,7 @@ static int compose(struct container *box, struct strvec *argv, struct error *err
     AUTO_MOUNTS mounts = {0};
 
     if (!program || registry_add(&box->entry, call->run, call->on_terminal ? -1 : call->node,
-                                 box->runtime, program, err) < 0)
+                                 box->runtime->is_engine ? program : NULL, err) < 0)
         return -1;
     set_user_name(&call->env);
     if (call->on_terminal)
@@ -119,7 +121,6 @@ static int compose(struct container *box, struct strvec *argv, struct error *err
     strvec_add(&call->mounts, box->entry.folder);
 
     struct container_request request = {.run = call->run,
-                                        .runtime = box->runtime,
                                         .program = program,
                                         .name = box->entry.name,
                                         .folder = box->entry.folder,
@@ -129,8 +130,9 @@ static int compose(struct container *box, struct strvec *argv, struct error *err
                                         .has_terminal = box->has_terminal,
                                         .env = &call->env};
     AUTO_FREE char *socket_path = path_join(box->entry.folder, "socket");
+    strvec_add(argv, program);
     if (mounts_for_run(&mounts, call->run, own_program(), &call->mounts, err) < 0 ||
-        runtime_load_image(&request, err) < 0 || runtime_words(&request, argv, err) < 0)
+        box->runtime->add_words(&request, argv, err) < 0)
         return -1;
     strvec_add_all(argv, WORDS(GUEST_ROLE, socket_path));
     box->listener = guest_listen(socket_path, err);
@@ -146,7 +148,7 @@ static int start_client(struct container *box, struct error *err)
     if (compose(box, &argv, err) < 0)
         return -1;
     if (!box->has_terminal && pipe2(ends, O_CLOEXEC) < 0)
-        return error_errno(err, "cannot start %s", box->runtime);
+        return error_errno(err, "cannot start %s", box->runtime->name);
     how.argv = strvec_words(&argv);
     how.in = box->has_terminal ? STDIO_INHERIT : STDIO_NULL;
     how.out = how.err = ends[1];
@@ -158,8 +160,10 @@ static int start_client(struct container *box, struct error *err)
     return pid < 0 ? -1 : 0;
 }
 
-static void copy_client_output(struct container *box)
+static void copy_client_output(void *context)
 {
+    struct container *box = context;
+
     if (fd_read_some(box->client_output, &box->unfinished_line, 4096) <= 0) {
         fd_close(&box->client_output);
         strbuf_add_char(&box->unfinished_line, '\n');
@@ -169,10 +173,10 @@ static void copy_client_output(struct container *box)
         if (!*printable || strstr(printable, "run --help"))
             continue;
         if (!box->log) {
-            note("%s: %s", box->runtime, printable);
+            note("%s: %s", box->runtime->name, printable);
             continue;
         }
-        log_note(box->log, 0, "%s: %s", box->runtime, printable);
+        log_note(box->log, 0, "%s: %s", box->runtime->name, printable);
         log_writer_flush(box->log);
         /* A runtime follows its error with hints and echoes of it. */
         if (!box->last_words || !text_contains_any(box->last_words, WORDS("FATAL", "Error")))
@@ -180,70 +184,71 @@ static void copy_client_output(struct container *box)
     }
 }
 
-static void enter(struct container *box)
+static void enter(void *context)
 {
+    struct container *box = context;
+
+    if (box->stopped_by || node_must_stop(box->call))
+        return;
     box->guest.in = accept4(box->listener, NULL, NULL, SOCK_CLOEXEC);
     if (box->guest.in < 0)
         return;
     box->guest.out = fcntl(box->guest.in, F_DUPFD_CLOEXEC, 0);
     box->entered = true;
+    box->supervisor = -1;
     fd_close(&box->listener);
     guest_hand_over(&box->guest, box->call, box->call->on_terminal && !box->has_terminal);
 }
 
-static void read_signals(struct container *box)
+static void on_signal(void *context, int number)
 {
-    /* Docker's processes belong to its daemon, so nothing but we can have signalled them. */
-    double patience = text_equal(box->runtime, "docker") ? 0 : 0.2;
-    int status;
+    struct container *box = context;
 
-    for (int number; (number = signals_next(box->signals));) {
-        if (number != SIGCHLD && box->entered)
-            guest_signal(&box->guest, number, patience);
-        else if (number == SIGTERM || (box->call->on_terminal && number != SIGCHLD))
-            box->stopped_by = number;
-    }
-    if (box->client && waitpid(box->client, &status, WNOHANG) == box->client) {
+    if (box->entered)
+        guest_signal(&box->guest, number, box->runtime->has_daemon ? 0 : 0.2);
+    else if (number == SIGTERM || box->call->on_terminal)
+        box->stopped_by = number;
+}
+
+static void on_child_exit(void *context, pid_t pid, int status)
+{
+    struct container *box = context;
+
+    if (pid == box->client) {
         box->client = 0;
         box->client_code = status_to_exit_code(status);
     }
 }
 
-/* False if nothing happened in that time. */
-static bool wait_and_act(struct container *box, double seconds)
+static void read_guest(void *context)
 {
-    struct pollfd entries[] = {
-        {box->signals, POLLIN, 0},
-        {box->client_output, POLLIN, 0},
-        {box->guest.in, POLLIN, 0},
-        {box->listener, POLLIN, 0},
-        {box->listener >= 0 ? box->call->channel.in : -1, POLLIN, 0},
-    };
-    int ready = poll(entries, COUNT_OF(entries), clock_poll_ms(seconds));
+    struct container *box = context;
 
-    read_signals(box);
-    if (entries[1].revents)
-        copy_client_output(box);
-    if (entries[2].revents)
-        guest_read(&box->guest, &box->exit_code);
-    if (entries[3].revents && !box->stopped_by && !node_must_stop(box->call))
-        enter(box);
-    return ready > 0;
+    guest_read(&box->guest, &box->exit_code);
 }
 
-static void attend(struct container *box)
+static void attend(struct container *box, int signals)
 {
+    AUTO_LOOP loop = {0};
+    double give_up_at = INFINITY;
+
+    box->supervisor = box->call->channel.in;
+    loop_signals(&loop, &signals, on_signal, on_child_exit, box);
+    loop_read(&loop, &box->client_output, copy_client_output, box);
+    loop_read(&loop, &box->guest.in, read_guest, box);
+    loop_read(&loop, &box->supervisor, channel_on_readable, &box->call->channel);
+    loop_read(&loop, &box->listener, enter, box);
+    loop_timer(&loop, &give_up_at, NULL, NULL);
     while (!box->entered && box->client && !box->stopped_by && !node_must_stop(box->call))
-        wait_and_act(box, 3600);
+        loop_turn(&loop);
+    box->supervisor = -1;
     fd_close(&box->listener);
     /* The client may die here, of Slurm's TERM, while the program is still saving. */
     while (box->guest.in >= 0)
-        wait_and_act(box, 3600);
-
-    double give_up_at = clock_steady() + (box->entered ? CLIENT_PATIENCE : STARTING_PATIENCE);
-    while (clock_steady() < give_up_at &&
-           (wait_and_act(box, box->client ? give_up_at - clock_steady() : 0) || box->client)) {
-    }
+        loop_turn(&loop);
+    give_up_at = clock_steady() + (box->entered ? CLIENT_PATIENCE : STARTING_PATIENCE);
+    while (isfinite(give_up_at) && (box->client || fd_await(box->client_output, 0)))
+        loop_turn(&loop);
     if (box->client) {
         kill(box->client, SIGKILL);
         box->client_code = status_to_exit_code(wait_for_child(box->client));
@@ -254,7 +259,7 @@ static char *explain(const struct container *box)
 {
     if (box->entered)
         return xformat("the container on %s was killed", host_name());
-    return xformat("%s could not start the container on %s%s%s", box->runtime, host_name(),
+    return xformat("%s could not start the container on %s%s%s", box->runtime->name, host_name(),
                    box->last_words ? ": " : "", box->last_words ? box->last_words : "");
 }
 
@@ -276,15 +281,15 @@ static int conclude(struct container *box, const char *problem)
 
 int container_layer(struct node_call *call)
 {
-    if (!setting_of(call->run) || uses_pyxis(call->run))
+    if (!setting_of(call->run) || is_in_srun(call->run))
         return node_next_layer(call);
 
     AUTO_ERROR err = {0};
+    AUTO_CLOSE signals = signals_open(node_held_signals);
     struct container box = {
         .call = call,
         .log = call->on_terminal ? NULL : node_open_log(call),
         .has_terminal = call->on_terminal && isatty(0) && isatty(1) && isatty(2),
-        .signals = signals_open(node_held_signals),
         .listener = -1,
         .guest = {.in = -1, .out = -1},
         .exit_code = -1,
@@ -294,7 +299,7 @@ int container_layer(struct node_call *call)
     registry_sweep();
     bool started = start_client(&box, &err) == 0;
     if (started)
-        attend(&box);
+        attend(&box, signals);
     if (box.log)
         log_writer_close(box.log);
     registry_remove(&box.entry, started && (box.client_code || box.exit_code < 0));
@@ -303,7 +308,6 @@ int container_layer(struct node_call *call)
     channel_close(&box.guest);
     fd_close(&box.listener);
     fd_close(&box.client_output);
-    fd_close(&box.signals);
     strvec_free(&box.client_env);
     strbuf_free(&box.unfinished_line);
     free(box.last_words);
@@ -335,7 +339,7 @@ int container_step_words(const struct assignment *run, const char *program, stru
     const char *name;
     json_t *dataset;
 
-    if (!uses_pyxis(run))
+    if (!is_in_srun(run))
         return 0;
     /* Here all of a node's layers run inside, so they need the store and both ends of the data. */
     strvec_add(&more, run->store->home);
@@ -344,9 +348,10 @@ int container_step_words(const struct assignment *run, const char *program, stru
     json_object_foreach (json_object_get(run->settings, "data"), name, dataset)
         if (json_get_text(dataset, "from"))
             add_nearest(&more, run, json_get_text(dataset, "from"), false);
+    struct container_request request = {.run = run, .mounts = &mounts};
     return mounts_for_run(&mounts, run, program, &more, err) < 0
                ? -1
-               : pyxis_words(run, &mounts, argv, err);
+               : runtime_named(setting_of(run))->add_words(&request, argv, err);
 }
 
 void container_remove_orphans(void)

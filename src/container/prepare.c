@@ -9,7 +9,11 @@
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/path.h"
-#include "slurm/command.h"
+#include "os/spawn.h"
+
+enum {
+    HELP_TIMEOUT = 30
+};
 
 struct draft {
     const struct stage_request *request;
@@ -80,7 +84,8 @@ static bool site_has_pyxis(void)
 {
     AUTO_RESULT help = {0};
 
-    slurm_run(WORDS("srun", "--help"), SLURM_TIMEOUT, &help, NULL);
+    command_run(&(struct command){.argv = WORDS("srun", "--help"), .timeout = HELP_TIMEOUT}, &help,
+                NULL);
     return strstr(strbuf_text(&help.out), "--container-image");
 }
 
@@ -108,15 +113,16 @@ static int settle_pyxis(const struct draft *draft, struct error *err)
 static int check_runtime(const struct draft *draft, struct error *err)
 {
     const char *image = json_get_text_or(draft->container, "image", "");
-    const char *runtime = runtime_choose(draft->container, draft->on_slurm, env_own("PATH"));
-    AUTO_FREE char *program = runtime ? runtime_program(runtime, env_own("PATH")) : NULL;
+    const struct runtime *runtime =
+        runtime_choose(draft->container, draft->on_slurm, env_own("PATH"));
+    AUTO_FREE char *program = runtime ? path_search(runtime->name, env_own("PATH")) : NULL;
     bool is_file = *image && image_is_path(image);
 
-    if (is_file && runtime_is_engine(runtime))
+    if (is_file && runtime && runtime->is_engine)
         return error_usage(err,
                            "container: %s takes an image's name, and %s is a path; use "
                            "runtime: apptainer",
-                           runtime, image);
+                           runtime->name, image);
     if (is_file && !draft->on_slurm && must_exist_now(draft, image) && !file_exists(image))
         return error_usage(err, "container: there is no image %s", image);
     if (is_file && must_exist_now(draft, image) && !file_exists(image))
@@ -125,7 +131,7 @@ static int check_runtime(const struct draft *draft, struct error *err)
         return 0;
     if (runtime)
         return error_usage(err, "container: %s is not on PATH; install it, or name another runtime",
-                           runtime);
+                           runtime->name);
     return error_usage(err, "container: no runtime for this image is on PATH; install %s",
                        is_file ? "Apptainer" : "Docker, Podman or Apptainer");
 }

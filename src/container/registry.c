@@ -4,7 +4,6 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "container/runtime.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/folder.h"
@@ -43,7 +42,7 @@ static char *registry_folder(void)
 }
 
 int registry_add(struct registration *entry, const struct assignment *run, long node,
-                 const char *runtime, const char *program, struct error *err)
+                 const char *engine, struct error *err)
 {
     AUTO_FREE char *parent = private_folder();
     AUTO_FREE char *registry = registry_folder();
@@ -54,7 +53,7 @@ int registry_add(struct registration *entry, const struct assignment *run, long 
 
     entry->name = xformat("%s%s", prefix, token);
     entry->folder = path_join(registry, entry->name);
-    entry->program = runtime_is_engine(runtime) ? xstrdup(program) : NULL;
+    entry->program = xstrdup(engine);
     json_set_text(record, "program", entry->program);
     json_set_text(record, "records", run->records);
     json_set_long(record, "node", node);

@@ -12,8 +12,9 @@ struct registration {
     char *program;
 };
 
+/* `engine` is the program that removes a container by its name, or NULL if none is needed. */
 int registry_add(struct registration *entry, const struct assignment *run, long node,
-                 const char *runtime, const char *program, struct error *err);
+                 const char *engine, struct error *err);
 /* With `may_remain`, the runtime is told to remove the container. If it cannot, the entry stays. */
 void registry_remove(struct registration *entry, bool may_remain);
 /* The name of the live container of this node of the run, or NULL. The caller frees it. */

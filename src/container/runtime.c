@@ -1,5 +1,6 @@
 #include "container/runtime.h"
 
+#include <limits.h>
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,60 +22,11 @@ enum {
     SHIM_BYTES = 2000
 };
 
-bool runtime_is_engine(const char *runtime)
-{
-    return text_equal(runtime, "docker") || text_equal(runtime, "podman");
-}
-
 bool image_is_path(const char *image)
 {
     return strchr("/.~", *image) || (!strstr(image, "://") && (text_ends_with(image, ".sif") ||
                                                                text_ends_with(image, ".simg") ||
                                                                text_ends_with(image, ".sqsh")));
-}
-
-char *runtime_program(const char *runtime, const char *search)
-{
-    AUTO_STRVEC folders = {0};
-
-    strvec_split(&folders, search ? search : "/usr/bin:/bin", ':');
-    for (size_t i = 0; i < folders.count; i++) {
-        AUTO_FREE char *path = path_join(folders.items[i], runtime);
-        if (*folders.items[i] && access(path, X_OK) == 0 && !file_is_folder(path))
-            return TAKE(path);
-    }
-    return NULL;
-}
-
-/* Some systems install a script named docker that calls Podman, which maps users differently. */
-static bool is_podman_shim(const char *program)
-{
-    AUTO_FREE char *text = file_size(program) < SHIM_BYTES ? file_read_text(program) : NULL;
-
-    return text && strstr(text, "bin/podman");
-}
-
-const char *runtime_choose(const json_t *container, bool on_slurm, const char *search)
-{
-    static const char *const for_files[] = {"apptainer", "singularity", NULL};
-    static const char *const for_clusters[] = {"apptainer", "singularity", "podman", "docker",
-                                               NULL};
-    static const char *const for_here[] = {"docker", "podman", "apptainer", "singularity", NULL};
-    const char *image = json_get_text(container, "image");
-    bool is_file = image && (image_is_path(image) ||
-                             (strstr(image, "://") && !text_after(image, "docker://")));
-
-    if (json_get_text(container, "runtime"))
-        return json_get_text(container, "runtime");
-    for (const char *const *name = is_file    ? for_files
-                                   : on_slurm ? for_clusters
-                                              : for_here;
-         *name; name++) {
-        AUTO_FREE char *program = runtime_program(*name, search);
-        if (program && !(text_equal(*name, "docker") && is_podman_shim(program)))
-            return *name;
-    }
-    return NULL;
 }
 
 static const json_t *member(const struct assignment *run, const char *key)
@@ -108,7 +60,7 @@ static void add_each(struct strvec *argv, const struct assignment *run, const ch
 
 static bool has_nvidia(const struct container_request *request)
 {
-    AUTO_FREE char *tool = runtime_program("nvidia-smi", env_get(request->client_env, "PATH"));
+    AUTO_FREE char *tool = path_search("nvidia-smi", env_get(request->client_env, "PATH"));
 
     return tool || file_exists("/dev/nvidiactl");
 }
@@ -129,27 +81,20 @@ static void list_gpus(const struct container_request *request, struct strvec *id
         strvec_add(ids, "all");
 }
 
-static void add_engine_gpus(const struct container_request *request, struct strvec *argv)
+/* Gives the GPUs that the engine is to pass in, and renumbers them for the program. */
+static void add_engine_gpus(const struct container_request *request, struct strvec *argv,
+                            struct strvec *ids)
 {
-    AUTO_STRVEC ids = {0};
     AUTO_STRBUF inside = {0};
 
     if (file_exists("/dev/kfd"))
         strvec_add_all(argv, WORDS("--device=/dev/kfd", "--device=/dev/dri"));
-    list_gpus(request, &ids);
-    AUTO_FREE char *list = strvec_join(&ids, ",");
-    bool all = text_equal(list, "all");
-    if (!ids.count) /* NVIDIA's images ask for all of them. */
+    list_gpus(request, ids);
+    if (!ids->count) /* NVIDIA's images ask for all of them. */
         strvec_add(argv, "--env=NVIDIA_VISIBLE_DEVICES=void");
-    else if (text_equal(request->runtime, "docker"))
-        strvec_format(argv, all ? "--gpus=%s" : "--gpus=\"device=%s\"", list);
-    for (size_t i = 0; i < ids.count; i++) {
-        if (text_equal(request->runtime, "podman"))
-            strvec_format(argv, "--device=nvidia.com/gpu=%s", ids.items[i]);
-        strbuf_separate(&inside, ",");
-        strbuf_format(&inside, "%zu", i);
-    }
-    if (ids.count && !all)
+    for (size_t i = 0; i < ids->count; i++)
+        strbuf_format(&inside, "%s%zu", i ? "," : "", i);
+    if (ids->count && !strvec_has(ids, "all"))
         env_set(request->env, "CUDA_VISIBLE_DEVICES", inside.data);
 }
 
@@ -234,33 +179,34 @@ static int add_docker_user(const struct container_request *request, struct strve
     return 0;
 }
 
-static int add_user(const struct container_request *request, struct strvec *argv, bool *rootless,
-                    struct error *err)
+/* Makes sure that this node has an image that was built at submission. */
+static int load_image(const struct container_request *request, struct error *err)
 {
-    AUTO_RESULT info = {0};
+    const char *archive = json_string_value(member(request->run, "archive"));
+    AUTO_FREE char *image = image_of(request->run);
+    AUTO_RESULT known = {0};
+    AUTO_RESULT loaded = {0};
 
-    *rootless = getuid() != 0;
-    if (*rootless && text_equal(request->runtime, "podman")) {
-        strvec_add_all(argv, WORDS("--userns=keep-id", "--group-add=keep-groups"));
-        strvec_format(argv, "--user=%u:%u", getuid(), getgid());
+    if (!archive || ask(request, WORDS(request->program, "image", "inspect", image), QUERY_TIMEOUT,
+                        &known, NULL) == 0)
         return 0;
-    }
-    if (*rootless && ask(request, WORDS(request->program, "info", "--format={{.SecurityOptions}}"),
-                         QUERY_TIMEOUT, &info, NULL) == 0)
-        *rootless = strstr(strbuf_text(&info.out), "rootless");
-    if (getuid() != 0 && !*rootless)
-        return add_docker_user(request, argv, err);
-    /* Under a rootless daemon, root inside is the caller outside. */
-    strvec_add(argv, "--user=0:0");
+    if (ask(request, WORDS(request->program, "load", "--input", archive), LOAD_TIMEOUT, &loaded,
+            err) < 0)
+        return error_wrap(err, "%s cannot load the image %s", host_name(), archive);
     return 0;
 }
 
-static int engine_words(const struct container_request *request, struct strvec *argv,
-                        struct error *err)
+static bool may_raise_limits(bool rootless)
+{
+    return !rootless && prctl(PR_CAPBSET_READ, CAP_SYS_RESOURCE) == 1;
+}
+
+/* What engines share, up to the options of each. */
+static void begin_engine(const struct container_request *request, struct strvec *argv,
+                         bool rootless, struct strvec *gpus)
 {
     const struct assignment *run = request->run;
-    AUTO_FREE char *image = image_of(run);
-    bool rootless;
+    bool may_raise = may_raise_limits(rootless);
 
     strvec_add_all(argv, WORDS("run", "--rm", "--network=host", "--ipc=host", "--uts=host",
                                "--log-driver=none", "--no-healthcheck", "--stop-signal=KILL",
@@ -271,20 +217,9 @@ static int engine_words(const struct container_request *request, struct strvec *
         strvec_add_all(argv, WORDS("--interactive", "--tty"));
     if (request->beside)
         strvec_format(argv, "--pid=container:%s", request->beside);
-    if (add_user(request, argv, &rootless, err) < 0)
-        return -1;
-    bool may_raise = !rootless && prctl(PR_CAPBSET_READ, CAP_SYS_RESOURCE) == 1;
     add_limit(argv, "memlock", RLIMIT_MEMLOCK, RLIM_INFINITY, may_raise);
     add_limit(argv, "stack", RLIMIT_STACK, NCCL_STACK_BYTES, may_raise);
-    /* Podman would otherwise ask for a million of each. */
-    if (!may_raise && text_equal(request->runtime, "podman")) {
-        add_limit(argv, "nofile", RLIMIT_NOFILE, RLIM_INFINITY, false);
-        add_limit(argv, "nproc", RLIMIT_NPROC, most_processes(), false);
-    }
-    /* Podman's usual 2048 threads are too few for a node's ranks and their loaders. */
-    if (text_equal(request->runtime, "podman"))
-        strvec_add(argv, "--pids-limit=0");
-    add_engine_gpus(request, argv);
+    add_engine_gpus(request, argv, gpus);
     if (run->shape.nodes > 1 && file_is_folder("/dev/infiniband"))
         strvec_add(argv, "--device=/dev/infiniband");
     add_each(argv, run, "devices", "--device=");
@@ -292,10 +227,61 @@ static int engine_words(const struct container_request *request, struct strvec *
         const struct mount *mount = &request->mounts->items[i];
         add_mount(argv, mount->source, mount->target, mount->read_only);
     }
-    add_each(argv, run, "options", "");
+}
+
+static int end_engine(const struct container_request *request, struct strvec *argv,
+                      struct error *err)
+{
+    AUTO_FREE char *image = image_of(request->run);
+
+    add_each(argv, request->run, "options", "");
     strvec_format(argv, "--entrypoint=%s", own_program());
     strvec_add(argv, bare_name(image));
-    return 0;
+    return load_image(request, err);
+}
+
+static int docker_words(const struct container_request *request, struct strvec *argv,
+                        struct error *err)
+{
+    AUTO_STRVEC gpus = {0};
+    AUTO_RESULT info = {0};
+    bool rootless = getuid() != 0;
+
+    if (rootless && ask(request, WORDS(request->program, "info", "--format={{.SecurityOptions}}"),
+                        QUERY_TIMEOUT, &info, NULL) == 0)
+        rootless = strstr(strbuf_text(&info.out), "rootless");
+    begin_engine(request, argv, rootless, &gpus);
+    AUTO_FREE char *list = strvec_join(&gpus, ",");
+    if (gpus.count)
+        strvec_format(argv, text_equal(list, "all") ? "--gpus=%s" : "--gpus=\"device=%s\"", list);
+    /* Under a rootless daemon, root inside is the caller outside. */
+    if (getuid() == 0 || rootless)
+        strvec_add(argv, "--user=0:0");
+    else if (add_docker_user(request, argv, err) < 0)
+        return -1;
+    return end_engine(request, argv, err);
+}
+
+static int podman_words(const struct container_request *request, struct strvec *argv,
+                        struct error *err)
+{
+    AUTO_STRVEC gpus = {0};
+    bool rootless = getuid() != 0;
+
+    begin_engine(request, argv, rootless, &gpus);
+    for (size_t i = 0; i < gpus.count; i++)
+        strvec_format(argv, "--device=nvidia.com/gpu=%s", gpus.items[i]);
+    if (rootless)
+        strvec_add_all(argv, WORDS("--userns=keep-id", "--group-add=keep-groups"));
+    strvec_format(argv, "--user=%u:%u", getuid(), rootless ? getgid() : 0);
+    /* It would otherwise ask for a million of each. */
+    if (!may_raise_limits(rootless)) {
+        add_limit(argv, "nofile", RLIMIT_NOFILE, RLIM_INFINITY, false);
+        add_limit(argv, "nproc", RLIMIT_NPROC, most_processes(), false);
+    }
+    /* Its usual 2048 threads are too few for a node's ranks and their loaders. */
+    strvec_add(argv, "--pids-limit=0");
+    return end_engine(request, argv, err);
 }
 
 static bool has_separator(const struct mount *mount)
@@ -304,11 +290,13 @@ static bool has_separator(const struct mount *mount)
 }
 
 /* It shares the host's network, IPC, devices and user by itself. */
-static void apptainer_words(const struct container_request *request, struct strvec *argv)
+static int apptainer_words(const struct container_request *request, struct strvec *argv,
+                           struct error *err)
 {
     AUTO_FREE char *image = image_of(request->run);
     AUTO_STRVEC gpus = {0};
 
+    (void)err;
     strvec_add_all(argv, WORDS("exec", "--cleanenv", "--pwd=/"));
     list_gpus(request, &gpus);
     if (gpus.count)
@@ -328,30 +316,6 @@ static void apptainer_words(const struct container_request *request, struct strv
     strvec_format(argv, "%s%s", image_is_path(image) || strstr(image, "://") ? "" : "docker://",
                   image);
     strvec_add(argv, own_program());
-}
-
-int runtime_words(const struct container_request *request, struct strvec *argv, struct error *err)
-{
-    strvec_add(argv, request->program);
-    if (runtime_is_engine(request->runtime))
-        return engine_words(request, argv, err);
-    apptainer_words(request, argv);
-    return 0;
-}
-
-int runtime_load_image(const struct container_request *request, struct error *err)
-{
-    const char *archive = json_string_value(member(request->run, "archive"));
-    AUTO_FREE char *image = image_of(request->run);
-    AUTO_RESULT known = {0};
-    AUTO_RESULT loaded = {0};
-
-    if (!archive || ask(request, WORDS(request->program, "image", "inspect", image), QUERY_TIMEOUT,
-                        &known, NULL) == 0)
-        return 0;
-    if (ask(request, WORDS(request->program, "load", "--input", archive), LOAD_TIMEOUT, &loaded,
-            err) < 0)
-        return error_wrap(err, "%s cannot load the image %s", host_name(), archive);
     return 0;
 }
 
@@ -366,9 +330,11 @@ static char *enroot_name(const char *image)
     return name;
 }
 
-int pyxis_words(const struct assignment *run, const struct mounts *mounts, struct strvec *argv,
-                struct error *err)
+static int pyxis_words(const struct container_request *request, struct strvec *argv,
+                       struct error *err)
 {
+    const struct assignment *run = request->run;
+    const struct mounts *mounts = request->mounts;
     const json_t *devices = member(run, "devices");
     AUTO_FREE char *written = image_of(run);
     AUTO_FREE char *image = enroot_name(written);
@@ -391,4 +357,50 @@ int pyxis_words(const struct assignment *run, const struct mounts *mounts, struc
                                "--no-container-entrypoint"));
     add_each(argv, run, "options", "");
     return 0;
+}
+
+static const struct runtime runtimes[] = {
+    {"docker", docker_words, .rank_here = 1, .rank_on_cluster = 4, .is_engine = true,
+     .has_daemon = true},
+    {"podman", podman_words, .rank_here = 2, .rank_on_cluster = 3, .is_engine = true},
+    {"apptainer", apptainer_words, .rank_here = 3, .rank_on_cluster = 1},
+    {"singularity", apptainer_words, .rank_here = 4, .rank_on_cluster = 2},
+    {"pyxis", pyxis_words, .is_in_srun = true},
+};
+
+const struct runtime *runtime_named(const json_t *container)
+{
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        if (text_equal(runtimes[i].name, json_get_text(container, "runtime")))
+            return &runtimes[i];
+    return NULL;
+}
+
+/* Some systems install a script named docker that calls Podman, which maps users differently. */
+static bool is_podman_shim(const char *program)
+{
+    AUTO_FREE char *text = file_size(program) < SHIM_BYTES ? file_read_text(program) : NULL;
+
+    return text && strstr(text, "bin/podman");
+}
+
+const struct runtime *runtime_choose(const json_t *container, bool on_slurm, const char *search)
+{
+    const struct runtime *chosen = runtime_named(container);
+    const char *image = json_get_text(container, "image");
+    bool is_file = image && (image_is_path(image) ||
+                             (strstr(image, "://") && !text_after(image, "docker://")));
+    int best = chosen ? 0 : INT_MAX;
+
+    for (const struct runtime *runtime = runtimes; runtime < runtimes + COUNT_OF(runtimes);
+         runtime++) {
+        int rank = on_slurm ? runtime->rank_on_cluster : runtime->rank_here;
+        bool suits = rank && rank < best && !(is_file && runtime->is_engine);
+        AUTO_FREE char *program = suits ? path_search(runtime->name, search) : NULL;
+        if (program && !(runtime->has_daemon && is_podman_shim(program))) {
+            chosen = runtime;
+            best = rank;
+        }
+    }
+    return chosen;
 }

@@ -16,16 +16,6 @@ enum {
     LONGEST_UNPACKING = 7 * 24 * 3600,
 };
 
-bool is_archive_name(const char *name)
-{
-    for (const char *const *suffix = WORDS(".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2",
-                                           ".tar.xz", ".txz", ".tar.zst", ".zip");
-         *suffix; suffix++)
-        if (text_ends_with(name, *suffix))
-            return true;
-    return false;
-}
-
 struct unpacking {
     const struct data_listing *listing;
     const char *work;

@@ -6,7 +6,6 @@
 
 #include "data/listing.h"
 
-bool is_archive_name(const char *name);
 /*
  * Unpacks the listing's archives below `target`, each into the folder in which it stands. Where two
  * hold the same name, the later wins. `work` is an empty folder on the same disk. Each archive's

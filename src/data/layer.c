@@ -1,8 +1,6 @@
 #include "data/layer.h"
 
 #include <ctype.h>
-#include <math.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -15,6 +13,7 @@
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/folder.h"
+#include "os/loop.h"
 #include "os/process_tree.h"
 #include "os/signals.h"
 
@@ -33,17 +32,8 @@ struct staging {
     size_t count;
     double progress_at;
     double progress_pause;
+    double announce_at;
 };
-
-/* Each time with a new writer, since the agent may have written to the log in between. */
-static void log_about(const struct staging *staging, const char *name, const char *text)
-{
-    struct log_writer *log = node_open_log(staging->call);
-    AUTO_FREE char *printable = text_printable(text);
-
-    log_note(log, 0, "%s%s: %s", name ? "data " : "scratch", name ? name : "", printable);
-    log_writer_close(log);
-}
 
 static bool try_disk(struct staging *staging, const char *folder, struct error *err)
 {
@@ -64,8 +54,11 @@ static int open_scratch(struct staging *staging, struct error *err)
         return 0;
     staging->why_no_scratch =
         xstrdup(trouble.message ? "the scratch disk cannot be used" : "no scratch disk is set");
-    if (trouble.message)
-        log_about(staging, NULL, trouble.message);
+    if (trouble.message) {
+        error_wrap(&trouble, "scratch");
+        AUTO_FREE char *printable = text_printable(trouble.message);
+        node_note(staging->call, printable);
+    }
     if (try_disk(staging, disk_temporary_folder(), NULL))
         return 0;
     /* The last resort takes no lock, which a shared file system may not have. */
@@ -86,13 +79,14 @@ static void start_stagers(struct staging *staging)
 
     json_object_foreach (sets, name, written) {
         struct stager *stager = APPEND(staging->stagers, staging->count);
+        stager->call = staging->call;
         stager->set = dataset_new(name, written, run->params, plan_project(run->plan));
         const char *why_not = stager->set.stage ? staging->why_no_scratch : "stage is false";
         /* Archives are of no use in place, so they go to the temporary folder if need be. */
         struct stager_place place = {
             staging->why_no_scratch ? disk_temporary_folder() : staging->scratch,
             why_not && !stager->set.extract ? NULL : staging->root, why_not};
-        stager_start(stager, staging->call, &place);
+        stager_start(stager, &place);
         if (stager->set.extract && !place.root && !stager->problem)
             stager->problem = xstrdup("there is no disk to unpack it on; set scratch");
     }
@@ -100,26 +94,24 @@ static void start_stagers(struct staging *staging)
     staging->progress_at = clock_steady() + FIRST_PROGRESS_SECONDS;
 }
 
-static void report_end(const struct staging *staging, const struct stager *stager)
+static void report_end(const struct stager *stager)
 {
     if (!stager->path)
         return;
     AUTO_FREE char *summary = staging_summary(stager);
     AUTO_FREE char *key = xformat("data.%s", stager->set.name);
     if (stager->view)
-        log_about(staging, stager->set.name, summary);
-    node_tell_fact(staging->call, key, staging_fact(stager));
+        stager_note(stager, summary);
+    node_tell_fact(stager->call, key, staging_fact(stager));
 }
 
-static void read_stager(const struct staging *staging, struct stager *stager)
+static void read_stager(void *context)
 {
-    AUTO_STRVEC notes = {0};
+    struct stager *stager = context;
 
-    stager_read(stager, &notes);
-    for (size_t i = 0; i < notes.count; i++)
-        log_about(staging, stager->set.name, notes.items[i]);
+    stager_read(stager);
     if (!stager->pid)
-        report_end(staging, stager);
+        report_end(stager);
 }
 
 static bool any_at_work(const struct staging *staging)
@@ -130,42 +122,47 @@ static bool any_at_work(const struct staging *staging)
     return false;
 }
 
-static void log_progress(struct staging *staging)
+static void log_progress(void *context)
 {
+    struct staging *staging = context;
+
     for (size_t i = 0; i < staging->count; i++) {
         const struct stager *stager = &staging->stagers[i];
         AUTO_FREE char *progress = stager->pid ? staging_progress(stager) : NULL;
         if (progress)
-            log_about(staging, stager->set.name, progress);
+            stager_note(stager, progress);
     }
     staging->progress_pause = MIN(staging->progress_pause * 2, RAREST_PROGRESS_SECONDS);
-    staging->progress_at = clock_steady() + staging->progress_pause;
+    staging->progress_at =
+        any_at_work(staging) ? clock_steady() + staging->progress_pause : INFINITY;
 }
 
-/* Attends to the stagers until one has spoken, `other` is readable or `until` has come. */
-static void attend(struct staging *staging, int other, double until)
+static void attend_stagers(struct staging *staging, struct loop *loop)
 {
-    AUTO_FREE struct pollfd *entries = xcalloc(staging->count + 1, sizeof *entries);
-    double next = any_at_work(staging) ? MIN(until, staging->progress_at) : until;
+    for (size_t i = 0; i < staging->count; i++)
+        loop_read(loop, &staging->stagers[i].channel.in, read_stager, &staging->stagers[i]);
+    loop_timer(loop, &staging->progress_at, log_progress, staging);
+}
 
-    for (size_t i = 0; i < staging->count; i++)
-        entries[i] = (struct pollfd){.fd = staging->stagers[i].channel.in, .events = POLLIN};
-    entries[staging->count] = (struct pollfd){.fd = other, .events = POLLIN};
-    poll(entries, staging->count + 1, clock_poll_ms(next - clock_steady()));
-    for (size_t i = 0; i < staging->count; i++)
-        if (entries[i].revents)
-            read_stager(staging, &staging->stagers[i]);
-    if (clock_steady() >= staging->progress_at)
-        log_progress(staging);
+static void announce(void *context)
+{
+    struct staging *staging = context;
+
+    node_tell(staging->call, (struct message){.kind = MESSAGE_ACTIVE});
+    staging->announce_at = clock_steady() + staging->call->begin.announce_every;
 }
 
 /* 1 when the program may start, and 0 if the attempt was stopped first. */
 static int await_datasets(struct staging *staging, struct error *err)
 {
     struct node_call *call = staging->call;
-    double every = call->begin.announce_every;
-    double announce_at = every > 0 ? clock_steady() + every : INFINITY;
+    AUTO_LOOP loop = {0};
 
+    staging->announce_at = clock_steady() + call->begin.announce_every;
+    if (call->begin.announce_every > 0)
+        loop_timer(&loop, &staging->announce_at, announce, staging);
+    attend_stagers(staging, &loop);
+    loop_read(&loop, &call->channel.in, channel_on_readable, &call->channel);
     for (;;) {
         bool all_ready = true;
         for (size_t i = 0; i < staging->count; i++) {
@@ -179,11 +176,7 @@ static int await_datasets(struct staging *staging, struct error *err)
             return 1;
         if (node_must_stop(call))
             return 0;
-        attend(staging, call->channel.in, announce_at);
-        if (clock_steady() >= announce_at) {
-            node_tell(call, (struct message){.kind = MESSAGE_ACTIVE});
-            announce_at = clock_steady() + every;
-        }
+        loop_turn(&loop);
     }
 }
 
@@ -217,8 +210,13 @@ static void stop_stagers(struct staging *staging)
         if (!stager->pid)
             continue;
         stager_stop(stager);
-        report_end(staging, stager);
+        report_end(stager);
     }
+}
+
+static void pass_signal_on(void *context, int number)
+{
+    kill(*(pid_t *)context, number);
 }
 
 /* The agent ends all its descendants, so it must not be the stagers' parent. */
@@ -235,12 +233,11 @@ static int run_beside_stagers(struct staging *staging)
         return node_next_layer(staging->call);
     }
     AUTO_CLOSE signals = signals_open((const int[]){SIGCHLD, SIGTERM, 0});
-    while (waitpid(agent, &status, WNOHANG) == 0) {
-        attend(staging, signals, INFINITY);
-        for (int number; (number = signals_next(signals));)
-            if (number == SIGTERM)
-                kill(agent, SIGTERM);
-    }
+    AUTO_LOOP loop = {0};
+    attend_stagers(staging, &loop);
+    loop_signals(&loop, &signals, pass_signal_on, NULL, &agent);
+    while (waitpid(agent, &status, WNOHANG) == 0)
+        loop_turn(&loop);
     stop_stagers(staging);
     if (!WIFEXITED(status))
         process_tree_kill(NULL, 0);

@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "data/extract.h"
 #include "data/pattern.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -22,6 +21,16 @@ enum {
     LONGEST_STRETCH = 1024,
     HASH_CHUNK = 65536
 };
+
+static bool is_archive_name(const char *name)
+{
+    for (const char *const *suffix = WORDS(".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2",
+                                           ".tar.xz", ".txz", ".tar.zst", ".zip");
+         *suffix; suffix++)
+        if (text_ends_with(name, *suffix))
+            return true;
+    return false;
+}
 
 struct file_version version_of_source(const struct stat *info)
 {

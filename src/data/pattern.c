@@ -131,11 +131,6 @@ struct search {
     void *context;
 };
 
-static char *join_name(const char *above, const char *name)
-{
-    return *above ? path_join(above, name) : xstrdup(name);
-}
-
 /* As in bash, ** enters neither hidden folders nor links. */
 static bool is_plain_folder(const char *parent, const char *name)
 {
@@ -166,7 +161,7 @@ static void match_below(const struct search *search, const char *above, const ch
         match_below(search, above, rest);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *name = TAKE(names.items[i]);
-        AUTO_FREE char *below = join_name(above, name);
+        AUTO_FREE char *below = path_join(above, name);
         if (any_depth ? is_plain_folder(folder, name)
                       : is_fixed || fnmatch(part, name, FNM_PERIOD) == 0)
             match_below(search, below, any_depth ? pattern : rest);

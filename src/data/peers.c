@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -193,7 +192,7 @@ int peer_connect(struct peer *peer, const char *host, const char *scratch, const
     if (await_greeting(peer->socket))
         return 0;
     /* The socket can close a moment before ssh has said why. */
-    poll(&(struct pollfd){.fd = complaints, .events = POLLIN}, 1, 1000);
+    fd_await(complaints, 1);
     peer_close(peer);
     return explain_refusal(complaints, err);
 }

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -93,9 +94,10 @@ static bool is_inside(const char *path, const char *real_folder)
     return real && path_below(real_folder, real);
 }
 
-static int stage(struct stager *stager, const struct node_call *call,
-                 const struct stager_place *place, struct cache_view *view, struct error *err)
+static int stage(struct stager *stager, const struct stager_place *place, struct cache_view *view,
+                 struct error *err)
 {
+    const struct node_call *call = stager->call;
     struct dataset *set = &stager->set;
     AUTO_FREE char *selection = dataset_selection(set);
     AUTO_LISTING listing = {0};
@@ -131,22 +133,21 @@ static int stage(struct stager *stager, const struct node_call *call,
     return 0;
 }
 
-static int child_main(struct stager *stager, struct node_call *call,
-                      const struct stager_place *place)
+static int child_main(struct stager *stager, const struct stager_place *place)
 {
     AUTO_VIEW view = {0};
     AUTO_ERROR err = {0};
 
     /* The supervisor takes the end of this channel for the end of the node's work. */
-    channel_close(&call->channel);
-    bool failed = stage(stager, call, place, &view, &err) < 0;
+    channel_close(&stager->call->channel);
+    bool failed = stage(stager, place, &view, &err) < 0;
     tell(stager, (struct news){.problem = failed ? err.message : NULL, .finished = true});
     /* Our lock must last until the parent has its own. It then kills us. */
     channel_fill(&stager->channel);
     return 0;
 }
 
-void stager_start(struct stager *stager, struct node_call *call, const struct stager_place *place)
+void stager_start(struct stager *stager, const struct stager_place *place)
 {
     void *shared = mmap(NULL, sizeof *stager->counts, PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -164,7 +165,7 @@ void stager_start(struct stager *stager, struct node_call *call, const struct st
         close(ends[0]);
         stager->channel = (struct channel){.in = ends[1], .out = ends[1]};
         bool is_tied = prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent;
-        _exit(is_tied ? child_main(stager, call, place) : 1);
+        _exit(is_tied ? child_main(stager, place) : 1);
     }
     if (pid < 0) {
         error_errno(&err, "cannot start staging");
@@ -175,13 +176,21 @@ void stager_start(struct stager *stager, struct node_call *call, const struct st
     stager->channel = (struct channel){.in = ends[0], .out = -1};
 }
 
-static void take_news(struct stager *stager, const json_t *object, struct strvec *notes)
+void stager_note(const struct stager *stager, const char *text)
+{
+    AUTO_FREE char *printable = text_printable(text);
+    AUTO_FREE char *line = xformat("data %s: %s", stager->set.name, printable);
+
+    node_note(stager->call, line);
+}
+
+static void take_news(struct stager *stager, const json_t *object)
 {
     struct news news = {0};
 
     record_read(news_fields, &news, object);
     if (news.note)
-        strvec_add(notes, news.note);
+        stager_note(stager, news.note);
     if (news.path) {
         stager->path = xstrdup(news.path);
         stager->source = xstrdup(news.source);
@@ -194,16 +203,16 @@ static void take_news(struct stager *stager, const json_t *object, struct strvec
     }
 }
 
-void stager_read(struct stager *stager, struct strvec *notes)
+void stager_read(struct stager *stager)
 {
     channel_fill(&stager->channel);
     for (json_t *message; (message = channel_next(&stager->channel)); json_decref(message))
-        take_news(stager, message, notes);
+        take_news(stager, message);
     if (stager->channel.in >= 0 || !stager->pid)
         return;
     stager_stop(stager);
     if (stager->path)
-        strvec_add(notes, "the copying was killed; the rest is read from the source");
+        stager_note(stager, "the copying was killed; the rest is read from the source");
     else if (!stager->problem)
         stager->problem = xstrdup("the copying was killed, perhaps for want of memory");
 }

@@ -15,6 +15,7 @@ struct stager_place {
 };
 
 struct stager {
+    struct node_call *call;
     struct dataset set;
     pid_t pid; /* 0 once it has ended. */
     struct channel channel;
@@ -28,10 +29,11 @@ struct stager {
     char *problem; /* Why the program cannot start. */
 };
 
-/* Set `set` first. A failure is left in `problem`. */
-void stager_start(struct stager *stager, struct node_call *call, const struct stager_place *place);
-/* Call it when the channel is readable. Lines for the log are added to `notes`. */
-void stager_read(struct stager *stager, struct strvec *notes);
+/* Set `call` and `set` first. A failure is left in `problem`. */
+void stager_start(struct stager *stager, const struct stager_place *place);
+/* Call it when the channel is readable. */
+void stager_read(struct stager *stager);
+void stager_note(const struct stager *stager, const char *text);
 void stager_stop(struct stager *stager);
 /* Also lets go of the view. */
 void stager_free(struct stager *stager);

@@ -10,7 +10,9 @@ void variables_for_node(struct strvec *env, const struct assignment *run, const 
 /* The `env` setting, where no shell is needed to apply it. */
 void variables_from_settings(struct strvec *env, const struct assignment *run);
 /* What must come after `setup`: defaults that the user may have set, and the Python hook. */
-void variables_after_setup(struct strvec *env, const struct assignment *run,
+void variables_after_setup(struct strvec *env, const struct assignment *run);
+/* The same, for what an existing script would not expect. */
+void variables_for_command(struct strvec *env, const struct assignment *run,
                            const struct begin *begin);
 void variables_for_rank(struct strvec *env, const struct assignment *run, const struct start *start,
                         long node, long local_rank);

@@ -1,11 +1,13 @@
-/* What a rank's processes are waiting for, as the kernel shows it. */
+/* What the processes of a stalled program are waiting for. */
 #pragma once
 
-#include <sys/types.h>
+#include "node/program.h"
 
-#include "base/strvec.h"
+struct diagnosis {
+    struct program *program;
+    struct errand stacks; /* While this is under way, the processes should be left as they are. */
+};
 
-/* Adds a line for `rank` and for each process below it. */
-void blocked_describe(pid_t rank, struct strvec *lines);
-/* Python's stacks for those processes, where py-spy is installed and allowed; else "". */
-char *blocked_python_stacks(pid_t rank, const struct strvec *env);
+void diagnosis_open(struct diagnosis *diagnosis, struct program *program, struct loop *loop);
+/* Logs and reports what the kernel shows, and then Python's stacks where py-spy can get them. */
+void diagnosis_start(struct diagnosis *diagnosis);

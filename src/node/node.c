@@ -13,6 +13,7 @@
 #include "model/pipeline.h"
 #include "model/state.h"
 #include "node/agent.h"
+#include "node/script.h"
 #include "node/terminal.h"
 #include "os/clock.h"
 #include "os/environment.h"
@@ -28,7 +29,8 @@ static int innermost_layer(struct node_call *call)
 }
 
 /* From the outside in. Those after container_layer run in the container, if there is one. */
-static node_layer *const layers[] = {data_layer, container_layer, guest_layer, innermost_layer};
+static node_layer *const layers[] = {data_layer, container_layer, guest_layer, script_layer,
+                                     innermost_layer};
 
 static void prepare_call(struct node_call *call)
 {

@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "environment/slurm_variables.h"
 #include "node/gpu_meter.h"
 #include "node/tree_meter.h"
 #include "os/clock.h"
@@ -39,9 +40,10 @@ struct samples {
 };
 
 struct usage {
+    struct node_call *call;
     double began;
+    double sample_at;
     double cpu_before;
-    bool sampling;
     pid_t sampler;
     struct samples *samples;
 };
@@ -60,50 +62,14 @@ static struct tree_reading reaped_so_far(void)
                                  seconds_of(used.ru_utime) + seconds_of(used.ru_stime)};
 }
 
-struct usage *usage_start(const struct node_call *call)
-{
-    struct usage *usage = xcalloc(1, sizeof *usage);
-
-    (void)call;
-    usage->began = clock_steady();
-    usage->cpu_before = reaped_so_far().cpu_seconds;
-    return usage;
-}
-
-double usage_next_sample(const struct usage *usage)
-{
-    return usage->sampling ? INFINITY : usage->began + FIRST_PAUSE;
-}
-
-static long number_in(const struct strvec *env, const char *name)
-{
-    const char *text = env_get(env, name);
-    long number = text ? strtol(text, NULL, 10) : 0;
-
-    return number > 0 && number < 1L << 30 ? number : 0;
-}
-
-/* Slurm's word, since it knows the site's defaults. The local backend limits no memory. */
 static void add_allotment(json_t *fact, const struct node_call *call)
 {
-    const struct shape *shape = &call->run->shape;
-    const struct strvec *env = &call->env;
-    long cpus = shape->cpus_per_rank * shape->ranks_per_node;
-    long gpus = number_in(env, "STINT_GPUS");
-    long mebibytes = 0;
+    struct allotment given = slurm_variables_allotment(&call->env, call->run);
 
-    if (settings_on_slurm(call->run->settings)) {
-        cpus = MAX(number_in(env, "SLURM_CPUS_ON_NODE"), cpus);
-        mebibytes = number_in(env, "SLURM_MEM_PER_GPU") * gpus;
-        mebibytes = mebibytes ? mebibytes : number_in(env, "SLURM_MEM_PER_NODE");
-        mebibytes = mebibytes ? mebibytes : number_in(env, "SLURM_MEM_PER_CPU") * cpus;
-    }
-    if (cpus)
-        json_set_long(fact, "cpus", cpus);
-    if (mebibytes && mebibytes < 1L << 40)
-        json_set_long(fact, "memory", mebibytes << 20);
-    if (gpus)
-        json_set_long(fact, "gpus", gpus);
+    record_write(
+        (const struct field[]){
+            FIELD(allotment, cpus), FIELD(allotment, memory), FIELD(allotment, gpus), {0}},
+        &given, fact);
 }
 
 static void add_gpu_samples(json_t *fact, const struct gpu_meter *meter)
@@ -122,8 +88,7 @@ static void add_gpu_samples(json_t *fact, const struct gpu_meter *meter)
     }
 }
 
-static json_t *describe(const struct usage *usage, const struct node_call *call,
-                        struct tree_reading reading)
+static json_t *describe(const struct usage *usage, struct tree_reading reading)
 {
     json_t *fact = json_object();
     double cpu_seconds = MAX(reading.cpu_seconds - usage->cpu_before, 0);
@@ -132,7 +97,7 @@ static json_t *describe(const struct usage *usage, const struct node_call *call,
     json_set_double(fact, "cpu_seconds", round(cpu_seconds * 1000) / 1000);
     json_set_long(fact, "peak_memory",
                   MAX(reading.memory, usage->samples ? usage->samples->peak_memory : 0));
-    add_allotment(fact, call);
+    add_allotment(fact, usage->call);
     if (usage->samples)
         add_gpu_samples(fact, &usage->samples->gpus);
     return fact;
@@ -143,25 +108,24 @@ static char *live_path(const struct node_call *call)
     return usage_path(call->run->records, call->begin.attempt, call->node);
 }
 
-static void publish(const struct usage *usage, const struct node_call *call,
-                    struct tree_reading reading)
+static void publish(const struct usage *usage, struct tree_reading reading)
 {
-    AUTO_JSON *fact = describe(usage, call, reading);
-    AUTO_FREE char *path = live_path(call);
+    AUTO_JSON *fact = describe(usage, reading);
+    AUTO_FREE char *path = live_path(usage->call);
     AUTO_STRBUF line = {0};
 
     json_write_line(&line, fact);
     file_publish(path, &line, 0644, DISPOSABLE, NULL);
 }
 
-static void sample_while_agent_lives(const struct usage *usage, const struct node_call *call,
-                                     pid_t agent)
+static void sample_while_agent_lives(const struct usage *usage, pid_t agent)
 {
+    const struct node_call *call = usage->call;
     const char *visible = env_get(&call->env, "CUDA_VISIBLE_DEVICES");
     AUTO_STRVEC gpus = {0};
     double publish_at = usage->began + FIRST_PUBLICATION;
 
-    if (visible && number_in(&call->env, "STINT_GPUS"))
+    if (visible && slurm_variables_allotment(&call->env, call->run).gpus)
         strvec_split(&gpus, visible, ',');
     for (double sampled_at = usage->began; getppid() == agent;) {
         double cpu_before = clock_cpu();
@@ -173,7 +137,7 @@ static void sample_while_agent_lives(const struct usage *usage, const struct nod
             gpu_meter_sample(&usage->samples->gpus, &gpus, now - sampled_at);
         sampled_at = now;
         if (now >= publish_at) {
-            publish(usage, call, reading);
+            publish(usage, reading);
             publish_at = now + MIN(age / 2, LONGEST_SILENCE);
         }
         double pause = MIN(FIRST_PAUSE + age / 20, LONGEST_PAUSE);
@@ -192,14 +156,14 @@ static void let_go_of_descriptors(void)
     }
 }
 
-void usage_sample(struct usage *usage, struct node_call *call)
+static void start_sampler(void *context)
 {
+    struct usage *usage = context;
     void *shared = mmap(NULL, sizeof *usage->samples, PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     char own_name[16] = "";
     pid_t agent = getpid();
 
-    usage->sampling = true;
     if (shared == MAP_FAILED)
         return;
     usage->samples = shared;
@@ -210,10 +174,22 @@ void usage_sample(struct usage *usage, struct node_call *call)
     if (usage->sampler == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         let_go_of_descriptors();
-        sample_while_agent_lives(usage, call, agent);
+        sample_while_agent_lives(usage, agent);
         _exit(0);
     }
     prctl(PR_SET_NAME, own_name);
+}
+
+struct usage *usage_start(struct node_call *call, struct loop *loop)
+{
+    struct usage *usage = xcalloc(1, sizeof *usage);
+
+    usage->call = call;
+    usage->began = clock_steady();
+    usage->sample_at = usage->began + FIRST_PAUSE;
+    usage->cpu_before = reaped_so_far().cpu_seconds;
+    loop_timer(loop, &usage->sample_at, start_sampler, usage);
+    return usage;
 }
 
 /* One that is stuck in the kernel is left behind, to die when it comes back. */
@@ -226,14 +202,14 @@ static void end_sampler(pid_t sampler)
     }
 }
 
-void usage_finish(struct usage *usage, struct node_call *call)
+void usage_finish(struct usage *usage)
 {
     struct tree_reading reading = reaped_so_far();
 
     end_sampler(usage->sampler);
-    node_tell_fact(call, "usage", describe(usage, call, reading));
+    node_tell_fact(usage->call, "usage", describe(usage, reading));
     if (usage->samples) {
-        AUTO_FREE char *path = live_path(call);
+        AUTO_FREE char *path = live_path(usage->call);
         unlink(path);
         munmap(usage->samples, sizeof *usage->samples);
     }

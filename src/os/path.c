@@ -88,7 +88,11 @@ char *path_find_upwards(const char *start, const char *name)
 
 char *path_find_program(const char *program)
 {
-    const char *search = getenv("PATH");
+    return path_search(program, getenv("PATH"));
+}
+
+char *path_search(const char *program, const char *search)
+{
     AUTO_STRVEC folders = {0};
 
     if (strchr(program, '/'))

@@ -19,3 +19,5 @@ bool path_stays_inside(const char *path);
 char *path_find_upwards(const char *start, const char *name);
 /* Where PATH finds `program`, or NULL. */
 char *path_find_program(const char *program);
+/* The same for another PATH, which may be NULL. */
+char *path_search(const char *program, const char *search);

@@ -36,6 +36,11 @@ void channel_fill(struct channel *channel)
         fd_close(&channel->in);
 }
 
+void channel_on_readable(void *channel)
+{
+    channel_fill(channel);
+}
+
 json_t *channel_next(struct channel *channel)
 {
     for (;;) {

@@ -20,6 +20,8 @@ void channel_close(struct channel *channel);
 void channel_send(struct channel *channel, const json_t *message);
 /* Reads once; call it when `in` is readable. */
 void channel_fill(struct channel *channel);
+/* The same, as a loop's handler. */
+void channel_on_readable(void *channel);
 /*
  * The next message that has been read, or NULL. Other lines, such as a site's banner, are dropped.
  */

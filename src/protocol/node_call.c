@@ -64,6 +64,14 @@ struct log_writer *node_open_log(const struct node_call *call)
                            shape->ranks_per_node, shape->nodes * shape->ranks_per_node == 1);
 }
 
+void node_note(const struct node_call *call, const char *text)
+{
+    struct log_writer *log = node_open_log(call);
+
+    log_note(log, 0, "%s", text);
+    log_writer_close(log);
+}
+
 static size_t length_of(const struct message *message)
 {
     AUTO_JSON *object = message_encode(message);
@@ -94,9 +102,7 @@ void node_tell_fact(struct node_call *call, const char *key, json_t *value)
 int node_give_up(struct node_call *call, int exit_code, const char *reason)
 {
     if (reason) {
-        struct log_writer *log = node_open_log(call);
-        log_note(log, 0, "%s", reason);
-        log_writer_close(log);
+        node_note(call, reason);
         node_tell(call, (struct message){.kind = MESSAGE_UNREADY, .unready = {exit_code, reason}});
     }
     node_tell(call, (struct message){.kind = MESSAGE_DONE});

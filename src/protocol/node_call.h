@@ -15,10 +15,11 @@ typedef int node_layer(struct node_call *call);
 struct node_call {
     struct assignment *run; /* With `per_host` applied. */
     long node;
-    struct channel channel; /* To the supervisor. */
-    struct begin begin;     /* Borrowed. */
-    struct strvec env;      /* The program's, so far. */
-    struct strvec mounts;   /* Paths that a container must see, beyond the run's own. */
+    struct channel channel;             /* To the supervisor. */
+    struct begin begin;                 /* Borrowed. */
+    struct strvec env;                  /* The program's, so far. */
+    struct strvec mounts;               /* Paths that a container must see, beyond the run's own. */
+    const struct program_kind *program; /* From the script layer on. */
     node_layer *const *layers;
     int depth;             /* How many of them have been entered. */
     bool on_terminal;      /* One program runs on our own streams, and nobody hears the channel. */
@@ -50,6 +51,8 @@ void decoded_call_free(struct decoded_call *decoded);
 
 /* A writer for this node's logs, whose header has been written. */
 struct log_writer *node_open_log(const struct node_call *call);
+/* With a new writer each time, since an inner layer may have written in between. */
+void node_note(const struct node_call *call, const char *text);
 /* Cuts the message's text where srun would split the line. */
 void node_tell(struct node_call *call, struct message message);
 /* Adds to the attempt's record, under "nodes"[node][key]. Takes `value` over; keep it short. */

@@ -1,0 +1,136 @@
+#include "environment/slurm_variables.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/script.h"
+#include "os/environment.h"
+#include "os/process.h"
+
+static long number_in(const struct strvec *env, const char *name)
+{
+    const char *text = env_get(env, name);
+    long number = text ? strtol(text, NULL, 10) : 0;
+
+    return number > 0 && number < 1L << 30 ? number : 0;
+}
+
+struct allotment slurm_variables_allotment(const struct strvec *env, const struct assignment *run)
+{
+    long cpus = run->shape.cpus_per_rank * run->shape.ranks_per_node;
+    long gpus = number_in(env, "STINT_GPUS");
+
+    if (!settings_on_slurm(run->settings))
+        return (struct allotment){cpus, gpus, 0};
+    cpus = MAX(number_in(env, "SLURM_CPUS_ON_NODE"), cpus);
+    long mebibytes = number_in(env, "SLURM_MEM_PER_GPU") * gpus;
+    mebibytes = mebibytes ? mebibytes : number_in(env, "SLURM_MEM_PER_NODE");
+    mebibytes = mebibytes ? mebibytes : number_in(env, "SLURM_MEM_PER_CPU") * cpus;
+    return (struct allotment){cpus, gpus, mebibytes < 1L << 40 ? mebibytes << 20 : 0};
+}
+
+void slurm_variables_for_command(struct strvec *env, const struct assignment *run)
+{
+    /* So that a program's own srun does not wait for the step that it runs in. */
+    if (settings_on_slurm(run->settings))
+        env_set(env, "SLURM_OVERLAP", "1");
+}
+
+/* Lightning and JAX read these, and must see a task for each rank, not one for each node. */
+void slurm_variables_for_rank(struct strvec *env, const struct assignment *run, long node,
+                              long local_rank)
+{
+    const struct shape *shape = &run->shape;
+    AUTO_FREE char *layout = shape->nodes > 1
+                                 ? xformat("%ld(x%ld)", shape->ranks_per_node, shape->nodes)
+                                 : xformat("%ld", shape->ranks_per_node);
+
+    if (!settings_on_slurm(run->settings)) {
+        env_remove(env, WORDS("SLURM_NTASKS*", "SLURM_PROCID", "SLURM_LOCALID"), NULL);
+        return;
+    }
+    env_set_number(env, "SLURM_PROCID", node * shape->ranks_per_node + local_rank);
+    env_set_number(env, "SLURM_LOCALID", local_rank);
+    for (const char *const *name = WORDS("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_STEP_NUM_TASKS");
+         *name; name++)
+        env_set_number(env, *name, shape->nodes * shape->ranks_per_node);
+    env_set_number(env, "SLURM_NTASKS_PER_NODE", shape->ranks_per_node);
+    env_set(env, "SLURM_TASKS_PER_NODE", layout);
+    env_set(env, "SLURM_STEP_TASKS_PER_NODE", layout);
+    if (shape->cpus_per_rank)
+        env_set_number(env, "SLURM_CPUS_PER_TASK", shape->cpus_per_rank);
+    /* It has the agent's count, and from 23.11 on the program's own srun dies if the two differ. */
+    env_set(env, "SLURM_TRES_PER_TASK", NULL);
+}
+
+static void set_each(struct strvec *env, const char *const *names, const char *value)
+{
+    for (; *names; names++)
+        env_set(env, *names, value);
+}
+
+/* Of --export=ALL,NAME=VALUE. */
+static void export_assignments(const char *list, struct strvec *env)
+{
+    AUTO_STRVEC items = {0};
+
+    strvec_split(&items, list, ',');
+    for (size_t i = 0; i < items.count; i++) {
+        char *value = items.items[i];
+        const char *name = strsep(&value, "=");
+        if (value)
+            env_set(env, name, value);
+    }
+}
+
+/* The ids are numbers, since scripts compute ports from them, but too large to name a real job. */
+static void imitate_job(struct strvec *env, const struct assignment *run, long restarts)
+{
+    const json_t *script = settings_script(run->settings);
+    AUTO_FREE char *job = xformat("9%03ld%07ld", run->plan->id, run->index);
+    AUTO_FREE char *array = xformat("9%03ld%07d", run->plan->id, 0);
+    AUTO_FREE char *tasks = xformat("%ld", json_get_long(script, "tasks_per_node"));
+
+    env_remove(env, WORDS("SLURM_*"), WORDS("SLURM_CONF", ARRAY_PARAMETER));
+    set_each(env, WORDS("SLURM_JOB_ID", "SLURM_JOBID"), job);
+    set_each(env, WORDS("SLURM_JOB_NODELIST", "SLURM_NODELIST", "SLURMD_NODENAME"), host_name());
+    set_each(env, WORDS("SLURM_JOB_NUM_NODES", "SLURM_NNODES"), "1");
+    set_each(env, WORDS("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NTASKS_PER_NODE"), tasks);
+    set_each(env, WORDS("SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID"), "0");
+    env_set(env, "SLURM_JOB_NAME", json_get_text(run->settings, "job_name"));
+    if (json_object_get(script, "array"))
+        env_set(env, "SLURM_ARRAY_JOB_ID", array);
+    AUTO_FREE char *cpus =
+        xformat("%ld", json_get_long(script, "tasks_per_node") * MAX(run->shape.cpus_per_rank, 1));
+    set_each(env, WORDS("SLURM_CPUS_ON_NODE", "SLURM_JOB_CPUS_PER_NODE"), cpus);
+    export_assignments(json_get_text_or(script, "export", ""), env);
+    if (run->shape.cpus_per_rank)
+        env_set_number(env, "SLURM_CPUS_PER_TASK", run->shape.cpus_per_rank);
+    if (restarts)
+        env_set_number(env, "SLURM_RESTART_COUNT", restarts);
+}
+
+/* A resumed part of an array must divide the work as the whole did. */
+static void restore_array(const json_t *array, struct strvec *env)
+{
+    AUTO_FREE char *job = xstrdup(env_get(env, "SLURM_JOB_ID"));
+
+    env_set_number(env, "SLURM_ARRAY_TASK_COUNT", json_get_long(array, "count"));
+    env_set_number(env, "SLURM_ARRAY_TASK_MIN", json_get_long(array, "min"));
+    env_set_number(env, "SLURM_ARRAY_TASK_MAX", json_get_long(array, "max"));
+    env_set_number(env, "SLURM_ARRAY_TASK_STEP", json_get_long(array, "step"));
+    if (!env_get(env, "SLURM_ARRAY_JOB_ID"))
+        env_set(env, "SLURM_ARRAY_JOB_ID", job);
+}
+
+void slurm_variables_for_script(struct strvec *env, const struct assignment *run, long attempt)
+{
+    const json_t *array = json_object_get(settings_script(run->settings), "array");
+    AUTO_FREE char *submit_dir = plan_submit_folder(run->plan);
+
+    if (!settings_on_slurm(run->settings))
+        imitate_job(env, run, attempt - 1);
+    if (array)
+        restore_array(array, env);
+    env_set(env, "SLURM_SUBMIT_DIR", submit_dir);
+}

@@ -1,0 +1,113 @@
+#include "node/program.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "environment/variables.h"
+#include "model/command.h"
+#include "os/file.h"
+#include "os/signals.h"
+
+#define SIGNAL_BIT(number) (1ULL << ((number)-1))
+
+static bool handles(pid_t pid, int signal_number)
+{
+    /* Only something that catches every signal, to clean up or to forward, catches all of these. */
+    const unsigned long long wrapper =
+        SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGXCPU) | SIGNAL_BIT(SIGXFSZ);
+    AUTO_FREE char *path = xformat("/proc/%d/status", pid);
+    AUTO_FREE char *status = file_read_text(path);
+    const char *line = status ? strstr(status, "\nSigCgt:") : NULL;
+    unsigned long long caught = line ? strtoull(line + strlen("\nSigCgt:"), NULL, 16) : 0;
+
+    return (caught & SIGNAL_BIT(signal_number)) && (caught & wrapper) != wrapper;
+}
+
+static bool was_passed(const struct process_tree *passed, const struct process_info *process)
+{
+    for (size_t i = 0; i < passed->count; i++)
+        if (passed->members[i].pid == process->pid &&
+            passed->members[i].started == process->started)
+            return true;
+    return false;
+}
+
+static bool has_parent_in(const struct process_tree *tree, const struct process_info *process)
+{
+    for (size_t i = 0; i < tree->count; i++)
+        if (tree->members[i].pid == process->parent)
+            return true;
+    return false;
+}
+
+void program_report_warned(struct program *program, int number, size_t count)
+{
+    if (!count)
+        return;
+    node_tell(program->call, (struct message){.kind = MESSAGE_WARNED});
+    log_note(program->ranks.log, 0, "time to save and leave: sent %s to %zu process%s",
+             signal_name(number), count, count > 1 ? "es" : "");
+}
+
+void program_warn_handlers(struct program *program, int number, const char *relay)
+{
+    AUTO_PROCESS_TREE tree = process_tree_read(getpid(), NULL, 0);
+    struct process_tree passed = {0};
+    size_t warned = 0;
+
+    for (size_t i = 0; i < tree.count; i++) {
+        const struct process_info *process = &tree.members[i];
+        if (!was_passed(&program->passed, process) && !has_parent_in(&passed, process)) {
+            if (process->state == 'Z' ||
+                !(text_equal(process->name, relay) || handles(process->pid, number)) ||
+                kill(process->pid, number) < 0)
+                continue;
+            warned++;
+        }
+        *APPEND(passed.members, passed.count) = *process;
+    }
+    process_tree_free(&program->passed);
+    program->passed = passed;
+    program_report_warned(program, number, warned);
+}
+
+int program_start_command(struct program *program, const struct start *start,
+                          const json_t *settings, long count, struct error *err)
+{
+    const struct node_call *call = program->call;
+    AUTO_STRVEC argv = {0};
+    int code = 0;
+
+    run_command_words(settings, call->run->params, &argv);
+    for (long i = 0; i < count && !code; i++) {
+        struct spawn how = ranks_process(&program->ranks, i);
+        how.argv = strvec_words(&argv);
+        variables_for_rank(&program->setup.shell.env, call->run, start, call->node, i);
+        code = setup_spawn(&program->setup, how, &program->ranks.items[i].pid, err);
+    }
+    return code;
+}
+
+static int start_command(struct program *program, const struct start *start, struct error *err)
+{
+    return program_start_command(program, start, program->call->run->settings, program->ranks.count,
+                                 err);
+}
+
+static bool warn_command(struct program *program, int number)
+{
+    program_warn_handlers(program, number, NULL);
+    return true;
+}
+
+static void terminate_command(struct program *program)
+{
+    (void)program;
+    process_tree_signal(SIGTERM);
+}
+
+const struct program_kind command_program = {variables_for_command, start_command, warn_command,
+                                             terminate_command};

@@ -1,0 +1,39 @@
+/* What an agent runs, and the few things that differ between a command and an existing script. */
+#pragma once
+
+#include "node/ranks.h"
+#include "node/setup.h"
+#include "os/process_tree.h"
+
+struct program {
+    struct node_call *call;
+    struct setup setup;
+    struct ranks ranks;
+    struct process_tree passed; /* Already warned, below one that was, or left by `setup`. */
+    struct errand errand;       /* For its kind's slow commands. It is not called while one runs. */
+};
+
+struct program_kind {
+    /* Defaults that come after `setup`, on a terminal too. May be NULL. */
+    void (*add_variables)(struct strvec *env, const struct assignment *run,
+                          const struct begin *begin);
+    /* Starts every rank. Returns 0, or an exit code with `err`. */
+    int (*start)(struct program *program, const struct start *start, struct error *err);
+    /* Sends the warning signal. True if it is worth trying again later, for late handlers. */
+    bool (*warn)(struct program *program, int number);
+    void (*terminate)(struct program *program);
+};
+
+extern const struct program_kind command_program;
+
+/* Starts the command that `settings` hold, as the first `count` ranks. Returns as `start` does. */
+int program_start_command(struct program *program, const struct start *start,
+                          const json_t *settings, long count, struct error *err);
+/*
+ * Signals the topmost processes that have a handler and have not had it. Wrappers above them and
+ * workers below them get nothing, and neither does a process that it would kill. A process named
+ * `relay` counts as having one, since it passes signals on to others that we cannot see.
+ */
+void program_warn_handlers(struct program *program, int number, const char *relay);
+/* Tells the supervisor and the log, unless `count` is 0. */
+void program_report_warned(struct program *program, int number, size_t count);

@@ -1,0 +1,79 @@
+#include "node/setup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "environment/variables.h"
+#include "os/file.h"
+#include "os/process.h"
+#include "os/signals.h"
+
+static void read_report(void *context)
+{
+    struct setup *setup = context;
+
+    if (fd_read_some(setup->report_fd, &setup->report, 65536) == 0)
+        fd_close(&setup->report_fd);
+}
+
+int setup_start(struct setup *setup, const struct node_call *call, struct loop *loop,
+                struct spawn how, struct error *err)
+{
+    AUTO_FREE char *script = prelude_script(call->run);
+    int ends[2];
+
+    *setup = (struct setup){.call = call, .shell.cwd = xstrdup(call->run->cwd), .report_fd = -1};
+    strvec_add_all(&setup->shell.env, strvec_words(&call->env));
+    if (!file_is_folder(call->run->cwd))
+        return error_set(err, "%s cannot see the folder %s", host_name(), call->run->cwd), 1;
+    if (!script)
+        return 0;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, "cannot start setup"), 1;
+    AUTO_CLOSE theirs = ends[1];
+    setup->report_fd = ends[0];
+    fd_set_nonblocking(setup->report_fd);
+    loop_read(loop, &setup->report_fd, read_report, setup);
+    how.argv = WORDS("bash", "-c", script);
+    how.extra = theirs;
+    return setup_spawn(setup, how, &setup->pid, err);
+}
+
+int setup_finish(struct setup *setup, int status, struct error *err)
+{
+    AUTO_FREE char *step = NULL;
+    bool had_steps = setup->pid;
+    int code = status_to_exit_code(status);
+
+    while (setup->report_fd >= 0 && fd_read_some(setup->report_fd, &setup->report, 65536) > 0) {
+    }
+    fd_close(&setup->report_fd);
+    setup->pid = 0;
+    if (!had_steps)
+        variables_from_settings(&setup->shell.env, setup->call->run);
+    else if (!prelude_read_report(&setup->report, &setup->shell, &step))
+        return error_set(err, "%.100s exited %d before the program started", step, code),
+               MAX(code, 1);
+    variables_after_setup(&setup->shell.env, setup->call->run);
+    return 0;
+}
+
+int setup_spawn(const struct setup *setup, struct spawn how, pid_t *pid, struct error *err)
+{
+    how.env = &setup->shell.env;
+    how.cwd = setup->shell.cwd;
+    how.prepare = shell_state_apply;
+    how.context = &setup->shell;
+    pid_t child = spawn(&how, err);
+    *pid = MAX(child, 0);
+    return child > 0 ? 0 : errno == ENOENT ? 127 : 126;
+}
+
+void setup_free(struct setup *setup)
+{
+    if (setup->call)
+        fd_close(&setup->report_fd);
+    shell_state_free(&setup->shell);
+    strbuf_free(&setup->report);
+}
