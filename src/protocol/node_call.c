@@ -27,21 +27,58 @@ void node_call_free(struct node_call *call)
     strvec_free(&call->mounts);
 }
 
+static json_t *encode_run(const struct assignment *run)
+{
+    json_t *object = json_pack("{sOsOsO}", "head", run->plan->head, "settings", run->settings,
+                               "params", run->params);
+
+    json_set_text(object, "home", run->store->home);
+    json_set_long(object, "submission", run->plan->id);
+    json_set_long(object, "index", run->index);
+    json_set_long(object, "round", run->round);
+    json_set_text(object, "id", run->id);
+    json_set_text(object, "folder", run->folder);
+    json_set_text(object, "records", run->records);
+    json_set_text(object, "cwd", run->cwd);
+    return object;
+}
+
+static void decode_run(struct decoded_call *decoded, const json_t *object)
+{
+    decoded->store.home = xstrdup(json_get_text(object, "home"));
+    decoded->plan.id = json_get_long(object, "submission");
+    decoded->plan.head = json_incref(json_object_get(object, "head"));
+    plan_index(&decoded->plan, NULL);
+    decoded->run = (struct assignment){
+        .store = &decoded->store,
+        .plan = &decoded->plan,
+        .index = json_get_long(object, "index"),
+        .round = json_get_long(object, "round"),
+        .id = xstrdup(json_get_text(object, "id")),
+        .settings = json_incref(json_object_get(object, "settings")),
+        .params = json_incref(json_object_get(object, "params")),
+        .shape = settings_shape(json_object_get(object, "settings")),
+        .folder = xstrdup(json_get_text(object, "folder")),
+        .records = xstrdup(json_get_text(object, "records")),
+        .cwd = xstrdup(json_get_text(object, "cwd")),
+    };
+}
+
 json_t *node_call_encode(const struct node_call *call)
 {
     json_t *object = message_encode(
         &(struct message){.kind = MESSAGE_BEGIN, .node = call->node, .begin = call->begin});
 
-    json_object_set_new(object, "run", assignment_encode(call->run));
+    json_object_set_new(object, "run", encode_run(call->run));
     json_set_text(object, "unheard", strbuf_text(&call->channel.received));
     return record_write(call_fields, call, object);
 }
 
 void node_call_decode(struct decoded_call *decoded, json_t *object)
 {
-    assignment_decode(&decoded->assignment, json_object_get(object, "run"));
+    decode_run(decoded, json_object_get(object, "run"));
     decoded->begin = message_decode(object);
-    decoded->call = (struct node_call){.run = &decoded->assignment.run,
+    decoded->call = (struct node_call){.run = &decoded->run,
                                        .node = decoded->begin.node,
                                        .channel = {.in = -1, .out = -1},
                                        .begin = decoded->begin.begin};
@@ -53,7 +90,9 @@ void decoded_call_free(struct decoded_call *decoded)
 {
     node_call_free(&decoded->call);
     message_free(&decoded->begin);
-    decoded_assignment_free(&decoded->assignment);
+    assignment_free(&decoded->run);
+    plan_free(&decoded->plan);
+    store_close(&decoded->store);
 }
 
 struct log_writer *node_open_log(const struct node_call *call)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "protocol/channel.h"
-#include "protocol/encoded_assignment.h"
+#include "store/assignment.h"
 #include "store/log_writer.h"
 
 struct node_call;
@@ -36,10 +36,12 @@ extern const int node_held_signals[];
 int node_next_layer(struct node_call *call);
 void node_call_free(struct node_call *call);
 
-/* A call on its way to another process, which supplies the descriptors and the layers. */
+/* For a process that may not see the store. It supplies the descriptors and the layers. */
 struct decoded_call {
     struct node_call call;
-    struct decoded_assignment assignment;
+    struct store store;
+    struct plan plan; /* Only its head: a job list may be huge, and the settings have been taken. */
+    struct assignment run;
     struct message begin;
 };
 

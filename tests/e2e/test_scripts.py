@@ -146,6 +146,18 @@ def test_its_signal_means_what_it_meant(anywhere, header, flags, heard):
     assert re.findall(r"(\w+) heard", anywhere.logs(id)) == heard
 
 
+@pytest.mark.slow
+def test_a_slow_scancel_holds_up_no_output_and_its_warning_still_counts(on_cluster):
+    on_cluster.wrap("scancel", '$REAL "$@" && until [ -e ~/printed ]; do sleep 0.1; done')
+    body = """
+        srun bash -c 'trap "exit 0" USR1; while :; do sleep 0.1; done'
+        seq 200000; touch ~/printed
+    """
+    id = on_cluster.submit(script(on_cluster, ["-t 1", "--signal=USR1@42"], body))
+    assert_ended(on_cluster, id, "timeout", "time_limit")
+    assert "sent USR1" in on_cluster.logs(id)
+
+
 def test_with_no_signal_of_its_own_it_gets_none(user):
     user.configure("defaults: {warn: 2s}")
     body = "trap 'echo heard' USR1; [ $STINT_ATTEMPT = 2 ] || { sleep 900 & wait; wait; }"

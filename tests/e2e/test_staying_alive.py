@@ -1,6 +1,7 @@
 """The warning and what follows an attempt, where both backends can show it in seconds."""
 
 import os
+import re
 import signal
 import time
 from pathlib import Path
@@ -120,6 +121,15 @@ def test_a_hang_ends_the_attempt_and_says_where_each_rank_was(anywhere):
     story = anywhere.stint("show", id).stdout
     for rank in (0, 1):
         assert f"rank {rank}: cat" in story and f"reading {anywhere.home}/pipe{rank}" in story
+
+
+def test_a_hang_gets_its_python_stacks_before_the_ranks_are_stopped(user):
+    user.wrap("py-spy", r"sleep 0.3; tr '\0' '\n' </proc/$4/environ | sed -n 's/^RANK=/stack /p'")
+    hang = "import signal; signal.pause()"
+    id = user.submit("--stall=4s", "--nproc-per-node=2", "--", PYTHON, "-c", hang)
+    assert_ended(user, id, "failed", "stalled")
+    for rank in (0, 1):
+        assert re.findall(r"stack (\d)", user.logs(id, "--rank", rank)) == [str(rank)]
 
 
 def test_a_resumable_run_continues_after_a_hang(anywhere):
