@@ -1,11 +1,11 @@
 #include "backend/backend.h"
 
-#include "model/settings.h"
-#include "slurm/queue.h"
+#include "base/text.h"
 
 void scheduler_cache_forget_jobs(struct scheduler_cache *answers)
 {
-    slurm_queue_free(TAKE(answers->queue));
+    if (answers->jobs)
+        answers->free_jobs(TAKE(answers->jobs));
 }
 
 void scheduler_cache_free(struct scheduler_cache *answers)
@@ -16,7 +16,15 @@ void scheduler_cache_free(struct scheduler_cache *answers)
     *answers = (struct scheduler_cache){0};
 }
 
-const struct backend *backend_of(const json_t *object)
+const struct backend *backend_named(const char *name)
 {
-    return settings_on_slurm(object) ? &slurm_backend : &local_backend;
+    for (const struct backend *const *backend = backends; *backend; backend++)
+        if (text_equal((*backend)->name, name))
+            return *backend;
+    return backends[0];
+}
+
+const struct backend *backend_of(const json_t *settings)
+{
+    return backend_named(json_get_text(settings, "backend"));
 }

@@ -1,18 +1,18 @@
-/* What the login side needs from a scheduler. A backend gets the supervisor's command as data. */
+/* A place to run: how jobs are sent there and asked about, and what a worker finds inside one. */
 #pragma once
 
+#include "backend/allocation.h"
+#include "backend/slots.h"
 #include "model/state.h"
-#include "store/store.h"
-
-struct slurm_queue;
 
 /* What one command has learned from the schedulers, so that it asks each thing once. */
 struct scheduler_cache {
     const struct store *store;
-    json_t *site; /* Slurm's limits. */
+    json_t *site; /* The cluster's limits. */
     bool site_is_fresh;
-    struct slurm_queue *queue;
-    double asked_at;    /* For that queue. */
+    void *jobs; /* The last answer about them, as the backend keeps it. */
+    void (*free_jobs)(void *jobs);
+    double asked_at;
     struct strvec gpus; /* This machine's. */
     bool has_gpus;
     bool in_foreground; /* This process will carry the local run itself, with no queue. */
@@ -37,18 +37,13 @@ struct dispatch {
     const struct strvec *after; /* Jobs that must have ended first. */
 };
 
-enum dispatch_result {
-    DISPATCH_SENT,
-    DISPATCH_FULL, /* A limit on the number of jobs; fewer may fit. */
-    DISPATCH_REFUSED,
-    DISPATCH_UNCLEAR, /* The job may exist. */
-};
-
-/* Takes the facts of a job that now exists: job_id, and for a local one its process. */
-typedef int dispatch_recorder(json_t *facts, void *context, struct error *err);
+/* Takes a job that now exists: its id, or for a local one its process. */
+typedef int dispatch_recorder(const struct job *job, void *context, struct error *err);
 
 struct backend {
     const char *name;
+    /* A job has an id, holds one run, and can wait for others. Otherwise it is one process here. */
+    bool is_cluster;
     /* Refuses a request that can never start. */
     int (*check)(struct scheduler_cache *answers, const json_t *settings, struct error *err);
     /*
@@ -58,9 +53,9 @@ struct backend {
     void (*request)(const json_t *settings, struct strvec *words);
     long (*largest_batch)(const struct scheduler_cache *answers);
     bool (*could_start)(const json_t *settings);
-    /* Adds to the record that precedes the call: the cluster, the command line. */
-    void (*describe)(const struct scheduler_cache *answers, const struct dispatch *dispatch,
-                     json_t *facts);
+    /* Adds to the record that precedes the call, and gives the call in words. May be NULL. */
+    char *(*describe)(const struct scheduler_cache *answers, const struct dispatch *dispatch,
+                      struct batch *batch);
     enum dispatch_result (*send)(struct scheduler_cache *answers, const struct dispatch *dispatch,
                                  dispatch_recorder *record, void *context, struct error *err);
     void (*ask)(struct scheduler_cache *answers, const struct job_ref *refs,
@@ -68,10 +63,18 @@ struct backend {
     /* With `whole`, the arrays that these jobs belong to are to go too. */
     int (*cancel)(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
                   bool whole, struct error *err);
+
+    /* Inside a job. Which element of its array it is, or -1; NULL where there are no arrays. */
+    long (*own_element)(void);
+    /* NULL where the whole job is the one slot of one run. */
+    struct slots *(*open_slots)(const struct store *store, long submission, struct error *err);
+    int (*open_allocation)(struct allocation *self, struct assignment *run,
+                           const struct journal *journal, const struct grant *grant,
+                           struct error *err);
 };
 
-extern const struct backend local_backend;
-extern const struct backend slurm_backend;
+/* The program lists them. The first is the default, and NULL follows the last. */
+extern const struct backend *const backends[];
 
-/* By the "backend" key of settings or of a job's facts. */
-const struct backend *backend_of(const json_t *object);
+const struct backend *backend_named(const char *name);
+const struct backend *backend_of(const json_t *settings);

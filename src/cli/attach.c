@@ -44,7 +44,7 @@ static int attach_main(struct invocation *call, struct error *err)
     const struct arguments *args = &call->args;
     size_t own_words = args->words.count - args->rest.count;
     AUTO_TARGET target = {0};
-    AUTO_STRVEC hosts = {0};
+
     AUTO_STRVEC launcher = {0};
 
     if (own_words > 1)
@@ -55,26 +55,23 @@ static int attach_main(struct invocation *call, struct error *err)
     if (!chosen)
         return -1;
     const struct attempt *attempt = run_current_attempt(chosen);
-    AUTO_JSON *facts = attempt_facts(attempt);
-    json_add_to_strvec(json_object_get(facts, "hosts"), &hosts);
-    long node = choose_node(&hosts, option_text(args, "node"), err);
+    AUTO_FACTS facts = attempt_facts(attempt);
+    long node = choose_node(&facts.hosts, option_text(args, "node"), err);
     if (node < 0)
         return -1;
 
-    AUTO_STRVEC gpus = {0};
-    json_add_to_strvec(json_object_get(facts, "gpus"), &gpus);
     struct begin begin = {.attempt = attempt->number,
-                          .deadline = json_get_long(facts, "deadline"),
-                          .first_host = strvec_words(&hosts)[0],
-                          .gpus = gpus,
+                          .deadline = facts.deadline,
+                          .first_host = strvec_words(&facts.hosts)[0],
+                          .gpus = facts.gpus,
                           .beside = {true, node}};
     AUTO_ASSIGNMENT run = assignment_new(&call->store, &target.sub.plan, &target.sub.journal,
                                          attempt->round, chosen->index);
     if (settings_on_slurm(run.settings)) {
         if (session_step_words(&run, &launcher, err) < 0)
             return -1;
-        strvec_format(&launcher, "--jobid=%s", json_get_text(facts, "slurm_job_id"));
-        strvec_format(&launcher, "--nodelist=%s", hosts.items[node]);
+        strvec_format(&launcher, "--jobid=%s", facts.plain_job_id);
+        strvec_format(&launcher, "--nodelist=%s", facts.hosts.items[node]);
     }
     return session_open(&run, &begin, &launcher, &args->rest, err);
 }

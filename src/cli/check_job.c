@@ -80,7 +80,7 @@ static int plan_probe(struct plan *probe, const struct plan *plan, struct error 
     const struct stage *stage = &plan->stages[plan->stage_count - 1];
     json_t *layers = json_deep_copy(stage->layers);
     json_t *over = json_ensure_object(layers, "resolved");
-    AUTO_JSON *params = plan_run_params(plan, stage->first);
+    AUTO_JSON *params = plan_run_params(plan, ranges_at(&stage->runs, 0));
     AUTO_FREE char *name = xformat("check-%s", plan_name(plan));
     AUTO_FREE char *minutes = xformat("%d", PROBE_MINUTES);
     long limit = settings_seconds(stage->settings, "time");
@@ -116,9 +116,8 @@ static void check_folders(struct checkup *checkup, const struct plan *probe, int
         [DISK_STORE_NOEXEC] = {"may not run programs from the store", move_store},
         [DISK_NO_RUNS] = {"cannot see the run folder", move_runs},
         [DISK_RUNS_READ_ONLY] = {"cannot write in the run folder", move_runs}};
-    struct disk_check_request request = {probe->stages[0].settings,
-                                         json_get_text(probe->head, "runs_dir"), checkup->patience,
-                                         interrupts};
+    struct disk_check_request request = {probe->stages[0].settings, plan_runs_dir(probe),
+                                         checkup->patience, interrupts};
     AUTO_ERROR err = {0};
     enum disk_check found = slurm_check_shared_disk(&checkup->call->answers, &request, &err);
 

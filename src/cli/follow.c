@@ -9,7 +9,7 @@
 #include "cli/pace.h"
 #include "os/clock.h"
 #include "os/signals.h"
-#include "settle/reconcile.h"
+#include "settle/settle.h"
 #include "submit/cancel_resume.h"
 #include "view/progress_line.h"
 #include "view/terminal.h"
@@ -186,7 +186,7 @@ int follow_runs(struct target *target, struct scheduler_cache *answers,
         log_view_close(views[i]);
     free(follower.progress);
     if (result > 0)
-        submission_settle_notices(&target->sub);
+        submission_give_notices(&target->sub);
     results_save(&target->sub);
     return result;
 }

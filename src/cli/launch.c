@@ -10,13 +10,13 @@
 #include "model/pipeline.h"
 #include "os/file.h"
 #include "os/signals.h"
-#include "settle/reconcile.h"
+#include "settle/settle.h"
 #include "spec/resolve.h"
 #include "submit/create.h"
 #include "submit/reuse.h"
-#include "supervise/supervisor.h"
 #include "view/table.h"
 #include "view/words.h"
+#include "worker/worker.h"
 
 static json_t *planned_run(const struct plan *plan, long index)
 {
@@ -88,8 +88,8 @@ static int attend(struct invocation *call, struct preparation *prepared, int int
     if (call->answers.in_foreground) {
         if (submission_refresh(&target.sub, err) < 0)
             return -1;
-        int status =
-            supervise_run(&call->store, &target.sub.plan, &target.sub.journal, 1, 1, NULL, true);
+        int status = worker_run_on_terminal(
+            &(struct order){&call->store, &target.sub.plan, &target.sub.journal, 1, target.runs});
         /* Like make, it has nothing to add to a success. */
         if (submission_refresh(&target.sub, err) < 0)
             return -1;

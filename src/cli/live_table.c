@@ -12,7 +12,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/signals.h"
-#include "settle/reconcile.h"
+#include "settle/settle.h"
 #include "view/listing.h"
 #include "view/means.h"
 #include "view/screen.h"
@@ -204,8 +204,8 @@ static void draw(struct live_table *live, const json_t *rows)
     AUTO_FREE char *title = headline(live);
     AUTO_FREE char *age = duration_format(clock_now() - answers->asked_at);
     AUTO_FREE char *footer = xformat("Ctrl-C stops watching, not the runs.%s%s%s",
-                                     answers->queue ? " Slurm was asked " : "",
-                                     answers->queue ? age : "", answers->queue ? " ago." : "");
+                                     answers->jobs ? " Slurm was asked " : "",
+                                     answers->jobs ? age : "", answers->jobs ? " ago." : "");
     AUTO_STRVEC lines = {0};
 
     strvec_add_owned(&lines, text_fit(title, terminal.columns));

@@ -14,9 +14,9 @@ static int check_choice(const struct target *target, const struct log_options *o
 
     if (!last)
         return 0;
-    AUTO_JSON *facts = attempt_facts(last);
+    AUTO_FACTS facts = attempt_facts(last);
     AUTO_FREE char *records = records_folder(&target->sub.plan, run->index);
-    long ranks = attempt_agent_count(facts) * json_get_long(facts, "ranks_per_node");
+    long ranks = attempt_agent_count(&facts) * facts.ranks_per_node;
     if (options->attempt > last->number && !options->follow)
         return error_usage(err, "there is no attempt %ld; this run has had %ld", options->attempt,
                            last->number);

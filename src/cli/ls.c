@@ -1,6 +1,6 @@
 #include "cli/live_table.h"
 #include "cli/query.h"
-#include "settle/reconcile.h"
+#include "settle/settle.h"
 #include "view/csv.h"
 #include "view/describe.h"
 #include "view/listing.h"
@@ -64,7 +64,7 @@ static void print_rows(const json_t *rows, const struct query *query, bool of_ru
         (of_means ? csv_print_means : of_runs ? csv_print_runs : csv_print_submissions)(rows);
     else if (!json_array_size(rows))
         note(query->any_state && !query->pattern ? "nothing has been submitted yet"
-                                                     : "nothing matches");
+                                                 : "nothing matches");
     else if (of_runs)
         (of_means ? listing_print_means : listing_print_runs)(rows, query->sort);
     else

@@ -1,7 +1,7 @@
 #include "cli/pace.h"
 
 #include "os/clock.h"
-#include "settle/reconcile.h"
+#include "settle/settle.h"
 #include "store/results.h"
 
 enum {
@@ -30,14 +30,16 @@ int pace_refresh(struct pace *pace, struct submission *const *subs, size_t count
         if (submission_refresh(subs[i], err) < 0)
             return -1;
     if (now >= pace->query_at) {
-        bool asks_slurm = pace->answers->queue;
+        bool asks_scheduler = pace->answers->jobs;
         scheduler_cache_forget_jobs(pace->answers);
-        for (size_t i = 0; i < count; i++)
-            submission_reconcile(subs[i], pace->answers);
-        asks_slurm = asks_slurm || pace->answers->queue;
+        for (size_t i = 0; i < count; i++) {
+            submission_observe(subs[i], pace->answers);
+            submission_give_notices(subs[i]);
+        }
+        asks_scheduler = asks_scheduler || pace->answers->jobs;
         pace->query_at =
             clock_steady() +
-            (asks_slurm ? MIN(QUICKEST_QUERY + (now - pace->began) / 4, SLOWEST_QUERY) : 0.5);
+            (asks_scheduler ? MIN(QUICKEST_QUERY + (now - pace->began) / 4, SLOWEST_QUERY) : 0.5);
     }
     if (now > pace->saved_at + SAVE_SECONDS) {
         for (size_t i = 0; i < count; i++)

@@ -22,7 +22,7 @@ int panes_check(const struct plan *plan, struct error *err)
         return error_usage(
             err,
             "--tmux needs tmux, which is not on PATH; 'stint logs -f --node N' follows one node");
-    return plan_stage_of(plan, plan->run_count)->count == 1
+    return ranges_size(&plan_stage_of(plan, plan->run_count)->runs) == 1
                ? 0
                : error_usage(err, "--tmux shows the nodes of one run, not a sweep");
 }

@@ -60,41 +60,43 @@ static int open_on_slurm(const struct assignment *run, const struct strvec *comm
 }
 
 /* It takes its turn with the local queues, which then leave these GPUs alone. */
-static void hold_gpus(struct ledger *ledger, long count, struct strvec *gpus)
+static void hold_gpus(struct slots *slots, long count, struct grant *grant)
 {
-    struct demand demand = {.gpus = count};
-    AUTO_STRVEC among = {0};
+    AUTO_FREE char *text = xformat("%ld", count);
+    AUTO_JSON *settings = json_pack("{ss}", "gpus", text);
 
-    machine_gpus(&among);
     for (bool first = true;; first = false) {
-        ledger_lock(ledger);
-        bool fits = ledger_fits(ledger, demand, &among, gpus);
-        ledger_want(ledger, fits ? NULL : &demand, &among);
+        slots->lock(slots);
+        bool fits = slots->fit(slots, settings, grant) == ROOM_NOW;
         if (fits)
-            ledger_hold(ledger, getpid(), demand, gpus);
-        ledger_save_and_unlock(ledger);
+            slots->hold(slots, getpid(), grant);
+        slots->unlock(slots);
         if (fits)
             return;
         if (first)
             note("waiting for %ld free GPU%s; Ctrl-C gives up", count, plural(count));
-        strvec_free(gpus);
+        strvec_free(&grant->gpus);
         clock_sleep(0.25);
     }
 }
 
 static int open_here(const struct assignment *run, const struct strvec *command, struct error *err)
 {
-    CLEANUP(ledger_close) struct ledger ledger = {.folder_fd = -1, .fd = -1};
     long count = run->shape.gpus_per_node;
-    AUTO_STRVEC gpus = {0};
+    struct slots *slots = count > 0 ? ledger_open(run->store, 0, err) : NULL;
+    struct grant grant = {0};
 
-    if (count > 0 && ledger_open(&ledger, run->store->home, 0, err) < 0)
+    if (count > 0 && !slots)
         return -1;
-    if (count > 0)
-        hold_gpus(&ledger, count, &gpus);
-    AUTO_FREE char *list = strvec_join(&gpus, ",");
+    if (slots)
+        hold_gpus(slots, count, &grant);
+    AUTO_FREE char *list = strvec_join(&grant.gpus, ",");
     struct begin begin = {.gpus = {.items = (char *[]){list, NULL}, .count = count >= 0}};
-    return session_open(run, &begin, &(struct strvec){0}, command, err);
+    int status = session_open(run, &begin, &(struct strvec){0}, command, err);
+    if (slots)
+        slots->close(slots);
+    strvec_free(&grant.gpus);
+    return status;
 }
 
 static int shell_main(struct invocation *call, struct error *err)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "settle/reconcile.h"
+#include "settle/settle.h"
 #include "spec/config.h"
 #include "store/journal_file.h"
 #include "view/describe.h"
@@ -44,7 +44,7 @@ static bool find_in_journal(const struct store *store, long id, const char *job,
     for (size_t i = 0; i < journal.count; i++) {
         for (size_t j = 0; j < journal.entries[i].batch_count && !runs->count; j++) {
             const struct batch *batch = &journal.entries[i].batches[j];
-            const char *whole = json_get_text(batch->facts, "job_id");
+            const char *whole = batch->job.job_id;
             const char *rest = whole ? text_after(job, whole) : NULL;
             long element;
             if (rest && !*rest)
@@ -70,11 +70,10 @@ static bool find_in_attempts(const struct store *store, long id, const char *job
         return false;
     for (const struct run *run = sub.runs; run < sub.runs + sub.plan.run_count; run++) {
         for (size_t i = 0; i < run->attempts.count && !runs->count; i++) {
-            AUTO_JSON *facts = attempt_facts(&run->attempts.items[i]);
-            for (const char *const *key = WORDS("job_id", "slurm_job_id", "next_job_id");
-                 *key && !runs->count; key++)
-                if (text_equal(json_get_text(facts, *key), job))
-                    ranges_add(runs, run->index);
+            AUTO_FACTS facts = attempt_facts(&run->attempts.items[i]);
+            if (text_equal(facts.job.job_id, job) || text_equal(facts.plain_job_id, job) ||
+                text_equal(facts.next_job_id, job))
+                ranges_add(runs, run->index);
         }
     }
     return runs->count;

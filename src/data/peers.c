@@ -48,10 +48,9 @@ static void add_hosts_of_run(const struct plan *plan, long index, struct strvec 
 
     attempts_read(records, 1, &attempts, NULL);
     for (size_t i = attempts.count; i-- > 0;) {
-        AUTO_JSON *facts = attempt_facts(&attempts.items[i]);
-        const json_t *used = json_object_get(facts, "hosts");
-        for (size_t j = 0; j < json_array_size(used) && hosts->count < MOST_AUTO_PEERS; j++)
-            add_peer(hosts, json_text_at(used, j));
+        AUTO_FACTS facts = attempt_facts(&attempts.items[i]);
+        for (size_t j = 0; j < facts.hosts.count && hosts->count < MOST_AUTO_PEERS; j++)
+            add_peer(hosts, facts.hosts.items[j]);
     }
 }
 

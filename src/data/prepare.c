@@ -53,7 +53,7 @@ static int check_dataset(const struct stage_request *request, const char *name,
     const struct stage *stage = request->stage;
     AUTO_JSON *checked = json_object();
 
-    for (long index = stage->first; index < stage->first + stage->count; index++) {
+    RANGES_FOREACH (&stage->runs, index) {
         AUTO_JSON *params = plan_run_params(request->plan, index);
         AUTO_DATASET set = dataset_new(name, written, params, plan_project(request->plan));
         AUTO_FREE char *selection = dataset_selection(&set);

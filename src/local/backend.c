@@ -1,10 +1,11 @@
-/* The local backend: each round gets a detached queue process, which ends with its last run. */
+#include "local/backend.h"
+
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
-#include "backend/backend.h"
+#include "local/allocation.h"
+#include "local/ledger.h"
 #include "local/machine.h"
 #include "model/settings.h"
 #include "os/environment.h"
@@ -33,23 +34,13 @@ static int local_check(struct scheduler_cache *answers, const json_t *settings, 
         have / settings_shape(settings).own_nodes);
 }
 
-static void local_describe(const struct scheduler_cache *answers, const struct dispatch *dispatch,
-                           json_t *facts)
-{
-    (void)answers;
-    (void)dispatch;
-    json_set_text(facts, "host", host_name());
-}
-
-/*
- * The queue starts no run until its input ends, and closes its output once it has taken its turn.
- */
+/* The worker starts no run until its input ends, and closes its output once it has its turn. */
 static enum dispatch_result local_send(struct scheduler_cache *answers,
                                        const struct dispatch *dispatch, dispatch_recorder *record,
                                        void *context, struct error *err)
 {
     enum {
-        TURN_TIMEOUT_MS = 10000
+        TURN_TIMEOUT = 10
     };
     AUTO_FREE char *log_path = path_join(dispatch->log_folder, "queue.log");
     AUTO_CLOSE log = file_open(log_path, O_WRONLY | O_CREAT | O_APPEND, 0644);
@@ -58,8 +49,9 @@ static enum dispatch_result local_send(struct scheduler_cache *answers,
     int turn[2];
 
     if (answers->in_foreground) {
-        AUTO_JSON *own = json_pack("{so}", "process", process_identity(getpid()));
-        return record(own, context, err) == 0 ? DISPATCH_SENT : DISPATCH_REFUSED;
+        AUTO_JSON *own = process_identity(getpid());
+        return record(&(struct job){.process = own}, context, err) == 0 ? DISPATCH_SENT
+                                                                        : DISPATCH_REFUSED;
     }
     if (log < 0 || pipe2(go, O_CLOEXEC) < 0 || pipe2(turn, O_CLOEXEC) < 0)
         return error_errno(err, "cannot write %s", log_path), DISPATCH_REFUSED;
@@ -76,19 +68,19 @@ static enum dispatch_result local_send(struct scheduler_cache *answers,
     close(go[0]);
     close(turn[1]);
 
-    AUTO_JSON *facts = pid > 0 ? json_pack("{so}", "process", process_identity(pid)) : NULL;
-    bool sent = facts && record(facts, context, err) == 0;
-    if (facts && !sent)
+    AUTO_JSON *process = pid > 0 ? process_identity(pid) : NULL;
+    bool sent = process && record(&(struct job){.process = process}, context, err) == 0;
+    if (process && !sent)
         kill(pid, SIGKILL);
     close(go[1]);
-    poll(&(struct pollfd){.fd = turn[0], .events = POLLIN}, 1, TURN_TIMEOUT_MS);
+    fd_await(turn[0], TURN_TIMEOUT);
     close(turn[0]);
     return sent ? DISPATCH_SENT : DISPATCH_REFUSED;
 }
 
 static struct job_status status_of(const struct job_ref *ref)
 {
-    const json_t *process = json_object_get(ref->facts, "process");
+    const json_t *process = ref->job.process;
 
     if (!process)
         return (struct job_status){.phase = JOB_ABSENT};
@@ -118,7 +110,7 @@ static void local_ask(struct scheduler_cache *answers, const struct job_ref *ref
 {
     (void)answers;
     for (size_t i = 0; i < count; i++) {
-        bool same_job = i > 0 && refs[i].facts == refs[i - 1].facts;
+        bool same_job = i > 0 && refs[i].source == refs[i - 1].source;
         statuses[i] = same_job ? statuses[i - 1] : status_of(&refs[i]);
         if (same_job)
             statuses[i].detail = xstrdup(statuses[i].detail);
@@ -134,15 +126,17 @@ static int local_cancel(struct scheduler_cache *answers, const struct job_ref *r
     (void)err;
     for (size_t i = 0; i < count; i++)
         if (refs[i].started)
-            process_signal(json_object_get(refs[i].facts, "process"), SIGTERM);
+            process_signal(refs[i].job.process, SIGTERM);
     return 0;
 }
 
 const struct backend local_backend = {
     .name = "local",
     .check = local_check,
-    .describe = local_describe,
+
     .send = local_send,
     .ask = local_ask,
     .cancel = local_cancel,
+    .open_slots = ledger_open,
+    .open_allocation = local_open_allocation,
 };

@@ -2,41 +2,41 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "local/machine.h"
+#include "model/settings.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/process.h"
 
-int ledger_open(struct ledger *ledger, const char *home, long submission, struct error *err)
-{
-    /* Not $TMPDIR, which differs between terminals, nor $XDG_RUNTIME_DIR, which goes at logout. */
-    AUTO_FREE char *folder = xformat("/tmp/stint-%u", geteuid());
-    AUTO_FREE char *path = xformat("%s/queues-%.16s", folder, hash_text(home).hex);
+struct ledger {
+    struct slots slots;
+    int folder_fd;
+    int fd;
+    long submission;
+    bool knows_gpus;
+    struct strvec gpus;
+    json_t *queues; /* While locked. */
+    /* {process, submission, holds: [{process, cpus, gpus}], wants: {cpus, gpus, among}} */
+    json_t *mine;
+};
 
-    *ledger = (struct ledger){.folder_fd = -1, .fd = -1};
-    if (folder_make_private(folder, err) < 0)
-        return -1;
-    /* systemd's cleaner passes over a folder that is locked. */
-    ledger->folder_fd = file_open(folder, O_RDONLY | O_DIRECTORY, 0);
-    flock(ledger->folder_fd, LOCK_SH);
-    ledger->fd = file_open(path, O_RDWR | O_CREAT, 0600);
-    if (ledger->fd < 0)
-        return error_errno(err, "cannot open %s", path);
-    ledger->mine = json_pack("{sosIs[]}", "process", process_identity(getpid()), "submission",
-                             (json_int_t)submission, "holds");
-    return 0;
-}
-
-void ledger_close(struct ledger *ledger)
+static void close_ledger(struct slots *self)
 {
+    struct ledger *ledger = (struct ledger *)self;
+
     fd_close(&ledger->folder_fd);
     fd_close(&ledger->fd);
-    json_decref(TAKE(ledger->queues));
-    json_decref(TAKE(ledger->mine));
+    strvec_free(&ledger->gpus);
+    json_decref(ledger->queues);
+    json_decref(ledger->mine);
+    free(ledger);
 }
 
 static bool is_alive(const json_t *entry)
@@ -58,8 +58,9 @@ static bool prune(json_t *queue)
     return json_array_size(holds);
 }
 
-void ledger_lock(struct ledger *ledger)
+static void lock(struct slots *self)
 {
+    struct ledger *ledger = (struct ledger *)self;
     AUTO_STRBUF text = {0};
     bool listed = false;
 
@@ -68,6 +69,7 @@ void ledger_lock(struct ledger *ledger)
     while (fd_read_some(ledger->fd, &text, 4000) > 0) {
     }
     AUTO_JSON *found = json_read(text.data, strcspn(strbuf_text(&text), "\n"));
+    json_object_del(ledger->mine, "wants");
     ledger->queues = json_array();
     for (size_t i = 0; i < json_array_size(found); i++) {
         json_t *queue = json_array_get(found, i);
@@ -81,8 +83,9 @@ void ledger_lock(struct ledger *ledger)
         json_array_append(ledger->queues, ledger->mine);
 }
 
-void ledger_save_and_unlock(struct ledger *ledger)
+static void unlock(struct slots *self)
 {
+    struct ledger *ledger = (struct ledger *)self;
     AUTO_STRBUF text = {0};
 
     /* Only the first line counts, so what is left of a longer one does no harm. */
@@ -94,14 +97,14 @@ void ledger_save_and_unlock(struct ledger *ledger)
     flock(ledger->fd, LOCK_UN);
 }
 
-long ledger_runs_of_submission(const struct ledger *ledger)
+static long runs_of_submission(const struct ledger *ledger)
 {
     long runs = 0;
     size_t i;
     json_t *queue;
 
     json_array_foreach (ledger->queues, i, queue)
-        if (json_get_long(queue, "submission") == json_get_long(ledger->mine, "submission"))
+        if (json_get_long(queue, "submission") == ledger->submission)
             runs += (long)json_array_size(json_object_get(queue, "holds"));
     return runs;
 }
@@ -120,8 +123,8 @@ static void take_gpus(const struct strvec *among, long count, struct strvec *tak
     }
 }
 
-bool ledger_fits(const struct ledger *ledger, struct demand demand, const struct strvec *among,
-                 struct strvec *gpus)
+/* Beside what is held, and what earlier workers wait for. */
+static bool has_room(const struct ledger *ledger, struct demand demand, struct strvec *gpus)
 {
     AUTO_STRVEC taken = {0};
     long cpus = demand.cpus;
@@ -143,33 +146,74 @@ bool ledger_fits(const struct ledger *ledger, struct demand demand, const struct
         take_gpus(&theirs, json_get_long(wants, "gpus"), &taken, NULL);
         cpus += json_get_long(wants, "cpus");
     }
-    take_gpus(among, demand.gpus, &taken, gpus);
+    take_gpus(&ledger->gpus, demand.gpus, &taken, gpus);
     return cpus <= machine_cpus() && (long)gpus->count >= demand.gpus;
 }
 
-void ledger_hold(struct ledger *ledger, pid_t pid, struct demand demand, const struct strvec *gpus)
+static enum room fit(struct slots *self, const json_t *settings, struct grant *grant)
 {
-    json_array_append_new(json_object_get(ledger->mine, "holds"),
+    struct ledger *ledger = (struct ledger *)self;
+
+    /* nvidia-smi can take many seconds, which others need not wait. */
+    if (!ledger->knows_gpus && demand_depends_on_gpus(settings)) {
+        unlock(self);
+        machine_gpus(&ledger->gpus);
+        ledger->knows_gpus = true;
+        lock(self);
+    }
+    struct demand demand = demand_of(settings, (long)ledger->gpus.count);
+    grant->cpus = demand.cpus = ledger->submission ? demand.cpus : 0;
+    grant->names_gpus = demand.gpus >= 0;
+    if (ledger->submission &&
+        runs_of_submission(ledger) >= settings_number(settings, "max_parallel", LONG_MAX))
+        return ROOM_LATER;
+    if (demand.gpus > (long)ledger->gpus.count)
+        return ROOM_NEVER;
+    if (has_room(ledger, demand, &grant->gpus))
+        return ROOM_NOW;
+    json_object_set_new(ledger->mine, "wants",
+                        json_pack("{sIsIso}", "cpus", (json_int_t)demand.cpus, "gpus",
+                                  (json_int_t)demand.gpus, "among",
+                                  json_words(strvec_words(&ledger->gpus))));
+    return ROOM_LATER;
+}
+
+static void hold(struct slots *self, pid_t pid, const struct grant *grant)
+{
+    json_array_append_new(json_object_get(((struct ledger *)self)->mine, "holds"),
                           json_pack("{sosIso}", "process", process_identity(pid), "cpus",
-                                    (json_int_t)demand.cpus, "gpus",
-                                    json_words(strvec_words(gpus))));
+                                    (json_int_t)grant->cpus, "gpus",
+                                    json_words(strvec_words(&grant->gpus))));
 }
 
-void ledger_want(struct ledger *ledger, const struct demand *demand, const struct strvec *among)
+static void release(struct slots *self, pid_t pid)
 {
-    json_object_del(ledger->mine, "wants");
-    if (demand)
-        json_object_set_new(ledger->mine, "wants",
-                            json_pack("{sIsIso}", "cpus", (json_int_t)demand->cpus, "gpus",
-                                      (json_int_t)demand->gpus, "among",
-                                      json_words(strvec_words(among))));
-}
-
-void ledger_release(struct ledger *ledger, pid_t pid)
-{
-    json_t *holds = json_object_get(ledger->mine, "holds");
+    json_t *holds = json_object_get(((struct ledger *)self)->mine, "holds");
 
     for (size_t i = json_array_size(holds); i-- > 0;)
         if (json_get_long(json_object_get(json_array_get(holds, i), "process"), "pid") == pid)
             json_array_remove(holds, i);
+}
+
+struct slots *ledger_open(const struct store *store, long submission, struct error *err)
+{
+    /* Not $TMPDIR, which differs between terminals, nor $XDG_RUNTIME_DIR, which goes at logout. */
+    AUTO_FREE char *folder = xformat("/tmp/stint-%u", geteuid());
+    AUTO_FREE char *path = xformat("%s/queues-%.16s", folder, hash_text(store->home).hex);
+
+    if (folder_make_private(folder, err) < 0)
+        return NULL;
+    int fd = file_open(path, O_RDWR | O_CREAT, 0600);
+    if (fd < 0)
+        return error_errno(err, "cannot open %s", path), NULL;
+    struct ledger *ledger = xcalloc(1, sizeof *ledger);
+    *ledger = (struct ledger){{lock, unlock, fit, hold, release, close_ledger},
+                              .folder_fd = file_open(folder, O_RDONLY | O_DIRECTORY, 0),
+                              .fd = fd,
+                              .submission = submission,
+                              .mine = json_pack("{sosIs[]}", "process", process_identity(getpid()),
+                                                "submission", (json_int_t)submission, "holds")};
+    /* systemd's cleaner passes over a folder that is locked. */
+    flock(ledger->folder_fd, LOCK_SH);
+    return &ledger->slots;
 }

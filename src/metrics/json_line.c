@@ -139,8 +139,8 @@ void source_json_lines(struct metric_reader *reader, const struct metric_run *ru
 
     /* After a purge the file begins anew, and the attempts before that have no part in it. */
     for (size_t i = count; i-- > 1;) {
-        AUTO_JSON *facts = attempt_facts(&run->attempts->items[i]);
-        starts[i] = json_get_long(facts, "metrics_start");
+        AUTO_FACTS facts = attempt_facts(&run->attempts->items[i]);
+        starts[i] = facts.metrics_start;
         starts[i] = i + 1 < count ? MIN(starts[i], starts[i + 1]) : starts[i];
     }
     source_read_lines(reader, path, parse_line, &file);

@@ -80,8 +80,8 @@ static void read_logs(struct metric_reader *reader, const struct metric_run *run
             *APPEND(search.patterns, search.count) = (struct pattern){name, regex};
     }
     for (size_t i = 0; search.count && i < run->attempts->count; i++) {
-        AUTO_JSON *facts = attempt_facts(&run->attempts->items[i]);
-        long last = attempt_agent_count(facts) * json_get_long(facts, "ranks_per_node") - 1;
+        AUTO_FACTS facts = attempt_facts(&run->attempts->items[i]);
+        long last = attempt_agent_count(&facts) * facts.ranks_per_node - 1;
         search.attempt = run->attempts->items[i].number;
         AUTO_FREE char *path = log_path(run->records, search.attempt, of_last_rank ? last : 0);
         if (!of_last_rank || last > 0)

@@ -40,8 +40,8 @@ static json_t *latest_within(const char *records, const json_t *settings,
     json_t *latest = json_object();
 
     for (size_t i = attempts->count; !json_object_size(latest) && i-- > 0;) {
-        AUTO_JSON *facts = attempt_facts(&attempts->items[i]);
-        json_object_update(latest, json_object_get(facts, "metrics"));
+        AUTO_FACTS facts = attempt_facts(&attempts->items[i]);
+        json_object_update(latest, facts.metrics);
         if (attempts->items[i].verdict == VERDICT_NONE && i + open.count + 1 == attempts->count)
             open = (struct attempts){attempts->items + i, open.count + 1};
     }

@@ -24,7 +24,6 @@ enum admission admission_for(const struct journal *journal, long index, long rou
     if (last->verdict != VERDICT_NONE)
         return verdict_is_final(last->verdict) ? ADMIT_NO_ENDED : ADMIT_START;
 
-    AUTO_JSON *facts = attempt_facts(last);
-    return text_equal(json_get_text(facts, "job_id"), job_id) ? ADMIT_AFTER_CLOSING
-                                                              : ADMIT_NO_DUPLICATE;
+    AUTO_FACTS facts = attempt_facts(last);
+    return text_equal(facts.job.job_id, job_id) ? ADMIT_AFTER_CLOSING : ADMIT_NO_DUPLICATE;
 }

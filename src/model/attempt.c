@@ -3,9 +3,33 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/trials.h"
+
+#define FACT(member) FIELD(attempt_facts, member)
+
+static const char *const event_names[] = {"",    "start",     "warning",    "interrupted", "trial",
+                                          "end", "successor", "correction", "tidied",      NULL};
+
+/* clang-format off */
+static const struct field fields[] = {
+    FIELD_NAMED(attempt_facts, event, event_names), FACT(round), JOB_FIELDS(attempt_facts),
+    FIELD_AS("slurm_job_id", attempt_facts, plain_job_id), FACT(partition),
+    FIELD_AS("slurm_log_start", attempt_facts, log_start), FACT(hosts), FACT(gpus),
+    FACT(ranks_per_node), FACT(script), FACT(started), FACT(deadline), FACT(checkpoint),
+    FACT(params), FACT(metrics_start), FACT(warned_at), FACT(trial), FACT(trials),
+    FACT(trial_stats), FIELD_NAMED(attempt_facts, ended_by, ended_by_names),
+    FIELD_NAMED(attempt_facts, verdict, verdict_names), FACT(reason), FACT(caveat), FACT(ended),
+    FACT(exit_code), FACT(warned), FACT(idle), FACT(tidying), FACT(bad_hosts), FACT(nodes),
+    FACT(failure), FACT(last_lines), FACT(blocked), FACT(metrics), FACT(next_token),
+    FACT(next_job_id), FACT(handed_over), {0}};
+static const struct field standing[] = {
+    FIELD(attempt, number), FIELD(attempt, round), FIELD_NAMED(attempt, ended_by, ended_by_names),
+    FIELD_NAMED(attempt, verdict, verdict_names), FIELD(attempt, tidying), {0}};
+/* clang-format on */
+
 void attempt_free(struct attempt *attempt)
 {
-    string_replace(&attempt->facts, NULL);
+    strbuf_free(&attempt->stored);
 }
 
 bool attempt_is_closed(const struct attempt *attempt)
@@ -13,50 +37,73 @@ bool attempt_is_closed(const struct attempt *attempt)
     return verdict_is_final(attempt->verdict) && !attempt->tidying;
 }
 
-json_t *attempt_facts(const struct attempt *attempt)
+static json_t *merge_events(json_t *all, const char *text, size_t length)
 {
-    json_t *facts = attempt->facts ? json_read(attempt->facts, strlen(attempt->facts)) : NULL;
+    const char *end = text + length;
 
-    return facts ? facts : json_object();
+    for (json_t *event; (event = json_read_next(&text, end)); json_decref(event)) {
+        json_t *trial = json_object_get(event, "trial");
+        json_object_update(all, event);
+        json_t *trials = json_object_get(all, "trials");
+        if (json_get_long(trial, "number") == (long)json_array_size(trials) + 1)
+            json_array_append(trials, trial);
+    }
+    if (json_object_del(all, "trial") == 0)
+        json_object_set_new(all, "trial_stats", trials_statistics(json_object_get(all, "trials")));
+    json_object_del(all, "event");
+    return all;
 }
 
-static void keep_facts(struct attempt *attempt, json_t *facts)
+struct attempt_facts attempt_facts(const struct attempt *attempt)
+{
+    struct attempt_facts facts = {0};
+
+    if (attempt)
+        facts.source =
+            merge_events(json_object(), strbuf_text(&attempt->stored), attempt->stored.length);
+    record_read(fields, &facts, facts.source);
+    return facts;
+}
+
+void attempt_facts_free(struct attempt_facts *facts)
+{
+    record_release(fields, facts);
+    json_decref(TAKE(facts->source));
+}
+
+void attempt_restore(struct attempt *attempt, json_t *object)
 {
     AUTO_STRBUF text = {0};
 
-    json_object_del(facts, "event");
-    json_set_long(facts, "number", attempt->number);
-    attempt->round = json_get_long(facts, "round");
-    attempt->ended_by = ended_by_parse(json_get_text(facts, "ended_by"));
-    attempt->verdict = verdict_parse(json_get_text(facts, "verdict"));
-    attempt->tidying = json_get_bool(facts, "tidying");
-    json_write(&text, facts);
-    string_replace(&attempt->facts, xstrdup(text.data));
+    record_read(standing, attempt, object);
+    json_write_line(&text, object);
+    strbuf_free(&attempt->stored);
+    attempt->stored = (struct strbuf){xstrdup(text.data), text.length, text.length + 1};
 }
 
 void attempt_replay(struct attempt *attempt, const char *text, size_t length)
 {
-    AUTO_JSON *facts = attempt_facts(attempt);
-    const char *end = text + length;
+    AUTO_JSON *all =
+        merge_events(json_object(), strbuf_text(&attempt->stored), attempt->stored.length);
 
-    for (json_t *event; (event = json_read_next(&text, end)); json_decref(event))
-        json_object_update(facts, event);
-    keep_facts(attempt, facts);
+    json_set_long(merge_events(all, text, length), "number", attempt->number);
+    attempt_restore(attempt, all);
 }
 
-void attempt_add(struct attempt *attempt, const json_t *event)
+void attempt_add(struct attempt *attempt, const struct attempt_facts *event, struct strbuf *written)
 {
-    AUTO_JSON *facts = attempt_facts(attempt);
+    AUTO_JSON *object = record_write(fields, event, json_object());
 
-    json_object_update(facts, (json_t *)event);
-    keep_facts(attempt, facts);
+    if (event->event == EVENT_TIDIED)
+        json_set_bool(object, "tidying", false);
+    record_read(standing, attempt, object);
+    json_write_line(written, object);
+    json_write_line(&attempt->stored, object);
 }
 
-long attempt_agent_count(const json_t *facts)
+long attempt_agent_count(const struct attempt_facts *facts)
 {
-    long hosts = (long)json_array_size(json_object_get(facts, "hosts"));
-
-    return json_get_bool(facts, "script") ? 1 : MAX(hosts, 1);
+    return facts->script ? 1 : MAX((long)facts->hosts.count, 1);
 }
 
 void attempts_free(struct attempts *attempts)
@@ -81,8 +128,8 @@ void attempts_count_into(const struct attempts *attempts, long round, bool last_
         if (attempt->round != round)
             continue;
         bool is_last = i + 1 == attempts->count;
-        AUTO_JSON *facts = is_last ? NULL : attempt_facts(attempt);
-        bool idle = is_last ? last_was_idle : json_get_bool(facts, "idle");
+        AUTO_FACTS facts = attempt_facts(is_last ? NULL : attempt);
+        bool idle = is_last ? last_was_idle : facts.idle;
         end->attempts++;
         end->retries_used += !is_last && attempt->verdict == VERDICT_RETRY;
         end->idle_attempts = idle ? end->idle_attempts + 1 : 0;

@@ -4,7 +4,81 @@
  */
 #pragma once
 
+#include "base/record.h"
 #include "model/verdict.h"
+
+/* Which job has a run, and where. */
+struct job {
+    const char *backend;
+    const char *cluster;
+    const char *job_id;
+    json_t *process; /* Of a local one, as os/process.h names it. */
+};
+
+#define JOB_FIELDS(record)                                                                         \
+    FIELD_AS("backend", record, job.backend), FIELD_AS("cluster", record, job.cluster),            \
+        FIELD_AS("job_id", record, job.job_id), FIELD_AS("process", record, job.process)
+
+enum attempt_event {
+    EVENT_NONE,
+    EVENT_START,
+    EVENT_WARNING,
+    EVENT_INTERRUPTED,
+    EVENT_TRIAL,
+    EVENT_END,
+    EVENT_SUCCESSOR,
+    EVENT_CORRECTION,
+    EVENT_TIDIED,
+};
+
+/* One event, or all of an attempt's. Times are Unix seconds. */
+struct attempt_facts {
+    enum attempt_event event;
+    /* From its start: */
+    long round;
+    struct job job;
+    const char *plain_job_id; /* The scheduler's other name for an array's element. */
+    const char *partition;
+    long log_start; /* Where the job's own log stood. */
+    struct strvec hosts;
+    struct strvec gpus;
+    long ranks_per_node;
+    bool script;
+    double started;
+    long deadline;
+    const char *checkpoint; /* Its stamp. */
+    json_t *params;         /* If `per_host` has changed them. */
+    long metrics_start;
+    /* On the way: */
+    double warned_at;
+    json_t *trial; /* The next for `trials`. */
+    json_t *trials;
+    json_t *trial_stats;
+    /* From its end: */
+    enum ended_by ended_by;
+    enum verdict verdict;
+    const char *reason;
+    bool caveat; /* The reason is worth showing even if the run has completed. */
+    double ended;
+    struct optional exit_code;
+    bool warned;
+    bool idle;
+    bool tidying;
+    struct strvec bad_hosts;
+    json_t *nodes;
+    json_t *failure;
+    json_t *last_lines;
+    json_t *blocked;
+    json_t *metrics;
+    /* Of the fresh job that carries on: */
+    const char *next_token;
+    const char *next_job_id;
+    double handed_over;
+
+    json_t *source; /* What all this borrows from, if it was read. */
+};
+
+#define AUTO_FACTS CLEANUP(attempt_facts_free) struct attempt_facts
 
 struct attempt {
     long number;
@@ -12,20 +86,24 @@ struct attempt {
     enum ended_by ended_by; /* May be known before the verdict. */
     enum verdict verdict;
     bool tidying; /* The verdict stands, but its supervisor is still clearing the run's folder. */
-    char *facts;  /* As JSON text: a parsed object would cost ten times the memory. */
+    struct strbuf stored; /* JSON Lines: parsed, it would cost ten times the memory. */
 };
 
 void attempt_free(struct attempt *attempt);
-/* Adds the events in a piece of JSON Lines. */
+/* Adds the events in a piece of JSON Lines, and leaves all that is stored as one object. */
 void attempt_replay(struct attempt *attempt, const char *text, size_t length);
-void attempt_add(struct attempt *attempt, const json_t *event);
+/* The same for the whole of an attempt, as the history keeps it. */
+void attempt_restore(struct attempt *attempt, json_t *object);
+/* Adds an event, and its line to `written`, in constant time. */
+void attempt_add(struct attempt *attempt, const struct attempt_facts *event,
+                 struct strbuf *written);
 /* Nothing more will be added to it. */
 bool attempt_is_closed(const struct attempt *attempt);
-json_t *attempt_facts(const struct attempt *attempt);
-/*
- * The nodes that had an agent, and so have logs. Under an existing script that is only the first.
- */
-long attempt_agent_count(const json_t *facts);
+/* All zero for NULL. */
+struct attempt_facts attempt_facts(const struct attempt *attempt);
+void attempt_facts_free(struct attempt_facts *facts);
+/* The nodes that had an agent, and so logs. Under an existing script that is only the first. */
+long attempt_agent_count(const struct attempt_facts *facts);
 
 /* A run's attempts, in order. */
 struct attempts {

@@ -5,47 +5,71 @@
 #include "base/text.h"
 #include "model/settings.h"
 
+static const char *const status_events[] = {"sending", "sent", "refused", NULL};
+
+/* clang-format off */
+static const struct field entry_fields[] = {
+    FIELD(entry, time), FIELD(entry, runs), FIELD(entry, submitter), FIELD(entry, program),
+    FIELD(entry, overrides), FIELD(entry, overridden), FIELD(entry, seen), {0}};
+static const struct field batch_fields[] = {
+    FIELD(batch, time), FIELD(batch, runs), FIELD(batch, token), JOB_FIELDS(batch),
+    FIELD(batch, kill_wait), FIELD(batch, array), FIELD(batch, elements), FIELD(batch, line),
+    FIELD(batch, reason), {0}};
+/* clang-format on */
+
 void journal_free(struct journal *journal)
 {
     for (size_t i = 0; i < journal->count; i++) {
         struct entry *entry = &journal->entries[i];
         for (size_t j = 0; j < entry->batch_count; j++) {
-            json_decref(entry->batches[j].facts);
-            ranges_free(&entry->batches[j].runs);
-            ranges_free(&entry->batches[j].elements);
+            record_release(batch_fields, &entry->batches[j]);
+            json_decref(entry->batches[j].source);
         }
         free(entry->batches);
-        json_decref(entry->facts);
-        ranges_free(&entry->runs);
-        ranges_free(&entry->overridden);
+        record_release(entry_fields, entry);
+        json_decref(entry->source);
     }
     free(journal->entries);
     *journal = (struct journal){0};
 }
 
+void entry_write(const struct entry *entry, struct strbuf *line)
+{
+    AUTO_JSON *event = json_pack("{ss}", "event", entry->is_round ? "queue" : "cancel");
+
+    json_write_line(line, record_write(entry_fields, entry, event));
+}
+
+void batch_write(const struct batch *batch, struct strbuf *line)
+{
+    AUTO_JSON *event =
+        json_pack("{ss}", "event", batch ? status_events[batch->status] : "finished");
+
+    json_write_line(line, batch ? record_write(batch_fields, batch, event) : event);
+}
+
 static void replay(struct entry *entry, json_t *event)
 {
     const char *kind = json_get_text(event, "event");
-    const char *runs = json_get_text_or(event, "runs", "");
-    struct batch *last = entry->batch_count ? &entry->batches[entry->batch_count - 1] : NULL;
+    int status = words_find(status_events, kind);
 
-    if (!entry->facts && (text_equal(kind, "queue") || text_equal(kind, "cancel"))) {
-        entry->facts = json_incref(event);
+    if (!entry->source && (text_equal(kind, "queue") || text_equal(kind, "cancel"))) {
+        entry->source = json_incref(event);
         entry->is_round = text_equal(kind, "queue");
-        ranges_parse(&entry->runs, runs);
-        ranges_parse(&entry->overridden, json_get_text_or(event, "overridden", ""));
-    } else if (text_equal(kind, "sending")) {
-        struct batch *batch = APPEND(entry->batches, entry->batch_count);
-        batch->facts = json_incref(event);
-        ranges_parse(&batch->runs, runs);
-        ranges_parse(&batch->elements, json_get_text_or(event, "elements", ""));
-    } else if (text_equal(kind, "finished")) {
-        entry->finished = true;
-    } else if (last &&
-               text_equal(json_get_text(event, "token"), json_get_text(last->facts, "token"))) {
-        last->status = text_equal(kind, "sent") ? BATCH_SENT : BATCH_REFUSED;
-        json_object_update(last->facts, event);
+        record_read(entry_fields, entry, event);
     }
+    entry->finished = entry->finished || text_equal(kind, "finished");
+    if (status == BATCH_SENDING)
+        APPEND(entry->batches, entry->batch_count)->source = json_incref(event);
+    struct batch *last = entry->batch_count ? &entry->batches[entry->batch_count - 1] : NULL;
+    if (status < 0 || !last ||
+        (status != BATCH_SENDING && !text_equal(json_get_text(event, "token"), last->token)))
+        return;
+    record_release(batch_fields, last);
+    *last = (struct batch){.status = (enum batch_status)status, .source = last->source};
+    if (event != last->source)
+        json_object_update(last->source, event);
+    record_read(batch_fields, last, last->source);
 }
 
 void journal_add_entry(struct journal *journal, const char *text, size_t length)
@@ -62,7 +86,7 @@ long journal_seen(const struct journal *journal, long round, long index)
 {
     if (round < 1 || (size_t)round > journal->count)
         return 0;
-    const json_t *seen = json_object_get(journal->entries[round - 1].facts, "seen");
+    const json_t *seen = journal->entries[round - 1].seen;
     AUTO_FREE char *key = seen ? xformat("%ld", index) : NULL;
     return seen ? json_get_long(seen, key) : 0;
 }
@@ -100,14 +124,14 @@ void journal_apply_overrides(const struct journal *journal, long round, long ind
 {
     for (size_t i = 0; i < MIN(journal->count, (size_t)round); i++)
         if (ranges_has(&journal->entries[i].overridden, index))
-            settings_merge(settings, json_object_get(journal->entries[i].facts, "overrides"));
+            settings_merge(settings, journal->entries[i].overrides);
 }
 
 long batch_element(const struct batch *batch, long index)
 {
     long position = ranges_position(&batch->runs, index);
 
-    if (!json_get_bool(batch->facts, "array"))
+    if (!batch->array)
         return -1;
     return batch->elements.count ? ranges_at(&batch->elements, position) : position;
 }

@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "base/json.h"
-#include "base/ranges.h"
+#include "model/attempt.h"
 
 enum batch_status {
     BATCH_SENDING,
@@ -16,14 +15,26 @@ enum batch_status {
 
 /* The runs of one call to a scheduler. An array numbers them from 0, or as a script's did. */
 struct batch {
-    json_t *facts; /* token, backend, cluster, array, line; later job, process or reason. */
+    struct job job;
+    const char *token;
+    const char *line;   /* The call, for people. */
+    const char *reason; /* For a refusal. */
+    double time;
+    long kill_wait;
+    bool array;
     struct ranges runs;
     struct ranges elements; /* The script's numbers, in the order of the runs. */
     enum batch_status status;
+    json_t *source;
 };
 
 struct entry {
-    json_t *facts; /* time, submitter, overrides, seen; NULL if the entry is damaged. */
+    json_t *source; /* NULL if the entry is damaged. */
+    double time;
+    json_t *submitter;
+    const char *program;
+    json_t *overrides;
+    json_t *seen; /* By run: the attempts that it had by then. */
     long number;
     bool is_round;
     bool finished; /* Its submitter has no more to send. */
@@ -49,6 +60,10 @@ struct ticket {
 void journal_free(struct journal *journal);
 void journal_add_entry(struct journal *journal, const char *text, size_t length);
 
+/* The line that opens an entry, and the one that gives a batch its status or, for NULL, closes it.
+ */
+void entry_write(const struct entry *entry, struct strbuf *line);
+void batch_write(const struct batch *batch, struct strbuf *line);
 struct ticket journal_ticket(const struct journal *journal, long index);
 long journal_seen(const struct journal *journal, long round, long index);
 bool journal_cancels(const struct journal *journal, long after_round, long index);

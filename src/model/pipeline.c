@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "model/settings.h"
-#include "model/sweep.h"
 
 const char *stage_task(const struct stage *stage)
 {
@@ -23,7 +22,7 @@ bool stage_is_housekeeping(const struct stage *stage)
 
     return text_equal(json_get_text(task, "profile"), "local") &&
            json_is_false(json_object_get(task, "snapshot")) &&
-           !settings_on_slurm(stage->settings) && stage->count == 1 &&
+           !settings_on_slurm(stage->settings) && ranges_size(&stage->runs) == 1 &&
            settings_shape(stage->settings).gpus_per_node <= 0 &&
            !json_object_get(stage->settings, "nodes") &&
            !json_object_get(stage->settings, "nproc_per_node");
@@ -39,31 +38,37 @@ static bool names(const struct stage *stage, const char *key, const struct stage
     return false;
 }
 
-/* A stage has every parameter of those that it needs, so its point picks one run of each. */
-static long counterpart(const struct stage *stage, long index, const struct stage *earlier)
-{
-    AUTO_JSON *positions = sweep_positions(stage->settings, index - stage->first);
-
-    return earlier->first + sweep_point_at(earlier->settings, positions);
-}
-
 enum reach {
     NOT_REACHED,
-    ONE_RUN,
+    AGREEING_RUNS,
     ALL_RUNS
 };
+
+/* A stage has every parameter of those that it needs, so its run agrees with one run of each. */
+static struct ranges runs_reached(const struct plan *plan, long index, const enum reach *reach)
+{
+    struct ranges runs = {0};
+
+    for (size_t i = 0; i < plan->table.block_count; i++) {
+        const struct run_block *block = &plan->table.blocks[i];
+        if (reach[block->stage] == ALL_RUNS)
+            ranges_add_span(&runs, block->first, block->first + block->count - 1);
+        else if (reach[block->stage] == AGREEING_RUNS)
+            run_table_match(&plan->table, index, block, &runs);
+    }
+    return runs;
+}
 
 static struct ranges look_back(const struct plan *plan, long index, bool transitive,
                                bool through_gather)
 {
     const struct stage *stage = plan_stage_of(plan, index);
     size_t own = (size_t)(stage - plan->stages);
-    struct ranges runs = {0};
 
     if (!own)
-        return runs;
-    AUTO_FREE enum reach *reach = xcalloc(own + 1, sizeof *reach);
-    reach[own] = ONE_RUN;
+        return (struct ranges){0};
+    AUTO_FREE enum reach *reach = xcalloc(plan->stage_count, sizeof *reach);
+    reach[own] = AGREEING_RUNS;
     for (size_t later = own; later > 0 && (transitive || later == own); later--) {
         for (size_t i = 0; reach[later] && i < later; i++) {
             if (names(&plan->stages[later], "needs", &plan->stages[i]))
@@ -72,14 +77,8 @@ static struct ranges look_back(const struct plan *plan, long index, bool transit
                 reach[i] = ALL_RUNS;
         }
     }
-    for (size_t i = 0; i < own; i++) {
-        const struct stage *earlier = &plan->stages[i];
-        if (reach[i] == ALL_RUNS)
-            ranges_add_span(&runs, earlier->first, earlier->first + earlier->count - 1);
-        else if (reach[i] == ONE_RUN)
-            ranges_add(&runs, counterpart(stage, index, earlier));
-    }
-    return runs;
+    reach[own] = NOT_REACHED;
+    return runs_reached(plan, index, reach);
 }
 
 struct ranges pipeline_needs(const struct plan *plan, long index)
@@ -100,16 +99,13 @@ struct ranges pipeline_followed(const struct plan *plan, long index)
 struct ranges pipeline_dependants(const struct plan *plan, long index)
 {
     const struct stage *own = plan_stage_of(plan, index);
-    struct ranges runs = {0};
+    AUTO_FREE enum reach *reach = xcalloc(plan->stage_count, sizeof *reach);
 
-    for (const struct stage *later = own + 1; later < plan->stages + plan->stage_count; later++) {
-        bool gathers = names(later, "gather", own);
-        for (long run = later->first;
-             (gathers || names(later, "needs", own)) && run < later->first + later->count; run++)
-            if (gathers || counterpart(later, run, own) == index)
-                ranges_add(&runs, run);
-    }
-    return runs;
+    for (size_t i = 0; i < plan->stage_count; i++)
+        reach[i] = names(&plan->stages[i], "gather", own)  ? ALL_RUNS
+                   : names(&plan->stages[i], "needs", own) ? AGREEING_RUNS
+                                                           : NOT_REACHED;
+    return runs_reached(plan, index, reach);
 }
 
 char *needs_variable(const char *task, size_t length)

@@ -12,8 +12,11 @@
 
 static void forget_index(struct plan *plan)
 {
-    for (size_t i = 0; i < plan->stage_count; i++)
+    for (size_t i = 0; i < plan->stage_count; i++) {
         json_decref(plan->stages[i].settings);
+        ranges_free(&plan->stages[i].runs);
+    }
+    run_table_free(&plan->table);
     free(plan->stages);
     free(plan->job_offsets);
     *plan = (struct plan){.id = plan->id, .head = plan->head, .jobs = plan->jobs};
@@ -53,15 +56,13 @@ int plan_index(struct plan *plan, struct error *err)
         struct stage *stage = APPEND(plan->stages, plan->stage_count);
         stage->layers = json_array_get(stages, i);
         stage->settings = layers_merge(stage->layers, NULL);
-        stage->points = sweep_size(stage->settings);
-        stage->count = stage->points * (long)MAX(plan->job_count, 1);
-        stage->first = plan->run_count + 1;
-        plan->run_count += stage->count;
-        if (plan->run_count > SWEEP_MAX_RUNS)
+        if (!run_table_add(&plan->table, i, stage->settings, (long)MAX(plan->job_count, 1)))
             return error_usage(err,
                                "this sweep has more than %d runs; narrow its ranges, or pair "
                                "parameters with --zip",
                                SWEEP_MAX_RUNS);
+        ranges_add_span(&stage->runs, plan->run_count + 1, plan->table.size);
+        plan->run_count = plan->table.size;
     }
     return 0;
 }
@@ -90,11 +91,7 @@ void plan_write(const struct plan *plan, struct strbuf *out)
 
 const struct stage *plan_stage_of(const struct plan *plan, long index)
 {
-    size_t at = plan->stage_count - 1;
-
-    while (at > 0 && index < plan->stages[at].first)
-        at--;
-    return &plan->stages[at];
+    return &plan->stages[run_table_block(&plan->table, index)->stage];
 }
 
 json_t *plan_job_at(const struct plan *plan, size_t position)
@@ -105,17 +102,17 @@ json_t *plan_job_at(const struct plan *plan, size_t position)
     return json_read(line, strcspn(line, "\n"));
 }
 
-static json_t *job_of(const struct plan *plan, long index)
+size_t plan_job_of(const struct plan *plan, long index)
 {
-    const struct stage *stage = plan_stage_of(plan, index);
+    const struct run_block *block = run_table_block(&plan->table, index);
 
-    return plan_job_at(plan, (size_t)((index - stage->first) / stage->points));
+    return (size_t)((index - block->first) / block->points);
 }
 
 json_t *plan_run_settings(const struct plan *plan, long index)
 {
     const struct stage *stage = plan_stage_of(plan, index);
-    AUTO_JSON *job = job_of(plan, index);
+    AUTO_JSON *job = plan_job_at(plan, plan_job_of(plan, index));
 
     return job ? layers_merge(stage->layers, job) : json_copy(stage->settings);
 }
@@ -128,20 +125,21 @@ static const json_t *flag_map(const struct stage *stage, const char *key)
 /* Takes a layer's single-valued parameters, except those that the command line set. */
 static void override_params(const struct stage *stage, const json_t *layer, json_t *params)
 {
-    AUTO_JSON *values = sweep_point(layer, 0);
     const char *name;
-    json_t *value;
+    json_t *items;
 
-    json_object_foreach (values, name, value)
+    json_object_foreach (json_object_get(layer, "params"), name, items) {
+        AUTO_FREE char *value = sweep_value_at(items, 0);
         if (!json_object_get(flag_map(stage, "params"), name))
-            json_object_set(params, name, value);
+            json_set_text(params, name, value);
+    }
 }
 
 json_t *plan_run_params(const struct plan *plan, long index)
 {
     const struct stage *stage = plan_stage_of(plan, index);
-    json_t *params = sweep_point(stage->settings, (index - stage->first) % stage->points);
-    AUTO_JSON *job = job_of(plan, index);
+    json_t *params = run_table_params(&plan->table, index);
+    AUTO_JSON *job = plan_job_at(plan, plan_job_of(plan, index));
 
     if (job)
         override_params(stage, job, params);
@@ -196,7 +194,22 @@ const char *plan_project(const struct plan *plan)
 
 char *plan_submit_folder(const struct plan *plan)
 {
-    return path_join(plan_project(plan), json_get_text_or(plan->head, "subfolder", ""));
+    return path_join(plan_project(plan), plan_subfolder(plan));
+}
+
+const char *plan_subfolder(const struct plan *plan)
+{
+    return json_get_text_or(plan->head, "subfolder", "");
+}
+
+const char *plan_runs_dir(const struct plan *plan)
+{
+    return json_get_text(plan->head, "runs_dir");
+}
+
+long plan_rerun_of(const struct plan *plan)
+{
+    return json_get_long(plan->head, "rerun_of");
 }
 
 const char *plan_snapshot(const struct plan *plan)

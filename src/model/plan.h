@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/json.h"
+#include "model/run_table.h"
 
 enum {
     STORE_FORMAT = 1
@@ -16,9 +16,7 @@ enum {
 struct stage {
     const json_t *layers; /* {name, defaults, profile, task, flags, resolved, flow} */
     json_t *settings;     /* Those layers merged. */
-    long first;           /* The index of its first run. */
-    long count;
-    long points; /* Of the sweep; each listed job runs all of them. */
+    struct ranges runs;
 };
 
 struct plan {
@@ -26,6 +24,7 @@ struct plan {
     json_t *head;
     struct stage *stages;
     size_t stage_count;
+    struct run_table table;
     long run_count;
     struct strbuf jobs; /* With --commands: a JSON line for each job, parsed only when needed. */
     size_t *job_offsets;
@@ -45,6 +44,8 @@ json_t *layers_merge(const json_t *layers, const json_t *job);
 /* Runs count from 1. */
 const struct stage *plan_stage_of(const struct plan *plan, long index);
 json_t *plan_job_at(const struct plan *plan, size_t position);
+/* The listed job that the run is of, counted from 0. */
+size_t plan_job_of(const struct plan *plan, long index);
 json_t *plan_run_settings(const struct plan *plan, long index);
 json_t *plan_run_params(const struct plan *plan, long index);
 /* The run's index in its script's --array, or -1. */
@@ -60,6 +61,11 @@ const char *plan_name(const struct plan *plan);
 const char *plan_project(const struct plan *plan);
 /* The folder of the live project from which it was submitted. The caller frees it. */
 char *plan_submit_folder(const struct plan *plan);
+/* From the project's root to that folder. */
+const char *plan_subfolder(const struct plan *plan);
+const char *plan_runs_dir(const struct plan *plan);
+/* The submission that this one repeats, or 0. */
+long plan_rerun_of(const struct plan *plan);
 /* NULL if the runs work in place. */
 const char *plan_snapshot(const struct plan *plan);
 /* "3fa4c1d on main, with edits", "snapshot 9c1f22ab" or "not frozen". The caller frees it. */

@@ -3,16 +3,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/settings.h"
 
 enum {
     WIDEST_PADDING = 10
 };
-
-const json_t *settings_script(const json_t *settings)
-{
-    return json_object_get(settings, "script");
-}
 
 bool script_header_stands(const json_t *settings, const char *key)
 {

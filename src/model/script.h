@@ -12,13 +12,11 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "model/settings.h"
 
 /* The parameter that an --array becomes. */
 #define ARRAY_PARAMETER "SLURM_ARRAY_TASK_ID"
 
-/* NULL for a task or a bare command. */
-const json_t *settings_script(const json_t *settings);
 /* Has the header set this setting, or another of its group, with nothing overriding that since? */
 bool script_header_stands(const json_t *settings, const char *key);
 /* The interpreter and its one optional argument, as the kernel reads the first line. */

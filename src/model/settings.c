@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "model/script.h"
 #include "os/signals.h"
 
 const char *const memory_settings[] = {"mem", "mem_per_cpu", "mem_per_gpu", NULL};
@@ -56,6 +55,11 @@ long settings_number(const json_t *settings, const char *key, long fallback)
 {
     return json_is_integer(json_object_get(settings, key)) ? json_get_long(settings, key)
                                                            : fallback;
+}
+
+const json_t *settings_script(const json_t *settings)
+{
+    return json_object_get(settings, "script");
 }
 
 bool settings_on_slurm(const json_t *settings)
@@ -112,6 +116,7 @@ struct shape settings_shape(const json_t *settings)
     if (settings_script(settings)) {
         shape.nodes = shape.own_nodes = shape.ranks_per_node = 1;
         shape.distributed = false;
+        shape.own_steps = true;
     }
     return shape;
 }

@@ -18,6 +18,8 @@ long settings_seconds(const json_t *settings, const char *key);
 long settings_number(const json_t *settings, const char *key, long fallback);
 bool settings_on_slurm(const json_t *settings);
 
+/* What script.h describes; NULL for a task or a bare command. */
+const json_t *settings_script(const json_t *settings);
 /* The count in "2" or "a100:2"; -1 if malformed. */
 long gpu_request_count(const char *request);
 
@@ -29,6 +31,8 @@ struct shape {
     long cpus_per_rank; /* 0 if not asked for. */
     long gpus_per_node; /* -1 if not asked for. */
     bool distributed;   /* The ranks get torch's variables. */
+    /* A batch script: it runs where the job's does, takes the job's signals, and starts steps. */
+    bool own_steps;
 };
 
 /* What stint starts. For an existing script that is one process, whatever Slurm gives it. */

@@ -20,9 +20,8 @@ void job_status_free(struct job_status *status)
 
 void job_ref_free(struct job_ref *ref)
 {
-    json_decref(ref->facts);
-    string_replace(&ref->job_id, NULL);
-    string_replace(&ref->token, NULL);
+    json_decref(TAKE(ref->source));
+    string_replace(&ref->own_id, NULL);
 }
 
 bool state_is_live(enum state state)
@@ -86,29 +85,33 @@ bool run_job_ref(const struct run *run, struct job_ref *ref)
 
     *ref = (struct job_ref){.element = -1};
     if (attempt) {
-        ref->facts = attempt_facts(attempt);
-        ref->token = xstrdup(json_get_text(ref->facts, "next_token"));
-        ref->job_id = xstrdup(json_get_text(ref->facts, ref->token ? "next_job_id" : "job_id"));
+        AUTO_FACTS facts = attempt_facts(attempt);
+        ref->source = json_incref(facts.source);
+        ref->job = facts.job;
+        ref->token = facts.next_token;
+        ref->job.job_id = ref->token ? facts.next_job_id : facts.job.job_id;
         ref->started = !ref->token;
         return true;
     }
     if (!batch || batch->status == BATCH_REFUSED)
         return false;
-    ref->facts = json_incref(batch->facts);
-    ref->token = xstrdup(json_get_text(batch->facts, "token"));
-    ref->job_id = batch_job_id(batch, json_get_text(batch->facts, "job_id"), run->index);
+    ref->source = json_incref(batch->source);
+    ref->job = batch->job;
+    ref->token = batch->token;
+    ref->job.job_id = ref->own_id = batch_job_id(batch, batch->job.job_id, run->index);
     ref->element = batch_element(batch, run->index);
     return true;
 }
 
-static void take_verdict(struct run *run, const struct attempt *attempt, const json_t *facts)
+static void take_verdict(struct run *run, const struct attempt *attempt)
 {
+    AUTO_FACTS facts = attempt_facts(attempt);
     bool final = verdict_is_final(attempt->verdict);
 
     run_set_state(run, state_of_verdict(attempt->verdict), final ? CERTAIN_RECORDED : CERTAIN_NOT,
-                  json_get_text(facts, "reason"));
-    if (final && json_is_integer(json_object_get(facts, "exit_code")))
-        run->exit_code = (int)json_get_long(facts, "exit_code");
+                  facts.reason);
+    if (final && facts.exit_code.is_set)
+        run->exit_code = (int)facts.exit_code.value;
 }
 
 void run_derive(struct run *run)
@@ -120,16 +123,15 @@ void run_derive(struct run *run)
     run->exit_code = -1;
     run->stale = run->owes_notice = false;
     run->inferred_at = run->doubt_until = run->expected_start = 0;
-    string_replace(&run->job_id, xstrdup(ref.job_id));
+    string_replace(&run->job_id, xstrdup(ref.job.job_id));
     if (attempt && attempt->tidying) {
         run_set_state(run, STATE_RUNNING, CERTAIN_NOT, NULL);
     } else if (attempt) {
-        take_verdict(run, attempt, ref.facts);
+        take_verdict(run, attempt);
     } else if (has_job) {
         run_set_state(run, STATE_PENDING, CERTAIN_NOT, NULL);
     } else {
-        const char *refusal =
-            run->ticket.batch ? json_get_text(run->ticket.batch->facts, "reason") : NULL;
+        const char *refusal = run->ticket.batch ? run->ticket.batch->reason : NULL;
         run_set_state(run, STATE_UNSUBMITTED, CERTAIN_NOT,
                       refusal ? refusal : "the submission stopped before this run");
     }
@@ -182,9 +184,9 @@ static void settle_exited(struct run *run, const struct job_status *status, doub
 
 static double successor_asked_at(const struct attempt *attempt)
 {
-    AUTO_JSON *facts = attempt_facts(attempt);
+    AUTO_FACTS facts = attempt_facts(attempt);
 
-    return json_get_double(facts, "handed_over");
+    return facts.handed_over;
 }
 
 void run_settle(struct run *run, const struct job_status *status, double now)
@@ -199,8 +201,7 @@ void run_settle(struct run *run, const struct job_status *status, double now)
     if (status->phase == JOB_UNKNOWN) {
         string_replace(&run->reason, xstrdup(status->detail));
     } else if (status->phase != JOB_RUNNING && attempt && attempt->tidying) {
-        AUTO_JSON *facts = attempt_facts(attempt);
-        take_verdict(run, attempt, facts);
+        take_verdict(run, attempt);
     } else if (status->phase == JOB_WAITING) {
         run_set_state(run, STATE_PENDING, CERTAIN_NOT, status->detail);
         run->expected_start = status->time;

@@ -73,11 +73,13 @@ struct job_status {
 
 /* Which job to ask about. */
 struct job_ref {
-    json_t *facts; /* backend, cluster, process */
-    char *job_id;  /* NULL if only the token is known. */
-    char *token;
+    struct job job; /* Its id is NULL if only the token is known. */
+    char *own_id;
+    json_t *source;
+    const char *token;
     long element; /* In the token's array, or -1. */
     bool started; /* This job has begun an attempt. */
+    const char *log_folder;
 };
 
 void run_free(struct run *run);

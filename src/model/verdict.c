@@ -1,12 +1,11 @@
 #include "model/verdict.h"
 
-#include "model/script.h"
 #include "model/settings.h"
 
-static const char *const cause_names[] = {
+const char *const ended_by_names[] = {
     "",        "exit",     "asked",     "time_limit", "preempted", "node_failure", "out_of_memory",
     "stalled", "requeued", "cancelled", NULL};
-static const char *const verdict_names[] = {
+const char *const verdict_names[] = {
     "",        "continue",  "retry",           "completed",   "failed",
     "timeout", "cancelled", "out_of_attempts", "no_progress", NULL};
 
@@ -17,6 +16,8 @@ struct policy policy_from_settings(const json_t *settings)
         .no_requeue = json_get_bool(settings_script(settings), "no_requeue"),
         .retries = settings_number(settings, "retries", 0),
         .max_attempts = settings_number(settings, "max_attempts", DEFAULT_MAX_ATTEMPTS),
+        .time_limit = (double)settings_seconds(settings, "time"),
+        .stall = (double)settings_seconds(settings, "stall"),
     };
 }
 
@@ -90,24 +91,4 @@ void attempt_end_add(struct attempt_end *end, enum ended_by cause)
 bool verdict_is_final(enum verdict verdict)
 {
     return verdict >= VERDICT_COMPLETED;
-}
-
-const char *ended_by_name(enum ended_by cause)
-{
-    return cause == ENDED_NOT_YET ? NULL : cause_names[cause];
-}
-
-enum ended_by ended_by_parse(const char *name)
-{
-    return (enum ended_by)MAX(words_find(cause_names, name), 0);
-}
-
-const char *verdict_name(enum verdict verdict)
-{
-    return verdict == VERDICT_NONE ? NULL : verdict_names[verdict];
-}
-
-enum verdict verdict_parse(const char *name)
-{
-    return (enum verdict)MAX(words_find(verdict_names, name), 0);
 }

@@ -39,6 +39,8 @@ struct policy {
     bool no_requeue; /* An existing script has said that it must not start again. */
     long retries;
     long max_attempts;
+    double time_limit; /* Seconds, as is `stall`; 0 for none. */
+    double stall;
 };
 
 struct attempt_end {
@@ -66,8 +68,6 @@ enum ended_by ended_by_of(const struct attempt_end *end);
 void attempt_end_add(struct attempt_end *end, enum ended_by cause);
 bool verdict_is_final(enum verdict verdict);
 
-/* The names in records and JSON. An unknown name gives the first value. */
-const char *ended_by_name(enum ended_by cause);
-enum ended_by ended_by_parse(const char *name);
-const char *verdict_name(enum verdict verdict);
-enum verdict verdict_parse(const char *name);
+/* As in records and JSON. */
+extern const char *const ended_by_names[];
+extern const char *const verdict_names[];

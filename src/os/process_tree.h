@@ -6,8 +6,9 @@
 
 #include "os/process.h"
 
-/* A local queue that a run started belongs to its own submission, so clean-ups pass it over. */
+/* A local queue or a notice that a run started belongs to another, so clean-ups pass it over. */
 #define QUEUE_PROCESS_NAME "stint-queue"
+#define NOTIFIER_PROCESS_NAME "stint-notify"
 /* So is the process that measures a run, which the agent ends by itself. */
 #define SAMPLER_PROCESS_NAME "stint-usage"
 

@@ -5,16 +5,6 @@
 #include "base/text.h"
 #include "os/file.h"
 
-json_t *message_new(const char *kind)
-{
-    return json_pack("{ss}", "stint", kind);
-}
-
-bool message_is(const json_t *message, const char *kind)
-{
-    return text_equal(json_get_text(message, "stint"), kind);
-}
-
 void channel_close(struct channel *channel)
 {
     fd_close(&channel->in);

@@ -12,9 +12,6 @@ struct channel {
     struct strbuf received;
 };
 
-json_t *message_new(const char *kind);
-bool message_is(const json_t *message, const char *kind);
-
 void channel_close(struct channel *channel);
 /* A peer that has gone shows at the next read, so sending does not fail. */
 void channel_send(struct channel *channel, const json_t *message);

@@ -1,10 +1,16 @@
 #include "settle/notify.h"
 
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
 #include "environment/variables.h"
 #include "model/command.h"
+#include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/folder.h"
+#include "os/process_tree.h"
 #include "os/publish.h"
 #include "os/spawn.h"
 
@@ -44,4 +50,34 @@ void notify_once(const struct assignment *run, enum state state, int exit_code, 
                           .timeout = NOTIFY_TIMEOUT};
     if (command_run(&how, &result, &err) < 0)
         note("notify failed for run %s: %s", run->id, err.message);
+}
+
+/* Its complaints come through a pipe, so that it never holds the caller's own streams open. */
+void notify_behind(void (*give)(void *context), void *context, double patience)
+{
+    double until = clock_steady() + patience;
+    AUTO_STRBUF said = {0};
+    int ends[2];
+    pid_t pid = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+
+    if (pid < 0) {
+        give(context);
+        return;
+    }
+    if (pid == 0) {
+        setsid();
+        prctl(PR_SET_NAME, NOTIFIER_PROCESS_NAME);
+        for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+            dup2(ends[1], stream);
+        close_other_descriptors();
+        if (fork() <= 0)
+            give(context);
+        _exit(0);
+    }
+    close(ends[1]);
+    wait_for_child(pid);
+    while (fd_await(ends[0], until - clock_steady()) && fd_read_some(ends[0], &said, 4000) > 0) {
+    }
+    close(ends[0]);
+    fd_write_all(STDERR_FILENO, said.data, said.length);
 }

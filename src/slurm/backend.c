@@ -1,9 +1,11 @@
-/* The Slurm backend, as seen from a login node. job.h is the view from inside a job. */
+#include "slurm/backend.h"
+
 #include <string.h>
 
-#include "backend/backend.h"
 #include "base/text.h"
 #include "os/clock.h"
+#include "os/file.h"
+#include "slurm/allocation.h"
 #include "slurm/command.h"
 #include "slurm/queue.h"
 #include "slurm/sbatch.h"
@@ -31,18 +33,16 @@ static long slurm_largest_batch(const struct scheduler_cache *answers)
     return MAX(json_get_long(answers->site, "max_array_size"), 1);
 }
 
-static void slurm_describe(const struct scheduler_cache *answers, const struct dispatch *dispatch,
-                           json_t *facts)
+static char *slurm_describe(const struct scheduler_cache *answers, const struct dispatch *dispatch,
+                            struct batch *batch)
 {
     AUTO_STRVEC argv = {0};
 
     sbatch_words(dispatch, &argv);
-    AUTO_FREE char *line = shell_join(strvec_words(&argv));
-    json_set_text(facts, "cluster", json_get_text(answers->site, "cluster"));
-    json_set_long(facts, "kill_wait", json_get_long(answers->site, "kill_wait"));
-    json_set_bool(facts, "array", dispatch->count > 1 || dispatch->elements);
-    json_set_text(facts, "elements", dispatch->elements);
-    json_set_text(facts, "line", line);
+    batch->job.cluster = json_get_text(answers->site, "cluster");
+    batch->kill_wait = json_get_long(answers->site, "kill_wait");
+    batch->array = dispatch->count > 1 || dispatch->elements;
+    return shell_join(strvec_words(&argv));
 }
 
 /* A stalled controller makes the job after sbatch has given up on it. */
@@ -53,9 +53,7 @@ static char *search_for_token(const char *token)
     note("sbatch gave no clear answer; looking for the job in the queue");
     for (int search = 0; search < TOKEN_SEARCHES && !job_id; search++) {
         clock_sleep(search);
-        struct slurm_queue *queue = slurm_queue_read();
-        job_id = slurm_queue_find_token(queue, token);
-        slurm_queue_free(queue);
+        slurm_find_token(token, &job_id);
     }
     return job_id;
 }
@@ -70,36 +68,37 @@ static enum dispatch_result slurm_send(struct scheduler_cache *answers,
     scheduler_cache_forget_jobs(answers);
     if (result == DISPATCH_UNCLEAR)
         job_id = search_for_token(dispatch->token);
-    /* MaxArraySize has shrunk since it was cached, or max_array_tasks is lower. */
-    if (result == DISPATCH_REFUSED && dispatch->count > 1 && !dispatch->elements &&
-        strstr(err->message, "job array"))
-        return DISPATCH_FULL;
     if (!job_id)
         return result;
-    AUTO_JSON *facts = json_pack("{ss}", "job_id", job_id);
-    return record(facts, context, err) < 0 ? DISPATCH_UNCLEAR : DISPATCH_SENT;
+    return record(&(struct job){.job_id = job_id}, context, err) < 0 ? DISPATCH_UNCLEAR
+                                                                     : DISPATCH_SENT;
 }
 
 static bool is_this_cluster(const struct scheduler_cache *answers, const struct job_ref *ref)
 {
-    return answers->site && text_equal(json_get_text(ref->facts, "cluster"),
-                                       json_get_text(answers->site, "cluster"));
+    return answers->site && text_equal(ref->job.cluster, json_get_text(answers->site, "cluster"));
+}
+
+static void free_queue(void *queue)
+{
+    slurm_queue_free(queue);
 }
 
 static const struct slurm_queue *queue_of(struct scheduler_cache *answers)
 {
-    if (!answers->queue) {
+    if (!answers->jobs) {
         answers->asked_at = clock_now();
-        answers->queue = slurm_queue_read();
+        answers->jobs = slurm_queue_read();
+        answers->free_jobs = free_queue;
     }
-    return answers->queue;
+    return answers->jobs;
 }
 
 /* NULL if the job was never confirmed and the queue does not have its token. */
 static char *job_id_of(struct scheduler_cache *answers, const struct job_ref *ref)
 {
-    if (ref->job_id || !ref->token)
-        return xstrdup(ref->job_id);
+    if (ref->job.job_id || !ref->token)
+        return xstrdup(ref->job.job_id);
     AUTO_FREE char *whole = slurm_queue_find_token(queue_of(answers), ref->token);
     return whole && ref->element >= 0 ? xformat("%s_%ld", whole, ref->element) : TAKE(whole);
 }
@@ -117,18 +116,18 @@ static void ask_accounting(struct scheduler_cache *answers, const struct job_ref
     AUTO_STRVEC missing = {0};
 
     for (size_t i = 0; i < count; i++)
-        if (statuses[i].phase == JOB_ABSENT && refs[i].job_id && missing.count < IDS_IN_A_CALL)
-            add_whole_id(&missing, refs[i].job_id);
+        if (statuses[i].phase == JOB_ABSENT && refs[i].job.job_id && missing.count < IDS_IN_A_CALL)
+            add_whole_id(&missing, refs[i].job.job_id);
     if (!missing.count)
         return;
     struct slurm_queue *past = slurm_queue_read_accounting(&missing);
     for (size_t i = 0; i < count; i++) {
-        const char *id = refs[i].job_id;
+        const char *id = refs[i].job.job_id;
         if (statuses[i].phase != JOB_ABSENT || !id)
             continue;
         struct job_status status = slurm_queue_status(past, id);
         bool array_is_known =
-            slurm_queue_has_array_of(past, id) || slurm_queue_has_array_of(answers->queue, id);
+            slurm_queue_has_array_of(past, id) || slurm_queue_has_array_of(answers->jobs, id);
         if (status.phase == JOB_EXITED || status.phase == JOB_STOPPED) {
             status.job_id = statuses[i].job_id;
             statuses[i] = status;
@@ -146,6 +145,18 @@ static void ask_accounting(struct scheduler_cache *answers, const struct job_ref
     slurm_queue_free(past);
 }
 
+/* A supervisor that could not write its record has said why in the job's own output. */
+static void add_complaint(const struct job_ref *ref, struct job_status *status)
+{
+    AUTO_FREE char *path = slurm_log_path(ref->log_folder, status->job_id);
+    AUTO_FREE char *tail = file_read_tail(path, 2000);
+    const char *line = strstr(tail, "stint: ");
+
+    if (line)
+        status->detail =
+            xstrndup(line + strlen("stint: "), strcspn(line, "\n") - strlen("stint: "));
+}
+
 static void slurm_ask(struct scheduler_cache *answers, const struct job_ref *refs,
                       struct job_status *statuses, size_t count)
 {
@@ -154,7 +165,7 @@ static void slurm_ask(struct scheduler_cache *answers, const struct job_ref *ref
         if (!is_this_cluster(answers, &refs[i])) {
             statuses[i] = (struct job_status){
                 .detail = xformat("it is on cluster %s, which does not answer here",
-                                  json_get_text_or(refs[i].facts, "cluster", "?"))};
+                                  refs[i].job.cluster ? refs[i].job.cluster : "?")};
             continue;
         }
         AUTO_FREE char *job_id = job_id_of(answers, &refs[i]);
@@ -168,6 +179,10 @@ static void slurm_ask(struct scheduler_cache *answers, const struct job_ref *ref
         statuses[i].job_id = TAKE(job_id);
     }
     ask_accounting(answers, refs, statuses, count);
+    for (size_t i = 0; i < count; i++)
+        if (statuses[i].phase == JOB_EXITED && statuses[i].exit_code && statuses[i].job_id &&
+            refs[i].log_folder)
+            add_complaint(&refs[i], &statuses[i]);
 }
 
 static int slurm_cancel(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
@@ -181,7 +196,7 @@ static int slurm_cancel(struct scheduler_cache *answers, const struct job_ref *r
         /* The same id on another cluster is another job. */
         if (!is_this_cluster(answers, &refs[i]))
             return error_set(err, "the jobs are on cluster %s",
-                             json_get_text_or(refs[i].facts, "cluster", "?"));
+                             refs[i].job.cluster ? refs[i].job.cluster : "?");
         AUTO_FREE char *job_id = job_id_of(answers, &refs[i]);
         if (job_id && slurm_queue_is_foreign(queue_of(answers), job_id))
             continue;
@@ -205,6 +220,7 @@ static int slurm_cancel(struct scheduler_cache *answers, const struct job_ref *r
 
 const struct backend slurm_backend = {
     .name = "slurm",
+    .is_cluster = true,
     .check = slurm_check,
     .request = sbatch_request,
     .largest_batch = slurm_largest_batch,
@@ -213,4 +229,6 @@ const struct backend slurm_backend = {
     .send = slurm_send,
     .ask = slurm_ask,
     .cancel = slurm_cancel,
+    .own_element = slurm_own_element,
+    .open_allocation = slurm_open_allocation,
 };

@@ -8,6 +8,7 @@
 #include "os/path.h"
 #include "os/publish.h"
 #include "os/signals.h"
+#include "slurm/backend.h"
 #include "slurm/command.h"
 #include "slurm/sbatch.h"
 
@@ -91,18 +92,18 @@ static enum disk_check await_job(struct scheduler_cache *answers, const struct j
         if (status.phase == JOB_EXITED && answer >= DISK_FINE && answer < DISK_UNKNOWN)
             return (enum disk_check)answer;
         if (status.phase > JOB_RUNNING) {
-            error_set(err, "job %s ended with status %d%s%s", job->job_id, status.exit_code,
+            error_set(err, "job %s ended with status %d%s%s", job->job.job_id, status.exit_code,
                       status.detail ? ": " : "", status.detail ? status.detail : "");
             return DISK_UNKNOWN;
         }
         const char *why = status.detail ? status.detail : "it has not ended";
         if (interrupted || waited > request->patience) {
             slurm_backend.cancel(answers, job, 1, false, NULL);
-            error_set(err, "stopped waiting for job %s (%s)", job->job_id, why);
+            error_set(err, "stopped waiting for job %s (%s)", job->job.job_id, why);
             return DISK_UNKNOWN;
         }
         if (!told && waited > 3) {
-            note("waiting for job %s: %s", job->job_id, why);
+            note("waiting for job %s: %s", job->job.job_id, why);
             told = true;
         }
     }
@@ -113,9 +114,11 @@ enum disk_check slurm_check_shared_disk(struct scheduler_cache *answers,
 {
     CLEANUP(remove_mark) char *in_store = place_mark(answers->store->home, err);
     CLEANUP(remove_mark) char *in_runs = in_store ? place_mark(request->runs_dir, err) : NULL;
-    CLEANUP(job_ref_free) struct job_ref job = {.facts = json_object(), .element = -1};
+    AUTO_FREE char *job_id =
+        in_runs ? send_job(request->settings, WORDS(in_store, in_runs), err) : NULL;
+    struct job_ref job = {
+        .job = {.cluster = json_get_text(answers->site, "cluster"), .job_id = job_id},
+        .element = -1};
 
-    json_set_text(job.facts, "cluster", json_get_text(answers->site, "cluster"));
-    job.job_id = in_runs ? send_job(request->settings, WORDS(in_store, in_runs), err) : NULL;
-    return job.job_id ? await_job(answers, &job, request, err) : DISK_UNKNOWN;
+    return job_id ? await_job(answers, &job, request, err) : DISK_UNKNOWN;
 }

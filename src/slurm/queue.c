@@ -161,17 +161,22 @@ struct slurm_queue *slurm_queue_read_accounting(const struct strvec *job_ids)
     return slurm_queue_parse(answered == 0 ? strbuf_text(&result.out) : "", true);
 }
 
-const char *slurm_queue_failure(const struct slurm_queue *queue)
-{
-    return queue->failure;
-}
-
 char *slurm_queue_find_token(const struct slurm_queue *queue, const char *token)
 {
     for (size_t i = 0; i < queue->count; i++)
         if (queue->rows[i].comment && strstr(queue->rows[i].comment, token))
             return xformat("%ld", queue->rows[i].job);
     return NULL;
+}
+
+bool slurm_find_token(const char *token, char **job_id)
+{
+    struct slurm_queue *queue = slurm_queue_read();
+    bool answered = !queue->failure;
+
+    *job_id = slurm_queue_find_token(queue, token);
+    slurm_queue_free(queue);
+    return answered;
 }
 
 static size_t first_row_of(const struct slurm_queue *queue, long job)

@@ -12,10 +12,10 @@ struct slurm_queue *slurm_queue_read_accounting(const struct strvec *job_ids);
 struct slurm_queue *slurm_queue_parse(const char *text, bool from_accounting);
 void slurm_queue_free(struct slurm_queue *queue);
 
-/* NULL if the query was answered. */
-const char *slurm_queue_failure(const struct slurm_queue *queue);
 /* The id of the job or array whose comment holds `token`, or NULL. The caller frees it. */
 char *slurm_queue_find_token(const struct slurm_queue *queue, const char *token);
+/* The same from a fresh query. False if that failed. */
+bool slurm_find_token(const char *token, char **job_id);
 /* `job_id` is "123" or "123_4". */
 struct job_status slurm_queue_status(const struct slurm_queue *queue, const char *job_id);
 bool slurm_queue_has_array_of(const struct slurm_queue *queue, const char *job_id);

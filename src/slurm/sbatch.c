@@ -20,13 +20,6 @@ enum {
 /* With this, sbatch would otherwise block for two minutes. */
 static const char retrying[] = "sleeping and retrying";
 
-double slurm_time_reserve(double limit, double warning_lead)
-{
-    double reserve = MIN(MIN(limit / 6, 30), (limit - warning_lead) / 2);
-
-    return MAX(reserve, 0);
-}
-
 static long limit_in_minutes(const json_t *settings)
 {
     return (settings_seconds(settings, "time") + 59) / 60;
@@ -85,8 +78,8 @@ static void add_options(const json_t *settings, struct strvec *argv)
         strvec_add(argv, "--requeue");
     /* The supervisor keeps its own clock. This makes it look whether the limit has changed. */
     strvec_format(
-        argv, "--signal=B:%d@%.0f", SLURM_NUDGE_SIGNAL,
-        MIN(lead + slurm_time_reserve(limit > 0 ? limit : 1e9, lead), LONGEST_SIGNAL_LEAD));
+        argv, "--signal=B:%d@%.0f", NUDGE_SIGNAL,
+        MIN(lead + allocation_reserve(limit > 0 ? limit : 1e9, lead), LONGEST_SIGNAL_LEAD));
     json_add_to_strvec(json_object_get(settings, "sbatch"), argv);
 }
 
@@ -161,11 +154,15 @@ void sbatch_words(const struct dispatch *dispatch, struct strvec *argv)
         strvec_add_all(argv, dispatch->command);
 }
 
-static enum dispatch_result classify(const struct command_result *result)
+static enum dispatch_result classify(const struct dispatch *dispatch,
+                                     const struct command_result *result)
 {
     const char *said = strbuf_text(&result->err);
 
     if (text_contains_any(said, WORDS(retrying, "SubmitJob", "MaxJobCount")))
+        return DISPATCH_FULL;
+    /* MaxArraySize has shrunk since it was cached, or max_array_tasks is lower. */
+    if (dispatch->count > 1 && !dispatch->elements && strstr(said, "job array"))
         return DISPATCH_FULL;
     /* Only a refusal in so many words shows that no job was made. */
     bool refused = result->exit_code == 127 || result->exit_code == 255 ||
@@ -211,7 +208,7 @@ enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_i
         wrapper_retire(dispatch);
     if (status < 0) {
         wrapper_explain_refusal(dispatch->settings, err);
-        return classify(&result);
+        return classify(dispatch, &result);
     }
     *job_id = find_job_id(strbuf_text(&result.out));
     return *job_id ? DISPATCH_SENT : (error_set(err, "sbatch printed no job id"), DISPATCH_UNCLEAR);

@@ -3,17 +3,8 @@
 
 #include "backend/backend.h"
 
-/*
- * Slurm sends this to the supervisor before the limit. It does nothing to a process that is still
- * starting.
- */
-#define SLURM_NUDGE_SIGNAL SIGURG
-
 /* In the comment of a job that a script has submitted through stint, before the script's job id. */
 #define PARENT_MARK " parent:"
-
-/* Seconds of a job that are kept back from the program, to save the record and continue. */
-double slurm_time_reserve(double limit, double warning_lead);
 
 /* The options that describe the request. Runs for which these are equal can share an array. */
 void sbatch_request(const json_t *settings, struct strvec *argv);

@@ -325,8 +325,7 @@ int plan_from_arguments(struct plan *plan, const struct config *config,
 /* Narrows the stage to one of its runs, by giving each parameter that run's value. */
 static void pick_run(struct plan *plan, struct draft *draft, const struct plan *old, long index)
 {
-    const struct stage *stage = plan_stage_of(old, index);
-    AUTO_JSON *job = plan_job_at(old, (size_t)((index - stage->first) / stage->points));
+    AUTO_JSON *job = plan_job_at(old, plan_job_of(old, index));
     AUTO_JSON *params = plan_run_params(old, index);
     json_t *flags = json_ensure_object(draft->layers, "flags");
     const char *name;

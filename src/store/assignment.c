@@ -43,8 +43,7 @@ struct assignment assignment_new(const struct store *store, const struct plan *p
     run.shape = settings_shape(run.settings);
     run.frozen = plan_snapshot(plan) && !json_is_false(json_object_get(run.settings, "snapshot"));
     add_needed_folders(&run);
-    run.cwd = path_join(run.frozen ? run.folder : plan_project(plan),
-                        json_get_text_or(plan->head, "subfolder", ""));
+    run.cwd = path_join(run.frozen ? run.folder : plan_project(plan), plan_subfolder(plan));
     if (settings_script(run.settings))
         string_replace(&run.cwd, xstrdup(json_get_text(settings_script(run.settings), "chdir")));
     return run;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "os/clock.h"
 #include "os/file.h"
 #include "os/publish.h"
 
@@ -47,38 +46,22 @@ void journal_refresh(const struct store *store, long id, struct journal *journal
         journal_load(store, id, journal, NULL);
 }
 
-int journal_claim(const struct store *store, long id, size_t number, const json_t *first,
+int journal_claim(const struct store *store, long id, size_t number, const struct entry *first,
                   struct error *err)
 {
     AUTO_FREE char *path = entry_path(store, id, number);
     AUTO_STRBUF line = {0};
 
-    json_write_line(&line, first);
+    entry_write(first, &line);
     return file_claim(path, &line, err);
 }
 
-int journal_append(const struct store *store, long id, size_t number, const json_t *event,
+int journal_append(const struct store *store, long id, size_t number, const struct batch *batch,
                    bool durable, struct error *err)
 {
     AUTO_FREE char *path = entry_path(store, id, number);
     AUTO_STRBUF line = {0};
 
-    json_write_line(&line, event);
+    batch_write(batch, &line);
     return file_append(path, &line, durable ? DURABLE : DISPOSABLE, err);
-}
-
-json_t *event_new(const char *kind)
-{
-    json_t *event = json_object();
-
-    json_set_text(event, "event", kind);
-    json_set_double(event, "time", clock_now());
-    return event;
-}
-
-void event_set_runs(json_t *event, const struct ranges *runs)
-{
-    AUTO_FREE char *text = ranges_format(runs);
-
-    json_set_text(event, "runs", text);
 }

@@ -12,12 +12,8 @@ int journal_load(const struct store *store, long id, struct journal *journal, st
 void journal_refresh(const struct store *store, long id, struct journal *journal);
 bool journal_has_entry(const struct store *store, long id, size_t number);
 /* 1 if `first` now opens entry `number`; 0 if someone else wrote that entry first. */
-int journal_claim(const struct store *store, long id, size_t number, const json_t *first,
+int journal_claim(const struct store *store, long id, size_t number, const struct entry *first,
                   struct error *err);
-/* Only for the process that claimed the entry. */
-int journal_append(const struct store *store, long id, size_t number, const json_t *event,
+/* Only for the process that claimed the entry. A NULL batch closes it. */
+int journal_append(const struct store *store, long id, size_t number, const struct batch *batch,
                    bool durable, struct error *err);
-
-/* A new event that has its kind and the time. */
-json_t *event_new(const char *kind);
-void event_set_runs(json_t *event, const struct ranges *runs);

@@ -10,7 +10,7 @@
 char *runs_root(const struct plan *plan)
 {
     /* The token keeps two stores apart when they share one runs_dir. */
-    return xformat("%s/%ld-%.6s", json_get_text(plan->head, "runs_dir"), plan->id,
+    return xformat("%s/%ld-%.6s", plan_runs_dir(plan), plan->id,
                    json_get_text(plan->head, "token"));
 }
 
@@ -92,41 +92,39 @@ int attempts_read(const char *records, long first, struct attempts *attempts, st
     }
 }
 
-int attempt_claim(const char *records, long number, const json_t *start, struct attempts *attempts,
-                  struct error *err)
+int attempt_claim(const char *records, long number, const struct attempt_facts *start,
+                  struct attempts *attempts, struct error *err)
 {
     AUTO_FREE char *path = attempt_path(records, number, "jsonl");
+    struct attempt attempt = {.number = number};
     AUTO_STRBUF line = {0};
 
-    json_write_line(&line, start);
+    attempt_add(&attempt, start, &line);
     int claimed = folder_make(records, err) < 0 ? -1 : file_claim(path, &line, err);
-    if (claimed > 0) {
-        struct attempt *attempt = APPEND(attempts->items, attempts->count);
-        attempt->number = number;
-        attempt_add(attempt, start);
-    }
+    if (claimed > 0)
+        *APPEND(attempts->items, attempts->count) = attempt;
+    else
+        attempt_free(&attempt);
     return claimed;
 }
 
-int attempt_record(const char *records, struct attempt *attempt, const json_t *event,
+int attempt_record(const char *records, struct attempt *attempt, const struct attempt_facts *event,
                    struct error *err)
 {
     AUTO_FREE char *path = attempt_path(records, attempt->number, "jsonl");
     AUTO_STRBUF line = {0};
 
-    json_write_line(&line, event);
-    attempt_add(attempt, event);
+    attempt_add(attempt, event, &line);
     return file_append(path, &line, DURABLE, err);
 }
 
-int attempt_record_late(const char *records, struct attempt *attempt, const json_t *event,
-                        struct error *err)
+int attempt_record_late(const char *records, struct attempt *attempt,
+                        const struct attempt_facts *event, struct error *err)
 {
     AUTO_FREE char *path = attempt_path(records, attempt->number, "late.jsonl");
     AUTO_STRBUF lines = {0};
 
     file_read(path, &lines, NULL);
-    json_write_line(&lines, event);
-    attempt_add(attempt, event);
+    attempt_add(attempt, event, &lines);
     return file_publish(path, &lines, 0644, DURABLE, err);
 }

@@ -17,11 +17,9 @@ static void load_run(struct run *run, const json_t *line)
     const json_t *attempts = json_object_get(line, "attempts");
     int state = words_find(state_names, json_get_text(line, "state"));
 
-    for (size_t i = 0; i < json_array_size(attempts); i++) {
-        struct attempt *attempt = APPEND(run->attempts.items, run->attempts.count);
-        attempt->number = json_get_long(json_array_get(attempts, i), "number");
-        attempt_add(attempt, json_array_get(attempts, i));
-    }
+    for (size_t i = 0; i < json_array_size(attempts); i++)
+        attempt_restore(APPEND(run->attempts.items, run->attempts.count),
+                        json_array_get(attempts, i));
     if (state < 0)
         return;
     run->inferred_at = json_get_double(line, "inferred_at");
@@ -35,7 +33,7 @@ static void load_run(struct run *run, const json_t *line)
     run->doubt_until = json_get_double(line, "doubt_until");
 }
 
-void results_load(struct submission *sub)
+static void results_load(struct submission *sub)
 {
     AUTO_FREE char *path = store_submission_path(sub->store, sub->plan.id, file_name);
     AUTO_STRBUF text = {0};
@@ -55,6 +53,17 @@ void results_load(struct submission *sub)
             previous = index;
         }
     }
+}
+
+int submission_load(struct submission *sub, const struct store *store, long id, struct error *err)
+{
+    AUTO_PLAN plan = {0};
+
+    if (store_load_plan(store, id, &plan, err) < 0)
+        return -1;
+    submission_adopt(sub, store, &plan);
+    results_load(sub);
+    return submission_refresh(sub, err);
 }
 
 static void write_run(struct strbuf *out, const struct run *run)
@@ -80,7 +89,8 @@ static void write_run(struct strbuf *out, const struct run *run)
     strbuf_set_length(out, out->length - 1);
     strbuf_add_text(out, ",\"attempts\":[");
     for (size_t i = 0; i < run->attempts.count; i++)
-        strbuf_format(out, "%s%s", i ? "," : "", run->attempts.items[i].facts);
+        strbuf_format(out, "%s%.*s", i ? "," : "", (int)run->attempts.items[i].stored.length - 1,
+                      run->attempts.items[i].stored.data);
     strbuf_add_text(out, "]}\n");
 }
 

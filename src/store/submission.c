@@ -5,7 +5,6 @@
 
 #include "store/journal_file.h"
 #include "store/records.h"
-#include "store/results.h"
 
 void submission_free(struct submission *sub)
 {
@@ -26,18 +25,7 @@ void submission_adopt(struct submission *sub, const struct store *store, struct 
         sub->runs[i].index = i + 1;
 }
 
-int submission_load(struct submission *sub, const struct store *store, long id, struct error *err)
-{
-    AUTO_PLAN plan = {0};
-
-    if (store_load_plan(store, id, &plan, err) < 0)
-        return -1;
-    submission_adopt(sub, store, &plan);
-    results_load(sub);
-    return submission_refresh(sub, err);
-}
-
-/* Never 0, which is the stamp of a run that has not been derived yet. */
+/* Never 0, which is the stamp of a run that has not been derived yet. It is in the store. */
 static long stamp_of(const struct run *run)
 {
     const struct ticket *ticket = &run->ticket;
@@ -49,7 +37,7 @@ static long stamp_of(const struct run *run)
         ticket->batch ? ticket->batch->status : 0,
         ticket->cancelled,
         last ? (size_t)last->number : 0,
-        last ? strlen(last->facts) : 0,
+        last ? last->stored.length - 1 : 0,
     };
     size_t mixed = 0;
 

@@ -14,8 +14,6 @@ struct submission {
 
 #define AUTO_SUBMISSION CLEANUP(submission_free) struct submission
 
-/* Asks no scheduler; settle/reconcile.h does that. */
-int submission_load(struct submission *sub, const struct store *store, long id, struct error *err);
 /* For a plan that was just recorded. Takes it over. */
 void submission_adopt(struct submission *sub, const struct store *store, struct plan *plan);
 /* Reads what has been written since. A run keeps its state unless its records have changed. */

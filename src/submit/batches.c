@@ -39,14 +39,15 @@ static char *group_key(const struct plan *plan, long index, const json_t *settin
     AUTO_RANGES needs = pipeline_needs(plan, index);
     AUTO_FREE char *list = ranges_format(&needs);
 
-    return *request ? xformat("%ld %s %s", plan_stage_of(plan, index)->first, list, request)
-                    : TAKE(request);
+    return *request
+               ? xformat("%zu %s %s", run_table_block(&plan->table, index)->stage, list, request)
+               : TAKE(request);
 }
 
 /* A script's array keeps its own numbers, so a sweep over it needs an array for each point. */
 static bool repeats_element(const struct plan *plan, const struct group *group, long index)
 {
-    long element = settings_on_slurm(group->settings) ? plan_run_element(plan, index) : -1;
+    long element = backend_of(group->settings)->is_cluster ? plan_run_element(plan, index) : -1;
 
     return element >= 0 &&
            element <= plan_run_element(plan, group->runs.spans[group->runs.count - 1].last);
@@ -105,18 +106,17 @@ int groups_make(struct groups *groups, const struct submission *sub, const struc
                 settings_merge(settings, overrides->settings);
             string_replace(&key, group_key(&sub->plan, index, settings));
             if (backend_of(settings)->check(answers, settings, err) < 0)
-                return sub->plan.job_count
-                           ? error_wrap(err, "job %ld of the list",
-                                        (index - 1) / sub->plan.stages[0].points + 1)
-                           : -1;
+                return sub->plan.job_count ? error_wrap(err, "job %zu of the list",
+                                                        plan_job_of(&sub->plan, index) + 1)
+                                           : -1;
         }
         size_t at = (size_t)json_get_long(open_groups, key);
         if (!at || is_full(&groups->items[at - 1], answers) ||
             repeats_element(&sub->plan, &groups->items[at - 1], index)) {
             struct group *group = APPEND(groups->items, groups->count);
             group->settings = json_incref(settings);
-            group->stage = plan_stage_of(&sub->plan, index)->first;
-            if (settings_on_slurm(settings))
+            group->stage = run_table_block(&sub->plan.table, index)->stage;
+            if (backend_of(settings)->is_cluster)
                 group->needs = pipeline_needs(&sub->plan, index);
             at = groups->count;
             json_set_long(open_groups, key, (long)at);

@@ -9,7 +9,7 @@ struct group {
     json_t *settings;
     struct ranges runs;
     struct ranges needs; /* On Slurm, the runs that all of these wait for. */
-    long stage;          /* By its first run. */
+    size_t stage;
 };
 
 /* New resources, and the runs that they are for. */

@@ -4,7 +4,8 @@
 
 #include "model/pipeline.h"
 #include "model/settings.h"
-#include "settle/reconcile.h"
+#include "os/clock.h"
+#include "settle/settle.h"
 #include "spec/check.h"
 #include "store/journal_file.h"
 
@@ -12,7 +13,6 @@
 static int record_cancel(struct submission *sub, const struct ranges *runs,
                          struct ranges *cancelled, struct error *err)
 {
-    AUTO_JSON *event = event_new("cancel");
 
     ranges_free(cancelled);
     RANGES_FOREACH (runs, index)
@@ -20,8 +20,8 @@ static int record_cancel(struct submission *sub, const struct ranges *runs,
             ranges_add(cancelled, index);
     if (!cancelled->count && !submission_was_interrupted(sub->store, sub->plan.id, sub->plan.head))
         return 1;
-    event_set_runs(event, cancelled);
-    return journal_claim(sub->store, sub->plan.id, sub->journal.count + 1, event, err);
+    struct entry entry = {.time = clock_now(), .runs = *cancelled};
+    return journal_claim(sub->store, sub->plan.id, sub->journal.count + 1, &entry, err);
 }
 
 static int tell_backend(const struct submission *sub, const struct backend *backend,
@@ -35,7 +35,7 @@ static int tell_backend(const struct submission *sub, const struct backend *back
         const struct run *run = &sub->runs[index - 1];
         struct job_ref ref;
         if (run_job_ref(run, &ref) && run->certainty != CERTAIN_RECORDED &&
-            backend_of(ref.facts) == backend)
+            backend_named(ref.job.backend) == backend)
             *APPEND(refs, count) = ref;
         else
             job_ref_free(&ref);
@@ -64,8 +64,9 @@ int submission_cancel(struct submission *sub, const struct ranges *runs,
     /* Read again: a run that started before the entry was written has not seen it. */
     if (submission_refresh(sub, err) < 0)
         return -1;
-    if (tell_backend(sub, &local_backend, cancelled, whole, answers, &unheard) == 0 &&
-        tell_backend(sub, &slurm_backend, cancelled, whole, answers, &unheard) == 0)
+    for (const struct backend *const *backend = backends; *backend; backend++)
+        tell_backend(sub, *backend, cancelled, whole, answers, &unheard);
+    if (!unheard.message)
         return recorded < 0 ? error_wrap(err, "local runs that were still waiting will start") : 0;
     if (recorded > 0)
         note("the cancel is recorded, and the jobs will stop when they read it, but Slurm was not "
@@ -139,7 +140,8 @@ enum round_result submission_resume(struct submission *sub, const struct resume_
         AUTO_RANGES overridden = {0};
         if (submission_refresh(sub, err) < 0)
             return ROUND_REFUSED;
-        submission_reconcile(sub, answers);
+        submission_observe(sub, answers);
+        submission_give_notices(sub);
         if (choose_runs(sub, request, resumed, &overridden, err) < 0)
             return ROUND_REFUSED;
         struct overrides overrides = {request->overrides, overridden};

@@ -8,16 +8,14 @@
 #include "data/prepare.h"
 #include "environment/prepare.h"
 #include "model/pipeline.h"
-#include "model/script.h"
 #include "model/settings.h"
 #include "os/clock.h"
 #include "os/folder.h"
 #include "os/process.h"
 #include "os/publish.h"
-#include "settle/reconcile.h"
-#include "snapshot/objects.h"
-#include "snapshot/snapshot.h"
+#include "settle/observe.h"
 #include "submit/advice.h"
+#include "submit/freeze.h"
 #include "submit/script_prepare.h"
 
 enum {
@@ -68,7 +66,7 @@ static int prepare_runs_dir(const struct store *store, struct plan *plan, bool c
     const char *folder = json_get_text_or(settings, "runs_dir", usual);
 
     json_set_text(plan->head, "runs_dir", folder);
-    if (settings_on_slurm(settings) && strpbrk(folder, "\\\n"))
+    if (backend_of(settings)->is_cluster && strpbrk(folder, "\\\n"))
         return error_usage(err,
                            "Slurm cannot write logs below %s, which has a backslash or a line "
                            "break in it; choose another --runs-dir",
@@ -83,34 +81,9 @@ static int prepare_runs_dir(const struct store *store, struct plan *plan, bool c
     return 0;
 }
 
-static int freeze(const struct store *store, struct plan *plan, bool keep, struct scan *scan,
-                  struct error *err)
-{
-    const json_t *settings = NULL;
-
-    for (size_t i = 0; i < plan->stage_count; i++)
-        if (!json_is_false(json_object_get(plan->stages[i].settings, "snapshot")))
-            settings = plan->stages[i].settings;
-    if (json_object_get(plan->head, "rerun_of")) {
-        if (plan_snapshot(plan))
-            return snapshot_load(store, plan_snapshot(plan), &scan->manifest, err);
-        note("submission %ld was not frozen, so this runs today's code%s",
-             json_get_long(plan->head, "rerun_of"),
-             settings_script(plan->stages[0].settings) ? ", under the script as it was" : "");
-        return 0;
-    }
-    if (!settings)
-        return 0;
-    json_t *code = snapshot_take(store, plan, settings, keep, scan, err);
-    if (!code)
-        return -1;
-    json_object_set_new(plan->head, "code", code);
-    advise_on_snapshot(plan, scan);
-    return 0;
-}
-
-static int prepare_stages(const struct store *store, struct plan *plan, const struct manifest *code,
-                          bool keep, struct error *err)
+/* Builds and checks what each stage needs there, from the frozen code. */
+static int prepare_on_site(const struct store *store, struct plan *plan,
+                           const struct manifest *code, bool keep, struct error *err)
 {
     for (size_t i = 0; i < plan->stage_count; i++) {
         const struct stage *stage = &plan->stages[i];
@@ -130,6 +103,20 @@ static int prepare_stages(const struct store *store, struct plan *plan, const st
     return plan_index(plan, err);
 }
 
+/* What the site can refuse quickly, before the project is read. */
+static int check_on_site(struct preparation *prepared, struct scheduler_cache *answers, bool keep,
+                         struct error *err)
+{
+    struct plan *plan = &prepared->sub.plan;
+
+    for (long index = 1; index <= plan->run_count; index++)
+        if (!plan_reused(plan, index))
+            ranges_add(&prepared->runs, index);
+    if (groups_make(&prepared->groups, &prepared->sub, &prepared->runs, NULL, answers, err) < 0)
+        return -1;
+    return prepare_runs_dir(answers->store, plan, keep, err);
+}
+
 int submission_prepare(struct preparation *prepared, struct plan *plan,
                        struct scheduler_cache *answers, bool keep, struct error *err)
 {
@@ -139,13 +126,10 @@ int submission_prepare(struct preparation *prepared, struct plan *plan,
 
     submission_adopt(&prepared->sub, store, plan);
     plan = &prepared->sub.plan;
-    for (long index = 1; index <= plan->run_count; index++)
-        if (!plan_reused(plan, index))
-            ranges_add(&prepared->runs, index);
     if ((keep && refuse_repeat(store, &same, err) < 0) ||
-        groups_make(&prepared->groups, &prepared->sub, &prepared->runs, NULL, answers, err) < 0 ||
-        prepare_runs_dir(store, plan, keep, err) < 0 || freeze(store, plan, keep, &scan, err) < 0 ||
-        prepare_stages(store, plan, &scan.manifest, keep, err) < 0)
+        check_on_site(prepared, answers, keep, err) < 0 ||
+        plan_freeze(store, plan, keep, &scan, err) < 0 ||
+        prepare_on_site(store, plan, &scan.manifest, keep, err) < 0)
         return -1;
     advise_on_settings(store, plan, keep);
 

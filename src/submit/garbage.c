@@ -8,7 +8,7 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
-#include "settle/reconcile.h"
+#include "settle/settle.h"
 #include "snapshot/objects.h"
 #include "store/records.h"
 #include "store/results.h"
@@ -50,7 +50,7 @@ static int mark_submissions(struct scheduler_cache *answers, json_t *used, struc
         }
         for (size_t i = 0; may_run && i < sub.journal.count; i++) {
             AUTO_FREE char *folder =
-                path_parent(json_get_text_or(sub.journal.entries[i].facts, "program", ""));
+                path_parent(sub.journal.entries[i].program ? sub.journal.entries[i].program : "");
             json_set_bool(used, path_name(folder), true);
         }
     }

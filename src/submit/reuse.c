@@ -1,26 +1,11 @@
 #include "submit/reuse.h"
 
+#include "model/identity.h"
 #include "model/pipeline.h"
 #include "os/file.h"
 #include "snapshot/checkout.h"
 #include "snapshot/objects.h"
 #include "store/records.h"
-
-static char *identity_of(const struct plan *plan, long index)
-{
-    AUTO_JSON *params = plan_run_params(plan, index);
-    AUTO_STRVEC names = {0};
-    struct strbuf text = {0};
-
-    json_get_keys(params, &names);
-    strvec_sort(&names);
-    strbuf_add_text(&text, stage_task(plan_stage_of(plan, index)));
-    for (size_t i = 0; i < names.count; i++) {
-        strbuf_format(&text, " %s=", names.items[i]);
-        json_write(&text, json_object_get(params, names.items[i]));
-    }
-    return strbuf_take(&text);
-}
 
 /* A result is stale once something that it was made from is made anew. */
 static bool follows_only_reused(const struct plan *plan, long index)
@@ -55,18 +40,18 @@ int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run
     json_t *reused = json_ensure_object(plan->head, "reused");
 
     for (long index = 1; index <= earlier->plan.run_count; index++) {
-        AUTO_FREE char *identity = identity_of(&earlier->plan, index);
+
         AUTO_FREE char *folder = run_folder(&earlier->plan, index);
         AUTO_FREE char *id = xformat("%ld.%ld", earlier->plan.id, index);
         if (earlier->runs[index - 1].state == STATE_COMPLETED && file_is_folder(folder))
-            json_object_set_new_nocheck(completed, identity,
+            json_object_set_new_nocheck(completed,
+                                        run_identity_of(&earlier->plan, index).params.hex,
                                         json_pack("{sssosI}", "id", id, "dir", json_text(folder),
                                                   "index", (json_int_t)index));
     }
-    for (long index = 1; index < plan_stage_of(plan, plan->run_count)->first; index++) {
-        AUTO_FREE char *identity = identity_of(plan, index);
+    for (long index = 1; index < ranges_at(&plan->stages[plan->stage_count - 1].runs, 0); index++) {
         AUTO_FREE char *key = xformat("%ld", index);
-        json_t *found = json_object_get(completed, identity);
+        json_t *found = json_object_get(completed, run_identity_of(plan, index).params.hex);
         if (!found || !follows_only_reused(plan, index))
             continue;
         json_object_set(reused, key, found);

@@ -15,7 +15,7 @@
 #include "os/folder.h"
 #include "os/process.h"
 #include "os/publish.h"
-#include "settle/reconcile.h"
+#include "settle/observe.h"
 #include "snapshot/objects.h"
 #include "store/journal_file.h"
 #include "store/records.h"
@@ -41,33 +41,32 @@ char *round_keep_program(const struct store *store, struct error *err)
     return program && python_hook_install(program, err) == 0 ? TAKE(program) : NULL;
 }
 
-static int append(const struct sender *sender, json_t *event, bool durable, struct error *err)
+static int append(const struct sender *sender, struct batch batch, struct error *err)
 {
-    json_set_text(event, "token", sender->token);
-    return journal_append(sender->sub->store, sender->sub->plan.id, sender->number, event, durable,
-                          err);
+    batch.token = sender->token;
+    batch.time = clock_now();
+    /* An answer is synced with the round's last line; until then the token would find the job. */
+    return journal_append(sender->sub->store, sender->sub->plan.id, sender->number, &batch,
+                          batch.status == BATCH_SENDING, err);
 }
 
-static int record_sent(json_t *facts, void *context, struct error *err)
+static int record_sent(const struct job *job, void *context, struct error *err)
 {
     struct sender *sender = context;
-    AUTO_JSON *event = event_new("sent");
 
-    json_object_update(event, facts);
-    string_replace(&sender->job_id, xstrdup(json_get_text(facts, "job_id")));
-    /* The sync comes with the round's last line; until then the token would find the job. */
-    return append(sender, event, false, err);
+    string_replace(&sender->job_id, xstrdup(job->job_id));
+    return append(sender, (struct batch){.status = BATCH_SENT, .job = *job}, err);
 }
 
-static void announce(const struct sender *sender, const struct ranges *runs, const json_t *facts)
+static void announce(const struct sender *sender, const struct batch *batch)
 {
-    AUTO_FREE char *list = ranges_format(runs);
+    AUTO_FREE char *list = ranges_format(&batch->runs);
 
     if (sender->job_id)
-        note("Slurm job %s: run%s %ld.%s", sender->job_id, plural(ranges_size(runs)),
+        note("Slurm job %s: run%s %ld.%s", sender->job_id, plural(ranges_size(&batch->runs)),
              sender->sub->plan.id, list);
     if (sender->job_id && sender->request->verbose)
-        note("%s", json_get_text(facts, "line"));
+        note("%s", batch->line);
 }
 
 static enum dispatch_result send_batch(struct sender *sender, const json_t *settings,
@@ -75,11 +74,11 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
                                        const struct strvec *after, struct error *err)
 {
     const struct backend *backend = backend_of(settings);
-    AUTO_JSON *event = event_new("sending");
+
     AUTO_STRVEC command = {0};
     AUTO_RANGES elements = {0};
 
-    if (settings_on_slurm(settings) && json_object_get(settings_script(settings), "array"))
+    if (backend->is_cluster && plan_run_element(&sender->sub->plan, ranges_at(runs, 0)) >= 0)
         RANGES_FOREACH (runs, index)
             ranges_add(&elements, plan_run_element(&sender->sub->plan, index));
     AUTO_FREE char *element_list = elements.count ? ranges_format(&elements) : NULL;
@@ -94,29 +93,27 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
                                 .throttle = throttle,
                                 .needs = &sender->needs,
                                 .after = after};
-    event_set_runs(event, runs);
-    json_set_text(event, "backend", backend->name);
-    backend->describe(sender->answers, &dispatch, event);
-    if (append(sender, event, true, err) < 0)
+    struct batch batch = {.job.backend = backend->name, .runs = *runs, .elements = elements};
+    AUTO_FREE char *line =
+        backend->describe ? backend->describe(sender->answers, &dispatch, &batch) : NULL;
+    batch.line = line;
+    if (append(sender, batch, err) < 0)
         return DISPATCH_UNCLEAR;
 
     enum dispatch_result result =
         backend->send(sender->answers, &dispatch, record_sent, sender, err);
     if (result == DISPATCH_SENT) {
         sender->sent += dispatch.count;
-        announce(sender, runs, event);
-        struct batch batch = {.facts = event, .runs = *runs, .elements = elements};
+        announce(sender, &batch);
         RANGES_FOREACH (runs, index)
             string_replace(&sender->jobs[index - 1],
                            sender->sub->plan.stage_count > 1
                                ? batch_job_id(&batch, sender->job_id, index)
                                : NULL);
     } else if (result != DISPATCH_UNCLEAR) {
-        AUTO_JSON *refusal = event_new("refused");
-        json_set_text(refusal, "reason",
-                      result == DISPATCH_FULL ? "the site's limit on jobs was reached"
-                                              : err->message);
-        append(sender, refusal, false, NULL);
+        const char *reason =
+            result == DISPATCH_FULL ? "the site's limit on jobs was reached" : err->message;
+        append(sender, (struct batch){.status = BATCH_REFUSED, .reason = reason}, NULL);
     }
     return result;
 }
@@ -147,12 +144,17 @@ static enum dispatch_result send_group(struct sender *sender, const struct group
     return DISPATCH_SENT;
 }
 
+static bool is_on_cluster(const struct plan *plan, long index)
+{
+    return backend_of(plan_stage_of(plan, index)->settings)->is_cluster;
+}
+
 static void note_live_jobs(struct sender *sender)
 {
     const struct submission *sub = sender->sub;
 
     for (const struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
-        if (!run->job_id || !state_is_live(run->state) || text_after(run->job_id, "local-"))
+        if (!run->job_id || !state_is_live(run->state) || !is_on_cluster(&sub->plan, run->index))
             continue;
         AUTO_FREE char *whole = xstrndup(run->job_id, strcspn(run->job_id, "_"));
         sender->jobs[run->index - 1] = xstrdup(run->job_id);
@@ -170,7 +172,7 @@ static bool await_local_run(struct sender *sender, long index)
         note("waiting for run %ld.%ld (%s) on this machine", sub->plan.id, index,
              stage_task(plan_stage_of(&sub->plan, index)));
     for (double pause = 0.01; submission_refresh(sub, NULL) == 0; pause = MIN(pause * 1.5, 2)) {
-        submission_reconcile(sub, sender->answers);
+        submission_observe(sub, sender->answers);
         if (!state_is_live(run->state))
             break;
         clock_sleep(pause);
@@ -192,8 +194,7 @@ static bool collect_needs(struct sender *sender, const struct group *group)
             continue;
         if (sender->jobs[index - 1])
             strvec_add(&sender->needs, sender->jobs[index - 1]);
-        else if (settings_on_slurm(plan_stage_of(&sub->plan, index)->settings) ||
-                 !await_local_run(sender, index))
+        else if (is_on_cluster(&sub->plan, index) || !await_local_run(sender, index))
             return false;
     }
     return true;
@@ -246,25 +247,28 @@ static enum dispatch_result send_groups(struct sender *sender, struct error *err
     return result;
 }
 
-static json_t *round_event(const struct submission *sub, const struct round_request *request)
+static int claim_round(const struct submission *sub, const struct round_request *request,
+                       struct error *err)
 {
-    json_t *event = event_new("queue");
+    AUTO_JSON *submitter = process_identity(getpid());
+    AUTO_JSON *seen = json_object();
+    struct entry entry = {.is_round = true,
+                          .time = clock_now(),
+                          .runs = *request->runs,
+                          .submitter = submitter,
+                          .program = request->program};
 
-    event_set_runs(event, request->runs);
-    json_object_set_new(event, "submitter", process_identity(getpid()));
-    json_set_text(event, "program", request->program);
     if (request->overrides && json_object_size(request->overrides->settings)) {
-        AUTO_FREE char *list = ranges_format(&request->overrides->runs);
-        json_object_set(event, "overrides", request->overrides->settings);
-        json_set_text(event, "overridden", list);
+        entry.overrides = request->overrides->settings;
+        entry.overridden = request->overrides->runs;
     }
     RANGES_FOREACH (request->runs, index) {
         const struct attempt *last = attempts_last(&sub->runs[index - 1].attempts);
         AUTO_FREE char *key = last ? xformat("%ld", index) : NULL;
         if (last)
-            json_set_long(json_ensure_object(event, "seen"), key, last->number);
+            json_set_long(entry.seen = seen, key, last->number);
     }
-    return event;
+    return journal_claim(sub->store, sub->plan.id, sub->journal.count + 1, &entry, err);
 }
 
 /* Slurm would accept a job whose log folder is missing, and then fail it without a word. */
@@ -313,15 +317,14 @@ enum round_result round_send(struct submission *sub, const struct round_request 
                              struct scheduler_cache *answers, struct error *err)
 {
     AUTO_FREE char *log_folder = records_folder(&sub->plan, 0);
-    AUTO_JSON *event = round_event(sub, request);
+
     struct sender sender = {.sub = sub,
                             .request = request,
                             .answers = answers,
                             .number = sub->journal.count + 1,
                             .log_folder = log_folder};
-    int claimed = make_folders(&sub->plan, log_folder, err) < 0
-                      ? -1
-                      : journal_claim(sub->store, sub->plan.id, sender.number, event, err);
+    int claimed =
+        make_folders(&sub->plan, log_folder, err) < 0 ? -1 : claim_round(sub, request, err);
 
     if (claimed < 0)
         return error_wrap(err, "nothing was submitted"), ROUND_REFUSED;
@@ -332,9 +335,8 @@ enum round_result round_send(struct submission *sub, const struct round_request 
     enum dispatch_result result = send_groups(&sender, err);
     if (request->tell_id && (result != DISPATCH_REFUSED || sender.sent))
         request->tell_id(sub->plan.id);
-    AUTO_JSON *finished = event_new("finished");
-    string_replace(&sender.token, NULL);
-    append(&sender, finished, true, NULL);
+    journal_append(sub->store, sub->plan.id, sender.number, NULL, true, NULL);
+    free(sender.token);
     free(sender.job_id);
     return explain(&sender, result, err);
 }

@@ -12,26 +12,26 @@
 enum {
     STEP_SECONDS = 60,
     SSH_SECONDS = 20,
-    HURRIED_SECONDS = 3, /* Slurm's KILL is on its way. */
+    HURRIED_SECONDS = 3, /* The scheduler's KILL is on its way. */
 };
 
 /* Every part of this is a courtesy. What it misses goes when the node's next job sweeps. */
-struct errand {
+struct release {
     const struct supervisor *self;
     const char *const *words;
     struct strvec hosts;
 };
 
-static void release_in_allocation(const struct errand *errand)
+static void release_in_allocation(const struct release *release)
 {
     AUTO_STRVEC argv = {0};
     AUTO_STRVEC env = {0};
     AUTO_RESULT result = {0};
 
-    slurm_step_words(&errand->self->run.shape, &argv);
+    release->self->allocation->step(&release->self->run->shape, &argv, &env);
     strvec_add(&argv, own_program());
-    strvec_add_all(&argv, errand->words);
-    slurm_step_environment(&env);
+    strvec_add_all(&argv, release->words);
+
     command_run(
         &(struct command){.argv = strvec_words(&argv), .env = &env, .timeout = STEP_SECONDS},
         &result, NULL);
@@ -39,13 +39,13 @@ static void release_in_allocation(const struct errand *errand)
 
 static void release_over_ssh(size_t item, size_t worker, void *context)
 {
-    const struct errand *errand = context;
-    double timeout = errand->self->terminated_at > 0 ? HURRIED_SECONDS : SSH_SECONDS;
+    const struct release *release = context;
+    double timeout = release->self->terminated_at > 0 ? HURRIED_SECONDS : SSH_SECONDS;
     AUTO_STRVEC argv = {0};
     AUTO_RESULT result = {0};
 
     (void)worker;
-    peer_command(errand->hosts.items[item], errand->words, &argv);
+    peer_command(release->hosts.items[item], release->words, &argv);
     command_run(&(struct command){.argv = strvec_words(&argv), .timeout = timeout}, &result, NULL);
 }
 
@@ -64,37 +64,37 @@ static bool uses_peers(json_t *sets)
 static void add_distant_hosts(const struct supervisor *self, bool by_step, struct strvec *hosts)
 {
     for (size_t i = 0; i < self->attempts.count; i++) {
-        AUTO_JSON *facts = attempt_facts(&self->attempts.items[i]);
-        const json_t *used = json_object_get(facts, "hosts");
-        for (size_t j = 0; j < json_array_size(used); j++) {
-            int node = words_find(strvec_words(&self->hosts), json_text_at(used, j));
+        AUTO_FACTS facts = attempt_facts(&self->attempts.items[i]);
+        for (size_t j = 0; j < facts.hosts.count; j++) {
+            int node =
+                words_find(strvec_words(&self->allocation->place.hosts), facts.hosts.items[j]);
             if (node < 0 || (node > 0 && !by_step))
-                strvec_add_unique(hosts, json_text_at(used, j));
+                strvec_add_unique(hosts, facts.hosts.items[j]);
         }
     }
 }
 
 void release_data(struct supervisor *self)
 {
-    json_t *sets = json_object_get(self->run.settings, "data");
+    json_t *sets = json_object_get(self->run->settings, "data");
     AUTO_STRVEC env = {0};
 
     if (!json_object_size(sets))
         return;
     env_inherit(&env);
-    assignment_export(&self->run, &env);
-    AUTO_FREE char *scratch = disk_scratch_setting(&self->run, &env, NULL);
-    struct hash owner = hold_owner(&self->run);
-    struct errand errand = {
+    assignment_export(self->run, &env);
+    AUTO_FREE char *scratch = disk_scratch_setting(self->run, &env, NULL);
+    struct hash owner = hold_owner(self->run);
+    struct release release = {
         .self = self, .words = WORDS("internal-data-release", scratch ? scratch : "", owner.hex)};
-    /* A job that Slurm is ending can start no step. */
-    bool by_step = self->on_slurm && self->run.shape.nodes > 1 && self->terminated_at == 0;
+    /* A job that is being ended can start no step. */
+    bool by_step = self->allocation->step && self->run->shape.nodes > 1 && self->terminated_at == 0;
 
     data_release(scratch, owner.hex);
     if (by_step)
-        release_in_allocation(&errand);
-    if (self->on_slurm && uses_peers(sets))
-        add_distant_hosts(self, by_step, &errand.hosts);
-    pool_run(errand.hosts.count, POOL_MOST_WORKERS, release_over_ssh, &errand);
-    strvec_free(&errand.hosts);
+        release_in_allocation(&release);
+    if (self->allocation->step && uses_peers(sets))
+        add_distant_hosts(self, by_step, &release.hosts);
+    pool_run(release.hosts.count, POOL_MOST_WORKERS, release_over_ssh, &release);
+    strvec_free(&release.hosts);
 }

@@ -16,27 +16,27 @@ enum {
 
 static bool has_culprit(const struct findings *found)
 {
-    return found->failure.rank >= 0 && !found->failure.stopped;
+    return found->failure.exit.rank >= 0 && !found->failure.exit.stopped;
 }
 
 static void describe_exit(struct strbuf *out, const struct supervisor *self,
                           const struct findings *found)
 {
     const struct rank_failure *failure = &found->failure;
-    const char *limit = json_get_text(self->run.settings, "mem");
+    const char *limit = json_get_text(self->run->settings, "mem");
 
     if (found->problem || found->summary) {
         strbuf_add_text(out, found->problem ? found->problem : found->summary);
         return;
     }
-    if (failure->rank >= 0 && found->shape.nodes * found->shape.ranks_per_node > 1)
-        strbuf_format(out, "rank %ld ", failure->rank);
-    if (found->end.out_of_memory && limit && self->on_slurm)
+    if (failure->exit.rank >= 0 && found->shape.nodes * found->shape.ranks_per_node > 1)
+        strbuf_format(out, "rank %ld ", failure->exit.rank);
+    if (found->end.out_of_memory && limit && self->scheduler)
         strbuf_format(out, "was killed for using more than %s", limit);
     else if (found->end.out_of_memory)
         strbuf_add_text(out, "was killed for using too much memory");
-    else if (failure->signal)
-        strbuf_format(out, "was killed by SIG%s", signal_name(failure->signal));
+    else if (failure->exit.signal)
+        strbuf_format(out, "was killed by SIG%s", signal_name(failure->exit.signal));
     else
         strbuf_format(out, "exited %d", found->end.exit_code);
     if (found->end.warned)
@@ -54,11 +54,12 @@ static void describe_cause(struct strbuf *out, const struct supervisor *self,
 
     switch (ended_by_of(end)) {
     case ENDED_CANCELLED:
-        if (journal_cancels(self->journal, self->run.round, self->run.index))
+        if (journal_cancels(self->journal, self->run->round, self->run->index))
             strbuf_add_text(out, "cancelled with stint cancel");
+        else if (self->scheduler)
+            strbuf_format(out, "cancelled with %s", self->scheduler->cancel_command);
         else
-            strbuf_add_text(out, self->on_slurm ? "cancelled with scancel"
-                                                : "cancelled by a signal from outside");
+            strbuf_add_text(out, "cancelled by a signal from outside");
         break;
     case ENDED_ASKED:
         strbuf_format(out, "asked to continue%s",
@@ -77,7 +78,7 @@ static void describe_cause(struct strbuf *out, const struct supervisor *self,
         break;
     case ENDED_STALLED:
         strbuf_format(out, "showed no sign of progress for %s",
-                      json_get_text(self->run.settings, "stall"));
+                      json_get_text(self->run->settings, "stall"));
         break;
     case ENDED_TIME_LIMIT:
         strbuf_add_text(out, end->time_limit ? "was stopped at the time limit"
@@ -107,7 +108,17 @@ static json_t *last_lines(const char *records, long attempt, long rank)
     return kept;
 }
 
-static void add_failure(json_t *event, const struct supervisor *self, const struct findings *found)
+/* Makes `value` last as long as the event. */
+static json_t *keep(struct attempt_facts *event, json_t *value)
+{
+    if (!event->source)
+        event->source = json_array();
+    json_array_append_new(event->source, value);
+    return value;
+}
+
+static void add_failure(struct attempt_facts *event, const struct supervisor *self,
+                        const struct findings *found)
 {
     const struct rank_failure *failure = &found->failure;
     enum ended_by cause = ended_by_of(&found->end);
@@ -115,28 +126,35 @@ static void add_failure(json_t *event, const struct supervisor *self, const stru
                    (cause == ENDED_EXIT || cause == ENDED_OUT_OF_MEMORY);
 
     if (by_rank || found->problem)
-        json_object_set_new(event, "last_lines",
-                            last_lines(self->run.records, attempts_last(&self->attempts)->number,
-                                       by_rank
-                                           ? failure->rank
+        event->last_lines =
+            keep(event, last_lines(self->run->records, attempts_last(&self->attempts)->number,
+                                   by_rank ? failure->exit.rank
                                            : found->problem_node * found->shape.ranks_per_node));
     if (!by_rank)
         return;
-    json_t *object = json_ensure_object(event, "failure");
-    json_set_long(object, "rank", failure->rank);
-    json_set_text(object, "host", self->hosts.items[failure->node]);
-    json_set_long(object, "exit_code", failure->exit_code);
+    json_t *object = event->failure = keep(event, json_object());
+    json_set_long(object, "rank", failure->exit.rank);
+    json_set_text(object, "host", self->allocation->place.hosts.items[failure->node]);
+    json_set_long(object, "exit_code", failure->exit.exit_code);
     json_object_set_new(object, "signal",
-                        failure->signal ? json_integer(failure->signal) : json_null());
+                        failure->exit.signal ? json_integer(failure->exit.signal) : json_null());
 }
 
-json_t *ending_event(const struct supervisor *self, const struct findings *found,
-                     enum verdict verdict, bool idle)
+struct attempt_facts ending_event(const struct supervisor *self, const struct findings *found,
+                                  enum verdict verdict, bool idle)
 {
-    json_t *event =
-        json_pack("{ssssss}", "event", "end", "ended_by", ended_by_name(ended_by_of(&found->end)),
-                  "verdict", verdict_name(verdict));
-    AUTO_JSON *metrics = metrics_latest(self->run.records, self->run.settings, &self->attempts);
+    struct attempt_facts event = {
+        .event = EVENT_END,
+        .ended_by = ended_by_of(&found->end),
+        .verdict = verdict,
+        .ended = clock_now(),
+        .exit_code = {found->exit_count || found->problem, found->end.exit_code},
+        .warned = found->end.warned,
+        .idle = idle,
+        .nodes = json_array_size(found->nodes) ? found->nodes : NULL,
+        .blocked = json_array_size(found->blocked) ? found->blocked : NULL};
+    json_t *metrics =
+        keep(&event, metrics_latest(self->run->records, self->run->settings, &self->attempts));
     AUTO_STRBUF reason = {0};
 
     describe_cause(&reason, self, found);
@@ -149,33 +167,27 @@ json_t *ending_event(const struct supervisor *self, const struct findings *found
                       found->end.attempts);
     if (verdict == VERDICT_NO_PROGRESS)
         strbuf_format(&reason, ", and %d attempts in a row have left %s unchanged",
-                      IDLE_ATTEMPT_LIMIT, json_get_text(self->run.settings, "checkpoint"));
-    json_set_text(event, "reason", reason.data);
-    json_set_double(event, "ended", clock_now());
-    if (found->exit_count || found->problem)
-        json_set_long(event, "exit_code", found->end.exit_code);
-    if (json_array_size(found->nodes))
-        json_object_set(event, "nodes", found->nodes);
-    add_failure(event, self, found);
-    if (found->end.warned)
-        json_set_bool(event, "warned", true);
-    if (idle)
-        json_set_bool(event, "idle", true);
-    if (json_array_size(found->blocked))
-        json_object_set(event, "blocked", found->blocked);
-    if (found->bad_hosts.count)
-        json_object_set_new(event, "bad_hosts", json_words(strvec_words(&found->bad_hosts)));
-    if (json_object_size(metrics))
-        json_object_set(event, "metrics", metrics);
+                      IDLE_ATTEMPT_LIMIT, json_get_text(self->run->settings, "checkpoint"));
+    event.reason = json_string_value(keep(&event, json_text(reason.data)));
+    event.caveat = verdict == VERDICT_COMPLETED && found->own_successor;
+    event.metrics = json_object_size(metrics) ? metrics : NULL;
+    strvec_add_all(&event.bad_hosts, strvec_words(&found->bad_hosts));
+    add_failure(&event, self, found);
     return event;
 }
 
-json_t *ending_correction(enum verdict verdict, const char *reason)
+struct attempt_facts ending_correction(enum verdict verdict, const char *reason)
 {
-    json_t *event = json_pack("{ssss}", "event", "correction", "verdict", verdict_name(verdict));
+    struct attempt_facts event = {.event = EVENT_CORRECTION,
+                                  .verdict = verdict,
+                                  .ended_by = verdict == VERDICT_CANCELLED ? ENDED_CANCELLED
+                                                                           : ENDED_NOT_YET};
 
-    json_set_text(event, "reason", reason);
-    if (verdict == VERDICT_CANCELLED)
-        json_set_text(event, "ended_by", ended_by_name(ENDED_CANCELLED));
+    event.reason = json_string_value(keep(&event, json_text(reason)));
     return event;
+}
+
+struct attempt_facts ending_cancelled(void)
+{
+    return ending_correction(VERDICT_CANCELLED, "cancelled as it was about to continue");
 }

@@ -4,8 +4,10 @@
 #include "supervise/findings.h"
 #include "supervise/supervisor.h"
 
-/* `idle` says that the attempt left the checkpoint unchanged. */
-json_t *ending_event(const struct supervisor *self, const struct findings *found,
-                     enum verdict verdict, bool idle);
+/* It borrows from `found`. `idle` says that the attempt left the checkpoint unchanged. */
+struct attempt_facts ending_event(const struct supervisor *self, const struct findings *found,
+                                  enum verdict verdict, bool idle);
 /* An event that overturns a verdict of "continue". */
-json_t *ending_correction(enum verdict verdict, const char *reason);
+struct attempt_facts ending_correction(enum verdict verdict, const char *reason);
+/* One that is for a cancel. */
+struct attempt_facts ending_cancelled(void);

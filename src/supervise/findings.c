@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "protocol/channel.h"
+#include "base/text.h"
 
 struct findings findings_new(struct shape shape)
 {
     return (struct findings){.shape = shape,
-                             .failure.rank = -1,
+                             .failure.exit.rank = -1,
                              .blocked = json_array(),
                              .nodes = json_array(),
                              .ready = xcalloc((size_t)shape.nodes, sizeof(bool)),
@@ -30,24 +30,16 @@ void findings_free(struct findings *found)
 
 void findings_add_problem(struct findings *found, int exit_code, const char *problem)
 {
-    if (found->problem || (found->failure.rank >= 0 && !found->failure.stopped))
+    if (found->problem || (found->failure.exit.rank >= 0 && !found->failure.exit.stopped))
         return;
     found->problem = xstrdup(problem);
     found->end.exit_code = exit_code;
 }
 
-static void take_exit(struct findings *found, const json_t *message, double now)
+static void take_exit(struct findings *found, struct rank_failure failure, double now)
 {
-    struct rank_failure *blamed = &found->failure;
-    struct rank_failure exit = {
-        .rank = json_get_long(message, "rank"),
-        .node = json_get_long(message, "node"),
-        .exit_code = (int)json_get_long(message, "exit_code"),
-        .signal = (int)json_get_long(message, "signal"),
-        .stopped = json_get_bool(message, "stopped"),
-        .out_of_memory = json_get_bool(message, "out_of_memory"),
-        .began = now - json_get_double(message, "trouble_age"),
-    };
+    const struct rank_exit *blamed = &found->failure.exit;
+    struct rank_exit exit = failure.exit;
 
     found->exit_count++;
     found->last_exit_at = now;
@@ -57,52 +49,58 @@ static void take_exit(struct findings *found, const json_t *message, double now)
         return;
     }
     /* The kernel's word beats any guess from timing. */
-    bool earlier = exit.out_of_memory != blamed->out_of_memory ? exit.out_of_memory
-                                                               : exit.began < blamed->began;
+    bool earlier = exit.out_of_memory != blamed->out_of_memory
+                       ? exit.out_of_memory
+                       : failure.began < found->failure.began;
     if (blamed->rank < 0 || (!exit.stopped && (blamed->stopped || earlier))) {
-        *blamed = exit;
+        found->failure = failure;
         found->end.exit_code = exit.exit_code;
         found->end.out_of_memory = exit.out_of_memory && !exit.stopped;
     }
 }
 
-void findings_take(struct findings *found, const json_t *message, double now)
+static void take_fact(struct findings *found, long node, const char *key, json_t *value)
 {
-    long node = json_get_long(message, "node");
+    while (json_array_size(found->nodes) < (size_t)found->shape.nodes)
+        json_array_append_new(found->nodes, json_object());
+    json_object_set(json_array_get(found->nodes, (size_t)node), key ? key : "", value);
+    if (text_equal(key, "session"))
+        found->session = (long)json_integer_value(value);
+}
+
+void findings_take(struct findings *found, const struct message *message, double now)
+{
+    long node = message->node;
 
     if (node < 0 || node >= found->shape.nodes)
         return;
     found->any_word = true;
-    if (message_is(message, "ready")) {
+    found->end.warned = found->end.warned || message->kind == MESSAGE_WARNED;
+    found->outside_term = found->outside_term || message->kind == MESSAGE_TERMINATED;
+    if (message->kind == MESSAGE_READY) {
         found->ready_count++;
         found->ready[node] = true;
         if (node == 0 && !found->master) {
-            string_replace(&found->master, xstrdup(json_get_text(message, "host")));
-            found->port = json_get_long(message, "port");
+            found->master = xstrdup(message->ready.host);
+            found->port = message->ready.port;
         }
-    } else if (message_is(message, "unready")) {
+    } else if (message->kind == MESSAGE_UNREADY) {
         found->problem_node = found->problem ? found->problem_node : node;
-        findings_add_problem(found, (int)json_get_long(message, "exit_code"),
-                             json_get_text_or(message, "reason", "?"));
-    } else if (message_is(message, "exit")) {
-        take_exit(found, message, now);
-    } else if (message_is(message, "warned")) {
-        found->end.warned = true;
-    } else if (message_is(message, "terminated")) {
-        found->outside_term = true;
-    } else if (message_is(message, "blocked")) {
-        json_t *entry = json_pack("{sI}", "rank", (json_int_t)json_get_long(message, "rank"));
-        json_set_text(entry, "on", json_get_text(message, "on"));
-        json_array_append_new(found->blocked, entry);
-    } else if (message_is(message, "fact")) {
-        while (json_array_size(found->nodes) < (size_t)found->shape.nodes)
-            json_array_append_new(found->nodes, json_object());
-        json_object_set(json_array_get(found->nodes, (size_t)node),
-                        json_get_text_or(message, "key", ""), json_object_get(message, "value"));
-    } else if (message_is(message, "done") && !found->done[node]) {
+        findings_add_problem(found, message->unready.exit_code,
+                             message->unready.reason ? message->unready.reason : "?");
+    } else if (message->kind == MESSAGE_EXIT) {
+        take_exit(found,
+                  (struct rank_failure){message->exit, node, now - message->exit.trouble_age}, now);
+    } else if (message->kind == MESSAGE_BLOCKED) {
+        json_array_append_new(found->blocked,
+                              json_pack("{sIso}", "rank", (json_int_t)message->blocked.rank, "on",
+                                        json_text(message->blocked.on)));
+    } else if (message->kind == MESSAGE_FACT) {
+        take_fact(found, node, message->fact.key, message->fact.value);
+    } else if (message->kind == MESSAGE_DONE && !found->done[node]) {
         found->done[node] = true;
         found->done_count++;
-        found->end.asked = found->end.asked || json_get_bool(message, "asked");
+        found->end.asked = found->end.asked || message->done.asked;
     }
 }
 
@@ -110,7 +108,7 @@ void findings_begin_step(struct findings *found)
 {
     memset(found->ready, 0, (size_t)found->shape.nodes * sizeof(bool));
     found->ready_count = found->exit_count = 0;
-    found->failure = (struct rank_failure){.rank = -1};
+    found->failure = (struct rank_failure){.exit.rank = -1};
     found->end.exit_code = 0;
     found->end.out_of_memory = false;
 }

@@ -1,16 +1,13 @@
-/* What the agents of one attempt have reported. Times are Unix seconds. */
+/* What the agents of one attempt have reported. Times are on the steady clock. */
 #pragma once
 
 #include "model/settings.h"
 #include "model/verdict.h"
+#include "protocol/message.h"
 
 struct rank_failure {
-    long rank; /* -1 if no rank has failed. */
+    struct rank_exit exit; /* Its rank is -1 if none has failed. */
     long node;
-    int exit_code;
-    int signal;
-    bool stopped; /* It only died of being stopped. */
-    bool out_of_memory;
     double began;
 };
 
@@ -36,20 +33,19 @@ struct findings {
     bool stop_file_appeared;
     bool outside_term; /* TERM reached an agent, and not from us. */
     json_t *nodes;     /* What each node has added to the record. */
+    long session;      /* Of the process that is a batch script. */
 };
 
 #define AUTO_FINDINGS CLEANUP(findings_free) struct findings
 
 struct findings findings_new(struct shape shape);
 void findings_free(struct findings *found);
-void findings_take(struct findings *found, const json_t *message, double now);
+void findings_take(struct findings *found, const struct message *message, double now);
 /* Keeps the first problem only. */
 void findings_add_problem(struct findings *found, int exit_code, const char *problem);
 
 /* Forgets the exits of the step before. */
 void findings_begin_step(struct findings *found);
 bool findings_all_ranks_ended(const struct findings *found);
-/*
- * The ranks have been told to save and leave, so one that leaves is no reason to stop the others.
- */
+/* They have been told to save and leave, so one that leaves is no reason to stop the others. */
 bool findings_ranks_are_leaving(const struct findings *found);

@@ -1,4 +1,4 @@
-/* An attempt's agents: behind one srun on Slurm, and forked one by one locally. */
+/* An attempt's agents: as the allocation launches them. */
 #pragma once
 
 #include <poll.h>
@@ -9,6 +9,7 @@
 struct link {
     struct channel channel;
     pid_t pid; /* 0 once it has been reaped. */
+    void *listener;
 };
 
 struct fleet {
@@ -16,9 +17,8 @@ struct fleet {
     size_t count;
 };
 
-int fleet_start(struct fleet *fleet, struct supervisor *self, struct error *err);
-/* Takes `message` over. */
-void fleet_broadcast(struct fleet *fleet, json_t *message);
+int fleet_start(struct fleet *fleet, const struct supervisor *self, struct error *err);
+void fleet_broadcast(struct fleet *fleet, const struct message *message);
 /* True if `pid` was one of its processes. */
 bool fleet_reaped(struct fleet *fleet, pid_t pid);
 /* Every process has ended, and all that they said has been read. */

@@ -8,8 +8,6 @@
 #include "os/file.h"
 #include "os/process_tree.h"
 #include "os/signals.h"
-#include "protocol/channel.h"
-#include "supervise/allocation.h"
 #include "supervise/watch.h"
 
 enum {
@@ -24,7 +22,7 @@ static int await_program(struct supervisor *self, pid_t pid)
     while (waitpid(pid, &status, WNOHANG) == 0) {
         bool was_told = self->terminated_at > 0;
         int number = signals_wait(self->signals, STOP_GRACE);
-        if (number != SIGINT && allocation_note_signal(self, number))
+        if (number != SIGINT && supervisor_note_signal(self, number))
             process_tree_signal(SIGTERM);
         else if (was_told && !number)
             process_tree_signal(SIGKILL);
@@ -34,15 +32,12 @@ static int await_program(struct supervisor *self, pid_t pid)
 
 void foreground_attempt(struct supervisor *self, struct findings *found)
 {
-    AUTO_JSON *encoded = begin_message(self);
-    AUTO_MESSAGE first = message_decode(encoded);
-    AUTO_JSON *exit = message_new("exit");
-    AUTO_JSON *done = message_new("done");
-    AUTO_FREE char *continue_file = assignment_continue_file(&self->run);
+    struct begin begin = attempt_begin(self);
+    AUTO_FREE char *continue_file = assignment_continue_file(self->run);
     pid_t pid = fork();
 
     if (pid == 0)
-        _exit(terminal_run(&self->run, &first.begin, NULL));
+        _exit(terminal_run(self->run, &begin, NULL));
     if (pid < 0) {
         findings_add_problem(found, 1, "cannot start the task");
         return;
@@ -52,9 +47,8 @@ void foreground_attempt(struct supervisor *self, struct findings *found)
     }
     if (self->terminated_at > 0)
         process_tree_kill(NULL, 0);
-    json_set_long(exit, "exit_code", code);
-    json_set_bool(done, "asked", file_exists(continue_file));
-    findings_take(found, exit, 0);
-    findings_take(found, done, 0);
+    findings_take(found, &(struct message){MESSAGE_EXIT, .exit.exit_code = code}, 0);
+    findings_take(found, &(struct message){MESSAGE_DONE, .done.asked = file_exists(continue_file)},
+                  0);
     found->end.cancelled = code == 128 + SIGINT;
 }

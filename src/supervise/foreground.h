@@ -1,7 +1,4 @@
-/*
- * An attempt of a housekeeping task, which has the terminal like a make target. Its output is not
- * logged.
- */
+/* An attempt of a housekeeping task. Like a make target, it has the terminal and no log. */
 #pragma once
 
 #include "supervise/findings.h"

@@ -1,6 +1,5 @@
 #include "supervise/needs.h"
 
-#include "base/text.h"
 #include "model/pipeline.h"
 #include "model/state.h"
 #include "os/clock.h"
@@ -9,15 +8,14 @@
 #include "snapshot/objects.h"
 #include "store/journal_file.h"
 #include "store/records.h"
-#include "supervise/allocation.h"
 
 static enum verdict recorded_verdict(const struct supervisor *self, long index)
 {
-    AUTO_FREE char *records = records_folder(self->run.plan, index);
+    AUTO_FREE char *records = records_folder(self->run->plan, index);
     CLEANUP(attempts_free) struct attempts attempts = {0};
     long seen = journal_ticket(self->journal, index).seen;
 
-    if (plan_reused(self->run.plan, index))
+    if (plan_reused(self->run->plan, index))
         return VERDICT_COMPLETED;
     attempts_read(records, 1, &attempts, NULL);
     attempts_read(records, seen + 1, &attempts, NULL);
@@ -26,16 +24,16 @@ static enum verdict recorded_verdict(const struct supervisor *self, long index)
 
 bool needs_are_met(struct supervisor *self)
 {
-    AUTO_RANGES needs = pipeline_needs(self->run.plan, self->run.index);
-    double until = clock_steady() + (self->on_slurm ? LATE_RECORD_SECONDS : 0);
+    AUTO_RANGES needs = pipeline_needs(self->run->plan, self->run->index);
+    double until = clock_steady() + (self->scheduler ? LATE_RECORD_SECONDS : 0);
 
     RANGES_FOREACH (&needs, index) {
         enum verdict verdict;
         while (!verdict_is_final(verdict = recorded_verdict(self, index)) &&
                clock_steady() < until && self->terminated_at == 0)
-            allocation_pause(self, 2);
+            supervisor_pause(self, 2);
         if (verdict != VERDICT_COMPLETED) {
-            note("it needs run %ld.%ld, which has no record of completing", self->run.plan->id,
+            note("it needs run %ld.%ld, which has no record of completing", self->run->plan->id,
                  index);
             return false;
         }
@@ -54,7 +52,7 @@ int needs_write_lists(const struct assignment *run, struct error *err)
             continue;
         AUTO_FREE char *path = assignment_gather_file(run, stage_task(stage));
         AUTO_STRBUF list = {0};
-        for (long index = stage->first; index < stage->first + stage->count; index++) {
+        RANGES_FOREACH (&stage->runs, index) {
             AUTO_FREE char *folder = run_folder(run->plan, index);
             strbuf_format(&list, "%s\n", folder);
         }
@@ -66,36 +64,39 @@ int needs_write_lists(const struct assignment *run, struct error *err)
 
 void needs_follow_job(struct supervisor *self, const char *successor)
 {
-    AUTO_RANGES dependants = pipeline_dependants(self->run.plan, self->run.index);
+    AUTO_RANGES dependants = pipeline_dependants(self->run->plan, self->run->index);
     AUTO_STRVEC jobs = {0};
 
     /* Their jobs may have been sent after this one started. */
     if (dependants.count)
-        journal_load(self->run.store, self->run.plan->id, self->journal, NULL);
+        journal_load(self->run->store, self->run->plan->id, self->journal, NULL);
     RANGES_FOREACH (&dependants, index) {
         const struct batch *batch = journal_ticket(self->journal, index).batch;
-        if (batch && json_get_text(batch->facts, "job_id"))
-            strvec_add_unique(&jobs, json_get_text(batch->facts, "job_id"));
+        if (batch && batch->job.job_id)
+            strvec_add_unique(&jobs, batch->job.job_id);
     }
     for (size_t i = 0; i < jobs.count; i++)
-        slurm_repoint(jobs.items[i], self->job_id, successor);
+        self->scheduler->repoint(jobs.items[i], self->allocation->place.job.job_id, successor);
 }
 
 /* A dependant that failed may be resumed, so only one that completed is done with the code. */
 static bool is_done_with(const struct supervisor *self, long index)
 {
-    AUTO_RANGES dependants = pipeline_dependants(self->run.plan, index);
+    AUTO_RANGES dependants = pipeline_dependants(self->run->plan, index);
 
-    RANGES_FOREACH (&dependants, dependant)
+    /* From the last, which is the likeliest not to have run yet. */
+    for (long position = ranges_size(&dependants); position-- > 0;) {
+        long dependant = ranges_at(&dependants, position);
         if (recorded_verdict(self, dependant) != VERDICT_COMPLETED ||
             !is_done_with(self, dependant))
             return false;
+    }
     return true;
 }
 
 void needs_clear_code(struct supervisor *self, struct manifest *code)
 {
-    const struct assignment *run = &self->run;
+    const struct assignment *run = self->run;
     bool completed = attempts_last(&self->attempts)->verdict == VERDICT_COMPLETED;
     AUTO_RANGES runs = completed ? pipeline_ancestors(run->plan, run->index) : (struct ranges){0};
 

@@ -4,9 +4,7 @@
 #include "snapshot/manifest.h"
 #include "supervise/supervisor.h"
 
-/*
- * By their records. Slurm's afterok alone is also satisfied by a failed job that it has forgotten.
- */
+/* By their records. A scheduler may also let a job start after a failure that it has forgotten. */
 bool needs_are_met(struct supervisor *self);
 /* The files that list the gathered runs' folders. */
 int needs_write_lists(const struct assignment *run, struct error *err);

@@ -8,9 +8,7 @@
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/spawn.h"
-#include "protocol/channel.h"
 #include "store/log_writer.h"
-#include "supervise/allocation.h"
 
 enum {
     DROP_TIMEOUT = 300,
@@ -19,7 +17,7 @@ enum {
 
 static size_t trials_wanted(const struct supervisor *self)
 {
-    return (size_t)settings_number(self->run.settings, "trials", 0);
+    return (size_t)settings_number(self->run->settings, "trials", 0);
 }
 
 struct steps steps_begin(const struct supervisor *self)
@@ -27,8 +25,8 @@ struct steps steps_begin(const struct supervisor *self)
     struct steps steps = {.due_at = INFINITY};
 
     for (size_t i = self->attempts.count; trials_wanted(self) && i-- > 0 && !steps.trials;) {
-        AUTO_JSON *facts = attempt_facts(&self->attempts.items[i]);
-        steps.trials = json_incref(json_object_get(facts, "trials"));
+        AUTO_FACTS facts = attempt_facts(&self->attempts.items[i]);
+        steps.trials = json_incref(facts.trials);
     }
     /* A whole set that did not stand is not added to; the trials start again. */
     if (json_array_size(steps.trials) >= trials_wanted(self))
@@ -40,6 +38,7 @@ struct steps steps_begin(const struct supervisor *self)
 void steps_free(struct steps *steps)
 {
     json_decref(TAKE(steps->trials));
+    string_replace(&steps->note, NULL);
 }
 
 static struct mllog read_mllog(const struct assignment *run, long trial)
@@ -62,20 +61,22 @@ static struct mllog read_mllog(const struct assignment *run, long trial)
 static void record_trial(struct steps *steps, struct supervisor *self, const struct findings *found)
 {
     long number = (long)json_array_size(steps->trials) + 1;
-    struct mllog log = read_mllog(&self->run, number);
+    struct mllog log = read_mllog(self->run, number);
     bool by_mllog = log.run_start > 0 && log.run_stop >= log.run_start;
     double seconds = by_mllog ? (log.run_stop - log.run_start) / 1000
                               : round((found->last_exit_at - steps->began) * 1000) / 1000;
 
     bool fell_short = log.aborted || (log.run_start > 0 && !by_mllog);
-    json_array_append_new(steps->trials,
-                          json_pack("{sIsfsiss}", "number", (json_int_t)number, "seconds", seconds,
-                                    "exit_code",
-                                    found->end.exit_code ? found->end.exit_code : fell_short,
-                                    "timed_by", by_mllog ? "mllog" : "clock"));
-    AUTO_JSON *event = json_pack("{sssOso}", "event", "trial", "trials", steps->trials,
-                                 "trial_stats", trials_statistics(steps->trials));
-    supervisor_record(self, event);
+    json_t *trial = json_pack("{sIsfsiss}", "number", (json_int_t)number, "seconds", seconds,
+                              "exit_code", found->end.exit_code ? found->end.exit_code : fell_short,
+                              "timed_by", by_mllog ? "mllog" : "clock");
+
+    /* Only an attempt's first lists those before it. */
+    supervisor_record(
+        self, &(struct attempt_facts){EVENT_TRIAL, .trial = trial,
+                                      .trials = steps->has_recorded_trials ? NULL : steps->trials});
+    json_array_append_new(steps->trials, trial);
+    steps->has_recorded_trials = true;
 }
 
 static void conclude_trials(const struct steps *steps, struct findings *found)
@@ -91,90 +92,84 @@ static void conclude_trials(const struct steps *steps, struct findings *found)
                        xformat("all %ld trials passed", json_get_long(stats, "count")));
     found->end.exit_code = is_void;
     found->end.out_of_memory = false;
-    found->failure.rank = -1;
+    found->failure.exit.rank = -1;
 }
 
 /* On the hosts themselves, outside any container, since it needs the site's privileges. */
-static int run_drop_command(const struct supervisor *self, const char *script, struct error *err)
+int steps_drop_caches(const struct supervisor *self, struct error *err)
 {
     AUTO_STRVEC argv = {0};
     AUTO_STRVEC env = {0};
     AUTO_RESULT result = {0};
 
-    slurm_step_environment(&env);
-    if (self->on_slurm)
-        slurm_step_words(&self->run.shape, &argv);
-    strvec_add_all(&argv, WORDS("bash", "-c", script));
+    if (self->allocation->step)
+        self->allocation->step(&self->run->shape, &argv, &env);
+    else
+        env_inherit(&env);
+    strvec_add_all(&argv, WORDS("bash", "-c", json_get_text(self->run->settings, "drop_caches")));
     struct command command = {
-        .argv = strvec_words(&argv), .env = &env, .cwd = self->run.cwd, .timeout = DROP_TIMEOUT};
+        .argv = strvec_words(&argv), .env = &env, .cwd = self->run->cwd, .timeout = DROP_TIMEOUT};
     return command_run(&command, &result, err) < 0 ? error_wrap(err, "drop_caches failed") : 0;
 }
 
-static json_t *begin_step(struct steps *steps, struct findings *found, enum step step)
+static bool open_step(struct steps *steps, struct findings *found, enum step step)
 {
-    static const char *const names[] = {[STEP_PREFLIGHT] = "preflight",
-                                        [STEP_EVICT] = "evict",
-                                        [STEP_TRIAL] = "trial",
-                                        [STEP_PROGRAM] = NULL};
-    json_t *message = message_new("start");
-
     findings_begin_step(found);
     steps->current = step;
-    steps->began = clock_now();
-    json_set_text(message, "step", names[step]);
-    return message;
+    return true;
 }
 
-static json_t *begin_program(struct steps *steps, struct supervisor *self, struct findings *found)
+static bool open_program(struct steps *steps, struct supervisor *self, struct findings *found)
 {
-    const char *drop = json_get_text_or(self->run.settings, "drop_caches", "false");
+    const char *drop = json_get_text_or(self->run->settings, "drop_caches", "false");
     bool evicts = words_find(WORDS("true", "yes", "on", "True"), drop) >= 0;
-    bool by_command = !evicts && words_find(WORDS("false", "no", "off", "False"), drop) < 0;
-    size_t number = json_array_size(steps->trials) + 1;
-    AUTO_ERROR err = {0};
+    struct strbuf text = {0};
 
     if (evicts && steps->current != STEP_EVICT)
-        return begin_step(steps, found, STEP_EVICT);
-    if (by_command && run_drop_command(self, drop, &err) < 0) {
-        findings_add_problem(found, 1, err.message);
-        return NULL;
-    }
-    json_t *message = begin_step(steps, found, trials_wanted(self) ? STEP_TRIAL : STEP_PROGRAM);
-    AUTO_STRBUF text = {0};
-    if (trials_wanted(self)) {
-        json_set_long(message, "trial", (long)number);
-        strbuf_format(&text, "trial %zu of %zu", number, trials_wanted(self));
-    }
-    if (by_command)
+        return open_step(steps, found, STEP_EVICT);
+    steps->drops_caches = !evicts && words_find(WORDS("false", "no", "off", "False"), drop) < 0;
+    if (trials_wanted(self))
+        strbuf_format(&text, "trial %zu of %zu", json_array_size(steps->trials) + 1,
+                      trials_wanted(self));
+    if (steps->drops_caches)
         strbuf_format(&text, "%sthe page cache was dropped with: %s", text.length ? "; " : "",
                       drop);
-    json_set_text(message, "note", text.data);
-    return message;
+    steps->note = text.data;
+    return open_step(steps, found, trials_wanted(self) ? STEP_TRIAL : STEP_PROGRAM);
 }
 
-json_t *steps_next(struct steps *steps, struct supervisor *self, struct findings *found)
+struct start steps_start(struct steps *steps)
+{
+    long trial = steps->current == STEP_TRIAL ? (long)json_array_size(steps->trials) + 1 : 0;
+
+    steps->began = clock_steady();
+    return (struct start){.step = steps->current, .trial = trial, .note = steps->note};
+}
+
+bool steps_next(struct steps *steps, struct supervisor *self, struct findings *found)
 {
     steps->due_at = INFINITY;
-    if (steps->current == STEP_NONE && json_object_get(self->run.settings, "preflight")) {
-        long limit = settings_seconds(self->run.settings, "preflight_time");
-        steps->due_at = clock_now() + (double)(limit ? limit : USUAL_PREFLIGHT);
-        return begin_step(steps, found, STEP_PREFLIGHT);
+    string_replace(&steps->note, NULL);
+    if (steps->current == STEP_NONE && json_object_get(self->run->settings, "preflight")) {
+        long limit = settings_seconds(self->run->settings, "preflight_time");
+        steps->due_at = clock_steady() + (double)(limit ? limit : USUAL_PREFLIGHT);
+        return open_step(steps, found, STEP_PREFLIGHT);
     }
     if (steps->current == STEP_PREFLIGHT && found->end.exit_code) {
         steps_preflight_failed(steps, self, found, 0);
-        return NULL;
+        return false;
     }
     if (steps->current == STEP_TRIAL) {
         /* A trial that was cut short says nothing about speed, so the next attempt repeats it. */
         if (findings_ranks_are_leaving(found))
-            return NULL;
+            return false;
         record_trial(steps, self, found);
         if (json_array_size(steps->trials) == trials_wanted(self)) {
             conclude_trials(steps, found);
-            return NULL;
+            return false;
         }
     }
-    return begin_program(steps, self, found);
+    return open_program(steps, self, found);
 }
 
 bool steps_preflight_failed(const struct steps *steps, const struct supervisor *self,
@@ -187,12 +182,13 @@ bool steps_preflight_failed(const struct steps *steps, const struct supervisor *
     for (long node = found->shape.first_node;
          node < found->shape.first_node + found->shape.own_nodes; node++)
         if (!found->ready[node])
-            strvec_add_unique(&late, self->hosts.items[node]);
+            strvec_add_unique(&late, self->allocation->place.hosts.items[node]);
     AUTO_FREE char *hosts = strvec_join(&late, ",");
     found->problem_node = found->failure.node;
     if (found->end.exit_code)
-        string_replace(&found->problem, xformat("preflight exited %d on %s", found->end.exit_code,
-                                                self->hosts.items[found->failure.node]));
+        string_replace(&found->problem,
+                       xformat("preflight exited %d on %s", found->end.exit_code,
+                               self->allocation->place.hosts.items[found->failure.node]));
     else
         string_replace(&found->problem, xformat("preflight did not finish in time on %s", hosts));
     found->end.exit_code = found->end.exit_code ? found->end.exit_code : 1;

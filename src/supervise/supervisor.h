@@ -1,41 +1,54 @@
-/* One run, from the start of its job to a verdict or to the next job. The same on both backends. */
+/* What all parts of a supervisor share: the run, its timetable, and word of being stopped. */
 #pragma once
 
-#include "model/attempt.h"
-#include "slurm/job.h"
-#include "store/assignment.h"
+#include "backend/allocation.h"
 
-/* Times are Unix seconds, and INFINITY means never. */
+enum {
+    ASK_TIMEOUT = 10
+};
+
+/* Times are on the steady clock, and INFINITY means never. */
 struct timetable {
     double warn_at;
     double deadline;
-    bool left_to_slurm; /* It enforces the deadline, and we do not. */
+    long unix_deadline; /* For others; 0 if there is none. */
+    bool is_enforced;   /* By us, and not left to the scheduler. */
     double grace;       /* Between TERM and KILL at the deadline. */
 };
 
 struct supervisor {
-    struct assignment run;
+    struct assignment *run;
+    struct policy policy;
     struct journal *journal;
     struct attempts attempts;
+    const struct allocation *allocation;
+    const struct scheduler *scheduler; /* The allocation's. */
     int signals;
     struct timetable times;
-    bool clock_started;
-    char *job_id;
-    char *host_list;
-    struct strvec hosts;  /* By node. */
-    json_t *gpus;         /* Locally: each node's CUDA_VISIBLE_DEVICES. */
     double terminated_at; /* When TERM came; 0 if it has not. */
-
-    bool on_terminal; /* The program has this process's own standard streams. */
-    bool on_slurm;
-    char *cluster;
-    double kill_wait;
-    char *slurm_log;
-    off_t slurm_log_start;
-    struct job_probe probe; /* The latest answer. */
-    double probed_at;
+    struct notice notice; /* The latest answer. */
+    double asked_at;
 };
 
-/* Returns the job's exit status: 0 only if the run completed. `gpus` may be NULL. */
-int supervise_run(const struct store *store, const struct plan *plan, struct journal *journal,
-                  long round, long index, const struct strvec *gpus, bool on_terminal);
+/* Sets the timetable for an attempt that starts now with the whole time limit before it. */
+void supervisor_start_clock(struct supervisor *self);
+/* Takes in what the scheduler has said, and moves the timetable with the job's end. */
+void supervisor_learn(struct supervisor *self, struct notice notice);
+/* Blocks for up to ASK_TIMEOUT, and learns nothing. */
+struct notice supervisor_ask(const struct supervisor *self);
+
+/* Notes TERM and its like. True if `number` was one of them. */
+bool supervisor_note_signal(struct supervisor *self, int number);
+/* Sleeps, unless TERM comes first. */
+void supervisor_pause(struct supervisor *self, double seconds);
+/* Has `stint cancel` been run? It reads the journal only if that has grown. */
+bool supervisor_is_cancelled(struct supervisor *self);
+/* Has a later attempt been claimed, by another job? */
+bool supervisor_is_replaced(const struct supervisor *self);
+/* Why this start of the job was ended, by its log. */
+enum ended_by supervisor_logged_cause(const struct supervisor *self);
+/* The same, with a question to the scheduler. ENDED_NOT_YET if it goes on, or nobody says. */
+enum ended_by supervisor_interruption(struct supervisor *self);
+
+/* Adds an event to the current attempt. A full disk is given some time to clear. */
+void supervisor_record(struct supervisor *self, const struct attempt_facts *event);

@@ -1,20 +1,12 @@
 #include "supervise/watch.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <signal.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <string.h>
 
 #include "base/text.h"
-#include "model/script.h"
 #include "os/clock.h"
-#include "os/environment.h"
-#include "os/file.h"
-#include "os/signals.h"
-#include "slurm/sbatch.h"
-#include "store/records.h"
-#include "supervise/allocation.h"
+#include "os/loop.h"
 #include "supervise/fleet.h"
 #include "supervise/progress.h"
 #include "supervise/steps.h"
@@ -49,12 +41,12 @@ struct watch {
     double give_up_at;
     double check_journal_at;
 
-    int probe_fd; /* A child asks Slurm, so that a dead controller never delays the warning. */
+    struct errand drop;
+    struct errand probe; /* So that a dead controller never delays the warning. */
     double probe_began;
     bool wants_probe;
     bool probe_failed;
 
-    double stall;
     double active_at;
     double check_progress_at;
     struct hash progress;
@@ -62,72 +54,83 @@ struct watch {
 
 static void stop(struct watch *watch, double grace, bool diagnose)
 {
-    json_t *message = message_new("stop");
+    const struct supervisor *self = watch->self;
+    /* The scheduler's TERM for the ranks may still be on its way. */
+    double patience = self->scheduler && self->terminated_at > 0 ? MIN(grace / 2, TERM_LAG) : 0;
 
-    json_set_double(message, "grace", grace);
-    json_set_bool(message, "diagnose", diagnose);
-    /* Slurm's TERM for the ranks may still be on its way. */
-    if (watch->self->on_slurm && watch->self->terminated_at > 0)
-        json_set_double(message, "patience", MIN(grace / 2, TERM_LAG));
-    fleet_broadcast(&watch->fleet, message);
+    fleet_broadcast(&watch->fleet,
+                    &(struct message){MESSAGE_STOP, .stop = {grace, patience, diagnose}});
+    errand_stop(&watch->drop);
     watch->stopping = true;
     watch->stop_at = INFINITY;
     /* An agent on a dead node never answers. */
-    if (watch->self->on_slurm)
-        watch->give_up_at = MIN(watch->give_up_at, clock_now() + grace + SILENCE_PATIENCE);
+    if (watch->self->scheduler)
+        watch->give_up_at = MIN(watch->give_up_at, clock_steady() + grace + SILENCE_PATIENCE);
 }
 
-json_t *begin_message(const struct supervisor *self)
+struct begin attempt_begin(const struct supervisor *self)
 {
-    const struct assignment *run = &self->run;
-    const char *partition = self->on_slurm ? env_own("SLURM_JOB_PARTITION") : NULL;
-    long side_by_side = MIN(run->plan->run_count,
-                            settings_number(run->settings, "max_parallel", run->plan->run_count));
-    json_t *message = message_new("begin");
+    const struct attempt_facts *place = &self->allocation->place;
 
-    json_set_long(message, "attempt", attempts_last(&self->attempts)->number);
-    json_set_long(message, "deadline",
-                  isfinite(self->times.deadline) ? (long)self->times.deadline : 0);
-    json_set_text(message, "hosts", self->host_list);
-    json_set_text(message, "first_host", self->hosts.items[0]);
-    json_set_text(message, "job_id", self->job_id);
-    json_set_text(message, "partition", partition ? partition : "local");
-    json_set_long(message, "nodes_on_machine",
-                  self->on_slurm ? 1 : run->shape.own_nodes * side_by_side);
-    json_set_double(message, "announce_every",
-                    (double)settings_seconds(run->settings, "stall") / 10);
-    if (self->gpus)
-        json_object_set(message, "gpus", self->gpus);
-    return message;
+    return (struct begin){.attempt = attempts_last(&self->attempts)->number,
+                          .deadline = self->times.unix_deadline,
+                          .hosts = self->allocation->host_list,
+                          .first_host = place->hosts.items[0],
+                          .job_id = place->job.job_id,
+                          .partition = place->partition ? place->partition : "local",
+                          .nodes_on_machine = self->allocation->nodes_on_machine,
+                          .announce_every = self->policy.stall / 10,
+                          .gpus = place->gpus};
 }
 
-static void add_master(const struct watch *watch, json_t *message)
+static void start_step(struct watch *watch)
 {
-    const struct supervisor *self = watch->self;
-    const char *master = self->on_slurm ? watch->found->master : "127.0.0.1";
-    long port;
-    AUTO_FREE char *given = settings_master(self->run.settings, &port);
+    const struct allocation *allocation = watch->self->allocation;
+    struct message message = {MESSAGE_START, .start = steps_start(&watch->steps)};
+    struct start *start = &message.start;
+    AUTO_FREE char *given = settings_master(watch->self->run->settings, &start->port);
 
-    if (given || !master || text_after(master, "localhost"))
-        master = self->hosts.items[0];
-    json_set_text(message, "master", master);
-    json_set_long(message, "port", given ? port : watch->found->port);
+    start->master = allocation->master ? allocation->master : watch->found->master;
+    start->port = given ? start->port : watch->found->port;
+    if (given || !start->master || text_after(start->master, "localhost"))
+        start->master = allocation->place.hosts.items[0];
+    fleet_broadcast(&watch->fleet, &message);
+    watch->active_at = clock_steady();
+}
+
+/* The answer is an empty line, or what went wrong. */
+static void drop_caches(void *context, struct strbuf *answer)
+{
+    AUTO_ERROR err = {0};
+
+    strbuf_add_text(
+        answer, steps_drop_caches(((struct watch *)context)->self, &err) < 0 ? err.message : "\n");
+}
+
+static void finish_drop(void *context)
+{
+    struct watch *watch = context;
+    const struct strbuf *answer = &watch->drop.answer;
+
+    if (answer->length == 1) {
+        start_step(watch);
+        return;
+    }
+    findings_add_problem(watch->found, 1, answer->length ? answer->data : "drop_caches was killed");
+    stop(watch, failure_grace, false);
 }
 
 /* Every agent is ready: for the first step, or again after one. */
 static void next_step(struct watch *watch)
 {
-    json_t *message = steps_next(&watch->steps, watch->self, watch->found);
-
-    if (!message) {
-        stop(watch, failure_grace, false);
-        return;
-    }
-    add_master(watch, message);
-    fleet_broadcast(&watch->fleet, message);
     watch->stop_at = INFINITY;
     watch->aborting = false;
-    watch->active_at = clock_now();
+    if (!steps_next(&watch->steps, watch->self, watch->found))
+        stop(watch, failure_grace, false);
+    else if (watch->steps.drops_caches)
+        errand_start(&watch->drop);
+    else
+        start_step(watch);
 }
 
 /* A failed trial ends only itself. */
@@ -137,59 +140,43 @@ static void stop_after_failure(struct watch *watch)
         stop(watch, failure_grace, false);
         return;
     }
-    fleet_broadcast(&watch->fleet, message_new("abort"));
+    fleet_broadcast(&watch->fleet, &(struct message){.kind = MESSAGE_ABORT});
     watch->stop_at = INFINITY;
     watch->aborting = true;
 }
 
 static void send_warning(struct watch *watch)
 {
-    AUTO_JSON *event = json_pack("{sssf}", "event", "warning", "warned_at", clock_now());
-
-    fleet_broadcast(&watch->fleet, message_new("warn"));
+    fleet_broadcast(&watch->fleet, &(struct message){.kind = MESSAGE_WARN});
     watch->warning_sent = watch->found->stop_file_appeared = true;
-    watch->found->end.warned =
-        watch->found->end.warned || json_get_bool(watch->self->run.settings, "resumable");
-    supervisor_record(watch->self, event);
+    watch->found->end.warned = watch->found->end.warned || watch->self->policy.resumable;
+    supervisor_record(watch->self,
+                      &(struct attempt_facts){EVENT_WARNING, .warned_at = clock_now()});
 }
 
-static void begin_probe(struct watch *watch)
+static void ask_scheduler(void *context, struct strbuf *answer)
 {
-    int ends[2];
+    struct notice notice = supervisor_ask(((struct watch *)context)->self);
 
-    watch->wants_probe = false;
-    watch->probe_began = clock_now();
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return;
-    if (fork() == 0) {
-        for (size_t i = 0; i < watch->fleet.count; i++)
-            channel_close(&watch->fleet.links[i].channel);
-        struct job_probe probe = slurm_probe(watch->self->job_id, PROBE_TIMEOUT);
-        _exit(fd_write_all(ends[1], &probe, sizeof probe) < 0);
-    }
-    close(ends[1]);
-    watch->probe_fd = ends[0];
+    strbuf_add(answer, &notice, sizeof notice);
 }
 
-/* Recorded at once, in case Slurm's KILL comes before the verdict. */
+/* Recorded at once, in case KILL comes before the verdict. */
 static void record_cause(struct watch *watch, enum ended_by cause)
 {
-    AUTO_JSON *event =
-        json_pack("{ssss}", "event", "interrupted", "ended_by", ended_by_name(cause));
-
     attempt_end_add(&watch->found->end, cause);
-    supervisor_record(watch->self, event);
+    supervisor_record(watch->self, &(struct attempt_facts){EVENT_INTERRUPTED, .ended_by = cause});
 }
 
-static void finish_probe(struct watch *watch)
+static void finish_probe(void *context)
 {
-    struct job_probe probe = {0};
+    struct watch *watch = context;
+    struct notice probe = {0};
 
-    if (read(watch->probe_fd, &probe, sizeof probe) != sizeof probe)
-        probe.answered = false;
-    fd_close(&watch->probe_fd);
+    if (watch->probe.answer.length == sizeof probe)
+        memcpy(&probe, watch->probe.answer.data, sizeof probe);
     watch->probe_failed = !probe.answered;
-    allocation_learn(watch->self, probe);
+    supervisor_learn(watch->self, probe);
     if (probe.preempted && !watch->found->end.preempted)
         record_cause(watch, ENDED_PREEMPTED);
 }
@@ -200,7 +187,7 @@ static double next_probe(const struct watch *watch)
     const struct timetable *times = &watch->self->times;
     double next = watch->probe_began + (watch->probe_failed ? PROBE_RETRY : ROUTINE_PROBE);
 
-    if (!watch->self->on_slurm || watch->probe_fd >= 0 || watch->stopping)
+    if (!watch->self->scheduler || watch->probe.fd >= 0 || watch->stopping)
         return INFINITY;
     if (watch->wants_probe)
         return 0;
@@ -215,62 +202,66 @@ static void on_term(struct watch *watch)
 {
     struct supervisor *self = watch->self;
 
+    double kill_wait = self->allocation->kill_wait;
+
     watch->term_handled = true;
-    /* Slurm's KILL follows, and before it the verdict must be written and the run handed on. */
-    stop(watch, self->on_slurm ? MAX(self->kill_wait - 5, self->kill_wait / 3) : STOP_GRACE, false);
-    if (self->on_slurm)
-        watch->give_up_at = self->terminated_at + MAX(self->kill_wait - 4, self->kill_wait / 2);
-    record_cause(watch, allocation_interruption(self));
+    /* KILL follows, and before it the verdict must be written and the run handed on. */
+    stop(watch, self->scheduler ? MAX(kill_wait - 5, kill_wait / 3) : STOP_GRACE, false);
+    if (self->scheduler)
+        watch->give_up_at = self->terminated_at + MAX(kill_wait - 4, kill_wait / 2);
+    record_cause(watch, supervisor_interruption(self));
 }
 
-/* `scancel --batch --signal` is meant for the script. False if this is no such signal. */
+/* A signal for the job is meant for its batch script. False if this is no such signal. */
 static bool pass_on_to_script(struct watch *watch, int number)
 {
-    const json_t *settings = watch->self->run.settings;
-    int chosen = settings_warning_signal(settings);
-    bool warns =
-        chosen ? number == chosen : number == SIGUSR1 && json_get_bool(settings, "resumable");
+    const struct supervisor *self = watch->self;
+    int chosen = settings_warning_signal(self->run->settings);
+    bool warns = chosen ? number == chosen : number == SIGUSR1 && self->policy.resumable;
 
-    if (!settings_script(settings) || !watch->self->on_slurm || number == SIGCHLD ||
-        number == SIGTERM || number == SLURM_NUDGE_SIGNAL)
+    if (!self->run->shape.own_steps || !self->scheduler || number == SIGTERM ||
+        number == NUDGE_SIGNAL)
         return false;
-    json_t *message = message_new("signal");
-    json_set_long(message, "number", number);
-    json_set_bool(message, "warns", warns);
-    fleet_broadcast(&watch->fleet, message);
+    fleet_broadcast(&watch->fleet, &(struct message){MESSAGE_SIGNAL, .signal = {number, warns}});
     watch->found->end.warned = watch->found->end.warned || warns;
     return true;
 }
 
-static void read_signals(struct watch *watch)
+static void on_signal(void *context, int number)
 {
-    for (int number; (number = signals_next(watch->self->signals));) {
-        if (pass_on_to_script(watch, number))
-            continue;
-        allocation_note_signal(watch->self, number);
-        watch->wants_probe = watch->wants_probe || number == SLURM_NUDGE_SIGNAL;
-        if (number == SIGUSR1 && !watch->warning_sent)
-            send_warning(watch);
-    }
-    if (watch->self->terminated_at > 0 && !watch->term_handled)
+    struct watch *watch = context;
+
+    if (pass_on_to_script(watch, number))
+        return;
+    if (supervisor_note_signal(watch->self, number) && !watch->term_handled)
         on_term(watch);
-    int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-        if (fleet_reaped(&watch->fleet, pid) && status && !watch->stopping)
-            stop(watch, failure_grace, false);
+    watch->wants_probe = watch->wants_probe || number == NUDGE_SIGNAL;
+    if (number == SIGUSR1 && !watch->warning_sent)
+        send_warning(watch);
 }
 
-static void read_messages(struct watch *watch, struct channel *channel)
+static void on_child(void *context, pid_t pid, int status)
 {
-    struct findings *found = watch->found;
-    double now = clock_now();
+    struct watch *watch = context;
 
-    channel_fill(channel);
-    for (json_t *message; (message = channel_next(channel)); json_decref(message)) {
-        findings_take(found, message, now);
+    if (fleet_reaped(&watch->fleet, pid) && status && !watch->stopping)
+        stop(watch, failure_grace, false);
+}
+
+static void read_messages(void *context)
+{
+    struct link *link = context;
+    struct watch *watch = link->listener;
+    struct findings *found = watch->found;
+    double now = clock_steady();
+    AUTO_MESSAGE message = {0};
+
+    channel_fill(&link->channel);
+    while (channel_hear(&link->channel, &message)) {
+        findings_take(found, &message, now);
         watch->active_at = now;
         watch->wants_probe = watch->wants_probe ||
-                             (message_is(message, "terminated") && !watch->self->probe.preempted);
+                             (message.kind == MESSAGE_TERMINATED && !watch->self->notice.preempted);
     }
     if (watch->stopping)
         return;
@@ -278,21 +269,21 @@ static void read_messages(struct watch *watch, struct channel *channel)
         stop(watch, failure_grace, false);
     else if (found->ready_count == found->shape.own_nodes)
         next_step(watch);
-    else if (found->failure.rank >= 0 && !findings_all_ranks_ended(found) &&
+    else if (found->failure.exit.rank >= 0 && !findings_all_ranks_ended(found) &&
              !findings_ranks_are_leaving(found) && !watch->aborting)
         watch->stop_at = MIN(watch->stop_at, now + failure_pause);
 }
 
 static void check_progress(struct watch *watch, double now)
 {
-    struct hash progress = progress_stamp(&watch->self->run);
+    struct hash progress = progress_stamp(watch->self->run);
 
-    if (!hash_equal(&progress, &watch->progress))
+    if (!hash_equal(&progress, &watch->progress) || watch->drop.fd >= 0)
         watch->active_at = now;
     watch->progress = progress;
     /* Agents announce output only so often, so allow for some that has not been announced. */
-    double stalls_at = watch->active_at + watch->stall * 1.1;
-    watch->check_progress_at = MIN(now + watch->stall / 4, stalls_at);
+    double stalls_at = watch->active_at + watch->self->policy.stall * 1.1;
+    watch->check_progress_at = MIN(now + watch->self->policy.stall / 4, stalls_at);
     if (now >= stalls_at) {
         watch->found->end.stalled = true;
         stop(watch, STOP_GRACE, true);
@@ -302,14 +293,12 @@ static void check_progress(struct watch *watch, double now)
 static void check_journal(struct watch *watch)
 {
     struct supervisor *self = watch->self;
-    AUTO_FREE char *next =
-        attempt_path(self->run.records, attempts_last(&self->attempts)->number + 1, "jsonl");
 
-    if (file_exists(next)) {
-        /* Slurm gave this node up for dead, and has started the run elsewhere. */
+    if (supervisor_is_replaced(self)) {
+        /* This node has been given up for dead, and another job has started the run elsewhere. */
         watch->found->end.node_failed = true;
         stop(watch, 0, false);
-    } else if (allocation_is_cancelled(self)) {
+    } else if (supervisor_is_cancelled(self)) {
         watch->found->end.cancelled = true;
         stop(watch, STOP_GRACE, false);
     }
@@ -321,25 +310,27 @@ static double run_timers(struct watch *watch, double now)
     const struct timetable *times = &watch->self->times;
     struct findings *found = watch->found;
 
-    if (now >= next_probe(watch))
-        begin_probe(watch);
+    if (watch->self->terminated_at > 0 && !watch->term_handled)
+        on_term(watch);
+    if (now >= next_probe(watch)) {
+        watch->wants_probe = false;
+        watch->probe_began = now;
+        errand_start(&watch->probe);
+    }
     if (now >= watch->stop_at && findings_ranks_are_leaving(found))
         watch->stop_at = INFINITY;
     if (now >= watch->stop_at)
         stop_after_failure(watch);
     if (!watch->stopping && steps_preflight_failed(&watch->steps, watch->self, found, now))
         stop(watch, failure_grace, false);
-    /*
-     * A run whose ranks have all ended in time is not cut off by a limit that passes during
-     * clean-up.
-     */
+    /* Ranks that have all ended in time are not cut off by a limit that passes in the clean-up. */
     if (watch->stopping || isfinite(watch->stop_at) ||
         (findings_all_ranks_ended(found) && !found->outside_term))
         return MIN(watch->stop_at, watch->give_up_at);
 
     if (now >= times->warn_at && !watch->warning_sent)
         send_warning(watch);
-    double stop_at = times->left_to_slurm ? INFINITY : times->deadline;
+    double stop_at = times->is_enforced ? times->deadline : INFINITY;
     if (now >= stop_at) {
         found->end.time_limit = true;
         stop(watch, times->grace, false);
@@ -349,38 +340,19 @@ static double run_timers(struct watch *watch, double now)
         watch->check_journal_at = now + JOURNAL_CHECK;
         check_journal(watch);
     }
+    if (watch->stopping)
+        return watch->give_up_at;
     double next = MIN(MIN(stop_at, next_probe(watch)),
                       MIN(watch->check_progress_at, watch->check_journal_at));
     next = MIN(next, watch->steps.due_at);
     return watch->warning_sent ? next : MIN(next, times->warn_at);
 }
 
-static void wait_and_act(struct watch *watch, struct pollfd *entries)
-{
-    double next = run_timers(watch, clock_now());
-    double before = clock_now();
-    int timeout = clock_poll_ms(MIN(next - before, JOURNAL_CHECK));
-
-    entries[0] = (struct pollfd){.fd = watch->self->signals, .events = POLLIN};
-    entries[1] = (struct pollfd){.fd = watch->probe_fd, .events = POLLIN};
-    for (size_t i = 0; i < watch->fleet.count; i++)
-        entries[2 + i] = (struct pollfd){.fd = watch->fleet.links[i].channel.in, .events = POLLIN};
-    poll(entries, 2 + watch->fleet.count, timeout);
-    /* A job or a machine that was suspended has not stalled. */
-    if (clock_now() > before + timeout / 1000.0 + 2)
-        watch->active_at = clock_now();
-    for (size_t i = 0; i < watch->fleet.count; i++)
-        if (entries[2 + i].revents)
-            read_messages(watch, &watch->fleet.links[i].channel);
-    if (entries[1].revents)
-        finish_probe(watch);
-    read_signals(watch);
-}
-
 void watch_attempt(struct supervisor *self, struct findings *found)
 {
-    double now = clock_now();
-    AUTO_FREE struct pollfd *entries = xcalloc(2 + (size_t)found->shape.nodes, sizeof *entries);
+    double now = clock_steady();
+    AUTO_LOOP loop = {0};
+    double wake_at;
     AUTO_ERROR err = {0};
     struct watch watch = {
         .self = self,
@@ -389,22 +361,38 @@ void watch_attempt(struct supervisor *self, struct findings *found)
         .give_up_at = INFINITY,
         .check_journal_at = now + JOURNAL_CHECK,
         .steps = steps_begin(self),
-        .probe_fd = -1,
-        .probe_began = self->probed_at,
-        .probe_failed = !self->probe.answered,
-        .stall = (double)settings_seconds(self->run.settings, "stall"),
+        .drop = {.work = drop_caches, .done = finish_drop, .context = &watch},
+        .probe = {.work = ask_scheduler, .done = finish_probe, .context = &watch},
+        .probe_began = self->asked_at,
+        .probe_failed = !self->notice.answered,
+        .check_progress_at = self->policy.stall > 0 ? now : INFINITY,
         .active_at = now,
     };
 
-    watch.check_progress_at = watch.stall > 0 ? now : INFINITY;
-    if (fleet_start(&watch.fleet, self, &err) < 0) {
+    bool started = fleet_start(&watch.fleet, self, &err) == 0;
+
+    for (struct link *link = watch.fleet.links;
+         started && link < watch.fleet.links + watch.fleet.count; link++) {
+        link->listener = &watch;
+        loop_read(&loop, &link->channel.in, read_messages, link);
+    }
+    loop_errand(&loop, &watch.probe);
+    loop_errand(&loop, &watch.drop);
+    loop_signals(&loop, &self->signals, on_signal, on_child, &watch);
+    loop_timer(&loop, &wake_at, NULL, NULL);
+    if (started)
+        fleet_broadcast(&watch.fleet,
+                        &(struct message){MESSAGE_BEGIN, .begin = attempt_begin(self)});
+    else
         findings_add_problem(found, 1, err.message);
-    } else {
-        fleet_broadcast(&watch.fleet, begin_message(self));
-        while (!fleet_is_gone(&watch.fleet) && clock_now() < watch.give_up_at)
-            wait_and_act(&watch, entries);
+    while (started && !fleet_is_gone(&watch.fleet) && clock_steady() < watch.give_up_at) {
+        wake_at = run_timers(&watch, clock_steady());
+        loop_turn(&loop);
+        /* A job or a machine that was suspended has not stalled. */
+        watch.active_at = loop.overslept ? clock_steady() : watch.active_at;
     }
     steps_free(&watch.steps);
-    fd_close(&watch.probe_fd);
+    errand_stop(&watch.probe);
+    errand_stop(&watch.drop);
     fleet_end(&watch.fleet);
 }

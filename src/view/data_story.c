@@ -20,15 +20,16 @@ static void print_dataset(const char *name, const char *host, const json_t *fact
         print_line("  data %s on %s: read in place", name, host);
 }
 
-void data_story_print(const json_t *attempt_facts)
+void data_story_print(const struct attempt_facts *facts)
 {
-    const json_t *nodes = json_object_get(attempt_facts, "nodes");
-    const json_t *hosts = json_object_get(attempt_facts, "hosts");
+    const json_t *nodes = facts->nodes;
+
     const char *key;
     json_t *fact;
 
     for (size_t i = 0; i < json_array_size(nodes); i++)
         json_object_foreach (json_array_get(nodes, i), key, fact)
             if (text_after(key, "data."))
-                print_dataset(text_after(key, "data."), json_text_at(hosts, i), fact);
+                print_dataset(text_after(key, "data."),
+                              i < facts->hosts.count ? facts->hosts.items[i] : "", fact);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/json.h"
+#include "model/attempt.h"
 
 /* For `show`: the bytes that one attempt copied, reused and linked. */
-void data_story_print(const json_t *attempt_facts);
+void data_story_print(const struct attempt_facts *facts);

@@ -23,7 +23,7 @@ static void set_owned(json_t *object, const char *key, char *text)
 
 static json_t *describe_attempt(const struct attempt *attempt, const char *records)
 {
-    AUTO_JSON *facts = attempt_facts(attempt);
+    AUTO_FACTS facts = attempt_facts(attempt);
     json_t *object = json_object();
 
     for (const char *const *key =
@@ -31,8 +31,8 @@ static json_t *describe_attempt(const struct attempt *attempt, const char *recor
                    "ended", "ended_by", "exit_code", "reason", "failure", "last_lines", "blocked",
                    "nodes", "trials", "trial_stats");
          *key; key++)
-        copy_key(object, facts, *key);
-    json_object_set_new(object, "usage", use_of_attempt(facts, records));
+        copy_key(object, facts.source, *key);
+    json_object_set_new(object, "usage", use_of_attempt(&facts, attempt->number, records));
     set_owned(object, "log", log_path(records, attempt->number, 0));
     return object;
 }
@@ -48,10 +48,10 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
 {
     const struct attempt *current = run_current_attempt(run);
     const struct attempt *last = attempts_last(&run->attempts);
-    AUTO_JSON *facts = last ? attempt_facts(last) : NULL;
+    AUTO_FACTS facts = attempt_facts(last);
     AUTO_JSON *settings = plan_run_settings(&sub->plan, run->index);
     AUTO_FREE char *records = records_folder(&sub->plan, run->index);
-    json_t *params = json_incref(json_object_get(facts, "params"));
+    json_t *params = json_incref(facts.params);
     json_t *object = json_object();
     json_t *attempts = json_array();
 
@@ -65,6 +65,7 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     json_object_set_new(object, "exit_code",
                         run->exit_code < 0 ? json_null() : json_integer(run->exit_code));
     json_object_set_new(object, "reason", json_text(run->reason));
+    json_set_bool(object, "caveat", run_has_caveat(run));
     json_object_set_new(object, "job_id", json_text(run->job_id));
     json_object_set_new(object, "expected_start",
                         run->expected_start > 0 ? json_real(run->expected_start) : json_null());
@@ -73,7 +74,7 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     set_owned(object, "command", run_command_text(settings, params));
     json_object_set_new(object, "params", params);
     json_object_set_new(object, "metrics", run_metrics(sub, run));
-    copy_key(object, current && run->state == STATE_FAILED ? facts : NULL, "failure");
+    copy_key(object, current && run->state == STATE_FAILED ? facts.source : NULL, "failure");
     for (size_t i = 0; i < run->attempts.count; i++)
         json_array_append_new(attempts, describe_attempt(&run->attempts.items[i], records));
     json_set_double(object, "gpu_hours", use_gpu_hours(attempts));
@@ -83,7 +84,7 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
 
 void describe_run_fully(json_t *object, const struct submission *sub, const struct run *run)
 {
-    const json_t *batch = run->ticket.batch ? run->ticket.batch->facts : NULL;
+
     json_t *settings = submission_run_settings(sub, run->index);
     AUTO_STRVEC advice = {0};
 
@@ -92,7 +93,8 @@ void describe_run_fully(json_t *object, const struct submission *sub, const stru
     json_object_set_new(object, "advice", json_words(strvec_words(&advice)));
     copy_key(object, sub->plan.head, "project");
     copy_key(object, sub->plan.head, "code");
-    json_object_set_new(object, "sbatch", json_text(json_get_text(batch, "line")));
+    json_object_set_new(object, "sbatch",
+                        json_text(run->ticket.batch ? run->ticket.batch->line : NULL));
     set_owned(object, "next_step", run_next_step(sub, run));
 }
 

@@ -130,7 +130,7 @@ static char *reason_of(const json_t *run)
 
     if (text_equal(state, "pending") && wait >= 1)
         return xformat("may start in %s%s%s", rounded, *reason ? ": " : "", reason);
-    return xstrdup(text_equal(state, "completed") && !completion_has_caveat(reason) ? "" : reason);
+    return xstrdup(text_equal(state, "completed") && !json_get_bool(run, "caveat") ? "" : reason);
 }
 
 static void add_run_row(struct table *table, const struct columns *columns, const json_t *run,

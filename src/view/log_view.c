@@ -136,9 +136,9 @@ static void take(long rank, enum log_stream stream, const char *data, size_t len
 static void open_attempt(struct log_view *view, const struct attempt *attempt)
 {
     const struct log_options *options = view->options;
-    AUTO_JSON *facts = attempt_facts(attempt);
-    long nodes = attempt_agent_count(facts);
-    long ranks_per_node = MAX(json_get_long(facts, "ranks_per_node"), 1);
+    AUTO_FACTS facts = attempt_facts(attempt);
+    long nodes = attempt_agent_count(&facts);
+    long ranks_per_node = MAX(facts.ranks_per_node, 1);
     bool keeps_streams_apart = options->as_streams || options->follow || options->hidden[LOG_OUT] ||
                                options->hidden[LOG_ERR];
 
@@ -166,8 +166,8 @@ static void close_attempt(struct log_view *view)
 /* `run` reports the last attempt's end itself. */
 static void print_ending(struct log_view *view, const struct attempt *attempt)
 {
-    AUTO_JSON *facts = attempt_facts(attempt);
-    AUTO_FREE char *outcome = attempt_outcome(facts);
+    AUTO_FACTS facts = attempt_facts(attempt);
+    AUTO_FREE char *outcome = attempt_outcome(&facts);
     AUTO_FREE char *printable = text_printable(outcome ? outcome : "ended without a record");
     AUTO_STRBUF line = {0};
 

@@ -23,7 +23,7 @@ static double round_time(const struct submission *sub, long round)
 {
     for (size_t i = 0; i < sub->journal.count; i++)
         if (sub->journal.entries[i].number == round)
-            return json_get_double(sub->journal.entries[i].facts, "time");
+            return sub->journal.entries[i].time;
     return json_get_double(sub->plan.head, "time");
 }
 

@@ -45,17 +45,18 @@ static void add_node(json_t *sum, const json_t *node)
     json_set_long(sum, "nodes", json_get_long(sum, "nodes") + 1);
 }
 
-static json_t *node_figures(const json_t *facts, const char *records, size_t node)
+static json_t *node_figures(const struct attempt_facts *facts, long attempt, const char *records,
+                            size_t node)
 {
-    json_t *told = json_object_get(json_array_get(json_object_get(facts, "nodes"), node), "usage");
+    json_t *told = json_object_get(json_array_get(facts->nodes, node), "usage");
 
     if (told)
         return json_incref(told);
-    AUTO_FREE char *path = usage_path(records, json_get_long(facts, "number"), (long)node);
+    AUTO_FREE char *path = usage_path(records, attempt, (long)node);
     return json_file_first_line(path);
 }
 
-json_t *use_of_attempt(const json_t *facts, const char *records)
+json_t *use_of_attempt(const struct attempt_facts *facts, long attempt, const char *records)
 {
     json_t *sum = json_object();
 
@@ -65,8 +66,8 @@ json_t *use_of_attempt(const json_t *facts, const char *records)
          *key; key++)
         json_object_set_new(sum, *key, json_null());
     json_object_set_new(sum, "gpu_loads", json_array());
-    for (size_t i = 0; i < json_array_size(json_object_get(facts, "hosts")); i++) {
-        AUTO_JSON *node = node_figures(facts, records, i);
+    for (size_t i = 0; i < facts->hosts.count; i++) {
+        AUTO_JSON *node = node_figures(facts, attempt, records, i);
         if (json_is_object(node))
             add_node(sum, node);
     }
@@ -75,10 +76,9 @@ json_t *use_of_attempt(const json_t *facts, const char *records)
         return json_null();
     }
     /* The GPUs are held while data is staged too, and a node that died has held its share. */
-    double held = MAX(json_get_double(facts, "ended") - json_get_double(facts, "started"),
-                      json_get_double(sum, "seconds"));
-    double gpus = json_get_double(sum, "gpus") / json_get_double(sum, "nodes") *
-                  (double)json_array_size(json_object_get(facts, "hosts"));
+    double held = MAX(facts->ended - facts->started, json_get_double(sum, "seconds"));
+    double gpus =
+        json_get_double(sum, "gpus") / json_get_double(sum, "nodes") * (double)facts->hosts.count;
     json_set_double(sum, "gpu_hours", round(gpus * held / 3600 * 1e6) / 1e6);
     return sum;
 }

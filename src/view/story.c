@@ -51,30 +51,28 @@ void story_print_batches(const struct submission *sub, const struct ranges *runs
     for (size_t i = 0; i < sub->journal.count; i++) {
         for (size_t j = 0; j < sub->journal.entries[i].batch_count; j++) {
             const struct batch *batch = &sub->journal.entries[i].batches[j];
-            const char *line = json_get_text(batch->facts, "line");
+            const char *line = batch->line;
             if (line && batch->status != BATCH_REFUSED && overlaps(&batch->runs, runs))
-                field("job",
-                      xformat("%s: %s", json_get_text_or(batch->facts, "job_id", "unconfirmed"),
-                              line));
+                field("job", xformat("%s: %s",
+                                     batch->job.job_id ? batch->job.job_id : "unconfirmed", line));
         }
     }
 }
 
-static char *hosts_in_words(const json_t *facts)
+static char *hosts_in_words(const struct attempt_facts *facts)
 {
-    const json_t *hosts = json_object_get(facts, "hosts");
     AUTO_STRVEC names = {0};
 
-    for (size_t i = 0; i < json_array_size(hosts); i++)
-        strvec_add_unique(&names, json_text_at(hosts, i));
+    for (size_t i = 0; i < facts->hosts.count; i++)
+        strvec_add_unique(&names, facts->hosts.items[i]);
     return strvec_join(&names, ",");
 }
 
-static void print_evidence(const json_t *facts)
+static void print_evidence(const struct attempt_facts *facts)
 {
-    const json_t *failure = json_object_get(facts, "failure");
-    const json_t *lines = json_object_get(facts, "last_lines");
-    const json_t *blocked = json_object_get(facts, "blocked");
+    const json_t *failure = facts->failure;
+    const json_t *lines = facts->last_lines;
+    const json_t *blocked = facts->blocked;
 
     for (size_t i = 0; i < json_array_size(blocked); i++)
         print_line("  rank %ld: %s", json_get_long(json_array_get(blocked, i), "rank"),
@@ -98,22 +96,22 @@ static void print_use(const json_t *use)
 
 static void print_attempt(const struct attempt *attempt, const json_t *described, bool is_running)
 {
-    AUTO_JSON *facts = attempt_facts(attempt);
-    double started = json_get_double(facts, "started");
-    double ended = json_get_double(facts, "ended");
-    double deadline = json_get_double(facts, "deadline");
+    AUTO_FACTS facts = attempt_facts(attempt);
+    double started = facts.started;
+    double ended = facts.ended;
+    double deadline = (double)facts.deadline;
     AUTO_FREE char *when = clock_format(started);
-    AUTO_FREE char *hosts = hosts_in_words(facts);
-    AUTO_FREE char *outcome = attempt_outcome(facts);
+    AUTO_FREE char *hosts = hosts_in_words(&facts);
+    AUTO_FREE char *outcome = attempt_outcome(&facts);
     AUTO_FREE char *length = duration_format((ended > 0 ? ended : clock_now()) - started);
-    AUTO_FREE char *warned = duration_format(json_get_double(facts, "warned_at") - started);
+    AUTO_FREE char *warned = duration_format(facts.warned_at - started);
     AUTO_FREE char *left = duration_format(deadline - clock_now());
 
     print_line("attempt %ld started %s on %s, as job %s", attempt->number, when, hosts,
-               json_get_text_or(facts, "job_id", "?"));
-    if (json_object_get(facts, "warned_at"))
+               facts.job.job_id ? facts.job.job_id : "?");
+    if (facts.warned_at > 0)
         print_line("  after %s came the warning%s", warned,
-                   outcome && !json_get_bool(facts, "warned")
+                   outcome && !facts.warned
                        ? ", as the stop file only: the program had no signal handler"
                        : "");
     if (outcome && ended > 0)
@@ -126,9 +124,9 @@ static void print_attempt(const struct attempt *attempt, const json_t *described
     else
         print_line("  ended without a record");
     print_use(json_object_get(described, "usage"));
-    data_story_print(facts);
-    trial_story_print(facts);
-    print_evidence(facts);
+    data_story_print(&facts);
+    trial_story_print(&facts);
+    print_evidence(&facts);
 }
 
 static char *metrics_in_words(const json_t *metrics)

@@ -3,13 +3,13 @@
 #include "base/text.h"
 #include "view/table.h"
 
-void trial_story_print(const json_t *attempt_facts)
+void trial_story_print(const struct attempt_facts *facts)
 {
-    const json_t *stats = json_object_get(attempt_facts, "trial_stats");
+    const json_t *stats = facts->trial_stats;
     size_t i;
     json_t *trial;
 
-    json_array_foreach (json_object_get(attempt_facts, "trials"), i, trial) {
+    json_array_foreach (facts->trials, i, trial) {
         AUTO_FREE char *failure =
             xformat(", failed with status %ld", json_get_long(trial, "exit_code"));
         print_line("  trial %ld: %.3f s%s%s", json_get_long(trial, "number"),

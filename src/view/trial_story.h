@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/json.h"
+#include "model/attempt.h"
 
 /* For `show`: each trial's time, their spread and the score. */
-void trial_story_print(const json_t *attempt_facts);
+void trial_story_print(const struct attempt_facts *facts);

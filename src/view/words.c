@@ -61,16 +61,18 @@ char *metric_in_cell(const json_t *value)
     return text_fit(printable, WIDEST);
 }
 
-bool completion_has_caveat(const char *reason)
+bool run_has_caveat(const struct run *run)
 {
-    return text_after(reason, "exited 0") && !text_equal(reason, "exited 0");
+    AUTO_FACTS facts =
+        attempt_facts(run->state == STATE_COMPLETED ? run_current_attempt(run) : NULL);
+
+    return facts.caveat || (facts.warned_at > 0 && !facts.trials);
 }
 
 char *run_outcome(const struct run *run)
 {
-    bool explained =
-        run->reason && (run->state != STATE_COMPLETED || run->certainty != CERTAIN_RECORDED ||
-                        completion_has_caveat(run->reason));
+    bool explained = run->reason && (run->state != STATE_COMPLETED ||
+                                     run->certainty != CERTAIN_RECORDED || run_has_caveat(run));
 
     return xformat("%s%s%s%s", state_names[run->state], run->stale ? " (stale)" : "",
                    explained ? ": " : "", explained ? run->reason : "");
@@ -111,16 +113,16 @@ char *run_next_step(const struct submission *sub, const struct run *run)
     return xformat("stint resume %s", id);
 }
 
-char *attempt_outcome(const json_t *facts)
+char *attempt_outcome(const struct attempt_facts *facts)
 {
-    enum verdict verdict = verdict_parse(json_get_text(facts, "verdict"));
+    enum verdict verdict = facts->verdict;
     const char *sequel = verdict == VERDICT_CONTINUE ? "; the run continues"
                          : verdict == VERDICT_RETRY  ? "; the run restarts in the same allocation"
                                                      : "";
 
     return verdict == VERDICT_NONE
                ? NULL
-               : xformat("%s%s", json_get_text_or(facts, "reason", "ended"), sequel);
+               : xformat("%s%s", facts->reason ? facts->reason : "ended", sequel);
 }
 
 double run_elapsed(const struct run *run)
@@ -128,11 +130,11 @@ double run_elapsed(const struct run *run)
     double total = 0;
 
     for (size_t i = 0; i < run->attempts.count; i++) {
-        AUTO_JSON *facts = attempt_facts(&run->attempts.items[i]);
-        double ended = json_get_double(facts, "ended");
+        AUTO_FACTS facts = attempt_facts(&run->attempts.items[i]);
+        double ended = facts.ended;
         if (ended == 0 && run->state == STATE_RUNNING && i + 1 == run->attempts.count)
             ended = clock_now();
-        total += MAX(ended - json_get_double(facts, "started"), 0);
+        total += MAX(ended - facts.started, 0);
     }
     return round(total * 1000) / 1000;
 }

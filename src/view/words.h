@@ -16,8 +16,8 @@ char *run_outcome(const struct run *run);
 /* The command that would help, or NULL if there is nothing to do. */
 char *run_next_step(const struct submission *sub, const struct run *run);
 /* "was preempted; it continues" for an ended attempt's facts; NULL while it has no verdict. */
-char *attempt_outcome(const json_t *facts);
+char *attempt_outcome(const struct attempt_facts *facts);
 /* The seconds that its attempts have run. */
 double run_elapsed(const struct run *run);
 /* Does the reason of a completed run say more than that it exited 0? */
-bool completion_has_caveat(const char *reason);
+bool run_has_caveat(const struct run *run);

@@ -57,7 +57,7 @@ TEST(the_queue_of_slurm_23_02_and_later_prints_code_and_signal)
 
 TEST(a_jobs_name_cannot_pass_for_its_state)
 {
-    struct job_probe probe = slurm_probe_parse(
+    struct notice probe = slurm_probe_parse(
         "JobId=1 JobName=x JobState=TIMEOUT UserId=u(1) JobState=RUNNING Reason=None Restarts=2 "
         "TimeLimit=00:10:00 StartTime=100 EndTime=700 PreemptTime=None",
         2);

@@ -1,23 +1,17 @@
-#include "settle/reconcile.h"
+#include "settle/observe.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/text.h"
 #include "model/pipeline.h"
 #include "os/clock.h"
-#include "os/file.h"
 #include "os/process.h"
-#include "settle/notify.h"
-#include "slurm/sbatch.h"
 #include "store/journal_file.h"
 #include "store/records.h"
-#include "store/results.h"
 
 static bool is_being_sent(const struct entry *round)
 {
     return round && round->is_round && !round->finished &&
-           process_liveness(json_object_get(round->facts, "submitter")) == PROCESS_ALIVE;
+           process_liveness(round->submitter) == PROCESS_ALIVE;
 }
 
 bool submission_was_interrupted(const struct store *store, long id, const json_t *head)
@@ -43,27 +37,14 @@ bool run_may_go_on(const struct run *run)
     return state_is_live(run->state) || run->doubt_until > clock_now();
 }
 
-/* A supervisor that could not write its record has said why in the job's own output. */
-static void add_complaint(const struct submission *sub, struct job_status *status)
-{
-    AUTO_FREE char *folder = records_folder(&sub->plan, 0);
-    AUTO_FREE char *path = slurm_log_path(folder, status->job_id);
-    AUTO_FREE char *tail = file_read_tail(path, 2000);
-    const char *complaint = strstr(tail, "stint: ");
-
-    if (complaint)
-        status->detail =
-            xstrndup(complaint + strlen("stint: "), strcspn(complaint, "\n") - strlen("stint: "));
-}
-
 struct questions {
     struct job_ref *refs;
     struct run **runs;
     size_t count;
 };
 
-static void ask_and_settle(struct submission *sub, struct scheduler_cache *answers,
-                           const struct backend *backend, struct questions *questions)
+static void ask_backend(struct submission *sub, struct scheduler_cache *answers,
+                        const struct backend *backend, struct questions *questions)
 {
     AUTO_FREE struct job_status *statuses = xcalloc(questions->count, sizeof *statuses);
 
@@ -74,8 +55,7 @@ static void ask_and_settle(struct submission *sub, struct scheduler_cache *answe
         struct job_status *status = &statuses[i];
         /* The job may have written its last record, and ended, after we read the records. */
         bool overtaken = status->phase >= JOB_EXITED && submission_refresh_run(sub, run);
-        if (status->phase == JOB_EXITED && status->exit_code && status->job_id)
-            add_complaint(sub, status);
+
         if (!overtaken)
             run_settle(run, status, clock_now());
         sub->unsaved = sub->unsaved || run->certainty != CERTAIN_NOT;
@@ -86,26 +66,14 @@ static void ask_and_settle(struct submission *sub, struct scheduler_cache *answe
     free(questions->runs);
 }
 
-static void give_notice(struct submission *sub, struct run *run)
-{
-    if (run->inferred_at == 0) {
-        run->inferred_at = clock_now();
-        run->owes_notice = sub->unsaved = true;
-    }
-    if (!run->owes_notice || run_may_go_on(run))
-        return;
-    AUTO_ASSIGNMENT assignment =
-        assignment_new(sub->store, &sub->plan, &sub->journal,
-                       run->ticket.round ? run->ticket.round->number : 0, run->index);
-    notify_once(&assignment, run->state, run->exit_code, run->reason);
-    run->owes_notice = false;
-    sub->unsaved = true;
-}
-
 static void ask_about_live_runs(struct submission *sub, struct scheduler_cache *answers)
 {
-    struct questions local = {0};
-    struct questions slurm = {0};
+    AUTO_FREE char *log_folder = records_folder(&sub->plan, 0);
+    size_t count = 1;
+
+    while (backends[count])
+        count++;
+    AUTO_FREE struct questions *lists = xcalloc(count, sizeof *lists);
     const struct entry *round = NULL;
     bool sending = false;
 
@@ -120,17 +88,20 @@ static void ask_about_live_runs(struct submission *sub, struct scheduler_cache *
             !(run->ticket.batch && run->ticket.batch->status == BATCH_SENT)) {
             run_set_state(run, STATE_PENDING, CERTAIN_NOT, "being submitted");
         } else if (run_job_ref(run, &ref)) {
-            struct questions *questions = backend_of(ref.facts) == &slurm_backend ? &slurm : &local;
-            size_t count = questions->count;
-            *APPEND(questions->refs, count) = ref;
+            struct questions *questions = lists;
+            while (backends[questions - lists] != backend_named(ref.job.backend))
+                questions++;
+            size_t asked = questions->count;
+            ref.log_folder = log_folder;
+            *APPEND(questions->refs, asked) = ref;
             *APPEND(questions->runs, questions->count) = run;
         }
     }
-    ask_and_settle(sub, answers, &local_backend, &local);
-    ask_and_settle(sub, answers, &slurm_backend, &slurm);
+    for (size_t i = 0; i < count; i++)
+        ask_backend(sub, answers, backends[i], &lists[i]);
 }
 
-/* Whatever Slurm says of their jobs, which it takes out of the queue as cancelled. */
+/* Whatever the scheduler says of their jobs, which it takes out of the queue as cancelled. */
 static void mark_blocked(struct submission *sub)
 {
     for (struct run *run = sub->runs;
@@ -160,33 +131,15 @@ static bool has_news_since(const struct submission *sub, double asked_at)
 {
     for (size_t i = 0; i < sub->journal.count; i++)
         for (size_t j = 0; j < sub->journal.entries[i].batch_count; j++)
-            if (json_get_double(sub->journal.entries[i].batches[j].facts, "time") >= asked_at)
+            if (sub->journal.entries[i].batches[j].time >= asked_at)
                 return true;
     return false;
 }
 
-void submission_reconcile(struct submission *sub, struct scheduler_cache *answers)
+void submission_observe(struct submission *sub, struct scheduler_cache *answers)
 {
     if (has_news_since(sub, answers->asked_at))
         scheduler_cache_forget_jobs(answers);
     ask_about_live_runs(sub, answers);
     mark_blocked(sub);
-    submission_settle_notices(sub);
-}
-
-void submission_settle_notices(struct submission *sub)
-{
-    for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++)
-        if (run->certainty == CERTAIN_INFERRED)
-            give_notice(sub, run);
-}
-
-int submission_open(struct submission *sub, struct scheduler_cache *answers, long id,
-                    struct error *err)
-{
-    if (submission_load(sub, answers->store, id, err) < 0)
-        return -1;
-    submission_reconcile(sub, answers);
-    results_save(sub);
-    return 0;
 }

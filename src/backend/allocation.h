@@ -1,0 +1,107 @@
+/*
+ * What a supervisor has been given to carry a run in: its nodes, the way to start something on
+ * them, and the scheduler that may take them away. It is all that src/supervise knows of a backend.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "model/attempt.h"
+#include "store/assignment.h"
+
+/* What the scheduler says of the job. Plain data, so that it can come through a pipe. */
+struct notice {
+    bool answered;
+    bool over;      /* It is ending this job, or has. */
+    bool requeued;  /* And will start it again. */
+    bool preempted; /* Also during the grace time. */
+    bool timed_out;
+    double start; /* Unix seconds. */
+    double end;   /* 0 without a limit. */
+};
+
+/* A scheduler may send this to make the supervisor ask. It does nothing to a starting process. */
+#define NUDGE_SIGNAL SIGURG
+
+enum dispatch_result {
+    DISPATCH_SENT,
+    DISPATCH_FULL, /* A limit on the number of jobs; fewer may fit. */
+    DISPATCH_REFUSED,
+    DISPATCH_UNCLEAR, /* The job may exist. */
+};
+
+enum requeue_result {
+    REQUEUE_DONE,
+    REQUEUE_REFUSED,
+    REQUEUE_UNCLEAR
+};
+
+struct allocation;
+
+/* The scheduler as seen from inside its job. Any of these may wait for a controller that is away.
+ */
+struct scheduler {
+    const char *title; /* For messages, as are the next two. */
+    const char *cancel_command;
+    const char *launch_command;
+    struct notice (*ask)(const struct allocation *self, double timeout);
+    /*
+     * Why it ended the job, by the job's own log from `log_start` on. Unlike `ask`, this tells a
+     * cancel from a requeue once both have happened, and needs no controller.
+     */
+    enum ended_by (*ended_by)(const struct allocation *self, long log_start);
+    bool (*saw_out_of_memory)(const struct allocation *self);
+    /* The end of that log. The caller frees it. */
+    char *(*last_words)(const struct allocation *self);
+    /* `given_up` says that the scheduler has declared some node dead. */
+    bool (*node_is_lost)(const char *host, bool given_up);
+
+    enum requeue_result (*requeue)(const struct allocation *self);
+    /* Works only after a requeue, and replaces the job's list. */
+    void (*avoid_nodes)(const struct allocation *self, const char *hosts);
+    bool (*could_start)(const json_t *settings);
+    /* A fresh job that waits for this one. */
+    enum dispatch_result (*submit_successor)(const struct allocation *self,
+                                             const struct assignment *run, const char *token,
+                                             const char *avoided, char **job_id, struct error *err);
+    /* These two are false if there was no answer. They leave `job_id` NULL if there is no job. */
+    bool (*find_token)(const char *token, char **job_id);
+    /* A job as which the script, in that process session, has submitted itself `since`. */
+    bool (*find_resubmission)(const struct assignment *run, long session, double since,
+                              char **job_id);
+    void (*cancel)(const char *job_id);
+    /* Makes what `job_id` waits for name `successor` in place of `old`. */
+    void (*repoint)(const char *job_id, const char *old, const char *successor);
+};
+
+struct allocation {
+    /* Its part of an attempt's first event: job, plain_job_id, partition, log_start, hosts, gpus.
+     */
+    struct attempt_facts place;
+    const char *host_list;
+    const char *own_host;  /* The one that the supervisor is on. */
+    const char *master;    /* Where the ranks meet; NULL for node 0, by its own name. */
+    long nodes_on_machine; /* Of all the runs that may share one. */
+    bool has_terminal;     /* The program gets this process's own standard streams. */
+
+    /* Its agents are started by this many calls, each with a pipe from and to the supervisor. */
+    long launches;
+    pid_t (*launch)(const struct allocation *self, struct assignment *run, long number, int in,
+                    int out, struct error *err);
+    /* The words that run a command once on each node, and its environment. NULL on one machine. */
+    void (*step)(const struct shape *shape, struct strvec *argv, struct strvec *env);
+
+    /* NULL where nobody limits the allocation, so that a run continues in it. */
+    const struct scheduler *scheduler;
+    double kill_wait; /* From the scheduler's TERM to its KILL. */
+    const char *log;
+    struct strvec kept; /* Owns the texts above. */
+};
+
+#define AUTO_ALLOCATION CLEANUP(allocation_free) struct allocation
+
+/* Takes `text` over, and gives it back. */
+const char *allocation_keep(struct allocation *self, char *text);
+void allocation_free(struct allocation *self);
+/* Seconds of a job that are kept back from the program, to save the record and continue. */
+double allocation_reserve(double limit, double warning_lead);

@@ -1,0 +1,6 @@
+/* Slurm. backend.c is the view from a login node, and allocation.c that from inside a job. */
+#pragma once
+
+#include "backend/backend.h"
+
+extern const struct backend slurm_backend;

@@ -1,0 +1,325 @@
+#include "supervise/attempts.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "metrics/metrics.h"
+#include "model/admission.h"
+#include "model/state.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/process_tree.h"
+#include "os/signals.h"
+#include "settle/notify.h"
+#include "snapshot/checkout.h"
+#include "snapshot/objects.h"
+#include "store/records.h"
+#include "supervise/data_release.h"
+#include "supervise/ending.h"
+#include "supervise/foreground.h"
+#include "supervise/handover.h"
+#include "supervise/needs.h"
+#include "supervise/progress.h"
+#include "supervise/watch.h"
+
+enum {
+    LAUNCH_TRIES = 3,
+    LAUNCH_PAUSE = 5,
+    TERM_QUESTIONS = 12
+};
+
+static struct attempt_facts judge(const struct supervisor *self, struct findings *found,
+                                  const char *checkpoint_before)
+{
+    bool idle = text_equal(checkpoint_before, checkpoint_stamp(self->run).hex);
+
+    attempts_count_into(&self->attempts, self->run->round, idle, &found->end);
+    return ending_event(self, found, verdict_after(&self->policy, &found->end), idle);
+}
+
+/* This job's last attempt died with its node, or before its supervisor could write a verdict. */
+static int close_previous(struct supervisor *self, struct error *err)
+{
+    struct attempt *last = attempts_last(&self->attempts);
+    AUTO_FACTS facts = attempt_facts(last);
+    AUTO_FINDINGS found = findings_new(self->run->shape);
+    enum ended_by cause = self->scheduler->ended_by(self->allocation, facts.log_start);
+
+    cause = cause == ENDED_NOT_YET ? last->ended_by : cause;
+    attempt_end_add(&found.end, cause == ENDED_NOT_YET ? ENDED_NODE_FAILURE : cause);
+    found.end.requeued = true;
+    if (cause == ENDED_NOT_YET && facts.hosts.count)
+        strvec_add(&found.bad_hosts, facts.hosts.items[0]);
+    AUTO_FACTS event = judge(self, &found, facts.checkpoint);
+    event.ended = 0;
+    return attempt_record_late(self->run->records, last, &event, err);
+}
+
+/* The last supervisor may have been killed between a requeue and its look at the log. */
+static int honour_undone_cancel(struct supervisor *self, struct error *err)
+{
+    struct attempt *last = attempts_last(&self->attempts);
+    bool continues = last && last->verdict == VERDICT_CONTINUE && last->round == self->run->round;
+    AUTO_FACTS facts = attempt_facts(continues ? last : NULL);
+    AUTO_FACTS event = ending_cancelled();
+
+    if (!text_equal(facts.job.job_id, self->allocation->place.job.job_id) ||
+        self->scheduler->ended_by(self->allocation, facts.log_start) != ENDED_CANCELLED)
+        return 0;
+    return attempt_record_late(self->run->records, last, &event, err);
+}
+
+static enum admission admission_now(struct supervisor *self)
+{
+    supervisor_is_cancelled(self);
+    return admission_for(self->journal, self->run->index, self->run->round,
+                         self->allocation->place.job.job_id, attempts_last(&self->attempts));
+}
+
+/* 1 with the attempt claimed; 0 if this job is not to begin one. */
+static int claim_attempt(struct supervisor *self, const char *checkpoint, struct error *err)
+{
+    const struct assignment *run = self->run;
+    const struct attempt *last = attempts_last(&self->attempts);
+    long seen = journal_seen(self->journal, run->round, run->index);
+    struct attempt_facts start = self->allocation->place;
+    AUTO_JSON *settings = json_copy(run->settings);
+    AUTO_JSON *params = json_copy(run->params);
+    AUTO_FREE char *metrics = metrics_path(run->records);
+
+    plan_apply_host(run->plan, run->index, start.hosts.items[0], settings, params);
+    start.event = EVENT_START;
+    start.started = clock_now();
+    start.round = run->round;
+    start.ranks_per_node = run->shape.ranks_per_node;
+    start.script = run->shape.own_steps;
+    start.deadline = self->times.unix_deadline;
+    start.checkpoint = *checkpoint ? checkpoint : NULL;
+    start.params = json_equal(params, run->params) ? NULL : params;
+    start.metrics_start = last ? file_size(metrics) : 0;
+    return attempt_claim(run->records, MAX(last ? last->number : 0, seen) + 1, &start,
+                         &self->attempts, err);
+}
+
+static int prepare_folder(const struct assignment *run, struct manifest *code, struct error *err)
+{
+    AUTO_FREE char *continue_file = assignment_continue_file(run);
+    const char *snapshot = run->frozen ? plan_snapshot(run->plan) : NULL;
+
+    if (folder_make(run->folder, err) < 0 || needs_write_lists(run, err) < 0)
+        return -1;
+    if (snapshot &&
+        ((!code->count && snapshot_load(run->store, snapshot, code, err) < 0) ||
+         checkout_restore(run->store, code, plan_project(run->plan), run->folder, err) < 0 ||
+         folder_make(run->cwd, err) < 0))
+        return -1;
+    if (unlink(continue_file) < 0 && errno != ENOENT)
+        return error_errno(err, "cannot remove the continue file %s", continue_file);
+    return 0;
+}
+
+/* A launch needs the controller, so while that is away the attempt waits to begin. */
+static void launch_and_watch(struct supervisor *self, struct findings *found)
+{
+    for (int refusals = 0; refusals < LAUNCH_TRIES; refusals += supervisor_ask(self).answered) {
+        watch_attempt(self, found);
+        if (!self->scheduler || found->any_word || found->problem ||
+            ended_by_of(&found->end) != ENDED_EXIT ||
+            supervisor_interruption(self) != ENDED_NOT_YET)
+            return;
+        supervisor_pause(self, LAUNCH_PAUSE);
+    }
+}
+
+/* An agent that fell silent either lost its node, or was killed on a node that still answers. */
+static void explain_silence(struct supervisor *self, struct findings *found)
+{
+    bool node_known_dead = found->end.node_failed;
+
+    if (self->scheduler && (node_known_dead || self->terminated_at == 0)) {
+        for (long node = 0; node < found->shape.nodes && !found->bad_hosts.count; node++) {
+            const char *host = self->allocation->place.hosts.items[node];
+            if (!found->done[node] && !text_equal(host, self->allocation->own_host) &&
+                self->scheduler->node_is_lost(host, node_known_dead))
+                strvec_add(&found->bad_hosts, host);
+        }
+        found->end.node_failed = node_known_dead || found->bad_hosts.count;
+        found->end.out_of_memory =
+            found->end.out_of_memory || self->scheduler->saw_out_of_memory(self->allocation);
+    }
+    if (findings_all_ranks_ended(found) || ended_by_of(&found->end) != ENDED_EXIT)
+        return;
+    AUTO_FREE char *tail =
+        self->scheduler && !found->any_word ? self->scheduler->last_words(self->allocation) : NULL;
+    AUTO_FREE char *problem =
+        tail ? xformat("%s could not start the program: %s", self->scheduler->launch_command, tail)
+             : xstrdup("stint's agent on a node was killed");
+    findings_add_problem(found, 1, problem);
+}
+
+/* Even after exit 0: a program that has been told to stop may leave as if it had finished. */
+static void add_outside_causes(struct supervisor *self, struct findings *found)
+{
+    enum ended_by cause = supervisor_interruption(self);
+
+    for (int tries = 0; self->scheduler && found->outside_term && cause == ENDED_NOT_YET &&
+                        tries < TERM_QUESTIONS && !supervisor_ask(self).answered;
+         tries++) {
+        supervisor_pause(self, LAUNCH_PAUSE);
+        cause = supervisor_interruption(self);
+    }
+    if (found->outside_term && cause == ENDED_NOT_YET)
+        cause = supervisor_interruption(self);
+    attempt_end_add(&found->end,
+                    found->outside_term && cause == ENDED_NOT_YET ? ENDED_CANCELLED : cause);
+    if (!found->problem &&
+        (found->done_count < found->shape.own_nodes || !findings_all_ranks_ended(found))) {
+        explain_silence(self, found);
+        attempt_end_add(&found->end, supervisor_interruption(self));
+    }
+    /* Always asked, since it refreshes the journal by which the reason names who cancelled. */
+    found->end.cancelled = supervisor_is_cancelled(self) || found->end.cancelled;
+}
+
+/* A batch script may have submitted its own successor, and then we must add no second. */
+static void find_resubmission(struct supervisor *self, struct findings *found, double since)
+{
+    bool would_go_on = !verdict_is_final(verdict_after(&self->policy, &found->end));
+
+    if (!self->scheduler || !found->session)
+        return;
+    while (!self->scheduler->find_resubmission(self->run, found->session, since,
+                                               &found->own_successor) &&
+           would_go_on)
+        supervisor_pause(self, LAUNCH_PAUSE);
+    found->end.resubmitted = found->own_successor;
+    if (found->own_successor && supervisor_is_cancelled(self))
+        self->scheduler->cancel(found->own_successor);
+}
+
+static void run_attempt(struct supervisor *self, struct findings *found, struct manifest *code)
+{
+    double started = clock_now();
+    AUTO_ERROR err = {0};
+
+    /* The claim is visible now, so a cancel is either seen here or knows whom to signal. */
+    if (prepare_folder(self->run, code, &err) < 0)
+        findings_add_problem(found, 1, err.message);
+    else if (!supervisor_is_cancelled(self) && self->terminated_at == 0)
+        (self->allocation->has_terminal ? foreground_attempt : launch_and_watch)(self, found);
+    add_outside_causes(self, found);
+    find_resubmission(self, found, started);
+}
+
+/* The run counts as ended only once its folder is cleared, or a quick `resume` could lose code. */
+static void record_last(struct supervisor *self, struct attempt_facts *event, struct manifest *code)
+{
+    event->tidying = plan_snapshot(self->run->plan) || json_object_get(self->run->settings, "data");
+    supervisor_record(self, event);
+    if (!event->tidying)
+        return;
+    release_data(self);
+    needs_clear_code(self, code);
+    supervisor_record(self, &(struct attempt_facts){.event = EVENT_TIDIED});
+}
+
+static void give_notice(void *context)
+{
+    const struct supervisor *self = context;
+    AUTO_FACTS facts = attempt_facts(attempts_last(&self->attempts));
+
+    notify_once(self->run, state_of_verdict(facts.verdict),
+                facts.exit_code.is_set ? (int)facts.exit_code.value : -1, facts.reason);
+}
+
+static int conclude(struct supervisor *self)
+{
+    AUTO_FACTS facts = attempt_facts(attempts_last(&self->attempts));
+    int status = run_exit_status(state_of_verdict(facts.verdict), facts.ended_by,
+                                 (int)facts.exit_code.value);
+
+    /* A scheduler kills what a job leaves behind. Elsewhere the slot need not wait. */
+    if (self->scheduler || self->allocation->has_terminal)
+        give_notice(self);
+    else if (json_object_get(self->run->settings, "notify"))
+        notify_behind(give_notice, self, 0.25);
+    return status == EXIT_CONTINUE ? 1 : status;
+}
+
+static int run_attempts(struct supervisor *self, struct error *err)
+{
+    AUTO_MANIFEST code = {0};
+
+    supervisor_start_clock(self);
+    for (;;) {
+        struct hash checkpoint = checkpoint_stamp(self->run);
+        int claimed = claim_attempt(self, checkpoint.hex, err);
+        if (claimed <= 0)
+            return claimed < 0 ? -1 : EXIT_CONTINUE;
+        AUTO_FINDINGS found = findings_new(self->run->shape);
+        run_attempt(self, &found, &code);
+        AUTO_FACTS event = judge(self, &found, *checkpoint.hex ? checkpoint.hex : NULL);
+        if (supervisor_is_replaced(self))
+            return EXIT_CONTINUE;
+        if (!verdict_is_final(event.verdict)) {
+            supervisor_record(self, &event);
+            /* A retry carries on under the same deadline. */
+            if (event.verdict != VERDICT_RETRY && !self->scheduler)
+                supervisor_start_clock(self);
+            if (event.verdict == VERDICT_RETRY || !self->scheduler)
+                continue;
+            attempt_facts_free(&event);
+            event = hand_over(self);
+        }
+        if (!event.verdict)
+            return EXIT_CONTINUE;
+        record_last(self, &event, &code);
+        return conclude(self);
+    }
+}
+
+static int admit_and_run(struct supervisor *self, struct error *err)
+{
+    const struct assignment *run = self->run;
+    long seen = journal_seen(self->journal, run->round, run->index);
+
+    if (attempts_read(run->records, 1, &self->attempts, err) < 0 ||
+        (seen && attempts_read(run->records, seen + 1, &self->attempts, err) < 0))
+        return -1;
+    if (self->scheduler &&
+        (honour_undone_cancel(self, err) < 0 ||
+         (admission_now(self) == ADMIT_AFTER_CLOSING && close_previous(self, err) < 0)))
+        return -1;
+    switch (admission_now(self)) {
+    case ADMIT_START:
+        return needs_are_met(self) ? run_attempts(self, err) : 1;
+    case ADMIT_NO_ENDED:
+        return conclude(self);
+    case ADMIT_NO_CANCELLED:
+        return 1;
+    default:
+        note("run %s belongs to another job", run->id);
+        return EXIT_CONTINUE;
+    }
+}
+
+int supervise_run(struct assignment *run, struct journal *journal,
+                  const struct allocation *allocation, struct error *err)
+{
+    struct supervisor self = {.run = run,
+                              .policy = policy_from_settings(run->settings),
+                              .journal = journal,
+                              .allocation = allocation,
+                              .scheduler = allocation->scheduler,
+                              .signals =
+                                  signals_open((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP,
+                                                             SIGUSR1, SIGUSR2, NUDGE_SIGNAL, 0})};
+
+    process_tree_adopt_orphans();
+    int status = admit_and_run(&self, err);
+    fd_close(&self.signals);
+    attempts_free(&self.attempts);
+    return status;
+}
