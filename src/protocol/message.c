@@ -1,6 +1,7 @@
 #include "protocol/message.h"
 
 #define FIELDS(...) ((const struct field[]){__VA_ARGS__, {0}})
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it names a member. */
 #define IN(part, member) FIELD_AS(#member, message, part.member)
 
 static const char *const kinds[] = {"",        "begin", "start",   "abort",  "warn",   "signal",
