@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "cli/follow.h"
 #include "submit/cancel_resume.h"
 #include "view/words.h"

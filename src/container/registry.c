@@ -5,7 +5,6 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "os/environment.h"
-#include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/process.h"

@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"

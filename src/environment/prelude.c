@@ -7,7 +7,6 @@
 
 #include "base/text.h"
 #include "model/template.h"
-#include "os/environment.h"
 #include "os/file.h"
 #include "os/process.h"
 #include "os/spawn.h"

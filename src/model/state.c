@@ -1,7 +1,5 @@
 #include "model/state.h"
 
-#include "base/text.h"
-
 const char *const state_names[] = {"unsubmitted", "pending",   "running", "completed", "failed",
                                    "timeout",     "cancelled", "blocked", "lost",      NULL};
 

@@ -32,11 +32,6 @@ double clock_cpu(void)
     return read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }
 
-int clock_poll_ms(double seconds)
-{
-    return seconds <= 0 ? 0 : (int)(MIN(seconds, 86400) * 1000) + 1;
-}
-
 struct timespec clock_span(double seconds)
 {
     long microseconds = seconds <= 0 ? 0 : (long)(MIN(seconds, 86400) * 1e6) + 1;

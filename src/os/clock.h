@@ -11,7 +11,5 @@ double clock_cpu(void);
 void clock_sleep(double seconds);
 /* A wait as ppoll() wants it: rounded up, never negative. */
 struct timespec clock_span(double seconds);
-/* A wait as poll() wants it: rounded up, never negative. */
-int clock_poll_ms(double seconds);
 /* "2025-03-01 14:05:09" in local time. The caller frees it. */
 char *clock_format(double unix_seconds);

@@ -11,7 +11,6 @@
 
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/environment.h"
 #include "os/file.h"
 #include "os/loop.h"
 #include "os/signals.h"

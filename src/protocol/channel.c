@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/text.h"
 #include "os/file.h"
 
 void channel_close(struct channel *channel)

@@ -49,18 +49,13 @@ void submission_give_notices(struct submission *sub)
     ranges_free(&notices.runs);
 }
 
-void submission_settle(struct submission *sub)
-{
-    submission_give_notices(sub);
-    results_save(sub);
-}
-
 int submission_open(struct submission *sub, struct scheduler_cache *answers, long id,
                     struct error *err)
 {
     if (submission_load(sub, answers->store, id, err) < 0)
         return -1;
     submission_observe(sub, answers);
-    submission_settle(sub);
+    submission_give_notices(sub);
+    results_save(sub);
     return 0;
 }

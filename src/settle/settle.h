@@ -5,8 +5,6 @@
 
 /* Runs `notify` for the runs that have ended without a supervisor to do it. */
 void submission_give_notices(struct submission *sub);
-/* That, and then results_save. */
-void submission_settle(struct submission *sub);
-/* Loads, observes and settles. */
+/* Loads, observes, gives notices and saves the results. */
 int submission_open(struct submission *sub, struct scheduler_cache *answers, long id,
                     struct error *err);

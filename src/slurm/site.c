@@ -55,7 +55,7 @@ static void add_partition(json_t *site, const char *line)
         json_set_text(site, "default_partition", name);
 }
 
-json_t *slurm_site_parse(const char *config, const char *partitions)
+static json_t *parse_site(const char *config, const char *partitions)
 {
     json_t *site = json_object();
     AUTO_FREE char *cluster = config_value(config, "ClusterName");
@@ -118,7 +118,7 @@ static int ask_slurm(struct scheduler_cache *answers, const char *cache, struct 
                          "Slurm's commands are not on PATH; use -P local to run on this machine")
                    : error_wrap(err, "Slurm does not answer");
     json_decref(answers->site);
-    answers->site = slurm_site_parse(strbuf_text(&config.out), strbuf_text(&partitions.out));
+    answers->site = parse_site(strbuf_text(&config.out), strbuf_text(&partitions.out));
     answers->site_is_fresh = true;
     ask_for_qos(answers->site);
     json_set_double(answers->site, "time", clock_now());

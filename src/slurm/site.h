@@ -11,7 +11,5 @@ enum site_age {
 
 /* Sets answers->site: {cluster, max_array_size, kill_wait, default_partition, partitions, qos}. */
 int slurm_site_load(struct scheduler_cache *answers, enum site_age age, struct error *err);
-/* From the output of `scontrol show config` and `scontrol -o show partition`. */
-json_t *slurm_site_parse(const char *config, const char *partitions);
 /* Refuses what Slurm would accept and then leave waiting for ever. */
 int slurm_site_check(const json_t *site, const json_t *settings, struct error *err);

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include "base/text.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"

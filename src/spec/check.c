@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/script.h"
 #include "model/settings.h"
 #include "model/sweep.h"
 

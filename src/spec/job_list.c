@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/text.h"
 #include "spec/yaml.h"
 
 /* "{ make; }" is a shell group, but a brace and a quote start an object. */

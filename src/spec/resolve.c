@@ -3,11 +3,9 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/script.h"
 #include "model/settings.h"
 #include "model/template.h"
 #include "os/environment.h"
-#include "os/file.h"
 #include "os/path.h"
 #include "spec/check.h"
 #include "spec/job_list.h"

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "model/pipeline.h"
-#include "model/script.h"
 #include "model/template.h"
 #include "os/environment.h"
 #include "os/path.h"

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "local/machine.h"
 #include "model/command.h"
-#include "model/script.h"
 #include "model/settings.h"
 #include "os/file.h"
 #include "os/path.h"

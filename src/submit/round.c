@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "environment/python_hook.h"
 #include "model/pipeline.h"
-#include "model/script.h"
 #include "model/settings.h"
 #include "os/clock.h"
 #include "os/file.h"

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "base/text.h"
 #include "model/trials.h"
 #include "os/clock.h"
 #include "os/environment.h"

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "model/script.h"
 #include "model/settings.h"
 #include "store/usage_file.h"
 

@@ -2,9 +2,7 @@
 
 #include <stdio.h>
 
-#include "base/text.h"
 #include "base/units.h"
-#include "model/command.h"
 #include "os/clock.h"
 #include "store/records.h"
 #include "view/data_story.h"
