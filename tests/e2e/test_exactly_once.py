@@ -14,7 +14,7 @@ def assert_each_ran_once(user, id, count):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("backend", ["local", "slurm"])
-@pytest.mark.parametrize("call", ["link", "fdatasync", "write", "poll"])
+@pytest.mark.parametrize("call", ["link", "fdatasync", "write", "ppoll"])
 def test_a_submitter_killed_at_any_point_runs_everything_once(request, backend, call):
     if backend == "slurm":
         user = request.getfixturevalue("start_cluster")(MaxArraySize=2)
