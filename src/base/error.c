@@ -4,57 +4,22 @@
 #include <stdio.h>
 #include <string.h>
 
-PRINTF(4, 0)
-static void compose(struct error *err, bool is_usage, const char *cause, const char *format,
-                    va_list args)
+int error_record(struct error *err, enum error_kind kind, const char *format, ...)
 {
     int saved = errno;
+    va_list args;
 
-    if (err) {
-        AUTO_FREE char *text = xvformat(format, args);
-        string_replace(&err->message, cause ? xformat("%s: %s", text, cause) : TAKE(text));
-        err->is_usage = is_usage;
-    }
+    if (!err)
+        return -1;
+    const char *cause = kind == ERROR_SYSTEM    ? strerror(saved)
+                        : kind == ERROR_CONTEXT ? err->message
+                                                : NULL;
+    va_start(args, format);
+    AUTO_FREE char *text = xvformat(format, args);
+    va_end(args);
+    string_replace(&err->message, cause ? xformat("%s: %s", text, cause) : TAKE(text));
+    err->is_usage = kind == ERROR_USAGE || (kind == ERROR_CONTEXT && err->is_usage);
     errno = saved;
-}
-
-int error_set(struct error *err, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    compose(err, false, NULL, format, args);
-    va_end(args);
-    return -1;
-}
-
-int error_usage(struct error *err, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    compose(err, true, NULL, format, args);
-    va_end(args);
-    return -1;
-}
-
-int error_errno(struct error *err, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    compose(err, false, strerror(errno), format, args);
-    va_end(args);
-    return -1;
-}
-
-int error_wrap(struct error *err, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    compose(err, err && err->is_usage, err ? err->message : NULL, format, args);
-    va_end(args);
     return -1;
 }
 

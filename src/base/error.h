@@ -10,11 +10,19 @@ struct error {
 
 #define AUTO_ERROR CLEANUP(error_clear) struct error
 
+enum error_kind {
+    ERROR_PLAIN,
+    ERROR_USAGE,
+    ERROR_SYSTEM,  /* What errno says follows. */
+    ERROR_CONTEXT, /* The earlier message follows. */
+};
+
 /* `err` may be NULL where the caller does not care why. */
-int error_set(struct error *err, const char *format, ...) PRINTF(2, 3);
-int error_usage(struct error *err, const char *format, ...) PRINTF(2, 3);
-int error_errno(struct error *err, const char *format, ...) PRINTF(2, 3);
-int error_wrap(struct error *err, const char *format, ...) PRINTF(2, 3);
+#define error_set(err, ...) error_record(err, ERROR_PLAIN, __VA_ARGS__)
+#define error_usage(err, ...) error_record(err, ERROR_USAGE, __VA_ARGS__)
+#define error_errno(err, ...) error_record(err, ERROR_SYSTEM, __VA_ARGS__)
+#define error_wrap(err, ...) error_record(err, ERROR_CONTEXT, __VA_ARGS__)
+int error_record(struct error *err, enum error_kind kind, const char *format, ...) PRINTF(3, 4);
 void error_clear(struct error *err);
 
 /* Tells the user something on standard error, as one line that starts with "stint: ". */

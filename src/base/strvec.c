@@ -40,15 +40,6 @@ void strvec_add_unique(struct strvec *vec, const char *text)
         strvec_add(vec, text);
 }
 
-void strvec_format(struct strvec *vec, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    strvec_add_owned(vec, xvformat(format, args));
-    va_end(args);
-}
-
 void strvec_remove(struct strvec *vec, size_t at)
 {
     free(vec->items[at]);

@@ -18,7 +18,7 @@ void strvec_add(struct strvec *vec, const char *text);
 void strvec_add_owned(struct strvec *vec, char *text);
 void strvec_add_all(struct strvec *vec, const char *const *words);
 void strvec_add_unique(struct strvec *vec, const char *text);
-void strvec_format(struct strvec *vec, const char *format, ...) PRINTF(2, 3);
+#define strvec_format(vec, ...) strvec_add_owned(vec, xformat(__VA_ARGS__))
 void strvec_remove(struct strvec *vec, size_t at);
 /* Adds each field of `text`, empty ones included. An empty text has no fields. */
 void strvec_split(struct strvec *vec, const char *text, char separator);

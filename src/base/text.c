@@ -111,18 +111,10 @@ void shell_quote(struct strbuf *out, const char *word)
 
     for (const char *c = word; *c; c++)
         plain = plain && (isalnum((unsigned char)*c) || strchr("_@%+=:,./-", *c));
-    if (plain) {
-        strbuf_add_text(out, word);
-        return;
-    }
-    strbuf_add_char(out, '\'');
-    for (; *word; word++) {
-        if (*word == '\'')
-            strbuf_add_text(out, "'\\''");
-        else
-            strbuf_add_char(out, *word);
-    }
-    strbuf_add_char(out, '\'');
+    strbuf_add_text(out, plain ? "" : "'");
+    for (; *word; word++)
+        strbuf_add_text(out, *word == '\'' ? "'\\''" : (char[]){*word, '\0'});
+    strbuf_add_text(out, plain ? "" : "'");
 }
 
 char *shell_join(const char *const *words)

@@ -83,11 +83,9 @@ const struct subcommand attach_command = {
     .details = "It starts in the run's folder, with its GPUs, environment, container and data. "
                "Leaving it does not touch the run. A command after -- runs in place of the prompt.",
     .examples = "stint attach 42.3\nstint attach 42 --node 1 -- nvidia-smi",
-    .options =
-        (const struct option[]){
-            {"node", 0, "N|HOST", "Which of the run's nodes, counted from 0. Default: the first."},
-            OPTION_JOB,
-            {0}},
+    .options = OPTIONS(
+        {"node", 0, "N|HOST", "Which of the run's nodes, counted from 0. Default: the first."},
+        OPTION_JOB),
     .most_words = SIZE_MAX,
     .main = attach_main,
 };

@@ -29,31 +29,20 @@ struct subcommand {
     int (*main)(struct invocation *call, struct error *err);
 };
 
-#define OPTION_JSON                                                                                \
+#define OPTIONS(...) ((const struct option[]){__VA_ARGS__, {0}})
+#define OPTION(...)                                                                                \
     {                                                                                              \
-        "json", 0, NULL, "Print JSON."                                                             \
+        __VA_ARGS__                                                                                \
     }
-#define OPTION_JOB                                                                                 \
-    {                                                                                              \
-        "job", 0, "SLURM_ID", "Name the runs by their Slurm job."                                  \
-    }
-#define OPTION_VERBOSE                                                                             \
-    {                                                                                              \
-        "verbose", 'v', NULL, "Print each sbatch line."                                            \
-    }
-#define OPTION_DRY_RUN                                                                             \
-    {                                                                                              \
-        "dry-run", 0, NULL, "Print what would run, and submit nothing."                            \
-    }
+#define OPTION_JSON OPTION("json", 0, NULL, "Print JSON.")
+#define OPTION_JOB OPTION("job", 0, "SLURM_ID", "Name the runs by their Slurm job.")
+#define OPTION_VERBOSE OPTION("verbose", 'v', NULL, "Print each sbatch line.")
+#define OPTION_DRY_RUN OPTION("dry-run", 0, NULL, "Print what would run, and submit nothing.")
 #define OPTION_FROM                                                                                \
-    {                                                                                              \
-        "from", 0, "ID", "Reuse the completed stages of this earlier submission."                  \
-    }
+    OPTION("from", 0, "ID", "Reuse the completed stages of this earlier submission.")
 #define OPTION_COMMANDS                                                                            \
-    {                                                                                              \
-        "commands", 0, "FILE|-",                                                                   \
-            "Jobs, one on each line: a shell command, or a JSON object of settings."               \
-    }
+    OPTION("commands", 0, "FILE|-",                                                                \
+           "Jobs, one on each line: a shell command, or a JSON object of settings.")
 
 extern const struct subcommand run_command, submit_command, ls_command, show_command, logs_command,
     wait_command, cancel_command, resume_command, rerun_command, diff_command, restore_command,
@@ -67,6 +56,8 @@ void help_print_overview(void);
 void help_print_command(const struct subcommand *command);
 /* The settings reference, as Markdown. */
 void help_print_settings(void);
+/* `page` is a name such as "stint-run.1". NULL lists the names. */
+int manual_print(const char *page, struct error *err);
 
 /* The roles in which stint starts itself. -1 if `argv` names none. */
 int internal_main(const char *const *argv);

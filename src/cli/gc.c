@@ -58,14 +58,12 @@ const struct subcommand gc_command = {
     .details = "With ids it deletes those runs' folders and logs, checkpoints included. Their "
                "history and frozen code stay.",
     .examples = "stint gc\nstint gc 41 42.1-3 --dry-run",
-    .options = (const struct option[]){{"dry-run", 0, NULL, "Only say how much would be freed."},
-                                       {"forget", 0, NULL,
-                                        "Also drop the named submissions from the history."},
-                                       {"grace", 0, "TIME",
-                                        "Spare stored code newer than this, which a submitter may "
-                                        "be about to use. Default: 1h."},
-                                       OPTION_JSON,
-                                       {0}},
+    .options = OPTIONS({"dry-run", 0, NULL, "Only say how much would be freed."},
+                       {"forget", 0, NULL, "Also drop the named submissions from the history."},
+                       {"grace", 0, "TIME",
+                        "Spare stored code newer than this, which a submitter may "
+                        "be about to use. Default: 1h."},
+                       OPTION_JSON),
     .most_words = SIZE_MAX,
     .main = gc_main,
 };

@@ -53,22 +53,9 @@ void help_print_overview(void)
          "'stint COMMAND --help' has more, and 'stint help settings' lists the settings.");
 }
 
-static void print_setting_flags(const struct subcommand *command)
-{
-    const char *group = NULL;
-
-    for (const struct setting *setting = setting_table; setting->name; setting++) {
-        if (setting->traits & (NO_FLAG | command->refused_traits))
-            continue;
-        if (!text_equal(group, setting->group))
-            printf("\n%s:\n", group = setting->group);
-        AUTO_FREE char *flag = setting_flag(setting->name);
-        print_flag(setting->letter, flag, setting->placeholder, setting->help);
-    }
-}
-
 void help_print_command(const struct subcommand *command)
 {
+    const char *group = NULL;
     AUTO_STRVEC examples = {0};
     AUTO_FREE char *about = xformat("%s %s", command->summary, command->details);
 
@@ -83,8 +70,14 @@ void help_print_command(const struct subcommand *command)
         fputs(option == command->options ? "\nOptions:\n" : "", stdout);
         print_flag(option->letter, flag, option->placeholder, option->help);
     }
-    if (command->takes_settings)
-        print_setting_flags(command);
+    for (const struct setting *setting = setting_table; setting->name; setting++) {
+        if (!command->takes_settings || setting->traits & (NO_FLAG | command->refused_traits))
+            continue;
+        if (!text_equal(group, setting->group))
+            printf("\n%s:\n", group = setting->group);
+        AUTO_FREE char *flag = setting_flag(setting->name);
+        print_flag(setting->letter, flag, setting->placeholder, setting->help);
+    }
 }
 
 void help_print_settings(void)

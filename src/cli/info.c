@@ -6,34 +6,31 @@
 #include "view/cluster_view.h"
 #include "view/table.h"
 
-static void describe_machine(bool as_json)
+static json_t *machine_info(void)
 {
     AUTO_STRVEC gpus = {0};
-    long cpus = machine_cpus();
 
     machine_gpus(&gpus);
-    AUTO_JSON *info =
-        json_pack("{sssosIso}", "backend", "local", "host", json_text(host_name()), "cpus",
-                  (json_int_t)cpus, "gpu_ids", json_words(strvec_words(&gpus)));
-    if (as_json)
-        print_json(info);
-    else
-        print_line("Runs go to this machine, %s: %ld CPU%s and %zu GPU%s.", host_name(), cpus,
-                   plural(cpus), gpus.count, plural((long)gpus.count));
+    return json_pack("{sssosIso}", "backend", "local", "host", json_text(host_name()), "cpus",
+                     (json_int_t)machine_cpus(), "gpu_ids", json_words(strvec_words(&gpus)));
 }
 
 static int info_main(struct invocation *call, struct error *err)
 {
-    bool as_json = option_is_set(&call->args, "json");
+    bool on_slurm = slurm_is_at_hand();
+    AUTO_JSON *info = on_slurm ? slurm_info(&call->answers, err) : machine_info();
+    long cpus = json_get_long(info, "cpus");
+    long gpus = (long)json_array_size(json_object_get(info, "gpu_ids"));
 
-    if (!slurm_is_at_hand()) {
-        describe_machine(as_json);
-        return 0;
-    }
-    AUTO_JSON *info = slurm_info(&call->answers, err);
     if (!info)
         return -1;
-    (as_json ? print_json : cluster_print)(info);
+    if (option_is_set(&call->args, "json"))
+        print_json(info);
+    else if (on_slurm)
+        cluster_print(info);
+    else
+        print_line("Runs go to this machine, %s: %ld CPU%s and %ld GPU%s.", host_name(), cpus,
+                   plural(cpus), gpus, plural(gpus));
     return 0;
 }
 
@@ -44,6 +41,6 @@ const struct subcommand info_command = {
     .details = "On Slurm: the partitions with their limits, free nodes and GPUs by type, and your "
                "accounts and QoS where there is accounting. Elsewhere: this machine.",
     .examples = "stint info",
-    .options = (const struct option[]){OPTION_JSON, {0}},
+    .options = OPTIONS(OPTION_JSON),
     .main = info_main,
 };

@@ -18,58 +18,50 @@
 #include "view/words.h"
 #include "worker/worker.h"
 
-static json_t *planned_run(const struct plan *plan, long index)
+static json_t *planned_runs(const struct preparation *prepared)
 {
-    AUTO_JSON *settings = plan_run_settings(plan, index);
-    json_t *params = plan_run_params(plan, index);
-    AUTO_FREE char *command = run_command_text(settings, params);
+    json_t *runs = json_array();
 
-    return json_pack("{sIsosososO}", "index", (json_int_t)index, "name",
-                     json_text(json_get_text(settings, "job_name")), "params", params, "command",
-                     json_text(command), "settings", settings);
-}
-
-static void print_planned_run(const json_t *run, FILE *out)
-{
-    AUTO_FREE char *params = params_in_words(json_object_get(run, "params"));
-    AUTO_FREE char *line =
-        xformat("run %ld (%s%s%s): %s", json_get_long(run, "index"), json_get_text(run, "name"),
-                *params ? " " : "", params, json_get_text(run, "command"));
-    AUTO_FREE char *printable = text_printable(line);
-
-    fprintf(out, "%s\n", printable);
+    RANGES_FOREACH (&prepared->runs, index) {
+        AUTO_JSON *settings = plan_run_settings(&prepared->sub.plan, index);
+        json_t *params = plan_run_params(&prepared->sub.plan, index);
+        AUTO_FREE char *command = run_command_text(settings, params);
+        json_array_append_new(runs, json_pack("{sIsosososO}", "index", (json_int_t)index, "name",
+                                              json_text(json_get_text(settings, "job_name")),
+                                              "params", params, "command", json_text(command),
+                                              "settings", settings));
+    }
+    return runs;
 }
 
 static void print_runs(const struct preparation *prepared, FILE *out)
 {
     RANGES_FOREACH (&prepared->runs, index) {
-        AUTO_JSON *run = planned_run(&prepared->sub.plan, index);
-        print_planned_run(run, out);
+        AUTO_JSON *settings = plan_run_settings(&prepared->sub.plan, index);
+        AUTO_JSON *params = plan_run_params(&prepared->sub.plan, index);
+        AUTO_FREE char *command = run_command_text(settings, params);
+        AUTO_FREE char *words = params_in_words(params);
+        AUTO_FREE char *line =
+            xformat("run %ld (%s%s%s): %s", index, json_get_text(settings, "job_name"),
+                    *words ? " " : "", words, command);
+        AUTO_FREE char *printable = text_printable(line);
+        fprintf(out, "%s\n", printable);
     }
 }
 
-static void print_dry_run(const struct preparation *prepared, bool as_json)
+static void print_requests(const struct preparation *prepared)
 {
-    AUTO_JSON *runs = json_array();
-
-    if (!as_json)
-        print_runs(prepared, stdout);
     for (size_t i = 0; i < prepared->groups.count; i++) {
         const struct group *group = &prepared->groups.items[i];
         const struct backend *backend = backend_of(group->settings);
         AUTO_FREE char *list = ranges_format(&group->runs);
         AUTO_STRVEC words = {0};
-        if (!backend->request || as_json)
+        if (!backend->request)
             continue;
         backend->request(group->settings, &words);
         AUTO_FREE char *line = shell_join(strvec_words(&words));
         print_line("run%s %s: sbatch %s", plural(ranges_size(&group->runs)), list, line);
     }
-    if (!as_json)
-        return;
-    RANGES_FOREACH (&prepared->runs, index)
-        json_array_append_new(runs, planned_run(&prepared->sub.plan, index));
-    print_json(runs);
 }
 
 static int attend(struct invocation *call, struct preparation *prepared, int interrupts,
@@ -147,8 +139,14 @@ int launch_plan(struct invocation *call, struct plan *plan, bool attended, struc
     if (panes_check(plan, err) < 0 || reuse_earlier_stages(call, plan, err) < 0 ||
         submission_prepare(&prepared, plan, &call->answers, !dry_run, err) < 0)
         return -1;
+    if (dry_run && option_is_set(&call->args, "json")) {
+        AUTO_JSON *runs = planned_runs(&prepared);
+        print_json(runs);
+        return 0;
+    }
     if (dry_run) {
-        print_dry_run(&prepared, option_is_set(&call->args, "json"));
+        print_runs(&prepared, stdout);
+        print_requests(&prepared);
         return 0;
     }
     if (verbose)

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -15,7 +16,6 @@
 #include "settle/settle.h"
 #include "view/listing.h"
 #include "view/means.h"
-#include "view/screen.h"
 #include "view/sparkline.h"
 #include "view/terminal.h"
 #include "view/words.h"
@@ -27,13 +27,16 @@ enum {
     PIPE_PAUSE = 5
 };
 
+static const char enter_screen[] = "\033[?1049h\033[2J";
+static const char leave_screen[] = "\033[?1049l";
+
 struct live_table {
     struct invocation *call;
     const struct query *query;
     struct pace pace;
     bool takes_new;
     long last_id;
-    struct target **targets;
+    struct target *targets;
     size_t count;
     bool on_screen;
     json_t *trends;  /* Of runs that have ended, which need not be read again. */
@@ -44,22 +47,18 @@ struct live_table {
 static void live_table_free(struct live_table *live)
 {
     for (size_t i = 0; i < live->count; i++) {
-        results_save(&live->targets[i]->sub);
-        target_free(live->targets[i]);
-        free(live->targets[i]);
+        results_save(&live->targets[i].sub);
+        target_free(&live->targets[i]);
     }
     free(live->targets);
     json_decref(live->trends);
     json_decref(live->printed);
 }
 
-static struct target *add_target(struct live_table *live, struct target *target)
+static void keep_target(struct live_table *live, struct target *target)
 {
-    struct target *kept = xcalloc(1, sizeof *kept);
-
-    *kept = *target;
+    *APPEND(live->targets, live->count) = *target;
     *target = (struct target){0};
-    return *APPEND(live->targets, live->count) = kept;
 }
 
 /* Later ones are not reconciled here, since a stream of them would make a stream of queries. */
@@ -77,7 +76,7 @@ static void take_submissions(struct live_table *live, bool at_start)
             continue;
         ranges_add_span(&target.runs, 1, target.sub.plan.run_count);
         if (!at_start || target_may_go_on(&target))
-            add_target(live, &target);
+            keep_target(live, &target);
     }
 }
 
@@ -87,14 +86,14 @@ static int refresh(struct live_table *live, struct error *err)
         take_submissions(live, false);
     AUTO_FREE struct submission **subs = xcalloc(live->count, sizeof *subs);
     for (size_t i = 0; i < live->count; i++)
-        subs[i] = &live->targets[i]->sub;
+        subs[i] = &live->targets[i].sub;
     return pace_refresh(&live->pace, subs, live->count, err);
 }
 
 static bool any_may_go_on(const struct live_table *live)
 {
     for (size_t i = 0; i < live->count; i++)
-        if (target_may_go_on(live->targets[i]))
+        if (target_may_go_on(&live->targets[i]))
             return true;
     return false;
 }
@@ -104,18 +103,16 @@ static json_t *describe_all(const struct live_table *live)
     json_t *rows = json_array();
 
     for (size_t i = 0; i < live->count; i++)
-        query_add_runs(live->query, live->targets[i], rows);
+        query_add_runs(live->query, &live->targets[i], rows);
     return rows;
 }
 
 static int urgency(const json_t *row)
 {
     const char *state = json_get_text(row, "state");
+    bool went_wrong = words_find(WORDS("failed", "timeout", "lost"), state) >= 0;
 
-    return text_equal(state, "running") ? 3
-           : words_find(WORDS("failed", "timeout", "lost"), state) >= 0
-               ? 2
-               : text_equal(state, "pending");
+    return text_equal(state, "running") ? 3 : went_wrong ? 2 : text_equal(state, "pending");
 }
 
 /* Unless they were sorted, those that run or went wrong get the room, and keep their order. */
@@ -143,7 +140,7 @@ static void add_trend(struct live_table *live, json_t *trends, const json_t *row
                       const char *metric)
 {
     for (size_t i = 0; i < live->count; i++) {
-        const struct submission *sub = &live->targets[i]->sub;
+        const struct submission *sub = &live->targets[i].sub;
         if (sub->plan.id != json_get_long(row, "submission"))
             continue;
         const struct run *run = &sub->runs[json_get_long(row, "index") - 1];
@@ -184,17 +181,24 @@ static char *headline(const struct live_table *live)
     struct tally total = {0};
 
     for (size_t i = 0; i < live->count; i++) {
-        struct tally tally = submission_tally(&live->targets[i]->sub, &live->targets[i]->runs);
+        struct tally tally = submission_tally(&live->targets[i].sub, &live->targets[i].runs);
         for (size_t state = 0; state < STATE_COUNT; state++)
             total.counts[state] += tally.counts[state];
         total.stale += tally.stale;
     }
     AUTO_FREE char *counts = tally_in_words(&total);
-    const struct plan *plan = &live->targets[0]->sub.plan;
+    const struct plan *plan = &live->targets[0].sub.plan;
     AUTO_FREE char *text =
         live->count > 1 ? xformat("%zu submissions: %s", live->count, counts)
                         : xformat("submission %ld (%s): %s", plan->id, plan_name(plan), counts);
     return text_printable(text);
+}
+
+/* In one write, so that nothing flickers. */
+static void send(const char *text)
+{
+    fflush(stdout);
+    fd_write_all(STDOUT_FILENO, text, strlen(text));
 }
 
 static void draw(struct live_table *live, const json_t *rows)
@@ -207,11 +211,16 @@ static void draw(struct live_table *live, const json_t *rows)
                                      answers->jobs ? " Slurm was asked " : "",
                                      answers->jobs ? age : "", answers->jobs ? " ago." : "");
     AUTO_STRVEC lines = {0};
+    AUTO_STRBUF frame = {0};
 
     strvec_add_owned(&lines, text_fit(title, terminal.columns));
     add_table(live, rows, MAX(terminal.rows, FRAME_ROWS + 1) - FRAME_ROWS, &lines);
     strvec_add_owned(&lines, text_fit(footer, terminal.columns));
-    screen_draw(&lines);
+    /* Erasing after a line as wide as the screen would take its last character. */
+    for (size_t i = 0; i < lines.count; i++)
+        strbuf_format(&frame, "\033[%zuH\033[2K%s", i + 1, lines.items[i]);
+    strbuf_format(&frame, "\033[%zuH\033[J", lines.count + 1);
+    send(frame.data);
 }
 
 static void print(struct live_table *live, const json_t *rows)
@@ -247,19 +256,6 @@ static void print_if_changed(struct live_table *live, const json_t *rows)
     live->printed = TAKE(gist);
 }
 
-/* The signal that ends the live, or 0. */
-static int pause_for(const struct live_table *live, int signals, double seconds)
-{
-    int number = signals_wait(signals, seconds);
-
-    if (number == SIGTSTP) {
-        screen_leave();
-        raise(SIGSTOP);
-        screen_enter();
-    }
-    return live->on_screen && (number == SIGTSTP || number == SIGWINCH) ? 0 : number;
-}
-
 /* The exit status. */
 static int keep_showing(struct live_table *live, struct error *err)
 {
@@ -276,9 +272,14 @@ static int keep_showing(struct live_table *live, struct error *err)
         /* Never more than a tenth of a CPU, and a quiet file server during a long watch. */
         double cost = clock_cpu() - spent;
         double calm = MIN(1 + (clock_steady() - live->pace.began) / 300, LONGEST_PAUSE);
-        int number = pause_for(live, signals, MAX(calm, 10 * cost));
-        if (number)
+        int number = signals_wait(signals, MAX(calm, 10 * cost));
+        if (number == SIGTSTP) {
+            send(leave_screen);
+            raise(SIGSTOP);
+            send(enter_screen);
+        } else if (number && number != SIGWINCH) {
             return number == SIGINT ? 0 : 128 + number;
+        }
         spent = clock_cpu();
         if (refresh(live, err) < 0)
             return -1;
@@ -299,7 +300,8 @@ static int open_targets(struct live_table *live, struct error *err)
     }
     if (target_open(&target, call, first_word(call), TARGET_OR_LATEST, err) < 0)
         return -1;
-    AUTO_JSON *rows = target_describe(add_target(live, &target), false);
+    AUTO_JSON *rows = target_describe(&target, false);
+    keep_target(live, &target);
     return means_check(rows, &live->query->mean_over, err);
 }
 
@@ -321,10 +323,10 @@ int watch_runs(struct invocation *call, const struct query *query, bool of_one, 
     }
     live.pace = pace_begin(&call->answers);
     if (live.on_screen)
-        screen_enter();
+        send(enter_screen);
     int status = keep_showing(&live, err);
     if (live.on_screen)
-        screen_leave();
+        send(leave_screen);
     if (status != 0)
         return status;
     AUTO_JSON *rows = describe_all(&live);

@@ -2,12 +2,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/manual.h"
 #include "container/layer.h"
 
 /* A closed standard stream would be filled by the next file that we open. */

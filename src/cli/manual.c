@@ -1,5 +1,4 @@
-#include "cli/manual.h"
-
+/* The manual pages, as scdoc's source. scripts/man-pages turns them into roff. */
 #include <stdio.h>
 #include <string.h>
 
@@ -12,17 +11,12 @@ static const char overview_page[] = "stint.1";
 static const char settings_page[] = "stint.yaml.5";
 
 /* A backslash makes any character plain, also one that would open a list or a table. */
-static void put_text(const char *text)
-{
-    for (const char *c = text; *c; c++)
-        printf("%s%c", strchr("\\*_+", *c) || (c == text && strchr("#-|[];`:", *c)) ? "\\" : "",
-               *c);
-}
-
 static void put_between(const char *before, const char *text, const char *after)
 {
     fputs(before, stdout);
-    put_text(text);
+    for (const char *c = text; *c; c++)
+        printf("%s%c", strchr("\\*_+", *c) || (c == text && strchr("#-|[];`:", *c)) ? "\\" : "",
+               *c);
     fputs(after, stdout);
 }
 
@@ -43,14 +37,8 @@ static void put_flag(char letter, const char *flag, const char *placeholder, con
     put_between("\n\t", help, "\n\n");
 }
 
-static void put_setting(const struct setting *setting, bool as_flag)
+static void put_setting(const struct setting *setting)
 {
-    AUTO_FREE char *flag = setting_flag(setting->name);
-
-    if (as_flag) {
-        put_flag(setting->letter, flag, setting->placeholder, setting->help);
-        return;
-    }
     put_between("*", setting->name, "*: ");
     put_between("_", setting->placeholder ? setting->placeholder : "true|false", "_");
     put_between("\n\t", setting->help, setting->traits & NO_FLAG ? " It has no flag.\n\n" : "\n\n");
@@ -66,7 +54,11 @@ static void put_settings(unsigned left_out, bool as_flags)
             continue;
         if (!text_equal(group, setting->group))
             printf("## %s\n\n", group = setting->group);
-        put_setting(setting, as_flags);
+        AUTO_FREE char *flag = setting_flag(setting->name);
+        if (as_flags)
+            put_flag(setting->letter, flag, setting->placeholder, setting->help);
+        else
+            put_setting(setting);
     }
 }
 
@@ -87,8 +79,8 @@ static void put_command_page(const struct subcommand *command)
     }
     if (command->takes_settings)
         put_settings(NO_FLAG | command->refused_traits, true);
-    strvec_split(&examples, command->examples, '\n');
     puts("# EXAMPLES\n\n```");
+    strvec_split(&examples, command->examples, '\n');
     for (size_t i = 0; i < examples.count; i++)
         put_between("", examples.items[i], "\n");
     puts("```\n\n# SEE ALSO\n\n*stint*(1), *stint.yaml*(5)");

@@ -8,34 +8,31 @@
 #include "os/process.h"
 #include "os/spawn.h"
 
-static const json_t *settings_of(const struct plan *plan)
-{
-    return plan_stage_of(plan, plan->run_count)->settings;
-}
-
 int panes_check(const struct plan *plan, struct error *err)
 {
-    if (!json_get_bool(settings_of(plan), "tmux"))
+    const struct stage *last = plan_stage_of(plan, plan->run_count);
+
+    if (!json_get_bool(last->settings, "tmux"))
         return 0;
     AUTO_FREE char *program = path_find_program("tmux");
     if (!program)
-        return error_usage(
-            err,
-            "--tmux needs tmux, which is not on PATH; 'stint logs -f --node N' follows one node");
-    return ranges_size(&plan_stage_of(plan, plan->run_count)->runs) == 1
-               ? 0
-               : error_usage(err, "--tmux shows the nodes of one run, not a sweep");
+        return error_usage(err, "--tmux needs tmux, which is not on PATH; "
+                                "'stint logs -f --node N' follows one node");
+    if (ranges_size(&last->runs) != 1)
+        return error_usage(err, "--tmux shows the nodes of one run, not a sweep");
+    return 0;
 }
 
 void panes_open(const struct store *store, const struct plan *plan, bool enter)
 {
-    struct shape shape = settings_shape(settings_of(plan));
+    const json_t *settings = plan_stage_of(plan, plan->run_count)->settings;
+    struct shape shape = settings_shape(settings);
     AUTO_FREE char *session = xformat("stint-%ld", plan->id);
     AUTO_STRVEC argv = {0};
     AUTO_RESULT result = {0};
     AUTO_ERROR err = {0};
 
-    if (!json_get_bool(settings_of(plan), "tmux"))
+    if (!json_get_bool(settings, "tmux"))
         return;
     strvec_add(&argv, "tmux");
     for (long i = 0; i < shape.own_nodes; i++) {
@@ -52,16 +49,14 @@ void panes_open(const struct store *store, const struct plan *plan, bool enter)
         strvec_add_all(&argv, WORDS(";", "set-option", "-w", "-t", session, "remain-on-exit", "on",
                                     ";", "select-layout", "-t", session, "tiled"));
     }
-    if (command_run(&(struct command){.argv = strvec_words(&argv), .timeout = 30}, &result, &err) <
-        0) {
+    struct command tmux = {.argv = strvec_words(&argv), .timeout = 30};
+    if (command_run(&tmux, &result, &err) < 0) {
         note("the run goes on without panes: %s", err.message);
     } else if (enter && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)) {
-        const char *const *attach =
+        struct spawn attach = {.in = STDIO_INHERIT, .out = STDIO_INHERIT, .err = STDIO_INHERIT};
+        attach.argv =
             WORDS("tmux", env_own("TMUX") ? "switch-client" : "attach-session", "-t", session);
-        pid_t pid = spawn(
-            &(struct spawn){
-                .argv = attach, .in = STDIO_INHERIT, .out = STDIO_INHERIT, .err = STDIO_INHERIT},
-            NULL);
+        pid_t pid = spawn(&attach, NULL);
         if (pid > 0)
             wait_for_child(pid);
     } else {

@@ -42,11 +42,8 @@ const struct subcommand report_command = {
     .summary = "Write an HTML page with a submission's table, curves, timeline and failures.",
     .details = "The page is one file and needs no network. Standard output is its path.",
     .examples = "stint report 42 -o sweep.html",
-    .options = (const struct option[]){{"output", 'o', "FILE|-",
-                                        "Where to write it. Default: report-ID.html."},
-                                       OPTION_JOB,
-                                       OPTION_JSON,
-                                       {0}},
+    .options = OPTIONS({"output", 'o', "FILE|-", "Where to write it. Default: report-ID.html."},
+                       OPTION_JOB, OPTION_JSON),
     .most_words = 1,
     .main = report_main,
 };

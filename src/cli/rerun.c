@@ -6,9 +6,7 @@ static int rerun_main(struct invocation *call, struct error *err)
 {
     AUTO_TARGET target = {0};
     AUTO_PLAN plan = {0};
-    /*
-     * Only a new profile needs today's files, so a project that is gone or broken is no obstacle.
-     */
+    /* Only a new profile needs today's files, so a lost or broken project is no obstacle. */
     bool needs_profiles = json_object_get(call->args.settings.values, "profile");
 
     if (layer_forbid(&call->args.settings, OF_CODE,
@@ -33,13 +31,8 @@ const struct subcommand rerun_command = {
     .details = "Options and parameters override the old ones, and words after -- replace the extra "
                "arguments. Standard output is the new id.",
     .examples = "stint rerun 42\nstint rerun 42.3 lr=1e-4 -P campus",
-    .options = (const struct option[]){OPTION_JOB,
-                                       OPTION_FROM,
-                                       OPTION_DRY_RUN,
-                                       OPTION_VERBOSE,
-                                       {"wait", 0, NULL,
-                                        "Stream the output and wait, as 'stint run' does."},
-                                       {0}},
+    .options = OPTIONS(OPTION_JOB, OPTION_FROM, OPTION_DRY_RUN, OPTION_VERBOSE,
+                       {"wait", 0, NULL, "Stream the output and wait, as 'stint run' does."}),
     .most_words = 1,
     .takes_settings = true,
     .refused_traits = OF_CODE,

@@ -37,7 +37,7 @@ const struct subcommand restore_command = {
     .summary = "Write a submission's frozen code into a new folder.",
     .details = "Paths that were only linked, such as data, are left out.",
     .examples = "stint restore 42 ../as-of-42",
-    .options = (const struct option[]){OPTION_JOB, {0}},
+    .options = OPTIONS(OPTION_JOB),
     .most_words = 2,
     .main = restore_main,
 };

@@ -7,16 +7,6 @@
 #include "view/table.h"
 #include "view/words.h"
 
-static void print_gpu_hours(const json_t *rows)
-{
-    double hours = 0;
-
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        hours += json_get_double(json_array_get(rows, i), "gpu_hours");
-    if (hours > 0)
-        print_line("  %-10s %.2f", "GPU-hours", hours);
-}
-
 /* The runs of a sweep are alike, so the first that has advice speaks for them. */
 static void print_advice(const struct target *target, const json_t *rows)
 {
@@ -41,11 +31,15 @@ static void print_overview(const struct target *target)
     AUTO_JSON *rows = target_describe(target, false);
     long going =
         tally.counts[STATE_COMPLETED] + tally.counts[STATE_PENDING] + tally.counts[STATE_RUNNING];
+    double gpu_hours = 0;
 
     print_line("submission %ld (%s): %s", sub->plan.id, plan_name(&sub->plan), summary);
     if (!sub->plan.job_count)
         print_line("  %-10s %s", "first run", json_get_text(json_array_get(rows, 0), "command"));
-    print_gpu_hours(rows);
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        gpu_hours += json_get_double(json_array_get(rows, i), "gpu_hours");
+    if (gpu_hours > 0)
+        print_line("  %-10s %.2f", "GPU-hours", gpu_hours);
     story_print_origin(sub);
     story_print_batches(sub, &target->runs);
     putchar('\n');
@@ -79,7 +73,7 @@ const struct subcommand show_command = {
     .summary = "Tell what a run is, what each attempt did, and what to do next.",
     .details = "Without an id it shows this project's latest submission.",
     .examples = "stint show 42.3\nstint show --job 1077919_2",
-    .options = (const struct option[]){OPTION_JOB, OPTION_JSON, {0}},
+    .options = OPTIONS(OPTION_JOB, OPTION_JSON),
     .most_words = 1,
     .main = show_main,
 };

@@ -25,14 +25,14 @@ static int tasks_main(struct invocation *call, struct error *err)
 
     if (config_load(&call->config, err) < 0)
         return -1;
-    strvec_add_all(&table.cells, WORDS("TASK", "DESCRIPTION", "PARAMETERS"));
-    table_end_heading(&table);
     for (size_t i = 0; i < call->config.tasks.count; i++) {
         json_t *row = describe_task(&call->config.tasks.items[i]);
         json_array_append_new(rows, row);
-        table_add(&table, json_get_text(row, "name"));
-        table_add(&table, json_get_text(row, "help"));
-        table_add_owned(&table, params_in_words(json_object_get(row, "params")));
+        table_begin_row(&table);
+        table_add(&table, "TASK", FIT_CUT, json_get_text(row, "name"));
+        table_add(&table, "DESCRIPTION", FIT_CUT, json_get_text(row, "help"));
+        table_add_owned(&table, "PARAMETERS", FIT_CUT,
+                        params_in_words(json_object_get(row, "params")));
     }
     if (option_is_set(&call->args, "json"))
         print_json(rows);
@@ -51,6 +51,6 @@ const struct subcommand tasks_command = {
     .summary = "List the project's tasks.",
     .details = "It also checks " CONFIG_NAME " and your own configuration.",
     .examples = "stint tasks",
-    .options = (const struct option[]){OPTION_JSON, {0}},
+    .options = OPTIONS(OPTION_JSON),
     .main = tasks_main,
 };

@@ -38,7 +38,7 @@ const struct subcommand wait_command = {
     .summary = "Wait until runs have ended.",
     .details = "The exit status is that of 'stint run'. Ctrl-C only stops the waiting.",
     .examples = "stint wait 42 && echo done",
-    .options = (const struct option[]){OPTION_JOB, OPTION_JSON, {0}},
+    .options = OPTIONS(OPTION_JOB, OPTION_JSON),
     .most_words = SIZE_MAX,
     .main = wait_main,
 };

@@ -69,14 +69,10 @@ int folder_list(const char *path, struct strvec *names, struct error *err)
         fd_close(&fd);
         return errno == ENOENT ? 0 : error_errno(err, "cannot list %s", path);
     }
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(folder);
-        if (!entry)
-            break;
+    errno = 0;
+    for (const struct dirent *entry; (entry = readdir(folder)); errno = 0)
         if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
             strvec_add(names, entry->d_name);
-    }
     int result = errno ? error_errno(err, "cannot list %s", path) : 0;
     closedir(folder);
     return result;

@@ -35,8 +35,7 @@ void loop_turn(struct loop *loop);
 
 /* Work that may block, done by a child so that the loop goes on. */
 struct errand {
-    void (*work)(void *context,
-                 struct strbuf *answer); /* In the child, with no other files open. */
+    void (*work)(void *context, struct strbuf *answer); /* In the child, with no files open. */
     loop_handler *done; /* The answer is empty if the child was killed or could not be made. */
     void *context;
     struct strbuf answer;

@@ -14,39 +14,31 @@ enum {
     SLOW_ITEMS_PER_SECOND = 1000,
 };
 
-struct worker {
-    struct pool *pool;
-    pthread_t thread;
-};
-
 struct pool {
     size_t count;
     atomic_size_t next;
+    atomic_size_t next_worker;
     pool_task *task;
     void *context;
-    struct worker workers[POOL_MOST_WORKERS];
+    pthread_t threads[POOL_MOST_WORKERS];
     size_t started;
 };
 
 static void *work(void *argument)
 {
-    struct worker *worker = argument;
-    struct pool *pool = worker->pool;
+    struct pool *pool = argument;
+    size_t worker = pool->next_worker++;
 
     for (size_t item; (item = pool->next++) < pool->count;)
-        pool->task(item, (size_t)(worker - pool->workers), pool->context);
+        pool->task(item, worker, pool->context);
     return NULL;
 }
 
 static void grow_to(struct pool *pool, size_t wanted)
 {
-    while (pool->started < wanted) {
-        struct worker *worker = &pool->workers[pool->started];
-        worker->pool = pool;
-        if (pthread_create(&worker->thread, NULL, work, worker) != 0)
-            return;
+    while (pool->started < wanted &&
+           pthread_create(&pool->threads[pool->started], NULL, work, pool) == 0)
         pool->started++;
-    }
 }
 
 static bool ends_within_tick(pthread_t thread)
@@ -67,7 +59,7 @@ static void grow_while_waiting(struct pool *pool, size_t cpus, size_t most)
         size_t taken = pool->next;
         double began = clock_steady();
         double cpu = clock_cpu();
-        if (ends_within_tick(pool->workers[0].thread))
+        if (ends_within_tick(pool->threads[0]))
             return;
         double elapsed = clock_steady() - began;
         bool slow =
@@ -76,7 +68,7 @@ static void grow_while_waiting(struct pool *pool, size_t cpus, size_t most)
         if (slow && idle)
             grow_to(pool, MIN(pool->started * 2, most));
     }
-    pthread_join(pool->workers[0].thread, NULL);
+    pthread_join(pool->threads[0], NULL);
 }
 
 void pool_run(size_t count, size_t most_workers, pool_task *task, void *context)
@@ -87,12 +79,10 @@ void pool_run(size_t count, size_t most_workers, pool_task *task, void *context)
 
     if (most > 1)
         grow_to(&pool, MIN(most, MIN(MAX(cpus, 2), MOST_AT_FIRST)));
-    if (!pool.started) {
-        pool.workers[0].pool = &pool;
-        work(&pool.workers[0]);
-        return;
-    }
-    grow_while_waiting(&pool, cpus, most);
+    if (pool.started)
+        grow_while_waiting(&pool, cpus, most);
+    else
+        work(&pool);
     for (size_t i = 1; i < pool.started; i++)
-        pthread_join(pool.workers[i].thread, NULL);
+        pthread_join(pool.threads[i], NULL);
 }

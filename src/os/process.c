@@ -59,13 +59,6 @@ bool process_read(pid_t pid, struct process_info *info)
     return true;
 }
 
-bool process_is_alive(pid_t pid, long started)
-{
-    struct process_info info;
-
-    return process_read(pid, &info) && info.started == started && info.state != 'Z';
-}
-
 static const json_t *this_machine(void)
 {
     static json_t *machine;
@@ -99,12 +92,15 @@ static bool shares(const json_t *identity, const char *key)
 
 enum liveness process_liveness(const json_t *identity)
 {
+    struct process_info info;
+
     if (!shares(identity, "boot"))
         return shares(identity, "host") ? PROCESS_REBOOTED : PROCESS_ELSEWHERE;
     if (!shares(identity, "namespace"))
         return PROCESS_ELSEWHERE;
-    pid_t pid = (pid_t)json_get_long(identity, "pid");
-    return process_is_alive(pid, json_get_long(identity, "started")) ? PROCESS_ALIVE : PROCESS_GONE;
+    bool alive = process_read((pid_t)json_get_long(identity, "pid"), &info) &&
+                 info.started == json_get_long(identity, "started") && info.state != 'Z';
+    return alive ? PROCESS_ALIVE : PROCESS_GONE;
 }
 
 void process_signal(const json_t *identity, int signal_number)

@@ -15,7 +15,7 @@ struct process_info {
 
 enum liveness {
     PROCESS_ALIVE,
-    PROCESS_GONE,
+    PROCESS_GONE, /* Or a zombie. */
     PROCESS_REBOOTED,
     PROCESS_ELSEWHERE, /* On another machine, so unknown. */
 };
@@ -27,8 +27,6 @@ long cpu_count(void);
 const char *own_program(void);
 
 bool process_read(pid_t pid, struct process_info *info);
-/* A zombie is not alive. */
-bool process_is_alive(pid_t pid, long started);
 
 /* An identity for records: {host, boot, namespace, pid, started}. */
 json_t *process_identity(pid_t pid);

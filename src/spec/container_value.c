@@ -45,12 +45,10 @@ static json_t *read_mount(const struct node *node, struct error *err)
     int mode = words_find(WORDS("rw", "ro"), fields.items[fields.count - 1]);
     size_t paths = fields.count - (mode >= 0 && fields.count > 1);
     if (paths > 2 || !*fields.items[0] ||
-        (paths == 2 && (!*fields.items[1] || !strchr("/$~", *fields.items[1])))) {
-        node_error(node, err,
-                   "write a mount as PATH, PATH:ro, PATH:/INSIDE or PATH:/INSIDE:ro, not '%s'",
-                   node->text);
-        return NULL;
-    }
+        (paths == 2 && (!*fields.items[1] || !strchr("/$~", *fields.items[1]))))
+        return node_refuse(
+            node, err, "write a mount as PATH, PATH:ro, PATH:/INSIDE or PATH:/INSIDE:ro, not '%s'",
+            node->text);
     json_t *mount = json_object();
     json_set_text(mount, "source", fields.items[0]);
     json_set_text(mount, "target", paths == 2 ? fields.items[1] : NULL);
@@ -70,10 +68,9 @@ static json_t *read_list(const char *key, const struct node *node, struct error 
         /* A loose word would be taken for the image. */
         if (text_equal(key, "options") &&
             (*item->text != '-' || strcspn(item->text, " ") < strcspn(item->text, "=")))
-            return node_error(item, err,
-                              "write each container option as --name or --name=value, not '%s'",
-                              item->text),
-                   NULL;
+            return node_refuse(item, err,
+                               "write each container option as --name or --name=value, not '%s'",
+                               item->text);
         json_t *value = text_equal(key, "mounts") ? read_mount(item, err) : json_text(item->text);
         if (!value)
             return NULL;
@@ -89,11 +86,10 @@ static json_t *read_member(const char *key, const struct node *node, struct erro
     if (check_text(key, node, err) < 0)
         return NULL;
     if (text_equal(key, "runtime") && words_find(runtimes, node->text) < 0)
-        return node_error(node, err,
-                          "unknown container runtime '%s'; use apptainer, singularity, docker, "
-                          "podman, or pyxis for Enroot",
-                          node->text),
-               NULL;
+        return node_refuse(node, err,
+                           "unknown container runtime '%s'; use apptainer, singularity, docker, "
+                           "podman, or pyxis for Enroot",
+                           node->text);
     return json_text(node->text);
 }
 
@@ -102,7 +98,7 @@ json_t *container_value_read(const struct node *node, struct error *err)
     AUTO_JSON *container = json_object();
 
     if (node->kind == NODE_LIST)
-        return node_error(node, err, "container takes an image or a map, not a list"), NULL;
+        return node_refuse(node, err, "container takes an image or a map, not a list");
     if (node->kind != NODE_MAP) {
         json_t *image = read_member("image", node, err);
         return image ? json_pack("{so}", "image", image) : NULL;
@@ -111,10 +107,9 @@ json_t *container_value_read(const struct node *node, struct error *err)
         const char *key = node->children[i]->text;
         if (words_find(keys, key) < 0) {
             AUTO_FREE char *advice = suggestion(key, keys);
-            node_error(node->children[i], err, "container has no '%s'%s", key,
-                       *advice ? advice
-                               : "; it takes image, runtime, build, mounts, devices and options");
-            return NULL;
+            return node_refuse(
+                node->children[i], err, "container has no '%s'%s", key,
+                *advice ? advice : "; it takes image, runtime, build, mounts, devices and options");
         }
         if (node->children[i + 1]->kind == NODE_NULL)
             continue;
@@ -124,6 +119,6 @@ json_t *container_value_read(const struct node *node, struct error *err)
         json_object_set_new(container, key, value);
     }
     if (!json_object_get(container, "image") && !json_object_get(container, "build"))
-        return node_error(node, err, "container needs an image, or a Dockerfile to build"), NULL;
+        return node_refuse(node, err, "container needs an image, or a Dockerfile to build");
     return TAKE(container);
 }

@@ -36,9 +36,8 @@ static const struct setting *find_key(const struct node *key, struct error *err)
     }
     AUTO_FREE char *advice = suggestion(key->text, strvec_words(&names));
     AUTO_FREE char *all = strvec_join(&names, ", ");
-    node_error(key, err, "a dataset has no key '%s'%s%s", key->text,
-               *advice ? advice : "; its keys are ", *advice ? "" : all);
-    return NULL;
+    return node_refuse(key, err, "a dataset has no key '%s'%s%s", key->text,
+                       *advice ? advice : "; its keys are ", *advice ? "" : all);
 }
 
 static int check_peers(const json_t *peers, const struct node *node, struct error *err)
@@ -56,19 +55,11 @@ static int check_peers(const json_t *peers, const struct node *node, struct erro
     return 0;
 }
 
-static int check_files(const json_t *files, const struct node *node, struct error *err)
-{
-    bool is_blank = files && !json_array_size(files);
-
-    for (size_t i = 0; i < json_array_size(files); i++)
-        is_blank = is_blank || !*json_text_at(files, i);
-    return is_blank
-               ? node_error(node, err, "files needs names; leave it out to take the whole folder")
-               : 0;
-}
-
 static int check_dataset(const json_t *set, const struct node *node, struct error *err)
 {
+    const json_t *files = json_object_get(set, "files");
+    bool has_blank = files && !json_array_size(files);
+
     if (!json_object_get(set, "from"))
         return node_error(node, err, "a dataset needs 'from', the folder that holds it");
     for (const char *const *key = WORDS("wait", "stage"); *key; key++)
@@ -77,8 +68,11 @@ static int check_dataset(const json_t *set, const struct node *node, struct erro
                               "'%s: false' shows the source's own files, but with extract the "
                               "program needs them unpacked; leave one of the two out",
                               *key);
-    if (check_files(json_object_get(set, "files"), node_get(node, "files"), err) < 0)
-        return -1;
+    for (size_t i = 0; i < json_array_size(files); i++)
+        has_blank = has_blank || !*json_text_at(files, i);
+    if (has_blank)
+        return node_error(node_get(node, "files"), err,
+                          "files needs names; leave it out to take the whole folder");
     return check_peers(json_object_get(set, "peers"), node_get(node, "peers"), err);
 }
 
@@ -128,9 +122,8 @@ json_t *data_value_read(const struct node *node, struct error *err)
     AUTO_JSON *sets = json_object();
 
     if (node->kind != NODE_MAP)
-        return node_error(node, err,
-                          "data takes datasets by name, as in {NAME: {from: /data/set}}"),
-               NULL;
+        return node_refuse(node, err,
+                           "data takes datasets by name, as in {NAME: {from: /data/set}}");
     for (size_t i = 0; i < node->count; i += 2) {
         if (check_name(node, i, err) < 0)
             return NULL;

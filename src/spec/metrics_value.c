@@ -31,10 +31,9 @@ json_t *metrics_value_read(const struct node *node, struct error *err)
 {
     AUTO_JSON *patterns = json_object();
 
-    if (node->kind != NODE_MAP) {
-        node_error(node, err, "metrics takes names with patterns, such as {loss: 'loss=(\\S+)'}");
-        return NULL;
-    }
+    if (node->kind != NODE_MAP)
+        return node_refuse(node, err,
+                           "metrics takes names with patterns, such as {loss: 'loss=(\\S+)'}");
     for (size_t i = 0; i + 1 < node->count; i += 2)
         if (add_pattern(patterns, node->children[i], node->children[i + 1], err) < 0)
             return NULL;

@@ -39,6 +39,8 @@ void node_release(struct node **node);
 /* A map's value for `key`, or NULL. */
 const struct node *node_get(const struct node *map, const char *key);
 int node_error(const struct node *node, struct error *err, const char *format, ...) PRINTF(3, 4);
+/* The same, for a function that fails with NULL. */
+#define node_refuse(...) (node_error(__VA_ARGS__), NULL)
 
 /* Makes a text file's bytes plain: UTF-8 from UTF-16, no byte-order mark, LF for CRLF and CR. */
 void source_normalize(struct strbuf *text);

@@ -1,6 +1,5 @@
 #include "spec/yaml.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <yaml.h>
 
@@ -12,8 +11,7 @@ struct reader {
     const char *text;
     size_t first_line;
     json_t *anchor_positions;
-    struct node
-        *anchored; /* A list. A node joins once it is complete, so no alias can form a cycle. */
+    struct node *anchored; /* A node joins this list once complete, so no alias forms a cycle. */
     struct error *err;
 };
 
@@ -99,16 +97,12 @@ static struct node *finish_map(const struct node *pairs, struct error *err)
     for (size_t i = 0; i + 1 < pairs->count; i += 2) {
         struct node *key = pairs->children[i];
         const char *earlier = json_get_text(keys, key->text);
-        if (key->kind == NODE_LIST || key->kind == NODE_MAP) {
-            node_error(key, err,
-                       "a key must be plain text; quote a value that starts with a brace");
-            return NULL;
-        }
-        if (earlier) {
-            node_error(key, err, "'%s' is given twice, first at %s; remove one", key->text,
-                       earlier);
-            return NULL;
-        }
+        if (key->kind == NODE_LIST || key->kind == NODE_MAP)
+            return node_refuse(key, err,
+                               "a key must be plain text; quote a value that starts with a brace");
+        if (earlier)
+            return node_refuse(key, err, "'%s' is given twice, first at %s; remove one", key->text,
+                               earlier);
         json_set_text(keys, key->text, key->where);
         if (!text_equal(key->text, "<<")) {
             node_add(map, node_share(key));
@@ -128,15 +122,11 @@ static struct node *read_collection(struct reader *reader, enum node_kind kind, 
 
     for (;;) {
         AUTO_EVENT event = {0};
-        if (depth + node->height > SOURCE_MAX_DEPTH || depth == SOURCE_MAX_DEPTH) {
-            node_error(node, reader->err, "nested more than %d deep", SOURCE_MAX_DEPTH);
-            return NULL;
-        }
-        if (node->weight > SOURCE_MAX_NODES) {
-            node_error(node, reader->err, "more than %d values, with aliases expanded",
-                       SOURCE_MAX_NODES);
-            return NULL;
-        }
+        if (depth + node->height > SOURCE_MAX_DEPTH || depth == SOURCE_MAX_DEPTH)
+            return node_refuse(node, reader->err, "nested more than %d deep", SOURCE_MAX_DEPTH);
+        if (node->weight > SOURCE_MAX_NODES)
+            return node_refuse(node, reader->err, "more than %d values, with aliases expanded",
+                               SOURCE_MAX_NODES);
         if (next_event(reader, &event) < 0)
             return NULL;
         if (event.type == YAML_SEQUENCE_END_EVENT)
@@ -216,11 +206,9 @@ static struct node *read_stream(struct reader *reader)
             return NULL;
         if (document->kind == NODE_NULL)
             continue;
-        if (root->kind != NODE_NULL) {
-            node_error(document, reader->err,
-                       "a second document starts here; remove the '---' above");
-            return NULL;
-        }
+        if (root->kind != NODE_NULL)
+            return node_refuse(document, reader->err,
+                               "a second document starts here; remove the '---' above");
         node_release(&root);
         root = TAKE(document);
     }

@@ -1,7 +1,6 @@
 #include "store/submission.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "store/journal_file.h"
 #include "store/records.h"

@@ -20,14 +20,6 @@ static char *number_cell(const json_t *object, const char *key)
                : xstrdup("");
 }
 
-static char *list_cell(const json_t *list)
-{
-    AUTO_STRVEC items = {0};
-
-    json_add_to_strvec(list, &items);
-    return strvec_join(&items, ",");
-}
-
 static char *name_cell(const json_t *object)
 {
     return xformat("%s%s", json_get_text(object, "name"),
@@ -67,21 +59,22 @@ static void print_partitions(const json_t *partitions)
     size_t i;
     json_t *row;
 
-    strvec_add_all(&table.cells, WORDS("PARTITION", "MAX TIME", "MAX NODES", "FREE NODES",
-                                       "FREE CPUS", "FREE GPUS", "MEMORY", "QOS", "CLOSED"));
-    table_end_heading(&table);
     json_array_foreach (partitions, i, row) {
-        table_add_owned(&table, name_cell(row));
-        table_add_owned(&table, time_cell(row, "max_time", "none"));
-        table_add_owned(&table, number_cell(row, "max_nodes"));
-        table_add_owned(&table, xformat("%ld/%ld", json_get_long(row, "free_nodes"),
-                                        json_get_long(row, "nodes")));
-        table_add_owned(&table, xformat("%ld/%ld", json_get_long(row, "free_cpus"),
-                                        json_get_long(row, "cpus")));
-        table_add_owned(&table, gpus_cell(json_object_get(row, "gpus"), true));
-        table_add_owned(&table, size_format(json_get_long(row, "node_memory")));
-        table_add(&table, json_get_text(row, "partition_qos"));
-        table_add(&table, json_get_text(row, "reason"));
+        table_begin_row(&table);
+        table_add_owned(&table, "PARTITION", FIT_CUT, name_cell(row));
+        table_add_owned(&table, "MAX TIME", FIT_CUT, time_cell(row, "max_time", "none"));
+        table_add_owned(&table, "MAX NODES", FIT_CUT, number_cell(row, "max_nodes"));
+        table_add_owned(
+            &table, "FREE NODES", FIT_CUT,
+            xformat("%ld/%ld", json_get_long(row, "free_nodes"), json_get_long(row, "nodes")));
+        table_add_owned(
+            &table, "FREE CPUS", FIT_CUT,
+            xformat("%ld/%ld", json_get_long(row, "free_cpus"), json_get_long(row, "cpus")));
+        table_add_owned(&table, "FREE GPUS", FIT_CUT,
+                        gpus_cell(json_object_get(row, "gpus"), true));
+        table_add_owned(&table, "MEMORY", FIT_CUT, size_format(json_get_long(row, "node_memory")));
+        table_add(&table, "QOS", FIT_CUT, json_get_text(row, "partition_qos"));
+        table_add(&table, "CLOSED", FIT_CUT, json_get_text(row, "reason"));
     }
     table_print(&table);
 }
@@ -94,18 +87,18 @@ static void print_limits(const char *kind, const json_t *rows)
 
     if (!json_array_size(rows))
         return;
-    strvec_add_all(&table.cells, WORDS(kind, "PARTITION", "QOS", "MAX TIME", "MAX RUNNING",
-                                       "MAX SUBMITTED", "MAX FOR A JOB", "MAX AT ONCE"));
-    table_end_heading(&table);
     json_array_foreach (rows, i, row) {
-        table_add_owned(&table, name_cell(row));
-        table_add(&table, json_get_text(row, "partition"));
-        table_add_owned(&table, list_cell(json_object_get(row, "qos")));
-        table_add_owned(&table, time_cell(row, "max_time", ""));
-        table_add_owned(&table, number_cell(row, "max_running"));
-        table_add_owned(&table, number_cell(row, "max_submitted"));
-        table_add(&table, json_get_text(row, "max_for_a_job"));
-        table_add(&table, json_get_text(row, "max_at_once"));
+        AUTO_STRVEC qos = {0};
+        json_add_to_strvec(json_object_get(row, "qos"), &qos);
+        table_begin_row(&table);
+        table_add_owned(&table, kind, FIT_CUT, name_cell(row));
+        table_add(&table, "PARTITION", FIT_CUT, json_get_text(row, "partition"));
+        table_add_owned(&table, "QOS", FIT_CUT, strvec_join(&qos, ","));
+        table_add_owned(&table, "MAX TIME", FIT_CUT, time_cell(row, "max_time", ""));
+        table_add_owned(&table, "MAX RUNNING", FIT_CUT, number_cell(row, "max_running"));
+        table_add_owned(&table, "MAX SUBMITTED", FIT_CUT, number_cell(row, "max_submitted"));
+        table_add(&table, "MAX FOR A JOB", FIT_CUT, json_get_text(row, "max_for_a_job"));
+        table_add(&table, "MAX AT ONCE", FIT_CUT, json_get_text(row, "max_at_once"));
     }
     putchar('\n');
     table_print(&table);

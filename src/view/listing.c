@@ -20,27 +20,22 @@ void listing_print_submissions(const json_t *submissions)
     bool several_projects = rows_vary(submissions, NULL, "project");
     AUTO_TABLE table = {0};
 
-    table_add_heading(&table, "ID", FIT_WHOLE);
-    table_add_heading(&table, "NAME", FIT_CUT);
-    table_add_heading(&table, "STATE", FIT_CUT);
-    table_add_heading(&table, "SUBMITTED", FIT_SPARE);
-    table_add_heading(&table, "PROFILE", FIT_SPARE_TEXT);
-    table_add_heading(&table, "PROJECT", FIT_CUT);
-    table_add_heading(&table, "COMMAND", FIT_CUT);
-    table_end_heading(&table);
     for (size_t i = 0; i < json_array_size(submissions); i++) {
         const json_t *row = json_array_get(submissions, i);
         struct tally tally = {.stale = json_get_bool(row, "stale")};
         AUTO_FREE char *when = clock_format(json_get_double(row, "submitted"));
         for (size_t state = 0; state < STATE_COUNT; state++)
             tally.counts[state] = json_get_long(json_object_get(row, "counts"), state_names[state]);
-        table_add_owned(&table, xformat("%ld", json_get_long(row, "id")));
-        table_add(&table, json_get_text(row, "name"));
-        table_add_owned(&table, tally_in_words(&tally));
-        table_add_owned(&table, xstrndup(when, strlen(when) - strlen(":00")));
-        table_add(&table, json_get_text(row, "profile"));
-        table_add(&table, several_projects ? path_name(json_get_text_or(row, "project", "")) : "");
-        table_add(&table, json_get_text(row, "command_line"));
+        table_begin_row(&table);
+        table_add_owned(&table, "ID", FIT_WHOLE, xformat("%ld", json_get_long(row, "id")));
+        table_add(&table, "NAME", FIT_CUT, json_get_text(row, "name"));
+        table_add_owned(&table, "STATE", FIT_CUT, tally_in_words(&tally));
+        table_add_owned(&table, "SUBMITTED", FIT_SPARE,
+                        xstrndup(when, strlen(when) - strlen(":00")));
+        table_add(&table, "PROFILE", FIT_SPARE_TEXT, json_get_text(row, "profile"));
+        table_add(&table, "PROJECT", FIT_CUT,
+                  several_projects ? path_name(json_get_text_or(row, "project", "")) : "");
+        table_add(&table, "COMMAND", FIT_CUT, json_get_text(row, "command_line"));
     }
     table_print(&table);
 }
@@ -77,36 +72,11 @@ struct columns columns_choose(const json_t *rows, const char *sort)
     return columns;
 }
 
-static void add_param_headings(struct table *table, const struct columns *columns)
-{
-    for (size_t i = 0; i < columns->params.count; i++)
-        table_add_heading(table, columns->params.items[i], FIT_CUT);
-}
-
 static void add_params(struct table *table, const struct columns *columns, const json_t *row)
 {
     for (size_t i = 0; i < columns->params.count; i++)
-        table_add(table, json_get_text(json_object_get(row, "params"), columns->params.items[i]));
-}
-
-static void add_run_headings(struct table *table, const struct columns *columns, bool live)
-{
-    table_add_heading(table, "RUN", FIT_WHOLE);
-    table_add_heading(table, "NAME", FIT_CUT);
-    table_add_heading(table, "STATE", FIT_WHOLE);
-    table_add_heading(table, "JOB", FIT_SPARE);
-    table_add_heading(table, "ATTEMPT", live ? FIT_WHOLE : FIT_SPARE);
-    table_add_heading(table, "TIME", FIT_SPARE);
-    table_add_heading(table, "LEFT", FIT_WHOLE);
-    add_param_headings(table, columns);
-    for (size_t i = 0; i < columns->metrics.count; i++) {
-        table_add_heading(table, columns->metrics.items[i], i ? FIT_SPARE : FIT_WHOLE);
-        if (i == 0)
-            table_add_heading(table, "TREND", FIT_WHOLE);
-    }
-    table_add_heading(table, "COMMAND", FIT_CUT);
-    table_add_heading(table, "REASON", FIT_CUT);
-    table_end_heading(table);
+        table_add(table, columns->params.items[i], FIT_CUT,
+                  json_get_text(json_object_get(row, "params"), columns->params.items[i]));
 }
 
 static char *time_left(const json_t *run)
@@ -142,29 +112,34 @@ static void add_run_row(struct table *table, const struct columns *columns, cons
     size_t count = json_array_size(attempts);
     long number = json_get_long(json_array_get(attempts, count - 1), "number");
 
-    table_add(table, id);
-    table_add(table, columns->with_name ? json_get_text(run, "name") : "");
-    table_add_owned(table, xformat("%s%s", json_get_text(run, "state"),
-                                   json_get_bool(run, "stale") ? " (stale)" : ""));
-    table_add(table, text_after(job_id, "local-") ? "" : job_id);
-    table_add_owned(table, number > (trends ? 0 : 1) ? xformat("%ld", number) : NULL);
-    table_add_owned(table, count ? duration_format(json_get_double(run, "elapsed")) : NULL);
-    table_add_owned(table, time_left(run));
+    table_begin_row(table);
+    table_add(table, "RUN", FIT_WHOLE, id);
+    table_add(table, "NAME", FIT_CUT, columns->with_name ? json_get_text(run, "name") : "");
+    table_add_owned(table, "STATE", FIT_WHOLE,
+                    xformat("%s%s", json_get_text(run, "state"),
+                            json_get_bool(run, "stale") ? " (stale)" : ""));
+    table_add(table, "JOB", FIT_SPARE, text_after(job_id, "local-") ? "" : job_id);
+    table_add_owned(table, "ATTEMPT", trends ? FIT_WHOLE : FIT_SPARE,
+                    number > (trends ? 0 : 1) ? xformat("%ld", number) : NULL);
+    table_add_owned(table, "TIME", FIT_SPARE,
+                    count ? duration_format(json_get_double(run, "elapsed")) : NULL);
+    table_add_owned(table, "LEFT", FIT_WHOLE, time_left(run));
     add_params(table, columns, run);
     for (size_t i = 0; i < columns->metrics.count; i++) {
-        table_add_owned(table, metric_in_cell(json_object_get(json_object_get(run, "metrics"),
-                                                              columns->metrics.items[i])));
+        const char *metric = columns->metrics.items[i];
+        table_add_owned(table, metric, i ? FIT_SPARE : FIT_WHOLE,
+                        metric_in_cell(json_object_get(json_object_get(run, "metrics"), metric)));
         if (i == 0)
-            table_add(table, json_get_text(trends, id));
+            table_add(table, "TREND", FIT_WHOLE, json_get_text(trends, id));
     }
-    table_add(table, columns->with_command ? json_get_text(run, "command") : "");
-    table_add_owned(table, reason_of(run));
+    table_add(table, "COMMAND", FIT_CUT,
+              columns->with_command ? json_get_text(run, "command") : "");
+    table_add_owned(table, "REASON", FIT_CUT, reason_of(run));
 }
 
 void listing_add_runs(struct table *table, const json_t *runs, const struct columns *columns,
                       const json_t *trends)
 {
-    add_run_headings(table, columns, trends);
     for (size_t i = 0; i < json_array_size(runs); i++)
         add_run_row(table, columns, json_array_get(runs, i), trends);
 }
@@ -197,22 +172,19 @@ static char *mean_in_words(const json_t *group, const char *metric)
 
 void listing_add_means(struct table *table, const json_t *groups, const struct columns *columns)
 {
-    table_add_heading(table, "NAME", FIT_CUT);
-    add_param_headings(table, columns);
-    table_add_heading(table, "RUNS", FIT_WHOLE);
-    for (size_t i = 0; i < columns->metrics.count; i++)
-        table_add_heading(table, columns->metrics.items[i], i ? FIT_SPARE : FIT_WHOLE);
-    table_end_heading(table);
     for (size_t i = 0; i < json_array_size(groups); i++) {
         const json_t *group = json_array_get(groups, i);
         size_t total = json_array_size(json_object_get(group, "runs"));
         size_t counted = (size_t)json_get_long(group, "counted");
-        table_add(table, columns->with_name ? json_get_text(group, "name") : "");
+        table_begin_row(table);
+        table_add(table, "NAME", FIT_CUT, columns->with_name ? json_get_text(group, "name") : "");
         add_params(table, columns, group);
-        table_add_owned(table, counted < total ? xformat("%zu of %zu", counted, total)
-                                               : xformat("%zu", total));
+        table_add_owned(table, "RUNS", FIT_WHOLE,
+                        counted < total ? xformat("%zu of %zu", counted, total)
+                                        : xformat("%zu", total));
         for (size_t j = 0; j < columns->metrics.count; j++)
-            table_add_owned(table, mean_in_words(group, columns->metrics.items[j]));
+            table_add_owned(table, columns->metrics.items[j], j ? FIT_SPARE : FIT_WHOLE,
+                            mean_in_words(group, columns->metrics.items[j]));
     }
 }
 

@@ -17,9 +17,7 @@ struct columns {
 struct columns columns_choose(const json_t *rows, const char *sort);
 void columns_free(struct columns *columns);
 
-/*
- * `trends` has a sparkline of the first metric for each run id; NULL for a table that is not live.
- */
+/* `trends` has a sparkline of the first metric for each run id; NULL unless the table is live. */
 void listing_add_runs(struct table *table, const json_t *runs, const struct columns *columns,
                       const json_t *trends);
 void listing_add_means(struct table *table, const json_t *groups, const struct columns *columns);

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "os/clock.h"
@@ -138,17 +137,16 @@ static void open_attempt(struct log_view *view, const struct attempt *attempt)
     const struct log_options *options = view->options;
     AUTO_FACTS facts = attempt_facts(attempt);
     long nodes = attempt_agent_count(&facts);
-    long ranks_per_node = MAX(facts.ranks_per_node, 1);
     bool keeps_streams_apart = options->as_streams || options->follow || options->hidden[LOG_OUT] ||
                                options->hidden[LOG_ERR];
 
-    view->ranks_per_node = ranks_per_node;
-    view->rank_count = nodes * ranks_per_node;
+    view->ranks_per_node = MAX(facts.ranks_per_node, 1);
+    view->rank_count = nodes * view->ranks_per_node;
     view->raw = !options->as_json && !options->name_runs &&
                 (view->rank_count == 1 || options->rank != ALL_RANKS) && keeps_streams_apart;
     view->partials = xcalloc((size_t)view->rank_count * LOG_STREAMS, sizeof *view->partials);
     view->reader =
-        log_reader_open(view->records, attempt->number, nodes, ranks_per_node, options->rank);
+        log_reader_open(view->records, attempt->number, nodes, view->ranks_per_node, options->rank);
 }
 
 static void close_attempt(struct log_view *view)

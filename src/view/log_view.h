@@ -1,6 +1,4 @@
-/*
- * A run's logs for reading: attempt after attempt, with the ranks merged and each line kept whole.
- */
+/* A run's logs for reading: attempt after attempt, with the ranks merged and lines kept whole. */
 #pragma once
 
 #include "store/log_reader.h"

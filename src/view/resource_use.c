@@ -17,12 +17,6 @@ enum {
     GIBIBYTE = 1 << 30
 };
 
-static void add_to(json_t *sum, const json_t *node, const char *key)
-{
-    if (json_is_number(json_object_get(node, key)))
-        json_set_double(sum, key, json_get_double(sum, key) + json_get_double(node, key));
-}
-
 /* The node with the highest `key` stands for all, with what it was given. */
 static void keep_peak(json_t *sum, const json_t *node, const char *key, const char *given)
 {
@@ -39,20 +33,10 @@ static void add_node(json_t *sum, const json_t *node)
     keep_peak(sum, node, "peak_memory", "memory");
     keep_peak(sum, node, "gpu_peak_memory", "gpu_memory");
     for (const char *const *key = WORDS("cpu_seconds", "cpus", "gpus"); *key; key++)
-        add_to(sum, node, *key);
+        if (json_is_number(json_object_get(node, *key)))
+            json_set_double(sum, *key, json_get_double(sum, *key) + json_get_double(node, *key));
     json_array_extend(json_object_get(sum, "gpu_loads"), json_object_get(node, "gpu_loads"));
     json_set_long(sum, "nodes", json_get_long(sum, "nodes") + 1);
-}
-
-static json_t *node_figures(const struct attempt_facts *facts, long attempt, const char *records,
-                            size_t node)
-{
-    json_t *told = json_object_get(json_array_get(facts->nodes, node), "usage");
-
-    if (told)
-        return json_incref(told);
-    AUTO_FREE char *path = usage_path(records, attempt, (long)node);
-    return json_file_first_line(path);
 }
 
 json_t *use_of_attempt(const struct attempt_facts *facts, long attempt, const char *records)
@@ -66,7 +50,9 @@ json_t *use_of_attempt(const struct attempt_facts *facts, long attempt, const ch
         json_object_set_new(sum, *key, json_null());
     json_object_set_new(sum, "gpu_loads", json_array());
     for (size_t i = 0; i < facts->hosts.count; i++) {
-        AUTO_JSON *node = node_figures(facts, attempt, records, i);
+        json_t *told = json_object_get(json_array_get(facts->nodes, i), "usage");
+        AUTO_FREE char *path = usage_path(records, attempt, (long)i);
+        AUTO_JSON *node = told ? json_incref(told) : json_file_first_line(path);
         if (json_is_object(node))
             add_node(sum, node);
     }

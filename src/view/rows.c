@@ -29,19 +29,6 @@ void rows_collect_names(const json_t *rows, const char *group, struct strvec *na
     json_get_keys(all, names);
 }
 
-struct sortable {
-    json_t *row;
-    size_t position;
-    enum {
-        NUMERIC,
-        TEXTUAL,
-        MISSING
-    } kind;
-    double number;
-    const char *text;
-    int direction;
-};
-
 static const json_t *value_of(const json_t *row, const char *key)
 {
     const json_t *value = json_object_get(json_object_get(row, "metrics"), key);
@@ -54,38 +41,38 @@ static const json_t *value_of(const json_t *row, const char *key)
     return value ? value : json_object_get(row, key);
 }
 
+struct sortable {
+    json_t *row;
+    size_t position;
+    const char *text; /* NULL unless it sorts as text. */
+    double number;
+    int kind; /* In either direction, numbers come first, then texts, then what is missing. */
+    int direction;
+};
+
 static void classify(struct sortable *item, const json_t *value)
 {
+    const char *text = json_string_value(value);
     char *end = NULL;
 
-    item->text = json_string_value(value);
-    item->number = item->text             ? strtod(item->text, &end)
-                   : json_is_array(value) ? (double)json_array_size(value)
-                                          : json_number_value(value);
-    if (item->text && (end == item->text || *end))
-        item->kind = TEXTUAL;
-    else
-        item->kind =
-            isnan(item->number) || !(item->text || json_is_number(value) || json_is_array(value))
-                ? MISSING
-                : NUMERIC;
+    item->number = text                    ? strtod(text, &end)
+                   : json_is_array(value)  ? (double)json_array_size(value)
+                   : json_is_number(value) ? json_number_value(value)
+                                           : NAN;
+    item->text = text && (end == text || *end) ? text : NULL;
+    item->kind = item->text ? 1 : isnan(item->number) ? 2 : 0;
 }
 
 static int compare_sortables(const void *a, const void *b)
 {
     const struct sortable *left = a;
     const struct sortable *right = b;
-    int order = 0;
 
     if (left->kind != right->kind)
-        return left->kind < right->kind ? -1 : 1;
-    if (left->kind == NUMERIC)
-        order = (left->number > right->number) - (left->number < right->number);
-    if (left->kind == TEXTUAL)
-        order = strverscmp(left->text, right->text);
-    return order                              ? (order < 0 ? -1 : 1) * left->direction
-           : left->position < right->position ? -1
-                                              : 1;
+        return left->kind - right->kind;
+    int order = left->text ? strverscmp(left->text, right->text)
+                           : (left->number > right->number) - (left->number < right->number);
+    return order ? order * left->direction : left->position < right->position ? -1 : 1;
 }
 
 int rows_sort(json_t *rows, const char *key, struct error *err)

@@ -1,6 +1,7 @@
 #include "view/table.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,59 +14,46 @@ enum {
     NARROWEST = 12
 };
 
-void table_add(struct table *table, const char *text)
+struct column {
+    struct strvec cells; /* The first is the heading. */
+    bool may_cut;
+    bool spare;
+    size_t needed;
+    size_t width; /* 0 if it is left out. */
+};
+
+void table_begin_row(struct table *table)
 {
-    strvec_add_owned(&table->cells, text_printable(text ? text : ""));
+    table->rows++;
+    table->filled = 0;
 }
 
-void table_add_owned(struct table *table, char *text)
+void table_add(struct table *table, const char *heading, enum fit fit, const char *text)
 {
-    table_add(table, text);
-    string_replace(&text, NULL);
+    if (table->filled == table->count)
+        *APPEND(table->columns, table->count) =
+            (struct column){.may_cut = fit == FIT_CUT || fit == FIT_SPARE_TEXT,
+                            .spare = fit == FIT_SPARE || fit == FIT_SPARE_TEXT};
+    struct column *column = &table->columns[table->filled++];
+    if (!column->cells.count)
+        strvec_add_owned(&column->cells, text_printable(heading));
+    strvec_add_owned(&column->cells, text_printable(text ? text : ""));
+    size_t width = text_width(column->cells.items[table->rows]);
+    if (width > column->needed)
+        column->width = column->needed = MAX(width, text_width(column->cells.items[0]));
 }
 
-void table_add_heading(struct table *table, const char *text, enum fit fit)
+void table_add_owned(struct table *table, const char *heading, enum fit fit, char *text)
 {
-    while (table->fits.length < table->cells.count)
-        strbuf_add_char(&table->fits, FIT_CUT);
-    strbuf_add_char(&table->fits, (char)fit);
-    table_add(table, text);
-}
-
-void table_end_heading(struct table *table)
-{
-    table->columns = table->cells.count;
+    table_add(table, heading, fit, text);
+    free(text);
 }
 
 void table_free(struct table *table)
 {
-    strvec_free(&table->cells);
-    strbuf_free(&table->fits);
-}
-
-struct column {
-    size_t needed;
-    size_t width; /* 0 if it is left out. */
-    bool may_cut;
-    bool spare;
-};
-
-static struct column *measure_columns(const struct table *table)
-{
-    struct column *columns = xcalloc(table->columns, sizeof *columns);
-
-    for (size_t i = table->cells.count; i-- > 0;) {
-        struct column *column = &columns[i % table->columns];
-        size_t needed =
-            i >= table->columns || column->needed ? text_width(table->cells.items[i]) : 0;
-        column->width = column->needed = MAX(column->needed, needed);
-    }
-    for (size_t i = 0; i < table->columns; i++) {
-        enum fit fit = i < table->fits.length ? (enum fit)table->fits.data[i] : FIT_CUT;
-        columns[i].may_cut = fit == FIT_CUT || fit == FIT_SPARE_TEXT;
-        columns[i].spare = fit == FIT_SPARE || fit == FIT_SPARE_TEXT;
-    }
-    return columns;
+    for (size_t i = 0; i < table->count; i++)
+        strvec_free(&table->columns[i].cells);
+    free(table->columns);
 }
 
 /* Sets the widths for when no text is wider than `most`, and gives the width of a line. */
@@ -119,65 +107,62 @@ static void add_cell(struct strbuf *line, const char *text, size_t width, const 
                   (int)(width - text_width(shown) + GAP), "");
 }
 
-static void name_missing_columns(const struct table *table, const struct column *columns,
-                                 size_t room, struct strvec *lines)
+static void name_missing_columns(const struct table *table, size_t room, struct strvec *lines)
 {
-    AUTO_STRBUF names = {0};
+    AUTO_STRVEC names = {0};
 
-    for (size_t i = 0; i < table->columns; i++) {
-        if (columns[i].needed && !columns[i].width) {
-            strbuf_separate(&names, ", ");
-            strbuf_add_text(&names, table->cells.items[i]);
-        }
-    }
-    AUTO_FREE char *line = xformat("(no room for %s)", strbuf_text(&names));
-    if (names.length)
+    for (size_t i = 0; i < table->count; i++)
+        if (table->columns[i].needed && !table->columns[i].width)
+            strvec_add(&names, table->columns[i].cells.items[0]);
+    AUTO_FREE char *list = strvec_join(&names, ", ");
+    AUTO_FREE char *line = xformat("(no room for %s)", list);
+    if (*list)
         strvec_add_owned(lines, text_fit(line, room));
 }
 
 /* A last cell that would be cut takes over the empty cells before it, from this column on. */
-static size_t spill_start(const struct table *table, const struct column *columns, char **row)
+static size_t spill_start(const struct column *columns, size_t count, size_t row)
 {
-    size_t last = table->columns - 1;
-    size_t start = last;
+    size_t start = count - 1;
 
-    if (!columns[last].may_cut || text_width(row[last]) <= columns[last].width)
-        return table->columns;
-    while (start > 1 && (!*row[start - 1] || !columns[start - 1].width))
+    if (!columns[start].may_cut ||
+        text_width(columns[start].cells.items[row]) <= columns[start].width)
+        return count;
+    while (start > 1 && (!*columns[start - 1].cells.items[row] || !columns[start - 1].width))
         start--;
     return start;
 }
 
-void table_format(const struct table *table, struct strvec *lines)
+void table_format(struct table *table, struct strvec *lines)
 {
     struct terminal terminal = terminal_on(STDOUT_FILENO);
-    AUTO_FREE struct column *columns = measure_columns(table);
-    char **cells = table->cells.items;
+    struct column *columns = table->columns;
 
-    if (terminal.columns != SIZE_MAX)
-        fit_columns(columns, table->columns, terminal.columns);
-    for (size_t row = 0; row < table->cells.count; row += table->columns) {
+    if (terminal.columns != SIZE_MAX && table->count)
+        fit_columns(columns, table->count, terminal.columns);
+    for (size_t row = 0; row <= table->rows; row++) {
         AUTO_STRBUF line = {0};
-        size_t spill = row ? spill_start(table, columns, cells + row) : table->columns;
+        size_t spill = row ? spill_start(columns, table->count, row) : table->count;
         size_t used = 0;
-        for (size_t i = 0; i < spill; i++)
-            used += columns[i].width ? columns[i].width + GAP : 0;
-        for (size_t i = 0; i < spill; i++)
-            if (columns[i].width)
-                add_cell(&line, cells[row + i], columns[i].width,
-                         !terminal.has_colour ? NULL
-                         : row                ? colour_of(cells[i], cells[row + i])
-                                              : "1");
-        if (spill < table->columns && used < terminal.columns)
-            add_cell(&line, cells[row + table->columns - 1], terminal.columns - used, NULL);
+        for (size_t i = 0; i < spill; i++) {
+            char **cells = columns[i].cells.items;
+            const char *colour = row ? colour_of(cells[0], cells[row]) : "1";
+            if (!columns[i].width)
+                continue;
+            add_cell(&line, cells[row], columns[i].width, terminal.has_colour ? colour : NULL);
+            used += columns[i].width + GAP;
+        }
+        if (spill < table->count && used < terminal.columns)
+            add_cell(&line, columns[table->count - 1].cells.items[row], terminal.columns - used,
+                     NULL);
         while (line.length && line.data[line.length - 1] == ' ')
             strbuf_set_length(&line, line.length - 1);
         strvec_add_owned(lines, strbuf_take(&line));
     }
-    name_missing_columns(table, columns, terminal.columns, lines);
+    name_missing_columns(table, terminal.columns, lines);
 }
 
-void table_print(const struct table *table)
+void table_print(struct table *table)
 {
     AUTO_STRVEC lines = {0};
 

@@ -1,35 +1,33 @@
-/*
- * Aligned columns. On a terminal they fit its width and may have colour; in a pipe they are plain.
- */
+/* Aligned columns. On a terminal they fit its width and may have colour; in a pipe, neither. */
 #pragma once
 
 #include "base/json.h"
 
 /* What becomes of a column when the terminal is too narrow. */
 enum fit {
-    FIT_CUT,        /* Its text is shortened. This is what a plain heading gets. */
+    FIT_CUT,        /* Its text is shortened. */
     FIT_WHOLE,      /* Ids and numbers, which would mislead if they were cut. */
     FIT_SPARE,      /* Whole, and among the first to be left out. */
     FIT_SPARE_TEXT, /* Shortened, and then among the first to be left out. */
 };
 
 struct table {
-    struct strvec cells;
-    size_t columns;
-    struct strbuf fits; /* A byte for each heading, as far as they have one. */
+    struct column *columns;
+    size_t count;
+    size_t rows;   /* Below the headings. */
+    size_t filled; /* Cells of the last row. */
 };
 
 #define AUTO_TABLE CLEANUP(table_free) struct table
 
-/* The first row is the heading. A cell is text, whatever control characters it holds. */
-void table_add(struct table *table, const char *text);
-void table_add_owned(struct table *table, char *text);
-void table_add_heading(struct table *table, const char *text, enum fit fit);
-void table_end_heading(struct table *table);
+void table_begin_row(struct table *table);
+/* Every row has the same headings in the same order. Control characters in a cell are escaped. */
+void table_add(struct table *table, const char *heading, enum fit fit, const char *text);
+void table_add_owned(struct table *table, const char *heading, enum fit fit, char *text);
 /* Leaves out columns that are empty below the heading. */
-void table_print(const struct table *table);
+void table_print(struct table *table);
 /* Adds the lines that table_print would print. */
-void table_format(const struct table *table, struct strvec *lines);
+void table_format(struct table *table, struct strvec *lines);
 void table_free(struct table *table);
 
 /* One line on standard output, safe for a terminal. */
