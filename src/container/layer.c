@@ -353,8 +353,3 @@ int container_step_words(const struct assignment *run, const char *program, stru
                ? -1
                : runtime_named(setting_of(run))->add_words(&request, argv, err);
 }
-
-void container_remove_orphans(void)
-{
-    registry_sweep();
-}

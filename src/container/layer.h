@@ -11,8 +11,3 @@ int container_layer(struct node_call *call);
  */
 int container_step_words(const struct assignment *run, const char *program, struct strvec *argv,
                          struct error *err);
-/*
- * Removes this user's containers on this machine whose runs were killed. Nearly free if there are
- * none.
- */
-void container_remove_orphans(void);

@@ -16,11 +16,6 @@ enum {
     REMOVE_TRIES = 5
 };
 
-static char *private_folder(void)
-{
-    return xformat("/tmp/stint-%u", geteuid());
-}
-
 /* These variables choose the daemon or the storage. Only a command that shares them may sweep. */
 static char *name_prefix(void)
 {
@@ -35,16 +30,14 @@ static char *name_prefix(void)
 
 static char *registry_folder(void)
 {
-    AUTO_FREE char *parent = private_folder();
-
-    return path_join(parent, "containers");
+    return xformat("/tmp/stint-%u/containers", geteuid());
 }
 
 int registry_add(struct registration *entry, const struct assignment *run, long node,
                  const char *engine, struct error *err)
 {
-    AUTO_FREE char *parent = private_folder();
     AUTO_FREE char *registry = registry_folder();
+    AUTO_FREE char *parent = path_parent(registry);
     AUTO_FREE char *prefix = name_prefix();
     AUTO_FREE char *token = unique_token(12);
     AUTO_JSON *record = json_pack("{so}", "process", process_identity(getpid()));
@@ -94,8 +87,8 @@ void registry_remove(struct registration *entry, bool may_remain)
 /* The records by name. None if someone else could have written them, since they name a program. */
 static json_t *read_records(void)
 {
-    AUTO_FREE char *parent = private_folder();
     AUTO_FREE char *registry = registry_folder();
+    AUTO_FREE char *parent = path_parent(registry);
     AUTO_FREE char *prefix = name_prefix();
     AUTO_STRVEC names = {0};
     json_t *records = json_object();

@@ -19,4 +19,5 @@ int registry_add(struct registration *entry, const struct assignment *run, long 
 void registry_remove(struct registration *entry, bool may_remain);
 /* The name of the live container of this node of the run, or NULL. The caller frees it. */
 char *registry_find(const struct assignment *run, long node);
+/* Removes the containers whose runs were killed. Nearly free if there are none. */
 void registry_sweep(void);

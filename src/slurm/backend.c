@@ -208,11 +208,10 @@ static int slurm_cancel(struct scheduler_cache *answers, const struct job_ref *r
     scheduler_cache_forget_jobs(answers);
     for (size_t done = 0; done < ids.count;) {
         AUTO_STRVEC argv = {0};
-        AUTO_RESULT result = {0};
         strvec_add_all(&argv, WORDS("scancel", "--quiet"));
         while (done < ids.count && argv.count < IDS_IN_A_CALL)
             strvec_add(&argv, ids.items[done++]);
-        if (slurm_run(strvec_words(&argv), SLURM_TIMEOUT, &result, err) < 0)
+        if (slurm_run(strvec_words(&argv), SLURM_TIMEOUT, NULL, err) < 0)
             return -1;
     }
     return 0;

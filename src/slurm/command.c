@@ -19,18 +19,38 @@ void slurm_clean_environment(struct strvec *env)
                WORDS("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT"));
 }
 
+void slurm_step_environment(struct strvec *env)
+{
+    env_inherit(env);
+    env_remove(env,
+               WORDS("SRUN_*", "SLURM_NTASKS*", "SLURM_NPROCS", "SLURM_CPUS_PER_TASK",
+                     "SLURM_TRES_PER_TASK"),
+               NULL);
+}
+
 int slurm_run(const char *const *argv, double timeout, struct command_result *result,
               struct error *err)
 {
     AUTO_STRVEC env = {0};
+    AUTO_RESULT unwanted = {0};
 
     slurm_clean_environment(&env);
     /* These would filter or reshape the answer. */
     env_remove(&env, WORDS("SQUEUE_*", "SACCT_*", "SCANCEL_*", "SCONTROL_*", "SINFO_*"), NULL);
     env_set(&env, "SLURM_TIME_FORMAT", "%s");
     env_set(&env, "SLURM_BITSTR_LEN", "0");
-    return command_run(&(struct command){.argv = argv, .env = &env, .timeout = timeout}, result,
-                       err);
+    return command_run(&(struct command){.argv = argv, .env = &env, .timeout = timeout},
+                       result ? result : &unwanted, err);
+}
+
+int slurm_lines(const char *const *argv, double timeout, struct strvec *lines, struct error *err)
+{
+    AUTO_RESULT result = {0};
+    int status = slurm_run(argv, timeout, &result, err);
+
+    if (status == 0)
+        strvec_split(lines, strbuf_text(&result.out), '\n');
+    return status;
 }
 
 bool slurm_was_unreachable(const struct command_result *result)
@@ -42,12 +62,47 @@ bool slurm_was_unreachable(const struct command_result *result)
                                    "temporarily unavailable"));
 }
 
-char *slurm_field(const char *line, const char *key)
+json_t *slurm_fields(const char *line)
 {
-    size_t length = strlen(key);
+    json_t *fields = json_object();
+    AUTO_STRVEC words = {0};
 
-    for (const char *at = line; (at = strstr(at, key)); at += length)
-        if ((at == line || at[-1] == ' ') && at[length] == '=')
-            return xstrndup(at + length + 1, strcspn(at + length + 1, " \n"));
-    return NULL;
+    strvec_split(&words, line, ' ');
+    for (size_t i = words.count; i-- > 0;) {
+        char *rest = words.items[i];
+        const char *key = strsep(&rest, "=");
+        json_set_text(fields, key, strsep(&rest, "\n"));
+    }
+    return fields;
+}
+
+long slurm_number(const json_t *fields, const char *key, long fallback)
+{
+    long number;
+
+    return number_parse(json_get_text_or(fields, key, ""), &number) ? number : fallback;
+}
+
+json_t *slurm_list(const char *text, char separator)
+{
+    AUTO_STRVEC items = {0};
+
+    strvec_split(&items, text ? text : "", separator);
+    return json_words(strvec_words(&items));
+}
+
+json_t *slurm_accounting(const char *const *words, double timeout)
+{
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC lines = {0};
+
+    strvec_add_all(&argv, WORDS("sacctmgr", "--noheader", "--parsable2", "show"));
+    strvec_add_all(&argv, words);
+    if (slurm_lines(strvec_words(&argv), timeout, &lines, NULL) < 0)
+        return NULL;
+    json_t *rows = json_array();
+    for (size_t i = 0; i < lines.count; i++)
+        if (*lines.items[i])
+            json_array_append_new(rows, slurm_list(lines.items[i], '|'));
+    return rows;
 }

@@ -1,6 +1,7 @@
 /* Running Slurm's commands, whatever job we are inside of and whatever the user's defaults are. */
 #pragma once
 
+#include "base/json.h"
 #include "os/spawn.h"
 
 /* Slurm's own clients give up on a dead controller after 9 to 18 seconds. */
@@ -10,10 +11,17 @@ enum {
 
 /* Ours, less the variables of an outer job, which break the next job's srun. */
 void slurm_clean_environment(struct strvec *env);
-/* Times come back as Unix seconds. */
+/* Ours, less the user's defaults that would change a step. */
+void slurm_step_environment(struct strvec *env);
+/* Times come back as Unix seconds. `result` may be NULL. */
 int slurm_run(const char *const *argv, double timeout, struct command_result *result,
               struct error *err);
+int slurm_lines(const char *const *argv, double timeout, struct strvec *lines, struct error *err);
+/* The rows of `sacctmgr show WORDS`, as lists of text. NULL where there is no accounting. */
+json_t *slurm_accounting(const char *const *words, double timeout);
 /* The controller did not answer, so the request may or may not have been carried out. */
 bool slurm_was_unreachable(const struct command_result *result);
-/* The value in "Key=value Other=value", or NULL. The caller frees it. */
-char *slurm_field(const char *line, const char *key);
+/* "Key=value Other=value" as an object. Of a repeated key, the first counts. */
+json_t *slurm_fields(const char *line);
+long slurm_number(const json_t *fields, const char *key, long fallback);
+json_t *slurm_list(const char *text, char separator);

@@ -1,9 +1,7 @@
 #include "slurm/folder_check.h"
 
-#include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "os/clock.h"
 #include "os/path.h"
 #include "os/publish.h"
@@ -25,16 +23,6 @@ static const char script[] = "#!/bin/sh\n"
                              "\"$1\" || exit 42\n"
                              "test -r \"$2\" || exit 43\n"
                              "touch \"$2\" || exit 44' sh \"$@\"\n";
-
-int slurm_test_request(const json_t *settings, struct error *err)
-{
-    AUTO_STRVEC argv = {0};
-    AUTO_RESULT result = {0};
-
-    strvec_add_all(&argv, WORDS("sbatch", "--test-only", "--wrap=true"));
-    sbatch_request(settings, &argv);
-    return slurm_run(strvec_words(&argv), SLURM_TIMEOUT, &result, err);
-}
 
 static char *place_mark(const char *folder, struct error *err)
 {
@@ -67,13 +55,7 @@ static char *send_job(const json_t *settings, const char *const *marks, struct e
     slurm_clean_environment(&env);
     struct command command = {
         .argv = strvec_words(&argv), .env = &env, .input = script, .timeout = SLURM_TIMEOUT};
-    if (command_run(&command, &result, err) < 0)
-        return NULL;
-    /* After any banner comes "123" or "123;cluster". */
-    AUTO_FREE char *said = text_trim(strbuf_take(&result.out));
-    const char *last = strrchr(said, '\n') ? strrchr(said, '\n') + 1 : said;
-    size_t digits = strspn(last, "0123456789");
-    return digits ? xstrndup(last, digits) : (error_set(err, "sbatch printed no job id"), NULL);
+    return command_run(&command, &result, err) < 0 ? NULL : sbatch_job_id(&result.out, err);
 }
 
 static enum disk_check await_job(struct scheduler_cache *answers, const struct job_ref *job,

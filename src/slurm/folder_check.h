@@ -22,8 +22,6 @@ struct disk_check_request {
     int interrupts;  /* A descriptor on which Ctrl-C arrives. */
 };
 
-/* Slurm's own opinion of the request, which submits nothing. */
-int slurm_test_request(const json_t *settings, struct error *err);
 enum disk_check slurm_check_shared_disk(struct scheduler_cache *answers,
                                         const struct disk_check_request *request,
                                         struct error *err);

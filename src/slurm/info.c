@@ -1,5 +1,6 @@
 #include "slurm/info.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -7,7 +8,6 @@
 #include "os/environment.h"
 #include "os/path.h"
 #include "slurm/command.h"
-#include "slurm/nodes.h"
 #include "slurm/site.h"
 
 enum {
@@ -50,14 +50,6 @@ static json_t *seconds_or_null(const char *text)
     return text && duration_parse(text, &seconds) && seconds ? json_integer(seconds) : json_null();
 }
 
-static json_t *list_of(const char *text, char separator)
-{
-    AUTO_STRVEC items = {0};
-
-    strvec_split(&items, text ? text : "", separator);
-    return json_words(strvec_words(&items));
-}
-
 static bool list_has(const json_t *list, const char *name)
 {
     for (size_t i = 0; i < json_array_size(list); i++)
@@ -66,23 +58,12 @@ static bool list_has(const json_t *list, const char *name)
     return false;
 }
 
-/* Rows as lists of text. NULL where there is no accounting. */
-static json_t *ask_accounting(const char *const *words)
+static json_t *find_by(const json_t *array, const char *key, const char *value)
 {
-    AUTO_STRVEC argv = {0};
-    AUTO_STRVEC lines = {0};
-    AUTO_RESULT result = {0};
-
-    strvec_add_all(&argv, WORDS("sacctmgr", "--noheader", "--parsable2", "show"));
-    strvec_add_all(&argv, words);
-    if (slurm_run(strvec_words(&argv), ACCOUNTING_TIMEOUT, &result, NULL) < 0)
-        return NULL;
-    json_t *rows = json_array();
-    strvec_split(&lines, strbuf_text(&result.out), '\n');
-    for (size_t i = 0; i < lines.count; i++)
-        if (*lines.items[i])
-            json_array_append_new(rows, list_of(lines.items[i], '|'));
-    return rows;
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (text_equal(json_get_text(json_array_get(array, i), key), value))
+            return json_array_get(array, i);
+    return NULL;
 }
 
 /* From the columns MaxWall, the most running jobs, the most queued, and two of resources. */
@@ -99,12 +80,13 @@ static void add_accounts(json_t *info)
 {
     AUTO_FREE char *user = xformat("user=%s", json_get_text(info, "user"));
     AUTO_FREE char *cluster = xformat("cluster=%s", json_get_text(info, "cluster"));
-    AUTO_JSON *rows = ask_accounting(
-        WORDS("associations", user, cluster,
-              "format=Account,MaxWall,MaxJobs,MaxSubmit,MaxTRES,GrpTRES,Partition,QOS,DefaultQOS"));
-    AUTO_JSON *defaults =
-        rows ? ask_accounting(WORDS("user", json_get_text(info, "user"), "format=DefaultAccount"))
-             : NULL;
+    const char *format =
+        "format=Account,MaxWall,MaxJobs,MaxSubmit,MaxTRES,GrpTRES,Partition,QOS,DefaultQOS";
+    const char *const *of_user =
+        WORDS("user", json_get_text(info, "user"), "format=DefaultAccount");
+    AUTO_JSON *rows =
+        slurm_accounting(WORDS("associations", user, cluster, format), ACCOUNTING_TIMEOUT);
+    AUTO_JSON *defaults = rows ? slurm_accounting(of_user, ACCOUNTING_TIMEOUT) : NULL;
     size_t i;
     json_t *row;
 
@@ -114,7 +96,7 @@ static void add_accounts(json_t *info)
         json_set_bool(account, "default",
                       list_has(json_array_get(defaults, 0), json_text_at(row, 0)));
         json_object_set_new(account, "partition", text_or_null(json_text_at(row, 6)));
-        json_object_set_new(account, "qos", list_of(json_text_at(row, 7), ','));
+        json_object_set_new(account, "qos", slurm_list(json_text_at(row, 7), ','));
         json_object_set_new(account, "default_qos", text_or_null(json_text_at(row, 8)));
         json_array_append_new(json_object_get(info, "accounts"), account);
     }
@@ -123,17 +105,16 @@ static void add_accounts(json_t *info)
 static void add_qos(json_t *info)
 {
     const json_t *accounts = json_object_get(info, "accounts");
+    const char *const *words =
+        WORDS("qos", "format=Name,MaxWall,MaxJobsPU,MaxSubmitPU,MaxTRES,MaxTRESPU");
     AUTO_JSON *rows =
-        json_array_size(accounts)
-            ? ask_accounting(
-                  WORDS("qos", "format=Name,MaxWall,MaxJobsPU,MaxSubmitPU,MaxTRES,MaxTRESPU"))
-            : NULL;
+        json_array_size(accounts) ? slurm_accounting(words, ACCOUNTING_TIMEOUT) : NULL;
     size_t i;
     json_t *row;
 
     json_array_foreach (rows, i, row) {
-        bool is_ours = json_find_by(json_object_get(info, "partitions"), "partition_qos",
-                                    json_text_at(row, 0));
+        bool is_ours =
+            find_by(json_object_get(info, "partitions"), "partition_qos", json_text_at(row, 0));
         for (size_t j = 0; j < json_array_size(accounts); j++)
             is_ours = is_ours || list_has(json_object_get(json_array_get(accounts, j), "qos"),
                                           json_text_at(row, 0));
@@ -143,23 +124,18 @@ static void add_qos(json_t *info)
 }
 
 /* Does a partition's AllowKIND or DenyKIND let `name` in? */
-static bool admits(const char *line, const char *kind, const char *name)
+static bool admits(const json_t *fields, const char *kind, const char *name)
 {
     AUTO_FREE char *allow_key = xformat("Allow%s", kind);
     AUTO_FREE char *deny_key = xformat("Deny%s", kind);
-    AUTO_FREE char *allow = slurm_field(line, allow_key);
-    AUTO_FREE char *deny = slurm_field(line, deny_key);
-    AUTO_JSON *allowed = list_of(allow, ',');
-    AUTO_JSON *denied = list_of(deny, ',');
+    AUTO_JSON *allowed = slurm_list(json_get_text_or(fields, allow_key, "ALL"), ',');
+    AUTO_JSON *denied = slurm_list(json_get_text(fields, deny_key), ',');
 
-    return (!allow || list_has(allowed, "ALL") || list_has(allowed, name)) &&
-           !list_has(denied, name);
+    return (list_has(allowed, "ALL") || list_has(allowed, name)) && !list_has(denied, name);
 }
 
-/*
- * Fills the partition's "access" with each account and its QoS that get in, the usual ones first.
- */
-static void add_access(json_t *partition, const char *line, const json_t *accounts)
+/* Fills "access" with each account and its QoS that get in, the usual ones first. */
+static void add_access(json_t *partition, const json_t *fields, const json_t *accounts)
 {
     json_t *access = json_object_get(partition, "access");
     size_t i;
@@ -173,12 +149,13 @@ static void add_access(json_t *partition, const char *line, const json_t *accoun
         for (size_t j = 0; j < json_array_size(offered); j++) {
             bool is_usual = text_equal(json_text_at(offered, j),
                                        json_get_text_or(account, "default_qos", "normal"));
-            if (admits(line, "Qos", json_text_at(offered, j)))
+            if (admits(fields, "Qos", json_text_at(offered, j)))
                 json_array_insert(qos, is_usual ? 0 : json_array_size(qos),
                                   json_array_get(offered, j));
         }
         if ((only && !text_equal(only, json_get_text(partition, "name"))) ||
-            !admits(line, "Accounts", name) || (json_array_size(offered) && !json_array_size(qos)))
+            !admits(fields, "Accounts", name) ||
+            (json_array_size(offered) && !json_array_size(qos)))
             continue;
         json_array_insert_new(access,
                               json_get_bool(account, "default") ? 0 : json_array_size(access),
@@ -186,71 +163,182 @@ static void add_access(json_t *partition, const char *line, const json_t *accoun
     }
 }
 
-static const char *why_closed(const json_t *partition, const char *line, const json_t *accounts,
+static const char *why_closed(const json_t *partition, const json_t *fields, const json_t *accounts,
                               const json_t *groups)
 {
-    AUTO_FREE char *state = slurm_field(line, "State");
     bool in_group = false;
 
     for (size_t i = 0; i < json_array_size(groups); i++)
-        in_group = in_group || admits(line, "Groups", json_text_at(groups, i));
+        in_group = in_group || admits(fields, "Groups", json_text_at(groups, i));
     if (json_array_size(groups) && !in_group)
         return "not for your groups";
     if (json_array_size(accounts) && !json_array_size(json_object_get(partition, "access")))
         return "not for your accounts and QoS";
-    return text_equal(state, "UP") ? NULL : "it starts no jobs now";
+    return text_equal(json_get_text(fields, "State"), "UP") ? NULL : "it starts no jobs now";
 }
 
-static json_t *read_partition(const char *line, const json_t *accounts, const json_t *groups)
+static json_t *read_partition(const json_t *fields, const json_t *accounts, const json_t *groups)
 {
-    AUTO_FREE char *name = slurm_field(line, "PartitionName");
-    AUTO_FREE char *is_default = slurm_field(line, "Default");
-    AUTO_FREE char *max_time = slurm_field(line, "MaxTime");
-    AUTO_FREE char *default_time = slurm_field(line, "DefaultTime");
-    AUTO_FREE char *max_nodes = slurm_field(line, "MaxNodes");
-    AUTO_FREE char *qos = slurm_field(line, "QoS");
-    json_t *partition = json_pack(
-        "{sosbsosososos[]s[]}", "name", json_text(name), "default", text_equal(is_default, "YES"),
-        "max_time", seconds_or_null(max_time), "default_time", seconds_or_null(default_time),
-        "max_nodes", number_or_null(max_nodes), "partition_qos",
-        text_or_null(text_equal(qos, "N/A") ? NULL : qos), "access", "gpus");
+    const char *qos = json_get_text(fields, "QoS");
+    json_t *partition =
+        json_pack("{sosbsosososos[]s[]}", "name", json_text(json_get_text(fields, "PartitionName")),
+                  "default", text_equal(json_get_text(fields, "Default"), "YES"), "max_time",
+                  seconds_or_null(json_get_text(fields, "MaxTime")), "default_time",
+                  seconds_or_null(json_get_text(fields, "DefaultTime")), "max_nodes",
+                  number_or_null(json_get_text(fields, "MaxNodes")), "partition_qos",
+                  text_or_null(text_equal(qos, "N/A") ? NULL : qos), "access", "gpus");
 
     for (const char *const *key = WORDS("nodes", "free_nodes", "cpus", "free_cpus", "node_memory");
          *key; key++)
         json_set_long(partition, *key, 0);
-    add_access(partition, line, accounts);
-    const char *closed = why_closed(partition, line, accounts, groups);
+    add_access(partition, fields, accounts);
+    const char *closed = why_closed(partition, fields, accounts, groups);
     json_set_bool(partition, "usable", !closed);
     json_object_set_new(partition, "reason", json_text(closed));
     return partition;
 }
 
+enum column {
+    NODE,
+    PARTITION,
+    STATE,
+    CPUS,
+    MEMORY,
+    GRES,
+    GRES_USED,
+    COLUMN_COUNT
+};
+
+/* Wide columns, since older versions know no separator. No value has a space in it. */
+static const char node_format[] =
+    "--Format=NodeList:100,PartitionName:100,StateLong:40,CPUsState:40,"
+    "Memory:20,Gres:500,GresUsed:500";
+
+static void add_to(json_t *object, const char *key, long amount)
+{
+    json_set_long(object, key, json_get_long(object, key) + amount);
+}
+
+/* Counts by type, from "gpu:a100:4(S:0-1),shard:8", "gpu:2" or "gpu:(null):1(IDX:0,2)". */
+static json_t *read_gres(const char *gres)
+{
+    json_t *counts = json_object();
+    AUTO_STRBUF plain = {0};
+    AUTO_STRVEC items = {0};
+
+    for (; *gres; gres++) {
+        if (*gres == '(' && strchr(gres, ')'))
+            gres = strchr(gres, ')');
+        else
+            strbuf_add_char(&plain, *gres);
+    }
+    strvec_split(&items, strbuf_text(&plain), ',');
+    for (size_t i = 0; i < items.count; i++) {
+        AUTO_STRVEC parts = {0};
+        long count;
+        strvec_split(&parts, items.items[i], ':');
+        if (parts.count > 1 && text_equal(parts.items[0], "gpu") &&
+            number_parse(parts.items[parts.count - 1], &count))
+            add_to(counts, parts.count > 2 ? parts.items[1] : "", count);
+    }
+    return counts;
+}
+
+static void count_gpus(json_t *gpus, char *const *row, bool takes_jobs)
+{
+    AUTO_JSON *present = read_gres(row[GRES]);
+    AUTO_JSON *used = read_gres(row[GRES_USED]);
+    const char *type;
+    json_t *count;
+
+    json_object_foreach (present, type, count) {
+        const char *name = *type ? type : NULL;
+        long total = (long)json_integer_value(count);
+        json_t *entry = find_by(gpus, "type", name);
+        if (!entry) {
+            entry = json_pack("{so}", "type", json_text(name));
+            json_array_append_new(gpus, entry);
+        }
+        long taken = json_get_long(used, json_object_get(used, type) ? type : "");
+        add_to(entry, "total", total);
+        add_to(entry, "free", takes_jobs ? MAX(total - taken, 0) : 0);
+        json_set_long(entry, "most_on_a_node", MAX(json_get_long(entry, "most_on_a_node"), total));
+    }
+}
+
+static void count_node(json_t *partition, json_t *cluster_gpus, char *const *row)
+{
+    AUTO_STRVEC cpus = {0}; /* Allocated, idle, other, total. */
+
+    strvec_split(&cpus, row[CPUS], '/');
+    if (cpus.count != 4)
+        return;
+    /* Any other mark means drained, reserved or silent. These mean asleep or waking. */
+    bool is_idle = words_find(WORDS("idle", "idle~", "idle#"), row[STATE]) >= 0;
+    long idle_cpus =
+        is_idle || text_equal(row[STATE], "mixed") ? strtol(cpus.items[1], NULL, 10) : 0;
+    add_to(partition, "nodes", 1);
+    add_to(partition, "free_nodes", is_idle);
+    add_to(partition, "cpus", strtol(cpus.items[3], NULL, 10));
+    add_to(partition, "free_cpus", idle_cpus);
+    json_set_long(
+        partition, "node_memory",
+        MAX(json_get_long(partition, "node_memory"), strtol(row[MEMORY], NULL, 10) << 20));
+    count_gpus(json_object_get(partition, "gpus"), row, idle_cpus > 0);
+    if (cluster_gpus)
+        count_gpus(cluster_gpus, row, idle_cpus > 0);
+}
+
+/* Adds what there is, and what is free, to each of `partitions` and to `gpus` for the cluster. */
+static int count_nodes(json_t *partitions, json_t *gpus, struct error *err)
+{
+    AUTO_STRVEC lines = {0};
+    AUTO_JSON *seen = json_object();
+
+    if (slurm_lines(WORDS("sinfo", "--noheader", "--Node", node_format), SLURM_TIMEOUT, &lines,
+                    err) < 0)
+        return error_wrap(err, "Slurm does not list its nodes");
+    for (size_t n = 0; n < lines.count; n++) {
+        char *row[COLUMN_COUNT];
+        char *others = NULL;
+        for (int i = 0; i < COLUMN_COUNT; i++)
+            row[i] = strtok_r(i ? NULL : lines.items[n], " ", &others);
+        json_t *partition = row[GRES_USED] ? find_by(partitions, "name", row[PARTITION]) : NULL;
+        if (!partition)
+            continue;
+        /* A node is listed once for each of its partitions. */
+        bool is_new = json_get_bool(partition, "usable") && !json_object_get(seen, row[NODE]);
+        count_node(partition, is_new ? gpus : NULL, row);
+        if (is_new)
+            json_set_bool(seen, row[NODE], true);
+    }
+    return 0;
+}
+
 json_t *slurm_info(struct scheduler_cache *answers, struct error *err)
 {
-    AUTO_RESULT listing = {0};
     AUTO_STRVEC lines = {0};
 
     if (slurm_site_load(answers, SITE_RECENT, err) < 0)
         return NULL;
-    if (slurm_run(WORDS("scontrol", "--oneliner", "show", "partition"), SLURM_TIMEOUT, &listing,
-                  err) < 0)
+    if (slurm_lines(WORDS("scontrol", "--oneliner", "show", "partition"), SLURM_TIMEOUT, &lines,
+                    err) < 0)
         return error_wrap(err, "Slurm does not answer"), NULL;
     AUTO_FREE char *user = ask_id("-un");
     AUTO_FREE char *group_names = ask_id("-Gn");
-    AUTO_JSON *groups = list_of(group_names, ' ');
+    AUTO_JSON *groups = slurm_list(group_names, ' ');
     AUTO_JSON *info = json_pack("{sssosos[]s[]s[]s[]}", "backend", "slurm", "cluster",
                                 json_text(json_get_text_or(answers->site, "cluster", "")), "user",
                                 json_text(user), "accounts", "qos", "partitions", "gpus");
     json_t *partitions = json_object_get(info, "partitions");
 
     add_accounts(info);
-    strvec_split(&lines, strbuf_text(&listing.out), '\n');
-    for (size_t i = 0; i < lines.count; i++)
+    for (size_t i = 0; i < lines.count; i++) {
+        AUTO_JSON *fields = slurm_fields(lines.items[i]);
         if (text_after(lines.items[i], "PartitionName="))
             json_array_append_new(
-                partitions,
-                read_partition(lines.items[i], json_object_get(info, "accounts"), groups));
+                partitions, read_partition(fields, json_object_get(info, "accounts"), groups));
+    }
     add_qos(info);
-    return slurm_count_nodes(partitions, json_object_get(info, "gpus"), err) < 0 ? NULL
-                                                                                 : TAKE(info);
+    return count_nodes(partitions, json_object_get(info, "gpus"), err) < 0 ? NULL : TAKE(info);
 }

@@ -6,47 +6,44 @@
 #include "base/text.h"
 #include "os/environment.h"
 #include "os/file.h"
+#include "os/path.h"
 #include "slurm/command.h"
+#include "slurm/queue.h"
+#include "slurm/sbatch.h"
+#include "store/records.h"
 
 enum {
-    LONGEST_LOG_READ = 16 << 20
+    LONGEST_LOG_READ = 16 << 20,
+    NODE_TIMEOUT = 15
 };
-
-static long number_field(const char *line, const char *key)
-{
-    AUTO_FREE char *text = slurm_field(line, key);
-    long number;
-
-    return text && number_parse(text, &number) ? number : 0;
-}
 
 struct notice slurm_probe_parse(const char *line, long restarts)
 {
     /* The job's name comes earlier in the line, and could hold anything. */
-    const char *fields = strstr(line, " UserId=");
-    AUTO_FREE char *state = fields ? slurm_field(fields, "JobState") : NULL;
+    const char *after_name = strstr(line, " UserId=");
+    AUTO_JSON *fields = slurm_fields(after_name ? after_name : "");
+    const char *state = json_get_text(fields, "JobState");
 
     if (!state)
         return (struct notice){0};
-    AUTO_FREE char *reason = slurm_field(fields, "Reason");
-    AUTO_FREE char *limit = slurm_field(fields, "TimeLimit");
     struct notice probe = {
         .answered = true,
-        .requeued = number_field(fields, "Restarts") > restarts || text_equal(state, "PENDING"),
-        .preempted = number_field(fields, "PreemptTime") > 0 || text_equal(state, "PREEMPTED"),
-        .timed_out = text_equal(reason, "TimeLimit") || text_equal(state, "TIMEOUT"),
-        .start = (double)number_field(fields, "StartTime"),
+        .requeued = slurm_number(fields, "Restarts", 0) > restarts || text_equal(state, "PENDING"),
+        .preempted = slurm_number(fields, "PreemptTime", 0) > 0 || text_equal(state, "PREEMPTED"),
+        .timed_out = text_equal(json_get_text(fields, "Reason"), "TimeLimit") ||
+                     text_equal(state, "TIMEOUT"),
+        .start = (double)slurm_number(fields, "StartTime", 0),
     };
     probe.over = probe.requeued ||
                  words_find(WORDS("COMPLETING", "CANCELLED", "TIMEOUT", "PREEMPTED", "NODE_FAIL",
                                   "FAILED", "COMPLETED", "OUT_OF_MEMORY", "DEADLINE"),
                             state) >= 0;
-    if (probe.preempted || !text_equal(limit, "UNLIMITED"))
-        probe.end = (double)number_field(fields, "EndTime");
+    if (probe.preempted || !text_equal(json_get_text(fields, "TimeLimit"), "UNLIMITED"))
+        probe.end = (double)slurm_number(fields, "EndTime", 0);
     return probe;
 }
 
-struct notice slurm_probe(const struct allocation *self, double timeout)
+static struct notice ask(const struct allocation *self, double timeout)
 {
     AUTO_RESULT result = {0};
 
@@ -66,12 +63,12 @@ static bool shows_oom(const char *log, long offset)
                                    "xceeded job memory limit", "Out Of Memory"));
 }
 
-bool slurm_log_shows_oom(const struct allocation *self)
+static bool saw_out_of_memory(const struct allocation *self)
 {
     return shows_oom(self->log, self->place.log_start);
 }
 
-enum ended_by slurm_log_cause(const struct allocation *self, long offset)
+static enum ended_by ended_by(const struct allocation *self, long offset)
 {
     static const struct {
         const char *words;
@@ -97,7 +94,7 @@ enum ended_by slurm_log_cause(const struct allocation *self, long offset)
     return shows_oom(self->log, offset) ? ENDED_OUT_OF_MEMORY : ENDED_CANCELLED;
 }
 
-enum requeue_result slurm_requeue(const struct allocation *self)
+static enum requeue_result requeue(const struct allocation *self)
 {
     AUTO_RESULT result = {0};
 
@@ -107,25 +104,20 @@ enum requeue_result slurm_requeue(const struct allocation *self)
     return slurm_was_unreachable(&result) ? REQUEUE_UNCLEAR : REQUEUE_REFUSED;
 }
 
-void slurm_cancel_job(const char *job_id)
+static void cancel(const char *job_id)
 {
-    AUTO_RESULT result = {0};
-
-    slurm_run(WORDS("scancel", job_id), SLURM_TIMEOUT, &result, NULL);
+    slurm_run(WORDS("scancel", job_id), SLURM_TIMEOUT, NULL, NULL);
 }
 
-void slurm_exclude_nodes(const struct allocation *self, const char *hosts)
+static void avoid_nodes(const struct allocation *self, const char *hosts)
 {
     AUTO_FREE char *job = xformat("JobId=%s", self->place.job.job_id);
     AUTO_FREE char *list = xformat("ExcNodeList=%s", hosts);
-    AUTO_RESULT result = {0};
 
-    slurm_run(WORDS("scontrol", "update", job, list), SLURM_TIMEOUT, &result, NULL);
+    slurm_run(WORDS("scontrol", "update", job, list), SLURM_TIMEOUT, NULL, NULL);
 }
 
-/*
- * Slurm shows "afterok:7_1(unfulfilled),afterok:9(unfulfilled)". NULL if `old` is not among them.
- */
+/* Slurm shows "afterok:7_1(unfulfilled),afterok:9(unfulfilled)". NULL if `old` is not there. */
 static char *replace_dependency(const char *shown, const char *old, const char *successor)
 {
     AUTO_STRVEC conditions = {0};
@@ -145,17 +137,141 @@ static char *replace_dependency(const char *shown, const char *old, const char *
     return found ? strvec_join(&conditions, ",") : NULL;
 }
 
-void slurm_repoint(const char *job_id, const char *old, const char *successor)
+static void repoint(const char *job_id, const char *old, const char *successor)
 {
     AUTO_RESULT shown = {0};
-    AUTO_RESULT updated = {0};
 
     slurm_run(WORDS("scontrol", "--oneliner", "show", "job", job_id), SLURM_TIMEOUT, &shown, NULL);
-    AUTO_FREE char *before = slurm_field(strbuf_text(&shown.out), "Dependency");
-    AUTO_FREE char *after = before ? replace_dependency(before, old, successor) : NULL;
+    AUTO_JSON *fields = slurm_fields(strbuf_text(&shown.out));
+    AUTO_FREE char *after =
+        replace_dependency(json_get_text_or(fields, "Dependency", ""), old, successor);
     if (!after)
         return;
     AUTO_FREE char *job = xformat("JobId=%s", job_id);
     AUTO_FREE char *dependency = xformat("Dependency=%s", after);
-    slurm_run(WORDS("scontrol", "update", job, dependency), SLURM_TIMEOUT, &updated, NULL);
+    slurm_run(WORDS("scontrol", "update", job, dependency), SLURM_TIMEOUT, NULL, NULL);
 }
+
+static char *last_words(const struct allocation *self)
+{
+    return text_trim(file_read_tail(self->log, 300));
+}
+
+/* Starting a step there tells long before Slurm gives the node up. */
+static bool node_is_lost(const char *host, bool given_up)
+{
+    AUTO_STRVEC env = {0};
+    AUTO_RESULT result = {0};
+    const char *const *argv = WORDS("srun", "--overlap", "--nodes=1", "--ntasks=1", "--mpi=none",
+                                    "--nodelist", host, "true");
+
+    slurm_step_environment(&env);
+    if (!given_up)
+        return command_run(&(struct command){.argv = argv, .env = &env, .timeout = NODE_TIMEOUT},
+                           &result, NULL) < 0;
+    slurm_run(WORDS("scontrol", "--oneliner", "show", "node", host), 2, &result, NULL);
+    AUTO_JSON *node = slurm_fields(strbuf_text(&result.out));
+    return text_contains_any(json_get_text_or(node, "State", ""),
+                             WORDS("DOWN", "NOT_RESPONDING", "FAIL", "*"));
+}
+
+static enum dispatch_result submit_successor(const struct allocation *self,
+                                             const struct assignment *run, const char *token,
+                                             const char *avoided, char **job_id, struct error *err)
+{
+    AUTO_JSON *settings = json_deep_copy(run->settings);
+    AUTO_FREE char *folder = records_folder(run->plan, 0);
+    AUTO_STRVEC command = {0};
+    AUTO_STRVEC after = {0};
+
+    json_set_text(settings, "exclude", avoided);
+    /* What a script waited for is past, and from 23.02 on Slurm refuses an id that is purged. */
+    json_object_del((json_t *)settings_script(settings), "dependency");
+    assignment_words(run, "internal-supervise", &command);
+    strvec_add(&after, self->place.job.job_id);
+    struct dispatch dispatch = {.settings = settings,
+                                .token = token,
+                                .command = strvec_words(&command),
+                                .log_folder = folder,
+                                .count = 1,
+                                .after = &after};
+    return sbatch_submit(&dispatch, job_id, err);
+}
+
+enum column {
+    ID,
+    SESSION,
+    SUBMITTED,
+    NAME,
+    COMMENT,
+    COMMAND
+};
+
+/* By its path, or by both of its names: eval/job.sh is not job.sh. */
+static bool runs_same_script(const struct assignment *run, const char *name, const char *command)
+{
+    const json_t *script = settings_script(run->settings);
+    AUTO_FREE char *ending = xformat("/%s", json_get_text(script, "name"));
+    const char *end = NULL;
+
+    for (const char *at = command; !end && (at = strstr(at, ending)); at++)
+        end = strchr(" ", at[strlen(ending)]) ? at + strlen(ending) : NULL;
+    if (text_equal(name, json_get_text(run->settings, "job_name")))
+        return end || *command != '/';
+    AUTO_FREE char *written = end ? xstrndup(command, (size_t)(end - command)) : NULL;
+    AUTO_FREE char *path = written ? path_absolute(run->cwd, written) : NULL;
+    return path && (text_equal(path, json_get_text(script, "path")) ||
+                    path_below(plan_runs_dir(run->plan), path));
+}
+
+/* A job that stint made names its parent. Of any other, Slurm knows the process session. */
+static bool comes_from_script(const char *line, char *const *row, long session)
+{
+    const char *own_id = env_own("SLURM_JOB_ID");
+    const char *comment = strstr(line, "stint:");
+    AUTO_FREE char *parent = xformat(PARENT_MARK "%s;", own_id);
+
+    if (comment)
+        return strstr(comment, parent);
+    return strtol(row[SESSION], NULL, 10) == session && !text_equal(row[ID], own_id);
+}
+
+/* An existing script may have submitted its own successor, and then we add no second. */
+static bool find_resubmission(const struct assignment *run, long session, double since,
+                              char **job_id)
+{
+    const char *format = "--Format=JobID:|,AllocSID:|,SubmitTime:|,Name:|,Comment:|,Command:";
+    AUTO_STRVEC lines = {0};
+
+    if (slurm_lines(WORDS("squeue", "--me", "--all", "--noheader", "--states=all", format),
+                    SLURM_TIMEOUT, &lines, NULL) < 0)
+        return false;
+    for (size_t i = 0; i < lines.count; i++) {
+        AUTO_STRVEC row = {0};
+        strvec_split(&row, lines.items[i], '|');
+        if (row.count > COMMAND && strtod(row.items[SUBMITTED], NULL) + 1 >= since &&
+            comes_from_script(lines.items[i], row.items, session) &&
+            runs_same_script(run, row.items[NAME], text_trim(row.items[row.count - 1])))
+            string_replace(job_id, xstrdup(row.items[ID]));
+    }
+    return true;
+}
+
+const struct scheduler slurm_scheduler = {
+    .title = "Slurm",
+    .cancel_command = "scancel",
+    .launch_command = "srun",
+    .ask = ask,
+    .ended_by = ended_by,
+    .saw_out_of_memory = saw_out_of_memory,
+    .last_words = last_words,
+    .node_is_lost = node_is_lost,
+    .requeue = requeue,
+    .avoid_nodes = avoid_nodes,
+    .could_start = sbatch_could_start,
+    .submit_successor = submit_successor,
+    .find_token = slurm_find_token,
+    .find_resubmission = find_resubmission,
+    .cancel = cancel,
+    .repoint = repoint,
+};

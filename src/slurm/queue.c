@@ -1,5 +1,6 @@
 #include "slurm/queue.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -7,7 +8,6 @@
 #include "base/text.h"
 #include "os/signals.h"
 #include "slurm/command.h"
-#include "slurm/reasons.h"
 
 struct row {
     long job;
@@ -207,6 +207,37 @@ bool slurm_queue_is_foreign(const struct slurm_queue *queue, const char *job_id)
            queue->rows[first_row_of(queue, strtol(job_id, NULL, 10))].is_foreign;
 }
 
+static char *reason_in_words(const char *reason)
+{
+    /* The first pattern that fits decides. */
+    static const char *const meanings[][2] = {
+        {"Resources", "next in line, and waiting for nodes to come free"},
+        {"Priority", "other jobs are ahead of it"},
+        {"JobArrayTaskLimit", "max_parallel runs are already running"},
+        {"BeginTime",
+         "Slurm holds it until its start time, as it does for a while after a requeue"},
+        {"DependencyNeverSatisfied", "it can never start: a job that it depends on has failed"},
+        {"Dependency", "waiting for an earlier job to end"},
+        {"*[Hh]eld*", "it is held until someone runs 'scontrol release'"},
+        {"*PerJob*", "it can never start: it asks for more than one job may have"},
+        {"Partition*Limit", "it can never start: it asks for more than the partition allows"},
+        {"BadConstraints", "it can never start: no node fits the request"},
+        {"Invalid*", "it can never start: its account or QoS is not valid"},
+        {"Partition[DI]*", "its partition is closed"},
+        {"QOS*", "its QoS is at a limit until other jobs end"},
+        {"Assoc*", "its account is at a limit until other jobs end"},
+        {"ReqNodeNotAvail*", "the nodes that it needs are down, drained or reserved"},
+        {"Nodes required*", "the nodes that it needs are down, drained or reserved"},
+    };
+
+    if (!reason || !*reason || text_equal(reason, "None"))
+        return xstrdup("waiting for Slurm to schedule it");
+    for (size_t i = 0; i < COUNT_OF(meanings); i++)
+        if (fnmatch(meanings[i][0], reason, 0) == 0)
+            return xformat("%s (%.*s)", meanings[i][1], 40, reason);
+    return xformat("waiting in Slurm's queue (%s)", reason);
+}
+
 static struct job_status status_of_row(const struct row *row)
 {
     static const struct {
@@ -232,7 +263,7 @@ static struct job_status status_of_row(const struct row *row)
         return (struct job_status){
             .phase = JOB_WAITING,
             .time = row->reason && strcasestr(row->reason, "held") ? 0 : row->start,
-            .detail = slurm_reason_in_words(row->reason)};
+            .detail = reason_in_words(row->reason)};
     /* A state that we do not know may be a live one. */
     if (!text_equal(row->state, "COMPLETED") && !text_equal(row->state, "FAILED"))
         return (struct job_status){.phase = JOB_RUNNING};

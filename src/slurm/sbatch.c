@@ -8,8 +8,10 @@
 #include "model/script.h"
 #include "model/settings.h"
 #include "os/environment.h"
+#include "os/folder.h"
+#include "os/path.h"
+#include "os/publish.h"
 #include "slurm/command.h"
-#include "slurm/sbatch_script.h"
 #include "spec/table.h"
 
 enum {
@@ -19,6 +21,95 @@ enum {
 
 /* With this, sbatch would otherwise block for two minutes. */
 static const char retrying[] = "sleeping and retrying";
+
+static char *wrapper_path(const struct dispatch *dispatch)
+{
+    return xformat("%s/script-%s/%s", dispatch->log_folder, dispatch->token,
+                   json_get_text(settings_script(dispatch->settings), "name"));
+}
+
+/* The directives that nothing has overridden, as words. */
+static void wrapper_directives(const json_t *settings, struct strvec *words)
+{
+    size_t i;
+    json_t *directive;
+
+    json_array_foreach (json_object_get(settings_script(settings), "directives"), i, directive) {
+        const char *setting = json_get_text(directive, "setting");
+        if (!setting || script_header_stands(settings, setting))
+            json_add_to_strvec(json_object_get(directive, "words"), words);
+    }
+}
+
+static void add_directive(struct strbuf *text, const char *word)
+{
+    strbuf_add_text(text, "#SBATCH \"");
+    for (; *word; word++) {
+        strbuf_add(text, "\\", *word == '\\' || *word == '"');
+        strbuf_add_char(text, (char)(*word == '\n' ? ' ' : *word));
+    }
+    strbuf_add_text(text, "\"\n");
+}
+
+/* On one line, whatever the paths hold. */
+static void add_command(struct strbuf *text, const char *const *words)
+{
+    AUTO_FREE char *line = shell_join(words);
+
+    strbuf_add_text(text, "exec ");
+    for (const char *c = line; *c; c++) {
+        if (*c == '\n')
+            strbuf_add_text(text, "'$'\\n''");
+        else
+            strbuf_add_char(text, *c);
+    }
+    strbuf_add_char(text, '\n');
+}
+
+static int wrapper_write(const struct dispatch *dispatch, struct error *err)
+{
+    const json_t *foreign = json_object_get(settings_script(dispatch->settings), "foreign");
+    AUTO_FREE char *path = wrapper_path(dispatch);
+    AUTO_FREE char *folder = path_parent(path);
+    AUTO_STRVEC words = {0};
+    AUTO_STRBUF text = {0};
+
+    strbuf_add_text(&text, "#!/bin/bash\n");
+    wrapper_directives(dispatch->settings, &words);
+    for (size_t i = 0; i < words.count; i++)
+        add_directive(&text, words.items[i]);
+    for (size_t i = 0; i < json_array_size(foreign); i++)
+        strbuf_format(&text, "%s\n", json_text_at(foreign, i));
+    add_command(&text, dispatch->command);
+    return folder_make(folder, err) < 0 ? -1 : file_publish(path, &text, 0700, DISPOSABLE, err);
+}
+
+/* Slurm has its copy by now. The file becomes the script, for one that resubmits its Command=. */
+static void wrapper_retire(const struct dispatch *dispatch)
+{
+    AUTO_FREE char *path = wrapper_path(dispatch);
+    AUTO_STRBUF text = {0};
+
+    strbuf_add_text(&text, json_get_text(settings_script(dispatch->settings), "text"));
+    file_publish(path, &text, 0700, DISPOSABLE, NULL);
+}
+
+/* Puts the line of the directive that sbatch complains of before its message. */
+static void wrapper_explain_refusal(const json_t *settings, struct error *err)
+{
+    size_t i;
+    json_t *directive;
+
+    json_array_foreach (json_object_get(settings_script(settings), "directives"), i, directive) {
+        const char *word = json_text_at(json_object_get(directive, "words"), 0);
+        AUTO_FREE char *as_typed = xformat("'%s'", word);
+        AUTO_FREE char *by_name = xformat("--%s ", json_get_text_or(directive, "name", word));
+        if (err->message && text_contains_any(err->message, WORDS(as_typed, by_name))) {
+            error_wrap(err, "%s", json_get_text(directive, "where"));
+            return;
+        }
+    }
+}
 
 static long limit_in_minutes(const json_t *settings)
 {
@@ -121,12 +212,10 @@ void sbatch_words(const struct dispatch *dispatch, struct strvec *argv)
     add_options(dispatch->settings, argv);
     extend_option(argv, "--comment=", " ", token);
     if (is_array) {
-        AUTO_FREE char *throttle =
-            dispatch->throttle ? xformat("%%%ld", dispatch->throttle) : xstrdup("");
-        if (dispatch->elements)
-            strvec_format(argv, "--array=%s%s", dispatch->elements, throttle);
-        else
-            strvec_format(argv, "--array=0-%ld%s", dispatch->count - 1, throttle);
+        AUTO_FREE char *all = xformat("0-%ld", dispatch->count - 1);
+        AUTO_FREE char *throttle = xformat("%%%ld", dispatch->throttle);
+        strvec_format(argv, "--array=%s%s", dispatch->elements ? dispatch->elements : all,
+                      dispatch->throttle ? throttle : "");
         if (mail && !text_contains_any(mail, WORDS("NONE", "ARRAY_TASKS")))
             extend_option(argv, "--mail-type=", ",", "ARRAY_TASKS");
     }
@@ -172,17 +261,17 @@ static enum dispatch_result classify(const struct dispatch *dispatch,
 }
 
 /* Sites print banners, so the id is the last line that is "123" or "123;cluster". */
-static char *find_job_id(const char *output)
+char *sbatch_job_id(const struct strbuf *output, struct error *err)
 {
     AUTO_STRVEC lines = {0};
 
-    strvec_split(&lines, output, '\n');
+    strvec_split(&lines, strbuf_text(output), '\n');
     for (size_t i = lines.count; i-- > 0;) {
         size_t digits = strspn(lines.items[i], "0123456789");
         if (digits && strchr(";", lines.items[i][digits]))
             return xstrndup(lines.items[i], digits);
     }
-    return NULL;
+    return error_set(err, "sbatch printed no job id"), NULL;
 }
 
 enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_id,
@@ -210,16 +299,20 @@ enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_i
         wrapper_explain_refusal(dispatch->settings, err);
         return classify(dispatch, &result);
     }
-    *job_id = find_job_id(strbuf_text(&result.out));
-    return *job_id ? DISPATCH_SENT : (error_set(err, "sbatch printed no job id"), DISPATCH_UNCLEAR);
+    *job_id = sbatch_job_id(&result.out, err);
+    return *job_id ? DISPATCH_SENT : DISPATCH_UNCLEAR;
+}
+
+int sbatch_test(const json_t *settings, struct error *err)
+{
+    AUTO_STRVEC argv = {0};
+
+    strvec_add_all(&argv, WORDS("sbatch", "--test-only", "--wrap=true"));
+    sbatch_request(settings, &argv);
+    return slurm_run(strvec_words(&argv), SLURM_TIMEOUT, NULL, err);
 }
 
 bool sbatch_could_start(const json_t *settings)
 {
-    AUTO_STRVEC argv = {0};
-    AUTO_RESULT result = {0};
-
-    strvec_add_all(&argv, WORDS("sbatch", "--test-only", "--wrap=true"));
-    sbatch_request(settings, &argv);
-    return slurm_run(strvec_words(&argv), SLURM_TIMEOUT, &result, NULL) == 0;
+    return sbatch_test(settings, NULL) == 0;
 }

@@ -1,4 +1,8 @@
-/* Settings to an sbatch call. The user's text goes only into arguments, never into the script. */
+/*
+ * Settings to an sbatch call. The user's text goes only into arguments, never into the script. An
+ * existing script goes as a wrapper with its name and directives, whose one command is the
+ * supervisor. So Slurm reads the request by its own rules.
+ */
 #pragma once
 
 #include "backend/backend.h"
@@ -12,9 +16,10 @@ void sbatch_words(const struct dispatch *dispatch, struct strvec *argv);
 /* On DISPATCH_SENT, `job_id` is the caller's to free. */
 enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_id,
                                    struct error *err);
-/*
- * Does Slurm think that the request could start? It also says no while the nodes are only drained.
- */
+/* The id in what `sbatch --parsable` printed, or NULL. The caller frees it. */
+char *sbatch_job_id(const struct strbuf *output, struct error *err);
+/* Does Slurm think that the request could start? It also says no while the nodes are drained. */
+int sbatch_test(const json_t *settings, struct error *err);
 bool sbatch_could_start(const json_t *settings);
 /* Where Slurm puts a job's own output: the supervisor's complaints, and slurmstepd's. */
 char *slurm_log_path(const char *log_folder, const char *job_id);

@@ -39,34 +39,25 @@ static long config_number(const char *config, const char *key)
 
 static void add_partition(json_t *site, const char *line)
 {
-    AUTO_FREE char *name = slurm_field(line, "PartitionName");
-    AUTO_FREE char *is_default = slurm_field(line, "Default");
+    AUTO_JSON *fields = slurm_fields(line);
+    const char *name = json_get_text(fields, "PartitionName");
 
-    if (!name)
-        return;
-    json_t *partition = json_ensure_object(json_ensure_object(site, "partitions"), name);
-    for (const char *const *key =
-             WORDS("MaxTime", "DefaultTime", "MaxNodes", "MinNodes", "TotalNodes", "Nodes", "QoS");
-         *key; key++) {
-        AUTO_FREE char *value = slurm_field(line, *key);
-        json_set_text(partition, *key, value);
-    }
-    if (text_equal(is_default, "YES"))
+    if (name)
+        json_object_set_nocheck(json_ensure_object(site, "partitions"), name, fields);
+    if (text_equal(json_get_text(fields, "Default"), "YES"))
         json_set_text(site, "default_partition", name);
 }
 
-static json_t *parse_site(const char *config, const char *partitions)
+static json_t *parse_site(const char *config, const struct strvec *partitions)
 {
     json_t *site = json_object();
     AUTO_FREE char *cluster = config_value(config, "ClusterName");
-    AUTO_STRVEC lines = {0};
 
     json_set_text(site, "cluster", cluster);
     json_set_long(site, "max_array_size", config_number(config, "MaxArraySize"));
     json_set_long(site, "kill_wait", config_number(config, "KillWait"));
-    strvec_split(&lines, partitions, '\n');
-    for (size_t i = 0; i < lines.count; i++)
-        add_partition(site, lines.items[i]);
+    for (size_t i = 0; i < partitions->count; i++)
+        add_partition(site, partitions->items[i]);
     return site;
 }
 
@@ -84,41 +75,35 @@ static char *cache_path(const struct store *store)
 /* Only accounting knows these, so there may be none. */
 static void ask_for_qos(json_t *site)
 {
-    AUTO_RESULT result = {0};
-    AUTO_STRVEC lines = {0};
+    AUTO_JSON *rows = slurm_accounting(WORDS("qos", "format=Name,MaxWall,Flags"), 5);
 
-    if (slurm_run(WORDS("sacctmgr", "--noheader", "--parsable2", "show", "qos",
-                        "format=Name,MaxWall,Flags"),
-                  5, &result, NULL) == 0)
-        strvec_split(&lines, strbuf_text(&result.out), '\n');
-    for (size_t i = 0; i < lines.count; i++) {
-        AUTO_STRVEC fields = {0};
-        strvec_split(&fields, lines.items[i], '|');
-        if (fields.count != 3)
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        if (json_array_size(row) != 3)
             continue;
-        json_t *qos = json_ensure_object(json_ensure_object(site, "qos"), fields.items[0]);
-        json_set_text(qos, "MaxWall", fields.items[1]);
-        json_set_text(qos, "Flags", fields.items[2]);
+        json_t *qos = json_ensure_object(json_ensure_object(site, "qos"), json_text_at(row, 0));
+        json_set_text(qos, "MaxWall", json_text_at(row, 1));
+        json_set_text(qos, "Flags", json_text_at(row, 2));
     }
 }
 
 static int ask_slurm(struct scheduler_cache *answers, const char *cache, struct error *err)
 {
     AUTO_RESULT config = {0};
-    AUTO_RESULT partitions = {0};
+    AUTO_STRVEC partitions = {0};
     AUTO_FREE char *folder = path_parent(cache);
     AUTO_STRBUF text = {0};
 
     if (slurm_run(WORDS("scontrol", "show", "config"), SLURM_TIMEOUT, &config, err) < 0 ||
-        slurm_run(WORDS("scontrol", "--all", "--oneliner", "show", "partition"), SLURM_TIMEOUT,
-                  &partitions, err) < 0)
+        slurm_lines(WORDS("scontrol", "--all", "--oneliner", "show", "partition"), SLURM_TIMEOUT,
+                    &partitions, err) < 0)
         return config.exit_code == 127
                    ? error_usage(
                          err,
                          "Slurm's commands are not on PATH; use -P local to run on this machine")
                    : error_wrap(err, "Slurm does not answer");
     json_decref(answers->site);
-    answers->site = parse_site(strbuf_text(&config.out), strbuf_text(&partitions.out));
+    answers->site = parse_site(strbuf_text(&config.out), &partitions);
     answers->site_is_fresh = true;
     ask_for_qos(answers->site);
     json_set_double(answers->site, "time", clock_now());
@@ -141,18 +126,11 @@ int slurm_site_load(struct scheduler_cache *answers, enum site_age age, struct e
     return ask_slurm(answers, cache, err);
 }
 
-static long partition_number(const json_t *partition, const char *key, long unlimited)
-{
-    long number;
-
-    return number_parse(json_get_text_or(partition, key, ""), &number) ? number : unlimited;
-}
-
 static long usable_nodes(const json_t *partition, const json_t *settings)
 {
     AUTO_STRVEC nodes = {0};
     AUTO_STRVEC excluded = {0};
-    long usable = partition_number(partition, "TotalNodes", HOSTLIST_MAX_HOSTS);
+    long usable = slurm_number(partition, "TotalNodes", HOSTLIST_MAX_HOSTS);
 
     hostlist_expand(&excluded, json_get_text_or(settings, "exclude", ""));
     strvec_sort(&excluded);
@@ -199,20 +177,19 @@ static int check_partition(const json_t *site, const char *name, const json_t *s
          check_time(settings, settings_seconds(qos, "MaxWall"), "QoS", qos_name, err) < 0))
         return -1;
     long most = MIN(usable_nodes(partition, settings),
-                    liftable ? nodes : partition_number(partition, "MaxNodes", nodes));
+                    liftable ? nodes : slurm_number(partition, "MaxNodes", nodes));
     if (nodes > most)
         return error_usage(err,
                            "this needs %ld node%s, but partition '%s' can give it %ld; lower "
                            "--nodes or choose another --partition",
                            nodes, plural(nodes), name, most);
-    if (nodes < partition_number(partition, "MinNodes", 0) && !liftable)
+    if (nodes < slurm_number(partition, "MinNodes", 0) && !liftable)
         return error_usage(err,
                            "partition '%s' takes jobs of at least %s nodes; raise --nodes or "
                            "choose another --partition",
                            name, json_get_text(partition, "MinNodes"));
-    long usual = settings_seconds(partition, "DefaultTime")
-                     ? settings_seconds(partition, "DefaultTime")
-                     : longest;
+    long by_default = settings_seconds(partition, "DefaultTime");
+    long usual = by_default ? by_default : longest;
     if (!json_object_get(settings, "time") && usual && settings_seconds(settings, "warn") >= usual)
         return error_usage(err,
                            "warn (%s) must be shorter than the time limit that partition '%s' "
@@ -224,13 +201,10 @@ static int check_partition(const json_t *site, const char *name, const json_t *s
 int slurm_site_check(const json_t *site, const json_t *settings, struct error *err)
 {
     const char *inherited = env_own("SBATCH_PARTITION");
+    const char *usual = inherited ? inherited : json_get_text_or(site, "default_partition", "");
     AUTO_STRVEC names = {0};
 
-    strvec_split(
-        &names,
-        json_get_text_or(settings, "partition",
-                         inherited ? inherited : json_get_text_or(site, "default_partition", "")),
-        ',');
+    strvec_split(&names, json_get_text_or(settings, "partition", usual), ',');
     for (size_t i = 0; i < names.count; i++)
         if (check_partition(site, names.items[i], settings, err) == 0)
             return 0;

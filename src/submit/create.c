@@ -8,14 +8,18 @@
 #include "data/prepare.h"
 #include "environment/prepare.h"
 #include "model/pipeline.h"
+#include "model/script.h"
+#include "model/settings.h"
 #include "os/clock.h"
+#include "os/file.h"
 #include "os/folder.h"
+#include "os/path.h"
 #include "os/process.h"
 #include "os/publish.h"
 #include "settle/observe.h"
+#include "snapshot/objects.h"
+#include "snapshot/snapshot.h"
 #include "submit/advice.h"
-#include "submit/freeze.h"
-#include "submit/script_prepare.h"
 
 enum {
     RECENT_SUBMISSIONS = 25
@@ -80,18 +84,74 @@ static int prepare_runs_dir(const struct store *store, struct plan *plan, bool c
     return 0;
 }
 
+/* Gives the plan its code, and `scan` the files. It needs the project, and nothing of the site. */
+static int plan_freeze(const struct store *store, struct plan *plan, bool keep, struct scan *scan,
+                       struct error *err)
+{
+    const json_t *settings = NULL;
+
+    for (size_t i = 0; i < plan->stage_count; i++)
+        if (!json_is_false(json_object_get(plan->stages[i].settings, "snapshot")))
+            settings = plan->stages[i].settings;
+    if (plan_rerun_of(plan)) {
+        if (plan_snapshot(plan))
+            return snapshot_load(store, plan_snapshot(plan), &scan->manifest, err);
+        note("submission %ld was not frozen, so this runs today's code%s", plan_rerun_of(plan),
+             settings_script(plan->stages[0].settings) ? ", under the script as it was" : "");
+        return 0;
+    }
+    if (!settings)
+        return 0;
+    json_t *code = snapshot_take(store, plan, settings, keep, scan, err);
+    if (!code)
+        return -1;
+    json_object_set_new(plan->head, "code", code);
+    advise_on_snapshot(plan, scan);
+    return 0;
+}
+
+/* As far as the name is known now. The agent makes the rest. */
+static int prepare_folder_of(const json_t *script, const char *key, struct error *err)
+{
+    const char *pattern = json_get_text(script, key);
+    AUTO_FREE char *known = xformat("%.*s_", (int)strcspn(pattern, "%\\"), pattern);
+    AUTO_FREE char *path = path_join(json_get_text(script, "chdir"), known);
+    AUTO_FREE char *folder = path_parent(path);
+    AUTO_FREE char *file = path_join(json_get_text(script, "chdir"), pattern);
+
+    if (access(file, W_OK) == 0 || (folder_make(folder, err) == 0 && access(folder, W_OK) == 0))
+        return 0;
+    return error_usage(err, "%s: cannot write in %s, the folder of its --%s",
+                       json_get_text(script, "name"), folder, key);
+}
+
+/* Makes the folders of a script's --output and --error, or Slurm would fail the job silently. */
+static int script_prepare(const struct stage_request *request, struct error *err)
+{
+    const json_t *script = settings_script(request->stage->settings);
+
+    if (!script)
+        return 0;
+    if (!file_is_folder(json_get_text(script, "chdir")))
+        return error_usage(err, "%s: the folder that it works in, %s, does not exist",
+                           json_get_text(script, "name"), json_get_text(script, "chdir"));
+    for (const char *const *key = WORDS("output", "error"); *key && !request->dry_run; key++)
+        if (json_get_text(script, *key) && prepare_folder_of(script, *key, err) < 0)
+            return -1;
+    return 0;
+}
+
 /* Builds and checks what each stage needs there, from the frozen code. */
 static int prepare_on_site(const struct store *store, struct plan *plan,
                            const struct manifest *code, bool keep, struct error *err)
 {
     for (size_t i = 0; i < plan->stage_count; i++) {
         const struct stage *stage = &plan->stages[i];
+        bool in_place = json_is_false(json_object_get(stage->settings, "snapshot"));
         struct stage_request request = {store,
                                         plan,
                                         stage,
-                                        json_is_false(json_object_get(stage->settings, "snapshot"))
-                                            ? &(struct manifest){0}
-                                            : code,
+                                        in_place ? &(struct manifest){0} : code,
                                         json_ensure_object((json_t *)stage->layers, "resolved"),
                                         .dry_run = !keep,
                                         .follows_others = stage_follows_others(stage)};
