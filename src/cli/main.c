@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
-#include "container/layer.h"
+#include "container/registry.h"
 
 /* A closed standard stream would be filled by the next file that we open. */
 static void keep_standard_streams_open(void)
@@ -44,7 +44,7 @@ static int call_command(const struct subcommand *command, const char *const *arg
         config_free(&call.config);
         return 0;
     }
-    container_remove_orphans();
+    registry_sweep();
     if (!command->takes_settings)
         strvec_add_all(&call.args.words, strvec_words(&call.args.rest));
     if (status == 0 && call.args.words.count > command->most_words)

@@ -371,9 +371,7 @@ static int keeper_main(const char *socket_path, node_layer *const *layers, int s
 int guest_main(const char *socket_path, node_layer *const *layers)
 {
     AUTO_CLOSE signals = signals_open(node_held_signals);
-    /*
-     * Runtimes repeat their own signals to the first process, so it only waits, and ignores them.
-     */
+    /* Runtimes repeat their signals to the first process, so it only waits, and ignores them. */
     pid_t keeper = fork();
 
     if (keeper == 0)

@@ -5,9 +5,6 @@
 
 /* Runs the next layer: inside the run's container if it has one, else in this process. */
 int container_layer(struct node_call *call);
-/*
- * Adds the options that put an srun step of stint's `program` into the run's container, if its
- * runtime is Pyxis.
- */
+/* Under Pyxis, adds the options that put an srun step of stint's `program` in the container. */
 int container_step_words(const struct assignment *run, const char *program, struct strvec *argv,
                          struct error *err);

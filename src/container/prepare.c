@@ -148,8 +148,7 @@ int container_prepare(const struct stage_request *request, struct error *err)
     if (!container)
         return 0;
     AUTO_FREE char *base =
-        path_join(plan_project(request->plan),
-                  from_flags ? json_get_text_or(request->plan->head, "subfolder", "") : "");
+        path_join(plan_project(request->plan), from_flags ? plan_subfolder(request->plan) : "");
     struct draft draft = {request, container, base, settings_on_slurm(settings)};
     bool builds = json_object_get(container, "build");
 

@@ -1,7 +1,4 @@
-/*
- * The container runtimes. Each is one entry of the table in runtime.c; spec/container_value.c only
- * checks their names.
- */
+/* Each runtime is one entry of the table in runtime.c; spec/container_value.c checks the names. */
 #pragma once
 
 #include "container/mounts.h"

@@ -8,10 +8,7 @@
 
 /* Stages the run's data and makes its scratch space, runs the next layer, and cleans up. */
 int data_layer(struct node_call *call);
-/*
- * Drops a hold_owner's holds on this node, and removes what nobody wants any more. `scratch` may be
- * NULL.
- */
+/* Drops a hold_owner's holds on this node, and removes what nobody wants. `scratch` may be NULL. */
 void data_release(const char *scratch, const char *owner);
 /* The roles in which this module starts stint. -1 if `argv` names none. */
 int data_internal_main(const char *const *argv);

@@ -127,17 +127,6 @@ void peer_command(const char *host, const char *const *words, struct strvec *arg
     strvec_add_owned(argv, shell_join(strvec_words(&remote)));
 }
 
-static bool read_exactly(int fd, void *into, size_t length)
-{
-    for (size_t done = 0; done < length;) {
-        ssize_t got = read(fd, (char *)into + done, length - done);
-        if (got <= 0)
-            return false;
-        done += (size_t)got;
-    }
-    return true;
-}
-
 /* A shell's start-up files may print something first. */
 static bool await_greeting(int socket)
 {
@@ -205,7 +194,7 @@ bool peer_request(struct peer *peer, const struct data_file *file)
     strbuf_add(&bytes, &request, sizeof request);
     strbuf_add_text(&bytes, file->name);
     if (peer->ssh && (fd_write_all(peer->socket, bytes.data, bytes.length) < 0 ||
-                      !read_exactly(peer->socket, &has_it, 1) || (has_it != 'y' && has_it != 'n')))
+                      read(peer->socket, &has_it, 1) != 1 || (has_it != 'y' && has_it != 'n')))
         peer_close(peer);
     return has_it == 'y';
 }
@@ -248,11 +237,11 @@ int peer_serve(const char *scratch, const char *source)
         return 1;
     }
     fd_write_all(STDOUT_FILENO, greeting, strlen(greeting));
-    while (read_exactly(STDIN_FILENO, &request, sizeof request)) {
+    while (fread(&request, sizeof request, 1, stdin) == 1) {
         if (request.name_length < 1 || request.name_length > PATH_MAX)
             return 1;
         AUTO_FREE char *name = xcalloc((size_t)request.name_length + 1, 1);
-        if (!read_exactly(STDIN_FILENO, name, (size_t)request.name_length))
+        if (fread(name, (size_t)request.name_length, 1, stdin) != 1)
             return 1;
         AUTO_CLOSE copy = open_copy(&views, name, &request.version);
         if (fd_write_all(STDOUT_FILENO, copy < 0 ? "n" : "y", 1) < 0 ||

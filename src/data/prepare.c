@@ -33,8 +33,7 @@ static bool has_older_list(const struct stage_request *request, const struct dat
     const struct plan *plan = request->plan;
 
     return set->list && plan_snapshot(plan) && path_below(plan_project(plan), set->list) &&
-           (json_object_get(plan->head, "rerun_of") ||
-            json_object_get(request->stage->settings, "ref"));
+           (plan_rerun_of(plan) || json_object_get(request->stage->settings, "ref"));
 }
 
 static bool uses_params(const json_t *written, const json_t *params)

@@ -60,8 +60,7 @@ struct ticket {
 void journal_free(struct journal *journal);
 void journal_add_entry(struct journal *journal, const char *text, size_t length);
 
-/* The line that opens an entry, and the one that gives a batch its status or, for NULL, closes it.
- */
+/* The line that opens an entry; the one that gives a batch its status, or for NULL ends it. */
 void entry_write(const struct entry *entry, struct strbuf *line);
 void batch_write(const struct batch *batch, struct strbuf *line);
 struct ticket journal_ticket(const struct journal *journal, long index);

@@ -1,7 +1,4 @@
-/*
- * Which runs of a plan wait for which. Stages stand in an order in which each follows what it
- * needs.
- */
+/* Which runs of a plan wait for which. Each stage stands after those that it needs. */
 #pragma once
 
 #include "base/ranges.h"

@@ -86,8 +86,7 @@ json_t *run_table_params(const struct run_table *table, long index)
     return params;
 }
 
-/* The search starts at `likely`, which also pairs off a value that is listed twice. -1 if absent.
- */
+/* -1 if absent. The search starts at `likely`, which also pairs off a value listed twice. */
 static long find_value(const struct axis *axis, const char *value, long likely)
 {
     for (long tried = 0; tried < axis->count; tried++) {

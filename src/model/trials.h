@@ -1,6 +1,4 @@
-/*
- * The score of a set of benchmark trials, by MLPerf's rule. Each is {number, seconds, exit_code}.
- */
+/* The score of benchmark trials, by MLPerf's rule. Each is {number, seconds, exit_code}. */
 #pragma once
 
 #include "base/json.h"

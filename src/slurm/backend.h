@@ -1,4 +1,4 @@
-/* Slurm. backend.c is the view from a login node, and allocation.c that from inside a job. */
+/* Slurm. backend.c is the view from a login node, and job.c that from inside a job. */
 #pragma once
 
 #include "backend/backend.h"

@@ -19,15 +19,6 @@ void slurm_clean_environment(struct strvec *env)
                WORDS("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT"));
 }
 
-void slurm_step_environment(struct strvec *env)
-{
-    env_inherit(env);
-    env_remove(env,
-               WORDS("SRUN_*", "SLURM_NTASKS*", "SLURM_NPROCS", "SLURM_CPUS_PER_TASK",
-                     "SLURM_TRES_PER_TASK"),
-               NULL);
-}
-
 int slurm_run(const char *const *argv, double timeout, struct command_result *result,
               struct error *err)
 {

@@ -11,8 +11,6 @@ enum {
 
 /* Ours, less the variables of an outer job, which break the next job's srun. */
 void slurm_clean_environment(struct strvec *env);
-/* Ours, less the user's defaults that would change a step. */
-void slurm_step_environment(struct strvec *env);
 /* Times come back as Unix seconds. `result` may be NULL. */
 int slurm_run(const char *const *argv, double timeout, struct command_result *result,
               struct error *err);

@@ -8,7 +8,6 @@
 #include "os/signals.h"
 #include "slurm/backend.h"
 #include "slurm/command.h"
-#include "slurm/sbatch.h"
 
 enum {
     FIRST_STATUS = 40, /* Clear of the statuses that srun and the shell have of their own. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "backend/backend.h"
+#include "slurm/sbatch.h"
 
 enum disk_check {
     DISK_FINE,

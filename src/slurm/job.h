@@ -1,9 +1,11 @@
-/* What Slurm says of a running job, and what can be done to it. See struct scheduler. */
+/* Slurm as seen from inside a batch job. */
 #pragma once
 
-#include "backend/allocation.h"
+#include "backend/backend.h"
 
-extern const struct scheduler slurm_scheduler;
-
+long slurm_own_element(void);
+int slurm_open_allocation(struct allocation *self, struct assignment *run,
+                          const struct journal *journal, const struct grant *grant,
+                          struct error *err);
 /* From a line of `scontrol -o show job`, for a job that had been restarted `restarts` times. */
 struct notice slurm_probe_parse(const char *line, long restarts);

@@ -303,7 +303,7 @@ enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_i
     return *job_id ? DISPATCH_SENT : DISPATCH_UNCLEAR;
 }
 
-int sbatch_test(const json_t *settings, struct error *err)
+int slurm_test_request(const json_t *settings, struct error *err)
 {
     AUTO_STRVEC argv = {0};
 
@@ -314,5 +314,5 @@ int sbatch_test(const json_t *settings, struct error *err)
 
 bool sbatch_could_start(const json_t *settings)
 {
-    return sbatch_test(settings, NULL) == 0;
+    return slurm_test_request(settings, NULL) == 0;
 }

@@ -20,21 +20,13 @@ enum {
     CACHE_SECONDS = 3600
 };
 
-/* The value in a "Key   = value" line, or "". */
-static char *config_value(const char *config, const char *key)
+/* Where the value of a "Key   = value" line starts, or "". */
+static const char *config_value(const char *config, const char *key)
 {
     AUTO_FREE char *start = xformat("\n%s ", key);
     const char *line = strstr(config, start);
-    const char *value = line ? line + strlen(start) + strspn(line + strlen(start), " =") : "";
 
-    return xstrndup(value, strcspn(value, " \n"));
-}
-
-static long config_number(const char *config, const char *key)
-{
-    AUTO_FREE char *text = config_value(config, key);
-
-    return strtol(text, NULL, 10);
+    return line ? line + strlen(start) + strspn(line + strlen(start), " =") : "";
 }
 
 static void add_partition(json_t *site, const char *line)
@@ -51,11 +43,12 @@ static void add_partition(json_t *site, const char *line)
 static json_t *parse_site(const char *config, const struct strvec *partitions)
 {
     json_t *site = json_object();
-    AUTO_FREE char *cluster = config_value(config, "ClusterName");
+    const char *name = config_value(config, "ClusterName");
+    AUTO_FREE char *cluster = xstrndup(name, strcspn(name, " \n"));
 
     json_set_text(site, "cluster", cluster);
-    json_set_long(site, "max_array_size", config_number(config, "MaxArraySize"));
-    json_set_long(site, "kill_wait", config_number(config, "KillWait"));
+    json_set_long(site, "max_array_size", strtol(config_value(config, "MaxArraySize"), NULL, 10));
+    json_set_long(site, "kill_wait", strtol(config_value(config, "KillWait"), NULL, 10));
     for (size_t i = 0; i < partitions->count; i++)
         add_partition(site, partitions->items[i]);
     return site;

@@ -61,9 +61,7 @@ static bool is_full(const struct group *group, const struct scheduler_cache *ans
            (backend->largest_batch && ranges_size(&group->runs) >= backend->largest_batch(answers));
 }
 
-/*
- * With several requests, one that Slurm may refuse goes first, so that a refusal submits nothing.
- */
+/* Of several requests, one that Slurm may refuse goes first, so a refusal submits nothing. */
 static void put_doubtful_first(struct groups *groups)
 {
     AUTO_JSON *answers = json_object();
@@ -126,13 +124,4 @@ int groups_make(struct groups *groups, const struct submission *sub, const struc
     if (sub->plan.stage_count == 1)
         put_doubtful_first(groups);
     return 0;
-}
-
-void supervisor_words(const char *program, const struct submission *sub, long round,
-                      const struct ranges *runs, struct strvec *words)
-{
-    strvec_add_all(words, WORDS(program, "internal-supervise", sub->store->home));
-    strvec_format(words, "%ld", sub->plan.id);
-    strvec_format(words, "%ld", round);
-    strvec_add_owned(words, ranges_format(runs));
 }

@@ -26,14 +26,7 @@ struct groups {
 #define AUTO_GROUPS CLEANUP(groups_free) struct groups
 
 void groups_free(struct groups *groups);
-/*
- * Checks each distinct request with its backend, and makes a group for each call. `overrides` may
- * be NULL.
- */
+/* Checks each request with its backend, and makes a group a call. `overrides` may be NULL. */
 int groups_make(struct groups *groups, const struct submission *sub, const struct ranges *runs,
                 const struct overrides *overrides, struct scheduler_cache *answers,
                 struct error *err);
-
-/* The supervisor's command for these runs. */
-void supervisor_words(const char *program, const struct submission *sub, long round,
-                      const struct ranges *runs, struct strvec *words);

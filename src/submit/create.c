@@ -8,7 +8,6 @@
 #include "data/prepare.h"
 #include "environment/prepare.h"
 #include "model/pipeline.h"
-#include "model/script.h"
 #include "model/settings.h"
 #include "os/clock.h"
 #include "os/file.h"

@@ -12,9 +12,7 @@ struct preparation {
 #define AUTO_PREPARATION CLEANUP(preparation_free) struct preparation
 
 void preparation_free(struct preparation *prepared);
-/*
- * Takes `plan` over, and refuses all that can be refused. With `keep` false it writes no snapshot.
- */
+/* Takes `plan` over, and refuses all that can be refused. Only `keep` writes a snapshot. */
 int submission_prepare(struct preparation *prepared, struct plan *plan,
                        struct scheduler_cache *answers, bool keep, struct error *err);
 /* Afterwards the id is 0 again if there is no submission to speak of. */

@@ -82,7 +82,11 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
             ranges_add(&elements, plan_run_element(&sender->sub->plan, index));
     AUTO_FREE char *element_list = elements.count ? ranges_format(&elements) : NULL;
     string_replace(&sender->token, unique_token(16));
-    supervisor_words(sender->request->program, sender->sub, (long)sender->number, runs, &command);
+    strvec_add_all(&command,
+                   WORDS(sender->request->program, "internal-supervise", sender->sub->store->home));
+    strvec_format(&command, "%ld", sender->sub->plan.id);
+    strvec_format(&command, "%zu", sender->number);
+    strvec_add_owned(&command, ranges_format(runs));
     struct dispatch dispatch = {.settings = settings,
                                 .token = sender->token,
                                 .command = strvec_words(&command),

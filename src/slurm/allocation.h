@@ -1,9 +1,0 @@
-/* Slurm as seen from inside a batch job. */
-#pragma once
-
-#include "backend/backend.h"
-
-long slurm_own_element(void);
-int slurm_open_allocation(struct allocation *self, struct assignment *run,
-                          const struct journal *journal, const struct grant *grant,
-                          struct error *err);
