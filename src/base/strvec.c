@@ -15,12 +15,9 @@ void strvec_free(struct strvec *vec)
 
 void strvec_add_owned(struct strvec *vec, char *text)
 {
-    if (vec->count + 2 > vec->capacity) {
-        vec->capacity = vec->capacity * 2 + 4;
-        vec->items = xrealloc(vec->items, vec->capacity * sizeof *vec->items);
-    }
+    /* The element that this adds is the NULL at the end. */
+    vec->items = array_grow(vec->items, vec->count + 1, sizeof *vec->items);
     vec->items[vec->count++] = text;
-    vec->items[vec->count] = NULL;
 }
 
 void strvec_add(struct strvec *vec, const char *text)

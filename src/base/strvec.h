@@ -6,7 +6,6 @@
 struct strvec {
     char **items;
     size_t count;
-    size_t capacity;
 };
 
 #define AUTO_STRVEC CLEANUP(strvec_free) struct strvec

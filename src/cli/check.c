@@ -223,10 +223,10 @@ static int run_probe(struct checkup *checkup, struct preparation *prepared, int 
     }
     AUTO_FREE char *outcome = run_outcome(&target.sub.runs[0]);
     submission_cancel(&target.sub, &target.runs, answers, &cancelled, NULL);
-    return ended < 0
-               ? -1
-               : error_set(err, "stopped waiting for run %ld.1 (%s); --max-wait allows longer",
-                           target.sub.plan.id, outcome);
+    if (ended == 0)
+        error_set(err, "stopped waiting for run %ld.1 (%s); --max-wait allows longer",
+                  target.sub.plan.id, outcome);
+    return -1;
 }
 
 /* Submits `plan` with a probe in place of its command, and adds what the nodes say. */
@@ -256,21 +256,6 @@ static void check_nodes(struct checkup *checkup, const struct plan *plan)
         checkup_add(checkup, "job", NULL, "failed", err.message, NULL);
 }
 
-static void check_scheduler(struct checkup *checkup, const json_t *settings)
-{
-    AUTO_ERROR err = {0};
-    bool on_slurm = settings_on_slurm(settings);
-
-    if (backend_of(settings)->check(&checkup->call->answers, settings, &err) < 0)
-        checkup_add(checkup, "resources", NULL, "failed", err.message, NULL);
-    else if (on_slurm && slurm_test_request(settings, &err) < 0)
-        checkup_add(checkup, "resources", NULL, "failed", err.message,
-                    "compare the account, QoS, partition, GPUs and memory with 'stint info'");
-    else
-        checkup_add(checkup, "resources", NULL, "ok",
-                    on_slurm ? "Slurm accepts the request" : "this machine has them", NULL);
-}
-
 static int check_main(struct invocation *call, struct error *err)
 {
     const char *max_wait = option_text(&call->args, "max-wait");
@@ -290,7 +275,15 @@ static int check_main(struct invocation *call, struct error *err)
     AUTO_FREE char *summary = xformat("%ld run%s with profile %s", plan.run_count,
                                       plural(plan.run_count), json_get_text(settings, "profile"));
     checkup_add(&checkup, "configuration", NULL, "ok", summary, NULL);
-    check_scheduler(&checkup, settings);
+    bool on_slurm = settings_on_slurm(settings);
+    if (backend_of(settings)->check(&call->answers, settings, err) < 0)
+        checkup_add(&checkup, "resources", NULL, "failed", err->message, NULL);
+    else if (on_slurm && slurm_test_request(settings, err) < 0)
+        checkup_add(&checkup, "resources", NULL, "failed", err->message,
+                    "compare the account, QoS, partition, GPUs and memory with 'stint info'");
+    else
+        checkup_add(&checkup, "resources", NULL, "ok",
+                    on_slurm ? "Slurm accepts the request" : "this machine has them", NULL);
     if (!checkup.failed)
         check_nodes(&checkup, &plan);
     if (option_is_set(&call->args, "json"))

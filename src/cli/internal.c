@@ -9,52 +9,37 @@
 #include "store/journal_file.h"
 #include "worker/worker.h"
 
-struct opened_order {
-    struct store store;
-    struct plan plan;
-    struct journal journal;
-    struct order order;
-};
-
-static void order_close(struct opened_order *job)
+static void order_free(struct order *order)
 {
-    ranges_free(&job->order.runs);
-    journal_free(&job->journal);
-    plan_free(&job->plan);
-    store_close(&job->store);
+    ranges_free(&order->runs);
 }
 
-static int order_open(struct opened_order *job, const char *const *words, struct error *err)
+static int obey_order(const char *const *words, bool is_agent, struct error *err)
 {
-    struct order *order = &job->order;
+    CLEANUP(store_close) struct store store = {0};
+    AUTO_PLAN plan = {0};
+    CLEANUP(journal_free) struct journal journal = {0};
+    CLEANUP(order_free) struct order order = {.store = &store, .plan = &plan, .journal = &journal};
     long id;
 
-    *order = (struct order){.store = &job->store, .plan = &job->plan, .journal = &job->journal};
     if (!words[0] || !words[1] || !words[2] || !words[3] || !number_parse(words[1], &id) ||
-        !number_parse(words[2], &order->round) || !ranges_parse(&order->runs, words[3]))
+        !number_parse(words[2], &order.round) || !ranges_parse(&order.runs, words[3]))
         return error_usage(err, "this command is for stint's own use");
-    if (store_open(&job->store, words[0], err) < 0 ||
-        store_load_plan(&job->store, id, &job->plan, err) < 0 ||
-        journal_load(&job->store, id, &job->journal, err) < 0)
+    if (store_open(&store, words[0], err) < 0 || store_load_plan(&store, id, &plan, err) < 0 ||
+        journal_load(&store, id, &journal, err) < 0)
         return error_wrap(err, "the nodes must be able to read STINT_HOME");
-    if (order->round < 1 || (size_t)order->round > job->journal.count ||
-        ranges_at(&order->runs, 0) < 1 ||
-        order->runs.spans[order->runs.count - 1].last > job->plan.run_count)
+    if (order.round < 1 || (size_t)order.round > journal.count || ranges_at(&order.runs, 0) < 1 ||
+        order.runs.spans[order.runs.count - 1].last > plan.run_count)
         return error_set(err, "submission %ld has no such round or run", id);
-    return 0;
-}
-
-static int act_as_agent(const struct order *order)
-{
-    AUTO_ASSIGNMENT run = assignment_new(order->store, order->plan, order->journal, order->round,
-                                         ranges_at(&order->runs, 0));
-
+    if (!is_agent)
+        return worker_run(&order, err);
+    AUTO_ASSIGNMENT run =
+        assignment_new(&store, &plan, &journal, order.round, ranges_at(&order.runs, 0));
     return node_main(&run, env_own_number("SLURM_PROCID", 0), STDIN_FILENO, STDOUT_FILENO);
 }
 
 int internal_main(const char *const *argv)
 {
-    CLEANUP(order_close) struct opened_order job = {0};
     AUTO_ERROR err = {0};
     bool is_agent = text_equal(argv[0], "internal-agent");
 
@@ -66,9 +51,7 @@ int internal_main(const char *const *argv)
         return -1;
     if (!is_agent && !text_equal(argv[0], "internal-supervise"))
         return node_internal_main(argv);
-    int status = order_open(&job, argv + 1, &err) < 0 ? -1
-                 : is_agent                           ? act_as_agent(&job.order)
-                                                      : worker_run(&job.order, &err);
+    int status = obey_order(argv + 1, is_agent, &err);
     if (status < 0)
         note("%s", err.message);
     return status < 0 ? EXIT_OWN_FAILURE : status;

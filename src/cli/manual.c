@@ -7,9 +7,6 @@
 
 extern const char asset_overview_scd[];
 
-static const char overview_page[] = "stint.1";
-static const char settings_page[] = "stint.yaml.5";
-
 /* A backslash makes any character plain, also one that would open a list or a table. */
 static void put_between(const char *before, const char *text, const char *after)
 {
@@ -112,21 +109,19 @@ static void put_settings_page(void)
 
 int manual_print(const char *page, struct error *err)
 {
-    if (text_equal(page, overview_page) || text_equal(page, settings_page)) {
-        (text_equal(page, overview_page) ? put_overview_page : put_settings_page)();
-        return 0;
-    }
-    if (!page)
-        printf("%s\n%s\n", overview_page, settings_page);
-    for (const struct subcommand *const *command = subcommands; *command; command++) {
-        AUTO_FREE char *name = xformat("stint-%s.1", (*command)->name);
-        if (!page) {
-            puts(name);
-        } else if (text_equal(page, name)) {
-            put_command_page(*command);
-            return 0;
-        }
-    }
-    return page ? error_usage(err, "there is no page '%s'; 'stint help --manual' lists them", page)
-                : 0;
+    AUTO_STRVEC pages = {0};
+
+    strvec_add_all(&pages, WORDS("stint.1", "stint.yaml.5"));
+    for (const struct subcommand *const *command = subcommands; *command; command++)
+        strvec_format(&pages, "stint-%s.1", (*command)->name);
+    for (size_t i = 0; !page && i < pages.count; i++)
+        puts(pages.items[i]);
+    int at = words_find(strvec_words(&pages), page);
+    if (at >= 2)
+        put_command_page(subcommands[at - 2]);
+    else if (at >= 0)
+        (at ? put_settings_page : put_overview_page)();
+    else if (page)
+        return error_usage(err, "there is no page '%s'; 'stint help --manual' lists them", page);
+    return 0;
 }

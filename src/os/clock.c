@@ -1,18 +1,9 @@
 #include "os/clock.h"
 
+#include <math.h>
 #include <poll.h>
-#include <time.h>
 
 #include "base/memory.h"
-
-double clock_now(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    long milliseconds = now.tv_sec * 1000 + now.tv_nsec / 1000000;
-    return (double)milliseconds / 1000;
-}
 
 static double read_clock(clockid_t clock)
 {
@@ -20,6 +11,11 @@ static double read_clock(clockid_t clock)
 
     clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+double clock_now(void)
+{
+    return floor(read_clock(CLOCK_REALTIME) * 1000) / 1000;
 }
 
 double clock_steady(void)

@@ -31,17 +31,14 @@ const char *path_name(const char *path)
 
 char *path_normalize(const char *path)
 {
-    AUTO_STRVEC parts = {0};
+    AUTO_FREE char *copy = xstrdup(path);
     AUTO_STRVEC kept = {0};
 
-    strvec_split(&parts, path, '/');
-    for (size_t i = 0; i < parts.count; i++) {
-        if (!text_equal(parts.items[i], "..")) {
-            if (*parts.items[i] && !text_equal(parts.items[i], "."))
-                strvec_add(&kept, parts.items[i]);
-        } else if (kept.count) {
+    for (char *rest = copy, *part; (part = strsep(&rest, "/"));) {
+        if (text_equal(part, "..") && kept.count)
             strvec_remove(&kept, kept.count - 1);
-        }
+        else if (words_find(WORDS("", ".", ".."), part) < 0)
+            strvec_add(&kept, part);
     }
     AUTO_FREE char *joined = strvec_join(&kept, "/");
     return xformat("/%s", joined);

@@ -23,17 +23,13 @@ static int check_text(const char *key, const struct node *node, struct error *er
 /* The colon in ${NAME:-fallback} separates nothing. */
 static void split_mount(const char *text, struct strvec *fields)
 {
-    const char *start = text;
-
-    for (const char *c = text;; c++) {
-        if (text_after(c, "${") && strchr(c, '}'))
+    for (const char *c = text, *end = strchr(text, '\0'); c <= end; c++) {
+        if (text_after(c, "${") && strchr(c, '}')) {
             c = strchr(c, '}');
-        if (*c && *c != ':')
-            continue;
-        strvec_add_owned(fields, xstrndup(start, (size_t)(c - start)));
-        if (!*c)
-            return;
-        start = c + 1;
+        } else if (!*c || *c == ':') {
+            strvec_add_owned(fields, xstrndup(text, (size_t)(c - text)));
+            text = c + 1;
+        }
     }
 }
 

@@ -19,15 +19,9 @@ struct reader {
     long line;
     long first_command; /* Its line, or 0. */
     long calls_sbatch;  /* Likewise. */
-    struct strvec words;
-    struct strvec places; /* Of each word. */
+    struct strvec *words;
+    struct strvec *places; /* Of each word. */
 };
-
-static void reader_free(struct reader *reader)
-{
-    strvec_free(&reader->words);
-    strvec_free(&reader->places);
-}
 
 void script_header_free(struct script_header *header)
 {
@@ -133,8 +127,8 @@ static int read_options(struct reader *reader, const char *options, struct error
 
     for (char *word; !unmatched && (word = next_word(&options, &unmatched));) {
         const char *dollar = strchr(word, '$');
-        strvec_add_owned(&reader->words, word);
-        strvec_format(&reader->places, "%s:%ld", reader->name, reader->line);
+        strvec_add_owned(reader->words, word);
+        strvec_format(reader->places, "%s:%ld", reader->name, reader->line);
         if (strcasecmp(word, "hetjob") == 0 || strcasecmp(word, "packjob") == 0)
             return error_usage(err,
                                "%s:%ld: heterogeneous jobs (%s) are not supported; submit this "
@@ -208,7 +202,9 @@ static int read_lines(struct reader *reader, struct strbuf *text, struct error *
 int script_header_read(struct script_header *header, const char *name, struct strbuf *text,
                        struct error *err)
 {
-    CLEANUP(reader_free) struct reader reader = {.header = header, .name = name};
+    AUTO_STRVEC words = {0};
+    AUTO_STRVEC places = {0};
+    struct reader reader = {.header = header, .name = name, .words = &words, .places = &places};
 
     repair_encoding(&reader, text);
     if (strlen(strbuf_text(text)) != text->length || !text_after(strbuf_text(text), "#!"))
@@ -218,7 +214,7 @@ int script_header_read(struct script_header *header, const char *name, struct st
                            name);
     if (read_lines(&reader, text, err) < 0)
         return -1;
-    if (reader.calls_sbatch && !reader.words.count) {
+    if (reader.calls_sbatch && !words.count) {
         strvec_free(&header->notes);
         return error_usage(err,
                            "%s:%ld: this file has no directives of its own and only calls sbatch, "
@@ -226,9 +222,9 @@ int script_header_read(struct script_header *header, const char *name, struct st
                            "to sbatch, with its variables as arguments or flags",
                            name, reader.calls_sbatch);
     }
-    for (size_t i = 0; i < reader.words.count;) {
-        int taken = directives_add(&header->directives, strvec_words(&reader.words) + i,
-                                   reader.places.items[i], err);
+    for (size_t i = 0; i < words.count;) {
+        int taken =
+            directives_add(&header->directives, strvec_words(&words) + i, places.items[i], err);
         if (taken < 0)
             return -1;
         i += (size_t)taken;
