@@ -339,7 +339,8 @@ int slurm_open_allocation(struct allocation *self, struct assignment *run,
     struct job *job = &self->place.job;
 
     (void)grant;
-    *self = (struct allocation){.place.job = {"slurm", env_own("SLURM_CLUSTER_NAME")},
+    *self = (struct allocation){.place.job.backend = "slurm",
+                                .place.job.cluster = env_own("SLURM_CLUSTER_NAME"),
                                 .place.plain_job_id = env_own("SLURM_JOB_ID"),
                                 .place.partition = env_own("SLURM_JOB_PARTITION"),
                                 .host_list = env_own("SLURM_JOB_NODELIST"),
