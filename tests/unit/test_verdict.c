@@ -45,9 +45,9 @@ TEST(the_first_row_that_fits_decides)
 {
     for (size_t i = 0; i < COUNT_OF(table); i++) {
         print_message("row %zu\n", i);
-        assert_string_equal(verdict_name(verdict_after(&table[i].policy, &table[i].end)),
+        assert_string_equal(verdict_names[verdict_after(&table[i].policy, &table[i].end)],
                             table[i].verdict);
-        assert_string_equal(ended_by_name(ended_by_of(&table[i].end)), table[i].ended_by);
+        assert_string_equal(ended_by_names[ended_by_of(&table[i].end)], table[i].ended_by);
     }
 }
 
