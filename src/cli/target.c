@@ -1,7 +1,5 @@
 #include "cli/target.h"
 
-#include <string.h>
-
 #include "base/text.h"
 #include "settle/settle.h"
 #include "spec/config.h"

@@ -27,18 +27,10 @@ static int settle(const struct draft *draft, json_t *object, const char *key, bo
                   struct error *err)
 {
     const char *written = json_get_text(object, key);
-    AUTO_STRVEC env = {0};
-    AUTO_FREE char *unset = NULL;
+    AUTO_FREE char *text = written ? template_expand_here(written, written, err) : NULL;
 
-    if (!written)
-        return 0;
-    env_inherit(&env);
-    AUTO_FREE char *text = template_expand(written, NULL, &env, &unset);
-    if (unset)
-        return error_usage(err,
-                           "container: %s uses $%s, which is not set; export it, or write "
-                           "${%s:-fallback}",
-                           written, unset, unset);
+    if (!text)
+        return written ? error_wrap(err, "container") : 0;
     if (!*text || *text == '-')
         return error_usage(err, "container: %s stands for '%s', which names nothing", written,
                            text);

@@ -15,9 +15,7 @@ typedef void pattern_visitor(const char *text, void *context);
 /* Calls `visit` for each expansion of the braces, in order. False if there would be too many. */
 bool pattern_expand_braces(const char *pattern, pattern_visitor *visit, void *context);
 bool pattern_has_wildcards(const char *pattern);
-/*
- * Calls `visit` for what may match below `folder`, in no order. A fixed last part is not checked.
- */
+/* Visits what may match below `folder`, in no order. A fixed last part is not checked. */
 void pattern_match(const char *folder, const char *pattern, pattern_visitor *visit, void *context);
 
 /* The caller frees these. */

@@ -4,23 +4,15 @@
 #include "base/text.h"
 #include "data/listing.h"
 #include "model/template.h"
-#include "os/environment.h"
 #include "os/path.h"
 
 static int resolve_path(json_t *set, const char *key, const char *project, struct error *err)
 {
     const char *written = json_get_text(set, key);
-    AUTO_FREE char *unset = NULL;
-    AUTO_STRVEC env = {0};
+    AUTO_FREE char *expanded = written ? template_expand_here(written, key, err) : NULL;
 
-    if (!written)
-        return 0;
-    env_inherit(&env);
-    AUTO_FREE char *expanded = template_expand(written, NULL, &env, &unset);
-    if (unset)
-        return error_usage(err,
-                           "%s uses $%s, which is not set; export it, or write ${%s:-fallback}",
-                           key, unset, unset);
+    if (!expanded)
+        return written ? -1 : 0;
     /* A parameter at the start may turn out to be an absolute path. */
     AUTO_FREE char *path = *expanded == '{' ? xstrdup(expanded) : path_absolute(project, expanded);
     json_set_text(set, key, path);

@@ -1,6 +1,5 @@
 #include "environment/prelude.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -54,16 +54,10 @@ static char *locate(const struct environment_request *wanted, const char *key, c
     bool is_flag = json_object_get(json_object_get(wanted->request->stage->layers, "flags"), key);
     AUTO_FREE char *base =
         path_join(plan_project(plan), is_flag ? json_get_text_or(plan->head, "subfolder", "") : "");
-    AUTO_STRVEC env = {0};
-    AUTO_FREE char *unset = NULL;
+    AUTO_FREE char *expanded = template_expand_here(written, key, err);
 
-    env_inherit(&env);
-    AUTO_FREE char *expanded = template_expand(written, NULL, &env, &unset);
-    if (unset) {
-        error_usage(err, "%s uses $%s, which is not set; export it, or write ${%s:-fallback}", key,
-                    unset, unset);
+    if (!expanded)
         return NULL;
-    }
     bool is_name = text_equal(key, "conda") && !strchr(expanded, '/') && *expanded != '.' &&
                    !is_conda_file(expanded);
     return is_name ? TAKE(expanded) : path_absolute(base, expanded);

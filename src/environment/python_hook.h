@@ -1,6 +1,4 @@
-/*
- * A sitecustomize.py, kept beside the stored binary, that points editable installs at frozen code.
- */
+/* A sitecustomize.py, beside the stored binary, that points editable installs at frozen code. */
 #pragma once
 
 #include "base/error.h"

@@ -1,7 +1,6 @@
 #include "metrics/json_line.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "os/path.h"

@@ -1,7 +1,6 @@
 #include "model/attempt.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "model/trials.h"
 

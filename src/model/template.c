@@ -95,6 +95,19 @@ char *template_expand(const char *text, const json_t *params, const struct strve
     return strbuf_take(&out);
 }
 
+char *template_expand_here(const char *text, const char *what, struct error *err)
+{
+    AUTO_STRVEC env = {0};
+    AUTO_FREE char *unset = NULL;
+
+    env_inherit(&env);
+    AUTO_FREE char *expanded = template_expand(text, NULL, &env, &unset);
+    if (unset)
+        error_usage(err, "%s uses $%s, which is not set; export it, or write ${%s:-fallback}", what,
+                    unset, unset);
+    return unset ? NULL : TAKE(expanded);
+}
+
 char *template_to_shell(const char *text, const json_t *params)
 {
     struct strbuf out = {0};

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "base/json.h"
 
 /* Replaces {name} for each name in `params`. Other braces stay. */
@@ -16,5 +17,7 @@ char *template_fill(const char *text, const json_t *params);
 char *template_expand(const char *text, const json_t *params, const struct strvec *env,
                       char **unset);
 
+/* The variables alone, from our own environment. NULL, naming `what`, if one is not set. */
+char *template_expand_here(const char *text, const char *what, struct error *err);
 /* One shell word that means the same as template_expand, in the shell that reads it. */
 char *template_to_shell(const char *text, const json_t *params);

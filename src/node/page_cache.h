@@ -2,8 +2,5 @@
 
 #include "base/strvec.h"
 
-/*
- * Drops the files of every $STINT_DATA_* from the page cache, which needs no root. Returns how
- * many.
- */
+/* Drops the files of every $STINT_DATA_* from the page cache, without root. Gives how many. */
 long page_cache_evict_data(const struct strvec *env);

@@ -22,7 +22,7 @@
 #include "os/folder.h"
 #include "os/process_tree.h"
 #include "os/publish.h"
-#include "store/usage_file.h"
+#include "store/records.h"
 
 enum {
     FIRST_PAUSE = 1,

@@ -19,9 +19,7 @@ void channel_send(struct channel *channel, const json_t *message);
 void channel_fill(struct channel *channel);
 /* The same, as a loop's handler. */
 void channel_on_readable(void *channel);
-/*
- * The next message that has been read, or NULL. Other lines, such as a site's banner, are dropped.
- */
+/* The next message that has been read, or NULL. Other lines, such as a banner, are dropped. */
 json_t *channel_next(struct channel *channel);
 
 /* For a private exchange, whose other end uses channel_next and record_read. */

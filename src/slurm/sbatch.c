@@ -1,6 +1,5 @@
 #include "slurm/sbatch.h"
 
-#include <signal.h>
 #include <string.h>
 
 #include "base/text.h"

@@ -1,6 +1,4 @@
-/*
- * Content stored once, under its hash: files, the manifests of snapshots, and stint's own binary.
- */
+/* Content stored once, under its hash: files, snapshots' manifests, and stint's own binary. */
 #pragma once
 
 #include "snapshot/manifest.h"
@@ -21,7 +19,5 @@ int snapshot_add(const struct store *store, const struct strbuf *manifest_text, 
 int snapshot_load(const struct store *store, const char *id, struct manifest *manifest,
                   struct error *err);
 
-/*
- * The path of a copy of this program, which queued jobs run so that an upgrade cannot break them.
- */
+/* A copy of this program, which queued jobs run so that an upgrade cannot break them. */
 char *store_keep_program(const struct store *store, struct error *err);

@@ -1,7 +1,6 @@
 #include "snapshot/scan.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -126,9 +125,7 @@ static int add_file(struct walk *walk, const char *path, const struct stat *info
     return walk->files > 5 * walk->max_files + 1000 ? refuse_size(walk) : 0;
 }
 
-/*
- * The copy stands elsewhere: a link out of the project must be absolute, and one into it relative.
- */
+/* The copy stands elsewhere: a link out of the project must be absolute, one into it relative. */
 static void add_symlink(struct walk *walk, const char *path, const char *full)
 {
     AUTO_FREE char *target = file_read_link(full);

@@ -1,6 +1,4 @@
-/*
- * Decides, for each thing in a project, whether a run gets a copy of it, a link to it, or nothing.
- */
+/* For each thing in a project: does a run get a copy of it, a link to it, or nothing? */
 #pragma once
 
 #include "base/error.h"

@@ -1,7 +1,4 @@
-/*
- * One stage of a plan that is about to be recorded, for the steps that check or build what it
- * needs.
- */
+/* A stage that is about to be recorded, for the steps that check or build what it needs. */
 #pragma once
 
 #include "snapshot/manifest.h"

@@ -32,14 +32,9 @@ static int expand_paths(json_t *values, const json_t *places, const char *base, 
             setting->type == VALUE_PATH ? json_get_text(values, setting->name) : NULL;
         if (!written)
             continue;
-        AUTO_STRVEC env = {0};
-        AUTO_FREE char *unset = NULL;
-        env_inherit(&env);
-        AUTO_FREE char *expanded = template_expand(written, NULL, &env, &unset);
-        if (unset)
-            return error_usage(
-                err, "%s: %s uses $%s, which is not set; export it, or write ${%s:-fallback}",
-                json_get_text(places, setting->name), setting->name, unset, unset);
+        AUTO_FREE char *expanded = template_expand_here(written, setting->name, err);
+        if (!expanded)
+            return error_wrap(err, "%s", json_get_text(places, setting->name));
         AUTO_FREE char *absolute = path_absolute(base, expanded);
         json_set_text(values, setting->name, absolute);
     }
@@ -224,10 +219,7 @@ static int plan_finish(struct plan *plan, json_t *stages, const json_t *places, 
     return 0;
 }
 
-/*
- * The tasks that `task` needs, in order. Of the flags they take only those about the whole
- * submission.
- */
+/* The tasks that `task` needs, in order. They take only the flags about the whole submission. */
 static int add_earlier_stages(json_t *stages, json_t *places, const struct config *config,
                               const char *task, const struct layer *flags, struct error *err)
 {

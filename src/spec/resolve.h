@@ -1,7 +1,4 @@
-/*
- * From the configuration and a command line to a checked plan. It touches no store and no
- * scheduler.
- */
+/* From the configuration and a command line to a checked plan, with no store or scheduler. */
 #pragma once
 
 #include "model/plan.h"
@@ -16,8 +13,5 @@ int plan_from_arguments(struct plan *plan, const struct config *config,
 int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
                       const struct config *config, const struct arguments *args, struct error *err);
 
-/*
- * What the task of `old` would be with today's configuration and the same flags. NULL if it is
- * gone.
- */
+/* The task of `old` with today's configuration and the same flags. NULL if it is gone. */
 json_t *settings_today(const struct plan *old, const struct config *config, struct error *err);

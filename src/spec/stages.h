@@ -1,6 +1,4 @@
-/*
- * From tasks that need one another to a plan's stages. `stages` is an array of each one's layers.
- */
+/* From tasks that need one another to a plan's stages. `stages` lists each one's layers. */
 #pragma once
 
 #include "spec/config.h"
@@ -8,9 +6,7 @@
 /* `task` and all that it needs, each after what it needs. Refuses cycles and unknown names. */
 int stages_order(const struct config *config, const char *task, struct strvec *order,
                  struct error *err);
-/*
- * The flags that hold for an earlier stage too: parameters, variables, code, and where it all runs.
- */
+/* The flags that hold for an earlier stage too: parameters, variables, code, and where it runs. */
 json_t *stages_shared_flags(const json_t *flags, const json_t *task);
 /* Refuses a parameter in `given` that no task declares. A bare command takes any. */
 int stages_check_declared(const json_t *stages, const json_t *given, struct error *err);

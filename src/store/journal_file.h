@@ -1,6 +1,4 @@
-/*
- * A journal on disk. Entry N is a file that one writer claims, so claiming N+1 is compare-and-swap.
- */
+/* A journal on disk. One writer claims each entry's file, so claiming is compare-and-swap. */
 #pragma once
 
 #include "model/journal.h"

@@ -128,3 +128,10 @@ int attempt_record_late(const char *records, struct attempt *attempt,
     attempt_add(attempt, event, &lines);
     return file_publish(path, &lines, 0644, DURABLE, err);
 }
+
+char *usage_path(const char *records, long attempt, long node)
+{
+    AUTO_FREE char *suffix = xformat("node-%ld.usage", node);
+
+    return attempt_path(records, attempt, suffix);
+}

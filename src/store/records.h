@@ -22,11 +22,12 @@ int attempts_read(const char *records, long first, struct attempts *attempts, st
 /* 1 if `start` now opens attempt `number`, which joins `attempts`; 0 if another job was first. */
 int attempt_claim(const char *records, long number, const struct attempt_facts *start,
                   struct attempts *attempts, struct error *err);
-/*
- * For the supervisor that claimed the attempt. `attempt` takes the event even if the disk does not.
- */
+/* For the supervisor that claimed it. `attempt` takes the event even if the disk does not. */
 int attempt_record(const char *records, struct attempt *attempt, const struct attempt_facts *event,
                    struct error *err);
 /* For a later job of the run, which has found out how the attempt ended. */
 int attempt_record_late(const char *records, struct attempt *attempt,
                         const struct attempt_facts *event, struct error *err);
+
+/* What a node has used so far. The file exists only until the attempt's record has the total. */
+char *usage_path(const char *records, long attempt, long node);

@@ -1,6 +1,4 @@
-/*
- * The history under $STINT_HOME: its places, its ids and its plans. docs/store.md has the layout.
- */
+/* The history under $STINT_HOME: its places, ids and plans. docs/store.md has the layout. */
 #pragma once
 
 #include "base/ranges.h"

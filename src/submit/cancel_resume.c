@@ -1,7 +1,5 @@
 #include "submit/cancel_resume.h"
 
-#include <stdlib.h>
-
 #include "model/pipeline.h"
 #include "model/settings.h"
 #include "os/clock.h"

@@ -1,6 +1,5 @@
 #include "submit/garbage.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -69,9 +68,7 @@ static int mark_objects(const struct store *store, const char *snapshot, json_t 
     return 0;
 }
 
-/*
- * Removes the entries of one folder whose hash is not in use. `stamp` is the file whose age counts.
- */
+/* Removes a folder's entries whose hash is not in use. `stamp` is the file whose age counts. */
 static int sweep(const char *folder, const char *stamp, const json_t *used, struct strvec *kept,
                  struct collection *freed, struct error *err)
 {

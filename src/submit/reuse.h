@@ -2,9 +2,6 @@
 
 #include "store/submission.h"
 
-/*
- * For --from: completed runs of `earlier` stand in for those of the same task and parameters. The
- * named task always runs.
- */
+/* For --from: completed runs of `earlier` stand in for the needed ones that match them. */
 int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run,
                struct error *err);

@@ -3,8 +3,5 @@
 
 #include "supervise/supervisor.h"
 
-/*
- * For an attempt whose verdict is "continue". Gives no event once a successor exists; otherwise the
- * one that ends the run after all.
- */
+/* After "continue". Gives no event once a successor exists, else the one that ends the run. */
 struct attempt_facts hand_over(struct supervisor *self);

@@ -10,8 +10,5 @@ bool needs_are_met(struct supervisor *self);
 int needs_write_lists(const struct assignment *run, struct error *err);
 /* This run goes on as another job, so those that wait for it must wait for that one. */
 void needs_follow_job(struct supervisor *self, const char *successor);
-/*
- * Clears unchanged code from this run's folder and its ancestors', unless a later stage may still
- * read it.
- */
+/* Clears unchanged code from this run's and its ancestors' folders, once no stage may read it. */
 void needs_clear_code(struct supervisor *self, struct manifest *code);

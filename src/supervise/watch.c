@@ -21,10 +21,7 @@ enum {
     SILENCE_PATIENCE = 20
 };
 
-/*
- * After a failure: first let the ranks that it brings down exit by themselves, then TERM, then
- * KILL.
- */
+/* After a failure, the ranks that it brings down may exit by themselves; then TERM, then KILL. */
 static const double failure_pause = 0.25;
 static const double failure_grace = 0.5;
 

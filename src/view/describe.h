@@ -1,6 +1,4 @@
-/*
- * Runs and submissions as the JSON that scripts read. Keys may be added, never renamed or removed.
- */
+/* Runs and submissions as the JSON that scripts read. Keys are added, never renamed or removed. */
 #pragma once
 
 #include "store/results.h"

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/settings.h"
-#include "store/usage_file.h"
+#include "store/records.h"
 
 enum {
     TELLING_SECONDS = 60, /* A shorter attempt is mostly start-up. */

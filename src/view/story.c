@@ -2,14 +2,13 @@
 
 #include <stdio.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "os/clock.h"
 #include "store/records.h"
-#include "view/data_story.h"
 #include "view/describe.h"
 #include "view/resource_use.h"
 #include "view/table.h"
-#include "view/trial_story.h"
 #include "view/words.h"
 
 /* Takes `text` over. A text of several lines keeps them. */
@@ -90,6 +89,63 @@ static void print_use(const json_t *use)
     use_in_words(use, &lines);
     for (size_t i = 0; i < lines.count; i++)
         print_line("  %s", lines.items[i]);
+}
+
+static void print_dataset(const char *name, const char *host, const json_t *fact)
+{
+    AUTO_FREE char *copied = size_format(json_get_long(fact, "copied"));
+    AUTO_FREE char *fetched = size_format(json_get_long(fact, "from_peers"));
+    AUTO_FREE char *reused = size_format(json_get_long(fact, "reused"));
+    AUTO_FREE char *linked = size_format(json_get_long(fact, "linked"));
+    AUTO_FREE char *peers =
+        json_get_long(fact, "from_peers") ? xformat(" (%s from peers)", fetched) : xstrdup("");
+
+    if (json_get_bool(fact, "staged"))
+        print_line("  data %s on %s: %s copied%s, %s reused, %s linked", name, host, copied, peers,
+                   reused, linked);
+    else
+        print_line("  data %s on %s: read in place", name, host);
+}
+
+static void data_story_print(const struct attempt_facts *facts)
+{
+    const json_t *nodes = facts->nodes;
+
+    const char *key;
+    json_t *fact;
+
+    for (size_t i = 0; i < json_array_size(nodes); i++)
+        json_object_foreach (json_array_get(nodes, i), key, fact)
+            if (text_after(key, "data."))
+                print_dataset(text_after(key, "data."),
+                              i < facts->hosts.count ? facts->hosts.items[i] : "", fact);
+}
+
+static void trial_story_print(const struct attempt_facts *facts)
+{
+    const json_t *stats = facts->trial_stats;
+    size_t i;
+    json_t *trial;
+
+    json_array_foreach (facts->trials, i, trial) {
+        AUTO_FREE char *failure =
+            xformat(", failed with status %ld", json_get_long(trial, "exit_code"));
+        print_line("  trial %ld: %.3f s%s%s", json_get_long(trial, "number"),
+                   json_get_double(trial, "seconds"),
+                   text_equal(json_get_text(trial, "timed_by"), "mllog")
+                       ? " from run_start to run_stop"
+                       : "",
+                   json_get_long(trial, "exit_code") ? failure : "");
+    }
+    if (json_is_number(json_object_get(stats, "stdev")))
+        print_line("  spread: %.3f to %.3f s, mean %.3f s, standard deviation %.3f s",
+                   json_get_double(stats, "min"), json_get_double(stats, "max"),
+                   json_get_double(stats, "mean"), json_get_double(stats, "stdev"));
+    if (json_is_number(json_object_get(stats, "score")))
+        print_line("  score: %.3f s, the mean without the fastest and the slowest",
+                   json_get_double(stats, "score"));
+    else if (json_get_long(stats, "failed") > 1)
+        print_line("  score: void, since more than one trial failed");
 }
 
 static void print_attempt(const struct attempt *attempt, const json_t *described, bool is_running)

@@ -2,7 +2,6 @@
 
 #include <string.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 #include <utf8proc.h>
 
 #include "base/text.h"
