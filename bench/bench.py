@@ -5,10 +5,12 @@ import tempfile
 from pathlib import Path
 
 import local
+import metrics
 import on_slurm
 import staging
 
-PARTS = {part.__name__: part for part in (*on_slurm.PARTS, *local.PARTS, *staging.PARTS)}
+MODULES = (on_slurm, local, staging, metrics)
+PARTS = {part.__name__: part for module in MODULES for part in module.PARTS}
 
 
 def main() -> None:

@@ -5,6 +5,7 @@
 #include "view/describe.h"
 #include "view/listing.h"
 #include "view/means.h"
+#include "view/run_metrics.h"
 
 enum {
     RECENT = 20
@@ -51,6 +52,7 @@ static int list_runs(json_t *rows, struct invocation *call, const struct query *
     if (target_open(&target, call, first_word(call), TARGET_OR_LATEST, err) < 0)
         return -1;
     query_add_runs(query, &target, rows);
+    note_unread_metrics(rows);
     return means_check(rows, &query->mean_over, err);
 }
 

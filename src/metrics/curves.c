@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "metrics/metrics.h"
-#include "metrics/reader.h"
+#include "metrics/number.h"
+#include "metrics/saved.h"
 
 struct point {
     double x;
@@ -20,7 +20,7 @@ struct bucket {
 struct curve {
     struct bucket *buckets;
     size_t count;
-    long width;   /* Samples in a full bucket. */
+    long width;   /* Samples in a full bucket: a power of two. */
     long samples; /* That were finite. */
     struct point last;
     struct point *points; /* The first of each attempt. The others join them at the end. */
@@ -29,7 +29,7 @@ struct curve {
 };
 
 struct chart {
-    size_t capacity;
+    const struct curve_request *request;
     struct curve curves[MOST_METRICS];
 };
 
@@ -47,7 +47,7 @@ static void add_sample(const struct metric *metric, size_t position, void *conte
     struct bucket alone = {point, point};
 
     if (!curve->buckets) {
-        curve->buckets = xcalloc(chart->capacity, sizeof *curve->buckets);
+        curve->buckets = xcalloc(chart->request->buckets, sizeof *curve->buckets);
         curve->width = 1;
     }
     if (!isfinite(point.y)) {
@@ -57,11 +57,11 @@ static void add_sample(const struct metric *metric, size_t position, void *conte
     if (!curve->samples || point.attempt != curve->last.attempt)
         *APPEND(curve->points, curve->point_count) = point;
     curve->last = point;
-    if (curve->samples++ % curve->width) {
+    if (curve->samples++ & (curve->width - 1)) {
         curve->buckets[curve->count - 1] = merged(curve->buckets[curve->count - 1], alone);
         return;
     }
-    if (curve->count == chart->capacity) {
+    if (curve->count == chart->request->buckets) {
         curve->count /= 2;
         curve->width *= 2;
         for (size_t i = 0; i < curve->count; i++)
@@ -106,12 +106,25 @@ static json_t *describe(struct curve *curve, int axis)
                      curve->diverged_at, "axis", axis == NO_AXIS ? NULL : metric_axes[axis]);
 }
 
-json_t *curves_read(const struct metric_run *run, size_t buckets, off_t most)
+static void pass_on_bytes(size_t count, void *context)
 {
-    struct chart chart = {.capacity = buckets};
-    AUTO_METRIC_READER reader = {.most = most, .listener = add_sample, .context = &chart};
+    const struct curve_request *request = ((struct chart *)context)->request;
+
+    if (request->on_bytes)
+        request->on_bytes(count, request->context);
+}
+
+json_t *curves_read(const struct metric_run *run, const struct curve_request *request)
+{
+    struct chart chart = {.request = request};
+    AUTO_METRIC_READER reader = {request->limits, .on_value = add_sample, .on_bytes = pass_on_bytes,
+                                 .context = &chart};
+    AUTO_METRIC_READER saved = {0};
     json_t *curves = json_object();
 
+    if (request->is_glance)
+        metric_reader_load(&saved, run);
+    reader.known_files = saved.cursors;
     metric_reader_read(&reader, run);
     for (size_t i = 0; i < reader.count; i++) {
         struct curve *curve = &chart.curves[i];

@@ -4,11 +4,18 @@
  */
 #pragma once
 
-#include "metrics/source.h"
+#include "metrics/reader.h"
+
+struct curve_request {
+    size_t buckets; /* Even. A curve has about twice as many points. */
+    struct read_limits limits;
+    void (*on_bytes)(size_t count, void *context); /* Or NULL. */
+    void *context;
+    bool is_glance; /* The files that the supervisor has found are enough. */
+};
 
 /*
  * By name: {"x": [...], "y": [...], "attempts": [[number, position in x], ...], "diverged_at": x or
- * null, "axis": the metric along x, or null for a count}. A curve has about twice as many points as
- * `buckets`, which is even. If `most` is set, only so many bytes at the end of each file are read.
+ * null, "axis": the metric along x, or null for a count}.
  */
-json_t *curves_read(const struct metric_run *run, size_t buckets, off_t most);
+json_t *curves_read(const struct metric_run *run, const struct curve_request *request);

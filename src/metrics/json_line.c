@@ -1,13 +1,14 @@
 #include "metrics/json_line.h"
 
+#include <limits.h>
 #include <math.h>
 
 #include "base/text.h"
+#include "metrics/number.h"
 #include "os/path.h"
 
 enum {
     DEEPEST = 8,
-    LONGEST_NAME = 200,
     LONGEST_VALUE = 400
 };
 
@@ -20,7 +21,7 @@ char *metrics_path(const char *records)
 
 static const char *skip_space(const char *at)
 {
-    while (*at == ' ' || *at == '\t')
+    while (*at == ' ' || *at == '\t' || *at == '\n' || *at == '\r')
         at++;
     return at;
 }
@@ -67,14 +68,14 @@ static const char *read_name(struct strbuf *into, const char *at)
 static const char *read_scalar(struct metric_row *row, const char *at, const struct strbuf *name)
 {
     char *end = (char *)(*at == '"' ? skip_string(at) : NULL);
-    double value = *at == '"' ? NAN : strtod(at, &end);
+    double value = *at == '"' ? NAN : number_read(at, &end);
 
     for (const char *const *word = WORDS("true", "false", "null"); end == at && *word; word++)
         if (text_after(at, *word))
             return text_after(at, *word);
     if (!end || end == at)
         return NULL;
-    if (name->length && name->length <= LONGEST_NAME && end - at <= LONGEST_VALUE) {
+    if (end - at <= LONGEST_VALUE) {
         struct metric_field *field = metric_row_add(row, name->data, value);
         if (*at == '"')
             strbuf_add(&field->text, at, (size_t)(end - at));
@@ -104,16 +105,14 @@ static const char *read_object(struct metric_row *row, const char *at, struct st
     return at && *at == '}' ? at + 1 : NULL;
 }
 
-void json_line_parse(struct metric_row *row, const char *text, struct strbuf *name)
+const char *json_object_parse(struct metric_row *row, const char *text, struct strbuf *name)
 {
     name->length = 0;
-    const char *end = read_object(row, skip_space(text), name, 0);
-    if (!end || *skip_space(end))
-        row->count = 0;
+    return read_object(row, skip_space(text), name, 0);
 }
 
 struct metrics_file {
-    const struct attempts *attempts;
+    const struct metric_scope *scope;
     off_t *starts; /* Of each attempt. */
     size_t current;
     struct strbuf name;
@@ -122,26 +121,28 @@ struct metrics_file {
 static void parse_line(struct metric_row *row, char *line, off_t offset, void *context)
 {
     struct metrics_file *file = context;
+    const char *end = json_object_parse(row, line, &file->name);
 
-    while (file->current + 1 < file->attempts->count && file->starts[file->current + 1] <= offset)
+    while (file->current + 1 < file->scope->attempt_count &&
+           file->starts[file->current + 1] <= offset)
         file->current++;
-    row->attempt = file->attempts->count ? file->attempts->items[file->current].number : 0;
-    json_line_parse(row, line, &file->name);
+    row->attempt = file->scope->attempts[file->current].number;
+    if (!end || *skip_space(end))
+        row->count = 0;
 }
 
-void source_json_lines(struct metric_reader *reader, const struct metric_run *run)
+static void read_file(struct metric_reader *reader, const struct metric_scope *scope)
 {
-    size_t count = run->attempts->count;
-    AUTO_FREE char *path = metrics_path(run->records);
+    size_t count = scope->attempt_count;
+    AUTO_FREE char *path = metrics_path(scope->records);
     AUTO_FREE off_t *starts = xcalloc(count, sizeof *starts);
-    struct metrics_file file = {.attempts = run->attempts, .starts = starts};
+    struct metrics_file file = {.scope = scope, .starts = starts};
 
     /* After a purge the file begins anew, and the attempts before that have no part in it. */
-    for (size_t i = count; i-- > 1;) {
-        AUTO_FACTS facts = attempt_facts(&run->attempts->items[i]);
-        starts[i] = facts.metrics_start;
-        starts[i] = i + 1 < count ? MIN(starts[i], starts[i + 1]) : starts[i];
-    }
-    source_read_lines(reader, path, parse_line, &file);
+    for (size_t i = count; i-- > 1;)
+        starts[i] = MIN(scope->attempts[i].metrics_start, i + 1 < count ? starts[i + 1] : LONG_MAX);
+    source_read_lines(reader, path, LAST_LINE_MAY_BE_OPEN, parse_line, &file);
     strbuf_free(&file.name);
 }
+
+const struct metric_source json_lines_source = {.read = read_file};

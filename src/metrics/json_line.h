@@ -8,7 +8,8 @@
 
 char *metrics_path(const char *records);
 /*
- * Adds nothing unless `text` is a whole object. A nested object's members are named "outer/inner".
- * Lists, booleans and nulls are passed over. `name` is room to work in.
+ * Adds the members of the object at `text`, and gives its end; NULL if it is malformed. Those of a
+ * nested object are named "outer/inner". Lists, booleans and nulls are passed over. `name` is room
+ * to work in.
  */
-void json_line_parse(struct metric_row *row, const char *text, struct strbuf *name);
+const char *json_object_parse(struct metric_row *row, const char *text, struct strbuf *name);

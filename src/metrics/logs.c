@@ -1,9 +1,9 @@
 /* The source that finds a run's `metrics` patterns in its logs. */
-#include <ctype.h>
 #include <string.h>
 
 #include "base/regex.h"
 #include "base/text.h"
+#include "metrics/number.h"
 #include "metrics/source.h"
 #include "store/log_writer.h"
 
@@ -13,6 +13,7 @@ enum {
 };
 
 struct search {
+    struct metric_reader *reader;
     struct pattern {
         const char *name;
         struct regex *regex;
@@ -35,17 +36,6 @@ static void remove_colours(char *line)
     }
 }
 
-/* "0.4," and "12ms" are numbers. "1,024", "00:12" and "info" only start like one. */
-static bool read_number(const char *text, double *value)
-{
-    char *rest;
-
-    *value = strtod(text, &rest);
-    bool goes_on = *rest && strchr(",:.", *rest) && isdigit((unsigned char)rest[1]);
-    return rest > text && !goes_on &&
-           !(isalpha((unsigned char)rest[-1]) && isalnum((unsigned char)*rest));
-}
-
 static void parse_line(struct metric_row *row, char *line, off_t offset, void *context)
 {
     const struct search *search = context;
@@ -61,49 +51,73 @@ static void parse_line(struct metric_row *row, char *line, off_t offset, void *c
     for (struct pattern *at = search->patterns; at < search->patterns + search->count; at++) {
         if (!regex_match(at->regex, line, length) || !regex_group(at->regex, &start, &end))
             continue;
-        AUTO_FREE char *text = xstrndup(line + start, end - start);
-        if (read_number(text, &value))
+        char after = line[end];
+        line[end] = '\0';
+        if (number_in_words(line + start, &value))
             metric_row_add(row, at->name, value);
+        else if (end > start)
+            source_note(search->reader, at->name,
+                        "the pattern of metric '%s' found \"%.40s\", which is not one number",
+                        at->name, line + start);
+        line[end] = after;
     }
+    row->is_asked_for = row->count;
 }
 
-static void read_logs(struct metric_reader *reader, const struct metric_run *run, bool of_last_rank)
+static void compile_patterns(struct search *search, const json_t *settings)
 {
-    struct search search = {0};
     const char *name;
     json_t *text;
 
-    json_object_foreach (json_object_get(run->settings, "metrics"), name, text) {
+    json_object_foreach (json_object_get(settings, "metrics"), name, text) {
+        AUTO_ERROR err = {0};
         struct regex *regex =
-            json_is_string(text) ? regex_new(json_string_value(text), REGEX_CAPTURE, NULL) : NULL;
+            regex_new(json_is_string(text) ? json_string_value(text) : "", REGEX_CAPTURE, &err);
         if (regex)
-            *APPEND(search.patterns, search.count) = (struct pattern){name, regex};
+            *APPEND(search->patterns, search->count) = (struct pattern){name, regex};
+        else if (json_is_string(text))
+            source_note(search->reader, name, "bad pattern for metric '%s': %s", name, err.message);
     }
-    for (size_t i = 0; search.count && i < run->attempts->count; i++) {
-        AUTO_FACTS facts = attempt_facts(&run->attempts->items[i]);
-        long last = attempt_agent_count(&facts) * facts.ranks_per_node - 1;
-        search.attempt = run->attempts->items[i].number;
-        AUTO_FREE char *path = log_path(run->records, search.attempt, of_last_rank ? last : 0);
-        if (!of_last_rank || last > 0)
-            source_read_lines(reader, path, parse_line, &search);
+}
+
+static void read_logs(struct metric_reader *reader, const struct metric_scope *scope,
+                      bool of_last_rank)
+{
+    struct search search = {.reader = reader};
+
+    for (size_t i = 0; i < scope->attempt_count; i++) {
+        const struct metric_attempt *attempt = &scope->attempts[i];
+        if (attempt->skip_logs || (of_last_rank && attempt->last_rank <= 0))
+            continue;
+        if (!search.count)
+            compile_patterns(&search, scope->settings);
+        AUTO_FREE char *path =
+            log_path(scope->records, attempt->number, of_last_rank ? attempt->last_rank : 0);
+        search.attempt = attempt->number;
+        if (search.count)
+            source_read_lines(reader, path, LAST_LINE_MAY_BE_OPEN, parse_line, &search);
     }
     for (size_t i = 0; i < search.count; i++) {
         if (regex_gave_up(search.patterns[i].regex))
-            note("the pattern of metric '%s' took too much work on some lines, which were passed "
-                 "over; avoid a repeat inside a repeat",
-                 search.patterns[i].name);
+            source_note(reader, search.patterns[i].name,
+                        "the pattern of metric '%s' took too much work on some lines, which were "
+                        "passed over; avoid a repeat inside a repeat",
+                        search.patterns[i].name);
         regex_free(search.patterns[i].regex);
     }
     free(search.patterns);
 }
 
-void source_first_log(struct metric_reader *reader, const struct metric_run *run)
+static void read_first_logs(struct metric_reader *reader, const struct metric_scope *scope)
 {
-    read_logs(reader, run, false);
+    read_logs(reader, scope, false);
 }
 
 /* Some frameworks report from the last rank. */
-void source_last_log(struct metric_reader *reader, const struct metric_run *run)
+static void read_last_logs(struct metric_reader *reader, const struct metric_scope *scope)
 {
-    read_logs(reader, run, true);
+    read_logs(reader, scope, true);
 }
+
+const struct metric_source first_log_source = {.read = read_first_logs};
+const struct metric_source last_log_source = {.read = read_last_logs};

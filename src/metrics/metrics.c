@@ -1,69 +1,137 @@
 #include "metrics/metrics.h"
 
-#include <math.h>
+#include "base/units.h"
+#include "metrics/number.h"
+#include "metrics/saved.h"
+#include "os/clock.h"
 
-#include "metrics/reader.h"
-
-/* A supervisor may have only seconds left, so even the record's search has an end. */
+/* A supervisor may have only seconds left, so even the search for the record has an end. */
 enum {
-    RECORD_BYTES = 64 << 20,
-    LISTING_BYTES = 1 << 20
+    RECORD_SECONDS = 2,
+    RECORD_BYTES = 256 << 20,
+    KEEP_UP_SECONDS = 5,
+    TAIL_BYTES = 1 << 20
 };
 
-static const char *const non_numbers[] = {"NaN", "Infinity", "-Infinity", NULL};
-
-json_t *metric_number(double value)
+void metric_summary_free(struct metric_summary *summary)
 {
-    static const double largest_exact = 0x1p53;
-
-    if (!isfinite(value))
-        return json_string(non_numbers[isnan(value) ? 0 : value > 0 ? 1 : 2]);
-    if (fabs(value) <= largest_exact && value == trunc(value))
-        return json_integer((json_int_t)value);
-    return json_real(value);
+    json_decref(summary->values);
+    json_decref(summary->notes);
 }
 
-bool metric_as_number(const json_t *value, double *number)
+/* An attempt's record sums up those before it. `covered` receives how many that are. */
+static struct metric_summary recorded(const struct attempts *attempts, size_t *covered)
 {
-    bool is_named = json_is_string(value) && words_find(non_numbers, json_string_value(value)) >= 0;
+    struct metric_summary summary = {json_object(), json_array()};
 
-    *number = is_named ? strtod(json_string_value(value), NULL) : json_number_value(value);
-    return is_named || json_is_number(value);
-}
-
-/* An attempt's record sums up those before it, so only the attempts after it are read. */
-static json_t *latest_within(const char *records, const json_t *settings,
-                             const struct attempts *attempts, off_t most)
-{
-    AUTO_METRIC_READER reader = {.most = most};
-    struct attempts open = {0};
-    json_t *latest = json_object();
-
-    for (size_t i = attempts->count; !json_object_size(latest) && i-- > 0;) {
-        AUTO_FACTS facts = attempt_facts(&attempts->items[i]);
-        json_object_update(latest, facts.metrics);
-        if (attempts->items[i].verdict == VERDICT_NONE && i + open.count + 1 == attempts->count)
-            open = (struct attempts){attempts->items + i, open.count + 1};
+    for (*covered = attempts->count; *covered > 0; --*covered) {
+        AUTO_FACTS facts = attempt_facts(&attempts->items[*covered - 1]);
+        json_object_update(summary.values, facts.metrics);
+        json_array_extend(summary.notes, facts.metric_notes);
+        if (json_object_size(summary.values) || json_array_size(summary.notes))
+            break;
     }
-    if (open.count || most == RECORD_BYTES)
-        metric_reader_read(&reader, &(struct metric_run){records, settings, &open});
-    for (size_t i = 0; i < reader.count; i++) {
-        const struct metric_field *field = &reader.metrics[i].latest;
-        if (json_object_size(latest) < MOST_METRICS || json_object_get(latest, field->name.data))
-            json_object_set_new(latest, field->name.data,
+    return summary;
+}
+
+static void add_findings(struct metric_summary *summary, const struct metric_reader *reader,
+                         const struct attempts *attempts)
+{
+    size_t covered = reader->limits.skipped_attempts;
+    long last_covered = covered ? attempts->items[covered - 1].number : 0;
+    const char *subject;
+    json_t *note;
+
+    for (size_t i = 0; i < reader->count; i++) {
+        const struct metric_field *field = &reader->metrics[i].latest;
+        /* The logs that a record covers are not read on, so a saved value may be behind it. */
+        bool is_covered = reader->metrics[i].attempt <= last_covered &&
+                          !metric_sources[reader->metrics[i].source]->owns;
+        if (json_object_get(summary->values, field->name.data)
+                ? !is_covered
+                : json_object_size(summary->values) < MOST_METRICS)
+            json_object_set_new(summary->values, field->name.data,
                                 field->text.length
                                     ? json_loads(field->text.data, JSON_DECODE_ANY, NULL)
                                     : metric_number(field->value));
     }
-    return latest;
+    if (reader->notes)
+        json_array_clear(summary->notes);
+    json_object_foreach (reader->notes, subject, note)
+        json_array_append(summary->notes, note);
 }
 
-json_t *metrics_latest(const char *records, const json_t *settings, const struct attempts *attempts)
+static struct metric_summary read_on(struct metric_reader *reader, const struct metric_run *run)
 {
-    return latest_within(records, settings, attempts, RECORD_BYTES);
+    struct metric_summary summary = recorded(run->attempts, &reader->limits.skipped_attempts);
+
+    metric_reader_read(reader, run);
+    return summary;
 }
 
-json_t *metrics_recent(const char *records, const json_t *settings, const struct attempts *attempts)
+void metrics_keep_up(const struct metric_run *run)
 {
-    return latest_within(records, settings, attempts, LISTING_BYTES);
+    AUTO_METRIC_READER reader = {.limits.deadline = clock_steady() + KEEP_UP_SECONDS};
+
+    metric_reader_load(&reader, run);
+    bool is_first = !reader.cursors;
+    AUTO_METRIC_SUMMARY earlier = read_on(&reader, run);
+    /* Even an empty one tells listings that they need not search. */
+    if (is_first || reader.bytes_read)
+        metric_reader_save(&reader, run);
+}
+
+static struct metric_summary read_to_end(struct metric_reader *reader, const struct metric_run *run)
+{
+    reader->limits =
+        (struct read_limits){true, clock_steady() + RECORD_SECONDS, RECORD_BYTES, TAIL_BYTES, 0};
+    metric_reader_load(reader, run);
+    struct metric_summary summary = read_on(reader, run);
+    AUTO_FREE char *skipped = size_format(reader->bytes_skipped);
+
+    if (reader->bytes_skipped)
+        source_note(reader, "/",
+                    "there was no time to search %s for the latest metrics; "
+                    "'stint report' reads everything",
+                    skipped);
+    if (reader->bytes_read)
+        metric_reader_save(reader, run);
+    add_findings(&summary, reader, run->attempts);
+    return summary;
+}
+
+struct metric_summary metrics_latest(const struct metric_run *run)
+{
+    AUTO_METRIC_READER reader = {0};
+
+    return read_to_end(&reader, run);
+}
+
+struct step_span *metrics_steps(const struct metric_run *run)
+{
+    AUTO_METRIC_READER reader = {0};
+    AUTO_METRIC_SUMMARY summary = read_to_end(&reader, run);
+    struct step_span *spans = xcalloc(run->attempts->count, sizeof *spans);
+
+    for (size_t i = 0; i < run->attempts->count; i++) {
+        spans[i].attempt = run->attempts->items[i].number;
+        for (size_t j = 0; j < reader.span_count; j++)
+            if (reader.spans[j].attempt == spans[i].attempt)
+                spans[i] = reader.spans[j];
+    }
+    return spans;
+}
+
+struct metric_summary metrics_recent(const struct metric_run *run)
+{
+    AUTO_METRIC_READER reader = {.limits = {true, clock_steady(), .tail = TAIL_BYTES}};
+    const struct attempt *last = attempts_last(run->attempts);
+
+    if (!last || last->verdict != VERDICT_NONE)
+        return recorded(run->attempts, &reader.limits.skipped_attempts);
+    metric_reader_load(&reader, run);
+    reader.known_files = reader.cursors;
+    struct metric_summary summary = read_on(&reader, run);
+    add_findings(&summary, &reader, run->attempts);
+    return summary;
 }

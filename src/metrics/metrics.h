@@ -1,16 +1,20 @@
-/* The latest value of each of a run's metrics, over all its attempts, as JSON. */
+/* The latest value of each of a run's metrics, over all its attempts. */
 #pragma once
 
 #include "metrics/json_line.h"
+#include "metrics/run.h"
 
-/* For the record. It searches far back. */
-json_t *metrics_latest(const char *records, const json_t *settings,
-                       const struct attempts *attempts);
-/* For a listing. It reads only the ends of the files, and those only while an attempt is open. */
-json_t *metrics_recent(const char *records, const json_t *settings,
-                       const struct attempts *attempts);
+struct metric_summary {
+    json_t *values; /* By name; see metric_number. */
+    json_t *notes;  /* Sentences on what could not be read. */
+};
 
-/* NaN and the infinities become the strings "NaN", "Infinity" and "-Infinity". */
-json_t *metric_number(double value);
-/* The other way. False for anything else. */
-bool metric_as_number(const json_t *value, double *number);
+#define AUTO_METRIC_SUMMARY CLEANUP(metric_summary_free) struct metric_summary
+
+void metric_summary_free(struct metric_summary *summary);
+/* For the supervisor, now and then: reads on, so that little is left for the other two. */
+void metrics_keep_up(const struct metric_run *run);
+/* For the supervisor, once the program is gone. */
+struct metric_summary metrics_latest(const struct metric_run *run);
+/* For a listing. It writes nothing, and reads only a little, and only while an attempt is open. */
+struct metric_summary metrics_recent(const struct metric_run *run);

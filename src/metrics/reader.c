@@ -1,19 +1,20 @@
 #include "metrics/reader.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "os/file.h"
+#include "base/text.h"
+#include "metrics/search.h"
+#include "store/records.h"
 
-/* A line longer than a chunk is read as several. */
 enum {
-    CHUNK = 128 << 10
+    LONGEST_NAME = 200,
+    MOST_NOTES = 10
 };
 
-/* Where several have a name, the first wins. */
-static metric_source *const sources[] = {source_json_lines, source_first_log, source_last_log};
+const struct metric_source *const metric_sources[] = {
+    &json_lines_source, &first_log_source,     &last_log_source, &tensorboard_source,
+    &csv_source,        &trainer_state_source, &mlflow_source};
 
 const char *const metric_axes[] = {"step", "global_step", "iteration", "iter", "epoch", NULL};
 
@@ -24,27 +25,99 @@ void metric_reader_free(struct metric_reader *reader)
         strbuf_free(&reader->metrics[i].latest.text);
     }
     free(reader->metrics);
-    free(reader->axes);
+    free(reader->spans);
+    json_decref(reader->notes);
     json_decref(reader->positions);
     json_decref(reader->cursors);
     metric_row_free(&reader->row);
 }
 
+struct metric *metric_reader_add(struct metric_reader *reader, const char *name)
+{
+    reader->positions = reader->positions ? reader->positions : json_object();
+    json_set_long(reader->positions, name, (long)reader->count);
+    struct metric *metric = APPEND(reader->metrics, reader->count);
+    strbuf_add_text(&metric->latest.name, name);
+    metric->source = SOURCE_COUNT;
+    metric->own_axis = words_find(metric_axes, name);
+    return metric;
+}
+
+void source_note(struct metric_reader *reader, const char *subject, const char *format, ...)
+{
+    va_list args;
+
+    if (json_object_get(reader->notes, subject) || json_object_size(reader->notes) >= MOST_NOTES)
+        return;
+    va_start(args, format);
+    AUTO_FREE char *text = xvformat(format, args);
+    va_end(args);
+    AUTO_FREE char *printable = text_printable(text);
+    reader->notes = reader->notes ? reader->notes : json_object();
+    json_set_text(reader->notes, subject, printable);
+}
+
+static bool has_room_for(struct metric_reader *self, const char *name)
+{
+    if (self->count < USUAL_METRICS ||
+        (self->count < MOST_METRICS &&
+         (self->row.is_asked_for || words_find(metric_axes, name) != NO_AXIS ||
+          text_contains_any(name, WORDS("loss", "Loss", "acc", "Acc", "val", "Val", "test")))))
+        return true;
+    source_note(self, "", "there are more than %d metrics; some are left out, such as '%s'",
+                USUAL_METRICS, name);
+    return false;
+}
+
+/* MOST_METRICS if it is left out. Names mostly come in the same order, which saves the search. */
+static size_t position_of(struct metric_reader *self, const struct strbuf *name)
+{
+    size_t position = self->count ? self->metrics[self->previous].follower : 0;
+
+    if (!self->count || strcmp(self->metrics[position].latest.name.data, name->data) != 0) {
+        const json_t *known = json_object_get(self->positions, name->data);
+        position = known ? (size_t)json_integer_value(known) : self->count;
+        if (!known &&
+            (!*name->data || name->length > LONGEST_NAME || !has_room_for(self, name->data)))
+            return MOST_METRICS;
+        if (!known)
+            metric_reader_add(self, name->data);
+        self->metrics[self->previous].follower = position;
+    }
+    return self->previous = position;
+}
+
+/* An axis comes with every value, also with one that a program logs at step 0 as it starts. */
+static long weight_of(const struct step_span *span)
+{
+    return span->count * (span->is_bare ? 1 : MOST_METRICS);
+}
+
+static void extend_span(struct metric_reader *self, struct metric *metric)
+{
+    struct step_span *span = &metric->span;
+    size_t at = self->span_count;
+
+    if (span->attempt != metric->attempt)
+        *span = (struct step_span){metric->attempt, .axis = metric->axis, .first = metric->step,
+                                   .is_bare = metric->own_axis != NO_AXIS};
+    span->last = metric->step;
+    span->count++;
+    while (at > 0 && self->spans[at - 1].attempt != span->attempt)
+        at--;
+    struct step_span *leading = at ? &self->spans[at - 1] : APPEND(self->spans, self->span_count);
+    if (weight_of(span) > weight_of(leading))
+        *leading = *span;
+}
+
 static void take_field(struct metric_reader *self, const struct metric_field *field)
 {
     const struct axis_state *axes = &self->axes[self->source];
-    const json_t *known = json_object_get(self->positions, field->name.data);
-    size_t position = known ? (size_t)json_integer_value(known) : self->count;
+    struct metric *metric = &self->metrics[field->position];
 
-    if (position == MOST_METRICS)
-        return;
-    if (!known) {
-        json_set_long(self->positions, field->name.data, (long)position);
-        strbuf_add_text(&APPEND(self->metrics, self->count)->latest.name, field->name.data);
-    }
-    struct metric *metric = &self->metrics[position];
-    if (!known || self->source < metric->source)
-        *metric = (struct metric){metric->latest, .source = self->source, .axis = axes->latest};
+    if (self->source < metric->source)
+        *metric = (struct metric){metric->latest, .source = self->source, .axis = axes->latest - 1,
+                                  .own_axis = metric->own_axis};
     if (metric->source != self->source)
         return;
     metric->latest.value = field->value;
@@ -55,65 +128,75 @@ static void take_field(struct metric_reader *self, const struct metric_field *fi
         return;
     }
     metric->step = metric->axis == NO_AXIS ? metric->step + 1 : axes->values[metric->axis];
-    if (self->listener)
-        self->listener(metric, position, self->context);
+    if (metric->axis != NO_AXIS && !self->row.may_be_older)
+        extend_span(self, metric);
+    if (self->on_value)
+        self->on_value(metric, field->position, self->context);
 }
 
-static void take_row(struct metric_reader *self)
+struct metric_row *source_row(struct metric_reader *reader)
 {
-    struct axis_state *axes = &self->axes[self->source];
-    const struct metric_field *fields = self->row.fields;
+    return &reader->row;
+}
+
+void source_report(struct metric_reader *reader)
+{
+    struct axis_state *axes = &reader->axes[reader->source];
+    struct metric_field *fields = reader->row.fields;
     int finest = AXIS_COUNT;
 
-    for (size_t i = 0; i < self->row.count; i++) {
-        int axis = words_find(metric_axes, fields[i].name.data);
+    for (size_t i = 0; i < reader->row.count; i++) {
+        size_t position = fields[i].position = position_of(reader, &fields[i].name);
+        int axis = position < MOST_METRICS ? reader->metrics[position].own_axis : NO_AXIS;
         if (axis != NO_AXIS && isfinite(fields[i].value)) {
             axes->values[axis] = fields[i].value;
-            axes->latest = finest = MIN(finest, axis);
+            finest = MIN(finest, axis);
+            axes->latest = finest + 1;
         }
     }
-    for (size_t i = 0; i < self->row.count; i++)
-        take_field(self, &fields[i]);
-    self->row.count = 0;
+    for (size_t i = 0; i < reader->row.count; i++)
+        if (fields[i].position < MOST_METRICS)
+            take_field(reader, &fields[i]);
+    reader->row.count = 0;
+    reader->row.may_be_older = reader->row.is_asked_for = false;
 }
 
-void source_read_lines(struct metric_reader *reader, const char *path, line_parser *parse,
-                       void *context)
+static struct metric_attempt *list_attempts(const struct attempts *attempts, size_t skipped)
 {
-    /* By opening: stat() on NFS may answer from its cache. A program may have left a pipe here. */
-    AUTO_CLOSE fd = file_open(path, O_RDONLY | O_NONBLOCK, 0);
-    off_t size = lseek(fd, 0, SEEK_END);
-    off_t from = json_get_long(reader->cursors, path);
-    AUTO_FREE char *chunk = size > from ? xrealloc(NULL, CHUNK + 1) : NULL;
-    bool is_cut = reader->most && size - from > reader->most;
+    struct metric_attempt *list = xcalloc(attempts->count, sizeof *list);
 
-    from = is_cut ? size - reader->most : from;
-    for (ssize_t got; from < size && (got = pread(fd, chunk, CHUNK, from)) > 0;) {
-        char *line = chunk;
-        chunk[got] = '\0';
-        for (char *end; line < chunk + got; line = end + 1, is_cut = false) {
-            end = line + strcspn(line, "\r\n");
-            if (end == chunk + CHUNK && line > chunk)
-                break;
-            *end = '\0';
-            if (end > line && !is_cut)
-                parse(&reader->row, line, from + (line - chunk), context);
-            take_row(reader);
-        }
-        from += MIN(line - chunk, got);
-        json_set_long(reader->cursors, path, from);
+    for (size_t i = 0; i < attempts->count; i++) {
+        AUTO_FACTS facts = attempt_facts(&attempts->items[i]);
+        list[i] = (struct metric_attempt){
+            .number = attempts->items[i].number,
+            .started = facts.started,
+            .metrics_start = facts.metrics_start,
+            .last_rank = attempt_agent_count(&facts) * facts.ranks_per_node - 1,
+            .skip_logs = i < skipped};
     }
+    return list;
 }
 
 void metric_reader_read(struct metric_reader *reader, const struct metric_run *run)
 {
-    if (!reader->axes) {
-        reader->positions = json_object();
-        reader->cursors = json_object();
-        reader->axes = xcalloc(COUNT_OF(sources), sizeof *reader->axes);
-        for (size_t i = 0; i < COUNT_OF(sources); i++)
-            reader->axes[i].latest = NO_AXIS;
+    if (!run->attempts->count)
+        return;
+    AUTO_FREE char *records = records_folder(run->plan, run->index);
+    AUTO_JSON *settings = plan_run_settings(run->plan, run->index);
+    AUTO_FREE struct metric_attempt *attempts =
+        list_attempts(run->attempts, reader->limits.skipped_attempts);
+    struct found_files found[SOURCE_COUNT] = {0};
+
+    search_run_folder(run, reader->known_files, metric_sources, found, SOURCE_COUNT);
+    reader->bytes_read = reader->bytes_skipped = 0;
+    reader->earlier_cursors = reader->cursors;
+    reader->cursors = json_object();
+    for (int i = 0; i < SOURCE_COUNT; i++) {
+        reader->source = i;
+        metric_sources[i]->read(reader, &(struct metric_scope){records, settings, attempts,
+                                                               run->attempts->count, found[i].items,
+                                                               found[i].count});
+        found_files_free(&found[i]);
     }
-    for (reader->source = 0; reader->source < (int)COUNT_OF(sources); reader->source++)
-        sources[reader->source](reader, run);
+    json_decref(TAKE(reader->earlier_cursors));
 }

@@ -21,3 +21,12 @@ void metric_row_free(struct metric_row *row)
     }
     free(row->fields);
 }
+
+long scope_attempt_at(const struct metric_scope *scope, double time)
+{
+    size_t at = scope->attempt_count - 1;
+
+    while (at > 0 && time < scope->attempts[at].started)
+        at--;
+    return scope->attempts[at].number;
+}

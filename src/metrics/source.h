@@ -1,18 +1,35 @@
 /*
  * A metric source: one format in which programs report. It names its files to the reader, which
  * keeps a cursor in each and hands back what is new; it turns that into rows. A new format is one
- * file with such a function, and a row of `sources` in reader.c.
+ * file with a `struct metric_source`, and a row of `metric_sources` in reader.c.
  */
 #pragma once
 
 #include <sys/types.h>
 
-#include "model/attempt.h"
+#include "base/json.h"
 
-struct metric_run {
+struct metric_attempt {
+    long number;
+    double started;
+    off_t metrics_start; /* Where $STINT_METRICS_FILE stood. */
+    long last_rank;
+    bool skip_logs;
+};
+
+struct metric_file {
+    char *path;
+    double modified;
+};
+
+/* What a source may know of the run. */
+struct metric_scope {
     const char *records;
     const json_t *settings;
-    const struct attempts *attempts;
+    const struct metric_attempt *attempts; /* At least one. */
+    size_t attempt_count;
+    const struct metric_file *files; /* Those that it owns, the least recently written first. */
+    size_t file_count;
 };
 
 /* Values that were reported together, and so share a step. Zeroed means empty. */
@@ -21,21 +38,67 @@ struct metric_row {
         struct strbuf name;
         double value;
         struct strbuf text; /* If it is no number: a JSON string, with its quotes. */
+        size_t position;    /* The reader's own. */
     } * fields;
     size_t count;
     size_t allocated;
     long attempt;
+    bool may_be_older; /* An earlier attempt than that may have reported it. */
+    bool is_asked_for; /* The user named it. */
 };
 
 struct metric_reader;
-typedef void metric_source(struct metric_reader *reader, const struct metric_run *run);
-metric_source source_json_lines, source_first_log, source_last_log;
 
-/* Adds what one line holds to the row. `offset` is where the line starts; it may be changed. */
+struct metric_source {
+    /* Is this file in the run's folder one of its own? NULL if it has none there. */
+    bool (*owns)(const char *path);
+    void (*read)(struct metric_reader *reader, const struct metric_scope *scope);
+};
+
+extern const struct metric_source json_lines_source, first_log_source, last_log_source,
+    tensorboard_source, csv_source, trainer_state_source, mlflow_source;
+
+/* A stretch of a file, from its cursor on. A NUL follows it, and it may be changed. */
+struct metric_chunk {
+    char *data;
+    size_t length;
+    off_t offset;
+    bool follows_gap; /* So it may start inside a record. */
+    bool ends_file;
+    bool ends_all; /* And the reader will not wait for the rest of a record. */
+};
+
+enum {
+    METRIC_CHUNK = 1 << 20
+};
+
+/* Gives the bytes that it is done with, which may go past the chunk. The rest comes again. */
+typedef size_t chunk_parser(struct metric_reader *reader, struct metric_chunk *chunk,
+                            void *context);
+void source_read_chunks(struct metric_reader *reader, const char *path, chunk_parser *parse,
+                        void *context);
+
+enum last_line {
+    LAST_LINE_MUST_END, /* A part of one could pass for a whole. */
+    LAST_LINE_MAY_BE_OPEN
+};
+
+/* Adds what one line holds to the row, which is then reported. `offset` is where it starts. */
 typedef void line_parser(struct metric_row *row, char *line, off_t offset, void *context);
-/* Parses the file's new lines. A carriage return ends one too, as progress bars redraw with it. */
-void source_read_lines(struct metric_reader *reader, const char *path, line_parser *parse,
-                       void *context);
+/* A carriage return ends a line too, since progress bars redraw with it. */
+void source_read_lines(struct metric_reader *reader, const char *path, enum last_line last,
+                       line_parser *parse, void *context);
+/* For a format that is written whole. If the file has changed, its cursor goes to the start. */
+bool source_has_changed(struct metric_reader *reader, const struct metric_file *file);
 
+/* The row to fill. Reporting empties it. */
+struct metric_row *source_row(struct metric_reader *reader);
+void source_report(struct metric_reader *reader);
+/* Tells the user of something that could not be read, once for each subject. */
+void source_note(struct metric_reader *reader, const char *subject, const char *format, ...)
+    PRINTF(3, 4);
+
+/* The attempt that had begun last at that time, else the first. */
+long scope_attempt_at(const struct metric_scope *scope, double time);
 struct metric_field *metric_row_add(struct metric_row *row, const char *name, double value);
 void metric_row_free(struct metric_row *row);

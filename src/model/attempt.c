@@ -19,7 +19,7 @@ static const struct field fields[] = {
     FACT(trial_stats), FIELD_NAMED(attempt_facts, ended_by, ended_by_names),
     FIELD_NAMED(attempt_facts, verdict, verdict_names), FACT(reason), FACT(caveat), FACT(ended),
     FACT(exit_code), FACT(warned), FACT(idle), FACT(tidying), FACT(bad_hosts), FACT(nodes),
-    FACT(failure), FACT(last_lines), FACT(blocked), FACT(metrics), FACT(next_token),
+    FACT(failure), FACT(last_lines), FACT(blocked), FACT(metrics), FACT(metric_notes), FACT(next_token),
     FACT(next_job_id), FACT(handed_over), {0}};
 static const struct field standing[] = {
     FIELD(attempt, number), FIELD(attempt, round), FIELD_NAMED(attempt, ended_by, ended_by_names),

@@ -70,6 +70,7 @@ struct attempt_facts {
     json_t *last_lines;
     json_t *blocked;
     json_t *metrics;
+    json_t *metric_notes;
     /* Of the fresh job that carries on: */
     const char *next_token;
     const char *next_job_id;

@@ -153,8 +153,8 @@ struct attempt_facts ending_event(const struct supervisor *self, const struct fi
         .idle = idle,
         .nodes = json_array_size(found->nodes) ? found->nodes : NULL,
         .blocked = json_array_size(found->blocked) ? found->blocked : NULL};
-    json_t *metrics =
-        keep(&event, metrics_latest(self->run->records, self->run->settings, &self->attempts));
+    struct metric_run measured = metric_run_of(self->run, &self->attempts);
+    struct metric_summary metrics = metrics_latest(&measured);
     AUTO_STRBUF reason = {0};
 
     describe_cause(&reason, self, found);
@@ -170,7 +170,8 @@ struct attempt_facts ending_event(const struct supervisor *self, const struct fi
                       IDLE_ATTEMPT_LIMIT, json_get_text(self->run->settings, "checkpoint"));
     event.reason = json_string_value(keep(&event, json_text(reason.data)));
     event.caveat = verdict == VERDICT_COMPLETED && found->own_successor;
-    event.metrics = json_object_size(metrics) ? metrics : NULL;
+    event.metrics = json_object_size(keep(&event, metrics.values)) ? metrics.values : NULL;
+    event.metric_notes = json_array_size(keep(&event, metrics.notes)) ? metrics.notes : NULL;
     strvec_add_all(&event.bad_hosts, strvec_words(&found->bad_hosts));
     add_failure(&event, self, found);
     return event;

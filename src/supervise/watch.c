@@ -8,6 +8,7 @@
 #include "os/clock.h"
 #include "os/loop.h"
 #include "supervise/fleet.h"
+#include "supervise/metric_follower.h"
 #include "supervise/progress.h"
 #include "supervise/steps.h"
 
@@ -350,6 +351,7 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     double now = clock_steady();
     AUTO_LOOP loop = {0};
     double wake_at;
+    struct metric_follower metrics;
     AUTO_ERROR err = {0};
     struct watch watch = {
         .self = self,
@@ -375,6 +377,7 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     }
     loop_errand(&loop, &watch.probe);
     loop_errand(&loop, &watch.drop);
+    metric_follower_start(&metrics, &loop, metric_run_of(self->run, &self->attempts));
     loop_signals(&loop, &self->signals, on_signal, on_child, &watch);
     loop_timer(&loop, &wake_at, NULL, NULL);
     if (started)
@@ -391,5 +394,6 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     steps_free(&watch.steps);
     errand_stop(&watch.probe);
     errand_stop(&watch.drop);
+    metric_follower_stop(&metrics);
     fleet_end(&watch.fleet);
 }

@@ -1,10 +1,10 @@
 #include "view/describe.h"
 
-#include "metrics/metrics.h"
 #include "model/command.h"
 #include "store/log_writer.h"
 #include "store/records.h"
 #include "view/resource_use.h"
+#include "view/run_metrics.h"
 #include "view/words.h"
 
 /* Absent is null, so that every key is always there. */
@@ -37,13 +37,6 @@ static json_t *describe_attempt(const struct attempt *attempt, const char *recor
     return object;
 }
 
-json_t *run_metrics(const struct submission *sub, const struct run *run)
-{
-    AUTO_FREE char *records = records_folder(&sub->plan, run->index);
-
-    return metrics_recent(records, plan_stage_of(&sub->plan, run->index)->settings, &run->attempts);
-}
-
 json_t *describe_run(const struct submission *sub, const struct run *run)
 {
     const struct attempt *current = run_current_attempt(run);
@@ -73,7 +66,9 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     set_owned(object, "dir", run_folder(&sub->plan, run->index));
     set_owned(object, "command", run_command_text(settings, params));
     json_object_set_new(object, "params", params);
-    json_object_set_new(object, "metrics", run_metrics(sub, run));
+    AUTO_METRIC_SUMMARY metrics = run_metrics(sub, run);
+    json_object_set(object, "metrics", metrics.values);
+    json_object_set(object, "metric_notes", metrics.notes);
     copy_key(object, current && run->state == STATE_FAILED ? facts.source : NULL, "failure");
     for (size_t i = 0; i < run->attempts.count; i++)
         json_array_append_new(attempts, describe_attempt(&run->attempts.items[i], records));

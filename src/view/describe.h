@@ -7,6 +7,3 @@ json_t *describe_run(const struct submission *sub, const struct run *run);
 /* Adds what `show` has beyond `ls`: settings, code, the sbatch line and advice. */
 void describe_run_fully(json_t *object, const struct submission *sub, const struct run *run);
 json_t *describe_submission(long id, const json_t *head, const struct tally *tally);
-
-/* Its latest metrics: live from the file while it runs, and from its record afterwards. */
-json_t *run_metrics(const struct submission *sub, const struct run *run);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "metrics/metrics.h"
+#include "metrics/number.h"
 #include "view/rows.h"
 
 int means_check(const json_t *runs, const struct strvec *over, struct error *err)

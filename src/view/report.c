@@ -1,13 +1,15 @@
 #include "view/report.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
-#include "metrics/curves.h"
+#include "base/units.h"
 #include "os/clock.h"
-#include "store/records.h"
+#include "os/pool.h"
 #include "view/describe.h"
 #include "view/listing.h"
 #include "view/resource_use.h"
+#include "view/run_metrics.h"
 
 extern const char asset_report_html[], asset_report_css[], asset_report_js[],
     asset_report_charts_js[];
@@ -16,7 +18,9 @@ extern const char asset_report_html[], asset_report_css[], asset_report_js[],
 enum {
     BUCKETS_A_CHART = 20000,
     FEWEST_BUCKETS = 16,
-    MOST_BUCKETS = 512
+    MOST_BUCKETS = 512,
+    MOST_READERS = 8,
+    TELL_SECONDS = 3
 };
 
 static double round_time(const struct submission *sub, long round)
@@ -56,15 +60,11 @@ static void add_use_in_words(const json_t *attempts)
     }
 }
 
-static json_t *describe_for_page(const struct submission *sub, const struct run *run,
-                                 size_t buckets)
+static json_t *describe_for_page(const struct submission *sub, const struct run *run)
 {
-    AUTO_FREE char *records = records_folder(&sub->plan, run->index);
     json_t *row = describe_run(sub, run);
 
     describe_run_fully(row, sub, run);
-    struct metric_run source = {records, json_object_get(row, "settings"), &run->attempts};
-    json_object_set_new(row, "curves", curves_read(&source, buckets, 0));
     /* A report gets passed around, and `env` may hold a token. */
     for (const char *const *key = WORDS("settings", "project", "code", "sbatch"); *key; key++)
         json_object_del(row, *key);
@@ -73,16 +73,64 @@ static json_t *describe_for_page(const struct submission *sub, const struct run 
     return row;
 }
 
+/* Shared by the threads that read the curves, each of which fills in rows of its own. */
+struct reading {
+    const struct submission *sub;
+    json_t *rows;
+    struct curve_request request;
+    atomic_long bytes;
+    atomic_long runs;
+    _Atomic double tell_at;
+};
+
+static void tell_progress(size_t count, void *context)
+{
+    struct reading *reading = context;
+    long bytes = atomic_fetch_add(&reading->bytes, (long)count) + (long)count;
+    double due = reading->tell_at;
+    double now = clock_steady();
+
+    if (now < due || !atomic_compare_exchange_strong(&reading->tell_at, &due, now + TELL_SECONDS))
+        return;
+    AUTO_FREE char *size = size_format(bytes);
+    note("reading metrics: %s so far, %ld of %zu runs done", size, (long)reading->runs,
+         json_array_size(reading->rows));
+}
+
+static void read_curves(size_t position, size_t worker, void *context)
+{
+    struct reading *reading = context;
+    json_t *row = json_array_get(reading->rows, position);
+    const struct run *run = &reading->sub->runs[json_get_long(row, "index") - 1];
+
+    (void)worker;
+    json_object_set_new(row, "curves", run_curves(reading->sub, run, &reading->request));
+    reading->runs++;
+}
+
+static void add_curves(const struct submission *sub, json_t *rows)
+{
+    size_t share = BUCKETS_A_CHART / json_array_size(rows) / 2 * 2;
+    struct reading reading = {sub, rows, .tell_at = clock_steady() + 1};
+
+    reading.request = (struct curve_request){MIN(MAX(share, FEWEST_BUCKETS), MOST_BUCKETS),
+                                             {.is_last = true},
+                                             tell_progress,
+                                             &reading,
+                                             false};
+    pool_run(json_array_size(rows), MOST_READERS, read_curves, &reading);
+}
+
 json_t *report_describe(const struct submission *sub, const struct ranges *runs)
 {
-    size_t share = BUCKETS_A_CHART / (size_t)ranges_size(runs) / 2 * 2;
-    size_t buckets = MIN(MAX(share, FEWEST_BUCKETS), MOST_BUCKETS);
     AUTO_FREE char *code = plan_describe_code(&sub->plan);
     json_t *data = json_object();
     json_t *rows = json_array();
 
     RANGES_FOREACH (runs, index)
-        json_array_append_new(rows, describe_for_page(sub, &sub->runs[index - 1], buckets));
+        json_array_append_new(rows, describe_for_page(sub, &sub->runs[index - 1]));
+    add_curves(sub, rows);
+    note_unread_metrics(rows);
     AUTO_COLUMNS columns = columns_choose(rows, NULL);
     json_set_long(data, "id", sub->plan.id);
     json_set_text(data, "name", plan_name(&sub->plan));

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "metrics/curves.h"
-#include "store/records.h"
+#include "os/clock.h"
+#include "view/run_metrics.h"
 #include "view/terminal.h"
 
 enum {
@@ -45,13 +45,10 @@ char *sparkline_of(const struct submission *sub, const struct run *run, const ch
     enum {
         RECENT_ATTEMPTS = 3
     };
-    size_t count = MIN(run->attempts.count, RECENT_ATTEMPTS);
+    size_t skipped = MAX(run->attempts.count, RECENT_ATTEMPTS) - RECENT_ATTEMPTS;
+    struct curve_request request = {
+        BUCKETS, .limits = {true, clock_steady(), 0, RECENT_BYTES, skipped}, .is_glance = true};
+    AUTO_JSON *curves = run_curves(sub, run, &request);
 
-    if (!count)
-        return xstrdup("");
-    struct attempts recent = {run->attempts.items + run->attempts.count - count, count};
-    AUTO_FREE char *records = records_folder(&sub->plan, run->index);
-    struct metric_run source = {records, plan_stage_of(&sub->plan, run->index)->settings, &recent};
-    AUTO_JSON *curves = curves_read(&source, BUCKETS, RECENT_BYTES);
     return draw(json_object_get(json_object_get(curves, metric), "y"));
 }

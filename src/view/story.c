@@ -213,6 +213,8 @@ void story_print_run(const struct submission *sub, const struct run *run)
     field("command", xstrdup(json_get_text(facts, "command")));
     field("params", params_in_words(json_object_get(facts, "params")));
     field("metrics", metrics_in_words(json_object_get(facts, "metrics")));
+    for (size_t i = 0; i < json_array_size(json_object_get(facts, "metric_notes")); i++)
+        field("note", xstrdup(json_text_at(json_object_get(facts, "metric_notes"), i)));
     if (run->attempts.count > 1 && json_get_double(facts, "gpu_hours") > 0)
         field("GPU-hours", xformat("%.2f", json_get_double(facts, "gpu_hours")));
     field("folder", run_folder(&sub->plan, run->index));

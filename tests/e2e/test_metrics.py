@@ -7,10 +7,12 @@ import math
 import re
 import shutil
 import statistics
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.waiting import wait_until
 
 RECORD = 'echo "$line" >>"$STINT_METRICS_FILE"'
 
@@ -80,7 +82,7 @@ def test_patterns_read_what_training_programs_print(user):
         "grouped": (r"(?:top|best)\s*1\W+(?P<value>\d+(\.\d+)?)%", "best 1: 76.5%", 76.5),
         "either": (r"never|^ppl (\d{1,3})$", "ppl 12\r\nppl 1234", 12),
         "brackets": (r"\[it\]x?[\]\[\-]{2}(\w+)", "[it]]-8", 8),
-        "thousands": (r"tokens (\S+)", "tokens 12ms\ntokens 1,024", 12),
+        "thousands": (r"tokens (\S+)", "tokens 12ms\ntokens 1,024", 1024),
         "own": (r"attempt (\d+)", "", None),
     }
     output = "\n".join(text for _, text, _ in cases.values())
@@ -291,3 +293,96 @@ def test_csv_has_every_value_and_no_formula(user):
     assert {key: rows[0][key] for key in expected} == expected
     assert [(row["id"], row["completed"]) for row in sheet(user)] == [("1", "7")]
     assert "either --csv or --json" in user.refused("ls", "--csv", "--json")
+
+
+def test_numbers_are_read_as_programs_print_them(user):
+    cases = {
+        "tensor(0.41)": 0.41,
+        "tensor(0.41, device='cuda:0', grad_fn=<MseLossBackward0>)": 0.41,
+        "tensor([-2.5e-3])": -0.0025,
+        "tensor(nan)": "NaN",
+        "np.float64(0.5),": 0.5,
+        "Array(3., dtype=float32)": 3,
+        "tf.Tensor(0.25, shape=(), dtype=float32)": 0.25,
+        "'0.5',": 0.5,
+        '"0.5"}': 0.5,
+        "1,234.5": 1234.5,
+        "-12,345,678": -12345678,
+        "1_000": 1000,
+        "\u22120.5": -0.5,
+        "1.1k": 1100,
+        "124M,": 124e6,
+        "1.5B": 1.5e9,
+        "12ms": 12,
+        "3.5GB": 3.5,
+        "76.5%": 76.5,
+        "0.1234567890123456789": 0.1234567890123456789,
+    }
+    lines = "".join(f"m{i}={text}\n" for i, text in enumerate(cases))
+    found = metrics_of_output(user, lines, {f"m{i}": rf"m{i}=(\S+)" for i in range(len(cases))})
+    assert dict(zip(cases, found.values())) == cases
+    assert user.run(1)["metric_notes"] == []
+
+
+def test_what_is_not_one_number_is_told(user):
+    cases = ["0,5", "0,125", "1,23", "00:12", "1h30m", "512B", "tensor([1., 2.])", "exp(2)", "None"]
+    lines = "".join(f"m{i}={text}\n" for i, text in enumerate(cases))
+    assert metrics_of_output(user, lines, {f"m{i}": rf"m{i}=(\S+)" for i in range(9)}) == {}
+    for note, text in zip(user.run(1)["metric_notes"], cases, strict=True):
+        assert f'found "{text.split()[0]}"' in note
+    told = "metric 'm0' found \"0,5\""
+    assert told in user.stint("ls", 1).stderr and told in user.stint("show", 1).stdout
+
+
+FLOOD = """
+    echo size=7; yes "$(printf %0999d 0)" | head -c 80M
+    echo '{"once": 1}' >>"$STINT_METRICS_FILE"
+    yes "$(printf '{"list": [%0999d]}' 0)" | head -c 80M >>"$STINT_METRICS_FILE"
+"""
+
+
+def test_a_value_is_kept_however_much_output_follows(user):
+    configure(user, FLOOD, metrics={"size": r"size=(\d+)"})
+    assert finished(user)[0]["metrics"] == {"size": 7, "once": 1}
+
+
+def test_a_listing_has_what_a_live_run_printed_long_ago(anywhere):
+    script = "echo size=7; seq 1000000; echo printed >~/done; sleep 600"
+    configure(anywhere, script, metrics={"size": r"size=(\d+)"})
+    anywhere.submit("train")
+    wait_until((anywhere.home / "done").exists, "the output")
+    wait_until(lambda: anywhere.run(1)["metrics"] == {"size": 7}, "the supervisor to read on")
+
+
+def test_a_cursor_that_is_behind_does_not_bring_back_an_old_value(user):
+    script = """
+        cursor=${STINT_METRICS_FILE%/*}/metrics.cursor
+        case $STINT_ATTEMPT in
+        1) echo loss=3; exit 75 ;;
+        2) cp "$cursor" ~/old; echo loss=2; exit 75 ;;
+        3) cp ~/old "$cursor" ;;
+        esac
+    """
+    configure(user, script, metrics={"loss": r"loss=(\S+)"})
+    (run,) = finished(user)
+    assert (run["state"], run["metrics"]) == ("completed", {"loss": 2})
+
+
+def test_a_listed_job_shows_its_metrics_while_it_runs(user):
+    job = {"run": "echo loss=2; sleep 600", "metrics": {"loss": r"loss=(\S+)"}}
+    id = user.submit("--commands", "-", input=json.dumps(job))
+    user.await_log(id, "loss=2\n")
+    assert user.run(id)["metrics"] == {"loss": 2}
+    assert user.json("report", id)["runs"][0]["curves"]["loss"]["y"] == [2]
+
+
+def test_a_reused_run_has_the_metrics_of_the_one_that_did_the_work(user):
+    train = {"run": "echo loss=3; echo loss=2", "metrics": {"loss": r"loss=(\S+)"}}
+    user.configure(json.dumps({"tasks": {"train": train, "test": {"run": ":", "needs": ["train"]}}}))
+    user.stint("run", "test")
+    for earlier in (1, 2):
+        user.stint("run", "test", "--from", earlier)
+        reused = user.json("report")["runs"][0]
+        assert (reused["metrics"], reused["curves"]["loss"]["y"]) == ({"loss": 2}, [3, 2])
+    shutil.rmtree(Path(user.run("1.1")["attempts"][0]["log"]).parent)
+    assert user.run("3.1")["metrics"] == {"loss": 2}

@@ -2,16 +2,21 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "metrics/event.h"
 #include "metrics/json_line.h"
+#include "metrics/number.h"
+#include "metrics/reader.h"
 #include "model/plan.h"
 #include "model/script.h"
 #include "model/settings.h"
 #include "model/template.h"
 #include "model/trials.h"
+#include "os/file.h"
 #include "slurm/job.h"
 #include "slurm/queue.h"
 #include "spec/config.h"
@@ -128,8 +133,33 @@ static void program_output(struct strbuf *text)
     AUTO_FREE char *printable = text_printable(strbuf_text(text));
     AUTO_FREE char *word = template_to_shell(strbuf_text(text), params);
 
-    json_line_parse(&row, strbuf_text(text), &name);
+    json_object_parse(&row, strbuf_text(text), &name);
     mllog_take_line(&(struct mllog){0}, strbuf_text(text));
+}
+
+/* Every format reads the same bytes: first a half, as if they were being written, and then all. */
+static void metric_files(struct strbuf *text)
+{
+    AUTO_CLOSE fd = memfd_create("metrics", 0);
+    AUTO_FREE char *path = xformat("/proc/self/fd/%d", fd);
+    CLEANUP(metric_row_free) struct metric_row row = {0};
+    struct metric_scope scope = {.attempts = &(struct metric_attempt){.number = 1},
+                                 .attempt_count = 1,
+                                 .files = &(struct metric_file){path, 1},
+                                 .file_count = 1};
+    AUTO_METRIC_READER reader = {.cursors = json_object()};
+    double value;
+
+    event_parse(&row, text->data, text->length);
+    number_in_words(strbuf_text(text), &value);
+    for (reader.source = 0; reader.source < SOURCE_COUNT; reader.source++) {
+        json_object_clear(reader.cursors);
+        for (size_t halves = 1; metric_sources[reader.source]->owns && halves <= 2; halves++) {
+            file_write(path, text->data, text->length * halves / 2, 0600, NULL);
+            reader.limits.is_last = halves == 2;
+            metric_sources[reader.source]->read(&reader, &scope);
+        }
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -137,8 +167,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const parsers[])(struct strbuf *) = {
-        settings_file, command_line,    job_list,  script_header, slurm_output,
-        host_list,     times_and_sizes, event_log, program_output};
+        settings_file, command_line,    job_list,  script_header,  slurm_output,
+        host_list,     times_and_sizes, event_log, program_output, metric_files};
     AUTO_STRBUF text = {0};
 
     if (size < 1 || data[0] < 'a' || data[0] >= 'a' + COUNT_OF(parsers))

@@ -1,0 +1,12 @@
+/* A run's metrics, to be shown. One that was reused has those of the run that did the work. */
+#pragma once
+
+#include "metrics/curves.h"
+#include "metrics/metrics.h"
+#include "store/submission.h"
+
+struct metric_summary run_metrics(const struct submission *sub, const struct run *run);
+json_t *run_curves(const struct submission *sub, const struct run *run,
+                   const struct curve_request *request);
+/* Says on standard error what could not be read of the described runs' metrics. */
+void note_unread_metrics(const json_t *runs);

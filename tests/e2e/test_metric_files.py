@@ -1,0 +1,211 @@
+"""Metrics that need no setting: the files that loggers write in a run's folder."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+from support.event_files import record, scalar
+from support.tools import frameworks
+from support.waiting import wait_until
+
+EVENTS = "events.out.tfevents.1.host"
+HISTORY = f"mlruns/0/{'a' * 32}/metrics"
+HOLD = "echo up; until [ -e ~/go ]; do sleep 0.05; done"
+
+
+def start(user, script, *flags):
+    """A run that waits, and its folder."""
+    user.configure("")
+    id = user.submit(*flags, "--", "bash", "-c", script)
+    user.await_log(id, "up\n")
+    return Path(user.run(id)["dir"])
+
+
+def left_by_a_run(user, files):
+    """The report's description of a run that wrote these files."""
+    source = user.home / f"files-{len(user.json('ls'))}"
+    for name, content in files.items():
+        user.write(source / name, content if isinstance(content, bytes) else content.encode())
+    user.configure("")
+    user.stint("run", "--", "cp", "-r", f"{source}/.", ".")
+    return user.json("report")["runs"][0]
+
+
+def records_of(run):
+    return Path(run["attempts"][0]["log"]).parent
+
+
+def steps_by_attempt(run):
+    spans = json.loads((records_of(run) / "metrics.cursor").read_text())["spans"]
+    return {span["attempt"]: (span.get("first", 0), span["last"]) for span in spans}
+
+
+@pytest.mark.heavy
+def test_what_the_real_packages_write_is_read_across_attempts(user):
+    user.configure("")
+    user.write("train.py", (Path(__file__).parents[1] / "programs/loggers.py").read_text())
+    offline = {"MLFLOW_DISABLE_TELEMETRY": "true", "HF_HUB_OFFLINE": "1"}
+    user.stint("run", "--", frameworks() / "bin/python", "train.py", env=offline)
+    (run,) = user.json("report")["runs"]
+    steps = [1, 2, 3, 4, 5, 6]
+    tenths = [step / 10 for step in steps]
+    expected = {name: tenths for name in ("board/old", "table", "flow/top 1", "state")}
+    expected["board/new"] = [step / 4 for step in steps]
+    expected["board/double"] = [float(f"{step}e40") for step in steps]
+    expected |= {"board/pair/a": steps, "board/pair/b": [-step for step in steps]}
+    for name, values in expected.items():
+        curve = run["curves"][name]
+        assert (curve["x"], curve["y"], curve["axis"]) == (steps, values, "step"), name
+        assert name == "state" or curve["attempts"] == [[1, 0], [2, 3]], name
+    latest = {name: values[-1] for name, values in expected.items()}
+    assert run["metrics"] == pytest.approx(
+        {**latest, 'a "late", one': 5, "norm": "NaN", "step": 6}, rel=1e-15
+    )
+    assert run["metric_notes"] == [] and steps_by_attempt(run) == {1: (1, 3), 2: (4, 6)}
+
+
+@pytest.mark.parametrize(
+    "name, whole, more",
+    [
+        (f"runs/x/{EVENTS}", scalar("loss", 0.5, 1), scalar("loss", 0.125, 20)),
+        ("logs/version_0/metrics.csv", b"loss,step\r\n0.5,1\r\n", b"0.125,20\r\n"),
+        (f"{HISTORY}/loss", b"1 0.5 1\n", b"2 0.125 20\n"),
+        (
+            "out/trainer_state.json",
+            b'{"log_history": [\n{"loss": 0.5,\n"step": 1}',
+            b',{"loss": 0.125, "step": 20}]',
+        ),
+    ],
+    ids=["tensorboard", "csv", "mlflow", "trainer_state"],
+)
+def test_a_file_is_read_while_it_is_written(user, name, whole, more):
+    folder = start(user, HOLD)
+    user.write(folder / name, whole)
+    wait_until(lambda: user.run(1)["metrics"], "the file to be found")
+    for cut in range(0, len(more) - 2, 3):
+        user.write(folder / name, whole + more[:cut])
+        run = user.run(1)
+        assert (run["metrics"], run["metric_notes"]) == ({"loss": 0.5, "step": 1}, [])
+    user.write(folder / name, whole + more)
+    assert user.run(1)["metrics"] == {"loss": 0.125, "step": 20}
+    user.write(user.home / "go", "")
+    assert user.finish(1)[0]["metrics"] == {"loss": 0.125, "step": 20}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_damaged_event_file_loses_only_its_bad_records(user, seed):
+    draw = random.Random(seed)
+    data, kept = b"", []
+    for step in range(1, 301):
+        one = bytearray(scalar("loss", step, step))
+        harm = draw.choice(["none"] * 6 + ["flip", "tear", "zeros", "noise"])
+        if harm == "flip":
+            one[draw.randrange(len(one))] ^= 1 << draw.randrange(8)
+        elif harm == "tear":
+            del one[draw.randrange(1, len(one) - 2) :]
+        else:
+            kept.append(step)
+            data += {"zeros": bytes(draw.randrange(40000)), "noise": draw.randbytes(99)}.get(harm, b"")
+        data += one
+    run = left_by_a_run(user, {EVENTS: data})
+    assert run["curves"]["loss"]["x"] == run["curves"]["loss"]["y"] == kept
+    assert run["metrics"]["loss"] == kept[-1]
+    assert f"{EVENTS} has damaged records" in user.stint("show").stdout
+
+
+def test_a_record_too_large_for_memory_to_matter_is_stepped_over(user):
+    data = scalar("loss", 1, 1) + record(bytes(1100000)) + scalar("loss", 2, 2)
+    run = left_by_a_run(user, {EVENTS: data})
+    assert (run["curves"]["loss"]["y"], run["metric_notes"]) == ([1, 2], [])
+
+
+def test_damaged_text_files_lose_only_their_bad_records(user):
+    entries = [{"state": step, "score": {"f1": 1}, "step": step} for step in range(1, 30001)]
+    state = json.dumps({"log_history": entries, "args": {"patience": 3}}, indent=2)
+    run = left_by_a_run(
+        user,
+        {
+            "metrics.csv": "\ufeffstep,table,note\n1,1,a\n2,2\n3,\0\0\n4,4,b,4\n5,x,\n6,6,\n7,7,",
+            f"{HISTORY}/flow": "1 1 1 set digest\n2 2\n3 x 3\n\0\0\0\n5 5 5\n6 6 6",
+            "trainer_state.json": state.replace('"state": 1,', '"state" 1')[:-60],
+            "classes/metrics.csv": "class,precision\n0,0.5\n",
+        },
+    )
+    assert run["curves"]["table"]["y"] == [1, 6] and run["curves"]["flow"]["y"] == [1, 5]
+    assert set(run["metrics"]) == {"step", "table", "flow", "state", "score/f1"}
+    assert (run["curves"]["state"]["x"][0], run["metrics"]["state"]) == (2, 29999)
+
+
+def test_folders_of_splits_keep_the_same_tag_apart(user):
+    files = {f"logs/train/{EVENTS}": scalar("loss", 1, 1)}
+    files[f"logs/validation/{EVENTS}"] = scalar("loss", 2, 1)
+    assert left_by_a_run(user, files)["metrics"] == {"loss": 1, "validation/loss": 2, "step": 1}
+
+
+def test_a_metric_that_matters_is_kept_after_hundreds_that_do_not(user):
+    data = b"".join(scalar(f"grad/{layer}", 1, 1) for layer in range(500))
+    run = left_by_a_run(user, {EVENTS: data + scalar("val/loss", 2, 9)})
+    assert run["metrics"]["val/loss"] == 2 and len(run["metrics"]) == 201
+    assert "more than 200 metrics" in user.stint("ls", 1).stderr
+
+
+def test_a_later_attempt_reads_on_and_notices_what_was_rewritten(user):
+    script = r"""
+        mkdir -p version_0
+        case $STINT_ATTEMPT in
+        1) printf 'a,step\n1,1\n' >metrics.csv; printf 'b,step\n1,1\n1,2\n' >version_0/metrics.csv ;;
+        2) printf '2,2\n' >>metrics.csv; printf 'b,c,step\n2,2,1\n2,2,3\n' >version_0/metrics.csv ;;
+        3) echo '{"axes": 5' >"${STINT_METRICS_FILE%/*}/metrics.cursor"; echo 3,3 >>metrics.csv ;;
+        esac
+        [ $STINT_ATTEMPT = 3 ] || exit 75
+    """
+    user.configure("")
+    user.stint("run", "--max-attempts=2", "--", "bash", "-c", script, status=None)
+    assert user.run(1)["metrics"] == {"a": 2, "b": 2, "c": 2, "step": 3}
+    assert steps_by_attempt(user.run(1)) == {1: (1, 2), 2: (1, 3)}
+    user.stint("resume", 1, "--wait")
+    assert user.run(1)["metrics"]["a"] == 3
+
+
+def test_a_trainers_history_is_not_taken_for_starting_over(user):
+    script = """
+        n=$((STINT_ATTEMPT * 10)); mkdir -p out/checkpoint-$n
+        seq -f '{"loss": 1, "step": %g},' $n >out/checkpoint-$n/trainer_state.json
+        [ $STINT_ATTEMPT = 2 ] || exit 75
+    """
+    user.configure("")
+    user.stint("run", "--", "bash", "-c", script)
+    assert steps_by_attempt(user.run(1)) == {1: (10, 10), 2: (20, 20)}
+
+
+def test_files_of_the_project_are_not_the_runs_metrics(user):
+    user.write("results/metrics.csv", "old,step\n1,1\n")
+    user.write(f"theirs/{EVENTS}", scalar("shared", 1, 1))
+    user.configure("defaults: {links: [theirs]}")
+    user.stint("run", "--", "sh", "-c", "mkfifo metrics.csv")
+    user.stint("run", "--no-snapshot", "--", "true")
+    assert user.run(1)["metrics"] == user.run(2)["metrics"] == {}
+    user.stint("run", "--no-snapshot", "--", "sh", "-c", 'cp results/* "$STINT_RUN_DIR"')
+    assert user.run(3)["metrics"] == {"old": 1, "step": 1}
+
+
+@pytest.mark.static
+def test_a_dataset_in_the_runs_folder_is_not_walked(user):
+    folder = start(user, HOLD)
+    for number in range(6000):
+        (folder / f"images/class-{number % 300}/{number}").mkdir(parents=True)
+    (folder / "flat").mkdir()
+    for number in range(10000):
+        (folder / f"flat/{number}.png").touch()
+    user.write(folder / f"mine/a/b/{EVENTS}", scalar("loss", 1, 1))
+    strace = ["strace", "-f", "-e", "trace=%file,getdents64", "stint"]
+    traced = user.command(*strace, "report", "--json")
+    assert json.loads(traced.stdout)["runs"][0]["curves"]["loss"]["y"] == [1]
+    assert "class-" not in traced.stderr and ".png" not in traced.stderr
+    assert traced.stderr.count("getdents64") < 50
+
+    cursor = records_of(user.run(1)) / "metrics.cursor"
+    wait_until(lambda: cursor.exists() and EVENTS in cursor.read_text(), "the supervisor's search")
+    listed = user.command(*strace, "ls", 1, "--json")
+    assert json.loads(listed.stdout)[0]["metrics"]["loss"] == 1 and "images" not in listed.stderr

@@ -1,0 +1,37 @@
+#include <stdlib.h>
+
+#include "metrics/crc32c.h"
+#include "metrics/number.h"
+#include "unit.h"
+
+TEST(both_ways_to_a_checksum_agree)
+{
+    uint64_t seed = 1;
+    uint8_t bytes[100];
+
+    assert_int_equal(crc32c("123456789", 9), 0xe3069283);
+    for (size_t length = 0; length < sizeof bytes; length++) {
+        assert_int_equal(crc32c(bytes, length), crc32c_by_table(bytes, length));
+        bytes[length] = (uint8_t)random_below(&seed, 256);
+    }
+}
+
+TEST(a_number_is_read_exactly_as_strtod_reads_it)
+{
+    static const char letters[] = "0123456789012345678901234567890123456789...--e+xn ";
+    uint64_t seed = 1;
+
+    for (int round = 0; round < 200000; round++) {
+        char text[24] = {0};
+        char *ours, *theirs;
+        for (size_t i = (size_t)random_below(&seed, sizeof text); i-- > 0;)
+            text[i] = letters[random_below(&seed, sizeof letters - 1)];
+        double value = number_read(text, &ours);
+        double expected = strtod(text, &theirs);
+        assert_memory_equal(&value, &expected, sizeof value);
+        assert_ptr_equal(ours, theirs);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(both_ways_to_a_checksum_agree),
+          cmocka_unit_test(a_number_is_read_exactly_as_strtod_reads_it))
