@@ -15,13 +15,14 @@ from .user import PYTHON
 SITE = f"lib/python3.{sys.version_info.minor}/site-packages"
 
 
-def wheel(folder, name, version):
+def wheel(folder, name, version, module=True):
     """A wheel whose one module has VERSION."""
     Path(folder).mkdir(parents=True, exist_ok=True)
     info = f"{name}-{version}.dist-info"
     path = Path(folder) / f"{name}-{version}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr(f"{name}.py", f"VERSION = '{version}'\n")
+        if module:
+            archive.writestr(f"{name}.py", f"VERSION = '{version}'\n")
         archive.writestr(
             f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
         )
