@@ -205,18 +205,23 @@ static void on_rank_exit(struct agent *agent, long local_rank, int status)
 {
     struct ranks *ranks = &agent->program.ranks;
     struct rank *rank = &ranks->items[local_rank];
-    int code = status_to_exit_code(status);
-    bool was_killed = code == 128 + SIGKILL;
+    AUTO_FREE char *remark = NULL;
     double now = clock_steady();
 
-    rank->pid = 0;
     ranks_drain(ranks, local_rank);
+    int code = run_string_judge(&agent->program.run_string, rank->pid, status_to_exit_code(status),
+                                rank->last_words, &remark);
+    bool was_killed = code == 128 + SIGKILL;
+    if (remark)
+        log_note(ranks->log, local_rank, "%s", remark);
+    rank->pid = 0;
     agent->wrapper_died = agent->wrapper_died || status_to_signal(status) == SIGTERM;
     /* A rank that raises can take longer to exit than its peers, but it spoke first. */
     bool spoke = now - rank->heard_at < 2 && now - rank->complained_at < 3 && !was_killed;
     struct rank_exit exit = {
         .rank = agent->call->node * ranks->count + local_rank,
         .exit_code = code,
+        .remark = remark,
         .signal = status_to_signal(status),
         .stopped = (agent->aborted && was_killed) ||
                    (agent->stopping && (code == 128 + SIGTERM || agent->killed)),
@@ -330,6 +335,8 @@ static void begin(struct agent *agent, int *signals)
     else if (!program->setup.pid)
         finish_setup(agent, 0);
     loop_errand(loop, &program->errand);
+    program->run_string = RUN_STRING_NONE;
+    loop_read(loop, &program->run_string.reports, run_string_read, &program->run_string);
     diagnosis_open(&agent->diagnosis, program, loop);
     loop_signals(loop, signals, on_signal, on_child_exit, agent);
     loop_read(loop, &agent->call->channel.in, read_channel, agent);
@@ -366,6 +373,7 @@ int agent_layer(struct node_call *call)
     setup_free(&agent.program.setup);
     process_tree_free(&agent.program.passed);
     process_tree_free(&agent.servers);
+    run_string_free(&agent.program.run_string);
     loop_free(&agent.loop);
     return 0;
 }

@@ -82,6 +82,9 @@ int program_start_command(struct program *program, const struct start *start,
     int code = 0;
 
     run_command_words(settings, call->run->params, &argv);
+    run_string_watch(&program->run_string, &argv,
+                     json_get_text(settings, "run") &&
+                         json_get_bool(call->run->settings, "strict"));
     for (long i = 0; i < count && !code; i++) {
         struct spawn how = ranks_process(&program->ranks, i);
         how.argv = strvec_words(&argv);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "node/ranks.h"
+#include "node/run_string.h"
 #include "node/setup.h"
 #include "os/process_tree.h"
 
@@ -9,6 +10,7 @@ struct program {
     struct node_call *call;
     struct setup setup;
     struct ranks ranks;
+    struct run_string run_string;
     struct process_tree passed; /* Already warned, below one that was, or left by `setup`. */
     struct errand errand;       /* For its kind's slow commands. It is not called while one runs. */
 };

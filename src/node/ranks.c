@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "os/clock.h"
@@ -13,6 +14,18 @@ enum {
     FLUSH_SECONDS = 2
 };
 static const double burst_gap = 0.5;
+
+static void keep_last_words(struct rank *rank, const char *bytes, size_t count)
+{
+    size_t room = sizeof rank->last_words - 1;
+    size_t fresh = MIN(count, room);
+    size_t old = strlen(rank->last_words);
+    size_t kept = MIN(old, room - fresh);
+
+    memmove(rank->last_words, rank->last_words + old - kept, kept);
+    memcpy(rank->last_words + kept, bytes + count - fresh, fresh);
+    rank->last_words[kept + fresh] = '\0';
+}
 
 static ssize_t copy_once(const struct rank_pipe *pipe)
 {
@@ -32,6 +45,7 @@ static ssize_t copy_once(const struct rank_pipe *pipe)
         double now = clock_steady();
         rank->complained_at = now > rank->heard_at + burst_gap ? now : rank->complained_at;
         rank->heard_at = now;
+        keep_last_words(rank, ranks->buffer, (size_t)got);
     }
     return got;
 }

@@ -18,6 +18,7 @@ struct rank {
     struct rank_pipe pipes[2];
     double complained_at; /* When its latest burst on standard error began. */
     double heard_at;
+    char last_words[256]; /* The end of its standard error. */
 };
 
 struct ranks {

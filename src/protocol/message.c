@@ -25,8 +25,9 @@ static const struct field *const bodies[COUNT_OF(kinds)] = {
     [MESSAGE_READY] = FIELDS(IN(ready, host), IN(ready, port)),
     [MESSAGE_UNREADY] = FIELDS(IN(unready, exit_code), IN(unready, reason)),
     [MESSAGE_BLOCKED] = FIELDS(IN(blocked, rank), IN(blocked, on)),
-    [MESSAGE_EXIT] = FIELDS(IN(exit, rank), IN(exit, exit_code), IN(exit, signal),
-                            IN(exit, stopped), IN(exit, out_of_memory), IN(exit, trouble_age)),
+    [MESSAGE_EXIT] =
+        FIELDS(IN(exit, rank), IN(exit, exit_code), IN(exit, signal), IN(exit, stopped),
+               IN(exit, out_of_memory), IN(exit, trouble_age), IN(exit, remark)),
     [MESSAGE_FACT] = FIELDS(IN(fact, key), IN(fact, value)),
     [MESSAGE_DONE] = FIELDS(IN(done, asked)),
 };

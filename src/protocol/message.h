@@ -69,6 +69,7 @@ struct rank_exit {
     int signal;
     bool stopped; /* It only died of being stopped. */
     bool out_of_memory;
+    const char *remark; /* On a line of its script that failed. */
     double trouble_age; /* Seconds since it began to complain. */
 };
 

@@ -1,0 +1,208 @@
+#include "node/run_string.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "node/shell_probes.h"
+#include "node/shell_status.h"
+#include "os/file.h"
+#include "os/path.h"
+
+enum {
+    MOST_QUOTED = 80
+};
+
+/* The latest failure of one pipeline in one shell. */
+struct lapse {
+    long pid;
+    size_t pipeline;
+    size_t place;
+    int status;
+    int shell_status; /* What the shell took for the pipeline's. */
+    bool was_mended;  /* By a later round of its loop. */
+};
+
+void run_string_free(struct run_string *watch)
+{
+    fd_close(&watch->reports);
+    fd_close(&watch->writer);
+    free(watch->script);
+    shell_outline_free(&watch->outline);
+    strbuf_free(&watch->unread);
+    free(watch->lapses);
+    *watch = RUN_STRING_NONE;
+}
+
+/* Where the script stands in `bash -c SCRIPT`, `sh -ec SCRIPT` and the like; else 0. */
+static size_t find_script(const struct strvec *argv)
+{
+    if (!argv->count || words_find(WORDS("bash", "sh"), path_name(argv->items[0])) < 0)
+        return 0;
+    for (size_t i = 1; i + 1 < argv->count && argv->items[i][0] == '-'; i++) {
+        const char *letters = argv->items[i] + 1;
+        if (letters[strspn(letters, "celux")])
+            return 0;
+        if (strchr(letters, 'c'))
+            return argv->items[i + 1][0] == '-' ? 0 : i + 1;
+    }
+    return 0;
+}
+
+/* The shell opens the pipe by name when it has something to say, so no program inherits it. */
+static char *add_probes(struct run_string *watch, enum shell_mode mode)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return NULL;
+    watch->reports = ends[0];
+    watch->writer = ends[1];
+    AUTO_FREE char *path = xformat("/proc/%d/fd/%d", getpid(), watch->writer);
+    return shell_probes_add(watch->script, &watch->outline, mode, path);
+}
+
+static bool has_pipe(const struct shell_outline *outline)
+{
+    for (size_t i = 0; i < outline->count; i++)
+        if (outline->pipelines[i].count > 1)
+            return true;
+    return false;
+}
+
+void run_string_watch(struct run_string *watch, struct strvec *argv, bool is_strict)
+{
+    size_t at = find_script(argv);
+
+    run_string_free(watch);
+    if (!at)
+        return;
+    watch->script = xstrdup(argv->items[at]);
+    watch->is_strict = is_strict;
+    bool is_bash = text_equal(path_name(argv->items[0]), "bash");
+    bool is_understood = shell_outline_read(&watch->outline, watch->script);
+    char *probed = add_probes(watch, is_strict ? SHELL_STRICT : is_bash ? SHELL_BASH : SHELL_POSIX);
+    if (is_strict)
+        string_replace(&argv->items[at - 1], xstrdup("-ec"));
+    if (!probed && is_strict && (!is_understood || has_pipe(&watch->outline)))
+        probed = xformat("set -o pipefail; %s", watch->script);
+    if (probed)
+        string_replace(&argv->items[at], probed);
+}
+
+static void take_report(struct run_string *watch, const struct strvec *fields)
+{
+    long pid;
+    long index;
+
+    if (fields->count < 3 || !number_parse(fields->items[0], &pid) ||
+        !number_parse(fields->items[1], &index) || (size_t)index >= watch->outline.count)
+        return;
+    const struct shell_pipeline *pipeline = &watch->outline.pipelines[index];
+    if (pipeline->is_tested || fields->count - 2 != pipeline->count)
+        return;
+    struct lapse found = {.pid = pid, .pipeline = (size_t)index};
+    for (size_t place = 0; place < pipeline->count; place++) {
+        AUTO_STRVEC harmless = {0};
+        long status = 0;
+        number_parse(fields->items[2 + place], &status);
+        command_harmless_statuses(&watch->outline, watch->script, found.pipeline, place, &harmless);
+        found.shell_status = (int)status;
+        if (status && !strvec_has(&harmless, fields->items[2 + place])) {
+            found.place = place;
+            found.status = (int)status;
+        }
+    }
+    /* Under `set -e`, a last "no" ends the script too. */
+    if (watch->is_strict && !found.status && pipeline->ends_statement) {
+        found.place = pipeline->count - 1;
+        found.status = found.shell_status;
+    }
+    for (struct lapse *old = watch->lapses; old < watch->lapses + watch->lapse_count; old++) {
+        if (old->pid == pid && old->pipeline == found.pipeline) {
+            *old = found.status ? found : *old;
+            old->was_mended = !found.status && pipeline->in_loop;
+            return;
+        }
+    }
+    if (found.status)
+        *APPEND(watch->lapses, watch->lapse_count) = found;
+}
+
+void run_string_read(void *context)
+{
+    struct run_string *watch = context;
+
+    if (watch->reports >= 0)
+        fd_read_some(watch->reports, &watch->unread, 1 << 16);
+    for (char *line; (line = strbuf_shift_line(&watch->unread)); free(line)) {
+        AUTO_STRVEC fields = {0};
+        strvec_split(&fields, line, ' ');
+        take_report(watch, &fields);
+    }
+}
+
+/* "line 2 (python a.py ...) exited 3". Long options and assignments may hold secrets. */
+static char *describe(const struct run_string *watch, const struct lapse *lapse)
+{
+    const struct shell_command *command =
+        &watch->outline.pipelines[lapse->pipeline].members[lapse->place];
+    const char *start = watch->script + command->start + command->prefix_length;
+    size_t length = (size_t)(watch->script + command->end - start);
+    AUTO_FREE char *text = xstrndup(start, MIN(length, MOST_QUOTED));
+    long line = 1;
+
+    for (const char *const *stop = WORDS("\\\n", "\n", " --"); *stop; stop++)
+        if (strstr(text, *stop))
+            *strstr(text, *stop) = '\0';
+    if (command->form == COMMAND_SIMPLE && !*command->name && strchr(text, '='))
+        strchr(text, '=')[1] = '\0';
+    for (const char *c = watch->script; c < start; c++)
+        line += *c == '\n';
+    const char *rest = strlen(text) < length ? " ..." : "";
+    AUTO_FREE char *printable = text_printable(text_trim(text));
+    return xformat("line %ld (%s%s) exited %d", line, printable, rest, lapse->status);
+}
+
+/* Python and others ignore SIGPIPE, and raise instead. */
+static bool only_lost_its_reader(const struct run_string *watch, const struct lapse *lapse,
+                                 const char *last_output)
+{
+    return command_may_lose_reader(&watch->outline.pipelines[lapse->pipeline], lapse->place) &&
+           !lapse->shell_status && (lapse->status == 1 || lapse->status == 120) &&
+           text_contains_any(last_output, WORDS("Broken pipe", "EPIPE"));
+}
+
+int run_string_judge(struct run_string *watch, pid_t pid, int exit_code, const char *last_output,
+                     char **remark)
+{
+    const struct lapse *named = NULL;
+    long others = -1;
+
+    run_string_read(watch);
+    *remark = NULL;
+    for (const struct lapse *lapse = watch->lapses; lapse < watch->lapses + watch->lapse_count;
+         lapse++) {
+        if (lapse->pid != pid || (!exit_code && only_lost_its_reader(watch, lapse, last_output)))
+            continue;
+        bool was_hidden = lapse->place + 1 < watch->outline.pipelines[lapse->pipeline].count;
+        if (was_hidden && !lapse->was_mended && lapse->shell_status == exit_code &&
+            pipeline_decides(&watch->outline, lapse->pipeline)) {
+            AUTO_FREE char *what = describe(watch, lapse);
+            *remark = xformat("%s in a pipe", what);
+            return lapse->status;
+        }
+        named = named && !(exit_code && lapse->status == exit_code) ? named : lapse;
+        others++;
+    }
+    if (!named)
+        return exit_code;
+    AUTO_FREE char *what = describe(watch, named);
+    AUTO_FREE char *more = others ? xformat(", %ld more failed,", others) : xstrdup("");
+    *remark = exit_code ? TAKE(what)
+                        : xformat("%s%s and the script went on%s", what, more,
+                                  watch->is_strict ? "" : "; set strict to stop at a failure");
+    return exit_code;
+}
