@@ -36,7 +36,7 @@ int session_open(const struct assignment *run, const struct begin *begin,
     AUTO_STRVEC env = {0};
 
     if (!program || folder_make(run->records, err) < 0 ||
-        terminal_write(run, begin, strvec_words(command), path, err) < 0)
+        terminal_write(run, begin, command ? strvec_words(command) : NULL, path, err) < 0)
         return -1;
     strvec_add_all(&argv, strvec_words(launcher));
     strvec_add_all(&argv, WORDS(program, TERMINAL_ROLE, path));

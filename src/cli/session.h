@@ -7,6 +7,9 @@
 
 /* The srun words for one task on this terminal, with all that the job holds on its node. */
 int session_step_words(const struct assignment *run, struct strvec *argv, struct error *err);
-/* `launcher` leads to the node, and is empty for this machine. Returns as a command's main does. */
+/*
+ * `launcher` leads to the node, and is empty for this machine. An empty `command` is a prompt, and
+ * NULL the run's own. Returns as a command's main does.
+ */
 int session_open(const struct assignment *run, const struct begin *begin,
                  const struct strvec *launcher, const struct strvec *command, struct error *err);

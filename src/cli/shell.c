@@ -17,10 +17,12 @@ static int plan_shell(struct plan *plan, const struct arguments *given, struct e
     AUTO_STRVEC name = {0};
     struct arguments args = *given;
 
-    if (!args.words.count)
-        strvec_add(&name, "shell");
-    args.rest = name;
-    args.has_rest = name.count;
+    if (!option_is_set(given, "run")) {
+        if (!args.words.count)
+            strvec_add(&name, "shell");
+        args.rest = name;
+        args.has_rest = name.count;
+    }
     if (layer_forbid(&args.settings, OF_CODE, "has no meaning for a shell, which works in place",
                      err) < 0 ||
         layer_forbid_sweeps(&args.settings, err) < 0 || config_load(&config, err) < 0 ||
@@ -111,8 +113,8 @@ static int shell_main(struct invocation *call, struct error *err)
     const struct submission *sub = &prepared.sub;
     AUTO_ASSIGNMENT run = assignment_new(&call->store, &sub->plan, &sub->journal, 1, 1);
     AUTO_FREE char *root = runs_root(&sub->plan);
-    int status =
-        (settings_on_slurm(run.settings) ? open_on_slurm : open_here)(&run, &call->args.rest, err);
+    const struct strvec *command = option_is_set(&call->args, "run") ? NULL : &call->args.rest;
+    int status = (settings_on_slurm(run.settings) ? open_on_slurm : open_here)(&run, command, err);
 
     tree_remove(run.records, NULL);
     AUTO_FREE char *records = records_folder(&sub->plan, 0);
@@ -129,8 +131,12 @@ const struct subcommand shell_command = {
     .details = "It has the resources, environment, container and data of the task or the profile, "
                "and works in the live project. One exit gives everything back. A command after -- "
                "runs in place of the prompt. The exit status is the shell's.",
-    .examples = "stint shell --gpus 2 -t 1h\nstint shell train\nstint shell train -- ipython",
-    .options = (const struct option[]){{0}},
+    .examples = "stint shell --gpus 2 -t 1h\nstint shell train\nstint shell train -- ipython\n"
+                "stint shell --run train lr=1e-3",
+    .options = (const struct option[]){{"run", 0, NULL,
+                                        "Start the command as 'stint run' would, but on this "
+                                        "terminal, for breakpoint() and input()."},
+                                       {0}},
     .most_words = 1,
     .takes_settings = true,
     .refused_traits = OF_CODE,

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "environment/kinds.h"
 #include "model/template.h"
 #include "os/file.h"
 #include "os/process.h"
@@ -33,19 +34,12 @@ void shell_state_apply(const void *state)
         setrlimit(resource, &shell->limits[resource]);
 }
 
-void prelude_add_call(struct strbuf *script, const char *const *words)
-{
-    AUTO_FREE char *line = shell_join(words);
-
-    strbuf_format(script, "%s\n", line);
-}
-
 static void add_env(struct strbuf *script, const struct assignment *run)
 {
     const char *name;
     json_t *value;
 
-    prelude_add_call(script, WORDS("stint_step", "env"));
+    script_add_call(script, WORDS("stint_step", "env"));
     json_object_foreach (json_object_get(run->settings, "env"), name, value) {
         AUTO_FREE char *word =
             template_to_shell(json_is_string(value) ? json_string_value(value) : "", run->params);
@@ -61,47 +55,38 @@ static void add_modules(struct strbuf *script, const json_t *modules, const json
     for (size_t i = 0; i < json_array_size(modules); i++)
         strvec_add_owned(&words, template_fill(json_text_at(modules, i), params));
     if (json_array_size(modules))
-        prelude_add_call(script, strvec_words(&words));
+        script_add_call(script, strvec_words(&words));
 }
 
-void prelude_begin(struct strbuf *script, const json_t *modules, const json_t *environment,
-                   const json_t *params)
+void prelude_begin(struct strbuf *script, const json_t *modules, const json_t *params)
 {
-    const char *conda = json_get_text(environment, "conda");
-    const char *venv = json_get_text(environment, "venv");
-    const char *built = json_get_text(environment, "built");
-
     strbuf_add_text(script, asset_prelude_sh);
     add_modules(script, modules, params);
-    if (conda)
-        prelude_add_call(script, WORDS("stint_conda", conda));
-    if (venv)
-        prelude_add_call(script, WORDS("stint_venv", venv));
-    if (built)
-        prelude_add_call(script,
-                         WORDS("stint_built", json_get_text_or(environment, "kind", ""), built));
 }
 
 char *prelude_script(const struct assignment *run)
 {
     const json_t *setup = json_object_get(run->settings, "setup");
-    const json_t *environment = json_object_get(run->settings, "environment");
+    struct environment environment = environment_of(run->settings);
     /* Modules belong to the host, and a container has none. */
     const json_t *modules = json_object_get(run->settings, "container")
                                 ? NULL
                                 : json_object_get(run->settings, "modules");
+    AUTO_STRBUF activation = {0};
     struct strbuf script = {0};
 
-    if (!json_array_size(setup) && !json_array_size(modules) && !environment)
+    environment_activate(&environment, &activation);
+    if (!json_array_size(setup) && !json_array_size(modules) && !activation.length)
         return NULL;
-    prelude_begin(&script, modules, environment, run->params);
+    prelude_begin(&script, modules, run->params);
+    strbuf_add_text(&script, strbuf_text(&activation));
     add_env(&script, run);
     for (size_t i = 0; i < json_array_size(setup); i++) {
         /* Before each line, since the last one may have loaded conda's module. */
-        prelude_add_call(&script, WORDS("stint_setup"));
-        prelude_add_call(&script, WORDS("eval", json_text_at(setup, i)));
+        script_add_call(&script, WORDS("stint_setup"));
+        script_add_call(&script, WORDS("eval", json_text_at(setup, i)));
     }
-    prelude_add_call(&script, WORDS("stint_report", own_program()));
+    script_add_call(&script, WORDS("stint_report", own_program()));
     return strbuf_take(&script);
 }
 
@@ -117,8 +102,8 @@ int prelude_load_modules(const json_t *settings, const json_t *params, struct st
     if (!json_array_size(modules))
         return 0;
     strbuf_add_text(&script, "exec 3>&1 >&2\n");
-    prelude_begin(&script, modules, NULL, params);
-    prelude_add_call(&script, WORDS("stint_report", own_program()));
+    prelude_begin(&script, modules, params);
+    script_add_call(&script, WORDS("stint_report", own_program()));
     struct command command = {
         .argv = WORDS("bash", "-c", script.data), .env = env, .timeout = MODULES_TIMEOUT};
     if (command_run(&command, &result, err) < 0)

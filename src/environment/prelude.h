@@ -28,13 +28,8 @@ bool prelude_read_report(const struct strbuf *report, struct shell_state *state,
 /* The script's last command: prints this process's state. */
 void prelude_print_state(void);
 
-/*
- * The start of a script: its functions, the modules, then the Python environment. `environment` is
- * what submission resolved: {conda or venv: the user's own, built: a prefix, kind: conda or venv}.
- */
-void prelude_begin(struct strbuf *script, const json_t *modules, const json_t *environment,
-                   const json_t *params);
-void prelude_add_call(struct strbuf *script, const char *const *words);
+/* The start of a script: its functions, then the modules. */
+void prelude_begin(struct strbuf *script, const json_t *modules, const json_t *params);
 /* Loads `modules` into `env`, for finding and starting a container runtime on the host. */
 int prelude_load_modules(const json_t *settings, const json_t *params, struct strvec *env,
                          struct error *err);

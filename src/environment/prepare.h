@@ -1,6 +1,6 @@
 /*
- * Turns `conda`, `venv` and `requirements` into the setting `environment`, which the node's prelude
- * activates. What a file describes is built here, since compute nodes often have no network.
+ * Turns `conda`, `venv`, `requirements`, `uv` and `pixi` into the setting `environment`. What a
+ * file describes is built here, since compute nodes often have no network.
  */
 #pragma once
 

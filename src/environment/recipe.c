@@ -75,6 +75,17 @@ static void keep(struct recipe *recipe, const char *path, const char *text)
     strvec_add(&recipe->texts, text);
 }
 
+int recipe_add_file(struct recipe *recipe, const struct stage_request *request, const char *path,
+                    struct error *err)
+{
+    AUTO_STRBUF text = {0};
+
+    if (read_text(recipe, request, path, &text, err) < 0)
+        return -1;
+    keep(recipe, path, strbuf_text(&text));
+    return 0;
+}
+
 /* The value in "-r x", "-rx", "--requirement x" or "--requirement=x"; NULL for another line. */
 static const char *option_value(const char *line, const char *letter, const char *name)
 {
@@ -98,8 +109,7 @@ static char *local_path(const char *value, const char *base)
     return path_absolute(base, text_trim(path));
 }
 
-/* pip reads these from the live project, so it is their present state that counts. */
-static void identify_live_file(struct recipe *recipe, const char *path)
+void recipe_identify_live_file(struct recipe *recipe, const char *path)
 {
     struct stat info;
     AUTO_STRBUF content = {0};
@@ -114,13 +124,13 @@ static void identify_live_file(struct recipe *recipe, const char *path)
                       (long)info.st_mtime);
 }
 
-static void identify_editable(struct recipe *recipe, const char *folder)
+void recipe_identify_editable(struct recipe *recipe, const char *folder)
 {
     strbuf_format(&recipe->identity, "editable %s\n", folder);
     for (const char *const *name = WORDS("pyproject.toml", "setup.py", "setup.cfg"); *name;
          name++) {
         AUTO_FREE char *path = path_join(folder, *name);
-        identify_live_file(recipe, path);
+        recipe_identify_live_file(recipe, path);
     }
 }
 
@@ -141,14 +151,14 @@ static int follow_line(struct recipe *recipe, const struct stage_request *reques
                            : *line != '-' && names_path ? local_path(line, base)
                                                         : NULL;
     if (path && editable)
-        identify_editable(recipe, path);
+        recipe_identify_editable(recipe, path);
     else if (path && file_is_folder(path))
         return error_usage(err,
                            "%s: '%s' would install today's code once, and later runs would keep "
                            "using it; write '-e %s', and each run imports its own frozen copy",
                            shown(request, file), line, line);
     else if (path)
-        identify_live_file(recipe, path);
+        recipe_identify_live_file(recipe, path);
     return 0;
 }
 

@@ -18,6 +18,12 @@ struct recipe {
 void recipe_free(struct recipe *recipe);
 int recipe_add_conda_file(struct recipe *recipe, const struct stage_request *request,
                           const char *path, struct error *err);
+/* A file that includes nothing. */
+int recipe_add_file(struct recipe *recipe, const struct stage_request *request, const char *path,
+                    struct error *err);
+/* For what an installer reads from outside the frozen code, so that its present state counts. */
+void recipe_identify_live_file(struct recipe *recipe, const char *path);
+void recipe_identify_editable(struct recipe *recipe, const char *folder);
 /* `base` is the folder in which pip will run. */
 int recipe_add_requirements(struct recipe *recipe, const struct stage_request *request,
                             const char *path, const char *base, struct error *err);

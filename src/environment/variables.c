@@ -61,8 +61,7 @@ void variables_after_setup(struct strvec *env, const struct assignment *run)
 {
     if (!env_get(env, "PYTHONUNBUFFERED"))
         env_set(env, "PYTHONUNBUFFERED", "1");
-    if (plan_snapshot(run->plan))
-        python_hook_enable(env);
+    python_hook_enable(env, run);
 }
 
 void variables_for_command(struct strvec *env, const struct assignment *run,

@@ -9,7 +9,7 @@
 
 const char *const memory_settings[] = {"mem", "mem_per_cpu", "mem_per_gpu", NULL};
 const char *const gpu_settings[] = {"gpus", "gpus_per_node", "gres", NULL};
-static const char *const python_settings[] = {"conda", "venv", NULL};
+static const char *const python_settings[] = {"conda", "venv", "uv", "pixi", NULL};
 static const char *const merged_by_name[] = {"env", "params", NULL};
 
 static void drop_group_if_set(json_t *settings, const json_t *over, const char *const *group)

@@ -205,12 +205,13 @@ static void on_rank_exit(struct agent *agent, long local_rank, int status)
 {
     struct ranks *ranks = &agent->program.ranks;
     struct rank *rank = &ranks->items[local_rank];
-    AUTO_FREE char *remark = NULL;
     double now = clock_steady();
 
     ranks_drain(ranks, local_rank);
-    int code = run_string_judge(&agent->program.run_string, rank->pid, status_to_exit_code(status),
-                                rank->last_words, &remark);
+    struct judgement judged = run_string_judge(&agent->program.run_string, rank->pid,
+                                               status_to_exit_code(status), rank->last_words);
+    AUTO_FREE char *remark = judged.remark;
+    int code = judged.exit_code;
     bool was_killed = code == 128 + SIGKILL;
     if (remark)
         log_note(ranks->log, local_rank, "%s", remark);
@@ -221,7 +222,7 @@ static void on_rank_exit(struct agent *agent, long local_rank, int status)
     struct rank_exit exit = {
         .rank = agent->call->node * ranks->count + local_rank,
         .exit_code = code,
-        .remark = remark,
+        .remark = judged.is_aside ? NULL : remark,
         .signal = status_to_signal(status),
         .stopped = (agent->aborted && was_killed) ||
                    (agent->stopping && (code == 128 + SIGTERM || agent->killed)),

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "environment/python_hook.h"
 #include "environment/variables.h"
 #include "model/command.h"
 #include "os/file.h"
@@ -61,7 +62,8 @@ void program_warn_handlers(struct program *program, int number, const char *rela
     for (size_t i = 0; i < tree.count; i++) {
         const struct process_info *process = &tree.members[i];
         if (!was_passed(&program->passed, process) && !has_parent_in(&passed, process)) {
-            if (process->state == 'Z' ||
+            /* uv catches the signal only to pass it to its child, ready or not. */
+            if (process->state == 'Z' || text_equal(process->name, "uv") ||
                 !(text_equal(process->name, relay) || handles(process->pid, number)) ||
                 kill(process->pid, number) < 0)
                 continue;
@@ -74,6 +76,15 @@ void program_warn_handlers(struct program *program, int number, const char *rela
     program_report_warned(program, number, warned);
 }
 
+void program_words(const struct assignment *run, const json_t *settings, const struct strvec *env,
+                   struct run_string *run_string, struct strvec *argv)
+{
+    run_command_words(settings, run->params, argv);
+    python_hook_keep(argv, run_string_find(argv), env);
+    run_string_watch(run_string, argv,
+                     json_get_text(settings, "run") && json_get_bool(run->settings, "strict"));
+}
+
 int program_start_command(struct program *program, const struct start *start,
                           const json_t *settings, long count, struct error *err)
 {
@@ -81,10 +92,7 @@ int program_start_command(struct program *program, const struct start *start,
     AUTO_STRVEC argv = {0};
     int code = 0;
 
-    run_command_words(settings, call->run->params, &argv);
-    run_string_watch(&program->run_string, &argv,
-                     json_get_text(settings, "run") &&
-                         json_get_bool(call->run->settings, "strict"));
+    program_words(call->run, settings, &program->setup.shell.env, &program->run_string, &argv);
     for (long i = 0; i < count && !code; i++) {
         struct spawn how = ranks_process(&program->ranks, i);
         how.argv = strvec_words(&argv);

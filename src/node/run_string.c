@@ -36,8 +36,7 @@ void run_string_free(struct run_string *watch)
     *watch = RUN_STRING_NONE;
 }
 
-/* Where the script stands in `bash -c SCRIPT`, `sh -ec SCRIPT` and the like; else 0. */
-static size_t find_script(const struct strvec *argv)
+size_t run_string_find(const struct strvec *argv)
 {
     if (!argv->count || words_find(WORDS("bash", "sh"), path_name(argv->items[0])) < 0)
         return 0;
@@ -74,7 +73,7 @@ static bool has_pipe(const struct shell_outline *outline)
 
 void run_string_watch(struct run_string *watch, struct strvec *argv, bool is_strict)
 {
-    size_t at = find_script(argv);
+    size_t at = run_string_find(argv);
 
     run_string_free(watch);
     if (!at)
@@ -120,7 +119,8 @@ static void take_report(struct run_string *watch, const struct strvec *fields)
         found.place = pipeline->count - 1;
         found.status = found.shell_status;
     }
-    for (struct lapse *old = watch->lapses; old < watch->lapses + watch->lapse_count; old++) {
+    for (struct lapse *old = watch->lapses; old && old < watch->lapses + watch->lapse_count;
+         old++) {
         if (old->pid == pid && old->pipeline == found.pipeline) {
             *old = found.status ? found : *old;
             old->was_mended = !found.status && pipeline->in_loop;
@@ -170,39 +170,39 @@ static char *describe(const struct run_string *watch, const struct lapse *lapse)
 static bool only_lost_its_reader(const struct run_string *watch, const struct lapse *lapse,
                                  const char *last_output)
 {
-    return command_may_lose_reader(&watch->outline.pipelines[lapse->pipeline], lapse->place) &&
+    return command_is_cut_short(&watch->outline.pipelines[lapse->pipeline], lapse->place) &&
            !lapse->shell_status && (lapse->status == 1 || lapse->status == 120) &&
            text_contains_any(last_output, WORDS("Broken pipe", "EPIPE"));
 }
 
-int run_string_judge(struct run_string *watch, pid_t pid, int exit_code, const char *last_output,
-                     char **remark)
+struct judgement run_string_judge(struct run_string *watch, pid_t pid, int exit_code,
+                                  const char *last_output)
 {
     const struct lapse *named = NULL;
     long others = -1;
 
     run_string_read(watch);
-    *remark = NULL;
-    for (const struct lapse *lapse = watch->lapses; lapse < watch->lapses + watch->lapse_count;
-         lapse++) {
+    for (const struct lapse *lapse = watch->lapses;
+         lapse && lapse < watch->lapses + watch->lapse_count; lapse++) {
         if (lapse->pid != pid || (!exit_code && only_lost_its_reader(watch, lapse, last_output)))
             continue;
         bool was_hidden = lapse->place + 1 < watch->outline.pipelines[lapse->pipeline].count;
         if (was_hidden && !lapse->was_mended && lapse->shell_status == exit_code &&
             pipeline_decides(&watch->outline, lapse->pipeline)) {
             AUTO_FREE char *what = describe(watch, lapse);
-            *remark = xformat("%s in a pipe", what);
-            return lapse->status;
+            return (struct judgement){lapse->status, xformat("%s in a pipe", what), false};
         }
         named = named && !(exit_code && lapse->status == exit_code) ? named : lapse;
         others++;
     }
     if (!named)
-        return exit_code;
+        return (struct judgement){.exit_code = exit_code};
     AUTO_FREE char *what = describe(watch, named);
+    if (exit_code)
+        return (struct judgement){exit_code, TAKE(what),
+                                  !watch->is_strict || named->status != exit_code};
     AUTO_FREE char *more = others ? xformat(", %ld more failed,", others) : xstrdup("");
-    *remark = exit_code ? TAKE(what)
-                        : xformat("%s%s and the script went on%s", what, more,
-                                  watch->is_strict ? "" : "; set strict to stop at a failure");
-    return exit_code;
+    return (struct judgement){
+        .remark = xformat("%s%s and the script went on%s", what, more,
+                          watch->is_strict ? "" : "; set strict to stop at a failure")};
 }

@@ -8,7 +8,7 @@
 
 #include "base/strbuf.h"
 #include "base/strvec.h"
-#include "node/shell_outline.h"
+#include "model/shell_outline.h"
 
 struct run_string {
     int reports; /* To be read as it fills, by run_string_read; -1 if nothing will come. */
@@ -21,15 +21,20 @@ struct run_string {
     size_t lapse_count;
 };
 
+struct judgement {
+    int exit_code;
+    char *remark;  /* The line to blame or to mention, or NULL. The caller frees it. */
+    bool is_aside; /* The script failed later, of something else. */
+};
+
 #define RUN_STRING_NONE ((struct run_string){.reports = -1, .writer = -1})
 
+/* Where the script stands in `bash -c SCRIPT`, `sh -ec SCRIPT` and the like; else 0. */
+size_t run_string_find(const struct strvec *argv);
 /* Changes the words of a command, if it is a shell's, and forgets the one before. */
 void run_string_watch(struct run_string *watch, struct strvec *argv, bool is_strict);
-void run_string_read(void *watch);
-/*
- * The exit code that counts for the shell `pid`, which ended with `exit_code` after printing
- * `last_output`. `remark` gets the line to blame or to mention, or NULL; the caller frees it.
- */
-int run_string_judge(struct run_string *watch, pid_t pid, int exit_code, const char *last_output,
-                     char **remark);
+void run_string_read(void *context);
+/* For the shell `pid`, which ended with `exit_code` after printing `last_output`. */
+struct judgement run_string_judge(struct run_string *watch, pid_t pid, int exit_code,
+                                  const char *last_output);
 void run_string_free(struct run_string *watch);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "environment/kinds.h"
 #include "environment/variables.h"
 #include "os/file.h"
 #include "os/process.h"
@@ -27,6 +28,8 @@ int setup_start(struct setup *setup, const struct node_call *call, struct loop *
     strvec_add_all(&setup->shell.env, strvec_words(&call->env));
     if (!file_is_folder(call->run->cwd))
         return error_set(err, "%s cannot see the folder %s", host_name(), call->run->cwd), 1;
+    if (environment_enter(call->run, &setup->shell.env, err) < 0)
+        return 1;
     if (!script)
         return 0;
     if (pipe2(ends, O_CLOEXEC) < 0)

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "node/shell_outline.h"
+#include "model/shell_outline.h"
 
 enum shell_mode {
     SHELL_BASH,

@@ -53,7 +53,19 @@ bool command_runs_shell_code(const struct shell_outline *outline,
            words_find(WORDS("source", ".", "eval"), command->name) >= 0;
 }
 
-bool command_may_lose_reader(const struct shell_pipeline *pipeline, size_t place)
+bool command_is_cut_short(const struct shell_pipeline *pipeline, size_t place)
+{
+    while (++place < pipeline->count) {
+        const struct shell_command *reader = &pipeline->members[place];
+        AUTO_FREE char *words = strvec_join(&reader->words, " ");
+        if (text_equal(reader->name, "head") ||
+            (text_equal(reader->name, "grep") && text_contains_any(words, WORDS(" -q", " -m"))))
+            return true;
+    }
+    return false;
+}
+
+static bool may_lose_reader(const struct shell_pipeline *pipeline, size_t place)
 {
     while (++place < pipeline->count)
         if (words_find(WORDS("tee", "cat", "ts"), pipeline->members[place].name) < 0)
@@ -73,7 +85,7 @@ void command_harmless_statuses(const struct shell_outline *outline, const char *
     /* Whoever silences these expects that there may be nothing to list. */
     if (lists && text_contains_any(text, WORDS("2>/dev/null", "2> /dev/null")))
         strvec_add_all(statuses, WORDS("1", "2"));
-    if (command_may_lose_reader(&outline->pipelines[pipeline], place))
+    if (may_lose_reader(&outline->pipelines[pipeline], place))
         strvec_add(statuses, "141");
     /* For a helper that the script has just ended. */
     if (text_equal(command->name, "wait"))

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/strvec.h"
-#include "node/shell_outline.h"
+#include "model/shell_outline.h"
 
 /* Its status 1 is the answer "no", as from grep or test. */
 bool command_is_question(const struct shell_outline *outline, size_t pipeline, size_t place);
@@ -12,7 +12,7 @@ bool command_runs_shell_code(const struct shell_outline *outline,
 /* Adds the statuses, beside 0, with which this member has not failed. */
 void command_harmless_statuses(const struct shell_outline *outline, const char *script,
                                size_t pipeline, size_t place, struct strvec *statuses);
-/* A later member, such as head, may close the pipe on this one. */
-bool command_may_lose_reader(const struct shell_pipeline *pipeline, size_t place);
+/* A later member is meant to close the pipe on this one, as head is. */
+bool command_is_cut_short(const struct shell_pipeline *pipeline, size_t place);
 /* If it failed, the script would exit with its status. */
 bool pipeline_decides(const struct shell_outline *outline, size_t pipeline);

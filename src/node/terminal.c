@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "model/command.h"
 #include "model/state.h"
 #include "node/program.h"
 #include "os/environment.h"
@@ -71,8 +70,8 @@ static void add_prompt(struct strvec *argv, struct strvec *env, const struct nod
     env_set(env, "PROMPT_COMMAND", NULL);
 }
 
-static int start_program(const struct node_call *call, struct setup *setup, pid_t *pid,
-                         struct error *err)
+static int start_program(const struct node_call *call, struct setup *setup,
+                         struct run_string *run_string, pid_t *pid, struct error *err)
 {
     AUTO_STRVEC argv = {0};
 
@@ -80,7 +79,7 @@ static int start_program(const struct node_call *call, struct setup *setup, pid_
         call->program->add_variables(&setup->shell.env, call->run, &call->begin);
     strvec_add_all(&argv, strvec_words(&call->command));
     if (!call->has_command)
-        run_command_words(call->run->settings, call->run->params, &argv);
+        program_words(call->run, call->run->settings, &setup->shell.env, run_string, &argv);
     else if (!argv.count)
         add_prompt(&argv, &setup->shell.env, call);
     struct spawn how = {.argv = strvec_words(&argv),
@@ -95,6 +94,7 @@ int terminal_layer(struct node_call *call)
 {
     CLEANUP(foreground_close) struct foreground front;
     CLEANUP(setup_free) struct setup setup = {0};
+    CLEANUP(run_string_free) struct run_string run_string = RUN_STRING_NONE;
     AUTO_ERROR err = {0};
     pid_t pid = 0;
 
@@ -106,10 +106,16 @@ int terminal_layer(struct node_call *call)
     if (!code)
         code = setup_finish(&setup, setup.pid ? attend(&front, setup.pid, true) : 0, &err);
     if (!code)
-        code = start_program(call, &setup, &pid, &err);
+        code = start_program(call, &setup, &run_string, &pid, &err);
     if (code)
-        note("%s", err.message);
-    return code ? code : status_to_exit_code(attend(&front, pid, !call->is_kept));
+        return note("%s", err.message), code;
+    loop_read(&front.loop, &run_string.reports, run_string_read, &run_string);
+    code = status_to_exit_code(attend(&front, pid, !call->is_kept));
+    struct judgement judged = run_string_judge(&run_string, pid, code, "");
+    AUTO_FREE char *remark = judged.remark;
+    if (remark)
+        note("%s", remark);
+    return judged.exit_code;
 }
 
 /* Unlike a KILL, this lets salloc give its nodes back. */

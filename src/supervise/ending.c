@@ -44,6 +44,8 @@ static void describe_exit(struct strbuf *out, const struct supervisor *self,
     else if (found->stop_file_appeared && !found->end.exit_code)
         strbuf_add_text(out,
                         " after the stop file appeared; a program that leaves early must exit 75");
+    if (found->remark)
+        strbuf_format(out, "%s %s", found->end.exit_code ? ";" : ", but", found->remark);
 }
 
 static void describe_cause(struct strbuf *out, const struct supervisor *self,
@@ -169,7 +171,7 @@ struct attempt_facts ending_event(const struct supervisor *self, const struct fi
         strbuf_format(&reason, ", and %d attempts in a row have left %s unchanged",
                       IDLE_ATTEMPT_LIMIT, json_get_text(self->run->settings, "checkpoint"));
     event.reason = json_string_value(keep(&event, json_text(reason.data)));
-    event.caveat = verdict == VERDICT_COMPLETED && found->own_successor;
+    event.caveat = verdict == VERDICT_COMPLETED && (found->own_successor || found->remark);
     event.metrics = json_object_size(keep(&event, metrics.values)) ? metrics.values : NULL;
     event.metric_notes = json_array_size(keep(&event, metrics.notes)) ? metrics.notes : NULL;
     strvec_add_all(&event.bad_hosts, strvec_words(&found->bad_hosts));

@@ -23,6 +23,7 @@ void findings_free(struct findings *found)
     free(found->done);
     free(found->ready);
     free(found->summary);
+    free(found->remark);
     json_decref(found->blocked);
     json_decref(found->nodes);
     strvec_free(&found->bad_hosts);
@@ -41,6 +42,9 @@ static void take_exit(struct findings *found, struct rank_failure failure, doubl
     const struct rank_exit *blamed = &found->failure.exit;
     struct rank_exit exit = failure.exit;
 
+    failure.exit.remark = NULL; /* It is the message's. */
+    if (!found->remark && blamed->rank < 0)
+        found->remark = xstrdup(exit.remark);
     found->exit_count++;
     found->last_exit_at = now;
     found->end.asked = found->end.asked || exit.exit_code == EXIT_CONTINUE;
@@ -54,6 +58,7 @@ static void take_exit(struct findings *found, struct rank_failure failure, doubl
                        : failure.began < found->failure.began;
     if (blamed->rank < 0 || (!exit.stopped && (blamed->stopped || earlier))) {
         found->failure = failure;
+        string_replace(&found->remark, xstrdup(exit.remark));
         found->end.exit_code = exit.exit_code;
         found->end.out_of_memory = exit.out_of_memory && !exit.stopped;
     }
@@ -109,6 +114,7 @@ void findings_begin_step(struct findings *found)
     memset(found->ready, 0, (size_t)found->shape.nodes * sizeof(bool));
     found->ready_count = found->exit_count = 0;
     found->failure = (struct rank_failure){.exit.rank = -1};
+    string_replace(&found->remark, NULL);
     found->end.exit_code = 0;
     found->end.out_of_memory = false;
 }

@@ -23,6 +23,7 @@ struct findings {
     char *master;
     long port;
     char *summary; /* Of the trials, in place of the last one's exit. */
+    char *remark;  /* Of the rank to blame, or else the first that had one. */
     bool *ready;   /* By node. */
     bool *done;
     double last_exit_at;

@@ -89,6 +89,19 @@ static char *more_memory(const json_t *settings)
     return xformat(" --mem %s", doubled);
 }
 
+/* By the last words of Python's input(), getpass() and debuggers. */
+static bool wanted_terminal(const struct attempt *attempt)
+{
+    AUTO_FACTS facts = attempt_facts(attempt);
+
+    for (size_t i = 0; i < json_array_size(facts.last_lines); i++)
+        if (text_contains_any(
+                json_text_at(facts.last_lines, i),
+                WORDS("EOF when reading a line", "BdbQuit", "(Pdb)", "ipdb>", "getpass.py")))
+            return true;
+    return false;
+}
+
 char *run_next_step(const struct submission *sub, const struct run *run)
 {
     const struct attempt *last = run_current_attempt(run);
@@ -106,6 +119,9 @@ char *run_next_step(const struct submission *sub, const struct run *run)
         AUTO_FREE char *flag = more_memory(settings);
         return xformat("stint resume %s%s", id, flag);
     }
+    if (run->state == STATE_FAILED && wanted_terminal(last))
+        return xstrdup("'stint shell --run' with the same words, since the program asked for input "
+                       "and a run has no terminal");
     if (run->state == STATE_FAILED && last && last->verdict != VERDICT_OUT_OF_ATTEMPTS)
         return xformat("stint logs %s; then submit the corrected code, or stint resume %s to carry "
                        "on as it is",

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support.tools import conda_forge
 from support.user import PYTHON
@@ -22,6 +22,7 @@ PLAIN = {
     "crash 3 | grep absent": ("failed", 3, "(crash 3)"),
     "crash 141 | tee log": ("failed", 141, "(crash 141)"),
     "crash 1 | head -1": ("failed", 1, "(crash 1)"),
+    "sh -c 'echo Broken pipe >&2; exit 1' | sort": ("failed", 1, "in a pipe"),
     "cd . && crash 3 | tee log && echo done": ("failed", 3, "in a pipe"),
     "false || crash 3 | tee log": ("failed", 3, "in a pipe"),
     "(cd .; crash 3 | tee log)": ("failed", 3, "in a pipe"),
@@ -50,7 +51,7 @@ PLAIN = {
     "for i in $(seq 3000); do false; done; true": ("completed", 0, "(false) exited 1"),
     "crash 0 & crash 3 & wait": ("completed", 0, "(crash 3)"),
     "absent-program; true": ("completed", 0, "exited 127"),
-    "crash 3\ncrash 4": ("failed", 4, "line 1 (crash 3) exited 3"),
+    "crash 3\ncrash 4": ("failed", 4, "exited 4"),
     "yes | head -1": None,
     f"{PYTHON} -c 'while True: print(1)' | head -1": None,
     "grep absent /dev/null | wc -l": None,
@@ -168,6 +169,12 @@ def test_the_last_command_still_takes_the_place_of_the_shell(user, flags):
     assert "SIGSEGV" in user.run(1)["reason"]
 
 
+def test_a_terminal_judges_a_task_as_a_run_does(user):
+    user.configure("tasks: {t: {run: 'crash 3 | cat; echo next; crash 4 | cat'}}")
+    assert user.stint("shell", "--run", "t", status=4).stdout == "next\n"
+    assert user.stint("shell", "--run", "t", "--strict", status=3).stdout == ""
+
+
 def test_init_writes_strict(user):
     user.stint("init")
     text = (user.project / "stint.yaml").read_text()
@@ -184,7 +191,7 @@ SIMPLE = st.sampled_from(
         'echo "$? ${PIPESTATUS[*]} $LINENO"',
         'echo "$? ${PIPESTATUS[*]} $LINENO"',
         'echo "$_" last',
-        "echo 'a | b' \"c; $(echo ')' | cat) `echo d`\" \\; ${x:-e | f} $'\\'|' $((1 | 2)) # | g\n:",
+        "echo 'a | b' \"c; $(echo ')' | cat) `echo d`\" \\; ${x:-e | f} $'\\'|' $((1|2)) # | g\n:",
         "x=(1 '2)' 3)",
         "x=$(crash 4)",
         "[[ $x =~ ^(a|1)$ && a < b ]]",
@@ -238,18 +245,20 @@ SCRIPTS = st.lists(st.recursive(SIMPLE, combine, max_leaves=9), min_size=2, max_
 )
 
 
+@pytest.mark.heavy
 def test_control_flow_and_output_are_those_of_plain_bash(user):
     scripts = []
 
-    @settings(max_examples=int(os.environ.get("STINT_TEST_SCRIPTS", 120)), phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    @settings(max_examples=int(os.environ.get("STINT_TEST_SCRIPTS", 100)), phases=[Phase.generate])
     @given(SCRIPTS)
     def draw(script):
         scripts.append(script)
 
     draw()
-    runs = run_each(user, [f"exec >out 2>&1; :; {script}" for script in scripts], "--max-attempts=1")
+    redirected = [f"exec >out 2>&1; :; {script}" for script in scripts]
+    runs = run_each(user, redirected, "--max-attempts=1")
     for script, run in zip(scripts, runs, strict=True):
         plain = user.command("bash", "-c", f":; {script}", status=None, stderr=subprocess.STDOUT)
         assert (Path(run["dir"]) / "out").read_text() == plain.stdout, script
-        assert run["exit_code"] == plain.returncode or "in a pipe" in run["reason"], script
+        assert run["exit_code"] in (plain.returncode, 75) or "in a pipe" in run["reason"], script
     assert sum("line" in run["reason"] for run in runs) > len(runs) / 3

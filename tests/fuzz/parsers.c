@@ -16,6 +16,7 @@
 #include "model/settings.h"
 #include "model/template.h"
 #include "model/trials.h"
+#include "node/shell_probes.h"
 #include "os/file.h"
 #include "slurm/job.h"
 #include "slurm/queue.h"
@@ -162,13 +163,22 @@ static void metric_files(struct strbuf *text)
     }
 }
 
+static void run_string(struct strbuf *text)
+{
+    AUTO_OUTLINE outline;
+
+    shell_outline_read(&outline, strbuf_text(text));
+    for (enum shell_mode mode = SHELL_BASH; mode <= SHELL_POSIX; mode++)
+        free(shell_probes_add(strbuf_text(text), &outline, mode, "/dev/null"));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const parsers[])(struct strbuf *) = {
-        settings_file, command_line,    job_list,  script_header,  slurm_output,
-        host_list,     times_and_sizes, event_log, program_output, metric_files};
+        settings_file,   command_line, job_list,       script_header, slurm_output, host_list,
+        times_and_sizes, event_log,    program_output, metric_files,  run_string};
     AUTO_STRBUF text = {0};
 
     if (size < 1 || data[0] < 'a' || data[0] >= 'a' + COUNT_OF(parsers))

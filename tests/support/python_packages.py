@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import platform
 import shutil
 import sys
 import tarfile
@@ -33,6 +34,15 @@ def wheel(folder, name, version, module=True):
     return path
 
 
+def debian_index(folder):
+    """The URL of a package index with Debian's wheels of pip, setuptools and wheel."""
+    for path in Path("/usr/share/python-wheels").glob("*.whl"):
+        page = folder / path.name.split("-")[0] / "index.html"
+        page.parent.mkdir(parents=True, exist_ok=True)
+        page.write_text(f'<a href="{path.as_uri()}">{path.name}</a>')
+    return folder.as_uri()
+
+
 def pip_files():
     """What makes a prefix a Python installation of its own, which borrows Debian's pip."""
     (pip,) = Path("/usr/share/python-wheels").glob("pip-*.whl")
@@ -40,13 +50,14 @@ def pip_files():
         "pyvenv.cfg": b"home = /usr/bin\n",
         "bin/python": Path(PYTHON).resolve(),
         "bin/python3": Path(PYTHON).resolve(),
+        f"bin/python3.{sys.version_info.minor}": Path(PYTHON).resolve(),
         f"{SITE}/pip.pth": f"{pip}\n".encode(),
     }
 
 
 def conda_channel(folder):
-    """The URL of a channel with `greeter` 1 and 2, and `snake`, which brings a Python."""
-    packages = {("snake", "1"): pip_files()}
+    """The URL of a channel with `greeter` 1 and 2, and `snake` or `python` for a Python."""
+    packages = {("snake", "1"): pip_files(), ("python", platform.python_version()): pip_files()}
     for version in "12":
         packages["greeter", version] = {
             "bin/greet": f"#!/bin/sh\necho greeter {version} $GREETER_ACTIVE\n".encode(),
@@ -81,6 +92,12 @@ def give_conda(user, tool="micromamba"):
     user.env.update(CONDA_OFFLINE="true", CONDA_NO_PLUGINS="true", CONDA_SOLVER="classic")
     user.env.update(CONDA_PKGS_DIRS=f"{user.home}/pkgs", CONDA_ENVS_DIRS=f"{user.home}/envs")
     user.env.update(CONDA_NUMBER_CHANNEL_NOTICES="0")
+    return user
+
+
+def give_pixi(user):
+    (user.bin / "pixi").symlink_to(conda_forge("uv", "pixi") / "bin/pixi")
+    user.channel = conda_channel(user.folder / "channel")
     return user
 
 

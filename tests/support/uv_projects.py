@@ -34,6 +34,15 @@ def lend_packages(user, prefix, *names):
             archive.writestr(f"lent_{name}.pth", f"import site; site.addsitedir({str(site)!r})\n")
 
 
+def fingerprint(folder):
+    """Every name, link and content below the folder, but for what Python caches."""
+    return {
+        path: path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes()
+        for path in Path(folder).rglob("*")
+        if "__pycache__" not in path.parts
+    }
+
+
 def pyproject(name, *dependencies, packaged=True, more=""):
     """A packaged one has its code in src/NAME, and uv builds it with no other package."""
     text = f'[project]\nname = "{name}"\nversion = "1"\nrequires-python = ">=3.9"\n'

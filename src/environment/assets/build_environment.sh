@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Follows prelude.sh in the script that builds an environment. environment_prepare.c adds the steps.
+# Follows prelude.sh in the script that builds an environment. Each kind adds its steps.
 
 stint_python() {
     type -P python3 || type -P python ||
@@ -44,4 +44,58 @@ stint_pip() {
     # A project that is gone is no obstacle to a rerun.
     cd "$2" 2>/dev/null || cd "$1" || exit
     "$1/bin/python" -m pip install --no-input --disable-pip-version-check "${@:4}" || exit
+}
+
+stint_need_tool() {
+    stint_find_tool "$1" || stint_fail "$HOSTNAME has no $1; put it on PATH, or add its module"
+}
+
+# stint_build_uv PREFIX ROOT FOLDER [locked] OPTIONS...
+stint_build_uv() {
+    stint_step "uv sync"
+    stint_need_tool uv
+    cd "$3" || exit
+    unset VIRTUAL_ENV
+    local check=${4:+--locked}
+    [[ " ${*:5} " == *" --"@(frozen|locked)" "* || ${UV_FROZEN-} ]] && check=
+    UV_PROJECT_ENVIRONMENT=$1/venv "$stint_tool" sync ${check:+"$check"} "${@:5}" || exit
+}
+
+# stint_build_pixi PREFIX ROOT FOLDER [locked] env=NAME|task=NAME...
+stint_build_pixi() {
+    local wish name names=() check=${4:+--locked}
+    stint_step "pixi install"
+    stint_need_tool pixi
+    cd "$2" || exit
+    [[ ${PIXI_FROZEN-} ]] && check=
+    # The user may keep all environments elsewhere, by the path of the manifest.
+    rm -f .pixi/envs && mkdir -p .pixi && touch .pixi/config.toml || exit
+    sed -i -e '/^detached-environments/d' .pixi/config.toml
+    { echo 'detached-environments = false' && cat .pixi/config.toml; } >.pixi/config.new || exit
+    mv .pixi/config.new .pixi/config.toml || exit
+    [[ $check ]] || [[ ${PIXI_FROZEN-} ]] || "$stint_tool" lock || exit
+    for wish in "${@:5}"; do
+        name=
+        [[ $wish == task=* ]] && name=$("$stint_tool" run --as-is --dry-run --color never "${wish#*=}" 2>&1 |
+            sed -n 's/^[^(]*Pixi task ([^ ]* in \([a-z0-9-]*\)).*/\1/p')
+        [[ $wish == env=* ]] && name=${wish#*=}
+        # shellcheck disable=SC2206 # Names have no spaces.
+        names+=(${name:-default})
+    done
+    for name in "${names[@]}"; do
+        "$stint_tool" install ${check:+"$check"} --environment "$name" || exit
+    done
+    cp pixi.lock .pixi || exit
+}
+
+# stint_follow_runs PREFIX SOURCE HOOK: every Python of the environment imports the run's code in
+# place of SOURCE's, whatever PYTHONPATH says. SOURCE is emptied, so old code is never imported.
+stint_follow_runs() {
+    local site
+    stint_step "installing the import hook"
+    while IFS= read -rd '' site; do
+        # Python reads these files in the order of their names.
+        cp "$3" "$site" && echo 'import stint_frozen' >"$site/~stint.pth" || exit
+    done < <(find "$1" -path '*/lib/python*/site-packages' -type d -prune -print0)
+    find "$2" -name .pixi -prune -o -type f -exec rm -f {} + || exit
 }

@@ -159,6 +159,25 @@ stint_built() {
     fi
 }
 
+# Sets stint_tool to uv or pixi, from PATH or from where its installer puts it.
+stint_find_tool() {
+    for stint_tool in "$(type -P "$1" || :)" ~/{.local,.cargo,.pixi}/bin/"$1"; do
+        [[ -x $stint_tool ]] && return
+    done
+    return 1
+}
+
+stint_pixi() {
+    local code
+    stint_step "pixi: activating $1"
+    stint_find_tool pixi || stint_fail "$HOSTNAME has no pixi; put it on PATH, or add its module"
+    unset VIRTUAL_ENV PYTHONHOME
+    code=$(cd "$PIXI_PROJECT_ROOT" && "$stint_tool" shell-hook --shell bash --environment "$1") || exit
+    source /dev/stdin <<<"$code"
+    unset -f pixi
+    export PYTHONNOUSERSITE=${PYTHONNOUSERSITE-1}
+}
+
 # So that `module load` and `conda activate` work in setup lines, as they do at a prompt. Neither is
 # defined where it could not work, since portable lines ask `command -v` first.
 # shellcheck disable=SC2317

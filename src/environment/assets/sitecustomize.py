@@ -1,6 +1,7 @@
 """Makes an editable install of the project import the run's frozen copy.
 
-stint puts this file's folder on PYTHONPATH. It must run on any Python from 3.6 on.
+stint puts this file's folder on PYTHONPATH, and a copy in each uv or pixi environment that it
+builds. It must run on any Python from 3.6 on.
 """
 
 import importlib.machinery
@@ -14,14 +15,17 @@ if TYPE_CHECKING:
 
 PROJECT = os.environ.get("STINT_PROJECT_DIR", "")
 RUN = os.environ.get("STINT_RUN_DIR", "")
+BUILT_FROM = os.environ.get("STINT_BUILT_FROM", "")
+ORIGINS = [os.path.realpath(folder) for folder in (BUILT_FROM, PROJECT) if folder]
 
 
 def frozen(path: str) -> str:
     """The frozen twin of a path in the live project. What the run only links to has none."""
     real = os.path.realpath(path)
-    if not os.path.isabs(path) or not (real + "/").startswith(PROJECT + "/"):
+    origins = [origin for origin in ORIGINS if (real + "/").startswith(origin + "/")]
+    if not os.path.isabs(path) or not origins:
         return path
-    twin = RUN + real[len(PROJECT) :]
+    twin = RUN + real[len(origins[0]) :]
     exists = os.path.exists(twin) or os.path.exists(twin + ".py")
     return twin if exists and os.path.realpath(twin) != real else path
 
@@ -81,4 +85,5 @@ def run_hidden_sitecustomize() -> None:
 
 if PROJECT and RUN:
     redirect_imports()
-run_hidden_sitecustomize()
+if __name__ == "sitecustomize":
+    run_hidden_sitecustomize()

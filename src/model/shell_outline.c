@@ -1,9 +1,8 @@
-#include "node/shell_outline.h"
+#include "model/shell_outline.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/strvec.h"
 #include "base/text.h"
 #include "os/path.h"
 
@@ -204,9 +203,16 @@ static char *without_quotes(const char *start, const char *end)
 {
     struct strbuf plain = {0};
 
-    for (; start < end; start++)
-        if (!strchr("\"'\\", *start))
+    for (char quote = 0; start < end; start++) {
+        bool escapes = *start == '\\' && start + 1 < end &&
+                       (!quote || (quote == '"' && strchr("\"\\$`\n", start[1])));
+        if (escapes && *++start == '\n')
+            continue;
+        if (!escapes && (quote ? *start == quote : *start == '"' || *start == '\''))
+            quote = (char)(quote ? 0 : *start);
+        else
             strbuf_add_char(&plain, *start);
+    }
     return strbuf_take(&plain);
 }
 
@@ -370,6 +376,9 @@ static void read_words(struct reader *in, struct shell_command *command, bool ta
         if (!command->name)
             command->prefix_length = (size_t)(start - in->text) - command->start;
         take_name(command, start, in->at);
+        size_t count = command->words.count;
+        *APPEND(command->word_starts, count) = (size_t)(start - in->text);
+        strvec_add_owned(&command->words, without_quotes(start, in->at));
     }
 }
 
@@ -462,10 +471,11 @@ static size_t read_pipeline(struct reader *in, struct place place, size_t statem
     return index;
 }
 
-#define STATEMENT_FOREACH(outline, first, pipeline)                                                \
+/* Gives each of its pipelines as `pipeline`. */
+#define STATEMENT_FOREACH(outline, first)                                                          \
     for (struct shell_pipeline *pipeline = (outline)->pipelines + (first);                         \
-         (pipeline) < (outline)->pipelines + (outline)->count; (pipeline)++)                       \
-        if ((pipeline)->statement == (first))
+         pipeline < (outline)->pipelines + (outline)->count; pipeline++)                           \
+        if (pipeline->statement == (first))
 
 /* Pipelines joined by && and ||. Returns the last. */
 static size_t read_statement(struct reader *in, struct place place)
@@ -475,12 +485,12 @@ static size_t read_statement(struct reader *in, struct place place)
     for (;; skip_lines(in)) {
         size_t last = read_pipeline(in, place, first);
         if (take(in, "||")) {
-            STATEMENT_FOREACH (in->outline, first, pipeline)
+            STATEMENT_FOREACH (in->outline, first)
                 pipeline->is_tested = true;
         } else if (!take(in, "&&")) {
             in->outline->pipelines[last].ends_statement = true;
             bool in_background = take(in, "&");
-            STATEMENT_FOREACH (in->outline, first, pipeline)
+            STATEMENT_FOREACH (in->outline, first)
                 pipeline->in_background = in_background;
             return last;
         }
@@ -525,7 +535,7 @@ static void read_list(struct reader *in, struct place place)
     if (last < 0)
         return;
     outline->pipelines[last].ends_process = place.is_process;
-    STATEMENT_FOREACH (outline, deciding, pipeline)
+    STATEMENT_FOREACH (outline, deciding)
         pipeline->gives_status = !pipeline->is_tested && !pipeline->in_background &&
                                  !(place.in_substitution && place.is_process);
 }
@@ -533,8 +543,8 @@ static void read_list(struct reader *in, struct place place)
 /* What stands inside `a` of `a || b` is tested too, which is known only once `a` has been read. */
 static void inherit_tests(struct shell_outline *outline)
 {
-    for (struct shell_pipeline *own = outline->pipelines; own < outline->pipelines + outline->count;
-         own++) {
+    for (struct shell_pipeline *own = outline->pipelines;
+         own && own < outline->pipelines + outline->count; own++) {
         const struct shell_pipeline *parent =
             own->parent < 0 ? NULL : &outline->pipelines[own->parent];
         if (parent && parent->members[own->parent_place].form != COMMAND_DEFINITION)
@@ -560,8 +570,12 @@ bool shell_outline_read(struct shell_outline *outline, const char *script)
 void shell_outline_free(struct shell_outline *outline)
 {
     for (size_t i = 0; i < outline->count; i++) {
-        for (size_t j = 0; j < outline->pipelines[i].count; j++)
-            free(outline->pipelines[i].members[j].name);
+        for (size_t j = 0; j < outline->pipelines[i].count; j++) {
+            struct shell_command *command = &outline->pipelines[i].members[j];
+            free(command->name);
+            free(command->word_starts);
+            strvec_free(&command->words);
+        }
         free(outline->pipelines[i].members);
     }
     free(outline->pipelines);

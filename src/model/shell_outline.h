@@ -4,13 +4,15 @@
  */
 #pragma once
 
-#include "base/memory.h"
+#include "base/strvec.h"
 
 struct shell_command {
     size_t start;
     size_t end;
     size_t prefix_length; /* Of the assignments and the like before the name. */
-    char *name;           /* The program's, without folders or quotes; "" for a compound command. */
+    struct strvec words;  /* Without their quotes; assignments too, but no redirections. */
+    size_t *word_starts;
+    char *name; /* The program's, without folders or quotes; "" for a compound command. */
     enum {
         COMMAND_SIMPLE,
         COMMAND_SUBSHELL,

@@ -1,0 +1,145 @@
+#include "environment/calls.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "model/script.h"
+#include "model/shell_outline.h"
+#include "os/file.h"
+#include "os/path.h"
+#include "snapshot/objects.h"
+
+enum {
+    MOST_DEPTH = 4,
+    MOST_JOBS = 1000,
+    LONGEST_SCRIPT = 1 << 18
+};
+
+struct search {
+    struct calls *calls;
+    const struct stage_request *request;
+    struct strvec seen;
+    int depth;
+    bool in_file;
+};
+
+static void read_script(struct search *search, const char *script, char **folder);
+
+static void read_nested(struct search *search, const char *script, const char *folder, bool in_file)
+{
+    AUTO_FREE char *own_folder = xstrdup(folder);
+    bool was_in_file = search->in_file;
+
+    search->in_file = was_in_file || in_file;
+    if (++search->depth < MOST_DEPTH)
+        read_script(search, script, &own_folder);
+    search->depth--;
+    search->in_file = was_in_file;
+}
+
+static void follow_file(struct search *search, const char *word, const char *folder)
+{
+    const struct stage_request *request = search->request;
+    AUTO_FREE char *path = path_absolute(folder, word);
+    const char *inside = path_below(plan_project(request->plan), path);
+    const struct item *item = inside ? manifest_find(request->code, inside) : NULL;
+    AUTO_STRBUF text = {0};
+
+    if (!item || !item_has_content(item) || item->size > LONGEST_SCRIPT ||
+        strvec_has(&search->seen, inside))
+        return;
+    strvec_add(&search->seen, inside);
+    /* A dry run stores no snapshot. */
+    if (object_read(request->store, &item->hash, &text, NULL) < 0)
+        file_read(path, &text, NULL);
+    const char *script = strbuf_text(&text);
+    AUTO_FREE char *first_line = xstrndup(script, strcspn(script, "\n"));
+    if (text_ends_with(path, ".sh") || (text_after(script, "#!") && strstr(first_line, "sh")))
+        read_nested(search, script, folder, true);
+}
+
+static void add_call(struct search *search, const struct strvec *words, char **folder)
+{
+    if (!words->count || words_find(WORDS("echo", "printf"), words->items[0]) >= 0)
+        return;
+    if (text_equal(words->items[0], "cd") && words->count == 2 && !strchr(words->items[1], '$'))
+        string_replace(folder, path_absolute(*folder, words->items[1]));
+    struct call *call = APPEND(search->calls->items, search->calls->count);
+    *call = (struct call){.folder = xstrdup(*folder), .in_file = search->in_file};
+    strvec_add_all(&call->words, strvec_words(words));
+    for (size_t i = 0; i < words->count; i++) {
+        if (i > 1 && text_ends_with(words->items[i - 2], "sh") && *words->items[i - 1] == '-' &&
+            text_ends_with(words->items[i - 1], "c"))
+            read_nested(search, words->items[i], *folder, false);
+        else
+            follow_file(search, words->items[i], *folder);
+    }
+}
+
+static void read_script(struct search *search, const char *script, char **folder)
+{
+    AUTO_OUTLINE outline;
+
+    shell_outline_read(&outline, script);
+    for (size_t i = 0; i < outline.count; i++)
+        for (size_t j = 0; j < outline.pipelines[i].count; j++)
+            add_call(search, &outline.pipelines[i].members[j].words, folder);
+}
+
+static void read_command(struct search *search, const json_t *command, const json_t *args,
+                         const char *folder)
+{
+    AUTO_FREE char *own_folder = xstrdup(folder);
+    AUTO_STRVEC words = {0};
+
+    if (json_is_string(command))
+        read_script(search, json_string_value(command), &own_folder);
+    json_add_to_strvec(command, &words);
+    json_add_to_strvec(args, &words);
+    add_call(search, &words, &own_folder);
+}
+
+void calls_read(struct calls *calls, const struct stage_request *request)
+{
+    const json_t *settings = request->stage->settings;
+    const json_t *setup = json_object_get(settings, "setup");
+    AUTO_FREE char *folder = plan_submit_folder(request->plan);
+    struct search search = {.calls = calls, .request = request};
+
+    for (size_t i = 0; i < json_array_size(setup); i++)
+        read_script(&search, json_text_at(setup, i), &folder);
+    read_command(&search, json_object_get(settings, "preflight"), NULL, folder);
+    read_command(&search, json_object_get(settings, "run"), json_object_get(settings, "args"),
+                 folder);
+    read_nested(&search, json_get_text_or(settings_script(settings), "text", ""), folder, true);
+    for (size_t i = 0; i < MIN(request->plan->job_count, MOST_JOBS); i++) {
+        AUTO_JSON *job = plan_job_at(request->plan, i);
+        read_command(&search, json_object_get(job, "run"), NULL, folder);
+    }
+    strvec_free(&search.seen);
+}
+
+void calls_free(struct calls *calls)
+{
+    for (size_t i = 0; i < calls->count; i++) {
+        strvec_free(&calls->items[i].words);
+        free(calls->items[i].folder);
+    }
+    free(calls->items);
+}
+
+bool describes_project(const char *path)
+{
+    return words_find(WORDS("pyproject.toml", "pixi.toml", "setup.py", "setup.cfg", "uv.toml",
+                            ".python-version"),
+                      path_name(path)) >= 0;
+}
+
+bool code_is_installable(const struct manifest *code)
+{
+    for (size_t i = 0; i < code->count; i++)
+        if (describes_project(code->items[i].path))
+            return true;
+    return false;
+}
