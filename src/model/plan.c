@@ -41,6 +41,10 @@ json_t *layers_merge(const json_t *layers, const json_t *job)
     settings_merge(settings, json_object_get(layers, "flags"));
     settings_merge(settings, json_object_get(layers, "resolved"));
     json_object_update(settings, json_object_get(layers, "flow"));
+    /* A layer may unset it, but a run must have one. */
+    if (!json_object_get(settings, "job_name"))
+        json_set_text(settings, "job_name",
+                      json_get_text(json_object_get(layers, "defaults"), "job_name"));
     return settings;
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -170,7 +171,10 @@ static int load_file(struct config *config, const char *path, struct error *err)
 {
     AUTO_STRBUF text = {0};
     const char *nearby = path_below(config->cwd, path);
+    struct stat info;
 
+    if (stat(path, &info) == 0 && S_ISFIFO(info.st_mode))
+        return error_usage(err, "%s is a pipe, not a file of settings; remove it", path);
     if (source_read(path, SOURCE_MAX_BYTES, &text, err) < 0)
         return -1;
     return config_parse(config, nearby ? nearby : path, &text, err);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "spec/yaml.h"
 
 /* "{ make; }" is a shell group, but a brace and a quote start an object. */
@@ -52,6 +53,16 @@ static int read_object(struct layer *job, const char *name, size_t number, char 
     return layer_forbid(job, WHOLE, "holds for the whole list; give it as a flag", err);
 }
 
+/* As other languages write one. "//bin/true" is an odd path, but a real one. */
+static bool is_foreign_comment(const char *line)
+{
+    AUTO_FREE char *first = xstrndup(line, strcspn(line, " \t"));
+
+    if (text_after(line, "//"))
+        return !strchr(first + strspn(first, "/"), '/');
+    return words_find(WORDS("/*", "/**", "*/", "--", ";", ";;", "%", "<!--", "REM"), first) >= 0;
+}
+
 static int read_job(struct layer *job, const char *name, size_t number, char *line,
                     struct error *err)
 {
@@ -61,6 +72,11 @@ static int read_job(struct layer *job, const char *name, size_t number, char *li
     AUTO_FREE char *where = xformat("%s:%zu:1", name, number);
     AUTO_NODE *command = node_new(NODE_TEXT, line, where);
     size_t length = strlen(line);
+    if (text_after(line, "```") || text_after(line, "~~~") || text_equal(line, "---"))
+        return node_error(command, err, "this line is Markdown, not a command; remove it");
+    if (is_foreign_comment(line))
+        return node_error(command, err,
+                          "this line would be run as a command; start a comment with #");
     if (line[length - 1] == '\\' && (length < 2 || line[length - 2] != '\\'))
         return node_error(command, err,
                           "this line ends in a backslash, but each line is a job of its own; join "

@@ -1,5 +1,6 @@
 #include "view/csv.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,9 +75,14 @@ static void put_text(const char *text, bool to_terminal)
 
     printf("%s%s", quote, like_formula ? "'" : "");
     for (const char *c = printable ? printable : text; *c; c++) {
-        if (*c == '"')
-            putchar('"');
-        putchar(*c);
+        /* The file may yet be shown on a terminal. In UTF-8 the upper controls take two bytes. */
+        bool is_upper = *c == '\xc2' && ((unsigned char)c[1] & 0xe0) == 0x80;
+        if (is_upper || (iscntrl((unsigned char)*c) && !strchr("\t\r\n", *c)))
+            printf("\\x%02x", (unsigned char)*(c += is_upper));
+        else if (*c == '"')
+            fputs("\"\"", stdout);
+        else
+            putchar(*c);
     }
     fputs(quote, stdout);
 }

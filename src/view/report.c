@@ -10,6 +10,7 @@
 #include "view/listing.h"
 #include "view/resource_use.h"
 #include "view/run_metrics.h"
+#include "view/secrets.h"
 
 extern const char asset_report_html[], asset_report_css[], asset_report_js[],
     asset_report_charts_js[];
@@ -66,6 +67,7 @@ static json_t *describe_for_page(const struct submission *sub, const struct run 
 
     describe_run_fully(row, sub, run);
     /* A report gets passed around, and `env` may hold a token. */
+    secrets_mask(row);
     for (const char *const *key = WORDS("settings", "project", "code", "sbatch"); *key; key++)
         json_object_del(row, *key);
     add_waits(row, sub, run);
