@@ -20,8 +20,10 @@ static int cancel_one(struct invocation *call, const char *word, struct error *e
         return -1;
     struct tally tally = submission_tally(&target.sub, &target.runs);
     AUTO_FREE char *summary = tally_in_words(&tally);
-    note("%s %ld: %s%s", cancelled.count ? "submission" : "nothing to cancel in",
-         target.sub.plan.id, summary,
+    AUTO_FREE char *name = target_name(&target);
+    AUTO_FREE char *id = target.whole ? xformat("%ld", target.sub.plan.id) : xstrdup(name);
+    note("%s%s: %s%s", cancelled.count ? "" : "nothing to cancel in ", cancelled.count ? name : id,
+         summary,
          tally.counts[STATE_RUNNING] ? "; they stop within a minute of reading the cancel" : "");
     return 0;
 }

@@ -166,6 +166,26 @@ static int follow(struct follower *follower, struct error *err)
     }
 }
 
+/* Whoever follows the logs has seen them there. */
+static void report_notices(const struct target *target)
+{
+    long told = 0;
+
+    RANGES_FOREACH (&target->runs, index) {
+        const struct attempts *attempts = &target->sub.runs[index - 1].attempts;
+        for (size_t i = attempts->count; i-- > 0 && told < FAILURES_NAMED;) {
+            /* Parsing every record would slow a large sweep. */
+            if (!strstr(strbuf_text(&attempts->items[i].stored), "\"notices\""))
+                continue;
+            AUTO_FACTS facts = attempt_facts(&attempts->items[i]);
+            for (size_t j = 0; j < facts.notices.count; j++, told++)
+                note("run %ld.%ld: warning: %s", target->sub.plan.id, index,
+                     facts.notices.items[j]);
+            break;
+        }
+    }
+}
+
 int follow_runs(struct target *target, struct scheduler_cache *answers,
                 const struct follow_options *options, struct error *err)
 {
@@ -185,6 +205,8 @@ int follow_runs(struct target *target, struct scheduler_cache *answers,
     for (size_t i = 0; i < count; i++)
         log_view_close(views[i]);
     free(follower.progress);
+    if (result > 0 && !options->logs && options->patience == 0)
+        report_notices(target);
     if (result > 0)
         submission_give_notices(&target->sub);
     results_save(&target->sub);
@@ -221,6 +243,7 @@ int report_outcome(const struct target *target)
             named++ < FAILURES_NAMED)
             report_run(&target->sub, run, false);
     }
-    note("submission %ld: %s", target->sub.plan.id, summary);
+    AUTO_FREE char *name = target_name(target);
+    note("%s: %s", name, summary);
     return tally.counts[STATE_COMPLETED] != ranges_size(&target->runs);
 }

@@ -5,6 +5,7 @@
 #include "spec/config.h"
 #include "store/journal_file.h"
 #include "view/describe.h"
+#include "view/words.h"
 
 void target_free(struct target *target)
 {
@@ -152,4 +153,13 @@ json_t *target_describe(const struct target *target, bool fully)
         json_array_append_new(rows, row);
     }
     return rows;
+}
+
+char *target_name(const struct target *target)
+{
+    bool is_all = target->whole || (!target_single(target) &&
+                                    ranges_size(&target->runs) == target->sub.plan.run_count);
+
+    return is_all ? xformat("submission %ld", target->sub.plan.id)
+                  : runs_in_words(target->sub.plan.id, &target->runs);
 }

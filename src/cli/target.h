@@ -29,3 +29,5 @@ const char *first_word(const struct invocation *call);
 const struct run *target_single(const struct target *target);
 /* The runs as an array of their JSON descriptions. */
 json_t *target_describe(const struct target *target, bool fully);
+/* "run 42.3", "runs 42.1-4" or, if none was singled out, "submission 42". The caller frees it. */
+char *target_name(const struct target *target);

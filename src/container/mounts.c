@@ -225,6 +225,7 @@ int mounts_for_run(struct mounts *mounts, const struct assignment *run, const ch
     add_output(&wanted, run, "checkpoint");
     add_output(&wanted, run, "continue_file");
     find_links(run, &wanted);
+    json_add_to_strvec(json_object_get(snapshot_git(run->plan), "folders"), &wanted);
     /* A new mount can cover an earlier one and so bring more links into view. */
     for (size_t before = SIZE_MAX; before != shown.count;) {
         before = shown.count;

@@ -6,8 +6,9 @@
 
 #define FACT(member) FIELD(attempt_facts, member)
 
-static const char *const event_names[] = {"",    "start",     "warning",    "interrupted", "trial",
-                                          "end", "successor", "correction", "tidied",      NULL};
+static const char *const event_names[] = {"",       "start",  "warning",   "interrupted",
+                                          "trial",  "end",    "successor", "correction",
+                                          "tidied", "notice", NULL};
 
 /* clang-format off */
 static const struct field fields[] = {
@@ -20,7 +21,7 @@ static const struct field fields[] = {
     FIELD_NAMED(attempt_facts, verdict, verdict_names), FACT(reason), FACT(caveat), FACT(ended),
     FACT(exit_code), FACT(warned), FACT(idle), FACT(tidying), FACT(bad_hosts), FACT(nodes),
     FACT(failure), FACT(last_lines), FACT(blocked), FACT(metrics), FACT(metric_notes), FACT(next_token),
-    FACT(next_job_id), FACT(handed_over), {0}};
+    FACT(next_job_id), FACT(handed_over), FACT(notices), {0}};
 static const struct field standing[] = {
     FIELD(attempt, number), FIELD(attempt, round), FIELD_NAMED(attempt, ended_by, ended_by_names),
     FIELD_NAMED(attempt, verdict, verdict_names), FIELD(attempt, tidying), {0}};

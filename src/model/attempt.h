@@ -29,6 +29,7 @@ enum attempt_event {
     EVENT_SUCCESSOR,
     EVENT_CORRECTION,
     EVENT_TIDIED,
+    EVENT_NOTICE,
 };
 
 /* One event, or all of an attempt's. Times are Unix seconds. */
@@ -65,6 +66,7 @@ struct attempt_facts {
     bool idle;
     bool tidying;
     struct strvec bad_hosts;
+    struct strvec notices; /* About its folder, for the user. */
     json_t *nodes;
     json_t *failure;
     json_t *last_lines;

@@ -1,9 +1,11 @@
 #include "settle/observe.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "model/pipeline.h"
 #include "os/clock.h"
+#include "os/file.h"
 #include "os/process.h"
 #include "store/journal_file.h"
 #include "store/records.h"
@@ -126,6 +128,24 @@ static void mark_blocked(struct submission *sub)
     }
 }
 
+/* Without its records a run that has started looks like one that waits. */
+static void explain_missing_records(struct submission *sub)
+{
+    AUTO_FREE char *records = records_folder(&sub->plan, 0);
+    int is_gone = -1;
+
+    for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
+        if (run->state != STATE_PENDING || !run->ticket.batch)
+            continue;
+        is_gone = is_gone < 0 ? !file_exists(records) && errno == ENOENT : is_gone;
+        if (!is_gone)
+            return;
+        AUTO_FREE char *root = runs_root(&sub->plan);
+        string_replace(&run->reason,
+                       xformat("its folder %s was deleted or moved; it may be running", root));
+    }
+}
+
 /* A listing reuses one answer for many submissions, and a job sent since then is not in it. */
 static bool has_news_since(const struct submission *sub, double asked_at)
 {
@@ -141,5 +161,6 @@ void submission_observe(struct submission *sub, struct scheduler_cache *answers)
     if (has_news_since(sub, answers->asked_at))
         scheduler_cache_forget_jobs(answers);
     ask_about_live_runs(sub, answers);
+    explain_missing_records(sub);
     mark_blocked(sub);
 }

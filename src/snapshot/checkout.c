@@ -1,6 +1,11 @@
 #include "snapshot/checkout.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fs.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -10,63 +15,155 @@
 #include "os/publish.h"
 #include "snapshot/objects.h"
 
-static char *link_target(const struct item *item, const char *project)
+enum {
+    /* A copy may have been built from older code, and `make` must not take it for up to date. */
+    COPIES_OLDER_BY = 2
+};
+
+static char *item_path(const char *folder, const struct item *item)
 {
-    return item->kind == ITEM_LINKED ? path_join(project, item->path) : xstrdup(item->target);
+    AUTO_FREE char *joined = path_join(folder, item->path);
+
+    return text_after(item->path, "../") ? path_normalize(joined) : TAKE(joined);
 }
 
-static int restore_item(const struct store *store, const struct item *item, const char *project,
-                        const char *path, struct error *err)
+static bool is_copied(const struct item *item)
+{
+    return item->sharing == SHARE_COPY || item->sharing == SHARE_CLONE;
+}
+
+static char *link_target(const struct checkout *checkout, const struct item *item)
+{
+    return item->kind == ITEM_LINKED ? item_path(checkout->project, item) : xstrdup(item->target);
+}
+
+static int copy_bytes(int from, int to)
+{
+    ssize_t sent;
+
+    while ((sent = TEMP_FAILURE_RETRY(sendfile(to, from, NULL, 1 << 30))) > 0)
+        continue;
+    return (int)sent;
+}
+
+/* 0 if it must be a link after all. */
+static int copy_original(const struct item *item, const char *original, const char *path,
+                         struct error *err)
+{
+    AUTO_CLOSE from = file_open(original, O_RDONLY | O_NONBLOCK, 0);
+    AUTO_FREE char *temporary = temporary_name(path);
+    struct stat info;
+
+    if (from < 0 || fstat(from, &info) < 0 || !S_ISREG(info.st_mode))
+        return 0;
+    int to = file_open(temporary, O_WRONLY | O_CREAT, info.st_mode & 0755);
+    bool whole = to >= 0 && (ioctl(to, FICLONE, from) == 0 ||
+                             (item->sharing == SHARE_COPY && copy_bytes(from, to) == 0));
+    if (!whole)
+        fd_close(&to);
+    if (whole && close(to) == 0 && file_move(temporary, path, NULL) == 0)
+        return 1;
+    int result = item->sharing == SHARE_COPY ? error_errno(err, "cannot copy %s", original) : 0;
+    unlink(temporary);
+    return result;
+}
+
+static int write_item(const struct checkout *checkout, const struct item *item, const char *path,
+                      struct error *err)
 {
     AUTO_STRBUF content = {0};
 
     if (item->kind == ITEM_FOLDER)
         return folder_make(path, err);
     if (!item_has_content(item)) {
-        AUTO_FREE char *target = link_target(item, project);
+        AUTO_FREE char *target = link_target(checkout, item);
+        int copied = is_copied(item) ? copy_original(item, target, path, err) : 0;
+        if (copied)
+            return MIN(copied, 0);
         return symlink(target, path) < 0 ? error_errno(err, "cannot link %s", path) : 0;
     }
     mode_t mode = (item->kind == ITEM_PROGRAM ? 0755 : 0644) & (item->is_private ? 0700 : 0777);
-    if (object_read(store, &item->hash, &content, err) < 0)
+    if (object_read(checkout->store, &item->hash, &content, err) < 0)
         return -1;
     return file_publish(path, &content, mode, DISPOSABLE, err);
 }
 
-int checkout_restore(const struct store *store, const struct manifest *manifest,
-                     const char *project, const char *folder, struct error *err)
+static int restore_item(const struct checkout *checkout, const struct item *item, const char *path,
+                        struct error *err)
+{
+    struct timespec stamp = {checkout->stamp - (is_copied(item) ? COPIES_OLDER_BY : 0), 0};
+
+    if (write_item(checkout, item, path, err) < 0)
+        return error_wrap(err, "cannot restore %s", item->path);
+    if (checkout->stamp && item->kind != ITEM_FOLDER)
+        utimensat(AT_FDCWD, path, (struct timespec[]){{0, UTIME_OMIT}, stamp}, AT_SYMLINK_NOFOLLOW);
+    return 0;
+}
+
+bool checkout_made(time_t stamp, const struct stat *info)
+{
+    return !S_ISDIR(info->st_mode) && !info->st_mtim.tv_nsec &&
+           (info->st_mtime == stamp || info->st_mtime == stamp - COPIES_OLDER_BY);
+}
+
+/* A power cut can leave a new file empty, and an empty script would "complete". */
+static bool is_emptied(const struct item *item, const struct stat *info)
+{
+    return S_ISREG(info->st_mode) && !info->st_size && (item->size > 0 || is_copied(item));
+}
+
+int checkout_fill(const struct checkout *checkout, const struct strvec *dropped, struct error *err)
 {
     AUTO_FREE char *made = NULL;
 
-    for (size_t i = 0; i < manifest->count; i++) {
-        const struct item *item = &manifest->items[i];
-        AUTO_FREE char *path = path_join(folder, item->path);
+    for (size_t i = 0; i < checkout->manifest->count; i++) {
+        const struct item *item = &checkout->manifest->items[i];
+        AUTO_FREE char *path = item_path(checkout->folder, item);
         AUTO_FREE char *parent = path_parent(path);
         struct stat info;
-        if (item->kind == ITEM_LINKED && !project)
+        if ((item->kind == ITEM_LINKED && !checkout->project) ||
+            strvec_sorted_has(dropped, item->path) ||
+            (lstat(path, &info) == 0 && !is_emptied(item, &info)))
             continue;
-        /* A power cut can leave a new file empty, and an empty script would "complete". */
-        if (lstat(path, &info) == 0 &&
-            !(S_ISREG(info.st_mode) && info.st_size == 0 && item->size > 0))
-            continue;
-        if ((!text_equal(parent, made) && folder_make(parent, err) < 0) ||
-            restore_item(store, item, project, path, err) < 0)
+        if (!text_equal(parent, made) && folder_make(parent, err) < 0)
             return error_wrap(err, "cannot restore %s", item->path);
+        if (restore_item(checkout, item, path, err) < 0)
+            return -1;
         string_replace(&made, TAKE(parent));
     }
     return 0;
 }
 
-static bool is_unchanged(const struct item *item, const char *project, const char *path)
+int checkout_restore(const struct store *store, const struct manifest *manifest,
+                     const char *project, const char *folder, struct error *err)
+{
+    return checkout_fill(&(struct checkout){store, manifest, project, folder, 0},
+                         &(struct strvec){0}, err);
+}
+
+int checkout_mend(const struct checkout *checkout, struct error *err)
+{
+    for (size_t i = 0; i < checkout->manifest->count; i++) {
+        const struct item *item = &checkout->manifest->items[i];
+        AUTO_FREE char *path = item_path(checkout->folder, item);
+        struct stat info;
+        if (lstat(path, &info) == 0 && is_emptied(item, &info) &&
+            checkout_made(checkout->stamp, &info) && restore_item(checkout, item, path, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static bool is_unchanged(const struct checkout *checkout, const struct item *item, const char *path,
+                         const struct stat *info)
 {
     AUTO_STRBUF content = {0};
-    struct stat info;
 
-    if (!item_has_content(item)) {
-        AUTO_FREE char *found = file_read_link(path);
-        AUTO_FREE char *target = link_target(item, project);
-        return found && text_equal(found, target);
-    }
-    if (lstat(path, &info) < 0 || !S_ISREG(info.st_mode) || info.st_size != item->size ||
+    if (!checkout_made(checkout->stamp, info))
+        return false;
+    if (!item_has_content(item))
+        return item->kind != ITEM_FOLDER;
+    if (!S_ISREG(info->st_mode) || info->st_size != item->size ||
         file_read(path, &content, NULL) < 0)
         return false;
     struct hash hash = hash_bytes(content.data, content.length);
@@ -88,31 +185,35 @@ static void remove_if_empty(const char *root, const char *folder)
     for (;;) {
         AUTO_FREE char *bytecode = path_join(current, "__pycache__");
         tree_remove(bytecode, NULL);
-        if (text_equal(current, root) || rmdir(current) < 0)
+        if (path_below(current, root) || rmdir(current) < 0)
             return;
         string_replace(&current, path_parent(current));
     }
 }
 
-void checkout_clear(const struct manifest *manifest, const char *project, const char *folder)
+void checkout_clear(const struct checkout *checkout, struct strvec *dropped)
 {
-    AUTO_FREE char *root = realpath(folder, NULL);
+    AUTO_FREE char *root = realpath(checkout->folder, NULL);
     AUTO_STRVEC visited = {0};
     AUTO_FREE char *checked = NULL;
     bool is_ours = false;
 
-    for (size_t i = 0; root && i < manifest->count; i++) {
-        const struct item *item = &manifest->items[i];
-        AUTO_FREE char *path = path_join(root, item->path);
+    for (size_t i = 0; root && i < checkout->manifest->count; i++) {
+        const struct item *item = &checkout->manifest->items[i];
+        AUTO_FREE char *path = item_path(root, item);
         AUTO_FREE char *parent = item->kind == ITEM_FOLDER ? xstrdup(path) : path_parent(path);
+        struct stat info;
         if (!text_equal(parent, checked)) {
             is_ours = is_reached_directly(parent);
             if (is_ours)
                 strvec_add(&visited, parent);
             string_replace(&checked, TAKE(parent));
         }
-        if (is_ours && is_unchanged(item, project, path))
+        bool exists = is_ours && lstat(path, &info) == 0;
+        if (exists && is_unchanged(checkout, item, path, &info))
             unlink(path);
+        else if (!exists || (is_emptied(item, &info) && !checkout_made(checkout->stamp, &info)))
+            strvec_add(dropped, item->path);
     }
     for (size_t i = 0; i < visited.count; i++)
         remove_if_empty(root, visited.items[i]);

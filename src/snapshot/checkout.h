@@ -1,14 +1,33 @@
 /* A snapshot as files in a folder. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "snapshot/manifest.h"
 #include "store/store.h"
 
-/*
- * Writes what is missing from `folder`, and leaves what is there. Links lead into `project`; NULL
- * makes none.
- */
+struct checkout {
+    const struct store *store;
+    const struct manifest *manifest;
+    const char *project; /* Where the originals of linked items are. */
+    const char *folder;
+    /* Every file is given this time, by which one that the program has written is told from ours.
+     */
+    time_t stamp;
+};
+
+/* The stored files alone, for a person or a build. What is there already is left. */
 int checkout_restore(const struct store *store, const struct manifest *manifest,
                      const char *project, const char *folder, struct error *err);
-/* Removes what is still as the snapshot has it. What the program wrote or changed stays. */
-void checkout_clear(const struct manifest *manifest, const char *project, const char *folder);
+
+/* Writes what is missing, except the sorted paths in `dropped`. */
+int checkout_fill(const struct checkout *checkout, const struct strvec *dropped, struct error *err);
+/* For a folder that was filled before: writes only the files that a power cut has emptied. */
+int checkout_mend(const struct checkout *checkout, struct error *err);
+/* Is this a file or link as a checkout with this stamp made it? */
+bool checkout_made(time_t stamp, const struct stat *info);
+/*
+ * Removes what is still as it was written, so that what the program made or changed stays. Adds to
+ * `dropped` what the program has deleted or emptied.
+ */
+void checkout_clear(const struct checkout *checkout, struct strvec *dropped);

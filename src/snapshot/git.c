@@ -10,28 +10,81 @@
 #include "os/path.h"
 #include "os/publish.h"
 #include "os/spawn.h"
+#include "snapshot/patterns.h"
 
 enum {
-    GIT_TIMEOUT = 300
+    GIT_TIMEOUT = 300,
+    SUSPICIOUS_SECONDS = 10
 };
 
-static int git(const char *folder, const char *index, const char *const *words,
-               struct command_result *result, struct error *err)
+static int git_as(struct command how, const char *index, const char *const *words,
+                  struct command_result *result, struct error *err)
 {
     AUTO_STRVEC argv = {0};
     AUTO_STRVEC env = {0};
 
-    strvec_add_all(&argv, WORDS("git", "-c", "core.fsmonitor=", "-c", "core.splitIndex=false"));
+    strvec_add_all(&argv, WORDS("git", "-c", "core.fsmonitor=", "-c", "core.splitIndex=false", "-c",
+                                "core.hooksPath=/dev/null"));
     strvec_add_all(&argv, words);
     env_inherit(&env);
     /* Inside a git hook these name another repository. */
     env_remove(&env, WORDS("GIT_DIR", "GIT_WORK_TREE", "GIT_PREFIX"), NULL);
     env_set(&env, "GIT_INDEX_FILE", index);
     env_set(&env, "GIT_OPTIONAL_LOCKS", "0");
-    return command_run(
-        &(struct command){
-            .argv = strvec_words(&argv), .env = &env, .cwd = folder, .timeout = GIT_TIMEOUT},
-        result, err);
+    how.argv = strvec_words(&argv);
+    how.env = &env;
+    return command_run(&how, result, err);
+}
+
+static int git(const char *folder, const char *index, const char *const *words,
+               struct command_result *result, struct error *err)
+{
+    return git_as((struct command){.cwd = folder, .timeout = GIT_TIMEOUT}, index, words, result,
+                  err);
+}
+
+/* git would wait for ever on a .gitignore that is a pipe. */
+static int refuse_pipes(const char *root, const char *folder, bool deep, struct patterns *ignored,
+                        struct error *err)
+{
+    AUTO_FREE char *full = path_join(root, folder);
+    AUTO_FREE char *file = path_join(full, ".gitignore");
+    AUTO_STRVEC names = {0};
+    struct stat info;
+
+    if (patterns_add_file(ignored, folder, file, err) < 0)
+        return -1;
+    if (deep)
+        folder_list(full, &names, NULL);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = path_join(folder, names.items[i]);
+        AUTO_FREE char *child = path_join(root, path);
+        if (!text_equal(names.items[i], ".git") && lstat(child, &info) == 0 &&
+            S_ISDIR(info.st_mode) && !patterns_match(ignored, path, true) &&
+            refuse_pipes(root, path, true, ignored, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* The whole tree is searched for pipes only once git is slow. */
+static int run_status(const char *folder, struct command_result *result, struct error *err)
+{
+    for (bool slow = false;; slow = true) {
+        CLEANUP(patterns_free) struct patterns ignored = {0};
+        command_result_free(result);
+        if (refuse_pipes(folder, "", slow, &ignored, err) < 0)
+            return -1;
+        int done = git_as(
+            (struct command){.cwd = folder, .timeout = slow ? GIT_TIMEOUT : SUSPICIOUS_SECONDS},
+            NULL,
+            WORDS("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames",
+                  "--ignored=matching", "--untracked-files=all", "--ignore-submodules=dirty", "--",
+                  "."),
+            result, err);
+        if (slow || !result->cut_short)
+            return done;
+    }
 }
 
 void git_status_free(struct git_status *status)
@@ -69,12 +122,9 @@ int git_read_status(const char *folder, struct git_status *status, struct error 
 
     if (!top)
         return 0;
-    if (git(folder, NULL,
-            WORDS("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames",
-                  "--ignored=matching", "--untracked-files=all", "--ignore-submodules=dirty", "--",
-                  "."),
-            &result, err) < 0)
+    if (run_status(folder, &result, err) < 0)
         return -1;
+    status->hash = hash_bytes(strbuf_text(&result.out), result.out.length);
     const char *prefix = path_below(top, folder);
     for (size_t at = 0; at < result.out.length; at += strlen(result.out.data + at) + 1)
         if (!read_status_record(result.out.data + at, prefix, status) && *prefix)
@@ -100,7 +150,7 @@ char *git_resolve(const char *folder, const char *ref, struct error *err)
 
 /* Each record is "160000 COMMIT 0<tab>PATH" for a submodule. */
 static int export_submodules(const char *folder, const struct strbuf *listing,
-                             const char *destination, struct error *err)
+                             const char *destination, struct strvec *submodules, struct error *err)
 {
     for (size_t at = 0; at < listing->length; at += strlen(listing->data + at) + 1) {
         const char *rest = text_after(listing->data + at, "160000 ");
@@ -111,15 +161,19 @@ static int export_submodules(const char *folder, const struct strbuf *listing,
         AUTO_FREE char *source = path_join(folder, tab + 1);
         AUTO_FREE char *marker = path_join(source, ".git");
         AUTO_FREE char *target = path_join(destination, tab + 1);
-        if (!file_exists(marker))
+        if (!file_exists(marker)) {
             note("submodule %s is not checked out, so it stays empty", tab + 1);
-        else if (git_export(source, commit, target, err) < 0)
+            continue;
+        }
+        strvec_add_all(submodules, WORDS(source, commit));
+        if (git_export(source, commit, target, submodules, err) < 0)
             return error_wrap(err, "in submodule %s", tab + 1);
     }
     return 0;
 }
 
-int git_export(const char *folder, const char *commit, const char *destination, struct error *err)
+int git_export(const char *folder, const char *commit, const char *destination,
+               struct strvec *submodules, struct error *err)
 {
     AUTO_FREE char *top = path_find_upwards(folder, ".git");
     AUTO_FREE char *tree = xformat("%s:%s", commit, top ? path_below(top, folder) : "");
@@ -135,5 +189,41 @@ int git_export(const char *folder, const char *commit, const char *destination, 
         git(top, index, WORDS("checkout-index", "--all", "--force", prefix), &unused, err) < 0 ||
         git(top, index, WORDS("ls-files", "--stage", "-z"), &listing, err) < 0;
     unlink(index);
-    return failed ? -1 : export_submodules(folder, &listing.out, destination, err);
+    return failed ? -1 : export_submodules(folder, &listing.out, destination, submodules, err);
+}
+
+int git_trust_unedited(const char *top, const char *index, bool with_submodules,
+                       struct strvec *edited, struct error *err)
+{
+    AUTO_RESULT result = {0};
+    AUTO_STRVEC lines = {0};
+
+    /* With core.ignoreStat, a refresh marks each file that it finds unedited. Any other gives 1. */
+    if (git(top, index,
+            WORDS("-c", "core.ignoreStat=true", "update-index", "--unmerged", "--no-split-index",
+                  "--no-untracked-cache", with_submodules ? "--unmerged" : "--ignore-submodules",
+                  "--really-refresh"),
+            &result, err) < 0 &&
+        result.exit_code != 1)
+        return -1;
+    strvec_split(&lines, strbuf_text(&result.out), '\n');
+    for (size_t i = 0; i < lines.count; i++)
+        if (strrchr(lines.items[i], ':'))
+            strvec_add_owned(
+                edited,
+                xstrndup(lines.items[i], (size_t)(strrchr(lines.items[i], ':') - lines.items[i])));
+    return 0;
+}
+
+int git_trust_commit(const char *top, const char *index, const char *commit, struct error *err)
+{
+    AUTO_RESULT unused = {0};
+    AUTO_RESULT listing = {0};
+
+    if (git(top, index, WORDS("read-tree", "--no-sparse-checkout", commit), &unused, err) < 0 ||
+        git(top, index, WORDS("ls-files"), &listing, err) < 0)
+        return -1;
+    return git_as(
+        (struct command){.cwd = top, .timeout = GIT_TIMEOUT, .input = strbuf_text(&listing.out)},
+        index, WORDS("update-index", "--assume-unchanged", "--stdin"), &unused, err);
 }

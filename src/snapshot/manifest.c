@@ -7,6 +7,7 @@
 #include "os/path.h"
 
 static const char *const kind_names[] = {"file", "program", "symlink", "folder", "linked", NULL};
+static const char *const sharing_names[] = {"", "granted", "copy", "clone", NULL};
 
 void manifest_free(struct manifest *manifest)
 {
@@ -71,6 +72,8 @@ void manifest_write(const struct manifest *manifest, struct strbuf *out)
                                            item_has_content(item) ? item->hash.hex : item->target));
         if (item_has_content(item))
             json_array_append_new(line, json_integer(item->size));
+        if (item->sharing != SHARE_LINK)
+            json_array_append_new(line, json_text(sharing_names[item->sharing]));
         if (item->is_private)
             json_array_append_new(line, json_text("private"));
         json_write_line(out, line);
@@ -85,9 +88,14 @@ bool manifest_parse(struct manifest *manifest, const char *text, size_t length)
         AUTO_JSON *line = json_read_next(&text, end);
         int kind = words_find(kind_names, json_text_at(line, 0));
         const char *path = json_text_at(line, 1);
-        if (kind < 0 || !*path || !path_stays_inside(path))
+        const char *inner = path;
+        while (kind == ITEM_LINKED && text_after(inner, "../"))
+            inner += strlen("../");
+        if (kind < 0 || !*inner || !path_stays_inside(inner))
             return false;
         struct item *item = manifest_add(manifest, (enum item_kind)kind, path);
+        if (item->kind == ITEM_LINKED)
+            item->sharing = (enum sharing)MAX(words_find(sharing_names, json_text_at(line, 2)), 0);
         item->size = (long)json_integer_value(json_array_get(line, 3));
         item->is_private = text_equal(json_text_at(line, 4), "private");
         if (item->kind == ITEM_SYMLINK)

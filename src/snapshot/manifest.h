@@ -9,12 +9,20 @@ enum item_kind {
     ITEM_PROGRAM, /* A file that may be executed. */
     ITEM_SYMLINK, /* One of the project's own links. */
     ITEM_FOLDER,  /* An empty one. */
-    ITEM_LINKED,  /* Not stored: the run gets a link to the original in the project. */
+    ITEM_LINKED,  /* Not stored: the run gets the original, as `sharing` says. */
+};
+
+enum sharing {
+    SHARE_LINK,    /* A link. The user is told of what changes behind it. */
+    SHARE_GRANTED, /* A link that the user asked for, or to a tool's own folder. */
+    SHARE_COPY,
+    SHARE_CLONE, /* Too large to copy: a clone where the file system has them, else a link. */
 };
 
 struct item {
     enum item_kind kind;
-    char *path;
+    enum sharing sharing;
+    char *path; /* That of a linked item may start with "../". */
     char *target;
     struct hash hash;
     long size;
@@ -37,5 +45,5 @@ const struct item *manifest_find(const struct manifest *manifest, const char *pa
 /* Would `path` exist in a run: as an item, as a folder of items, or below a link? */
 bool manifest_provides(const struct manifest *manifest, const char *path);
 void manifest_write(const struct manifest *manifest, struct strbuf *out);
-/* False if a line is malformed or a path leads outside the project. */
+/* False if a line is malformed or a stored path leads outside the project. */
 bool manifest_parse(struct manifest *manifest, const char *text, size_t length);

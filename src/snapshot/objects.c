@@ -102,6 +102,11 @@ int snapshot_load(const struct store *store, const char *id, struct manifest *ma
                : error_set(err, "%s is damaged", path);
 }
 
+const json_t *snapshot_git(const struct plan *plan)
+{
+    return json_object_get(json_object_get(plan->head, "code"), "git");
+}
+
 char *store_keep_program(const struct store *store, struct error *err)
 {
     AUTO_STRBUF program = {0};

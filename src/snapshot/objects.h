@@ -18,6 +18,8 @@ bool snapshot_keep(const struct store *store, const struct hash *id);
 int snapshot_add(const struct store *store, const struct strbuf *manifest_text, struct error *err);
 int snapshot_load(const struct store *store, const char *id, struct manifest *manifest,
                   struct error *err);
+/* {snapshot, climb, folders} as in git_freeze.h; NULL if the plan's runs have no repository. */
+const json_t *snapshot_git(const struct plan *plan);
 
 /* A copy of this program, which queued jobs run so that an upgrade cannot break them. */
 char *store_keep_program(const struct store *store, struct error *err);

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/strvec.h"
 #include "base/text.h"
@@ -48,17 +49,23 @@ void patterns_add(struct patterns *patterns, const char *base, const char *line)
     strvec_split(&pattern->parts, text + (*text == '/'), '/');
 }
 
-void patterns_add_file(struct patterns *patterns, const char *base, const char *path)
+int patterns_add_file(struct patterns *patterns, const char *base, const char *path,
+                      struct error *err)
 {
     AUTO_STRBUF text = {0};
     AUTO_STRVEC lines = {0};
+    struct stat info;
 
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode))
+        return error_usage(err, "%s is a pipe or a device, not a file of patterns; remove it",
+                           path);
     if (file_read(path, &text, NULL) < 0)
-        return;
+        return 0;
     const char *unmarked = text_after(text.data, "\xef\xbb\xbf");
     strvec_split(&lines, unmarked ? unmarked : text.data, '\n');
     for (size_t i = 0; i < lines.count; i++)
         patterns_add(patterns, base, lines.items[i]);
+    return 0;
 }
 
 static bool parts_match(const char *const *globs, const char *const *names)

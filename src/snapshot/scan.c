@@ -14,12 +14,51 @@
 #include "snapshot/patterns.h"
 
 enum {
-    RECENT_SECONDS = 2
+    RECENT_SECONDS = 2,
+    MOST_INPUTS_APART = 500,
+    COPY_OVERHEAD = 256 << 10 /* What making a file costs, in bytes, so that few are copied. */
 };
 
-static const char *const usual_outputs[] = {"checkpoints", "outputs",        "runs",        "logs",
-                                            "wandb",       "lightning_logs", "__pycache__", "*.pt",
-                                            "*.pth",       "*.ckpt",         NULL};
+static const char *const usual_outputs[] = {"checkpoint",
+                                            "checkpoints",
+                                            "checkpoint-*",
+                                            "ckpt",
+                                            "ckpts",
+                                            "saved_models",
+                                            "out",
+                                            "output",
+                                            "outputs",
+                                            "results",
+                                            "runs",
+                                            "multirun",
+                                            "work_dirs",
+                                            "log",
+                                            "logs",
+                                            "lightning_logs",
+                                            "tb_logs",
+                                            "tensorboard",
+                                            "mlruns",
+                                            "wandb",
+                                            "__pycache__",
+                                            "*.pt",
+                                            "*.pth",
+                                            "*.ckpt",
+                                            "events.out.tfevents.*",
+                                            "slurm-*.out",
+                                            "nohup.out",
+                                            NULL};
+
+/* Editors and linters write here all day, and no result does. */
+static const char *const tool_folders[] = {
+    ".idea", ".vscode", ".mypy_cache", ".ruff_cache", ".pytest_cache", ".ipynb_checkpoints",
+    ".pixi", NULL};
+
+/* What the folder that is being read makes of its entries. */
+enum surroundings {
+    AMONG_CODE,
+    AMONG_OUTPUTS, /* What is ignored here is an output, whatever its name. */
+    AMONG_INPUTS,  /* Below an output that a command names: all of it is wanted. */
+};
 
 /* What one repository ignores: git's own answer, or else its .gitignore files as we read them. */
 struct ignores {
@@ -32,7 +71,8 @@ struct ignores {
 struct walk {
     struct scan *scan;
     const struct scan_request *request;
-    struct patterns outputs;
+    struct patterns usual;
+    struct patterns outputs; /* Those that the user declared. */
     struct patterns links;
     long link_above;
     long max_files;
@@ -47,7 +87,11 @@ void scan_free(struct scan *scan)
 {
     manifest_free(&scan->manifest);
     strvec_free(&scan->recent);
+    named_paths_free(&scan->named);
     strvec_free(&scan->large);
+    strvec_free(&scan->left_out);
+    strvec_free(&scan->taken);
+    strvec_free(&scan->repositories);
     string_replace(&scan->commit, NULL);
     string_replace(&scan->branch, NULL);
 }
@@ -58,18 +102,23 @@ static void ignores_free(struct ignores *ignores)
     patterns_free(&ignores->patterns);
 }
 
-static void ignores_open(struct ignores *ignores, struct walk *walk, const char *base)
+static int ignores_open(struct ignores *ignores, struct walk *walk, const char *base)
 {
     AUTO_FREE char *folder = path_join(walk->request->root, base);
     AUTO_ERROR err = {0};
     int answer = git_read_status(folder, &ignores->status, &err);
 
+    if (answer < 0 && err.is_usage)
+        return error_usage(walk->err, "%s", err.message);
     if (answer < 0)
         note("going by .gitignore alone, since git failed in %s: %.*s", folder,
              (int)strcspn(err.message, "\n"), err.message);
     ignores->base = base;
     ignores->from_git = answer > 0;
+    if (ignores->from_git && *base)
+        strvec_add(&walk->scan->repositories, base);
     walk->scan->edited = walk->scan->edited || (ignores->from_git && ignores->status.edited);
+    return 0;
 }
 
 static bool is_ignored(const struct ignores *ignores, const char *path, bool is_folder)
@@ -90,6 +139,8 @@ static int refuse_size(const struct walk *walk)
 
     for (size_t i = 0; i < manifest->count; i++) {
         const char *path = manifest->items[i].path;
+        if (manifest->items[i].kind == ITEM_LINKED)
+            continue;
         AUTO_FREE char *top = strchr(path, '/') ? xstrndup(path, strcspn(path, "/")) : xstrdup(".");
         json_set_long(totals, top,
                       json_get_long(totals, top) + (by_count ? 1 : manifest->items[i].size));
@@ -154,27 +205,102 @@ static bool holds(const char *folder, const char *name)
     return file_exists(path);
 }
 
-static int walk_folder(struct walk *walk, const char *folder, struct ignores *ignores);
+static int walk_folder(struct walk *walk, const char *folder, struct ignores *ignores,
+                       enum surroundings among);
 
 static int enter_folder(struct walk *walk, const char *path, const char *full,
-                        struct ignores *ignores)
+                        struct ignores *ignores, enum surroundings among)
 {
     CLEANUP(ignores_free) struct ignores own = {0};
     size_t before = walk->scan->manifest.count;
 
     if (ignores && !walk->request->take_all && holds(full, ".git")) {
-        ignores_open(&own, walk, path);
+        if (ignores_open(&own, walk, path) < 0)
+            return -1;
         ignores = &own;
     }
-    if (walk_folder(walk, path, ignores) < 0)
+    if (walk_folder(walk, path, ignores, among) < 0)
         return -1;
-    if (walk->scan->manifest.count == before && !walk->request->links_only)
+    if (walk->scan->manifest.count == before && (!walk->request->links_only || !ignores))
         manifest_add(&walk->scan->manifest, ITEM_FOLDER, path);
     return 0;
 }
 
+/* Whether a file is copied or cloned is settled once all of them are known. */
+static void add_original(struct scan *scan, const char *path, const char *full, bool granted)
+{
+    struct item *item = manifest_add(&scan->manifest, ITEM_LINKED, path);
+    struct stat info;
+
+    if (granted) {
+        item->sharing = SHARE_GRANTED;
+    } else if (stat(full, &info) == 0 && S_ISREG(info.st_mode)) {
+        item->sharing = SHARE_CLONE;
+        item->size = info.st_size;
+    }
+}
+
+static bool is_checkpoint(const struct walk *walk, const char *path)
+{
+    for (const char *const *written = walk->request->written; *written; written++) {
+        AUTO_FREE char *declared = path_from(walk->request->subfolder, *written);
+        if (text_equal(declared, path) ||
+            (strpbrk(declared, "{*") && patterns_match(&walk->outputs, path, true)))
+            return true;
+    }
+    return text_after(path_name(path), "checkpoint-");
+}
+
+/* Counts what is below `path` off `room`, and stops once that is negative. */
+static long room_after(const char *path, long room)
+{
+    AUTO_STRVEC names = {0};
+
+    folder_list(path, &names, NULL);
+    room -= (long)names.count;
+    for (size_t i = 0; i < names.count && room >= 0; i++) {
+        AUTO_FREE char *child = path_join(path, names.items[i]);
+        room = room_after(child, room);
+    }
+    return room;
+}
+
+/* `among` is that of the folder that holds it. */
+static int visit_output(struct walk *walk, const char *path, const char *full,
+                        enum surroundings among)
+{
+    const struct scan_request *request = walk->request;
+    bool is_folder = file_is_folder(full);
+    bool declared = patterns_match(&walk->outputs, path, is_folder);
+    /* An output folder itself is named to say where to write; something in it, to be read. */
+    bool is_whole = is_folder && among == AMONG_CODE && !text_after(path_name(path), "checkpoint-");
+
+    if (text_equal(path_name(path), "__pycache__"))
+        return 0;
+    if (!declared && !is_whole && named_is_read(request->named, path)) {
+        strvec_add(&walk->scan->taken, path);
+        /* File by file, so that what a run adds is its own; but not for a dataset. */
+        if (is_folder && room_after(full, MOST_INPUTS_APART) >= 0)
+            return enter_folder(walk, path, full, NULL, AMONG_INPUTS);
+        add_original(walk->scan, path, full, false);
+        return 0;
+    }
+    if (is_folder && (patterns_reach_into(&walk->links, path) ||
+                      (!declared && named_leads_into(request->named, path))))
+        return enter_folder(walk, path, full, NULL, AMONG_OUTPUTS);
+    /* A checkpoint that exists would be taken for one to continue from. */
+    if (is_whole && !is_checkpoint(walk, path))
+        manifest_add(&walk->scan->manifest, ITEM_FOLDER, path);
+    bool may_be_input = named_is_read(request->named, path) ||
+                        (!is_folder && among == AMONG_CODE && !strstr(path_name(path), ".out"));
+    if (may_be_input && !declared && !strvec_sorted_has(&request->named->written, path))
+        strvec_add(&walk->scan->left_out, path);
+    return 0;
+}
+
 /* With `ignores` NULL, the entry is inside an ignored folder. */
-static int visit(struct walk *walk, const char *path, struct ignores *ignores)
+static int visit(struct walk *walk, const char *path, struct ignores *ignores,
+                 enum surroundings among)
 {
     AUTO_FREE char *full = path_join(walk->request->root, path);
     const struct scan_request *request = walk->request;
@@ -192,26 +318,34 @@ static int visit(struct walk *walk, const char *path, struct ignores *ignores)
     /* An environment holds its own path in its scripts, so a copy would not work. */
     bool is_environment =
         is_folder && !request->take_all && (holds(full, "pyvenv.cfg") || holds(full, "conda-meta"));
-    bool must_link = patterns_match(&walk->links, path, is_folder);
+    bool granted = patterns_match(&walk->links, path, is_folder) || is_environment;
+    bool may_be_output = ignored || too_large || is_folder || S_ISLNK(info.st_mode);
+    bool declared = may_be_output && patterns_match(&walk->outputs, path, is_folder);
+    bool holds_cwd = path_below(path, request->subfolder);
+    bool usual = may_be_output && among != AMONG_INPUTS && !holds_cwd &&
+                 patterns_match(&walk->usual, path, is_folder);
 
-    if (!must_link && (ignored || too_large) && patterns_match(&walk->outputs, path, is_folder)) {
-        if (!ignored)
-            note("%s is too large to freeze and is named like an output, so runs start without it; "
-                 "if they read it, add it to links",
-                 path);
+    if (granted) {
+        add_original(walk->scan, path, full, true);
         return 0;
     }
+    if ((ignored && among == AMONG_OUTPUTS) || ((ignored || too_large) && (declared || usual)) ||
+        (declared && S_ISLNK(info.st_mode)))
+        return visit_output(walk, path, full, among);
     bool leads_on =
         ignored && is_folder &&
-        (patterns_reach_into(&walk->outputs, path) || path_below(path, request->subfolder));
-    if (must_link || too_large || is_environment || (ignored && !leads_on)) {
-        manifest_add(&walk->scan->manifest, ITEM_LINKED, path);
-        if (too_large && !ignored && !must_link)
+        (among == AMONG_INPUTS || holds_cwd || patterns_reach_into(&walk->outputs, path));
+    if (too_large || (ignored && !leads_on)) {
+        add_original(walk->scan, path, full, words_find(tool_folders, path_name(path)) >= 0);
+        if (!ignored)
             strvec_add(&walk->scan->large, path);
         return 0;
     }
     if (is_folder)
-        return enter_folder(walk, path, full, ignored ? NULL : ignores);
+        return enter_folder(walk, path, full, ignored ? NULL : ignores,
+                            among == AMONG_INPUTS                                ? among
+                            : (declared || usual) && !holds(full, "__init__.py") ? AMONG_OUTPUTS
+                                                                                 : AMONG_CODE);
     if (request->links_only)
         return 0;
     if (S_ISREG(info.st_mode))
@@ -220,7 +354,8 @@ static int visit(struct walk *walk, const char *path, struct ignores *ignores)
     return 0;
 }
 
-static int walk_folder(struct walk *walk, const char *folder, struct ignores *ignores)
+static int walk_folder(struct walk *walk, const char *folder, struct ignores *ignores,
+                       enum surroundings among)
 {
     AUTO_FREE char *full = path_join(walk->request->root, folder);
     AUTO_STRVEC names = {0};
@@ -229,11 +364,12 @@ static int walk_folder(struct walk *walk, const char *folder, struct ignores *ig
         return -1;
     if (ignores && !ignores->from_git && strvec_has(&names, ".gitignore")) {
         AUTO_FREE char *file = path_join(full, ".gitignore");
-        patterns_add_file(&ignores->patterns, folder, file);
+        if (patterns_add_file(&ignores->patterns, folder, file, walk->err) < 0)
+            return -1;
     }
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = path_join(folder, names.items[i]);
-        if (!text_equal(names.items[i], ".git") && visit(walk, path, ignores) < 0)
+        if (!text_equal(names.items[i], ".git") && visit(walk, path, ignores, among) < 0)
             return -1;
     }
     return 0;
@@ -264,17 +400,114 @@ static void add_written_path(struct walk *walk, const char *written)
     patterns_add(&walk->outputs, "", pattern);
 }
 
-/* A path in `links` that an earlier stage has yet to make. */
-static void add_links_to_come(struct scan *scan, const struct scan_request *request)
+/* The run gets the whole of ../data for ../data/x, since what lies next to an input is read too. */
+static void add_beside(struct walk *walk, const char *path, bool granted)
 {
+    const char *root = walk->request->root;
+    size_t climb = path_climb(path);
+    size_t depth = 0;
+
+    for (const char *c = root; (c = strchr(c, '/')) && c[1]; c++)
+        depth++;
+    if (!climb || climb > depth || strlen(path) < 3 * climb)
+        return;
+    /* The way may lead down again through the folders that hold the project. */
+    for (const char *end = path + 3 * climb - 1; *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *part = xstrndup(path, (size_t)(end - path));
+        AUTO_FREE char *full = path_absolute(root, part);
+        if (path_below(full, root)) {
+            walk->scan->climb = MAX(walk->scan->climb, climb);
+            if (text_equal(full, root))
+                return;
+            continue;
+        }
+        if (words_find(walk->request->skipped, full) >= 0 || strpbrk(part, "*?") ||
+            (!granted && !file_exists(full)))
+            return;
+        /* One name for one thing, however it was reached. */
+        AUTO_FREE char *above = path_parent(full);
+        AUTO_STRBUF shortest = {0};
+        for (const char *c = path_below(above, root); c; c = strchr(c + 1, '/'))
+            strbuf_add_text(&shortest, "../");
+        strbuf_add_text(&shortest, path_name(full));
+        walk->scan->climb = MAX(walk->scan->climb, climb);
+        if (!manifest_provides(&walk->scan->manifest, shortest.data))
+            add_original(walk->scan, shortest.data, full, granted);
+        return;
+    }
+}
+
+/* What the walk does not meet: .git, what lies beside the project, and what a stage has yet to
+ * make. */
+static void add_unseen(struct walk *walk)
+{
+    const struct scan_request *request = walk->request;
     const json_t *links = json_object_get(request->settings, "links");
 
-    for (size_t i = 0; !request->take_all && i < json_array_size(links); i++) {
-        AUTO_FREE char *rooted = xformat("/%s", json_text_at(links, i));
-        AUTO_FREE char *path = path_normalize(rooted);
-        if (!strpbrk(path, "*?[!") && !holds(request->root, path + 1) &&
-            !manifest_provides(&scan->manifest, path + 1))
-            manifest_add(&scan->manifest, ITEM_LINKED, path + 1);
+    for (size_t i = 0; i < json_array_size(links); i++) {
+        const char *written = json_text_at(links, i);
+        AUTO_FREE char *path = path_from("", written + (*written == '/'));
+        bool exists = holds(request->root, path);
+        if (path_climb(path))
+            add_beside(walk, path, true);
+        else if (!strpbrk(path, "*?[!") && exists == text_equal(path_name(path), ".git") &&
+                 !manifest_provides(&walk->scan->manifest, path))
+            add_original(walk->scan, path, NULL, true);
+    }
+    for (const char *const *path = strvec_words(&request->named->read); *path; path++)
+        add_beside(walk, *path, false);
+    for (const char *const *path = strvec_words(&request->named->written); *path; path++) {
+        add_beside(walk, *path, false);
+        /* Even if there is no such thing yet, or all runs would make it in one place. */
+        walk->scan->climb = MAX(walk->scan->climb, path_climb(*path));
+    }
+}
+
+struct candidate {
+    struct item *item;
+    long rank;
+};
+
+static int by_rank(const void *a, const void *b)
+{
+    const struct candidate *x = a;
+    const struct candidate *y = b;
+
+    if (x->rank != y->rank)
+        return x->rank < y->rank ? -1 : 1;
+    if (x->item->size != y->item->size)
+        return x->item->size < y->item->size ? -1 : 1;
+    return strcmp(x->item->path, y->item->path);
+}
+
+/* What a command names comes first, then what is nearest the top: datasets lie deeper. */
+static void choose_copies(struct manifest *manifest, const struct named_paths *named, long budget)
+{
+    AUTO_FREE struct candidate *files = NULL;
+    size_t count = 0;
+
+    for (struct item *item = manifest->items; item && item < manifest->items + manifest->count;
+         item++) {
+        if (item->sharing != SHARE_CLONE)
+            continue;
+        bool is_named =
+            named_is_read(named, item->path) || strvec_sorted_has(&named->written, item->path);
+        long rank = !is_named;
+        for (const char *c = item->path; rank && (c = strchr(c, '/')); c++)
+            rank++;
+        *APPEND(files, count) = (struct candidate){item, rank};
+    }
+    if (count)
+        qsort(files, count, sizeof *files, by_rank);
+    for (size_t i = 0; i < count; i++) {
+        long cost = MAX(files[i].item->size, COPY_OVERHEAD);
+        if (cost <= budget) {
+            files[i].item->sharing = SHARE_COPY;
+            budget -= cost;
+        } else if (files[i].item->size < COPY_OVERHEAD) {
+            files[i].item->sharing = SHARE_LINK;
+        }
     }
 }
 
@@ -299,25 +532,34 @@ int scan_project(struct scan *scan, const struct scan_request *request, struct e
         .max_files = settings_number(request->settings, "snapshot_max_files", 20000),
     };
 
+    if (!request->take_all && ignores_open(&ignores, &walk, "") < 0)
+        return -1;
     for (const char *const *name = usual_outputs; *name; name++)
-        patterns_add(&walk.outputs, "", *name);
+        patterns_add(&walk.usual, "", *name);
     add_listed(&walk.outputs, json_object_get(request->settings, "outputs"));
     for (const char *const *written = request->written; *written; written++)
         add_written_path(&walk, *written);
     add_listed(&walk.links, json_object_get(request->settings, "links"));
-    if (!request->take_all)
-        ignores_open(&ignores, &walk, "");
     if (!request->take_all && ignores.from_git) {
+        scan->in_git = true;
+        scan->status = ignores.status.hash;
         scan->commit = TAKE(ignores.status.commit);
         scan->branch = TAKE(ignores.status.branch);
     }
-    int result = walk_folder(&walk, "", &ignores);
-    add_links_to_come(scan, request);
+    int result = walk_folder(&walk, "", &ignores, AMONG_CODE);
+    if (!request->take_all)
+        add_unseen(&walk);
+    choose_copies(&scan->manifest, request->named,
+                  size_setting(request->settings, "copy_limit", "50M"));
     if (result == 0 && (walk.files > walk.max_files || walk.bytes > walk.max_bytes))
         result = refuse_size(&walk);
+    patterns_free(&walk.usual);
     patterns_free(&walk.outputs);
     patterns_free(&walk.links);
     manifest_sort(&scan->manifest);
     strvec_sort(&scan->recent);
+    strvec_sort(&scan->large);
+    strvec_sort(&scan->left_out);
+    strvec_sort(&scan->taken);
     return result;
 }

@@ -3,13 +3,21 @@
 
 #include "base/error.h"
 #include "snapshot/manifest.h"
+#include "snapshot/named.h"
 
 struct scan {
     struct manifest
         manifest; /* Sorted. A file's hash stands for its size and times, not its content. */
     struct strvec
         recent; /* Sorted. Files so new that a further change might not show in their times. */
-    struct strvec large; /* Linked only for their size. */
+    struct named_paths named;
+    struct strvec large;        /* Not frozen, only because of their size. */
+    struct strvec left_out;     /* Taken for outputs, though they might be inputs. */
+    struct strvec taken;        /* Outputs that runs do start with, since a command names them. */
+    struct strvec repositories; /* Submodules, and other repositories inside the project. */
+    size_t climb;               /* How many folders above the project its paths lead. */
+    struct hash status;         /* Of all that git said about the project. */
+    bool in_git;
     char *commit;
     char *branch;
     bool edited;
@@ -21,6 +29,7 @@ struct scan_request {
     const char *root;
     const char *subfolder;
     const json_t *settings;
+    const struct named_paths *named;
     const char *const *written; /* Each stage's checkpoint and continue file. */
     const char *const *skipped; /* Absolute paths: stint's own folders. */
     bool take_all;   /* The root holds a commit's files, so nothing is ignored or linked. */

@@ -3,12 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
 #include "snapshot/git.h"
+#include "snapshot/git_freeze.h"
 #include "snapshot/objects.h"
+
+enum {
+    MOST_LEFT_OUT = 5
+};
 
 /* A cache that spares reading a file whose size and times have not changed. */
 struct known_file {
@@ -110,7 +116,7 @@ static int seal(const struct store *store, const char *root, struct manifest *ma
 
 /* The commit's files, and links to what today's project ignores. */
 static int scan_commit(const struct scan_request *project, const char *ref, const char *export,
-                       struct scan *scan, struct error *err)
+                       struct scan *scan, struct strvec *submodules, struct error *err)
 {
     struct scan_request exported = *project;
     struct scan_request live = *project;
@@ -121,14 +127,40 @@ static int scan_commit(const struct scan_request *project, const char *ref, cons
     live.links_only = true;
     scan->commit = git_resolve(project->root, ref, err);
     scan->branch = xstrdup(ref);
-    if (!scan->commit || git_export(project->root, scan->commit, export, err) < 0 ||
+    if (!scan->commit || git_export(project->root, scan->commit, export, submodules, err) < 0 ||
         scan_project(scan, &exported, err) < 0 || scan_project(&links, &live, err) < 0)
         return -1;
-    for (size_t i = 0; i < links.manifest.count; i++)
-        if (!manifest_provides(&scan->manifest, links.manifest.items[i].path))
-            manifest_add(&scan->manifest, ITEM_LINKED, links.manifest.items[i].path);
+    for (size_t i = 0; i < links.manifest.count; i++) {
+        const struct item *live_item = &links.manifest.items[i];
+        if (manifest_provides(&scan->manifest, live_item->path))
+            continue;
+        struct item *item = manifest_add(&scan->manifest, live_item->kind, live_item->path);
+        item->sharing = live_item->sharing;
+        item->size = live_item->size;
+    }
+    strvec_add_all(&scan->left_out, strvec_words(&links.left_out));
+    strvec_add_all(&scan->taken, strvec_words(&links.taken));
+    scan->climb = links.climb;
+    scan->in_git = true;
     manifest_sort(&scan->manifest);
     return 0;
+}
+
+/* A flag's "../data" counts from where it was typed. */
+static void add_typed_links(const struct stage *stage, const char *subfolder, json_t *links)
+{
+    const json_t *typed = json_object_get(json_object_get(stage->layers, "flags"), "links");
+
+    for (size_t i = 0; *subfolder && i < json_array_size(links); i++) {
+        for (size_t j = 0; j < json_array_size(typed); j++) {
+            if (json_array_get(links, i) != json_array_get(typed, j) ||
+                !path_climb(json_text_at(typed, j)))
+                continue;
+            AUTO_FREE char *path = path_from(subfolder, json_text_at(typed, j));
+            AUTO_FREE char *rooted = xformat("/%s", path);
+            json_array_set_new(links, i, json_text(rooted));
+        }
+    }
 }
 
 /* One snapshot serves every stage, so it heeds the outputs and links of them all. */
@@ -145,10 +177,39 @@ static void add_stage_paths(const json_t *stage, json_t *settings, struct strvec
             strvec_add_unique(written, json_get_text(stage, *key));
 }
 
+/* The names of the project's folder and of those above it, `count` in all. NULL for none. */
+static char *last_names(const char *project, size_t count)
+{
+    const char *start = project + strlen(project);
+
+    while (count && start > project)
+        count -= *--start == '/';
+    return *start ? xstrdup(start + 1) : NULL;
+}
+
+/* A run does well enough without git, so a repository that cannot be read only gets a note. */
+static void add_git(const struct git_freeze_request *request, json_t *code, struct scan *scan)
+{
+    AUTO_ERROR err = {0};
+    struct frozen_git git = {0};
+
+    if (git_freeze(request, &git, &err) < 0) {
+        note("git will not work in the runs: %s", err.message);
+    } else if (*git.snapshot.hex) {
+        json_t *object = json_ensure_object(code, "git");
+        json_set_text(object, "snapshot", git.snapshot.hex);
+        json_set_long(object, "climb", (long)git.climb);
+        json_object_set_new(object, "folders", json_words(strvec_words(&git.folders)));
+        scan->climb = MAX(scan->climb, git.climb);
+    }
+    strvec_free(&git.folders);
+}
+
 json_t *snapshot_take(const struct store *store, const struct plan *plan, const json_t *settings,
                       bool keep, struct scan *scan, struct error *err)
 {
     const char *project = plan_project(plan);
+    const char *subfolder = plan_subfolder(plan);
     const char *ref = json_get_text(settings, "ref");
     AUTO_FREE char *cache =
         ref ? NULL : store_path(store, "cache/files-%s", hash_text(project).hex);
@@ -157,9 +218,13 @@ json_t *snapshot_take(const struct store *store, const struct plan *plan, const 
     const char *root = ref ? export : project;
     AUTO_JSON *combined = json_copy((json_t *)settings);
     AUTO_STRVEC written = {0};
+    AUTO_STRVEC submodules = {0};
 
-    for (size_t i = 0; i < plan->stage_count; i++)
+    named_paths_find(&scan->named, plan);
+    for (size_t i = 0; i < plan->stage_count; i++) {
         add_stage_paths(plan->stages[i].settings, combined, &written);
+        add_typed_links(&plan->stages[i], subfolder, json_object_get(combined, "links"));
+    }
     for (size_t i = 0; i < plan->job_count; i++) {
         AUTO_JSON *job = plan_job_at(plan, i);
         add_stage_paths(job, combined, &written);
@@ -167,13 +232,14 @@ json_t *snapshot_take(const struct store *store, const struct plan *plan, const 
     struct scan_request request = {
         .root = project,
         .settings = combined,
+        .named = &scan->named,
         .written = strvec_words(&written),
-        .subfolder = json_get_text_or(plan->head, "subfolder", ""),
+        .subfolder = subfolder,
         .skipped = WORDS(store->home, json_get_text(plan->head, "runs_dir")),
     };
     struct hash id;
 
-    bool failed = (ref ? scan_commit(&request, ref, export, scan, err)
+    bool failed = (ref ? scan_commit(&request, ref, export, scan, &submodules, err)
                        : scan_project(scan, &request, err)) < 0 ||
                   hash_contents(store, root, cache, keep, scan, err) < 0 ||
                   seal(store, root, &scan->manifest, keep, &id, err) < 0;
@@ -187,5 +253,13 @@ json_t *snapshot_take(const struct store *store, const struct plan *plan, const 
     json_set_text(code, "commit", scan->commit);
     json_set_text(code, "branch", scan->branch);
     json_set_bool(code, "edited", scan->edited);
+    if (keep)
+        add_git(&(struct git_freeze_request){store, project, scan, ref, &submodules}, code, scan);
+    AUTO_FREE char *nest = last_names(project, scan->climb);
+    json_set_text(code, "nest", nest);
+    json_t *left_out = scan->left_out.count ? json_array() : NULL;
+    for (size_t i = 0; i < MIN(scan->left_out.count, MOST_LEFT_OUT); i++)
+        json_array_append_new(left_out, json_text(scan->left_out.items[i]));
+    json_object_set_new(code, "left_out", left_out);
     return code;
 }

@@ -1,6 +1,8 @@
 #include "store/journal_file.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <unistd.h>
 
 #include "os/file.h"
 #include "os/publish.h"
@@ -20,11 +22,16 @@ int journal_load(const struct store *store, long id, struct journal *journal, st
         AUTO_FREE char *path = entry_path(store, id, fresh.count + 1);
         AUTO_STRBUF text = {0};
         if (file_read(path, &text, NULL) < 0) {
-            if (errno == ENOENT)
+            bool is_absent = errno == ENOENT;
+            AUTO_FREE char *squeezed = is_absent ? file_read_link(path) : NULL;
+            if (is_absent && !squeezed)
                 break;
-            error_errno(err, "cannot read %s", path);
-            journal_free(&fresh);
-            return -1;
+            if (!squeezed) {
+                error_errno(err, "cannot read %s", path);
+                journal_free(&fresh);
+                return -1;
+            }
+            strbuf_add_text(&text, squeezed);
         }
         journal_add_entry(&fresh, strbuf_text(&text), text.length);
     }
@@ -53,7 +60,15 @@ int journal_claim(const struct store *store, long id, size_t number, const struc
     AUTO_STRBUF line = {0};
 
     entry_write(first, &line);
-    return file_claim(path, &line, err);
+    int claimed = file_claim(path, &line, err);
+    if (claimed >= 0 || first->is_round || (errno != ENOSPC && errno != EDQUOT))
+        return claimed;
+    /* A cancel must get through on a full disk, and the text of a short link takes no block. */
+    strbuf_set_length(&line, 0);
+    entry_write(&(struct entry){.runs = first->runs}, &line);
+    if (line.length > NAME_MAX)
+        return -1;
+    return symlink(line.data, path) == 0 ? 1 : errno == EEXIST ? 0 : -1;
 }
 
 int journal_append(const struct store *store, long id, size_t number, const struct batch *batch,

@@ -1,5 +1,6 @@
 #include "store/log_writer.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,7 @@ struct rank_log {
     enum log_stream stream;
     bool mid_line;
     double marked_at;
+    int gap_cause; /* The errno by which output has been lost since the last that was written. */
 };
 
 struct log_writer {
@@ -108,11 +110,49 @@ static void mark(struct log_writer *log, long local_rank, enum log_stream stream
     rank->marked_at = now;
 }
 
+static char *gap_line(const struct rank_log *rank)
+{
+    return xformat("\nstint: output is missing here: %s\n", strerror(rank->gap_cause));
+}
+
+/* False while the disk still takes nothing. A part of the line is taken back. */
+static bool close_gap(struct log_writer *log, long local_rank)
+{
+    struct rank_log *rank = &log->ranks[local_rank];
+    AUTO_FREE char *line = gap_line(rank);
+    int fd = rank_fd(log, local_rank);
+    off_t end = lseek(fd, 0, SEEK_END);
+
+    if (fd_write_all(fd, line, strlen(line)) == 0)
+        rank->gap_cause = 0;
+    else if (end >= 0 && ftruncate(fd, end) < 0)
+        return false;
+    return !rank->gap_cause;
+}
+
+/* With no room to the last, the line takes the place of the log's last bytes. */
+static void force_gap_line(struct log_writer *log, long local_rank)
+{
+    AUTO_FREE char *path =
+        log_path(log->records, log->attempt, log->node * log->count + local_rank);
+    AUTO_FREE char *line = gap_line(&log->ranks[local_rank]);
+    AUTO_CLOSE fd = file_open(path, O_WRONLY, 0);
+
+    if (fd >= 0 && lseek(fd, -(off_t)strlen(line), SEEK_END) >= 0)
+        fd_write_all(fd, line, strlen(line));
+}
+
 void log_write(struct log_writer *log, long local_rank, enum log_stream stream, const char *data,
                size_t length)
 {
-    mark(log, local_rank, stream);
-    fd_write_all(rank_fd(log, local_rank), data, length);
+    struct rank_log *rank = &log->ranks[local_rank];
+
+    if (!rank->gap_cause || close_gap(log, local_rank)) {
+        mark(log, local_rank, stream);
+        int fd = rank_fd(log, local_rank);
+        if (fd < 0 || fd_write_all(fd, data, length) < 0)
+            rank->gap_cause = errno;
+    }
     if (stream != LOG_NOTE && log->ranks[local_rank].trial_fd >= 0)
         fd_write_all(log->ranks[local_rank].trial_fd, data, length);
     log->ranks[local_rank].mid_line = data[length - 1] != '\n';
@@ -145,13 +185,21 @@ void log_writer_set_trial(struct log_writer *log, long trial)
 void log_writer_flush(struct log_writer *log)
 {
     fd_close(&log->marks);
-    for (long i = 0; i < log->count; i++)
-        fd_close(&log->ranks[i].fd);
+    for (struct rank_log *rank = log->ranks; rank < log->ranks + log->count; rank++) {
+        /* A file server reports a full disk or quota only now. */
+        if (rank->fd >= 0 && close(rank->fd) < 0)
+            rank->gap_cause = errno;
+        rank->fd = -1;
+    }
 }
 
 void log_writer_close(struct log_writer *log)
 {
     log_writer_set_trial(log, 0);
+    log_writer_flush(log);
+    for (long i = 0; i < log->count; i++)
+        if (log->ranks[i].gap_cause && !close_gap(log, i))
+            force_gap_line(log, i);
     log_writer_flush(log);
     free(log->records);
     free(log->ranks);

@@ -23,7 +23,7 @@ void log_write_header(const char *records, long attempt, long rank, const char *
 /* One node may have several writers at a time. `alone` says that the run has just one rank. */
 struct log_writer *log_writer_open(const char *records, long attempt, long node,
                                    long ranks_per_node, bool alone);
-/* A full disk loses output, but never stops the program. */
+/* A full disk loses output, and the log then says so there, but it never stops the program. */
 void log_write(struct log_writer *log, long local_rank, enum log_stream stream, const char *data,
                size_t length);
 /* A line of stint's own. */

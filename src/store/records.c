@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "os/file.h"
 #include "os/folder.h"
+#include "os/path.h"
 #include "os/publish.h"
 
 char *runs_root(const struct plan *plan)
@@ -14,12 +15,20 @@ char *runs_root(const struct plan *plan)
                    json_get_text(plan->head, "token"));
 }
 
-char *run_folder(const struct plan *plan, long index)
+char *run_enclosure(const struct plan *plan, long index)
 {
     AUTO_FREE char *root = runs_root(plan);
+
+    return xformat("%s/%ld", root, index);
+}
+
+char *run_folder(const struct plan *plan, long index)
+{
+    AUTO_FREE char *enclosure = run_enclosure(plan, index);
+    const char *nest = json_get_text_or(json_object_get(plan->head, "code"), "nest", "");
     const char *earlier = json_get_text(plan_reused(plan, index), "dir");
 
-    return earlier ? xstrdup(earlier) : xformat("%s/%ld", root, index);
+    return earlier ? xstrdup(earlier) : path_join(enclosure, nest);
 }
 
 char *records_folder(const struct plan *plan, long index)
@@ -127,6 +136,18 @@ int attempt_record_late(const char *records, struct attempt *attempt,
     file_read(path, &lines, NULL);
     attempt_add(attempt, event, &lines);
     return file_publish(path, &lines, 0644, DURABLE, err);
+}
+
+void attempts_rewrite_missing(const char *records, const struct attempts *attempts)
+{
+    AUTO_FREE char *last = attempt_path(records, attempts_last(attempts)->number, "jsonl");
+
+    if (file_exists(last) || errno != ENOENT || folder_make(records, NULL) < 0)
+        return;
+    for (size_t i = 0; i < attempts->count; i++) {
+        AUTO_FREE char *path = attempt_path(records, attempts->items[i].number, "jsonl");
+        file_claim(path, &attempts->items[i].stored, NULL);
+    }
 }
 
 char *usage_path(const char *records, long attempt, long node)

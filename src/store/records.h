@@ -9,6 +9,8 @@
 char *runs_root(const struct plan *plan);
 /* Where the program works. */
 char *run_folder(const struct plan *plan, long index);
+/* That folder; or one above it, for a run that has things beside its project, such as ../data. */
+char *run_enclosure(const struct plan *plan, long index);
 /* Events and logs, out of the program's way. Index 0 gives the folder that holds all of them. */
 char *records_folder(const struct plan *plan, long index);
 /* "attempt-2.SUFFIX" in a run's records. */
@@ -28,6 +30,8 @@ int attempt_record(const char *records, struct attempt *attempt, const struct at
 /* For a later job of the run, which has found out how the attempt ended. */
 int attempt_record_late(const char *records, struct attempt *attempt,
                         const struct attempt_facts *event, struct error *err);
+/* For the supervisor that claimed the last of them, in case someone has deleted their files. */
+void attempts_rewrite_missing(const char *records, const struct attempts *attempts);
 
 /* What a node has used so far. The file exists only until the attempt's record has the total. */
 char *usage_path(const char *records, long attempt, long node);

@@ -11,6 +11,7 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
+#include "store/relocation.h"
 
 enum {
     IDS_IN_A_FOLDER = 500
@@ -129,6 +130,7 @@ int store_load_plan(const struct store *store, long id, struct plan *plan, struc
     if (file_read(path, &text, err) < 0 ||
         plan_parse(plan, strbuf_text(&text), text.length, err) < 0)
         return error_wrap(err, "cannot open submission %ld", id);
+    plan_follow_store(plan, store->home);
     return 0;
 }
 

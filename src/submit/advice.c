@@ -4,14 +4,13 @@
 
 #include "base/text.h"
 #include "local/machine.h"
-#include "model/command.h"
 #include "model/settings.h"
 #include "os/file.h"
 #include "os/path.h"
 
 enum {
     NAMES_SHOWN = 8,
-    RUNS_EXAMINED = 50,
+    WORDS_EXAMINED = 200,
     MANY_MAILS = 20
 };
 
@@ -30,69 +29,61 @@ static void note_list(const char *lead, const struct strvec *names)
         note("%s: %s", lead, printable);
 }
 
-struct path_findings {
-    struct strvec missing;
-    struct strvec live;
-};
-
-static void examine_word(const struct plan *plan, const struct manifest *manifest, const char *word,
-                         struct path_findings *findings)
+static void advise_on_named(const struct plan *plan, const struct scan *scan)
 {
-    const char *equals = strrchr(word, '=');
-    const char *path = equals ? equals + 1 : word;
-    AUTO_FREE char *cwd = plan_submit_folder(plan);
-    AUTO_FREE char *absolute = path_absolute(cwd, path);
-    const char *inside = path_below(plan_project(plan), absolute);
+    AUTO_STRVEC missing = {0};
+    AUTO_STRVEC live = {0};
+    AUTO_FREE char *checkpoint = path_from(
+        plan_subfolder(plan),
+        json_get_text_or(plan_stage_of(plan, plan->run_count)->settings, "checkpoint", ""));
 
-    if (!*path || *path == '~' || !file_exists(absolute))
-        return;
-    const struct item *item = inside ? manifest_find(manifest, inside) : NULL;
-    if (*path == '/' && item && item_has_content(item))
-        strvec_add_unique(&findings->live, path);
-    else if (*path != '/' && !(inside && manifest_provides(manifest, inside)))
-        strvec_add_unique(&findings->missing, path);
-}
-
-static void examine_run(const struct plan *plan, const struct manifest *manifest, long index,
-                        struct path_findings *findings)
-{
-    AUTO_JSON *settings = plan_run_settings(plan, index);
-    AUTO_JSON *params = plan_run_params(plan, index);
-    AUTO_FREE char *script = xstrdup(json_get_text_or(settings, "run", ""));
-    AUTO_STRVEC words = {0};
-    const char *name;
-    json_t *value;
-
-    run_command_words(settings, params, &words);
-    for (char *c = script; (c = strpbrk(c, "\"'\n\t;"));)
-        *c = ' ';
-    strvec_split(&words, script, ' ');
-    json_object_foreach (params, name, value)
-        strvec_add(&words, json_string_value(value));
-    for (size_t i = 0; i < words.count; i++)
-        if (!text_equal(words.items[i], json_get_text(settings, "checkpoint")))
-            examine_word(plan, manifest, words.items[i], findings);
+    for (size_t i = 0; i < MIN(scan->named.read.count, WORDS_EXAMINED); i++) {
+        const char *path = scan->named.read.items[i];
+        AUTO_FREE char *original = path_join(plan_project(plan), path);
+        if (!text_equal(path, checkpoint) && file_exists(original) &&
+            !manifest_provides(&scan->manifest, path))
+            strvec_add(&missing, path);
+    }
+    for (size_t i = 0; i < scan->named.absolute.count; i++) {
+        const char *path = scan->named.absolute.items[i];
+        const struct item *item =
+            manifest_find(&scan->manifest, path_below(plan_project(plan), path));
+        if (item && item_has_content(item))
+            strvec_add(&live, path);
+    }
+    note_list("warning: the run will not have these, so if it reads them, give an absolute path or "
+              "add them to links",
+              &missing);
+    note_list("warning: an absolute path names the live file, not the frozen one", &live);
 }
 
 void advise_on_snapshot(const struct plan *plan, const struct scan *scan)
 {
-    struct path_findings findings = {0};
     AUTO_STRVEC links = {0};
+    AUTO_STRVEC copies = {0};
+    AUTO_STRVEC large = {0};
 
-    for (size_t i = 0; i < scan->manifest.count; i++)
-        if (scan->manifest.items[i].kind == ITEM_LINKED &&
-            !strvec_has(&scan->large, scan->manifest.items[i].path))
-            strvec_add(&links, scan->manifest.items[i].path);
+    for (size_t i = 0; i < scan->manifest.count; i++) {
+        const struct item *item = &scan->manifest.items[i];
+        if (item->kind == ITEM_LINKED)
+            strvec_add(item->sharing == SHARE_COPY    ? &copies
+                       : item->sharing == SHARE_CLONE ? &large
+                                                      : &links,
+                       item->path);
+    }
     note_list("linked, so shared by all runs", &links);
-    note_list("too large to be code, so linked and not frozen (see --link-above)", &scan->large);
-    for (long index = 1; index <= MIN(plan->run_count, RUNS_EXAMINED); index++)
-        examine_run(plan, &scan->manifest, index, &findings);
-    note_list("warning: the run will not have these, so if it reads them, give an absolute path or "
-              "add them to links",
-              &findings.missing);
-    note_list("warning: an absolute path names the live file, not the frozen one", &findings.live);
-    strvec_free(&findings.missing);
-    strvec_free(&findings.live);
+    note_list("ignored, or too large to be code, so not frozen; each run copies it as it starts",
+              &copies);
+    note_list("warning: too large to be code or to copy (see --copy-limit), so linked unless the "
+              "file system can clone it; "
+              "a run that writes it changes your original",
+              &large);
+    note_list("named like an output, but the command names it, so each run starts with it (see "
+              "--outputs)",
+              &scan->taken);
+    note_list("named like an output, so each run starts without yours (see --links)",
+              &scan->left_out);
+    advise_on_named(plan, scan);
 }
 
 static void advise_on_quota(const struct store *store, bool remember)

@@ -3,9 +3,11 @@
 #include "model/pipeline.h"
 #include "model/settings.h"
 #include "os/clock.h"
+#include "os/file.h"
 #include "settle/settle.h"
 #include "spec/check.h"
 #include "store/journal_file.h"
+#include "store/records.h"
 
 /* 1 once the entry is in the journal, or if there is nothing to cancel. */
 static int record_cancel(struct submission *sub, const struct ranges *runs,
@@ -99,6 +101,24 @@ static struct ranges with_relatives(const struct submission *sub, const struct r
     return related;
 }
 
+/* Its job would find no record of that run, and end at once without one of its own. */
+static int refuse_if_input_is_gone(const struct submission *sub, long index, struct error *err)
+{
+    AUTO_RANGES needs = pipeline_needs(&sub->plan, index);
+
+    RANGES_FOREACH (&needs, needed) {
+        AUTO_FREE char *place = plan_reused(&sub->plan, needed)
+                                    ? run_folder(&sub->plan, needed)
+                                    : records_folder(&sub->plan, needed);
+        if (sub->runs[needed - 1].state == STATE_COMPLETED && !file_exists(place))
+            return error_usage(err,
+                               "run %ld.%ld needs run %ld.%ld, whose files are gone from %s; "
+                               "'stint rerun %ld' makes them again",
+                               sub->plan.id, index, sub->plan.id, needed, place, sub->plan.id);
+    }
+    return 0;
+}
+
 static int choose_runs(const struct submission *sub, const struct resume_request *request,
                        struct ranges *chosen, struct ranges *overridden, struct error *err)
 {
@@ -120,7 +140,8 @@ static int choose_runs(const struct submission *sub, const struct resume_request
             settings_merge(settings, request->overrides);
             ranges_add(overridden, index);
         }
-        if (settings_check(settings, request->places, err) < 0)
+        if (settings_check(settings, request->places, err) < 0 ||
+            refuse_if_input_is_gone(sub, index, err) < 0)
             return -1;
         ranges_add(chosen, index);
     }

@@ -1,9 +1,13 @@
 #include "submit/garbage.h"
 
+#include <ctype.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "model/pipeline.h"
 #include "os/clock.h"
+#include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
@@ -26,6 +30,12 @@ static bool is_new(const char *path, const struct collection *freed)
     return lstat(path, &info) < 0 || (double)info.st_mtime > clock_now() - freed->grace;
 }
 
+static void mark(json_t *used, const char *name)
+{
+    if (name)
+        json_set_bool(used, name, true);
+}
+
 /* Marks, by hash, the snapshot of every submission and the binaries of those that may still run. */
 static int mark_submissions(struct scheduler_cache *answers, json_t *used, struct error *err)
 {
@@ -35,17 +45,19 @@ static int mark_submissions(struct scheduler_cache *answers, json_t *used, struc
             continue;
         if (submission_open(&sub, answers, id, err) < 0)
             return error_wrap(err, "nothing was freed, since there is no telling what is in use");
-        if (plan_snapshot(&sub.plan))
-            json_set_bool(used, plan_snapshot(&sub.plan), true);
+        mark(used, plan_snapshot(&sub.plan));
+        mark(used, json_get_text(snapshot_git(&sub.plan), "snapshot"));
         struct tally tally = submission_tally(&sub, NULL);
         bool may_run = tally.counts[STATE_PENDING] || tally.counts[STATE_RUNNING] ||
                        tally.counts[STATE_UNSUBMITTED];
-        /* `rerun` builds a missing environment again, but `resume` cannot. */
-        for (size_t i = 0; i < sub.plan.stage_count; i++) {
-            const char *key =
-                json_get_text(json_object_get(sub.plan.stages[i].settings, "environment"), "key");
-            if (key && tally.counts[STATE_COMPLETED] < sub.plan.run_count)
-                json_set_bool(used, key, true);
+        /* `rerun` builds a missing environment or image again, but `resume` cannot. */
+        for (size_t i = 0;
+             i < sub.plan.stage_count && tally.counts[STATE_COMPLETED] < sub.plan.run_count; i++) {
+            const json_t *settings = sub.plan.stages[i].settings;
+            mark(used, json_get_text(json_object_get(settings, "environment"), "key"));
+            for (const char *const *key = WORDS("image", "archive"); *key; key++)
+                mark(used,
+                     path_name(json_get_text_or(json_object_get(settings, "container"), *key, "")));
         }
         for (size_t i = 0; may_run && i < sub.journal.count; i++) {
             AUTO_FREE char *folder =
@@ -106,6 +118,7 @@ int collect_unreferenced(struct scheduler_cache *answers, struct collection *fre
     AUTO_FREE char *snapshot_folder = store_path(store, "snapshots");
     AUTO_FREE char *programs = store_path(store, "programs");
     AUTO_FREE char *environments = store_path(store, "environments");
+    AUTO_FREE char *images = store_path(store, "images");
     AUTO_FREE char *cache = store_path(store, "cache");
 
     /* Manifests go first, so that one that exists always has all its files. */
@@ -120,30 +133,69 @@ int collect_unreferenced(struct scheduler_cache *answers, struct collection *fre
         if (sweep(folder, "", used, NULL, freed, err) < 0)
             return -1;
     }
-    if (sweep(environments, "", used, NULL, freed, err) < 0)
+    if (sweep(environments, "", used, NULL, freed, err) < 0 ||
+        sweep(images, "", used, NULL, freed, err) < 0)
         return -1;
     return sweep(programs, "stint", used, NULL, freed, err) < 0
                ? -1
                : sweep(cache, "", NULL, NULL, freed, err);
 }
 
-static int refuse_if_reused(const struct submission *sub, const struct ranges *runs,
+/* `path` is a run's own folder, so what follows it in `text` must not lengthen its last name. */
+static bool mentions(const char *text, const char *path)
+{
+    for (; (text = strstr(text, path)); text++)
+        if (!isdigit((unsigned char)text[strlen(path)]))
+            return true;
+    return false;
+}
+
+/* A later submission has it in its plan if it reuses the run, or if a command names its folder. */
+static int refuse_if_read_later(const struct submission *sub, const struct ranges *runs,
+                                struct error *err)
+{
+    for (long id = store_last_id(sub->store); id > sub->plan.id; id--) {
+        AUTO_FREE char *file = store_submission_path(sub->store, id, "plan.jsonl");
+        AUTO_SUBMISSION later = {0};
+        if (!store_has(sub->store, id) || results_load_tally(sub->store, id, &(struct tally){0}))
+            continue;
+        AUTO_FREE char *text = file_read_text(file);
+        AUTO_FREE char *root = runs_root(&sub->plan);
+        if (!text || !strstr(text, path_name(root)))
+            continue;
+        if (submission_load(&later, sub->store, id, err) < 0)
+            return -1;
+        struct tally tally = submission_tally(&later, NULL);
+        if (!tally.counts[STATE_PENDING] && !tally.counts[STATE_RUNNING] &&
+            !tally.counts[STATE_UNSUBMITTED])
+            continue;
+        RANGES_FOREACH (runs, index) {
+            AUTO_FREE char *folder = xformat("%s/%ld", path_name(root), index);
+            if (mentions(text, folder))
+                return error_usage(
+                    err, "submission %ld %s run %ld.%ld and may not have ended; see 'stint ls %ld'",
+                    id,
+                    json_object_get(later.plan.head, "reused") ? "reuses" : "reads the folder of",
+                    sub->plan.id, index, id);
+        }
+    }
+    return 0;
+}
+
+/* A run also reads what the runs that it needs have needed. */
+static int refuse_if_needed(const struct submission *sub, const struct ranges *runs,
                             struct error *err)
 {
-    AUTO_FREE char *prefix = xformat("%ld.", sub->plan.id);
-
-    for (long id = store_last_id(sub->store); id > sub->plan.id; id--) {
-        AUTO_JSON *head = store_load_head(sub->store, id);
-        const char *key;
-        json_t *reused;
-        json_object_foreach (json_object_get(head, "reused"), key, reused)
-            if (text_after(json_get_text_or(reused, "id", ""), prefix) &&
-                ranges_has(runs, json_get_long(reused, "index")) && store_has(sub->store, id) &&
-                !results_load_tally(sub->store, id, &(struct tally){0}))
+    for (const struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
+        if (!run_may_go_on(run) && run->state != STATE_UNSUBMITTED)
+            continue;
+        AUTO_RANGES ancestors = pipeline_ancestors(&sub->plan, run->index);
+        RANGES_FOREACH (&ancestors, index)
+            if (ranges_has(runs, index) && !ranges_has(runs, run->index))
                 return error_usage(err,
-                                   "submission %ld reuses run %s and may not have ended; see "
-                                   "'stint ls %ld'",
-                                   id, json_get_text(reused, "id"), id);
+                                   "run %ld.%ld needs run %ld.%ld and has not ended; wait for it, "
+                                   "or cancel it first",
+                                   sub->plan.id, run->index, sub->plan.id, index);
     }
     return 0;
 }
@@ -155,7 +207,7 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
         if (run_may_go_on(&sub->runs[index - 1]))
             return error_usage(err, "run %ld.%ld has not ended; cancel it first", sub->plan.id,
                                index);
-    if (refuse_if_reused(sub, runs, err) < 0)
+    if (refuse_if_needed(sub, runs, err) < 0 || refuse_if_read_later(sub, runs, err) < 0)
         return -1;
     results_save(sub);
     if (sub->unsaved)
@@ -170,7 +222,7 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
     RANGES_FOREACH (runs, index) {
         if (plan_reused(&sub->plan, index))
             continue;
-        AUTO_FREE char *folder = run_folder(&sub->plan, index);
+        AUTO_FREE char *folder = run_enclosure(&sub->plan, index);
         AUTO_FREE char *records = records_folder(&sub->plan, index);
         if (discard(folder, freed, err) < 0 || discard(records, freed, err) < 0)
             return -1;

@@ -11,7 +11,7 @@ struct collection {
     long things;
 };
 
-/* Snapshots, files, environments and binaries that no submission refers to. */
+/* Snapshots, files, environments, images and binaries that no submission refers to. */
 int collect_unreferenced(struct scheduler_cache *answers, struct collection *freed,
                          struct error *err);
 /* The folders and logs of these runs, which must have ended. Their history stays. */

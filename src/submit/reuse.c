@@ -3,8 +3,7 @@
 #include "model/identity.h"
 #include "model/pipeline.h"
 #include "os/file.h"
-#include "snapshot/checkout.h"
-#include "snapshot/objects.h"
+#include "snapshot/run_folder.h"
 #include "store/records.h"
 
 /* A result is stale once something that it was made from is made anew. */
@@ -18,25 +17,10 @@ static bool follows_only_reused(const struct plan *plan, long index)
     return true;
 }
 
-/* It was cleared out when the run's own dependants ended, and the new ones may read it. */
-static int restore_code(const struct submission *earlier, long index, struct manifest *code,
-                        struct error *err)
-{
-    const struct plan *plan = &earlier->plan;
-    AUTO_FREE char *folder = run_folder(plan, index);
-
-    if (!plan_snapshot(plan) || plan_reused(plan, index) ||
-        json_is_false(json_object_get(plan_stage_of(plan, index)->settings, "snapshot")))
-        return 0;
-    if (!code->count && snapshot_load(earlier->store, plan_snapshot(plan), code, err) < 0)
-        return -1;
-    return checkout_restore(earlier->store, code, plan_project(plan), folder, err);
-}
-
 int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run, struct error *err)
 {
     AUTO_JSON *completed = json_object();
-    AUTO_MANIFEST code = {0};
+    AUTO_RUN_FOLDERS folders = {0};
     json_t *reused = json_ensure_object(plan->head, "reused");
 
     for (long index = 1; index <= earlier->plan.run_count; index++) {
@@ -55,7 +39,9 @@ int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run
         if (!found || !follows_only_reused(plan, index))
             continue;
         json_object_set(reused, key, found);
-        if (!dry_run && restore_code(earlier, json_get_long(found, "index"), &code, err) < 0)
+        /* Its code was cleared out when its own dependants ended, and the new ones may read it. */
+        if (!dry_run && run_folder_refill(&folders, earlier->store, &earlier->plan,
+                                          json_get_long(found, "index"), err) < 0)
             return -1;
     }
     if (!json_object_size(reused))

@@ -1,22 +1,17 @@
 #include "supervise/attempts.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 #include "base/text.h"
 #include "metrics/metrics.h"
 #include "model/admission.h"
 #include "model/state.h"
 #include "os/clock.h"
 #include "os/file.h"
-#include "os/folder.h"
 #include "os/process_tree.h"
 #include "os/signals.h"
 #include "settle/notify.h"
-#include "snapshot/checkout.h"
-#include "snapshot/objects.h"
 #include "store/records.h"
 #include "supervise/data_release.h"
+#include "supervise/deletion.h"
 #include "supervise/ending.h"
 #include "supervise/foreground.h"
 #include "supervise/handover.h"
@@ -103,23 +98,6 @@ static int claim_attempt(struct supervisor *self, const char *checkpoint, struct
                          &self->attempts, err);
 }
 
-static int prepare_folder(const struct assignment *run, struct manifest *code, struct error *err)
-{
-    AUTO_FREE char *continue_file = assignment_continue_file(run);
-    const char *snapshot = run->frozen ? plan_snapshot(run->plan) : NULL;
-
-    if (folder_make(run->folder, err) < 0 || needs_write_lists(run, err) < 0)
-        return -1;
-    if (snapshot &&
-        ((!code->count && snapshot_load(run->store, snapshot, code, err) < 0) ||
-         checkout_restore(run->store, code, plan_project(run->plan), run->folder, err) < 0 ||
-         folder_make(run->cwd, err) < 0))
-        return -1;
-    if (unlink(continue_file) < 0 && errno != ENOENT)
-        return error_errno(err, "cannot remove the continue file %s", continue_file);
-    return 0;
-}
-
 /* A launch needs the controller, so while that is away the attempt waits to begin. */
 static void launch_and_watch(struct supervisor *self, struct findings *found)
 {
@@ -199,29 +177,36 @@ static void find_resubmission(struct supervisor *self, struct findings *found, d
         self->scheduler->cancel(found->own_successor);
 }
 
-static void run_attempt(struct supervisor *self, struct findings *found, struct manifest *code)
+static void run_attempt(struct supervisor *self, struct findings *found,
+                        struct run_folders *folders)
 {
     double started = clock_now();
     AUTO_ERROR err = {0};
 
+    bool prepared = run_folder_prepare(folders, self->run, &err) == 0;
     /* The claim is visible now, so a cancel is either seen here or knows whom to signal. */
-    if (prepare_folder(self->run, code, &err) < 0)
+    if (!prepared || needs_write_lists(self->run, &err) < 0)
         findings_add_problem(found, 1, err.message);
     else if (!supervisor_is_cancelled(self) && self->terminated_at == 0)
         (self->allocation->has_terminal ? foreground_attempt : launch_and_watch)(self, found);
     add_outside_causes(self, found);
     find_resubmission(self, found, started);
+    if (prepared)
+        deletion_check(self);
+    run_folder_check(folders, self->run, attempts_last(&self->attempts)->number,
+                     findings_culprit(found), &found->notices);
 }
 
 /* The run counts as ended only once its folder is cleared, or a quick `resume` could lose code. */
-static void record_last(struct supervisor *self, struct attempt_facts *event, struct manifest *code)
+static void record_last(struct supervisor *self, struct attempt_facts *event,
+                        struct run_folders *folders)
 {
     event->tidying = plan_snapshot(self->run->plan) || json_object_get(self->run->settings, "data");
     supervisor_record(self, event);
     if (!event->tidying)
         return;
     release_data(self);
-    needs_clear_code(self, code);
+    needs_clear_code(self, folders);
     supervisor_record(self, &(struct attempt_facts){.event = EVENT_TIDIED});
 }
 
@@ -250,7 +235,7 @@ static int conclude(struct supervisor *self)
 
 static int run_attempts(struct supervisor *self, struct error *err)
 {
-    AUTO_MANIFEST code = {0};
+    AUTO_RUN_FOLDERS folders = {0};
 
     supervisor_start_clock(self);
     for (;;) {
@@ -259,7 +244,7 @@ static int run_attempts(struct supervisor *self, struct error *err)
         if (claimed <= 0)
             return claimed < 0 ? -1 : EXIT_CONTINUE;
         AUTO_FINDINGS found = findings_new(self->run->shape);
-        run_attempt(self, &found, &code);
+        run_attempt(self, &found, &folders);
         AUTO_FACTS event = judge(self, &found, *checkpoint.hex ? checkpoint.hex : NULL);
         if (supervisor_is_replaced(self))
             return EXIT_CONTINUE;
@@ -275,7 +260,7 @@ static int run_attempts(struct supervisor *self, struct error *err)
         }
         if (!event.verdict)
             return EXIT_CONTINUE;
-        record_last(self, &event, &code);
+        record_last(self, &event, &folders);
         return conclude(self);
     }
 }

@@ -8,16 +8,12 @@
 #include "os/file.h"
 #include "os/signals.h"
 #include "store/log_writer.h"
+#include "supervise/deletion.h"
 
 enum {
     LAST_LINES = 12,
     LAST_BYTES = 2500
 };
-
-static bool has_culprit(const struct findings *found)
-{
-    return found->failure.exit.rank >= 0 && !found->failure.exit.stopped;
-}
 
 static void describe_exit(struct strbuf *out, const struct supervisor *self,
                           const struct findings *found)
@@ -124,7 +120,7 @@ static void add_failure(struct attempt_facts *event, const struct supervisor *se
 {
     const struct rank_failure *failure = &found->failure;
     enum ended_by cause = ended_by_of(&found->end);
-    bool by_rank = has_culprit(found) && !found->problem &&
+    bool by_rank = findings_culprit(found) >= 0 && !found->problem &&
                    (cause == ENDED_EXIT || cause == ENDED_OUT_OF_MEMORY);
 
     if (by_rank || found->problem)
@@ -170,11 +166,15 @@ struct attempt_facts ending_event(const struct supervisor *self, const struct fi
     if (verdict == VERDICT_NO_PROGRESS)
         strbuf_format(&reason, ", and %d attempts in a row have left %s unchanged",
                       IDLE_ATTEMPT_LIMIT, json_get_text(self->run->settings, "checkpoint"));
+    if (self->folder_deleted)
+        strbuf_add_text(&reason, ", and " FOLDER_DELETED);
     event.reason = json_string_value(keep(&event, json_text(reason.data)));
-    event.caveat = verdict == VERDICT_COMPLETED && (found->own_successor || found->remark);
+    event.caveat = verdict == VERDICT_COMPLETED &&
+                   (found->own_successor || found->remark || self->folder_deleted);
     event.metrics = json_object_size(keep(&event, metrics.values)) ? metrics.values : NULL;
     event.metric_notes = json_array_size(keep(&event, metrics.notes)) ? metrics.notes : NULL;
     strvec_add_all(&event.bad_hosts, strvec_words(&found->bad_hosts));
+    strvec_add_all(&event.notices, strvec_words(&found->notices));
     add_failure(&event, self, found);
     return event;
 }

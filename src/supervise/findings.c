@@ -27,6 +27,7 @@ void findings_free(struct findings *found)
     json_decref(found->blocked);
     json_decref(found->nodes);
     strvec_free(&found->bad_hosts);
+    strvec_free(&found->notices);
 }
 
 void findings_add_problem(struct findings *found, int exit_code, const char *problem)
@@ -127,4 +128,9 @@ bool findings_all_ranks_ended(const struct findings *found)
 bool findings_ranks_are_leaving(const struct findings *found)
 {
     return found->end.asked || found->end.warned || found->outside_term;
+}
+
+long findings_culprit(const struct findings *found)
+{
+    return found->failure.exit.stopped ? -1 : found->failure.exit.rank;
 }

@@ -18,6 +18,7 @@ struct findings {
     char *problem;               /* What went wrong outside the ranks. */
     long problem_node;
     json_t *blocked; /* At a stall: [{rank, on}]. */
+    struct strvec notices;
     struct strvec bad_hosts;
     char *own_successor; /* The job that an existing script has submitted itself as. */
     char *master;
@@ -50,3 +51,5 @@ void findings_begin_step(struct findings *found);
 bool findings_all_ranks_ended(const struct findings *found);
 /* They have been told to save and leave, so one that leaves is no reason to stop the others. */
 bool findings_ranks_are_leaving(const struct findings *found);
+/* The rank that failed first, unless it was told to stop; or -1. */
+long findings_culprit(const struct findings *found);

@@ -4,8 +4,6 @@
 #include "model/state.h"
 #include "os/clock.h"
 #include "os/publish.h"
-#include "snapshot/checkout.h"
-#include "snapshot/objects.h"
 #include "store/journal_file.h"
 #include "store/records.h"
 
@@ -94,21 +92,14 @@ static bool is_done_with(const struct supervisor *self, long index)
     return true;
 }
 
-void needs_clear_code(struct supervisor *self, struct manifest *code)
+void needs_clear_code(struct supervisor *self, struct run_folders *folders)
 {
     const struct assignment *run = self->run;
     bool completed = attempts_last(&self->attempts)->verdict == VERDICT_COMPLETED;
     AUTO_RANGES runs = completed ? pipeline_ancestors(run->plan, run->index) : (struct ranges){0};
 
-    if (runs.count && !code->count && plan_snapshot(run->plan))
-        snapshot_load(run->store, plan_snapshot(run->plan), code, NULL);
     ranges_add(&runs, run->index);
-    RANGES_FOREACH (&runs, index) {
-        AUTO_FREE char *folder = run_folder(run->plan, index);
-        bool in_place =
-            json_is_false(json_object_get(plan_stage_of(run->plan, index)->settings, "snapshot"));
-        if (!in_place && !plan_reused(run->plan, index) &&
-            (!completed || is_done_with(self, index)))
-            checkout_clear(code, plan_project(run->plan), folder);
-    }
+    RANGES_FOREACH (&runs, index)
+        if (!completed || is_done_with(self, index))
+            run_folder_clear(folders, run->store, run->plan, index);
 }

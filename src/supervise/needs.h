@@ -1,7 +1,7 @@
 /* A supervisor's duties towards the other runs of a pipeline. */
 #pragma once
 
-#include "snapshot/manifest.h"
+#include "snapshot/run_folder.h"
 #include "supervise/supervisor.h"
 
 /* By their records. A scheduler may also let a job start after a failure that it has forgotten. */
@@ -11,4 +11,4 @@ int needs_write_lists(const struct assignment *run, struct error *err);
 /* This run goes on as another job, so those that wait for it must wait for that one. */
 void needs_follow_job(struct supervisor *self, const char *successor);
 /* Clears unchanged code from this run's and its ancestors' folders, once no stage may read it. */
-void needs_clear_code(struct supervisor *self, struct manifest *code);
+void needs_clear_code(struct supervisor *self, struct run_folders *folders);

@@ -28,6 +28,7 @@ struct supervisor {
     double terminated_at; /* When TERM came; 0 if it has not. */
     struct notice notice; /* The latest answer. */
     double asked_at;
+    bool folder_deleted;
 };
 
 /* Sets the timetable for an attempt that starts now with the whole time limit before it. */

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/loop.h"
+#include "supervise/deletion.h"
 #include "supervise/fleet.h"
 #include "supervise/metric_follower.h"
 #include "supervise/progress.h"
@@ -292,6 +293,7 @@ static void check_journal(struct watch *watch)
 {
     struct supervisor *self = watch->self;
 
+    deletion_check(self);
     if (supervisor_is_replaced(self)) {
         /* This node has been given up for dead, and another job has started the run elsewhere. */
         watch->found->end.node_failed = true;

@@ -29,7 +29,7 @@ static json_t *describe_attempt(const struct attempt *attempt, const char *recor
     for (const char *const *key =
              WORDS("number", "job_id", "hosts", "partition", "started", "deadline", "warned_at",
                    "ended", "ended_by", "exit_code", "reason", "failure", "last_lines", "blocked",
-                   "nodes", "trials", "trial_stats");
+                   "nodes", "trials", "trial_stats", "notices");
          *key; key++)
         copy_key(object, facts.source, *key);
     json_object_set_new(object, "usage", use_of_attempt(&facts, attempt->number, records));
@@ -77,6 +77,22 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     return object;
 }
 
+/* For a program that failed without naming what it missed. */
+static void advise_on_left_out(const struct plan *plan, const struct run *run,
+                               struct strvec *advice)
+{
+    AUTO_FACTS facts = attempt_facts(run->state == STATE_FAILED ? run_current_attempt(run) : NULL);
+    AUTO_STRVEC paths = {0};
+
+    json_add_to_strvec(json_object_get(json_object_get(plan->head, "code"), "left_out"), &paths);
+    AUTO_FREE char *names = strvec_join(&paths, ", ");
+    if (paths.count && facts.failure && facts.ended_by == ENDED_EXIT && !facts.notices.count)
+        strvec_format(advice,
+                      "the run started without %s, which is ignored and named like an output; if "
+                      "the program reads it, add it to links",
+                      names);
+}
+
 void describe_run_fully(json_t *object, const struct submission *sub, const struct run *run)
 {
 
@@ -84,6 +100,7 @@ void describe_run_fully(json_t *object, const struct submission *sub, const stru
     AUTO_STRVEC advice = {0};
 
     use_advise(json_object_get(object, "attempts"), settings, &advice);
+    advise_on_left_out(&sub->plan, run, &advice);
     json_object_set_new(object, "settings", settings);
     json_object_set_new(object, "advice", json_words(strvec_words(&advice)));
     copy_key(object, sub->plan.head, "project");

@@ -80,6 +80,8 @@ static void print_evidence(const struct attempt_facts *facts)
                    json_array_size(lines) ? "; its last lines:" : "");
     for (size_t i = 0; i < json_array_size(lines); i++)
         print_line("    | %s", json_text_at(lines, i));
+    for (size_t i = 0; i < facts->notices.count; i++)
+        print_line("  warning: %s", facts->notices.items[i]);
 }
 
 static void print_use(const json_t *use)

@@ -27,6 +27,13 @@ char *tally_in_words(const struct tally *tally)
     return strbuf_take(&text);
 }
 
+char *runs_in_words(long id, const struct ranges *runs)
+{
+    AUTO_FREE char *list = ranges_format(runs);
+
+    return xformat("run%s %ld.%s", plural(ranges_size(runs)), id, list);
+}
+
 char *params_in_words(const json_t *params)
 {
     struct strbuf text = {0};

@@ -6,6 +6,8 @@
 /* "4 completed, 2 failed"; for a single run, just its state. */
 char *tally_in_words(const struct tally *tally);
 /* "lr=0.1 seed=3" */
+/* "run 42.3" or "runs 42.1-4,7". */
+char *runs_in_words(long id, const struct ranges *runs);
 char *params_in_words(const json_t *params);
 /* A number to six digits, or a string as it is; "" for NULL. */
 char *metric_in_words(const json_t *value);

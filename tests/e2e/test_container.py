@@ -246,6 +246,13 @@ def test_build_makes_a_sif_for_apptainer(on_cluster, provide):
     assert user.stint("run", "--", "ls", "/built").stdout == "/built\n"
     assert [path.suffix for path in (user.store / "images").iterdir()] == [".sif"]
 
+    user.stint("run", "--", "false", status=1)
+    user.stint("gc", "--grace", "0s")
+    assert list((user.store / "images").iterdir()), "resume would need it"
+    user.stint("gc", "--forget", 2, "--grace", "0s")
+    assert not list((user.store / "images").iterdir())
+    assert user.stint("rerun", 1, "--wait").stdout == "/built\n"
+
 
 @every_runtime
 def test_shell_in_a_container_has_the_terminal(anywhere, provide, runtime):

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.user import PYTHON
 
-LIST = "find . -mindepth 1 ! -type d -printf '%P %y\\n' | sort"
+LIST = "find . -mindepth 1 -name .git -prune -o ! -type d -printf '%P %y\\n' | sort"
 
 
 def files_of_run(user, *flags, **options):
@@ -51,12 +51,13 @@ def test_tracked_modified_untracked_and_submodule_files_are_frozen(user):
     assert files_of_run(user) == {
         **dict.fromkeys([".gitignore", ".gitmodules", "forced.log", "modified", "run.sh"], "f"),
         **dict.fromkeys(["new/untracked", "vendor/.gitignore", "vendor/lib.py"], "f"),
-        **dict.fromkeys(["data", "other.log", "vendor/built"], "l"),
+        **dict.fromkeys(["other.log", "vendor/built"], "f"),
+        "data": "l",
     }
     script = "cat modified vendor/lib.py data/big; ./run.sh; echo $STINT_COMMIT"
     result = user.stint("run", "--", "sh", "-c", script)
     assert result.stdout == "newnewnew" + user.git("rev-parse", "HEAD")
-    assert "data, other.log, vendor/built" in result.stderr
+    assert "all runs: data\n" in result.stderr and "other.log, vendor/built" in result.stderr
     assert tree_state(user.project) == before
 
 
@@ -108,10 +109,9 @@ def test_runs_never_overwrite_each_others_outputs_or_the_users(user):
     outputs = ["checkpoints/last", "best.pt", "results/table", "exp/1/model"]
     for name in [*outputs, "exp/notes"]:
         user.write(name, "mine")
-    script = (
-        "for f; do [ ! -e $f ] || exit; mkdir -p $(dirname $f); echo $n >$f; done; cat exp/notes"
-    )
-    user.stint("run", "n=1,2", "--", "sh", "-c", script, "-", *outputs)
+    save = "[ ! -e $f ] || exit; mkdir -p $(dirname $f); echo $n >$f"
+    user.write("save.sh", f"for f in {' '.join(outputs)}; do {save}; done; cat exp/notes")
+    user.stint("run", "n=1,2", "--", "sh", "save.sh")
     for name in outputs:
         assert (user.project / name).read_text() == "mine"
         assert [Path(run["dir"], name).read_text() for run in user.runs(1)] == ["1\n", "2\n"]
@@ -155,7 +155,7 @@ def test_links_keep_their_meaning_in_the_copy(user):
 
 def test_large_files_are_linked_with_a_note(user):
     user.configure("")
-    user.write("corpus.txt", b"x" * (11 << 20))
+    user.write("corpus.txt", b"x" * (51 << 20))
     result = user.stint("run", "--", "test", "-L", "corpus.txt")
     assert "too large to be code" in result.stderr and "corpus.txt" in result.stderr
 
@@ -170,13 +170,13 @@ def test_a_snapshot_over_a_limit_names_the_largest_folder(user):
 
 
 def test_an_argument_that_the_run_will_not_have_gets_a_warning(user):
-    user.configure("")
+    user.configure("defaults: {outputs: [init.pt]}")
     user.write(".gitignore", "*.pt\n")
     for name in ("init.pt", "../data.csv", "train.py"):
         user.write(name, "")
     words = ["--from=init.pt", "../data.csv", "train.py", user.project / "train.py"]
     notes = user.stint("submit", "--dry-run", "--", "true", *words).stderr
-    assert "to links: init.pt, ../data.csv\n" in notes and "names the live file" in notes
+    assert "to links: init.pt\n" in notes and "names the live file" in notes
 
 
 def test_without_a_project_or_a_snapshot_the_program_runs_in_place(user):

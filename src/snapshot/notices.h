@@ -1,0 +1,17 @@
+/* What an attempt shows about the things that its folder shares or lacks, in words for the user. */
+#pragma once
+
+#include <time.h>
+
+#include "snapshot/manifest.h"
+#include "store/assignment.h"
+
+/*
+ * Looks behind the run's links for what has changed `since`. It never walks a whole dataset: the
+ * search grows with the attempt's `seconds`, up to a limit, and folders that changed come first.
+ */
+void notice_shared_writes(const struct assignment *run, const struct manifest *code,
+                          struct timespec since, double seconds, struct strvec *notices);
+/* Paths in the program's `last_words` that it would have found in the project. */
+void notice_missing_inputs(const struct assignment *run, const struct manifest *code,
+                           const char *last_words, struct strvec *notices);

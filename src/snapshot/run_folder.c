@@ -1,0 +1,294 @@
+#include "snapshot/run_folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/path.h"
+#include "os/publish.h"
+#include "snapshot/checkout.h"
+#include "snapshot/notices.h"
+#include "snapshot/objects.h"
+#include "store/log_writer.h"
+#include "store/records.h"
+
+/* In a run's records. The first exists from the end of a fill to the start of a clean-up. */
+#define FILLED_MARK "filled"
+#define DROPPED_LIST "dropped.json"
+
+enum {
+    LINK_HOPS = 40,
+    LAST_BYTES = 4000
+};
+
+void run_folders_free(struct run_folders *folders)
+{
+    manifest_free(&folders->code);
+    manifest_free(&folders->git);
+    *folders = (struct run_folders){0};
+}
+
+static bool is_frozen(const struct plan *plan, long index)
+{
+    return plan_snapshot(plan) && !plan_reused(plan, index) &&
+           !json_is_false(json_object_get(plan_stage_of(plan, index)->settings, "snapshot"));
+}
+
+static int load(struct run_folders *folders, const struct store *store, const struct plan *plan,
+                struct error *err)
+{
+    const char *git = json_get_text(snapshot_git(plan), "snapshot");
+
+    if (!folders->loaded && (snapshot_load(store, plan_snapshot(plan), &folders->code, err) < 0 ||
+                             (git && snapshot_load(store, git, &folders->git, err) < 0))) {
+        run_folders_free(folders);
+        return -1;
+    }
+    folders->loaded = true;
+    return 0;
+}
+
+/* Before any write of the program's, and even, for file systems that count in twos. */
+static time_t stamp_of(const struct plan *plan)
+{
+    return ((time_t)json_get_double(plan->head, "time") - 10) / 2 * 2;
+}
+
+static char *record_path(const struct plan *plan, long index, const char *name)
+{
+    AUTO_FREE char *records = records_folder(plan, index);
+
+    return path_join(records, name);
+}
+
+static char *work_tree_of(const struct plan *plan, const char *folder)
+{
+    char *top = xstrdup(folder);
+
+    for (long i = 0; i < json_get_long(snapshot_git(plan), "climb"); i++)
+        string_replace(&top, path_parent(top));
+    return top;
+}
+
+int run_folder_refill(struct run_folders *folders, const struct store *store,
+                      const struct plan *plan, long index, struct error *err)
+{
+    if (!is_frozen(plan, index))
+        return 0;
+    AUTO_FREE char *folder = run_folder(plan, index);
+    AUTO_FREE char *top = work_tree_of(plan, folder);
+    AUTO_FREE char *mark = record_path(plan, index, FILLED_MARK);
+    AUTO_FREE char *list = record_path(plan, index, DROPPED_LIST);
+    struct checkout code = {store, &folders->code, plan_project(plan), folder, stamp_of(plan)};
+    struct checkout git = {store, &folders->git, NULL, top, code.stamp};
+    AUTO_STRVEC dropped = {0};
+    struct stat info;
+
+    if (load(folders, store, plan, err) < 0)
+        return -1;
+    /* A folder that is gone, as after a purge, begins anew. */
+    bool is_new = !file_exists(folder);
+    if (is_new && unlink(list) < 0 && errno != ENOENT)
+        return error_errno(err, "cannot remove %s", list);
+    if (is_new)
+        unlink(mark);
+    if (!is_new && utimensat(AT_FDCWD, mark, NULL, 0) == 0) {
+        if (checkout_mend(&code, err) < 0 || checkout_mend(&git, err) < 0)
+            return -1;
+    } else {
+        AUTO_JSON *paths = is_new ? NULL : json_file_first_line(list);
+        json_add_to_strvec(paths, &dropped);
+        if (folder_make(folder, err) < 0 || checkout_fill(&code, &dropped, err) < 0 ||
+            checkout_fill(&git, &(struct strvec){0}, err) < 0)
+            return -1;
+        /* Without it the folder is never cleared, which loses nothing. */
+        file_write(mark, "", 0, 0644, NULL);
+    }
+    folders->prepared =
+        stat(mark, &info) == 0 ? info.st_mtim : (struct timespec){(time_t)clock_now(), 0};
+    folders->prepared_at = clock_steady();
+    return 0;
+}
+
+int run_folder_prepare(struct run_folders *folders, const struct assignment *run, struct error *err)
+{
+    AUTO_FREE char *continue_file = assignment_continue_file(run);
+
+    if (run_folder_refill(folders, run->store, run->plan, run->index, err) < 0 ||
+        folder_make(run->frozen ? run->cwd : run->folder, err) < 0)
+        return -1;
+    if (unlink(continue_file) < 0 && errno != ENOENT)
+        return error_errno(err, "cannot remove the continue file %s", continue_file);
+    return 0;
+}
+
+/* What the program's links lead to, here or in the folder of a run that it needs. */
+struct link_search {
+    const char *root;       /* Of the whole submission. */
+    const char *named_root; /* The same as the program knows it, perhaps through a link. */
+    time_t stamp;
+    json_t *seen;
+};
+
+static void keep_target(struct link_search *search, const char *link, int hops);
+
+/* With a new time, it counts as the program's own. */
+static void keep(const char *path, const struct stat *info, void *context)
+{
+    struct link_search *search = context;
+
+    if (!checkout_made(search->stamp, info))
+        return;
+    utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
+    if (S_ISLNK(info->st_mode))
+        keep_target(search, path, LINK_HOPS);
+}
+
+static void keep_path(struct link_search *search, const char *path, int hops)
+{
+    const char *below = path_below(search->root, path) ?: path_below(search->named_root, path);
+    struct stat info;
+
+    if (!below || !*below || !hops || json_object_get(search->seen, below))
+        return;
+    json_object_set_nocheck(search->seen, below, json_true());
+    for (const char *end = below; *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *part = xformat("%s/%.*s", search->root, (int)(end - below), below);
+        if (lstat(part, &info) < 0)
+            return;
+        if (S_ISLNK(info.st_mode)) {
+            keep(part, &info, search);
+            keep_target(search, part, hops - 1);
+            return;
+        }
+        if (!*end)
+            tree_walk(part, keep, search);
+    }
+}
+
+static void keep_target(struct link_search *search, const char *link, int hops)
+{
+    AUTO_FREE char *target = file_read_link(link);
+    AUTO_FREE char *parent = path_parent(link);
+    AUTO_FREE char *joined = target ? path_join(parent, target) : NULL;
+    AUTO_FREE char *path = joined ? path_normalize(joined) : NULL;
+
+    if (path)
+        keep_path(search, path, hops);
+}
+
+/* By the kinds that a listing gives, so a million outputs cost no million look-ups. */
+static void keep_linked(struct link_search *search, const char *folder)
+{
+    DIR *listing = opendir(folder);
+    const struct dirent *entry;
+    struct stat info;
+
+    while (listing && (entry = readdir(listing))) {
+        if (entry->d_type == DT_REG || words_find(WORDS(".", "..", ".git"), entry->d_name) >= 0)
+            continue;
+        AUTO_FREE char *path = path_join(folder, entry->d_name);
+        if (entry->d_type == DT_DIR || (lstat(path, &info) == 0 && S_ISDIR(info.st_mode)))
+            keep_linked(search, path);
+        else if (lstat(path, &info) == 0 && S_ISLNK(info.st_mode) &&
+                 !checkout_made(search->stamp, &info))
+            keep_target(search, path, LINK_HOPS);
+    }
+    if (listing)
+        closedir(listing);
+}
+
+static void log_notices(const struct assignment *run, long attempt, const struct strvec *notices)
+{
+    struct log_writer *log = log_writer_open(run->records, attempt, run->shape.first_node,
+                                             run->shape.ranks_per_node, false);
+
+    for (size_t i = 0; i < notices->count; i++)
+        log_note(log, 0, "warning: %s", notices->items[i]);
+    log_writer_close(log);
+}
+
+void run_folder_check(const struct run_folders *folders, const struct assignment *run, long attempt,
+                      long failed_rank, struct strvec *notices)
+{
+    if (!run->frozen || folders->prepared_at == 0)
+        return;
+    AUTO_FREE char *named_root = runs_root(run->plan);
+    AUTO_FREE char *root = realpath(named_root, NULL);
+    AUTO_FREE char *folder = realpath(run->folder, NULL);
+    AUTO_JSON *seen = json_object();
+
+    if (root && folder) {
+        AUTO_FREE char *log = failed_rank < 0 ? NULL : log_path(run->records, attempt, failed_rank);
+        AUTO_FREE char *last_words = log ? file_read_tail(log, LAST_BYTES) : xstrdup("");
+        keep_linked(&(struct link_search){root, named_root, stamp_of(run->plan), seen}, folder);
+        notice_shared_writes(run, &folders->code, folders->prepared,
+                             clock_steady() - folders->prepared_at, notices);
+        notice_missing_inputs(run, &folders->code, last_words, notices);
+    }
+    if (notices->count)
+        log_notices(run, attempt, notices);
+}
+
+/* git rewrites its index as it answers, so a .git counts as changed only if it has objects of its
+ * own. */
+static void clear_git(const struct checkout *git)
+{
+    AUTO_FREE char *root = realpath(git->folder, NULL);
+    AUTO_STRVEC unused = {0};
+    AUTO_MANIFEST rest = {0};
+
+    for (size_t i = 0; root && i < git->manifest->count; i++) {
+        const struct item *item = &git->manifest->items[i];
+        AUTO_FREE char *path = path_join(root, item->path);
+        if (!strstr(path + strlen(root), "/.git/")) {
+            struct item *copy = manifest_add(&rest, item->kind, item->path);
+            copy->hash = item->hash;
+            copy->size = item->size;
+        }
+        if (!text_ends_with(path, "/.git/HEAD"))
+            continue;
+        AUTO_FREE char *own = path_parent(path);
+        AUTO_FREE char *real = realpath(own, NULL);
+        AUTO_FREE char *objects = path_join(own, "objects");
+        AUTO_STRVEC names = {0};
+        if (text_equal(real, own) && folder_list(objects, &names, NULL) == 0 && names.count == 1)
+            tree_remove(own, NULL);
+    }
+    checkout_clear(&(struct checkout){git->store, &rest, NULL, git->folder, git->stamp}, &unused);
+}
+
+void run_folder_clear(struct run_folders *folders, const struct store *store,
+                      const struct plan *plan, long index)
+{
+    AUTO_FREE char *mark = record_path(plan, index, FILLED_MARK);
+
+    /* Of the dependants that end together, one clears: the others would miss what it has removed.
+     */
+    if (!is_frozen(plan, index) || load(folders, store, plan, NULL) < 0 || unlink(mark) < 0)
+        return;
+    AUTO_FREE char *folder = run_folder(plan, index);
+    AUTO_FREE char *top = work_tree_of(plan, folder);
+    AUTO_FREE char *list = record_path(plan, index, DROPPED_LIST);
+    AUTO_STRVEC dropped = {0};
+    AUTO_STRBUF line = {0};
+
+    clear_git(&(struct checkout){store, &folders->git, NULL, top, stamp_of(plan)});
+    checkout_clear(
+        &(struct checkout){store, &folders->code, plan_project(plan), folder, stamp_of(plan)},
+        &dropped);
+    AUTO_JSON *paths = json_words(strvec_words(&dropped));
+    json_write_line(&line, paths);
+    if (dropped.count)
+        file_publish(list, &line, 0644, DURABLE, NULL);
+    else
+        unlink(list);
+}

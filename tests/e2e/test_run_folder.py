@@ -1,0 +1,408 @@
+"""What a run's folder shares with the project, and what stays in it."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.containers import RUNTIMES
+
+SAVE_AND_LOAD = "cat $0/state 2>/dev/null; echo $n >$0/state"
+MEGABYTE = b"x" * (1 << 20)
+
+
+def sh(user, script, *flags, **options):
+    return user.stint("run", *flags, "--", "sh", "-c", script, **options)
+
+
+def notices(run):
+    return "\n".join(line for attempt in run["attempts"] for line in attempt["notices"] or [])
+
+
+def left_in(run):
+    folder = Path(run["dir"])
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
+
+
+def test_runs_have_their_own_output_folders_which_start_empty(anywhere):
+    user = anywhere
+    folders = ["ckpt", "logs", "out", "results", "sub/checkpoint", "saved_models", "mlruns"]
+    user.configure("")
+    user.write(".gitignore", "".join(f"{name}/\n" for name in folders) + "output/*\n!.gitkeep\n")
+    user.write("output/.gitkeep", "")
+    user.write(
+        "each.sh", f"for f in {' '.join(folders)} output; do sh -c '{SAVE_AND_LOAD}' $f; done"
+    )
+    for name in [*folders, "output"]:
+        user.write(f"{name}/state", "mine\n")
+    runs = user.finish(user.submit("--max-parallel", "1", "n=1..3", "--", "sh", "-e", "each.sh"))
+    for number, run in enumerate(runs, 1):
+        assert (run["state"], user.output(run["id"]), notices(run)) == ("completed", "", "")
+        for name in [*folders, "output"]:
+            assert Path(run["dir"], name, "state").read_text() == f"{number}\n"
+            assert (user.project / name / "state").read_text() == "mine\n"
+
+
+def test_a_declared_checkpoint_is_absent_until_the_run_saves_it(user):
+    user.configure("defaults: {checkpoint: ckpt}")
+    user.write(".gitignore", "ckpt\n")
+    user.write("ckpt/state", "mine")
+    sh(user, "[ ! -e ckpt ] && [ ! -e ckpt/state ]")
+
+
+def test_runs_that_write_one_file_behind_a_link_are_told_the_line_that_parts_them(anywhere):
+    user = anywhere
+    user.configure("")
+    user.write(".gitignore", "stash/\n")
+    user.write("stash/input", "read ")
+    user.write("save.sh", f"cat stash/input; sh -c '{SAVE_AND_LOAD}' stash")
+    sweep = ["--max-parallel", "1", "n=1,2", "--", "sh", "save.sh"]
+    id = user.submit(*sweep)
+    assert "stash/state changed" in user.stint("wait", id).stderr
+    first, second = user.runs(id)
+    assert "stash/state changed" in notices(first) and f"run {id}.1" in notices(second)
+    assert notices(second) in user.logs(second["id"])
+    assert notices(second) in user.stint("show", second["id"]).stdout
+    assert (user.project / "stash/state").read_text() == "2\n"
+
+    line = re.search("'(outputs: .*?)' to stint.yaml", notices(second))[1]
+    user.configure(f"defaults:\n  {line}")
+    runs = user.finish(user.submit(*sweep))
+    assert [(user.output(run["id"]), notices(run)) for run in runs] == [("read ", "")] * 2
+
+
+@pytest.mark.parametrize(
+    "script, told",
+    [
+        ("echo >data/new", "data/new"),
+        ("echo >>data/a/b/old", "data/a/b/old"),
+        ("mkdir data/a/made; echo >data/a/made/new", "data/a/made/new"),
+        ("rm data/a/b/old", "data/a/b"),
+        ("echo >data/many/new", "data/many/new"),
+        ("echo >scratch/new", "scratch/new"),
+        ("echo >../beside/new", "../beside/new"),
+    ],
+)
+def test_a_write_behind_a_link_reaches_the_project_and_is_told(user, script, told):
+    user.configure("")
+    user.write(".gitignore", "data/\n")
+    for name in ("data/a/b/old", "../elsewhere/old", "../beside/old"):
+        user.write(name, "")
+    for number in range(1500):
+        user.write(f"data/many/{number}", "")
+    (user.project / "scratch").symlink_to(user.home / "elsewhere")
+    assert f"your own {told} changed" in sh(user, script).stderr
+    assert (user.project / told).exists()
+    assert "changed" not in sh(user, "cat data/many/1 scratch/old ../beside/old").stderr
+
+
+def test_links_allows_writes_and_stints_own_files_are_no_change(user):
+    user.configure("defaults: {links: [cache, shared.db], runs_dir: scratch/runs}")
+    user.write(".gitignore", "cache/\nscratch/\n*.db\n")
+    for name in ("cache/old", "shared.db", "scratch/runs/old"):
+        user.write(name, "")
+    assert "changed" not in sh(user, "echo new | tee cache/new shared.db mine").stderr
+    assert (user.project / "shared.db").read_text() == "new\n"
+
+
+def test_a_rewritten_file_is_the_runs_own_copy(anywhere):
+    user = anywhere
+    user.configure("")
+    originals = {"model.safetensors": b"weights", "sub/.env": b"", "tracked.bin": 11 * MEGABYTE}
+    user.write(".gitignore", "*.safetensors\n.env\ntool\n")
+    user.write("tool", "#!/bin/sh\necho ran", executable=True)
+    for name, content in originals.items():
+        user.write(name, content)
+    user.commit()
+    user.write("change.sh", f"./tool; for f in {' '.join(originals)}; do echo more >>$f; done")
+    assert user.stint("run", "--", "sh", "change.sh").stdout == "ran\n"
+    run = user.run(1)
+    assert left_in(run) == sorted([*originals, "sub"])
+    for name, content in originals.items():
+        assert (user.project / name).read_bytes() == content
+        assert Path(run["dir"], name).read_bytes() == content + b"more\n"
+
+
+def test_a_file_too_large_to_copy_is_never_changed_in_silence(user):
+    user.configure("defaults: {copy_limit: 2M}")
+    user.write(".gitignore", "*.bin\n")
+    original = user.write("large.bin", 3 * MEGABYTE)
+    user.write("small.bin", MEGABYTE)
+    result = sh(user, "echo | tee small.bin large.bin; test -L large.bin", status=None)
+    assert "changes your original: large.bin\n" in result.stderr
+    if result.returncode == 0:
+        assert "your own large.bin changed" in result.stderr and "copy_limit" in result.stderr
+    else:
+        assert original.read_bytes() == 3 * MEGABYTE, "a clone"
+    assert (user.project / "small.bin").read_bytes() == MEGABYTE
+
+
+def test_a_dataset_of_ignored_files_is_not_copied_for_each_run(user):
+    user.configure("")
+    user.write(".gitignore", "*.jpg\n*.safetensors\n")
+    user.write("model.safetensors", MEGABYTE)
+    for number in range(600):
+        user.write(f"images/{number}.jpg", "picture")
+    counts = sh(
+        user, "[ ! -L model.safetensors ] && cat images/* | wc -c; find images -type f | wc -l"
+    )
+    size, copies = map(int, counts.stdout.split())
+    assert size == 600 * len("picture") and copies <= 200
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "run: [cat, data/train.pt]",
+        "run: cat ./data/train.pt | cat",
+        "run: cat data/t*.pt",
+        "run: [python3, -c, \"print(open('data/train.pt').read(), end='')\"]",
+        "run: [sh, read.sh, --from=data/train.pt]",
+        "run: [cat, 'data/{split}.pt']\n    params: {split: train}",
+        "run: cat data/${split}.pt\n    params: {split: train}",
+        "run: sh -c 'cat $file'\n    params: {file: data/train.pt}",
+        "run: cat $FILE\n    env: {FILE: data/train.pt}",
+        'run: cat "data/with space.pt"',
+        "run: [cat, checkpoints/old/weights]",
+        "run: [sh, read.sh, --load=checkpoints/old]",
+    ],
+)
+def test_an_input_that_is_named_is_there_even_if_it_looks_like_an_output(user, settings):
+    user.configure(f"tasks:\n  read:\n    {settings}\n")
+    user.write(".gitignore", "*.pt\ncheckpoints\n")
+    user.write("read.sh", "find ${1#*=} -type f -exec cat {} +; [ ! -e data/other.pt ]")
+    for name in ("data/train.pt", "data/with space.pt", "checkpoints/old/weights", "data/other.pt"):
+        user.write(name, "input")
+    assert user.stint("run", "read").stdout == "input"
+
+
+def test_a_dataset_that_an_earlier_run_wrote_is_one_link(user):
+    user.configure("")
+    user.write(".gitignore", "outputs/\n")
+    for number in range(600):
+        user.write(f"outputs/shards/{number}", "")
+    sh(user, "test -L outputs/shards")
+
+
+def test_the_folder_that_one_submits_from_is_no_output(user):
+    user.configure("")
+    user.write(".gitignore", "results/\n")
+    user.write("results/plot.sh", "cat table")
+    user.write("results/table", "rows")
+    assert user.stint("run", "--", "sh", "plot.sh", cwd="results").stdout == "rows"
+
+
+def test_each_run_of_a_long_sweep_or_a_list_has_its_input(user):
+    user.configure("")
+    user.write(".gitignore", "*.pt\n")
+    user.write("shard-77.pt", "found")
+    assert (
+        "shard-77.pt"
+        in user.stint("submit", "--dry-run", "n=1..99", "--", "cat", "shard-{n}.pt").stderr
+    )
+    user.write("jobs", "true\ncat shard-77.pt\n")
+    user.finish(user.submit("--commands", "jobs"))
+    assert user.output("1.2") == "found"
+
+
+@pytest.mark.parametrize(
+    "words", ["--output best.pt", "-o best.pt", "model.save_path=best.pt", "2>best.pt"]
+)
+def test_a_path_that_is_named_as_a_destination_is_no_input(user, words):
+    user.configure("")
+    user.write(".gitignore", "*.pt\n")
+    user.write("check.sh", "[ ! -s best.pt ]")
+    user.write("best.pt", "mine")
+    assert "will not have" not in sh(user, f"sh check.sh {words}").stderr
+
+
+@pytest.mark.parametrize("path", ["data/train.pt", "logs/old/x", "../data/x", "$PWD/data/train.pt"])
+def test_show_names_an_input_that_was_left_out_and_the_line_that_brings_it(user, path):
+    user.configure("")
+    user.write(".gitignore", "*.pt\nlogs\n")
+    user.write("read.sh", f'cat "{path}"')
+    user.write(path.replace("$PWD/", ""), "input")
+    user.stint("run", "--", "sh", "read.sh", status=1)
+    shown = user.stint("show", 1).stdout
+    assert "but not in the run's folder" in shown
+    user.configure("defaults:\n  " + re.search("'(links: .*?)' to stint.yaml", shown)[1])
+    assert user.stint("run", "--", "sh", "read.sh").stdout == "input"
+
+
+def test_show_names_what_was_left_out_even_if_the_program_does_not(user):
+    user.configure("")
+    user.write(".gitignore", "*.pt\n")
+    user.write("data/train.pt", "")
+    user.write("look.sh", "[ -e data/train.pt ]")
+    user.stint("run", "--", "sh", "look.sh", status=1)
+    assert "started without data/train.pt" in user.stint("show", 1).stdout
+
+
+def test_paths_beside_the_project_work_and_each_run_has_its_own_surroundings(anywhere):
+    user = anywhere
+    user.configure("")
+    user.write("sub/code", "frozen ")
+    for name in ("../data/x", "../records/x", "../1/x", "../../far/x"):
+        user.write(name, "read ")
+    script = "cat ../../data/x ../../records/x ../../1/x ../../../far/x"
+    script += f" '../../{user.project.name}/sub/code'"
+    id = user.submit("n=1,2", "--", "sh", "-c", f"{script}; echo $n >../../made", cwd="sub")
+    user.write("sub/code", "edited")
+    for number, run in enumerate(user.finish(id), 1):
+        assert user.output(run["id"]) == "read " * 4 + "frozen "
+        assert Path(run["dir"], "../made").read_text() == f"{number}\n"
+    assert user.stint("rerun", f"{id}.1", "--wait").stdout == "read " * 4 + "frozen "
+    user.stint("gc", f"{id}.1")
+    assert sorted(os.listdir(next(user.store.glob(f"runs/{id}-*")))) == ["2", "records"]
+    assert (user.home / "data/x").exists()
+
+
+@pytest.mark.parametrize(
+    "link, cwd", [("../data", ""), ("../data/", ""), ("../data/*.csv", ""), ("../../data", "sub")]
+)
+def test_links_may_lead_out_of_the_project(user, link, cwd):
+    user.configure("")
+    user.write("../data/x.csv", "beside")
+    user.write("sub/read.sh", 'cd "$STINT_RUN_DIR"; cat ../data/x.csv; echo >../data/new')
+    result = user.stint(
+        "run", "--links", link, "--", "sh", "read.sh" if cwd else "sub/read.sh", cwd=cwd
+    )
+    assert result.stdout == "beside" and "changed" not in result.stderr
+    assert (user.home / "data/new").exists()
+
+
+def test_runs_do_not_meet_in_a_new_output_beside_the_project(user):
+    user.configure("")
+    sh(user, "echo $n >>../made", "n=1,2")
+    assert [Path(run["dir"], "../made").read_text() for run in user.runs(1)] == ["1\n", "2\n"]
+
+
+DAMAGE = """
+    if [ $STINT_ATTEMPT = 1 ]; then
+        rm -r todo queue/ data ignored; : >emptied; mv renamed new-name; exit {}
+    fi
+    LC_ALL=C ls; cat emptied
+"""
+
+
+@pytest.mark.parametrize("first_exit", [75, 1], ids=["continued", "resumed"])
+def test_what_the_program_deleted_or_emptied_stays_so(anywhere, first_exit):
+    user = anywhere
+    user.configure("")
+    user.write(".gitignore", "data\nignored\n")
+    for name in ("todo", "queue/a", "emptied", "renamed", "data/x", "ignored"):
+        user.write(name, "text")
+    user.write("main.sh", DAMAGE.format(first_exit))
+    id = user.submit("--", "sh", "main.sh")
+    if user.finish(id)[0]["state"] == "failed":
+        user.stint("resume", id, "--wait")
+    assert user.output(id).split() == ["emptied", "main.sh", "new-name", "stint.yaml"]
+
+
+def test_a_file_that_a_power_cut_emptied_comes_back(user):
+    user.configure("")
+    user.write("work.sh", "echo worked")
+    cut = "touch -r work.sh time; : >work.sh; touch -r time work.sh; exit 75"
+    assert sh(user, f"[ $STINT_ATTEMPT = 2 ] || {{ {cut}; }}; sh work.sh").stdout == "worked\n"
+
+
+def test_a_purged_folder_begins_anew(user):
+    user.configure("")
+    user.write("todo", "there")
+    sh(user, "cat todo && rm todo; [ $STINT_ATTEMPT = 2 ]", status=1)
+    shutil.rmtree(user.run(1)["dir"])
+    user.stint("resume", 1, "--wait")
+    assert user.output(1).count("there") == 2
+
+
+def test_the_clean_up_leaves_what_the_program_made_or_linked_to(anywhere):
+    user = anywhere
+    user.configure("""
+        tasks:
+          make:
+            run: |
+              echo same >result; cp config copy; ln hard hard2; mkdir out
+              ln -s ../config out/relative; ln -s "$PWD/deep/file" out/absolute
+              ln -s ../pkg out/folder; ln -s ../alias out/chain; ln -s ../data/x out/data
+          use: {needs: make, run: 'ln -s "$STINT_NEEDS_MAKE/for-later" from-make'}
+        """)
+    user.write(".gitignore", "data/\n")
+    for name in "result config hard deep/file pkg/a/b aliased data/x for-later unused".split():
+        user.write(name, "same\n")
+    (user.project / "alias").symlink_to("aliased")
+    made, used = user.finish(user.submit("use"))
+    for (
+        name
+    ) in "result copy hard2 out/relative out/absolute out/folder/a/b out/chain out/data".split():
+        assert Path(made["dir"], name).read_text() == "same\n"
+    assert Path(used["dir"], "from-make").read_text() == "same\n"
+    assert "unused" not in left_in(made) and left_in(used) == ["from-make"]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_a_container_sees_the_same_folder_and_git(user, provide, runtime):
+    box = provide(user, runtime)
+    libraries = re.findall(r"/\S+", user.command("ldd", "/usr/bin/git").stdout)
+    mounts = ["/usr/bin/git:/bin/git", *(f"{os.path.realpath(path)}:{path}" for path in libraries)]
+    user.configure(
+        f"defaults: {{container: {{image: '{box.image}', runtime: {runtime}, mounts: {mounts}}}}}"
+    )
+    user.write(".gitignore", "data/\nlogs/\n*.safetensors\n*.pt\n")
+    user.commit()
+    user.git("worktree", "add", "-qb", "side", "../trees/side")
+    for name in ("data/old", "logs/old", "model.safetensors", "init.pt", "../beside/x"):
+        user.write(f"../trees/side/{name}", "read ")
+    script = """
+        cat ../beside/x init.pt model.safetensors; ls logs; git status -sb; git log --format=%s
+        echo new >model.safetensors; echo >data/new
+    """
+    result = user.stint("run", "--", "sh", "-ec", script, cwd="../trees/side")
+    assert result.stdout == "read read read ## side\nchange\n"
+    assert "your own data/new changed" in result.stderr
+    assert (user.home / "trees/side/model.safetensors").read_text() == "read "
+
+
+FILES = ["a", "d/b", "d/e/c", "ignored.txt", "model.pt", "logs/x"]
+STEPS = st.tuples(
+    st.sampled_from(["rm -f", ": >", "echo same >", "echo $RANDOM >>"]), st.sampled_from(FILES)
+)
+
+
+@given(
+    attempts=st.lists(
+        st.tuples(st.lists(STEPS, max_size=3), st.sampled_from([75, 1])), min_size=1, max_size=3
+    )
+)
+def test_each_attempt_finds_the_folder_as_the_last_one_left_it(user, attempts):
+    user.configure("")
+    user.write(".gitignore", "*.txt\n*.pt\nlogs\n")
+    for name in FILES:
+        user.write(name, "same\n")
+    look = "find . -type f -exec cksum {} + | sort | cksum"
+    cases = [
+        f"{number}) {''.join(f'{verb} {name}; ' for verb, name in steps)}{look}; exit {status};;"
+        for number, (steps, status) in enumerate(attempts, 1)
+    ]
+    id = user.submit("--", "bash", "-c", f"{look}; case $STINT_ATTEMPT in {' '.join(cases)} esac")
+    for _ in attempts:
+        if user.finish(id)[0]["state"] == "failed":
+            user.stint("resume", id)
+    assert user.finish(id)[0]["state"] == "completed"
+    _, *seen = user.output(id).splitlines()
+    assert len(seen) == 2 * len(attempts) and seen[::2] == seen[1::2]
+    assert {(user.project / name).read_text() for name in FILES} == {"same\n"}
+
+
+@pytest.mark.parametrize("in_git", [False, True])
+@pytest.mark.parametrize("name", [".gitignore", "stint.yaml"])
+def test_a_pipe_in_place_of_a_file_is_refused(user, name, in_git):
+    user.configure("")
+    if in_git:
+        user.commit()
+    (user.project / name).unlink(missing_ok=True)
+    os.mkfifo(user.project / name)
+    assert f"{name} is a pipe" in user.stint("run", "--", "true", status=2, timeout=60).stderr
