@@ -72,8 +72,9 @@ static void read_call(struct choice *choice, const struct call *call, const char
     choice->tool->read_call(words, demand);
     AUTO_FREE char *member =
         find_upwards(choice->wanted->request, demand->folder, choice->tool->manifests);
-    if (demand->runs && (strpbrk(demand->folder + strspn(demand->folder, call->folder), "${") ||
-                         (ran && !text_equal(member, choice->member))))
+    const char *inside = path_below(plan_project(choice->wanted->request->plan), demand->folder);
+    if (demand->runs &&
+        ((inside && strpbrk(inside, "${")) || (ran && !text_equal(member, choice->member))))
         choice->is_varied = true;
     if (demand->runs && !choice->member)
         choice->member = TAKE(member);

@@ -19,7 +19,7 @@ struct workshop {
     const struct environment_request *wanted;
     const struct locked_project *found;
     char *root;           /* In the live project. */
-    struct recipe files;  /* The manifests and the lock. */
+    struct recipe files;  /* The manifests and settings, and last the lock. */
     struct strvec locals; /* The paths that they name, as written. */
     size_t climb;         /* The most folders that one of those goes up. */
     bool has_lock;
@@ -122,6 +122,9 @@ static int identify(struct workshop *shop, struct error *err)
     for (const char *const *name = shop->what->manifests; *name; name++)
         if (add_file(shop, *name, err) < 0)
             return -1;
+    /* git often ignores these. */
+    if (add_file(shop, ".python-version", err) < 0 || add_file(shop, "uv.toml", err) < 0)
+        return -1;
     int locks = add_file(shop, shop->what->lock, err);
     if (locks < 0)
         return -1;

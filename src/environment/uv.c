@@ -96,7 +96,7 @@ static int enter(const struct environment *environment, const struct assignment 
         locked_drop_links(uv, run);
         /* An image may name its own. */
         if (!json_object_get(run->settings, "container"))
-            env_set(env, "UV_PROJECT_ENVIRONMENT", NULL);
+            env_remove(env, WORDS("UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV"), NULL);
     } else if (uv->use) {
         env_set(env, "UV_NO_SYNC", "1");
     }

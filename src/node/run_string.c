@@ -87,6 +87,7 @@ void run_string_watch(struct run_string *watch, struct strvec *argv, bool is_str
         string_replace(&argv->items[at - 1], xstrdup("-ec"));
     if (!probed && is_strict && (!is_understood || has_pipe(&watch->outline)))
         probed = xformat("set -o pipefail; %s", watch->script);
+    watch->hides_pipes = !probed && !is_understood && strchr(watch->script, '|');
     if (probed)
         string_replace(&argv->items[at], probed);
 }
@@ -195,6 +196,11 @@ struct judgement run_string_judge(struct run_string *watch, pid_t pid, int exit_
         named = named && !(exit_code && lapse->status == exit_code) ? named : lapse;
         others++;
     }
+    if (watch->hides_pipes && !exit_code)
+        return (struct judgement){
+            .remark = xstrdup("this script is beyond stint's reading of the shell, so a failure "
+                              "inside a pipe would go unseen; 'set -o pipefail' shows it"),
+            .is_aside = true};
     if (!named)
         return (struct judgement){.exit_code = exit_code};
     AUTO_FREE char *what = describe(watch, named);

@@ -15,6 +15,7 @@ struct run_string {
     int writer;
     char *script;
     bool is_strict;
+    bool hides_pipes; /* It may have some, and has no probes. */
     struct shell_outline outline;
     struct strbuf unread;
     struct lapse *lapses;
@@ -24,7 +25,7 @@ struct run_string {
 struct judgement {
     int exit_code;
     char *remark;  /* The line to blame or to mention, or NULL. The caller frees it. */
-    bool is_aside; /* The script failed later, of something else. */
+    bool is_aside; /* It is for the log, and does not explain the exit code. */
 };
 
 #define RUN_STRING_NONE ((struct run_string){.reports = -1, .writer = -1})

@@ -169,6 +169,11 @@ def test_the_last_command_still_takes_the_place_of_the_shell(user, flags):
     assert "SIGSEGV" in user.run(1)["reason"]
 
 
+def test_a_script_that_cannot_be_followed_runs_as_it_is_and_says_so(user):
+    result = user.stint("run", "--", "bash", "-c", "echo $[1|2] | cat")
+    assert result.stdout == "3\n" and "pipefail" in result.stderr
+
+
 def test_a_terminal_judges_a_task_as_a_run_does(user):
     user.configure("tasks: {t: {run: 'crash 3 | cat; echo next; crash 4 | cat'}}")
     assert user.stint("shell", "--run", "t", status=4).stdout == "next\n"

@@ -183,6 +183,17 @@ def test_a_flat_setuptools_project_in_a_subfolder_with_no_lock(user):
     ]
 
 
+def test_ignored_files_count_in_any_line_ending(user):
+    make_project(user, sync=False).write(".gitignore", "uv.lock\n.python-version\n")
+    user.git("rm", "-q", "--cached", "uv.lock")
+    user.stint("run", "--uv", "true", "--", "mine")
+    lock = (user.project / "uv.lock").read_bytes()
+    user.write("uv.lock", b"\xef\xbb\xbf" + lock.replace(b"\n", b"\r\n"))
+    assert "building" not in user.stint("run", "--uv", "true", "--", "mine").stderr
+    user.write(".python-version", "3.99\n")
+    assert "3.99" in user.refused("run", "--uv", "true", "--", "mine", env={"UV_PYTHON": None})
+
+
 def test_in_place_the_setting_gives_live_code(user):
     make_project(user, sync=False).configure("defaults: {uv: true}")
     assert user.stint("run", "--no-snapshot", "--", "mine").stdout == "old 1\n"
