@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from support.containers import RUNTIMES
 from support.tools import conda_forge
 from support.user import PYTHON
 
@@ -167,6 +168,15 @@ def test_the_last_command_still_takes_the_place_of_the_shell(user, flags):
     user.configure('tasks: {t: {run: "echo a | cat\\ncd . && ./die\\n"}}')
     user.stint("run", "t", *flags, status=128 + signal.SIGSEGV)
     assert "SIGSEGV" in user.run(1)["reason"]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_a_pipe_fails_in_a_container_too(user, provide, runtime):
+    container = {"image": str(provide(user, runtime).image), "runtime": runtime}
+    user.configure(json.dumps({"defaults": {"container": container}}))
+    for shell in ("bash", "sh"):
+        user.stint("run", "--", shell, "-c", "yes | head -1; sh -c 'exit 3' | cat", status=3)
 
 
 def test_a_script_that_cannot_be_followed_runs_as_it_is_and_says_so(user):
