@@ -85,7 +85,7 @@ static void read_files(struct metric_reader *reader, const struct metric_scope *
     for (size_t i = 0; i < scope->file_count; i++) {
         AUTO_FREE char *folder = path_parent(scope->files[i].path);
         struct csv_file file = {.path = scope->files[i].path,
-                                .attempt = scope_attempt_at(scope, scope->files[i].modified),
+                                .attempt = scope_attempt_of(scope, &scope->files[i]),
                                 .is_lightnings = text_after(path_name(folder), "version_")};
         source_read_lines(reader, file.path, LAST_LINE_MUST_END, parse_line, &file);
         strvec_free(&file.names);

@@ -30,3 +30,11 @@ long scope_attempt_at(const struct metric_scope *scope, double time)
         at--;
     return scope->attempts[at].number;
 }
+
+long scope_attempt_of(const struct metric_scope *scope, const struct metric_file *file)
+{
+    /* The kernel stamps files by a clock that lags by up to a tick. */
+    static const double longest_tick = 0.01;
+
+    return scope_attempt_at(scope, file->modified + longest_tick);
+}

@@ -100,5 +100,7 @@ void source_note(struct metric_reader *reader, const char *subject, const char *
 
 /* The attempt that had begun last at that time, else the first. */
 long scope_attempt_at(const struct metric_scope *scope, double time);
+/* The attempt that wrote the file last. */
+long scope_attempt_of(const struct metric_scope *scope, const struct metric_file *file);
 struct metric_field *metric_row_add(struct metric_row *row, const char *name, double value);
 void metric_row_free(struct metric_row *row);

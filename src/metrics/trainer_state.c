@@ -57,7 +57,7 @@ static void read_files(struct metric_reader *reader, const struct metric_scope *
         AUTO_FREE char *folder = path_parent(scope->files[i].path);
         const char *number = text_after(path_name(folder), "checkpoint-");
         long step;
-        file.attempt = scope_attempt_at(scope, scope->files[i].modified);
+        file.attempt = scope_attempt_of(scope, &scope->files[i]);
         if (source_has_changed(reader, &scope->files[i]) && number && number_parse(number, &step)) {
             metric_row_add(source_row(reader), "step", (double)step);
             source_row(reader)->attempt = file.attempt;

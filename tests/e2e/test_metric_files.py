@@ -106,7 +106,8 @@ def test_a_damaged_event_file_loses_only_its_bad_records(user, seed):
             del one[draw.randrange(1, len(one) - 2) :]
         else:
             kept.append(step)
-            data += {"zeros": bytes(draw.randrange(40000)), "noise": draw.randbytes(99)}.get(harm, b"")
+            junk = {"zeros": bytes(draw.randrange(40000)), "noise": draw.randbytes(99)}
+            data += junk.get(harm, b"")
         data += one
     run = left_by_a_run(user, {EVENTS: data})
     assert run["curves"]["loss"]["x"] == run["curves"]["loss"]["y"] == kept
@@ -154,8 +155,10 @@ def test_a_later_attempt_reads_on_and_notices_what_was_rewritten(user):
     script = r"""
         mkdir -p version_0
         case $STINT_ATTEMPT in
-        1) printf 'a,step\n1,1\n' >metrics.csv; printf 'b,step\n1,1\n1,2\n' >version_0/metrics.csv ;;
-        2) printf '2,2\n' >>metrics.csv; printf 'b,c,step\n2,2,1\n2,2,3\n' >version_0/metrics.csv ;;
+        1) printf 'a,step\n1,1\n' >metrics.csv
+           printf 'b,step\n1,1\n1,2\n' >version_0/metrics.csv ;;
+        2) printf '2,2\n' >>metrics.csv
+           printf 'b,c,step\n2,2,1\n2,2,3\n' >version_0/metrics.csv ;;
         3) echo '{"axes": 5' >"${STINT_METRICS_FILE%/*}/metrics.cursor"; echo 3,3 >>metrics.csv ;;
         esac
         [ $STINT_ATTEMPT = 3 ] || exit 75

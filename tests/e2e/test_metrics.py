@@ -145,7 +145,8 @@ def test_grep_has_the_same_dialect_and_the_same_limit(user):
 
 def test_patterns_find_what_python_finds(user):
     atom = st.sampled_from([*"ab=: ", r"\.", r"\|", r"[\s=]", r"[^\d\]]", r"\D", "(?:a|b)", "{"])
-    piece = st.tuples(atom, st.sampled_from(["", "", "?", "*", "+", "{2}", "{,2}", "*?"])).map("".join)
+    repeat = st.sampled_from(["", "", "?", "*", "+", "{2}", "{,2}", "*?"])
+    piece = st.tuples(atom, repeat).map("".join)
     prefixes = st.lists(st.lists(piece, min_size=1, max_size=3).map("".join), min_size=8)
     lines = st.lists(st.text("ab=: .|]{", max_size=4), min_size=20, max_size=40)
 
@@ -378,7 +379,8 @@ def test_a_listed_job_shows_its_metrics_while_it_runs(user):
 
 def test_a_reused_run_has_the_metrics_of_the_one_that_did_the_work(user):
     train = {"run": "echo loss=3; echo loss=2", "metrics": {"loss": r"loss=(\S+)"}}
-    user.configure(json.dumps({"tasks": {"train": train, "test": {"run": ":", "needs": ["train"]}}}))
+    test = {"run": "true", "needs": ["train"]}
+    user.configure(json.dumps({"tasks": {"train": train, "test": test}}))
     user.stint("run", "test")
     for earlier in (1, 2):
         user.stint("run", "test", "--from", earlier)
