@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "os/path.h"
 #include "snapshot/named.h"
 #include "store/records.h"
@@ -235,5 +236,29 @@ void notice_missing_inputs(const struct assignment *run, const struct manifest *
                     pattern.data);
         strvec_add_owned(notices, text_printable(text));
         strvec_add(&told, path);
+    }
+}
+
+void notice_strays(const struct assignment *run, double seconds, struct strvec *notices)
+{
+    AUTO_FREE char *root = runs_root(run->plan);
+    AUTO_FREE char *above = path_parent(run->folder);
+    AUTO_STRVEC names = {0};
+    long index;
+
+    /* The listing has a name for each run, so in a large sweep only a long attempt can afford it.
+     */
+    if (run->plan->run_count > 1 && text_equal(root, above) &&
+        (double)run->plan->run_count < FEWEST_LOOKS * (seconds + 0.1))
+        folder_list(root, &names, NULL);
+    for (size_t i = 0, told = 0; i < names.count && told < NAMES_SHOWN; i++) {
+        if (number_parse(names.items[i], &index) || text_equal(names.items[i], "records"))
+            continue;
+        AUTO_FREE char *text =
+            xformat("../%s lies outside the run's folder, in %s, so all runs of the submission "
+                    "share it. To give each its own, write below $STINT_RUN_DIR",
+                    names.items[i], root);
+        strvec_add_owned(notices, text_printable(text));
+        told++;
     }
 }

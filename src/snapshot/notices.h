@@ -15,3 +15,5 @@ void notice_shared_writes(const struct assignment *run, const struct manifest *c
 /* Paths in the program's `last_words` that it would have found in the project. */
 void notice_missing_inputs(const struct assignment *run, const struct manifest *code,
                            const char *last_words, struct strvec *notices);
+/* What a program has made as ../NAME, where the runs of a submission meet. */
+void notice_strays(const struct assignment *run, double seconds, struct strvec *notices);

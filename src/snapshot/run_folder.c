@@ -225,13 +225,14 @@ void run_folder_check(const struct run_folders *folders, const struct assignment
     AUTO_FREE char *root = realpath(named_root, NULL);
     AUTO_FREE char *folder = realpath(run->folder, NULL);
     AUTO_JSON *seen = json_object();
+    double seconds = clock_steady() - folders->prepared_at;
 
     if (root && folder) {
         AUTO_FREE char *log = failed_rank < 0 ? NULL : log_path(run->records, attempt, failed_rank);
         AUTO_FREE char *last_words = log ? file_read_tail(log, LAST_BYTES) : xstrdup("");
         keep_linked(&(struct link_search){root, named_root, stamp_of(run->plan), seen}, folder);
-        notice_shared_writes(run, &folders->code, folders->prepared,
-                             clock_steady() - folders->prepared_at, notices);
+        notice_shared_writes(run, &folders->code, folders->prepared, seconds, notices);
+        notice_strays(run, seconds, notices);
         notice_missing_inputs(run, &folders->code, last_words, notices);
     }
     if (notices->count)

@@ -274,10 +274,12 @@ def test_links_may_lead_out_of_the_project(user, link, cwd):
     assert (user.home / "data/new").exists()
 
 
-def test_runs_do_not_meet_in_a_new_output_beside_the_project(user):
+def test_runs_never_meet_in_silence_in_a_new_output_beside_the_project(user):
     user.configure("")
     sh(user, "echo $n >>../made", "n=1,2")
     assert [Path(run["dir"], "../made").read_text() for run in user.runs(1)] == ["1\n", "2\n"]
+    user.write("unseen.sh", "echo $n >>../made")
+    assert "../made lies outside" in user.stint("run", "n=1,2", "--", "sh", "unseen.sh").stderr
 
 
 DAMAGE = """
