@@ -3,7 +3,7 @@ JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 300
 CMAKE_BUILD = cmake --build $(1) --parallel $(JOBS) -- --no-print-directory --silent
 
-.PHONY: all sanitized demo test fuzz lint format bench install dist clean
+.PHONY: all sanitized demo test test-trainers fuzz lint format bench install dist clean
 
 all: build/Makefile
 	@$(call CMAKE_BUILD,build)
@@ -26,6 +26,10 @@ demo: all
 test: all sanitized
 	@scripts/install-packages test
 	@scripts/test
+
+test-trainers: all
+	@scripts/install-packages test
+	@/usr/bin/python3 -m pytest -q --tb=short --numprocesses=$(JOBS) tests/e2e/test_trainers.py
 
 fuzz: sanitized
 	@scripts/fuzz -max_total_time=$(FUZZ_SECONDS)

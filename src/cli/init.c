@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/starter.h"
 #include "model/template.h"
 #include "os/environment.h"
 #include "os/file.h"
-#include "os/path.h"
 #include "os/publish.h"
 #include "slurm/info.h"
 #include "spec/config.h"
@@ -18,17 +18,6 @@ static const char example_profile[] = "# profiles:\n"
                                       "#     partition: gpu\n"
                                       "#     account: my-account\n"
                                       "#     runs_dir: $SCRATCH/stint\n";
-
-static char *guess_command(bool has_venv)
-{
-    AUTO_FREE char *python = path_find_program("python");
-    const char *const *script = WORDS("train.py", "main.py", "src/train.py", "scripts/train.py");
-
-    while (*script && !file_exists(*script))
-        script++;
-    return xformat("%s %s", python || has_venv ? "python" : "python3",
-                   *script ? *script : "train.py");
-}
 
 /* Names come from the site, so any that YAML might misread is quoted. */
 static void add_setting(struct strbuf *text, const char *key, const char *value)
@@ -96,11 +85,9 @@ static int init_main(struct invocation *call, struct error *err)
 {
     if (file_exists(CONFIG_NAME))
         return error_usage(err, CONFIG_NAME " already exists here; edit it, or remove it first");
-    bool has_venv = file_exists(".venv/bin/python");
-    AUTO_FREE char *command = guess_command(has_venv);
     AUTO_FREE char *profiles = find_profile(&call->answers);
-    AUTO_JSON *blanks = json_pack("{sssoss}", "command", command, "profiles", json_text(profiles),
-                                  "venv", has_venv ? "venv: .venv" : "# venv: .venv");
+    AUTO_JSON *blanks = starter_blanks();
+    json_set_text(blanks, "profiles", profiles);
     AUTO_FREE char *filled = template_fill(asset_starter_yaml, blanks);
     AUTO_STRBUF text = {0};
 
@@ -115,7 +102,8 @@ const struct subcommand init_command = {
     .name = "init",
     .usage = "",
     .summary = "Write a starter " CONFIG_NAME " in this folder.",
-    .details = "On a cluster it includes a profile, from what 'stint info' finds. It never "
+    .details = "It recognises uv, pixi, Hydra and the usual trainers. On a cluster it includes a "
+               "profile, from what 'stint info' finds. It never "
                "replaces a file.",
     .examples = "stint init",
     .options = (const struct option[]){{0}},

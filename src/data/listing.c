@@ -8,9 +8,9 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "data/pattern.h"
 #include "os/file.h"
 #include "os/path.h"
+#include "os/pattern.h"
 #include "os/pool.h"
 #include "spec/source.h"
 

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "base/units.h"
-#include "data/pattern.h"
 #include "model/template.h"
 #include "os/path.h"
+#include "os/pattern.h"
 
 static char *fill_path(const char *written, const json_t *params, const char *project)
 {

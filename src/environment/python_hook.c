@@ -13,6 +13,7 @@
 
 extern const char asset_sitecustomize_py[];
 extern const char asset_stand_in_sh[];
+extern const char asset_stint_trainers_py[];
 
 #define HOOK_VARIABLE "STINT_PYTHON_HOOK"
 #define PYTHONS "python", "python3", "torchrun", "accelerate", "deepspeed"
@@ -50,6 +51,8 @@ int python_hook_install(const char *program, struct error *err)
         if (install_file(own, *name, asset_stand_in_sh, 0555, err) < 0)
             return -1;
     }
+    if (install_file(folder, "stint_trainers.py", asset_stint_trainers_py, 0444, err) < 0)
+        return -1;
     return install_file(folder, path_name(last), asset_sitecustomize_py, 0444, err);
 }
 
@@ -106,15 +109,16 @@ void python_hook_enable(struct strvec *env, const struct assignment *run)
 {
     AUTO_FREE char *folder = hook_folder(own_program());
     struct environment environment = environment_of(run->settings);
+    bool has_framework = env_get(env, "STINT_FRAMEWORK");
 
-    if (plan_snapshot(run->plan)) {
+    if (plan_snapshot(run->plan) || has_framework) {
         put_first(env, "PYTHONPATH", folder);
         env_set(env, HOOK_VARIABLE, folder);
     }
     /* An image may have no bash. */
     if (json_object_get(run->settings, "container"))
         return;
-    if (environment.loses_pythonpath && run->frozen)
+    if (environment.loses_pythonpath && (run->frozen || has_framework))
         stand_in_for(WORDS(PYTHONS), env, folder);
     if (environment.uv.use == LOCKED_BUILT || environment.uv.use == LOCKED_AS_IS)
         stand_in_for(WORDS("uv"), env, folder);

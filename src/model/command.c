@@ -3,17 +3,27 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/framework.h"
+#include "model/hydra.h"
+#include "model/script.h"
 #include "model/template.h"
 
-static bool places_arguments(const char *script)
+#define HYDRA_FOLDER_KEY "hydra.run.dir"
+
+bool places_arguments(const char *script)
 {
     return text_contains_any(script, WORDS("$@", "${@", "$*", "${*"));
 }
 
-/* Where the last command ends: before trailing comments, which would swallow the arguments. */
-static size_t end_of_last_command(const char *script)
+/* What can be told of a `run` string from its quotes and comments. */
+struct reading {
+    size_t last_end; /* Before trailing comments, which would swallow the arguments. */
+    bool expands;    /* The variable that was asked about. */
+};
+
+static struct reading read_script(const char *script, const char *variable)
 {
-    size_t end = 0;
+    struct reading reading = {0};
     char quote = 0;
 
     for (size_t i = 0; script[i]; i++) {
@@ -28,42 +38,193 @@ static size_t end_of_last_command(const char *script)
             quote = 0;
         else if (!quote && (c == '"' || c == '\''))
             quote = c;
+        else if (variable && quote != '\'' && starts_variable(script + i, variable))
+            reading.expands = true;
         if (!strchr(" \t\n;", c))
-            end = i + 1;
+            reading.last_end = i + 1;
     }
-    return end;
+    return reading;
 }
 
-static void add_filled(struct strvec *words, const json_t *list, const json_t *params)
+static bool list_has(const json_t *list, const char *word)
 {
     for (size_t i = 0; i < json_array_size(list); i++)
-        strvec_add_owned(words, template_fill(json_text_at(list, i), params));
+        if (text_equal(json_text_at(list, i), word))
+            return true;
+    return false;
 }
 
-void run_command_words(const json_t *settings, const json_t *params, struct strvec *words)
+/* It belongs to an earlier stage, whose program is another. */
+static bool is_inherited(const json_t *settings, const char *name)
+{
+    return list_has(json_object_get(settings, "inherited"), name);
+}
+
+bool names_needed_folder(const json_t *settings, const char *name)
+{
+    return text_ends_with(name, ".dir") &&
+           !json_object_get(json_object_get(settings, "params"), name);
+}
+
+enum passing passing_of(const json_t *settings)
+{
+    const char *chosen = json_get_text(settings, "pass_as");
+    const char *name;
+    json_t *items;
+
+    if (chosen)
+        return text_equal(chosen, "hydra") ? PASS_HYDRA : PASS_FLAGS;
+    json_object_foreach (json_object_get(settings, "params"), name, items)
+        if (hydra_alone_allows(name) && !is_inherited(settings, name))
+            return PASS_HYDRA;
+    json_object_foreach (json_object_get(settings, "per_host"), name, items)
+        if (passing_of(items) == PASS_HYDRA)
+            return PASS_HYDRA;
+    return PASS_NOT;
+}
+
+static bool any_word(const json_t *settings, bool (*holds)(const char *, const char *),
+                     const char *sought)
+{
+    for (const char *const *key = WORDS("run", "args"); *key; key++) {
+        const json_t *list = json_object_get(settings, *key);
+        for (size_t i = 0; i < json_array_size(list); i++)
+            if (holds(json_text_at(list, i), sought))
+                return true;
+    }
+    return false;
+}
+
+static bool is_appended(const json_t *settings, enum passing passing, const char *name)
+{
+    const char *script = json_get_text(settings, "run");
+
+    if (passing == PASS_NOT || is_inherited(settings, name) ||
+        names_needed_folder(settings, name) || text_equal(name, ARRAY_PARAMETER))
+        return false;
+    if (passing == PASS_HYDRA && hydra_alone_allows(name))
+        return true;
+    return !any_word(settings, template_places, name) &&
+           !(script && read_script(script, name).expands);
+}
+
+bool command_appends(const json_t *settings, const char *name)
+{
+    return is_appended(settings, passing_of(settings), name);
+}
+
+static void add_override(struct strvec *words, const char *name, const char *value)
+{
+    AUTO_FREE char *safe = hydra_one_value(value);
+
+    strvec_format(words, *name == '~' && !*value ? "%s%s" : "%s=%s", name, safe);
+}
+
+static bool contains(const char *text, const char *part)
+{
+    return strstr(text, part);
+}
+
+/* Hydra's own choice has the time of day in it, so a later attempt would find nothing there. */
+static void pin_hydra_folder(struct strvec *words, const json_t *settings, const char *folder)
+{
+    AUTO_FREE char *path = xformat("%s/hydra-run", folder ? folder : "${oc.env:STINT_RUN_DIR}");
+    bool is_given = contains(json_get_text_or(settings, "run", ""), HYDRA_FOLDER_KEY "=") ||
+                    any_word(settings, contains, HYDRA_FOLDER_KEY "=");
+
+    for (size_t i = 0; i < words->count; i++)
+        is_given = is_given || contains(words->items[i], HYDRA_FOLDER_KEY "=");
+    if (!is_given)
+        add_override(words, HYDRA_FOLDER_KEY, path);
+}
+
+static void add_resume_words(struct strvec *words, const json_t *settings, const json_t *params,
+                             const struct command_extras *extras)
+{
+    const char *checkpoint = extras->checkpoint;
+    const struct framework *framework = extras->hook_resumes ? NULL : framework_of(settings);
+    const json_t *list = json_object_get(settings, "resume_args");
+    bool to_hydra = passing_of(settings) == PASS_HYDRA;
+    AUTO_JSON *blanks = json_object();
+
+    if (!list && framework && framework->resume_option && !to_hydra)
+        strvec_add_all(words, WORDS(framework->resume_option, checkpoint));
+    json_object_update(blanks, (json_t *)params);
+    json_set_text(blanks, "checkpoint", checkpoint);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *word = json_text_at(list, i);
+        AUTO_FREE char *name = xstrndup(word, strcspn(word, "="));
+        /* Lightning's names, such as epoch=1-step=9.ckpt, are more than Hydra takes unquoted. */
+        if (to_hydra && hydra_is_name(name) && text_equal(word + strlen(name), "={checkpoint}"))
+            add_override(words, name, checkpoint);
+        else
+            strvec_add_owned(words, template_fill(word, blanks));
+    }
+}
+
+/* Everything that follows the command as it was written. */
+static void list_added(struct strvec *words, const json_t *settings, const json_t *params,
+                       const struct command_extras *extras)
+{
+    const json_t *extra = json_object_get(settings, "args");
+    const struct framework *framework = framework_of(settings);
+    enum passing passing = passing_of(settings);
+    const char *name;
+    json_t *value;
+
+    for (size_t i = 0; i < json_array_size(extra); i++)
+        strvec_add_owned(words, template_fill(json_text_at(extra, i), params));
+    json_object_foreach ((json_t *)params, name, value) {
+        if (!json_is_string(value) || !is_appended(settings, passing, name))
+            continue;
+        if (passing == PASS_FLAGS) {
+            strvec_format(words, "--%s", name);
+            strvec_add(words, json_string_value(value));
+        } else {
+            add_override(words, name, json_string_value(value));
+        }
+    }
+    if (passing == PASS_HYDRA)
+        pin_hydra_folder(words, settings, extras->folder);
+    else if (framework && framework->option)
+        strvec_add(words, framework->option);
+    if (extras->checkpoint)
+        add_resume_words(words, settings, params, extras);
+}
+
+void attempt_command_words(const json_t *settings, const json_t *params,
+                           const struct command_extras *extras, struct strvec *words)
 {
     const json_t *run = json_object_get(settings, "run");
-    const json_t *extra = json_object_get(settings, "args");
     const char *script = json_string_value(run);
+    /* A task's list may place them too. A bare command has no `args`, and keeps a literal $@. */
+    bool may_place = json_object_get(settings, "args");
+    AUTO_STRVEC added = {0};
 
+    list_added(&added, settings, params, extras);
     if (script) {
         strvec_add_all(words, WORDS("bash", "-c"));
-        if (json_array_size(extra) && !places_arguments(script))
-            strvec_format(words, "%.*s \"$@\"", (int)end_of_last_command(script), script);
+        if (added.count && !places_arguments(script))
+            strvec_format(words, "%.*s \"$@\"", (int)read_script(script, NULL).last_end, script);
         else
             strvec_add(words, script);
         strvec_add(words, "bash");
     }
     for (size_t i = 0; i < json_array_size(run); i++) {
-        /* A task's list may place them too. A bare command has none, and keeps a literal $@. */
-        if (extra && text_equal(json_text_at(run, i), "$@")) {
-            add_filled(words, extra, params);
-            extra = NULL;
+        if (may_place && text_equal(json_text_at(run, i), "$@")) {
+            strvec_add_all(words, strvec_words(&added));
+            strvec_free(&added);
+            may_place = false;
         } else {
             strvec_add_owned(words, template_fill(json_text_at(run, i), params));
         }
     }
-    add_filled(words, extra, params);
+    strvec_add_all(words, strvec_words(&added));
+}
+
+void run_command_words(const json_t *settings, const json_t *params, struct strvec *words)
+{
+    attempt_command_words(settings, params, &(struct command_extras){0}, words);
 }
 
 char *run_command_text(const json_t *settings, const json_t *params)
@@ -75,10 +236,10 @@ char *run_command_text(const json_t *settings, const json_t *params)
         run_command_words(settings, params, &words);
         return shell_join(strvec_words(&words));
     }
-    add_filled(&words, json_object_get(settings, "args"), params);
+    list_added(&words, settings, params, &(struct command_extras){0});
     AUTO_FREE char *extra = shell_join(strvec_words(&words));
     if (!*extra)
         return text_trim(xstrdup(script));
-    return xformat("%.*s %s%s", (int)end_of_last_command(script), script,
+    return xformat("%.*s %s%s", (int)read_script(script, NULL).last_end, script,
                    places_arguments(script) ? "# with " : "", extra);
 }

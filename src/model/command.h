@@ -3,7 +3,31 @@
 
 #include "base/json.h"
 
+/* How the parameters that the command does not place reach the program, beside variables. */
+enum passing {
+    PASS_NOT,
+    PASS_HYDRA,
+    PASS_FLAGS
+};
+
+enum passing passing_of(const json_t *settings);
+/* Whether the parameter is added to the command. */
+bool command_appends(const json_t *settings, const char *name);
+/* Whether the folder of a needed task, which is filled in like a parameter, has this name. */
+bool names_needed_folder(const json_t *settings, const char *name);
+/* Whether a shell script says where its arguments go. Otherwise they follow its last command. */
+bool places_arguments(const char *script);
+
+/* What only the attempt knows. */
+struct command_extras {
+    const char *folder;
+    const char *checkpoint; /* NULL if there is none. */
+    bool hook_resumes;      /* So the framework needs no words for that. */
+};
+
 /* The words to execute. A `run` string goes to bash, which sees the parameters as variables. */
 void run_command_words(const json_t *settings, const json_t *params, struct strvec *words);
+void attempt_command_words(const json_t *settings, const json_t *params,
+                           const struct command_extras *extras, struct strvec *words);
 /* The command as a person would type it. The caller frees it. */
 char *run_command_text(const json_t *settings, const json_t *params);

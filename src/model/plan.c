@@ -5,6 +5,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "model/framework.h"
 #include "model/script.h"
 #include "model/settings.h"
 #include "model/sweep.h"
@@ -45,6 +46,7 @@ json_t *layers_merge(const json_t *layers, const json_t *job)
     if (!json_object_get(settings, "job_name"))
         json_set_text(settings, "job_name",
                       json_get_text(json_object_get(layers, "defaults"), "job_name"));
+    framework_add_defaults(settings);
     return settings;
 }
 

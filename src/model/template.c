@@ -67,10 +67,31 @@ char *template_fill(const char *text, const json_t *params)
 {
     struct strbuf out = {0};
 
-    while (*text)
-        if (!read_param(&text, params, &out))
+    while (*text) {
+        if (text_after(text, "${"))
             strbuf_add_char(&out, *text++);
+        else if (read_param(&text, params, &out))
+            continue;
+        strbuf_add_char(&out, *text++);
+    }
     return strbuf_take(&out);
+}
+
+bool template_places(const char *text, const char *name)
+{
+    AUTO_FREE char *braced = xformat("{%s}", name);
+
+    for (const char *at = text; (at = strstr(at, braced)); at++)
+        if (at == text || at[-1] != '$')
+            return true;
+    return false;
+}
+
+bool starts_variable(const char *text, const char *name)
+{
+    const char *start = *text == '$' ? text + 1 + (text[1] == '{') : "";
+
+    return identifier_length(start) == strlen(name) && text_after(start, name);
 }
 
 char *template_expand(const char *text, const json_t *params, const struct strvec *env,

@@ -7,8 +7,11 @@
 #include "base/error.h"
 #include "base/json.h"
 
-/* Replaces {name} for each name in `params`. Other braces stay. */
+/* Replaces {name} for each name in `params`. Other braces stay, and so does ${name}. */
 char *template_fill(const char *text, const json_t *params);
+bool template_places(const char *text, const char *name);
+/* Whether `text` starts with $name or ${name. */
+bool starts_variable(const char *text, const char *name);
 
 /*
  * Also replaces $NAME, ${NAME} and ${NAME:-fallback} from `env`, and $$ with $. A variable that is

@@ -14,6 +14,7 @@ struct policy policy_from_settings(const json_t *settings)
     return (struct policy){
         .resumable = json_get_bool(settings, "resumable"),
         .no_requeue = json_get_bool(settings_script(settings), "no_requeue"),
+        .checks_steps = !json_is_false(json_object_get(settings, "check_steps")),
         .retries = settings_number(settings, "retries", 0),
         .max_attempts = settings_number(settings, "max_attempts", DEFAULT_MAX_ATTEMPTS),
         .time_limit = (double)settings_seconds(settings, "time"),
@@ -51,7 +52,8 @@ enum verdict verdict_after(const struct policy *policy, const struct attempt_end
         return verdict == VERDICT_RETRY ? VERDICT_FAILED : VERDICT_TIMEOUT;
     if (end->attempts >= policy->max_attempts)
         return VERDICT_OUT_OF_ATTEMPTS;
-    return end->idle_attempts >= IDLE_ATTEMPT_LIMIT ? VERDICT_NO_PROGRESS : verdict;
+    return end->idle_attempts >= IDLE_ATTEMPT_LIMIT || end->starts_over ? VERDICT_NO_PROGRESS
+                                                                        : verdict;
 }
 
 enum ended_by ended_by_of(const struct attempt_end *end)

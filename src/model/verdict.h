@@ -37,6 +37,7 @@ enum verdict {
 struct policy {
     bool resumable;
     bool no_requeue; /* An existing script has said that it must not start again. */
+    bool checks_steps;
     long retries;
     long max_attempts;
     double time_limit; /* Seconds, as is `stall`; 0 for none. */
@@ -54,6 +55,7 @@ struct attempt_end {
     bool stalled;
     bool warned;
     bool out_of_memory;
+    bool starts_over; /* At the same step as the attempts before it. */
     int exit_code;
     /* Since the run was last submitted or resumed: */
     long attempts; /* This one included. */

@@ -9,22 +9,26 @@
 #include "environment/python_hook.h"
 #include "environment/variables.h"
 #include "model/command.h"
+#include "model/framework.h"
 #include "os/file.h"
 #include "os/signals.h"
 
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
 
-static bool handles(pid_t pid, int signal_number)
+static bool handles(pid_t pid, int signal_number, bool under_launcher)
 {
     /* Only something that catches every signal, to clean up or to forward, catches all of these. */
     const unsigned long long wrapper =
         SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGXCPU) | SIGNAL_BIT(SIGXFSZ);
+    /* torchrun catches these too, and answers TERM by ending its workers. */
+    const unsigned long long launcher = SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGQUIT);
     AUTO_FREE char *path = xformat("/proc/%d/status", pid);
     AUTO_FREE char *status = file_read_text(path);
     const char *line = status ? strstr(status, "\nSigCgt:") : NULL;
     unsigned long long caught = line ? strtoull(line + strlen("\nSigCgt:"), NULL, 16) : 0;
 
-    return (caught & SIGNAL_BIT(signal_number)) && (caught & wrapper) != wrapper;
+    return (caught & SIGNAL_BIT(signal_number)) && (caught & wrapper) != wrapper &&
+           !(under_launcher && (caught & launcher) == launcher);
 }
 
 static bool was_passed(const struct process_tree *passed, const struct process_info *process)
@@ -58,13 +62,15 @@ void program_warn_handlers(struct program *program, int number, const char *rela
     AUTO_PROCESS_TREE tree = process_tree_read(getpid(), NULL, 0);
     struct process_tree passed = {0};
     size_t warned = 0;
+    bool under_launcher = number == SIGTERM && framework_of(program->call->run->settings);
 
     for (size_t i = 0; i < tree.count; i++) {
         const struct process_info *process = &tree.members[i];
         if (!was_passed(&program->passed, process) && !has_parent_in(&passed, process)) {
             /* uv catches the signal only to pass it to its child, ready or not. */
             if (process->state == 'Z' || text_equal(process->name, "uv") ||
-                !(text_equal(process->name, relay) || handles(process->pid, number)) ||
+                !(text_equal(process->name, relay) ||
+                  handles(process->pid, number, under_launcher)) ||
                 kill(process->pid, number) < 0)
                 continue;
             warned++;
@@ -76,10 +82,13 @@ void program_warn_handlers(struct program *program, int number, const char *rela
     program_report_warned(program, number, warned);
 }
 
-void program_words(const struct assignment *run, const json_t *settings, const struct strvec *env,
+void program_words(const struct node_call *call, const json_t *settings, const struct strvec *env,
                    struct run_string *run_string, struct strvec *argv)
 {
-    run_command_words(settings, run->params, argv);
+    const struct assignment *run = call->run;
+    struct command_extras extras = {run->folder, call->begin.checkpoint, call->begin.hook_resumes};
+
+    attempt_command_words(settings, run->params, &extras, argv);
     python_hook_keep(argv, run_string_find(argv), env);
     run_string_watch(run_string, argv,
                      json_get_text(settings, "run") && json_get_bool(run->settings, "strict"));
@@ -92,7 +101,7 @@ int program_start_command(struct program *program, const struct start *start,
     AUTO_STRVEC argv = {0};
     int code = 0;
 
-    program_words(call->run, settings, &program->setup.shell.env, &program->run_string, &argv);
+    program_words(call, settings, &program->setup.shell.env, &program->run_string, &argv);
     for (long i = 0; i < count && !code; i++) {
         struct spawn how = ranks_process(&program->ranks, i);
         how.argv = strvec_words(&argv);

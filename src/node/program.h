@@ -29,7 +29,7 @@ struct program_kind {
 extern const struct program_kind command_program;
 
 /* The words to execute for the command that `settings` hold. `run_string` then watches it. */
-void program_words(const struct assignment *run, const json_t *settings, const struct strvec *env,
+void program_words(const struct node_call *call, const json_t *settings, const struct strvec *env,
                    struct run_string *run_string, struct strvec *argv);
 /* Starts the command that `settings` hold, as the first `count` ranks. Returns as `start` does. */
 int program_start_command(struct program *program, const struct start *start,

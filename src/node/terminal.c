@@ -79,7 +79,7 @@ static int start_program(const struct node_call *call, struct setup *setup,
         call->program->add_variables(&setup->shell.env, call->run, &call->begin);
     strvec_add_all(&argv, strvec_words(&call->command));
     if (!call->has_command)
-        program_words(call->run, call->run->settings, &setup->shell.env, run_string, &argv);
+        program_words(call, call->run->settings, &setup->shell.env, run_string, &argv);
     else if (!argv.count)
         add_prompt(&argv, &setup->shell.env, call);
     struct spawn how = {.argv = strvec_words(&argv),

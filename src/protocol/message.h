@@ -43,6 +43,8 @@ struct begin {
     const char *first_host;
     const char *job_id;
     const char *partition;
+    const char *checkpoint; /* The newest whole one, if any. */
+    bool hook_resumes;      /* So the framework needs no words for that. */
     long nodes_on_machine;
     double announce_every;  /* How often to say that there is output; 0 for never. */
     struct strvec gpus;     /* By node, as in CUDA_VISIBLE_DEVICES; empty if they are left alone. */

@@ -1,10 +1,10 @@
 #include "spec/check.h"
 
-#include <string.h>
-
 #include "base/text.h"
 #include "model/settings.h"
 #include "model/sweep.h"
+#include "model/template.h"
+#include "spec/passing.h"
 
 enum {
     MOST_RANKS = 100000
@@ -100,9 +100,10 @@ int settings_check(const json_t *settings, const json_t *places, struct error *e
             json_get_text(settings, "warn"), json_get_text(settings, "time"));
     if (json_object_get(settings, "ref") && json_is_false(json_object_get(settings, "snapshot")))
         return refuse(places, "ref", err, "ref needs a snapshot; drop it or --no-snapshot");
-    return check_zip(settings, places, err) < 0 || check_joining(settings, places, err) < 0 ? -1
-           : settings_script(settings)                                                      ? 0
-                                       : check_shape(settings, places, err);
+    if (check_zip(settings, places, err) < 0 || check_joining(settings, places, err) < 0 ||
+        passing_check(settings, places, err) < 0)
+        return -1;
+    return settings_script(settings) ? 0 : check_shape(settings, places, err);
 }
 
 void settings_note_mistakes(const json_t *settings)
@@ -111,11 +112,8 @@ void settings_note_mistakes(const json_t *settings)
     const char *name;
     json_t *items;
 
-    json_object_foreach (json_object_get(settings, "params"), name, items) {
-        AUTO_FREE char *braced = xformat("{%s}", name);
-        const char *found = strstr(script, braced);
-        if (found && (found == script || found[-1] != '$'))
-            note("%s is not replaced in a run string, which bash reads; write \"$%s\"", braced,
+    json_object_foreach (json_object_get(settings, "params"), name, items)
+        if (is_identifier(name) && template_places(script, name))
+            note("{%s} is not replaced in a run string, which bash reads; write \"$%s\"", name,
                  name);
-    }
 }

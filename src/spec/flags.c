@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/hydra.h"
 #include "os/file.h"
 
 /* One flag as typed: "--name", "--name=value", "-x" or "-xvalue". */
@@ -66,13 +67,14 @@ static int set_from_text(struct layer *layer, const struct setting *setting, con
 
     AUTO_NODE *map = node_new(NODE_MAP, NULL, where);
     AUTO_FREE char *name = xstrndup(text, strcspn(text, "="));
-    if (!text[strlen(name)])
+    const char *value = text_after(text + strlen(name), "=");
+    if (!value && !(setting->type == VALUE_PARAMS && *name == '~'))
         return node_error(map, err, "expected %s, not '%s'", setting->placeholder, text);
     if (setting->type == VALUE_PARAMS &&
         json_object_get(json_object_get(layer->values, "params"), name))
         return node_error(map, err, "'%s' is given twice; to sweep it, write %s=1,2", name, name);
     node_add(map, node_new(NODE_TEXT, name, where));
-    node_add(map, node_new(NODE_TEXT, text + strlen(name) + 1, where));
+    node_add(map, node_new(NODE_TEXT, value, where));
     return layer_set(layer, setting, map, err);
 }
 
@@ -135,6 +137,15 @@ static int parse_flag(struct arguments *args, const char *const **argv,
     return 0;
 }
 
+/* Hydra's ~name, which removes a key, needs no value. */
+static bool is_parameter(const char *word)
+{
+    AUTO_FREE char *name = xstrndup(word, strcspn(word, "="));
+
+    return word[strlen(name)] ? !strchr(name, '/') || hydra_is_name(name)
+                              : *name == '~' && hydra_is_name(name);
+}
+
 /* A task's name beats a file's. */
 static bool names_a_script(struct config *config, const char *word)
 {
@@ -162,7 +173,7 @@ int arguments_parse(struct arguments *args, const char *const *argv, const struc
             args->wants_help = true;
         else if (word[0] == '-' && word[1])
             result = parse_flag(args, &argv, options, takes_settings, err);
-        else if (takes_settings && strcspn(word, "=") < strcspn(word, "/"))
+        else if (takes_settings && is_parameter(word))
             result = set_from_text(&args->settings, setting_find("params"), word, word, err);
         else
             strvec_add(&args->words, word);

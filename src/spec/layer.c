@@ -89,7 +89,12 @@ int layer_set(struct layer *layer, const struct setting *setting, const struct n
     json_set_text(layer->places, setting->name, value->where);
     for (size_t i = 0; setting->type == VALUE_PARAMS && i < value->count; i += 2) {
         AUTO_FREE char *key = xformat("params.%s", value->children[i]->text);
+        AUTO_FREE char *typed = xformat("typed.%s", value->children[i]->text);
+        const struct node *values = value->children[i + 1];
         json_set_text(layer->places, key, value->children[i]->where);
+        json_object_set_new(
+            layer->places, typed,
+            json_text(values->kind == NODE_TEXT && !values->quoted ? values->text : NULL));
     }
     return 0;
 }

@@ -6,7 +6,8 @@
 
 struct layer {
     json_t *values;
-    json_t *places; /* Where each was written, by key; "params.lr" for a parameter. */
+    /* Where each was written, by key; "params.lr" for a parameter, whose text is "typed.lr". */
+    json_t *places;
 };
 
 #define AUTO_LAYER CLEANUP(layer_free) struct layer

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/hydra.h"
 
 /* Parameters become variables, so these would change how the program runs, or be overwritten. */
 static const char *const reserved_names[] = {
@@ -42,7 +43,7 @@ static json_t *read_range(const char *text)
     return json_pack("[IIi]", (json_int_t)first, (json_int_t)last, width > 1 ? width : 0);
 }
 
-static void add_item(json_t *items, const char *text)
+void params_add_item(json_t *items, const char *text)
 {
     json_t *range = read_range(text);
 
@@ -56,7 +57,7 @@ static void split_values(json_t *items, const char *text)
 
     for (;; text++) {
         if (!*text || (*text == ',' && !depth)) {
-            add_item(items, strbuf_text(&item));
+            params_add_item(items, strbuf_text(&item));
             strbuf_set_length(&item, 0);
             if (!*text)
                 return;
@@ -71,9 +72,10 @@ static void split_values(json_t *items, const char *text)
 
 static int check_name(const struct node *name, struct error *err)
 {
-    if (!is_identifier(name->text))
+    if (!hydra_is_name(name->text))
         return node_error(name, err,
-                          "'%s' cannot name a parameter; use letters, digits and _, and put the "
+                          "'%s' cannot name a parameter; use letters, digits and _, or a name that "
+                          "Hydra takes, and put the "
                           "program's own arguments after --",
                           name->text);
     for (const char *const *pattern = reserved_names; *pattern; pattern++)

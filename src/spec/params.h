@@ -5,3 +5,5 @@
 
 /* A map of names. A list sweeps; so does unquoted text with commas or a range. NULL on error. */
 json_t *params_read(const struct node *map, struct error *err);
+/* One value, or a range such as 0..4. */
+void params_add_item(json_t *items, const char *text);

@@ -9,6 +9,7 @@
 #include "os/path.h"
 #include "spec/check.h"
 #include "spec/job_list.h"
+#include "spec/passing.h"
 #include "spec/script.h"
 #include "spec/stages.h"
 
@@ -204,8 +205,14 @@ static int add_job_list(struct plan *plan, const struct draft *draft, const stru
 static int plan_finish(struct plan *plan, json_t *stages, const json_t *places, const json_t *given,
                        struct error *err)
 {
+    bool for_hydra = stages_use_hydra(stages);
+
     json_set_long(plan->head, "format", STORE_FORMAT);
     json_object_set(plan->head, "stages", stages);
+    for (size_t i = 0; for_hydra && i < json_array_size(stages); i++)
+        if (params_read_for_hydra(json_array_get(stages, i), json_array_get(places, i),
+                                  plan_project(plan), err) < 0)
+            return -1;
     if (stages_check_declared(stages, given, err) < 0 || stages_flow(stages, err) < 0 ||
         plan_index(plan, err) < 0)
         return -1;
@@ -216,6 +223,7 @@ static int plan_finish(struct plan *plan, json_t *stages, const json_t *places, 
             settings_check(plan->stages[i].settings, json_array_get(places, i), err) < 0)
             return -1;
     }
+    passing_note_unused(plan);
     return 0;
 }
 
@@ -429,6 +437,9 @@ json_t *settings_today(const struct plan *old, const struct config *config, stru
     if (!path || json_object_get(json_object_get(layers, "flags"), "profile"))
         json_set_text(flags.values, "profile", json_get_text(resolved, "profile"));
     if (draft_begin(&draft, config, path ? &script : task, &flags, err) < 0)
+        return NULL;
+    if (stages_use_hydra(json_object_get(old->head, "stages")) &&
+        params_read_for_hydra(draft.layers, draft.places, plan_project(old), err) < 0)
         return NULL;
     name_by_default(draft.layers, name ? name : plan_name(old));
     json_object_set(draft.layers, "flags", json_object_get(layers, "flags"));

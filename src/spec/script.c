@@ -274,7 +274,8 @@ int script_fit_layers(json_t *layers, const json_t *places, struct error *err)
     if (!script)
         return 0;
     for (const char *const *key =
-             WORDS("nproc_per_node", "container", "node_rank", "master", "tmux", "ref", "snapshot");
+             WORDS("nproc_per_node", "container", "node_rank", "master", "tmux", "ref", "snapshot",
+                   "pass_as", "framework", "resume_args");
          *key; key++) {
         const json_t *value = json_object_get(flags, *key);
         if (value && !json_is_null(value) && !json_is_false(value))

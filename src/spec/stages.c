@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/command.h"
 #include "model/pipeline.h"
 #include "model/plan.h"
 #include "model/settings.h"
@@ -91,6 +92,32 @@ static json_t *declared_params(const json_t *layers)
     return json_copy(json_ensure_object(settings, "params"));
 }
 
+static void list_declared(const json_t *stages, struct strvec *names)
+{
+    for (size_t i = 0; i < json_array_size(stages); i++) {
+        AUTO_JSON *params = declared_params(json_array_get(stages, i));
+        json_get_keys(params, names);
+    }
+}
+
+/*
+ * The stage that takes the parameters which no task declares, or NULL. It is the first one that
+ * passes them on, since its program knows its own names.
+ */
+static const json_t *open_stage(const json_t *stages)
+{
+    for (size_t i = 0; i < json_array_size(stages); i++) {
+        AUTO_JSON *layers = json_copy(json_array_get(stages, i));
+        /* Every stage has the command line's parameters, but they speak only for the last. */
+        if (i + 1 < json_array_size(stages))
+            json_object_del(layers, "flags");
+        AUTO_JSON *settings = layers_merge(layers, NULL);
+        if (passing_of(settings) != PASS_NOT)
+            return json_array_get(stages, i);
+    }
+    return NULL;
+}
+
 /* A misspelt parameter would otherwise run the whole sweep on the default value. */
 int stages_check_declared(const json_t *stages, const json_t *given, struct error *err)
 {
@@ -99,12 +126,11 @@ int stages_check_declared(const json_t *stages, const json_t *given, struct erro
     const char *name;
     json_t *items;
 
-    for (size_t i = 0; task && i < json_array_size(stages); i++) {
-        AUTO_JSON *params = declared_params(json_array_get(stages, i));
-        json_get_keys(params, &declared);
-    }
+    if (!task || open_stage(stages))
+        return 0;
+    list_declared(stages, &declared);
     json_object_foreach (json_object_get(given, "params"), name, items) {
-        if (!task || strvec_has(&declared, name))
+        if (strvec_has(&declared, name))
             continue;
         AUTO_FREE char *advice = suggestion(name, strvec_words(&declared));
         if (setting_find(name)) {
@@ -112,7 +138,7 @@ int stages_check_declared(const json_t *stages, const json_t *given, struct erro
             string_replace(&advice, xformat("; did you mean %s?", flag));
         }
         return error_usage(err, "task '%s' has no parameter '%s'%s", task, name,
-                           *advice ? advice : "; declare it under params");
+                           *advice ? advice : "; declare it under params, or set pass_as");
     }
     return 0;
 }
@@ -180,8 +206,41 @@ static int take_from_earlier(const json_t *stages, const json_t *layers, json_t 
     return 0;
 }
 
+/* Its declared parameters, and for the open stage those that no task declares. */
+static json_t *own_params(const json_t *stages, const json_t *layers, const json_t *open,
+                          const json_t *values)
+{
+    json_t *own = declared_params(layers);
+    AUTO_STRVEC declared = {0};
+    const char *name;
+    json_t *items;
+
+    if (layers != open)
+        return own;
+    list_declared(stages, &declared);
+    json_object_foreach ((json_t *)values, name, items)
+        if (!strvec_has(&declared, name))
+            json_object_set(own, name, items);
+    return own;
+}
+
+static int check_folder_names(const json_t *stages, const json_t *values, struct error *err)
+{
+    for (size_t i = 0; i + 1 < json_array_size(stages); i++) {
+        const char *task = json_get_text(json_array_get(stages, i), "name");
+        AUTO_FREE char *name = xformat("%s.dir", task);
+        if (json_object_get(values, name))
+            return error_usage(err,
+                               "'%s' stands for the folder of task '%s', so it cannot be a "
+                               "parameter too; rename the task, or write ++%s",
+                               name, task, name);
+    }
+    return 0;
+}
+
 int stages_flow(json_t *stages, struct error *err)
 {
+    const json_t *open = open_stage(stages);
     AUTO_JSON *zip = json_array();
     AUTO_JSON *values = common_values(stages, zip);
     const char *name;
@@ -190,20 +249,27 @@ int stages_flow(json_t *stages, struct error *err)
     json_t *layers;
 
     json_array_foreach (stages, i, layers) {
-        AUTO_JSON *own = declared_params(layers);
+        AUTO_JSON *declared = own_params(stages, layers, open, values);
+        AUTO_JSON *own = json_copy(declared);
+        AUTO_JSON *inherited = json_array();
         if (take_from_earlier(stages, layers, own, err) < 0)
             return -1;
         if (json_array_size(stages) == 1)
             return 0;
         json_t *flow = json_pack("{s{}s[]}", "params", "zip");
         json_object_set_new(layers, "flow", flow);
-        json_object_foreach (values, name, items)
+        json_object_foreach (values, name, items) {
             if (json_object_get(own, name))
                 json_object_set(json_object_get(flow, "params"), name, items);
+            if (json_object_get(own, name) && !json_object_get(declared, name))
+                json_array_append_new(inherited, json_text(name));
+        }
+        if (open && json_array_size(inherited))
+            json_object_set(flow, "inherited", inherited);
         for (size_t j = 0; j < json_array_size(zip); j++)
             if (json_object_get(own, json_text_at(zip, j)) ||
                 !json_object_get(values, json_text_at(zip, j)))
                 json_array_append(json_object_get(flow, "zip"), json_array_get(zip, j));
     }
-    return 0;
+    return check_folder_names(stages, values, err);
 }

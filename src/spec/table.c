@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/framework.h"
 
 /* clang-format off */
 const struct setting setting_table[] = {
@@ -78,6 +79,8 @@ const struct setting setting_table[] = {
 
     {"params", "Sweep", VALUE_PARAMS, FIXED, 0, "NAME=VALUES",
      "Parameters. A list, 1,2,3 or 0..9 sweeps."},
+    {"pass_as", "Sweep", VALUE_CHOICE, FIXED, 0, "hydra|flags",
+     "Add the parameters that the command does not place, as name=value or as --name value."},
     {"zip", "Sweep", VALUE_WORDS, FIXED | WHOLE, 0, "NAMES",
      "Parameters that advance together instead of forming a grid."},
     {"max_parallel", "Sweep", VALUE_POSITIVE, WHOLE, 0, "N",
@@ -138,7 +141,13 @@ const struct setting setting_table[] = {
     {"stall", "Staying alive", VALUE_DURATION, 0, 0, "TIME",
      "End an attempt that shows no output, metrics or checkpoint change for this long."},
     {"checkpoint", "Staying alive", VALUE_TEXT, 0, 0, "PATH",
-     "Where the program saves. Three attempts in a row that leave it unchanged stop the run."},
+     "Where the program saves, or a pattern. Three attempts that leave it unchanged stop the run."},
+    {"resume_args", "Staying alive", VALUE_ARGUMENTS, 0, 0, "WORDS",
+     "Added to the command once a checkpoint exists. {checkpoint} is the newest whole one."},
+    {"framework", "Staying alive", VALUE_CHOICE, 0, 0, FRAMEWORK_NAMES,
+     "The trainer, which then saves when it is warned and continues from its checkpoint."},
+    {"check_steps", "Staying alive", VALUE_SWITCH, 0, 0, NULL,
+     "Stop a run whose steps start over in each attempt. On by default."},
     {"notify", "Staying alive", VALUE_COMMAND, 0, 0, "COMMAND",
      "Runs once when the run has really ended."},
 

@@ -17,8 +17,9 @@ enum value_type {
     VALUE_SIGNAL,
     VALUE_HOSTS,
     VALUE_MAIL,
-    VALUE_WORDS, /* A list; in one text, commas separate. */
-    VALUE_LINES, /* A list; one text is one item. */
+    VALUE_WORDS,     /* A list; in one text, commas separate. */
+    VALUE_LINES,     /* A list; one text is one item. */
+    VALUE_ARGUMENTS, /* A list; in one text, blanks separate. */
     VALUE_SBATCH,
     VALUE_COMMAND,
     VALUE_ENV,

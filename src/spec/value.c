@@ -144,6 +144,22 @@ static json_t *read_scalar(const struct setting *setting, const char *text, cons
     }
 }
 
+static int split_arguments(const struct setting *setting, const struct node *node,
+                           struct strvec *items, struct error *err)
+{
+    static const char blanks[] = " \t\n";
+
+    if (strpbrk(node->text, "\"'"))
+        return node_error(node, err,
+                          "no shell reads %s, so quotes would reach the program; leave them out, "
+                          "or write a list",
+                          setting->name);
+    for (const char *word = node->text; *(word += strspn(word, blanks));
+         word += strcspn(word, blanks))
+        strvec_add_owned(items, xstrndup(word, strcspn(word, blanks)));
+    return 0;
+}
+
 static int read_items(const struct setting *setting, const struct node *node, struct strvec *items,
                       struct error *err)
 {
@@ -151,6 +167,8 @@ static int read_items(const struct setting *setting, const struct node *node, st
         return refuse(setting, node, "a list", err), -1;
     if (node->kind == NODE_TEXT && setting->type == VALUE_WORDS)
         strvec_split(items, node->text, ',');
+    else if (node->kind == NODE_TEXT && setting->type == VALUE_ARGUMENTS)
+        return split_arguments(setting, node, items, err);
     else if (node->kind == NODE_TEXT)
         strvec_add(items, node->text);
     for (size_t i = 0; i < node->count; i++) {
@@ -240,6 +258,7 @@ json_t *value_read(const struct setting *setting, const struct node *node, struc
     switch (setting->type) {
     case VALUE_WORDS:
     case VALUE_LINES:
+    case VALUE_ARGUMENTS:
     case VALUE_SBATCH:
         return read_list(setting, node, err);
     case VALUE_COMMAND:

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/command.h"
+#include "model/framework.h"
 #include "model/pipeline.h"
 #include "model/template.h"
 #include "os/environment.h"
@@ -39,6 +41,7 @@ struct assignment assignment_new(const struct store *store, const struct plan *p
     };
 
     journal_apply_overrides(journal, round, index, run.settings);
+    framework_add_defaults(run.settings);
     run.shape = settings_shape(run.settings);
     run.frozen = plan_snapshot(plan) && !json_is_false(json_object_get(run.settings, "snapshot"));
     add_needed_folders(&run);
@@ -106,9 +109,9 @@ void assignment_export(const struct assignment *run, struct strvec *env)
     size_t i;
 
     json_object_foreach (run->params, name, value) {
-        if (text_ends_with(name, ".dir"))
+        if (names_needed_folder(run->settings, name))
             export_need(env, name, strlen(name) - strlen(".dir"), json_string_value(value));
-        else
+        else if (is_identifier(name))
             env_set(env, name, json_string_value(value));
     }
     json_array_foreach (json_object_get(run->settings, "gather"), i, value) {

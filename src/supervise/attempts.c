@@ -17,6 +17,7 @@
 #include "supervise/handover.h"
 #include "supervise/needs.h"
 #include "supervise/progress.h"
+#include "supervise/start_over.h"
 #include "supervise/watch.h"
 
 enum {
@@ -31,6 +32,7 @@ static struct attempt_facts judge(const struct supervisor *self, struct findings
     bool idle = text_equal(checkpoint_before, checkpoint_stamp(self->run).hex);
 
     attempts_count_into(&self->attempts, self->run->round, idle, &found->end);
+    found->end.starts_over = run_starts_over(self, &found->end);
     return ending_event(self, found, verdict_after(&self->policy, &found->end), idle);
 }
 
@@ -184,6 +186,8 @@ static void run_attempt(struct supervisor *self, struct findings *found,
     AUTO_ERROR err = {0};
 
     bool prepared = run_folder_prepare(folders, self->run, &err) == 0;
+    string_replace(&self->checkpoint,
+                   checkpoint_newest(self->run, attempts_last(&self->attempts)->number));
     /* The claim is visible now, so a cancel is either seen here or knows whom to signal. */
     if (!prepared || needs_write_lists(self->run, &err) < 0)
         findings_add_problem(found, 1, err.message);
@@ -306,5 +310,6 @@ int supervise_run(struct assignment *run, struct journal *journal,
     int status = admit_and_run(&self, err);
     fd_close(&self.signals);
     attempts_free(&self.attempts);
+    string_replace(&self.checkpoint, NULL);
     return status;
 }

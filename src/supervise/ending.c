@@ -9,6 +9,7 @@
 #include "os/signals.h"
 #include "store/log_writer.h"
 #include "supervise/deletion.h"
+#include "supervise/start_over.h"
 
 enum {
     LAST_LINES = 12,
@@ -163,9 +164,12 @@ struct attempt_facts ending_event(const struct supervisor *self, const struct fi
     if (verdict == VERDICT_OUT_OF_ATTEMPTS)
         strbuf_format(&reason, ", and that was the last of %ld attempts (max_attempts)",
                       found->end.attempts);
-    if (verdict == VERDICT_NO_PROGRESS)
+    if (verdict == VERDICT_NO_PROGRESS && found->end.starts_over)
+        start_over_explain(self, &reason);
+    else if (verdict == VERDICT_NO_PROGRESS)
         strbuf_format(&reason, ", and %d attempts in a row have left %s unchanged",
-                      IDLE_ATTEMPT_LIMIT, json_get_text(self->run->settings, "checkpoint"));
+                      IDLE_ATTEMPT_LIMIT,
+                      json_get_text_or(self->run->settings, "checkpoint", "the checkpoint"));
     if (self->folder_deleted)
         strbuf_add_text(&reason, ", and " FOLDER_DELETED);
     event.reason = json_string_value(keep(&event, json_text(reason.data)));

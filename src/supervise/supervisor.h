@@ -21,6 +21,7 @@ struct supervisor {
     struct policy policy;
     struct journal *journal;
     struct attempts attempts;
+    char *checkpoint; /* From which the current one continues, or NULL. */
     const struct allocation *allocation;
     const struct scheduler *scheduler; /* The allocation's. */
     int signals;

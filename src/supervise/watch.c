@@ -77,6 +77,8 @@ struct begin attempt_begin(const struct supervisor *self)
                           .first_host = place->hosts.items[0],
                           .job_id = place->job.job_id,
                           .partition = place->partition ? place->partition : "local",
+                          .checkpoint = self->checkpoint,
+                          .hook_resumes = checkpoint_is_hooked(self->run),
                           .nodes_on_machine = self->allocation->nodes_on_machine,
                           .announce_every = self->policy.stall / 10,
                           .gpus = place->gpus};

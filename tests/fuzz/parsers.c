@@ -22,6 +22,7 @@
 #include "slurm/queue.h"
 #include "spec/config.h"
 #include "spec/flags.h"
+#include "spec/hydra_sweep.h"
 #include "spec/job_list.h"
 #include "spec/script.h"
 
@@ -172,13 +173,27 @@ static void run_string(struct strbuf *text)
         free(shell_probes_add(strbuf_text(text), &outline, mode, "/dev/null"));
 }
 
+static void hydra_override(struct strbuf *text)
+{
+    AUTO_HYDRA_VALUE value = {0};
+    AUTO_HYDRA_VALUE again = {0};
+    AUTO_STRVEC values = {0};
+    AUTO_FREE char *one = hydra_one_value(strbuf_text(text));
+
+    hydra_is_name(strbuf_text(text));
+    if (hydra_parse(&value, strbuf_text(text)))
+        hydra_expand(&value, "model", "/dev/null", &values, NULL);
+    if (*one && (!hydra_parse(&again, one) || again.kind == HYDRA_COMMAS))
+        abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const parsers[])(struct strbuf *) = {
         settings_file,   command_line, job_list,       script_header, slurm_output, host_list,
-        times_and_sizes, event_log,    program_output, metric_files,  run_string};
+        times_and_sizes, event_log,    program_output, metric_files,  run_string,   hydra_override};
     AUTO_STRBUF text = {0};
 
     if (size < 1 || data[0] < 'a' || data[0] >= 'a' + COUNT_OF(parsers))

@@ -13,8 +13,7 @@ tasks:
   train:
     help: Train the model
     run: {command}
-    # A parameter is a shell variable: add --lr "$lr" above, then sweep it with lr=1e-3,3e-4.
-    # params: {lr: 1e-3}
+    {params}
     # gpus_per_node: 1
     # time: 24h
-    # resumable: true
+    {continuing}

@@ -83,7 +83,19 @@ def run_hidden_sitecustomize() -> None:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 
+def hook_trainers(framework: str) -> None:
+    """By its path, since a copy of this file also runs where PYTHONPATH has been replaced."""
+    path = os.path.join(os.environ.get("STINT_PYTHON_HOOK", ""), "stint_trainers.py")
+    spec = importlib.util.spec_from_file_location("stint_trainers", path)
+    if spec and spec.loader and spec.name not in sys.modules and os.path.exists(path):
+        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        module.install(framework)
+
+
 if PROJECT and RUN:
     redirect_imports()
+if os.environ.get("STINT_FRAMEWORK"):
+    hook_trainers(os.environ["STINT_FRAMEWORK"])
 if __name__ == "sitecustomize":
     run_hidden_sitecustomize()

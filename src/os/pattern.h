@@ -1,5 +1,5 @@
 /*
- * The patterns of `files` and `list`: {0000..1281} and {a,b} stand for names that must exist, and
+ * Patterns for file names: {0000..1281} and {a,b} stand for names that must exist, and
  * *, ?, [a-z] and ** for those that do. A backslash takes the next character as it is.
  */
 #pragma once

@@ -1,4 +1,4 @@
-#include "data/pattern.h"
+#include "os/pattern.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -1,0 +1,3 @@
+width: 32
+depth: 2
+lr: 0.01

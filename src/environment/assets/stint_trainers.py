@@ -1,0 +1,360 @@
+"""Makes a Transformers or Lightning trainer save when it is warned, and carry on from there.
+
+sitecustomize.py calls install() under `framework`. Neither trainer can be left to itself: ranks
+hear the warning at different steps, and Lightning listens only on Slurm, where it requeues the
+whole job. So one more callback has the ranks agree after each step. It notes every checkpoint in
+$STINT_SAVES_FILE, so that a run never takes another run's, wherever the program puts them.
+"""
+
+import contextlib
+import functools
+import importlib
+import inspect
+import itertools
+import json
+import os
+import signal
+import sys
+import threading
+import zipfile
+from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
+
+RUN = os.environ.get("STINT_RUN_DIR", "")
+SAVES = os.environ.get("STINT_SAVES_FILE", "")
+SIGNALS = (signal.SIGTERM, signal.SIGUSR1)
+EXIT_CONTINUE = 75
+
+numbers = itertools.count()
+
+
+def say(text: str) -> None:
+    print("\nstint: " + text, file=sys.stderr, flush=True)
+
+
+def as_noted(path: str) -> str:
+    """From the run's folder, if it lies there, since that may be moved."""
+    path = os.path.abspath(path)
+    return os.path.relpath(path, RUN) if (path + "/").startswith(RUN + "/") else path
+
+
+def read_notes() -> List[Dict[str, Any]]:
+    notes = []
+    with open(SAVES, errors="replace") as lines:
+        for line in lines:
+            with contextlib.suppress(ValueError):
+                notes.append(json.loads(line))
+    return notes
+
+
+class Training:
+    """One call of train() or fit(). A program may make several."""
+
+    def __init__(self, folder: str, is_whole: Callable[[str], bool]) -> None:
+        self.number = next(numbers)
+        self.folder = as_noted(folder)
+        self.signalled = False
+        self.checkpoint = self.find_checkpoint(is_whole)
+
+    def find_checkpoint(self, is_whole: Callable[[str], bool]) -> Optional[str]:
+        notes = read_notes()
+        # A folder may have the time in its name. But once one training is over, only the folder
+        # shows whether the program is repeating that one or has gone on to the next.
+        several = any(note.get("finished") for note in notes)
+        for note in reversed(notes):
+            is_own = note["training"] == self.number and (
+                note["folder"] == self.folder or not several
+            )
+            if is_own and "checkpoint" in note:
+                path = os.path.join(RUN, note["checkpoint"])
+                with contextlib.suppress(OSError):
+                    os.listdir(os.path.dirname(path))  # Or an NFS client may call it absent.
+                if is_whole(path):
+                    return str(path)
+        given = os.environ.get("STINT_CHECKPOINT", "")
+        return given if self.number == 0 and not several and is_whole(given) else None
+
+    def note(self, **facts: Any) -> None:
+        with open(SAVES, "a") as file:
+            # The first newline ends a line that a dying node has left unfinished.
+            file.write("\n" + json.dumps(dict(facts, training=self.number, folder=self.folder)))
+            file.write("\n")
+            file.flush()
+            os.fsync(file.fileno())
+
+    def listen(self) -> None:
+        owner = os.getpid()
+
+        def hear(number: int, _frame: Any) -> None:
+            self.signalled = True
+            if os.getpid() != owner:  # A forked helper must still die of it.
+                signal.signal(number, signal.SIG_DFL)
+                os.kill(os.getpid(), number)
+
+        if threading.current_thread() is threading.main_thread():
+            for number in SIGNALS:
+                signal.signal(number, hear)
+
+    @contextlib.contextmanager
+    def listening(self) -> Iterator[None]:
+        earlier = {number: signal.getsignal(number) for number in SIGNALS}
+        self.listen()
+        try:
+            yield
+        finally:
+            for number, handler in earlier.items():
+                with contextlib.suppress(ValueError, TypeError):
+                    signal.signal(number, handler)
+
+    def is_warned(self) -> bool:
+        return self.signalled or os.path.exists(os.environ["STINT_STOP_FILE"])
+
+    def announce(self, step: int) -> None:
+        say("saved at step %d; leaving, to continue in the next attempt" % step)
+        # A launcher such as torchrun hides the exit status.
+        open(os.environ["STINT_CONTINUE_FILE"], "a").close()
+
+
+def with_argument(
+    method: Any, arguments: Tuple[Any, ...], keywords: Dict[str, Any], **changes: Any
+) -> Any:
+    """Calls it with some arguments replaced, of those that this version has."""
+    signature = inspect.signature(method)
+    bound = signature.bind(*arguments, **keywords)
+    bound.apply_defaults()
+    bound.arguments.update({key: changes[key] for key in changes if key in signature.parameters})
+    return method(*bound.args, **bound.kwargs)
+
+
+def is_whole_for_transformers(path: str) -> bool:
+    state = os.path.join(path, "trainer_state.json")
+    is_marked = os.path.exists(os.path.join(path, "checkpoint-is-incomplete.txt"))
+    return bool(path) and not is_marked and os.path.isfile(state) and os.path.getsize(state) > 0
+
+
+def hook_transformers(module: Any) -> None:
+    import torch
+    from transformers.trainer_callback import TrainerCallback
+
+    # On CPUs, several ranks load the optimizer's state to a device that torch does not know.
+    torch.serialization.register_package(
+        1000, lambda _: None, lambda storage, place: storage if place == "cpu:0" else None
+    )
+
+    def any_rank(flag: bool, device: Any) -> bool:
+        if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
+            return flag
+        votes = torch.tensor([int(flag)], device=device)
+        torch.distributed.all_reduce(votes)
+        return bool(votes.item())
+
+    class SaveWhenWarned(TrainerCallback):
+        def __init__(self, training: Training) -> None:
+            self.training = training
+            self.is_leaving = False
+
+        def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+            if state.is_world_process_zero and self.training.checkpoint:
+                say("continuing from " + self.training.checkpoint)
+
+        def note_checkpoint(self, args: Any, state: Any) -> None:
+            if state.is_world_process_zero and not args.save_only_model:
+                path = os.path.join(args.output_dir, "checkpoint-%d" % state.global_step)
+                self.training.note(checkpoint=as_noted(path))
+
+        def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+            self.is_leaving = any_rank(self.training.is_warned(), args.device)
+            if self.is_leaving:
+                control.should_save = True
+                args.save_only_model = False
+            self.on_epoch_end(args, state, control)
+
+        def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+            # Beforehand as well, because the save ends by deleting older checkpoints.
+            if control.should_save:
+                self.note_checkpoint(args, state)
+
+        def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+            self.note_checkpoint(args, state)
+            if self.is_leaving and not control.should_training_stop:
+                any_rank(True, args.device)
+                if state.is_world_process_zero:
+                    self.training.announce(state.global_step)
+                any_rank(True, args.device)
+                # To return would let the program publish a model that is half trained.
+                sys.exit(EXIT_CONTINUE)
+
+    original = module.Trainer.train
+
+    @functools.wraps(original)
+    def train(trainer: Any, *arguments: Any, **keywords: Any) -> Any:
+        if getattr(trainer, "hp_search_backend", None):
+            return original(trainer, *arguments, **keywords)
+        training = Training(trainer.args.output_dir, is_whole_for_transformers)
+        changes = {"resume_from_checkpoint": training.checkpoint} if training.checkpoint else {}
+        trainer.add_callback(SaveWhenWarned(training))
+        try:
+            with training.listening():
+                result = with_argument(original, (trainer, *arguments), keywords, **changes)
+        finally:
+            trainer.remove_callback(SaveWhenWarned)
+        if trainer.is_world_process_zero():
+            training.note(finished=True)
+        return result
+
+    module.Trainer.train = train
+
+
+def is_whole_for_lightning(path: str) -> bool:
+    """Sharded strategies write a folder."""
+    return os.path.isdir(path) or zipfile.is_zipfile(path)
+
+
+@functools.lru_cache(maxsize=None)
+def lightning_callback_class(package: str) -> Any:
+    class SaveWhenWarned(importlib.import_module(package + ".callbacks").Callback):  # type: ignore
+        def __init__(self, training: Training) -> None:
+            self.training = training
+            self.step = 0
+            self.is_warned = False
+            self.is_leaving = False
+
+        def __reduce__(self) -> Any:
+            return lightning_callback, (package, self.training)
+
+        def on_sanity_check_start(self, trainer: Any, model: Any) -> None:
+            self.training.listen()  # By now Lightning has put its own handler for TERM in place.
+
+        def on_train_start(self, trainer: Any, model: Any) -> None:
+            self.training.listen()
+            self.step = trainer.global_step
+            if trainer.is_global_zero and self.training.checkpoint:
+                say("continuing from " + self.training.checkpoint)
+
+        def on_train_batch_end(self, trainer: Any, *_: Any, **__: Any) -> None:
+            # Gradients that are still being accumulated are not part of a checkpoint.
+            has_stepped, self.step = trainer.global_step != self.step, trainer.global_step
+            agree = trainer.strategy.reduce_boolean_decision
+            self.is_warned = has_stepped and agree(self.training.is_warned(), all=False)
+            # From a checkpoint of an epoch's last batch, Lightning miscounts the epochs.
+            if self.is_warned and not trainer.is_last_batch:
+                self.save(trainer)
+
+        def on_train_epoch_end(self, trainer: Any, model: Any) -> None:
+            if self.is_warned and not self.is_leaving:
+                self.save(trainer)
+
+        def save(self, trainer: Any) -> None:
+            folder = checkpoint_folder(trainer)
+            prefix = "warned-%s-" % os.environ["STINT_RUN_ID"]
+            name = "%s%d.ckpt" % (prefix, trainer.global_step)
+            path = trainer.strategy.broadcast(os.path.join(folder, name))
+            trainer.save_checkpoint(path)
+            self.is_leaving = True
+            earlier = self.training.checkpoint or ""
+            is_ours = os.path.basename(earlier).startswith(prefix)
+            if is_ours and is_whole_for_lightning(path) and os.path.basename(earlier) != name:
+                trainer.strategy.remove_checkpoint(earlier)
+
+        def on_train_batch_start(self, trainer: Any, *_: Any, **__: Any) -> None:
+            """Leaves only now, when the last step has been logged and there is more to do."""
+            if not self.is_leaving:
+                return
+            for logger in trainer.loggers:
+                logger.save()
+            if trainer.is_global_zero:
+                self.training.announce(trainer.global_step)
+            trainer.strategy.barrier()
+            sys.exit(EXIT_CONTINUE)
+
+        on_validation_start = on_train_batch_start
+
+        def on_train_end(self, trainer: Any, model: Any) -> None:
+            if trainer.is_global_zero:
+                self.training.note(finished=True)
+
+    return SaveWhenWarned
+
+
+def lightning_callback(package: str, training: Training) -> Any:
+    return lightning_callback_class(package)(training)
+
+
+def checkpoint_folder(trainer: Any) -> str:
+    folder = str(getattr(trainer.checkpoint_callback, "dirpath", None) or trainer.default_root_dir)
+    return RUN if "://" in folder else folder
+
+
+def hook_lightning(module: Any) -> None:
+    package = module.__name__.rsplit(".", 2)[0]
+    original_fit = module.Trainer.fit
+    original_save = module.Trainer.save_checkpoint
+
+    def is_ours(callback: Any) -> bool:
+        return isinstance(callback, lightning_callback_class(package))
+
+    @functools.wraps(original_fit)
+    def fit(trainer: Any, *arguments: Any, **keywords: Any) -> Any:
+        if any(getattr(callback, "_early_exit", False) for callback in trainer.callbacks):
+            return original_fit(trainer, *arguments, **keywords)  # The Tuner's trial.
+        training = Training(checkpoint_folder(trainer), is_whole_for_lightning)
+        changes: Dict[str, Any] = {}
+        if training.checkpoint:
+            # Its own checkpoint may hold any object, such as Hydra's configuration.
+            changes = {"ckpt_path": training.checkpoint, "weights_only": False}
+        for callback in trainer.callbacks:
+            # LightningCLI would abort at the config.yaml of the attempt before.
+            if hasattr(callback, "config_filename") and os.environ["STINT_ATTEMPT"] != "1":
+                callback.overwrite = True
+        trainer.callbacks.append(lightning_callback(package, training))
+        try:
+            with training.listening():
+                return with_argument(original_fit, (trainer, *arguments), keywords, **changes)
+        finally:
+            trainer.callbacks[:] = itertools.filterfalse(is_ours, trainer.callbacks)
+
+    @functools.wraps(original_save)
+    def save_checkpoint(trainer: Any, filepath: Any, *arguments: Any, **keywords: Any) -> None:
+        original_save(trainer, filepath, *arguments, **keywords)
+        weights_only = arguments[0] if arguments else keywords.get("weights_only")
+        for callback in filter(is_ours, trainer.callbacks):
+            if trainer.is_global_zero and not weights_only:
+                callback.training.note(checkpoint=as_noted(str(filepath)))
+
+    module.Trainer.fit = fit
+    module.Trainer.save_checkpoint = save_checkpoint
+
+
+HOOKS = {
+    "transformers": {"transformers.trainer": hook_transformers},
+    "lightning": {
+        "lightning.pytorch.trainer.trainer": hook_lightning,
+        "pytorch_lightning.trainer.trainer": hook_lightning,
+    },
+}
+
+
+class HookFinder:
+    """Runs a hook once its module has been imported, so that nothing is imported early."""
+
+    def __init__(self, hooks: Dict[str, Callable[[Any], None]]) -> None:
+        self.hooks = hooks
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        others = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
+        for finder in others if name in self.hooks else []:
+            spec = None if finder is self else finder.find_spec(name, path, target)
+            if spec and spec.loader:
+                execute = functools.partial(self.execute, spec.loader.exec_module)
+                setattr(spec.loader, "exec_module", execute)
+                return spec
+        return None
+
+    def execute(self, original: Callable[[Any], None], module: Any) -> None:
+        original(module)
+        if module.__name__ in self.hooks:
+            open(SAVES, "a").close()  # By which stint knows that it may rely on the notes.
+            self.hooks[module.__name__](module)
+
+
+def install(framework: str) -> None:
+    sys.meta_path.insert(0, HookFinder(dict(HOOKS.get(framework, {}))))

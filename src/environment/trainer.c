@@ -1,0 +1,47 @@
+#include "environment/trainer.h"
+
+#include "base/text.h"
+#include "model/framework.h"
+#include "os/environment.h"
+#include "store/checkpoint.h"
+
+#define OUR_ID "stint-"
+
+void trainer_variables(struct strvec *env, const struct assignment *run, const char *checkpoint)
+{
+    const struct framework *framework = framework_of(run->settings);
+    AUTO_FREE char *saves = checkpoint_saves_file(run);
+
+    env_set(env, "STINT_CHECKPOINT", checkpoint);
+    /* Each trial starts afresh. */
+    if (!framework || !framework->has_hook || json_object_get(run->settings, "trials"))
+        return;
+    env_set(env, "STINT_FRAMEWORK", framework->name);
+    env_set(env, "STINT_SAVES_FILE", saves);
+}
+
+/* Only such a run is known to go on from where it was, and not to start again. */
+static bool continues(const json_t *settings)
+{
+    return !json_object_get(settings, "trials") &&
+           (json_get_bool(settings, "resumable") || json_object_get(settings, "checkpoint"));
+}
+
+void trainer_name_logger_run(struct strvec *env, const struct assignment *run, long rank)
+{
+    const char *present = env_get(env, "WANDB_RUN_ID");
+    const char *chosen = json_get_text(json_object_get(run->settings, "env"), "WANDB_RUN_ID");
+
+    /* One of ours is the previous rank's, or that of the run which submitted this one. */
+    if (chosen ? *chosen : present && !text_after(present, OUR_ID))
+        return;
+    env_set(env, "WANDB_RUN_ID", NULL);
+    if (chosen || !continues(run->settings))
+        return;
+    AUTO_FREE char *unique = xformat("%s %ld", json_get_text(run->plan->head, "token"), rank);
+    AUTO_FREE char *id =
+        xformat(OUR_ID "%ld-%ld-%.10s", run->plan->id, run->index, hash_text(unique).hex);
+    env_set(env, "WANDB_RUN_ID", id);
+    if (!env_get(env, "WANDB_RESUME"))
+        env_set(env, "WANDB_RESUME", "allow");
+}

@@ -1,0 +1,57 @@
+#include "model/framework.h"
+
+#include "base/text.h"
+
+const struct framework frameworks[] = {
+    {.name = "megatron",
+     .warn_signal = "TERM",
+     .option = "--exit-signal-handler",
+     .checkpoint = "**/*",
+     .mark = "latest_checkpointed_iteration.txt",
+     .resume_option = "--load",
+     .sign = "^(from|import) +megatron"},
+    {.name = "torchtitan",
+     .warn_signal = "none",
+     .checkpoint = "**/step-*",
+     .mark = ".metadata",
+     .sign = "^(from|import) +torchtitan"},
+    /* Before transformers, whose models are often trained with it. */
+    {.name = "lightning",
+     .warn_signal = "USR1",
+     .checkpoint = "**/*.ckpt",
+     .has_hook = true,
+     .sign = "^(from|import) +(pytorch_)?lightning\\b"},
+    {.name = "transformers",
+     .warn_signal = "TERM",
+     .checkpoint = "**/checkpoint-*",
+     .mark = "trainer_state.json",
+     .resume_option = "--resume_from_checkpoint",
+     .has_hook = true,
+     .sign = "TrainingArguments\\b|^(from|import) +trl\\b|transformers\\b.*Trainer\\b"},
+    {.name = "orbax",
+     .warn_signal = "TERM",
+     .checkpoint = "**/*[0-9]",
+     .mark = "_CHECKPOINT_METADATA",
+     .sign = "^(from|import) +orbax"},
+    {0},
+};
+
+const struct framework *framework_of(const json_t *settings)
+{
+    const char *name = json_get_text(settings, "framework");
+
+    for (const struct framework *framework = frameworks; name && framework->name; framework++)
+        if (text_equal(framework->name, name))
+            return framework;
+    return NULL;
+}
+
+void framework_add_defaults(json_t *settings)
+{
+    const struct framework *framework = framework_of(settings);
+
+    if (framework && !json_object_get(settings, "warn_signal"))
+        json_set_text(settings, "warn_signal", framework->warn_signal);
+    if (framework && !json_object_get(settings, "resumable"))
+        json_set_bool(settings, "resumable", true);
+}

@@ -1,0 +1,250 @@
+#include "spec/passing.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "model/command.h"
+#include "model/framework.h"
+#include "model/script.h"
+#include "model/shell_outline.h"
+#include "model/sweep.h"
+#include "model/template.h"
+#include "os/file.h"
+#include "os/path.h"
+#include "spec/hydra_sweep.h"
+#include "spec/params.h"
+
+enum {
+    MOST_SOURCE_BYTES = 1 << 20
+};
+
+bool stages_use_hydra(const json_t *stages)
+{
+    for (size_t i = 0; i < json_array_size(stages); i++) {
+        AUTO_JSON *settings = layers_merge(json_array_get(stages, i), NULL);
+        if (passing_of(settings) == PASS_HYDRA)
+            return true;
+    }
+    return false;
+}
+
+static const char *place_of(const json_t *places, const char *kind, const char *name)
+{
+    AUTO_FREE char *key = xformat("%s.%s", kind, name);
+
+    return json_get_text(places, key);
+}
+
+/* A text that is no value to Hydra stays as stint has split it, and is passed in quotes. */
+static int read_again(json_t *params, const char *name, const json_t *places, const char *project,
+                      struct error *err)
+{
+    const char *typed = place_of(places, "typed", name);
+    AUTO_HYDRA_VALUE value = {0};
+    AUTO_STRVEC values = {0};
+
+    if (!typed || !hydra_parse(&value, typed))
+        return 0;
+    if (hydra_expand(&value, name, project, &values, err) < 0)
+        return error_wrap(err, "%s", place_of(places, "params", name));
+    json_t *items = json_array();
+    for (size_t i = 0; i < values.count; i++)
+        params_add_item(items, values.items[i]);
+    return json_object_set_new(params, name, items);
+}
+
+int params_read_for_hydra(json_t *layers, const json_t *places, const char *project,
+                          struct error *err)
+{
+    AUTO_STRVEC hidden = {0};
+
+    for (const char *const *key = WORDS("flags", "task", "profile", "defaults"); *key; key++) {
+        json_t *layer = json_object_get(layers, *key);
+        AUTO_STRVEC names = {0};
+        json_get_keys(json_object_get(layer, "params"), &names);
+        if (!names.count)
+            continue;
+        /* The configuration shares its own with every stage. */
+        json_t *params = json_copy(json_object_get(layer, "params"));
+        json_object_set_new(layer, "params", params);
+        for (size_t i = 0; i < names.count; i++)
+            if (!strvec_has(&hidden, names.items[i]) &&
+                read_again(params, names.items[i], places, project, err) < 0)
+                return -1;
+        strvec_add_all(&hidden, strvec_words(&names));
+    }
+    return 0;
+}
+
+static int check_name(const json_t *settings, const char *name, const char *place,
+                      struct error *err)
+{
+    enum passing passing = passing_of(settings);
+
+    if (passing == PASS_FLAGS && strpbrk(name, "+~/@") && command_appends(settings, name))
+        return error_usage(err, "%s: '%s' is Hydra's way to write a name, but pass_as is flags",
+                           place, name);
+    if (passing == PASS_NOT && !is_identifier(name) && !hydra_alone_allows(name) &&
+        !json_object_get(settings, "inherited"))
+        return error_usage(err,
+                           "%s: '%s' cannot name a parameter; use letters, digits and _, or set "
+                           "pass_as to flags or hydra",
+                           place, name);
+    return 0;
+}
+
+static bool adds_words(const json_t *settings)
+{
+    const struct framework *framework = framework_of(settings);
+
+    return passing_of(settings) != PASS_NOT ||
+           json_array_size(json_object_get(settings, "resume_args")) ||
+           (framework && framework->option);
+}
+
+/* As in `python train.py | tee log`, where tee would take them for the names of more files. */
+static bool ends_with_another_command(const char *script)
+{
+    const char *const *trainers = WORDS("python", ".py", "torchrun", "uv run", "pixi run");
+    const struct shell_command *last = NULL;
+    AUTO_OUTLINE outline;
+
+    shell_outline_read(&outline, script);
+    for (size_t i = 0; i < outline.count; i++)
+        if (outline.pipelines[i].parent < 0 && outline.pipelines[i].count)
+            last = &outline.pipelines[i].members[outline.pipelines[i].count - 1];
+    return last && !places_arguments(script) &&
+           (last->form != COMMAND_SIMPLE || (text_contains_any(script, trainers) &&
+                                             !text_contains_any(script + last->start, trainers)));
+}
+
+/* `sh -c SCRIPT` takes the next word as its own name, and drops the rest unless it asks for them.
+ */
+static bool is_deaf_shell(const json_t *words)
+{
+    const char *option = json_text_at(words, 1);
+
+    return words_find(WORDS("sh", "bash"), path_name(json_text_at(words, 0))) >= 0 &&
+           *option == '-' && text_ends_with(option, "c") &&
+           (json_array_size(words) < 4 ||
+            !(places_arguments(json_text_at(words, 2)) || strstr(json_text_at(words, 2), "$1")));
+}
+
+int passing_check(const json_t *settings, const json_t *places, struct error *err)
+{
+    const char *name;
+    json_t *items;
+
+    json_object_foreach (json_object_get(settings, "params"), name, items) {
+        const char *place = place_of(places, "params", name);
+        if (check_name(settings, name, place ? place : "params", err) < 0)
+            return -1;
+    }
+    if (json_array_size(json_object_get(settings, "resume_args")) &&
+        !json_object_get(settings, "checkpoint") && !framework_of(settings))
+        return error_usage(err,
+                           "%s: resume_args are added once a checkpoint exists, so set checkpoint "
+                           "to where the program saves",
+                           json_get_text_or(places, "resume_args", "resume_args"));
+    if (adds_words(settings) && ends_with_another_command(json_get_text_or(settings, "run", "")))
+        return error_usage(err,
+                           "%s: stint adds arguments for the program, and they would go to the "
+                           "last command here; put \"$@\" where they belong",
+                           json_get_text_or(places, "run", "run"));
+    if (adds_words(settings) && is_deaf_shell(json_object_get(settings, "run")))
+        return error_usage(err, "stint adds arguments for the program, and this shell would drop "
+                                "them; write it as sh -c 'PROGRAM \"$@\"' sh");
+    return 0;
+}
+
+static bool reads_variable(const char *text, const char *name)
+{
+    for (const char *at = text; (at = strchr(at, '$')); at++)
+        if (starts_variable(at, name))
+            return true;
+    for (const char *quote = "'\""; *quote; quote++) {
+        AUTO_FREE char *quoted = xformat("%c%s%c", *quote, name, *quote);
+        if (strstr(text, quoted) && text_contains_any(text, WORDS("environ", "getenv")))
+            return true;
+    }
+    return false;
+}
+
+/* No shell reads a command's words, unless it is one with -c. */
+static bool is_plain_words(const char *key, const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (*json_text_at(value, i) == '-' && text_ends_with(json_text_at(value, i), "c"))
+            return false;
+    return json_is_array(value) && words_find(WORDS("run", "args"), key) >= 0;
+}
+
+static bool settings_use(const json_t *value, const char *name, bool has_variables)
+{
+    const char *text = json_string_value(value);
+    const char *key;
+    json_t *member;
+
+    json_object_foreach ((json_t *)value, key, member)
+        if (settings_use(member, name, !is_plain_words(key, member)))
+            return true;
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (settings_use(json_array_get(value, i), name, has_variables))
+            return true;
+    return text && (template_places(text, name) || (has_variables && reads_variable(text, name)));
+}
+
+/* The scripts that the command names may read it as a variable. */
+static bool program_reads(const struct plan *plan, const json_t *settings, const char *name)
+{
+    AUTO_FREE char *folder = plan_submit_folder(plan);
+    AUTO_FREE char *script = xstrdup(json_get_text_or(settings, "run", ""));
+    AUTO_STRVEC words = {0};
+
+    for (char *c = script; (c = strpbrk(c, "\"'\n\t;"));)
+        *c = ' ';
+    strvec_split(&words, script, ' ');
+    json_add_to_strvec(json_object_get(settings, "run"), &words);
+    for (size_t i = 0; i < words.count; i++) {
+        AUTO_FREE char *path = path_join(folder, words.items[i]);
+        AUTO_STRBUF text = {0};
+        if (file_size(path) > 0 && file_read_part(path, 0, MOST_SOURCE_BYTES, &text, NULL) == 0 &&
+            reads_variable(strbuf_text(&text), name))
+            return true;
+    }
+    return false;
+}
+
+static bool is_used(const struct plan *plan, const char *name)
+{
+    for (size_t i = 0; i < plan->stage_count; i++) {
+        AUTO_JSON *settings =
+            plan->job_count ? plan_run_settings(plan, 1) : json_incref(plan->stages[i].settings);
+        if (json_object_get(json_object_get(settings, "params"), name) &&
+            (command_appends(settings, name) || settings_use(settings, name, true) ||
+             program_reads(plan, settings, name)))
+            return true;
+    }
+    return text_equal(name, ARRAY_PARAMETER) || template_places(strbuf_text(&plan->jobs), name) ||
+           reads_variable(strbuf_text(&plan->jobs), name);
+}
+
+void passing_note_unused(const struct plan *plan)
+{
+    AUTO_STRVEC seen = {0};
+    const char *name;
+    json_t *items;
+
+    for (size_t i = 0; i < plan->stage_count; i++) {
+        json_object_foreach (json_object_get(plan->stages[i].settings, "params"), name, items) {
+            if (sweep_value_count(items) < 2 || strvec_has(&seen, name))
+                continue;
+            strvec_add(&seen, name);
+            if (!is_used(plan, name))
+                note("warning: '%s' is swept, but the command never uses it, so the runs may all "
+                     "do the same; write {%s} in an argument or \"$%s\" in a run string, or set "
+                     "pass_as",
+                     name, name, name);
+        }
+    }
+}

@@ -1,0 +1,14 @@
+/* A run's checkpoints: those that `checkpoint` names, and those of its `framework`. */
+#pragma once
+
+#include "base/hash.h"
+#include "store/assignment.h"
+
+/* Where stint_trainers.py notes what the trainer has saved. The caller frees it. */
+char *checkpoint_saves_file(const struct assignment *run);
+/* Whether that hook has been at work in this run, and so will do the resuming. */
+bool checkpoint_is_hooked(const struct assignment *run);
+/* The newest whole one, or NULL. The caller frees it. */
+char *checkpoint_newest(const struct assignment *run, long attempt);
+/* Changes whenever the program saves. Empty if stint cannot know that. */
+struct hash checkpoint_stamp(const struct assignment *run);
