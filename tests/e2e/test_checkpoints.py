@@ -173,6 +173,15 @@ def test_a_launcher_that_catches_term_is_passed_over(user):
     assert user.output(1) == "from 0\nheard SIGTERM\n"
 
 
+def test_the_runs_of_a_sweep_take_no_checkpoint_from_the_project_or_each_other(user):
+    add_programs(user, "steps.py").write(".gitignore", "models\n")
+    user.write("models/c-50", "old")
+    script = 'echo "[$*]"; [ $# = 1 ] || { mkdir -p models; echo x >models/c-1$n; exit 75; }'
+    flags = ["n=1,2", "--checkpoint=models/c-*", "--resume-args={checkpoint}"]
+    for run in user.finish(user.submit(*flags, "--", "sh", "-c", script, "sh")):
+        assert user.output(run["id"]) == f"[]\n[{run['dir']}/models/c-1{run['params']['n']}]\n"
+
+
 def test_hydra_gets_a_checkpoint_in_quotes(user):
     user.write("epoch=1.ckpt", "x")
     flags = ["a.b=1", "--checkpoint=*.ckpt", "--resume-args=+ckpt_path={checkpoint}"]

@@ -8,6 +8,7 @@ import pytest
 from support.counting import PROGRAMS, causes
 from support.examples import install_example
 from support.tools import frameworks
+from support.uv_projects import give_uv, lend_packages
 from support.waiting import wait_until
 from support.wandb_server import wandb_server
 
@@ -111,11 +112,10 @@ LAST_STEP = '$(cat ~/"steps-$STINT_RUN_ID" 2>/dev/null || echo 1000000)'
 
 def hydra_example(user, nodes):
     command = f"-m waves.train trainer.max_steps={LAST_STEP} trainer.log_every_n_steps=1"
-    install_example(
-        user, "hydra-lightning", ("-m waves.train", command), ("uv: true", "env: {PYTHONPATH: src}")
-    )
-    user.env["PATH"] += f":{frameworks()}/bin"
-    user.env["PATH"] = f"{frameworks()}/bin:" + user.env["PATH"]
+    install_example(user, "hydra-lightning", ("-m waves.train", command))
+    give_uv(user, frameworks() / "bin/python")
+    lend_packages(user, frameworks(), "hydra-core", "lightning", "tensorboard", "torch")
+    user.command("uv", "lock")
     return ["model=small,large" if nodes == 1 else "trainer.num_nodes=2"]
 
 
@@ -199,3 +199,10 @@ def test_an_example_is_swept_cut_off_preempted_and_continued(on_cluster, install
             re.findall(r"trained for (\d+)", user.output(run["id"]))
             == [str(last[run["id"]])] * nodes
         )
+        assert run["metrics"]["train/loss"] > 0
+    assert "train/loss" in user.stint("ls", id).stdout
+    reported = {run["id"]: run["curves"] for run in user.json("report", id)["runs"]}
+    for run in runs:
+        curve = reported[run["id"]]["train/loss"]
+        assert [number for number, _ in curve["attempts"]] == [1, 2, 3]
+        assert curve["x"] == sorted(set(curve["x"])) and curve["x"][-1] >= last[run["id"]] - 1
