@@ -36,12 +36,3 @@ json_t *environment_encode(const struct environment *environment)
 {
     return record_write(fields, environment, json_object());
 }
-
-void environment_keys(const struct environment *environment, struct strvec *keys)
-{
-    const char *const all[] = {environment->key, environment->uv.key, environment->pixi.key};
-
-    for (size_t i = 0; i < COUNT_OF(all); i++)
-        if (all[i])
-            strvec_add(keys, all[i]);
-}

@@ -36,5 +36,3 @@ struct environment {
 /* It borrows from the settings. */
 struct environment environment_of(const json_t *settings);
 json_t *environment_encode(const struct environment *environment);
-/* Adds the names of the folders in the store's `environments` that it needs. */
-void environment_keys(const struct environment *environment, struct strvec *keys);

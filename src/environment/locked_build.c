@@ -11,6 +11,7 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "snapshot/checkout.h"
+#include "snapshot/objects.h"
 
 extern const char asset_sitecustomize_py[];
 
@@ -21,7 +22,7 @@ struct workshop {
     char *root;           /* In the live project. */
     struct recipe files;  /* The manifests and settings, and last the lock. */
     struct strvec locals; /* The paths that they name, as written. */
-    size_t climb;         /* The most folders that one of those goes up. */
+    size_t climb;         /* The most folders that one of those, or git, goes up. */
     bool has_lock;
 };
 
@@ -135,6 +136,8 @@ static int identify(struct workshop *shop, struct error *err)
         if (lock_tells == (shop->has_lock && i + 1 == shop->files.texts.count))
             find_locals(shop, shop->files.texts.items[i]);
     strvec_sort(&shop->locals);
+    shop->climb = MAX(shop->climb, (size_t)json_get_long(snapshot_git(request->plan), "climb"));
+    strbuf_format(identity, "depth %zu\n", shop->climb);
     identify_frozen(shop, shop->found->root, false);
     request_identify_site(shop->wanted, shop->what->tool, identity);
     strbuf_format(identity, "in %s of %s over %s\n", shop->what->member,
@@ -175,6 +178,22 @@ static int link_if_missing(const struct workshop *shop, const char *copy, const 
     return symlink(live, path) < 0 ? error_errno(err, "cannot link %s", path) : 0;
 }
 
+/* Many projects ask git for their version as they are built. */
+static int restore_git(const struct stage_request *request, const char *source, struct error *err)
+{
+    const json_t *git = snapshot_git(request->plan);
+    AUTO_FREE char *top = xstrdup(source);
+    AUTO_MANIFEST files = {0};
+
+    if (!request->code->count || !json_get_text(git, "snapshot"))
+        return 0;
+    for (long i = 0; i < json_get_long(git, "climb"); i++)
+        string_replace(&top, path_parent(top));
+    if (snapshot_load(request->store, json_get_text(git, "snapshot"), &files, err) < 0)
+        return -1;
+    return checkout_restore(request->store, &files, NULL, top, err);
+}
+
 /* The frozen files, with links to what is not frozen: everything, for a run in place. */
 static int lay_out(const struct workshop *shop, const char *source, struct error *err)
 {
@@ -184,6 +203,7 @@ static int lay_out(const struct workshop *shop, const char *source, struct error
 
     if (folder_make(copy, err) < 0 ||
         checkout_restore(request->store, request->code, NULL, source, err) < 0 ||
+        restore_git(request, source, err) < 0 ||
         (!request->code->count && folder_list(shop->root, &linked, err) < 0))
         return -1;
     for (size_t i = 0; i < shop->files.paths.count; i++) {
@@ -252,6 +272,5 @@ int locked_build(const struct locked_build *what, struct environment_request *wa
     found->prefix = request_keep(wanted, prefix);
     found->source = request_keep(wanted, source);
     found->key = request_keep(wanted, key.hex);
-    wanted->found.key = wanted->found.key ? wanted->found.key : found->key;
     return 0;
 }

@@ -67,7 +67,7 @@ static int link_built(const char *from, const char *to, const char *name, struct
     AUTO_FREE char *target = path_join(from, name);
     AUTO_FREE char *path = path_join(to, name);
 
-    if (symlink(target, path) < 0 && errno != EEXIST)
+    if (file_exists(target) && symlink(target, path) < 0 && errno != EEXIST)
         return error_errno(err, "cannot link %s", path);
     return 0;
 }
@@ -84,7 +84,7 @@ static int lead_to_built(const struct locked_project *pixi, const struct assignm
     locked_drop_links(pixi, run);
     if (folder_make(own, err) < 0 || link_built(built, root, "pixi.lock", err) < 0)
         return -1;
-    for (const char *const *name = WORDS("envs", "config.toml"); *name; name++)
+    for (const char *const *name = WORDS("envs", "config.toml", ".gitignore"); *name; name++)
         if (link_built(built, own, *name, err) < 0)
             return -1;
     return 0;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "environment/environment.h"
 #include "model/pipeline.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -54,7 +55,10 @@ static int mark_submissions(struct scheduler_cache *answers, json_t *used, struc
         for (size_t i = 0;
              i < sub.plan.stage_count && tally.counts[STATE_COMPLETED] < sub.plan.run_count; i++) {
             const json_t *settings = sub.plan.stages[i].settings;
-            mark(used, json_get_text(json_object_get(settings, "environment"), "key"));
+            struct environment environment = environment_of(settings);
+            mark(used, environment.key);
+            mark(used, environment.uv.key);
+            mark(used, environment.pixi.key);
             for (const char *const *key = WORDS("image", "archive"); *key; key++)
                 mark(used,
                      path_name(json_get_text_or(json_object_get(settings, "container"), *key, "")));

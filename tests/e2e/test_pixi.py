@@ -70,9 +70,21 @@ def test_another_lock_file_or_environment_never_reaches_the_users(user, ignored)
     assert "pixi install exited" in user.refused("run", "--pixi", "pixi.lock", "--", "greet")
     for script in ("pixi run greet", "pixi run special", "pixi install; pixi run greet"):
         assert user.stint("run", "--", "sh", "-c", script).stdout == "greeter 2 active\n"
+    status = user.stint("run", "--ref", "main", "--", "pixi", "run", "git", "status", "-s")
+    assert status.stdout == "" and "warning" not in status.stderr
     hidden = ["--ref", "main", "--", "sh", "-c", 'p=pixi; $p install; $p run greet']
     assert user.stint("run", *hidden).stdout == "greeter 1 active\n"
     assert fingerprint(user.project / ".pixi") == before
+
+
+def test_an_environment_behind_a_link_is_untouched(user):
+    own = make_project(user).home / "scratch"
+    (user.project / ".pixi").rename(own)
+    (user.project / ".pixi").symlink_to(own)
+    before = fingerprint(own)
+    describe(user, 2)
+    assert user.stint("run", "--", "pixi", "run", "greet").stdout == "greeter 2 active\n"
+    assert fingerprint(own) == before
 
 
 def test_a_sweep_shares_the_environment_that_it_names(user):

@@ -183,6 +183,20 @@ def test_a_flat_setuptools_project_in_a_subfolder_with_no_lock(user):
     ]
 
 
+@pytest.mark.heavy
+def test_a_build_may_ask_git_for_the_version(user):
+    give_uv(user).configure("tasks: {}")
+    shutil.copytree("/usr/share/python-wheels", user.wheels, dirs_exist_ok=True)
+    backend = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"'
+    user.write("pyproject.toml", f'[project]\nname = "mine"\ndynamic = ["version"]\n{backend}')
+    ask = "subprocess.getoutput('git describe --tags')"
+    user.write("setup.py", f"import setuptools, subprocess\nsetuptools.setup(version={ask})\n")
+    user.commit()
+    user.git("tag", "4.2")
+    show = "from importlib.metadata import version; print(version('mine'))"
+    assert user.stint("run", "--", "uv", "run", "python", "-c", show).stdout == "4.2\n"
+
+
 def test_ignored_files_count_in_any_line_ending(user):
     make_project(user, sync=False).write(".gitignore", "uv.lock\n.python-version\n")
     user.git("rm", "-q", "--cached", "uv.lock")

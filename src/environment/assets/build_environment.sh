@@ -68,12 +68,16 @@ stint_build_pixi() {
     stint_need_tool pixi
     cd "$2" || exit
     [[ ${PIXI_FROZEN-} ]] && check=
+    # Frozen links to the user's own, which is often kept on another disk.
+    for name in .pixi .pixi/envs .pixi/config.toml; do
+        [[ ! -L $name ]] || rm "$name" || exit
+    done
+    mkdir -p .pixi || exit
     # The user may keep all environments elsewhere, by the path of the manifest.
-    rm -f .pixi/envs && mkdir -p .pixi && touch .pixi/config.toml || exit
-    sed -i -e '/^detached-environments/d' .pixi/config.toml
-    { echo 'detached-environments = false' && cat .pixi/config.toml; } >.pixi/config.new || exit
-    mv .pixi/config.new .pixi/config.toml || exit
-    [[ $check ]] || [[ ${PIXI_FROZEN-} ]] || "$stint_tool" lock || exit
+    if "$stint_tool" config list 2>/dev/null | grep -q '^detached-environments'; then
+        "$stint_tool" config set --local detached-environments false 2>/dev/null || exit
+    fi
+    [[ $check || ${PIXI_FROZEN-} ]] || "$stint_tool" lock || exit
     for wish in "${@:5}"; do
         name=
         [[ $wish == task=* ]] && name=$("$stint_tool" run --as-is --dry-run --color never "${wish#*=}" 2>&1 |
