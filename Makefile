@@ -1,9 +1,11 @@
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+SEEDS ?= 10000
 FUZZ_SECONDS ?= 300
 CMAKE_BUILD = cmake --build $(1) --parallel $(JOBS) -- --no-print-directory --silent
 
-.PHONY: all sanitized demo test test-trainers fuzz lint format bench install dist clean
+.PHONY: all sanitized simulator simulate chaos demo test test-trainers fuzz lint format \
+	bench install dist clean
 
 all: build/Makefile
 	@$(call CMAKE_BUILD,build)
@@ -23,13 +25,23 @@ demo: all
 	@scripts/install-packages demo
 	@scripts/demo
 
-test: all sanitized
+test: all sanitized simulator
 	@scripts/install-packages test
 	@scripts/test
 
 test-trainers: all
 	@scripts/install-packages test
 	@/usr/bin/python3 -m pytest -q --tb=short --numprocesses=$(JOBS) tests/e2e/test_trainers.py
+
+simulator: all
+	@cmake --build build --target simulate --parallel $(JOBS) -- --no-print-directory --silent
+
+simulate: simulator
+	@build/simulate --seeds $(SEEDS) --jobs $(JOBS)
+
+chaos: all
+	@scripts/install-packages test
+	@/usr/bin/python3 -m pytest -q --tb=short --numprocesses=12 --long -m chaos
 
 fuzz: sanitized
 	@scripts/fuzz -max_total_time=$(FUZZ_SECONDS)

@@ -29,6 +29,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--stint", default=ROOT / "build/stint", help="the binary under test")
+    parser.addoption("--long", action="store_true", help="the long chaos run and outages")
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -239,8 +239,8 @@ int report_outcome(const struct target *target)
     }
     RANGES_FOREACH (&target->runs, index) {
         const struct run *run = &target->sub.runs[index - 1];
-        if (run->state != STATE_COMPLETED && run->state != STATE_CANCELLED &&
-            named++ < FAILURES_NAMED)
+        if ((run->state != STATE_COMPLETED || run_has_caveat(run)) &&
+            run->state != STATE_CANCELLED && named++ < FAILURES_NAMED)
             report_run(&target->sub, run, false);
     }
     AUTO_FREE char *name = target_name(target);

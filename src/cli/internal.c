@@ -1,11 +1,10 @@
-/* `internal-supervise HOME ID ROUND RUNS`, `internal-agent HOME ID ROUND RUN`, and the like. */
-#include <unistd.h>
+/* `internal-supervise HOME ID ROUND RUNS`, `internal-agent HOME ID ROUND RUN LEASE`, and others. */
 
 #include "base/text.h"
 #include "cli/cli.h"
 #include "environment/prelude.h"
 #include "node/node.h"
-#include "os/environment.h"
+#include "slurm/allocation.h"
 #include "store/journal_file.h"
 #include "worker/worker.h"
 
@@ -35,7 +34,8 @@ static int obey_order(const char *const *words, bool is_agent, struct error *err
         return worker_run(&order, err);
     AUTO_ASSIGNMENT run =
         assignment_new(&store, &plan, &journal, order.round, ranges_at(&order.runs, 0));
-    return node_main(&run, env_own_number("SLURM_PROCID", 0), STDIN_FILENO, STDOUT_FILENO);
+    run.lease = xstrdup(words[4]);
+    return run.lease ? slurm_guard_agent(&run) : EXIT_USAGE;
 }
 
 int internal_main(const char *const *argv)

@@ -328,9 +328,12 @@ static void keep(struct keeper *keeper, int signals)
     loop_read(&loop, &keeper->host.in, channel_on_readable, &keeper->host);
     loop_timer(&loop, &keeper->next_at, pass_signals_on, keeper);
     while (keeper->host.in >= 0 && keeper->exit_code < 0) {
-        for (struct word word; hear_word(&keeper->host, &word); keeper->next_at = 0)
+        for (struct word word; hear_word(&keeper->host, &word); keeper->next_at = 0) {
+            if (word.signal_number == SIGCONT)
+                keeper->due_at[SIGSTOP] = 0;
             if (word.signal_number > 0 && word.signal_number < NSIG)
                 keeper->due_at[word.signal_number] = clock_steady() + word.patience;
+        }
         loop_turn(&loop);
     }
 }

@@ -210,6 +210,15 @@ static void on_signal(void *context, int number)
         box->stopped_by = number;
 }
 
+/* The lease's guard and Slurm pause all that is below them, which a daemon's container is not. */
+static void on_pause(void *context, int number)
+{
+    struct container *box = context;
+
+    if (box->entered)
+        guest_signal(&box->guest, number == SIGTSTP ? SIGSTOP : SIGCONT, 0);
+}
+
 static void on_child_exit(void *context, pid_t pid, int status)
 {
     struct container *box = context;
@@ -230,10 +239,14 @@ static void read_guest(void *context)
 static void attend(struct container *box, int signals)
 {
     AUTO_LOOP loop = {0};
+    AUTO_CLOSE pauses = box->runtime->has_daemon && !box->call->on_terminal
+                            ? signals_open((const int[]){SIGTSTP, SIGCONT, 0})
+                            : -1;
     double give_up_at = INFINITY;
 
     box->supervisor = box->call->channel.in;
     loop_signals(&loop, &signals, on_signal, on_child_exit, box);
+    loop_signals(&loop, &pauses, on_pause, NULL, box);
     loop_read(&loop, &box->client_output, copy_client_output, box);
     loop_read(&loop, &box->guest.in, read_guest, box);
     loop_read(&loop, &box->supervisor, channel_on_readable, &box->call->channel);

@@ -20,8 +20,9 @@ static const struct field fields[] = {
     FACT(trial_stats), FIELD_NAMED(attempt_facts, ended_by, ended_by_names),
     FIELD_NAMED(attempt_facts, verdict, verdict_names), FACT(reason), FACT(caveat), FACT(ended),
     FACT(exit_code), FACT(warned), FACT(idle), FACT(tidying), FACT(bad_hosts), FACT(nodes),
-    FACT(failure), FACT(last_lines), FACT(blocked), FACT(metrics), FACT(metric_notes), FACT(next_token),
-    FACT(next_job_id), FACT(handed_over), FACT(notices), {0}};
+    FACT(failure), FACT(last_lines), FACT(blocked), FACT(metrics), FACT(metric_notes),
+    FACT(next_token), FACT(next_job_id), FACT(handed_over), FACT(notices), FACT(lease),
+    FACT(lingers), {0}};
 static const struct field standing[] = {
     FIELD(attempt, number), FIELD(attempt, round), FIELD_NAMED(attempt, ended_by, ended_by_names),
     FIELD_NAMED(attempt, verdict, verdict_names), FIELD(attempt, tidying), {0}};
@@ -99,6 +100,11 @@ void attempt_add(struct attempt *attempt, const struct attempt_facts *event, str
     record_read(standing, attempt, object);
     json_write_line(written, object);
     json_write_line(&attempt->stored, object);
+}
+
+bool attempt_may_linger(const struct attempt_facts *facts)
+{
+    return facts->source && (!facts->verdict || facts->lingers);
 }
 
 long attempt_agent_count(const struct attempt_facts *facts)

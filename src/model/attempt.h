@@ -50,6 +50,7 @@ struct attempt_facts {
     const char *checkpoint; /* Its stamp. */
     json_t *params;         /* If `per_host` has changed them. */
     long metrics_start;
+    const char *lease;
     /* On the way: */
     double warned_at;
     json_t *trial; /* The next for `trials`. */
@@ -65,6 +66,7 @@ struct attempt_facts {
     bool warned;
     bool idle;
     bool tidying;
+    bool lingers; /* Something of it, or of an earlier attempt, is not known to have stopped. */
     struct strvec bad_hosts;
     struct strvec notices; /* About its folder, for the user. */
     json_t *nodes;
@@ -105,6 +107,7 @@ bool attempt_is_closed(const struct attempt *attempt);
 /* All zero for NULL. */
 struct attempt_facts attempt_facts(const struct attempt *attempt);
 void attempt_facts_free(struct attempt_facts *facts);
+bool attempt_may_linger(const struct attempt_facts *facts);
 /* The nodes that had an agent, and so logs. Under an existing script that is only the first. */
 long attempt_agent_count(const struct attempt_facts *facts);
 

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "node/blocked.h"
+#include "node/leftovers.h"
 #include "node/oom.h"
 #include "node/page_cache.h"
 #include "node/port.h"
@@ -35,8 +36,10 @@ struct agent {
     struct program program;
     struct diagnosis diagnosis;
     struct process_tree servers; /* What `setup` left running. */
+    struct leftovers leftovers;
     long oom_kills_before;
     bool more_steps; /* The supervisor will say what follows this one. */
+    bool is_trial;
     bool aborted;
     bool stopping;
     bool killed;
@@ -60,12 +63,26 @@ static bool may_be_saving(const struct agent *agent)
     return agent->stopping || (agent->terminated && agent->wrapper_died);
 }
 
-static void give_up(struct agent *agent, int exit_code, const char *reason)
+/* As if the node could not run the program, which fails the attempt unless more has gone wrong. */
+static void object(struct agent *agent, int exit_code, const char *reason)
 {
     log_note(agent->program.ranks.log, 0, "%s", reason);
     node_tell(agent->call,
               (struct message){.kind = MESSAGE_UNREADY, .unready = {exit_code, reason}});
+}
+
+static void give_up(struct agent *agent, int exit_code, const char *reason)
+{
+    object(agent, exit_code, reason);
     agent->phase = DONE;
+}
+
+static void judge_leftovers(struct agent *agent)
+{
+    AUTO_FREE char *objection = leftovers_objection(&agent->leftovers);
+
+    if (objection)
+        object(agent, 1, objection);
 }
 
 static void finish_setup(struct agent *agent, int status)
@@ -118,7 +135,9 @@ static void on_start(struct agent *agent, const struct start *start)
     int code = 0;
 
     agent->phase = RUNNING;
+    leftovers_begin_step(&agent->leftovers);
     agent->more_steps = start->step != STEP_NONE && start->step != STEP_PROGRAM;
+    agent->is_trial = start->step == STEP_TRIAL;
     if (start->note)
         log_note(log, 0, "%s", start->note);
     if (start->step == STEP_EVICT) {
@@ -235,14 +254,21 @@ static void on_child_exit(void *context, pid_t pid, int status)
 {
     struct agent *agent = context;
 
+    int code = status_to_exit_code(status);
+
     if (pid == agent->program.setup.pid)
         finish_setup(agent, status);
+    else if (code && isfinite(agent->leftovers_at) && !may_be_saving(agent) &&
+             leftovers_are_the_program(&agent->leftovers))
+        object(
+            agent, code,
+            "left its work in the background, where it failed; drop the &, or end with `wait $!`");
     for (long i = 0; i < agent->program.ranks.count; i++)
         if (pid == agent->program.ranks.items[i].pid)
             on_rank_exit(agent, i, status);
 }
 
-/* The others, such as those of `scancel --signal`, reach the ranks by themselves. */
+/* Those of `scancel --signal` reach the ranks by themselves, and may make them leave early. */
 static void on_signal(void *context, int number)
 {
     struct agent *agent = context;
@@ -250,7 +276,15 @@ static void on_signal(void *context, int number)
     if (number == SIGTERM && !agent->terminated) {
         agent->terminated = true;
         node_tell(agent->call, (struct message){.kind = MESSAGE_TERMINATED});
+    } else if (number != SIGTERM && agent->phase >= RUNNING) {
+        node_tell(agent->call, (struct message){MESSAGE_WARNED, .signal.number = number});
     }
+}
+
+static void on_unguarded(void *context, int number)
+{
+    (void)number;
+    ((struct agent *)context)->phase = DONE;
 }
 
 static void warn_program(void *context)
@@ -281,6 +315,7 @@ static void terminate_leftovers(void *context)
 
     if (may_be_saving(agent))
         return;
+    judge_leftovers(agent);
     log_note(agent->program.ranks.log, 0, "ending the processes that the program left running");
     process_tree_signal(SIGTERM);
     agent->kill_at = clock_steady() + LEFTOVER_SECONDS;
@@ -307,7 +342,12 @@ static void advance(struct agent *agent)
     if (is_busy(agent))
         return;
     if (agent->phase == RUNNING && !ranks_any_alive(&agent->program.ranks)) {
+        bool has_leftovers = process_tree_remains();
+        if (has_leftovers)
+            leftovers_note(&agent->leftovers);
         if (agent->more_steps && !may_be_saving(agent)) {
+            if (has_leftovers && agent->is_trial && !agent->aborted)
+                judge_leftovers(agent);
             end_step(agent);
         } else {
             agent->phase = ENDING;
@@ -352,14 +392,17 @@ int agent_layer(struct node_call *call)
 {
     struct agent agent = {.call = call,
                           .program = {.call = call, .errand.context = &agent.program},
+                          .leftovers = {.run = call->run, .servers = &agent.servers},
                           .oom_kills_before = oom_kill_count(),
                           .grace = INFINITY};
     struct usage *usage = usage_start(call, &agent.loop);
     const char *continue_file = env_get(&call->env, "STINT_CONTINUE_FILE");
     AUTO_CLOSE signals = signals_open(node_held_signals);
+    AUTO_CLOSE unguarded = signals_open((const int[]){UNGUARDED_SIGNAL, 0});
 
     process_tree_adopt_orphans();
     begin(&agent, &signals);
+    loop_signals(&agent.loop, &unguarded, on_unguarded, NULL, &agent);
     for (advance(&agent); agent.phase != DONE; advance(&agent))
         loop_turn(&agent.loop);
     errand_stop(&agent.program.errand);
@@ -375,6 +418,7 @@ int agent_layer(struct node_call *call)
     process_tree_free(&agent.program.passed);
     process_tree_free(&agent.servers);
     run_string_free(&agent.program.run_string);
+    process_tree_free(&agent.leftovers.at_end);
     loop_free(&agent.loop);
     return 0;
 }

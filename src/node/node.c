@@ -18,10 +18,10 @@
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
-#include "os/folder.h"
 #include "os/process.h"
 #include "os/publish.h"
 #include "os/signals.h"
+#include "os/survivors.h"
 #include "store/records.h"
 
 static int innermost_layer(struct node_call *call)
@@ -77,6 +77,9 @@ int node_main(struct assignment *run, long node, int in, int out)
     if (first.kind != MESSAGE_BEGIN)
         return 1;
     call.begin = first.begin;
+    if (call.begin.has_survivors)
+        survivors_end(run->records);
+    survivors_mark(run->records);
     prepare_call(&call);
     write_header(&call);
     return node_next_layer(&call);
@@ -186,17 +189,4 @@ int node_internal_main(const char *const *argv)
     if (text_equal(argv[0], TERMINAL_ROLE) && argv[1])
         return terminal_main(argv[1]);
     return data_internal_main(argv);
-}
-
-pid_t node_fork(struct assignment *run, long node, int in, int out, struct error *err)
-{
-    pid_t pid = fork();
-
-    if (pid != 0)
-        return pid < 0 ? error_errno(err, "cannot start an agent") : pid;
-    /* An agent learns of the supervisor's death from its pipe, so no other may hold that open. */
-    dup2(in, STDIN_FILENO);
-    dup2(out, STDOUT_FILENO);
-    close_other_descriptors();
-    _exit(node_main(run, node, STDIN_FILENO, STDOUT_FILENO));
 }

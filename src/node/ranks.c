@@ -86,6 +86,7 @@ int ranks_open(struct ranks *ranks, struct node_call *call, struct loop *loop, s
     for (long i = 0; i < 2 * count; i++) {
         struct rank_pipe *pipe = &ranks->items[i / 2].pipes[i % 2];
         int ends[2] = {-1, -1};
+        ranks->items[i / 2].lifeline = -1;
         if (status == 0 && pipe2(ends, O_CLOEXEC) < 0)
             status = error_errno(err, "cannot make pipes for %ld ranks", count);
         fd_set_nonblocking(ends[0]);
@@ -100,6 +101,7 @@ void ranks_close(struct ranks *ranks)
 {
     for (long i = 0; i < ranks->count; i++) {
         ranks_drain(ranks, i);
+        fd_close(&ranks->items[i].lifeline);
         for (int stream = 0; stream < 2; stream++) {
             fd_close(&ranks->items[i].pipes[stream].reader);
             fd_close(&ranks->items[i].pipes[stream].writer);
@@ -120,7 +122,8 @@ struct spawn ranks_process(const struct ranks *ranks, long local_rank)
     return (struct spawn){.out = pipes[LOG_OUT].writer,
                           .err = pipes[ranks->shares_pipe ? LOG_OUT : LOG_ERR].writer,
                           .new_session = true,
-                          .dies_with_us = true};
+                          .dies_with_us = true,
+                          .lifeline = &ranks->items[local_rank].lifeline};
 }
 
 bool ranks_any_alive(const struct ranks *ranks)

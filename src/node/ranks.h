@@ -19,6 +19,7 @@ struct rank {
     double complained_at; /* When its latest burst on standard error began. */
     double heard_at;
     char last_words[256]; /* The end of its standard error. */
+    int lifeline;
 };
 
 struct ranks {

@@ -40,6 +40,7 @@ int setup_start(struct setup *setup, const struct node_call *call, struct loop *
     loop_read(loop, &setup->report_fd, read_report, setup);
     how.argv = WORDS("bash", "-c", script);
     how.extra = theirs;
+    how.lifeline = NULL;
     return setup_spawn(setup, how, &setup->pid, err);
 }
 

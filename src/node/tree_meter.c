@@ -26,38 +26,16 @@ static long memory_of(pid_t pid)
     return resident ? strtol(resident, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
 }
 
-static long ticks_of(pid_t pid, bool with_own)
-{
-    enum {
-        FIRST_NUMBER = 4,
-        OWN_TIMES = 14,
-        REAPED_TIMES = 16,
-        LAST_TIME = 17
-    };
-    AUTO_FREE char *path = xformat("/proc/%d/stat", pid);
-    AUTO_FREE char *text = file_read_text(path);
-    char *cursor = text ? strrchr(text, ')') : NULL;
-    long ticks = 0;
-
-    if (!cursor || strlen(cursor) < strlen(") S "))
-        return 0;
-    cursor += strlen(") S");
-    for (int field = FIRST_NUMBER; field <= LAST_TIME; field++) {
-        long value = strtol(cursor, &cursor, 10);
-        ticks += field >= (with_own ? OWN_TIMES : REAPED_TIMES) ? value : 0;
-    }
-    return ticks;
-}
-
 struct tree_reading tree_measure(pid_t root)
 {
     AUTO_PROCESS_TREE tree = process_tree_read(root, NULL, 0);
-    long ticks = ticks_of(root, false);
+    struct process_info own = {0};
+    long ticks = process_read(root, &own) ? own.reaped_ticks : 0;
     long memory = 0;
 
-    for (size_t i = 0; i < tree.count; i++)
-        ticks += ticks_of(tree.members[i].pid, true);
-    for (size_t i = 0; i < tree.count; i++)
+    for (size_t i = 0; i < tree.count; i++) {
+        ticks += tree.members[i].ticks;
         memory += memory_of(tree.members[i].pid);
+    }
     return (struct tree_reading){memory, (double)ticks / (double)sysconf(_SC_CLK_TCK)};
 }

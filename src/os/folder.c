@@ -60,6 +60,11 @@ int folder_make_private(const char *path, struct error *err)
     return 0;
 }
 
+void folder_look_afresh(const char *path)
+{
+    AUTO_CLOSE fd = file_open(path, O_RDONLY | O_DIRECTORY, 0);
+}
+
 int folder_list(const char *path, struct strvec *names, struct error *err)
 {
     int fd = file_open(path, O_RDONLY | O_DIRECTORY, 0);

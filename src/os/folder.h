@@ -13,6 +13,8 @@ int folder_make_durable(const char *path, struct error *err);
 int folder_sync(const char *path, struct error *err);
 /* Makes or accepts a folder on a disk that other users share. Refuses one that is not ours. */
 int folder_make_private(const char *path, struct error *err);
+/* NFS calls a name absent for a minute after it last looked, unless its folder is opened anew. */
+void folder_look_afresh(const char *path);
 /* Adds the names, unsorted. A folder that does not exist is empty. */
 int folder_list(const char *path, struct strvec *names, struct error *err);
 

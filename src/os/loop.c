@@ -86,10 +86,10 @@ void loop_turn(struct loop *loop)
         entries[i] = (struct pollfd){.fd = source->fd ? *source->fd : -1, .events = source->events};
         next = source->due ? MAX(MIN(next, *source->due), now) : next;
     }
-    double before = clock_now();
+
     struct timespec wait = clock_span(next - now);
     ppoll(entries, count, &wait, NULL);
-    loop->overslept = clock_now() > before + (next - now) + 2;
+
     for (size_t i = 0; i < count; i++) {
         struct loop_source source = loop->sources[i];
         if (source.due ? clock_steady() >= *source.due

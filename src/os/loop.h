@@ -17,7 +17,6 @@ typedef void exit_handler(void *context, pid_t pid, int status);
 struct loop {
     struct loop_source *sources;
     size_t count;
-    bool overslept; /* The last wait ended seconds late, as when the job was suspended. */
 };
 
 #define AUTO_LOOP CLEANUP(loop_free) struct loop

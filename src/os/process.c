@@ -41,6 +41,9 @@ bool process_read(pid_t pid, struct process_info *info)
 {
     enum {
         PARENT_FIELD = 4,
+        FIRST_TIME_FIELD = 14,
+        REAPED_TIME_FIELD = 16,
+        LAST_TIME_FIELD = 17,
         START_FIELD = 22
     };
     AUTO_FREE char *path = xformat("/proc/%d/stat", pid);
@@ -54,8 +57,12 @@ bool process_read(pid_t pid, struct process_info *info)
     memcpy(info->name, name + 1, MIN((size_t)(cursor - name - 1), sizeof info->name - 1));
     cursor += 3;
     info->parent = (pid_t)strtol(cursor, &cursor, 10);
-    for (int field = PARENT_FIELD; field < START_FIELD; field++)
+    for (int field = PARENT_FIELD + 1; field <= START_FIELD; field++) {
         info->started = strtol(cursor, &cursor, 10);
+        info->ticks += field >= FIRST_TIME_FIELD && field <= LAST_TIME_FIELD ? info->started : 0;
+        info->reaped_ticks +=
+            field >= REAPED_TIME_FIELD && field <= LAST_TIME_FIELD ? info->started : 0;
+    }
     return true;
 }
 

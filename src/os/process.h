@@ -9,6 +9,8 @@ struct process_info {
     pid_t pid;
     pid_t parent;
     long started; /* Clock ticks after boot. */
+    long ticks;   /* Of CPU time, with that of the children that it has reaped. */
+    long reaped_ticks;
     char state;
     char name[16]; /* The kernel's own limit. */
 };

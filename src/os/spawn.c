@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "os/loop.h"
 #include "os/signals.h"
 
@@ -28,12 +29,28 @@ static int place(int source, int target)
     return dup2(source, target);
 }
 
-static void become(const struct spawn *how, pid_t parent)
+/* The kernel signals a pipe's owner when the other end closes, as long as someone holds this one.
+ */
+static void hold_lifeline(int fd)
+{
+    enum {
+        OUT_OF_THE_WAY = 200
+    };
+
+    fcntl(fd, F_SETOWN, -getpid());
+    fcntl(fd, F_SETSIG, SIGKILL);
+    fcntl(fd, F_SETFL, O_ASYNC);
+    fcntl(fd, F_DUPFD, OUT_OF_THE_WAY);
+}
+
+static void become(const struct spawn *how, pid_t parent, int lifeline)
 {
     sigset_t none;
 
     if (how->new_session)
         setsid();
+    if (lifeline >= 0)
+        hold_lifeline(lifeline);
     if (how->dies_with_us && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
         return;
     if (place(how->in, 0) < 0 || place(how->out, 1) < 0 || place(how->err, 2) < 0 ||
@@ -60,9 +77,15 @@ pid_t spawn(const struct spawn *how, struct error *err)
     if (pipe2(report, O_CLOEXEC) < 0)
         return error_errno(err, "cannot start %s", how->argv[0]);
     AUTO_CLOSE reader = report[0];
+    int line[2] = {-1, -1};
+    if (how->lifeline) {
+        fd_close(how->lifeline);
+        *how->lifeline = pipe2(line, O_CLOEXEC) == 0 ? line[1] : -1;
+    }
+    AUTO_CLOSE held = line[0];
     pid_t pid = fork();
     if (pid == 0) {
-        become(how, parent);
+        become(how, parent, held);
         cause = errno;
         fd_write_all(report[1], &cause, sizeof cause);
         _exit(127);
@@ -75,6 +98,18 @@ pid_t spawn(const struct spawn *how, struct error *err)
         errno = cause;
     }
     return error_errno(err, "cannot start %s", how->argv[0]);
+}
+
+pid_t fork_with_streams(int in, int out, struct error *err)
+{
+    pid_t pid = fork();
+
+    if (pid == 0) {
+        dup2(in, STDIN_FILENO);
+        dup2(out, STDOUT_FILENO);
+        close_other_descriptors();
+    }
+    return pid < 0 ? error_errno(err, "cannot start a process") : pid;
 }
 
 int wait_for_child(pid_t pid)

@@ -23,12 +23,17 @@ struct spawn {
     int extra;        /* Becomes descriptor 3, unless 0. */
     bool new_session; /* Out of reach of the terminal. */
     bool dies_with_us;
+    /* With `new_session`, gets a descriptor whose closing, as at our death, kills the child's
+     * group. */
+    int *lifeline;
     void (*prepare)(const void *context); /* Last step in the child: system calls only. */
     const void *context;
 };
 
 /* The child starts with default signals. A failed exec is reported here, with errno set. */
 pid_t spawn(const struct spawn *how, struct error *err);
+/* fork(), with these as the child's standard input and output and no other file above them. */
+pid_t fork_with_streams(int in, int out, struct error *err);
 /* Waits for one child and gives its wait status. */
 int wait_for_child(pid_t pid);
 

@@ -14,13 +14,15 @@ static const struct field envelope[] = {
     {"stint", offsetof(struct message, kind), FIELD_NAME, kinds}, FIELD(message, node), {0}};
 
 static const struct field *const bodies[COUNT_OF(kinds)] = {
-    [MESSAGE_BEGIN] = FIELDS(
-        IN(begin, attempt), IN(begin, deadline), IN(begin, hosts), IN(begin, first_host),
-        IN(begin, job_id), IN(begin, partition), IN(begin, checkpoint), IN(begin, hook_resumes),
-        IN(begin, nodes_on_machine), IN(begin, announce_every), IN(begin, gpus), IN(begin, beside)),
+    [MESSAGE_BEGIN] =
+        FIELDS(IN(begin, attempt), IN(begin, deadline), IN(begin, hosts), IN(begin, first_host),
+               IN(begin, job_id), IN(begin, partition), IN(begin, checkpoint),
+               IN(begin, hook_resumes), IN(begin, nodes_on_machine), IN(begin, has_survivors),
+               IN(begin, announce_every), IN(begin, gpus), IN(begin, beside)),
     [MESSAGE_START] = FIELDS({"step", offsetof(struct message, start.step), FIELD_NAME, steps},
                              IN(start, trial), IN(start, note), IN(start, master), IN(start, port)),
     [MESSAGE_SIGNAL] = FIELDS(IN(signal, number), IN(signal, warns)),
+    [MESSAGE_WARNED] = FIELDS(IN(signal, number)),
     [MESSAGE_STOP] = FIELDS(IN(stop, grace), IN(stop, patience), IN(stop, diagnose)),
     [MESSAGE_READY] = FIELDS(IN(ready, host), IN(ready, port)),
     [MESSAGE_UNREADY] = FIELDS(IN(unready, exit_code), IN(unready, reason)),

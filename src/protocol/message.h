@@ -46,6 +46,7 @@ struct begin {
     const char *checkpoint; /* The newest whole one, if any. */
     bool hook_resumes;      /* So the framework needs no words for that. */
     long nodes_on_machine;
+    bool has_survivors;     /* Processes of an earlier attempt may be left on the node. */
     double announce_every;  /* How often to say that there is output; 0 for never. */
     struct strvec gpus;     /* By node, as in CUDA_VISIBLE_DEVICES; empty if they are left alone. */
     struct optional beside; /* For a terminal: the node of a live attempt that it joins. */
@@ -84,7 +85,7 @@ struct message {
     struct stop stop;
     struct rank_exit exit;
     /* clang-format off */
-    struct { int number; bool warns; } signal; /* For an existing script. */
+    struct { int number; bool warns; } signal; /* For a script; or what has warned it. */
     struct { const char *host; long port; } ready;
     struct { int exit_code; const char *reason; } unready;
     struct { long rank; const char *on; } blocked;

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <signal.h>
+
 #include "protocol/channel.h"
 #include "store/assignment.h"
 #include "store/log_writer.h"
@@ -30,6 +32,8 @@ struct node_call {
 
 #define AUTO_NODE_CALL CLEANUP(node_call_free) struct node_call
 
+/* The lease's guard has been killed. An agent clears its node and leaves; other layers just die. */
+#define UNGUARDED_SIGNAL SIGPWR
 /* Slurm and terminals send these to every process, and none of ours may die of them. */
 extern const int node_held_signals[];
 

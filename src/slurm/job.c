@@ -2,24 +2,18 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "base/hostlist.h"
 #include "base/text.h"
-#include "container/layer.h"
-#include "node/node.h"
 #include "os/environment.h"
 #include "os/file.h"
-#include "os/path.h"
-#include "os/process.h"
 #include "slurm/command.h"
 #include "slurm/queue.h"
+#include "slurm/resubmission.h"
 #include "slurm/sbatch.h"
 #include "store/records.h"
 
 enum {
     LONGEST_LOG_READ = 16 << 20,
-    USUAL_KILL_WAIT = 30,
     NODE_TIMEOUT = 15
 };
 
@@ -158,8 +152,7 @@ static void repoint(const char *job_id, const char *old, const char *successor)
     slurm_run(WORDS("scontrol", "update", job, dependency), SLURM_TIMEOUT, NULL, NULL);
 }
 
-/* Less the user's defaults that would change a step. */
-static void step_environment(struct strvec *env)
+void slurm_step_environment(struct strvec *env)
 {
     env_inherit(env);
     env_remove(env,
@@ -181,7 +174,7 @@ static bool node_is_lost(const char *host, bool given_up)
     const char *const *argv = WORDS("srun", "--overlap", "--nodes=1", "--ntasks=1", "--mpi=none",
                                     "--nodelist", host, "true");
 
-    step_environment(&env);
+    slurm_step_environment(&env);
     if (!given_up)
         return command_run(&(struct command){.argv = argv, .env = &env, .timeout = NODE_TIMEOUT},
                            &result, NULL) < 0;
@@ -214,66 +207,7 @@ static enum dispatch_result submit_successor(const struct allocation *self,
     return sbatch_submit(&dispatch, job_id, err);
 }
 
-enum column {
-    ID,
-    SESSION,
-    SUBMITTED,
-    NAME,
-    COMMENT,
-    COMMAND
-};
-
-/* By its path, or by both of its names: eval/job.sh is not job.sh. */
-static bool runs_same_script(const struct assignment *run, const char *name, const char *command)
-{
-    const json_t *script = settings_script(run->settings);
-    AUTO_FREE char *ending = xformat("/%s", json_get_text(script, "name"));
-    const char *end = NULL;
-
-    for (const char *at = command; !end && (at = strstr(at, ending)); at++)
-        end = strchr(" ", at[strlen(ending)]) ? at + strlen(ending) : NULL;
-    if (text_equal(name, json_get_text(run->settings, "job_name")))
-        return end || *command != '/';
-    AUTO_FREE char *written = end ? xstrndup(command, (size_t)(end - command)) : NULL;
-    AUTO_FREE char *path = written ? path_absolute(run->cwd, written) : NULL;
-    return path && (text_equal(path, json_get_text(script, "path")) ||
-                    path_below(plan_runs_dir(run->plan), path));
-}
-
-/* A job that stint made names its parent. Of any other, Slurm knows the process session. */
-static bool comes_from_script(const char *line, char *const *row, long session)
-{
-    const char *own_id = env_own("SLURM_JOB_ID");
-    const char *comment = strstr(line, "stint:");
-    AUTO_FREE char *parent = xformat(PARENT_MARK "%s;", own_id);
-
-    if (comment)
-        return strstr(comment, parent);
-    return strtol(row[SESSION], NULL, 10) == session && !text_equal(row[ID], own_id);
-}
-
-/* An existing script may have submitted its own successor, and then we add no second. */
-static bool find_resubmission(const struct assignment *run, long session, double since,
-                              char **job_id)
-{
-    const char *format = "--Format=JobID:|,AllocSID:|,SubmitTime:|,Name:|,Comment:|,Command:";
-    AUTO_STRVEC lines = {0};
-
-    if (slurm_lines(WORDS("squeue", "--me", "--all", "--noheader", "--states=all", format),
-                    SLURM_TIMEOUT, &lines, NULL) < 0)
-        return false;
-    for (size_t i = 0; i < lines.count; i++) {
-        AUTO_STRVEC row = {0};
-        strvec_split(&row, lines.items[i], '|');
-        if (row.count > COMMAND && strtod(row.items[SUBMITTED], NULL) + 1 >= since &&
-            comes_from_script(lines.items[i], row.items, session) &&
-            runs_same_script(run, row.items[NAME], text_trim(row.items[row.count - 1])))
-            string_replace(job_id, xstrdup(row.items[ID]));
-    }
-    return true;
-}
-
-static const struct scheduler slurm = {
+const struct scheduler slurm_scheduler = {
     .title = "Slurm",
     .cancel_command = "scancel",
     .launch_command = "srun",
@@ -287,86 +221,7 @@ static const struct scheduler slurm = {
     .could_start = sbatch_could_start,
     .submit_successor = submit_successor,
     .find_token = slurm_find_token,
-    .find_resubmission = find_resubmission,
+    .find_resubmission = slurm_find_resubmission,
     .cancel = cancel,
     .repoint = repoint,
 };
-
-static void step(const struct shape *shape, struct strvec *argv, struct strvec *env)
-{
-    step_environment(env);
-    strvec_add_all(argv,
-                   WORDS("srun", "--ntasks-per-node=1", "--overlap", "--export=ALL", "--input=all",
-                         "--mpi=none", "--cpu-bind=none", "--kill-on-bad-exit=1", "--wait=0"));
-    strvec_format(argv, "--nodes=%ld", shape->nodes);
-    strvec_format(argv, "--ntasks=%ld", shape->nodes);
-    /* Only some versions pass the job's count on. With none given, the step has all the job's. */
-    if (shape->cpus_per_rank)
-        strvec_format(argv, "--cpus-per-task=%ld", shape->cpus_per_rank * shape->ranks_per_node);
-}
-
-/* One srun carries every agent. */
-static pid_t launch(const struct allocation *self, struct assignment *run, long number, int in,
-                    int out, struct error *err)
-{
-    AUTO_STRVEC argv = {0};
-    AUTO_STRVEC env = {0};
-
-    if (run->shape.own_steps)
-        return node_fork(run, number, in, out, err);
-    self->step(&run->shape, &argv, &env);
-    if (container_step_words(run, own_program(), &argv, err) < 0)
-        return -1;
-    assignment_words(run, "internal-agent", &argv);
-    return spawn(
-        &(struct spawn){
-            .argv = strvec_words(&argv), .env = &env, .in = in, .out = out, .err = STDIO_INHERIT},
-        err);
-}
-
-long slurm_own_element(void)
-{
-    return env_own_number("SLURM_ARRAY_TASK_ID", -1);
-}
-
-int slurm_open_allocation(struct allocation *self, struct assignment *run,
-                          const struct journal *journal, const struct grant *grant,
-                          struct error *err)
-{
-    const struct entry *round = &journal->entries[run->round - 1];
-    const char *array = slurm_own_element() < 0 ? NULL : env_own("SLURM_ARRAY_JOB_ID");
-    AUTO_FREE char *folder = records_folder(run->plan, 0);
-    struct job *job = &self->place.job;
-
-    (void)grant;
-    *self = (struct allocation){.place.job.backend = "slurm",
-                                .place.job.cluster = env_own("SLURM_CLUSTER_NAME"),
-                                .place.plain_job_id = env_own("SLURM_JOB_ID"),
-                                .place.partition = env_own("SLURM_JOB_PARTITION"),
-                                .host_list = env_own("SLURM_JOB_NODELIST"),
-                                .own_host = env_own("SLURMD_NODENAME"),
-                                .nodes_on_machine = 1,
-                                .launches = 1,
-                                .launch = launch,
-                                .step = step,
-                                .scheduler = &slurm,
-                                .kill_wait = USUAL_KILL_WAIT};
-    /* The plain id of one element of an array can mean all of them. */
-    job->job_id = array ? allocation_keep(self, xformat("%s_%ld", array, slurm_own_element()))
-                        : self->place.plain_job_id;
-    if (!job->job_id || !self->host_list || !hostlist_expand(&self->place.hosts, self->host_list) ||
-        (long)self->place.hosts.count < run->shape.nodes)
-        return error_set(err, "this is not a Slurm job of %ld node%s", run->shape.nodes,
-                         plural(run->shape.nodes));
-    for (size_t i = round->batch_count; i-- > 0;) {
-        if (round->batches[i].job.cluster) {
-            job->cluster = allocation_keep(self, xstrdup(round->batches[i].job.cluster));
-            self->kill_wait = (double)round->batches[i].kill_wait;
-        }
-    }
-    self->log = allocation_keep(self, slurm_log_path(folder, job->job_id));
-    self->place.log_start = file_size(self->log);
-    /* Slurm made it under the user's umask, and what it says decides whether the run continues. */
-    chmod(self->log, 0644);
-    return 0;
-}

@@ -1,11 +1,11 @@
-/* Slurm as seen from inside a batch job. */
+/* What Slurm says of the job that we are in, and what can be done to it. */
 #pragma once
 
 #include "backend/backend.h"
 
-long slurm_own_element(void);
-int slurm_open_allocation(struct allocation *self, struct assignment *run,
-                          const struct journal *journal, const struct grant *grant,
-                          struct error *err);
+extern const struct scheduler slurm_scheduler;
+
+/* Ours, less the user's defaults that would change a step. */
+void slurm_step_environment(struct strvec *env);
 /* From a line of `scontrol -o show job`, for a job that had been restarted `restarts` times. */
 struct notice slurm_probe_parse(const char *line, long restarts);

@@ -59,6 +59,7 @@ void assignment_free(struct assignment *run)
     free(run->folder);
     free(run->records);
     free(run->cwd);
+    free(run->lease);
     *run = (struct assignment){0};
 }
 

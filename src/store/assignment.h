@@ -17,7 +17,8 @@ struct assignment {
     bool frozen; /* It works in a copy of the snapshot, not in the project. */
     char *folder;
     char *records;
-    char *cwd; /* Where the program starts. */
+    char *cwd;   /* Where the program starts. */
+    char *lease; /* The name of the current attempt's, under a scheduler. */
 };
 
 #define AUTO_ASSIGNMENT CLEANUP(assignment_free) struct assignment

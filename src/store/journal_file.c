@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "os/file.h"
+#include "os/folder.h"
 #include "os/publish.h"
 
 static char *entry_path(const struct store *store, long id, size_t number)
@@ -14,10 +15,18 @@ static char *entry_path(const struct store *store, long id, size_t number)
     return store_submission_path(store, id, name);
 }
 
+static void look_afresh(const struct store *store, long id)
+{
+    AUTO_FREE char *folder = store_submission_path(store, id, "");
+
+    folder_look_afresh(folder);
+}
+
 int journal_load(const struct store *store, long id, struct journal *journal, struct error *err)
 {
     struct journal fresh = {0};
 
+    look_afresh(store, id);
     for (;;) {
         AUTO_FREE char *path = entry_path(store, id, fresh.count + 1);
         AUTO_STRBUF text = {0};
@@ -49,6 +58,7 @@ bool journal_has_entry(const struct store *store, long id, size_t number)
 
 void journal_refresh(const struct store *store, long id, struct journal *journal)
 {
+    look_afresh(store, id);
     if (journal_has_entry(store, id, journal->count + 1))
         journal_load(store, id, journal, NULL);
 }

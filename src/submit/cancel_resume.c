@@ -4,6 +4,7 @@
 #include "model/settings.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/survivors.h"
 #include "settle/settle.h"
 #include "spec/check.h"
 #include "store/journal_file.h"
@@ -46,6 +47,23 @@ static int tell_backend(const struct submission *sub, const struct backend *back
     return result;
 }
 
+/* Of runs that count as ended since all of stint's processes were killed. Only here, on this
+ * machine. */
+static void end_survivors(const struct submission *sub, const struct ranges *runs)
+{
+    RANGES_FOREACH (runs, index) {
+        const struct run *run = &sub->runs[index - 1];
+        AUTO_FACTS facts =
+            attempt_facts(state_is_live(run->state) ? NULL : attempts_last(&run->attempts));
+        AUTO_FREE char *records =
+            attempt_may_linger(&facts) ? records_folder(&sub->plan, index) : NULL;
+        long ended = records ? survivors_end(records) : 0;
+        if (ended)
+            note("ended %ld process%s that had outlived run %ld.%ld", ended, ended > 1 ? "es" : "",
+                 sub->plan.id, index);
+    }
+}
+
 int submission_cancel(struct submission *sub, const struct ranges *runs,
                       struct scheduler_cache *answers, struct ranges *cancelled, struct error *err)
 {
@@ -53,6 +71,7 @@ int submission_cancel(struct submission *sub, const struct ranges *runs,
     AUTO_ERROR unheard = {0};
     int recorded = 0;
 
+    end_survivors(sub, runs);
     while (recorded == 0) {
         if (submission_refresh(sub, err) < 0)
             return -1;

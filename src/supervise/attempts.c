@@ -1,11 +1,13 @@
 #include "supervise/attempts.h"
 
+#include "backend/lease.h"
 #include "base/text.h"
 #include "metrics/metrics.h"
 #include "model/admission.h"
 #include "model/state.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "os/process_tree.h"
 #include "os/signals.h"
 #include "settle/notify.h"
@@ -18,12 +20,14 @@
 #include "supervise/needs.h"
 #include "supervise/progress.h"
 #include "supervise/start_over.h"
+#include "supervise/succession.h"
 #include "supervise/watch.h"
 
 enum {
     LAUNCH_TRIES = 3,
     LAUNCH_PAUSE = 5,
-    TERM_QUESTIONS = 12
+    TERM_QUESTIONS = 12,
+    OVERTAKEN = -2 /* Another job claimed the attempt first. */
 };
 
 static struct attempt_facts judge(const struct supervisor *self, struct findings *found,
@@ -51,6 +55,7 @@ static int close_previous(struct supervisor *self, struct error *err)
         strvec_add(&found.bad_hosts, facts.hosts.items[0]);
     AUTO_FACTS event = judge(self, &found, facts.checkpoint);
     event.ended = 0;
+    event.lingers = true;
     return attempt_record_late(self->run->records, last, &event, err);
 }
 
@@ -78,9 +83,10 @@ static enum admission admission_now(struct supervisor *self)
 /* 1 with the attempt claimed; 0 if this job is not to begin one. */
 static int claim_attempt(struct supervisor *self, const char *checkpoint, struct error *err)
 {
-    const struct assignment *run = self->run;
+    struct assignment *run = self->run;
     const struct attempt *last = attempts_last(&self->attempts);
-    long seen = journal_seen(self->journal, run->round, run->index);
+    long number =
+        MAX(last ? last->number : 0, journal_seen(self->journal, run->round, run->index)) + 1;
     struct attempt_facts start = self->allocation->place;
     AUTO_JSON *settings = json_copy(run->settings);
     AUTO_JSON *params = json_copy(run->params);
@@ -96,8 +102,14 @@ static int claim_attempt(struct supervisor *self, const char *checkpoint, struct
     start.checkpoint = *checkpoint ? checkpoint : NULL;
     start.params = json_equal(params, run->params) ? NULL : params;
     start.metrics_start = last ? file_size(metrics) : 0;
-    return attempt_claim(run->records, MAX(last ? last->number : 0, seen) + 1, &start,
-                         &self->attempts, err);
+    string_replace(&run->lease, self->scheduler ? lease_create(run->records, number, err) : NULL);
+    start.lease = run->lease;
+    int claimed = self->scheduler && !run->lease
+                      ? -1
+                      : attempt_claim(run->records, number, &start, &self->attempts, err);
+    if (claimed <= 0)
+        lease_revoke(run->records, run->lease);
+    return claimed;
 }
 
 /* A launch needs the controller, so while that is away the attempt waits to begin. */
@@ -110,6 +122,8 @@ static void launch_and_watch(struct supervisor *self, struct findings *found)
             supervisor_interruption(self) != ENDED_NOT_YET)
             return;
         supervisor_pause(self, LAUNCH_PAUSE);
+        if (supervisor_is_cancelled(self))
+            return;
     }
 }
 
@@ -185,14 +199,17 @@ static void run_attempt(struct supervisor *self, struct findings *found,
     double started = clock_now();
     AUTO_ERROR err = {0};
 
-    bool prepared = run_folder_prepare(folders, self->run, &err) == 0;
+    found->lingers = !succession_await(self);
+    bool prepared = !found->lingers && run_folder_prepare(folders, self->run, &err) == 0;
     string_replace(&self->checkpoint,
                    checkpoint_newest(self->run, attempts_last(&self->attempts)->number));
     /* The claim is visible now, so a cancel is either seen here or knows whom to signal. */
-    if (!prepared || needs_write_lists(self->run, &err) < 0)
+    if (!found->lingers && (!prepared || needs_write_lists(self->run, &err) < 0))
         findings_add_problem(found, 1, err.message);
     else if (!supervisor_is_cancelled(self) && self->terminated_at == 0)
         (self->allocation->has_terminal ? foreground_attempt : launch_and_watch)(self, found);
+    found->lingers =
+        found->lingers || (found->any_word && found->done_count < found->shape.own_nodes);
     add_outside_causes(self, found);
     find_resubmission(self, found, started);
     if (prepared)
@@ -241,12 +258,11 @@ static int run_attempts(struct supervisor *self, struct error *err)
 {
     AUTO_RUN_FOLDERS folders = {0};
 
-    supervisor_start_clock(self);
     for (;;) {
         struct hash checkpoint = checkpoint_stamp(self->run);
         int claimed = claim_attempt(self, checkpoint.hex, err);
         if (claimed <= 0)
-            return claimed < 0 ? -1 : EXIT_CONTINUE;
+            return claimed < 0 ? -1 : OVERTAKEN;
         AUTO_FINDINGS found = findings_new(self->run->shape);
         run_attempt(self, &found, &folders);
         AUTO_FACTS event = judge(self, &found, *checkpoint.hex ? checkpoint.hex : NULL);
@@ -269,14 +285,34 @@ static int run_attempts(struct supervisor *self, struct error *err)
     }
 }
 
+/*
+ * A start of the job that was cut off before it could begin may wake after a requeue, and would
+ * take the live attempt for its own dead one. So it must hear that it is still the latest.
+ */
+static bool is_latest_start(struct supervisor *self)
+{
+    for (supervisor_start_clock(self);
+         self->scheduler && self->attempts.count && !self->notice.answered;
+         supervisor_start_clock(self)) {
+        supervisor_pause(self, LAUNCH_PAUSE);
+        if (self->terminated_at > 0)
+            return false;
+    }
+    return !self->notice.requeued;
+}
+
 static int admit_and_run(struct supervisor *self, struct error *err)
 {
     const struct assignment *run = self->run;
     long seen = journal_seen(self->journal, run->round, run->index);
 
+    folder_look_afresh(run->records);
     if (attempts_read(run->records, 1, &self->attempts, err) < 0 ||
         (seen && attempts_read(run->records, seen + 1, &self->attempts, err) < 0))
         return -1;
+    self->notice = (struct notice){0};
+    if (!is_latest_start(self))
+        return EXIT_CONTINUE;
     if (self->scheduler &&
         (honour_undone_cancel(self, err) < 0 ||
          (admission_now(self) == ADMIT_AFTER_CLOSING && close_previous(self, err) < 0)))
@@ -308,6 +344,8 @@ int supervise_run(struct assignment *run, struct journal *journal,
 
     process_tree_adopt_orphans();
     int status = admit_and_run(&self, err);
+    for (int tries = 0; status == OVERTAKEN; tries++)
+        status = tries < LAUNCH_TRIES ? admit_and_run(&self, err) : EXIT_CONTINUE;
     fd_close(&self.signals);
     attempts_free(&self.attempts);
     string_replace(&self.checkpoint, NULL);

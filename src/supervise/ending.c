@@ -80,8 +80,12 @@ static void describe_cause(struct strbuf *out, const struct supervisor *self,
                       json_get_text(self->run->settings, "stall"));
         break;
     case ENDED_TIME_LIMIT:
-        strbuf_add_text(out, end->time_limit ? "was stopped at the time limit"
-                                             : "left after the warning of the time limit");
+        if (found->outside_signal && !end->time_limit && !found->stop_file_appeared)
+            strbuf_format(out, "left after SIG%s came from outside",
+                          signal_name(found->outside_signal));
+        else
+            strbuf_add_text(out, end->time_limit ? "was stopped at the time limit"
+                                                 : "left after the warning of the time limit");
         break;
     default:
         describe_exit(out, self, found);
@@ -150,6 +154,7 @@ struct attempt_facts ending_event(const struct supervisor *self, const struct fi
         .exit_code = {found->exit_count || found->problem, found->end.exit_code},
         .warned = found->end.warned,
         .idle = idle,
+        .lingers = found->lingers,
         .nodes = json_array_size(found->nodes) ? found->nodes : NULL,
         .blocked = json_array_size(found->blocked) ? found->blocked : NULL};
     struct metric_run measured = metric_run_of(self->run, &self->attempts);

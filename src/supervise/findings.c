@@ -83,7 +83,9 @@ void findings_take(struct findings *found, const struct message *message, double
     found->any_word = true;
     found->end.warned = found->end.warned || message->kind == MESSAGE_WARNED;
     found->outside_term = found->outside_term || message->kind == MESSAGE_TERMINATED;
-    if (message->kind == MESSAGE_READY) {
+    if (message->kind == MESSAGE_WARNED && message->signal.number) {
+        found->outside_signal = message->signal.number;
+    } else if (message->kind == MESSAGE_READY) {
         found->ready_count++;
         found->ready[node] = true;
         if (node == 0 && !found->master) {

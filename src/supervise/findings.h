@@ -32,6 +32,8 @@ struct findings {
     long done_count;
     long exit_count;
     bool any_word;
+    bool lingers;
+    int outside_signal; /* It reached the ranks, and not from us. */
     bool stop_file_appeared;
     bool outside_term; /* TERM reached an agent, and not from us. */
     json_t *nodes;     /* What each node has added to the record. */

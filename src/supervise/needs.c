@@ -3,9 +3,11 @@
 #include "model/pipeline.h"
 #include "model/state.h"
 #include "os/clock.h"
+#include "os/folder.h"
 #include "os/publish.h"
 #include "store/journal_file.h"
 #include "store/records.h"
+#include "store/results.h"
 
 static enum verdict recorded_verdict(const struct supervisor *self, long index)
 {
@@ -15,9 +17,19 @@ static enum verdict recorded_verdict(const struct supervisor *self, long index)
 
     if (plan_reused(self->run->plan, index))
         return VERDICT_COMPLETED;
+    folder_look_afresh(records);
     attempts_read(records, 1, &attempts, NULL);
     attempts_read(records, seen + 1, &attempts, NULL);
     return attempts.count ? attempts_last(&attempts)->verdict : VERDICT_NONE;
+}
+
+/* A full disk can cost a run its record, and the history then has the scheduler's word for it. */
+static bool history_says_completed(const struct assignment *run, long index)
+{
+    AUTO_SUBMISSION sub = {0};
+
+    return submission_load(&sub, run->store, run->plan->id, NULL) == 0 &&
+           sub.runs[index - 1].state == STATE_COMPLETED;
 }
 
 bool needs_are_met(struct supervisor *self)
@@ -30,7 +42,7 @@ bool needs_are_met(struct supervisor *self)
         while (!verdict_is_final(verdict = recorded_verdict(self, index)) &&
                clock_steady() < until && self->terminated_at == 0)
             supervisor_pause(self, 2);
-        if (verdict != VERDICT_COMPLETED) {
+        if (verdict != VERDICT_COMPLETED && !history_says_completed(self->run, index)) {
             note("it needs run %ld.%ld, which has no record of completing", self->run->plan->id,
                  index);
             return false;

@@ -2,8 +2,10 @@
 
 #include <math.h>
 
+#include "backend/lease.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "os/signals.h"
 #include "store/journal_file.h"
 #include "store/records.h"
@@ -104,6 +106,7 @@ bool supervisor_is_replaced(const struct supervisor *self)
     AUTO_FREE char *next =
         attempt_path(self->run->records, attempts_last(&self->attempts)->number + 1, "jsonl");
 
+    folder_look_afresh(self->run->records);
     return file_exists(next);
 }
 
@@ -149,4 +152,7 @@ void supervisor_record(struct supervisor *self, const struct attempt_facts *even
         }
         supervisor_pause(self, 1);
     }
+    /* A node that has been cut off learns from this that the attempt is over. */
+    if (event->event == EVENT_END)
+        lease_revoke(self->run->records, self->run->lease);
 }

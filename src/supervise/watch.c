@@ -12,6 +12,7 @@
 #include "supervise/metric_follower.h"
 #include "supervise/progress.h"
 #include "supervise/steps.h"
+#include "supervise/succession.h"
 
 enum {
     ROUTINE_PROBE = 300,
@@ -20,6 +21,7 @@ enum {
     JOURNAL_CHECK = 30,
     STOP_GRACE = 5,
     TERM_LAG = 2,
+    LONGEST_DELAY = 2,
     SILENCE_PATIENCE = 20
 };
 
@@ -45,6 +47,7 @@ struct watch {
     double probe_began;
     bool wants_probe;
     bool probe_failed;
+    bool doubts_times; /* The job may have been suspended, which moves its end. */
 
     double active_at;
     double check_progress_at;
@@ -80,6 +83,7 @@ struct begin attempt_begin(const struct supervisor *self)
                           .checkpoint = self->checkpoint,
                           .hook_resumes = checkpoint_is_hooked(self->run),
                           .nodes_on_machine = self->allocation->nodes_on_machine,
+                          .has_survivors = self->allocation->step && succession_is_in_doubt(self),
                           .announce_every = self->policy.stall / 10,
                           .gpus = place->gpus};
 }
@@ -177,6 +181,7 @@ static void finish_probe(void *context)
     if (watch->probe.answer.length == sizeof probe)
         memcpy(&probe, watch->probe.answer.data, sizeof probe);
     watch->probe_failed = !probe.answered;
+    watch->doubts_times = false;
     supervisor_learn(watch->self, probe);
     if (probe.preempted && !watch->found->end.preempted)
         record_cause(watch, ENDED_PREEMPTED);
@@ -226,6 +231,19 @@ static bool pass_on_to_script(struct watch *watch, int number)
     fleet_broadcast(&watch->fleet, &(struct message){MESSAGE_SIGNAL, .signal = {number, warns}});
     watch->found->end.warned = watch->found->end.warned || warns;
     return true;
+}
+
+/* Time in which we could not look, when suspended or held up by a disk, is not held against the
+ * run. */
+static void excuse_absence(struct watch *watch, double seconds)
+{
+    watch->active_at = clock_steady();
+    watch->steps.due_at += seconds;
+    watch->give_up_at += watch->term_handled ? 0 : seconds;
+    if (!watch->self->scheduler)
+        return;
+    errand_stop(&watch->probe);
+    watch->doubts_times = watch->wants_probe = true;
 }
 
 static void on_signal(void *context, int number)
@@ -326,7 +344,7 @@ static double run_timers(struct watch *watch, double now)
     if (!watch->stopping && steps_preflight_failed(&watch->steps, watch->self, found, now))
         stop(watch, failure_grace, false);
     /* Ranks that have all ended in time are not cut off by a limit that passes in the clean-up. */
-    if (watch->stopping || isfinite(watch->stop_at) ||
+    if (watch->stopping || isfinite(watch->stop_at) || watch->doubts_times ||
         (findings_all_ranks_ended(found) && !found->outside_term))
         return MIN(watch->stop_at, watch->give_up_at);
 
@@ -390,10 +408,15 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     else
         findings_add_problem(found, 1, err.message);
     while (started && !fleet_is_gone(&watch.fleet) && clock_steady() < watch.give_up_at) {
-        wake_at = run_timers(&watch, clock_steady());
-        loop_turn(&loop);
-        /* A job or a machine that was suspended has not stalled. */
-        watch.active_at = loop.overslept ? clock_steady() : watch.active_at;
+        double before = clock_steady();
+        wake_at = run_timers(&watch, before);
+        double absence = clock_steady() - before;
+        if (absence < LONGEST_DELAY) {
+            loop_turn(&loop);
+            absence = clock_steady() - MAX(wake_at, before);
+        }
+        if (absence >= LONGEST_DELAY)
+            excuse_absence(&watch, absence);
     }
     steps_free(&watch.steps);
     errand_stop(&watch.probe);

@@ -12,6 +12,7 @@
 #include "os/loop.h"
 #include "os/process_tree.h"
 #include "os/signals.h"
+#include "os/survivors.h"
 #include "settle/settle.h"
 #include "store/journal_file.h"
 #include "supervise/attempts.h"
@@ -125,7 +126,9 @@ static void fill_slots(struct worker *worker)
     AUTO_LOOP loop = {0};
     double look_at = INFINITY;
 
+    /* A run may have submitted these, but they are not part of it. */
     prctl(PR_SET_NAME, QUEUE_PROCESS_NAME);
+    survivors_mark(NULL);
     process_tree_adopt_orphans();
     worker->signals = signals_open((const int[]){SIGCHLD, SIGHUP, 0});
     loop_signals(&loop, &worker->signals, NULL, reap, worker);

@@ -85,6 +85,10 @@ class Cluster:
     def kill_node(self, name):
         self.hosts.pop(name).power_off()
 
+    def set_link(self, name, state):
+        """Pulls a node's cable ("down"), or puts it back ("up")."""
+        self.hosts[name].root("ip", "link", "set", "eth0", state)
+
     def mails(self):
         path = self.folder / "mail.log"
         return path.read_text().splitlines() if path.exists() else []

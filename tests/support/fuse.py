@@ -2,10 +2,13 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 from pathlib import Path
 
 from .waiting import wait_until
+
+SERVERS = {}  # By mount point. Stopping one makes its disk hang.
 
 
 def build(name, folder):
@@ -25,8 +28,10 @@ def mounted(program, real, path, *options):
     try:
         wait_until(lambda: os.path.ismount(path) or server.poll() is not None, "FUSE")
         assert server.poll() is None, "cannot mount a FUSE file system"
+        SERVERS[path] = server
         yield path
     finally:
+        server.send_signal(signal.SIGCONT)
         subprocess.run(["umount", "--lazy", path], check=False)
         server.stdin.close()
         server.wait()

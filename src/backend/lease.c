@@ -1,0 +1,228 @@
+#include "backend/lease.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/loop.h"
+#include "os/path.h"
+#include "os/process_tree.h"
+#include "os/publish.h"
+#include "os/signals.h"
+#include "protocol/node_call.h"
+#include "store/journal_file.h"
+#include "store/records.h"
+
+/* In seconds. The first three count from the last confirmation. */
+enum {
+    RENEW_AFTER = 10,
+    ASK_AFTER = 15,
+    PAUSE_AFTER = LEASE_SECONDS - 5,
+    ASK_TIMEOUT = 10,
+    TRY_AGAIN = 3
+};
+
+/* An errand's answer. None means that it does not know. */
+enum word {
+    WORD_HOLDS = 'h',
+    WORD_CANCELLED = 'c', /* It holds, but the run is to stop. */
+    WORD_OVER = 'o',
+};
+
+struct source {
+    struct errand errand;
+    double began;
+    double next_at;
+};
+
+struct guard {
+    const struct allocation *allocation;
+    struct assignment *run;
+    struct source store;
+    struct source scheduler;
+    double confirmed_at;
+    double touched_at;
+    bool cancelled;
+    bool paused;
+    pid_t child;
+    int status; /* -1 until the guard is to leave. */
+};
+
+char *lease_create(const char *records, long attempt, struct error *err)
+{
+    /* Of two jobs that race for an attempt, the loser must not bring the winner's lease back. */
+    AUTO_FREE char *token = unique_token(12);
+    AUTO_FREE char *name = xformat("lease-%ld-%s", attempt, token);
+    AUTO_FREE char *path = path_join(records, name);
+
+    return folder_make(records, err) < 0 || file_write(path, "", 0, 0644, err) < 0 ? NULL
+                                                                                   : TAKE(name);
+}
+
+bool lease_revoke(const char *records, const char *name)
+{
+    AUTO_FREE char *path = name ? path_join(records, path_name(name)) : NULL;
+
+    return !path || unlink(path) == 0 || errno == ENOENT;
+}
+
+static void ask_store(void *context, struct strbuf *answer)
+{
+    const struct assignment *run = ((struct guard *)context)->run;
+    AUTO_FREE char *path = path_join(run->records, run->lease);
+    CLEANUP(attempts_free) struct attempts attempts = {0};
+    CLEANUP(journal_free) struct journal journal = {0};
+
+    if (utimensat(AT_FDCWD, path, NULL, 0) == 0) {
+        journal_load(run->store, run->plan->id, &journal, NULL);
+        strbuf_add_char(answer, journal_cancels(&journal, run->round, run->index) ? WORD_CANCELLED
+                                                                                  : WORD_HOLDS);
+        return;
+    }
+    /* A disk that is not mounted has no lease either, so only the records can say that it is lost.
+     */
+    folder_look_afresh(run->records);
+    attempts_read(run->records, strtol(run->lease + strlen("lease-"), NULL, 10), &attempts, NULL);
+    if (attempts.count > 1 || (attempts.count && attempts.items[0].verdict))
+        strbuf_add_char(answer, WORD_OVER);
+}
+
+static void hear_store(void *context)
+{
+    struct guard *guard = context;
+    char word = *strbuf_text(&guard->store.errand.answer);
+
+    guard->cancelled = guard->cancelled || word == WORD_CANCELLED;
+    if (word == WORD_OVER)
+        guard->status = 1;
+    else if (word)
+        guard->touched_at = guard->store.began;
+    if (!guard->cancelled)
+        guard->confirmed_at = MAX(guard->confirmed_at, guard->touched_at);
+    guard->store.next_at = guard->store.began + (word ? RENEW_AFTER : TRY_AGAIN);
+}
+
+static void ask_scheduler(void *context, struct strbuf *answer)
+{
+    const struct allocation *allocation = ((struct guard *)context)->allocation;
+    struct notice notice = allocation->scheduler->ask(allocation, ASK_TIMEOUT);
+
+    if (notice.answered)
+        strbuf_add_char(answer, notice.over ? WORD_OVER : WORD_HOLDS);
+}
+
+/* After a cancel, a scheduler that can be reached is left to end the job in its own time. */
+static void hear_scheduler(void *context)
+{
+    struct guard *guard = context;
+    char word = *strbuf_text(&guard->scheduler.errand.answer);
+    double began = guard->scheduler.began;
+
+    if (word)
+        guard->confirmed_at =
+            MAX(guard->confirmed_at, word == WORD_OVER ? MIN(began, guard->touched_at) : began);
+    guard->scheduler.next_at = clock_steady() + TRY_AGAIN;
+}
+
+/* Gives the time at which it next wants to ask. */
+static double ask_when_due(struct source *source, double not_before)
+{
+    double due = MAX(source->next_at, not_before);
+
+    if (source->errand.fd < 0 && clock_steady() >= due) {
+        source->began = clock_steady();
+        errand_start(&source->errand);
+    }
+    return source->errand.fd < 0 ? due : INFINITY;
+}
+
+static void set_paused(struct guard *guard, bool paused)
+{
+    pid_t errands[] = {guard->store.errand.fd < 0 ? 0 : guard->store.errand.pid,
+                       guard->scheduler.errand.fd < 0 ? 0 : guard->scheduler.errand.pid};
+    AUTO_PROCESS_TREE tree = process_tree_read(getpid(), errands, COUNT_OF(errands));
+
+    /* The child can catch its signal, and so pass it into a container that is not below us. */
+    for (size_t i = 0; i < tree.count; i++)
+        kill(tree.members[i].pid, !paused                               ? SIGCONT
+                                  : tree.members[i].pid == guard->child ? SIGTSTP
+                                                                        : SIGSTOP);
+    guard->paused = paused;
+}
+
+static void on_child_exit(void *context, pid_t pid, int status)
+{
+    struct guard *guard = context;
+
+    if (pid == guard->child)
+        guard->status = status_to_exit_code(status);
+}
+
+/* Acts on what is known, and gives the time at which to look again. */
+static double enforce(struct guard *guard)
+{
+    double next = MIN(ask_when_due(&guard->store, -INFINITY),
+                      ask_when_due(&guard->scheduler, guard->confirmed_at + ASK_AFTER));
+    bool in_doubt = clock_steady() >= guard->confirmed_at + PAUSE_AFTER;
+
+    if (in_doubt && guard->cancelled)
+        guard->status = 1;
+    /* Again and again, since a process may have forked meanwhile, or been sent CONT. */
+    else if (in_doubt || guard->paused)
+        set_paused(guard, in_doubt);
+    return MIN(next, in_doubt ? clock_steady() + 1 : guard->confirmed_at + PAUSE_AFTER);
+}
+
+int lease_guard(const struct allocation *allocation, struct assignment *run,
+                int (*work)(struct assignment *run))
+{
+    struct guard guard = {
+        allocation,
+        run,
+        .store.errand = {.work = ask_store, .done = hear_store, .context = &guard},
+        .scheduler.errand = {.work = ask_scheduler, .done = hear_scheduler, .context = &guard},
+        .scheduler.next_at = clock_steady() + ASK_AFTER,
+        .confirmed_at = -INFINITY,
+        .touched_at = -INFINITY,
+        .status = -1};
+    AUTO_CLOSE held = signals_open(node_held_signals);
+    AUTO_CLOSE signals = signals_open((const int[]){SIGCHLD, 0});
+    AUTO_LOOP loop = {0};
+    double wake_at;
+
+    process_tree_adopt_orphans();
+    /* This program and this folder are on the shared disk, which may be just what has gone. */
+    mlockall(MCL_CURRENT);
+    if (chdir("/") < 0)
+        note("cannot leave the shared disk: %m");
+    loop_errand(&loop, &guard.store.errand);
+    loop_errand(&loop, &guard.scheduler.errand);
+    loop_signals(&loop, &signals, NULL, on_child_exit, &guard);
+    loop_timer(&loop, &wake_at, NULL, NULL);
+    while (guard.status < 0) {
+        if (!guard.child && clock_steady() < guard.confirmed_at + PAUSE_AFTER) {
+            guard.child = fork();
+            if (guard.child == 0) {
+                prctl(PR_SET_PDEATHSIG, UNGUARDED_SIGNAL);
+                close_other_descriptors();
+                _exit(work(run));
+            }
+            guard.status = guard.child < 0 ? 1 : -1;
+        }
+        wake_at = enforce(&guard);
+        if (guard.status < 0)
+            loop_turn(&loop);
+    }
+    errand_stop(&guard.store.errand);
+    errand_stop(&guard.scheduler.errand);
+    process_tree_kill(NULL, 0);
+    return guard.status;
+}

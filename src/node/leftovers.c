@@ -1,0 +1,121 @@
+#include "node/leftovers.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/times.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "os/file.h"
+#include "os/path.h"
+
+static const char *const helpers[] = {"tensorboard",  "tensorboard.main",
+                                      "wandb-core",   "wandb-service",
+                                      "wandb",        "mlflow",
+                                      "aim",          "jupyter",
+                                      "jupyter-lab",  "jupyter-notebook",
+                                      "http.server",  "nvidia-smi",
+                                      "rocm-smi",     "dcgmi",
+                                      "tail",         "tee",
+                                      "ssh",          "ssh-agent",
+                                      "sshd",         "watch",
+                                      "top",          "vmstat",
+                                      "iostat",       "sar",
+                                      "redis-server", NULL};
+
+static long reaped_ticks(void)
+{
+    struct tms used;
+
+    times(&used);
+    return used.tms_cutime + used.tms_cstime;
+}
+
+void leftovers_begin_step(struct leftovers *self)
+{
+    self->ticks_before = reaped_ticks();
+}
+
+void leftovers_note(struct leftovers *self)
+{
+    AUTO_FREE char *uptime = file_read_text("/proc/uptime");
+
+    process_tree_free(&self->at_end);
+    self->at_end = process_tree_read(getpid(), NULL, 0);
+    self->program_ticks = reaped_ticks() - self->ticks_before;
+    self->ended_at = (long)(strtod(uptime ? uptime : "0", NULL) * (double)sysconf(_SC_CLK_TCK));
+}
+
+bool leftovers_are_the_program(const struct leftovers *self)
+{
+    const json_t *settings = self->run->settings;
+    const json_t *words = json_object_get(settings, "run");
+    const char *text = json_is_array(words) ? json_text_at(words, json_array_size(words) - 1)
+                                            : json_string_value(words);
+    AUTO_STRVEC lines = {0};
+
+    strvec_split(&lines, json_get_text_or(settings_script(settings), "text", text ? text : ""),
+                 '\n');
+    for (size_t i = lines.count; i-- > 0;) {
+        char *comment = strstr(lines.items[i], " #");
+        if (comment)
+            *comment = '\0';
+        const char *line = text_trim(lines.items[i]);
+        if (*line && *line != '#' && !text_equal(line, "done"))
+            return text_ends_with(line, "&") || text_ends_with(line, "& done");
+    }
+    return false;
+}
+
+static const struct process_info *find(const struct process_tree *tree, pid_t pid)
+{
+    for (size_t i = 0; i < tree->count; i++)
+        if (tree->members[i].pid == pid)
+            return &tree->members[i];
+    return NULL;
+}
+
+/* By its own name or an ancestor's, which under Python is among the first words. */
+static bool is_helper(const struct leftovers *self, const struct process_tree *tree,
+                      const struct process_info *process)
+{
+    for (; process; process = find(tree, process->parent)) {
+        AUTO_FREE char *path = xformat("/proc/%d/cmdline", process->pid);
+        AUTO_STRBUF words = {0};
+        file_read_part(path, 0, 4096, &words, NULL);
+        for (size_t at = 0, count = 0; at < words.length && count < 3;
+             at += strlen(words.data + at) + 1, count++)
+            if (words_find(helpers, path_name(words.data + at)) >= 0)
+                return true;
+        if (find(self->servers, process->pid))
+            return true;
+    }
+    return false;
+}
+
+static bool is_work(const struct leftovers *self, const struct process_info *process)
+{
+    long second = sysconf(_SC_CLK_TCK);
+    const struct process_info *before = find(&self->at_end, process->pid);
+    /* The program only launched it, and did next to nothing itself. */
+    bool was_launched = process->started > self->ended_at - second &&
+                        process->ticks > 3 * (self->program_ticks + 1);
+    bool is_computing = process->ticks - (before ? before->ticks : 0) > second / 2 &&
+                        2 * process->ticks > self->program_ticks;
+
+    return was_launched || is_computing;
+}
+
+char *leftovers_objection(const struct leftovers *self)
+{
+    AUTO_PROCESS_TREE tree = process_tree_read(getpid(), NULL, 0);
+
+    for (const struct process_info *process = tree.members;
+         process && process < tree.members + tree.count; process++)
+        if (process->state != 'Z' && (leftovers_are_the_program(self) || is_work(self, process)) &&
+            !is_helper(self, &tree, process))
+            return xformat("ended while %s was still at work in the background, so that was "
+                           "killed; drop the &, or end with `wait $!`",
+                           process->name);
+    return NULL;
+}

@@ -1,0 +1,127 @@
+#include "slurm/allocation.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "backend/lease.h"
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "container/layer.h"
+#include "node/node.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/process.h"
+#include "os/spawn.h"
+#include "slurm/job.h"
+#include "slurm/sbatch.h"
+#include "store/records.h"
+
+enum {
+    USUAL_KILL_WAIT = 30
+};
+
+static void step(const struct shape *shape, struct strvec *argv, struct strvec *env)
+{
+    slurm_step_environment(env);
+    strvec_add_all(argv,
+                   WORDS("srun", "--ntasks-per-node=1", "--overlap", "--export=ALL", "--input=all",
+                         "--mpi=none", "--cpu-bind=none", "--kill-on-bad-exit=1", "--wait=0"));
+    strvec_format(argv, "--nodes=%ld", shape->nodes);
+    strvec_format(argv, "--ntasks=%ld", shape->nodes);
+    /* Only some versions pass the job's count on. With none given, the step has all the job's. */
+    if (shape->cpus_per_rank)
+        strvec_format(argv, "--cpus-per-task=%ld", shape->cpus_per_rank * shape->ranks_per_node);
+}
+
+static int act_as_agent(struct assignment *run)
+{
+    return node_main(run, run->shape.own_steps ? 0 : env_own_number("SLURM_PROCID", 0),
+                     STDIN_FILENO, STDOUT_FILENO);
+}
+
+/* One srun carries every agent. */
+static pid_t launch(const struct allocation *self, struct assignment *run, long number, int in,
+                    int out, struct error *err)
+{
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC env = {0};
+
+    (void)number;
+    if (run->shape.own_steps) {
+        pid_t pid = fork_with_streams(in, out, err);
+        if (pid == 0)
+            _exit(slurm_guard_agent(run));
+        return pid;
+    }
+    self->step(&run->shape, &argv, &env);
+    if (container_step_words(run, own_program(), &argv, err) < 0)
+        return -1;
+    assignment_words(run, "internal-agent", &argv);
+    strvec_add(&argv, run->lease);
+    return spawn(
+        &(struct spawn){
+            .argv = strvec_words(&argv), .env = &env, .in = in, .out = out, .err = STDIO_INHERIT},
+        err);
+}
+
+long slurm_own_element(void)
+{
+    return env_own_number("SLURM_ARRAY_TASK_ID", -1);
+}
+
+/* The plain id of one element of an array can mean all of them. */
+static char *own_job_id(void)
+{
+    const char *array = env_own("SLURM_ARRAY_JOB_ID");
+
+    return array && slurm_own_element() >= 0 ? xformat("%s_%ld", array, slurm_own_element())
+                                             : xstrdup(env_own("SLURM_JOB_ID"));
+}
+
+int slurm_guard_agent(struct assignment *run)
+{
+    AUTO_FREE char *job_id = own_job_id();
+
+    return lease_guard(
+        &(struct allocation){.place.job.job_id = job_id, .scheduler = &slurm_scheduler}, run,
+        act_as_agent);
+}
+
+int slurm_open_allocation(struct allocation *self, struct assignment *run,
+                          const struct journal *journal, const struct grant *grant,
+                          struct error *err)
+{
+    const struct entry *round = &journal->entries[run->round - 1];
+
+    AUTO_FREE char *folder = records_folder(run->plan, 0);
+    struct job *job = &self->place.job;
+
+    (void)grant;
+    *self = (struct allocation){.place.job = {"slurm", env_own("SLURM_CLUSTER_NAME")},
+                                .place.plain_job_id = env_own("SLURM_JOB_ID"),
+                                .place.partition = env_own("SLURM_JOB_PARTITION"),
+                                .host_list = env_own("SLURM_JOB_NODELIST"),
+                                .own_host = env_own("SLURMD_NODENAME"),
+                                .nodes_on_machine = 1,
+                                .launches = 1,
+                                .launch = launch,
+                                .step = step,
+                                .scheduler = &slurm_scheduler,
+                                .kill_wait = USUAL_KILL_WAIT};
+    job->job_id = allocation_keep(self, own_job_id());
+    if (!job->job_id || !self->host_list || !hostlist_expand(&self->place.hosts, self->host_list) ||
+        (long)self->place.hosts.count < run->shape.nodes)
+        return error_set(err, "this is not a Slurm job of %ld node%s", run->shape.nodes,
+                         plural(run->shape.nodes));
+    for (size_t i = round->batch_count; i-- > 0;) {
+        if (round->batches[i].job.cluster) {
+            job->cluster = allocation_keep(self, xstrdup(round->batches[i].job.cluster));
+            self->kill_wait = (double)round->batches[i].kill_wait;
+        }
+    }
+    self->log = allocation_keep(self, slurm_log_path(folder, job->job_id));
+    self->place.log_start = file_size(self->log);
+    /* Slurm made it under the user's umask, and what it says decides whether the run continues. */
+    chmod(self->log, 0644);
+    return 0;
+}

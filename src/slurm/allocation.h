@@ -1,0 +1,11 @@
+/* A Slurm job as an allocation: its nodes, and its steps on them. */
+#pragma once
+
+#include "backend/backend.h"
+
+long slurm_own_element(void);
+/* What a job runs on each node: its agent, on our standard streams, under the lease's guard. */
+int slurm_guard_agent(struct assignment *run);
+int slurm_open_allocation(struct allocation *self, struct assignment *run,
+                          const struct journal *journal, const struct grant *grant,
+                          struct error *err);

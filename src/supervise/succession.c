@@ -1,0 +1,50 @@
+#include "supervise/succession.h"
+
+#include "backend/lease.h"
+#include "os/clock.h"
+#include "os/survivors.h"
+
+enum {
+    LOOK_SECONDS = 5
+};
+
+bool succession_is_in_doubt(const struct supervisor *self)
+{
+    const struct attempts *attempts = &self->attempts;
+    AUTO_FACTS facts =
+        attempt_facts(attempts->count > 1 ? &attempts->items[attempts->count - 2] : NULL);
+
+    return attempt_may_linger(&facts);
+}
+
+static bool pause_unless_stopped(struct supervisor *self, double seconds)
+{
+    supervisor_pause(self, seconds);
+    return self->terminated_at == 0 && !supervisor_is_cancelled(self);
+}
+
+bool succession_await(struct supervisor *self)
+{
+    double until = 0;
+
+    if (!succession_is_in_doubt(self))
+        return true;
+    survivors_end(self->run->records);
+    for (size_t i = self->attempts.count - 1; i-- > 0;) {
+        AUTO_FACTS facts = attempt_facts(&self->attempts.items[i]);
+        if (!attempt_may_linger(&facts))
+            break;
+        while (!lease_revoke(self->run->records, facts.lease))
+            if (!pause_unless_stopped(self, LOOK_SECONDS))
+                return false;
+        until = facts.lease ? clock_steady() + LEASE_SECONDS : until;
+    }
+    if (until > 0)
+        note("run %s: its last attempt may still be running on a node that is cut off; waiting %d "
+             "s for its lease to end",
+             self->run->id, LEASE_SECONDS);
+    while (clock_steady() < until)
+        if (!pause_unless_stopped(self, MIN(until - clock_steady(), LOOK_SECONDS)))
+            return false;
+    return true;
+}

@@ -1,0 +1,163 @@
+"""Seeded mischief on real processes and a real Slurm. The programs record when they ran."""
+
+import contextlib
+import os
+import random
+import signal
+import time
+
+import pytest
+from support.cluster import NODES
+from support.ticking import TICKING, assert_no_overlap, finishers, ticks
+from support.waiting import wait_until
+
+RUNS = [f"1.{index}" for index in range(1, 7)]
+LONG_SEEDS = 10
+LONG_ACTIONS = 100
+SHORT_ACTIONS = 12
+
+
+class Chaos:
+    """Each action returns whether there was anything for it to do."""
+
+    def __init__(self, user, seed):
+        self.user = user
+        self.cluster = user.cluster
+        self.random = random.Random(seed)
+        self.repairs = {}  # By what is broken: when, and how.
+        self.command = None
+        self.last_allowed = {}  # By cancelled run: the attempt that it had reached.
+        self.history = []
+
+    def break_for(self, thing, most_seconds, damage, repair):
+        if thing in self.repairs:
+            return False
+        damage()
+        self.repairs[thing] = (time.monotonic() + self.random.uniform(1, most_seconds), repair)
+        return thing
+
+    def repair(self, everything=False):
+        for thing, (due, how) in list(self.repairs.items()):
+            if everything or due < time.monotonic():
+                how()
+                del self.repairs[thing]
+        if "controller" not in self.repairs:
+            for node in set(NODES) - set(self.repairs):
+                resume = ["scontrol", "update", f"NodeName={node}", "State=RESUME"]
+                self.cluster.admin(*resume, check=False)
+
+    @staticmethod
+    def send(pid, number):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+    def some_process(self):
+        return self.random.choice(self.user.processes() or [None])
+
+    def kill(self):
+        pid = self.some_process()
+        return pid and (self.send(pid, signal.SIGKILL) or pid)
+
+    def stop(self):
+        pid = self.some_process()
+        return pid and self.break_for(
+            pid, 15, lambda: self.send(pid, signal.SIGSTOP), lambda: self.send(pid, signal.SIGCONT)
+        )
+
+    def some_node(self):
+        broken = set(NODES) & set(self.repairs)
+        return broken.pop() if broken else self.random.choice(NODES)
+
+    def lose_node(self):
+        node = self.some_node()
+        return self.break_for(
+            node, 30, lambda: self.cluster.kill_node(node), lambda: self.cluster.start_node(node)
+        )
+
+    def cut_link(self):
+        node = self.some_node()
+        link = self.cluster.set_link
+        return self.break_for(node, 100, lambda: link(node, "down"), lambda: link(node, "up"))
+
+    def stop_controller(self):
+        cluster = self.cluster
+        return self.break_for("controller", 20, cluster.stop_controller, cluster.start_controller)
+
+    def begin_command(self, *words):
+        if self.command:
+            return False
+        self.command = self.user.start("stint", *words)
+        return words
+
+    def cancel(self):
+        return self.begin_command("cancel", self.random.choice(RUNS))
+
+    def resume(self):
+        if not self.command:
+            self.last_allowed.clear()
+        return self.begin_command("resume", "1")
+
+    def check(self):
+        if self.command and self.command.poll() is not None:
+            self.command.communicate()
+            verb, run = self.command.args[-2:]
+            if verb == "cancel" and self.command.returncode == 0:
+                claimed = self.user.store.glob(f"runs/*/records/{run[2:]}/attempt-*[0-9].jsonl")
+                self.last_allowed[run] = len(list(claimed))
+            self.command = None
+        for run in RUNS:
+            assert_no_overlap(self.user, run)
+            latest = max(ticks(self.user, run), default=(0,))[0]
+            assert latest <= self.last_allowed.get(run, latest), f"{run} started after its cancel"
+
+    def act(self, count):
+        actions = [self.kill, self.stop, self.cancel, self.resume]
+        actions += [self.lose_node, self.cut_link, self.stop_controller]
+        while len(self.history) < count:
+            (action,) = self.random.choices(actions, weights=[3, 6, 1, 6, 0.5, 2, 0.5])
+            if done := action():
+                self.history.append(action.__name__)
+                print(time.strftime("%T"), action.__name__, done)
+                time.sleep(self.random.uniform(0, 10 if count > SHORT_ACTIONS else 4))
+            self.repair()
+            self.check()
+            # No program has been told to finish, so none may be recorded as having done so.
+            for record in self.user.store.glob("runs/*/records/*/attempt-*.jsonl"):
+                assert '"verdict":"completed"' not in record.read_text(), record
+
+
+def pytest_generate_tests(metafunc):
+    metafunc.parametrize("seed", range(LONG_SEEDS if metafunc.config.getoption("--long") else 1))
+
+
+@pytest.mark.slow
+@pytest.mark.slowest
+@pytest.mark.chaos
+def test_no_overlap_no_false_completed_and_no_lost_run(on_cluster, seed, request):
+    user = on_cluster
+    user.configure("")
+    flags = ["--nodes=2", "--resumable", "--retries=1000", "--max-attempts=1000"]
+    user.submit(f"n=1..{len(RUNS)}", *flags, "--", "sh", "-c", f"{TICKING[-1]}", "{n}")
+    wait_until(lambda: all(ticks(user, run) for run in RUNS), "every run to start")
+    chaos = Chaos(user, seed)
+    chaos.act(LONG_ACTIONS if request.config.getoption("--long") else SHORT_ACTIONS)
+    chaos.repair(everything=True)
+    wait_until(lambda: chaos.check() or not chaos.command, "the last command")
+    assert "completed" not in user.states(1)
+
+    chaos.last_allowed.clear()
+    user.write(user.home / "finish", "")
+
+    def all_complete():
+        chaos.repair()
+        # Slurm holds a job whose launch has failed.
+        held = user.command("squeue", "-h", "-t", "PD", "-o", "%i", status=None).stdout.split()
+        for job in held:
+            user.cluster.admin("scontrol", "release", job, check=False)
+        user.stint("resume", 1, status=None)
+        return set(user.states(1)) == {"completed"}
+
+    wait_until(all_complete, "every run to complete", timeout=600, pause=0.5)
+    chaos.check()
+    assert all(finishers(user, run) == {"0", "1"} for run in RUNS)
+    print("attempts that trained:", [len({a for a, _ in ticks(user, run)}) for run in RUNS])
