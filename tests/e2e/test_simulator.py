@@ -1,0 +1,35 @@
+"""The simulator finds the bugs that are planted for it, and tells a seed's story the same each time."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SIMULATE = Path(__file__).parents[2] / "build/simulate"
+pytestmark = [pytest.mark.static, pytest.mark.heavy]
+
+
+def simulate(*words):
+    return subprocess.run([SIMULATE, *map(str, words)], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    "bug, finding",
+    [
+        ("no-lease", "overlap"),
+        ("no-guard", "overlap"),
+        ("admits-all", "overlap|lost|after a cancel"),
+        ("warning-is-forgotten", "false completed|too early"),
+        ("cancel-is-unseen", "after a cancel"),
+        ("jobs-are-not-asked-about", "stuck"),
+        ("preemption-is-final", "lost"),
+    ],
+)
+def test_a_planted_bug_is_found_with_its_seed_and_a_trace(bug, finding):
+    found = simulate("--seeds", 3000, "--plant", bug)
+    seed = re.search(rf"seed (\d+) failed: ({finding})", found.stdout)
+    assert found.returncode == 1 and seed, found.stdout
+    assert 3 < len(found.stdout.splitlines()) < 45
+    assert simulate("--first", seed[1], "--plant", bug).stdout == found.stdout
+    assert simulate("--first", seed[1]).returncode == 0

@@ -1,0 +1,224 @@
+/* A scheduler that behaves as Slurm was seen to, awkward orders of events included. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#include "world.h"
+
+enum {
+    KILL_WAIT = 10,
+    REQUEUE_DELAY = 5,
+    PREEMPTION_GRACE = 20,
+    LIMIT_LAG = 12
+};
+
+bool controller_answers(void)
+{
+    return world->now >= world->controller_away_until &&
+           hosts_are_linked(self_process->host, LOGIN);
+}
+
+struct sim_job *job_with_id(const char *job_id)
+{
+    long number = job_id ? strtol(job_id, NULL, 10) : 0;
+
+    return number > 0 && number <= world->job_count ? &world->jobs[number - 1] : NULL;
+}
+
+int job_number(const struct sim_job *job)
+{
+    return (int)(job - world->jobs) + 1;
+}
+
+struct sim_job *job_add(const char *token, long round, long run, const json_t *settings)
+{
+    if (world->job_count == MOST_JOBS)
+        fail("jobs are submitted without end");
+    struct sim_job *job = &world->jobs[world->job_count++];
+    *job = (struct sim_job){.round = round,
+                            .run = run,
+                            .nodes = world->nodes,
+                            .limit = settings_seconds(settings, "time")};
+    snprintf(job->token, sizeof job->token, "%s", token);
+    trace("job %d is made for run %ld", job_number(job), run);
+    return job;
+}
+
+static bool is_of(const struct process *process, const struct sim_job *job)
+{
+    return process->job == job_number(job) && process->start == job->start;
+}
+
+static void signal_job(const struct sim_job *job, int number, bool with_batch)
+{
+    EACH_PROCESS (process) {
+        if (!is_of(process, job) || !hosts_are_linked(LOGIN, process->host) ||
+            (process->is_batch && !with_batch))
+            continue;
+        kernel_signal(process, SIGCONT);
+        kernel_signal(process, number);
+    }
+}
+
+/* A requeue undoes a cancel that came just before it, and a cancel a requeue. */
+void job_stop(struct sim_job *job, enum ended_by cause, bool requeue)
+{
+    trace("job %d is stopped: %s%s", job_number(job), ended_by_names[cause],
+          requeue ? ", to start again" : "");
+    job->restarts += requeue && !job->requeued;
+    job->requeued = requeue;
+    job->cause = cause;
+    job->preempted_at = 0;
+    if (job->phase != SIM_RUNNING)
+        return;
+    job->phase = SIM_COMPLETING;
+    job->kill_at = world->now + KILL_WAIT;
+    if (hosts_are_linked(LOGIN, job->hosts[0]) && job->logged < MOST_LOGGED)
+        job->log[job->logged++] = cause;
+    signal_job(job, SIGTERM, true);
+}
+
+static void end(struct sim_job *job)
+{
+    job->phase = job->requeued ? SIM_PENDING : SIM_ENDED;
+    job->eligible_at = world->now + REQUEUE_DELAY;
+    job->ended_at = world->now;
+}
+
+void job_cancel(struct sim_job *job)
+{
+    if (job->phase == SIM_ENDED)
+        return;
+    job_stop(job, ENDED_CANCELLED, false);
+    if (job->phase == SIM_PENDING)
+        end(job);
+}
+
+/* The batch process hears nothing until the grace time is over. */
+void job_preempt(struct sim_job *job)
+{
+    trace("job %d is preempted", job_number(job));
+    job->preempted_at = world->now;
+    job->ends_at = world->now + PREEMPTION_GRACE;
+    signal_job(job, SIGTERM, false);
+}
+
+static int run_batch(long number)
+{
+    const struct sim_job *job = &world->jobs[number - 1];
+
+    return carry_order(job->round, &(struct ranges){&(struct span){job->run, job->run}, 1});
+}
+
+static void start_if_ready(struct sim_job *job)
+{
+    long found = 0;
+
+    if (world->now < MAX(job->eligible_at, job->visible_at) ||
+        (job->after && world->jobs[job->after - 1].phase != SIM_ENDED))
+        return;
+    for (const int *needed = job->needs; *needed; needed++) {
+        const struct sim_job *other = &world->jobs[*needed - 1];
+        if (other->phase != SIM_ENDED)
+            return;
+        if (other->cause || other->status) {
+            job_cancel(job);
+            return;
+        }
+    }
+    for (long first = draw(HOSTS - 1), i = 0; i < HOSTS - 1 && found < job->nodes; i++) {
+        int host = (int)(1 + (first + i) % (HOSTS - 1));
+        if (!world->hosts[host].is_down && hosts_are_linked(LOGIN, host))
+            job->hosts[found++] = host;
+    }
+    if (found < job->nodes)
+        return;
+    job->phase = SIM_RUNNING;
+    job->start = job->restarts;
+    job->requeued = false;
+    job->cause = ENDED_NOT_YET;
+    job->status = -1;
+    job->started_at = world->now;
+    job->ends_at = job->limit ? world->now + (double)job->limit : INFINITY;
+    trace("job %d starts on host %d", job_number(job), job->hosts[0]);
+    struct process *batch = kernel_spawn(job->hosts[0], run_batch, job_number(job));
+    batch->job = job_number(job);
+    batch->start = job->start;
+    batch->is_batch = true;
+}
+
+static bool has_host(const struct sim_job *job, int host)
+{
+    return job->hosts[0] == host || (job->nodes > 1 && job->hosts[1] == host);
+}
+
+static void watch_host(int number)
+{
+    struct host *host = &world->hosts[number];
+    bool is_linked = hosts_are_linked(LOGIN, number);
+    bool is_lost =
+        is_linked ? host->has_rebooted : world->now > host->heard_at + world->node_timeout;
+
+    if (is_lost && !host->is_down)
+        trace("host %d is set down", number);
+    for (struct sim_job *job = world->jobs; is_lost && job < world->jobs + world->job_count; job++)
+        if (job->phase == SIM_RUNNING && has_host(job, number))
+            job_stop(job, ENDED_NODE_FAILURE, !world->refuses_requeue);
+    host->is_down = is_lost;
+    if (!is_linked)
+        return;
+    host->heard_at = world->now;
+    host->has_rebooted = false;
+    /* A node that is back is rid of the jobs that have ended meanwhile. */
+    EACH_PROCESS (process) {
+        const struct sim_job *job = process->job ? &world->jobs[process->job - 1] : NULL;
+        if (job && process->host == number &&
+            (!is_of(process, job) || job->phase == SIM_PENDING || job->phase == SIM_ENDED))
+            kernel_signal(process, SIGKILL);
+    }
+}
+
+static bool is_vacated(const struct sim_job *job)
+{
+    for (int host = 1; host < HOSTS; host++)
+        if (has_host(job, host) && !world->hosts[host].is_down && !hosts_are_linked(LOGIN, host))
+            return false;
+    EACH_PROCESS (process)
+        if (is_of(process, job) && !world->hosts[process->host].is_down)
+            return false;
+    return true;
+}
+
+static void advance(struct sim_job *job)
+{
+    bool batch_has_ended = job->status >= 0 && hosts_are_linked(LOGIN, job->hosts[0]);
+
+    if (job->phase == SIM_PENDING) {
+        start_if_ready(job);
+    } else if (job->phase == SIM_RUNNING && batch_has_ended) {
+        trace("job %d ends with wait status %d", job_number(job), job->status);
+        job->phase = SIM_COMPLETING;
+        job->kill_at = world->now;
+    } else if (job->phase == SIM_RUNNING && job->preempted_at > 0 && world->now >= job->ends_at) {
+        job_stop(job, ENDED_PREEMPTED, !world->refuses_requeue);
+    } else if (job->phase == SIM_RUNNING && world->now >= job->ends_at + LIMIT_LAG) {
+        job_stop(job, ENDED_TIME_LIMIT, false);
+    }
+    if (job->phase == SIM_COMPLETING && world->now >= job->kill_at)
+        signal_job(job, SIGKILL, true);
+    if (job->phase == SIM_COMPLETING && is_vacated(job))
+        end(job);
+}
+
+void controller_tick(void)
+{
+    while (waitpid(-1, NULL, WNOHANG) > 0) {
+    }
+    if (!controller_answers())
+        return;
+    for (int host = 1; host < HOSTS; host++)
+        watch_host(host);
+    for (int i = 0; i < world->job_count; i++)
+        advance(&world->jobs[i]);
+}

@@ -1,0 +1,213 @@
+/*
+ * A simulated site for the real worker, supervisor, lease and settling code.
+ *
+ * Its processes are real ones, with real pipes and signals, but only one runs at a time, and time
+ * passes only when all of them wait. So a seed gives the same story every time. All that they know
+ * in common is this one structure, in shared memory.
+ */
+#pragma once
+
+#include <math.h>
+#include <semaphore.h>
+#include <stdint.h>
+
+#include "backend/backend.h"
+
+/* Stand-ins have the signatures of what they stand in for. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+/* Defines what the product gets in place of `name`, which stays at hand as REAL(name). */
+#define WRAP(result, name, ...)                                                                    \
+    result __real_##name(__VA_ARGS__);                                                             \
+    result __wrap_##name(__VA_ARGS__);                                                             \
+    result __wrap_##name(__VA_ARGS__)
+#define REAL(name) __real_##name
+
+enum {
+    LOGIN = 0, /* The controller is here too. */
+    HOSTS = 5,
+    MOST_PROCESSES = 128,
+    MOST_JOBS = 400,
+    MOST_RUNS = 6,
+    MOST_LOGGED = 200,
+    MOST_ABSENCES = 256,
+    TRACE_LINES = 2000,
+    UNIX_EPOCH = 1800000000,
+};
+
+struct process {
+    pid_t pid; /* 0 for a free entry. */
+    struct process *parent;
+    int host;
+    int job;    /* Counted from 1; 0 for none. */
+    long start; /* Of that job, which a requeue starts again. */
+    bool is_batch;
+    bool adopts;
+    bool dies_with_parent;
+    bool holds_signals;
+    bool stopped;
+    bool polls;
+    bool stirred; /* Something may have happened to its descriptors. */
+    double wake_at;
+    long training; /* The run whose program it is, or 0. */
+    long attempt;
+    sem_t turn;
+};
+
+/* Each lasts until the time given. */
+struct host {
+    double dead_until;
+    double cut_until; /* From the other hosts. */
+    double diskless_until;
+    double heard_at; /* By the controller. */
+    bool has_rebooted;
+    bool is_down; /* In the controller's eyes. */
+    double skew;
+};
+
+enum sim_phase {
+    SIM_PENDING,
+    SIM_RUNNING,
+    SIM_COMPLETING,
+    SIM_ENDED
+};
+
+struct sim_job {
+    enum sim_phase phase;
+    char token[20];
+    long round;
+    long run;
+    long nodes;
+    long limit;
+    int hosts[2];
+    int needs[MOST_RUNS]; /* Jobs that must have succeeded. */
+    int after;
+    long restarts;
+    long start; /* What `restarts` was when it last started. */
+    bool requeued;
+    double visible_at; /* A stalled controller makes a job late. */
+    double eligible_at;
+    double started_at;
+    double ends_at;
+    double preempted_at;
+    double kill_at;
+    double ended_at;
+    enum ended_by cause;
+    int status; /* Of the batch process, as waitpid gives it; -1 while that lives. */
+    enum ended_by log[MOST_LOGGED];
+    long logged;
+};
+
+enum manner {
+    SAVES_AND_EXITS_0,
+    SAVES_AND_EXITS_75,
+    IGNORES_IT,
+    DIES_OF_IT,
+    MANNERS
+};
+
+/* What is really so of a run, whatever stint believes. */
+struct truth {
+    double work;
+    double saved;
+    long crashes_left;
+    enum manner on_warning;
+    enum manner on_term;
+    long needs; /* A run, or 0. */
+    long starts;
+    long finishing_attempt;
+    long finishers;
+    bool finished;
+    bool cancelled;
+    bool may_need_help; /* Something has happened after which stint need not carry it on. */
+    enum state shown;
+};
+
+struct absence {
+    int host;
+    uint64_t name;
+    uint64_t folder;
+    double until;
+};
+
+struct world {
+    uint64_t random;
+    double now;
+    long turns_this_instant;
+    pid_t dying;
+    pid_t bereaved;
+    struct process processes[MOST_PROCESSES];
+    struct host hosts[HOSTS];
+
+    char home[100];
+    double disk_away_until;
+    double disk_full_until;
+    double disk_slow_until;
+    bool disk_is_stale;
+    bool tears_next_write;
+    struct absence absences[MOST_ABSENCES];
+    size_t absence_count;
+
+    double controller_away_until;
+    bool refuses_requeue;
+    double node_timeout;
+    struct sim_job jobs[MOST_JOBS];
+    int job_count;
+
+    long nodes;
+    long run_count;
+    struct truth runs[MOST_RUNS + 1];
+    long resumes_under_way;
+    long resumes;
+    long pauses;
+    long guard_queries;
+
+    char trace[TRACE_LINES][160];
+    long trace_count;
+    char failure[200];
+};
+
+extern struct world *world;
+extern struct process *self_process;
+
+/* kernel.c */
+long draw(long bound);
+bool chance(long percent);
+void trace(const char *format, ...) PRINTF(1, 2);
+void fail(const char *format, ...) PRINTF(1, 2) __attribute__((noreturn));
+void kernel_boot(void);
+/* Runs `work` in a new process on that host, which exits with what that returns. */
+struct process *kernel_spawn(int host, int (*work)(long), long argument);
+void kernel_signal(struct process *process, int number);
+bool hosts_are_linked(int a, int b);
+#define EACH_PROCESS(name)                                                                         \
+    for (struct process *name = world->processes; (name) < world->processes + MOST_PROCESSES;      \
+         (name)++)                                                                                 \
+        if ((name)->pid)
+
+/* disk.c: returns when this host can reach the store. */
+void disk_await(void);
+
+/* controller.c */
+void controller_tick(void);
+bool controller_answers(void);
+struct sim_job *job_with_id(const char *job_id);
+int job_number(const struct sim_job *job);
+struct sim_job *job_add(const char *token, long round, long run, const json_t *settings);
+void job_stop(struct sim_job *job, enum ended_by cause, bool requeue);
+void job_cancel(struct sim_job *job);
+void job_preempt(struct sim_job *job);
+
+/* backends.c */
+int carry_order(long round, const struct ranges *runs);
+
+/* program.c: an agent and its one rank, in one process. */
+int program_main(struct assignment *run, long node, bool after_cancel);
+void check_no_overlap(void);
+
+/* story.c */
+void story_run(void);
+
+/* plants.c: bugs that the simulator must find. */
+extern const char *const plant_names[];
+extern int planted;
