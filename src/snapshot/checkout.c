@@ -85,7 +85,8 @@ static int write_item(const struct checkout *checkout, const struct item *item, 
     mode_t mode = (item->kind == ITEM_PROGRAM ? 0755 : 0644) & (item->is_private ? 0700 : 0777);
     if (object_read(checkout->store, &item->hash, &content, err) < 0)
         return -1;
-    return file_publish(path, &content, mode, DISPOSABLE, err);
+    return checkout->is_unused ? file_write(path, content.data, content.length, mode, err)
+                               : file_publish(path, &content, mode, DISPOSABLE, err);
 }
 
 static int restore_item(const struct checkout *checkout, const struct item *item, const char *path,
@@ -123,7 +124,8 @@ int checkout_fill(const struct checkout *checkout, const struct strvec *dropped,
         struct stat info;
         if ((item->kind == ITEM_LINKED && !checkout->project) ||
             strvec_sorted_has(dropped, item->path) ||
-            (lstat(path, &info) == 0 && !is_emptied(item, &info)))
+            (!(checkout->is_unused && item_has_content(item)) && lstat(path, &info) == 0 &&
+             !is_emptied(item, &info)))
             continue;
         if (!text_equal(parent, made) && folder_make(parent, err) < 0)
             return error_wrap(err, "cannot restore %s", item->path);
@@ -137,7 +139,7 @@ int checkout_fill(const struct checkout *checkout, const struct strvec *dropped,
 int checkout_restore(const struct store *store, const struct manifest *manifest,
                      const char *project, const char *folder, struct error *err)
 {
-    return checkout_fill(&(struct checkout){store, manifest, project, folder, 0},
+    return checkout_fill(&(struct checkout){store, manifest, project, folder, .stamp = 0},
                          &(struct strvec){0}, err);
 }
 

@@ -14,6 +14,8 @@ struct checkout {
     /* Every file is given this time, by which one that the program has written is told from ours.
      */
     time_t stamp;
+    bool is_unused; /* No program has worked there, so files are written without a look or a rename.
+                     */
 };
 
 /* The stored files alone, for a person or a build. What is there already is left. */

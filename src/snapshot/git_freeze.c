@@ -378,16 +378,16 @@ int git_freeze(const struct git_freeze_request *request, struct frozen_git *froz
     struct freezer freezer = {request, frozen, top ? top : request->project, .err = err};
     AUTO_STRBUF text = {0};
     int result = add_repositories(&freezer, top);
+    AUTO_MANIFEST files = freezer.files;
 
-    manifest_sort(&freezer.files);
-    manifest_write(&freezer.files, &text);
-    manifest_free(&freezer.files);
     if (result < 0 || !frozen->folders.count)
         return result;
     for (const char *c = path_below(freezer.top, request->project); c && *c; c = strchr(c + 1, '/'))
         frozen->climb++;
+    manifest_sort(&files);
+    manifest_write(&files, &text);
     frozen->snapshot = hash_bytes(strbuf_text(&text), text.length);
     return snapshot_keep(request->store, &frozen->snapshot)
                ? 0
-               : snapshot_add(request->store, &text, err);
+               : snapshot_add(request->store, &files, &text, err);
 }

@@ -1,6 +1,7 @@
 #include "snapshot/objects.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 #include "os/file.h"
 #include "os/folder.h"
@@ -73,15 +74,21 @@ bool snapshot_keep(const struct store *store, const struct hash *id)
     return touch(path);
 }
 
-int snapshot_add(const struct store *store, const struct strbuf *manifest_text, struct error *err)
+int snapshot_add(const struct store *store, const struct manifest *manifest,
+                 const struct strbuf *manifest_text, struct error *err)
 {
     struct hash id = hash_bytes(strbuf_text(manifest_text), manifest_text->length);
     AUTO_FREE char *path = snapshot_path(store, &id);
+    AUTO_STRBUF synced = {0};
 
-    for (int digit = 0; digit < 16; digit++) {
-        AUTO_FREE char *folder = store_path(store, "objects/%x", digit);
+    for (size_t i = 0; i < manifest->count; i++) {
+        char digit = *manifest->items[i].hash.hex;
+        if (!digit || strchr(strbuf_text(&synced), digit))
+            continue;
+        AUTO_FREE char *folder = store_path(store, "objects/%c", digit);
         if (folder_sync(folder, err) < 0)
             return -1;
+        strbuf_add_char(&synced, digit);
     }
     return add_file(path, manifest_text, 0444, DURABLE, err);
 }

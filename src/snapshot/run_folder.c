@@ -19,8 +19,9 @@
 #include "store/log_writer.h"
 #include "store/records.h"
 
-/* In a run's records. The first exists from the end of a fill to the start of a clean-up. */
-#define FILLED_MARK "filled"
+/* In a run's records. */
+#define UNUSED_MARK "filling" /* Until a new folder is whole. */
+#define FILLED_MARK "filled"  /* From then on, until the clean-up starts. */
 #define DROPPED_LIST "dropped.json"
 
 enum {
@@ -77,6 +78,34 @@ static char *work_tree_of(const struct plan *plan, const char *folder)
     return top;
 }
 
+static int fill(const struct plan *plan, long index, struct checkout *code, struct checkout *git,
+                struct error *err)
+{
+    AUTO_FREE char *unused = record_path(plan, index, UNUSED_MARK);
+    AUTO_FREE char *filled = record_path(plan, index, FILLED_MARK);
+    AUTO_FREE char *list = record_path(plan, index, DROPPED_LIST);
+    /* A folder that is gone, as after a purge, begins anew. */
+    bool is_new = !file_exists(code->folder) && errno == ENOENT;
+    AUTO_STRVEC dropped = {0};
+
+    if (!is_new && file_exists(filled))
+        return checkout_mend(code, err) < 0 ? -1 : checkout_mend(git, err);
+    code->is_unused = git->is_unused = is_new || file_exists(unused);
+    AUTO_JSON *paths = code->is_unused ? NULL : json_file_first_line(list);
+    json_add_to_strvec(paths, &dropped);
+    if (is_new)
+        unlink(filled);
+    if ((is_new && file_write(unused, "", 0, 0644, err) < 0) ||
+        folder_make(code->folder, err) < 0 || checkout_fill(code, &dropped, err) < 0 ||
+        checkout_fill(git, &(struct strvec){0}, err) < 0)
+        return -1;
+    if (code->is_unused)
+        return file_move(unused, filled, err);
+    /* Without it the folder is never cleared, which loses nothing. */
+    file_write(filled, "", 0, 0644, NULL);
+    return 0;
+}
+
 int run_folder_refill(struct run_folders *folders, const struct store *store,
                       const struct plan *plan, long index, struct error *err)
 {
@@ -85,34 +114,15 @@ int run_folder_refill(struct run_folders *folders, const struct store *store,
     AUTO_FREE char *folder = run_folder(plan, index);
     AUTO_FREE char *top = work_tree_of(plan, folder);
     AUTO_FREE char *mark = record_path(plan, index, FILLED_MARK);
-    AUTO_FREE char *list = record_path(plan, index, DROPPED_LIST);
-    struct checkout code = {store, &folders->code, plan_project(plan), folder, stamp_of(plan)};
-    struct checkout git = {store, &folders->git, NULL, top, code.stamp};
-    AUTO_STRVEC dropped = {0};
+    struct checkout code = {store, &folders->code, plan_project(plan), folder,
+                            .stamp = stamp_of(plan)};
+    struct checkout git = {store, &folders->git, NULL, top, .stamp = code.stamp};
     struct stat info;
 
-    if (load(folders, store, plan, err) < 0)
+    if (load(folders, store, plan, err) < 0 || fill(plan, index, &code, &git, err) < 0)
         return -1;
-    /* A folder that is gone, as after a purge, begins anew. */
-    bool is_new = !file_exists(folder);
-    if (is_new && unlink(list) < 0 && errno != ENOENT)
-        return error_errno(err, "cannot remove %s", list);
-    if (is_new)
-        unlink(mark);
-    if (!is_new && utimensat(AT_FDCWD, mark, NULL, 0) == 0) {
-        if (checkout_mend(&code, err) < 0 || checkout_mend(&git, err) < 0)
-            return -1;
-    } else {
-        AUTO_JSON *paths = is_new ? NULL : json_file_first_line(list);
-        json_add_to_strvec(paths, &dropped);
-        if (folder_make(folder, err) < 0 || checkout_fill(&code, &dropped, err) < 0 ||
-            checkout_fill(&git, &(struct strvec){0}, err) < 0)
-            return -1;
-        /* Without it the folder is never cleared, which loses nothing. */
-        file_write(mark, "", 0, 0644, NULL);
-    }
-    folders->prepared =
-        stat(mark, &info) == 0 ? info.st_mtim : (struct timespec){(time_t)clock_now(), 0};
+    bool has_time = utimensat(AT_FDCWD, mark, NULL, 0) == 0 && stat(mark, &info) == 0;
+    folders->prepared = has_time ? info.st_mtim : (struct timespec){(time_t)clock_now(), 0};
     folders->prepared_at = clock_steady();
     return 0;
 }
@@ -264,7 +274,8 @@ static void clear_git(const struct checkout *git)
         if (text_equal(real, own) && folder_list(objects, &names, NULL) == 0 && names.count == 1)
             tree_remove(own, NULL);
     }
-    checkout_clear(&(struct checkout){git->store, &rest, NULL, git->folder, git->stamp}, &unused);
+    checkout_clear(&(struct checkout){git->store, &rest, NULL, git->folder, .stamp = git->stamp},
+                   &unused);
 }
 
 void run_folder_clear(struct run_folders *folders, const struct store *store,
@@ -282,10 +293,10 @@ void run_folder_clear(struct run_folders *folders, const struct store *store,
     AUTO_STRVEC dropped = {0};
     AUTO_STRBUF line = {0};
 
-    clear_git(&(struct checkout){store, &folders->git, NULL, top, stamp_of(plan)});
-    checkout_clear(
-        &(struct checkout){store, &folders->code, plan_project(plan), folder, stamp_of(plan)},
-        &dropped);
+    clear_git(&(struct checkout){store, &folders->git, NULL, top, .stamp = stamp_of(plan)});
+    checkout_clear(&(struct checkout){store, &folders->code, plan_project(plan), folder,
+                                      .stamp = stamp_of(plan)},
+                   &dropped);
     AUTO_JSON *paths = json_words(strvec_words(&dropped));
     json_write_line(&line, paths);
     if (dropped.count)

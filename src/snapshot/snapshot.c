@@ -111,7 +111,7 @@ static int seal(const struct store *store, const char *root, struct manifest *ma
     if (restock(store, root, manifest, err) < 0)
         return -1;
     *id = manifest_id(manifest, &text);
-    return snapshot_add(store, &text, err);
+    return snapshot_add(store, manifest, &text, err);
 }
 
 /* The commit's files, and links to what today's project ignores. */

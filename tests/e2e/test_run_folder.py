@@ -311,6 +311,20 @@ def test_a_file_that_a_power_cut_emptied_comes_back(user):
     assert sh(user, f"[ $STINT_ATTEMPT = 2 ] || {{ {cut}; }}; sh work.sh").stdout == "worked\n"
 
 
+def test_a_copy_that_was_cut_short_is_made_whole(user):
+    user.configure("")
+    user.write("a-first", "whole")
+    user.write("z-last", "lost")
+    user.stint("run", "--", "cat", "a-first")
+    stored = next(path for path in user.store.glob("objects/*/*") if path.read_text() == "lost")
+    away = stored.rename(user.home / "away")
+    user.stint("rerun", 1, "--wait", status=1)
+    Path(user.run(2)["dir"], "a-first").write_text("wh")
+    away.rename(stored)
+    user.stint("resume", 2, "--wait")
+    assert user.output(2) == "whole" and left_in(user.run(2)) == []
+
+
 def test_a_purged_folder_begins_anew(user):
     user.configure("")
     user.write("todo", "there")
