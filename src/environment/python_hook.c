@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/framework.h"
 #include "model/shell_outline.h"
 #include "os/environment.h"
 #include "os/file.h"
@@ -109,7 +110,7 @@ void python_hook_enable(struct strvec *env, const struct assignment *run)
 {
     AUTO_FREE char *folder = hook_folder(own_program());
     struct environment environment = environment_of(run->settings);
-    bool has_framework = env_get(env, "STINT_FRAMEWORK");
+    bool has_framework = framework_of(run->settings);
 
     if (plan_snapshot(run->plan) || has_framework) {
         put_first(env, "PYTHONPATH", folder);

@@ -7,27 +7,13 @@
 
 #define OUR_ID "stint-"
 
-void trainer_variables(struct strvec *env, const struct assignment *run, const char *checkpoint)
-{
-    const struct framework *framework = framework_of(run->settings);
-    AUTO_FREE char *saves = checkpoint_saves_file(run);
-
-    env_set(env, "STINT_CHECKPOINT", checkpoint);
-    /* Each trial starts afresh. */
-    if (!framework || !framework->has_hook || json_object_get(run->settings, "trials"))
-        return;
-    env_set(env, "STINT_FRAMEWORK", framework->name);
-    env_set(env, "STINT_SAVES_FILE", saves);
-}
-
 /* Only such a run is known to go on from where it was, and not to start again. */
 static bool continues(const json_t *settings)
 {
-    return !json_object_get(settings, "trials") &&
-           (json_get_bool(settings, "resumable") || json_object_get(settings, "checkpoint"));
+    return json_get_bool(settings, "resumable") || json_object_get(settings, "checkpoint");
 }
 
-void trainer_name_logger_run(struct strvec *env, const struct assignment *run, long rank)
+static void name_logger_run(struct strvec *env, const struct assignment *run, long rank)
 {
     const char *present = env_get(env, "WANDB_RUN_ID");
     const char *chosen = json_get_text(json_object_get(run->settings, "env"), "WANDB_RUN_ID");
@@ -44,4 +30,16 @@ void trainer_name_logger_run(struct strvec *env, const struct assignment *run, l
     env_set(env, "WANDB_RUN_ID", id);
     if (!env_get(env, "WANDB_RESUME"))
         env_set(env, "WANDB_RESUME", "allow");
+}
+
+void trainer_variables(struct strvec *env, const struct assignment *run, long rank)
+{
+    const struct framework *framework = framework_of(run->settings);
+    AUTO_FREE char *saves = checkpoint_saves_file(run);
+
+    name_logger_run(env, run, rank);
+    if (!framework || !framework->has_hook)
+        return;
+    env_set(env, "STINT_FRAMEWORK", framework->name);
+    env_set(env, "STINT_SAVES_FILE", saves);
 }

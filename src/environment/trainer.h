@@ -3,7 +3,8 @@
 
 #include "store/assignment.h"
 
-/* `checkpoint` may be NULL. */
-void trainer_variables(struct strvec *env, const struct assignment *run, const char *checkpoint);
-/* Gives Weights & Biases the same run in each attempt, unless the user has chosen one. */
-void trainer_name_logger_run(struct strvec *env, const struct assignment *run, long rank);
+/*
+ * Turns the framework's hook on, and gives Weights & Biases the same run in each attempt. Only for
+ * the program itself: what trains in a preflight, a trial or a shell must not pass for it.
+ */
+void trainer_variables(struct strvec *env, const struct assignment *run, long rank);

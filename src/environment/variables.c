@@ -42,7 +42,7 @@ void variables_for_node(struct strvec *env, const struct assignment *run, const 
     set_owned(env, "STINT_STOP_FILE", attempt_path(run->records, attempt, "stop"));
     set_owned(env, "STINT_CONTINUE_FILE", assignment_continue_file(run));
     set_owned(env, "STINT_METRICS_FILE", metrics_path(run->records));
-    trainer_variables(env, run, begin->checkpoint);
+    env_set(env, "STINT_CHECKPOINT", begin->checkpoint);
     if (begin->gpus.count)
         env_set(env, "CUDA_VISIBLE_DEVICES",
                 (size_t)node < begin->gpus.count ? begin->gpus.items[node] : "");
@@ -85,7 +85,8 @@ void variables_for_rank(struct strvec *env, const struct assignment *run, const 
 {
     const struct shape *shape = &run->shape;
 
-    trainer_name_logger_run(env, run, node * shape->ranks_per_node + local_rank);
+    if (start->step != STEP_PREFLIGHT && !start->trial)
+        trainer_variables(env, run, node * shape->ranks_per_node + local_rank);
     if (!shape->distributed)
         return;
     env_set_number(env, "RANK", node * shape->ranks_per_node + local_rank);

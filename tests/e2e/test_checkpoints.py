@@ -207,6 +207,48 @@ def test_settings_that_could_not_work_are_refused(user, flags, message):
     assert message in user.refused("submit", *flags, "--", "x")
 
 
+TRAINING = """
+import os, sys
+from stint_trainers import Training
+name, *actions = sys.argv[1:]
+training = Training(os.environ.get("FOLDER", "out"), os.path.exists)
+print(name, os.path.basename(training.checkpoint or "afresh"))
+training.begin()
+open(name, "w").close()
+training.note(checkpoint=name)
+if "finish" in actions:
+    training.note(finished=True)
+"""
+
+
+@pytest.mark.parametrize(
+    "first, second, expected",
+    [
+        ("t a", "FOLDER=other t b", "a afresh b a"),
+        ("t a finish; t b", "t a finish; t b", "a afresh b afresh a a b b"),
+        ("t a finish; t b", "t b; t c", "a afresh b afresh b b c afresh"),
+        ("t a finish", "t b", "a afresh b afresh"),
+        ("t a; t b", "t a; t b", "a afresh b afresh a a b b"),
+    ],
+    ids=["renamed", "in_turn", "skipping", "between_two", "side_by_side"],
+)
+def test_the_hook_gives_each_training_its_own_checkpoint(user, first, second, expected):
+    user.configure("")
+    user.write("t.py", TRAINING)
+    attempts = f"if [ $STINT_ATTEMPT = 1 ]; then {first}; exit 75; fi; {second}"
+    script = f'touch "$STINT_SAVES_FILE"; t() {{ {PYTHON} t.py "$@"; }}; {attempts}'
+    shown = user.stint("run", "--framework=lightning", "--", "bash", "-c", script).stdout
+    assert shown.split() == expected.split()
+
+
+def test_only_the_program_itself_is_hooked(user):
+    show = 'echo "[$STINT_FRAMEWORK${WANDB_RUN_ID:+ wandb}]"'
+    words = ["--framework=lightning", "--", "sh", "-c", show]
+    assert user.stint("run", "--preflight", show, *words).stdout == "[]\n[lightning wandb]\n"
+    assert user.stint("shell", *words).stdout == "[]\n"
+    assert set(re.findall(r"\[.*\]", user.stint("run", "--trials=2", *words).stdout)) == {"[]"}
+
+
 def logger_runs(user, *flags, **options):
     script = 'echo "$WANDB_RUN_ID $WANDB_RESUME"; [ $STINT_ATTEMPT = 2 ] || exit 75'
     id = user.submit(*flags, "--", "sh", "-c", script, **options)

@@ -13,13 +13,16 @@ import inspect
 import itertools
 import json
 import os
+import re
 import signal
 import sys
 import threading
 import zipfile
+import zlib
 from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
 RUN = os.environ.get("STINT_RUN_DIR", "")
+ATTEMPT = os.environ.get("STINT_ATTEMPT", "")
 SAVES = os.environ.get("STINT_SAVES_FILE", "")
 SIGNALS = (signal.SIGTERM, signal.SIGUSR1)
 EXIT_CONTINUE = 75
@@ -46,25 +49,31 @@ def read_notes() -> List[Dict[str, Any]]:
     return notes
 
 
+def command_line() -> str:
+    """Stands for the program and its arguments, alike on every rank and in Lightning's children."""
+    words = re.sub(r"\S*(local|node|machine)[-_]rank[= ]\d+", "", " ".join(sys.argv))
+    return os.environ.setdefault("STINT_TRAINER", str(zlib.crc32(os.fsencode(words))))
+
+
 class Training:
-    """One call of train() or fit(). A program may make several."""
+    """One call of train() or fit(). A run may make several, in one program or in many."""
 
     def __init__(self, folder: str, is_whole: Callable[[str], bool]) -> None:
         self.number = next(numbers)
-        self.folder = as_noted(folder)
+        self.owner = "%s %s" % (command_line(), as_noted(folder))
         self.signalled = False
         self.checkpoint = self.find_checkpoint(is_whole)
 
     def find_checkpoint(self, is_whole: Callable[[str], bool]) -> Optional[str]:
         notes = read_notes()
-        # A folder may have the time in its name. But once one training is over, only the folder
-        # shows whether the program is repeating that one or has gone on to the next.
-        several = any(note.get("finished") for note in notes)
+        # Folders and arguments may hold the time, so they count only where there is a choice.
+        owners = {(note["attempt"], note["owner"]) for note in notes}
+        several = len(owners) > len(dict(owners)) or any("finished" in note for note in notes)
         for note in reversed(notes):
             is_own = note["training"] == self.number and (
-                note["folder"] == self.folder or not several
+                note["owner"] == self.owner or not several
             )
-            if is_own and "checkpoint" in note:
+            if is_own and note["attempt"] != ATTEMPT and "checkpoint" in note:
                 path = os.path.join(RUN, note["checkpoint"])
                 with contextlib.suppress(OSError):
                     os.listdir(os.path.dirname(path))  # Or an NFS client may call it absent.
@@ -74,12 +83,20 @@ class Training:
         return given if self.number == 0 and not several and is_whole(given) else None
 
     def note(self, **facts: Any) -> None:
-        with open(SAVES, "a") as file:
-            # The first newline ends a line that a dying node has left unfinished.
-            file.write("\n" + json.dumps(dict(facts, training=self.number, folder=self.folder)))
-            file.write("\n")
-            file.flush()
-            os.fsync(file.fileno())
+        facts.update(attempt=ATTEMPT, training=self.number, owner=self.owner)
+        try:
+            with open(SAVES, "a") as file:
+                # The first newline ends a line that a dying node has left unfinished.
+                file.write("\n" + json.dumps(facts) + "\n")
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            say("the next attempt may miss this checkpoint: %s" % error)
+
+    def begin(self) -> None:
+        self.note()
+        if self.checkpoint:
+            say("continuing from " + self.checkpoint)
 
     def listen(self) -> None:
         owner = os.getpid()
@@ -153,8 +170,8 @@ def hook_transformers(module: Any) -> None:
             self.is_leaving = False
 
         def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-            if state.is_world_process_zero and self.training.checkpoint:
-                say("continuing from " + self.training.checkpoint)
+            if state.is_world_process_zero:
+                self.training.begin()
 
         def note_checkpoint(self, args: Any, state: Any) -> None:
             if state.is_world_process_zero and not args.save_only_model:
@@ -227,8 +244,8 @@ def lightning_callback_class(package: str) -> Any:
         def on_train_start(self, trainer: Any, model: Any) -> None:
             self.training.listen()
             self.step = trainer.global_step
-            if trainer.is_global_zero and self.training.checkpoint:
-                say("continuing from " + self.training.checkpoint)
+            if trainer.is_global_zero:
+                self.training.begin()
 
         def on_train_batch_end(self, trainer: Any, *_: Any, **__: Any) -> None:
             # Gradients that are still being accumulated are not part of a checkpoint.
@@ -303,7 +320,7 @@ def hook_lightning(module: Any) -> None:
             changes = {"ckpt_path": training.checkpoint, "weights_only": False}
         for callback in trainer.callbacks:
             # LightningCLI would abort at the config.yaml of the attempt before.
-            if hasattr(callback, "config_filename") and os.environ["STINT_ATTEMPT"] != "1":
+            if hasattr(callback, "config_filename") and ATTEMPT != "1":
                 callback.overwrite = True
         trainer.callbacks.append(lightning_callback(package, training))
         try:
