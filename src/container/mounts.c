@@ -9,6 +9,7 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
+#include "os/pattern.h"
 #include "os/process.h"
 #include "snapshot/objects.h"
 #include "store/records.h"
@@ -165,6 +166,11 @@ static void add_output(struct strvec *wanted, const struct assignment *run, cons
     if (!path || path_below(run->cwd, path))
         return;
     AUTO_FREE char *folder = path_parent(path);
+    while (pattern_has_wildcards(json_get_text(run->settings, key)) &&
+           pattern_has_wildcards(folder) && !file_exists(folder)) {
+        string_replace(&path, folder);
+        folder = path_parent(path);
+    }
     if (belongs_to_image(folder))
         string_replace(&folder, xstrdup(path));
     else

@@ -207,6 +207,14 @@ def test_checkpoint_outside_the_run_folder_survives_the_container(user, provide)
     assert saved.read_text() == "weights\n"
 
 
+def test_a_checkpoint_pattern_outside_the_run_folder_is_found_again(user, provide):
+    models = user.folder / "models"
+    script = f"[ $# = 1 ] || {{ mkdir {models}/v1; echo x >{models}/v1/a.pt; exit 75; }}; echo $1"
+    configure(user, provide(user, "docker"), "  t: {run: x}")
+    flags = ["--checkpoint", f"{models}/**/*.pt", "--resume-args={checkpoint}"]
+    assert user.stint("run", *flags, "--", "sh", "-c", script, "sh").stdout == f"{models}/v1/a.pt\n"
+
+
 @engines
 def test_build_pins_the_image_of_each_submission(user, provide, runtime):
     box = provide(user, runtime)
