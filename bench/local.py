@@ -46,6 +46,19 @@ def many_runs(folder: Path) -> None:
     compare("2,000 trivial runs, two at a time", times, xargs=1.5)
 
 
+def pipeline(folder: Path) -> None:
+    user = new_user(folder)
+    user.configure("tasks: {a: {params: {n: 1}, run: 'true'}, b: {needs: a, run: 'true'}}")
+    times = medians(
+        3,
+        **{
+            name: timed(shell(user, in_background(f"b n=1..{points}")))
+            for name, points in (("stint", 1600), ("a quarter", 400))
+        },
+    )
+    compare("A two-stage pipeline of 3,200 runs", times, **{"a quarter": 4.4})
+
+
 def ranks(folder: Path) -> None:
     user = new_user(folder)
     torchrun = [frameworks() / "bin/torchrun", "--standalone", "--no-python"]
@@ -118,4 +131,4 @@ def tenfold(folder: Path) -> None:
         report_growth(what, figures)
 
 
-PARTS = (many_runs, ranks, output, history, tenfold)
+PARTS = (many_runs, pipeline, ranks, output, history, tenfold)

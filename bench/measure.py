@@ -1,12 +1,13 @@
 """Timing rivals side by side, and saying whether a target holds."""
 
 import contextlib
+import os
 import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-STINT = Path(__file__).resolve().parent.parent / "build/stint"
+STINT = Path(os.environ.get("STINT") or Path(__file__).resolve().parent.parent / "build/stint")
 
 Action = Callable[[], object]
 

@@ -194,7 +194,8 @@ int lease_guard(const struct allocation *allocation, struct assignment *run,
         .touched_at = -INFINITY,
         .status = -1};
     AUTO_CLOSE held = signals_open(node_held_signals);
-    AUTO_CLOSE signals = signals_open((const int[]){SIGCHLD, 0});
+    /* A wait does not run on while a process is stopped, so CONT must wake us. */
+    AUTO_CLOSE signals = signals_open((const int[]){SIGCHLD, SIGCONT, 0});
     AUTO_LOOP loop = {0};
     double wake_at;
 

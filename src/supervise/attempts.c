@@ -333,14 +333,14 @@ static int admit_and_run(struct supervisor *self, struct error *err)
 int supervise_run(struct assignment *run, struct journal *journal,
                   const struct allocation *allocation, struct error *err)
 {
-    struct supervisor self = {.run = run,
-                              .policy = policy_from_settings(run->settings),
-                              .journal = journal,
-                              .allocation = allocation,
-                              .scheduler = allocation->scheduler,
-                              .signals =
-                                  signals_open((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP,
-                                                             SIGUSR1, SIGUSR2, NUDGE_SIGNAL, 0})};
+    struct supervisor self = {
+        .run = run,
+        .policy = policy_from_settings(run->settings),
+        .journal = journal,
+        .allocation = allocation,
+        .scheduler = allocation->scheduler,
+        .signals = signals_open((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2,
+                                              SIGCONT, NUDGE_SIGNAL, 0})};
 
     process_tree_adopt_orphans();
     int status = admit_and_run(&self, err);

@@ -250,7 +250,9 @@ static void on_signal(void *context, int number)
 {
     struct watch *watch = context;
 
-    if (pass_on_to_script(watch, number))
+    if (number == SIGCONT)
+        excuse_absence(watch, 0);
+    if (number == SIGCONT || pass_on_to_script(watch, number))
         return;
     if (supervisor_note_signal(watch->self, number) && !watch->term_handled)
         on_term(watch);

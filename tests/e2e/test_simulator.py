@@ -19,7 +19,7 @@ def simulate(*words):
     [
         ("no-lease", "overlap"),
         ("no-guard", "overlap"),
-        ("admits-all", "overlap|lost|after a cancel"),
+        ("needs-are-ignored", "too early"),
         ("warning-is-forgotten", "false completed|too early"),
         ("cancel-is-unseen", "after a cancel"),
         ("jobs-are-not-asked-about", "stuck"),

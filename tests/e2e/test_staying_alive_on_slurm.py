@@ -1,4 +1,4 @@
-"""The cases of docs/staying-alive.md that need Slurm's own clock, scheduler and nodes."""
+"""The ways of staying alive that need Slurm's own clock, scheduler and nodes."""
 
 import re
 

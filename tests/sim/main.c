@@ -40,7 +40,11 @@ static bool passes(long seed)
 
     memset(world, 0, sizeof *world);
     world->random = (uint64_t)seed * 0x9e3779b97f4a7c15U;
-    snprintf(world->home, sizeof world->home, "/dev/shm/stint-simulate-%d", getpid());
+    strcpy(world->home, "/dev/shm/stint-simulate-XXXXXX");
+    if (!mkdtemp(world->home)) {
+        perror("cannot make a store in /dev/shm");
+        return false;
+    }
     pid_t pid = REAL(fork)();
     if (pid == 0) {
         kernel_boot();

@@ -1,5 +1,5 @@
 /* Bugs that can be switched on, to show that the simulator's checks can fail. */
-#include "model/admission.h"
+#include "model/pipeline.h"
 #include "supervise/succession.h"
 #include "world.h"
 
@@ -7,7 +7,7 @@ enum plant {
     NOTHING,
     NO_LEASE,
     NO_GUARD,
-    ADMITS_ALL,
+    NEEDS_ARE_IGNORED,
     WARNING_IS_FORGOTTEN,
     CANCEL_IS_UNSEEN,
     JOBS_ARE_NOT_ASKED_ABOUT,
@@ -17,7 +17,7 @@ enum plant {
 const char *const plant_names[] = {"",
                                    "no-lease",
                                    "no-guard",
-                                   "admits-all",
+                                   "needs-are-ignored",
                                    "warning-is-forgotten",
                                    "cancel-is-unseen",
                                    "jobs-are-not-asked-about",
@@ -38,12 +38,9 @@ WRAP(int, lease_guard, const struct allocation *allocation, struct assignment *r
                                                       : REAL(lease_guard)(allocation, run, work);
 }
 
-WRAP(enum admission, admission_for, const struct journal *journal, long index, long round,
-     const char *job_id, const struct attempt *last)
+WRAP(struct ranges, pipeline_needs, const struct plan *plan, long index)
 {
-    enum admission admission = REAL(admission_for)(journal, index, round, job_id, last);
-
-    return planted == ADMITS_ALL && admission == ADMIT_NO_DUPLICATE ? ADMIT_START : admission;
+    return planted == NEEDS_ARE_IGNORED ? (struct ranges){0} : REAL(pipeline_needs)(plan, index);
 }
 
 WRAP(enum verdict, verdict_after, const struct policy *policy, const struct attempt_end *end)
