@@ -80,7 +80,8 @@ def test_a_trainer_dies_with_the_last_of_stints_processes(anywhere):
 def start_survivor(user, *flags):
     """It has a session and an environment of its own, so nothing kills it along with stint."""
     user.configure("")
-    script = 'setsid -w env -i HOME="$HOME" STINT_RUN_ID=1.1 STINT_ATTEMPT=$STINT_ATTEMPT sh -c "$0"'
+    kept = 'HOME="$HOME" STINT_RUN_ID=1.1 STINT_ATTEMPT=$STINT_ATTEMPT'
+    script = f'setsid -w env -i {kept} sh -c "$0"'
     id = user.submit(*flags, "--", "sh", "-c", f"{script}; true", TICKER)
     await_tick(user, "1.1", 1)
     kill_all_of_stint(user)

@@ -39,8 +39,8 @@ def test_a_slow_notice_holds_up_neither_the_next_run_nor_a_cancel(user):
 def test_a_slow_drop_caches_command_holds_up_neither_the_warning_nor_a_cancel(anywhere):
     user = anywhere
     user.configure("")
-    flags = ["--drop-caches", "sleep 987", "--time=60", "--warn=3565s" if user.cluster else "--warn=3599s"]
-    id = user.submit(*flags, "--", "true")
+    warn = "--warn=3565s" if user.cluster else "--warn=3599s"
+    id = user.submit("--drop-caches", "sleep 987", "--time=60", warn, "--", "true")
     wait_until(lambda: processes_with(user, "sleep\x00987"), "the command")
     wait_until(lambda: user.run(id)["attempts"][0]["warned_at"], "the warning")
     user.stint("cancel", id)
@@ -52,7 +52,8 @@ def test_a_slow_drop_caches_command_holds_up_neither_the_warning_nor_a_cancel(an
 def test_a_command_that_closes_its_streams_and_hangs_is_given_up(user):
     user.wrap("nvidia-smi", "exec sleep 999 <&- >&- 2>&-")
     user.configure("")
-    assert "has 0" in user.refused("run", "--gpus=1", "--", "true", env={"CUDA_VISIBLE_DEVICES": None})
+    del user.env["CUDA_VISIBLE_DEVICES"]
+    assert "has 0" in user.refused("run", "--gpus=1", "--", "true")
     assert not processes_with(user, "sleep\x00999")
 
 
@@ -60,7 +61,8 @@ def test_each_trial_adds_the_same_to_the_record(user):
     user.configure("")
     (run,) = user.finish(user.submit("--trials=30", "--", "true"))
     (record,) = user.store.glob("runs/*/records/1/attempt-1.jsonl")
-    events = [line for line in record.read_text().splitlines() if json.loads(line)["event"] == "trial"]
+    lines = record.read_text().splitlines()
+    events = [line for line in lines if json.loads(line)["event"] == "trial"]
     assert len(events) == 30 and len(events[-1]) < 1.5 * len(events[1])
     (attempt,) = run["attempts"]
     assert [trial["number"] for trial in attempt["trials"]] == list(range(1, 31))

@@ -1,4 +1,4 @@
-"""The simulator finds the bugs that are planted for it, and tells a seed's story the same each time."""
+"""The simulator finds the bugs that are planted for it, and repeats a seed exactly."""
 
 import re
 import subprocess

@@ -1,5 +1,6 @@
 """Work that was cut short is never `completed`, and a good run is not failed for its helpers."""
 
+import json
 import time
 
 import pytest
@@ -19,9 +20,7 @@ def project(user):
 
 
 def outcome(user, script, *flags):
-    user.write("stint.yaml", b"tasks:\n  t:\n    run: |\n" + b"".join(
-        b"      " + line.encode() + b"\n" for line in script.splitlines()
-    ))
+    user.configure(json.dumps({"tasks": {"t": {"run": script}}}))
     (run,) = user.finish(user.submit("t", *flags))
     assert not processes_with(user, "train.py") and not processes_with(user, "tensorboard")
     return run
@@ -105,7 +104,8 @@ def test_a_resumable_program_that_scancel_has_warned_continues(on_cluster):
 def test_run_and_wait_say_that_a_completed_run_may_have_left_at_the_stop_file(user, runs):
     script = 'until [ -e "$STINT_STOP_FILE" ]; do sleep 0.1; done'
     user.configure("")
-    ran = user.stint("run", f"n={runs}", "-t", "1h", "--warn=3599s", "--", "sh", "-c", script, "{n}")
+    flags = [f"n={runs}", "--time=1h", "--warn=3599s"]
+    ran = user.stint("run", *flags, "--", "sh", "-c", script, "{n}")
     for said in (ran.stderr, user.stint("wait", 1).stderr):
         assert said.count("after the stop file appeared") == len(runs.split(","))
     assert all(run["caveat"] for run in user.runs(1))
