@@ -47,8 +47,7 @@ static int tell_backend(const struct submission *sub, const struct backend *back
     return result;
 }
 
-/* Of runs that count as ended since all of stint's processes were killed. Only here, on this
- * machine. */
+/* On this machine, of runs that count as ended because all of stint's processes were killed. */
 static void end_survivors(const struct submission *sub, const struct ranges *runs)
 {
     RANGES_FOREACH (runs, index) {

@@ -233,8 +233,7 @@ static bool pass_on_to_script(struct watch *watch, int number)
     return true;
 }
 
-/* Time in which we could not look, when suspended or held up by a disk, is not held against the
- * run. */
+/* Time for which we were suspended, or held up by a disk, does not count against the run. */
 static void excuse_absence(struct watch *watch, double seconds)
 {
     watch->active_at = clock_steady();

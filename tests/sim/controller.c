@@ -56,7 +56,8 @@ static void signal_job(const struct sim_job *job, int number, bool with_batch)
         if (!is_of(process, job) || !hosts_are_linked(LOGIN, process->host) ||
             (process->is_batch && !with_batch))
             continue;
-        kernel_signal(process, SIGCONT);
+        if (number != SIGSTOP)
+            kernel_signal(process, SIGCONT);
         kernel_signal(process, number);
     }
 }
@@ -69,7 +70,7 @@ void job_stop(struct sim_job *job, enum ended_by cause, bool requeue)
     job->restarts += requeue && !job->requeued;
     job->requeued = requeue;
     job->cause = cause;
-    job->preempted_at = 0;
+    job->preempted_at = job->suspended_until = 0;
     if (job->phase != SIM_RUNNING)
         return;
     job->phase = SIM_COMPLETING;
@@ -102,6 +103,14 @@ void job_preempt(struct sim_job *job)
     job->preempted_at = world->now;
     job->ends_at = world->now + PREEMPTION_GRACE;
     signal_job(job, SIGTERM, false);
+}
+
+void job_suspend(struct sim_job *job, double seconds)
+{
+    trace("job %d is suspended for %.0f s", job_number(job), seconds);
+    job->suspended_at = world->now;
+    job->suspended_until = world->now + seconds;
+    signal_job(job, SIGSTOP, true);
 }
 
 static int run_batch(long number)
@@ -190,12 +199,23 @@ static bool is_vacated(const struct sim_job *job)
     return true;
 }
 
+static void resume_when_due(struct sim_job *job)
+{
+    if (world->now < job->suspended_until)
+        return;
+    job->ends_at += world->now - job->suspended_at;
+    job->suspended_until = 0;
+    signal_job(job, SIGCONT, true);
+}
+
 static void advance(struct sim_job *job)
 {
     bool batch_has_ended = job->status >= 0 && hosts_are_linked(LOGIN, job->hosts[0]);
 
     if (job->phase == SIM_PENDING) {
         start_if_ready(job);
+    } else if (job->suspended_until > 0) {
+        resume_when_due(job);
     } else if (job->phase == SIM_RUNNING && batch_has_ended) {
         trace("job %d ends with wait status %d", job_number(job), job->status);
         job->phase = SIM_COMPLETING;

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -242,12 +243,13 @@ void kernel_signal(struct process *process, int number)
             trace("the program of run %ld on host %d %s", process->training, process->host,
                   number == SIGCONT ? "goes on" : "is paused");
         process->stopped = number != SIGCONT;
-        world->pauses += process->stopped;
-        return;
+        world->pauses += process->stopped && self_process != world->processes;
+        if (process->stopped)
+            return;
     }
     REAL(kill)(process->pid, number);
     process->stirred = true;
-    if (number != SIGKILL && process->holds_signals)
+    if (number == SIGCONT || (number != SIGKILL && process->holds_signals))
         return;
     if (process->training)
         trace("the program of run %ld on host %d is killed", process->training, process->host);
@@ -281,10 +283,17 @@ WRAP(int, mlockall, int flags)
     return 0;
 }
 
-/* A simulated program never outlives its agent. */
 WRAP(long, survivors_end, const char *owner)
 {
-    return 0;
+    long count = 0;
+
+    EACH_PROCESS (process) {
+        if (process->survives && process->training == strtol(strrchr(owner, '/') + 1, NULL, 10)) {
+            kernel_signal(process, SIGKILL);
+            count++;
+        }
+    }
+    return count;
 }
 
 /* Less those on hosts that cannot be reached. */

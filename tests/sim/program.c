@@ -15,7 +15,7 @@ struct program {
     bool after_cancel;
     int supervisor_host;
     struct channel channel;
-    struct message unsent[8]; /* While the link is cut. */
+    struct message unsent[16]; /* While the link is cut. */
     size_t unsent_count;
     double began_at;
     double began_from;
@@ -137,7 +137,7 @@ int program_main(struct assignment *run, long node, bool after_cancel)
                                                   ? world->jobs[self_process->job - 1].hosts[0]
                                                   : self_process->host,
                            .channel = {STDIN_FILENO, STDOUT_FILENO, {0}}};
-    int signals = signals_open((const int[]){SIGTERM, 0});
+    int signals = signals_open((const int[]){SIGTERM, SIGUSR1, 0});
     struct message message = {0};
 
     while (self.channel.in >= 0) {
@@ -153,7 +153,11 @@ int program_main(struct assignment *run, long node, bool after_cancel)
             clock_span(MIN(self_process->training ? self.exit_at - world->now : INFINITY,
                            is_linked ? INFINITY : 2));
         ppoll(entries, COUNT_OF(entries), &wait, NULL);
-        if (signals_next(signals) && !self.terminated) {
+        int number = signals_next(signals);
+        if (number == SIGUSR1 && self_process->training) {
+            tell(&self, (struct message){MESSAGE_WARNED, .signal.number = number});
+            react(&self, self.truth->on_warning, number);
+        } else if (number == SIGTERM && !self.terminated) {
             self.terminated = true;
             tell(&self, (struct message){.kind = MESSAGE_TERMINATED});
             react(&self, self.truth->on_term, SIGTERM);
@@ -169,5 +173,7 @@ int program_main(struct assignment *run, long node, bool after_cancel)
             tell(&self, (struct message){.kind = MESSAGE_DONE});
         }
     }
+    if (self_process->survives)
+        clock_sleep(self.exit_at - world->now);
     return 0;
 }

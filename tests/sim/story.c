@@ -177,6 +177,43 @@ static void kill_some_process(void)
     kernel_signal(chosen, SIGKILL);
 }
 
+static struct process *some_program(void)
+{
+    struct process *chosen = NULL;
+    long count = 0;
+
+    EACH_PROCESS (process)
+        if (process->training && draw(++count) == 0)
+            chosen = process;
+    return chosen;
+}
+
+static void kill_all_but_a_program(void)
+{
+    struct process *program = some_program();
+
+    if (!program)
+        return;
+    trace("KILL for every process but the program of run %ld", program->training);
+    give_up_on_all();
+    program->survives = true;
+    EACH_PROCESS (process)
+        if (process != self_process && !process->survives)
+            kernel_signal(process, SIGKILL);
+}
+
+static void signal_some_program(void)
+{
+    struct process *program = some_program();
+
+    if (!program)
+        return;
+    trace("USR1 from outside for run %ld", program->training);
+    if (!story.resumable)
+        give_up_on_all();
+    kernel_signal(program, SIGUSR1);
+}
+
 static void lose_host(int number, double until)
 {
     trace("host %d dies until %.0f s", number, until);
@@ -211,7 +248,7 @@ static void cause_cluster_fault(long seconds)
 {
     struct sim_job *job = some_running_job();
     int host = job ? job->hosts[draw(job->nodes)] : (int)(1 + draw(HOSTS - 1));
-    long kind = draw(8);
+    long kind = draw(10);
 
     if (world->refuses_requeue)
         give_up_on_all();
@@ -221,12 +258,16 @@ static void cause_cluster_fault(long seconds)
         lose_host(host, world->now + (double)seconds);
     } else if (kind == 4) {
         break_for(&world->controller_away_until, "the controller is away", seconds);
-    } else if (!job || !controller_answers()) {
+    } else if (kind == 9) {
+        signal_some_program();
+    } else if (!job || !controller_answers() || job->suspended_until > 0) {
         return;
     } else if (kind == 5 && job->preempted_at == 0) {
         job_preempt(job);
     } else if (kind == 6 && !world->refuses_requeue) {
         job_stop(job, ENDED_REQUEUED, true);
+    } else if (kind == 8 && job->preempted_at == 0) {
+        job_suspend(job, (double)seconds);
     } else if (kind == 7) {
         give_up_on_all();
         job_cancel(job);
@@ -236,7 +277,7 @@ static void cause_cluster_fault(long seconds)
 static void cause_fault(void)
 {
     long seconds = 5 + draw(chance(50) ? 40 : 250);
-    long kind = draw(story.on_cluster ? 18 : 8);
+    long kind = draw(story.on_cluster ? 20 : 9);
 
     if (kind == 0) {
         kill_some_process();
@@ -251,8 +292,10 @@ static void cause_fault(void)
     } else if (kind == 7) {
         break_for(&world->disk_full_until, "the disk is full", seconds);
         give_up_on_all();
-    } else {
+    } else if (story.on_cluster) {
         cause_cluster_fault(seconds);
+    } else {
+        kill_all_but_a_program();
     }
     /* A limit that passes while a run cannot hand over ends it. */
     if (story.limit && kind >= 5)
@@ -312,7 +355,7 @@ static void set_scene(bool is_healthy)
                            .resumable = chance(75),
                            .points = 1 + draw(2),
                            .has_two_stages = chance(25)};
-    story.limit = is_healthy || chance(50) ? 0 : 60 + draw(60);
+    story.limit = is_healthy ? 4 * LONG_OUTAGE : chance(50) ? 0 : 60 + draw(60);
     store.home = world->home;
     world->nodes = 1 + draw(2);
     world->run_count = story.points * (1 + story.has_two_stages);
@@ -338,12 +381,14 @@ static void set_scene(bool is_healthy)
           world->disk_is_stale ? ", stale disk" : "");
 }
 
-/* An outage of one service alone must cost nothing. */
+/* An outage of one service alone, or a suspension, must cost nothing. */
 static void tell_healthy_story(void)
 {
-    long kind = draw(3);
+    long kind = draw(4);
 
     pass_time(30);
+    if (kind == 3)
+        job_suspend(some_running_job(), (double)story.limit);
     if (kind < 2)
         break_for(kind ? &world->disk_away_until : &world->controller_away_until,
                   kind ? "the file server is away" : "the controller is away", LONG_OUTAGE);
@@ -352,7 +397,7 @@ static void tell_healthy_story(void)
         if (open || world->runs[run].starts != 1 || world->pauses)
             fail("progress lost: run %ld started %ld times, with %ld pauses", run,
                  world->runs[run].starts, world->pauses);
-    if (kind != 1 && world->guard_queries)
+    if (kind % 2 == 0 && world->guard_queries)
         fail("needless query: a guard asked the scheduler although the store answered");
 }
 

@@ -46,6 +46,7 @@ struct process {
     bool dies_with_parent;
     bool holds_signals;
     bool stopped;
+    bool survives; /* The death of everything above it. */
     bool polls;
     bool stirred; /* Something may have happened to its descriptors. */
     double wake_at;
@@ -90,6 +91,8 @@ struct sim_job {
     double started_at;
     double ends_at;
     double preempted_at;
+    double suspended_at;
+    double suspended_until;
     double kill_at;
     double ended_at;
     enum ended_by cause;
@@ -197,6 +200,7 @@ struct sim_job *job_add(const char *token, long round, long run, const json_t *s
 void job_stop(struct sim_job *job, enum ended_by cause, bool requeue);
 void job_cancel(struct sim_job *job);
 void job_preempt(struct sim_job *job);
+void job_suspend(struct sim_job *job, double seconds);
 
 /* backends.c */
 int carry_order(long round, const struct ranges *runs);
