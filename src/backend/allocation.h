@@ -38,7 +38,8 @@ enum requeue_result {
 
 struct allocation;
 
-/* The scheduler as seen from inside its job. Any of these may wait for a controller that is away.
+/*
+ * The scheduler as seen from inside its job. Any call may wait for a controller.
  */
 struct scheduler {
     const char *title; /* For messages, as are the next two. */
@@ -75,7 +76,8 @@ struct scheduler {
 };
 
 struct allocation {
-    /* Its part of an attempt's first event: job, plain_job_id, partition, log_start, hosts, gpus.
+    /*
+     * Its part of the start event: job, plain_job_id, partition, log_start, hosts, gpus.
      */
     struct attempt_facts place;
     const char *host_list;

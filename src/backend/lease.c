@@ -87,7 +87,8 @@ static void ask_store(void *context, struct strbuf *answer)
                                                                                   : WORD_HOLDS);
         return;
     }
-    /* A disk that is not mounted has no lease either, so only the records can say that it is lost.
+    /*
+     * A disk that is not mounted has no lease either, so only the records can tell.
      */
     folder_look_afresh(run->records);
     attempts_read(run->records, strtol(run->lease + strlen("lease-"), NULL, 10), &attempts, NULL);

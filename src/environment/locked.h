@@ -1,4 +1,5 @@
-/* What uv and pixi have in common: a project with a lock file, and a tool that runs commands in it.
+/*
+ * What uv and pixi have in common: a project with a lock file, and a tool that runs commands in it.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* The SLURM_ variables that a program sees: read, corrected, or imitated where there is no Slurm.
+/*
+ * The SLURM_ variables that a program sees: read, corrected, or imitated where there is no Slurm.
  */
 #pragma once
 

@@ -71,7 +71,8 @@ static void add_exit_at_failed_member(struct strbuf *probe, const struct probing
     }
 }
 
-/* `case` alone changes no variable. After a failure, a pipe of subshells gives the statuses back.
+/*
+ * `case` alone changes no variable. After a failure, a pipe of subshells gives the statuses back.
  */
 static void probe_afterwards(struct probing *work, size_t index)
 {

@@ -29,7 +29,8 @@ static int place(int source, int target)
     return dup2(source, target);
 }
 
-/* The kernel signals a pipe's owner when the other end closes, as long as someone holds this one.
+/*
+ * The kernel signals a pipe's owner when the other end closes, if someone still holds this one.
  */
 static void hold_lifeline(int fd)
 {

@@ -23,8 +23,10 @@ struct spawn {
     int extra;        /* Becomes descriptor 3, unless 0. */
     bool new_session; /* Out of reach of the terminal. */
     bool dies_with_us;
-    /* With `new_session`, gets a descriptor whose closing, as at our death, kills the child's
-     * group. */
+    /*
+     * With `new_session`, gets a descriptor whose closing, as at our death, kills the child's
+     * group.
+     */
     int *lifeline;
     void (*prepare)(const void *context); /* Last step in the child: system calls only. */
     const void *context;

@@ -11,7 +11,8 @@ struct checkout {
     const struct manifest *manifest;
     const char *project; /* Where the originals of linked items are. */
     const char *folder;
-    /* Every file is given this time, by which one that the program has written is told from ours.
+    /*
+     * Every file is given this time, by which one that the program has written is told from ours.
      */
     time_t stamp;
     bool is_unused; /* No program has worked there, so files are written without a look or a rename.

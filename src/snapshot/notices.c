@@ -49,8 +49,10 @@ static bool is_stints(const struct search *search, const struct stat *info)
     return false;
 }
 
-/* A new, renamed or deleted file shows in its folder's time. One written in place must be looked
- * at. */
+/*
+ * A new, renamed or deleted file shows in its folder's time. One written in place must be looked
+ * at.
+ */
 static void search_folder(struct search *search, const char *folder, struct strvec *folders,
                           struct strvec *changed)
 {
@@ -246,7 +248,8 @@ void notice_strays(const struct assignment *run, double seconds, struct strvec *
     AUTO_STRVEC names = {0};
     long index;
 
-    /* The listing has a name for each run, so in a large sweep only a long attempt can afford it.
+    /*
+     * The listing has a name for each run, so in a large sweep only a long attempt can afford it.
      */
     if (run->plan->run_count > 1 && text_equal(root, above) &&
         (double)run->plan->run_count < FEWEST_LOOKS * (seconds + 0.1))

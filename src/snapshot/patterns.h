@@ -13,7 +13,8 @@ struct patterns {
 void patterns_free(struct patterns *patterns);
 /* One line, as it would stand in a .gitignore in the folder `base`. */
 void patterns_add(struct patterns *patterns, const char *base, const char *line);
-/* A file that cannot be read has no patterns. A pipe or a device, which may never end, is refused.
+/*
+ * A file that cannot be read has no patterns. A pipe or a device, which may never end, is refused.
  */
 int patterns_add_file(struct patterns *patterns, const char *base, const char *path,
                       struct error *err);

@@ -249,8 +249,10 @@ void run_folder_check(const struct run_folders *folders, const struct assignment
         log_notices(run, attempt, notices);
 }
 
-/* git rewrites its index as it answers, so a .git counts as changed only if it has objects of its
- * own. */
+/*
+ * git rewrites its index as it answers, so a .git counts as changed only if it has objects of its
+ * own.
+ */
 static void clear_git(const struct checkout *git)
 {
     AUTO_FREE char *root = realpath(git->folder, NULL);
@@ -283,7 +285,8 @@ void run_folder_clear(struct run_folders *folders, const struct store *store,
 {
     AUTO_FREE char *mark = record_path(plan, index, FILLED_MARK);
 
-    /* Of the dependants that end together, one clears: the others would miss what it has removed.
+    /*
+     * Of the dependants that end together, one clears: the others would miss what it has removed.
      */
     if (!is_frozen(plan, index) || load(folders, store, plan, NULL) < 0 || unlink(mark) < 0)
         return;

@@ -438,8 +438,10 @@ static void add_beside(struct walk *walk, const char *path, bool granted)
     }
 }
 
-/* What the walk does not meet: .git, what lies beside the project, and what a stage has yet to
- * make. */
+/*
+ * What the walk does not meet: .git, what lies beside the project, and what a stage has yet to
+ * make.
+ */
 static void add_unseen(struct walk *walk)
 {
     const struct scan_request *request = walk->request;

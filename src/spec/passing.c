@@ -118,7 +118,8 @@ static bool ends_with_another_command(const char *script)
                                              !text_contains_any(script + last->start, trainers)));
 }
 
-/* `sh -c SCRIPT` takes the next word as its own name, and drops the rest unless it asks for them.
+/*
+ * `sh -c SCRIPT` takes the next word as its own name, and drops the rest unless it asks for them.
  */
 static bool is_deaf_shell(const json_t *words)
 {

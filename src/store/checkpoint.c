@@ -105,7 +105,8 @@ static void match_in(const char *folder, const char *pattern, struct strvec *pat
     pattern_match("/", joined + 1, collect, paths);
 }
 
-/* What the `checkpoint` setting names. The values that are filled into a pattern are not patterns.
+/*
+ * What the `checkpoint` setting names. The values that are filled into a pattern are not patterns.
  */
 static void list_named(const struct assignment *run, struct strvec *paths)
 {

@@ -1,4 +1,5 @@
-/* Someone may delete a run's folder, and its records too, while it runs. It goes on, and says so.
+/*
+ * Someone may delete a run's folder, and its records too, while it runs. It goes on, and says so.
  */
 #pragma once
 

@@ -121,7 +121,8 @@ void source_take(struct run_source *source, long index)
 
 void source_ended(struct run_source *source, long index, int status)
 {
-    /* Otherwise another job has the run, or its supervisor was killed, perhaps after its verdict.
+    /*
+     * Otherwise another job has the run, or its supervisor was killed, perhaps late.
      */
     bool is_settled = status != EXIT_CONTINUE && status >= 0;
 

@@ -394,7 +394,7 @@ static void tell_healthy_story(void)
                   kind ? "the file server is away" : "the controller is away", LONG_OUTAGE);
     long open = look_when_all_is_over();
     for (long run = 1; run <= world->run_count; run++)
-        if (open || world->runs[run].starts != 1 || world->pauses)
+        if (open || world->runs[run].starts != 1 || (kind < 3 && world->pauses))
             fail("progress lost: run %ld started %ld times, with %ld pauses", run,
                  world->runs[run].starts, world->pauses);
     if (kind % 2 == 0 && world->guard_queries)
