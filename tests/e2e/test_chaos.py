@@ -8,7 +8,7 @@ import time
 
 import pytest
 from support.cluster import NODES
-from support.ticking import TICKING, assert_no_overlap, finishers, ticks
+from support.ticking import TICKER, assert_no_overlap, finishers, ticks
 from support.waiting import wait_until
 
 RUNS = [f"1.{index}" for index in range(1, 7)]
@@ -27,7 +27,7 @@ class Chaos:
         self.repairs = {}  # By what is broken: when, and how.
         self.command = None
         self.last_allowed = {}  # By cancelled run: the attempt that it had reached.
-        self.history = []
+        self.done = 0
 
     def break_for(self, thing, most_seconds, damage, repair):
         if thing in self.repairs:
@@ -38,11 +38,12 @@ class Chaos:
 
     def repair(self, everything=False):
         for thing, (due, how) in list(self.repairs.items()):
-            if everything or due < time.monotonic():
+            if thing in self.repairs and (everything or due < time.monotonic()):
                 how()
                 del self.repairs[thing]
         if "controller" not in self.repairs:
-            for node in set(NODES) - set(self.repairs):
+            closed = self.cluster.admin("sinfo", "-hN", "-tdown,drain", "-o%N", check=False).stdout
+            for node in set(closed.split()) - set(self.repairs):
                 resume = ["scontrol", "update", f"NodeName={node}", "State=RESUME"]
                 self.cluster.admin(*resume, check=False)
 
@@ -70,9 +71,15 @@ class Chaos:
 
     def lose_node(self):
         node = self.some_node()
-        return self.break_for(
-            node, 30, lambda: self.cluster.kill_node(node), lambda: self.cluster.start_node(node)
-        )
+
+        def reboot():
+            """A real node's new boot time tells Slurm that its jobs are gone. Ours keeps it."""
+            if "controller" in self.repairs:
+                self.repairs.pop("controller")[1]()
+            self.cluster.admin("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=x")
+            self.cluster.start_node(node)
+
+        return self.break_for(node, 40, lambda: self.cluster.kill_node(node), reboot)
 
     def cut_link(self):
         node = self.some_node()
@@ -113,10 +120,10 @@ class Chaos:
     def act(self, count):
         actions = [self.kill, self.stop, self.cancel, self.resume]
         actions += [self.lose_node, self.cut_link, self.stop_controller]
-        while len(self.history) < count:
+        while self.done < count:
             (action,) = self.random.choices(actions, weights=[3, 6, 1, 6, 0.5, 2, 0.5])
             if done := action():
-                self.history.append(action.__name__)
+                self.done += 1
                 print(time.strftime("%T"), action.__name__, done)
                 time.sleep(self.random.uniform(0, 10 if count > SHORT_ACTIONS else 4))
             self.repair()
@@ -137,7 +144,7 @@ def test_no_overlap_no_false_completed_and_no_lost_run(on_cluster, seed, request
     user = on_cluster
     user.configure("")
     flags = ["--nodes=2", "--resumable", "--retries=1000", "--max-attempts=1000"]
-    user.submit(f"n=1..{len(RUNS)}", *flags, "--", "sh", "-c", f"{TICKING[-1]}", "{n}")
+    user.submit(f"n=1..{len(RUNS)}", *flags, "--", "sh", "-c", TICKER, "{n}")
     wait_until(lambda: all(ticks(user, run) for run in RUNS), "every run to start")
     chaos = Chaos(user, seed)
     chaos.act(LONG_ACTIONS if request.config.getoption("--long") else SHORT_ACTIONS)

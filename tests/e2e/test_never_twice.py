@@ -206,3 +206,16 @@ def test_the_lease_of_a_healthy_run_asks_slurm_nothing(on_cluster):
     assert (user.home / "asked").read_text() == asked
     finish(user, run)
     assert not lease.exists() and not processes_with(user, "internal-agent")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", [("scancel", "1"), ("scontrol", "requeue", "1")], ids=" ".join)
+def test_no_lease_is_waited_out_when_every_node_has_reported_its_end(on_cluster, how):
+    user = on_cluster
+    run, _ = start(user)
+    user.command(*how)
+    wait_until(lambda: user.run(run)["attempts"][0]["ended"], "the attempt to end")
+    user.stint("resume", run)
+    await_tick(user, run, 2)
+    assert not any("lease" in log.read_text() for log in user.store.glob("runs/*/records/*.log"))
+    finish(user, run)

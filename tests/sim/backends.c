@@ -207,10 +207,10 @@ static int act_as_agent(struct assignment *run)
 static pid_t launch(const struct allocation *self, struct assignment *run, long number, int in,
                     int out, struct error *err)
 {
-    const struct sim_job *job = self->scheduler ? own_job() : NULL;
-    bool fails = job && (!controller_answers() || job->phase != SIM_RUNNING ||
-                         job->start != self_process->start ||
-                         !hosts_are_linked(LOGIN, job->hosts[job->nodes - 1]));
+    const struct sim_job *job = &world->jobs[MAX(self_process->job - 1, 0)];
+    bool fails = self->scheduler && (!controller_answers() || job->phase != SIM_RUNNING ||
+                                     job->start != self_process->start ||
+                                     !hosts_are_linked(LOGIN, job->hosts[job->nodes - 1]));
 
     own_node = number;
     launched_after_cancel = world->runs[run->index].cancelled;
@@ -221,7 +221,7 @@ static pid_t launch(const struct allocation *self, struct assignment *run, long 
         clock_sleep(GIVES_UP_AFTER);
         _exit(1);
     }
-    if (!job)
+    if (!self->scheduler)
         _exit(act_as_agent(run));
     self_process->host = job->hosts[number];
     _exit(lease_guard(&(struct allocation){.scheduler = &scheduler}, run, act_as_agent));

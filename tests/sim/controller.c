@@ -201,7 +201,8 @@ static bool is_vacated(const struct sim_job *job)
 
 static void resume_when_due(struct sim_job *job)
 {
-    if (world->now < job->suspended_until)
+    if (world->now < job->suspended_until || !hosts_are_linked(LOGIN, job->hosts[0]) ||
+        !hosts_are_linked(LOGIN, job->hosts[job->nodes - 1]))
         return;
     job->ends_at += world->now - job->suspended_at;
     job->suspended_until = 0;
