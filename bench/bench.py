@@ -7,9 +7,10 @@ from pathlib import Path
 import local
 import metrics
 import on_slurm
+import over_ssh
 import staging
 
-MODULES = (on_slurm, local, staging, metrics)
+MODULES = (on_slurm, over_ssh, local, staging, metrics)
 PARTS = {part.__name__: part for module in MODULES for part in module.PARTS}
 
 

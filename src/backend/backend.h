@@ -4,11 +4,13 @@
 #include "backend/allocation.h"
 #include "backend/slots.h"
 #include "model/state.h"
+#include "store/delivery.h"
 
 /* What one command has learned from the schedulers, so that it asks each thing once. */
 struct scheduler_cache {
     const struct store *store;
-    json_t *site; /* The cluster's limits. */
+    const struct delivery *delivery; /* NULL unless the command came over SSH. */
+    json_t *site;                    /* The cluster's limits. */
     bool site_is_fresh;
     void *jobs; /* The last answer about them, as the backend keeps it. */
     void (*free_jobs)(void *jobs);

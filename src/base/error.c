@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/ids.h"
+
 int error_record(struct error *err, enum error_kind kind, const char *format, ...)
 {
     int saved = errno;
@@ -29,6 +31,13 @@ void error_clear(struct error *err)
     err->is_usage = false;
 }
 
+static bool is_muted;
+
+void notes_mute(bool muted)
+{
+    is_muted = muted;
+}
+
 void note(const char *format, ...)
 {
     va_list args;
@@ -36,5 +45,7 @@ void note(const char *format, ...)
     va_start(args, format);
     AUTO_FREE char *text = xvformat(format, args);
     va_end(args);
-    fprintf(stderr, "stint: %s\n", text);
+    AUTO_FREE char *qualified = ids_qualify(text);
+    if (!is_muted)
+        fprintf(stderr, "stint: %s\n", qualified);
 }

@@ -27,3 +27,5 @@ void error_clear(struct error *err);
 
 /* Tells the user something on standard error, as one line that starts with "stint: ". */
 void note(const char *format, ...) PRINTF(1, 2);
+/* For work that another stint will do again, and tell of. */
+void notes_mute(bool muted);

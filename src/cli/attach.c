@@ -67,6 +67,9 @@ static int attach_main(struct invocation *call, struct error *err)
                           .beside = {true, node}};
     AUTO_ASSIGNMENT run = assignment_new(&call->store, &target.sub.plan, &target.sub.journal,
                                          attempt->round, chosen->index);
+    if (session_add_door(call, facts.plain_job_id, facts.hosts.items[node],
+                         settings_on_slurm(run.settings) ? &launcher : NULL, err) < 0)
+        return -1;
     if (settings_on_slurm(run.settings)) {
         if (session_step_words(&run, &launcher, err) < 0)
             return -1;
@@ -85,7 +88,8 @@ const struct subcommand attach_command = {
     .examples = "stint attach 42.3\nstint attach 42 --node 1 -- nvidia-smi",
     .options = OPTIONS(
         {"node", 0, "N|HOST", "Which of the run's nodes, counted from 0. Default: the first."},
-        OPTION_JOB),
+        OPTION_FORWARD, OPTION_JOB),
     .most_words = SIZE_MAX,
+    .reach = REACH_TERMINAL,
     .main = attach_main,
 };

@@ -1,3 +1,4 @@
+#include "base/ids.h"
 #include "cli/follow.h"
 #include "submit/cancel_resume.h"
 #include "view/words.h"
@@ -21,7 +22,8 @@ static int cancel_one(struct invocation *call, const char *word, struct error *e
     struct tally tally = submission_tally(&target.sub, &target.runs);
     AUTO_FREE char *summary = tally_in_words(&tally);
     AUTO_FREE char *name = target_name(&target);
-    AUTO_FREE char *id = target.whole ? xformat("%ld", target.sub.plan.id) : xstrdup(name);
+    AUTO_FREE char *id =
+        target.whole ? xformat("%s%ld", ids_prefix(), target.sub.plan.id) : xstrdup(name);
     note("%s%s: %s%s", cancelled.count ? "" : "nothing to cancel in ", cancelled.count ? name : id,
          summary,
          tally.counts[STATE_RUNNING] ? "; they stop within a minute of reading the cancel" : "");

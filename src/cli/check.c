@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/ids.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/follow.h"
@@ -194,7 +195,7 @@ static void read_outcome(struct checkup *checkup, const struct submission *sub)
                 completed && !all_reported ? ", but a node reported nothing" : "",
                 !completed && complaint ? "; " : "", !completed && complaint ? complaint : "");
     AUTO_FREE char *fix =
-        xformat("correct that step; 'stint logs %ld' has its output", sub->plan.id);
+        xformat("correct that step; 'stint logs %s%ld' has its output", ids_prefix(), sub->plan.id);
     if (completed && all_reported && json_object_get(settings, "container"))
         checkup_add(checkup, "container", NULL, "ok", "it starts on every node", NULL);
     checkup_add(checkup, "job", NULL, completed && all_reported ? "ok" : "failed", detail,

@@ -14,6 +14,16 @@ struct invocation {
     struct scheduler_cache answers;
 };
 
+/* How a command goes to a host. Most need say nothing: an id or a setting takes them there. */
+enum reach {
+    REACH_NAMED,
+    REACH_LATEST,   /* Without an id, also to where the project's latest submission is. */
+    REACH_PROFILE,  /* It takes no settings, but follows the profile's host. */
+    REACH_TERMINAL, /* It takes its input along. */
+    REACH_ITSELF,   /* Its main calls the host. */
+    REACH_NOWHERE,
+};
+
 struct subcommand {
     const char *name;
     const char *usage;
@@ -25,6 +35,7 @@ struct subcommand {
     bool takes_settings;
     bool takes_scripts;
     unsigned refused_traits; /* Of the settings that it does not take. */
+    enum reach reach;
     /* The exit status, or -1 with `err` set. */
     int (*main)(struct invocation *call, struct error *err);
 };
@@ -36,6 +47,9 @@ struct subcommand {
     }
 #define OPTION_JSON OPTION("json", 0, NULL, "Print JSON.")
 #define OPTION_JOB OPTION("job", 0, "SLURM_ID", "Name the runs by their Slurm job.")
+#define OPTION_HOST OPTION("host", 0, "HOST", "On this SSH destination; local is this machine.")
+#define OPTION_FORWARD                                                                             \
+    OPTION("forward", 0, "[LOCAL:]PORT", "Over SSH: reach this port of the node at localhost.")
 #define OPTION_VERBOSE OPTION("verbose", 'v', NULL, "Print each sbatch line.")
 #define OPTION_DRY_RUN OPTION("dry-run", 0, NULL, "Print what would run, and submit nothing.")
 #define OPTION_FROM                                                                                \
@@ -47,7 +61,7 @@ struct subcommand {
 extern const struct subcommand run_command, submit_command, ls_command, show_command, logs_command,
     wait_command, cancel_command, resume_command, rerun_command, diff_command, restore_command,
     tasks_command, init_command, gc_command, report_command, shell_command, attach_command,
-    info_command, check_command, completion_command;
+    info_command, check_command, fetch_command, completion_command;
 
 /* Ends with NULL. */
 extern const struct subcommand *const subcommands[];

@@ -300,5 +300,6 @@ const struct subcommand completion_command = {
     .options = OPTIONS(
         {"candidates", 0, NULL, "For the scripts: complete the last of the words after --."}),
     .most_words = SIZE_MAX,
+    .reach = REACH_NOWHERE,
     .main = completion_main,
 };

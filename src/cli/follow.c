@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/pace.h"
 #include "os/clock.h"
+#include "os/file.h"
 #include "os/signals.h"
 #include "settle/settle.h"
 #include "submit/cancel_resume.h"
@@ -135,6 +136,7 @@ static int follow(struct follower *follower, struct error *err)
 {
     const struct follow_options *options = follower->options;
     struct submission *sub = &follower->target->sub;
+    const struct delivery *delivery = follower->pace.answers->delivery;
     bool interrupted = false;
 
     for (double started = follower->pace.began, cost = 0;;) {
@@ -145,7 +147,8 @@ static int follow(struct follower *follower, struct error *err)
         if (!target_may_go_on(follower->target))
             return 1;
         double now = clock_steady();
-        if (ferror(stdout) || (options->patience > 0 && now > started + options->patience))
+        if (ferror(stdout) || (delivery && fd_await(delivery->lifeline, 0)) ||
+            (options->patience > 0 && now > started + options->patience))
             return 0;
         if (follower->has_bar)
             draw_bar(follower);

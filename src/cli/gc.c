@@ -63,7 +63,7 @@ const struct subcommand gc_command = {
                        {"grace", 0, "TIME",
                         "Spare stored code newer than this, which a submitter may "
                         "be about to use. Default: 1h."},
-                       OPTION_JSON),
+                       OPTION_HOST, OPTION_JSON),
     .most_words = SIZE_MAX,
     .main = gc_main,
 };

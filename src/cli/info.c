@@ -36,11 +36,13 @@ static int info_main(struct invocation *call, struct error *err)
 
 const struct subcommand info_command = {
     .name = "info",
-    .usage = "[--json]",
+    .usage = "[OPTIONS]",
     .summary = "Show what you may use, and what is free.",
     .details = "On Slurm: the partitions with their limits, free nodes and GPUs by type, and your "
                "accounts and QoS where there is accounting. Elsewhere: this machine.",
     .examples = "stint info",
-    .options = OPTIONS(OPTION_JSON),
+    .options =
+        OPTIONS(OPTION_HOST, {"profile", 'P', "NAME", "On this profile's host."}, OPTION_JSON),
+    .reach = REACH_PROFILE,
     .main = info_main,
 };

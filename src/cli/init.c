@@ -107,5 +107,6 @@ const struct subcommand init_command = {
                "replaces a file.",
     .examples = "stint init",
     .options = (const struct option[]){{0}},
+    .reach = REACH_NOWHERE,
     .main = init_main,
 };

@@ -3,14 +3,18 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "base/ids.h"
 #include "base/text.h"
 #include "cli/follow.h"
 #include "cli/panes.h"
 #include "model/command.h"
 #include "model/pipeline.h"
+#include "model/settings.h"
+#include "os/clock.h"
 #include "os/file.h"
 #include "os/signals.h"
 #include "settle/settle.h"
+#include "slurm/sbatch.h"
 #include "spec/resolve.h"
 #include "submit/create.h"
 #include "submit/reuse.h"
@@ -124,8 +128,58 @@ static int reuse_earlier_stages(struct invocation *call, struct plan *plan, stru
 
 static void print_id(long id)
 {
-    printf("%ld\n", id);
+    printf("%s%ld\n", ids_prefix(), id);
     fflush(stdout);
+}
+
+/* The submission that this very request has made over an earlier connection, if it is positive. */
+static long earlier_try(const struct invocation *call)
+{
+    const struct delivery *delivery = call->answers.delivery;
+
+    return delivery ? receipt_read(&call->store, delivery->token) : RECEIPT_OPEN;
+}
+
+/* Goes on as if it had just been made. Its first submitter may still be at work. */
+static int rejoin(struct invocation *call, bool attended, struct error *err)
+{
+    long id = earlier_try(call);
+    AUTO_PREPARATION made = {0};
+    AUTO_JSON *head = store_load_head(&call->store, id);
+    AUTO_CLOSE interrupts = attended ? signals_open((const int[]){SIGINT, 0}) : -1;
+    bool was_interrupted = false;
+
+    for (double pause = 0.02;; pause = MIN(2 * pause, 1)) {
+        submission_free(&made.sub);
+        if (!store_has(&call->store, id))
+            return error_usage(err, "the request was refused while the link was down, and nothing "
+                                    "was submitted; give the command again to see why");
+        if (submission_open(&made.sub, &call->answers, id, err) < 0)
+            return -1;
+        was_interrupted = submission_was_interrupted(&call->store, id, head);
+        if (was_interrupted || fd_await(call->answers.delivery->lifeline, 0) ||
+            (made.sub.journal.count && made.sub.journal.entries[0].finished))
+            break;
+        clock_sleep(pause);
+    }
+    if (was_interrupted)
+        note("submission %ld was interrupted; 'stint resume %ld' sends what is missing, and "
+             "nothing twice",
+             id, id);
+    if (attended)
+        return attend(call, &made, interrupts, err);
+    note("this had been submitted when the link dropped, so it was not submitted again");
+    print_id(id);
+    return was_interrupted;
+}
+
+long plan_expected_wait(const struct plan *plan, struct scheduler_cache *answers, struct error *err)
+{
+    AUTO_JSON *settings = plan_run_settings(plan, plan->run_count);
+
+    if (backend_of(settings)->check(answers, settings, err) < 0)
+        return -1;
+    return settings_on_slurm(settings) ? slurm_expected_wait(settings, err) : 0;
 }
 
 int launch_plan(struct invocation *call, struct plan *plan, bool attended, struct error *err)
@@ -135,7 +189,9 @@ int launch_plan(struct invocation *call, struct plan *plan, bool attended, struc
     bool dry_run = option_is_set(&call->args, "dry-run");
     bool verbose = option_is_set(&call->args, "verbose");
 
-    call->answers.in_foreground = attended && wants_terminal(plan);
+    call->answers.in_foreground = attended && !call->answers.delivery && wants_terminal(plan);
+    if (earlier_try(call) > 0)
+        return rejoin(call, attended, err);
     if (panes_check(plan, err) < 0 || reuse_earlier_stages(call, plan, err) < 0 ||
         submission_prepare(&prepared, plan, &call->answers, !dry_run, err) < 0)
         return -1;
@@ -157,6 +213,8 @@ int launch_plan(struct invocation *call, struct plan *plan, bool attended, struc
     AUTO_CLOSE interrupts = attended ? signals_open((const int[]){SIGINT, 0}) : -1;
     enum round_result result =
         submission_send(&prepared, &call->answers, verbose, attended ? NULL : print_id, err);
+    if (result == ROUND_OVERTAKEN && earlier_try(call) > 0)
+        return rejoin(call, attended, err);
     if (result != ROUND_SENT && result != ROUND_FULL)
         return -1;
     if (result == ROUND_FULL)
@@ -172,5 +230,8 @@ int launch_from_arguments(struct invocation *call, bool attended, struct error *
     if (config_load(&call->config, err) < 0 ||
         plan_from_arguments(&plan, &call->config, &call->args, err) < 0)
         return -1;
-    return launch_plan(call, &plan, attended, err);
+    if (!option_is_set(&call->args, OPTION_EXPECT))
+        return launch_plan(call, &plan, attended, err);
+    long seconds = plan_expected_wait(&plan, &call->answers, err);
+    return seconds < 0 ? -1 : printf("%ld", seconds) < 0;
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/ids.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/follow.h"
@@ -141,7 +142,7 @@ static void add_trend(struct live_table *live, json_t *trends, const json_t *row
 {
     for (size_t i = 0; i < live->count; i++) {
         const struct submission *sub = &live->targets[i].sub;
-        if (sub->plan.id != json_get_long(row, "submission"))
+        if (sub->plan.id != strtol(json_get_text(row, "id") + strlen(ids_prefix()), NULL, 10))
             continue;
         const struct run *run = &sub->runs[json_get_long(row, "index") - 1];
         AUTO_FREE char *key =
@@ -188,9 +189,9 @@ static char *headline(const struct live_table *live)
     }
     AUTO_FREE char *counts = tally_in_words(&total);
     const struct plan *plan = &live->targets[0].sub.plan;
-    AUTO_FREE char *text =
-        live->count > 1 ? xformat("%zu submissions: %s", live->count, counts)
-                        : xformat("submission %ld (%s): %s", plan->id, plan_name(plan), counts);
+    AUTO_FREE char *text = live->count > 1 ? xformat("%zu submissions: %s", live->count, counts)
+                                           : xformat("submission %s%ld (%s): %s", ids_prefix(),
+                                                     plan->id, plan_name(plan), counts);
     return text_printable(text);
 }
 

@@ -115,5 +115,6 @@ const struct subcommand logs_command = {
                        {"stdout", 0, NULL, "Only standard output, exactly as it was written."},
                        OPTION_JOB, OPTION_JSON),
     .most_words = 1,
+    .reach = REACH_LATEST,
     .main = logs_main,
 };

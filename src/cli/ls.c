@@ -1,10 +1,16 @@
+#include <stdio.h>
+
 #include "cli/live_table.h"
+#include "cli/ls_hosts.h"
+#include "cli/over_ssh.h"
 #include "cli/query.h"
+#include "remote/hosts.h"
 #include "settle/settle.h"
 #include "view/csv.h"
 #include "view/describe.h"
 #include "view/listing.h"
 #include "view/means.h"
+#include "view/rows.h"
 #include "view/run_metrics.h"
 
 enum {
@@ -73,9 +79,47 @@ static void print_rows(const json_t *rows, const struct query *query, bool of_ru
         listing_print_submissions(rows);
 }
 
+struct gathering {
+    const struct query *query;
+    json_t *rows;
+    bool as_they_come; /* A table for each host, so that none waits for another. */
+};
+
+static void gather(json_t *rows, void *context)
+{
+    struct gathering *all = context;
+
+    if (all->as_they_come && json_array_size(rows)) {
+        fputs(json_array_size(all->rows) ? "\n" : "", stdout);
+        print_rows(rows, all->query, false);
+        fflush(stdout);
+    }
+    json_array_extend(all->rows, rows);
+}
+
+/* Adds the submissions of this machine and of every known host. True if it has printed them too. */
+static bool list_everywhere(json_t *rows, struct invocation *call, const struct query *query)
+{
+    AUTO_JSON *own = json_array();
+    AUTO_STRVEC hosts = {0};
+
+    if (!call->answers.delivery && !option_is_set(&call->args, "host"))
+        hosts_list(&call->store, &hosts);
+    struct gathering all = {query, rows,
+                            hosts.count && query->output == OUTPUT_TABLE && !query->sort};
+    list_submissions(own, call, query);
+    gather(own, &all);
+    if (hosts.count) {
+        ls_hosts(call, query, &hosts, gather, &all);
+        rows_sort(rows, "submitted", NULL);
+    }
+    return all.as_they_come && json_array_size(rows);
+}
+
 static int ls_main(struct invocation *call, struct error *err)
 {
     AUTO_QUERY query = {0};
+    AUTO_FREE char *host = NULL;
     AUTO_JSON *rows = json_array();
 
     if (query_read(&query, &call->args, err) < 0)
@@ -83,9 +127,14 @@ static int ls_main(struct invocation *call, struct error *err)
     bool of_runs = first_word(call) || option_is_set(&call->args, "job") || query.mean_over.count;
     if (option_is_set(&call->args, "watch"))
         return watch_runs(call, &query, of_runs, err);
-    if (!of_runs)
-        list_submissions(rows, call, &query);
-    else if (list_runs(rows, call, &query, err) < 0)
+    if (!call->answers.delivery && host_choose(&ls_command, call, &host, err) < 0)
+        return -1;
+    int status = host      ? ls_host(call, &query, host, rows, err)
+                 : of_runs ? list_runs(rows, call, &query, err)
+                           : 0;
+    if (status || (!host && !of_runs && list_everywhere(rows, call, &query)))
+        return status;
+    if (host && of_runs && means_check(rows, &query.mean_over, err) < 0)
         return -1;
     if (query_arrange(&query, rows, err) < 0)
         return of_runs ? -1
@@ -116,9 +165,11 @@ const struct subcommand ls_command = {
              "Mean and spread of the completed runs that differ only in these."},
             {"watch", 'w', NULL, "Keep the table up to date until the runs have ended."},
             {"csv", 0, NULL, "Print CSV, with every parameter and metric."},
+            OPTION_HOST,
             OPTION_JOB,
             OPTION_JSON,
             {0}},
     .most_words = 1,
+    .reach = REACH_ITSELF,
     .main = ls_main,
 };

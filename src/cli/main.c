@@ -6,7 +6,9 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/over_ssh.h"
 #include "container/registry.h"
+#include "remote/serve.h"
 
 /* A closed standard stream would be filled by the next file that we open. */
 static void keep_standard_streams_open(void)
@@ -31,10 +33,13 @@ static const struct subcommand *find_command(const char *name, struct error *err
 }
 
 static int call_command(const struct subcommand *command, const char *const *argv,
+                        const struct request *request, const struct delivery *delivery,
                         struct error *err)
 {
-    struct invocation call = {.argv = argv, .answers.store = &call.store};
+    struct invocation call = {.argv = argv, .answers = {&call.store, delivery}};
 
+    if (request && arrival_configure(&call, request, err) < 0)
+        return config_free(&call.config), -1;
     call.args.config = command->takes_scripts ? &call.config : NULL;
     int status =
         arguments_parse(&call.args, argv + 1, command->options, command->takes_settings, err);
@@ -45,6 +50,8 @@ static int call_command(const struct subcommand *command, const char *const *arg
         return 0;
     }
     registry_sweep();
+    if (request)
+        arrival_adjust(&call, request);
     if (!command->takes_settings)
         strvec_add_all(&call.args.words, strvec_words(&call.args.rest));
     if (status == 0 && call.args.words.count > command->most_words)
@@ -52,7 +59,7 @@ static int call_command(const struct subcommand *command, const char *const *arg
             error_usage(err, "unexpected '%s'; usage: stint %s %s",
                         call.args.words.items[command->most_words], command->name, command->usage);
     if (status == 0)
-        status = store_open(&call.store, NULL, err) < 0 ? -1 : command->main(&call, err);
+        status = store_open(&call.store, NULL, err) < 0 ? -1 : command_route(command, &call, err);
     scheduler_cache_free(&call.answers);
     store_close(&call.store);
     arguments_free(&call.args);
@@ -79,9 +86,28 @@ static int dispatch(const char *const *argv, struct error *err)
     if (!command)
         return -1;
     if (!is_help)
-        return call_command(command, argv, err);
+        return call_command(command, argv, NULL, NULL, err);
     help_print_command(command);
     return 0;
+}
+
+static int conclude(int status, struct error *err)
+{
+    if (fflush(stdout) != 0 && errno != EPIPE && status >= 0)
+        status = error_errno(err, "cannot write the output");
+    if (status >= 0)
+        return status;
+    note("%s", err->message);
+    return err->is_usage ? EXIT_USAGE : EXIT_OWN_FAILURE;
+}
+
+static int run_delivered(const struct request *request, const struct delivery *delivery)
+{
+    const char *const *argv = strvec_words(&request->argv);
+    AUTO_ERROR err = {0};
+    const struct subcommand *command = find_command(argv[0] ?: "", &err);
+
+    return conclude(command ? call_command(command, argv, request, delivery, &err) : -1, &err);
 }
 
 int main(int argc, char **argv)
@@ -94,13 +120,8 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    int status = internal_main(words);
+    int status = serve_role(words, run_delivered);
     if (status < 0)
-        status = dispatch(words, &err);
-    if (fflush(stdout) != 0 && errno != EPIPE && status >= 0)
-        status = error_errno(&err, "cannot write the output");
-    if (status >= 0)
-        return status;
-    note("%s", err.message);
-    return err.is_usage ? EXIT_USAGE : EXIT_OWN_FAILURE;
+        status = internal_main(words);
+    return conclude(status < 0 ? dispatch(words, &err) : status, &err);
 }

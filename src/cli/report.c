@@ -45,5 +45,6 @@ const struct subcommand report_command = {
     .options = OPTIONS({"output", 'o', "FILE|-", "Where to write it. Default: report-ID.html."},
                        OPTION_JOB, OPTION_JSON),
     .most_words = 1,
+    .reach = REACH_LATEST,
     .main = report_main,
 };

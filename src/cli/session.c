@@ -9,8 +9,17 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
+#include "remote/forward.h"
 #include "slurm/command.h"
 #include "submit/round.h"
+
+int session_add_door(const struct invocation *call, const char *job, const char *node,
+                     struct strvec *launcher, struct error *err)
+{
+    return option_is_set(&call->args, "forward")
+               ? forward_add_door(&call->store, call->answers.delivery, job, node, launcher, err)
+               : 0;
+}
 
 int session_step_words(const struct assignment *run, struct strvec *argv, struct error *err)
 {

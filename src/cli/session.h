@@ -5,6 +5,10 @@
 #include "protocol/message.h"
 #include "store/assignment.h"
 
+/* For --forward. `launcher` is NULL where the node is this machine; remote/forward.h has the rest.
+ */
+int session_add_door(const struct invocation *call, const char *job, const char *node,
+                     struct strvec *launcher, struct error *err);
 /* The srun words for one task on this terminal, with all that the job holds on its node. */
 int session_step_words(const struct assignment *run, struct strvec *argv, struct error *err);
 /*

@@ -11,9 +11,9 @@
 #include "submit/create.h"
 
 /* One stage that works in the live project, whatever the task would freeze or need. */
-static int plan_shell(struct plan *plan, const struct arguments *given, struct error *err)
+static int plan_shell(struct plan *plan, struct config *config, const struct arguments *given,
+                      struct error *err)
 {
-    AUTO_CONFIG config = {0};
     AUTO_STRVEC name = {0};
     struct arguments args = *given;
 
@@ -25,8 +25,8 @@ static int plan_shell(struct plan *plan, const struct arguments *given, struct e
     }
     if (layer_forbid(&args.settings, OF_CODE, "has no meaning for a shell, which works in place",
                      err) < 0 ||
-        layer_forbid_sweeps(&args.settings, err) < 0 || config_load(&config, err) < 0 ||
-        plan_from_arguments(plan, &config, &args, err) < 0)
+        layer_forbid_sweeps(&args.settings, err) < 0 || config_load(config, err) < 0 ||
+        plan_from_arguments(plan, config, &args, err) < 0)
         return -1;
     json_t *stages = json_object_get(plan->head, "stages");
     while (json_array_size(stages) > 1)
@@ -42,8 +42,8 @@ static int plan_shell(struct plan *plan, const struct arguments *given, struct e
     return 0;
 }
 
-static int open_on_slurm(const struct assignment *run, const struct strvec *command,
-                         struct error *err)
+static int open_on_slurm(const struct invocation *call, const struct assignment *run,
+                         const struct strvec *command, struct error *err)
 {
     AUTO_STRVEC request = {0};
     AUTO_STRVEC argv = {0};
@@ -56,7 +56,8 @@ static int open_on_slurm(const struct assignment *run, const struct strvec *comm
             !text_after(word, "--mail-") && !text_after(word, "--export"))
             strvec_add(&argv, word);
     }
-    return session_step_words(run, &argv, err) < 0
+    return session_add_door(call, NULL, NULL, &argv, err) < 0 ||
+                   session_step_words(run, &argv, err) < 0
                ? -1
                : session_open(run, &(struct begin){0}, &argv, command, err);
 }
@@ -82,8 +83,11 @@ static void hold_gpus(struct slots *slots, long count, struct grant *grant)
     }
 }
 
-static int open_here(const struct assignment *run, const struct strvec *command, struct error *err)
+static int open_here(const struct invocation *call, const struct assignment *run,
+                     const struct strvec *command, struct error *err)
 {
+    if (session_add_door(call, NULL, NULL, NULL, err) < 0)
+        return -1;
     long count = run->shape.gpus_per_node;
     struct slots *slots = count > 0 ? ledger_open(run->store, 0, err) : NULL;
     struct grant grant = {0};
@@ -106,7 +110,7 @@ static int shell_main(struct invocation *call, struct error *err)
     AUTO_PLAN plan = {0};
     AUTO_PREPARATION prepared = {0};
 
-    if (plan_shell(&plan, &call->args, err) < 0 ||
+    if (plan_shell(&plan, &call->config, &call->args, err) < 0 ||
         submission_prepare(&prepared, &plan, &call->answers, true, err) < 0)
         return -1;
     /* It is never recorded, so it keeps the id 0. */
@@ -114,7 +118,8 @@ static int shell_main(struct invocation *call, struct error *err)
     AUTO_ASSIGNMENT run = assignment_new(&call->store, &sub->plan, &sub->journal, 1, 1);
     AUTO_FREE char *root = runs_root(&sub->plan);
     const struct strvec *command = option_is_set(&call->args, "run") ? NULL : &call->args.rest;
-    int status = (settings_on_slurm(run.settings) ? open_on_slurm : open_here)(&run, command, err);
+    int status =
+        (settings_on_slurm(run.settings) ? open_on_slurm : open_here)(call, &run, command, err);
 
     tree_remove(run.records, NULL);
     AUTO_FREE char *records = records_folder(&sub->plan, 0);
@@ -136,9 +141,11 @@ const struct subcommand shell_command = {
     .options = (const struct option[]){{"run", 0, NULL,
                                         "Start the command as 'stint run' would, but on this "
                                         "terminal, for breakpoint() and input()."},
+                                       OPTION_FORWARD,
                                        {0}},
     .most_words = 1,
     .takes_settings = true,
     .refused_traits = OF_CODE,
+    .reach = REACH_TERMINAL,
     .main = shell_main,
 };

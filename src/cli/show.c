@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "base/ids.h"
 #include "cli/target.h"
 #include "view/listing.h"
 #include "view/resource_use.h"
@@ -33,7 +34,8 @@ static void print_overview(const struct target *target)
         tally.counts[STATE_COMPLETED] + tally.counts[STATE_PENDING] + tally.counts[STATE_RUNNING];
     double gpu_hours = 0;
 
-    print_line("submission %ld (%s): %s", sub->plan.id, plan_name(&sub->plan), summary);
+    print_line("submission %s%ld (%s): %s", ids_prefix(), sub->plan.id, plan_name(&sub->plan),
+               summary);
     if (!sub->plan.job_count)
         print_line("  %-10s %s", "first run", json_get_text(json_array_get(rows, 0), "command"));
     for (size_t i = 0; i < json_array_size(rows); i++)
@@ -46,8 +48,8 @@ static void print_overview(const struct target *target)
     listing_print_runs(rows, NULL);
     print_advice(target, rows);
     if (going < ranges_size(&target->runs))
-        printf("\ntry: stint show %ld.N for one run's story, or stint resume %ld\n", sub->plan.id,
-               sub->plan.id);
+        printf("\ntry: stint show %s%ld.N for one run's story, or stint resume %s%ld\n",
+               ids_prefix(), sub->plan.id, ids_prefix(), sub->plan.id);
 }
 
 static int show_main(struct invocation *call, struct error *err)
@@ -75,5 +77,6 @@ const struct subcommand show_command = {
     .examples = "stint show 42.3\nstint show --job 1077919_2",
     .options = OPTIONS(OPTION_JOB, OPTION_JSON),
     .most_words = 1,
+    .reach = REACH_LATEST,
     .main = show_main,
 };

@@ -52,5 +52,6 @@ const struct subcommand tasks_command = {
     .details = "It also checks " CONFIG_NAME " and your own configuration.",
     .examples = "stint tasks",
     .options = OPTIONS(OPTION_JSON),
+    .reach = REACH_NOWHERE,
     .main = tasks_main,
 };

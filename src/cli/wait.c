@@ -40,5 +40,6 @@ const struct subcommand wait_command = {
     .examples = "stint wait 42 && echo done",
     .options = OPTIONS(OPTION_JOB, OPTION_JSON),
     .most_words = SIZE_MAX,
+    .reach = REACH_LATEST,
     .main = wait_main,
 };

@@ -62,6 +62,13 @@ const json_t *settings_script(const json_t *settings)
     return json_object_get(settings, "script");
 }
 
+const char *settings_host(const json_t *settings)
+{
+    const char *host = json_get_text(settings, "host");
+
+    return text_equal(host, "local") ? NULL : host;
+}
+
 bool settings_on_slurm(const json_t *settings)
 {
     return text_equal(json_get_text(settings, "backend"), "slurm");

@@ -17,6 +17,8 @@ extern const char *const gpu_settings[];
 long settings_seconds(const json_t *settings, const char *key);
 long settings_number(const json_t *settings, const char *key, long fallback);
 bool settings_on_slurm(const json_t *settings);
+/* NULL for this machine. */
+const char *settings_host(const json_t *settings);
 
 /* What script.h describes; NULL for a task or a bare command. */
 const json_t *settings_script(const json_t *settings);

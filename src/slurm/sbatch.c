@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "model/script.h"
 #include "model/settings.h"
+#include "os/clock.h"
 #include "os/environment.h"
 #include "os/folder.h"
 #include "os/path.h"
@@ -302,13 +303,32 @@ enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_i
     return *job_id ? DISPATCH_SENT : DISPATCH_UNCLEAR;
 }
 
-int slurm_test_request(const json_t *settings, struct error *err)
+static int test_request(const json_t *settings, struct command_result *result, struct error *err)
 {
     AUTO_STRVEC argv = {0};
 
     strvec_add_all(&argv, WORDS("sbatch", "--test-only", "--wrap=true"));
     sbatch_request(settings, &argv);
-    return slurm_run(strvec_words(&argv), SLURM_TIMEOUT, NULL, err);
+    return slurm_run(strvec_words(&argv), SLURM_TIMEOUT, result, err);
+}
+
+int slurm_test_request(const json_t *settings, struct error *err)
+{
+    return test_request(settings, NULL, err);
+}
+
+long slurm_expected_wait(const json_t *settings, struct error *err)
+{
+    AUTO_RESULT result = {0};
+    long start;
+
+    if (test_request(settings, &result, err) < 0)
+        return -1;
+    const char *said = strstr(strbuf_text(&result.err), " to start at ");
+    said = said ? said + strlen(" to start at ") : "";
+    if (!number_scan(&said, &start))
+        return error_set(err, "Slurm gave no estimate");
+    return MAX(start - (long)clock_now() - 1, 0);
 }
 
 bool sbatch_could_start(const json_t *settings)

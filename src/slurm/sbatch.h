@@ -19,6 +19,8 @@ enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_i
 /* The id in what `sbatch --parsable` printed, or NULL. The caller frees it. */
 char *sbatch_job_id(const struct strbuf *output, struct error *err);
 /* Does Slurm think that the request could start? It also says no while the nodes are drained. */
+/* Seconds until Slurm expects to start such a job, or -1. */
+long slurm_expected_wait(const json_t *settings, struct error *err);
 int slurm_test_request(const json_t *settings, struct error *err);
 bool sbatch_could_start(const json_t *settings);
 /* Where Slurm puts a job's own output: the supervisor's complaints, and slurmstepd's. */

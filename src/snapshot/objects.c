@@ -93,20 +93,27 @@ int snapshot_add(const struct store *store, const struct manifest *manifest,
     return add_file(path, manifest_text, 0444, DURABLE, err);
 }
 
-int snapshot_load(const struct store *store, const char *id, struct manifest *manifest,
+int snapshot_read(const struct store *store, const char *id, struct strbuf *manifest_text,
                   struct error *err)
 {
-    AUTO_STRBUF text = {0};
     struct hash hash;
 
     if (!hash_parse(&hash, id))
         return error_set(err, "the plan names no valid snapshot");
     AUTO_FREE char *path = snapshot_path(store, &hash);
-    if (read_checked(path, &hash, &text, err) < 0)
+    return read_checked(path, &hash, manifest_text, err);
+}
+
+int snapshot_load(const struct store *store, const char *id, struct manifest *manifest,
+                  struct error *err)
+{
+    AUTO_STRBUF text = {0};
+
+    if (snapshot_read(store, id, &text, err) < 0)
         return -1;
     return manifest_parse(manifest, strbuf_text(&text), text.length)
                ? 0
-               : error_set(err, "%s is damaged", path);
+               : error_set(err, "%s/snapshots/%s.jsonl is damaged", store->home, id);
 }
 
 const json_t *snapshot_git(const struct plan *plan)

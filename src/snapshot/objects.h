@@ -17,6 +17,8 @@ int object_read(const struct store *store, const struct hash *hash, struct strbu
 bool snapshot_keep(const struct store *store, const struct hash *id);
 int snapshot_add(const struct store *store, const struct manifest *manifest,
                  const struct strbuf *manifest_text, struct error *err);
+int snapshot_read(const struct store *store, const char *id, struct strbuf *manifest_text,
+                  struct error *err);
 int snapshot_load(const struct store *store, const char *id, struct manifest *manifest,
                   struct error *err);
 /* {snapshot, climb, folders} as in git_freeze.h; NULL if the plan's runs have no repository. */

@@ -57,7 +57,7 @@ static int load(struct run_folders *folders, const struct store *store, const st
 }
 
 /* Before any write of the program's, and even, for file systems that count in twos. */
-static time_t stamp_of(const struct plan *plan)
+time_t run_folder_stamp(const struct plan *plan)
 {
     return ((time_t)json_get_double(plan->head, "time") - 10) / 2 * 2;
 }
@@ -115,7 +115,7 @@ int run_folder_refill(struct run_folders *folders, const struct store *store,
     AUTO_FREE char *top = work_tree_of(plan, folder);
     AUTO_FREE char *mark = record_path(plan, index, FILLED_MARK);
     struct checkout code = {store, &folders->code, plan_project(plan), folder,
-                            .stamp = stamp_of(plan)};
+                            .stamp = run_folder_stamp(plan)};
     struct checkout git = {store, &folders->git, NULL, top, .stamp = code.stamp};
     struct stat info;
 
@@ -240,7 +240,8 @@ void run_folder_check(const struct run_folders *folders, const struct assignment
     if (root && folder) {
         AUTO_FREE char *log = failed_rank < 0 ? NULL : log_path(run->records, attempt, failed_rank);
         AUTO_FREE char *last_words = log ? file_read_tail(log, LAST_BYTES) : xstrdup("");
-        keep_linked(&(struct link_search){root, named_root, stamp_of(run->plan), seen}, folder);
+        keep_linked(&(struct link_search){root, named_root, run_folder_stamp(run->plan), seen},
+                    folder);
         notice_shared_writes(run, &folders->code, folders->prepared, seconds, notices);
         notice_strays(run, seconds, notices);
         notice_missing_inputs(run, &folders->code, last_words, notices);
@@ -296,9 +297,9 @@ void run_folder_clear(struct run_folders *folders, const struct store *store,
     AUTO_STRVEC dropped = {0};
     AUTO_STRBUF line = {0};
 
-    clear_git(&(struct checkout){store, &folders->git, NULL, top, .stamp = stamp_of(plan)});
+    clear_git(&(struct checkout){store, &folders->git, NULL, top, .stamp = run_folder_stamp(plan)});
     checkout_clear(&(struct checkout){store, &folders->code, plan_project(plan), folder,
-                                      .stamp = stamp_of(plan)},
+                                      .stamp = run_folder_stamp(plan)},
                    &dropped);
     AUTO_JSON *paths = json_words(strvec_words(&dropped));
     json_write_line(&line, paths);

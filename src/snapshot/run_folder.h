@@ -39,3 +39,5 @@ void run_folder_clear(struct run_folders *folders, const struct store *store,
 /* Undoes that, for a run that a new one is going to read. */
 int run_folder_refill(struct run_folders *folders, const struct store *store,
                       const struct plan *plan, long index, struct error *err);
+/* The time of the files that stint put in the folders, for checkout_made. */
+time_t run_folder_stamp(const struct plan *plan);

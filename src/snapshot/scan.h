@@ -17,6 +17,7 @@ struct scan {
     struct strvec repositories; /* Submodules, and other repositories inside the project. */
     size_t climb;               /* How many folders above the project its paths lead. */
     struct hash status;         /* Of all that git said about the project. */
+    bool is_for_a_host; /* Set beforehand. A frozen git borrows from the repository, so it stays. */
     bool in_git;
     char *commit;
     char *branch;

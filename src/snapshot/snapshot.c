@@ -253,7 +253,7 @@ json_t *snapshot_take(const struct store *store, const struct plan *plan, const 
     json_set_text(code, "commit", scan->commit);
     json_set_text(code, "branch", scan->branch);
     json_set_bool(code, "edited", scan->edited);
-    if (keep)
+    if (keep && !scan->is_for_a_host)
         add_git(&(struct git_freeze_request){store, project, scan, ref, &submodules}, code, scan);
     AUTO_FREE char *nest = last_names(project, scan->climb);
     json_set_text(code, "nest", nest);

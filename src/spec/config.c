@@ -25,6 +25,8 @@ void config_free(struct config *config)
 {
     free(config->cwd);
     free(config->project);
+    free(config->own_text);
+    free(config->project_text);
     layer_free(&config->defaults);
     named_layers_free(&config->profiles);
     named_layers_free(&config->tasks);
@@ -167,7 +169,7 @@ const char *config_root(const struct config *config)
     return config->project ? config->project : config->cwd;
 }
 
-static int load_file(struct config *config, const char *path, struct error *err)
+static int load_file(struct config *config, const char *path, char **kept, struct error *err)
 {
     AUTO_STRBUF text = {0};
     const char *nearby = path_below(config->cwd, path);
@@ -177,6 +179,7 @@ static int load_file(struct config *config, const char *path, struct error *err)
         return error_usage(err, "%s is a pipe, not a file of settings; remove it", path);
     if (source_read(path, SOURCE_MAX_BYTES, &text, err) < 0)
         return -1;
+    string_replace(kept, xstrdup(strbuf_text(&text)));
     return config_parse(config, nearby ? nearby : path, &text, err);
 }
 
@@ -188,9 +191,11 @@ int config_load(struct config *config, struct error *err)
 
     if (config->is_loaded)
         return 0;
-    if (config_locate(config, err) < 0 || (file_exists(own) && load_file(config, own, err) < 0))
+    if (config_locate(config, err) < 0 ||
+        (file_exists(own) && load_file(config, own, &config->own_text, err) < 0))
         return -1;
     AUTO_FREE char *path = path_join(config_root(config), CONFIG_NAME);
-    config->is_loaded = !config->has_file || load_file(config, path, err) == 0;
+    config->is_loaded =
+        !config->has_file || load_file(config, path, &config->project_text, err) == 0;
     return config->is_loaded ? 0 : -1;
 }

@@ -20,6 +20,9 @@ struct config {
     char *project; /* The folder with stint.yaml, else the git work tree, else NULL. */
     bool has_file;
     bool is_loaded;
+    bool is_for_a_host; /* Paths are left as written, since only it can resolve them. */
+    char *own_text;     /* The two files as they were read, or NULL. */
+    char *project_text;
     struct layer defaults;
     struct named_layers profiles;
     struct named_layers tasks;

@@ -20,7 +20,8 @@ struct arguments {
     bool has_script;          /* The first word is the path of one. */
     struct directives sbatch; /* Options that only sbatch knows, for that script. */
     bool wants_help;
-    struct config *config; /* Set by the caller, for a command that takes scripts. */
+    const struct strbuf *jobs; /* The text of --commands, if the caller has read it. */
+    struct config *config;     /* Set by the caller, for a command that takes scripts. */
 };
 
 #define AUTO_ARGUMENTS CLEANUP(arguments_free) struct arguments

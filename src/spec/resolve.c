@@ -25,10 +25,16 @@ static void draft_free(struct draft *draft)
     json_decref(draft->places);
 }
 
+/* NULL leaves paths as they are. */
+static const char *paths_base(const struct config *config, const char *folder)
+{
+    return config->is_for_a_host ? NULL : folder;
+}
+
 /* Makes the layer's paths absolute now, so that they mean the same on a node and in a year. */
 static int expand_paths(json_t *values, const json_t *places, const char *base, struct error *err)
 {
-    for (const struct setting *setting = setting_table; setting->name; setting++) {
+    for (const struct setting *setting = setting_table; base && setting->name; setting++) {
         const char *written =
             setting->type == VALUE_PATH ? json_get_text(values, setting->name) : NULL;
         if (!written)
@@ -78,6 +84,22 @@ static const char *choose_profile(const struct config *config, const json_t *tas
     return default_backend();
 }
 
+const char *host_from_arguments(const struct config *config, const struct arguments *args)
+{
+    const struct layer *task =
+        args->has_script ? NULL : named_layers_find(&config->tasks, strvec_words(&args->words)[0]);
+    const char *name = option_text(args, "profile");
+    const struct layer *profile = named_layers_find(
+        &config->profiles,
+        name ?: choose_profile(config, task ? task->values : NULL, args->settings.values));
+    const struct layer *layers[] = {&args->settings, task, profile, &config->defaults};
+
+    for (size_t i = 0; i < COUNT_OF(layers); i++)
+        if (layers[i] && json_object_get(layers[i]->values, "host"))
+            return settings_host(layers[i]->values);
+    return NULL;
+}
+
 static int draft_add_profile(struct draft *draft, const struct config *config, const char *name,
                              struct error *err)
 {
@@ -93,7 +115,7 @@ static int draft_add_profile(struct draft *draft, const struct config *config, c
         return error_usage(err, "unknown profile '%s'%s%s", name,
                            *advice ? advice : "; the profiles are ", *advice ? "" : all);
     }
-    if (draft_add(draft, "profile", profile, config_root(config), err) < 0)
+    if (draft_add(draft, "profile", profile, paths_base(config, config_root(config)), err) < 0)
         return -1;
     json_t *values = json_object_get(draft->layers, "profile");
     json_set_text(json_ensure_object(draft->layers, "resolved"), "profile", name);
@@ -135,13 +157,14 @@ static int draft_begin(struct draft *draft, const struct config *config, const s
 
     draft->layers = json_object();
     draft->places = json_object();
-    if (draft_add(draft, "defaults", &config->defaults, config_root(config), err) < 0 ||
+    if (draft_add(draft, "defaults", &config->defaults, paths_base(config, config_root(config)),
+                  err) < 0 ||
         draft_add_profile(draft, config, profile, err) < 0 ||
-        draft_add(draft, "task", task, config_root(config), err) < 0)
+        draft_add(draft, "task", task, paths_base(config, config_root(config)), err) < 0)
         return -1;
     if (json_get_text(flags->values, "profile"))
         script_move_to_profile(draft->layers);
-    if (draft_add(draft, "flags", flags, config->cwd, err) < 0)
+    if (draft_add(draft, "flags", flags, paths_base(config, config->cwd), err) < 0)
         return -1;
     return script_fit_layers(draft->layers, draft->places, err);
 }
@@ -189,13 +212,16 @@ static int collect_job(const struct layer *job, void *context, struct error *err
 }
 
 static int add_job_list(struct plan *plan, const struct draft *draft, const struct config *config,
-                        const char *path, struct error *err)
+                        const struct arguments *args, struct error *err)
 {
-    struct job_collector collector = {plan, draft, config->cwd};
+    const char *path = option_text(args, "commands");
+    struct job_collector collector = {plan, draft, paths_base(config, config->cwd)};
     AUTO_STRBUF text = {0};
 
     name_by_default(draft->layers, "commands");
-    if (source_read(path, JOB_LIST_MAX_BYTES, &text, err) < 0)
+    if (args->jobs)
+        strbuf_add(&text, args->jobs->data, args->jobs->length);
+    else if (source_read(path, JOB_LIST_MAX_BYTES, &text, err) < 0)
         return -1;
     return job_list_read(text_equal(path, "-") ? "standard input" : path, &text, collect_job,
                          &collector, err);
@@ -299,7 +325,7 @@ int plan_from_arguments(struct plan *plan, const struct config *config,
     AUTO_JSON *stages = json_array();
     AUTO_JSON *places = json_array();
     if ((task && add_earlier_stages(stages, places, config, task, &args->settings, err) < 0) ||
-        (list && add_job_list(plan, &draft, config, list, err) < 0))
+        (list && add_job_list(plan, &draft, config, args, err) < 0))
         return -1;
     if (list && json_array_size(stages))
         return error_usage(err, "--commands cannot be combined with a task that needs others");

@@ -9,6 +9,9 @@
 int plan_from_arguments(struct plan *plan, const struct config *config,
                         const struct arguments *args, struct error *err);
 
+/* The host that such a plan is for, or NULL. Nothing is checked. */
+const char *host_from_arguments(const struct config *config, const struct arguments *args);
+
 /* The same code and settings as `old`, under new flags. `index` picks one run; 0 takes all. */
 int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
                       const struct config *config, const struct arguments *args, struct error *err);

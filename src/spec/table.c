@@ -19,7 +19,9 @@ const struct setting setting_table[] = {
      "Tasks of which every run must complete first. This one runs once."},
 
     {"profile", "Where", VALUE_TEXT, FIXED | WHOLE, 'P', "NAME",
-     "local, slurm or one of your own."},
+     "local, slurm or one of your own. Of several, a,b, the one that can start first."},
+    {"host", "Where", VALUE_TEXT, FIXED | WHOLE, 0, "HOST",
+     "Do all this on that SSH destination; local is this machine."},
     {"backend", "Where", VALUE_CHOICE, FIXED | WHOLE, 0, "local|slurm",
      "What runs the jobs."},
     {"runs_dir", "Where", VALUE_PATH, FIXED | WHOLE, 0, "DIR",
@@ -105,6 +107,8 @@ const struct setting setting_table[] = {
 
     {"env", "Environment", VALUE_ENV, 0, 'e', "NAME=VALUE",
      "Variables. $VAR is expanded on the node."},
+    {"send_env", "Environment", VALUE_WORDS, FIXED | WHOLE, 0, "NAMES",
+     "This machine's variables that go along to a host. They are not recorded."},
     {"modules", "Environment", VALUE_WORDS, 0, 0, "NAMES",
      "Modules to load, after a purge."},
     {"conda", "Environment", VALUE_TEXT, FIXED | WHOLE, 0, "ENV",

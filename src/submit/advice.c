@@ -86,6 +86,13 @@ void advise_on_snapshot(const struct plan *plan, const struct scan *scan)
     advise_on_named(plan, scan);
 }
 
+void advise_on_sending(const struct scan *scan)
+{
+    note_list("named like an output, so not sent", &scan->left_out);
+    note_list("warning: these are paths of this machine, which the host may not have",
+              &scan->named.absolute);
+}
+
 static void advise_on_quota(const struct store *store, bool remember)
 {
     AUTO_FREE char *marker = store_path(store, "told-about-quota");

@@ -7,3 +7,5 @@
 void advise_on_snapshot(const struct plan *plan, const struct scan *scan);
 /* With `remember`, a note that is given only once counts as given. */
 void advise_on_settings(const struct store *store, const struct plan *plan, bool remember);
+/* For a snapshot that goes to a host, which itself names the linked files that it lacks. */
+void advise_on_sending(const struct scan *scan);

@@ -16,9 +16,8 @@
 #include "os/process.h"
 #include "os/publish.h"
 #include "settle/observe.h"
-#include "snapshot/objects.h"
-#include "snapshot/snapshot.h"
 #include "submit/advice.h"
+#include "submit/freeze.h"
 
 enum {
     RECENT_SUBMISSIONS = 25
@@ -80,32 +79,6 @@ static int prepare_runs_dir(const struct store *store, struct plan *plan, bool c
     if (folder_make_durable(folder, err) < 0 ||
         (access(folder, W_OK | X_OK) < 0 && error_errno(err, "cannot write in %s", folder) < 0))
         return error_usage(err, "%s; choose another --runs-dir", err->message);
-    return 0;
-}
-
-/* Gives the plan its code, and `scan` the files. It needs the project, and nothing of the site. */
-static int plan_freeze(const struct store *store, struct plan *plan, bool keep, struct scan *scan,
-                       struct error *err)
-{
-    const json_t *settings = NULL;
-
-    for (size_t i = 0; i < plan->stage_count; i++)
-        if (!json_is_false(json_object_get(plan->stages[i].settings, "snapshot")))
-            settings = plan->stages[i].settings;
-    if (plan_rerun_of(plan)) {
-        if (plan_snapshot(plan))
-            return snapshot_load(store, plan_snapshot(plan), &scan->manifest, err);
-        note("submission %ld was not frozen, so this runs today's code%s", plan_rerun_of(plan),
-             settings_script(plan->stages[0].settings) ? ", under the script as it was" : "");
-        return 0;
-    }
-    if (!settings)
-        return 0;
-    json_t *code = snapshot_take(store, plan, settings, keep, scan, err);
-    if (!code)
-        return -1;
-    json_object_set_new(plan->head, "code", code);
-    advise_on_snapshot(plan, scan);
     return 0;
 }
 
@@ -184,9 +157,10 @@ int submission_prepare(struct preparation *prepared, struct plan *plan,
 
     submission_adopt(&prepared->sub, store, plan);
     plan = &prepared->sub.plan;
-    if ((keep && refuse_repeat(store, &same, err) < 0) ||
+    if (plan_arrive(plan, answers->delivery, err) < 0 ||
+        (keep && refuse_repeat(store, &same, err) < 0) ||
         check_on_site(prepared, answers, keep, err) < 0 ||
-        plan_freeze(store, plan, keep, &scan, err) < 0 ||
+        plan_freeze(store, plan, answers->delivery, keep, &scan, err) < 0 ||
         prepare_on_site(store, plan, &scan.manifest, keep, err) < 0)
         return -1;
     advise_on_settings(store, plan, keep);
@@ -200,6 +174,17 @@ int submission_prepare(struct preparation *prepared, struct plan *plan,
     return 0;
 }
 
+static bool claim_receipt(const struct submission *sub, const struct delivery *delivery,
+                          struct error *err)
+{
+    long standing = receipt_claim(sub->store, delivery->token, sub->plan.id, err);
+
+    if (standing != sub->plan.id && standing != RECEIPT_OPEN)
+        error_set(err, "this was cut off and has since been given up, so nothing was submitted; "
+                       "give the command again");
+    return standing == sub->plan.id;
+}
+
 enum round_result submission_send(struct preparation *prepared, struct scheduler_cache *answers,
                                   bool verbose, void (*tell_id)(long id), struct error *err)
 {
@@ -209,6 +194,11 @@ enum round_result submission_send(struct preparation *prepared, struct scheduler
     if (!program || store_add_plan(sub->store, &sub->plan, err) < 0) {
         sub->plan.id = 0;
         return ROUND_REFUSED;
+    }
+    if (answers->delivery && !claim_receipt(sub, answers->delivery, err)) {
+        store_withdraw(sub->store, sub->plan.id);
+        sub->plan.id = 0;
+        return ROUND_OVERTAKEN;
     }
     struct round_request request = {.runs = &prepared->runs,
                                     .groups = &prepared->groups,

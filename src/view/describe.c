@@ -1,5 +1,6 @@
 #include "view/describe.h"
 
+#include "base/ids.h"
 #include "model/command.h"
 #include "store/log_writer.h"
 #include "store/records.h"
@@ -19,6 +20,15 @@ static void set_owned(json_t *object, const char *key, char *text)
 {
     json_object_set_new(object, key, json_text(text));
     string_replace(&text, NULL);
+}
+
+/* A bare number would name a submission of the user's own machine. */
+static void set_submission(json_t *object, const char *key, long id)
+{
+    if (*ids_prefix())
+        set_owned(object, key, xformat("%s%ld", ids_prefix(), id));
+    else
+        json_set_long(object, key, id);
 }
 
 static json_t *describe_attempt(const struct attempt *attempt, const char *records)
@@ -49,8 +59,8 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     json_t *attempts = json_array();
 
     params = params ? params : plan_run_params(&sub->plan, run->index);
-    set_owned(object, "id", xformat("%ld.%ld", sub->plan.id, run->index));
-    json_set_long(object, "submission", sub->plan.id);
+    set_owned(object, "id", xformat("%s%ld.%ld", ids_prefix(), sub->plan.id, run->index));
+    set_submission(object, "submission", sub->plan.id);
     json_set_long(object, "index", run->index);
     json_set_text(object, "name", json_get_text_or(settings, "job_name", ""));
     json_set_text(object, "state", state_names[run->state]);
@@ -116,7 +126,7 @@ json_t *describe_submission(long id, const json_t *head, const struct tally *tal
     AUTO_JSON *settings = layers_merge(json_array_get(stages, json_array_size(stages) - 1), NULL);
     json_t *object = json_object();
 
-    json_set_long(object, "id", id);
+    set_submission(object, "id", id);
     json_set_text(object, "name", json_get_text_or(settings, "job_name", ""));
     copy_key(object, settings, "profile");
     copy_key(object, settings, "backend");

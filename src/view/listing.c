@@ -27,7 +27,9 @@ void listing_print_submissions(const json_t *submissions)
         for (size_t state = 0; state < STATE_COUNT; state++)
             tally.counts[state] = json_get_long(json_object_get(row, "counts"), state_names[state]);
         table_begin_row(&table);
-        table_add_owned(&table, "ID", FIT_WHOLE, xformat("%ld", json_get_long(row, "id")));
+        table_add_owned(&table, "ID", FIT_WHOLE,
+                        xstrdup(json_get_text(row, "id"))
+                            ?: xformat("%ld", json_get_long(row, "id")));
         table_add(&table, "NAME", FIT_CUT, json_get_text(row, "name"));
         table_add_owned(&table, "STATE", FIT_CUT, tally_in_words(&tally));
         table_add_owned(&table, "SUBMITTED", FIT_SPARE,

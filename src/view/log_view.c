@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/ids.h"
 #include "base/text.h"
 #include "os/clock.h"
 #include "store/records.h"
@@ -41,7 +42,7 @@ struct log_view *log_view_open(const struct submission *sub, const struct run *r
 
     *view = (struct log_view){.run = run,
                               .options = options,
-                              .id = xformat("%ld.%ld", sub->plan.id, run->index),
+                              .id = xformat("%s%ld.%ld", ids_prefix(), sub->plan.id, run->index),
                               .records = records_folder(&sub->plan, run->index)};
     return view;
 }

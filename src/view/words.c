@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/ids.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "model/settings.h"
@@ -113,7 +114,7 @@ char *run_next_step(const struct submission *sub, const struct run *run)
 {
     const struct attempt *last = run_current_attempt(run);
     AUTO_JSON *settings = submission_run_settings(sub, run->index);
-    AUTO_FREE char *id = xformat("%ld.%ld", sub->plan.id, run->index);
+    AUTO_FREE char *id = xformat("%s%ld.%ld", ids_prefix(), sub->plan.id, run->index);
     enum ended_by cause = last ? last->ended_by : ENDED_NOT_YET;
 
     if (run->state == STATE_COMPLETED || state_is_live(run->state))

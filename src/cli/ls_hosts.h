@@ -1,0 +1,14 @@
+/* The rows of `ls` from hosts. What one that cannot be reached last said is given as stale. */
+#pragma once
+
+#include "cli/query.h"
+
+/* Adds the rows of the command's id on `host`, or without an id its submissions. As a main returns.
+ */
+int ls_host(struct invocation *call, const struct query *query, const char *host, json_t *rows,
+            struct error *err);
+
+typedef void rows_visitor(json_t *rows, void *context);
+/* Asks all at once, and visits the submissions of each as they come. */
+void ls_hosts(struct invocation *call, const struct query *query, const struct strvec *hosts,
+              rows_visitor *visit, void *context);

@@ -1,0 +1,20 @@
+/* What goes to a host with a command line: the settings' files, named variables and frozen code. */
+#pragma once
+
+#include "cli/cli.h"
+#include "remote/wire.h"
+
+/* It owns what the request borrows. */
+struct parcel {
+    struct strbuf input;
+    json_t *options;
+    json_t *code;
+};
+
+#define AUTO_PARCEL CLEANUP(parcel_free) struct parcel
+
+void parcel_free(struct parcel *parcel);
+int parcel_add_settings(struct parcel *parcel, struct invocation *call, struct request *request,
+                        struct error *err);
+int parcel_add_code(struct parcel *parcel, struct invocation *call, struct request *request,
+                    struct error *err);

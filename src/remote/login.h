@@ -1,0 +1,9 @@
+/* A command over SSH gets no login shell, and that is where many sites put Slurm on PATH. */
+#pragma once
+
+#define LOGIN_ROLE "internal-login"
+
+/* Takes on the variables of a login, if one can be had. What it prints is dropped. */
+void login_adopt_environment(void);
+/* What that login shell runs. */
+int login_print_environment(void);
