@@ -177,14 +177,13 @@ static void report_notices(const struct target *target)
     RANGES_FOREACH (&target->runs, index) {
         const struct attempts *attempts = &target->sub.runs[index - 1].attempts;
         for (size_t i = attempts->count; i-- > 0 && told < FAILURES_NAMED;) {
-            /* Parsing every record would slow a large sweep. */
-            if (!strstr(strbuf_text(&attempts->items[i].stored), "\"notices\""))
-                continue;
-            AUTO_FACTS facts = attempt_facts(&attempts->items[i]);
+            AUTO_FACTS facts =
+                attempt_facts(attempts->items[i].has_remarks ? &attempts->items[i] : NULL);
             for (size_t j = 0; j < facts.notices.count; j++, told++)
                 note("run %ld.%ld: warning: %s", target->sub.plan.id, index,
                      facts.notices.items[j]);
-            break;
+            if (facts.notices.count)
+                break;
         }
     }
 }

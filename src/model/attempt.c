@@ -72,11 +72,18 @@ void attempt_facts_free(struct attempt_facts *facts)
     json_decref(TAKE(facts->source));
 }
 
+static void take_standing(struct attempt *attempt, const json_t *object)
+{
+    record_read(standing, attempt, object);
+    for (const char *const *key = WORDS("warned_at", "caveat", "notices"); *key; key++)
+        attempt->has_remarks = attempt->has_remarks || json_object_get(object, *key);
+}
+
 void attempt_restore(struct attempt *attempt, json_t *object)
 {
     AUTO_STRBUF text = {0};
 
-    record_read(standing, attempt, object);
+    take_standing(attempt, object);
     json_write_line(&text, object);
     strbuf_free(&attempt->stored);
     attempt->stored = (struct strbuf){xstrdup(text.data), text.length, text.length + 1};
@@ -97,7 +104,7 @@ void attempt_add(struct attempt *attempt, const struct attempt_facts *event, str
 
     if (event->event == EVENT_TIDIED)
         json_set_bool(object, "tidying", false);
-    record_read(standing, attempt, object);
+    take_standing(attempt, object);
     json_write_line(written, object);
     json_write_line(&attempt->stored, object);
 }

@@ -91,6 +91,7 @@ struct attempt {
     enum ended_by ended_by; /* May be known before the verdict. */
     enum verdict verdict;
     bool tidying; /* The verdict stands, but its supervisor is still clearing the run's folder. */
+    bool has_remarks; /* A warning, a caveat or notices. Most have none, and need not be parsed. */
     struct strbuf stored; /* JSON Lines: parsed, it would cost ten times the memory. */
 };
 

@@ -71,8 +71,8 @@ char *metric_in_cell(const json_t *value)
 
 bool run_has_caveat(const struct run *run)
 {
-    AUTO_FACTS facts =
-        attempt_facts(run->state == STATE_COMPLETED ? run_current_attempt(run) : NULL);
+    const struct attempt *last = run->state == STATE_COMPLETED ? run_current_attempt(run) : NULL;
+    AUTO_FACTS facts = attempt_facts(last && last->has_remarks ? last : NULL);
 
     return facts.caveat || (facts.warned_at > 0 && !facts.trials);
 }
