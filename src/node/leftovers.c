@@ -22,6 +22,8 @@ static const char *const helpers[] = {"tensorboard",  "tensorboard.main",
                                       "top",          "vmstat",
                                       "iostat",       "sar",
                                       "redis-server", NULL};
+/* With these a helper runs the work itself, as in `wandb agent` or `mlflow run`. */
+static const char *const working_verbs[] = {"agent", "run", "nbconvert", "execute", NULL};
 
 static long reaped_ticks(void)
 {
@@ -75,19 +77,30 @@ static const struct process_info *find(const struct process_tree *tree, pid_t pi
     return NULL;
 }
 
-/* By its own name or an ancestor's, which under Python is among the first words. */
+/* Under an interpreter the name is the second word, or the third after an option such as -m. */
+static bool names_a_helper(const struct strvec *words)
+{
+    for (size_t i = 0; i < MIN(words->count, 3); i++) {
+        if (words_find(helpers, path_name(words->items[i])) < 0 ||
+            (i == 2 && words->items[1][0] != '-'))
+            continue;
+        return i + 1 == words->count || words_find(working_verbs, words->items[i + 1]) < 0;
+    }
+    return false;
+}
+
+/* By its own name or an ancestor's. */
 static bool is_helper(const struct leftovers *self, const struct process_tree *tree,
                       const struct process_info *process)
 {
     for (; process; process = find(tree, process->parent)) {
         AUTO_FREE char *path = xformat("/proc/%d/cmdline", process->pid);
-        AUTO_STRBUF words = {0};
-        file_read_part(path, 0, 4096, &words, NULL);
-        for (size_t at = 0, count = 0; at < words.length && count < 3;
-             at += strlen(words.data + at) + 1, count++)
-            if (words_find(helpers, path_name(words.data + at)) >= 0)
-                return true;
-        if (find(self->servers, process->pid))
+        AUTO_STRBUF line = {0};
+        AUTO_STRVEC words = {0};
+        file_read_part(path, 0, 4096, &line, NULL);
+        for (size_t at = 0; at < line.length; at += strlen(line.data + at) + 1)
+            strvec_add(&words, line.data + at);
+        if (names_a_helper(&words) || find(self->servers, process->pid))
             return true;
     }
     return false;

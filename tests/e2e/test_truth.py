@@ -16,6 +16,7 @@ TRAINER = "import time\nsum(range(10**7))\nwhile True: time.sleep(0.1)\n"
 def project(user):
     user.write("train.py", TRAINER)
     user.write("tensorboard", f"#!{PYTHON}\nwhile True: pass\n", executable=True)
+    user.write("wandb", "#!/bin/sh\npython3 train.py\n", executable=True)
     return user
 
 
@@ -34,6 +35,8 @@ def outcome(user, script, *flags):
         "for seed in 1 2; do\n  python3 train.py &\ndone",
         "nohup python3 train.py >log 2>&1 &\necho $! >pid",
         "setsid -f python3 train.py",
+        "python3 train.py watch &",
+        "./wandb agent sweep &",
     ],
 )
 def test_work_that_was_left_in_the_background_is_no_success(project, script):
@@ -64,6 +67,7 @@ def test_a_script_that_leaves_its_work_in_the_background_is_no_success(anywhere)
         "while true; do date; sleep 0.5; done &\npython3 -c 'print(1)'",
         "sleep 999 &\necho done",
         "python3 -c 'print(1)'\ntail -f /dev/null &",
+        "python3 -u tensorboard --logdir runs &",
         "python3 -c 'print(1)' &",
         "python3 -c 'print(1)' &\nwait $!",
     ],
