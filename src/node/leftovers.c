@@ -48,7 +48,15 @@ void leftovers_note(struct leftovers *self)
     self->ended_at = (long)(strtod(uptime ? uptime : "0", NULL) * (double)sysconf(_SC_CLK_TCK));
 }
 
-bool leftovers_are_the_program(const struct leftovers *self)
+static bool is_call_of(const char *line, const char *const *commands)
+{
+    AUTO_FREE char *first = xstrndup(line, strcspn(line, " \t"));
+
+    return words_find(commands, first) >= 0 && !strpbrk(line, ";&|");
+}
+
+/* Whether the last line ends in &, leaving aside those that only call one of `skipped`. */
+static bool ends_in_launch(const struct leftovers *self, const char *const *skipped)
 {
     const json_t *settings = self->run->settings;
     const json_t *words = json_object_get(settings, "run");
@@ -63,10 +71,16 @@ bool leftovers_are_the_program(const struct leftovers *self)
         if (comment)
             *comment = '\0';
         const char *line = text_trim(lines.items[i]);
-        if (*line && *line != '#' && !text_equal(line, "done"))
-            return text_ends_with(line, "&") || text_ends_with(line, "& done");
+        bool launches = text_ends_with(line, "&") || text_ends_with(line, "& done");
+        if (*line && *line != '#' && (launches || !is_call_of(line, skipped)))
+            return launches;
     }
     return false;
+}
+
+bool leftovers_are_the_program(const struct leftovers *self)
+{
+    return ends_in_launch(self, WORDS("done"));
 }
 
 static const struct process_info *find(const struct process_tree *tree, pid_t pid)
@@ -110,9 +124,10 @@ static bool is_work(const struct leftovers *self, const struct process_info *pro
 {
     long second = sysconf(_SC_CLK_TCK);
     const struct process_info *before = find(&self->at_end, process->pid);
-    /* The program only launched it, and did next to nothing itself. */
+    /* The program only launched it, and did next to nothing itself, or nothing after that. */
+    bool was_last = ends_in_launch(self, WORDS("done", "fi", "echo", "disown", "exit"));
     bool was_launched = process->started > self->ended_at - second &&
-                        process->ticks > 3 * (self->program_ticks + 1);
+                        process->ticks > 3 * (was_last ? 1 : self->program_ticks + 1);
     bool is_computing = process->ticks - (before ? before->ticks : 0) > second / 2 &&
                         2 * process->ticks > self->program_ticks;
 

@@ -35,6 +35,7 @@ def outcome(user, script, *flags):
         "for seed in 1 2; do\n  python3 train.py &\ndone",
         "nohup python3 train.py >log 2>&1 &\necho $! >pid",
         "setsid -f python3 train.py",
+        "python3 -c 'sum(range(10**7))'\nnohup python3 train.py >log 2>&1 &\necho $! >pid",
         "python3 train.py watch &",
         "./wandb agent sweep &",
     ],
