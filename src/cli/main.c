@@ -36,7 +36,8 @@ static int call_command(const struct subcommand *command, const char *const *arg
                         const struct request *request, const struct delivery *delivery,
                         struct error *err)
 {
-    struct invocation call = {.argv = argv, .answers = {&call.store, delivery}};
+    struct invocation call = {.argv = argv,
+                              .answers = {.store = &call.store, .delivery = delivery}};
 
     if (request && arrival_configure(&call, request, err) < 0)
         return config_free(&call.config), -1;

@@ -97,17 +97,18 @@ int slurm_open_allocation(struct allocation *self, struct assignment *run,
     struct job *job = &self->place.job;
 
     (void)grant;
-    *self = (struct allocation){.place.job = {"slurm", env_own("SLURM_CLUSTER_NAME")},
-                                .place.plain_job_id = env_own("SLURM_JOB_ID"),
-                                .place.partition = env_own("SLURM_JOB_PARTITION"),
-                                .host_list = env_own("SLURM_JOB_NODELIST"),
-                                .own_host = env_own("SLURMD_NODENAME"),
-                                .nodes_on_machine = 1,
-                                .launches = 1,
-                                .launch = launch,
-                                .step = step,
-                                .scheduler = &slurm_scheduler,
-                                .kill_wait = USUAL_KILL_WAIT};
+    *self = (struct allocation){
+        .place.job = {.backend = "slurm", .cluster = env_own("SLURM_CLUSTER_NAME")},
+        .place.plain_job_id = env_own("SLURM_JOB_ID"),
+        .place.partition = env_own("SLURM_JOB_PARTITION"),
+        .host_list = env_own("SLURM_JOB_NODELIST"),
+        .own_host = env_own("SLURMD_NODENAME"),
+        .nodes_on_machine = 1,
+        .launches = 1,
+        .launch = launch,
+        .step = step,
+        .scheduler = &slurm_scheduler,
+        .kill_wait = USUAL_KILL_WAIT};
     job->job_id = allocation_keep(self, own_job_id());
     if (!job->job_id || !self->host_list || !hostlist_expand(&self->place.hosts, self->host_list) ||
         (long)self->place.hosts.count < run->shape.nodes)
