@@ -50,8 +50,7 @@ void start_over_explain(const struct supervisor *self, struct strbuf *reason)
 {
     const json_t *settings = self->run->settings;
 
-    strbuf_format(reason, ", and its steps have started over in %d attempts in a row; ",
-                  IDLE_ATTEMPT_LIMIT);
+    strbuf_add_text(reason, ", and its steps have started over in each attempt; ");
     if (self->checkpoint)
         strbuf_format(reason, "have it load %s, by resume_args", self->checkpoint);
     else if (framework_of(settings) || json_object_get(settings, "checkpoint"))
