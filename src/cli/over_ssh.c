@@ -1,5 +1,6 @@
 #include "cli/over_ssh.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
@@ -20,7 +21,11 @@ char *host_of_id(const char *word)
     const char *colon = word ? strchr(word, ':') : NULL;
     AUTO_FREE char *host = colon ? xstrndup(word, (size_t)(colon - word)) : NULL;
 
-    return host && isdigit((unsigned char)colon[1]) && host_is_valid(host) ? TAKE(host) : NULL;
+    if (!host || !isdigit((unsigned char)colon[1]) || !host_is_valid(host))
+        return NULL;
+    /* 42:3 is a mistyped id, though ssh would make an address of it. */
+    bool is_number = !host[strspn(host, "0123456789._-")];
+    return !is_number || inet_pton(AF_INET, host, &(struct in_addr){0}) == 1 ? TAKE(host) : NULL;
 }
 
 /* Words after -- are the user's command, unless the command takes no settings and merges them. */
@@ -41,7 +46,7 @@ static int host_of_ids(const struct subcommand *command, const struct arguments 
     bool has_local = false;
 
     for (size_t i = 0; !starts_from_a_task(command) && i < own_words(command, args); i++)
-        if (!i || command->reach != REACH_ITSELF)
+        if (!i || (command->reach != REACH_ITSELF && command != &restore_command))
             strvec_add(&ids, args->words.items[i]);
     for (const char *const *name = id_options; *name; name++)
         if (option_text(args, *name))
@@ -169,6 +174,8 @@ static int send_command(const struct subcommand *command, struct invocation *cal
         return bring_report(&remote, args, err);
     remote.persistence = persistence_of(command, args);
     remote.request.interactive = command->reach == REACH_TERMINAL || option_is_set(args, "watch");
+    remote.ends_with_reader =
+        command == &logs_command || remote.request.interactive || command == &run_command;
     remote.forward = option_text(args, "forward");
     if (command->takes_settings && command != &resume_command && !remote.request.interactive &&
         !option_is_set(args, "dry-run")) {

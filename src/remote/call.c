@@ -1,5 +1,6 @@
 #include "remote/call.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -114,9 +115,14 @@ static void send_request(struct exchange *exchange)
 
 static void print(struct exchange *exchange, int fd, const struct strbuf *bytes)
 {
-    /* As here, a reader that has seen enough ends the command, and leaves its runs going. */
-    if (fd_write_all(fd, bytes->data, bytes->length) < 0 && fd == STDOUT_FILENO)
+    if (fd_write_all(fd, bytes->data, bytes->length) == 0 || fd != STDOUT_FILENO)
+        return;
+    if (errno != EPIPE && errno != ECONNRESET) {
+        error_errno(exchange->err, "cannot write the output");
+        fail(exchange);
+    } else if (exchange->call->ends_with_reader) {
         finish_with(exchange, exchange->call->submits_from != NULL);
+    }
 }
 
 /* `bytes` is NULL when the output has paused. */
@@ -190,7 +196,7 @@ static void obey(struct exchange *exchange, int kind, const struct strbuf *body)
             fail(exchange);
         outbox_flush(&exchange->outbox);
     }
-    if (kind == FRAME_EXIT) {
+    if (kind == FRAME_EXIT && exchange->outcome == GOING) {
         finish_with(exchange, (unsigned char)*body->data);
         if (call->submits_from && exchange->started)
             hosts_end(call->store, call->link.host, call->request.token);
@@ -290,6 +296,7 @@ static void carry_connection(long port, void *context)
     call.request.token = session->request.token;
     call.request.interactive = true;
     call.request.port = port;
+    call.ends_with_reader = true;
     if (remote_call_run(&call, &err) < 0)
         note("%s", err.message);
 }

@@ -20,8 +20,9 @@ struct remote_call {
     /* Takes standard output instead of printing it. False ends the call. */
     bool (*take)(const struct strbuf *bytes, void *context);
     void *context;
-    const char *forward; /* "[LOCAL:]PORT" */
-    bool was_cut_off;    /* Why it failed: the host could not be reached, or the link dropped. */
+    bool ends_with_reader; /* When its output is closed. Any other goes on to its exit status. */
+    const char *forward;   /* "[LOCAL:]PORT" */
+    bool was_cut_off;      /* Why it failed: the host could not be reached, or the link dropped. */
 };
 
 #define AUTO_REMOTE_CALL CLEANUP(remote_call_free) struct remote_call

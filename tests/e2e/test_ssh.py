@@ -15,6 +15,7 @@ from support.over_ssh import Network, socket_on
 from support.terminal import Terminal
 from support.tools import unavailable
 from support.user import PYTHON
+from support.uv_projects import give_uv, pyproject
 from support.waiting import wait_until
 
 CONFIG = """
@@ -167,6 +168,10 @@ def test_commands_work_there_and_name_ids_as_they_are_typed_here(me, box):
     assert [run["command"] for run in me.finish(listed)] == ["echo one", "echo two"]
     assert box.stint("rerun", 2).stdout.strip().isdigit()
 
+    unread = "set -o pipefail; stint wait box:1.2 --json | true"
+    me.command("bash", "-c", unread, status=7)
+    me.command("bash", "-c", "stint logs box:1 >/dev/full", status=125)
+    assert "is not an id" in me.refused("show", "1:2")
     assert "no submission box:99" in me.stint("show", "box:99", status=2).stderr
     assert "not all on box" in me.stint("cancel", "box:1", "1", status=2).stderr
     assert "stay on one host" in me.stint("rerun", "1", "-P", "box", status=2).stderr
@@ -193,6 +198,35 @@ def test_a_host_is_only_ever_a_name_and_its_key_is_checked(me, box):
     said = me.stint("submit", "--", "true", status=125).stderr
     assert "nothing was submitted" in said and "Host key verification failed" in said
     assert not (box.home / ".cache").exists()
+
+
+def test_one_prompt_serves_many_commands_through_a_jump_host(me, box):
+    me.command("ssh-keygen", "-qp", "-P", "", "-N", "open sesame", "-f", "../.ssh/id_ed25519")
+    with open(me.home / ".ssh/config", "a") as config:
+        config.write("Host inner\n HostName 127.0.0.1\n ProxyJump box\n")
+    session = "stint run --host inner -- echo first-run; stint ls inner:1 --watch; stint show"
+    with Terminal(me, "sh", "-c", session) as terminal:
+        for _ in ("the jump host", "the host"):
+            terminal.expect("passphrase")
+            terminal.type("open sesame\n")
+        terminal.expect("first-run")
+        terminal.expect("run inner:1.1 (echo) completed")
+        assert terminal.finish() == 0 and terminal.screen.count("passphrase") == 2
+
+
+def test_a_uv_project_is_built_there_and_the_venv_stays_here(network, me):
+    box = give_uv(network.workstation("box"))
+    give_uv(me)
+    box.write(box.home / ".bash_profile", f". ~/.profile; export UV_OFFLINE=1 UV_PYTHON={PYTHON}\n")
+    me.write("pyproject.toml", pyproject("mine"))
+    me.write("src/mine/__init__.py", "print('committed')\n")
+    me.write(".gitignore", ".venv\n")
+    me.command("uv", "sync")
+    me.commit()
+    me.write("src/mine/__init__.py", "print('edited')\n")
+    ran = me.stint("run", "--", "uv", "run", "python", "-c", "import mine")
+    assert ran.stdout == "edited\n" and "not sent" not in ran.stderr
+    assert len(list(box.store.glob("environments/*/*/venv"))) == 1
 
 
 def test_only_named_variables_and_frozen_files_go_along(me, box):
