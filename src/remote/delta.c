@@ -17,12 +17,15 @@ static bool has_at(const struct strbuf *base, size_t at, const char *line, size_
     return at + length <= base->length && memcmp(base->data + at, line, length) == 0;
 }
 
-/* Where each line starts, from `at` on. */
-static json_t *index_lines(const struct strbuf *base, size_t at)
+/* Where each line starts, from `at` up to the first of those with which both texts end. */
+static json_t *index_lines(const struct strbuf *base, size_t at, const struct strbuf *text)
 {
     json_t *places = json_object();
+    size_t end = base->length;
 
-    for (size_t length; at < base->length; at += length) {
+    for (size_t other = text->length; end && other && base->data[end - 1] == text->data[--other];)
+        end--;
+    for (size_t length = 0; at < base->length && at - length <= end; at += length) {
         length = line_length(base, at);
         json_object_setn_new_nocheck(places, base->data + at, length, json_integer((json_int_t)at));
     }
@@ -46,7 +49,7 @@ void delta_make(const struct strbuf *base, const struct strbuf *text, struct str
         length = line_length(text, at);
         if (!has_at(base, end, line, length)) {
             add_copy(delta, start, end);
-            places = places ? places : index_lines(base, end);
+            places = places ? places : index_lines(base, end, text);
             const json_t *place = json_object_getn(places, line, length);
             start = end = place ? (size_t)json_integer_value(place) : end;
             if (!place) {

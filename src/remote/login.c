@@ -5,12 +5,22 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/text.h"
+#include "os/clock.h"
 #include "os/environment.h"
+#include "os/file.h"
+#include "os/folder.h"
+#include "os/path.h"
 #include "os/process.h"
+#include "os/publish.h"
 #include "os/spawn.h"
 
 #define MARK "--stint-environment--"
+
+enum {
+    KEPT_SECONDS = 300
+};
 
 int login_print_environment(void)
 {
@@ -24,7 +34,7 @@ int login_print_environment(void)
     return 0;
 }
 
-static bool adopt_from(const char *shell)
+static bool ask_shell(const char *shell, struct strbuf *variables)
 {
     AUTO_STRVEC env = {0};
     AUTO_RESULT result = {0};
@@ -37,24 +47,70 @@ static bool adopt_from(const char *shell)
                             .give_up_on = MARK};
     command_run(&login, &result, NULL);
     const char *mark = memmem(strbuf_text(&result.out), result.out.length, MARK, strlen(MARK));
-    if (!mark)
-        return false;
-    clearenv();
-    for (const char *at = mark + strlen(MARK); *at; at += strlen(at) + 1) {
-        AUTO_FREE char *name = xstrndup(at, strcspn(at, "="));
-        if (at[strlen(name)] && !text_equal(name, "STINT_ITSELF"))
-            setenv(name, at + strlen(name) + 1, 1);
-        if (at + strlen(at) == result.out.data + result.out.length)
-            break;
+    if (mark)
+        strbuf_add(variables, mark + strlen(MARK),
+                   result.out.length - (size_t)(mark - result.out.data) - strlen(MARK));
+    return mark;
+}
+
+/* Changes with the connection, with the user's login files, and every few minutes. */
+static struct hash login_stamp(void)
+{
+    AUTO_STRBUF facts = {0};
+    struct stat info;
+
+    strbuf_format(&facts, "%ld", (long)clock_now() / KEPT_SECONDS);
+    for (char **variable = environ; *variable; variable++)
+        strbuf_add_text(&facts, *variable);
+    for (const char *const *name =
+             WORDS(".profile", ".bash_profile", ".bash_login", ".bashrc", ".zprofile", ".zlogin");
+         *name; name++) {
+        AUTO_FREE char *path = path_join(env_own("HOME") ?: "/", *name);
+        if (stat(path, &info) == 0)
+            strbuf_format(&facts, "%s %ld.%ld", *name, info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
     }
-    return true;
+    return hash_bytes(facts.data, facts.length);
+}
+
+/*
+ * A site's profile often takes longer than all the rest of a command. Variables may be secrets, so
+ * they are kept only in the folder that is the user's own, in memory, and gone after logging out.
+ */
+static void find_variables(struct strbuf *variables)
+{
+    const char *runtime = env_own("XDG_RUNTIME_DIR");
+    AUTO_FREE char *folder =
+        runtime && file_is_folder(runtime) ? path_join(runtime, "stint") : NULL;
+    AUTO_FREE char *path =
+        folder && folder_make_private(folder, NULL) == 0 ? path_join(folder, "login") : NULL;
+    struct hash stamp = login_stamp();
+
+    if (!path || file_read(path, variables, NULL) < 0 ||
+        !text_after(strbuf_text(variables), stamp.hex)) {
+        strbuf_set_length(variables, 0);
+        strbuf_add_text(variables, stamp.hex);
+        /* csh takes no command with -l. It has read its .cshrc, and sh adds the site's profile. */
+        if ((ask_shell(env_own("SHELL") ?: "/bin/sh", variables) ||
+             ask_shell("/bin/sh", variables)) &&
+            path)
+            file_publish(path, variables, 0600, DISPOSABLE, NULL);
+    }
+    strbuf_drop_front(variables, HASH_LENGTH);
 }
 
 void login_adopt_environment(void)
 {
-    /* csh takes no command with -l. It has read its .cshrc, and sh adds the site's profile. */
-    if (!adopt_from(env_own("SHELL") ?: "/bin/sh"))
-        adopt_from("/bin/sh");
+    AUTO_STRBUF variables = {0};
+
+    find_variables(&variables);
+    if (variables.length)
+        clearenv();
+    for (const char *at = variables.data; at < variables.data + variables.length && *at;
+         at += strlen(at) + 1) {
+        AUTO_FREE char *name = xstrndup(at, strcspn(at, "="));
+        if (at[strlen(name)] && !text_equal(name, "STINT_ITSELF"))
+            setenv(name, at + strlen(name) + 1, 1);
+    }
     /* Otherwise each bash of a run would take itself for the first under sshd, and read .bashrc. */
     setenv("SHLVL", "1", 1);
 }

@@ -1,5 +1,6 @@
 #include "snapshot/snapshot.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,7 +14,8 @@
 #include "snapshot/objects.h"
 
 enum {
-    MOST_LEFT_OUT = 5
+    MOST_LEFT_OUT = 5,
+    LOOK_AHEAD = 4096
 };
 
 /* A cache that spares reading a file whose size and times have not changed. */
@@ -80,17 +82,40 @@ static int hash_contents(const struct store *store, const char *root, const char
     return 0;
 }
 
-/* The cache may know a file whose object gc has freed since. */
-static int restock(const struct store *store, const char *root, struct manifest *manifest,
-                   struct error *err)
+/* Looks a little way on from `cursor`, in a manifest's text. */
+static bool is_listed_soon(const struct strbuf *text, size_t *cursor, const struct hash *hash)
 {
-    for (size_t i = 0; i < manifest->count; i++) {
-        struct item *item = &manifest->items[i];
-        if (item_has_content(item) && !object_keep(store, &item->hash) &&
-            read_item(store, root, item, true, err) < 0)
+    const char *from = strbuf_text(text) + *cursor;
+    const char *found =
+        memmem(from, MIN(text->length - *cursor, LOOK_AHEAD), hash->hex, HASH_LENGTH);
+
+    *cursor += found ? (size_t)(found - from) : 0;
+    return found && found[-1] == '"' && found[-2] == ',' &&
+           isdigit((unsigned char)found[HASH_LENGTH + 2]);
+}
+
+/* The cache may know a file whose object gc has freed since. Gives how many it has read anew. */
+static long restock(const struct store *store, const char *root, struct scan *scan,
+                    struct error *err)
+{
+    AUTO_STRBUF earlier = {0};
+    struct hash id;
+    size_t cursor = 0;
+    long count = 0;
+
+    if (scan->earlier && hash_parse(&id, scan->earlier) && snapshot_keep(store, &id) &&
+        snapshot_read(store, id.hex, &earlier, NULL) < 0)
+        strbuf_free(&earlier);
+    for (size_t i = 0; i < scan->manifest.count; i++) {
+        struct item *item = &scan->manifest.items[i];
+        if (!item_has_content(item) || is_listed_soon(&earlier, &cursor, &item->hash) ||
+            object_keep(store, &item->hash))
+            continue;
+        if (read_item(store, root, item, true, err) < 0)
             return -1;
+        count++;
     }
-    return 0;
+    return count;
 }
 
 static struct hash manifest_id(const struct manifest *manifest, struct strbuf *text)
@@ -100,17 +125,20 @@ static struct hash manifest_id(const struct manifest *manifest, struct strbuf *t
     return hash_bytes(text->data, text->length);
 }
 
-static int seal(const struct store *store, const char *root, struct manifest *manifest, bool keep,
+static int seal(const struct store *store, const char *root, struct scan *scan, bool keep,
                 struct hash *id, struct error *err)
 {
+    const struct manifest *manifest = &scan->manifest;
     AUTO_STRBUF text = {0};
 
     *id = manifest_id(manifest, &text);
     if (!keep || snapshot_keep(store, id))
         return 0;
-    if (restock(store, root, manifest, err) < 0)
+    long read_anew = restock(store, root, scan, err);
+    if (read_anew < 0)
         return -1;
-    *id = manifest_id(manifest, &text);
+    if (read_anew)
+        *id = manifest_id(manifest, &text);
     return snapshot_add(store, manifest, &text, err);
 }
 
@@ -242,7 +270,7 @@ json_t *snapshot_take(const struct store *store, const struct plan *plan, const 
     bool failed = (ref ? scan_commit(&request, ref, export, scan, &submodules, err)
                        : scan_project(scan, &request, err)) < 0 ||
                   hash_contents(store, root, cache, keep, scan, err) < 0 ||
-                  seal(store, root, &scan->manifest, keep, &id, err) < 0;
+                  seal(store, root, scan, keep, &id, err) < 0;
     if (export)
         tree_remove(export, NULL);
     if (failed)

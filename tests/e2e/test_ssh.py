@@ -243,6 +243,8 @@ def test_only_named_variables_and_frozen_files_go_along(me, box):
     assert "sent along" not in (box.store / "submissions/0/1/plan.jsonl").read_text()
     assert "TOKEN, which is not set" in me.refused("run", "--send-env", "TOKEN", "--", "true")
 
+    box.write(box.home / ".bash_profile", ". ~/.profile; export TOKEN=theirs\n")
+    assert me.stint("run", "--", "printenv", "TOKEN").stdout == "theirs\n"
     box.write(box.home / "sets/set", "their data\n")
     (mirror_on(box) / "data").symlink_to(box.home / "sets")
     second = me.stint("run", "--", "cat", "data/set")

@@ -191,9 +191,9 @@ class Network:
     def _start_sshd(self, user, host):
         settings = [f"HostKey={self.keys}/host", f"AuthorizedKeysFile={self.keys}/allowed"]
         settings += ["StrictModes=no", "ListenAddress=127.0.0.1", "PidFile=none"]
-        settings += [f"SetEnv=ASAN_OPTIONS={user.env['ASAN_OPTIONS']}"]
+        settings += [f"SetEnv=ASAN_OPTIONS={user.env['ASAN_OPTIONS']} XDG_RUNTIME_DIR=/run"]
         sshd = ["/usr/sbin/sshd", "-D", "-e", "-f", os.devnull, *(f"-o{s}" for s in settings)]
         log = self.folder / f"sshd-{host.pid}.log"
-        own_run = 'mount -t tmpfs -o mode=755 run /run && mkdir /run/sshd && exec "$@"'
+        own_run = 'mount -t tmpfs -o mode=1777 run /run && mkdir /run/sshd && exec "$@"'
         host.daemon("unshare", "--mount", "sh", "-c", own_run, "sh", *sshd, log=log)
         wait_until(lambda: log.exists() and "listening" in log.read_text(), "sshd")
