@@ -23,21 +23,25 @@ print(time.perf_counter() - began)
 """
 
 
+def fill_project(user: User, files: int) -> None:
+    for number in range(files):
+        parent = user.project / f"package{number // 50}"
+        parent.mkdir(exist_ok=True)
+        (parent / f"module{number}.py").write_text(f"NUMBER = {number}\n" * 200)
+    user.write("job.sh", "#!/bin/sh\ntrue\n")
+    user.own(user.project)
+    user.commit()
+    time.sleep(3)  # git and stint both read a file anew while it is only just written.
+    user.git("status")
+
+
 @contextlib.contextmanager
 def cluster_user(folder: Path, files: int) -> Iterator[User]:
     folder.mkdir(exist_ok=True)
     binary = Path(shutil.copy(STINT, folder))
     with Cluster(folder / "cluster", MaxArraySize=10001, MaxJobCount=1000000) as cluster:
         user = User(folder, binary, cluster, UID)
-        for number in range(files):
-            parent = user.project / f"package{number // 50}"
-            parent.mkdir(exist_ok=True)
-            (parent / f"module{number}.py").write_text(f"NUMBER = {number}\n" * 200)
-        user.write("job.sh", "#!/bin/sh\ntrue\n")
-        user.own(user.project)
-        user.commit()
-        time.sleep(3)  # git and stint both read a file anew while it is only just written.
-        user.git("status")
+        fill_project(user, files)
         yield user
 
 

@@ -4,10 +4,10 @@ import contextlib
 import itertools
 import os
 import shutil
-import time
 from pathlib import Path
 
 from measure import STINT, compare, medians, outcome
+from on_slurm import fill_project
 from support.cluster import UID, Cluster
 from support.over_ssh import Network
 from support.user import User
@@ -15,18 +15,6 @@ from support.user import User
 FILES = 10000
 MOST_BYTES = 50000
 SHARED = "ControlMaster auto\nControlPath /run/shared-%C\nControlPersist 1h\n"
-
-
-def fill_project(me: User) -> None:
-    for number in range(FILES):
-        parent = me.project / f"package{number // 50}"
-        parent.mkdir(exist_ok=True)
-        (parent / f"module{number}.py").write_text(f"NUMBER = {number}\n" * 200)
-    me.write("job.sh", "#!/bin/sh\ntrue\n")
-    me.own(me.project)
-    me.commit()
-    time.sleep(3)  # git and stint both read a file anew while it is only just written.
-    me.git("status")
 
 
 def seconds_of(me: User, command: str) -> float:
@@ -45,7 +33,7 @@ def ssh(folder: Path) -> None:
         me, line = network.laptop, network.lines["campus"]
         with open(me.home / ".ssh/config", "a") as config:
             config.write(SHARED)
-        fill_project(me)
+        fill_project(me, FILES)
         submit = "stint submit --host campus --sbatch=--hold -- true"
         by_hand = "rsync -a --exclude=.git ./ campus:copy/ && "
         by_hand += f"ssh campus SLURM_CONF={cluster.conf} sbatch --hold copy/job.sh"

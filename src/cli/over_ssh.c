@@ -164,6 +164,8 @@ static int send_command(const struct subcommand *command, struct invocation *cal
         (takes_profile && parcel_add_settings(&parcel, call, &remote.request, err) < 0) ||
         (starts_from_a_task(command) && parcel_add_code(&parcel, call, &remote.request, err) < 0))
         return -1;
+    if (command->takes_settings && !starts_from_a_task(command))
+        parcel_add_variables(call, &remote.request);
     remote.request.id = id;
     if (answer) {
         json_set_bool(remote.request.options, OPTION_EXPECT, true);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
+#include "model/settings.h"
 #include "os/environment.h"
 #include "os/path.h"
 #include "remote/hosts.h"
@@ -48,6 +50,27 @@ static int add_named_variables(const struct plan *plan, struct request *request,
         }
     }
     return 0;
+}
+
+static void add_if_set(const json_t *settings, struct request *request)
+{
+    const json_t *names = json_object_get(settings, "send_env");
+
+    for (size_t i = 0; i < json_array_size(names); i++)
+        env_set(&request->env, json_text_at(names, i), getenv(json_text_at(names, i)));
+}
+
+void parcel_add_variables(struct invocation *call, struct request *request)
+{
+    const struct named_layers *profiles = &call->config.profiles;
+
+    add_if_set(call->args.settings.values, request);
+    if (config_load(&call->config, NULL) < 0)
+        return;
+    add_if_set(call->config.defaults.values, request);
+    for (size_t i = 0; i < profiles->count; i++)
+        if (text_equal(settings_host(profiles->items[i].layer.values), request->host))
+            add_if_set(profiles->items[i].layer.values, request);
 }
 
 /* Only to learn what to freeze. The host makes the plan that counts, and gives the advice. */

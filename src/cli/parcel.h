@@ -16,5 +16,7 @@ struct parcel {
 void parcel_free(struct parcel *parcel);
 int parcel_add_settings(struct parcel *parcel, struct invocation *call, struct request *request,
                         struct error *err);
+/* For a command that starts runs again: what today's defaults and the host's profiles name. */
+void parcel_add_variables(struct invocation *call, struct request *request);
 int parcel_add_code(struct parcel *parcel, struct invocation *call, struct request *request,
                     struct error *err);

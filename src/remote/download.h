@@ -24,5 +24,5 @@ struct download {
 void download_free(struct download *download);
 /* Begins a stream, and gives what of `list` it must bring, by the hash of each name. Or NULL. */
 json_t *download_plan(struct download *download, const json_t *list);
-/* A stream_sink. A file has its name only once it is whole. */
-bool download_take(const struct strbuf *bytes, void *download);
+/* A stream_sink for a download. A file has its name only once it is whole. */
+bool download_take(const struct strbuf *bytes, void *context);

@@ -17,7 +17,7 @@ struct listener {
 
 /* `ports` is "[LOCAL:]PORT". */
 int listener_open(struct listener *listener, const char *ports, struct error *err);
-/* A loop handler. */
-void listener_accept(void *listener);
+/* A loop handler, whose context is the listener. */
+void listener_accept(void *context);
 /* Also ends the connections. */
 void listener_close(struct listener *listener);

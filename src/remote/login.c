@@ -36,15 +36,14 @@ int login_print_environment(void)
 
 static bool ask_shell(const char *shell, struct strbuf *variables)
 {
+    const char *script = "exec \"$STINT_ITSELF\" " LOGIN_ROLE;
     AUTO_STRVEC env = {0};
     AUTO_RESULT result = {0};
 
     env_inherit(&env);
     env_set(&env, "STINT_ITSELF", own_program());
-    struct command login = {.argv = WORDS(shell, "-l", "-c", "exec \"$STINT_ITSELF\" " LOGIN_ROLE),
-                            .env = &env,
-                            .timeout = 60,
-                            .give_up_on = MARK};
+    struct command login = {
+        .argv = WORDS(shell, "-l", "-c", script), .env = &env, .timeout = 60, .give_up_on = MARK};
     command_run(&login, &result, NULL);
     const char *mark = memmem(strbuf_text(&result.out), result.out.length, MARK, strlen(MARK));
     if (mark)

@@ -107,7 +107,7 @@ const struct setting setting_table[] = {
 
     {"env", "Environment", VALUE_ENV, 0, 'e', "NAME=VALUE",
      "Variables. $VAR is expanded on the node."},
-    {"send_env", "Environment", VALUE_WORDS, FIXED | WHOLE, 0, "NAMES",
+    {"send_env", "Environment", VALUE_WORDS, WHOLE, 0, "NAMES",
      "This machine's variables that go along to a host. They are not recorded."},
     {"modules", "Environment", VALUE_WORDS, 0, 0, "NAMES",
      "Modules to load, after a purge."},

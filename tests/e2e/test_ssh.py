@@ -243,6 +243,9 @@ def test_only_named_variables_and_frozen_files_go_along(me, box):
     assert "sent along" not in (box.store / "submissions/0/1/plan.jsonl").read_text()
     assert "TOKEN, which is not set" in me.refused("run", "--send-env", "TOKEN", "--", "true")
 
+    me.configure(CONFIG.replace("host: box", "host: box, send_env: TOKEN"))
+    assert me.stint("rerun", "box:1", "--wait", env=env).stdout == first.stdout
+    me.configure(CONFIG)
     box.write(box.home / ".bash_profile", ". ~/.profile; export TOKEN=theirs\n")
     assert me.stint("run", "--", "printenv", "TOKEN").stdout == "theirs\n"
     box.write(box.home / "sets/set", "their data\n")
