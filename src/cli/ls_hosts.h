@@ -3,7 +3,8 @@
 
 #include "cli/query.h"
 
-/* Adds the rows of the command's id on `host`, or without an id its submissions. As a main returns.
+/*
+ * Adds the rows of the command's id on `host`, or without an id its submissions. As a main returns.
  */
 int ls_host(struct invocation *call, const struct query *query, const char *host, json_t *rows,
             struct error *err);

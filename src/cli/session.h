@@ -5,7 +5,8 @@
 #include "protocol/message.h"
 #include "store/assignment.h"
 
-/* For --forward. `launcher` is NULL where the node is this machine; remote/forward.h has the rest.
+/*
+ * For --forward. `launcher` is NULL where the node is this machine; remote/forward.h has the rest.
  */
 int session_add_door(const struct invocation *call, const char *job, const char *node,
                      struct strvec *launcher, struct error *err);

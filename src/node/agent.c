@@ -79,10 +79,18 @@ static void give_up(struct agent *agent, int exit_code, const char *reason)
 
 static void judge_leftovers(struct agent *agent)
 {
-    AUTO_FREE char *objection = leftovers_objection(&agent->leftovers);
+    bool is_work;
+    AUTO_FREE char *name = leftovers_name(&agent->leftovers, &is_work);
+    AUTO_FREE char *objection = is_work
+                                    ? xformat("ended while %s was still at work in the background, "
+                                              "so that was killed; drop the &, or wait for it",
+                                              name)
+                                    : NULL;
 
     if (objection)
         object(agent, 1, objection);
+    else if (name)
+        node_tell_fact(agent->call, "leftover", json_text(name));
 }
 
 static void finish_setup(struct agent *agent, int status)
@@ -260,9 +268,8 @@ static void on_child_exit(void *context, pid_t pid, int status)
         finish_setup(agent, status);
     else if (code && isfinite(agent->leftovers_at) && !may_be_saving(agent) &&
              leftovers_are_the_program(&agent->leftovers))
-        object(
-            agent, code,
-            "left its work in the background, where it failed; drop the &, or end with `wait $!`");
+        object(agent, code,
+               "left its work in the background, where it failed; drop the &, or wait for it");
     for (long i = 0; i < agent->program.ranks.count; i++)
         if (pid == agent->program.ranks.items[i].pid)
             on_rank_exit(agent, i, status);

@@ -134,16 +134,18 @@ static bool is_work(const struct leftovers *self, const struct process_info *pro
     return was_launched || is_computing;
 }
 
-char *leftovers_objection(const struct leftovers *self)
+char *leftovers_name(const struct leftovers *self, bool *is_surely_work)
 {
     AUTO_PROCESS_TREE tree = process_tree_read(getpid(), NULL, 0);
+    const char *name = NULL;
 
-    for (const struct process_info *process = tree.members;
-         process && process < tree.members + tree.count; process++)
-        if (process->state != 'Z' && (leftovers_are_the_program(self) || is_work(self, process)) &&
-            !is_helper(self, &tree, process))
-            return xformat("ended while %s was still at work in the background, so that was "
-                           "killed; drop the &, or end with `wait $!`",
-                           process->name);
-    return NULL;
+    *is_surely_work = false;
+    for (size_t i = 0; i < tree.count && !*is_surely_work; i++) {
+        const struct process_info *process = &tree.members[i];
+        if (process->state == 'Z' || is_helper(self, &tree, process))
+            continue;
+        *is_surely_work = leftovers_are_the_program(self) || is_work(self, process);
+        name = name && !*is_surely_work ? name : process->name;
+    }
+    return xstrdup(name);
 }

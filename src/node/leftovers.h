@@ -21,5 +21,5 @@ void leftovers_begin_step(struct leftovers *self);
 void leftovers_note(struct leftovers *self);
 /* Does the command, or the script, end by sending something to the background? */
 bool leftovers_are_the_program(const struct leftovers *self);
-/* Why it would be wrong to call the run a success if they were ended now; or NULL. */
-char *leftovers_objection(const struct leftovers *self);
+/* One that is not known to be a helper, or NULL. The caller frees it. */
+char *leftovers_name(const struct leftovers *self, bool *is_surely_work);

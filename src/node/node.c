@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -78,7 +79,7 @@ int node_main(struct assignment *run, long node, int in, int out)
         return 1;
     call.begin = first.begin;
     if (call.begin.has_survivors)
-        survivors_end(run->records);
+        survivors_end(run->records, INFINITY);
     survivors_mark(run->records);
     prepare_call(&call);
     write_header(&call);

@@ -36,16 +36,31 @@ void run_string_free(struct run_string *watch)
     *watch = RUN_STRING_NONE;
 }
 
+/* Past the commands that become their arguments, such as `env A=1`. */
+static size_t find_shell(const struct strvec *argv)
+{
+    size_t at = 0;
+
+    while (at < argv->count &&
+           (words_find(WORDS("env", "nice", "nohup"), path_name(argv->items[at])) >= 0 ||
+            (at && strchr(argv->items[at], '='))))
+        at++;
+    return at;
+}
+
 size_t run_string_find(const struct strvec *argv)
 {
-    if (!argv->count || words_find(WORDS("bash", "sh"), path_name(argv->items[0])) < 0)
+    size_t shell = find_shell(argv);
+
+    if (shell == argv->count || words_find(WORDS("bash", "sh"), path_name(argv->items[shell])) < 0)
         return 0;
-    for (size_t i = 1; i + 1 < argv->count && argv->items[i][0] == '-'; i++) {
+    for (size_t i = shell + 1; i + 1 < argv->count && argv->items[i][0] == '-'; i++) {
         const char *letters = argv->items[i] + 1;
-        if (letters[strspn(letters, "celux")])
+        if (letters[strspn(letters, "celuxo")] || (strchr(letters, 'c') && strchr(letters, 'o')))
             return 0;
         if (strchr(letters, 'c'))
             return argv->items[i + 1][0] == '-' ? 0 : i + 1;
+        i += strchr(letters, 'o') != NULL;
     }
     return 0;
 }
@@ -80,7 +95,7 @@ void run_string_watch(struct run_string *watch, struct strvec *argv, bool is_str
         return;
     watch->script = xstrdup(argv->items[at]);
     watch->is_strict = is_strict;
-    bool is_bash = text_equal(path_name(argv->items[0]), "bash");
+    bool is_bash = text_equal(path_name(argv->items[find_shell(argv)]), "bash");
     bool is_understood = shell_outline_read(&watch->outline, watch->script);
     char *probed = add_probes(watch, is_strict ? SHELL_STRICT : is_bash ? SHELL_BASH : SHELL_POSIX);
     if (is_strict)
@@ -168,12 +183,20 @@ static char *describe(const struct run_string *watch, const struct lapse *lapse)
 }
 
 /* Python and others ignore SIGPIPE, and raise instead. */
-static bool only_lost_its_reader(const struct run_string *watch, const struct lapse *lapse,
-                                 const char *last_output)
+static bool may_have_lost_its_reader(const struct run_string *watch, const struct lapse *lapse)
 {
     return command_is_cut_short(&watch->outline.pipelines[lapse->pipeline], lapse->place) &&
-           !lapse->shell_status && (lapse->status == 1 || lapse->status == 120) &&
-           text_contains_any(last_output, WORDS("Broken pipe", "EPIPE"));
+           !lapse->shell_status && (lapse->status == 1 || lapse->status == 120);
+}
+
+static bool hides_its_errors(const struct run_string *watch, const struct lapse *lapse)
+{
+    const struct shell_command *command =
+        &watch->outline.pipelines[lapse->pipeline].members[lapse->place];
+    AUTO_FREE char *text =
+        xstrndup(watch->script + command->start, command->end - command->start + strlen(" |&"));
+
+    return text_contains_any(text, WORDS("2>", "|&"));
 }
 
 struct judgement run_string_judge(struct run_string *watch, pid_t pid, int exit_code,
@@ -185,10 +208,14 @@ struct judgement run_string_judge(struct run_string *watch, pid_t pid, int exit_
     run_string_read(watch);
     for (const struct lapse *lapse = watch->lapses;
          lapse && lapse < watch->lapses + watch->lapse_count; lapse++) {
-        if (lapse->pid != pid || (!exit_code && only_lost_its_reader(watch, lapse, last_output)))
+        bool is_cut_short = !exit_code && may_have_lost_its_reader(watch, lapse);
+        if (lapse->pid != pid ||
+            (is_cut_short && text_contains_any(last_output, WORDS("Broken pipe", "EPIPE"))))
             continue;
+        /* Then there is no telling, so it is named but does not fail the run. */
+        bool is_doubtful = is_cut_short && hides_its_errors(watch, lapse);
         bool was_hidden = lapse->place + 1 < watch->outline.pipelines[lapse->pipeline].count;
-        if (was_hidden && !lapse->was_mended && lapse->shell_status == exit_code &&
+        if (was_hidden && !is_doubtful && !lapse->was_mended && lapse->shell_status == exit_code &&
             pipeline_decides(&watch->outline, lapse->pipeline)) {
             AUTO_FREE char *what = describe(watch, lapse);
             return (struct judgement){lapse->status, xformat("%s in a pipe", what), false};

@@ -59,6 +59,7 @@ bool command_is_cut_short(const struct shell_pipeline *pipeline, size_t place)
         const struct shell_command *reader = &pipeline->members[place];
         AUTO_FREE char *words = strvec_join(&reader->words, " ");
         if (text_equal(reader->name, "head") ||
+            (text_equal(reader->name, "sed") && text_ends_with(words, "q")) ||
             (text_equal(reader->name, "grep") && text_contains_any(words, WORDS(" -q", " -m"))))
             return true;
     }
@@ -78,13 +79,18 @@ void command_harmless_statuses(const struct shell_outline *outline, const char *
 {
     const struct shell_command *command = &outline->pipelines[pipeline].members[place];
     AUTO_FREE char *text = xstrndup(script + command->start, command->end - command->start);
-    bool lists = words_find(WORDS("ls", "find", "du"), command->name) >= 0;
+    bool lists = words_find(WORDS("ls", "find", "du", "cat"), command->name) >= 0;
+    const struct shell_pipeline *whole = &outline->pipelines[pipeline];
+    bool is_counted =
+        text_equal(command->name, "ls") && text_equal(whole->members[whole->count - 1].name, "wc");
 
     if (command_is_question(outline, pipeline, place))
         strvec_add(statuses, "1");
-    /* Whoever silences these expects that there may be nothing to list. */
-    if (lists && text_contains_any(text, WORDS("2>/dev/null", "2> /dev/null")))
+    /* Whoever silences or counts these expects that there may be nothing. */
+    if (is_counted || (lists && text_contains_any(text, WORDS("2>/dev/null", "2> /dev/null"))))
         strvec_add_all(statuses, WORDS("1", "2"));
+    if (text_equal(command->name, "xargs") && strstr(text, " grep "))
+        strvec_add(statuses, "123");
     if (may_lose_reader(&outline->pipelines[pipeline], place))
         strvec_add(statuses, "141");
     /* For a helper that the script has just ended. */

@@ -41,6 +41,7 @@ bool process_read(pid_t pid, struct process_info *info)
 {
     enum {
         PARENT_FIELD = 4,
+        TERMINAL_FIELD = 7,
         FIRST_TIME_FIELD = 14,
         REAPED_TIME_FIELD = 16,
         LAST_TIME_FIELD = 17,
@@ -59,6 +60,7 @@ bool process_read(pid_t pid, struct process_info *info)
     info->parent = (pid_t)strtol(cursor, &cursor, 10);
     for (int field = PARENT_FIELD + 1; field <= START_FIELD; field++) {
         info->started = strtol(cursor, &cursor, 10);
+        info->has_terminal = field == TERMINAL_FIELD ? info->started : info->has_terminal;
         info->ticks += field >= FIRST_TIME_FIELD && field <= LAST_TIME_FIELD ? info->started : 0;
         info->reaped_ticks +=
             field >= REAPED_TIME_FIELD && field <= LAST_TIME_FIELD ? info->started : 0;

@@ -11,6 +11,7 @@ struct process_info {
     long started; /* Clock ticks after boot. */
     long ticks;   /* Of CPU time, with that of the children that it has reaped. */
     long reaped_ticks;
+    bool has_terminal;
     char state;
     char name[16]; /* The kernel's own limit. */
 };

@@ -4,7 +4,9 @@
  */
 #pragma once
 
-/* Marks this process as belonging to `owner`, or for NULL to nobody. */
-void survivors_mark(const char *owner);
-/* Kills the processes of this machine that have the mark, and waits for them. Gives how many. */
-long survivors_end(const char *owner);
+/* Marks this process as belonging to the run that has these records, or for NULL to none. */
+void survivors_mark(const char *records);
+/*
+ * Kills that run's processes on this machine, and waits up to `patience` for them. Gives how many.
+ */
+long survivors_end(const char *records, double patience);

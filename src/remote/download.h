@@ -1,5 +1,7 @@
-/* Writing fetched files. Their names are another machine's word, so none may lead out of the
- * folder. */
+/*
+ * Writing fetched files. Their names are another machine's word, so none may lead out of the
+ * folder.
+ */
 #pragma once
 
 #include "base/error.h"

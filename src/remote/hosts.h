@@ -11,7 +11,8 @@ void hosts_list(const struct store *store, struct strvec *hosts);
 char *hosts_last_sent(const struct store *store, const char *host, const char *project);
 void hosts_note_sent(const struct store *store, const struct request *request);
 
-/* A token for the request: that of the same one, if its fate is still unknown. The caller frees it.
+/*
+ * A token for the request: that of the same one, if its fate is still unknown. The caller frees it.
  */
 char *hosts_token_for(const struct store *store, const struct request *request);
 /* Is the fate of such a command line unknown? */
@@ -30,7 +31,8 @@ void hosts_take_receipt(const struct store *store, const struct request *request
 /* "campus:42" if the project's newest submission went to a host, or NULL. The caller frees it. */
 char *hosts_latest(const struct store *store, const char *project);
 
-/* Rows of `ls --json`: of one submission's runs, or for 0 of submissions. `whole` drops the others.
+/*
+ * Rows of `ls --json`: of one submission's runs, or for 0 of submissions. `whole` drops the others.
  */
 void hosts_keep_rows(const struct store *store, const char *host, long id, const json_t *rows,
                      bool whole);

@@ -12,7 +12,8 @@ char *mirror_path(const struct store *store, const struct request *request);
 /* Brings it to the snapshot whose manifest is `text`, touching only what differs. */
 int mirror_update(const struct store *store, const struct request *request,
                   const struct strbuf *text, struct error *err);
-/* Names the inputs that were not sent and are not here, and takes them out of the request's code.
+/*
+ * Names the inputs that were not sent and are not here, and takes them out of the request's code.
  */
 int mirror_check_inputs(const struct store *store, const struct request *request,
                         const struct strbuf *text, struct error *err);

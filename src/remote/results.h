@@ -20,7 +20,8 @@ extern const struct field result_fields[];
 /* False stops the stream. */
 typedef bool stream_sink(const struct strbuf *bytes, void *context);
 
-/* What the runs made, or what `patterns` name. With several runs, each has a folder of its index.
+/*
+ * What the runs made, or what `patterns` name. With several runs, each has a folder of its index.
  */
 int results_list(const struct plan *plan, const struct ranges *runs, const char *const *patterns,
                  json_t *list, struct error *err);

@@ -75,7 +75,8 @@ void request_free(struct request *request);
 void frame_add(struct strbuf *out, enum frame_kind kind, const void *data, size_t length);
 void frame_add_record(struct strbuf *out, enum frame_kind kind, const struct field *fields,
                       const void *record);
-/* Moves the first whole frame's bytes from `in` to `body` and gives its kind; 0 if there is none.
+/*
+ * Moves the first whole frame's bytes from `in` to `body` and gives its kind; 0 if there is none.
  */
 int frame_take(struct strbuf *in, struct strbuf *body);
 /* The same, reading `fd` until there is one. 0 at its end. */

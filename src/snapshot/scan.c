@@ -293,7 +293,12 @@ static int visit_output(struct walk *walk, const char *path, const char *full,
         manifest_add(&walk->scan->manifest, ITEM_FOLDER, path);
     bool may_be_input = named_is_read(request->named, path) ||
                         (!is_folder && among == AMONG_CODE && !strstr(path_name(path), ".out"));
-    if (may_be_input && !declared && !strvec_sorted_has(&request->named->written, path))
+    /* After --ckpt_dir, a trainer writes there and an evaluation reads. */
+    bool may_be_either = is_folder &&
+                         text_contains_any(path_name(path), WORDS("ckpt", "checkpoint", "model")) &&
+                         room_after(full, 0) < 0;
+    if (!declared &&
+        (strvec_sorted_has(&request->named->written, path) ? may_be_either : may_be_input))
         strvec_add(&walk->scan->left_out, path);
     return 0;
 }

@@ -50,13 +50,15 @@ static int tell_backend(const struct submission *sub, const struct backend *back
 /* On this machine, of runs that count as ended because all of stint's processes were killed. */
 static void end_survivors(const struct submission *sub, const struct ranges *runs)
 {
+    const double patience = 10;
+
     RANGES_FOREACH (runs, index) {
         const struct run *run = &sub->runs[index - 1];
         AUTO_FACTS facts =
             attempt_facts(state_is_live(run->state) ? NULL : attempts_last(&run->attempts));
         AUTO_FREE char *records =
             attempt_may_linger(&facts) ? records_folder(&sub->plan, index) : NULL;
-        long ended = records ? survivors_end(records) : 0;
+        long ended = records ? survivors_end(records, patience) : 0;
         if (ended)
             note("ended %ld process%s that had outlived run %ld.%ld", ended, ended > 1 ? "es" : "",
                  sub->plan.id, index);

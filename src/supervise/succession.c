@@ -1,5 +1,7 @@
 #include "supervise/succession.h"
 
+#include <math.h>
+
 #include "backend/lease.h"
 #include "os/clock.h"
 #include "os/survivors.h"
@@ -29,7 +31,7 @@ bool succession_await(struct supervisor *self)
 
     if (!succession_is_in_doubt(self))
         return true;
-    survivors_end(self->run->records);
+    survivors_end(self->run->records, INFINITY);
     for (size_t i = self->attempts.count - 1; i-- > 0;) {
         AUTO_FACTS facts = attempt_facts(&self->attempts.items[i]);
         if (!attempt_may_linger(&facts))

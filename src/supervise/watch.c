@@ -236,7 +236,7 @@ static bool pass_on_to_script(struct watch *watch, int number)
 /* Time for which we were suspended, or held up by a disk, does not count against the run. */
 static void excuse_absence(struct watch *watch, double seconds)
 {
-    watch->active_at = clock_steady();
+    watch->active_at = MIN(watch->active_at + seconds, clock_steady());
     watch->steps.due_at += seconds;
     watch->give_up_at += watch->term_handled ? 0 : seconds;
     if (!watch->self->scheduler)

@@ -179,6 +179,14 @@ def test_an_input_that_is_named_is_there_even_if_it_looks_like_an_output(user, s
     assert user.stint("run", "read").stdout == "input"
 
 
+def test_a_checkpoint_folder_that_may_be_an_input_is_not_emptied_in_silence(user):
+    user.configure("")
+    user.write(".gitignore", "ckpt/\n")
+    user.write("ckpt/weights", "mine")
+    said = user.stint("run", "--", "true", "--ckpt_dir", "ckpt").stderr
+    assert "starts without yours" in said and "ckpt" in said
+
+
 def test_a_dataset_that_an_earlier_run_wrote_is_one_link(user):
     user.configure("")
     user.write(".gitignore", "outputs/\n")

@@ -58,6 +58,11 @@ PLAIN = {
     "grep absent /dev/null | wc -l": None,
     "echo a | LC_ALL=C grep absent | while read -r x; do echo; done": None,
     "ls absent 2>/dev/null | wc -l": None,
+    "ls *.absent | wc -l": None,
+    "cat absent 2>/dev/null | wc -l": None,
+    "echo /dev/null | xargs grep absent | wc -l": None,
+    f"{PYTHON} -c 'while True: print(1)' | sed 1q": None,
+    f"{PYTHON} -c 'while True: print(1)' 2>&1 | head -1": ("completed", 0, "exited 1"),
     "for f in a; do [ -f $f ] && echo $f; done | sort": None,
     "crash 3 | tee log || true": None,
     "if crash 3 | cat; then true; fi; until crash 3 | cat; do true; done": None,
@@ -134,11 +139,15 @@ def test_exit_75_before_a_tee_continues_the_run(user, flags):
 
 def test_arguments_reach_the_last_command_and_no_descriptor_does(user):
     user.configure("tasks: {t: {run: 'crash 3; true | ls /proc/self/fd'}}")
-    assert user.stint("run", "t", "--", "-m").stdout == "0, 1, 2, 3\n"
+    # 200 is the rank's lifeline, and 3 is ls's own.
+    assert user.stint("run", "t", "--", "-m").stdout == "0, 1, 2, 200, 3\n"
 
 
-@pytest.mark.parametrize("shell", [["bash", "-c"], ["/bin/bash", "-euc"], ["sh", "-c"]])
-def test_a_shell_that_is_typed_as_the_command_is_watched_too(user, shell):
+@pytest.mark.parametrize(
+    "words", ["bash -c", "/bin/bash -euc", "sh -c", "env A=1 bash -c", "bash -o nounset -c"]
+)
+def test_a_shell_that_is_typed_as_the_command_is_watched_too(user, words):
+    shell = words.split()
     user.stint("run", "--", *shell, 'crash "$1" | tee log', "name", "3", status=3)
     user.stint("run", "--", *shell, "yes | head -1; grep a /dev/null | wc -l")
     assert user.run(2)["reason"] == "exited 0"

@@ -77,6 +77,11 @@ def test_a_leftover_helper_neither_fails_a_run_nor_holds_it(project, script):
     assert outcome(project, script)["state"] == "completed"
 
 
+def test_a_leftover_that_could_be_either_is_named(project):
+    run = outcome(project, "sleep 999 &\nsleep 2\necho started")
+    assert run["caveat"] and run["reason"] == "exited 0, but sleep was left running, and was ended"
+
+
 @pytest.mark.parametrize("name", ["USR1", "USR2", "INT", "HUP"])
 def test_a_program_that_leaves_on_a_signal_from_scancel_was_warned(on_cluster, name):
     user = on_cluster

@@ -283,12 +283,12 @@ WRAP(int, mlockall, int flags)
     return 0;
 }
 
-WRAP(long, survivors_end, const char *owner)
+WRAP(long, survivors_end, const char *records, double patience)
 {
     long count = 0;
 
     EACH_PROCESS (process) {
-        if (process->survives && process->training == strtol(strrchr(owner, '/') + 1, NULL, 10)) {
+        if (process->survives && process->training == strtol(strrchr(records, '/') + 1, NULL, 10)) {
             kernel_signal(process, SIGKILL);
             count++;
         }
