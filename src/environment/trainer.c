@@ -1,11 +1,14 @@
 #include "environment/trainer.h"
 
+#include <fnmatch.h>
+
 #include "base/text.h"
 #include "model/framework.h"
 #include "os/environment.h"
 #include "store/checkpoint.h"
 
-#define OUR_ID "stint-"
+#define OUR_ID "stint-%ld-%ld-%.10s"
+#define OUR_ID_PATTERN "stint-[0-9]*-[0-9]*-??????????"
 
 /* Only such a run is known to go on from where it was, and not to start again. */
 static bool continues(const json_t *settings)
@@ -19,14 +22,14 @@ static void name_logger_run(struct strvec *env, const struct assignment *run, lo
     const char *chosen = json_get_text(json_object_get(run->settings, "env"), "WANDB_RUN_ID");
 
     /* One of ours is the previous rank's, or that of the run which submitted this one. */
-    if (chosen ? *chosen : present && !text_after(present, OUR_ID))
+    if (chosen ? *chosen : present && fnmatch(OUR_ID_PATTERN, present, 0) != 0)
         return;
     env_set(env, "WANDB_RUN_ID", NULL);
-    if (chosen || !continues(run->settings))
+    /* Told never to resume, W&B refuses an id that an earlier attempt has used. */
+    if (chosen || !continues(run->settings) || text_equal(env_get(env, "WANDB_RESUME"), "never"))
         return;
     AUTO_FREE char *unique = xformat("%s %ld", json_get_text(run->plan->head, "token"), rank);
-    AUTO_FREE char *id =
-        xformat(OUR_ID "%ld-%ld-%.10s", run->plan->id, run->index, hash_text(unique).hex);
+    AUTO_FREE char *id = xformat(OUR_ID, run->plan->id, run->index, hash_text(unique).hex);
     env_set(env, "WANDB_RUN_ID", id);
     if (!env_get(env, "WANDB_RESUME"))
         env_set(env, "WANDB_RESUME", "allow");

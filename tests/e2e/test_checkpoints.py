@@ -265,6 +265,15 @@ def test_each_run_that_continues_has_one_wandb_run(user):
     assert logger_runs(user, "--resumable", env={"WANDB_RUN_ID": "mine"}) == [["mine "] * 2]
 
 
+def test_the_users_own_wandb_variables_hold(user):
+    for flags in ([], ["--resumable"]):
+        found = logger_runs(user, *flags, env={"WANDB_RUN_ID": "stint-test"})
+        assert found == [["stint-test "] * 2]
+    never = [[" never"] * 2]
+    assert logger_runs(user, "--resumable", env={"WANDB_RESUME": "never"}) == never
+    assert logger_runs(user, "--resumable", "-eWANDB_RESUME=never") == never
+
+
 @pytest.mark.parametrize(
     "files, expected",
     [
