@@ -96,6 +96,8 @@ def test_a_hundred_runs_of_five_submitters_share_one_build(user):
         ("uv sync --extra more && . .venv/bin/activate && mine", False),
         ('extra=more; uv run --extra "$extra" mine', False),
         ("uv run --isolated mine", False),
+        ("unset UV_PYTHON; uv pip install -e . && uv run mine", True),
+        ("unset UV_PYTHON; . .venv/bin/activate && uv pip install -e . && mine", False),
     ],
 )
 @pytest.mark.heavy
