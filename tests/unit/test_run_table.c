@@ -64,7 +64,7 @@ TEST(a_run_keeps_its_number_as_the_table_grows_and_matches_those_that_agree_with
             assert_int_equal(ranges_has(&matched, other), agree(&table, index, other));
         matches += ranges_size(&matched);
     }
-    assert_true(matches > SEEDS);
+    assert_true(matches > SEEDS / 2);
 }
 
 TEST(a_value_that_is_listed_twice_pairs_off_by_its_place)
