@@ -37,7 +37,7 @@ def many_runs(folder: Path) -> None:
     user = new_user(folder)
     rivals = {
         "stint": trivial_runs(2000),
-        "xargs": "seq 2000 | xargs -P 2 -I N sh -c 'exec /bin/true >$0/N.log 2>&1' $(mktemp -dp .)",
+        "xargs": "seq 2000 | xargs -P 2 -I @ sh -c 'exec /bin/true >$0/@.log 2>&1' $(mktemp -dp .)",
         "parallel": "seq 2000 | parallel -j 2 /bin/true {} '>'$(mktemp -dp .)/{}.log",
         "spooler": "export TMPDIR=$(mktemp -dp $PWD) TS_SOCKET=$HOME/socket; tsp -S 2; "
         "for n in $(seq 2000); do tsp true; done; tsp -w; tsp -K",

@@ -93,7 +93,7 @@ void loop_turn(struct loop *loop)
     for (size_t i = 0; i < count; i++) {
         struct loop_source source = loop->sources[i];
         if (source.due ? clock_steady() >= *source.due
-                       : entries[i].revents && entries[i].fd == *source.fd)
+                       : entries[i].revents && source.fd && entries[i].fd == *source.fd)
             dispatch(source);
     }
 }

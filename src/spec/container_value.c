@@ -23,14 +23,15 @@ static int check_text(const char *key, const struct node *node, struct error *er
 /* The colon in ${NAME:-fallback} separates nothing. */
 static void split_mount(const char *text, struct strvec *fields)
 {
-    for (const char *c = text, *end = strchr(text, '\0'); c <= end; c++) {
+    for (const char *c = text; *c; c++) {
         if (text_after(c, "${") && strchr(c, '}')) {
             c = strchr(c, '}');
-        } else if (!*c || *c == ':') {
+        } else if (*c == ':') {
             strvec_add_owned(fields, xstrndup(text, (size_t)(c - text)));
             text = c + 1;
         }
     }
+    strvec_add(fields, text);
 }
 
 static json_t *read_mount(const struct node *node, struct error *err)
