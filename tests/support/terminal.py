@@ -4,9 +4,16 @@ import fcntl
 import os
 import pty
 import select
+import signal
 import termios
 
 from .waiting import wait_until
+
+
+def take_terminal():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    # nsenter leads the session. Like a login shell it must outlive Ctrl-C, or a HUP follows.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 class Terminal:
@@ -16,13 +23,15 @@ class Terminal:
         self.screen = ""
         self.unread = 0
         self.process = user.start(
+            "env",
+            "--default-signal=INT",
             *words,
             env={"TERM": "dumb", **(env or {})},
             stdin=far,
             stdout=far,
             stderr=far,
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            preexec_fn=take_terminal,
             **options,
         )
         os.close(far)
