@@ -249,8 +249,10 @@ static void on_signal(void *context, int number)
 {
     struct watch *watch = context;
 
-    if (number == SIGCONT)
+    if (number == SIGCONT) {
+        watch->active_at = clock_steady();
         excuse_absence(watch, 0);
+    }
     if (number == SIGCONT || pass_on_to_script(watch, number))
         return;
     if (supervisor_note_signal(watch->self, number) && !watch->term_handled)
@@ -410,11 +412,12 @@ void watch_attempt(struct supervisor *self, struct findings *found)
         findings_add_problem(found, 1, err.message);
     while (started && !fleet_is_gone(&watch.fleet) && clock_steady() < watch.give_up_at) {
         double before = clock_steady();
-        wake_at = run_timers(&watch, before);
+        /* A copy, since the loop clears a timer that has fired. */
+        double expected = wake_at = run_timers(&watch, before);
         double absence = clock_steady() - before;
         if (absence < LONGEST_DELAY) {
             loop_turn(&loop);
-            absence = clock_steady() - MAX(wake_at, before);
+            absence = clock_steady() - MAX(expected, before);
         }
         if (absence >= LONGEST_DELAY)
             excuse_absence(&watch, absence);
