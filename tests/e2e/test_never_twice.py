@@ -31,14 +31,20 @@ def finish(user, run):
     return ended
 
 
+def depth_of(pid):
+    parent = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+    return 1 + depth_of(parent) if parent else 0
+
+
 def kill_all_of_stint(user):
+    """Children first: a parent's death wakes its stopped children, and sets Slurm off."""
     binary = (user.bin / "stint").resolve().read_bytes()
     own = []
     for pid in user.processes():
         with contextlib.suppress(OSError):
-            own += [pid] if Path(f"/proc/{pid}/exe").read_bytes() == binary else []
+            own += [(depth_of(pid), pid)] if Path(f"/proc/{pid}/exe").read_bytes() == binary else []
     for number in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in own:
+        for _, pid in sorted(own, reverse=number == signal.SIGKILL):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, number)
 
