@@ -38,6 +38,7 @@ struct container {
     int listener;
     int supervisor; /* The call's channel, for as long as it is ours to read. */
     struct channel guest;
+    bool was_signalled; /* Podman's client then exits 0 and leaves the container behind. */
     bool entered;
     int stopped_by; /* A signal, before the container was entered. */
     int exit_code;  /* The guest's; -1 until it says. */
@@ -204,6 +205,7 @@ static void on_signal(void *context, int number)
 {
     struct container *box = context;
 
+    box->was_signalled = true;
     if (box->entered)
         guest_signal(&box->guest, number, box->runtime->has_daemon ? 0 : 0.2);
     else if (number == SIGTERM || box->call->on_terminal)
@@ -315,7 +317,8 @@ int container_layer(struct node_call *call)
         attend(&box, signals);
     if (box.log)
         log_writer_close(box.log);
-    registry_remove(&box.entry, started && (box.client_code || box.exit_code < 0));
+    registry_remove(&box.entry,
+                    started && (box.client_code || box.exit_code < 0 || box.was_signalled));
     int status = conclude(&box, err.message);
 
     channel_close(&box.guest);
