@@ -43,7 +43,7 @@ if(NOT STINT_SANITIZE)
 endif()
 
 # The simulator replaces each function for which one of its files defines WRAP(name).
-if(NOT STINT_SANITIZE)
+if(NOT STINT_SANITIZE AND EXISTS ${CMAKE_SOURCE_DIR}/tests/sim)
   file(GLOB simulator CONFIGURE_DEPENDS tests/sim/*.c)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${simulator})
   add_executable(simulate EXCLUDE_FROM_ALL ${simulator})
