@@ -103,6 +103,9 @@ class Runtime:
         for host in hosts:
             # Without this, the daemon would look for the machine's own containerd.
             host.root("mount", "-t", "tmpfs", "tmpfs", "/run")
+            if host.name == "login":
+                # It has no disk of its own, and every test's socket has the same name.
+                host.root("mount", "-t", "tmpfs", "tmpfs", "/mnt")
             host.daemon(
                 *("dockerd", "--bridge=none", "--iptables=false", "--ip-forward=false"),
                 *("--storage-driver=vfs", "--data-root=/run/data", "--exec-root=/run/exec"),
