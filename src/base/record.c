@@ -36,6 +36,27 @@ void record_read(const struct field *fields, void *record, const json_t *object)
         read_field(field, (char *)record + field->offset, json_object_get(object, field->key));
 }
 
+void record_scan(const struct field *fields, void *record, struct json_span key,
+                 struct json_span value)
+{
+    const struct field *field = fields;
+
+    while (field->key && !json_span_is(key, field->key))
+        field++;
+    void *member = (char *)record + field->offset;
+    if (field->type == FIELD_INT)
+        *(int *)member = (int)json_span_long(value);
+    else if (field->type == FIELD_LONG)
+        *(long *)member = json_span_long(value);
+    else if (field->type == FIELD_DOUBLE)
+        *(double *)member = json_span_double(value);
+    else if (field->type == FIELD_BOOL)
+        *(bool *)member = json_span_is(value, "true");
+    int position = field->type == FIELD_NAME ? json_span_find(value, field->detail) : -1;
+    if (position >= 0)
+        *(int *)member = position;
+}
+
 static json_t *value_of(const struct field *field, const void *member)
 {
     const struct optional *optional = member;

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "base/json_scan.h"
 #include "base/ranges.h"
 
 /* A number for which 0 is a value. */
@@ -50,6 +50,9 @@ struct field {
 /* clang-format on */
 
 void record_read(const struct field *fields, void *record, const json_t *object);
+/* The same for one member of an object that is being scanned. Only numbers, flags and names. */
+void record_scan(const struct field *fields, void *record, struct json_span key,
+                 struct json_span value);
 /* Adds the record's members to `object`, and returns that. */
 json_t *record_write(const struct field *fields, const void *record, json_t *object);
 /* Frees the lists that reading has made. */

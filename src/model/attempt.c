@@ -28,9 +28,48 @@ static const struct field standing[] = {
     FIELD_NAMED(attempt, verdict, verdict_names), FIELD(attempt, tidying), {0}};
 /* clang-format on */
 
+static const char *const remarks[] = {"warned_at", "caveat", "notices", NULL};
+
 void attempt_free(struct attempt *attempt)
 {
+    if (!attempt->is_spooled)
+        strbuf_free(&attempt->stored);
+}
+
+size_t attempt_length(const struct attempt *attempt)
+{
+    return attempt->is_spooled ? attempt->spooled.length : MAX(attempt->stored.length, 1) - 1;
+}
+
+struct json_span attempt_text(const struct attempt *attempt, struct spool_window *window)
+{
+    const char *text =
+        attempt->is_spooled ? spool_read(attempt->spooled, window) : attempt->stored.data;
+
+    return (struct json_span){text, text ? attempt_length(attempt) : 0};
+}
+
+void attempt_put_away(struct attempt *attempt, struct spool **spool)
+{
+    if (attempt->is_spooled)
+        return;
+    struct spooled piece = spool_add(spool, attempt->stored.data, attempt_length(attempt));
     strbuf_free(&attempt->stored);
+    attempt->spooled = piece;
+    attempt->is_spooled = true;
+}
+
+static void take_back(struct attempt *attempt)
+{
+    AUTO_WINDOW window = {0};
+
+    if (!attempt->is_spooled)
+        return;
+    struct json_span text = attempt_text(attempt, &window);
+    attempt->is_spooled = false;
+    attempt->stored = (struct strbuf){0};
+    strbuf_add(&attempt->stored, text.start, text.length);
+    strbuf_add_char(&attempt->stored, '\n');
 }
 
 bool attempt_is_closed(const struct attempt *attempt)
@@ -58,10 +97,12 @@ static json_t *merge_events(json_t *all, const char *text, size_t length)
 struct attempt_facts attempt_facts(const struct attempt *attempt)
 {
     struct attempt_facts facts = {0};
+    AUTO_WINDOW window = {0};
 
-    if (attempt)
-        facts.source =
-            merge_events(json_object(), strbuf_text(&attempt->stored), attempt->stored.length);
+    if (attempt) {
+        struct json_span text = attempt_text(attempt, &window);
+        facts.source = merge_events(json_object(), text.start ?: "", text.length);
+    }
     record_read(fields, &facts, facts.source);
     return facts;
 }
@@ -75,27 +116,38 @@ void attempt_facts_free(struct attempt_facts *facts)
 static void take_standing(struct attempt *attempt, const json_t *object)
 {
     record_read(standing, attempt, object);
-    for (const char *const *key = WORDS("warned_at", "caveat", "notices"); *key; key++)
+    for (const char *const *key = remarks; *key; key++)
         attempt->has_remarks = attempt->has_remarks || json_object_get(object, *key);
 }
 
-void attempt_restore(struct attempt *attempt, json_t *object)
+void attempt_restore(struct attempt *attempt, struct json_scan *scan, const char *text,
+                     struct spooled piece)
 {
-    AUTO_STRBUF text = {0};
+    struct json_span key;
 
-    take_standing(attempt, object);
-    json_write_line(&text, object);
-    strbuf_free(&attempt->stored);
-    attempt->stored = (struct strbuf){xstrdup(text.data), text.length, text.length + 1};
+    if (!json_scan_enter(scan, '{'))
+        return;
+    const char *start = scan->at - 1;
+    while (json_scan_key(scan, &key)) {
+        record_scan(standing, attempt, key, json_scan_value(scan));
+        for (const char *const *remark = remarks; *remark; remark++)
+            attempt->has_remarks = attempt->has_remarks || json_span_is(key, *remark);
+    }
+    attempt->is_spooled = true;
+    attempt->spooled = (struct spooled){piece.spool, piece.offset + (size_t)(start - text),
+                                        (size_t)(scan->at - start)};
 }
 
 void attempt_replay(struct attempt *attempt, const char *text, size_t length)
 {
+    take_back(attempt);
     AUTO_JSON *all =
         merge_events(json_object(), strbuf_text(&attempt->stored), attempt->stored.length);
 
     json_set_long(merge_events(all, text, length), "number", attempt->number);
-    attempt_restore(attempt, all);
+    take_standing(attempt, all);
+    strbuf_set_length(&attempt->stored, 0);
+    json_write_line(&attempt->stored, all);
 }
 
 void attempt_add(struct attempt *attempt, const struct attempt_facts *event, struct strbuf *written)
@@ -104,6 +156,7 @@ void attempt_add(struct attempt *attempt, const struct attempt_facts *event, str
 
     if (event->event == EVENT_TIDIED)
         json_set_bool(object, "tidying", false);
+    take_back(attempt);
     take_standing(attempt, object);
     json_write_line(written, object);
     json_write_line(&attempt->stored, object);

@@ -6,6 +6,7 @@
 
 #include "base/record.h"
 #include "model/verdict.h"
+#include "os/spool.h"
 
 /* Which job has a run, and where. */
 struct job {
@@ -92,14 +93,25 @@ struct attempt {
     enum verdict verdict;
     bool tidying; /* The verdict stands, but its supervisor is still clearing the run's folder. */
     bool has_remarks; /* A warning, a caveat or notices. Most have none, and need not be parsed. */
-    struct strbuf stored; /* JSON Lines: parsed, it would cost ten times the memory. */
+    bool is_spooled;  /* A submission keeps its runs' attempts so. A supervisor's never are. */
+    union {
+        struct strbuf stored;   /* JSON Lines: parsed, it would cost ten times the memory. */
+        struct spooled spooled; /* One object. */
+    };
 };
 
 void attempt_free(struct attempt *attempt);
 /* Adds the events in a piece of JSON Lines, and leaves all that is stored as one object. */
 void attempt_replay(struct attempt *attempt, const char *text, size_t length);
-/* The same for the whole of an attempt, as the history keeps it. */
-void attempt_restore(struct attempt *attempt, json_t *object);
+/* Reads an attempt as the history keeps it, from a scan of `text`, which is the bytes of `piece`.
+ */
+void attempt_restore(struct attempt *attempt, struct json_scan *scan, const char *text,
+                     struct spooled piece);
+/* Frees the memory of an attempt that has been replayed. */
+void attempt_put_away(struct attempt *attempt, struct spool **spool);
+/* Such an attempt, or a restored one, as one JSON object. Absent if the disk fails. */
+struct json_span attempt_text(const struct attempt *attempt, struct spool_window *window);
+size_t attempt_length(const struct attempt *attempt);
 /* Adds an event, and its line to `written`, in constant time. */
 void attempt_add(struct attempt *attempt, const struct attempt_facts *event,
                  struct strbuf *written);

@@ -38,25 +38,33 @@ bool is_temporary_name(const char *name)
     return text_after(name, temporary_prefix);
 }
 
+static int write_text(int fd, const void *content)
+{
+    const struct strbuf *text = content;
+
+    return fd_write_all(fd, text->data, text->length);
+}
+
 /* Closes `fd`. A full disk or quota may show only at fsync or close. */
-static int write_and_close(int fd, const struct strbuf *content, enum durability durability)
+static int write_and_close(int fd, file_writer *writer, const void *content,
+                           enum durability durability)
 {
     if (fd < 0)
         return -1;
-    if (fd_write_all(fd, content->data, content->length) < 0 ||
-        (durability != DISPOSABLE && fdatasync(fd) < 0)) {
+    if (writer(fd, content) < 0 || (durability != DISPOSABLE && fdatasync(fd) < 0)) {
         fd_close(&fd);
         return -1;
     }
     return close(fd);
 }
 
-static char *write_temporary(const char *path, const struct strbuf *content, mode_t mode,
-                             enum durability durability, struct error *err)
+static char *write_temporary(const char *path, file_writer *writer, const void *content,
+                             mode_t mode, enum durability durability, struct error *err)
 {
     AUTO_FREE char *temporary = temporary_name(path);
 
-    if (write_and_close(file_open(temporary, O_WRONLY | O_CREAT, mode), content, durability) == 0)
+    if (write_and_close(file_open(temporary, O_WRONLY | O_CREAT, mode), writer, content,
+                        durability) == 0)
         return TAKE(temporary);
     error_errno(err, "cannot write %s", path);
     unlink(temporary);
@@ -85,7 +93,13 @@ int file_move(const char *from, const char *to, struct error *err)
 int file_publish(const char *path, const struct strbuf *content, mode_t mode,
                  enum durability durability, struct error *err)
 {
-    AUTO_FREE char *temporary = write_temporary(path, content, mode, durability, err);
+    return file_publish_by(path, write_text, content, mode, durability, err);
+}
+
+int file_publish_by(const char *path, file_writer *writer, const void *context, mode_t mode,
+                    enum durability durability, struct error *err)
+{
+    AUTO_FREE char *temporary = write_temporary(path, writer, context, mode, durability, err);
 
     if (!temporary)
         return -1;
@@ -98,7 +112,7 @@ int file_publish(const char *path, const struct strbuf *content, mode_t mode,
 
 int file_claim(const char *path, const struct strbuf *content, struct error *err)
 {
-    AUTO_FREE char *temporary = write_temporary(path, content, 0644, DURABLE, err);
+    AUTO_FREE char *temporary = write_temporary(path, write_text, content, 0644, DURABLE, err);
     struct stat info;
 
     if (!temporary)
@@ -127,6 +141,7 @@ int file_append(const char *path, const struct strbuf *lines, enum durability du
     if (size > 0 && pread(fd, &last, 1, size - 1) == 1 && last != '\n')
         strbuf_add_char(&text, '\n');
     strbuf_add(&text, lines->data, lines->length);
-    return write_and_close(fd, &text, durability) < 0 ? error_errno(err, "cannot write %s", path)
-                                                      : 0;
+    return write_and_close(fd, write_text, &text, durability) < 0
+               ? error_errno(err, "cannot write %s", path)
+               : 0;
 }

@@ -23,6 +23,10 @@ bool is_temporary_name(const char *name);
 
 int file_publish(const char *path, const struct strbuf *content, mode_t mode,
                  enum durability durability, struct error *err);
+/* The same for content that is too large to hold. `writer` returns -1, with errno set, or 0. */
+typedef int file_writer(int fd, const void *context);
+int file_publish_by(const char *path, file_writer *writer, const void *context, mode_t mode,
+                    enum durability durability, struct error *err);
 /* rename(), believing the disk over the report: NFS can say no after it has succeeded. */
 int file_move(const char *from, const char *to, struct error *err);
 /* Creates `path` unless it exists. Of all who try, exactly one gets 1 and the others 0. */

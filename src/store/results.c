@@ -1,5 +1,7 @@
 #include "store/results.h"
 
+#include <errno.h>
+
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/publish.h"
@@ -10,48 +12,79 @@ enum {
     RECHECK_SECONDS = 4 * LATE_RECORD_SECONDS
 };
 
+enum {
+    WRITE_BYTES = 1 << 18
+};
+
 static const char file_name[] = "results.jsonl";
 
-static void load_run(struct run *run, const json_t *line)
-{
-    const json_t *attempts = json_object_get(line, "attempts");
-    int state = words_find(state_names, json_get_text(line, "state"));
+static const struct field run_fields[] = {FIELD_AS("run", run, index),
+                                          FIELD(run, exit_code),
+                                          FIELD_AS("basis", run, stamp),
+                                          FIELD(run, inferred_at),
+                                          FIELD(run, owes_notice),
+                                          FIELD(run, doubt_until),
+                                          {0}};
 
-    for (size_t i = 0; i < json_array_size(attempts); i++)
-        attempt_restore(APPEND(run->attempts.items, run->attempts.count),
-                        json_array_get(attempts, i));
-    if (state < 0)
-        return;
-    run->inferred_at = json_get_double(line, "inferred_at");
-    run_set_state(run, (enum state)state,
-                  json_get_bool(line, "recorded") ? CERTAIN_RECORDED : CERTAIN_INFERRED,
-                  json_get_text(line, "reason"));
-    run->job_id = xstrdup(json_get_text(line, "job_id"));
-    run->exit_code = (int)json_get_long(line, "exit_code");
-    run->stamp = json_get_long(line, "basis");
-    run->owes_notice = json_get_bool(line, "owes_notice");
-    run->doubt_until = json_get_double(line, "doubt_until");
+static void scan_attempts(struct attempts *attempts, struct json_scan *scan, const char *text,
+                          struct spooled line)
+{
+    json_scan_enter(scan, '[');
+    while (json_scan_item(scan))
+        attempt_restore(APPEND(attempts->items, attempts->count), scan, text, line);
+}
+
+/* False if the line is damaged. */
+static bool scan_run(struct run *run, const char *text, struct spooled line)
+{
+    struct json_scan scan = json_scan_inside((struct json_span){text, line.length}, '{');
+    struct json_span key;
+    bool is_recorded = false;
+    int state = -1;
+
+    while (json_scan_key(&scan, &key)) {
+        if (json_span_is(key, "attempts")) {
+            scan_attempts(&run->attempts, &scan, text, line);
+            continue;
+        }
+        struct json_span value = json_scan_value(&scan);
+        if (json_span_is(key, "state"))
+            state = json_span_find(value, state_names);
+        else if (json_span_is(key, "recorded"))
+            is_recorded = json_span_is(value, "true");
+        else if (json_span_is(key, "reason"))
+            string_replace(&run->reason, json_span_text(value));
+        else if (json_span_is(key, "job_id"))
+            string_replace(&run->job_id, json_span_text(value));
+        else
+            record_scan(run_fields, run, key, value);
+    }
+    if (state < 0) {
+        run->stamp = 0;
+    } else {
+        run->state = (enum state)state;
+        run->certainty = is_recorded ? CERTAIN_RECORDED : CERTAIN_INFERRED;
+    }
+    return !scan.failed;
 }
 
 static void results_load(struct submission *sub)
 {
     AUTO_FREE char *path = store_submission_path(sub->store, sub->plan.id, file_name);
-    AUTO_STRBUF text = {0};
+    struct spooled line = {.spool = sub->saved = spool_of_file(path)};
+    AUTO_WINDOW window = {0};
     long previous = 0;
 
-    if (file_read(path, &text, NULL) < 0)
-        return;
-    const char *cursor = text.data;
-    for (json_t *line; (line = json_read_next(&cursor, text.data + text.length));
-         json_decref(line)) {
-        long index = json_get_long(line, "run");
-        double recheck_until = json_get_double(line, "recheck_until");
+    for (const char *text; (text = spool_next_line(&line, &window));) {
+        AUTO_JSON *counts = line.offset ? NULL : json_read(text, line.length);
+        double recheck_until = json_get_double(counts, "recheck_until");
+        struct run run = {0};
         if (recheck_until > 0 && recheck_until < clock_now())
             sub->unsaved = true;
-        if (index > previous && index <= sub->plan.run_count) {
-            load_run(&sub->runs[index - 1], line);
-            previous = index;
-        }
+        if (scan_run(&run, text, line) && run.index > previous && run.index <= sub->plan.run_count)
+            sub->runs[(previous = run.index) - 1] = run;
+        else
+            run_free(&run);
     }
 }
 
@@ -66,7 +99,7 @@ int submission_load(struct submission *sub, const struct store *store, long id, 
     return submission_refresh(sub, err);
 }
 
-static void write_run(struct strbuf *out, const struct run *run)
+static int write_run(struct strbuf *out, const struct run *run, struct spool_window *window)
 {
     AUTO_JSON *line = json_object();
 
@@ -88,10 +121,15 @@ static void write_run(struct strbuf *out, const struct run *run)
     json_write(out, line);
     strbuf_set_length(out, out->length - 1);
     strbuf_add_text(out, ",\"attempts\":[");
-    for (size_t i = 0; i < run->attempts.count; i++)
-        strbuf_format(out, "%s%.*s", i ? "," : "", (int)run->attempts.items[i].stored.length - 1,
-                      run->attempts.items[i].stored.data);
+    for (size_t i = 0; i < run->attempts.count; i++) {
+        struct json_span text = attempt_text(&run->attempts.items[i], window);
+        if (!text.length)
+            return errno = EIO, -1;
+        strbuf_add_text(out, i ? "," : "");
+        strbuf_add(out, text.start, text.length);
+    }
     strbuf_add_text(out, "]}\n");
+    return 0;
 }
 
 static void write_tally(struct strbuf *out, const struct submission *sub)
@@ -115,18 +153,32 @@ static void write_tally(struct strbuf *out, const struct submission *sub)
     json_write_line(out, line);
 }
 
+static int write_results(int fd, const void *context)
+{
+    const struct submission *sub = context;
+    AUTO_WINDOW window = {0};
+    AUTO_STRBUF text = {0};
+
+    write_tally(&text, sub);
+    for (const struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
+        if ((run->certainty != CERTAIN_NOT || run->attempts.count) &&
+            write_run(&text, run, &window) < 0)
+            return -1;
+        if (text.length < WRITE_BYTES)
+            continue;
+        if (fd_write_all(fd, text.data, text.length) < 0)
+            return -1;
+        strbuf_set_length(&text, 0);
+    }
+    return fd_write_all(fd, text.data, text.length);
+}
+
 void results_save(struct submission *sub)
 {
     AUTO_FREE char *path = store_submission_path(sub->store, sub->plan.id, file_name);
-    AUTO_STRBUF text = {0};
 
-    if (!sub->unsaved)
-        return;
-    write_tally(&text, sub);
-    for (const struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++)
-        if (run->certainty != CERTAIN_NOT || run->attempts.count)
-            write_run(&text, run);
-    sub->unsaved = file_publish(path, &text, 0644, DURABLE, NULL) < 0;
+    if (sub->unsaved)
+        sub->unsaved = file_publish_by(path, write_results, sub, 0644, DURABLE, NULL) < 0;
 }
 
 struct tally submission_tally(const struct submission *sub, const struct ranges *runs)

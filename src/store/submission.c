@@ -10,6 +10,8 @@ void submission_free(struct submission *sub)
     for (long i = 0; sub->runs && i < sub->plan.run_count; i++)
         run_free(&sub->runs[i]);
     free(sub->runs);
+    spool_free(&sub->saved);
+    spool_free(&sub->fresh);
     journal_free(&sub->journal);
     plan_free(&sub->plan);
     *sub = (struct submission){0};
@@ -36,7 +38,7 @@ static long stamp_of(const struct run *run)
         ticket->batch ? ticket->batch->status : 0,
         ticket->cancelled,
         last ? (size_t)last->number : 0,
-        last ? last->stored.length - 1 : 0,
+        last ? attempt_length(last) : 0,
     };
     size_t mixed = 0;
 
@@ -74,6 +76,10 @@ bool submission_refresh_run(struct submission *sub, struct run *run)
     if (result == 0 && run->ticket.seen > (long)run->attempts.count)
         result = attempts_read(records, run->ticket.seen + 1, &run->attempts, &err);
     bool changed = derive_if_changed(sub, run);
+    /* The last one is read again at each refresh until it is closed. */
+    for (size_t i = 0; i < run->attempts.count; i++)
+        if (i + 1 < run->attempts.count || attempt_is_closed(&run->attempts.items[i]))
+            attempt_put_away(&run->attempts.items[i], &sub->fresh);
     if (result == 0 || run->certainty != CERTAIN_NOT)
         return changed;
     run->stale = true;
@@ -87,11 +93,12 @@ int submission_refresh(struct submission *sub, struct error *err)
 
     if (journal_load(sub->store, sub->plan.id, &sub->journal, err) < 0)
         return -1;
-    bool listed = records_list(&sub->plan, &started, NULL) == 0;
+    int listed = -1;
     for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
         run->ticket = journal_ticket(&sub->journal, run->index);
         if (run->certainty == CERTAIN_RECORDED && stamp_of(run) == run->stamp)
             continue;
+        listed = listed < 0 ? records_list(&sub->plan, &started, NULL) == 0 : listed;
         if (!listed || ranges_has(&started, run->index))
             submission_refresh_run(sub, run);
         else

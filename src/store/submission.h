@@ -10,6 +10,9 @@ struct submission {
     struct journal journal;
     struct run *runs; /* Run N is runs[N - 1]. */
     bool unsaved;     /* It knows results that the history does not. */
+    /* The text of the runs' attempts, which is most of a large submission: */
+    struct spool *saved;
+    struct spool *fresh;
 };
 
 #define AUTO_SUBMISSION CLEANUP(submission_free) struct submission
