@@ -23,6 +23,11 @@ struct hash hash_text(const char *text)
     return hash_bytes(text, strlen(text));
 }
 
+uint64_t hash_number(const char *text, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(text, strlen(text), seed);
+}
+
 bool hash_parse(struct hash *hash, const char *text)
 {
     if (!text || strspn(text, digits) != HASH_LENGTH || text[HASH_LENGTH])

@@ -146,9 +146,11 @@ static void add_values(struct offer *offer, const struct option *flag)
 static void add_runs(struct offer *offer)
 {
     long id = strtol(offer->typed, NULL, 10);
-    AUTO_JSON *head = store_has(offer->store, id) ? store_load_head(offer->store, id) : NULL;
+    AUTO_PLAN plan = {0};
 
-    for (long index = 1; index <= MIN(json_get_long(head, "runs"), MOST_RUNS); index++) {
+    if (!store_has(offer->store, id) || store_load_plan(offer->store, id, &plan, NULL) < 0)
+        return;
+    for (long index = 1; index <= MIN(plan.run_count, MOST_RUNS); index++) {
         AUTO_FREE char *word = xformat("%ld.%ld", id, index);
         add(offer, word, NULL);
     }

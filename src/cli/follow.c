@@ -26,6 +26,7 @@ struct follower {
     const struct follow_options *options;
     struct log_view **views; /* By run, while it has output to come. */
     bool *finished;
+    size_t count; /* Of both. */
     char *progress;
     double progress_at;
     bool has_bar;
@@ -132,6 +133,15 @@ static int cancel_at_interrupt(struct follower *follower, struct error *err)
                              follower->pace.answers, &cancelled, err);
 }
 
+static void take_in_new_runs(struct follower *follower)
+{
+    target_catch_up(follower->target);
+    for (size_t known = follower->count; known < (size_t)follower->target->sub.plan.run_count;) {
+        *APPEND(follower->views, known) = NULL;
+        *APPEND(follower->finished, follower->count) = false;
+    }
+}
+
 static int follow(struct follower *follower, struct error *err)
 {
     const struct follow_options *options = follower->options;
@@ -140,6 +150,7 @@ static int follow(struct follower *follower, struct error *err)
     bool interrupted = false;
 
     for (double started = follower->pace.began, cost = 0;;) {
+        take_in_new_runs(follower);
         if (options->logs) {
             erase_bar(follower);
             print_logs(follower);
@@ -191,21 +202,18 @@ static void report_notices(const struct target *target)
 int follow_runs(struct target *target, struct scheduler_cache *answers,
                 const struct follow_options *options, struct error *err)
 {
-    size_t count = (size_t)target->sub.plan.run_count;
-    AUTO_FREE struct log_view **views = xcalloc(count, sizeof(struct log_view *));
-    AUTO_FREE bool *finished = xcalloc(count, sizeof *finished);
     struct follower follower = {.target = target,
                                 .pace = pace_begin(answers),
                                 .options = options,
-                                .views = views,
-                                .finished = finished,
                                 .progress_at = clock_steady() + 2,
                                 .has_bar = options->show_progress && suits_bar(target, options)};
     int result = submission_refresh(&target->sub, err) < 0 ? -1 : follow(&follower, err);
 
     erase_bar(&follower);
-    for (size_t i = 0; i < count; i++)
-        log_view_close(views[i]);
+    for (size_t i = 0; i < follower.count; i++)
+        log_view_close(follower.views[i]);
+    free(follower.views);
+    free(follower.finished);
     free(follower.progress);
     if (result > 0 && !options->logs && options->patience == 0)
         report_notices(target);

@@ -25,7 +25,7 @@ static int obey_order(const char *const *words, bool is_agent, struct error *err
         !number_parse(words[2], &order.round) || !ranges_parse(&order.runs, words[3]))
         return error_usage(err, "this command is for stint's own use");
     if (store_open(&store, words[0], err) < 0 || store_load_plan(&store, id, &plan, err) < 0 ||
-        journal_load(&store, id, &journal, err) < 0)
+        journal_load(&store, id, &journal, err) < 0 || journal_grow_plan(&journal, &plan, err) < 0)
         return error_wrap(err, "the nodes must be able to read STINT_HOME");
     if (order.round < 1 || (size_t)order.round > journal.count || ranges_at(&order.runs, 0) < 1 ||
         order.runs.spans[order.runs.count - 1].last > plan.run_count)

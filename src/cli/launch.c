@@ -22,13 +22,13 @@
 #include "view/words.h"
 #include "worker/worker.h"
 
-static json_t *planned_runs(const struct preparation *prepared)
+static json_t *planned_runs(const struct plan *plan, const struct ranges *indexes)
 {
     json_t *runs = json_array();
 
-    RANGES_FOREACH (&prepared->runs, index) {
-        AUTO_JSON *settings = plan_run_settings(&prepared->sub.plan, index);
-        json_t *params = plan_run_params(&prepared->sub.plan, index);
+    RANGES_FOREACH (indexes, index) {
+        AUTO_JSON *settings = plan_run_settings(plan, index);
+        json_t *params = plan_run_params(plan, index);
         AUTO_FREE char *command = run_command_text(settings, params);
         json_array_append_new(runs, json_pack("{sIsosososO}", "index", (json_int_t)index, "name",
                                               json_text(json_get_text(settings, "job_name")),
@@ -38,11 +38,11 @@ static json_t *planned_runs(const struct preparation *prepared)
     return runs;
 }
 
-static void print_runs(const struct preparation *prepared, FILE *out)
+static void print_runs(const struct plan *plan, const struct ranges *indexes, FILE *out)
 {
-    RANGES_FOREACH (&prepared->runs, index) {
-        AUTO_JSON *settings = plan_run_settings(&prepared->sub.plan, index);
-        AUTO_JSON *params = plan_run_params(&prepared->sub.plan, index);
+    RANGES_FOREACH (indexes, index) {
+        AUTO_JSON *settings = plan_run_settings(plan, index);
+        AUTO_JSON *params = plan_run_params(plan, index);
         AUTO_FREE char *command = run_command_text(settings, params);
         AUTO_FREE char *words = params_in_words(params);
         AUTO_FREE char *line =
@@ -51,6 +51,16 @@ static void print_runs(const struct preparation *prepared, FILE *out)
         AUTO_FREE char *printable = text_printable(line);
         fprintf(out, "%s\n", printable);
     }
+}
+
+void print_planned(const struct plan *plan, const struct ranges *runs, bool as_json)
+{
+    AUTO_JSON *rows = as_json ? planned_runs(plan, runs) : NULL;
+
+    if (rows)
+        print_json(rows);
+    else
+        print_runs(plan, runs, stdout);
 }
 
 static void print_requests(const struct preparation *prepared)
@@ -195,18 +205,14 @@ int launch_plan(struct invocation *call, struct plan *plan, bool attended, struc
     if (panes_check(plan, err) < 0 || reuse_earlier_stages(call, plan, err) < 0 ||
         submission_prepare(&prepared, plan, &call->answers, !dry_run, err) < 0)
         return -1;
-    if (dry_run && option_is_set(&call->args, "json")) {
-        AUTO_JSON *runs = planned_runs(&prepared);
-        print_json(runs);
-        return 0;
-    }
     if (dry_run) {
-        print_runs(&prepared, stdout);
-        print_requests(&prepared);
+        print_planned(&prepared.sub.plan, &prepared.runs, option_is_set(&call->args, "json"));
+        if (!option_is_set(&call->args, "json"))
+            print_requests(&prepared);
         return 0;
     }
     if (verbose)
-        print_runs(&prepared, stderr);
+        print_runs(&prepared.sub.plan, &prepared.runs, stderr);
     json_set_text(prepared.sub.plan.head, "command_line", command_line);
 
     /* From here on there is something to cancel, so Ctrl-C waits until we can do that. */

@@ -7,6 +7,8 @@
 int launch_plan(struct invocation *call, struct plan *plan, bool attended, struct error *err);
 /* The same, with the plan that the command line and stint.yaml describe. */
 int launch_from_arguments(struct invocation *call, bool attended, struct error *err);
+/* What --dry-run prints of the runs. */
+void print_planned(const struct plan *plan, const struct ranges *runs, bool as_json);
 
 /* An option that only stint sets: print plan_expected_wait, and submit nothing. */
 #define OPTION_EXPECT "expect"

@@ -69,7 +69,7 @@ static void take_submissions(struct live_table *live, bool at_start)
 
     for (long last = store_last_id(store); live->last_id < last;) {
         long id = ++live->last_id;
-        AUTO_TARGET target = {0};
+        AUTO_TARGET target = {.whole = true};
         struct tally tally;
         if (!store_has(store, id) || (at_start && results_load_tally(store, id, &tally)) ||
             (at_start ? submission_open(&target.sub, &live->call->answers, id, NULL)
@@ -88,7 +88,10 @@ static int refresh(struct live_table *live, struct error *err)
     AUTO_FREE struct submission **subs = xcalloc(live->count, sizeof *subs);
     for (size_t i = 0; i < live->count; i++)
         subs[i] = &live->targets[i].sub;
-    return pace_refresh(&live->pace, subs, live->count, err);
+    int result = pace_refresh(&live->pace, subs, live->count, err);
+    for (size_t i = 0; i < live->count; i++)
+        target_catch_up(&live->targets[i]);
+    return result;
 }
 
 static bool any_may_go_on(const struct live_table *live)

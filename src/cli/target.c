@@ -136,6 +136,14 @@ int target_open(struct target *target, struct invocation *call, const char *word
     return 0;
 }
 
+void target_catch_up(struct target *target)
+{
+    long known = ranges_size(&target->runs);
+
+    if (target->whole && known < target->sub.plan.run_count)
+        ranges_add_span(&target->runs, known + 1, target->sub.plan.run_count);
+}
+
 const struct run *target_single(const struct target *target)
 {
     return ranges_size(&target->runs) == 1 ? &target->sub.runs[ranges_at(&target->runs, 0) - 1]

@@ -25,6 +25,8 @@ int target_open(struct target *target, struct invocation *call, const char *word
                 enum target_need need, struct error *err);
 /* The command's first word, or NULL. */
 const char *first_word(const struct invocation *call);
+/* After a refresh: a whole submission takes in the runs that were added to it. */
+void target_catch_up(struct target *target);
 /* The run, if there is just one. */
 const struct run *target_single(const struct target *target);
 /* The runs as an array of their JSON descriptions. */

@@ -10,7 +10,8 @@ static const char *const status_events[] = {"sending", "sent", "refused", NULL};
 /* clang-format off */
 static const struct field entry_fields[] = {
     FIELD(entry, time), FIELD(entry, runs), FIELD(entry, submitter), FIELD(entry, program),
-    FIELD(entry, overrides), FIELD(entry, overridden), FIELD(entry, seen), {0}};
+    FIELD(entry, overrides), FIELD(entry, overridden), FIELD(entry, seen), FIELD(entry, adds),
+    FIELD(entry, held), FIELD(entry, released), {0}};
 static const struct field batch_fields[] = {
     FIELD(batch, time), FIELD(batch, runs), FIELD(batch, token), JOB_FIELDS(batch),
     FIELD(batch, kill_wait), FIELD(batch, array), FIELD(batch, elements), FIELD(batch, line),
@@ -35,7 +36,8 @@ void journal_free(struct journal *journal)
 
 void entry_write(const struct entry *entry, struct strbuf *line)
 {
-    AUTO_JSON *event = json_pack("{ss}", "event", entry->is_round ? "queue" : "cancel");
+    const char *kind = entry->is_round ? "queue" : entry->steers ? "steer" : "cancel";
+    AUTO_JSON *event = json_pack("{ss}", "event", kind);
 
     json_write_line(line, record_write(entry_fields, entry, event));
 }
@@ -53,9 +55,10 @@ static void replay(struct entry *entry, json_t *event)
     const char *kind = json_get_text(event, "event");
     int status = words_find(status_events, kind);
 
-    if (!entry->source && (text_equal(kind, "queue") || text_equal(kind, "cancel"))) {
+    if (!entry->source && words_find(WORDS("queue", "cancel", "steer"), kind) >= 0) {
         entry->source = json_incref(event);
         entry->is_round = text_equal(kind, "queue");
+        entry->steers = text_equal(kind, "steer");
         record_read(entry_fields, entry, event);
     }
     entry->finished = entry->finished || text_equal(kind, "finished");
@@ -119,12 +122,28 @@ bool journal_cancels(const struct journal *journal, long after_round, long index
     return false;
 }
 
+bool journal_holds(const struct journal *journal, long index)
+{
+    for (size_t i = journal->count; i-- > 0;) {
+        const struct entry *entry = &journal->entries[i];
+        if (ranges_has(&entry->held, index))
+            return true;
+        if (ranges_has(&entry->released, index) || ranges_has(&entry->runs, index))
+            return false;
+    }
+    return false;
+}
+
 void journal_apply_overrides(const struct journal *journal, long round, long index,
                              json_t *settings)
 {
-    for (size_t i = 0; i < MIN(journal->count, (size_t)round); i++)
-        if (ranges_has(&journal->entries[i].overridden, index))
-            settings_merge(settings, journal->entries[i].overrides);
+    for (size_t i = 0; i < journal->count; i++) {
+        const struct entry *entry = &journal->entries[i];
+        if (entry->number > round && entry->is_round && ranges_has(&entry->runs, index))
+            return;
+        if (ranges_has(&entry->overridden, index))
+            settings_merge(settings, entry->overrides);
+    }
 }
 
 long batch_element(const struct batch *batch, long index)

@@ -1,7 +1,8 @@
 /*
  * What people have done to a submission, in one total order: numbered entries, each of which
- * queues some runs or cancels some. An entry that queues is a round. Its submitter then adds a line
- * before and after each call to the scheduler, so an interruption at any point can be read back.
+ * queues some runs, cancels some, or steers some that wait. An entry that queues is a round, and
+ * may add its runs to the plan. Its submitter then adds a line before and after each call to the
+ * scheduler, so an interruption at any point can be read back.
  */
 #pragma once
 
@@ -35,11 +36,15 @@ struct entry {
     const char *program;
     json_t *overrides;
     json_t *seen; /* By run: the attempts that it had by then. */
+    json_t *adds; /* What plan_grow takes. */
     long number;
     bool is_round;
+    bool steers;   /* It holds, releases or overrides runs, and its `runs` are empty. */
     bool finished; /* Its submitter has no more to send. */
     struct ranges runs;
     struct ranges overridden; /* Those of the runs that its overrides are for. */
+    struct ranges held;
+    struct ranges released;
     struct batch *batches;
     size_t batch_count;
 };
@@ -66,7 +71,9 @@ void batch_write(const struct batch *batch, struct strbuf *line);
 struct ticket journal_ticket(const struct journal *journal, long index);
 long journal_seen(const struct journal *journal, long round, long index);
 bool journal_cancels(const struct journal *journal, long after_round, long index);
-/* Lays on `settings` what each `resume` of this run has changed, up to `round`. */
+/* Whether the run is not to start for now. A round that queues it anew ends a hold. */
+bool journal_holds(const struct journal *journal, long index);
+/* Lays on `settings` what `resume` has changed up to `round`, and `update` until the run's next. */
 void journal_apply_overrides(const struct journal *journal, long round, long index,
                              json_t *settings);
 

@@ -22,13 +22,13 @@ bool stage_is_housekeeping(const struct stage *stage)
 
     return text_equal(json_get_text(task, "profile"), "local") &&
            json_is_false(json_object_get(task, "snapshot")) &&
-           !settings_on_slurm(stage->settings) && ranges_size(&stage->runs) == 1 &&
+           !settings_on_slurm(stage->settings) && stage->current == 1 &&
            settings_shape(stage->settings).gpus_per_node <= 0 &&
            !json_object_get(stage->settings, "nodes") &&
            !json_object_get(stage->settings, "nproc_per_node");
 }
 
-static bool names(const struct stage *stage, const char *key, const struct stage *other)
+bool stage_names(const struct stage *stage, const char *key, const struct stage *other)
 {
     const json_t *list = json_object_get(stage->settings, key);
 
@@ -44,17 +44,49 @@ enum reach {
     ALL_RUNS
 };
 
-/* A stage has every parameter of those that it needs, so its run agrees with one run of each. */
+/* A run's inputs are settled when it is made, whatever is added afterwards. */
+static bool can_read(const struct run_block *later, const struct run_block *earlier)
+{
+    return earlier->first < later->first &&
+           (!earlier->replaced_at || later->first < earlier->replaced_at);
+}
+
+/*
+ * A stage has every parameter of those that it needs, so its run agrees with one run of each. Where
+ * cases differ in their names, that is the run which has the most.
+ */
+static long run_followed(const struct plan *plan, long index, size_t stage)
+{
+    const struct run_block *own = run_table_block(&plan->table, index);
+    size_t most_names = 0;
+    long found = 0;
+
+    for (const struct run_block *block = plan->table.blocks; block < own; block++) {
+        AUTO_RANGES agreeing = {0};
+        if (block->stage != stage || !can_read(own, block) ||
+            (found && block->axis_count <= most_names) || !run_block_covers(own, block))
+            continue;
+        run_table_match(&plan->table, index, block, &agreeing);
+        found = agreeing.count ? ranges_at(&agreeing, 0) : found;
+        most_names = agreeing.count ? block->axis_count : most_names;
+    }
+    return found;
+}
+
 static struct ranges runs_reached(const struct plan *plan, long index, const enum reach *reach)
 {
+    const struct run_block *own = run_table_block(&plan->table, index);
+    AUTO_FREE long *followed = xcalloc(plan->stage_count, sizeof *followed);
     struct ranges runs = {0};
 
-    for (size_t i = 0; i < plan->table.block_count; i++) {
-        const struct run_block *block = &plan->table.blocks[i];
-        if (reach[block->stage] == ALL_RUNS)
-            ranges_add_span(&runs, block->first, block->first + block->count - 1);
-        else if (reach[block->stage] == AGREEING_RUNS)
-            run_table_match(&plan->table, index, block, &runs);
+    for (size_t i = 0; i < plan->stage_count; i++)
+        followed[i] = reach[i] == AGREEING_RUNS ? run_followed(plan, index, i) : 0;
+    for (const struct run_block *block = plan->table.blocks; block < own; block++) {
+        long last = block->first + block->count - 1;
+        if (reach[block->stage] == ALL_RUNS && can_read(own, block))
+            ranges_add_span(&runs, block->first, last);
+        else if (followed[block->stage] >= block->first && followed[block->stage] <= last)
+            ranges_add(&runs, followed[block->stage]);
     }
     return runs;
 }
@@ -71,9 +103,9 @@ static struct ranges look_back(const struct plan *plan, long index, bool transit
     reach[own] = AGREEING_RUNS;
     for (size_t later = own; later > 0 && (transitive || later == own); later--) {
         for (size_t i = 0; reach[later] && i < later; i++) {
-            if (names(&plan->stages[later], "needs", &plan->stages[i]))
+            if (stage_names(&plan->stages[later], "needs", &plan->stages[i]))
                 reach[i] = MAX(reach[i], reach[later]);
-            if (through_gather && names(&plan->stages[later], "gather", &plan->stages[i]))
+            if (through_gather && stage_names(&plan->stages[later], "gather", &plan->stages[i]))
                 reach[i] = ALL_RUNS;
         }
     }
@@ -98,14 +130,21 @@ struct ranges pipeline_followed(const struct plan *plan, long index)
 
 struct ranges pipeline_dependants(const struct plan *plan, long index)
 {
-    const struct stage *own = plan_stage_of(plan, index);
-    AUTO_FREE enum reach *reach = xcalloc(plan->stage_count, sizeof *reach);
+    const struct run_block *own = run_table_block(&plan->table, index);
+    struct ranges runs = {0};
 
-    for (size_t i = 0; i < plan->stage_count; i++)
-        reach[i] = names(&plan->stages[i], "gather", own)  ? ALL_RUNS
-                   : names(&plan->stages[i], "needs", own) ? AGREEING_RUNS
-                                                           : NOT_REACHED;
-    return runs_reached(plan, index, reach);
+    for (size_t i = 0; plan->stage_count > 1 && i < plan->table.block_count; i++) {
+        const struct run_block *block = &plan->table.blocks[i];
+        const struct stage *stage = &plan->stages[block->stage];
+        if (!can_read(block, own))
+            continue;
+        if (stage_names(stage, "gather", &plan->stages[own->stage]))
+            ranges_add_span(&runs, block->first, block->first + block->count - 1);
+        else if (stage_names(stage, "needs", &plan->stages[own->stage]) &&
+                 run_block_covers(block, own))
+            run_table_match(&plan->table, index, block, &runs);
+    }
+    return runs;
 }
 
 char *needs_variable(const char *task, size_t length)

@@ -1,4 +1,4 @@
-/* Which runs of a plan wait for which. Each stage stands after those that it needs. */
+/* Which runs of a plan wait for which. A run has a higher number than those that it needs. */
 #pragma once
 
 #include "base/ranges.h"
@@ -7,6 +7,8 @@
 /* The name of its task; "" for a bare command. */
 const char *stage_task(const struct stage *stage);
 bool stage_follows_others(const struct stage *stage);
+/* Whether `other` is among its "needs", or its "gather". */
+bool stage_names(const struct stage *stage, const char *key, const struct stage *other);
 /* A task that says `profile: local` and `snapshot: false`, and wants no GPU: it never queues. */
 bool stage_is_housekeeping(const struct stage *stage);
 

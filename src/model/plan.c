@@ -50,9 +50,55 @@ json_t *layers_merge(const json_t *layers, const json_t *job)
     return settings;
 }
 
+static int add_block(struct plan *plan, size_t number, const json_t *grid, struct error *err)
+{
+    if (number >= plan->stage_count)
+        return error_set(err, "its plan is damaged");
+    if (!run_table_add(&plan->table, number, grid, (long)MAX(plan->job_count, 1)))
+        return error_usage(err,
+                           "this sweep has more than %d runs; narrow its ranges, or pair "
+                           "parameters with --zip",
+                           SWEEP_MAX_RUNS);
+    struct stage *stage = &plan->stages[number];
+    ranges_add_span(&stage->runs, plan->run_count + 1, plan->table.size);
+    stage->current =
+        plan->table.size - plan->run_count + (json_get_bool(grid, "afresh") ? 0 : stage->current);
+    plan->run_count = plan->table.size;
+    return 0;
+}
+
+static int add_blocks(struct plan *plan, const json_t *holder, struct error *err)
+{
+    size_t i;
+    json_t *grid;
+
+    json_array_foreach (json_object_get(holder, "blocks"), i, grid)
+        if (add_block(plan, (size_t)json_get_long(grid, "stage"), grid, err) < 0)
+            return -1;
+    return 0;
+}
+
+int plan_grow(struct plan *plan, json_t *growth, struct error *err)
+{
+    long first = json_get_long(growth, "first");
+
+    if (first <= plan->run_count)
+        return 0;
+    if (first > plan->run_count + 1)
+        return error_set(err, "the journal entry that added run %ld is damaged",
+                         plan->run_count + 1);
+    if (!json_is_array(json_object_get(plan->head, "grown")))
+        json_object_set_new(plan->head, "grown", json_array());
+    json_array_append(json_object_get(plan->head, "grown"), growth);
+    int result = add_blocks(plan, growth, err);
+    json_set_long(plan->head, "runs", plan->run_count);
+    return result;
+}
+
 int plan_index(struct plan *plan, struct error *err)
 {
     const json_t *stages = json_object_get(plan->head, "stages");
+    const json_t *grown = json_object_get(plan->head, "grown");
     const char *jobs = strbuf_text(&plan->jobs);
 
     forget_index(plan);
@@ -62,14 +108,14 @@ int plan_index(struct plan *plan, struct error *err)
         struct stage *stage = APPEND(plan->stages, plan->stage_count);
         stage->layers = json_array_get(stages, i);
         stage->settings = layers_merge(stage->layers, NULL);
-        if (!run_table_add(&plan->table, i, stage->settings, (long)MAX(plan->job_count, 1)))
-            return error_usage(err,
-                               "this sweep has more than %d runs; narrow its ranges, or pair "
-                               "parameters with --zip",
-                               SWEEP_MAX_RUNS);
-        ranges_add_span(&stage->runs, plan->run_count + 1, plan->table.size);
-        plan->run_count = plan->table.size;
+        if (!json_object_get(plan->head, "blocks") && add_block(plan, i, stage->settings, err) < 0)
+            return -1;
     }
+    if (add_blocks(plan, plan->head, err) < 0)
+        return -1;
+    for (size_t i = 0; i < json_array_size(grown); i++)
+        if (add_blocks(plan, json_array_get(grown, i), err) < 0)
+            return -1;
     return 0;
 }
 

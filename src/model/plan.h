@@ -1,5 +1,6 @@
 /*
- * A submission as it was asked for. It is written once, before anything is submitted.
+ * A submission as it was asked for. It is written once, before anything is submitted. Runs that are
+ * added later are in the journal, and a plan that has been loaded has taken them in.
  *
  * A stage is one task with its sweep. It keeps its settings as layers, so that `per_host` and a
  * listed job can take their place between them and `rerun` can swap the profile.
@@ -17,6 +18,7 @@ struct stage {
     const json_t *layers; /* {name, defaults, profile, task, flags, resolved, flow} */
     json_t *settings;     /* Those layers merged. */
     struct ranges runs;
+    long current; /* How many of those no later ones replace. */
 };
 
 struct plan {
@@ -37,6 +39,12 @@ void plan_free(struct plan *plan);
 /* Works out the stages and run counts from `head` and `jobs`. */
 int plan_index(struct plan *plan, struct error *err);
 int plan_parse(struct plan *plan, const char *text, size_t length, struct error *err);
+/*
+ * Takes in a `growth`: {first, blocks, given}, which are the number of its first run, its grids,
+ * each with its `stage`, and the values that were asked for. One that the plan has is passed over.
+ * Afterwards `run_count` may be larger and the table's blocks may have moved; the stages stay.
+ */
+int plan_grow(struct plan *plan, json_t *growth, struct error *err);
 void plan_write(const struct plan *plan, struct strbuf *out);
 
 json_t *layers_merge(const json_t *layers, const json_t *job);

@@ -1,6 +1,9 @@
 #include "model/sweep.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
 
 static long range_field(const json_t *item, size_t field)
 {
@@ -58,4 +61,69 @@ char *sweep_format(const json_t *items)
             strvec_add(&parts, json_text_at(items, i));
     }
     return strvec_join(&parts, ",");
+}
+
+/* By its digits and not as a double, which would make two long seeds one. NULL for no number. */
+static char *number_meaning(const char *text)
+{
+    const char *const decimal = "0123456789";
+    const char *sign = *text == '-' ? "-" : "";
+    const char *whole = text + (*text == '-' || *text == '+');
+    size_t whole_length = strspn(whole, decimal);
+    const char *fraction = whole + whole_length + (whole[whole_length] == '.');
+    size_t fraction_length = strspn(fraction, decimal);
+    const char *rest = fraction + fraction_length;
+    long exponent = 0;
+
+    /* 007 is a name, as of a shard. */
+    if (whole_length + fraction_length == 0 || (whole_length > 1 && *whole == '0'))
+        return NULL;
+    if (*rest == 'e' || *rest == 'E') {
+        bool is_negative = *++rest == '-';
+        rest += is_negative || *rest == '+';
+        if (!number_scan(&rest, &exponent))
+            return NULL;
+        exponent = is_negative ? -exponent : exponent;
+    }
+    if (*rest)
+        return NULL;
+    AUTO_FREE char *all =
+        xformat("%.*s%.*s", (int)whole_length, whole, (int)fraction_length, fraction);
+    const char *digits = all + strspn(all, "0");
+    size_t count = strlen(digits);
+    for (exponent -= (long)fraction_length; count && digits[count - 1] == '0'; count--)
+        exponent++;
+    if (!count)
+        return xstrdup("0");
+    return exponent ? xformat("%s%.*se%ld", sign, (int)count, digits, exponent)
+                    : xformat("%s%.*s", sign, (int)count, digits);
+}
+
+char *value_meaning(const char *value)
+{
+    size_t digits = strspn(value, "0123456789");
+
+    if (digits && !value[digits] && value[digits - 1] != '0')
+        return xstrdup(value);
+    if (text_equal(value, "True") || text_equal(value, "False"))
+        return xstrdup(*value == 'T' ? "true" : "false");
+    return number_meaning(value) ?: xstrdup(value);
+}
+
+bool values_agree(const char *one, const char *other)
+{
+    AUTO_FREE char *first = value_meaning(one);
+    AUTO_FREE char *second = value_meaning(other);
+
+    return text_equal(first, second);
+}
+
+bool sweep_has(const json_t *items, const char *value)
+{
+    for (long position = sweep_value_count(items); position-- > 0;) {
+        AUTO_FREE char *listed = sweep_value_at(items, position);
+        if (values_agree(listed, value))
+            return true;
+    }
+    return false;
 }

@@ -26,6 +26,8 @@ bool submission_was_interrupted(const struct store *store, long id, const json_t
     if (!journal.count)
         return process_liveness(json_object_get(head, "submitter")) != PROCESS_ALIVE;
     const struct entry *last = &journal.entries[journal.count - 1];
+    while (last > journal.entries && last->steers)
+        last--;
     /* Otherwise what was not sent is blocked by a local stage that failed. */
     bool gave_up = !last->batch_count || last->batches[last->batch_count - 1].status != BATCH_SENT;
     for (size_t i = 0; i < last->batch_count; i++)

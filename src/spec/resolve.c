@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/layout.h"
 #include "model/settings.h"
 #include "model/template.h"
 #include "os/environment.h"
@@ -240,7 +241,7 @@ static int plan_finish(struct plan *plan, json_t *stages, const json_t *places, 
                                   plan_project(plan), err) < 0)
             return -1;
     if (stages_check_declared(stages, given, err) < 0 || stages_flow(stages, err) < 0 ||
-        plan_index(plan, err) < 0)
+        plan_lay_out(plan, err) < 0 || plan_index(plan, err) < 0)
         return -1;
     json_set_long(plan->head, "runs", plan->run_count);
     for (size_t i = 0; i < plan->stage_count; i++) {
@@ -395,6 +396,25 @@ static int override_stage(struct draft *draft, const json_t *given, const struct
     return script_fit_layers(draft->layers, draft->places, err);
 }
 
+/* A rerun has the runs that were added too, except where it gives their parameters new values. */
+static void keep_extensions(struct plan *plan, const struct plan *old, const json_t *given)
+{
+    AUTO_JSON *all = plan_extensions(old);
+    AUTO_JSON *kept = json_array();
+    const char *name;
+    json_t *items;
+
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        AUTO_JSON *values = json_copy(json_array_get(all, i));
+        json_object_foreach (json_object_get(given, "params"), name, items)
+            json_object_del(values, name);
+        if (json_object_size(values))
+            json_array_append(kept, values);
+    }
+    if (json_array_size(kept))
+        json_object_set(json_ensure_object(plan->head, "sweep"), "extensions", kept);
+}
+
 int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
                       const struct config *config, const struct arguments *args, struct error *err)
 {
@@ -431,6 +451,8 @@ int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
     for (const char *const *key = WORDS("project", "subfolder", "code"); *key; key++)
         json_object_set(plan->head, *key, json_object_get(old->head, *key));
     json_set_long(plan->head, "rerun_of", old->id);
+    if (!index)
+        keep_extensions(plan, old, given);
     if (plan_finish(plan, stages, places, given, err) < 0)
         return -1;
     for (size_t i = 0; i < plan->job_count; i++) {

@@ -49,6 +49,14 @@ int journal_load(const struct store *store, long id, struct journal *journal, st
     return 0;
 }
 
+int journal_grow_plan(const struct journal *journal, struct plan *plan, struct error *err)
+{
+    for (size_t i = 0; i < journal->count; i++)
+        if (journal->entries[i].adds && plan_grow(plan, journal->entries[i].adds, err) < 0)
+            return error_wrap(err, "cannot open submission %ld", plan->id);
+    return 0;
+}
+
 bool journal_has_entry(const struct store *store, long id, size_t number)
 {
     AUTO_FREE char *path = entry_path(store, id, number);
@@ -71,7 +79,7 @@ int journal_claim(const struct store *store, long id, size_t number, const struc
 
     entry_write(first, &line);
     int claimed = file_claim(path, &line, err);
-    if (claimed >= 0 || first->is_round || (errno != ENOSPC && errno != EDQUOT))
+    if (claimed >= 0 || first->is_round || first->steers || (errno != ENOSPC && errno != EDQUOT))
         return claimed;
     /* A cancel must get through on a full disk, and the text of a short link takes no block. */
     strbuf_set_length(&line, 0);

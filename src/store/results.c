@@ -145,6 +145,7 @@ static void write_tally(struct strbuf *out, const struct submission *sub)
             recheck_until = MAX(recheck_until, run->inferred_at + RECHECK_SECONDS);
     }
     json_set_long(line, "entries", (long)sub->journal.count);
+    json_set_long(line, "runs", sub->plan.run_count);
     json_set_bool(line, "ended", ended);
     if (recheck_until > clock_now())
         json_set_double(line, "recheck_until", recheck_until);
@@ -194,13 +195,23 @@ struct tally submission_tally(const struct submission *sub, const struct ranges 
     return tally;
 }
 
+/* A job of a version that cannot extend counts only the runs that it knows, and does not say so. */
+static bool may_lack_runs(const struct store *store, long id, const json_t *line)
+{
+    AUTO_PLAN plan = {0};
+
+    return !json_object_get(line, "runs") && json_get_long(line, "entries") > 1 &&
+           (store_load_plan(store, id, &plan, NULL) < 0 || json_object_get(plan.head, "grown"));
+}
+
 bool results_load_tally(const struct store *store, long id, struct tally *tally)
 {
     AUTO_FREE char *path = store_submission_path(store, id, file_name);
     AUTO_JSON *line = json_file_first_line(path);
 
     if (!json_get_bool(line, "ended") || json_object_get(line, "recheck_until") ||
-        journal_has_entry(store, id, (size_t)json_get_long(line, "entries") + 1))
+        journal_has_entry(store, id, (size_t)json_get_long(line, "entries") + 1) ||
+        may_lack_runs(store, id, line))
         return false;
     for (size_t state = 0; state < STATE_COUNT; state++)
         tally->counts[state] = json_get_long(json_object_get(line, "counts"), state_names[state]);

@@ -121,6 +121,20 @@ int store_add_plan(const struct store *store, struct plan *plan, struct error *e
     }
 }
 
+/* The first entry adds nothing, so most submissions cost one look here. */
+static int take_in_growth(const struct store *store, struct plan *plan, struct error *err)
+{
+    for (long number = 2;; number++) {
+        AUTO_FREE char *name = xformat("journal-%ld.jsonl", number);
+        AUTO_FREE char *path = store_submission_path(store, plan->id, name);
+        if (!file_exists(path))
+            return 0;
+        AUTO_JSON *entry = json_file_first_line(path);
+        if (plan_grow(plan, json_object_get(entry, "adds"), err) < 0)
+            return -1;
+    }
+}
+
 int store_load_plan(const struct store *store, long id, struct plan *plan, struct error *err)
 {
     AUTO_FREE char *path = store_submission_path(store, id, "plan.jsonl");
@@ -128,7 +142,8 @@ int store_load_plan(const struct store *store, long id, struct plan *plan, struc
 
     plan->id = id;
     if (file_read(path, &text, err) < 0 ||
-        plan_parse(plan, strbuf_text(&text), text.length, err) < 0)
+        plan_parse(plan, strbuf_text(&text), text.length, err) < 0 ||
+        take_in_growth(store, plan, err) < 0)
         return error_wrap(err, "cannot open submission %ld", id);
     plan_follow_store(plan, store->home);
     return 0;

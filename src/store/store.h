@@ -26,6 +26,7 @@ bool store_has(const struct store *store, long id);
 
 /* Gives the plan the next free id and records it. */
 int store_add_plan(const struct store *store, struct plan *plan, struct error *err);
+/* With the runs that have been added since. */
 int store_load_plan(const struct store *store, long id, struct plan *plan, struct error *err);
 /* Only the first line, which is cheap however many jobs are listed. NULL if damaged. */
 json_t *store_load_head(const struct store *store, long id);

@@ -17,13 +17,29 @@ void submission_free(struct submission *sub)
     *sub = (struct submission){0};
 }
 
+static void add_runs(struct submission *sub, long known)
+{
+    if (known == sub->plan.run_count)
+        return;
+    sub->runs = xrealloc(sub->runs, (size_t)sub->plan.run_count * sizeof *sub->runs);
+    for (long i = known; i < sub->plan.run_count; i++)
+        sub->runs[i] = (struct run){.index = i + 1};
+}
+
+int submission_grow(struct submission *sub, json_t *growth, struct error *err)
+{
+    long known = sub->plan.run_count;
+    int result = plan_grow(&sub->plan, growth, err);
+
+    add_runs(sub, known);
+    return result;
+}
+
 void submission_adopt(struct submission *sub, const struct store *store, struct plan *plan)
 {
     *sub = (struct submission){.store = store, .plan = *plan};
     *plan = (struct plan){0};
-    sub->runs = xcalloc((size_t)sub->plan.run_count, sizeof *sub->runs);
-    for (long i = 0; i < sub->plan.run_count; i++)
-        sub->runs[i].index = i + 1;
+    add_runs(sub, 0);
 }
 
 /* Never 0, which is the stamp of a run that has not been derived yet. It is in the store. */
@@ -93,6 +109,9 @@ int submission_refresh(struct submission *sub, struct error *err)
 
     if (journal_load(sub->store, sub->plan.id, &sub->journal, err) < 0)
         return -1;
+    for (size_t i = 0; i < sub->journal.count; i++)
+        if (submission_grow(sub, sub->journal.entries[i].adds, err) < 0)
+            return error_wrap(err, "cannot open submission %ld", sub->plan.id);
     int listed = -1;
     for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
         run->ticket = journal_ticket(&sub->journal, run->index);

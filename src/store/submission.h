@@ -19,7 +19,12 @@ struct submission {
 
 /* For a plan that was just recorded. Takes it over. */
 void submission_adopt(struct submission *sub, const struct store *store, struct plan *plan);
-/* Reads what has been written since. A run keeps its state unless its records have changed. */
+/* As plan_grow. `runs` may move. */
+int submission_grow(struct submission *sub, json_t *growth, struct error *err);
+/*
+ * Reads what has been written since. A run keeps its state unless its records have changed. Runs
+ * may have been added, and `runs` has then moved.
+ */
 int submission_refresh(struct submission *sub, struct error *err);
 /* The same for one run's attempts. True if they have changed. */
 bool submission_refresh_run(struct submission *sub, struct run *run);

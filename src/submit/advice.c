@@ -7,6 +7,7 @@
 #include "model/settings.h"
 #include "os/file.h"
 #include "os/path.h"
+#include "snapshot/objects.h"
 
 enum {
     NAMES_SHOWN = 8,
@@ -84,6 +85,30 @@ void advise_on_snapshot(const struct plan *plan, const struct scan *scan)
     note_list("named like an output, so each run starts without yours (see --links)",
               &scan->left_out);
     advise_on_named(plan, scan);
+}
+
+void advise_on_extension(const struct store *store, const struct plan *plan, const json_t *params)
+{
+    AUTO_MANIFEST code = {0};
+    AUTO_STRVEC missing = {0};
+    const char *name;
+    json_t *items;
+
+    if (!plan_snapshot(plan) || snapshot_load(store, plan_snapshot(plan), &code, NULL) < 0)
+        return;
+    json_object_foreach ((json_t *)params, name, items) {
+        for (size_t i = 0; i < MIN(json_array_size(items), WORDS_EXAMINED); i++) {
+            const char *value = json_text_at(items, i);
+            AUTO_FREE char *path =
+                strchr("/~", *value) ? NULL : path_from(plan_subfolder(plan), value);
+            AUTO_FREE char *original = path && *path ? path_join(plan_project(plan), path) : NULL;
+            if (original && file_exists(original) && !manifest_provides(&code, path))
+                strvec_add(&missing, path);
+        }
+    }
+    note_list("warning: not in the frozen code, so the new runs will not have it; give an absolute "
+              "path, or submit anew",
+              &missing);
 }
 
 void advise_on_sending(const struct scan *scan)

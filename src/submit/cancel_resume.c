@@ -121,8 +121,7 @@ static struct ranges with_relatives(const struct submission *sub, const struct r
     return related;
 }
 
-/* Its job would find no record of that run, and end at once without one of its own. */
-static int refuse_if_input_is_gone(const struct submission *sub, long index, struct error *err)
+int refuse_if_input_is_gone(const struct submission *sub, long index, struct error *err)
 {
     AUTO_RANGES needs = pipeline_needs(&sub->plan, index);
 

@@ -10,6 +10,9 @@
 int submission_cancel(struct submission *sub, const struct ranges *runs,
                       struct scheduler_cache *answers, struct ranges *cancelled, struct error *err);
 
+/* Its job would find no record of a run that it needs, and end at once without one of its own. */
+int refuse_if_input_is_gone(const struct submission *sub, long index, struct error *err);
+
 struct resume_request {
     const struct ranges *runs;
     json_t *overrides;

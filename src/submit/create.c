@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "container/prepare.h"
 #include "data/prepare.h"
+#include "environment/environment.h"
 #include "environment/prepare.h"
 #include "model/pipeline.h"
 #include "model/settings.h"
@@ -16,6 +17,7 @@
 #include "os/process.h"
 #include "os/publish.h"
 #include "settle/observe.h"
+#include "snapshot/objects.h"
 #include "submit/advice.h"
 #include "submit/freeze.h"
 
@@ -132,6 +134,62 @@ static int prepare_on_site(const struct store *store, struct plan *plan,
             return -1;
     }
     return plan_index(plan, err);
+}
+
+/* Whether `gc` may have freed something that the stage runs in. */
+static bool lacks_a_build(const struct store *store, const struct stage *stage)
+{
+    struct environment environment = environment_of(stage->settings);
+    const json_t *container = json_object_get(stage->settings, "container");
+    const char *keys[] = {environment.key, environment.uv.key, environment.pixi.key};
+
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        AUTO_FREE char *ready =
+            keys[i] ? store_path(store, "environments/%s/ready", keys[i]) : NULL;
+        if (ready && !file_exists(ready))
+            return true;
+    }
+    for (const char *const *key = WORDS("image", "archive"); *key; key++) {
+        const char *path = json_get_text_or(container, *key, "");
+        if (path_below(store->home, path) && !file_exists(path))
+            return true;
+    }
+    return false;
+}
+
+int plan_prepare_again(const struct store *store, const struct plan *plan, bool keep,
+                       struct error *err)
+{
+    AUTO_PLAN copy = {.id = plan->id, .head = json_deep_copy(plan->head)};
+    AUTO_MANIFEST code = {0};
+    bool builds = false;
+
+    strbuf_add(&copy.jobs, plan->jobs.data, plan->jobs.length);
+    json_set_long(copy.head, "rerun_of", plan->id);
+    if (plan_index(&copy, err) < 0)
+        return -1;
+    for (size_t i = 0; i < copy.stage_count; i++) {
+        const struct stage *stage = &copy.stages[i];
+        builds = builds || lacks_a_build(store, stage);
+        if (data_prepare(
+                &(struct stage_request){store, &copy, stage, &code,
+                                        json_ensure_object((json_t *)stage->layers, "resolved"),
+                                        .follows_others = stage_follows_others(stage)},
+                err) < 0)
+            return -1;
+    }
+    if (!builds || !keep)
+        return 0;
+    if ((plan_snapshot(plan) && snapshot_load(store, plan_snapshot(plan), &code, err) < 0) ||
+        prepare_on_site(store, &copy, &code, true, err) < 0)
+        return -1;
+    for (size_t i = 0; i < plan->stage_count; i++)
+        if (lacks_a_build(store, &plan->stages[i]))
+            return error_usage(err,
+                               "the environment of submission %ld is gone, and would not be the "
+                               "same if it were built now; use 'stint rerun %ld' with the values",
+                               plan->id, plan->id);
+    return 0;
 }
 
 /* What the site can refuse quickly, before the project is read. */

@@ -15,6 +15,12 @@ void preparation_free(struct preparation *prepared);
 /* Takes `plan` over, and refuses all that can be refused. Only `keep` writes a snapshot. */
 int submission_prepare(struct preparation *prepared, struct plan *plan,
                        struct scheduler_cache *answers, bool keep, struct error *err);
+/*
+ * For runs that are added later: checks their data, and builds again the environments and images
+ * that `gc` has freed. Refuses if those would not be the ones that the plan names.
+ */
+int plan_prepare_again(const struct store *store, const struct plan *plan, bool keep,
+                       struct error *err);
 /* Afterwards the id is 0 again if there is no submission to speak of. */
 enum round_result submission_send(struct preparation *prepared, struct scheduler_cache *answers,
                                   bool verbose, void (*tell_id)(long id), struct error *err);

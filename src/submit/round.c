@@ -176,10 +176,11 @@ static bool await_local_run(struct sender *sender, long index)
              stage_task(plan_stage_of(&sub->plan, index)));
     for (double pause = 0.01; submission_refresh(sub, NULL) == 0; pause = MIN(pause * 1.5, 2)) {
         submission_observe(sub, sender->answers);
-        if (!state_is_live(run->state))
+        if (!state_is_live(sub->runs[index - 1].state))
             break;
         clock_sleep(pause);
     }
+    run = &sub->runs[index - 1];
     if (run->state != STATE_COMPLETED)
         note("run %ld.%ld is %s, so what needs it is blocked; see: stint show %ld.%ld",
              sub->plan.id, index, state_names[run->state], sub->plan.id, index);
@@ -259,6 +260,7 @@ static int claim_round(const struct submission *sub, const struct round_request 
                           .time = clock_now(),
                           .runs = *request->runs,
                           .submitter = submitter,
+                          .adds = request->adds,
                           .program = request->program};
 
     if (request->overrides && json_object_size(request->overrides->settings)) {

@@ -18,6 +18,7 @@ struct round_request {
     const struct ranges *runs;
     const struct groups *groups;
     const struct overrides *overrides;
+    json_t *adds; /* The growth that makes these runs, which `sub` has taken in; or NULL. */
     const char *program;
     bool verbose;
     /* Called before the round is closed: until its user has the id, it counts as interrupted. */

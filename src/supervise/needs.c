@@ -53,6 +53,7 @@ bool needs_are_met(struct supervisor *self)
 
 int needs_write_lists(const struct assignment *run, struct error *err)
 {
+    AUTO_RANGES needs = pipeline_needs(run->plan, run->index);
     AUTO_STRVEC gathered = {0};
 
     json_add_to_strvec(json_object_get(run->settings, "gather"), &gathered);
@@ -62,7 +63,9 @@ int needs_write_lists(const struct assignment *run, struct error *err)
             continue;
         AUTO_FREE char *path = assignment_gather_file(run, stage_task(stage));
         AUTO_STRBUF list = {0};
-        RANGES_FOREACH (&stage->runs, index) {
+        RANGES_FOREACH (&needs, index) {
+            if (plan_stage_of(run->plan, index) != stage)
+                continue;
             AUTO_FREE char *folder = run_folder(run->plan, index);
             strbuf_format(&list, "%s\n", folder);
         }
@@ -72,14 +75,20 @@ int needs_write_lists(const struct assignment *run, struct error *err)
     return 0;
 }
 
+/* Dependants may have been added, or their jobs sent, after this one started. */
+static void learn_of_dependants(struct supervisor *self)
+{
+    if (self->run->plan->stage_count > 1 &&
+        journal_load(self->run->store, self->run->plan->id, self->journal, NULL) == 0)
+        journal_grow_plan(self->journal, (struct plan *)self->run->plan, NULL);
+}
+
 void needs_follow_job(struct supervisor *self, const char *successor)
 {
-    AUTO_RANGES dependants = pipeline_dependants(self->run->plan, self->run->index);
     AUTO_STRVEC jobs = {0};
 
-    /* Their jobs may have been sent after this one started. */
-    if (dependants.count)
-        journal_load(self->run->store, self->run->plan->id, self->journal, NULL);
+    learn_of_dependants(self);
+    AUTO_RANGES dependants = pipeline_dependants(self->run->plan, self->run->index);
     RANGES_FOREACH (&dependants, index) {
         const struct batch *batch = journal_ticket(self->journal, index).batch;
         if (batch && batch->job.job_id)
@@ -110,6 +119,7 @@ void needs_clear_code(struct supervisor *self, struct run_folders *folders)
     bool completed = attempts_last(&self->attempts)->verdict == VERDICT_COMPLETED;
     AUTO_RANGES runs = completed ? pipeline_ancestors(run->plan, run->index) : (struct ranges){0};
 
+    learn_of_dependants(self);
     ranges_add(&runs, run->index);
     RANGES_FOREACH (&runs, index)
         if (!completed || is_done_with(self, index))

@@ -131,9 +131,10 @@ json_t *describe_submission(long id, const json_t *head, const struct tally *tal
     copy_key(object, settings, "profile");
     copy_key(object, settings, "backend");
     json_set_double(object, "submitted", json_get_double(head, "time"));
-    for (const char *const *key = WORDS("project", "command_line", "code", "rerun_of", "runs");
-         *key; key++)
+    for (const char *const *key = WORDS("project", "command_line", "code", "rerun_of"); *key; key++)
         copy_key(object, head, *key);
+    for (size_t state = 0; state < STATE_COUNT; state++)
+        json_set_long(object, "runs", json_get_long(object, "runs") + tally->counts[state]);
     for (size_t state = 0; state < STATE_COUNT; state++)
         json_set_long(json_ensure_object(object, "counts"), state_names[state],
                       tally->counts[state]);
