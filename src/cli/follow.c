@@ -249,11 +249,12 @@ int report_outcome(const struct target *target)
     }
     RANGES_FOREACH (&target->runs, index) {
         const struct run *run = &target->sub.runs[index - 1];
-        if ((run->state != STATE_COMPLETED || run_has_caveat(run)) &&
+        if ((!state_is_success(run->state) || run_has_caveat(run)) &&
             run->state != STATE_CANCELLED && named++ < FAILURES_NAMED)
             report_run(&target->sub, run, false);
     }
     AUTO_FREE char *name = target_name(target);
     note("%s: %s", name, summary);
-    return tally.counts[STATE_COMPLETED] != ranges_size(&target->runs);
+    return tally.counts[STATE_COMPLETED] + tally.counts[STATE_STOPPED] !=
+           ranges_size(&target->runs);
 }

@@ -30,8 +30,8 @@ static void print_overview(const struct target *target)
     struct tally tally = submission_tally(sub, &target->runs);
     AUTO_FREE char *summary = tally_in_words(&tally);
     AUTO_JSON *rows = target_describe(target, false);
-    long going =
-        tally.counts[STATE_COMPLETED] + tally.counts[STATE_PENDING] + tally.counts[STATE_RUNNING];
+    long going = tally.counts[STATE_COMPLETED] + tally.counts[STATE_STOPPED] +
+                 tally.counts[STATE_PENDING] + tally.counts[STATE_RUNNING];
     double gpu_hours = 0;
 
     print_line("submission %s%ld (%s): %s", ids_prefix(), sub->plan.id, plan_name(&sub->plan),

@@ -1,7 +1,8 @@
 #include "model/state.h"
 
-const char *const state_names[] = {"unsubmitted", "pending",   "running", "completed", "failed",
-                                   "timeout",     "cancelled", "blocked", "lost",      NULL};
+const char *const state_names[] = {"unsubmitted", "pending", "running", "completed",
+                                   "stopped",     "failed",  "timeout", "cancelled",
+                                   "blocked",     "lost",    NULL};
 
 void run_free(struct run *run)
 {
@@ -25,6 +26,11 @@ void job_ref_free(struct job_ref *ref)
 bool state_is_live(enum state state)
 {
     return state == STATE_PENDING || state == STATE_RUNNING;
+}
+
+bool state_is_success(enum state state)
+{
+    return state == STATE_COMPLETED || state == STATE_STOPPED;
 }
 
 const struct attempt *run_current_attempt(const struct run *run)
@@ -56,6 +62,8 @@ enum state state_of_verdict(enum verdict verdict)
         return STATE_PENDING;
     case VERDICT_COMPLETED:
         return STATE_COMPLETED;
+    case VERDICT_STOPPED:
+        return STATE_STOPPED;
     case VERDICT_TIMEOUT:
         return STATE_TIMEOUT;
     case VERDICT_CANCELLED:
@@ -69,7 +77,7 @@ int run_exit_status(enum state state, enum ended_by cause, int exit_code)
 {
     bool by_itself = cause == ENDED_EXIT || cause == ENDED_OUT_OF_MEMORY || cause == ENDED_NOT_YET;
 
-    if (state == STATE_COMPLETED)
+    if (state_is_success(state))
         return 0;
     if (state == STATE_TIMEOUT)
         return EXIT_TIMEOUT;
@@ -138,6 +146,13 @@ void run_derive(struct run *run)
         run_set_state(run, STATE_CANCELLED, CERTAIN_INFERRED, "cancelled while it was waiting");
 }
 
+static bool was_stopped_early(const struct run *run)
+{
+    const struct attempt *attempt = run_current_attempt(run);
+
+    return attempt && attempt->ended_by == ENDED_SEARCH;
+}
+
 static void settle_stopped(struct run *run, const struct job_status *status)
 {
     static const struct {
@@ -154,9 +169,10 @@ static void settle_stopped(struct run *run, const struct job_status *status)
         [ENDED_STALLED] = {STATE_FAILED, "it stalled"},
         [ENDED_REQUEUED] = {STATE_LOST, "it was requeued, and then its job vanished"},
         [ENDED_CANCELLED] = {STATE_CANCELLED, "cancelled"},
+        [ENDED_SEARCH] = {STATE_STOPPED, "it was stopped early, and left no record of its end"},
     };
     const struct attempt *attempt = run_current_attempt(run);
-    enum ended_by cause = status->cause;
+    enum ended_by cause = was_stopped_early(run) ? ENDED_SEARCH : status->cause;
 
     if (run->ticket.cancelled || (attempt && attempt->ended_by == ENDED_CANCELLED))
         cause = ENDED_CANCELLED;
@@ -167,10 +183,10 @@ static void settle_stopped(struct run *run, const struct job_status *status)
 
 static void settle_exited(struct run *run, const struct job_status *status, double now)
 {
-    /* The supervisor exits 0 only for a completed run, and 75 only when another job has it. */
+    /* The supervisor exits 0 only for a success, and 75 only when another job has it. */
     if (now < status->time + LATE_RECORD_SECONDS && !status->detail) {
         run_set_state(run, run->state, CERTAIN_NOT, "its job has ended; waiting for the record");
-    } else if (status->exit_code == EXIT_CONTINUE) {
+    } else if (status->exit_code == EXIT_CONTINUE || was_stopped_early(run)) {
         settle_stopped(run, &(struct job_status){0});
     } else {
         AUTO_FREE char *reason = xformat("its job exited %d and left no record", status->exit_code);

@@ -20,6 +20,7 @@ enum state {
     STATE_PENDING,
     STATE_RUNNING,
     STATE_COMPLETED,
+    STATE_STOPPED,
     STATE_FAILED,
     STATE_TIMEOUT,
     STATE_CANCELLED,
@@ -87,6 +88,8 @@ void job_status_free(struct job_status *status);
 void job_ref_free(struct job_ref *ref);
 
 bool state_is_live(enum state state);
+/* It has completed, or its search has stopped it. */
+bool state_is_success(enum state state);
 enum state state_of_verdict(enum verdict verdict);
 /* What `run` and `wait` exit with for one run. */
 int run_exit_status(enum state state, enum ended_by cause, int exit_code);

@@ -2,12 +2,12 @@
 
 #include "model/settings.h"
 
-const char *const ended_by_names[] = {
-    "",        "exit",     "asked",     "time_limit", "preempted", "node_failure", "out_of_memory",
-    "stalled", "requeued", "cancelled", NULL};
+const char *const ended_by_names[] = {"",          "exit",         "asked",         "time_limit",
+                                      "preempted", "node_failure", "out_of_memory", "stalled",
+                                      "requeued",  "cancelled",    "search",        NULL};
 const char *const verdict_names[] = {
-    "",        "continue",  "retry",           "completed",   "failed",
-    "timeout", "cancelled", "out_of_attempts", "no_progress", NULL};
+    "",          "continue",        "retry",       "completed", "failed", "timeout",
+    "cancelled", "out_of_attempts", "no_progress", "stopped",   NULL};
 
 struct policy policy_from_settings(const json_t *settings)
 {
@@ -28,6 +28,8 @@ static enum verdict verdict_before_caps(const struct policy *policy, const struc
 
     if (end->cancelled)
         return VERDICT_CANCELLED;
+    if (end->fell_behind)
+        return VERDICT_STOPPED;
     if (end->asked || end->requeued)
         return VERDICT_CONTINUE;
     if (end->preempted || end->node_failed)
@@ -63,6 +65,7 @@ enum ended_by ended_by_of(const struct attempt_end *end)
         enum ended_by cause;
     } causes[] = {
         {end->cancelled, ENDED_CANCELLED},
+        {end->fell_behind, ENDED_SEARCH},
         {end->asked, ENDED_ASKED},
         {end->preempted, ENDED_PREEMPTED},
         {end->node_failed, ENDED_NODE_FAILURE},
@@ -81,6 +84,7 @@ enum ended_by ended_by_of(const struct attempt_end *end)
 void attempt_end_add(struct attempt_end *end, enum ended_by cause)
 {
     end->cancelled |= cause == ENDED_CANCELLED;
+    end->fell_behind |= cause == ENDED_SEARCH;
     end->asked |= cause == ENDED_ASKED;
     end->preempted |= cause == ENDED_PREEMPTED;
     end->node_failed |= cause == ENDED_NODE_FAILURE;

@@ -20,6 +20,7 @@ enum ended_by {
     ENDED_STALLED,
     ENDED_REQUEUED,
     ENDED_CANCELLED,
+    ENDED_SEARCH, /* It fell behind the other runs, or was not worth starting. */
 };
 
 enum verdict {
@@ -32,6 +33,7 @@ enum verdict {
     VERDICT_CANCELLED,
     VERDICT_OUT_OF_ATTEMPTS,
     VERDICT_NO_PROGRESS,
+    VERDICT_STOPPED,
 };
 
 struct policy {
@@ -46,6 +48,7 @@ struct policy {
 
 struct attempt_end {
     bool cancelled;
+    bool fell_behind; /* By `early_stop`. */
     bool asked;
     bool preempted;
     bool node_failed;

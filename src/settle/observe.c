@@ -116,7 +116,7 @@ static void mark_blocked(struct submission *sub)
         AUTO_RANGES needs = pipeline_needs(&sub->plan, run->index);
         RANGES_FOREACH (&needs, index) {
             const struct run *needed = &sub->runs[index - 1];
-            if (needed->certainty == CERTAIN_NOT || needed->state == STATE_COMPLETED ||
+            if (needed->certainty == CERTAIN_NOT || state_is_success(needed->state) ||
                 run->state == STATE_BLOCKED)
                 continue;
             AUTO_FREE char *reason =

@@ -22,7 +22,7 @@ static double seconds_left(const struct submission *sub, const struct ranges *ru
     if (sub->plan.stage_count > 1 || !tally.counts[STATE_RUNNING] || !tally.counts[STATE_COMPLETED])
         return NAN;
     RANGES_FOREACH (runs, index) {
-        if (sub->runs[index - 1].state == STATE_COMPLETED && timed < MOST_TIMED) {
+        if (state_is_success(sub->runs[index - 1].state) && timed < MOST_TIMED) {
             total += run_elapsed(&sub->runs[index - 1]);
             timed++;
         }

@@ -155,7 +155,7 @@ void source_look_around(struct run_source *source)
         if (source->standings[index] != ELSEWHERE)
             continue;
         if (!state_is_live(run->state) || is_stranded)
-            conclude(source, index, run->state == STATE_COMPLETED ? COMPLETED : FAILED);
+            conclude(source, index, state_is_success(run->state) ? COMPLETED : FAILED);
         source->waits_for_others |= source->first_waiter[index] != 0;
     }
     source->look_at = began + 10 * (clock_steady() - began);
