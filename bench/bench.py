@@ -8,9 +8,10 @@ import local
 import metrics
 import on_slurm
 import over_ssh
+import shared_code
 import staging
 
-MODULES = (on_slurm, over_ssh, local, staging, metrics)
+MODULES = (on_slurm, over_ssh, local, shared_code, staging, metrics)
 PARTS = {part.__name__: part for module in MODULES for part in module.PARTS}
 
 

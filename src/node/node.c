@@ -19,6 +19,7 @@
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
+#include "os/privilege.h"
 #include "os/process.h"
 #include "os/publish.h"
 #include "os/signals.h"
@@ -27,6 +28,8 @@
 
 static int innermost_layer(struct node_call *call)
 {
+    if (plan_snapshot(call->run->plan) && json_get_bool(call->run->settings, "share_code"))
+        privilege_heed_permissions();
     return call->on_terminal ? terminal_layer(call) : agent_layer(call);
 }
 

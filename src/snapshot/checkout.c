@@ -85,12 +85,16 @@ static int write_item(const struct checkout *checkout, const struct item *item, 
     mode_t mode = (item->kind == ITEM_PROGRAM ? 0755 : 0644) & (item->is_private ? 0700 : 0777);
     if (object_read(checkout->store, &item->hash, &content, err) < 0)
         return -1;
+    if (shared_code_covers(checkout->shared, item))
+        mode &= 0555;
+    if (checkout->shared && checkout->is_unused)
+        unlink(path);
     return checkout->is_unused ? file_write(path, content.data, content.length, mode, err)
                                : file_publish(path, &content, mode, DISPOSABLE, err);
 }
 
-static int restore_item(const struct checkout *checkout, const struct item *item, const char *path,
-                        struct error *err)
+static int write_stamped(const struct checkout *checkout, const struct item *item, const char *path,
+                         struct error *err)
 {
     struct timespec stamp = {checkout->stamp - (is_copied(item) ? COPIES_OLDER_BY : 0), 0};
 
@@ -99,6 +103,33 @@ static int restore_item(const struct checkout *checkout, const struct item *item
     if (checkout->stamp && item->kind != ITEM_FOLDER)
         utimensat(AT_FDCWD, path, (struct timespec[]){{0, UTIME_OMIT}, stamp}, AT_SYMLINK_NOFOLLOW);
     return 0;
+}
+
+static int restore_item(const struct checkout *checkout, const struct item *item, const char *path,
+                        struct error *err)
+{
+    if (!shared_code_covers(checkout->shared, item))
+        return write_stamped(checkout, item, path, err);
+    for (int tries = 0; tries < 2; tries++) {
+        if (shared_code_take(checkout->shared, item, checkout->stamp, path))
+            break;
+        if (write_stamped(checkout, item, path, err) < 0)
+            return -1;
+        if (shared_code_give(checkout->shared, item, path))
+            break;
+    }
+    return 0;
+}
+
+void checkout_hand_over(time_t stamp, const char *path, const struct stat *info)
+{
+    AUTO_STRBUF content = {0};
+
+    /* A new time would show in every run that shares the file. */
+    if (!is_read_only_file(info) || info->st_mtime != stamp)
+        utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
+    else if (file_read(path, &content, NULL) == 0)
+        file_publish(path, &content, (info->st_mode & 0777) | S_IWUSR, DURABLE, NULL);
 }
 
 bool checkout_made(time_t stamp, const struct stat *info)
@@ -149,27 +180,53 @@ int checkout_mend(const struct checkout *checkout, struct error *err)
         const struct item *item = &checkout->manifest->items[i];
         AUTO_FREE char *path = item_path(checkout->folder, item);
         struct stat info;
-        if (lstat(path, &info) == 0 && is_emptied(item, &info) &&
-            checkout_made(checkout->stamp, &info) && restore_item(checkout, item, path, err) < 0)
+        if (lstat(path, &info) < 0 || !checkout_made(checkout->stamp, &info))
+            continue;
+        bool is_now_writable = checkout->shared && item_has_content(item) &&
+                               is_read_only_file(&info) &&
+                               !shared_code_covers(checkout->shared, item);
+        if ((is_emptied(item, &info) || is_now_writable) &&
+            restore_item(checkout, item, path, err) < 0)
             return -1;
     }
     return 0;
 }
 
-static bool is_unchanged(const struct checkout *checkout, const struct item *item, const char *path,
-                         const struct stat *info)
+static bool has_its_content(const struct item *item, const char *path, const struct stat *info)
 {
     AUTO_STRBUF content = {0};
 
-    if (!checkout_made(checkout->stamp, info))
-        return false;
-    if (!item_has_content(item))
-        return item->kind != ITEM_FOLDER;
     if (!S_ISREG(info->st_mode) || info->st_size != item->size ||
         file_read(path, &content, NULL) < 0)
         return false;
     struct hash hash = hash_bytes(content.data, content.length);
     return hash_equal(&hash, &item->hash);
+}
+
+void checkout_find_forced(const struct checkout *checkout, struct strvec *changed)
+{
+    for (size_t i = 0; i < checkout->manifest->count; i++) {
+        const struct item *item = &checkout->manifest->items[i];
+        AUTO_FREE char *path = item_path(checkout->folder, item);
+        struct stat info;
+        if (shared_code_covers(checkout->shared, item) && lstat(path, &info) == 0 &&
+            S_ISREG(info.st_mode) && info.st_nlink > 1 && !checkout_made(checkout->stamp, &info) &&
+            !has_its_content(item, path, &info))
+            strvec_add(changed, item->path);
+    }
+}
+
+static bool is_unchanged(const struct checkout *checkout, const struct item *item, const char *path,
+                         const struct stat *info)
+{
+    bool is_ours = checkout_made(checkout->stamp, info);
+
+    if (!item_has_content(item))
+        return is_ours && item->kind != ITEM_FOLDER;
+    /* Another run's `touch` shows in a shared file, so there a new time proves nothing. */
+    if (checkout->shared && is_read_only_file(info))
+        return (is_ours && info->st_size == item->size) || has_its_content(item, path, info);
+    return is_ours && has_its_content(item, path, info);
 }
 
 /* The program may have put a link where a folder was, and what is behind it is not ours. */

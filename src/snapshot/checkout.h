@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "snapshot/manifest.h"
-#include "store/store.h"
+#include "snapshot/shared_code.h"
 
 struct checkout {
     const struct store *store;
@@ -17,6 +17,8 @@ struct checkout {
     time_t stamp;
     bool is_unused; /* No program has worked there, so files are written without a look or a rename.
                      */
+    /* Not NULL if files there may be links to those of other runs. */
+    const struct shared_code *shared;
 };
 
 /* The stored files alone, for a person or a build. What is there already is left. */
@@ -27,6 +29,10 @@ int checkout_restore(const struct store *store, const struct manifest *manifest,
 int checkout_fill(const struct checkout *checkout, const struct strvec *dropped, struct error *err);
 /* For a folder that was filled before: writes only the files that a power cut has emptied. */
 int checkout_mend(const struct checkout *checkout, struct error *err);
+/* Adds the files that were written to although this run shares them with others. */
+void checkout_find_forced(const struct checkout *checkout, struct strvec *changed);
+/* Makes a file or link that the checkout wrote count as the program's own. */
+void checkout_hand_over(time_t stamp, const char *path, const struct stat *info);
 /* Is this a file or link as a checkout with this stamp made it? */
 bool checkout_made(time_t stamp, const struct stat *info);
 /*

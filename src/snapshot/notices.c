@@ -209,22 +209,34 @@ static bool was_left_out(const struct assignment *run, const struct manifest *co
     return *path && !file_exists(here) && file_exists(original) && !manifest_provides(code, path);
 }
 
-void notice_missing_inputs(const struct assignment *run, const struct manifest *code,
-                           const char *last_words, struct strvec *notices)
+/* As seen from the run's folder. */
+static void add_mentioned_paths(const struct assignment *run, const char *text,
+                                struct strvec *paths)
 {
-    const char *subfolder = plan_subfolder(run->plan);
     AUTO_STRVEC words = {0};
-    AUTO_STRVEC told = {0};
 
-    text_add_path_words(last_words, &words);
-    for (size_t i = 0; i < words.count && told.count < NAMES_SHOWN; i++) {
+    text_add_path_words(text, &words);
+    for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];
         const char *inside = *word == '/' ? path_below(run->folder, word) : NULL;
         /* An ordinary word of a message may happen to be the name of an output. */
         if ((*word == '/' && !inside) || !strpbrk(word, "/."))
             continue;
-        AUTO_FREE char *path = inside ? path_from("", inside) : path_from(subfolder, word);
-        if (strvec_has(&told, path) || !was_left_out(run, code, path))
+        AUTO_FREE char *path =
+            inside ? path_from("", inside) : path_from(plan_subfolder(run->plan), word);
+        strvec_add_unique(paths, path);
+    }
+}
+
+void notice_missing_inputs(const struct assignment *run, const struct manifest *code,
+                           const char *last_words, struct strvec *notices)
+{
+    AUTO_STRVEC paths = {0};
+
+    add_mentioned_paths(run, last_words, &paths);
+    for (size_t i = 0, told = 0; i < paths.count && told < NAMES_SHOWN; i++) {
+        const char *path = paths.items[i];
+        if (!was_left_out(run, code, path))
             continue;
         AUTO_STRBUF pattern = {0};
         add_pattern(&pattern, path);
@@ -237,8 +249,54 @@ void notice_missing_inputs(const struct assignment *run, const struct manifest *
                                      : "it counts as an output, or is newer than the frozen code",
                     pattern.data);
         strvec_add_owned(notices, text_printable(text));
-        strvec_add(&told, path);
+        told++;
     }
+}
+
+/* The last path on each line with a refusal, since the first may be the script's own. */
+static void find_refused(const struct assignment *run, const struct checkout *code,
+                         const char *last_words, struct strvec *refused)
+{
+    AUTO_STRVEC lines = {0};
+
+    strvec_split(&lines, last_words, '\n');
+    for (size_t i = 0; i < lines.count; i++) {
+        AUTO_STRVEC paths = {0};
+        if (strcasestr(lines.items[i], "permission denied"))
+            add_mentioned_paths(run, lines.items[i], &paths);
+        const struct item *item =
+            paths.count ? manifest_find(code->manifest, paths.items[paths.count - 1]) : NULL;
+        if (item && shared_code_covers(code->shared, item))
+            strvec_add_unique(refused, item->path);
+    }
+}
+
+static void tell_of_shared(const struct strvec *paths, const char *what, struct strvec *notices)
+{
+    for (size_t i = 0; i < MIN(paths->count, NAMES_SHOWN); i++) {
+        AUTO_STRBUF pattern = {0};
+        add_pattern(&pattern, paths->items[i]);
+        AUTO_FREE char *text =
+            xformat("%s %s. To give each run its own, add 'writable: [%s]' to stint.yaml",
+                    paths->items[i], what, pattern.data);
+        strvec_add_owned(notices, text_printable(text));
+    }
+}
+
+void notice_shared_code(const struct assignment *run, const struct checkout *code,
+                        const char *last_words, struct strvec *notices)
+{
+    AUTO_STRVEC refused = {0};
+    AUTO_STRVEC forced = {0};
+
+    if (code->shared->obstacle)
+        strvec_format(notices, "this run has its own copy of the code despite share_code, since %s",
+                      code->shared->obstacle);
+    find_refused(run, code, last_words, &refused);
+    tell_of_shared(&refused, "is read-only under share_code", notices);
+    checkout_find_forced(code, &forced);
+    tell_of_shared(&forced, "was made writable and changed, for all the runs that were sharing it",
+                   notices);
 }
 
 void notice_strays(const struct assignment *run, double seconds, struct strvec *notices)

@@ -3,8 +3,7 @@
 
 #include <time.h>
 
-#include "snapshot/manifest.h"
-#include "store/assignment.h"
+#include "snapshot/checkout.h"
 
 /*
  * Looks behind the run's links for what has changed `since`. It never walks a whole dataset: the
@@ -15,5 +14,8 @@ void notice_shared_writes(const struct assignment *run, const struct manifest *c
 /* Paths in the program's `last_words` that it would have found in the project. */
 void notice_missing_inputs(const struct assignment *run, const struct manifest *code,
                            const char *last_words, struct strvec *notices);
+/* Under `share_code`: that it was not possible, and writes that were refused or forced. */
+void notice_shared_code(const struct assignment *run, const struct checkout *code,
+                        const char *last_words, struct strvec *notices);
 /* What a program has made as ../NAME, where the runs of a submission meet. */
 void notice_strays(const struct assignment *run, double seconds, struct strvec *notices);

@@ -33,6 +33,7 @@ void run_folders_free(struct run_folders *folders)
 {
     manifest_free(&folders->code);
     manifest_free(&folders->git);
+    shared_code_free(&folders->shared);
     *folders = (struct run_folders){0};
 }
 
@@ -78,28 +79,49 @@ static char *work_tree_of(const struct plan *plan, const char *folder)
     return top;
 }
 
-static int fill(const struct plan *plan, long index, struct checkout *code, struct checkout *git,
-                struct error *err)
+static struct checkout code_checkout(const struct run_folders *folders, const struct store *store,
+                                     const struct plan *plan, long index, const char *folder)
 {
+    return (struct checkout){store,
+                             &folders->code,
+                             plan_project(plan),
+                             folder,
+                             .stamp = run_folder_stamp(plan),
+                             .shared =
+                                 shared_code_is_wanted(plan, index) ? &folders->shared : NULL};
+}
+
+/* Only a `run` that is about to start shares files with others. It may be NULL. */
+static int fill(struct run_folders *folders, const struct store *store, const struct plan *plan,
+                long index, const struct assignment *run, struct error *err)
+{
+    AUTO_FREE char *folder = run_folder(plan, index);
+    AUTO_FREE char *top = work_tree_of(plan, folder);
+    struct checkout code = code_checkout(folders, store, plan, index, folder);
+    struct checkout git = {store, &folders->git, NULL, top, .stamp = code.stamp};
     AUTO_FREE char *unused = record_path(plan, index, UNUSED_MARK);
     AUTO_FREE char *filled = record_path(plan, index, FILLED_MARK);
     AUTO_FREE char *list = record_path(plan, index, DROPPED_LIST);
     /* A folder that is gone, as after a purge, begins anew. */
-    bool is_new = !file_exists(code->folder) && errno == ENOENT;
+    bool is_new = !file_exists(folder) && errno == ENOENT;
     AUTO_STRVEC dropped = {0};
 
-    if (!is_new && file_exists(filled))
-        return checkout_mend(code, err) < 0 ? -1 : checkout_mend(git, err);
-    code->is_unused = git->is_unused = is_new || file_exists(unused);
-    AUTO_JSON *paths = code->is_unused ? NULL : json_file_first_line(list);
-    json_add_to_strvec(paths, &dropped);
     if (is_new)
         unlink(filled);
-    if ((is_new && file_write(unused, "", 0, 0644, err) < 0) ||
-        folder_make(code->folder, err) < 0 || checkout_fill(code, &dropped, err) < 0 ||
-        checkout_fill(git, &(struct strvec){0}, err) < 0)
+    if (load(folders, store, plan, err) < 0 ||
+        (is_new && (file_write(unused, "", 0, 0644, err) < 0 || folder_make(folder, err) < 0)))
         return -1;
-    if (code->is_unused)
+    if (run && code.shared)
+        shared_code_join(&folders->shared, run);
+    if (!is_new && file_exists(filled))
+        return checkout_mend(&code, err) < 0 ? -1 : checkout_mend(&git, err);
+    code.is_unused = git.is_unused = is_new || file_exists(unused);
+    AUTO_JSON *paths = code.is_unused ? NULL : json_file_first_line(list);
+    json_add_to_strvec(paths, &dropped);
+    if (checkout_fill(&code, &dropped, err) < 0 ||
+        checkout_fill(&git, &(struct strvec){0}, err) < 0)
+        return -1;
+    if (code.is_unused)
         return file_move(unused, filled, err);
     /* Without it the folder is never cleared, which loses nothing. */
     file_write(filled, "", 0, 0644, NULL);
@@ -109,31 +131,34 @@ static int fill(const struct plan *plan, long index, struct checkout *code, stru
 int run_folder_refill(struct run_folders *folders, const struct store *store,
                       const struct plan *plan, long index, struct error *err)
 {
-    if (!is_frozen(plan, index))
-        return 0;
-    AUTO_FREE char *folder = run_folder(plan, index);
-    AUTO_FREE char *top = work_tree_of(plan, folder);
-    AUTO_FREE char *mark = record_path(plan, index, FILLED_MARK);
-    struct checkout code = {store, &folders->code, plan_project(plan), folder,
-                            .stamp = run_folder_stamp(plan)};
-    struct checkout git = {store, &folders->git, NULL, top, .stamp = code.stamp};
+    return is_frozen(plan, index) ? fill(folders, store, plan, index, NULL, err) : 0;
+}
+
+static int prepare_frozen(struct run_folders *folders, const struct assignment *run,
+                          struct error *err)
+{
+    AUTO_FREE char *mark = path_join(run->records, FILLED_MARK);
     struct stat info;
 
-    if (load(folders, store, plan, err) < 0 || fill(plan, index, &code, &git, err) < 0)
+    if (fill(folders, run->store, run->plan, run->index, run, err) < 0)
         return -1;
     bool has_time = utimensat(AT_FDCWD, mark, NULL, 0) == 0 && stat(mark, &info) == 0;
     folders->prepared = has_time ? info.st_mtim : (struct timespec){(time_t)clock_now(), 0};
     folders->prepared_at = clock_steady();
-    return 0;
+    return *plan_subfolder(run->plan) ? folder_make(run->cwd, err) : 0;
 }
 
 int run_folder_prepare(struct run_folders *folders, const struct assignment *run, struct error *err)
 {
-    AUTO_FREE char *continue_file = assignment_continue_file(run);
+    bool frozen = is_frozen(run->plan, run->index);
 
-    if (run_folder_refill(folders, run->store, run->plan, run->index, err) < 0 ||
-        folder_make(run->frozen ? run->cwd : run->folder, err) < 0)
+    /* The first attempt of a run in place, for which each call counts. */
+    if (!frozen && mkdir(run->folder, 0755) == 0 &&
+        !json_object_get(run->settings, "continue_file"))
+        return 0;
+    if ((frozen ? prepare_frozen(folders, run, err) : folder_make(run->folder, err)) < 0)
         return -1;
+    AUTO_FREE char *continue_file = assignment_continue_file(run);
     if (unlink(continue_file) < 0 && errno != ENOENT)
         return error_errno(err, "cannot remove the continue file %s", continue_file);
     return 0;
@@ -149,14 +174,13 @@ struct link_search {
 
 static void keep_target(struct link_search *search, const char *link, int hops);
 
-/* With a new time, it counts as the program's own. */
 static void keep(const char *path, const struct stat *info, void *context)
 {
     struct link_search *search = context;
 
     if (!checkout_made(search->stamp, info))
         return;
-    utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
+    checkout_hand_over(search->stamp, path, info);
     if (S_ISLNK(info->st_mode))
         keep_target(search, path, LINK_HOPS);
 }
@@ -245,6 +269,9 @@ void run_folder_check(const struct run_folders *folders, const struct assignment
         notice_shared_writes(run, &folders->code, folders->prepared, seconds, notices);
         notice_strays(run, seconds, notices);
         notice_missing_inputs(run, &folders->code, last_words, notices);
+        struct checkout code = code_checkout(folders, run->store, run->plan, run->index, folder);
+        if (code.shared)
+            notice_shared_code(run, &code, last_words, notices);
     }
     if (notices->count)
         log_notices(run, attempt, notices);
@@ -294,13 +321,15 @@ void run_folder_clear(struct run_folders *folders, const struct store *store,
     AUTO_FREE char *folder = run_folder(plan, index);
     AUTO_FREE char *top = work_tree_of(plan, folder);
     AUTO_FREE char *list = record_path(plan, index, DROPPED_LIST);
+    struct checkout code = code_checkout(folders, store, plan, index, folder);
     AUTO_STRVEC dropped = {0};
     AUTO_STRBUF line = {0};
 
-    clear_git(&(struct checkout){store, &folders->git, NULL, top, .stamp = run_folder_stamp(plan)});
-    checkout_clear(&(struct checkout){store, &folders->code, plan_project(plan), folder,
-                                      .stamp = run_folder_stamp(plan)},
-                   &dropped);
+    if (folders->git.count)
+        clear_git(&(struct checkout){store, &folders->git, NULL, top, .stamp = code.stamp});
+    checkout_clear(&code, &dropped);
+    if (code.shared)
+        shared_code_leave(plan, index);
     AUTO_JSON *paths = json_words(strvec_words(&dropped));
     json_write_line(&line, paths);
     if (dropped.count)

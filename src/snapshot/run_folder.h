@@ -7,14 +7,14 @@
 
 #include <time.h>
 
-#include "snapshot/manifest.h"
-#include "store/assignment.h"
+#include "snapshot/shared_code.h"
 
 /* Zeroed to begin with. It serves the runs of one plan. */
 struct run_folders {
     struct manifest code;
     struct manifest git;
     bool loaded;
+    struct shared_code shared;
     struct timespec prepared; /* By the file server's clock. */
     double prepared_at;       /* By the steady one. */
 };

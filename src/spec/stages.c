@@ -72,7 +72,7 @@ json_t *stages_shared_flags(const json_t *flags, const json_t *task)
     for (const struct setting *setting = setting_table; setting->name; setting++)
         if ((setting->traits & OF_CODE) ||
             words_find(WORDS("params", "zip", "env", "max_parallel", "runs_dir", "profile",
-                             "backend", "host", "send_env"),
+                             "backend", "host", "send_env", "share_code", "writable"),
                        setting->name) >= 0)
             json_object_set(shared, setting->name, json_object_get(flags, setting->name));
     /* A stage that says where it runs stays there. */

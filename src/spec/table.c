@@ -104,6 +104,10 @@ const struct setting setting_table[] = {
      "A larger file is not frozen. Default: 10M."},
     {"copy_limit", "Code", VALUE_SIZE, FIXED | WHOLE | OF_CODE, 0, "SIZE",
      "How much of the ignored and large files each run copies; the rest are links. Default: 50M."},
+    {"share_code", "Code", VALUE_SWITCH, FIXED | WHOLE, 0, NULL,
+     "Runs share one read-only copy of each frozen file, which saves inodes and space."},
+    {"writable", "Code", VALUE_WORDS, WHOLE, 0, "PATTERNS",
+     "With share_code: the files of which each run still gets its own copy."},
 
     {"env", "Environment", VALUE_ENV, 0, 'e', "NAME=VALUE",
      "Variables. $VAR is expanded on the node."},

@@ -10,6 +10,8 @@
 #include "snapshot/objects.h"
 
 enum {
+    MANY_FILES = 5000,
+    MANY_COPIES = 10,
     NAMES_SHOWN = 8,
     WORDS_EXAMINED = 200,
     MANY_MAILS = 20
@@ -85,6 +87,11 @@ void advise_on_snapshot(const struct plan *plan, const struct scan *scan)
     note_list("named like an output, so each run starts without yours (see --links)",
               &scan->left_out);
     advise_on_named(plan, scan);
+    if (scan->manifest.count >= MANY_FILES && plan->run_count >= MANY_COPIES &&
+        !json_object_get(plan->stages[0].settings, "share_code"))
+        note("each live run has its own copy of %zu files; with --share-code they have one between "
+             "them",
+             scan->manifest.count);
 }
 
 void advise_on_extension(const struct store *store, const struct plan *plan, const json_t *params)

@@ -14,12 +14,20 @@
 #include "os/publish.h"
 #include "settle/settle.h"
 #include "snapshot/objects.h"
+#include "snapshot/shared_code.h"
 #include "store/records.h"
 #include "store/results.h"
 
+/* A file with several names is freed with the last of them. */
+static void add_share(const char *path, const struct stat *info, void *total)
+{
+    (void)path;
+    *(long *)total += S_ISREG(info->st_mode) ? info->st_size / (long)MAX(info->st_nlink, 1) : 0;
+}
+
 static int discard(const char *path, struct collection *freed, struct error *err)
 {
-    freed->bytes += tree_size(path);
+    tree_walk(path, add_share, &freed->bytes);
     freed->things++;
     return freed->dry_run ? 0 : tree_remove(path, err);
 }
@@ -231,5 +239,7 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
         if (discard(folder, freed, err) < 0 || discard(records, freed, err) < 0)
             return -1;
     }
+    if (!freed->dry_run)
+        shared_code_leave(&sub->plan, 0);
     return 0;
 }
