@@ -69,6 +69,7 @@ struct attempt_facts {
     bool tidying;
     bool lingers; /* Something of it, or of an earlier attempt, is not known to have stopped. */
     struct strvec bad_hosts;
+    json_t *host_faults;   /* The cause for each of them, by name. */
     struct strvec notices; /* About its folder, for the user. */
     json_t *nodes;
     json_t *failure;

@@ -25,7 +25,8 @@ static const struct field *const bodies[COUNT_OF(kinds)] = {
     [MESSAGE_WARNED] = FIELDS(IN(signal, number)),
     [MESSAGE_STOP] = FIELDS(IN(stop, grace), IN(stop, patience), IN(stop, diagnose)),
     [MESSAGE_READY] = FIELDS(IN(ready, host), IN(ready, port)),
-    [MESSAGE_UNREADY] = FIELDS(IN(unready, exit_code), IN(unready, reason)),
+    [MESSAGE_UNREADY] =
+        FIELDS(IN(unready, exit_code), IN(unready, reason), IN(unready, node_is_faulty)),
     [MESSAGE_BLOCKED] = FIELDS(IN(blocked, rank), IN(blocked, on)),
     [MESSAGE_EXIT] =
         FIELDS(IN(exit, rank), IN(exit, exit_code), IN(exit, signal), IN(exit, stopped),

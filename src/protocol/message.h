@@ -87,7 +87,7 @@ struct message {
     /* clang-format off */
     struct { int number; bool warns; } signal; /* For a script; or what has warned it. */
     struct { const char *host; long port; } ready;
-    struct { int exit_code; const char *reason; } unready;
+    struct { int exit_code; const char *reason; bool node_is_faulty; } unready;
     struct { long rank; const char *on; } blocked;
     struct { const char *key; json_t *value; } fact;
     struct { bool asked; } done;

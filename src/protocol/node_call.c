@@ -138,16 +138,27 @@ void node_tell_fact(struct node_call *call, const char *key, json_t *value)
     json_decref(value);
 }
 
-int node_give_up(struct node_call *call, int exit_code, const char *reason)
+static int give_up(struct node_call *call, int exit_code, const char *reason, bool is_faulty)
 {
     if (reason) {
         node_note(call, reason);
-        node_tell(call, (struct message){.kind = MESSAGE_UNREADY, .unready = {exit_code, reason}});
+        node_tell(call, (struct message){.kind = MESSAGE_UNREADY,
+                                         .unready = {exit_code, reason, is_faulty}});
     }
     node_tell(call, (struct message){.kind = MESSAGE_DONE});
     if (reason && call->on_terminal)
         note("%s", reason);
     return call->on_terminal ? exit_code : 0;
+}
+
+int node_give_up(struct node_call *call, int exit_code, const char *reason)
+{
+    return give_up(call, exit_code, reason, false);
+}
+
+int node_give_up_as_faulty(struct node_call *call, const char *reason)
+{
+    return give_up(call, 1, reason, true);
 }
 
 bool node_must_stop(struct node_call *call)

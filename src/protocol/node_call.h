@@ -68,5 +68,7 @@ void node_tell_fact(struct node_call *call, const char *key, json_t *value);
  * `reason` is NULL after a stop.
  */
 int node_give_up(struct node_call *call, int exit_code, const char *reason);
+/* The same, on evidence against the node and not the program: the run goes on without it. */
+int node_give_up_as_faulty(struct node_call *call, const char *reason);
 /* Has the supervisor said stop, or gone? It never blocks, and leaves the messages for the agent. */
 bool node_must_stop(struct node_call *call);

@@ -12,6 +12,7 @@
 #include "os/signals.h"
 #include "settle/notify.h"
 #include "store/records.h"
+#include "supervise/blame.h"
 #include "supervise/data_release.h"
 #include "supervise/deletion.h"
 #include "supervise/ending.h"
@@ -52,7 +53,7 @@ static int close_previous(struct supervisor *self, struct error *err)
     attempt_end_add(&found.end, cause == ENDED_NOT_YET ? ENDED_NODE_FAILURE : cause);
     found.end.requeued = true;
     if (cause == ENDED_NOT_YET && facts.hosts.count)
-        strvec_add(&found.bad_hosts, facts.hosts.items[0]);
+        blame_host(&found, facts.hosts.items[0], NODE_WENT_SILENT);
     AUTO_FACTS event = judge(self, &found, facts.checkpoint);
     event.ended = 0;
     event.lingers = true;
@@ -130,16 +131,8 @@ static void launch_and_watch(struct supervisor *self, struct findings *found)
 /* An agent that fell silent either lost its node, or was killed on a node that still answers. */
 static void explain_silence(struct supervisor *self, struct findings *found)
 {
-    bool node_known_dead = found->end.node_failed;
-
-    if (self->scheduler && (node_known_dead || self->terminated_at == 0)) {
-        for (long node = 0; node < found->shape.nodes && !found->bad_hosts.count; node++) {
-            const char *host = self->allocation->place.hosts.items[node];
-            if (!found->done[node] && !text_equal(host, self->allocation->own_host) &&
-                self->scheduler->node_is_lost(host, node_known_dead))
-                strvec_add(&found->bad_hosts, host);
-        }
-        found->end.node_failed = node_known_dead || found->bad_hosts.count;
+    if (self->scheduler && (found->end.node_failed || self->terminated_at == 0)) {
+        blame_silent_nodes(self, found);
         found->end.out_of_memory =
             found->end.out_of_memory || self->scheduler->saw_out_of_memory(self->allocation);
     }
@@ -211,6 +204,7 @@ static void run_attempt(struct supervisor *self, struct findings *found,
     found->lingers =
         found->lingers || (found->any_word && found->done_count < found->shape.own_nodes);
     add_outside_causes(self, found);
+    blame_faulty_nodes(self, found);
     find_resubmission(self, found, started);
     if (prepared)
         deletion_check(self);

@@ -45,11 +45,25 @@ static void describe_exit(struct strbuf *out, const struct supervisor *self,
         strbuf_format(out, "%s %s", found->end.exit_code ? ";" : ", but", found->remark);
 }
 
+static void describe_bad_hosts(struct strbuf *out, const struct supervisor *self,
+                               const struct findings *found)
+{
+    AUTO_FREE char *hosts = strvec_join(&found->bad_hosts, ",");
+
+    for (long node = 0; node < found->shape.nodes; node++) {
+        if (found->faults[node]) {
+            strbuf_format(out, "node %s failed its check: %s",
+                          self->allocation->place.hosts.items[node], found->faults[node]);
+            return;
+        }
+    }
+    strbuf_format(out, "lost %s%s", *hosts ? "node " : "a node", hosts);
+}
+
 static void describe_cause(struct strbuf *out, const struct supervisor *self,
                            const struct findings *found)
 {
     const struct attempt_end *end = &found->end;
-    AUTO_FREE char *hosts = strvec_join(&found->bad_hosts, ",");
 
     switch (ended_by_of(end)) {
     case ENDED_CANCELLED:
@@ -70,7 +84,7 @@ static void describe_cause(struct strbuf *out, const struct supervisor *self,
         strbuf_add_text(out, "was preempted");
         break;
     case ENDED_NODE_FAILURE:
-        strbuf_format(out, "lost %s%s", *hosts ? "node " : "a node", hosts);
+        describe_bad_hosts(out, self, found);
         break;
     case ENDED_REQUEUED:
         strbuf_add_text(out, "was requeued, by the program or by hand");
@@ -155,6 +169,7 @@ struct attempt_facts ending_event(const struct supervisor *self, const struct fi
         .warned = found->end.warned,
         .idle = idle,
         .lingers = found->lingers,
+        .host_faults = found->bad_hosts.count ? found->host_faults : NULL,
         .nodes = json_array_size(found->nodes) ? found->nodes : NULL,
         .blocked = json_array_size(found->blocked) ? found->blocked : NULL};
     struct metric_run measured = metric_run_of(self->run, &self->attempts);

@@ -11,6 +11,8 @@ struct findings findings_new(struct shape shape)
                              .failure.exit.rank = -1,
                              .blocked = json_array(),
                              .nodes = json_array(),
+                             .host_faults = json_object(),
+                             .faults = xcalloc((size_t)shape.nodes, sizeof(char *)),
                              .ready = xcalloc((size_t)shape.nodes, sizeof(bool)),
                              .done = xcalloc((size_t)shape.nodes, sizeof(bool))};
 }
@@ -27,6 +29,10 @@ void findings_free(struct findings *found)
     json_decref(found->blocked);
     json_decref(found->nodes);
     strvec_free(&found->bad_hosts);
+    json_decref(found->host_faults);
+    for (long node = 0; node < found->shape.nodes; node++)
+        free(found->faults[node]);
+    free(found->faults);
     strvec_free(&found->notices);
 }
 
@@ -95,6 +101,8 @@ void findings_take(struct findings *found, const struct message *message, double
             found->port = message->ready.port;
         }
     } else if (message->kind == MESSAGE_UNREADY) {
+        if (message->unready.node_is_faulty)
+            string_replace(&found->faults[node], xstrdup(message->unready.reason));
         found->problem_node = found->problem ? found->problem_node : node;
         findings_add_problem(found, message->unready.exit_code,
                              message->unready.reason ? message->unready.reason : "?");

@@ -20,6 +20,8 @@ struct findings {
     json_t *blocked; /* At a stall: [{rank, on}]. */
     struct strvec notices;
     struct strvec bad_hosts;
+    json_t *host_faults; /* The cause for each of them, by name. */
+    char **faults;       /* By node: what it has found wrong with itself, or NULL. */
     char *own_successor; /* The job that an existing script has submitted itself as. */
     char *master;
     long port;

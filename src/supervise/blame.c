@@ -1,0 +1,29 @@
+#include "supervise/blame.h"
+
+#include "base/text.h"
+
+void blame_host(struct findings *found, const char *host, const char *cause)
+{
+    strvec_add_unique(&found->bad_hosts, host);
+    json_set_text(found->host_faults, host, cause);
+    found->end.node_failed = true;
+}
+
+void blame_faulty_nodes(const struct supervisor *self, struct findings *found)
+{
+    for (long node = 0; self->scheduler && node < found->shape.nodes; node++)
+        if (found->faults[node])
+            blame_host(found, self->allocation->place.hosts.items[node], found->faults[node]);
+}
+
+void blame_silent_nodes(const struct supervisor *self, struct findings *found)
+{
+    bool given_up = found->end.node_failed;
+
+    for (long node = 0; node < found->shape.nodes && !found->bad_hosts.count; node++) {
+        const char *host = self->allocation->place.hosts.items[node];
+        if (!found->done[node] && !text_equal(host, self->allocation->own_host) &&
+            self->scheduler->node_is_lost(host, given_up))
+            blame_host(found, host, NODE_WENT_SILENT);
+    }
+}

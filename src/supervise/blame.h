@@ -1,0 +1,14 @@
+/* Holding nodes to account for an attempt's end, on evidence against the node and on no other. */
+#pragma once
+
+#include "supervise/findings.h"
+#include "supervise/supervisor.h"
+
+#define NODE_WENT_SILENT "it stopped answering"
+
+/* The attempt counts as ended by a node failure, and the record names the host and the cause. */
+void blame_host(struct findings *found, const char *host, const char *cause);
+/* Those that have called themselves faulty. With no scheduler there is no other node to go to. */
+void blame_faulty_nodes(const struct supervisor *self, struct findings *found);
+/* Those whose agent fell silent, if the node itself does not answer either. */
+void blame_silent_nodes(const struct supervisor *self, struct findings *found);
