@@ -91,7 +91,7 @@ struct allocation {
     pid_t (*launch)(const struct allocation *self, struct assignment *run, long number, int in,
                     int out, struct error *err);
     /* The words that run a command once on each node, and its environment. NULL on one machine. */
-    void (*step)(const struct shape *shape, struct strvec *argv, struct strvec *env);
+    void (*step)(const struct assignment *run, struct strvec *argv, struct strvec *env);
 
     /* NULL where nobody limits the allocation, so that a run continues in it. */
     const struct scheduler *scheduler;

@@ -71,7 +71,7 @@ static int attach_main(struct invocation *call, struct error *err)
                          settings_on_slurm(run.settings) ? &launcher : NULL, err) < 0)
         return -1;
     if (settings_on_slurm(run.settings)) {
-        if (session_step_words(&run, &launcher, err) < 0)
+        if (session_step_words(&run, STEP_BESIDE, &launcher, err) < 0)
             return -1;
         strvec_format(&launcher, "--jobid=%s", facts.plain_job_id);
         strvec_format(&launcher, "--nodelist=%s", facts.hosts.items[node]);

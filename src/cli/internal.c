@@ -5,6 +5,7 @@
 #include "environment/prelude.h"
 #include "node/node.h"
 #include "slurm/allocation.h"
+#include "slurm/step.h"
 #include "store/journal_file.h"
 #include "worker/worker.h"
 
@@ -49,6 +50,8 @@ int internal_main(const char *const *argv)
     }
     if (!argv[0])
         return -1;
+    if (text_equal(argv[0], STEP_ROLE) && argv[1])
+        return slurm_step_main(argv + 1);
     if (!is_agent && !text_equal(argv[0], "internal-supervise"))
         return node_internal_main(argv);
     int status = obey_order(argv + 1, is_agent, &err);

@@ -21,18 +21,19 @@ int session_add_door(const struct invocation *call, const char *job, const char 
                : 0;
 }
 
-int session_step_words(const struct assignment *run, struct strvec *argv, struct error *err)
+int session_step_words(const struct assignment *run, enum step_claim claim, struct strvec *argv,
+                       struct error *err)
 {
-    strvec_add_all(argv, WORDS("srun", "--nodes=1", "--ntasks=1", "--ntasks-per-node=1",
-                               "--overlap", "--export=ALL", "--mpi=none", "--cpu-bind=none",
-                               "--preserve-env", "--quiet"));
-    if (run->shape.cpus_per_rank)
-        strvec_format(argv, "--cpus-per-task=%ld",
-                      run->shape.cpus_per_rank * run->shape.ranks_per_node);
+    AUTO_FREE char *program = round_keep_program(run->store, err);
+
+    if (!program)
+        return -1;
+    strvec_add_all(argv, WORDS(program, STEP_ROLE));
+    slurm_step_words(run->settings, 1, claim, argv);
+    strvec_add_all(argv, WORDS("--preserve-env", "--quiet"));
     strvec_add(argv,
                isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? "--pty" : "--quit-on-interrupt");
-    AUTO_FREE char *program = round_keep_program(run->store, err);
-    return program ? container_step_words(run, program, argv, err) : -1;
+    return container_step_words(run, program, argv, err);
 }
 
 int session_open(const struct assignment *run, const struct begin *begin,
@@ -51,7 +52,6 @@ int session_open(const struct assignment *run, const struct begin *begin,
     strvec_add_all(&argv, WORDS(program, TERMINAL_ROLE, path));
     if (launcher->count) {
         slurm_clean_environment(&env);
-        env_remove(&env, WORDS("SRUN_*"), NULL);
     } else {
         env_inherit(&env);
         env_forget_outer_run(&env);

@@ -57,7 +57,7 @@ static int open_on_slurm(const struct invocation *call, const struct assignment 
             strvec_add(&argv, word);
     }
     return session_add_door(call, NULL, NULL, &argv, err) < 0 ||
-                   session_step_words(run, &argv, err) < 0
+                   session_step_words(run, STEP_TAKES_JOB, &argv, err) < 0
                ? -1
                : session_open(run, &(struct begin){0}, &argv, command, err);
 }

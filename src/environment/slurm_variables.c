@@ -3,9 +3,74 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "model/script.h"
 #include "os/environment.h"
 #include "os/process.h"
+
+#define ASIDE "STINT_ASIDE_"
+
+/* What srun reads, and would make stint's own step smaller than the job or spoil its streams. */
+static const char *const of_users_steps[] = {"SRUN_*",
+                                             "SLURM_NTASKS*",
+                                             "SLURM_NPROCS",
+                                             "SLURM_*_PER_TASK",
+                                             "SLURM_CPUS_PER_GPU",
+                                             "SLURM_EXACT",
+                                             "SLURM_EXCLUSIVE",
+                                             "SLURM_OVERLAP",
+                                             "SLURM_HINT",
+                                             "SLURM_THREADS_PER_CORE",
+                                             "SLURM_CPU_BIND*",
+                                             "SLURM_GPU_BIND",
+                                             "SLURM_TRES_BIND",
+                                             "SLURM_MPI_TYPE",
+                                             "SLURM_DISTRIBUTION",
+                                             "SLURM_CLUSTERS",
+                                             "SLURM_LABELIO",
+                                             "SLURM_STD*MODE",
+                                             "SLURM_UNBUFFEREDIO",
+                                             "SLURM_BCAST",
+                                             "SLURM_SEND_LIBS",
+                                             "SLURM_MEM_PER_*",
+                                             NULL};
+
+void slurm_variables_put_aside(struct strvec *env)
+{
+    AUTO_STRVEC before = {0};
+
+    env_remove(env, WORDS(ASIDE "*"), NULL);
+    strvec_add_all(&before, strvec_words(env));
+    env_remove(env, of_users_steps, NULL);
+    size_t kept = env->count;
+    for (size_t i = 0, at = 0; i < before.count; i++) {
+        if (at < kept && text_equal(before.items[i], env->items[at]))
+            at++;
+        else
+            strvec_format(env, ASIDE "%s", before.items[i]);
+    }
+    env_set(env, ASIDE, "");
+}
+
+static void take_back(struct strvec *env)
+{
+    AUTO_STRVEC aside = {0};
+
+    if (!env_get(env, ASIDE))
+        return;
+    for (size_t i = 0; i < env->count; i++) {
+        const char *entry = text_after(env->items[i], ASIDE);
+        if (entry && *entry != '=')
+            strvec_add(&aside, entry);
+    }
+    /* srun reports the options of stint's step in these. */
+    env_remove(env, WORDS(ASIDE "*", "SLURM_CPU_BIND*", "SLURM_MEM_PER_*", "SLURM_MPI_TYPE"), NULL);
+    for (size_t i = 0; i < aside.count; i++) {
+        char *value = aside.items[i];
+        const char *name = strsep(&value, "=");
+        env_set(env, name, value);
+    }
+}
 
 static long number_in(const struct strvec *env, const char *name)
 {
@@ -29,6 +94,24 @@ struct allotment slurm_variables_allotment(const struct strvec *env, const struc
     return (struct allotment){cpus, gpus, mebibytes < 1L << 40 ? mebibytes << 20 : 0};
 }
 
+void slurm_variables_for_node(struct strvec *env, const struct assignment *run)
+{
+    take_back(env);
+    if (run->shape.own_steps && settings_on_slurm(run->settings))
+        env_set_number(env, "STINT_NODES", MAX(number_in(env, "SLURM_JOB_NUM_NODES"), 1));
+}
+
+long slurm_variables_step_gpus(const struct strvec *env)
+{
+    AUTO_STRVEC ids = {0};
+
+    /* Slurm names a job's GPUs only where it knows their device files. */
+    if (!env_get(env, "SLURM_STEP_ID") || !env_get(env, "SLURM_JOB_GPUS"))
+        return -1;
+    strvec_split(&ids, env_get(env, "SLURM_STEP_GPUS") ?: "", ',');
+    return (long)ids.count;
+}
+
 void slurm_variables_for_command(struct strvec *env, const struct assignment *run)
 {
     /* So that a program's own srun does not wait for the step that it runs in. */
@@ -44,6 +127,7 @@ void slurm_variables_for_rank(struct strvec *env, const struct assignment *run, 
     AUTO_FREE char *layout = shape->nodes > 1
                                  ? xformat("%ld(x%ld)", shape->ranks_per_node, shape->nodes)
                                  : xformat("%ld", shape->ranks_per_node);
+    AUTO_STRBUF neighbours = {0};
 
     if (!settings_on_slurm(run->settings)) {
         env_remove(env, WORDS("SLURM_NTASKS*", "SLURM_PROCID", "SLURM_LOCALID"), NULL);
@@ -57,10 +141,17 @@ void slurm_variables_for_rank(struct strvec *env, const struct assignment *run, 
     env_set_number(env, "SLURM_NTASKS_PER_NODE", shape->ranks_per_node);
     env_set(env, "SLURM_TASKS_PER_NODE", layout);
     env_set(env, "SLURM_STEP_TASKS_PER_NODE", layout);
-    if (shape->cpus_per_rank)
+    for (long i = 0; i < shape->ranks_per_node; i++)
+        strbuf_format(&neighbours, "%s%ld", i ? "," : "", node * shape->ranks_per_node + i);
+    env_set(env, "SLURM_GTIDS", neighbours.data);
+    if (shape->ranks_per_node > 1 && text_equal(env_get(env, "SLURM_DISTRIBUTION"), "cyclic"))
+        env_set(env, "SLURM_DISTRIBUTION", "block");
+    /* Slurm's own count may be higher, as where memory comes only with CPUs. */
+    if (number_in(env, "SLURM_CPUS_PER_TASK") < shape->cpus_per_rank) {
         env_set_number(env, "SLURM_CPUS_PER_TASK", shape->cpus_per_rank);
-    /* It has the agent's count, and from 23.11 on the program's own srun dies if the two differ. */
-    env_set(env, "SLURM_TRES_PER_TASK", NULL);
+        /* From 23.11 on, the program's own srun dies if the two differ. */
+        env_set(env, "SLURM_TRES_PER_TASK", NULL);
+    }
 }
 
 static void set_each(struct strvec *env, const char *const *names, const char *value)

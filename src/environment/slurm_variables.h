@@ -14,6 +14,12 @@ struct allotment {
 
 /* On Slurm this is Slurm's word, since it knows the site's defaults. */
 struct allotment slurm_variables_allotment(const struct strvec *env, const struct assignment *run);
+/* For a step of stint's own: renames the variables that are meant for the user's steps. */
+void slurm_variables_put_aside(struct strvec *env);
+/* Gives those their names back. */
+void slurm_variables_for_node(struct strvec *env, const struct assignment *run);
+/* How many GPUs Slurm has given this step on this node; -1 if it does not say. */
+long slurm_variables_step_gpus(const struct strvec *env);
 void slurm_variables_for_command(struct strvec *env, const struct assignment *run);
 void slurm_variables_for_rank(struct strvec *env, const struct assignment *run, long node,
                               long local_rank);

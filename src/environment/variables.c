@@ -6,6 +6,7 @@
 #include "metrics/metrics.h"
 #include "model/template.h"
 #include "os/environment.h"
+#include "os/path.h"
 #include "os/process.h"
 #include "store/records.h"
 
@@ -34,9 +35,10 @@ void variables_for_node(struct strvec *env, const struct assignment *run, const 
     long attempt = begin->attempt;
 
     assignment_export(run, env);
-    env_set(env, "PWD", run->cwd);
+    set_owned(env, "PWD", path_normalize(run->cwd));
     env_set_number(env, "STINT_ATTEMPT", attempt);
     env_set_number(env, "STINT_NODES", run->shape.nodes);
+    slurm_variables_for_node(env, run);
     if (begin->deadline)
         env_set_number(env, "STINT_DEADLINE", begin->deadline);
     set_owned(env, "STINT_STOP_FILE", attempt_path(run->records, attempt, "stop"));
@@ -87,6 +89,8 @@ void variables_for_rank(struct strvec *env, const struct assignment *run, const 
 
     if (start->step != STEP_PREFLIGHT && !start->trial)
         trainer_variables(env, run, node * shape->ranks_per_node + local_rank);
+    if (shape->distributed || settings_on_slurm(run->settings))
+        slurm_variables_for_rank(env, run, node, local_rank);
     if (!shape->distributed)
         return;
     env_set_number(env, "RANK", node * shape->ranks_per_node + local_rank);
@@ -99,5 +103,4 @@ void variables_for_rank(struct strvec *env, const struct assignment *run, const 
     env_set_number(env, "MASTER_PORT", start->port);
     /* With this set, Lightning installs no handler for the warning. */
     env_set(env, "TORCHELASTIC_RUN_ID", NULL);
-    slurm_variables_for_rank(env, run, node, local_rank);
 }

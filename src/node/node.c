@@ -10,6 +10,7 @@
 #include "container/guest.h"
 #include "container/layer.h"
 #include "data/layer.h"
+#include "environment/slurm_variables.h"
 #include "environment/variables.h"
 #include "model/pipeline.h"
 #include "model/state.h"
@@ -70,6 +71,19 @@ static void write_header(const struct node_call *call)
     log_write_header(run->records, attempt, call->node * run->shape.ranks_per_node, header);
 }
 
+/* A program that uses what it finds would train on part of its GPUs, in silence. */
+static char *gpu_shortfall(const struct node_call *call)
+{
+    long asked = call->run->shape.gpus_per_node;
+    long given = slurm_variables_step_gpus(&call->env);
+
+    if (!settings_on_slurm(call->run->settings) || call->run->shape.own_steps ||
+        call->begin.gpus.count || given < 0 || given >= asked)
+        return NULL;
+    return xformat("Slurm gave the step on %s %ld of the %ld GPUs that were asked for there",
+                   host_name(), given, asked);
+}
+
 int node_main(struct assignment *run, long node, int in, int out)
 {
     AUTO_NODE_CALL call = {.run = run, .node = node, .channel = {.in = in, .out = out}};
@@ -86,7 +100,8 @@ int node_main(struct assignment *run, long node, int in, int out)
     survivors_mark(run->records);
     prepare_call(&call);
     write_header(&call);
-    return node_next_layer(&call);
+    AUTO_FREE char *shortfall = gpu_shortfall(&call);
+    return shortfall ? node_give_up(&call, 1, shortfall) : node_next_layer(&call);
 }
 
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};

@@ -14,23 +14,24 @@
 #include "os/spawn.h"
 #include "slurm/job.h"
 #include "slurm/sbatch.h"
+#include "slurm/step.h"
 #include "store/records.h"
 
 enum {
     USUAL_KILL_WAIT = 30
 };
 
-static void step(const struct shape *shape, struct strvec *argv, struct strvec *env)
+static void step_words(const struct assignment *run, enum step_claim claim, struct strvec *argv,
+                       struct strvec *env)
 {
     slurm_step_environment(env);
-    strvec_add_all(argv,
-                   WORDS("srun", "--ntasks-per-node=1", "--overlap", "--export=ALL", "--input=all",
-                         "--mpi=none", "--cpu-bind=none", "--kill-on-bad-exit=1", "--wait=0"));
-    strvec_format(argv, "--nodes=%ld", shape->nodes);
-    strvec_format(argv, "--ntasks=%ld", shape->nodes);
-    /* Only some versions pass the job's count on. With none given, the step has all the job's. */
-    if (shape->cpus_per_rank)
-        strvec_format(argv, "--cpus-per-task=%ld", shape->cpus_per_rank * shape->ranks_per_node);
+    slurm_step_words(run->settings, run->shape.nodes, claim, argv);
+    strvec_add_all(argv, WORDS("--input=all", "--kill-on-bad-exit=1", "--wait=0"));
+}
+
+static void step(const struct assignment *run, struct strvec *argv, struct strvec *env)
+{
+    step_words(run, STEP_BESIDE, argv, env);
 }
 
 static int act_as_agent(struct assignment *run)
@@ -46,6 +47,7 @@ static pid_t launch(const struct allocation *self, struct assignment *run, long 
     AUTO_STRVEC argv = {0};
     AUTO_STRVEC env = {0};
 
+    (void)self;
     (void)number;
     if (run->shape.own_steps) {
         pid_t pid = fork_with_streams(in, out, err);
@@ -53,7 +55,7 @@ static pid_t launch(const struct allocation *self, struct assignment *run, long 
             _exit(slurm_guard_agent(run));
         return pid;
     }
-    self->step(&run->shape, &argv, &env);
+    step_words(run, STEP_TAKES_JOB, &argv, &env);
     if (container_step_words(run, own_program(), &argv, err) < 0)
         return -1;
     assignment_words(run, "internal-agent", &argv);

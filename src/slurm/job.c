@@ -10,6 +10,7 @@
 #include "slurm/queue.h"
 #include "slurm/resubmission.h"
 #include "slurm/sbatch.h"
+#include "slurm/step.h"
 #include "store/records.h"
 
 enum {
@@ -150,15 +151,6 @@ static void repoint(const char *job_id, const char *old, const char *successor)
     AUTO_FREE char *job = xformat("JobId=%s", job_id);
     AUTO_FREE char *dependency = xformat("Dependency=%s", after);
     slurm_run(WORDS("scontrol", "update", job, dependency), SLURM_TIMEOUT, NULL, NULL);
-}
-
-void slurm_step_environment(struct strvec *env)
-{
-    env_inherit(env);
-    env_remove(env,
-               WORDS("SRUN_*", "SLURM_NTASKS*", "SLURM_NPROCS", "SLURM_CPUS_PER_TASK",
-                     "SLURM_TRES_PER_TASK"),
-               NULL);
 }
 
 static char *last_words(const struct allocation *self)

@@ -5,7 +5,5 @@
 
 extern const struct scheduler slurm_scheduler;
 
-/* Ours, less the user's defaults that would change a step. */
-void slurm_step_environment(struct strvec *env);
 /* From a line of `scontrol -o show job`, for a job that had been restarted `restarts` times. */
 struct notice slurm_probe_parse(const char *line, long restarts);

@@ -28,7 +28,7 @@ static void release_in_allocation(const struct release *release)
     AUTO_STRVEC env = {0};
     AUTO_RESULT result = {0};
 
-    release->self->allocation->step(&release->self->run->shape, &argv, &env);
+    release->self->allocation->step(release->self->run, &argv, &env);
     strvec_add(&argv, own_program());
     strvec_add_all(&argv, release->words);
 

@@ -102,7 +102,7 @@ int steps_drop_caches(const struct supervisor *self, struct error *err)
     AUTO_RESULT result = {0};
 
     if (self->allocation->step)
-        self->allocation->step(&self->run->shape, &argv, &env);
+        self->allocation->step(self->run, &argv, &env);
     else
         env_inherit(&env);
     strvec_add_all(&argv, WORDS("bash", "-c", json_get_text(self->run->settings, "drop_caches")));

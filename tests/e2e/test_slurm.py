@@ -238,12 +238,12 @@ def test_a_runs_dir_that_the_nodes_cannot_see_is_a_failure_with_its_cause(on_clu
     assert "runs_dir" in user.stint("run", "--runs-dir", scratch, "--", "true", status=1).stderr
 
 
-def test_every_step_states_its_cpus_and_the_job_exits_as_the_program_did(on_cluster):
+def test_one_step_takes_the_whole_job_and_the_job_exits_as_the_program_did(on_cluster):
     user = on_cluster
     user.wrap("srun", 'echo "$*" >>~/steps; exec $REAL "$@"')
     user.stint("run", "--nproc-per-node=2", "-c3", "--", "sh", "-c", "exit 42", status=42)
     (step,) = (user.home / "steps").read_text().splitlines()
-    assert "--cpus-per-task=6 " in step
+    assert "--cpus-per-task" not in step and "--overlap" not in step
     wait_until(lambda: not queued_jobs(user), "the job to end")
     assert "ExitCode=42:0" in user.command("scontrol", "show", "job", "1").stdout
 
