@@ -6,7 +6,7 @@
 
 #include <signal.h>
 
-#include "model/attempt.h"
+#include "model/state.h"
 #include "store/assignment.h"
 
 /* What the scheduler says of the job. Plain data, so that it can come through a pipe. */
@@ -70,6 +70,7 @@ struct scheduler {
     /* A job as which the script, in that process session, has submitted itself `since`. */
     bool (*find_resubmission)(const struct assignment *run, long session, double since,
                               char **job_id);
+    enum job_phase (*phase_of)(const char *job_id);
     void (*cancel)(const char *job_id);
     /* Makes what `job_id` waits for name `successor` in place of `old`. */
     void (*repoint)(const char *job_id, const char *old, const char *successor);

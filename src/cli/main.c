@@ -7,7 +7,9 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/over_ssh.h"
+#include "cli/resubmit.h"
 #include "container/registry.h"
+#include "os/path.h"
 #include "remote/serve.h"
 
 /* A closed standard stream would be filled by the next file that we open. */
@@ -121,6 +123,8 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
+    if (argc > 0 && text_equal(path_name(argv[0]), "sbatch"))
+        return conclude(sbatch_main(words), &err);
     int status = serve_role(words, run_delivered);
     if (status < 0)
         status = internal_main(words);

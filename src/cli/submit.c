@@ -1,8 +1,11 @@
 #include "cli/launch.h"
+#include "cli/resubmit.h"
 
 static int submit_main(struct invocation *call, struct error *err)
 {
-    return launch_from_arguments(call, false, err);
+    int is_link = submit_own_script(&call->args, err);
+
+    return is_link ? MIN(is_link, 0) : launch_from_arguments(call, false, err);
 }
 
 const struct subcommand submit_command = {

@@ -6,12 +6,17 @@
 
 #define FACT(member) FIELD(attempt_facts, member)
 
-static const char *const event_names[] = {"",       "start",  "warning",   "interrupted",
-                                          "trial",  "end",    "successor", "correction",
-                                          "tidied", "notice", NULL};
+static const char *const event_names[] = {"",       "start",  "warning",      "interrupted",
+                                          "trial",  "end",    "successor",    "correction",
+                                          "tidied", "notice", "resubmission", NULL};
 
 /* clang-format off */
+static const struct field resubmission[] = {
+    FIELD(resubmission, token), FIELD(resubmission, job_id), FIELD(resubmission, request),
+    FIELD(resubmission, refusal), FIELD(resubmission, needs_success),
+    FIELD(resubmission, needs_failure), {0}};
 static const struct field fields[] = {
+    FIELD_NESTED(attempt_facts, resubmission, resubmission), FACT(linked), FACT(unfollowed),
     FIELD_NAMED(attempt_facts, event, event_names), FACT(round), JOB_FIELDS(attempt_facts),
     FIELD_AS("slurm_job_id", attempt_facts, plain_job_id), FACT(partition),
     FIELD_AS("slurm_log_start", attempt_facts, log_start), FACT(hosts), FACT(gpus),

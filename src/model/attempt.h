@@ -31,6 +31,17 @@ enum attempt_event {
     EVENT_CORRECTION,
     EVENT_TIDIED,
     EVENT_NOTICE,
+    EVENT_RESUBMISSION,
+};
+
+/* A script's submission of itself, as its sbatch recorded it. */
+struct resubmission {
+    const char *token;
+    const char *job_id;
+    const char *request; /* A hash of the call. */
+    const char *refusal;
+    bool needs_success; /* Of the script's own job, for the new one to start. */
+    bool needs_failure;
 };
 
 /* One event, or all of an attempt's. Times are Unix seconds. */
@@ -57,6 +68,7 @@ struct attempt_facts {
     json_t *trial; /* The next for `trials`. */
     json_t *trials;
     json_t *trial_stats;
+    struct resubmission resubmission;
     /* From its end: */
     enum ended_by ended_by;
     enum verdict verdict;
@@ -81,6 +93,8 @@ struct attempt_facts {
     const char *next_token;
     const char *next_job_id;
     double handed_over;
+    bool linked;            /* The script made that job, by submitting itself. */
+    const char *unfollowed; /* A job that it made so, but which runs without stint. */
 
     json_t *source; /* What all this borrows from, if it was read. */
 };

@@ -3,6 +3,8 @@
  *
  *   path, name, text   the file as it was at submission, repaired
  *   directives         [{words, setting}], where `setting` is what the directive stands for
+ *   flags              sbatch's options from the command line, as words by name
+ *   submit_dir         where a later link of a chain was submitted from
  *   header             the settings that came from the directives
  *   foreign            its #PBS and #BSUB lines
  *   output, error, input, open_mode, chdir, comment, dependency   as sbatch means them

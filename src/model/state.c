@@ -109,6 +109,19 @@ bool run_job_ref(const struct run *run, struct job_ref *ref)
     return true;
 }
 
+bool run_link_ref(const struct run *run, struct job_ref *ref)
+{
+    AUTO_FACTS facts = attempt_facts(run_current_attempt(run));
+
+    *ref = (struct job_ref){.element = -1};
+    if (facts.verdict || !facts.resubmission.job_id)
+        return false;
+    ref->source = json_incref(facts.source);
+    ref->job = facts.job;
+    ref->job.job_id = facts.resubmission.job_id;
+    return true;
+}
+
 static void take_verdict(struct run *run, const struct attempt *attempt)
 {
     AUTO_FACTS facts = attempt_facts(attempt);

@@ -30,7 +30,7 @@ static enum verdict verdict_before_caps(const struct policy *policy, const struc
         return VERDICT_CANCELLED;
     if (end->fell_behind)
         return VERDICT_STOPPED;
-    if (end->asked || end->requeued)
+    if (end->linked || end->asked || end->requeued)
         return VERDICT_CONTINUE;
     if (end->preempted || end->node_failed)
         return policy->no_requeue && !policy->resumable ? VERDICT_FAILED : VERDICT_CONTINUE;

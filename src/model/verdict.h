@@ -53,7 +53,8 @@ struct attempt_end {
     bool preempted;
     bool node_failed;
     bool requeued;
-    bool resubmitted; /* An existing script has submitted its own successor. */
+    bool linked;      /* An existing script has submitted its own successor, which is ours. */
+    bool resubmitted; /* The same, but that job runs without us. */
     bool time_limit;
     bool stalled;
     bool warned;

@@ -9,6 +9,7 @@
 #include "model/command.h"
 #include "model/script.h"
 #include "node/program.h"
+#include "node/sbatch_stand_in.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/folder.h"
@@ -58,7 +59,11 @@ static int prepare(const struct node_call *call, struct strvec *argv, struct str
     env_set(env, "STINT_SCRIPT", argv->items[argv->count - 1]);
     strvec_add_all(argv, strvec_words(&typed) + 1);
     slurm_variables_for_script(env, run, call->begin.attempt);
-    if (!settings_on_slurm(run->settings) && add_stand_ins(run, env, err) < 0)
+    if (json_get_text(script, "submit_dir"))
+        env_set(env, "SLURM_SUBMIT_DIR", json_get_text(script, "submit_dir"));
+    if (settings_on_slurm(run->settings))
+        sbatch_stand_in_enable(env, run);
+    else if (add_stand_ins(run, env, err) < 0)
         return -1;
     return write_program(folder, name, json_get_text(script, "text"), err);
 }

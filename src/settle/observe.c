@@ -47,6 +47,24 @@ struct questions {
     size_t count;
 };
 
+/* A script's job has died, but the next one that it had submitted may still carry the run on. */
+static void ask_about_link(const struct run *run, struct scheduler_cache *answers,
+                           const struct backend *backend, struct job_status *status)
+{
+    CLEANUP(job_ref_free) struct job_ref ref = {0};
+    struct job_status next = {0};
+
+    if (!run_link_ref(run, &ref))
+        return;
+    backend->ask(answers, &ref, &next, 1);
+    if (next.phase <= JOB_RUNNING) {
+        job_status_free(status);
+        *status = next;
+    } else {
+        job_status_free(&next);
+    }
+}
+
 static void ask_backend(struct submission *sub, struct scheduler_cache *answers,
                         const struct backend *backend, struct questions *questions)
 {
@@ -60,6 +78,8 @@ static void ask_backend(struct submission *sub, struct scheduler_cache *answers,
         /* The job may have written its last record, and ended, after we read the records. */
         bool overtaken = status->phase >= JOB_EXITED && submission_refresh_run(sub, run);
 
+        if (!overtaken && status->phase >= JOB_EXITED)
+            ask_about_link(run, answers, backend, status);
         if (!overtaken)
             run_settle(run, status, clock_now());
         sub->unsaved = sub->unsaved || run->certainty != CERTAIN_NOT;

@@ -214,6 +214,7 @@ const struct scheduler slurm_scheduler = {
     .submit_successor = submit_successor,
     .find_token = slurm_find_token,
     .find_resubmission = slurm_find_resubmission,
+    .phase_of = slurm_phase_of,
     .cancel = cancel,
     .repoint = repoint,
 };

@@ -296,3 +296,12 @@ struct job_status slurm_queue_status(const struct slurm_queue *queue, const char
             return status_of_row(&queue->rows[i]);
     return (struct job_status){.phase = JOB_ABSENT};
 }
+
+enum job_phase slurm_phase_of(const char *job_id)
+{
+    struct slurm_queue *queue = slurm_queue_read();
+    CLEANUP(job_status_free) struct job_status status = slurm_queue_status(queue, job_id);
+
+    slurm_queue_free(queue);
+    return status.phase;
+}

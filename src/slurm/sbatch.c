@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "model/script.h"
 #include "model/settings.h"
+#include "node/sbatch_stand_in.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/folder.h"
@@ -283,7 +284,8 @@ enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_i
 
     bool is_script = settings_script(dispatch->settings);
 
-    if (is_script && wrapper_write(dispatch, err) < 0)
+    if (is_script && (sbatch_stand_in_install(dispatch->command[0], err) < 0 ||
+                      wrapper_write(dispatch, err) < 0))
         return DISPATCH_REFUSED;
     sbatch_words(dispatch, &argv);
     slurm_clean_environment(&env);

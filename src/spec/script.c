@@ -204,8 +204,13 @@ int script_parse(struct layer *task, const char *path, const char *cwd, struct s
     json_object_set_new(reading.script, "directives", json_array());
     for (size_t i = 0; result == 0 && i < header.directives.count; i++)
         result = read_directive(&reading, &header.directives.items[i], err);
-    for (size_t i = 0; result == 0 && i < flags->count; i++)
-        result = read_directive(&reading, &flags->items[i], err);
+    for (size_t i = 0; result == 0 && i < flags->count; i++) {
+        const struct directive *flag = &flags->items[i];
+        result = read_directive(&reading, flag, err);
+        if (flag->name && !text_equal(flag->name, "array"))
+            json_object_set_new(json_ensure_object(reading.script, "flags"), flag->name,
+                                json_words(strvec_words(&flag->words)));
+    }
     if (result < 0)
         return -1;
 

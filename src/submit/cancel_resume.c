@@ -40,6 +40,10 @@ static int tell_backend(const struct submission *sub, const struct backend *back
             *APPEND(refs, count) = ref;
         else
             job_ref_free(&ref);
+        if (run_link_ref(run, &ref) && backend_named(ref.job.backend) == backend)
+            *APPEND(refs, count) = ref;
+        else
+            job_ref_free(&ref);
     }
     int result = count ? backend->cancel(answers, refs, count, whole, err) : 0;
     for (size_t i = 0; i < count; i++)

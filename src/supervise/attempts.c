@@ -13,6 +13,7 @@
 #include "settle/notify.h"
 #include "store/records.h"
 #include "supervise/blame.h"
+#include "supervise/chain.h"
 #include "supervise/data_release.h"
 #include "supervise/deletion.h"
 #include "supervise/ending.h"
@@ -37,7 +38,7 @@ static struct attempt_facts judge(const struct supervisor *self, struct findings
     bool idle = text_equal(checkpoint_before, checkpoint_stamp(self->run).hex);
 
     attempts_count_into(&self->attempts, self->run->round, idle, &found->end);
-    found->end.starts_over = run_starts_over(self, &found->end);
+    found->end.starts_over = !found->end.linked && run_starts_over(self, &found->end);
     return ending_event(self, found, verdict_after(&self->policy, &found->end), idle);
 }
 
@@ -170,22 +171,6 @@ static void add_outside_causes(struct supervisor *self, struct findings *found)
     found->end.cancelled = supervisor_is_cancelled(self) || found->end.cancelled;
 }
 
-/* A batch script may have submitted its own successor, and then we must add no second. */
-static void find_resubmission(struct supervisor *self, struct findings *found, double since)
-{
-    bool would_go_on = !verdict_is_final(verdict_after(&self->policy, &found->end));
-
-    if (!self->scheduler || !found->session)
-        return;
-    while (!self->scheduler->find_resubmission(self->run, found->session, since,
-                                               &found->own_successor) &&
-           would_go_on)
-        supervisor_pause(self, LAUNCH_PAUSE);
-    found->end.resubmitted = found->own_successor;
-    if (found->own_successor && supervisor_is_cancelled(self))
-        self->scheduler->cancel(found->own_successor);
-}
-
 static void run_attempt(struct supervisor *self, struct findings *found,
                         struct run_folders *folders)
 {
@@ -205,7 +190,7 @@ static void run_attempt(struct supervisor *self, struct findings *found,
         found->lingers || (found->any_word && found->done_count < found->shape.own_nodes);
     add_outside_causes(self, found);
     blame_faulty_nodes(self, found);
-    find_resubmission(self, found, started);
+    chain_look(self, found, started);
     if (prepared)
         deletion_check(self);
     run_folder_check(folders, self->run, attempts_last(&self->attempts)->number,
@@ -262,6 +247,12 @@ static int run_attempts(struct supervisor *self, struct error *err)
         AUTO_FACTS event = judge(self, &found, *checkpoint.hex ? checkpoint.hex : NULL);
         if (supervisor_is_replaced(self))
             return EXIT_CONTINUE;
+        chain_conclude(self, &found, &event);
+        if (event.linked) {
+            int status = chain_leave(self, &found, &event);
+            if (status >= 0)
+                return status;
+        }
         if (!verdict_is_final(event.verdict)) {
             supervisor_record(self, &event);
             /* A retry carries on under the same deadline. */
@@ -304,6 +295,9 @@ static int admit_and_run(struct supervisor *self, struct error *err)
     if (attempts_read(run->records, 1, &self->attempts, err) < 0 ||
         (seen && attempts_read(run->records, seen + 1, &self->attempts, err) < 0))
         return -1;
+    int joined = chain_join(self, err);
+    if (joined <= 0)
+        return joined < 0 ? -1 : EXIT_CONTINUE;
     self->notice = (struct notice){0};
     if (!is_latest_start(self))
         return EXIT_CONTINUE;

@@ -177,8 +177,9 @@ struct attempt_facts ending_event(const struct supervisor *self, const struct fi
     AUTO_STRBUF reason = {0};
 
     describe_cause(&reason, self, found);
-    if (found->own_successor)
-        strbuf_format(&reason, ", and has resubmitted itself as job %s", found->own_successor);
+    if (found->own_successor && (verdict == VERDICT_CONTINUE || !found->end.linked))
+        strbuf_format(&reason, ", and has resubmitted itself as job %s%s", found->own_successor,
+                      found->end.linked ? "" : ", which runs without stint");
     else if (verdict == VERDICT_FAILED && (found->end.preempted || found->end.node_failed))
         strbuf_add_text(&reason, ", and the script has --no-requeue");
     if (verdict == VERDICT_OUT_OF_ATTEMPTS)

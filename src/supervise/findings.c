@@ -22,6 +22,7 @@ void findings_free(struct findings *found)
     free(found->problem);
     free(found->master);
     free(found->own_successor);
+    free(found->link_token);
     free(found->done);
     free(found->ready);
     free(found->summary);

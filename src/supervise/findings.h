@@ -23,6 +23,7 @@ struct findings {
     json_t *host_faults; /* The cause for each of them, by name. */
     char **faults;       /* By node: what it has found wrong with itself, or NULL. */
     char *own_successor; /* The job that an existing script has submitted itself as. */
+    char *link_token;    /* That job's, if it is ours. */
     char *master;
     long port;
     char *summary; /* Of the trials, in place of the last one's exit. */

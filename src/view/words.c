@@ -119,6 +119,10 @@ char *run_next_step(const struct submission *sub, const struct run *run)
 
     if (run->state == STATE_COMPLETED || state_is_live(run->state))
         return NULL;
+    AUTO_FACTS facts = attempt_facts(last);
+    if (facts.unfollowed)
+        return xformat("squeue --job %s; a resume would start a second one beside that job",
+                       facts.unfollowed);
     if (run->state == STATE_TIMEOUT)
         return xformat("stint resume %s --resumable if the program loads its checkpoint, else with "
                        "a longer --time",

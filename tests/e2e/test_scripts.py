@@ -203,9 +203,9 @@ def test_a_script_that_requeues_itself_gets_one_successor(anywhere):
 @pytest.mark.parametrize(
     "again",
     [
-        'sbatch --hold -J next "$0"',
-        "sbatch --hold -J next ./job.sbatch",
-        "stint submit --hold job.sbatch",
+        'STINT_CHAIN= sbatch --hold -J next "$0"',
+        "env /usr/bin/sbatch --hold -J next ./job.sbatch",
+        "stint submit --hold -P slurm job.sbatch",
     ],
 )
 def test_a_script_that_resubmits_itself_gets_no_second_successor(on_cluster, again):
@@ -214,6 +214,7 @@ def test_a_script_that_resubmits_itself_gets_no_second_successor(on_cluster, aga
     id = user.submit("--resumable", script(user, ["-t 5"], body))
     assert "resubmitted itself as job 3" in assert_ended(user, id, "timeout", "asked")["reason"]
     wait_until(lambda: sorted(queued_jobs(user)) == ["2 PENDING", "3 PENDING"], "one successor")
+    assert "try: squeue --job 3" in user.stint("show", id).stdout
 
 
 def test_submitting_other_jobs_does_not_stop_a_script_from_continuing(on_cluster):
@@ -234,7 +235,7 @@ def test_cancel_ends_a_chain_that_submits_its_successor_first(on_cluster):
 
 
 def test_a_completed_script_shows_that_it_has_resubmitted_itself(on_cluster):
-    on_cluster.stint("run", script(on_cluster, ["-t 15"], 'sbatch --hold "$0"'))
+    on_cluster.stint("run", script(on_cluster, ["-t 15"], 'STINT_CHAIN= sbatch --hold "$0"'))
     assert "resubmitted itself as job 2" in on_cluster.stint("ls", 1).stdout
 
 
