@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import cluster
+from support import cluster, over_ssh
 from support.containers import Runtime
 from support.tools import unavailable
 from support.user import User
@@ -123,3 +123,26 @@ def provide(folder):
     """Called with a user and a runtime's name, it gives a Runtime."""
     with contextlib.ExitStack() as stack:
         yield lambda user, name, nodes=("n1",): Runtime(user, name, stack, nodes)
+
+
+@pytest.fixture
+def network(folder, binary):
+    if reason := cluster.why_unavailable() or (not Path("/usr/sbin/sshd").exists() and "no sshd"):
+        unavailable(reason)
+    with contextlib.ExitStack() as stack:
+        made = over_ssh.Network(folder, binary, stack)
+        made.laptop.configure(over_ssh.CONFIG)
+        yield made
+        reports = [report for user in made.users for report in user.sanitizer_reports()]
+    assert not reports, reports[0]
+
+
+@pytest.fixture
+def me(network):
+    """On a laptop that reaches the other hosts only over SSH."""
+    return network.laptop
+
+
+@pytest.fixture
+def box(network):
+    return network.workstation("box")

@@ -107,8 +107,8 @@ int parcel_add_code(struct parcel *parcel, struct invocation *call, struct reque
     /* What runs in place needs the files too, in the host's copy of the project. */
     const json_t *frozen = plan_freezing_settings(&plan);
     const json_t *settings = frozen ?: plan.stages[plan.stage_count - 1].settings;
-    AUTO_FREE char *earlier = hosts_last_sent(&call->store, request->host, config->project);
-    scan.earlier = earlier;
+    AUTO_JSON *earlier = hosts_last_sent(&call->store, request->host, config->project);
+    scan.earlier = json_get_text(earlier, "snapshot");
     if (store_create(&call->store, err) < 0 ||
         !(parcel->code = snapshot_take(&call->store, &plan, settings, true, &scan, err)))
         return -1;

@@ -89,12 +89,10 @@ static void send_frame(struct exchange *exchange, enum frame_kind kind, const vo
     outbox_flush(&exchange->outbox);
 }
 
-static void offer_code(struct exchange *exchange, const char *base)
+/* Sends the frames whose making gave `result`. */
+static void send_code(struct exchange *exchange, int result)
 {
-    const struct remote_call *call = exchange->call;
-
-    if (call->request.code && code_offer(call->store, json_get_text(call->request.code, "snapshot"),
-                                         base, &exchange->outbox.bytes, exchange->err) < 0)
+    if (result < 0)
         fail(exchange);
     else
         outbox_flush(&exchange->outbox);
@@ -110,7 +108,8 @@ static void send_request(struct exchange *exchange)
         return;
     }
     frame_add_record(&exchange->outbox.bytes, FRAME_REQUEST, request_fields, &call->request);
-    offer_code(exchange, call->request.base);
+    send_code(exchange,
+              code_offer(call->store, &call->request, &exchange->outbox.bytes, exchange->err));
 }
 
 static void print(struct exchange *exchange, int fd, const struct strbuf *bytes)
@@ -165,7 +164,7 @@ static void begin(struct exchange *exchange)
 {
     const struct remote_call *call = exchange->call;
 
-    if (call->request.code)
+    if (call->request.code && !call->request.only_to_compare)
         hosts_note_sent(call->store, &call->request);
     exchange->started = true;
     exchange->input = call->request.interactive ? STDIN_FILENO : -1;
@@ -190,12 +189,10 @@ static void obey(struct exchange *exchange, int kind, const struct strbuf *body)
     if (kind == FRAME_RECEIPT)
         take_receipt(exchange, body);
     if (kind == FRAME_WANT_MANIFEST)
-        offer_code(exchange, NULL);
-    if (kind == FRAME_WANT_OBJECTS) {
-        if (code_supply(call->store, body, &exchange->outbox.bytes, exchange->err) < 0)
-            fail(exchange);
-        outbox_flush(&exchange->outbox);
-    }
+        send_code(exchange, code_offer_again(call->store, &call->request, body,
+                                             &exchange->outbox.bytes, exchange->err));
+    if (kind == FRAME_WANT_OBJECTS)
+        send_code(exchange, code_supply(call->store, body, &exchange->outbox.bytes, exchange->err));
     if (kind == FRAME_EXIT && exchange->outcome == GOING) {
         finish_with(exchange, (unsigned char)*body->data);
         if (call->submits_from && exchange->started)
@@ -431,7 +428,7 @@ int remote_call_run(struct remote_call *call, struct error *err)
     AUTO_FREE char *token = request->token       ? xstrdup(request->token)
                             : call->submits_from ? hosts_token_for(call->store, request)
                                                  : unique_token(32);
-    AUTO_FREE char *base =
+    AUTO_JSON *base =
         request->code ? hosts_last_sent(call->store, request->host, request->project) : NULL;
     request->token = token;
     request->base = base;
@@ -445,7 +442,8 @@ int remote_call_run(struct remote_call *call, struct error *err)
     listener_close(&exchange.listener);
     for (size_t i = 0; i < COUNT_OF(exchange.repeats); i++)
         repeats_free(&exchange.repeats[i]);
-    request->token = request->base = NULL;
+    request->token = NULL;
+    request->base = NULL;
     return status;
 }
 

@@ -66,12 +66,11 @@ static char *sent_path(const struct store *store, const char *host, const char *
     return store_path(store, "cache/sent-%s-%s", host, hash_text(project).hex);
 }
 
-char *hosts_last_sent(const struct store *store, const char *host, const char *project)
+json_t *hosts_last_sent(const struct store *store, const char *host, const char *project)
 {
     AUTO_FREE char *path = sent_path(store, host, project);
-    AUTO_JSON *code = json_file_first_line(path);
 
-    return xstrdup(json_get_text(code, "snapshot"));
+    return json_file_first_line(path);
 }
 
 void hosts_note_sent(const struct store *store, const struct request *request)
@@ -81,15 +80,19 @@ void hosts_note_sent(const struct store *store, const struct request *request)
     save(store, path, request->code, DISPOSABLE, NULL);
 }
 
+/* Without the frozen git, which a mere `git status` can change. */
 static struct hash identity_of(const struct request *request)
 {
+    AUTO_JSON *code = json_copy(request->code);
+
+    json_object_del(code, "git");
     AUTO_JSON *same = record_write(request_fields,
                                    &(struct request){.argv = request->argv,
                                                      .input = request->input,
                                                      .own_config = request->own_config,
                                                      .project = request->project,
                                                      .subfolder = request->subfolder,
-                                                     .code = request->code},
+                                                     .code = code},
                                    json_object());
     AUTO_STRBUF text = {0};
 

@@ -7,8 +7,8 @@
 /* Those that have submissions, sorted. */
 void hosts_list(const struct store *store, struct strvec *hosts);
 
-/* The snapshot of the project that the host was last sent, or NULL. The caller frees it. */
-char *hosts_last_sent(const struct store *store, const char *host, const char *project);
+/* The "code" of the project that the host was last sent, or NULL. The caller frees it. */
+json_t *hosts_last_sent(const struct store *store, const char *host, const char *project);
 void hosts_note_sent(const struct store *store, const struct request *request);
 
 /*

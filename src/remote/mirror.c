@@ -99,32 +99,58 @@ static int place_config(const char *root, const struct request *request, struct 
     return file_exists(path) ? 0 : file_publish(path, &text, 0644, DISPOSABLE, err);
 }
 
+/* `record` keeps the manifest of what stint has put there. */
+static int bring_up_to_date(const struct store *store, const char *root, const char *record,
+                            const struct strbuf *text, struct error *err)
+{
+    AUTO_STRBUF before = {0};
+
+    file_read(record, &before, NULL);
+    if (before.length == text->length &&
+        memcmp(strbuf_text(&before), strbuf_text(text), text->length) == 0)
+        return 0;
+    /* With an empty record, a copy that was left half done is written whole the next time. */
+    return file_write(record, "", 0, 0644, err) < 0 ||
+                   apply_changes(store, root, &before, text, err) < 0 ||
+                   file_publish(record, text, 0644, DISPOSABLE, err) < 0
+               ? error_wrap(err, "cannot update %s", root)
+               : 0;
+}
+
+/* Not for a project that is part of a larger repository, nor over a .git of the user's own. */
+static int update_git(const struct store *store, const struct request *request, const char *root,
+                      const struct strbuf *text, struct error *err)
+{
+    AUTO_FREE char *record = xformat("%s.stint-git", root);
+    AUTO_FREE char *git = path_join(root, ".git");
+    bool is_larger = json_get_long(json_object_get(request->code, "git"), "climb");
+
+    if (!file_exists(git))
+        unlink(record);
+    else if (!file_exists(record))
+        return 0;
+    return bring_up_to_date(store, root, record, is_larger ? &(struct strbuf){0} : text, err);
+}
+
 int mirror_update(const struct store *store, const struct request *request,
-                  const struct strbuf *text, struct error *err)
+                  const struct strbuf texts[PART_COUNT], struct error *err)
 {
     AUTO_FREE char *root = mirror_path(store, request);
     AUTO_FREE char *cwd = path_join(root, request->subfolder ?: "");
     AUTO_FREE char *record = xformat("%s.stint-files", root);
     AUTO_FREE char *lock_path = xformat("%s.stint-lock", root);
-    AUTO_STRBUF before = {0};
-    bool is_new = !file_exists(root);
 
+    if (!file_exists(root))
+        unlink(record);
     if (folder_make(root, err) < 0)
         return -1;
     /* Frozen runs never read the copy's code, so a disk without locks risks little. */
     AUTO_CLOSE lock = file_open(lock_path, O_RDWR | O_CREAT, 0600);
     flock(lock, LOCK_EX);
-    if (!is_new)
-        file_read(record, &before, NULL);
-    bool is_current = before.length == text->length &&
-                      memcmp(strbuf_text(&before), strbuf_text(text), text->length) == 0;
-    if (!is_current && (!request->of_commit || !before.length)) {
-        /* Without its record, a copy that was left half done is written whole the next time. */
-        unlink(record);
-        if (apply_changes(store, root, &before, text, err) < 0 ||
-            file_publish(record, text, 0644, DISPOSABLE, err) < 0)
-            return error_wrap(err, "cannot update %s", root);
-    }
+    if ((!request->of_commit || !file_size(record)) &&
+        (bring_up_to_date(store, root, record, &texts[PART_FILES], err) < 0 ||
+         update_git(store, request, root, &texts[PART_GIT], err) < 0))
+        return -1;
     return folder_make(cwd, err) < 0 ? -1 : place_config(root, request, err);
 }
 

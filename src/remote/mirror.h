@@ -4,14 +4,13 @@
  */
 #pragma once
 
-#include "remote/wire.h"
-#include "store/store.h"
+#include "remote/code.h"
 
 /* The caller frees it. */
 char *mirror_path(const struct store *store, const struct request *request);
-/* Brings it to the snapshot whose manifest is `text`, touching only what differs. */
+/* Brings it to the snapshots whose manifests are `texts`, touching only what differs. */
 int mirror_update(const struct store *store, const struct request *request,
-                  const struct strbuf *text, struct error *err);
+                  const struct strbuf texts[PART_COUNT], struct error *err);
 /*
  * Names the inputs that were not sent and are not here, and takes them out of the request's code.
  */

@@ -41,7 +41,7 @@ struct server {
     struct request request;
     json_t *source; /* What the request borrows from. */
     struct strbuf received;
-    struct strbuf manifest;
+    struct strbuf manifests[PART_COUNT];
     int link;
     int terminal; /* Its master, or -1. */
     struct outbox input;
@@ -62,7 +62,8 @@ static void server_free(struct server *server)
     request_free(&server->request);
     json_decref(server->source);
     strbuf_free(&server->received);
-    strbuf_free(&server->manifest);
+    for (size_t i = 0; i < PART_COUNT; i++)
+        strbuf_free(&server->manifests[i]);
     strbuf_free(&server->input.bytes);
 }
 
@@ -118,8 +119,9 @@ static int receive_request(struct server *server, struct error *err)
             send_receipt(&server->store, *token, id);
     }
     if (request->code &&
-        (code_receive(&server->store, request, &server->received, &server->manifest, err) < 0 ||
-         mirror_update(&server->store, request, &server->manifest, err) < 0))
+        (code_receive(&server->store, request, &server->received, server->manifests, err) < 0 ||
+         (!request->only_to_compare &&
+          mirror_update(&server->store, request, server->manifests, err) < 0)))
         return error_wrap(err, "on %s", request->host);
     return 0;
 }
@@ -184,14 +186,14 @@ static int enter_project(struct server *server, struct error *err)
         AUTO_FREE char *name = xstrndup(*variable, strcspn(*variable, "="));
         setenv(name, text_after(*variable + strlen(name), "=") ?: "", 1);
     }
-    if (!request->code)
+    if (!request->code || request->only_to_compare)
         return 0;
     AUTO_FREE char *root = mirror_path(&server->store, request);
     AUTO_FREE char *cwd = path_join(root, request->subfolder ?: "");
     if (chdir(cwd) < 0)
         return error_errno(err, "cannot enter %s", cwd);
     setenv("PWD", cwd, 1);
-    return mirror_check_inputs(&server->store, request, &server->manifest, err);
+    return mirror_check_inputs(&server->store, request, &server->manifests[PART_FILES], err);
 }
 
 static int become_command(struct server *server, command_runner *run)

@@ -31,6 +31,7 @@ const struct field request_fields[] = {
     FIELD(request, base),
     FIELD(request, links),
     FIELD(request, submits),
+    FIELD(request, only_to_compare),
     FIELD(request, of_commit),
     FIELD(request, terminals),
     FIELD(request, rows),

@@ -10,18 +10,19 @@
 /* Whatever a login shell prints comes before one of these. */
 #define WIRE_GREETING "\n--stint-serves--\n"
 #define WIRE_ABSENT "--stint-absent--"
-#define WIRE_VERSION STINT_VERSION "/1"
+#define WIRE_VERSION STINT_VERSION "/2"
 
 enum frame_kind {
     /* To the host. */
     FRAME_REQUEST = 'R',
     FRAME_OBJECT = 'O',
+    FRAME_PATCH = 'P',    /* An object, as another one's hash and a delta. */
     FRAME_MANIFEST = 'M', /* As a delta. It ends a batch of objects. */
     FRAME_INPUT = 'I',    /* An empty one is the end. */
     FRAME_INTERRUPT = 'C',
     FRAME_RESIZE = 'W',
     /* From it. */
-    FRAME_WANT_MANIFEST = 'm',
+    FRAME_WANT_MANIFEST = 'm', /* Whole. It has the snapshot's hash. */
     FRAME_WANT_OBJECTS = 'o',
     FRAME_STARTED = 's',
     FRAME_OUT = '1',
@@ -47,11 +48,12 @@ struct request {
     const char *project; /* Its path on the user's machine. */
     const char *subfolder;
     json_t *code;
-    const char *base; /* The snapshot that the manifest's delta starts from. */
+    json_t *base; /* The code that was sent before, from which the deltas start. */
     struct strvec links;
-    bool submits;   /* It may make a submission, and then wants the receipt. */
-    bool of_commit; /* The code is not the working files. */
-    long terminals; /* A bit for each standard stream that is one. */
+    bool submits;         /* It may make a submission, and then wants the receipt. */
+    bool only_to_compare; /* The code is not going to run. */
+    bool of_commit;       /* The code is not the working files. */
+    long terminals;       /* A bit for each standard stream that is one. */
     long rows;
     long columns;
     bool interactive; /* Input follows as it is typed, and the command ends with the link. */

@@ -9,7 +9,6 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
-#include "os/spawn.h"
 #include "snapshot/patterns.h"
 
 enum {
@@ -41,6 +40,13 @@ static int git(const char *folder, const char *index, const char *const *words,
 {
     return git_as((struct command){.cwd = folder, .timeout = GIT_TIMEOUT}, index, words, result,
                   err);
+}
+
+int git_ask(const char *folder, const char *input, const char *const *words,
+            struct command_result *result, struct error *err)
+{
+    return git_as((struct command){.cwd = folder, .timeout = GIT_TIMEOUT, .input = input}, NULL,
+                  words, result, err);
 }
 
 /* git would wait for ever on a .gitignore that is a pipe. */

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "base/strvec.h"
+#include "os/spawn.h"
 
 struct git_status {
     char *commit; /* NULL before the first. */
@@ -13,6 +13,9 @@ struct git_status {
     struct strvec ignored; /* Sorted, and relative to the folder that was asked about. */
 };
 
+/* Any command that only reads. `input` may be NULL. */
+int git_ask(const char *folder, const char *input, const char *const *words,
+            struct command_result *result, struct error *err);
 void git_status_free(struct git_status *status);
 /* 1 with an answer; 0 where git has no say over `folder`; -1 if git failed. */
 int git_read_status(const char *folder, struct git_status *status, struct error *err);

@@ -11,6 +11,7 @@
 #include "os/path.h"
 #include "os/publish.h"
 #include "snapshot/git.h"
+#include "snapshot/git_excerpt.h"
 #include "snapshot/objects.h"
 
 enum {
@@ -128,7 +129,7 @@ static int add_loose_refs(struct freezer *freezer, struct repository *repo, cons
         if (text_ends_with(name, ".lock"))
             continue;
         if (!value ? add_loose_refs(freezer, repo, name) < 0
-                   : text_after(value, "ref:") &&
+                   : text_after(value, "ref:") && !freezer->request->scan->is_for_a_host &&
                          add_copy(freezer, repo, copy, repo->common, name) < 0)
             return -1;
         if (value)
@@ -138,7 +139,7 @@ static int add_loose_refs(struct freezer *freezer, struct repository *repo, cons
 }
 
 /* Read here, as a call to git would cost each submission as much again as its `git status`. */
-static int add_refs(struct freezer *freezer, struct repository *repo)
+static int read_refs(struct freezer *freezer, struct repository *repo)
 {
     AUTO_FREE char *tables = path_join(repo->common, "reftable");
     AUTO_STRVEC lines = {0};
@@ -157,7 +158,7 @@ static int add_refs(struct freezer *freezer, struct repository *repo)
         if (space && *lines.items[i] != '#')
             add_ref(repo, space + 1, lines.items[i], (size_t)(space - lines.items[i]));
     }
-    return add_bytes(freezer, repo, ".git/packed-refs", &repo->refs);
+    return 0;
 }
 
 static int add_head(struct freezer *freezer, const struct repository *repo, bool is_project)
@@ -189,10 +190,15 @@ static int add_config(struct freezer *freezer, const struct repository *repo)
     bool is_sha256 = strcspn(strbuf_text(&repo->refs), " ") == SHA256_DIGITS;
     AUTO_STRBUF text = {0};
 
-    strbuf_add_text(&text, "[include]\n\tpath = \"");
-    add_escaped(&text, repo->common, "\\\"", "\\n");
+    if (freezer->request->scan->is_for_a_host) {
+        strbuf_add_text(&text, "[submodule]\n\tactive = .\n");
+    } else {
+        strbuf_add_text(&text, "[include]\n\tpath = \"");
+        add_escaped(&text, repo->common, "\\\"", "\\n");
+        strbuf_add_text(&text, "/config\"\n");
+    }
     strbuf_format(&text,
-                  "/config\"\n[core]\n\trepositoryformatversion = %d\n\tbare = false\n"
+                  "[core]\n\trepositoryformatversion = %d\n\tbare = false\n"
                   "\tfsmonitor =\n\tsplitIndex = false\n\tuntrackedCache = false\n"
                   "[gc]\n\tauto = 0\n%s",
                   is_sha256, is_sha256 ? "[extensions]\n\tobjectformat = sha256\n" : "");
@@ -322,6 +328,52 @@ static int add_index(struct freezer *freezer, const struct repository *repo)
     return is_larger ? add_surroundings(freezer, repo, &edited) : 0;
 }
 
+static int borrow_objects(struct freezer *freezer, const struct repository *repo)
+{
+    AUTO_FREE char *objects = xformat("%s/objects\n", repo->common);
+
+    return add_bytes(freezer, repo, ".git/packed-refs", &repo->refs) < 0 ||
+                   add_text(freezer, repo, ".git/objects/info/alternates", objects) < 0
+               ? -1
+               : add_copy(freezer, repo, ".git/shallow", repo->common, "shallow");
+}
+
+static void take_excerpt(struct freezer *freezer, const struct repository *repo,
+                         struct git_excerpt *excerpt)
+{
+    for (size_t i = 0; i < excerpt->files.count; i++) {
+        const struct item *file = &excerpt->files.items[i];
+        AUTO_FREE char *name = path_join(".git", file->path);
+        AUTO_FREE char *path = place_of(freezer, repo, name);
+        struct item *item = manifest_add(&freezer->files, ITEM_FILE, path);
+        item->hash = file->hash;
+        item->size = file->size;
+    }
+    manifest_free(&excerpt->files);
+}
+
+static int copy_objects(struct freezer *freezer, const struct repository *repo)
+{
+    bool is_project = text_equal(repo->work_tree, freezer->request->project);
+    AUTO_FREE char *head = repo->commit ? xstrdup(repo->commit) : read_in(repo->own, "HEAD");
+    AUTO_FREE char *shallow = read_in(repo->common, "shallow");
+    AUTO_FREE char *state =
+        xformat("%s\n%s%s", head ?: "", strbuf_text(&repo->refs), shallow ?: "");
+    AUTO_FREE char *index = path_join(repo->own, "index");
+    AUTO_FREE char *edited = is_project ? index_key(freezer, index) : NULL;
+    AUTO_FREE char *packs = place_of(freezer, repo, ".git/objects/pack");
+    struct git_excerpt history = {freezer->request->store, repo->work_tree, .key = state};
+    struct git_excerpt edits = {freezer->request->store, repo->work_tree, .key = edited};
+    bool failed = git_excerpt_history(&history, repo->commit, freezer->err) < 0 ||
+                  (!repo->commit && git_excerpt_edits(&edits, freezer->err) < 0);
+
+    if (!history.files.count && !edits.files.count)
+        manifest_add(&freezer->files, ITEM_FOLDER, packs);
+    take_excerpt(freezer, repo, &history);
+    take_excerpt(freezer, repo, &edits);
+    return failed ? -1 : 0;
+}
+
 static int add_repository(struct freezer *freezer, const char *work_tree, const char *commit)
 {
     const struct git_freeze_request *request = freezer->request;
@@ -338,12 +390,11 @@ static int add_repository(struct freezer *freezer, const char *work_tree, const 
     if (in_code && manifest_provides(&request->scan->manifest, in_code))
         return 0;
     AUTO_FREE char *refs = place_of(freezer, &repo, ".git/refs");
-    AUTO_FREE char *objects = xformat("%s/objects\n", repo.common);
     manifest_add(&freezer->files, ITEM_FOLDER, refs);
-    return add_refs(freezer, &repo) < 0 || add_head(freezer, &repo, !inside || !*inside) < 0 ||
+    return read_refs(freezer, &repo) < 0 || add_head(freezer, &repo, !inside || !*inside) < 0 ||
                    add_config(freezer, &repo) < 0 || add_exclude(freezer, &repo) < 0 ||
-                   add_text(freezer, &repo, ".git/objects/info/alternates", objects) < 0 ||
-                   add_copy(freezer, &repo, ".git/shallow", repo.common, "shallow") < 0 ||
+                   (request->scan->is_for_a_host ? copy_objects : borrow_objects)(freezer, &repo) <
+                       0 ||
                    add_copy(freezer, &repo, ".git/info/attributes", repo.common,
                             "info/attributes") < 0
                ? -1

@@ -1,7 +1,8 @@
 /*
  * What git needs to answer in a run as it did at submission: for each repository a small .git with
  * the refs and the index of that moment. It borrows the objects of the user's own, and never
- * writes there. These files are a snapshot of their own, so they are no part of the code's name.
+ * writes there; for a host it has an excerpt of them instead. These files are a snapshot of their
+ * own, so they are no part of the code's name.
  */
 #pragma once
 

@@ -17,7 +17,7 @@ struct scan {
     struct strvec repositories; /* Submodules, and other repositories inside the project. */
     size_t climb;               /* How many folders above the project its paths lead. */
     struct hash status;         /* Of all that git said about the project. */
-    bool is_for_a_host; /* Set beforehand. A frozen git borrows from the repository, so it stays. */
+    bool is_for_a_host;         /* Set beforehand. The frozen git can then borrow nothing. */
     const char *earlier; /* Set beforehand, or NULL: a snapshot that has most of these files. */
     bool in_git;
     char *commit;

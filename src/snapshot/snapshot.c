@@ -227,7 +227,8 @@ static void add_git(const struct git_freeze_request *request, json_t *code, stru
         json_t *object = json_ensure_object(code, "git");
         json_set_text(object, "snapshot", git.snapshot.hex);
         json_set_long(object, "climb", (long)git.climb);
-        json_object_set_new(object, "folders", json_words(strvec_words(&git.folders)));
+        if (!scan->is_for_a_host)
+            json_object_set_new(object, "folders", json_words(strvec_words(&git.folders)));
         scan->climb = MAX(scan->climb, git.climb);
     }
     strvec_free(&git.folders);
@@ -281,7 +282,7 @@ json_t *snapshot_take(const struct store *store, const struct plan *plan, const 
     json_set_text(code, "commit", scan->commit);
     json_set_text(code, "branch", scan->branch);
     json_set_bool(code, "edited", scan->edited);
-    if (keep && !scan->is_for_a_host)
+    if (keep)
         add_git(&(struct git_freeze_request){store, project, scan, ref, &submodules}, code, scan);
     AUTO_FREE char *nest = last_names(project, scan->climb);
     json_set_text(code, "nest", nest);

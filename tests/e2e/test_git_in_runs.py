@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.git_projects import contents, make_edits, make_history
 
 QUESTIONS = """
     git diff-index --name-only HEAD
@@ -15,42 +16,6 @@ QUESTIONS = """
     git diff; git diff --cached; git log --format='%H %D'; git tag; git branch -a; git remote -v
     git submodule status; git ls-files
 """
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def make_history(user, top=""):
-    for name in ("code", "staged", "gone", "sub/deep/file", "other/file", "other/gone"):
-        user.write(Path(top, name), "one\n")
-    user.write(Path(top, ".gitignore"), "data/\n*.pt\n*.log\n")
-    user.commit(cwd=top)
-    user.git("tag", "-am", "first", "v1", cwd=top)
-    user.git("pack-refs", "--all", cwd=top)
-    user.write(Path(top, "code"), "two\n")
-    user.commit(cwd=top)
-    user.git("tag", "light", cwd=top)
-    user.git("remote", "add", "origin", "../nowhere", cwd=top)
-    user.git("update-ref", "refs/remotes/origin/main", "v1^{}", cwd=top)
-    user.git("symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/main", cwd=top)
-    user.git("branch", "-qu", "origin/main", cwd=top)
-
-
-def make_edits(user, top=""):
-    for name in (
-        "code",
-        "staged",
-        "other/file",
-        "sub/deep/file",
-        "sub/new",
-        "sub/data/x",
-        "sub/a.log",
-    ):
-        user.write(Path(top, name), "edited\n")
-    user.git("add", "staged", cwd=top)
-    for name in ("gone", "other/gone"):
-        (user.project / top / name).unlink()
 
 
 def answers_as_here(user, *flags, cwd="", questions=QUESTIONS, top=""):

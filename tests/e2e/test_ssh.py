@@ -10,45 +10,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import cluster
-from support.over_ssh import Network, socket_on
+from support.over_ssh import CONFIG, socket_on
 from support.terminal import Terminal
 from support.tools import unavailable
 from support.user import PYTHON
 from support.uv_projects import give_uv, pyproject
 from support.waiting import wait_until
 
-CONFIG = """
-    defaults: {profile: box}
-    profiles:
-      box: {host: box, runs_dir: $SCRATCH/runs}
-      campus: {host: campus, partition: batch, runs_dir: $SCRATCH/runs}
-    tasks:
-      train: {run: [sh, train.sh, '{lr}'], params: {lr: 1}, metrics: {loss: 'loss=(.*)'}}
-"""
 AWAIT_GO = "until [ -e ~/go ]; do sleep 0.05; done"
-
-
-@pytest.fixture
-def network(folder, binary):
-    if reason := cluster.why_unavailable() or (not Path("/usr/sbin/sshd").exists() and "no sshd"):
-        unavailable(reason)
-    with contextlib.ExitStack() as stack:
-        made = Network(folder, binary, stack)
-        made.laptop.configure(CONFIG)
-        yield made
-        reports = [report for user in made.users for report in user.sanitizer_reports()]
-    assert not reports, reports[0]
-
-
-@pytest.fixture
-def me(network):
-    return network.laptop
-
-
-@pytest.fixture
-def box(network):
-    return network.workstation("box")
 
 
 def submit(me, *words, **options):
@@ -237,7 +206,7 @@ def test_only_named_variables_and_frozen_files_go_along(me, box):
     env = {"SECRET": "kept here", "TOKEN": "sent along"}
     script = "echo $SECRET/$TOKEN; ls -A; cat data/set || :"
     first = me.stint("run", "--send-env", "TOKEN", "--", "sh", "-c", script, env=env)
-    assert first.stdout == "/sent along\n.gitignore\nstint.yaml\n"
+    assert first.stdout == "/sent along\n.git\n.gitignore\nstint.yaml\n"
     assert ".env, data; if the runs read them" in first.stderr
     assert str(mirror_on(box)) in first.stderr
     assert "sent along" not in (box.store / "submissions/0/1/plan.jsonl").read_text()

@@ -17,6 +17,14 @@ from .user import User
 from .waiting import wait_until
 
 CLONE_NEWNET = 0x40000000
+CONFIG = """
+    defaults: {profile: box}
+    profiles:
+      box: {host: box, runs_dir: $SCRATCH/runs}
+      campus: {host: campus, partition: batch, runs_dir: $SCRATCH/runs}
+    tasks:
+      train: {run: [sh, train.sh, '{lr}'], params: {lr: 1}, metrics: {loss: 'loss=(.*)'}}
+"""
 
 
 def socket_on(host):
