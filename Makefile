@@ -2,10 +2,11 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 SEEDS ?= 10000
 FUZZ_SECONDS ?= 300
+SITES ?= here 24.11 newest guest
 CMAKE_BUILD = cmake --build $(1) --parallel $(JOBS) -- --no-print-directory --silent
 
-.PHONY: all sanitized simulator simulate chaos demo test test-trainers fuzz lint format \
-	bench install dist clean
+.PHONY: all sanitized simulator simulate chaos demo test test-trainers test-sites fuzz lint \
+	format bench install dist clean
 
 all: build/Makefile
 	@$(call CMAKE_BUILD,build)
@@ -32,6 +33,10 @@ test: all sanitized simulator
 test-trainers: all
 	@scripts/install-packages test
 	@/usr/bin/python3 -m pytest -q --tb=short --numprocesses=$(JOBS) tests/e2e/test_trainers.py
+
+test-sites: all
+	@scripts/install-packages test
+	@scripts/test-sites "$(SITES)" -k "$(K)"
 
 simulator: all
 	@cmake --build build --target simulate --parallel $(JOBS) -- --no-print-directory --silent

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import cluster, over_ssh
+from support import cluster, guest, over_ssh
 from support.containers import Runtime
 from support.tools import unavailable
 from support.user import User
@@ -33,7 +33,10 @@ def pytest_addoption(parser):
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if not guest.INSIDE:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("guest")])
+        items[:] = [item for item in items if not item.get_closest_marker("guest")]
     for item in items:
         backend = getattr(item, "callspec", None) and item.callspec.params.get("anywhere")
         if backend == "slurm" or {"on_cluster", "start_cluster"} & set(item.fixturenames):

@@ -1,10 +1,13 @@
 """A real Slurm cluster of a login host and three nodes, sealed in namespaces. Needs root."""
 
+import functools
 import os
 import shutil
 import stat
+import subprocess
 from pathlib import Path
 
+from . import guest
 from .host import Host
 from .waiting import wait_until
 
@@ -13,6 +16,9 @@ UID = 43210
 NODES = ("n1", "n2", "n3")
 ADDRESS = {"login": "10.0.0.254", "n1": "10.0.0.1", "n2": "10.0.0.2", "n3": "10.0.0.3"}
 PROGRAMS = ("slurmctld", "slurmd", "slurmdbd", "sbatch", "munged", "mariadbd", "ip", "unshare")
+CONFINED = ("RAMSpace", "SwapSpace", "Cores", "Devices")
+# Set aside for experiments, so opening one gives ENXIO, or EPERM where a cgroup forbids it.
+GPU_MAJOR = 60
 
 
 def why_unavailable():
@@ -22,14 +28,26 @@ def why_unavailable():
     return f"not installed: {', '.join(missing)}" if missing else None
 
 
+@functools.cache
+def slurm_version():
+    """Such as (24, 11)."""
+    listing = ["dpkg-query", "--show", "--showformat=${Version}", "slurmd"]
+    return tuple(map(int, subprocess.check_output(listing, text=True).split(".")[:2]))
+
+
 class Cluster:
     """Each node has 8 nominal CPUs, 2 nominal GPUs and its own disk at /mnt.
 
     Partition "urgent" preempts "batch". The ordinary user exists only inside the namespaces.
+    In the guest, each node is an NFS client of its own, and cgroups confine jobs.
+
+    `overrides` are settings of slurm.conf. `files` replace or join those beside it, by name;
+    "{folder}" in one stands for their folder.
     """
 
-    def __init__(self, folder, accounting=False, **overrides):
-        self.folder = Path(folder)
+    def __init__(self, folder, accounting=False, files=None, **overrides):
+        self.folder = guest.local_folder(Path(folder)) if guest.INSIDE else Path(folder)
+        self.files = files or {}
         self.conf = self.folder / "slurm.conf"
         self.env = {"SLURM_CONF": str(self.conf)}
         self.accounting = accounting
@@ -71,7 +89,11 @@ class Cluster:
         disk = self.folder / f"disk-{name}"
         disk.mkdir(exist_ok=True)
         disk.chmod(0o1777)
-        node = self._add_host(name, {"/mnt": disk})
+        node = self._add_host(name, {"/mnt": disk}, guest.own_cgroups() if guest.INSIDE else ())
+        as_service = []
+        if guest.INSIDE:
+            guest.make_nfs_client(node)
+            as_service = guest.arrange_cgroups(node)
         link = f"to{node.pid}"
         # Made from outside, where both hosts' first processes can be named.
         create = ["ip", "link", "add", link, "netns", self.login.pid, "type", "veth"]
@@ -80,7 +102,7 @@ class Cluster:
         mac = f"02:00:00:00:00:0{name[1]}"
         node.root("ip", "link", "set", "eth0", "address", mac, "up")
         node.root("ip", "address", "add", f"{ADDRESS[name]}/24", "dev", "eth0")
-        self._daemon(node, "slurmd", "-D", "-b", "-N", name)
+        self._daemon(node, "slurmd", "-D", "-b", "-N", name, before=as_service)
 
     def kill_node(self, name):
         self.hosts.pop(name).power_off()
@@ -97,13 +119,14 @@ class Cluster:
     def _outside(*words):
         assert os.spawnvp(os.P_WAIT, words[0], list(map(str, words))) == 0, words
 
-    def _daemon(self, host, *words):
+    def _daemon(self, host, *words, before=()):
         log = self.folder / f"{words[0]}-{host.name}.log"
-        return host.daemon(*words, log=log, env=self.env)
+        return host.daemon(*before, *words, log=log, env=self.env)
 
-    def _add_host(self, name, binds):
-        shared = {f"/etc/{file}": self.folder / file for file in ("hosts", "passwd", "group")}
-        self.hosts[name] = Host(name, {**shared, **binds})
+    def _add_host(self, name, binds, launcher=()):
+        system = ("hosts", "passwd", "shadow", "group")
+        shared = {f"/etc/{file}": self.folder / file for file in system}
+        self.hosts[name] = Host(name, {**shared, **binds}, launcher)
         return self.hosts[name]
 
     def _start(self):
@@ -130,17 +153,28 @@ class Cluster:
         files = {
             "hosts": "127.0.0.1 localhost\n" + names,
             "passwd": Path("/etc/passwd").read_text() + f"{USER}:x:{UID}:{UID}::/:/bin/bash\n",
+            "shadow": f"root:*:20000::::::\n{USER}:*:20000::::::\n",
             "group": Path("/etc/group").read_text() + f"{USER}:x:{UID}:\n",
             "gres.conf": f"Name=gpu File={self.folder}/gpu[0-1]\n",
             "mail": f'#!/bin/sh\necho "$*" >>{self.folder}/mail.log\n',
             "munge.key": os.urandom(64).hex(),
         }
+        if guest.INSIDE:
+            confined = "".join(f"Constrain{what}=yes\n" for what in CONFINED)
+            files["cgroup.conf"] = "IgnoreSystemd=yes\n" + confined
+        elif slurm_version() >= (24, 5):
+            # It would stop at start-up for want of cgroup v2.
+            files["cgroup.conf"] = "CgroupPlugin=disabled\n"
+        for name, text in self.files.items():
+            files[name] = text.replace("{folder}", str(self.folder))
         for name, text in files.items():
             (self.folder / name).write_text(text)
         (self.folder / "mail").chmod(0o755)
         (self.folder / "munge.key").chmod(0o600)
-        for number, minor in enumerate((3, 5)):
-            os.mknod(self.folder / f"gpu{number}", stat.S_IFCHR | 0o666, os.makedev(1, minor))
+        for number in range(8):
+            device = self.folder / f"gpu{number}"
+            os.mknod(device, stat.S_IFCHR, os.makedev(GPU_MAJOR, number))
+            device.chmod(0o666)
 
     def _write_slurm_conf(self):
         settings = {
@@ -169,6 +203,10 @@ class Cluster:
             "KillWait": 10,
             "MailProg": f"{self.folder}/mail",
         }
+        if guest.INSIDE:
+            settings.update(ProctrackType="proctrack/cgroup", TaskPlugin="task/cgroup")
+            # An emulated machine that is busy answers late.
+            settings.update(MessageTimeout=60, SlurmdTimeout=120)
         if self.accounting:
             settings["AccountingStorageType"] = "accounting_storage/slurmdbd"
             settings["AccountingStorageHost"] = "login"

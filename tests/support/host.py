@@ -15,10 +15,13 @@ class Host:
     So nothing outlives the tests, even if they are killed, and no mount is seen outside.
     """
 
-    def __init__(self, name, binds):
+    def __init__(self, name, binds, launcher=()):
+        """`launcher` is the words of a command that puts it in a cgroup namespace too."""
         self.name = name
+        self.namespaces = [*NAMESPACES, "--cgroup"] if launcher else NAMESPACES
+        first = ["unshare", *NAMESPACES, "--fork", "--mount-proc", "bash", "-c", "cat; exit"]
         self.first = subprocess.Popen(
-            ["unshare", *NAMESPACES, "--fork", "--mount-proc", "bash", "-c", "cat; exit"],
+            [*launcher, *first],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"PATH": SYSTEM_PATH},
@@ -36,7 +39,7 @@ class Host:
 
     def enter(self, uid=0, cwd="/"):
         """The words that run a command on this host."""
-        words = ["nsenter", f"--target={self.pid}", *NAMESPACES]
+        words = ["nsenter", f"--target={self.pid}", *self.namespaces]
         if uid:
             words += [f"--setuid={uid}", f"--setgid={uid}"]
         return [*words, "env", f"--chdir={cwd}"]
