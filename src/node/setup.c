@@ -7,6 +7,7 @@
 #include "environment/kinds.h"
 #include "environment/variables.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "os/process.h"
 #include "os/signals.h"
 
@@ -26,6 +27,10 @@ int setup_start(struct setup *setup, const struct node_call *call, struct loop *
 
     *setup = (struct setup){.call = call, .shell.cwd = xstrdup(call->run->cwd), .report_fd = -1};
     strvec_add_all(&setup->shell.env, strvec_words(&call->env));
+    /* The ranks here may have missed, in the last attempt, what another node has saved since. */
+    folder_look_afresh(call->run->cwd);
+    if (call->begin.checkpoint)
+        file_status(call->begin.checkpoint, &(struct stat){0});
     if (!file_is_folder(call->run->cwd))
         return error_set(err, "%s cannot see the folder %s", host_name(), call->run->cwd), 1;
     if (environment_enter(call->run, &setup->shell.env, err) < 0)

@@ -68,7 +68,23 @@ static bool retry_stale(int *tries)
     return true;
 }
 
-int file_open(const char *path, int flags, mode_t mode)
+/*
+ * An NFS client takes a name that it once missed to be absent for up to a minute, but asks again
+ * once it has opened the folder and found it changed. True if a second look is worthwhile.
+ */
+static bool doubt_absence(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    if (errno != ENOENT || slash == path || text_equal(path, "."))
+        return false;
+    AUTO_FREE char *parent = slash ? xstrndup(path, (size_t)(slash - path)) : xstrdup(".");
+    AUTO_CLOSE fd = file_open(parent, O_RDONLY | O_DIRECTORY, 0);
+    errno = ENOENT;
+    return fd >= 0;
+}
+
+static int open_once(const char *path, int flags, mode_t mode)
 {
     int fd;
     int tries = 0;
@@ -77,6 +93,13 @@ int file_open(const char *path, int flags, mode_t mode)
         fd = (int)TEMP_FAILURE_RETRY(open(path, flags | O_CLOEXEC, mode));
     while (fd < 0 && retry_stale(&tries));
     return fd;
+}
+
+int file_open(const char *path, int flags, mode_t mode)
+{
+    int fd = open_once(path, flags, mode);
+
+    return fd < 0 && doubt_absence(path) ? open_once(path, flags, mode) : fd;
 }
 
 static int read_once(const char *path, off_t offset, size_t most, struct strbuf *into)
@@ -151,15 +174,37 @@ char *file_read_link(const char *path)
     return length < 0 ? NULL : xstrndup(target, (size_t)length);
 }
 
+typedef int stat_call(const char *path, struct stat *info);
+
+static int look_once(stat_call *call, const char *path, struct stat *info)
+{
+    for (int tries = 0; call(path, info) < 0;)
+        if (!retry_stale(&tries))
+            return -1;
+    return 0;
+}
+
+static int look(stat_call *call, const char *path, struct stat *info)
+{
+    int result = look_once(call, path, info);
+
+    return result < 0 && doubt_absence(path) ? look_once(call, path, info) : result;
+}
+
+int file_status(const char *path, struct stat *info)
+{
+    struct statx unused;
+
+    /* Only to renew what the client has cached, since old kernels and some sandboxes lack it. */
+    statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_SIZE, &unused);
+    return look(stat, path, info);
+}
+
 bool file_exists(const char *path)
 {
     struct stat info;
-    int tries = 0;
 
-    while (lstat(path, &info) < 0)
-        if (!retry_stale(&tries))
-            return false;
-    return true;
+    return look(lstat, path, &info) == 0;
 }
 
 bool file_await(const char *path)
@@ -178,12 +223,12 @@ bool file_is_folder(const char *path)
 {
     struct stat info;
 
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+    return look(stat, path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
 off_t file_size(const char *path)
 {
     struct stat info;
 
-    return stat(path, &info) == 0 ? info.st_size : 0;
+    return file_status(path, &info) == 0 ? info.st_size : 0;
 }

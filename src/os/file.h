@@ -1,6 +1,13 @@
-/* Reading and writing whole things. Failures return -1 with errno set. */
+/*
+ * Reading and writing whole things. Failures return -1 with errno set.
+ *
+ * On NFS, a name that these call absent is absent on the server, and what they read is as its last
+ * writer closed it. A name that another host has removed may seem to be there for a minute, except
+ * to file_status. Use them, not stat() or open(), for anything that another host writes.
+ */
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -32,9 +39,11 @@ int file_write(const char *path, const void *data, size_t length, mode_t mode, s
 /* A link's target, or NULL. */
 char *file_read_link(const char *path);
 
+/* stat(), as the server has it now. */
+int file_status(const char *path, struct stat *info);
 /* A dangling link exists too. */
 bool file_exists(const char *path);
-/* For a name that the server has said exists: a client may go on calling it absent for a minute. */
+/* For a name that the server has said exists: some clients are slow to see it all the same. */
 bool file_await(const char *path);
 bool file_is_folder(const char *path);
 /* 0 if absent. */

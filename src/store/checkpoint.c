@@ -56,7 +56,7 @@ static bool is_whole(const char *path, const char *mark)
     AUTO_STRVEC names = {0};
     struct stat info;
 
-    if (stat(path, &info) < 0 || (mark && !has_mark(path, mark)) ||
+    if (file_status(path, &info) < 0 || (mark && !has_mark(path, mark)) ||
         strstr(path, ".orbax-checkpoint-tmp") || text_ends_with(path, ".tmp"))
         return false;
     if (!S_ISDIR(info.st_mode))
@@ -223,6 +223,11 @@ char *checkpoint_newest(const struct assignment *run, long attempt)
 /* A folder's own time changes with every temporary file, so only what it holds counts. */
 static void add_stamp(const char *path, const struct stat *info, void *text)
 {
+    struct stat fresh;
+
+    /* A rank on another node may have written it. */
+    if (S_ISREG(info->st_mode) && file_status(path, &fresh) == 0)
+        info = &fresh;
     if (!S_ISDIR(info->st_mode))
         strbuf_format(text, "%s %ld %ld.%ld\n", path, info->st_size, info->st_mtim.tv_sec,
                       info->st_mtim.tv_nsec);
@@ -242,7 +247,7 @@ struct hash checkpoint_stamp(const struct assignment *run)
     if (noted)
         strvec_add(&paths, noted);
     for (size_t i = 0; i < paths.count; i++) {
-        AUTO_FREE char *real = realpath(paths.items[i], NULL);
+        AUTO_FREE char *real = file_exists(paths.items[i]) ? realpath(paths.items[i], NULL) : NULL;
         if (real)
             tree_walk(real, add_stamp, &text);
     }

@@ -141,8 +141,9 @@ int attempt_record_late(const char *records, struct attempt *attempt,
 void attempts_rewrite_missing(const char *records, const struct attempts *attempts)
 {
     AUTO_FREE char *last = attempt_path(records, attempts_last(attempts)->number, "jsonl");
+    struct stat info;
 
-    if (file_exists(last) || errno != ENOENT || folder_make(records, NULL) < 0)
+    if (file_status(last, &info) == 0 || errno != ENOENT || folder_make(records, NULL) < 0)
         return;
     for (size_t i = 0; i < attempts->count; i++) {
         AUTO_FREE char *path = attempt_path(records, attempts->items[i].number, "jsonl");

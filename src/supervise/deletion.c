@@ -7,7 +7,8 @@
 
 void deletion_check(struct supervisor *self)
 {
-    bool is_gone = !file_exists(self->run->folder) && errno == ENOENT;
+    struct stat info;
+    bool is_gone = file_status(self->run->folder, &info) < 0 && errno == ENOENT;
 
     attempts_rewrite_missing(self->run->records, &self->attempts);
     if (is_gone && !self->folder_deleted)
