@@ -102,7 +102,11 @@ static int plan_probe(struct plan *probe, const struct plan *plan, struct error 
     leave_data_in_place(layers, stage->settings);
     json_set_text(over, "job_name", name);
     json_object_set_new(over, "run", probe_command(stage->settings));
+    json_object_set(json_ensure_object(layers, "flow"), "params", json_object_get(over, "params"));
+    json_object_del(json_object_get(layers, "flow"), "zip");
     probe->head = json_copy(plan->head);
+    json_object_del(probe->head, "blocks");
+    json_object_del(probe->head, "sweep");
     json_object_set_new(probe->head, "stages", json_pack("[o]", layers));
     json_set_long(probe->head, "runs", 1);
     return plan_index(probe, err);

@@ -176,7 +176,7 @@ static int read_version(struct version *version, const struct target *target, bo
 
     version->label = xformat("%ld", plan->id);
     version->settings = run ? submission_run_settings(&target->sub, run->index)
-                            : json_copy(plan_stage_of(plan, plan->run_count)->settings);
+                            : layers_merge(plan_stage_of(plan, plan->run_count)->layers, NULL);
     if (run)
         json_object_set_new(version->settings, "params", plan_run_params(plan, run->index));
     for (size_t i = 0; !run && i < plan->job_count; i++) {

@@ -6,6 +6,7 @@
 #include "model/layout.h"
 #include "model/pipeline.h"
 #include "spec/extension.h"
+#include "spec/varied_check.h"
 #include "submit/advice.h"
 #include "submit/extend.h"
 #include "view/table.h"
@@ -67,6 +68,7 @@ static int extend_main(struct invocation *call, struct error *err)
         return error_usage(err, "extend keeps the command as it was; use rerun to change it");
     if (layer_forbid(&changes, FIXED, "is part of what the runs are; use rerun to change it", err) <
             0 ||
+        varied_forbid(&changes, err) < 0 ||
         target_open(&target, call, first_word(call), TARGET_NAMED, err) < 0)
         return -1;
     long id = target.sub.plan.id;

@@ -1,5 +1,6 @@
 #include "cli/follow.h"
 #include "os/file.h"
+#include "spec/varied_check.h"
 #include "store/records.h"
 #include "submit/cancel_resume.h"
 #include "view/words.h"
@@ -81,6 +82,7 @@ static int resume_main(struct invocation *call, struct error *err)
         return error_usage(err, "resume keeps the command as it was; use rerun to change it");
     if (layer_forbid(settings, FIXED, "is part of what the run is; use rerun to change it", err) <
             0 ||
+        varied_forbid(settings, err) < 0 ||
         target_open(&target, call, first_word(call), TARGET_NAMED, err) < 0)
         return -1;
 

@@ -9,6 +9,7 @@
 #include "model/script.h"
 #include "model/settings.h"
 #include "model/sweep.h"
+#include "model/varied.h"
 #include "os/path.h"
 
 static void forget_index(struct plan *plan)
@@ -116,6 +117,13 @@ int plan_index(struct plan *plan, struct error *err)
     for (size_t i = 0; i < json_array_size(grown); i++)
         if (add_blocks(plan, json_array_get(grown, i), err) < 0)
             return -1;
+    for (struct stage *stage = plan->stages; stage < plan->stages + plan->stage_count; stage++) {
+        stage->varies = stage->runs.count && settings_varied(stage->settings);
+        AUTO_JSON *params =
+            stage->varies ? plan_run_params(plan, ranges_at(&stage->runs, 0)) : NULL;
+        if (params)
+            settings_fill_varied(stage->settings, params);
+    }
     return 0;
 }
 
@@ -165,8 +173,13 @@ json_t *plan_run_settings(const struct plan *plan, long index)
 {
     const struct stage *stage = plan_stage_of(plan, index);
     AUTO_JSON *job = plan_job_at(plan, plan_job_of(plan, index));
+    AUTO_JSON *params = stage->varies ? plan_run_params(plan, index) : NULL;
+    json_t *settings =
+        job || params ? layers_merge(stage->layers, job) : json_copy(stage->settings);
 
-    return job ? layers_merge(stage->layers, job) : json_copy(stage->settings);
+    if (params)
+        settings_fill_varied(settings, params);
+    return settings;
 }
 
 static const json_t *flag_map(const struct stage *stage, const char *key)

@@ -18,6 +18,7 @@ struct stage {
     const json_t *layers; /* {name, defaults, profile, task, flags, resolved, flow} */
     json_t *settings;     /* Those layers merged. */
     struct ranges runs;
+    bool varies;  /* Its resources do, with a parameter. `settings` has those of its first run. */
     long current; /* How many of those no later ones replace. */
 };
 

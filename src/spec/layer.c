@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "model/settings.h"
 #include "model/sweep.h"
+#include "model/varied.h"
+#include "spec/cases.h"
 #include "spec/data_value.h"
 #include "spec/value.h"
 
@@ -64,6 +66,27 @@ static json_t *read_per_host(const struct node *map, struct error *err)
     return TAKE(entries);
 }
 
+/* YAML takes the unquoted {n} for a map. NULL if the value places no parameter. */
+static json_t *read_varied(const struct setting *setting, const struct node *value)
+{
+    bool is_bare =
+        value->kind == NODE_MAP && value->count == 2 && value->children[1]->kind == NODE_NULL;
+    AUTO_FREE char *text = is_bare                    ? xformat("{%s}", value->children[0]->text)
+                           : value->kind == NODE_TEXT ? xstrdup(value->text)
+                                                      : NULL;
+
+    return setting_varies(setting->name, text) ? json_text(text) : NULL;
+}
+
+static json_t *read_value(const struct setting *setting, const struct node *value,
+                          struct error *err)
+{
+    return setting->type == VALUE_PER_HOST ? read_per_host(value, err)
+           : setting->type == VALUE_DATA   ? data_value_read(value, err)
+           : setting->type == VALUE_CASES  ? cases_read(setting->name, value, err)
+                                           : read_varied(setting, value) ?: value_read(setting, value, err);
+}
+
 int layer_set(struct layer *layer, const struct setting *setting, const struct node *value,
               struct error *err)
 {
@@ -74,9 +97,7 @@ int layer_set(struct layer *layer, const struct setting *setting, const struct n
         refuse_rivals(layer, gpu_settings, setting->name, value, err) < 0)
         return -1;
     if (value->kind != NODE_NULL)
-        parsed = setting->type == VALUE_PER_HOST ? read_per_host(value, err)
-                 : setting->type == VALUE_DATA   ? data_value_read(value, err)
-                                                 : value_read(setting, value, err);
+        parsed = read_value(setting, value, err);
     if (!parsed)
         return -1;
     if (json_is_object(earlier) && json_is_object(parsed))

@@ -219,8 +219,8 @@ static bool program_reads(const struct plan *plan, const json_t *settings, const
 static bool is_used(const struct plan *plan, const char *name)
 {
     for (size_t i = 0; i < plan->stage_count; i++) {
-        AUTO_JSON *settings =
-            plan->job_count ? plan_run_settings(plan, 1) : json_incref(plan->stages[i].settings);
+        AUTO_JSON *job = plan_job_at(plan, 0);
+        AUTO_JSON *settings = layers_merge(plan->stages[i].layers, job);
         if (json_object_get(json_object_get(settings, "params"), name) &&
             (command_appends(settings, name) || settings_use(settings, name, true) ||
              program_reads(plan, settings, name)))
@@ -232,13 +232,15 @@ static bool is_used(const struct plan *plan, const char *name)
 
 void passing_note_unused(const struct plan *plan)
 {
+    /* It may do no more than name the cases. */
+    const char *label = json_get_text(json_object_get(plan->head, "sweep"), "label");
     AUTO_STRVEC seen = {0};
     const char *name;
     json_t *items;
 
     for (size_t i = 0; i < plan->stage_count; i++) {
         json_object_foreach (json_object_get(plan->stages[i].settings, "params"), name, items) {
-            if (sweep_value_count(items) < 2 || strvec_has(&seen, name))
+            if (sweep_value_count(items) < 2 || strvec_has(&seen, name) || text_equal(name, label))
                 continue;
             strvec_add(&seen, name);
             if (!is_used(plan, name))

@@ -6,13 +6,16 @@
 #include "model/layout.h"
 #include "model/settings.h"
 #include "model/template.h"
+#include "model/varied.h"
 #include "os/environment.h"
 #include "os/path.h"
+#include "spec/cases.h"
 #include "spec/check.h"
 #include "spec/job_list.h"
 #include "spec/passing.h"
 #include "spec/script.h"
 #include "spec/stages.h"
+#include "spec/varied_check.h"
 
 /* One stage while it is put together. */
 struct draft {
@@ -196,7 +199,8 @@ static int check_merged(const struct draft *draft, const json_t *job, const json
 {
     AUTO_JSON *settings = layers_merge(draft->layers, job);
 
-    return settings_check(settings, places, err);
+    /* What varies is checked once the runs are known. */
+    return settings_varied(settings) ? 0 : settings_check(settings, places, err);
 }
 
 static int collect_job(const struct layer *job, void *context, struct error *err)
@@ -205,7 +209,8 @@ static int collect_job(const struct layer *job, void *context, struct error *err
     AUTO_JSON *places = json_copy(collector->draft->places);
 
     json_object_update(places, job->places);
-    if (expand_paths(job->values, job->places, collector->base, err) < 0 ||
+    if (varied_forbid(job, err) < 0 ||
+        expand_paths(job->values, job->places, collector->base, err) < 0 ||
         check_merged(collector->draft, job->values, places, err) < 0)
         return -1;
     json_write_line(&collector->plan->jobs, job->values);
@@ -241,11 +246,14 @@ static int plan_finish(struct plan *plan, json_t *stages, const json_t *places, 
                                   plan_project(plan), err) < 0)
             return -1;
     if (stages_check_declared(stages, given, err) < 0 || stages_flow(stages, err) < 0 ||
-        plan_lay_out(plan, err) < 0 || plan_index(plan, err) < 0)
+        cases_collect(plan->head, places, err) < 0 || plan_lay_out(plan, err) < 0 ||
+        plan_index(plan, err) < 0)
         return -1;
     json_set_long(plan->head, "runs", plan->run_count);
     for (size_t i = 0; i < plan->stage_count; i++) {
         settings_note_mistakes(plan->stages[i].settings);
+        if (varied_check_stage(plan, &plan->stages[i], 1, json_array_get(places, i), err) < 0)
+            return -1;
         if (!plan->job_count &&
             settings_check(plan->stages[i].settings, json_array_get(places, i), err) < 0)
             return -1;
@@ -365,6 +373,15 @@ static void pick_run(struct plan *plan, struct draft *draft, const struct plan *
         json_object_set_new(json_ensure_object(layer, "params"), name, json_pack("[O]", value));
     }
     json_object_set_new(flags, "zip", json_null());
+    /* The run's case may have lacked a parameter that the flags gave to others. */
+    json_object_foreach (json_object_get(plan_stage_of(old, index)->settings, "params"), name,
+                         value)
+        if (!json_object_get(params, name))
+            json_object_del(json_object_get(flags, "params"), name);
+    json_object_foreach (draft->layers, name, value) {
+        json_object_del(value, "cases");
+        json_object_del(value, "without");
+    }
 }
 
 /* A merge drops what null or a group replaces, but those must still hide the layers beneath. */

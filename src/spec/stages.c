@@ -8,6 +8,7 @@
 #include "model/plan.h"
 #include "model/settings.h"
 #include "model/sweep.h"
+#include "spec/cases.h"
 
 enum {
     MOST_STAGES = 200
@@ -71,8 +72,8 @@ json_t *stages_shared_flags(const json_t *flags, const json_t *task)
 
     for (const struct setting *setting = setting_table; setting->name; setting++)
         if ((setting->traits & OF_CODE) ||
-            words_find(WORDS("params", "zip", "env", "max_parallel", "runs_dir", "profile",
-                             "backend", "host", "send_env", "share_code", "writable"),
+            words_find(WORDS("params", "zip", "without", "env", "max_parallel", "runs_dir",
+                             "profile", "backend", "host", "send_env", "share_code", "writable"),
                        setting->name) >= 0)
             json_object_set(shared, setting->name, json_object_get(flags, setting->name));
     /* A stage that says where it runs stays there. */
@@ -90,7 +91,9 @@ static json_t *declared_params(const json_t *layers)
     json_object_del(without_flags, "flags");
     json_object_del(without_flags, "flow");
     AUTO_JSON *settings = layers_merge(without_flags, NULL);
-    return json_copy(json_ensure_object(settings, "params"));
+    json_t *params = json_copy(json_ensure_object(settings, "params"));
+    cases_declare(settings, params);
+    return params;
 }
 
 static void list_declared(const json_t *stages, struct strvec *names)
@@ -239,6 +242,16 @@ static int check_folder_names(const json_t *stages, const json_t *values, struct
     return 0;
 }
 
+/* A lone stage needs a flow only for the names that its cases bring. */
+static int flow_alone(json_t *layers, json_t *values)
+{
+    AUTO_JSON *settings = layers_merge(layers, NULL);
+
+    if (json_array_size(json_object_get(settings, "cases")))
+        json_object_set_new(layers, "flow", json_pack("{sO}", "params", values));
+    return 0;
+}
+
 int stages_flow(json_t *stages, struct error *err)
 {
     const json_t *open = open_stage(stages);
@@ -256,7 +269,7 @@ int stages_flow(json_t *stages, struct error *err)
         if (take_from_earlier(stages, layers, own, err) < 0)
             return -1;
         if (json_array_size(stages) == 1)
-            return 0;
+            return flow_alone(layers, values);
         json_t *flow = json_pack("{s{}s[]}", "params", "zip");
         json_object_set_new(layers, "flow", flow);
         json_object_foreach (values, name, items) {

@@ -85,6 +85,10 @@ const struct setting setting_table[] = {
      "Add the parameters that the command does not place, as name=value or as --name value."},
     {"zip", "Sweep", VALUE_WORDS, FIXED | WHOLE, 0, "NAMES",
      "Parameters that advance together instead of forming a grid."},
+    {"cases", "Sweep", VALUE_CASES, NO_FLAG | FIXED | WHOLE, 0, "LIST",
+     "Maps of parameters, each crossed with params: paired values, or a union of grids."},
+    {"without", "Sweep", VALUE_CASES, FIXED | WHOLE, 0, "'NAME=VALUES...'",
+     "Leave out the runs that have all these values."},
     {"max_parallel", "Sweep", VALUE_POSITIVE, WHOLE, 0, "N",
      "The most runs at one time."},
 

@@ -91,7 +91,8 @@ int groups_make(struct groups *groups, const struct submission *sub, const struc
                 const struct overrides *overrides, struct scheduler_cache *answers,
                 struct error *err)
 {
-    bool all_alike = !sub->plan.job_count && sub->plan.stage_count == 1 && !sub->journal.count;
+    bool all_alike = !sub->plan.job_count && sub->plan.stage_count == 1 &&
+                     !sub->plan.stages[0].varies && !sub->journal.count;
     AUTO_JSON *open_groups = json_object(); /* By request: the group's position, plus one. */
     AUTO_JSON *settings = NULL;
     AUTO_FREE char *key = NULL;

@@ -8,6 +8,7 @@
 #include "settle/settle.h"
 #include "snapshot/run_folder.h"
 #include "spec/check.h"
+#include "spec/varied_check.h"
 #include "store/journal_file.h"
 #include "store/records.h"
 #include "submit/cancel_resume.h"
@@ -72,6 +73,9 @@ static int check_runs(const struct submission *sub, const struct extend_request 
 {
     const struct plan *plan = &sub->plan;
 
+    for (size_t i = 0; i < plan->stage_count; i++)
+        if (varied_check_stage(plan, &plan->stages[i], ranges_at(added, 0), NULL, err) < 0)
+            return -1;
     RANGES_FOREACH (added, index) {
         if (refuse_if_input_is_gone(sub, index, err) < 0)
             return -1;

@@ -1,0 +1,40 @@
+#include "model/varied.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "model/template.h"
+
+const char *const variable_settings[] = {"nodes",   "nproc_per_node", "cpus_per_task",
+                                         "gpus",    "gpus_per_node",  "gres",
+                                         "mem",     "mem_per_cpu",    "mem_per_gpu",
+                                         "time",    "partition",      "qos",
+                                         "account", "constraint",     NULL};
+
+bool setting_varies(const char *key, const char *text)
+{
+    return text && strchr(text, '{') && words_find(variable_settings, key) >= 0;
+}
+
+const char *settings_varied(const json_t *settings)
+{
+    for (const char *const *key = variable_settings; *key; key++)
+        if (setting_varies(*key, json_get_text(settings, *key)))
+            return *key;
+    return NULL;
+}
+
+void settings_fill_varied(json_t *settings, const json_t *params)
+{
+    for (const char *const *key = variable_settings; *key; key++) {
+        if (!setting_varies(*key, json_get_text(settings, *key)))
+            continue;
+        AUTO_FREE char *filled = template_fill(json_get_text(settings, *key), params);
+        long number;
+        if (words_find(WORDS("nodes", "nproc_per_node", "cpus_per_task"), *key) >= 0 &&
+            number_parse(text_trim(filled), &number))
+            json_set_long(settings, *key, number);
+        else
+            json_set_text(settings, *key, text_trim(filled));
+    }
+}
