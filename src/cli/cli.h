@@ -24,6 +24,15 @@ enum reach {
     REACH_NOWHERE,
 };
 
+/* What a command does that matters over a link that can drop. */
+enum conduct {
+    CONDUCT_SUBMITS = 1, /* It claims its request's receipt, so a repeat submits nothing twice. */
+    CONDUCT_WAITS =
+        2, /* It lasts as long as the runs, and may be repeated. So does any with --follow. */
+    CONDUCT_STREAMS = 4,  /* It ends when nobody reads its output. */
+    CONDUCT_COMPARES = 8, /* With one id it needs the project as it is today. */
+};
+
 struct subcommand {
     const char *name;
     const char *usage;
@@ -36,6 +45,7 @@ struct subcommand {
     bool takes_scripts;
     unsigned refused_traits; /* Of the settings that it does not take. */
     enum reach reach;
+    unsigned conduct;
     /* The exit status, or -1 with `err` set. */
     int (*main)(struct invocation *call, struct error *err);
 };

@@ -1,11 +1,14 @@
-/* What may come next on a command line. It reads the configuration and the history, never Slurm. */
+/* What may come next on a command line. It reads the configuration and the history, never Slurm or
+ * a host. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/over_ssh.h"
 #include "cli/target.h"
 #include "model/sweep.h"
+#include "remote/hosts.h"
 #include "spec/config.h"
 #include "view/describe.h"
 #include "view/rows.h"
@@ -97,24 +100,39 @@ static void add_profiles(struct offer *offer)
     add_all(offer, strvec_words(&names));
 }
 
+static void add_hosts(struct offer *offer)
+{
+    AUTO_STRVEC hosts = {0};
+
+    hosts_list(offer->store, &hosts);
+    strvec_add(&hosts, "local");
+    add_all(offer, strvec_words(&hosts));
+}
+
 /* The parameters, and perhaps the metrics, of the submission that the line names. */
 static void add_keys(struct offer *offer, bool with_metrics, const char *suffix)
 {
     AUTO_SUBMISSION sub = {0};
     AUTO_JSON *rows = json_array();
     AUTO_STRVEC names = {0};
-    long id = offer->positional.count ? strtol(offer->positional.items[0], NULL, 10) : 0;
+    const char *word = offer->positional.count ? offer->positional.items[0] : "";
+    AUTO_FREE char *host = host_of_id(word);
+    long id = strtol(host ? word + strlen(host) + 1 : word, NULL, 10);
 
-    if (!store_has(offer->store, id) || submission_load(&sub, offer->store, id, NULL) < 0)
+    if (host) {
+        json_decref(rows);
+        rows = hosts_kept_rows(offer->store, host, id);
+    } else if (!store_has(offer->store, id) || submission_load(&sub, offer->store, id, NULL) < 0) {
         return;
+    }
     for (long i = 0; i < MIN(sub.plan.run_count, RUNS_FOR_KEYS); i++)
         json_array_append_new(rows, describe_run(&sub, &sub.runs[i]));
     rows_collect_names(rows, "params", &names);
     if (with_metrics)
         rows_collect_names(rows, "metrics", &names);
     for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *word = xformat("%s%s", names.items[i], suffix);
-        add(offer, word, NULL);
+        AUTO_FREE char *key = xformat("%s%s", names.items[i], suffix);
+        add(offer, key, NULL);
     }
 }
 
@@ -126,6 +144,8 @@ static void add_values(struct offer *offer, const struct option *flag)
     offer->kept = comma ? (size_t)(comma + 1 - offer->typed) : offer->kept;
     if (text_equal(flag->name, "profile"))
         add_profiles(offer);
+    if (text_equal(flag->name, "host"))
+        add_hosts(offer);
     if (text_equal(flag->name, "state"))
         add_all(offer, state_names);
     if (text_equal(flag->name, "sort"))
@@ -169,6 +189,35 @@ static void add_ids(struct offer *offer)
         add(offer, word, json_get_text(head, "command_line"));
         found++;
     }
+}
+
+/* From what each host last said. */
+static void add_ids_on_hosts(struct offer *offer)
+{
+    AUTO_STRVEC hosts = {0};
+
+    hosts_list(offer->store, &hosts);
+    for (const char *const *host = strvec_words(&hosts); *host; host++) {
+        AUTO_JSON *rows = hosts_kept_rows(offer->store, *host, 0);
+        for (size_t i = json_array_size(rows), found = 0; i-- > 0 && found < MOST_IDS;) {
+            const json_t *row = json_array_get(rows, i);
+            const char *id = json_get_text_or(row, "id", "");
+            bool names_runs = text_after(text_after(offer->typed, id) ?: "", ".");
+            add(offer, id, json_get_text(row, "command_line"));
+            found += text_after(id, offer->typed) != NULL;
+            for (long index = 1; names_runs && index <= MIN(json_get_long(row, "runs"), MOST_RUNS);
+                 index++) {
+                AUTO_FREE char *word = xformat("%s.%ld", id, index);
+                add(offer, word, NULL);
+            }
+        }
+    }
+}
+
+static void add_any_ids(struct offer *offer)
+{
+    (strchr(offer->typed, '.') ? add_runs : add_ids)(offer);
+    add_ids_on_hosts(offer);
 }
 
 static void add_params_of(struct offer *offer, const struct layer *layer)
@@ -217,7 +266,7 @@ static void add_positional(struct offer *offer)
         offer->paths = "folders";
     else if (text_contains_any(usage, WORDS("ID...", "[A [B]]")) ||
              (!position && strstr(usage, "ID")))
-        (strchr(offer->typed, '.') ? add_runs : add_ids)(offer);
+        add_any_ids(offer);
     else if (offer->command == &completion_command && !position)
         add_all(offer, WORDS("bash", "zsh"));
 }

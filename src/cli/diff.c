@@ -190,6 +190,45 @@ static int read_version(struct version *version, const struct target *target, bo
     return 0;
 }
 
+static void read_settings_today(struct version *today, const struct version *old,
+                                const struct plan *plan, const struct config *config,
+                                struct error *err)
+{
+    today->label = xstrdup("today");
+    today->settings = settings_today(plan, config, err);
+    if (!today->settings) {
+        note("%s, so only the code is compared", err->message);
+        today->settings = json_copy(old->settings);
+    }
+    json_object_set(today->settings, "job", json_object_get(old->settings, "job"));
+}
+
+/* What one side only links to cannot be compared. */
+static void forget_linked(struct manifest *code, const struct manifest *other)
+{
+    for (const struct item *link = other->items; link && link < other->items + other->count; link++)
+        for (size_t i = 0; link->kind == ITEM_LINKED && i < code->count; i++)
+            if (path_below(link->path, code->items[i].path))
+                code->items[i].kind = ITEM_LINKED;
+}
+
+/* On a host. The project was frozen on the user's machine, and without the task's settings. */
+static int read_delivered(struct version *today, struct version *old, const struct plan *plan,
+                          const struct invocation *call, struct error *err)
+{
+    const char *snapshot = json_get_text(call->answers.delivery->code, "snapshot");
+
+    if (!text_equal(call->config.project, plan_project(plan)))
+        return error_usage(err, "submission %ld was not sent from this project", plan->id);
+    read_settings_today(today, old, plan, &call->config, err);
+    json_object_del(today->settings, "host");
+    if (snapshot_load(&call->store, snapshot, &today->code, err) < 0)
+        return -1;
+    forget_linked(&today->code, &old->code);
+    forget_linked(&old->code, &today->code);
+    return 0;
+}
+
 static int read_today(struct version *today, const struct version *old,
                       const struct submission *sub, struct error *err)
 {
@@ -197,19 +236,13 @@ static int read_today(struct version *today, const struct version *old,
     AUTO_CONFIG config = {.cwd = xstrdup(plan_project(plan))};
     AUTO_SCAN scan = {0};
 
-    today->label = xstrdup("today");
     today->live_root = plan_project(plan);
     if (!file_is_folder(today->live_root))
         return error_usage(err, "%s is gone; 'stint restore %ld DIR' writes its code out",
                            today->live_root, plan->id);
     if (config_load(&config, err) < 0)
         return -1;
-    today->settings = settings_today(plan, &config, err);
-    if (!today->settings) {
-        note("%s, so only the code is compared", err->message);
-        today->settings = json_copy(old->settings);
-    }
-    json_object_set(today->settings, "job", json_object_get(old->settings, "job"));
+    read_settings_today(today, old, plan, &config, err);
     AUTO_JSON *working_files = json_copy(today->settings);
     json_object_del(working_files, "ref");
     AUTO_JSON *code = plan_snapshot(plan)
@@ -233,7 +266,8 @@ static int diff_main(struct invocation *call, struct error *err)
         return -1;
     if (second ? target_open(&b, call, second, TARGET_PLAN_ONLY, err) < 0 ||
                      read_version(&after, &b, true, err) < 0
-               : read_today(&after, &before, &a.sub, err) < 0)
+        : call->answers.delivery ? read_delivered(&after, &before, &a.sub.plan, call, err) < 0
+                                 : read_today(&after, &before, &a.sub, err) < 0)
         return -1;
     if (!plan_snapshot(&a.sub.plan) || (second && !plan_snapshot(&b.sub.plan))) {
         manifest_free(&before.code);
@@ -259,5 +293,7 @@ const struct subcommand diff_command = {
     .examples = "stint diff 41 42\nstint diff 42",
     .options = OPTIONS(OPTION_JOB, OPTION_JSON),
     .most_words = 2,
+    .reach = REACH_LATEST,
+    .conduct = CONDUCT_COMPARES,
     .main = diff_main,
 };

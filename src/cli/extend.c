@@ -128,5 +128,6 @@ const struct subcommand extend_command = {
     .most_words = 1,
     .takes_settings = true,
     .refused_traits = FIXED,
+    .conduct = CONDUCT_SUBMITS,
     .main = extend_main,
 };

@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "cli/follow.h"
 #include "cli/pace.h"
+#include "cli/watch_hosts.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/signals.h"
@@ -39,6 +40,7 @@ struct live_table {
     long last_id;
     struct target *targets;
     size_t count;
+    struct host_watches hosts;
     bool on_screen;
     json_t *trends;  /* Of runs that have ended, which need not be read again. */
     json_t *printed; /* What a pipe was last told. */
@@ -52,6 +54,7 @@ static void live_table_free(struct live_table *live)
         target_free(&live->targets[i]);
     }
     free(live->targets);
+    host_watches_stop(&live->hosts);
     json_decref(live->trends);
     json_decref(live->printed);
 }
@@ -83,6 +86,7 @@ static void take_submissions(struct live_table *live, bool at_start)
 
 static int refresh(struct live_table *live, struct error *err)
 {
+    host_watches_refresh(&live->hosts);
     if (live->takes_new)
         take_submissions(live, false);
     AUTO_FREE struct submission **subs = xcalloc(live->count, sizeof *subs);
@@ -99,7 +103,7 @@ static bool any_may_go_on(const struct live_table *live)
     for (size_t i = 0; i < live->count; i++)
         if (target_may_go_on(&live->targets[i]))
             return true;
-    return false;
+    return host_watches_go_on(&live->hosts);
 }
 
 static json_t *describe_all(const struct live_table *live)
@@ -108,6 +112,7 @@ static json_t *describe_all(const struct live_table *live)
 
     for (size_t i = 0; i < live->count; i++)
         query_add_runs(live->query, &live->targets[i], rows);
+    host_watches_add_rows(&live->hosts, live->query, rows);
     return rows;
 }
 
@@ -145,7 +150,8 @@ static void add_trend(struct live_table *live, json_t *trends, const json_t *row
 {
     for (size_t i = 0; i < live->count; i++) {
         const struct submission *sub = &live->targets[i].sub;
-        if (sub->plan.id != strtol(json_get_text(row, "id") + strlen(ids_prefix()), NULL, 10))
+        AUTO_FREE char *lead = xformat("%s%ld.", ids_prefix(), sub->plan.id);
+        if (!text_after(json_get_text(row, "id"), lead))
             continue;
         const struct run *run = &sub->runs[json_get_long(row, "index") - 1];
         AUTO_FREE char *key =
@@ -183,7 +189,11 @@ static void add_table(struct live_table *live, const json_t *rows, size_t room,
 static char *headline(const struct live_table *live)
 {
     struct tally total = {0};
+    size_t count = live->count;
+    AUTO_STRVEC lost = {0};
+    AUTO_STRBUF text = {0};
 
+    host_watches_count(&live->hosts, &total, &count, &lost);
     for (size_t i = 0; i < live->count; i++) {
         struct tally tally = submission_tally(&live->targets[i].sub, &live->targets[i].runs);
         for (size_t state = 0; state < STATE_COUNT; state++)
@@ -191,11 +201,18 @@ static char *headline(const struct live_table *live)
         total.stale += tally.stale;
     }
     AUTO_FREE char *counts = tally_in_words(&total);
-    const struct plan *plan = &live->targets[0].sub.plan;
-    AUTO_FREE char *text = live->count > 1 ? xformat("%zu submissions: %s", live->count, counts)
-                                           : xformat("submission %s%ld (%s): %s", ids_prefix(),
-                                                     plan->id, plan_name(plan), counts);
-    return text_printable(text);
+    AUTO_FREE char *names = strvec_join(&lost, ", ");
+    const struct plan *plan = count == 1 && live->count ? &live->targets[0].sub.plan : NULL;
+    if (plan)
+        strbuf_format(&text, "submission %s%ld (%s): %s", ids_prefix(), plan->id, plan_name(plan),
+                      counts);
+    else if (count)
+        strbuf_format(&text, "%zu submission%s: %s", count, plural((long)count), counts);
+    else
+        strbuf_add_text(&text, "nothing is running or waiting");
+    if (lost.count)
+        strbuf_format(&text, "; cannot reach %s", names);
+    return text_printable(text.data);
 }
 
 /* In one write, so that nothing flickers. */
@@ -252,7 +269,8 @@ static void print_if_changed(struct live_table *live, const json_t *rows)
         for (const char *const *key = WORDS("id", "state", "stale", "reason", "metrics"); *key;
              key++)
             json_array_append(gist, json_object_get(json_array_get(rows, i), *key));
-    if (clock_steady() < live->print_at || json_equal(gist, live->printed))
+    if (clock_steady() < live->print_at || (!live->count && !json_array_size(rows)) ||
+        json_equal(gist, live->printed))
         return;
     print(live, rows);
     live->print_at = clock_steady() + PIPE_PAUSE;
@@ -300,6 +318,8 @@ static int open_targets(struct live_table *live, struct error *err)
         long last = store_last_id(&call->store);
         live->last_id = live->query->whole_history ? 0 : MAX(last - SEARCHED, 0);
         take_submissions(live, true);
+        if (!call->answers.delivery && !option_is_set(&call->args, "host"))
+            host_watches_start(&live->hosts, call);
         return 0;
     }
     if (target_open(&target, call, first_word(call), TARGET_OR_LATEST, err) < 0)
@@ -321,7 +341,7 @@ int watch_runs(struct invocation *call, const struct query *query, bool of_one, 
 
     if (open_targets(&live, err) < 0)
         return -1;
-    if (!live.count) {
+    if (!live.count && !live.hosts.count) {
         note("nothing is running or waiting; 'stint ls' lists what has ended");
         return 0;
     }

@@ -116,5 +116,6 @@ const struct subcommand logs_command = {
                        OPTION_JOB, OPTION_JSON),
     .most_words = 1,
     .reach = REACH_LATEST,
+    .conduct = CONDUCT_STREAMS,
     .main = logs_main,
 };

@@ -10,11 +10,14 @@
 
 enum {
     PATIENCE = 10,
+    /* For a host's first word, where one output has to wait for all of them. */
+    SHORT_PATIENCE = 3,
+    PATIENCE_AFTER_SILENCE = 1,
     RECENT = 20
 };
 
-/* The host filters, and this machine arranges and prints. */
-static int ask(const struct invocation *call, const char *host, bool unattended, struct strbuf *out,
+/* The host filters, and this machine arranges and prints. With `patience` nothing prompts. */
+static int ask(const struct invocation *call, const char *host, double patience, struct strbuf *out,
                bool *was_cut_off, struct error *err)
 {
     AUTO_REMOTE_CALL remote =
@@ -24,9 +27,11 @@ static int ask(const struct invocation *call, const char *host, bool unattended,
     for (const char *const *name = WORDS("all", "state", "grep", "job"); *name; name++)
         json_object_set(options, *name, json_object_get(call->args.options, *name));
     remote.request.options = options;
-    remote.link.unattended = unattended;
+    remote.link.unattended = patience > 0;
+    remote.patience = patience;
     int status = remote_call_capture(&remote, out, err);
     *was_cut_off = remote.was_cut_off;
+    hosts_note_silence(&call->store, host, remote.was_silent);
     return status;
 }
 
@@ -41,7 +46,7 @@ static long number_of(const char *word, struct ranges *runs)
     return id;
 }
 
-static bool was_taken(const struct query *query, const json_t *row)
+bool kept_row_is_taken(const struct query *query, const json_t *row)
 {
     struct tally tally = {0};
     bool matches = false;
@@ -68,7 +73,7 @@ static bool add_kept(const struct invocation *call, const struct query *query, c
          i++) {
         json_t *row = json_array_get(kept, i);
         if ((!runs.count || ranges_has(&runs, json_get_long(row, "index"))) &&
-            was_taken(query, row))
+            kept_row_is_taken(query, row))
             json_array_append(rows, row);
     }
     return count;
@@ -91,7 +96,7 @@ int ls_host(struct invocation *call, const struct query *query, const char *host
 {
     AUTO_STRBUF out = {0};
     bool was_cut_off;
-    int status = ask(call, host, false, &out, &was_cut_off, err);
+    int status = ask(call, host, 0, &out, &was_cut_off, err);
     AUTO_JSON *fresh = status ? NULL : json_read(out.data, out.length);
 
     if (fresh)
@@ -118,8 +123,12 @@ static void ask_in_child(void *context, struct strbuf *answer)
     const struct question *question = context;
     AUTO_ERROR err = {0};
     bool was_cut_off;
+    double patience = question->query->output == OUTPUT_TABLE && !question->query->sort ? PATIENCE
+                      : hosts_was_silent(&question->call->store, question->host)
+                          ? PATIENCE_AFTER_SILENCE
+                          : SHORT_PATIENCE;
 
-    if (ask(question->call, question->host, true, answer, &was_cut_off, &err) == 0)
+    if (ask(question->call, question->host, patience, answer, &was_cut_off, &err) == 0)
         return;
     strbuf_set_length(answer, 0);
     strbuf_add_text(answer, err.message ?: "");

@@ -9,6 +9,9 @@
 int ls_host(struct invocation *call, const struct query *query, const char *host, json_t *rows,
             struct error *err);
 
+/* The query's filters, for a row that a host has described. */
+bool kept_row_is_taken(const struct query *query, const json_t *row);
+
 typedef void rows_visitor(json_t *rows, void *context);
 /* Asks all at once, and visits the submissions of each as they come. */
 void ls_hosts(struct invocation *call, const struct query *query, const struct strvec *hosts,

@@ -53,10 +53,10 @@ static int call_command(const struct subcommand *command, const char *const *arg
         return 0;
     }
     registry_sweep();
-    if (request)
-        arrival_adjust(&call, request);
     if (!command->takes_settings)
         strvec_add_all(&call.args.words, strvec_words(&call.args.rest));
+    if (request)
+        arrival_adjust(command, &call, request);
     if (status == 0 && call.args.words.count > command->most_words)
         status =
             error_usage(err, "unexpected '%s'; usage: stint %s %s",

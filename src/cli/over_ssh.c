@@ -28,15 +28,19 @@ char *host_of_id(const char *word)
     return !is_number || inet_pton(AF_INET, host, &(struct in_addr){0}) == 1 ? TAKE(host) : NULL;
 }
 
-/* Words after -- are the user's command, unless the command takes no settings and merges them. */
-static size_t own_words(const struct subcommand *command, const struct arguments *args)
-{
-    return command->takes_settings ? args->words.count : args->words.count - args->rest.count;
-}
-
 static bool starts_from_a_task(const struct subcommand *command)
 {
     return text_after(command->usage, "[TASK]");
+}
+
+/* How many of its first words are ids. The usage line says so. */
+static size_t count_ids(const struct subcommand *command, const struct arguments *args)
+{
+    size_t most = starts_from_a_task(command)                                    ? 0
+                  : text_contains_any(command->usage, WORDS("ID...", "[A [B]]")) ? SIZE_MAX
+                                                                                 : 1;
+
+    return MIN(most, args->words.count);
 }
 
 static int host_of_ids(const struct subcommand *command, const struct arguments *args, char **host,
@@ -45,9 +49,8 @@ static int host_of_ids(const struct subcommand *command, const struct arguments 
     AUTO_STRVEC ids = {0};
     bool has_local = false;
 
-    for (size_t i = 0; !starts_from_a_task(command) && i < own_words(command, args); i++)
-        if (!i || (command->reach != REACH_ITSELF && command != &restore_command))
-            strvec_add(&ids, args->words.items[i]);
+    for (size_t i = 0; i < count_ids(command, args); i++)
+        strvec_add(&ids, args->words.items[i]);
     for (const char *const *name = id_options; *name; name++)
         if (option_text(args, *name))
             strvec_add(&ids, option_text(args, *name));
@@ -116,12 +119,12 @@ int host_choose(const struct subcommand *command, struct invocation *call, char 
 static enum persistence persistence_of(const struct subcommand *command,
                                        const struct arguments *args)
 {
-    bool follows = option_is_set(args, "follow") && !option_is_set(args, "json");
+    bool submits = command->conduct & CONDUCT_SUBMITS;
 
-    if (command == &run_command || command == &wait_command || follows ||
-        (command == &rerun_command && option_is_set(args, "wait")))
+    if ((command->conduct & CONDUCT_WAITS) || option_is_set(args, "follow") ||
+        option_is_set(args, "watch") || (submits && option_is_set(args, "wait")))
         return PERSIST_FOR_EVER;
-    return command == &submit_command || command == &rerun_command ? PERSIST_BRIEFLY : PERSIST_NOT;
+    return submits ? PERSIST_BRIEFLY : PERSIST_NOT;
 }
 
 /* The page is made there and written here. */
@@ -155,14 +158,12 @@ static int send_command(const struct subcommand *command, struct invocation *cal
     bool takes_profile =
         starts_from_a_task(command) || json_get_text(args->settings.values, "profile");
 
-    if (command == &restore_command || (command == &diff_command && args->words.count < 2))
-        return error_usage(err,
-                           "'%s' needs the frozen code and your folder on one machine, and "
-                           "that code is on %s",
-                           command->name, host);
     if (link_open(&remote.link, err) < 0 ||
         (takes_profile && parcel_add_settings(&parcel, call, &remote.request, err) < 0) ||
         (starts_from_a_task(command) && parcel_add_code(&parcel, call, &remote.request, err) < 0))
+        return -1;
+    if ((command->conduct & CONDUCT_COMPARES) && args->words.count < 2 &&
+        parcel_add_today(&parcel, call, &remote.request, err) < 0)
         return -1;
     if (command->takes_settings && !starts_from_a_task(command))
         parcel_add_variables(call, &remote.request);
@@ -176,11 +177,12 @@ static int send_command(const struct subcommand *command, struct invocation *cal
         return bring_report(&remote, args, err);
     remote.persistence = persistence_of(command, args);
     remote.request.interactive = command->reach == REACH_TERMINAL || option_is_set(args, "watch");
-    remote.ends_with_reader =
-        command == &logs_command || remote.request.interactive || command == &run_command;
+    remote.ends_with_reader = (command->conduct & CONDUCT_STREAMS) || remote.request.interactive;
+    remote.streams_array = option_is_set(args, "follow") && option_is_set(args, "json");
+    remote.redraws = option_is_set(args, "watch");
+    remote.takes_interrupts = command->takes_settings || remote.request.interactive;
     remote.forward = option_text(args, "forward");
-    if (command->takes_settings && command != &resume_command && !remote.request.interactive &&
-        !option_is_set(args, "dry-run")) {
+    if ((command->conduct & CONDUCT_SUBMITS) && !option_is_set(args, "dry-run")) {
         if (!call->config.is_loaded && config_locate(&call->config, err) < 0)
             return -1;
         remote.submits_from = config_root(&call->config);
@@ -311,13 +313,14 @@ static char *without_host(const char *word, const char *host)
     return xstrdup(rest && *rest == ':' ? rest + 1 : word);
 }
 
-void arrival_adjust(struct invocation *call, const struct request *request)
+void arrival_adjust(const struct subcommand *command, struct invocation *call,
+                    const struct request *request)
 {
     struct arguments *args = &call->args;
 
     if (request->id)
         strvec_add(&args->words, request->id);
-    for (size_t i = 0; i < args->words.count; i++)
+    for (size_t i = 0; i < count_ids(command, args); i++)
         string_replace(&args->words.items[i], without_host(args->words.items[i], request->host));
     for (const char *const *name = id_options; *name; name++) {
         const char *word = option_text(args, *name);

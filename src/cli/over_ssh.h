@@ -18,4 +18,5 @@ int command_route(const struct subcommand *command, struct invocation *call, str
 
 /* On the host: before the command line is parsed, and after. */
 int arrival_configure(struct invocation *call, const struct request *request, struct error *err);
-void arrival_adjust(struct invocation *call, const struct request *request);
+void arrival_adjust(const struct subcommand *command, struct invocation *call,
+                    const struct request *request);

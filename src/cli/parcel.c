@@ -100,7 +100,7 @@ int parcel_add_code(struct parcel *parcel, struct invocation *call, struct reque
     AUTO_SCAN scan = {.is_for_a_host = true};
 
     if (plan_for_freezing(&plan, call, &parcel->input, err) < 0 ||
-        add_named_variables(&plan, request, err) < 0)
+        (!request->only_to_compare && add_named_variables(&plan, request, err) < 0))
         return -1;
     if (!config->project)
         return 0;
@@ -112,7 +112,8 @@ int parcel_add_code(struct parcel *parcel, struct invocation *call, struct reque
     if (store_create(&call->store, err) < 0 ||
         !(parcel->code = snapshot_take(&call->store, &plan, settings, true, &scan, err)))
         return -1;
-    advise_on_sending(&scan);
+    if (!request->only_to_compare)
+        advise_on_sending(&scan);
     for (size_t i = 0; i < plan.stage_count; i++)
         json_add_to_strvec(json_object_get(plan.stages[i].settings, "links"), &request->links);
     request->code = parcel->code;
@@ -120,4 +121,27 @@ int parcel_add_code(struct parcel *parcel, struct invocation *call, struct reque
     request->project = config->project;
     request->subfolder = path_below(config->project, config->cwd);
     return 0;
+}
+
+/* It is frozen as the host's first profile would have it, since only the host knows the task. */
+int parcel_add_today(struct parcel *parcel, struct invocation *call, struct request *request,
+                     struct error *err)
+{
+    const struct named_layers *profiles = &call->config.profiles;
+    struct arguments typed = call->args;
+    AUTO_LAYER flags = layer_new();
+
+    if (parcel_add_settings(parcel, call, request, err) < 0)
+        return -1;
+    if (!call->config.project)
+        return error_usage(err, "this folder is in no project that could be compared");
+    json_set_text(flags.values, "host", request->host);
+    for (size_t i = profiles->count; i-- > 0;)
+        if (text_equal(settings_host(profiles->items[i].layer.values), request->host))
+            json_set_text(flags.values, "profile", profiles->items[i].name);
+    request->only_to_compare = true;
+    call->args = (struct arguments){.settings = flags};
+    int result = parcel_add_code(parcel, call, request, err);
+    call->args = typed;
+    return result;
 }

@@ -18,5 +18,8 @@ int parcel_add_settings(struct parcel *parcel, struct invocation *call, struct r
                         struct error *err);
 /* For a command that starts runs again: what today's defaults and the host's profiles name. */
 void parcel_add_variables(struct invocation *call, struct request *request);
+/* The settings and the code, for a comparison with a submission on the request's host. */
+int parcel_add_today(struct parcel *parcel, struct invocation *call, struct request *request,
+                     struct error *err);
 int parcel_add_code(struct parcel *parcel, struct invocation *call, struct request *request,
                     struct error *err);

@@ -36,5 +36,6 @@ const struct subcommand rerun_command = {
     .most_words = 1,
     .takes_settings = true,
     .refused_traits = OF_CODE,
+    .conduct = CONDUCT_SUBMITS,
     .main = rerun_main,
 };

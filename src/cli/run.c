@@ -17,5 +17,6 @@ const struct subcommand run_command = {
     .most_words = SIZE_MAX,
     .takes_settings = true,
     .takes_scripts = true,
+    .conduct = CONDUCT_SUBMITS | CONDUCT_WAITS | CONDUCT_STREAMS,
     .main = run_main,
 };

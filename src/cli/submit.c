@@ -24,5 +24,6 @@ const struct subcommand submit_command = {
     .most_words = SIZE_MAX,
     .takes_settings = true,
     .takes_scripts = true,
+    .conduct = CONDUCT_SUBMITS,
     .main = submit_main,
 };

@@ -41,5 +41,6 @@ const struct subcommand wait_command = {
     .options = OPTIONS(OPTION_JOB, OPTION_JSON),
     .most_words = SIZE_MAX,
     .reach = REACH_LATEST,
+    .conduct = CONDUCT_WAITS,
     .main = wait_main,
 };

@@ -26,6 +26,8 @@ enum {
     INTERRUPTS_PASSED_ON = 2
 };
 
+static const char leave_screen[] = "\033[?1049l";
+
 enum outcome {
     GOING,
     EXITED,
@@ -49,6 +51,7 @@ struct exchange {
     int signals;
     int interrupts;
     double show_complaints_at;
+    double give_up_at;
     bool greeted;
     bool started;
     bool ever_greeted;
@@ -133,7 +136,7 @@ static void take_output(struct exchange *exchange, int fd, const struct strbuf *
     if (bytes && call->take && fd == STDOUT_FILENO) {
         if (!call->take(bytes, call->context))
             fail(exchange);
-    } else if (bytes && call->persistence == PERSIST_NOT) {
+    } else if (bytes && (call->persistence == PERSIST_NOT || call->redraws)) {
         print(exchange, fd, bytes);
     } else {
         if (bytes)
@@ -211,6 +214,7 @@ static void find_greeting(struct exchange *exchange)
     strbuf_drop_front(received, (size_t)(greeting - received->data) + strlen(WIRE_GREETING));
     strbuf_set_length(&exchange->call->link.complained, 0);
     exchange->greeted = exchange->ever_greeted = true;
+    exchange->give_up_at = INFINITY;
     if (exchange->call->submits_from)
         send_request(exchange);
 }
@@ -254,6 +258,16 @@ static void show_complaints(void *context)
     strbuf_set_length(&link->complained, 0);
 }
 
+static void give_up(void *context)
+{
+    struct exchange *exchange = context;
+
+    exchange->call->was_silent = true;
+    exchange->outcome = CUT_OFF;
+    fd_close(&exchange->call->link.complaints);
+    strbuf_add_text(&exchange->call->link.complained, "\nit gave no answer");
+}
+
 static void on_input(void *context)
 {
     struct exchange *exchange = context;
@@ -273,8 +287,7 @@ static void on_signal(void *context, int number)
     if (number == SIGWINCH) {
         if (exchange->started && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
             send_frame(exchange, FRAME_RESIZE, &size, sizeof size);
-    } else if (number == SIGINT && exchange->started &&
-               (call->submits_from || call->request.interactive) &&
+    } else if (number == SIGINT && exchange->started && call->takes_interrupts &&
                exchange->interrupts++ < INTERRUPTS_PASSED_ON) {
         send_frame(exchange, FRAME_INTERRUPT, NULL, 0);
     } else {
@@ -293,7 +306,7 @@ static void carry_connection(long port, void *context)
     call.request.token = session->request.token;
     call.request.interactive = true;
     call.request.port = port;
-    call.ends_with_reader = true;
+    call.ends_with_reader = call.takes_interrupts = true;
     if (remote_call_run(&call, &err) < 0)
         note("%s", err.message);
 }
@@ -306,6 +319,8 @@ static void converse(struct exchange *exchange)
 
     exchange->outcome = link->pid || link_open(link, exchange->err) == 0 ? GOING : FAILED;
     exchange->greeted = exchange->started = false;
+    exchange->give_up_at =
+        exchange->call->patience > 0 ? clock_steady() + exchange->call->patience : INFINITY;
     exchange->outbox = (struct outbox){.fd = link->to, .waiting = -1};
     sigprocmask(SIG_BLOCK, NULL, &before);
     exchange->signals = signals_open((const int[]){SIGINT, SIGTERM, SIGWINCH, 0});
@@ -318,11 +333,15 @@ static void converse(struct exchange *exchange)
     loop_read(&loop, &exchange->listener.fd, listener_accept, &exchange->listener);
     loop_write(&loop, &exchange->outbox.waiting, outbox_flush, &exchange->outbox);
     loop_timer(&loop, &exchange->show_complaints_at, show_complaints, exchange);
+    loop_timer(&loop, &exchange->give_up_at, give_up, exchange);
     loop_signals(&loop, &exchange->signals, on_signal, NULL, exchange);
     while (exchange->outcome == GOING)
         loop_turn(&loop);
     if (exchange->is_raw)
         tcsetattr(STDIN_FILENO, TCSADRAIN, &exchange->modes);
+    if (exchange->outcome == CUT_OFF && exchange->started && exchange->call->redraws &&
+        (exchange->call->request.terminals & 2))
+        fd_write_all(STDOUT_FILENO, leave_screen, strlen(leave_screen));
     /* ssh closes its output before it says why. */
     for (double until = clock_steady() + 1; exchange->outcome == CUT_OFF && link->complaints >= 0 &&
                                             fd_await(link->complaints, until - clock_steady());)
@@ -433,7 +452,8 @@ int remote_call_run(struct remote_call *call, struct error *err)
     request->token = token;
     request->base = base;
     request->submits = call->submits_from;
-    call->was_cut_off = false;
+    call->was_cut_off = call->was_silent = false;
+    exchange.repeats[0].is_array = call->streams_array;
     strvec_free(&request->unsettled);
     hosts_unsettled(call->store, request, &request->unsettled);
     describe_terminal(call);

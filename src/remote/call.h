@@ -21,8 +21,14 @@ struct remote_call {
     bool (*take)(const struct strbuf *bytes, void *context);
     void *context;
     bool ends_with_reader; /* When its output is closed. Any other goes on to its exit status. */
-    const char *forward;   /* "[LOCAL:]PORT" */
-    bool was_cut_off;      /* Why it failed: the host could not be reached, or the link dropped. */
+    bool streams_array; /* Its output is one JSON array of flat objects, which come one by one. */
+    bool redraws; /* It prints all anew each time, on a screen of its own if it has a terminal. */
+    bool takes_interrupts; /* Ctrl-C goes to the command, and does not just end the call. */
+    double
+        patience; /* Seconds after which a host that has not answered is given up; 0 for never. */
+    const char *forward; /* "[LOCAL:]PORT" */
+    bool was_silent;
+    bool was_cut_off; /* Why it failed: the host could not be reached, or the link dropped. */
 };
 
 #define AUTO_REMOTE_CALL CLEANUP(remote_call_free) struct remote_call

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
@@ -12,6 +13,10 @@
 #include "os/publish.h"
 #include "remote/ssh.h"
 #include "view/rows.h"
+
+enum {
+    SILENCE_REMEMBERED = 120
+};
 
 struct unsettled {
     const char *identity;
@@ -59,6 +64,30 @@ void hosts_list(const struct store *store, struct strvec *hosts)
     for (size_t i = 0; i < names.count; i++)
         if (host_is_valid(names.items[i]))
             strvec_add(hosts, names.items[i]);
+}
+
+static char *silence_path(const struct store *store, const char *host)
+{
+    return store_path(store, "hosts/%s/silent", host);
+}
+
+bool hosts_was_silent(const struct store *store, const char *host)
+{
+    AUTO_FREE char *path = silence_path(store, host);
+    struct stat info;
+
+    return stat(path, &info) == 0 && clock_now() < (double)info.st_mtime + SILENCE_REMEMBERED;
+}
+
+/* A mark is not renewed while it counts, so a slow host soon gets a longer wait again. */
+void hosts_note_silence(const struct store *store, const char *host, bool is_silent)
+{
+    AUTO_FREE char *path = silence_path(store, host);
+
+    if (!is_silent)
+        unlink(path);
+    else if (!hosts_was_silent(store, host))
+        file_write(path, "\n", 1, 0600, NULL);
 }
 
 static char *sent_path(const struct store *store, const char *host, const char *project)

@@ -28,6 +28,10 @@ void hosts_unsettled(const struct store *store, const struct request *request,
 void hosts_take_receipt(const struct store *store, const struct request *request,
                         const struct receipt *receipt);
 
+/* Whether the host gave no answer, as last seen within two minutes. */
+void hosts_note_silence(const struct store *store, const char *host, bool is_silent);
+bool hosts_was_silent(const struct store *store, const char *host);
+
 /* "campus:42" if the project's newest submission went to a host, or NULL. The caller frees it. */
 char *hosts_latest(const struct store *store, const char *project);
 

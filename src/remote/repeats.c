@@ -60,7 +60,7 @@ void repeats_flush(struct repeats *repeats, struct strbuf *fresh)
     const struct strbuf *line = &repeats->line;
     struct strbuf *torn = &repeats->torn;
 
-    if (repeats->shown == line->length)
+    if (repeats->is_array || repeats->shown == line->length)
         return;
     if (torn->length) {
         bool continues = memcmp(line->data, torn->data, MIN(line->length, torn->length)) == 0;
@@ -91,8 +91,45 @@ static void end_line(struct repeats *repeats, struct strbuf *fresh)
     repeats->shown = 0;
 }
 
+static void end_object(struct repeats *repeats, struct strbuf *fresh)
+{
+    bool is_first = !repeats->count;
+    struct line_count *count = count_of(repeats, &repeats->line);
+
+    if (count->expected) {
+        count->expected--;
+    } else {
+        strbuf_format(fresh, "%s\n%s", is_first ? "" : ",", repeats->line.data);
+        count->shown++;
+    }
+    strbuf_set_length(&repeats->line, 0);
+}
+
+/* What stands between the objects is written anew, since a comma belongs to none of them. */
+static void take_array_byte(struct repeats *repeats, char byte, struct strbuf *fresh)
+{
+    if (repeats->line.length || byte == '{') {
+        strbuf_add_char(&repeats->line, byte);
+        repeats->in_string ^= byte == '"' && !repeats->is_escaped;
+        repeats->is_escaped = byte == '\\' && !repeats->is_escaped;
+        if (byte == '}' && !repeats->in_string)
+            end_object(repeats, fresh);
+    } else if (byte == '[' && !repeats->is_open) {
+        strbuf_add_char(fresh, byte);
+        repeats->is_open = true;
+    } else if (byte == ']' && !repeats->is_closed) {
+        strbuf_add_text(fresh, "]\n");
+        repeats->is_closed = true;
+    }
+}
+
 void repeats_filter(struct repeats *repeats, const struct strbuf *bytes, struct strbuf *fresh)
 {
+    if (repeats->is_array) {
+        for (size_t at = 0; at < bytes->length; at++)
+            take_array_byte(repeats, bytes->data[at], fresh);
+        return;
+    }
     for (size_t start = 0, at = 0; at < bytes->length; at++) {
         bool ends = bytes->data[at] == '\n' || bytes->data[at] == '\r';
         if (!ends && at + 1 < bytes->length)
@@ -109,6 +146,7 @@ void repeats_filter(struct repeats *repeats, const struct strbuf *bytes, struct 
 void repeats_restart(struct repeats *repeats)
 {
     repeats->expected = 0;
+    repeats->in_string = repeats->is_escaped = false;
     for (struct line_count *count = repeats->lines;
          count && count < repeats->lines + repeats->capacity; count++)
         repeats->expected += count->expected = count->shown;

@@ -14,6 +14,12 @@ struct repeats {
     struct strbuf line; /* Unfinished. */
     size_t shown;       /* Of its bytes. */
     struct strbuf torn; /* What had been shown of a line when the link dropped. */
+    /* Set beforehand for a JSON array of flat objects, each of which then counts as a line. */
+    bool is_array;
+    bool is_open;
+    bool is_closed;
+    bool in_string;
+    bool is_escaped;
 };
 
 void repeats_free(struct repeats *repeats);

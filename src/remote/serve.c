@@ -186,14 +186,19 @@ static int enter_project(struct server *server, struct error *err)
         AUTO_FREE char *name = xstrndup(*variable, strcspn(*variable, "="));
         setenv(name, text_after(*variable + strlen(name), "=") ?: "", 1);
     }
-    if (!request->code || request->only_to_compare)
+    if (!request->code)
         return 0;
     AUTO_FREE char *root = mirror_path(&server->store, request);
-    AUTO_FREE char *cwd = path_join(root, request->subfolder ?: "");
+    AUTO_FREE char *cwd = path_join(root, request->only_to_compare ? "" : request->subfolder ?: "");
+    if (request->only_to_compare && !file_exists(root))
+        return error_set(err, "%s has nothing from %s to compare with", request->host,
+                         request->project);
     if (chdir(cwd) < 0)
         return error_errno(err, "cannot enter %s", cwd);
     setenv("PWD", cwd, 1);
-    return mirror_check_inputs(&server->store, request, &server->manifests[PART_FILES], err);
+    return request->only_to_compare
+               ? 0
+               : mirror_check_inputs(&server->store, request, &server->manifests[PART_FILES], err);
 }
 
 static int become_command(struct server *server, command_runner *run)

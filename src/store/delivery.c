@@ -37,6 +37,17 @@ long receipt_claim(const struct store *store, const char *token, long id, struct
     return standing == RECEIPT_OPEN ? error_set(err, "cannot read %s", path) : standing;
 }
 
+bool delivery_claim(const struct store *store, const struct delivery *delivery, long id,
+                    struct error *err)
+{
+    long standing = receipt_claim(store, delivery->token, id, err);
+
+    if (standing != id && standing != RECEIPT_OPEN)
+        error_set(err, "this was cut off and has since been given up, so nothing was submitted; "
+                       "give the command again");
+    return standing == id;
+}
+
 char *delivery_door(const struct store *store, const char *token)
 {
     return store_path(store, "cache/door-%s", hash_text(token).hex);

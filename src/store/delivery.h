@@ -24,5 +24,8 @@ enum {
 long receipt_read(const struct store *store, const char *token);
 /* Offers `id`, which may be RECEIPT_NONE. Gives what stands afterwards; RECEIPT_OPEN on failure. */
 long receipt_claim(const struct store *store, const char *token, long id, struct error *err);
+/* Claims the command's receipt for `id`. False if it must not go on. */
+bool delivery_claim(const struct store *store, const struct delivery *delivery, long id,
+                    struct error *err);
 /* Where a session says which job and node a forwarded port leads to. The caller frees it. */
 char *delivery_door(const struct store *store, const char *token);

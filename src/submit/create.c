@@ -232,17 +232,6 @@ int submission_prepare(struct preparation *prepared, struct plan *plan,
     return 0;
 }
 
-static bool claim_receipt(const struct submission *sub, const struct delivery *delivery,
-                          struct error *err)
-{
-    long standing = receipt_claim(sub->store, delivery->token, sub->plan.id, err);
-
-    if (standing != sub->plan.id && standing != RECEIPT_OPEN)
-        error_set(err, "this was cut off and has since been given up, so nothing was submitted; "
-                       "give the command again");
-    return standing == sub->plan.id;
-}
-
 enum round_result submission_send(struct preparation *prepared, struct scheduler_cache *answers,
                                   bool verbose, void (*tell_id)(long id), struct error *err)
 {
@@ -253,7 +242,7 @@ enum round_result submission_send(struct preparation *prepared, struct scheduler
         sub->plan.id = 0;
         return ROUND_REFUSED;
     }
-    if (answers->delivery && !claim_receipt(sub, answers->delivery, err)) {
+    if (answers->delivery && !delivery_claim(sub->store, answers->delivery, sub->plan.id, err)) {
         store_withdraw(sub->store, sub->plan.id);
         sub->plan.id = 0;
         return ROUND_OVERTAKEN;

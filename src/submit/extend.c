@@ -1,5 +1,7 @@
 #include "submit/extend.h"
 
+#include "base/hash.h"
+#include "base/text.h"
 #include "model/pipeline.h"
 #include "model/settings.h"
 #include "os/clock.h"
@@ -9,6 +11,7 @@
 #include "snapshot/run_folder.h"
 #include "spec/check.h"
 #include "spec/varied_check.h"
+#include "store/delivery.h"
 #include "store/journal_file.h"
 #include "store/records.h"
 #include "submit/cancel_resume.h"
@@ -127,7 +130,8 @@ static enum round_result send_growth(struct submission *sub, const struct extend
     if (request->dry_run)
         return ROUND_SENT;
     AUTO_FREE char *program = round_keep_program(sub->store, err);
-    if (!program || refill_inputs(sub, added, err) < 0)
+    if (!program || refill_inputs(sub, added, err) < 0 ||
+        (answers->delivery && !delivery_claim(sub->store, answers->delivery, sub->plan.id, err)))
         return ROUND_REFUSED;
     struct round_request round = {.runs = added,
                                   .groups = &groups,
@@ -147,6 +151,19 @@ static bool is_recorded(const struct submission *sub, size_t number, const json_
            json_equal(journal.entries[number - 1].adds, growth);
 }
 
+/* A command from another machine is repeated when its link drops. */
+static bool was_added_before(const struct submission *sub, const struct delivery *delivery,
+                             struct ranges *added)
+{
+    for (size_t i = 0; delivery && i < sub->journal.count; i++) {
+        const struct entry *entry = &sub->journal.entries[i];
+        if (text_equal(json_get_text(entry->adds, "request"), hash_text(delivery->token).hex))
+            RANGES_FOREACH (&entry->runs, index)
+                ranges_add(added, index);
+    }
+    return added->count;
+}
+
 enum round_result submission_extend(struct submission *sub, const struct extend_request *request,
                                     struct scheduler_cache *answers, struct ranges *added,
                                     struct error *err)
@@ -156,11 +173,15 @@ enum round_result submission_extend(struct submission *sub, const struct extend_
     while (result == ROUND_OVERTAKEN) {
         if (open_when_quiet(sub, answers, err) < 0)
             return ROUND_REFUSED;
+        if (was_added_before(sub, answers->delivery, added))
+            return ROUND_SENT;
         long known = sub->plan.run_count;
         size_t number = sub->journal.count + 1;
         AUTO_JSON *growth = request->propose(&sub->plan, request->context, err);
         if (growth && !json_array_size(json_object_get(growth, "blocks")))
             return ROUND_SENT;
+        if (growth && answers->delivery)
+            json_set_text(growth, "request", hash_text(answers->delivery->token).hex);
         if (!growth || submission_grow(sub, growth, err) < 0)
             return ROUND_REFUSED;
         ranges_add_span(added, known + 1, sub->plan.run_count);

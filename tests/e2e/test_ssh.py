@@ -371,6 +371,104 @@ def test_ls_shows_every_host_and_one_that_hangs_delays_no_other(network, me, box
     assert [row["id"] for row in me.json("ls", "--state", "failed")] == []
     assert "cannot reach attic" in me.stint("cancel", "attic:1", status=125).stderr
 
+    network.lines["attic"].cut("silent")
+    asked = me.stint("ls", "--csv")
+    assert "attic: it gave no answer" in asked.stderr and "box:1" in asked.stdout
+    assert "attic:1" in asked.stdout and list(me.home.glob("**/hosts/attic/silent"))
+    network.lines["attic"].mend()
+    me.stint("ls", "--host", "attic")
+    assert not list(me.home.glob("**/hosts/attic/silent"))
+
+
+@pytest.mark.slow
+def test_a_watch_has_every_host_and_outlives_the_link(network, me, box):
+    line = network.lines["box"]
+    network.workstation("attic")
+    me.stint("run", "--host", "attic", "--", "true")
+    network.lines["attic"].cut()
+    submit(me, "-J", "afar", "--", "sh", "-c", AWAIT_GO)
+    submit(me, "-P", "local", "-J", "near", "--", "sh", "-c", AWAIT_GO)
+    with (
+        Terminal(me, "stint", "ls", "--watch") as every,
+        Terminal(me, "stint", "ls", "box:1", "--watch") as one,
+    ):
+        every.expect("2 submissions: 2 running; cannot reach attic")
+        one.expect("(afar): running")
+        line.cut()
+        every.expect("cannot reach attic, box")
+        one.expect("lost box")
+        for user in (me, box):
+            go(user)
+            user.finish(1)
+        line.mend()
+        every.expect("2 submissions: 2 completed")
+        one.expect("completed")
+        assert (every.finish(), one.finish()) == (0, 0) and "box:1.1" in every.screen
+    assert "nothing is running" in me.stint("ls", "--watch").stdout
+
+
+def test_logs_as_json_reconnect_too(network, me, box):
+    script = f"""printf '%s\\n' same '"}}, \\' same; {AWAIT_GO}; echo same; seq 3000"""
+    submit(me, "--", "sh", "-c", script)
+    with open(me.home / "logs", "w") as file:
+        logs = me.start("stint", "logs", "-f", "--json", "box:1", stdout=file)
+    wait_until(lambda: (me.home / "logs").read_text().count('"same"') == 2, "the first lines")
+    network.lines["box"].stays_down = False
+    network.lines["box"].allowance["down"] = 100_000
+    go(box)
+    assert "lost box" in logs.communicate()[1] and logs.returncode == 0
+    assert (me.home / "logs").read_text() == me.logs("box:1", "--json")
+
+
+def test_restore_diff_and_completion_know_a_host(me, box):
+    me.write("train.sh", "echo loss=$1\n", executable=True)
+    me.write("sub/kept", "kept\n")
+    (me.project / "link").symlink_to("sub")
+    me.stint("run", "train", "lr=1,2")
+    assert "no differences" in me.stint("diff").stderr
+    me.write("train.sh", "echo edited\n", executable=True)
+    me.configure(CONFIG.replace("run: [sh,", "time: 1h, run: [sh,"))
+    changes = me.stint("diff", "box:1", cwd="sub").stdout
+    assert "-echo loss=$1\n+echo edited\n" in changes and "time: (unset) -> " in changes
+    assert (mirror_on(box) / "train.sh").read_text() == "echo loss=$1\n"
+    me.write("../other/stint.yaml", "")
+    assert "nothing from" in me.stint("diff", "box:1", cwd="../other", status=125).stderr
+
+    me.stint("gc", "--grace", "0")
+    me.stint("restore", "box:1", "../old")
+    assert me.command("./train.sh", "5", cwd="../old").stdout == "loss=5\n"
+    assert (me.home / "old/link/kept").read_text() == "kept\n"
+    assert "not an empty folder" in me.refused("restore", "box:1", "../old")
+    assert "no submission box:9" in me.refused("restore", "box:9", "../new")
+
+    def offered(*words):
+        lines = me.stint("completion", "--candidates", "--", *words).stdout.splitlines()
+        return [line.split("\t")[0] for line in lines[1:]]
+
+    me.stint("ls", "box:1")
+    assert offered("logs", "b") == ["box:1"] and offered("show", "box:1.") == ["box:1.1", "box:1.2"]
+    assert offered("ls", "box:1", "--sort", "l") == ["lr", "loss"]
+    assert offered("ls", "--host", "") == ["box", "local"]
+
+
+@pytest.mark.parametrize("then", ["repeat", "reconnect"])
+def test_extend_adds_its_runs_once_whatever_the_link_does(network, me, start_cluster, then):
+    campus = network.serve("campus", start_cluster())
+    submit(me, "-P", "campus", "n=1", "--", "echo", "{n}")
+    campus.wrap("sbatch", f'touch ~/called; {AWAIT_GO}; exec $REAL "$@"')
+    with me.start("stint", "extend", "campus:1", "n=2,3") as first:
+        wait_until((campus.home / "called").exists, "sbatch")
+        network.lines["campus"].cut("up" if then == "reconnect" else "down")
+        go(campus)
+        out = first.communicate()[0]
+    network.lines["campus"].mend()
+    if then == "repeat":
+        assert first.returncode == 125
+        out = me.stint("extend", "campus:1", "n=2,3").stdout
+    assert out == "campus:1.2-3\n"
+    assert [run["state"] for run in me.finish("campus:1")] == ["completed"] * 3
+    assert "submission campus:1 has these runs" in me.stint("extend", "campus:1", "n=2,3").stderr
+
 
 def test_fetch_takes_what_runs_made_and_resumes(network, me, box):
     line = network.lines["box"]
@@ -397,14 +495,15 @@ def test_fetch_takes_what_runs_made_and_resumes(network, me, box):
     assert (box.project / "here/best").read_bytes() == original
 
 
+def answer(text):
+    frames = ((b"1", text.encode()), (b"x", b"\0"))
+    return b"\n--stint-serves--\n" + b"".join(
+        kind + len(body).to_bytes(8, "little") + body for kind, body in frames
+    )
+
+
 @pytest.mark.parametrize("name", ["../escaped", "a/../../escaped", "{top}/escaped", "link/escaped"])
 def test_fetch_writes_nowhere_else_whatever_the_host_says(user, name):
-    def answer(text):
-        frames = ((b"1", text.encode()), (b"x", b"\0"))
-        return b"\n--stint-serves--\n" + b"".join(
-            kind + len(body).to_bytes(8, "little") + body for kind, body in frames
-        )
-
     user.write(user.home / "list", answer(json.dumps([{"name": "fine", "size": 1}])))
     head = json.dumps({"name": name.format(top=user.project), "size": 1})
     user.write(user.home / "stream", answer(head + "\nx."))
@@ -414,6 +513,14 @@ def test_fetch_writes_nowhere_else_whatever_the_host_says(user, name):
     (user.project / "to/link").symlink_to(user.project)
     assert "escaped" in user.stint("fetch", "mock:1", "--to", "to", status=125).stderr
     assert not list(user.folder.glob("**/escaped"))
+
+
+def test_restore_writes_nowhere_else_whatever_the_host_says(user):
+    items = [["symlink", "link", str(user.project)], ["symlink", "link/escaped", "x"]]
+    user.write(user.home / "list", answer("".join(json.dumps(item) + "\n" for item in items)))
+    user.wrap("ssh", '[ $1 = -G ] && exec printf "\\ncontrolpath x"; cat ~/list')
+    assert "leads outside" in user.stint("restore", "mock:1", "to", status=125).stderr
+    assert not list(user.project.iterdir())
 
 
 def test_another_cpu_gets_its_own_binary_or_advice(me, box, binary):
