@@ -78,13 +78,22 @@ static int sync_parent(const char *path, struct error *err)
     return folder_sync(parent, err);
 }
 
+/* For a rename that reported failure. Its reply may have been lost, and the request sent again. */
+static bool was_moved(const char *from, const char *to)
+{
+    AUTO_FREE char *folder = path_parent(from);
+    struct stat info;
+
+    return file_status(from, &info) < 0 && !file_exists(from) && file_is_folder(folder) &&
+           file_await(to);
+}
+
 int file_move(const char *from, const char *to, struct error *err)
 {
     if (rename(from, to) == 0)
         return 0;
     int cause = errno;
-    AUTO_FREE char *folder = path_parent(from);
-    if (!file_exists(from) && file_is_folder(folder) && file_await(to))
+    if (was_moved(from, to))
         return 0;
     errno = cause;
     return error_errno(err, "cannot write %s", to);
@@ -110,6 +119,15 @@ int file_publish_by(const char *path, file_writer *writer, const void *context, 
     return durability == DURABLE ? sync_parent(path, err) : 0;
 }
 
+/* For a file system with no hard links. Gives 0 or an errno. */
+static int rename_exclusively(const char *from, const char *to)
+{
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    int cause = errno == EINVAL || errno == ENOSYS ? ENOTSUP : errno;
+    return was_moved(from, to) ? 0 : cause;
+}
+
 int file_claim(const char *path, const struct strbuf *content, struct error *err)
 {
     AUTO_FREE char *temporary = write_temporary(path, write_text, content, 0644, DURABLE, err);
@@ -118,14 +136,22 @@ int file_claim(const char *path, const struct strbuf *content, struct error *err
     if (!temporary)
         return -1;
     int cause = link(temporary, path) == 0 ? 0 : errno;
+    if (cause == EPERM || cause == ENOTSUP || cause == ENOSYS)
+        cause = rename_exclusively(temporary, path);
     /* When NFS loses its reply and asks again, only the link count tells who won. */
-    bool won = !cause || (stat(temporary, &info) == 0 && info.st_nlink == 2);
+    bool won = !cause || (file_status(temporary, &info) == 0 && info.st_nlink == 2);
     unlink(temporary);
     if (won && cause)
         file_await(path);
     if (won)
         return sync_parent(path, err) < 0 ? -1 : 1;
     errno = cause;
+    if (cause == ENOTSUP)
+        return error_set(err,
+                         "cannot create %s: its file system has neither hard links nor an "
+                         "exclusive rename, so a run could start twice; put STINT_HOME and "
+                         "runs_dir on another",
+                         path);
     return cause == EEXIST ? 0 : error_errno(err, "cannot create %s", path);
 }
 

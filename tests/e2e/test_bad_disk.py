@@ -100,3 +100,22 @@ def test_a_disk_that_fills_at_any_point_keeps_history_true(client, user, folder,
         assert started <= len(run["attempts"]) <= 1 and (started or run["state"] != "completed")
     recorded = {found["command_line"].split()[1] for found in user.json("ls", "--all")}
     assert {f"tag={start[:-2]}" for start in starts(user)} <= recorded
+
+
+def test_a_disk_with_no_hard_links_gives_each_id_and_attempt_once(client, user, folder):
+    (folder / "no-links").touch()
+    client(user.store)
+    user.configure("")
+    submitters = [user.start("stint", "submit", f"n={n}", *RECORD_START) for n in range(8)]
+    assert sorted(int(submitter.communicate()[0]) for submitter in submitters) == [*range(1, 9)]
+    await_all_completed(user, 8)
+    assert len(starts(user)) == len(set(starts(user))) == 8
+
+
+def test_a_disk_that_cannot_give_a_name_to_just_one_claimant_is_refused(client, user, folder):
+    for lack in ("no-links", "no-flags"):
+        (folder / lack).touch()
+    client(user.store)
+    user.configure("")
+    said = user.stint("submit", "--", "true", status=125).stderr
+    assert "neither hard links nor an exclusive rename" in said and "nothing was submitted" in said

@@ -6,7 +6,8 @@
  * succeeds and reports failure. Each such fault is named in CONTROL/faults.
  *
  * CONTROL/full holds "OPERATION ERRNO N": after N more calls of write, fsync or close, that
- * operation fails, and what it was to save is lost. It ends when its input closes.
+ * operation fails, and what it was to save is lost. With CONTROL/no-links there are no hard
+ * links, and with CONTROL/no-flags a rename takes no flags. It ends when its input closes.
  */
 #define FUSE_USE_VERSION 312
 
@@ -180,6 +181,8 @@ static int on_rename(const char *from, const char *to, unsigned flags)
 {
     static atomic_int calls;
 
+    if (flags && faccessat(control, "no-flags", F_OK, 0) == 0)
+        return -EINVAL;
     if (renameat2(AT_FDCWD, real(from), AT_FDCWD, real(to), flags) < 0)
         return -errno;
     return strikes(&calls, 3, "rename") ? -ENOENT : 0;
@@ -189,6 +192,8 @@ static int on_link(const char *from, const char *to)
 {
     static atomic_int calls;
 
+    if (faccessat(control, "no-links", F_OK, 0) == 0)
+        return -EPERM;
     return link(real(from), real(to)) < 0 ? -errno : strikes(&calls, 3, "link") ? -EEXIST : 0;
 }
 
