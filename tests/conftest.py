@@ -34,9 +34,10 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_collection_modifyitems(config, items):
-    if not guest.INSIDE:
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("guest")])
-        items[:] = [item for item in items if not item.get_closest_marker("guest")]
+    for site, is_here in {"guest": guest.INSIDE, "aarch64": "STINT_TEST_ARM" in os.environ}.items():
+        if not is_here:
+            config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(site)])
+            items[:] = [item for item in items if not item.get_closest_marker(site)]
     for item in items:
         backend = getattr(item, "callspec", None) and item.callspec.params.get("anywhere")
         if backend == "slurm" or {"on_cluster", "start_cluster"} & set(item.fixturenames):

@@ -15,6 +15,7 @@
 #include "os/signals.h"
 #include "os/spawn.h"
 #include "remote/wire.h"
+#include "store/other_cpus.h"
 
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -190,14 +191,7 @@ static char *binary_for(const struct link *link, const struct store *store, stru
     AUTO_FREE char *cpu = xstrndup(rest, strspn(rest, LETTERS_AND_DIGITS "_"));
     if (uname(&own) == 0 && text_equal(own.machine, cpu))
         return xstrdup("/proc/self/exe");
-    AUTO_FREE char *path = store_path(store, "binaries/stint-" STINT_VERSION "-%s", cpu);
-    if (file_exists(path))
-        return TAKE(path);
-    error_usage(err,
-                "%s has another kind of CPU, %s; build stint " STINT_VERSION
-                " on such a machine, with 'make', and copy its build/stint to %s here",
-                link->host, cpu, path);
-    return NULL;
+    return other_cpu_binary(store, cpu, link->host, err);
 }
 
 int link_install(struct link *link, const struct store *store, struct error *err)

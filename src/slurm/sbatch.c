@@ -14,6 +14,7 @@
 #include "os/publish.h"
 #include "slurm/command.h"
 #include "spec/table.h"
+#include "store/other_cpus.h"
 
 enum {
     SBATCH_TIMEOUT = 60,
@@ -55,7 +56,10 @@ static void add_directive(struct strbuf *text, const char *word)
 /* On one line, whatever the paths hold. */
 static void add_command(struct strbuf *text, const char *const *words)
 {
-    AUTO_FREE char *line = shell_join(words);
+    AUTO_FREE char *program = shell_join(WORDS(words[0]));
+    AUTO_FREE char *arguments = shell_join(words + 1);
+    AUTO_FREE char *choice = other_cpus_choice();
+    AUTO_FREE char *line = xformat("\"$(set -- %s; %s)\" %s", program, choice, arguments);
 
     strbuf_add_text(text, "exec ");
     for (const char *c = line; *c; c++) {
@@ -289,9 +293,12 @@ enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_i
         return DISPATCH_REFUSED;
     sbatch_words(dispatch, &argv);
     slurm_clean_environment(&env);
+    AUTO_FREE char *choice = other_cpus_choice();
+    AUTO_FREE char *script =
+        xformat("#!/bin/sh\nstint_program=$(%s)\nshift\nexec \"$stint_program\" \"$@\"\n", choice);
     struct command command = {.argv = strvec_words(&argv),
                               .env = &env,
-                              .input = "#!/bin/sh\nexec \"$@\"\n",
+                              .input = script,
                               .timeout = SBATCH_TIMEOUT,
                               .give_up_on = retrying};
     int status = command_run(&command, &result, err);

@@ -17,6 +17,7 @@
 #include "settle/observe.h"
 #include "snapshot/objects.h"
 #include "store/journal_file.h"
+#include "store/other_cpus.h"
 #include "store/records.h"
 
 struct sender {
@@ -37,7 +38,9 @@ char *round_keep_program(const struct store *store, struct error *err)
 {
     AUTO_FREE char *program = store_keep_program(store, err);
 
-    return program && python_hook_install(program, err) == 0 ? TAKE(program) : NULL;
+    if (!program || python_hook_install(program, err) < 0)
+        return NULL;
+    return other_cpus_keep(store, program, err) < 0 ? NULL : TAKE(program);
 }
 
 static int append(const struct sender *sender, struct batch batch, struct error *err)
