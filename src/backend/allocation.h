@@ -51,7 +51,8 @@ struct scheduler {
      * cancel from a requeue once both have happened, and needs no controller.
      */
     enum ended_by (*ended_by)(const struct allocation *self, long log_start);
-    bool (*saw_out_of_memory)(const struct allocation *self);
+    /* A count that grows whenever that log tells of a kill for memory. */
+    long (*memory_kills)(const struct allocation *self);
     /* The end of that log. The caller frees it. */
     char *(*last_words)(const struct allocation *self);
     /* `given_up` says that the scheduler has declared some node dead. */

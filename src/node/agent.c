@@ -37,7 +37,7 @@ struct agent {
     struct diagnosis diagnosis;
     struct process_tree servers; /* What `setup` left running. */
     struct leftovers leftovers;
-    long oom_kills_before;
+    struct oom_watch memory;
     bool more_steps; /* The supervisor will say what follows this one. */
     bool is_trial;
     bool aborted;
@@ -246,15 +246,15 @@ static void on_rank_exit(struct agent *agent, long local_rank, int status)
     agent->wrapper_died = agent->wrapper_died || status_to_signal(status) == SIGTERM;
     /* A rank that raises can take longer to exit than its peers, but it spoke first. */
     bool spoke = now - rank->heard_at < 2 && now - rank->complained_at < 3 && !was_killed;
-    struct rank_exit exit = {
-        .rank = agent->call->node * ranks->count + local_rank,
-        .exit_code = code,
-        .remark = judged.is_aside ? NULL : remark,
-        .signal = status_to_signal(status),
-        .stopped = (agent->aborted && was_killed) ||
-                   (agent->stopping && (code == 128 + SIGTERM || agent->killed)),
-        .out_of_memory = was_killed && oom_kill_count() > agent->oom_kills_before,
-        .trouble_age = spoke ? now - rank->complained_at : 0};
+    struct rank_exit exit = {.rank = agent->call->node * ranks->count + local_rank,
+                             .exit_code = code,
+                             .remark = judged.is_aside ? NULL : remark,
+                             .signal = status_to_signal(status),
+                             .stopped =
+                                 (agent->aborted && was_killed) ||
+                                 (agent->stopping && (code == 128 + SIGTERM || agent->killed)),
+                             .out_of_memory = oom_explains(&agent->memory, code, rank->last_words),
+                             .trouble_age = spoke ? now - rank->complained_at : 0};
     node_tell(agent->call, (struct message){.kind = MESSAGE_EXIT, .exit = exit});
 }
 
@@ -388,6 +388,7 @@ static void begin(struct agent *agent, int *signals)
     diagnosis_open(&agent->diagnosis, program, loop);
     loop_signals(loop, signals, on_signal, on_child_exit, agent);
     loop_read(loop, &agent->call->channel.in, read_channel, agent);
+    loop_timer(loop, &agent->memory.look_at, oom_watch_look, &agent->memory);
     add_timer(agent, &agent->terminate_at, terminate_program);
     add_timer(agent, &agent->warn_at, warn_program);
     add_timer(agent, &agent->leftovers_at, terminate_leftovers);
@@ -400,7 +401,7 @@ int agent_layer(struct node_call *call)
     struct agent agent = {.call = call,
                           .program = {.call = call, .errand.context = &agent.program},
                           .leftovers = {.run = call->run, .servers = &agent.servers},
-                          .oom_kills_before = oom_kill_count(),
+                          .memory = oom_watch_begin(call->run->lease),
                           .grace = INFINITY};
     struct usage *usage = usage_start(call, &agent.loop);
     const char *continue_file = env_get(&call->env, "STINT_CONTINUE_FILE");

@@ -7,6 +7,7 @@
 #include "os/environment.h"
 #include "os/file.h"
 #include "slurm/command.h"
+#include "slurm/job_log.h"
 #include "slurm/queue.h"
 #include "slurm/resubmission.h"
 #include "slurm/sbatch.h"
@@ -54,45 +55,20 @@ static struct notice ask(const struct allocation *self, double timeout)
     return slurm_probe_parse(strbuf_text(&result.out), env_own_number("SLURM_RESTART_COUNT", 0));
 }
 
-static bool shows_oom(const char *log, long offset)
+static long memory_kills(const struct allocation *self)
 {
     AUTO_STRBUF text = {0};
 
-    file_read_part(log, offset, LONGEST_LOG_READ, &text, NULL);
-    return text_contains_any(strbuf_text(&text),
-                             WORDS("oom-kill", "oom_kill", "xceeded memory limit",
-                                   "xceeded job memory limit", "Out Of Memory"));
-}
-
-static bool saw_out_of_memory(const struct allocation *self)
-{
-    return shows_oom(self->log, self->place.log_start);
+    file_read_part(self->log, self->place.log_start, LONGEST_LOG_READ, &text, NULL);
+    return slurm_log_memory_kills(strbuf_text(&text));
 }
 
 static enum ended_by ended_by(const struct allocation *self, long offset)
 {
-    static const struct {
-        const char *words;
-        enum ended_by cause;
-    } causes[] = {
-        {"TIME LIMIT", ENDED_TIME_LIMIT},
-        {"PREEMPTION", ENDED_PREEMPTED},
-        {"NODE FAILURE", ENDED_NODE_FAILURE},
-        {"JOB REQUEUE", ENDED_REQUEUED},
-        {"UNCORRECTABLE MEMORY", ENDED_NODE_FAILURE},
-    };
     AUTO_STRBUF text = {0};
 
     file_read_part(self->log, offset, LONGEST_LOG_READ, &text, NULL);
-    const char *start = strstr(strbuf_text(&text), "*** JOB ");
-    if (!start)
-        return ENDED_NOT_YET;
-    AUTO_FREE char *line = xstrndup(start, strcspn(start, "\n"));
-    for (size_t i = 0; i < COUNT_OF(causes); i++)
-        if (strstr(line, causes[i].words))
-            return causes[i].cause;
-    /* Where Slurm itself polices memory, it cancels the job. */
-    return shows_oom(self->log, offset) ? ENDED_OUT_OF_MEMORY : ENDED_CANCELLED;
+    return slurm_log_cause(strbuf_text(&text));
 }
 
 static enum requeue_result requeue(const struct allocation *self)
@@ -205,7 +181,7 @@ const struct scheduler slurm_scheduler = {
     .launch_command = "srun",
     .ask = ask,
     .ended_by = ended_by,
-    .saw_out_of_memory = saw_out_of_memory,
+    .memory_kills = memory_kills,
     .last_words = last_words,
     .node_is_lost = node_is_lost,
     .requeue = requeue,

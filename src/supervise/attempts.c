@@ -5,6 +5,7 @@
 #include "metrics/metrics.h"
 #include "model/admission.h"
 #include "model/state.h"
+#include "node/oom.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
@@ -129,14 +130,21 @@ static void launch_and_watch(struct supervisor *self, struct findings *found)
     }
 }
 
+/* Slurm tells of the other nodes. Here the kernel may have killed the launcher, which it does not.
+ */
+static long memory_kills(const struct supervisor *self)
+{
+    return oom_kill_count() +
+           (self->scheduler ? self->scheduler->memory_kills(self->allocation) : 0);
+}
+
 /* An agent that fell silent either lost its node, or was killed on a node that still answers. */
 static void explain_silence(struct supervisor *self, struct findings *found)
 {
-    if (self->scheduler && (found->end.node_failed || self->terminated_at == 0)) {
+    if (self->scheduler && (found->end.node_failed || self->terminated_at == 0))
         blame_silent_nodes(self, found);
-        found->end.out_of_memory =
-            found->end.out_of_memory || self->scheduler->saw_out_of_memory(self->allocation);
-    }
+    if (self->terminated_at == 0 && ended_by_of(&found->end) == ENDED_EXIT)
+        found->end.out_of_memory = memory_kills(self) > found->memory_kills_before;
     if (findings_all_ranks_ended(found) || ended_by_of(&found->end) != ENDED_EXIT)
         return;
     AUTO_FREE char *tail =
@@ -178,6 +186,7 @@ static void run_attempt(struct supervisor *self, struct findings *found,
     AUTO_ERROR err = {0};
 
     found->lingers = !succession_await(self);
+    found->memory_kills_before = memory_kills(self);
     bool prepared = !found->lingers && run_folder_prepare(folders, self->run, &err) == 0;
     string_replace(&self->checkpoint,
                    checkpoint_newest(self->run, attempts_last(&self->attempts)->number));

@@ -1,5 +1,6 @@
 #include "supervise/ending.h"
 
+#include <signal.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -28,6 +29,9 @@ static void describe_exit(struct strbuf *out, const struct supervisor *self,
     }
     if (failure->exit.rank >= 0 && found->shape.nodes * found->shape.ranks_per_node > 1)
         strbuf_format(out, "rank %ld ", failure->exit.rank);
+    if (found->end.out_of_memory && failure->exit.out_of_memory &&
+        found->end.exit_code != 128 + SIGKILL)
+        strbuf_format(out, "exited %d after a process ", found->end.exit_code);
     if (found->end.out_of_memory && limit && self->scheduler)
         strbuf_format(out, "was killed for using more than %s", limit);
     else if (found->end.out_of_memory)

@@ -34,6 +34,7 @@ struct findings {
     long ready_count;
     long done_count;
     long exit_count;
+    long memory_kills_before; /* The attempt began. */
     bool any_word;
     bool lingers;
     int outside_signal; /* It reached the ranks, and not from us. */

@@ -77,9 +77,14 @@ static enum ended_by ended_by(const struct allocation *self, long log_start)
     return log_start < own_job()->logged ? own_job()->log[log_start] : ENDED_NOT_YET;
 }
 
-static bool saw_out_of_memory(const struct allocation *self)
+static long memory_kills(const struct allocation *self)
 {
-    return false;
+    return 0;
+}
+
+WRAP(long, oom_kill_count, void)
+{
+    return 0;
 }
 
 static char *last_words(const struct allocation *self)
@@ -184,7 +189,7 @@ static const struct scheduler scheduler = {
     .launch_command = "the scheduler",
     .ask = ask,
     .ended_by = ended_by,
-    .saw_out_of_memory = saw_out_of_memory,
+    .memory_kills = memory_kills,
     .last_words = last_words,
     .node_is_lost = node_is_lost,
     .requeue = requeue,

@@ -1,4 +1,5 @@
 #include "slurm/job.h"
+#include "slurm/job_log.h"
 #include "slurm/queue.h"
 #include "unit.h"
 
@@ -66,7 +67,30 @@ TEST(a_jobs_name_cannot_pass_for_its_state)
     assert_false(slurm_probe_parse("slurm_load_jobs error", 0).answered);
 }
 
-RUN_TESTS(cmocka_unit_test(accounting_rows_of_every_kind_are_read),
+#define CANCELLED(what, second) "*** " what " ON n1 CANCELLED AT 2025-01-02T03:04:" second " ***\n"
+#define POLICED "slurmstepd: error: Exceeded job memory limit\n"
+#define STEP_ENDED "srun: error: n1: task 0: Killed\n"
+
+TEST(only_the_kill_that_cancelled_the_job_is_its_cause)
+{
+    const char *kernels = "error: Detected 1 oom_kill event in StepId=7.0.\n"
+                          "srun: error: n1: task 0: Out Of Memory\n" CANCELLED("JOB 7", "05");
+
+    assert_int_equal(slurm_log_cause(kernels), ENDED_CANCELLED);
+    assert_int_equal(slurm_log_memory_kills(kernels), 2);
+    assert_int_equal(slurm_log_cause(POLICED), ENDED_NOT_YET);
+    assert_int_equal(slurm_log_cause(POLICED CANCELLED("JOB 7", "05")), ENDED_OUT_OF_MEMORY);
+    assert_int_equal(slurm_log_cause(CANCELLED("JOB 7", "05") POLICED), ENDED_OUT_OF_MEMORY);
+    assert_int_equal(
+        slurm_log_cause(POLICED CANCELLED("STEP 7.0", "05") STEP_ENDED CANCELLED("JOB 7", "05")),
+        ENDED_OUT_OF_MEMORY);
+    assert_int_equal(
+        slurm_log_cause(POLICED CANCELLED("STEP 7.0", "05") STEP_ENDED CANCELLED("JOB 7", "40")),
+        ENDED_CANCELLED);
+}
+
+RUN_TESTS(cmocka_unit_test(only_the_kill_that_cancelled_the_job_is_its_cause),
+          cmocka_unit_test(accounting_rows_of_every_kind_are_read),
           cmocka_unit_test(queue_rows_tell_a_killed_job_from_one_that_never_started),
           cmocka_unit_test(the_queue_of_slurm_23_02_and_later_prints_code_and_signal),
           cmocka_unit_test(a_jobs_name_cannot_pass_for_its_state))
