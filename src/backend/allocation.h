@@ -77,6 +77,20 @@ struct scheduler {
     void (*repoint)(const char *job_id, const char *old, const char *successor);
 };
 
+/* A worker's job, as the runs in one node's slots see it. None of them may end or requeue it. */
+struct tenancy {
+    const struct allocation *job;
+    struct notice notice; /* As it was when the run was given its slot. */
+    const char *lease;    /* The node's, which covers all that runs on it. */
+    long cpus;            /* The places that the node's slots share. */
+    bool is_new;          /* No run has had any of the job's time yet. */
+};
+
+/* A run that ends within this is brief: a power cut may cost its record. */
+enum {
+    BRIEF_SECONDS = 1
+};
+
 struct allocation {
     /*
      * Its part of the start event: job, plain_job_id, partition, log_start, hosts, gpus.
@@ -97,7 +111,10 @@ struct allocation {
 
     /* NULL where nobody limits the allocation, so that a run continues in it. */
     const struct scheduler *scheduler;
-    double kill_wait; /* From the scheduler's TERM to its KILL. */
+    const struct tenancy *tenancy; /* Instead of that, in a slot of a worker's job. */
+    bool is_whole_tenancy;         /* The run has had that job from its start. */
+    bool shares_sync;              /* The worker makes the records of a brief run durable. */
+    double kill_wait;              /* From the scheduler's TERM to its KILL. */
     const char *log;
     struct strvec kept; /* Owns the texts above. */
 };

@@ -26,5 +26,11 @@ const struct backend *backend_named(const char *name)
 
 const struct backend *backend_of(const json_t *settings)
 {
+    return settings_in_workers(settings) ? backend_named(WORKERS_BACKEND)
+                                         : backend_beneath(settings);
+}
+
+const struct backend *backend_beneath(const json_t *settings)
+{
     return backend_named(json_get_text(settings, "backend"));
 }

@@ -32,6 +32,7 @@ struct dispatch {
     const char *token;
     const char *const *command;
     const char *log_folder;
+    long submission;
     long count;                 /* Runs; more than one make an array. */
     const char *elements;       /* The numbers that a script's --array gives them, or NULL. */
     long throttle;              /* 0 for none. */
@@ -46,6 +47,8 @@ struct backend {
     const char *name;
     /* A job has an id, holds one run, and can wait for others. Otherwise it is one process here. */
     bool is_cluster;
+    /* Its calls make pools, whose workers wait for what a run needs by themselves. */
+    bool has_pools;
     /* Refuses a request that can never start. */
     int (*check)(struct scheduler_cache *answers, const json_t *settings, struct error *err);
     /*
@@ -55,6 +58,8 @@ struct backend {
     void (*request)(const json_t *settings, struct strvec *words);
     long (*largest_batch)(const struct scheduler_cache *answers);
     bool (*could_start)(const json_t *settings);
+    /* The longest time limit that the site gives such a job; 0 for none. May be NULL. */
+    long (*longest_time)(const struct scheduler_cache *answers, const json_t *settings);
     /* Adds to the record that precedes the call, and gives the call in words. May be NULL. */
     char *(*describe)(const struct scheduler_cache *answers, const struct dispatch *dispatch,
                       struct batch *batch);
@@ -73,10 +78,20 @@ struct backend {
     int (*open_allocation)(struct allocation *self, struct assignment *run,
                            const struct journal *journal, const struct grant *grant,
                            struct error *err);
+    /*
+     * These two are NULL where no job is a worker's. The first is as `step` of an allocation, for
+     * the worker's own processes. The second opens the part of its job that `grant` names.
+     */
+    void (*worker_step)(const struct assignment *request, struct strvec *argv, struct strvec *env);
+    int (*open_slot)(struct allocation *self, struct assignment *run, const struct grant *grant,
+                     struct error *err);
 };
 
 /* The program lists them. The first is the default, and NULL follows the last. */
 extern const struct backend *const backends[];
 
 const struct backend *backend_named(const char *name);
+/* The one that takes such a run: that of workers if it is packed, else the one beneath. */
 const struct backend *backend_of(const json_t *settings);
+/* The one that starts its jobs. */
+const struct backend *backend_beneath(const json_t *settings);

@@ -45,7 +45,7 @@ struct source {
 
 struct guard {
     const struct allocation *allocation;
-    struct assignment *run;
+    void *holder; /* An assignment, or a worker_lease. */
     struct source store;
     struct source scheduler;
     double confirmed_at;
@@ -76,7 +76,7 @@ bool lease_revoke(const char *records, const char *name)
 
 static void ask_store(void *context, struct strbuf *answer)
 {
-    const struct assignment *run = ((struct guard *)context)->run;
+    const struct assignment *run = ((struct guard *)context)->holder;
     AUTO_FREE char *path = path_join(run->records, run->lease);
     CLEANUP(attempts_free) struct attempts attempts = {0};
     CLEANUP(journal_free) struct journal journal = {0};
@@ -93,6 +93,22 @@ static void ask_store(void *context, struct strbuf *answer)
     folder_look_afresh(run->records);
     attempts_read(run->records, strtol(run->lease + strlen("lease-"), NULL, 10), &attempts, NULL);
     if (attempts.count > 1 || (attempts.count && attempts.items[0].verdict))
+        strbuf_add_char(answer, WORD_OVER);
+}
+
+struct worker_lease {
+    const struct crew *crew;
+    const char *name;
+};
+
+static void ask_store_for_worker(void *context, struct strbuf *answer)
+{
+    const struct worker_lease *lease = ((struct guard *)context)->holder;
+    AUTO_FREE char *path = crew_path(lease->crew, lease->name);
+
+    if (utimensat(AT_FDCWD, path, NULL, 0) == 0)
+        strbuf_add_char(answer, WORD_HOLDS);
+    else if (crew_lease_is_revoked(lease->crew, lease->name))
         strbuf_add_char(answer, WORD_OVER);
 }
 
@@ -182,13 +198,14 @@ static double enforce(struct guard *guard)
     return MIN(next, in_doubt ? clock_steady() + 1 : guard->confirmed_at + PAUSE_AFTER);
 }
 
-int lease_guard(const struct allocation *allocation, struct assignment *run,
-                int (*work)(struct assignment *run))
+static int stand_guard(const struct allocation *allocation, void *holder,
+                       void (*ask)(void *context, struct strbuf *answer),
+                       int (*work)(void *context), void *context)
 {
     struct guard guard = {
         allocation,
-        run,
-        .store.errand = {.work = ask_store, .done = hear_store, .context = &guard},
+        holder,
+        .store.errand = {.work = ask, .done = hear_store, .context = &guard},
         .scheduler.errand = {.work = ask_scheduler, .done = hear_scheduler, .context = &guard},
         .scheduler.next_at = clock_steady() + ASK_AFTER,
         .confirmed_at = -INFINITY,
@@ -215,7 +232,7 @@ int lease_guard(const struct allocation *allocation, struct assignment *run,
             if (guard.child == 0) {
                 prctl(PR_SET_PDEATHSIG, UNGUARDED_SIGNAL);
                 close_other_descriptors();
-                _exit(work(run));
+                _exit(work(context));
             }
             guard.status = guard.child < 0 ? 1 : -1;
         }
@@ -227,4 +244,29 @@ int lease_guard(const struct allocation *allocation, struct assignment *run,
     errand_stop(&guard.scheduler.errand);
     process_tree_kill(NULL, 0);
     return guard.status;
+}
+
+struct guarded_run {
+    struct assignment *run;
+    int (*work)(struct assignment *run);
+};
+
+static int work_on_run(void *context)
+{
+    const struct guarded_run *guarded = context;
+
+    return guarded->work(guarded->run);
+}
+
+int lease_guard(const struct allocation *allocation, struct assignment *run,
+                int (*work)(struct assignment *run))
+{
+    return stand_guard(allocation, run, ask_store, work_on_run, &(struct guarded_run){run, work});
+}
+
+int lease_guard_worker(const struct allocation *allocation, const struct crew *crew,
+                       const char *lease, int (*work)(void *context), void *context)
+{
+    return stand_guard(allocation, &(struct worker_lease){crew, lease}, ask_store_for_worker, work,
+                       context);
 }

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "backend/allocation.h"
+#include "store/crew.h"
 
 enum {
     LEASE_SECONDS = 45
@@ -26,3 +27,6 @@ bool lease_revoke(const char *records, const char *name);
  */
 int lease_guard(const struct allocation *allocation, struct assignment *run,
                 int (*work)(struct assignment *run));
+/* The same for the lease of one node of a worker, which covers all the runs there. */
+int lease_guard_worker(const struct allocation *allocation, const struct crew *crew,
+                       const char *lease, int (*work)(void *context), void *context);

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/json.h"
+#include "base/ranges.h"
 
 enum room {
     ROOM_NOW,
@@ -14,9 +15,22 @@ enum room {
 /* What a run has been given. */
 struct grant {
     long cpus;
-    bool names_gpus; /* Otherwise it sees whatever GPUs the worker does. */
+    struct ranges places; /* In a job: which of its CPUs on this node, or which of its nodes. */
+    bool names_gpus;      /* Otherwise it sees whatever GPUs the worker does. */
     struct strvec gpus;
+    long gpu_share; /* As in struct shape. */
+
+    /* These go into its allocation. */
+    const struct tenancy *tenancy;
+    bool is_first;
+    bool has_terminal;
+    bool shares_sync;
 };
+
+struct grant grant_copy(const struct grant *grant);
+/* The same CPUs and devices. */
+bool grant_equal(const struct grant *a, const struct grant *b);
+void grant_free(struct grant *grant);
 
 struct slots {
     /* `fit` and `hold` come between these two, and other workers may have to wait meanwhile. */

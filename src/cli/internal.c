@@ -7,11 +7,44 @@
 #include "slurm/allocation.h"
 #include "slurm/step.h"
 #include "store/journal_file.h"
+#include "worker/head.h"
+#include "worker/shift.h"
+#include "worker/staffing.h"
 #include "worker/worker.h"
 
 static void order_free(struct order *order)
 {
     ranges_free(&order->runs);
+}
+
+static int load_order(struct order *order, struct store *store, const char *home, long id,
+                      struct error *err)
+{
+    if (store_open(store, home, err) < 0 || store_load_plan(store, id, order->plan, err) < 0 ||
+        journal_load(store, id, order->journal, err) < 0 ||
+        journal_grow_plan(order->journal, order->plan, err) < 0)
+        return error_wrap(err, "the nodes must be able to read STINT_HOME");
+    return 0;
+}
+
+/* HOME ID WORKER, and for a shift the job's START and END. */
+static int take_post(const char *const *words, bool is_shift, struct error *err)
+{
+    CLEANUP(store_close) struct store store = {0};
+    AUTO_PLAN plan = {0};
+    CLEANUP(journal_free) struct journal journal = {0};
+    struct order order = {.store = &store, .plan = &plan, .journal = &journal};
+    AUTO_POST post = {0};
+    long numbers[4] = {0};
+
+    for (size_t i = 0; i < (is_shift ? 4 : 2); i++)
+        if (!words[i] || !words[i + 1] || !number_parse(words[i + 1], &numbers[i]))
+            return error_usage(err, "this command is for stint's own use");
+    if (load_order(&order, &store, words[0], numbers[0], err) < 0 ||
+        post_open(&post, &order, numbers[1], err) < 0)
+        return -1;
+    struct notice job = {.answered = true, .start = (double)numbers[2], .end = (double)numbers[3]};
+    return is_shift ? shift_run(&post, job, err) : head_run(&post, err);
 }
 
 static int obey_order(const char *const *words, bool is_agent, struct error *err)
@@ -25,9 +58,8 @@ static int obey_order(const char *const *words, bool is_agent, struct error *err
     if (!words[0] || !words[1] || !words[2] || !words[3] || !number_parse(words[1], &id) ||
         !number_parse(words[2], &order.round) || !ranges_parse(&order.runs, words[3]))
         return error_usage(err, "this command is for stint's own use");
-    if (store_open(&store, words[0], err) < 0 || store_load_plan(&store, id, &plan, err) < 0 ||
-        journal_load(&store, id, &journal, err) < 0 || journal_grow_plan(&journal, &plan, err) < 0)
-        return error_wrap(err, "the nodes must be able to read STINT_HOME");
+    if (load_order(&order, &store, words[0], id, err) < 0)
+        return -1;
     if (order.round < 1 || (size_t)order.round > journal.count || ranges_at(&order.runs, 0) < 1 ||
         order.runs.spans[order.runs.count - 1].last > plan.run_count)
         return error_set(err, "submission %ld has no such round or run", id);
@@ -52,9 +84,12 @@ int internal_main(const char *const *argv)
         return -1;
     if (text_equal(argv[0], STEP_ROLE) && argv[1])
         return slurm_step_main(argv + 1);
-    if (!is_agent && !text_equal(argv[0], "internal-supervise"))
+    bool is_shift = text_equal(argv[0], SHIFT_ROLE);
+    bool has_post = is_shift || text_equal(argv[0], HEAD_ROLE);
+    if (!is_agent && !has_post && !text_equal(argv[0], "internal-supervise"))
         return node_internal_main(argv);
-    int status = obey_order(argv + 1, is_agent, &err);
+    int status =
+        has_post ? take_post(argv + 1, is_shift, &err) : obey_order(argv + 1, is_agent, &err);
     if (status < 0)
         note("%s", err.message);
     return status < 0 ? EXIT_OWN_FAILURE : status;

@@ -94,8 +94,8 @@ static int attend(struct invocation *call, struct preparation *prepared, int int
     if (call->answers.in_foreground) {
         if (submission_refresh(&target.sub, err) < 0)
             return -1;
-        int status = worker_run_on_terminal(
-            &(struct order){&call->store, &target.sub.plan, &target.sub.journal, 1, target.runs});
+        int status = worker_run_on_terminal(&(struct order){
+            &call->store, &target.sub.plan, &target.sub.journal, 1, target.runs, NULL});
         /* Like make, it has nothing to add to a success. */
         if (submission_refresh(&target.sub, err) < 0)
             return -1;

@@ -78,7 +78,7 @@ static void hold_gpus(struct slots *slots, long count, struct grant *grant)
             return;
         if (first)
             note("waiting for %ld free GPU%s; Ctrl-C gives up", count, plural(count));
-        strvec_free(&grant->gpus);
+        grant_free(grant);
         clock_sleep(0.25);
     }
 }

@@ -12,6 +12,7 @@
 #include "os/process.h"
 #include "os/publish.h"
 
+extern const char asset_scontrol_in_worker_sh[];
 extern const char asset_sitecustomize_py[];
 extern const char asset_stand_in_sh[];
 extern const char asset_stint_trainers_py[];
@@ -52,7 +53,9 @@ int python_hook_install(const char *program, struct error *err)
         if (install_file(own, *name, asset_stand_in_sh, 0555, err) < 0)
             return -1;
     }
-    if (install_file(folder, "stint_trainers.py", asset_stint_trainers_py, 0444, err) < 0)
+    AUTO_FREE char *for_workers = path_join(folder, "for-scontrol");
+    if (install_file(for_workers, "scontrol", asset_scontrol_in_worker_sh, 0555, err) < 0 ||
+        install_file(folder, "stint_trainers.py", asset_stint_trainers_py, 0444, err) < 0)
         return -1;
     return install_file(folder, path_name(last), asset_sitecustomize_py, 0444, err);
 }
@@ -115,6 +118,10 @@ void python_hook_enable(struct strvec *env, const struct assignment *run)
     if (plan_snapshot(run->plan) || has_framework) {
         put_first(env, "PYTHONPATH", folder);
         env_set(env, HOOK_VARIABLE, folder);
+    }
+    if (settings_in_workers(run->settings)) {
+        AUTO_FREE char *own = path_join(folder, "for-scontrol");
+        put_first(env, "PATH", own);
     }
     /* An image may have no bash. */
     if (json_object_get(run->settings, "container"))

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "model/script.h"
 #include "os/environment.h"
 #include "os/process.h"
@@ -72,6 +73,12 @@ static void take_back(struct strvec *env)
     }
 }
 
+static void set_each(struct strvec *env, const char *const *names, const char *value)
+{
+    for (; *names; names++)
+        env_set(env, *names, value);
+}
+
 static long number_in(const struct strvec *env, const char *name)
 {
     const char *text = env_get(env, name);
@@ -99,6 +106,27 @@ void slurm_variables_for_node(struct strvec *env, const struct assignment *run)
     take_back(env);
     if (run->shape.own_steps && settings_on_slurm(run->settings))
         env_set_number(env, "STINT_NODES", MAX(number_in(env, "SLURM_JOB_NUM_NODES"), 1));
+}
+
+void slurm_variables_for_slot(struct strvec *env, const struct assignment *run, long cpus)
+{
+    long bytes;
+
+    take_back(env);
+    env_remove(env, WORDS("SLURM_TRES_PER_TASK", "SLURM_GPUS*", "SLURM_MEM_PER_NODE"), NULL);
+    set_each(env, WORDS("SLURM_JOB_NODELIST", "SLURM_NODELIST", "SLURM_STEP_NODELIST"),
+             env_get(env, "SLURMD_NODENAME") ? getenv("SLURMD_NODENAME") : host_name());
+    set_each(env,
+             WORDS("SLURM_JOB_NUM_NODES", "SLURM_NNODES", "SLURM_STEP_NUM_NODES", "SLURM_NTASKS",
+                   "SLURM_NPROCS", "SLURM_STEP_NUM_TASKS", "SLURM_TASKS_PER_NODE",
+                   "SLURM_STEP_TASKS_PER_NODE"),
+             "1");
+    set_each(env, WORDS("SLURM_PROCID", "SLURM_NODEID", "SLURM_GTIDS"), "0");
+    env_set_number(env, "SLURM_CPUS_ON_NODE", cpus);
+    env_set_number(env, "SLURM_JOB_CPUS_PER_NODE", cpus);
+    env_set_number(env, "SLURM_CPUS_PER_TASK", MAX(cpus / run->shape.ranks_per_node, 1));
+    if (size_parse(json_get_text_or(run->settings, "mem", ""), &bytes) && bytes)
+        env_set_number(env, "SLURM_MEM_PER_NODE", bytes >> 20);
 }
 
 long slurm_variables_step_gpus(const struct strvec *env)
@@ -152,12 +180,6 @@ void slurm_variables_for_rank(struct strvec *env, const struct assignment *run, 
         /* From 23.11 on, the program's own srun dies if the two differ. */
         env_set(env, "SLURM_TRES_PER_TASK", NULL);
     }
-}
-
-static void set_each(struct strvec *env, const char *const *names, const char *value)
-{
-    for (; *names; names++)
-        env_set(env, *names, value);
 }
 
 /* Of --export=ALL,NAME=VALUE. */

@@ -24,3 +24,5 @@ void slurm_variables_for_command(struct strvec *env, const struct assignment *ru
 void slurm_variables_for_rank(struct strvec *env, const struct assignment *run, long node,
                               long local_rank);
 void slurm_variables_for_script(struct strvec *env, const struct assignment *run, long attempt);
+/* Makes those of a worker's step describe one slot on this node, as if that were the job. */
+void slurm_variables_for_slot(struct strvec *env, const struct assignment *run, long cpus);

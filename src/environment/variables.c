@@ -79,6 +79,10 @@ void variables_for_command(struct strvec *env, const struct assignment *run,
     if ((allotted || sharers > 1) && !env_get(env, "OMP_NUM_THREADS"))
         env_set_number(env, "OMP_NUM_THREADS",
                        run->shape.cpus_per_rank ? run->shape.cpus_per_rank : share);
+    /* The job's own count says nothing of a run that shares it. */
+    if (settings_in_workers(run->settings))
+        set_owned(env, "SLURM_RESTART_COUNT",
+                  begin->attempt > 1 ? xformat("%ld", begin->attempt - 1) : NULL);
     slurm_variables_for_command(env, run);
 }
 

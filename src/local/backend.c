@@ -133,12 +133,8 @@ static int local_cancel(struct scheduler_cache *answers, const struct job_ref *r
 static pid_t launch(const struct allocation *self, struct assignment *run, long number, int in,
                     int out, struct error *err)
 {
-    pid_t pid = fork_with_streams(in, out, err);
-
     (void)self;
-    if (pid == 0)
-        _exit(node_main(run, run->shape.first_node + number, STDIN_FILENO, STDOUT_FILENO));
-    return pid;
+    return node_start_here(run, run->shape.first_node + number, in, out, err);
 }
 
 /* A run's share of this machine, on which each of its nodes is a forked agent. */

@@ -20,10 +20,12 @@ struct ledger {
     int folder_fd;
     int fd;
     long submission;
+    struct capacity capacity; /* Zeroed on a workstation. */
     bool knows_gpus;
     struct strvec gpus;
     json_t *queues; /* While locked. */
-    /* {process, submission, holds: [{process, cpus, gpus}], wants: {cpus, gpus, among}} */
+    /* {process, submission, holds: [{process, cpus, places, gpus, share}],
+     *  wants: {cpus, gpus, share, among}} */
     json_t *mine;
 };
 
@@ -109,24 +111,48 @@ static long runs_of_submission(const struct ledger *ledger)
     return runs;
 }
 
-/* Moves up to `count` free ids of `among` into `taken`, and into `got` if that is given. */
-static void take_gpus(const struct strvec *among, long count, struct strvec *taken,
+/* `loads` has the share of each GPU that is in use, by id. */
+static void add_load(json_t *loads, const char *id, long share)
+{
+    json_set_long(loads, id, json_get_long(loads, id) + (share ?: WHOLE_GPU));
+}
+
+/* Adds to `loads`, and to `got` if that is given. A share fills up the fullest GPU that has room.
+ */
+static void take_gpus(const struct strvec *among, long count, long share, json_t *loads,
                       struct strvec *got)
 {
-    for (size_t i = 0; i < among->count && count > 0; i++) {
-        if (strvec_has(taken, among->items[i]))
-            continue;
-        strvec_add(taken, among->items[i]);
+    for (; count > 0; count--) {
+        const char *best = NULL;
+        for (size_t i = 0; i < among->count; i++) {
+            long load = json_get_long(loads, among->items[i]);
+            if (load + (share ?: WHOLE_GPU) <= WHOLE_GPU &&
+                (!best || load > json_get_long(loads, best)))
+                best = among->items[i];
+        }
+        if (!best)
+            return;
+        add_load(loads, best, share);
         if (got)
-            strvec_add(got, among->items[i]);
-        count--;
+            strvec_add(got, best);
+    }
+}
+
+static void take_places(const struct ledger *ledger, const bool *is_taken, struct grant *grant)
+{
+    for (long place = 0, left = grant->cpus; left && place < ledger->capacity.places; place++) {
+        if (!is_taken[place]) {
+            ranges_add(&grant->places, place);
+            left--;
+        }
     }
 }
 
 /* Beside what is held, and what earlier workers wait for. */
-static bool has_room(const struct ledger *ledger, struct demand demand, struct strvec *gpus)
+static bool has_room(const struct ledger *ledger, struct demand demand, struct grant *grant)
 {
-    AUTO_STRVEC taken = {0};
+    AUTO_JSON *loads = json_object();
+    AUTO_FREE bool *is_taken = xcalloc((size_t)ledger->capacity.places, sizeof *is_taken);
     long cpus = demand.cpus;
     size_t i;
     size_t j;
@@ -135,55 +161,87 @@ static bool has_room(const struct ledger *ledger, struct demand demand, struct s
 
     json_array_foreach (ledger->queues, i, queue) {
         json_array_foreach (json_object_get(queue, "holds"), j, hold) {
+            const json_t *gpus = json_object_get(hold, "gpus");
+            AUTO_RANGES places = {0};
             cpus += json_get_long(hold, "cpus");
-            json_add_to_strvec(json_object_get(hold, "gpus"), &taken);
+            for (size_t k = 0; k < json_array_size(gpus); k++)
+                add_load(loads, json_text_at(gpus, k), json_get_long(hold, "share"));
+            ranges_parse(&places, json_get_text_or(hold, "places", ""));
+            RANGES_FOREACH (&places, place)
+                if (place < ledger->capacity.places)
+                    is_taken[place] = true;
         }
     }
     for (i = 0; (queue = json_array_get(ledger->queues, i)) != ledger->mine; i++) {
         const json_t *wants = json_object_get(queue, "wants");
         AUTO_STRVEC theirs = {0};
         json_add_to_strvec(json_object_get(wants, "among"), &theirs);
-        take_gpus(&theirs, json_get_long(wants, "gpus"), &taken, NULL);
+        take_gpus(&theirs, json_get_long(wants, "gpus"), json_get_long(wants, "share"), loads,
+                  NULL);
         cpus += json_get_long(wants, "cpus");
     }
-    take_gpus(&ledger->gpus, demand.gpus, &taken, gpus);
-    return cpus <= machine_cpus() && (long)gpus->count >= demand.gpus;
+    take_gpus(&ledger->gpus, demand.gpus, demand.gpu_share, loads, &grant->gpus);
+    take_places(ledger, is_taken, grant);
+    return cpus <= (ledger->capacity.places ?: machine_cpus()) &&
+           (long)grant->gpus.count >= demand.gpus;
+}
+
+/* In a job, `exclusive` was for the job, and Slurm has counted the CPUs. */
+static struct demand demand_in(const struct ledger *ledger, const json_t *settings)
+{
+    struct demand demand = demand_of(settings, (long)ledger->gpus.count);
+    struct shape shape = settings_shape(settings);
+
+    if (ledger->capacity.of_nodes)
+        return (struct demand){.cpus = shape.nodes, .gpus = -1};
+    if (ledger->capacity.job_id)
+        demand.cpus =
+            MIN(shape.ranks_per_node * MAX(shape.cpus_per_rank, 1), ledger->capacity.places);
+    demand.cpus = ledger->submission ? demand.cpus : 0;
+    return demand;
 }
 
 static enum room fit(struct slots *self, const json_t *settings, struct grant *grant)
 {
     struct ledger *ledger = (struct ledger *)self;
+    long most = ledger->capacity.job_id ? ledger->capacity.slots
+                                        : MIN(settings_number(settings, "max_parallel", LONG_MAX),
+                                              settings_number(settings, "slots", LONG_MAX));
 
+    if (ledger->submission && runs_of_submission(ledger) >= most)
+        return ROOM_LATER;
     /* nvidia-smi can take many seconds, which others need not wait. */
-    if (!ledger->knows_gpus && demand_depends_on_gpus(settings)) {
+    if (!ledger->knows_gpus && !ledger->capacity.of_nodes && demand_depends_on_gpus(settings)) {
         unlock(self);
         machine_gpus(&ledger->gpus);
         ledger->knows_gpus = true;
         lock(self);
+        return fit(self, settings, grant);
     }
-    struct demand demand = demand_of(settings, (long)ledger->gpus.count);
-    grant->cpus = demand.cpus = ledger->submission ? demand.cpus : 0;
+    struct demand demand = demand_in(ledger, settings);
+    grant->cpus = demand.cpus;
+    grant->gpu_share = demand.gpu_share;
     grant->names_gpus = demand.gpus >= 0;
-    if (ledger->submission &&
-        runs_of_submission(ledger) >= settings_number(settings, "max_parallel", LONG_MAX))
-        return ROOM_LATER;
     if (demand.gpus > (long)ledger->gpus.count)
         return ROOM_NEVER;
-    if (has_room(ledger, demand, &grant->gpus))
+    if (has_room(ledger, demand, grant))
         return ROOM_NOW;
     json_object_set_new(ledger->mine, "wants",
-                        json_pack("{sIsIso}", "cpus", (json_int_t)demand.cpus, "gpus",
-                                  (json_int_t)demand.gpus, "among",
-                                  json_words(strvec_words(&ledger->gpus))));
+                        json_pack("{sIsIsIso}", "cpus", (json_int_t)demand.cpus, "gpus",
+                                  (json_int_t)demand.gpus, "share", (json_int_t)demand.gpu_share,
+                                  "among", json_words(strvec_words(&ledger->gpus))));
     return ROOM_LATER;
 }
 
 static void hold(struct slots *self, pid_t pid, const struct grant *grant)
 {
+    AUTO_FREE char *places = ranges_format(&grant->places);
+
     json_array_append_new(json_object_get(((struct ledger *)self)->mine, "holds"),
-                          json_pack("{sosIso}", "process", process_identity(pid), "cpus",
-                                    (json_int_t)grant->cpus, "gpus",
-                                    json_words(strvec_words(&grant->gpus))));
+                          json_pack("{sosIsssosI}", "process", process_identity(pid), "cpus",
+                                    (json_int_t)grant->cpus, "places", places, "gpus",
+                                    json_words(strvec_words(&grant->gpus)), "share",
+                                    (json_int_t)grant->gpu_share));
 }
 
 static void release(struct slots *self, pid_t pid)
@@ -197,9 +255,19 @@ static void release(struct slots *self, pid_t pid)
 
 struct slots *ledger_open(const struct store *store, long submission, struct error *err)
 {
+    return ledger_open_in_job(store, submission, (struct capacity){0}, err);
+}
+
+struct slots *ledger_open_in_job(const struct store *store, long submission,
+                                 struct capacity capacity, struct error *err)
+{
     /* Not $TMPDIR, which differs between terminals, nor $XDG_RUNTIME_DIR, which goes at logout. */
     AUTO_FREE char *folder = xformat("/tmp/stint-%u", geteuid());
-    AUTO_FREE char *path = xformat("%s/queues-%.16s", folder, hash_text(store->home).hex);
+    AUTO_FREE char *path =
+        capacity.job_id
+            ? xformat("%s/%s-of-job-%s-on-%s", folder, capacity.of_nodes ? "nodes" : "cpus",
+                      capacity.job_id, host_name())
+            : xformat("%s/queues-%.16s", folder, hash_text(store->home).hex);
 
     if (folder_make_private(folder, err) < 0)
         return NULL;
@@ -211,6 +279,7 @@ struct slots *ledger_open(const struct store *store, long submission, struct err
                               .folder_fd = file_open(folder, O_RDONLY | O_DIRECTORY, 0),
                               .fd = fd,
                               .submission = submission,
+                              .capacity = capacity,
                               .mine = json_pack("{sosIs[]}", "process", process_identity(getpid()),
                                                 "submission", (json_int_t)submission, "holds")};
     /* systemd's cleaner passes over a folder that is locked. */

@@ -10,3 +10,14 @@
 
 /* Submission 0 is a shell, which takes GPUs but no CPUs. NULL on failure. */
 struct slots *ledger_open(const struct store *store, long submission, struct error *err);
+
+/* What a worker has of a cluster's job, which it shares with that job's other workers. */
+struct capacity {
+    const char *job_id;
+    bool of_nodes; /* Its places are the job's nodes, and not this node's CPUs. */
+    long places;
+    long slots;
+};
+
+struct slots *ledger_open_in_job(const struct store *store, long submission,
+                                 struct capacity capacity, struct error *err);

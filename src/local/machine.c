@@ -60,8 +60,9 @@ bool demand_depends_on_gpus(const json_t *settings)
 struct demand demand_of(const json_t *settings, long machine_gpu_count)
 {
     struct shape shape = settings_shape(settings);
-    struct demand demand = {
-        .gpus = shape.gpus_per_node < 0 ? -1 : shape.gpus_per_node * shape.own_nodes};
+    struct demand demand = {.gpus = shape.gpus_per_node < 0 ? -1
+                                                            : shape.gpus_per_node * shape.own_nodes,
+                            .gpu_share = shape.gpu_share};
 
     if (divides_all_gpus(settings, &shape) && machine_gpu_count >= shape.own_nodes)
         demand.gpus = machine_gpu_count / shape.own_nodes * shape.own_nodes;

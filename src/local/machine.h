@@ -5,7 +5,8 @@
 
 struct demand {
     long cpus;
-    long gpus; /* -1 if the run leaves GPUs alone. */
+    long gpus;      /* -1 if the run leaves GPUs alone. */
+    long gpu_share; /* As in struct shape. */
 };
 
 /* $STINT_LOCAL_CPUS, else the CPUs that this process may use. */

@@ -26,7 +26,7 @@ static const struct field fields[] = {
     FIELD_NAMED(attempt_facts, verdict, verdict_names), FACT(reason), FACT(caveat), FACT(ended),
     FACT(exit_code), FACT(warned), FACT(idle), FACT(tidying), FACT(bad_hosts), FACT(nodes),
     FACT(failure), FACT(last_lines), FACT(blocked), FACT(metrics), FACT(metric_notes),
-    FACT(next_token), FACT(next_job_id), FACT(handed_over), FACT(notices), FACT(lease),
+    FACT(next_token), FACT(next_job_id), FACT(handed_over), FACT(notices), FACT(lease), FACT(worker_lease),
     FACT(lingers), FACT(host_faults), {0}};
 static const struct field standing[] = {
     FIELD(attempt, number), FIELD(attempt, round), FIELD_NAMED(attempt, ended_by, ended_by_names),

@@ -63,6 +63,7 @@ struct attempt_facts {
     json_t *params;         /* If `per_host` has changed them. */
     long metrics_start;
     const char *lease;
+    const char *worker_lease; /* Under which a worker carries it; see store/crew.h. */
     /* On the way: */
     double warned_at;
     json_t *trial; /* The next for `trials`. */

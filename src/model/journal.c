@@ -15,7 +15,7 @@ static const struct field entry_fields[] = {
 static const struct field batch_fields[] = {
     FIELD(batch, time), FIELD(batch, runs), FIELD(batch, token), JOB_FIELDS(batch),
     FIELD(batch, kill_wait), FIELD(batch, array), FIELD(batch, elements), FIELD(batch, line),
-    FIELD(batch, reason), {0}};
+    FIELD(batch, reason), FIELD(batch, pool), FIELD(batch, request), {0}};
 /* clang-format on */
 
 void journal_free(struct journal *journal)
@@ -83,6 +83,23 @@ void journal_add_entry(struct journal *journal, const char *text, size_t length)
     entry->number = (long)journal->count;
     for (json_t *event; (event = json_read_next(&text, end)); json_decref(event))
         replay(entry, event);
+}
+
+long journal_edition(const struct journal *journal)
+{
+    size_t edition = journal->count;
+
+    for (size_t i = 0; i < journal->count; i++)
+        edition += journal->entries[i].batch_count;
+    return (long)edition;
+}
+
+bool journal_is_finished(const struct journal *journal)
+{
+    for (size_t i = 0; i < journal->count; i++)
+        if (journal->entries[i].is_round && !journal->entries[i].finished)
+            return false;
+    return true;
 }
 
 long journal_seen(const struct journal *journal, long round, long index)

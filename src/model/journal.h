@@ -20,6 +20,8 @@ struct batch {
     const char *token;
     const char *line;   /* The call, for people. */
     const char *reason; /* For a refusal. */
+    const char *pool;   /* If workers are to take its runs; see worker/pool.h. */
+    json_t *request;    /* The settings of such a worker's job. */
     double time;
     long kill_wait;
     bool array;
@@ -68,6 +70,10 @@ void journal_add_entry(struct journal *journal, const char *text, size_t length)
 /* The line that opens an entry; the one that gives a batch its status, or for NULL ends it. */
 void entry_write(const struct entry *entry, struct strbuf *line);
 void batch_write(const struct batch *batch, struct strbuf *line);
+/* Grows with each entry and each batch. */
+long journal_edition(const struct journal *journal);
+/* No submitter has more to add to an entry. */
+bool journal_is_finished(const struct journal *journal);
 struct ticket journal_ticket(const struct journal *journal, long index);
 long journal_seen(const struct journal *journal, long round, long index);
 bool journal_cancels(const struct journal *journal, long after_round, long index);

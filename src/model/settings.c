@@ -1,6 +1,8 @@
 #include "model/settings.h"
 
+#include <math.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -71,7 +73,32 @@ const char *settings_host(const json_t *settings)
 
 bool settings_on_slurm(const json_t *settings)
 {
-    return text_equal(json_get_text(settings, "backend"), "slurm");
+    return text_equal(json_get_text(settings, "backend"), "slurm") ||
+           settings_in_allocation(settings);
+}
+
+bool settings_in_allocation(const json_t *settings)
+{
+    return text_equal(json_get_text(settings, "backend"), "allocation");
+}
+
+bool settings_in_workers(const json_t *settings)
+{
+    return settings_in_allocation(settings) ||
+           (settings_number(settings, "workers", 0) > 0 && settings_on_slurm(settings));
+}
+
+/* 0 unless it is a fraction from 0.01 up to, but not with, 1. */
+static long gpu_request_share(const char *request)
+{
+    const char *colon = strrchr(request, ':');
+    const char *amount = colon ? colon + 1 : request;
+    const char *digits = text_after(amount + (*amount == '0'), ".");
+    long share = digits && !digits[strspn(digits, "0123456789")]
+                     ? lround(strtod(amount, NULL) * WHOLE_GPU)
+                     : 0;
+
+    return share >= WHOLE_GPU / 100 && share < WHOLE_GPU ? share : 0;
 }
 
 long gpu_request_count(const char *request)
@@ -79,7 +106,11 @@ long gpu_request_count(const char *request)
     const char *colon = strrchr(request, ':');
     long count;
 
-    return colon != request && number_parse(colon ? colon + 1 : request, &count) ? count : -1;
+    if (colon == request)
+        return -1;
+    return number_parse(colon ? colon + 1 : request, &count) ? count
+           : gpu_request_share(request) ? 1
+                                        : -1;
 }
 
 /* "gpu", "gpu:2", "gpu:a100" or "gpu:a100:2", among other resources. */
@@ -118,6 +149,7 @@ struct shape settings_shape(const json_t *settings)
         shape.gpus_per_node = gpu_request_count(per_node);
     else
         shape.gpus_per_node = gpus_in_gres(json_get_text_or(settings, "gres", ""));
+    shape.gpu_share = gpu_request_share(total ?: per_node ?: "");
     if (text_equal(json_get_text(settings, "nproc_per_node"), "gpu"))
         shape.ranks_per_node = MAX(shape.gpus_per_node, 1);
     if (settings_script(settings)) {

@@ -17,13 +17,21 @@ extern const char *const gpu_settings[];
 long settings_seconds(const json_t *settings, const char *key);
 long settings_number(const json_t *settings, const char *key, long fallback);
 bool settings_on_slurm(const json_t *settings);
+/* In the Slurm job that the submitter's shell is in. */
+bool settings_in_allocation(const json_t *settings);
+/* Its runs share the jobs of a cluster. */
+bool settings_in_workers(const json_t *settings);
 /* NULL for this machine. */
 const char *settings_host(const json_t *settings);
 
 /* What script.h describes; NULL for a task or a bare command. */
 const json_t *settings_script(const json_t *settings);
-/* The count in "2" or "a100:2"; -1 if malformed. */
+/* The count in "2" or "a100:2", and 1 for a share such as "0.25"; -1 if malformed. */
 long gpu_request_count(const char *request);
+
+enum {
+    WHOLE_GPU = 1000000
+};
 
 struct shape {
     long nodes;
@@ -32,6 +40,7 @@ struct shape {
     long ranks_per_node;
     long cpus_per_rank; /* 0 if not asked for. */
     long gpus_per_node; /* -1 if not asked for. */
+    long gpu_share;     /* Of its one GPU, where WHOLE_GPU is all; 0 if it shares none. */
     bool distributed;   /* The ranks get torch's variables. */
     /* A batch script: it runs where the job's does, takes the job's signals, and starts steps. */
     bool own_steps;

@@ -97,6 +97,10 @@ bool run_job_ref(const struct run *run, struct job_ref *ref)
         ref->token = facts.next_token;
         ref->job.job_id = ref->token ? facts.next_job_id : facts.job.job_id;
         ref->started = !ref->token;
+        /* Once it has been handed back, it waits for any worker. */
+        ref->worker_lease = facts.verdict == VERDICT_CONTINUE ? NULL : facts.worker_lease;
+        if (facts.worker_lease || (batch && batch->pool && !facts.job.backend))
+            ref->job.backend = WORKERS_BACKEND;
         return true;
     }
     if (!batch || batch->status == BATCH_REFUSED)

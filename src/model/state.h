@@ -4,6 +4,9 @@
 #include "model/attempt.h"
 #include "model/journal.h"
 
+/* What is asked about a run that workers take. */
+#define WORKERS_BACKEND "workers"
+
 /* How long a record may take to show up on a network file system. */
 enum {
     LATE_RECORD_SECONDS = 90
@@ -80,6 +83,7 @@ struct job_ref {
     const char *token;
     long element; /* In the token's array, or -1. */
     bool started; /* This job has begun an attempt. */
+    const char *worker_lease;
     const char *log_folder;
 };
 

@@ -30,7 +30,7 @@ static enum verdict verdict_before_caps(const struct policy *policy, const struc
         return VERDICT_CANCELLED;
     if (end->fell_behind)
         return VERDICT_STOPPED;
-    if (end->linked || end->asked || end->requeued)
+    if (end->linked || end->asked || end->requeued || end->displaced)
         return VERDICT_CONTINUE;
     if (end->preempted || end->node_failed)
         return policy->no_requeue && !policy->resumable ? VERDICT_FAILED : VERDICT_CONTINUE;
@@ -73,6 +73,7 @@ enum ended_by ended_by_of(const struct attempt_end *end)
         {end->stalled, ENDED_STALLED},
         {end->out_of_memory, ENDED_OUT_OF_MEMORY},
         {end->time_limit || (end->warned && end->exit_code == 0), ENDED_TIME_LIMIT},
+        {end->displaced, ENDED_REQUEUED},
     };
 
     for (size_t i = 0; i < COUNT_OF(causes); i++)

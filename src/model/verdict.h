@@ -53,6 +53,7 @@ struct attempt_end {
     bool preempted;
     bool node_failed;
     bool requeued;
+    bool displaced;   /* The worker that carried it had to go. */
     bool linked;      /* An existing script has submitted its own successor, which is ours. */
     bool resubmitted; /* The same, but that job runs without us. */
     bool time_limit;

@@ -24,6 +24,7 @@
 #include "os/process.h"
 #include "os/publish.h"
 #include "os/signals.h"
+#include "os/spawn.h"
 #include "os/survivors.h"
 #include "store/records.h"
 
@@ -102,6 +103,15 @@ int node_main(struct assignment *run, long node, int in, int out)
     write_header(&call);
     AUTO_FREE char *shortfall = gpu_shortfall(&call);
     return shortfall ? node_give_up(&call, 1, shortfall) : node_next_layer(&call);
+}
+
+pid_t node_start_here(struct assignment *run, long node, int in, int out, struct error *err)
+{
+    pid_t pid = fork_with_streams(in, out, err);
+
+    if (pid == 0)
+        _exit(node_main(run, node, STDIN_FILENO, STDOUT_FILENO));
+    return pid;
 }
 
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};

@@ -7,6 +7,8 @@
 
 /* Talks to the supervisor over `in` and `out`, and returns when nothing of the attempt is left. */
 int node_main(struct assignment *run, long node, int in, int out);
+/* The same in a child. */
+pid_t node_start_here(struct assignment *run, long node, int in, int out, struct error *err);
 
 /*
  * Runs `argv` once, after the data, the container and the shell steps of `run`. NULL means the

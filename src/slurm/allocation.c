@@ -25,7 +25,8 @@ static void step_words(const struct assignment *run, enum step_claim claim, stru
                        struct strvec *env)
 {
     slurm_step_environment(env);
-    slurm_step_words(run->settings, run->shape.nodes, claim, argv);
+    slurm_step_words(run->settings, run->shape.nodes,
+                     settings_in_allocation(run->settings) ? STEP_BESIDE : claim, argv);
     strvec_add_all(argv, WORDS("--input=all", "--kill-on-bad-exit=1", "--wait=0"));
 }
 
@@ -71,8 +72,7 @@ long slurm_own_element(void)
     return env_own_number("SLURM_ARRAY_TASK_ID", -1);
 }
 
-/* The plain id of one element of an array can mean all of them. */
-static char *own_job_id(void)
+char *slurm_own_job_id(void)
 {
     const char *array = env_own("SLURM_ARRAY_JOB_ID");
 
@@ -82,7 +82,7 @@ static char *own_job_id(void)
 
 int slurm_guard_agent(struct assignment *run)
 {
-    AUTO_FREE char *job_id = own_job_id();
+    AUTO_FREE char *job_id = slurm_own_job_id();
 
     return lease_guard(
         &(struct allocation){.place.job.job_id = job_id, .scheduler = &slurm_scheduler}, run,
@@ -111,7 +111,7 @@ int slurm_open_allocation(struct allocation *self, struct assignment *run,
         .step = step,
         .scheduler = &slurm_scheduler,
         .kill_wait = USUAL_KILL_WAIT};
-    job->job_id = allocation_keep(self, own_job_id());
+    job->job_id = allocation_keep(self, slurm_own_job_id());
     if (!job->job_id || !self->host_list || !hostlist_expand(&self->place.hosts, self->host_list) ||
         (long)self->place.hosts.count < run->shape.nodes)
         return error_set(err, "this is not a Slurm job of %ld node%s", run->shape.nodes,

@@ -9,3 +9,5 @@ int slurm_guard_agent(struct assignment *run);
 int slurm_open_allocation(struct allocation *self, struct assignment *run,
                           const struct journal *journal, const struct grant *grant,
                           struct error *err);
+/* "123", or "123_4", since the plain id of one element of an array can mean all of them. */
+char *slurm_own_job_id(void);

@@ -10,6 +10,7 @@
 #include "slurm/queue.h"
 #include "slurm/sbatch.h"
 #include "slurm/site.h"
+#include "slurm/slot.h"
 
 enum {
     IDS_IN_A_CALL = 1000,
@@ -169,7 +170,8 @@ static void slurm_ask(struct scheduler_cache *answers, const struct job_ref *ref
             continue;
         }
         AUTO_FREE char *job_id = job_id_of(answers, &refs[i]);
-        if (job_id && slurm_queue_is_foreign(queue_of(answers), job_id))
+        /* A job that has a process of ours as its worker was made by the user. */
+        if (job_id && !refs[i].job.process && slurm_queue_is_foreign(queue_of(answers), job_id))
             statuses[i] = (struct job_status){
                 .phase = JOB_STOPPED,
                 .detail =
@@ -224,10 +226,13 @@ const struct backend slurm_backend = {
     .request = sbatch_request,
     .largest_batch = slurm_largest_batch,
     .could_start = sbatch_could_start,
+    .longest_time = slurm_longest_time,
     .describe = slurm_describe,
     .send = slurm_send,
     .ask = slurm_ask,
     .cancel = slurm_cancel,
     .own_element = slurm_own_element,
     .open_allocation = slurm_open_allocation,
+    .worker_step = slurm_worker_step,
+    .open_slot = slurm_open_slot,
 };

@@ -191,13 +191,42 @@ static int check_partition(const json_t *site, const char *name, const json_t *s
     return 0;
 }
 
-int slurm_site_check(const json_t *site, const json_t *settings, struct error *err)
+static void list_partitions(const json_t *site, const json_t *settings, struct strvec *names)
 {
     const char *inherited = env_own("SBATCH_PARTITION");
     const char *usual = inherited ? inherited : json_get_text_or(site, "default_partition", "");
+
+    strvec_split(names, json_get_text_or(settings, "partition", usual), ',');
+}
+
+static long shorter_limit(long limit, long other)
+{
+    return limit && other ? MIN(limit, other) : limit + other;
+}
+
+long slurm_longest_time(const struct scheduler_cache *answers, const json_t *settings)
+{
+    const json_t *qos = json_object_get(answers->site, "qos");
+    long longest =
+        settings_seconds(json_object_get(qos, json_get_text_or(settings, "qos", "")), "MaxWall");
     AUTO_STRVEC names = {0};
 
-    strvec_split(&names, json_get_text_or(settings, "partition", usual), ',');
+    list_partitions(answers->site, settings, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        const json_t *partition =
+            json_object_get(json_object_get(answers->site, "partitions"), names.items[i]);
+        const json_t *own_qos = json_object_get(qos, json_get_text_or(partition, "QoS", ""));
+        longest = shorter_limit(longest, settings_seconds(partition, "MaxTime"));
+        longest = shorter_limit(longest, settings_seconds(own_qos, "MaxWall"));
+    }
+    return longest;
+}
+
+int slurm_site_check(const json_t *site, const json_t *settings, struct error *err)
+{
+    AUTO_STRVEC names = {0};
+
+    list_partitions(site, settings, &names);
     for (size_t i = 0; i < names.count; i++)
         if (check_partition(site, names.items[i], settings, err) == 0)
             return 0;

@@ -13,3 +13,5 @@ enum site_age {
 int slurm_site_load(struct scheduler_cache *answers, enum site_age age, struct error *err);
 /* Refuses what Slurm would accept and then leave waiting for ever. */
 int slurm_site_check(const json_t *site, const json_t *settings, struct error *err);
+/* In seconds, by the partition and the QoS; 0 if neither sets one. */
+long slurm_longest_time(const struct scheduler_cache *answers, const json_t *settings);

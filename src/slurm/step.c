@@ -48,6 +48,8 @@ void slurm_step_words(const json_t *settings, long nodes, enum step_claim claim,
                                "--cpu-bind=none", "--mem=0"));
     strvec_format(argv, "--nodes=%ld", nodes);
     strvec_format(argv, "--ntasks=%ld", nodes);
+    if (json_get_text(settings, STEP_NODES))
+        strvec_format(argv, "--nodelist=%s", json_get_text(settings, STEP_NODES));
     if (claim == STEP_BESIDE)
         strvec_add(argv, "--overlap");
     add_gpus(settings, argv);

@@ -89,6 +89,36 @@ static int check_joining(const json_t *settings, const json_t *places, struct er
     return 0;
 }
 
+static int check_packing(const json_t *settings, const json_t *places, struct error *err)
+{
+    struct shape shape = settings_shape(settings);
+    const char *gpus = json_object_get(settings, "gpus") ? "gpus" : "gpus_per_node";
+    long longest = settings_seconds(settings, "worker_time");
+
+    if (shape.gpu_share && shape.nodes > 1)
+        return refuse(places, gpus, err, "a run of several nodes cannot have a share of a GPU");
+    if (settings_in_workers(settings) && settings_script(settings))
+        return refuse(places, "workers", err,
+                      "a batch script needs a job of its own, so it cannot run in a worker; use "
+                      "-P slurm --workers 0");
+    if (settings_in_workers(settings) && longest && settings_seconds(settings, "time") > longest &&
+        !json_get_bool(settings, "resumable"))
+        return refuse(places, "worker_time", err,
+                      "a run of %s can never finish in a worker of %s; raise --worker-time, lower "
+                      "--time or add --resumable",
+                      json_get_text(settings, "time"), json_get_text(settings, "worker_time"));
+    if (!settings_on_slurm(settings) || settings_in_workers(settings))
+        return 0;
+    if (shape.gpu_share)
+        return refuse(places, gpus, err,
+                      "Slurm gives a job whole GPUs, so runs share one only in workers; add "
+                      "--workers N");
+    for (const char *const *key = WORDS("slots", "worker_time"); *key; key++)
+        if (json_object_get(settings, *key) && !json_object_get(settings, "workers"))
+            return refuse(places, *key, err, "%s is for workers; add --workers N", *key);
+    return 0;
+}
+
 int settings_check(const json_t *settings, const json_t *places, struct error *err)
 {
     long limit = settings_seconds(settings, "time");
@@ -101,7 +131,7 @@ int settings_check(const json_t *settings, const json_t *places, struct error *e
     if (json_object_get(settings, "ref") && json_is_false(json_object_get(settings, "snapshot")))
         return refuse(places, "ref", err, "ref needs a snapshot; drop it or --no-snapshot");
     if (check_zip(settings, places, err) < 0 || check_joining(settings, places, err) < 0 ||
-        passing_check(settings, places, err) < 0)
+        check_packing(settings, places, err) < 0 || passing_check(settings, places, err) < 0)
         return -1;
     return settings_script(settings) ? 0 : check_shape(settings, places, err);
 }

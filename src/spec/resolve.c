@@ -110,7 +110,7 @@ static int draft_add_profile(struct draft *draft, const struct config *config, c
     const struct layer *profile = named_layers_find(&config->profiles, name);
     AUTO_STRVEC names = {0};
 
-    strvec_add_all(&names, WORDS("local", "slurm"));
+    strvec_add_all(&names, WORDS("local", "slurm", "allocation"));
     bool built_in = strvec_has(&names, name);
     if (!profile && !built_in) {
         named_layers_names(&config->profiles, &names);

@@ -126,7 +126,8 @@ static json_t *read_scalar(const struct setting *setting, const char *text, cons
         *wanted = setting->placeholder;
         return text_if(is_choice(setting->placeholder, text), text);
     case VALUE_GPUS:
-        *wanted = "a count such as 2, or a type and a count such as a100:2";
+        *wanted = "a count such as 2, or a type and a count such as a100:2, or a share of one such "
+                  "as 0.25";
         amount = gpu_request_count(text);
         return text_if(amount >= 0 && amount <= LARGEST_NUMBER && is_one_line(text), text);
     case VALUE_SIGNAL:

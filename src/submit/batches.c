@@ -39,7 +39,7 @@ static char *group_key(const struct plan *plan, long index, const json_t *settin
     AUTO_RANGES needs = pipeline_needs(plan, index);
     AUTO_FREE char *list = ranges_format(&needs);
 
-    return *request
+    return *request && !backend_of(settings)->has_pools
                ? xformat("%zu %s %s", run_table_block(&plan->table, index)->stage, list, request)
                : TAKE(request);
 }
@@ -87,6 +87,17 @@ static void put_doubtful_first(struct groups *groups)
     }
 }
 
+/* No worker on a cluster could wait for these, and none of them follows a stage there. */
+static struct ranges local_runs(const struct plan *plan)
+{
+    struct ranges runs = {0};
+
+    for (long index = 1; plan->stage_count > 1 && index <= plan->run_count; index++)
+        if (!backend_of(plan_stage_of(plan, index)->settings)->is_cluster)
+            ranges_add(&runs, index);
+    return runs;
+}
+
 int groups_make(struct groups *groups, const struct submission *sub, const struct ranges *runs,
                 const struct overrides *overrides, struct scheduler_cache *answers,
                 struct error *err)
@@ -115,7 +126,9 @@ int groups_make(struct groups *groups, const struct submission *sub, const struc
             struct group *group = APPEND(groups->items, groups->count);
             group->settings = json_incref(settings);
             group->stage = run_table_block(&sub->plan.table, index)->stage;
-            if (backend_of(settings)->is_cluster)
+            if (backend_of(settings)->has_pools)
+                group->needs = local_runs(&sub->plan);
+            else if (backend_of(settings)->is_cluster)
                 group->needs = pipeline_needs(&sub->plan, index);
             at = groups->count;
             json_set_long(open_groups, key, (long)at);

@@ -30,6 +30,7 @@ static int tell_backend(const struct submission *sub, const struct backend *back
                         struct error *err)
 {
     AUTO_FREE struct job_ref *refs = NULL;
+    AUTO_FREE char *log_folder = records_folder(&sub->plan, 0);
     size_t count = 0;
 
     RANGES_FOREACH (cancelled, index) {
@@ -45,6 +46,8 @@ static int tell_backend(const struct submission *sub, const struct backend *back
         else
             job_ref_free(&ref);
     }
+    for (size_t i = 0; i < count; i++)
+        refs[i].log_folder = log_folder;
     int result = count ? backend->cancel(answers, refs, count, whole, err) : 0;
     for (size_t i = 0; i < count; i++)
         job_ref_free(&refs[i]);

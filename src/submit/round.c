@@ -67,7 +67,7 @@ static void announce(const struct sender *sender, const struct batch *batch)
     if (sender->job_id)
         note("Slurm job %s: run%s %ld.%s", sender->job_id, plural(ranges_size(&batch->runs)),
              sender->sub->plan.id, list);
-    if (sender->job_id && sender->request->verbose)
+    if ((sender->job_id || batch->pool) && sender->request->verbose)
         note("%s", batch->line);
 }
 
@@ -94,6 +94,7 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
                                 .token = sender->token,
                                 .command = strvec_words(&command),
                                 .log_folder = sender->log_folder,
+                                .submission = sender->sub->plan.id,
                                 .count = ranges_size(runs),
                                 .elements = element_list,
                                 .throttle = throttle,
@@ -102,6 +103,7 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
     struct batch batch = {.job.backend = backend->name, .runs = *runs, .elements = elements};
     AUTO_FREE char *line =
         backend->describe ? backend->describe(sender->answers, &dispatch, &batch) : NULL;
+    AUTO_JSON *described = batch.source;
     batch.line = line;
     if (append(sender, batch, err) < 0)
         return DISPATCH_UNCLEAR;
@@ -135,7 +137,7 @@ static enum dispatch_result send_group(struct sender *sender, const struct group
         enum dispatch_result result =
             send_batch(sender, group->settings, &part, throttle, lane, err);
         size = ranges_size(&part);
-        if (result == DISPATCH_FULL && size > 1) {
+        if (result == DISPATCH_FULL && size > 1 && !backend_of(group->settings)->has_pools) {
             size /= 2;
             continue;
         }
@@ -199,7 +201,10 @@ static bool collect_needs(struct sender *sender, const struct group *group)
     RANGES_FOREACH (&group->needs, index) {
         if (plan_reused(&sub->plan, index) || sub->runs[index - 1].state == STATE_COMPLETED)
             continue;
-        if (sender->jobs[index - 1])
+        if (backend_of(group->settings)->has_pools) {
+            if (!is_on_cluster(&sub->plan, index))
+                await_local_run(sender, index);
+        } else if (sender->jobs[index - 1])
             strvec_add(&sender->needs, sender->jobs[index - 1]);
         else if (is_on_cluster(&sub->plan, index) || !await_local_run(sender, index))
             return false;

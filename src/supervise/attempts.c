@@ -24,6 +24,7 @@
 #include "supervise/progress.h"
 #include "supervise/start_over.h"
 #include "supervise/succession.h"
+#include "supervise/tenancy.h"
 #include "supervise/watch.h"
 
 enum {
@@ -105,9 +106,10 @@ static int claim_attempt(struct supervisor *self, const char *checkpoint, struct
     start.checkpoint = *checkpoint ? checkpoint : NULL;
     start.params = json_equal(params, run->params) ? NULL : params;
     start.metrics_start = last ? file_size(metrics) : 0;
-    string_replace(&run->lease, self->scheduler ? lease_create(run->records, number, err) : NULL);
+    bool needs_lease = self->scheduler || self->allocation->step;
+    string_replace(&run->lease, needs_lease ? lease_create(run->records, number, err) : NULL);
     start.lease = run->lease;
-    int claimed = self->scheduler && !run->lease
+    int claimed = needs_lease && !run->lease
                       ? -1
                       : attempt_claim(run->records, number, &start, &self->attempts, err);
     if (claimed <= 0)
@@ -152,6 +154,7 @@ static void explain_silence(struct supervisor *self, struct findings *found)
     AUTO_FREE char *problem =
         tail ? xformat("%s could not start the program: %s", self->scheduler->launch_command, tail)
              : xstrdup("stint's agent on a node was killed");
+    found->agent_was_killed = found->any_word;
     findings_add_problem(found, 1, problem);
 }
 
@@ -198,6 +201,7 @@ static void run_attempt(struct supervisor *self, struct findings *found,
     found->lingers =
         found->lingers || (found->any_word && found->done_count < found->shape.own_nodes);
     add_outside_causes(self, found);
+    tenancy_excuse(self, found);
     blame_faulty_nodes(self, found);
     chain_look(self, found, started);
     if (prepared)
@@ -264,6 +268,8 @@ static int run_attempts(struct supervisor *self, struct error *err)
         }
         if (!verdict_is_final(event.verdict)) {
             supervisor_record(self, &event);
+            if (self->allocation->tenancy && event.verdict != VERDICT_RETRY)
+                return EXIT_CONTINUE;
             /* A retry carries on under the same deadline. */
             if (event.verdict != VERDICT_RETRY && !self->scheduler)
                 supervisor_start_clock(self);
@@ -310,6 +316,7 @@ static int admit_and_run(struct supervisor *self, struct error *err)
     self->notice = (struct notice){0};
     if (!is_latest_start(self))
         return EXIT_CONTINUE;
+    tenancy_start_clock(self);
     if (self->scheduler &&
         (honour_undone_cancel(self, err) < 0 ||
          (admission_now(self) == ADMIT_AFTER_CLOSING && close_previous(self, err) < 0)))
@@ -318,11 +325,12 @@ static int admit_and_run(struct supervisor *self, struct error *err)
     case ADMIT_START:
         return needs_are_met(self) ? run_attempts(self, err) : 1;
     case ADMIT_NO_ENDED:
-        return conclude(self);
+        return self->allocation->tenancy ? EXIT_CONTINUE : conclude(self);
     case ADMIT_NO_CANCELLED:
         return 1;
     default:
-        note("run %s belongs to another job", run->id);
+        if (!self->allocation->tenancy)
+            note("run %s belongs to another job", run->id);
         return EXIT_CONTINUE;
     }
 }

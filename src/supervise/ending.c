@@ -91,14 +91,17 @@ static void describe_cause(struct strbuf *out, const struct supervisor *self,
         describe_bad_hosts(out, self, found);
         break;
     case ENDED_REQUEUED:
-        strbuf_add_text(out, "was requeued, by the program or by hand");
+        strbuf_add_text(out, end->requeued ? "was requeued, by the program or by hand"
+                                           : "was cut off in its worker");
         break;
     case ENDED_STALLED:
         strbuf_format(out, "showed no sign of progress for %s",
                       json_get_text(self->run->settings, "stall"));
         break;
     case ENDED_TIME_LIMIT:
-        if (found->outside_signal && !end->time_limit && !found->stop_file_appeared)
+        if (end->displaced && !found->outside_signal)
+            strbuf_add_text(out, "was handed on as its worker's time ran out");
+        else if (found->outside_signal && !end->time_limit && !found->stop_file_appeared)
             strbuf_format(out, "left after SIG%s came from outside",
                           signal_name(found->outside_signal));
         else

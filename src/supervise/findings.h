@@ -35,6 +35,7 @@ struct findings {
     long done_count;
     long exit_count;
     long memory_kills_before; /* The attempt began. */
+    bool agent_was_killed;
     bool any_word;
     bool lingers;
     int outside_signal; /* It reached the ranks, and not from us. */

@@ -16,7 +16,7 @@ enum {
     RECORD_PATIENCE = 60
 };
 
-static void set_deadline(struct supervisor *self, double unix_time, double lead)
+void supervisor_set_deadline(struct supervisor *self, double unix_time, double lead)
 {
     self->times.unix_deadline = (long)unix_time;
     self->times.deadline = clock_steady() + (unix_time - clock_now());
@@ -35,7 +35,7 @@ static void set_times(struct supervisor *self, double start, double end)
                                      .is_enforced = !self->scheduler || reserves,
                                      .grace = self->scheduler ? reserve / 2 : PLAIN_GRACE};
     if (end > start)
-        set_deadline(self, end - reserve, lead);
+        supervisor_set_deadline(self, end - reserve, lead);
 }
 
 struct notice supervisor_ask(const struct supervisor *self)
@@ -71,13 +71,14 @@ void supervisor_learn(struct supervisor *self, struct notice notice)
     /* The job now ends with its grace time, and all of that is for saving. */
     double reserve = allocation_reserve(notice.end - clock_now(), 0);
     self->times = (struct timetable){.is_enforced = true, .grace = reserve / 2};
-    set_deadline(self, notice.end - reserve, INFINITY);
+    supervisor_set_deadline(self, notice.end - reserve, INFINITY);
 }
 
 bool supervisor_note_signal(struct supervisor *self, int number)
 {
     bool ends_us = number == SIGTERM || number == SIGINT || number == SIGHUP;
 
+    self->was_continued = self->was_continued || number == SIGCONT;
     if (ends_us && self->terminated_at == 0)
         self->terminated_at = clock_steady();
     return ends_us;
@@ -115,16 +116,38 @@ enum ended_by supervisor_logged_cause(const struct supervisor *self)
     return self->scheduler->ended_by(self->allocation, self->allocation->place.log_start);
 }
 
+/* Thousands of runs may end in one job, so the scheduler is asked only if a signal has come. */
+static enum ended_by interruption_of_worker(struct supervisor *self)
+{
+    const struct allocation *job = self->allocation->tenancy->job;
+
+    /* A scheduler sends every process CONT before any gets TERM. */
+    if (!self->was_continued && self->terminated_at == 0 && !self->notice.preempted)
+        return ENDED_NOT_YET;
+    if (supervisor_is_cancelled(self))
+        return ENDED_CANCELLED;
+    struct notice notice = job->scheduler->ask(job, HURRIED_TIMEOUT);
+    if (notice.preempted || self->notice.preempted)
+        return ENDED_PREEMPTED;
+    enum ended_by cause = job->scheduler->ended_by(job, job->place.log_start);
+    if (cause == ENDED_NODE_FAILURE || cause == ENDED_PREEMPTED)
+        return cause;
+    return cause || notice.over || self->terminated_at > 0 ? ENDED_CANCELLED : ENDED_NOT_YET;
+}
+
 enum ended_by supervisor_interruption(struct supervisor *self)
 {
     const struct notice *notice = &self->notice;
 
     supervisor_pause(self, 0);
+    if (self->allocation->tenancy)
+        return interruption_of_worker(self);
     if (!self->scheduler)
         return self->terminated_at > 0 ? ENDED_CANCELLED : ENDED_NOT_YET;
     if (supervisor_logged_cause(self) == ENDED_NOT_YET)
-        supervisor_learn(self, self->scheduler->ask(self->allocation,
-                                                    self->terminated_at > 0 ? 3 : ASK_TIMEOUT));
+        supervisor_learn(self, self->scheduler->ask(self->allocation, self->terminated_at > 0
+                                                                          ? HURRIED_TIMEOUT
+                                                                          : ASK_TIMEOUT));
     /* The controller knows first; the line in the log comes with the TERM. */
     if (notice->over && self->terminated_at == 0 && supervisor_logged_cause(self) == ENDED_NOT_YET)
         supervisor_pause(self, TERM_PATIENCE);

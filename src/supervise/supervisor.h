@@ -4,7 +4,8 @@
 #include "backend/allocation.h"
 
 enum {
-    ASK_TIMEOUT = 10
+    ASK_TIMEOUT = 10,
+    HURRIED_TIMEOUT = 3
 };
 
 /* Times are on the steady clock, and INFINITY means never. */
@@ -13,6 +14,7 @@ struct timetable {
     double deadline;
     long unix_deadline; /* For others; 0 if there is none. */
     bool is_enforced;   /* By us, and not left to the scheduler. */
+    bool is_the_jobs;   /* The deadline is that of the worker around the run. */
     double grace;       /* Between TERM and KILL at the deadline. */
 };
 
@@ -27,6 +29,7 @@ struct supervisor {
     int signals;
     struct timetable times;
     double terminated_at; /* When TERM came; 0 if it has not. */
+    bool was_continued;   /* CONT has come. */
     struct notice notice; /* The latest answer. */
     double asked_at;
     bool folder_deleted;
@@ -34,6 +37,8 @@ struct supervisor {
 
 /* Sets the timetable for an attempt that starts now with the whole time limit before it. */
 void supervisor_start_clock(struct supervisor *self);
+/* With the warning `lead` seconds before it. */
+void supervisor_set_deadline(struct supervisor *self, double unix_time, double lead);
 /* Takes in what the scheduler has said, and moves the timetable with the job's end. */
 void supervisor_learn(struct supervisor *self, struct notice notice);
 /* Blocks for up to ASK_TIMEOUT, and learns nothing. */

@@ -13,6 +13,7 @@
 #include "supervise/progress.h"
 #include "supervise/steps.h"
 #include "supervise/succession.h"
+#include "supervise/tenancy.h"
 
 enum {
     ROUTINE_PROBE = 300,
@@ -212,10 +213,14 @@ static void on_term(struct watch *watch)
 
     watch->term_handled = true;
     /* KILL follows, and before it the verdict must be written and the run handed on. */
-    stop(watch, self->scheduler ? MAX(kill_wait - 5, kill_wait / 3) : STOP_GRACE, false);
+    stop(watch, kill_wait > 0 ? MAX(kill_wait - 5, kill_wait / 3) : STOP_GRACE, false);
     if (self->scheduler)
         watch->give_up_at = self->terminated_at + MAX(kill_wait - 4, kill_wait / 2);
-    record_cause(watch, supervisor_interruption(self));
+    enum ended_by cause = supervisor_interruption(self);
+    if (self->allocation->tenancy)
+        attempt_end_add(&watch->found->end, cause);
+    else
+        record_cause(watch, cause);
 }
 
 /* A signal for the job is meant for its batch script. False if this is no such signal. */
@@ -249,7 +254,12 @@ static void on_signal(void *context, int number)
 {
     struct watch *watch = context;
 
+    if (tenancy_absorbs_signal(watch->self, number)) {
+        record_cause(watch, ENDED_PREEMPTED);
+        return;
+    }
     if (number == SIGCONT) {
+        watch->self->was_continued = true;
         watch->active_at = clock_steady();
         excuse_absence(watch, 0);
     }

@@ -7,9 +7,12 @@
 #include "os/clock.h"
 #include "settle/observe.h"
 #include "store/journal_file.h"
+#include "worker/pool.h"
 
 enum standing {
-    ELSEWHERE, /* Another worker's, and not known to have ended. */
+    ELSEWHERE, /* Not ours, and not known to have ended. */
+    CARRIED,   /* Of our pool, but another worker has it. */
+    SET_ASIDE,
     WAITING,
     READY,
     TAKEN,
@@ -20,8 +23,11 @@ enum standing {
 /* A run that waits is on the list of just one of its needs, so that each end costs little. */
 struct run_source {
     const struct order *order;
-    bool vetted;
-    char *standings; /* These three by run. */
+    bool (*wants)(void *context, long index);
+    void *context;
+    long edition; /* Of the journal, when the lists were made. */
+    long size;
+    char *standings; /* These four by run. */
     long *first_waiter;
     long *next_waiter;
     long *needs_met;
@@ -36,8 +42,7 @@ static void conclude(struct run_source *source, long index, enum standing standi
 
 static void review(struct run_source *source, long index)
 {
-    AUTO_RANGES needs =
-        source->vetted ? (struct ranges){0} : pipeline_needs(source->order->plan, index);
+    AUTO_RANGES needs = pipeline_needs(source->order->plan, index);
     long needed;
 
     while ((needed = ranges_at(&needs, source->needs_met[index])) > 0 &&
@@ -65,22 +70,70 @@ static void conclude(struct run_source *source, long index, enum standing standi
     }
 }
 
-struct run_source *source_open(const struct order *order, bool vetted)
+static void enlist(struct run_source *source, long index)
+{
+    source->standings[index] = WAITING;
+    source->left++;
+    review(source, index);
+}
+
+static void free_lists(struct run_source *source)
+{
+    free(source->first_waiter);
+    free(source->next_waiter);
+    free(source->needs_met);
+}
+
+/* Keeps the runs that have completed and, with `keeps_taken`, those that we carry. */
+static void make_lists(struct run_source *source, bool keeps_taken)
+{
+    const struct order *order = source->order;
+    AUTO_FREE char *before = source->standings;
+
+    if (order->pool)
+        journal_grow_plan(order->journal, order->plan, NULL);
+    size_t size = (size_t)order->plan->run_count + 1;
+    free_lists(source);
+    source->standings = xcalloc(size, 1);
+    source->first_waiter = xcalloc(size, sizeof(long));
+    source->next_waiter = xcalloc(size, sizeof(long));
+    source->needs_met = xcalloc(size, sizeof(long));
+    for (long index = 1; index <= source->size; index++)
+        if (before[index] == COMPLETED || (keeps_taken && before[index] == TAKEN))
+            source->standings[index] = before[index];
+    source->size = order->plan->run_count;
+    source->edition = journal_edition(order->journal);
+    source->left = source->lowest_ready = 0;
+    RANGES_FOREACH (&order->runs, index)
+        enlist(source, index);
+    for (long index = 1; order->pool && index <= source->size; index++)
+        if (source->standings[index] == ELSEWHERE && pool_has(order, index))
+            enlist(source, index);
+}
+
+/* A pool may have gained runs, and what was set aside may be wanted now. */
+static void follow_journal(struct run_source *source)
+{
+    const struct order *order = source->order;
+
+    if (source->edition == journal_edition(order->journal))
+        return;
+    if (order->pool) {
+        make_lists(source, true);
+        return;
+    }
+    source->edition = journal_edition(order->journal);
+    RANGES_FOREACH (&order->runs, index)
+        if (source->standings[index] == SET_ASIDE)
+            review(source, index);
+}
+
+struct run_source *source_open(const struct order *order)
 {
     struct run_source *source = xcalloc(1, sizeof *source);
-    size_t size = (size_t)order->plan->run_count + 1;
 
-    *source = (struct run_source){order,
-                                  vetted,
-                                  xcalloc(size, 1),
-                                  xcalloc(size, sizeof(long)),
-                                  xcalloc(size, sizeof(long)),
-                                  xcalloc(size, sizeof(long)),
-                                  .left = ranges_size(&order->runs)};
-    RANGES_FOREACH (&order->runs, index) {
-        source->standings[index] = WAITING;
-        review(source, index);
-    }
+    source->order = order;
+    make_lists(source, false);
     return source;
 }
 
@@ -88,28 +141,58 @@ void source_close(struct run_source *source)
 {
     submission_free(&source->sub);
     free(source->standings);
-    free(source->first_waiter);
-    free(source->next_waiter);
-    free(source->needs_met);
+    free_lists(source);
     free(source);
+}
+
+void source_filter(struct run_source *source, bool (*wants)(void *context, long index),
+                   void *context)
+{
+    source->wants = wants;
+    source->context = context;
+}
+
+static const enum standing standing_by_fate[] = {[FATE_FREE] = READY,
+                                                 [FATE_CARRIED] = CARRIED,
+                                                 [FATE_NOT_YET] = SET_ASIDE,
+                                                 [FATE_COMPLETED] = COMPLETED,
+                                                 [FATE_FAILED] = FAILED};
+
+static enum standing vet(const struct run_source *source, long index)
+{
+    const struct order *order = source->order;
+
+    if (!order->pool && journal_cancels(order->journal, order->round, index))
+        return FAILED;
+    if (journal_holds(order->journal, index) ||
+        (source->wants && !source->wants(source->context, index)))
+        return SET_ASIDE;
+    return order->pool ? standing_by_fate[pool_fate_of(order, index)] : READY;
 }
 
 long source_next(struct run_source *source)
 {
     const struct order *order = source->order;
 
+    journal_refresh(order->store, order->plan->id, order->journal);
+    follow_journal(source);
+    return source_peek(source);
+}
+
+long source_peek(struct run_source *source)
+{
     for (;;) {
         const char *ready = memchr(source->standings + source->lowest_ready, READY,
-                                   (size_t)(order->plan->run_count + 1 - source->lowest_ready));
+                                   (size_t)(source->size + 1 - source->lowest_ready));
         long index = ready ? ready - source->standings : 0;
-        source->lowest_ready = ready ? index : order->plan->run_count;
-        if (!index || source->vetted)
+        source->lowest_ready = ready ? index : source->size;
+        enum standing standing = index ? vet(source, index) : READY;
+        if (standing == READY)
             return index;
-        journal_refresh(order->store, order->plan->id, order->journal);
-        if (!journal_cancels(order->journal, order->round, index))
-            return index;
-        source_take(source, index);
-        conclude(source, index, FAILED);
+        source->standings[index] = (char)standing;
+        source->left -= standing != SET_ASIDE;
+        if (standing >= COMPLETED)
+            conclude(source, index, standing);
     }
 }
 
@@ -121,33 +204,50 @@ void source_take(struct run_source *source, long index)
 
 void source_ended(struct run_source *source, long index, int status)
 {
-    /*
-     * Otherwise another job has the run, or its supervisor was killed, perhaps late.
-     */
+    /* Otherwise another job has the run, or its supervisor was killed, perhaps late. */
     bool is_settled = status != EXIT_CONTINUE && status >= 0;
 
     if (is_settled) {
         conclude(source, index, status ? FAILED : COMPLETED);
-        return;
+    } else if (source->order->pool) {
+        source->standings[index] = CARRIED;
+    } else {
+        source->standings[index] = ELSEWHERE;
+        source->waits_for_others |= source->first_waiter[index] != 0;
     }
-    source->standings[index] = ELSEWHERE;
-    source->waits_for_others |= source->first_waiter[index] != 0;
 }
 
-void source_look_around(struct run_source *source)
+static void look_at_pool(struct run_source *source)
+{
+    const struct order *order = source->order;
+
+    if (!journal_is_finished(order->journal))
+        journal_load(order->store, order->plan->id, order->journal, NULL);
+    follow_journal(source);
+    for (long index = 1; index <= source->size; index++) {
+        bool is_carried = source->standings[index] == CARRIED;
+        if (!is_carried && !(source->standings[index] <= SET_ASIDE && source->first_waiter[index]))
+            continue;
+        enum standing standing = standing_by_fate[pool_fate_of(order, index)];
+        if (standing >= COMPLETED)
+            conclude(source, index, standing);
+        else if (is_carried && standing != CARRIED)
+            enlist(source, index);
+    }
+}
+
+static void look_at_other_jobs(struct run_source *source)
 {
     const struct order *order = source->order;
     AUTO_SCHEDULER_CACHE answers = {.store = order->store};
     struct submission *sub = &source->sub;
-    double began = clock_steady();
 
-    if (!source->waits_for_others || began < source->look_at ||
-        (sub->runs ? submission_refresh(sub, NULL)
+    if ((sub->runs ? submission_refresh(sub, NULL)
                    : submission_load(sub, order->store, order->plan->id, NULL)) < 0)
         return;
     submission_observe(sub, &answers);
     source->waits_for_others = false;
-    for (long index = 1; index <= order->plan->run_count; index++) {
+    for (long index = 1; index <= source->size; index++) {
         const struct run *run = &sub->runs[index - 1];
         /* One of ours that seems to wait for us was killed before it could begin. */
         bool is_stranded = run->ticket.round && run->ticket.round->number == order->round &&
@@ -158,10 +258,40 @@ void source_look_around(struct run_source *source)
             conclude(source, index, state_is_success(run->state) ? COMPLETED : FAILED);
         source->waits_for_others |= source->first_waiter[index] != 0;
     }
-    source->look_at = began + 10 * (clock_steady() - began);
+}
+
+void source_look_around(struct run_source *source)
+{
+    double began = clock_steady();
+
+    if (source->order->pool) {
+        look_at_pool(source);
+    } else if (source->waits_for_others && began >= source->look_at) {
+        look_at_other_jobs(source);
+        source->look_at = began + 10 * (clock_steady() - began);
+    }
+}
+
+void source_start_over(struct run_source *source)
+{
+    const struct order *order = source->order;
+
+    journal_load(order->store, order->plan->id, order->journal, NULL);
+    make_lists(source, false);
+    look_at_pool(source);
 }
 
 bool source_is_spent(const struct run_source *source)
 {
     return !source->left;
+}
+
+struct ranges source_carried_elsewhere(const struct run_source *source)
+{
+    struct ranges runs = {0};
+
+    for (long index = 1; index <= source->size; index++)
+        if (source->standings[index] == CARRIED)
+            ranges_add(&runs, index);
+    return runs;
 }

@@ -28,7 +28,8 @@ int carry_order(long round, const struct ranges *runs)
     struct store store = {world->home};
     struct plan plan = {0};
     struct journal journal = {0};
-    struct order order = {&store, &plan, &journal, round, ranges_slice(runs, 0, ranges_size(runs))};
+    struct order order = {&store, &plan, &journal, round, ranges_slice(runs, 0, ranges_size(runs)),
+                          NULL};
     struct error err = {0};
     int status =
         store_load_plan(&store, 1, &plan, &err) < 0 || journal_load(&store, 1, &journal, &err) < 0

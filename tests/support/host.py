@@ -1,5 +1,6 @@
 """A simulated machine: its own network, host name, mounts and process table."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -62,6 +63,13 @@ class Host:
 
     def has_process(self, pid):
         return Path(f"/proc/{self.pid}/root/proc/{pid}").exists()
+
+    def holds(self, pid):
+        """Whether a process, by its id outside, is on this host."""
+        try:
+            return os.readlink(f"/proc/{pid}/ns/pid") == os.readlink(f"/proc/{self.pid}/ns/pid")
+        except OSError:
+            return False
 
     def power_off(self):
         self.first.stdin.close()

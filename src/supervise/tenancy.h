@@ -1,0 +1,15 @@
+/*
+ * A run in a slot of a worker. The job around it can end before the run does, and that is never the
+ * run's own fault: the run is handed back, for another worker to take. These do nothing elsewhere.
+ */
+#pragma once
+
+#include "supervise/findings.h"
+#include "supervise/supervisor.h"
+
+/* Brings the timetable forward if the job ends first. */
+void tenancy_start_clock(struct supervisor *self);
+/* True if the signal was the scheduler's word of a grace time, which the timetable now follows. */
+bool tenancy_absorbs_signal(struct supervisor *self, int number);
+/* Puts down to the job what the job has caused. */
+void tenancy_excuse(struct supervisor *self, struct findings *found);

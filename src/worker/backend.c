@@ -1,0 +1,264 @@
+#include "worker/backend.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "backend/packing.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "spec/table.h"
+#include "store/journal_file.h"
+#include "worker/staffing.h"
+
+/* What of a run's settings a job is asked for with. */
+static json_t *resources_of(const json_t *settings)
+{
+    json_t *request = json_object();
+
+    for (const struct setting *setting = setting_table; setting->name; setting++) {
+        json_t *value = json_object_get(settings, setting->name);
+        if (value && (setting->traits & TO_SBATCH ||
+                      words_find(WORDS("backend", "nodes", "nproc_per_node", "sbatch", "workers",
+                                       "slots", "max_parallel"),
+                                 setting->name) >= 0))
+            json_object_set(request, setting->name, value);
+    }
+    json_object_del(request, "time");
+    return request;
+}
+
+static json_t *request_on(const json_t *settings, long nodes, long seconds)
+{
+    json_t *request = resources_of(settings);
+    struct packing packing = packing_of(settings);
+    AUTO_FREE char *time = xformat("%lds", seconds);
+
+    if (settings_in_allocation(settings))
+        return request;
+    packing_scale(request, packing.slots, nodes);
+    json_set_long(request, "slots", packing.slots);
+    json_set_text(request, "time",
+                  json_get_text_or(settings, "worker_time", seconds ? time : NULL));
+    return request;
+}
+
+/* On the fewest nodes that can hold its slots. */
+static json_t *worker_request(const struct scheduler_cache *answers, const json_t *settings,
+                              long runs)
+{
+    enum {
+        MOST_NODES_TRIED = 64
+    };
+    const struct backend *beneath = backend_beneath(settings);
+    long slots = packing_of(settings).slots;
+    long share = packing_share_of_time(settings, runs);
+    long longest = beneath->longest_time ? beneath->longest_time(answers, settings) : 0;
+    long seconds = share && longest ? MIN(share, longest) : share;
+    bool can_spread = beneath->could_start && slots > 1 && settings_shape(settings).nodes == 1;
+
+    for (long nodes = 1; can_spread && nodes <= MIN(slots, MOST_NODES_TRIED); nodes++) {
+        if (nodes > 1 && packing_slots_on(slots, nodes, 0) == packing_slots_on(slots, nodes - 1, 0))
+            continue;
+        json_t *request = request_on(settings, nodes, seconds);
+        if (beneath->could_start(request))
+            return request;
+        json_decref(request);
+    }
+    return request_on(settings, 1, seconds);
+}
+
+static int workers_check(struct scheduler_cache *answers, const json_t *settings, struct error *err)
+{
+    const struct backend *beneath = backend_beneath(settings);
+    AUTO_JSON *request = request_on(settings, 1, 0);
+
+    if (beneath->check(answers, settings, err) < 0)
+        return -1;
+    return beneath->check(answers, request, err) < 0 ? error_wrap(err, "a worker") : 0;
+}
+
+/* Runs that differ only in name or time limit share their workers. */
+static void workers_request(const json_t *settings, struct strvec *words)
+{
+    AUTO_JSON *request = resources_of(settings);
+
+    json_object_del(request, "job_name");
+    strvec_format(words, "%ld %ld", packing_of(settings).slots, settings_shape(settings).gpu_share);
+    backend_beneath(settings)->request(request, words);
+}
+
+static bool workers_could_start(const json_t *settings)
+{
+    const struct backend *beneath = backend_beneath(settings);
+
+    return !beneath->could_start || beneath->could_start(settings);
+}
+
+static char *workers_describe(const struct scheduler_cache *answers,
+                              const struct dispatch *dispatch, struct batch *batch)
+{
+    AUTO_STRVEC words = {0};
+    struct dispatch worker = *dispatch;
+
+    workers_request(dispatch->settings, &words);
+    AUTO_FREE char *key = shell_join(strvec_words(&words));
+    batch->source = json_pack("{ss#so}", "pool", hash_text(key).hex, 12, "request",
+                              worker_request(answers, dispatch->settings, dispatch->count));
+    batch->pool = json_get_text(batch->source, "pool");
+    worker.settings = batch->request = json_object_get(batch->source, "request");
+    worker.command = WORDS("stint", HEAD_ROLE);
+    worker.count = 1;
+    worker.after = worker.needs = NULL;
+    return backend_beneath(dispatch->settings)->describe(answers, &worker, batch);
+}
+
+enum dispatch_result workers_staff(struct scheduler_cache *answers, long id, struct error *err)
+{
+    AUTO_PLAN plan = {0};
+    CLEANUP(journal_free) struct journal journal = {0};
+    struct order order = {answers->store, &plan, &journal, .pool = ""};
+
+    if (store_load_plan(answers->store, id, &plan, err) < 0)
+        return DISPATCH_UNCLEAR;
+    struct staffing staffing = {&order, source_open(&order), answers, .announces = true};
+    enum dispatch_result result = staff(&staffing, err);
+    source_close(staffing.source);
+    if (result == DISPATCH_SENT || !staffing.present)
+        return result;
+    note("%ld worker%s will have to do for now: %s", staffing.present, plural(staffing.present),
+         result == DISPATCH_FULL ? "the site's limit on jobs was reached" : err->message);
+    return DISPATCH_SENT;
+}
+
+static enum dispatch_result workers_send(struct scheduler_cache *answers,
+                                         const struct dispatch *dispatch, dispatch_recorder *record,
+                                         void *context, struct error *err)
+{
+    enum dispatch_result result = workers_staff(answers, dispatch->submission, err);
+
+    if (result != DISPATCH_SENT)
+        return result;
+    return record(&(struct job){0}, context, err) < 0 ? DISPATCH_UNCLEAR : DISPATCH_SENT;
+}
+
+static struct job_status stopped(enum ended_by cause, char *detail)
+{
+    return (struct job_status){.phase = JOB_STOPPED, .cause = cause, .detail = detail};
+}
+
+/* Why no worker is left: by the last one that was hired. */
+static struct job_status explain_absence(const struct crew *crew)
+{
+    const struct member *last = crew->count ? &crew->members[crew->count - 1] : NULL;
+    const struct member *barren = last ? crew_has_given_up(crew, last->round) : NULL;
+
+    if (!last)
+        return (struct job_status){.phase = JOB_ABSENT};
+    if (barren)
+        return stopped(ENDED_EXIT, xformat("%d workers in a row could start nothing: %s",
+                                           MOST_BARREN_IN_A_ROW, absence_reason(barren)));
+    if (presence_of(last) == REFUSED || presence_of(last) == BARREN)
+        return stopped(ENDED_EXIT, xformat("no worker could take it: %s", absence_reason(last)));
+    for (size_t i = 0; i < crew->count; i++)
+        if (presence_of(&crew->members[i]) == CANCELLED && crew->members[i].round >= last->round)
+            return stopped(ENDED_CANCELLED, xstrdup("the jobs of its workers were cancelled"));
+    if (!last->job.job_id)
+        return (struct job_status){.phase = JOB_ABSENT};
+    if (last->ended_by == ENDED_TIME_LIMIT || last->status.cause == ENDED_TIME_LIMIT)
+        return stopped(ENDED_TIME_LIMIT, xstrdup("the job of its worker ran out of time"));
+    return stopped(ENDED_NOT_YET, xstrdup("its last worker was lost"));
+}
+
+/* Of a run that no worker has. */
+static struct job_status status_of_crew(const struct crew *crew)
+{
+    const struct job_status *best = NULL;
+
+    for (const struct member *member = crew->members; member < crew->members + crew->count;
+         member++)
+        if (presence_of(member) <= LEAVING && (!best || member->status.phase > best->phase))
+            best = &member->status;
+    if (!best)
+        return explain_absence(crew);
+    if (best->phase == JOB_RUNNING)
+        return (struct job_status){.phase = JOB_WAITING,
+                                   .detail = xstrdup("waiting for its turn in a worker")};
+    return (struct job_status){.phase = best->phase,
+                               .time = best->time,
+                               .detail = xstrdup(best->detail ?: "waiting for a worker")};
+}
+
+static struct job_status call_crew(struct crew *crew, struct scheduler_cache *answers)
+{
+    AUTO_ERROR err = {0};
+
+    if (roll_call(crew, answers, &err) < 0)
+        return (struct job_status){.detail = TAKE(err.message)};
+    return status_of_crew(crew);
+}
+
+static void workers_ask(struct scheduler_cache *answers, const struct job_ref *refs,
+                        struct job_status *statuses, size_t count)
+{
+    AUTO_CREW crew = crew_of(refs[0].log_folder);
+    struct job_status common = call_crew(&crew, answers);
+
+    /* A worker hires its successor before it ends, which may have been since either was read. */
+    for (size_t known = SIZE_MAX; common.phase > JOB_RUNNING && known != crew.count;) {
+        known = crew.count;
+        job_status_free(&common);
+        scheduler_cache_forget_jobs(answers);
+        common = call_crew(&crew, answers);
+    }
+    for (size_t i = 0; i < count; i++) {
+        size_t number = (size_t)crew_lease_holder(refs[i].worker_lease ?: "");
+        enum job_phase own =
+            number && number <= crew.count ? crew.members[number - 1].status.phase : JOB_ABSENT;
+        /* Its worker may have started since the scheduler was asked. */
+        bool is_carried = own == JOB_RUNNING || number > crew.count ||
+                          (own == JOB_WAITING && !crew.members[number - 1].started);
+        statuses[i] =
+            is_carried && common.phase ? (struct job_status){.phase = JOB_RUNNING} : common;
+        statuses[i].detail = xstrdup(statuses[i].detail);
+    }
+    job_status_free(&common);
+}
+
+/* A single run needs no call: its worker reads the journal. */
+static int workers_cancel(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                          bool whole, struct error *err)
+{
+    AUTO_CREW crew = crew_of(refs[0].log_folder);
+
+    (void)count;
+    if (!whole)
+        return 0;
+    if (crew_read(&crew, err) < 0)
+        return -1;
+    AUTO_FREE struct job_ref *jobs = xcalloc(crew.count, sizeof *jobs);
+    for (const struct backend *const *backend = backends; *backend; backend++) {
+        size_t live = 0;
+        for (const struct member *member = crew.members; member < crew.members + crew.count;
+             member++)
+            if (!member->refusal && !member->closed &&
+                backend_named(member->job.backend) == *backend)
+                jobs[live++] = member_job(&crew, member);
+        if (live && (*backend)->cancel(answers, jobs, live, false, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+const struct backend workers_backend = {
+    .name = WORKERS_BACKEND,
+    .is_cluster = true,
+    .has_pools = true,
+    .check = workers_check,
+    .request = workers_request,
+    .could_start = workers_could_start,
+    .describe = workers_describe,
+    .send = workers_send,
+    .ask = workers_ask,
+    .cancel = workers_cancel,
+};

@@ -1,0 +1,237 @@
+#include "worker/shift.h"
+
+#include <limits.h>
+#include <sys/prctl.h>
+
+#include "backend/lease.h"
+#include "backend/packing.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "local/ledger.h"
+#include "os/clock.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/process.h"
+#include "os/process_tree.h"
+#include "os/signals.h"
+#include "store/journal_file.h"
+#include "worker/carriers.h"
+#include "worker/pool.h"
+
+enum {
+    LOOK_SECONDS = 1,
+    FULL_LOOK_SECONDS = 10,
+    LOAD_SECONDS = 10,
+    NEW_SECONDS = 20,
+    ASK_TIMEOUT = 3,
+    MOST_RESTARTS = 100
+};
+
+struct shift {
+    struct post *post;
+    struct tenancy tenancy;
+    struct carriers carriers;
+    struct load load;
+    char *trouble;
+    double began;
+    double longest_run;
+    bool is_closing; /* The job is being ended, or has been warned. */
+    bool waits_for_room;
+    double look_at;
+    double publish_at;
+};
+
+static bool has_time_for(void *context, long index)
+{
+    struct shift *shift = context;
+    const struct order *order = &shift->post->order;
+    const struct notice *job = &shift->tenancy.notice;
+    AUTO_JSON *settings = job->end > job->start ? plan_run_settings(order->plan, index) : NULL;
+    struct time_left time = {job->end - job->start, job->end - clock_now(), shift->longest_run,
+                             shift->tenancy.is_new};
+
+    if (settings)
+        journal_apply_overrides(order->journal, (long)order->journal->count, index, settings);
+    if (!settings || packing_has_time(settings, time))
+        return true;
+    AUTO_FREE char *left = shift->trouble ? NULL : duration_format(MAX(time.left, 0));
+    if (left)
+        shift->trouble =
+            xformat("run %ld.%ld may take %s, but the job had only %s left", order->plan->id, index,
+                    json_get_text_or(settings, "time", "longer"), left);
+    return false;
+}
+
+static void on_run_ended(void *context, long index, int status, double seconds)
+{
+    struct shift *shift = context;
+    const struct order *order = &shift->post->order;
+    /* Another worker had claimed it first. */
+    bool was_missed = status == EXIT_CONTINUE && seconds < BRIEF_SECONDS;
+
+    if (status < 0)
+        pool_close_killed(order, index, shift->tenancy.lease);
+    if (status == EXIT_OWN_FAILURE)
+        string_replace(&shift->trouble, xformat("run %ld.%ld could not be started; see %s",
+                                                order->plan->id, index, shift->post->job.log));
+    if (was_missed || status == EXIT_OWN_FAILURE)
+        return;
+    shift->tenancy.is_new = false;
+    shift->load.runs++;
+    shift->load.busy += seconds;
+    shift->longest_run = status ? shift->longest_run : MAX(shift->longest_run, seconds);
+}
+
+static void on_signal(void *context, int number)
+{
+    struct shift *shift = context;
+    const struct allocation *job = &shift->post->job;
+    struct notice notice =
+        number == SIGCONT ? job->scheduler->ask(job, ASK_TIMEOUT) : (struct notice){0};
+
+    /* A suspension moves the job's end. */
+    if (notice.answered && !notice.over && !notice.preempted)
+        shift->tenancy.notice = notice;
+    else if (number != SIGCONT || notice.answered)
+        shift->is_closing = true;
+}
+
+static void on_child(void *context, pid_t pid, int status)
+{
+    carriers_reap(&((struct shift *)context)->carriers, pid, status);
+}
+
+static void publish_load(void *context)
+{
+    struct shift *shift = context;
+    struct load load = shift->load;
+    double now = clock_steady();
+
+    load.seconds = now - shift->began;
+    load.busy += carriers_busy_seconds(&shift->carriers);
+    load.runs += (long)shift->carriers.count;
+    load.trouble = shift->trouble;
+    crew_publish_load(&shift->post->crew, shift->tenancy.lease, &load);
+    shift->publish_at = now + MIN(LOAD_SECONDS + load.seconds / 20, 10 * LOAD_SECONDS);
+}
+
+/* Others' runs matter at once only if a slot is free; else just so that none waits for ever. */
+static void fill(struct shift *shift)
+{
+    struct carriers *carriers = &shift->carriers;
+    double began = clock_steady();
+
+    shift->tenancy.is_new = shift->tenancy.is_new && began < shift->began + NEW_SECONDS;
+    bool is_full = carriers_fill(carriers);
+    if (!carriers->count || began >= shift->look_at + (is_full ? FULL_LOOK_SECONDS : 0)) {
+        began = clock_steady();
+        source_look_around(carriers->source);
+        shift->look_at = clock_steady() + MAX(LOOK_SECONDS, 10 * (clock_steady() - began));
+        is_full = carriers_fill(carriers);
+    }
+    shift->waits_for_room = is_full;
+}
+
+static int work(struct shift *shift, struct error *err)
+{
+    const struct order *order = &shift->post->order;
+    struct carriers *carriers = &shift->carriers;
+    AUTO_CLOSE signals =
+        signals_open((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGCONT, 0});
+    AUTO_LOOP loop = {0};
+    double wake_at = INFINITY;
+
+    if (carriers_open(carriers, &loop, err) < 0)
+        return -1;
+    loop_signals(&loop, &signals, on_signal, on_child, shift);
+    loop_timer(&loop, &shift->publish_at, publish_load, shift);
+    loop_timer(&loop, &wake_at, NULL, NULL);
+    for (;;) {
+        if (shift->is_closing) {
+            journal_refresh(order->store, order->plan->id, order->journal);
+            carriers_dismiss_idle(carriers);
+        } else {
+            fill(shift);
+        }
+        carriers_pass_on_cancels(carriers);
+        if (!carriers->count && (shift->is_closing || !shift->waits_for_room))
+            break;
+        wake_at = clock_steady() + LOOK_SECONDS;
+        loop_turn(&loop);
+    }
+    publish_load(shift);
+    carriers_close(carriers);
+    return 0;
+}
+
+/* What this node has for runs; or, where each run has several, the job's nodes. */
+static struct capacity capacity_of(const struct post *post)
+{
+    const struct shape *run = &post->sample.shape;
+    const struct strvec *hosts = &post->job.place.hosts;
+    long slots = packing_of(post->request.settings).slots;
+    long cpus_of_a_run = run->ranks_per_node * MAX(run->cpus_per_rank, 1);
+    bool is_given = settings_in_allocation(post->request.settings);
+    long nodes = is_given ? (long)hosts->count : settings_shape(post->request.settings).nodes;
+    long node = MAX(words_find(strvec_words(hosts), post->job.own_host), 0);
+    struct capacity capacity = {.job_id = post->job.place.plain_job_id,
+                                .of_nodes = post_deals_in_nodes(post)};
+
+    if (capacity.of_nodes) {
+        capacity.places = (long)hosts->count;
+        capacity.slots = MIN(slots, capacity.places / run->nodes);
+        return capacity;
+    }
+    capacity.slots = slots == LONG_MAX ? slots : packing_slots_on(slots, nodes, node);
+    capacity.places = is_given ? env_own_number("SLURM_CPUS_ON_NODE", cpu_count())
+                               : capacity.slots * cpus_of_a_run;
+    capacity.slots = MIN(capacity.slots, MAX(capacity.places / cpus_of_a_run, 1));
+    return capacity;
+}
+
+static int work_under_lease(void *context)
+{
+    struct shift *shift = context;
+    struct post *post = shift->post;
+    struct capacity capacity = capacity_of(post);
+    AUTO_ERROR err = {0};
+
+    prctl(PR_SET_NAME, "stint-worker");
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    journal_load(post->order.store, post->order.plan->id, post->order.journal, NULL);
+    shift->began = clock_steady();
+    shift->publish_at = shift->began + BRIEF_SECONDS;
+    shift->load.slots = capacity.slots;
+    shift->tenancy.cpus = capacity.places;
+    shift->carriers = (struct carriers){
+        .order = &post->order,
+        .source = source_open(&post->order),
+        .slots = ledger_open_in_job(post->order.store, post->order.plan->id, capacity, &err),
+        .tenancy = &shift->tenancy,
+        .ended = on_run_ended,
+        .context = shift};
+    source_filter(shift->carriers.source, has_time_for, shift);
+    int status = !shift->carriers.slots ? -1 : capacity.slots ? work(shift, &err) : 0;
+    if (status < 0)
+        note("%s", err.message);
+    return status < 0 ? EXIT_OWN_FAILURE : status;
+}
+
+int shift_run(struct post *post, struct notice notice, struct error *err)
+{
+    int status = 128 + SIGKILL;
+
+    /* If it is killed, as for memory, the node is cleared and goes on. */
+    for (int start = 0; status == 128 + SIGKILL && start < MOST_RESTARTS; start++) {
+        AUTO_FREE char *lease = crew_create_lease(&post->crew, post->number, err);
+        if (!lease)
+            return -1;
+        struct shift shift = {
+            .post = post,
+            .tenancy = {&post->job, notice, lease,
+                        .is_new = !start && !settings_in_allocation(post->request.settings)}};
+        status = lease_guard_worker(&post->job, &post->crew, lease, work_under_lease, &shift);
+        lease_revoke(post->crew.folder, lease);
+    }
+    return status;
+}

@@ -1,0 +1,261 @@
+#include "worker/staffing.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "backend/lease.h"
+#include "backend/packing.h"
+#include "base/text.h"
+#include "os/clock.h"
+#include "os/process.h"
+#include "os/publish.h"
+#include "store/records.h"
+#include "worker/pool.h"
+
+struct need {
+    const struct batch *batch; /* Of the first run that could start. */
+    long run;
+    long ready;
+    long carried;
+};
+
+struct census {
+    struct need *needs;
+    size_t count;
+    long most_workers;
+};
+
+long latest_round(const struct journal *journal)
+{
+    size_t number = journal->count;
+
+    while (number && !journal->entries[number - 1].is_round)
+        number--;
+    return (long)number;
+}
+
+static struct need *need_of(const struct census *census, const char *pool)
+{
+    for (size_t i = 0; i < census->count; i++)
+        if (text_equal(census->needs[i].batch->pool, pool))
+            return &census->needs[i];
+    return NULL;
+}
+
+static long workers_for(const struct need *need)
+{
+    long runs = need->ready + need->carried;
+    long slots = packing_of(need->batch->request).slots;
+
+    return runs / slots + (runs % slots > 0);
+}
+
+/* It stops counting once there is work for every worker. */
+static struct census take_census(struct staffing *self)
+{
+    const struct journal *journal = self->order->journal;
+    struct census census = {0};
+    long wanted = 0;
+
+    source_start_over(self->source);
+    for (long index;
+         (!census.count || wanted < census.most_workers) && (index = source_peek(self->source));) {
+        const struct batch *batch = pool_batch_of(journal, index);
+        struct need *need = need_of(&census, batch->pool);
+        if (!need)
+            *(need = APPEND(census.needs, census.count)) =
+                (struct need){.batch = batch, .run = index};
+        wanted -= workers_for(need);
+        need->ready++;
+        wanted += workers_for(need);
+        census.most_workers = MAX(census.most_workers, packing_of(batch->request).workers);
+        source_take(self->source, index);
+    }
+    AUTO_RANGES carried = source_carried_elsewhere(self->source);
+    RANGES_FOREACH (&carried, index) {
+        struct need *need = need_of(&census, pool_batch_of(journal, index)->pool);
+        if (need)
+            need->carried++;
+    }
+    return census;
+}
+
+bool staffing_finds_work(struct staffing *self)
+{
+    source_start_over(self->source);
+    return source_peek(self->source);
+}
+
+const struct member *crew_has_given_up(const struct crew *crew, long round)
+{
+    const struct member *last = NULL;
+    long count = 0;
+
+    for (size_t i = crew->count; i-- > 0 && crew->members[i].round >= round;) {
+        const struct member *member = &crew->members[i];
+        if (member->load.runs)
+            break;
+        if (presence_of(member) != BARREN && !(presence_of(member) == LEAVING && member->reason))
+            continue;
+        last = last ?: member;
+        count++;
+    }
+    return count >= MOST_BARREN_IN_A_ROW ? last : NULL;
+}
+
+/* Its runs can then be taken by others. The leases were listed before the scheduler was asked. */
+static void revoke_leases_of_the_absent(const struct crew *crew)
+{
+    for (size_t i = 0; i < crew->leases.count; i++) {
+        long number = crew_lease_holder(crew->leases.items[i]);
+        enum job_phase phase = number >= 1 && (size_t)number <= crew->count
+                                   ? crew->members[number - 1].status.phase
+                                   : JOB_UNKNOWN;
+        if (phase != JOB_UNKNOWN && phase != JOB_RUNNING)
+            lease_revoke(crew->folder, crew->leases.items[i]);
+    }
+}
+
+struct hiring {
+    const struct crew *crew;
+    long number;
+    char *job_id;
+};
+
+static int record_job(const struct job *job, void *context, struct error *err)
+{
+    struct hiring *hiring = context;
+
+    hiring->job_id = xstrdup(job->job_id);
+    return crew_record_answer(hiring->crew, hiring->number, &(struct member){.job = *job}, err);
+}
+
+static enum dispatch_result send_job(const struct staffing *self, const struct crew *crew,
+                                     const struct member *hire, struct error *err)
+{
+    const struct order *order = self->order;
+    struct hiring hiring = {.crew = crew, .number = (long)crew->count + 1};
+    const struct backend *backend = backend_named(hire->job.backend);
+    AUTO_STRVEC command = {0};
+    AUTO_STRVEC after = {0};
+
+    strvec_add_all(&command, WORDS(journal_ticket(order->journal, hire->run).round->program,
+                                   HEAD_ROLE, order->store->home));
+    strvec_format(&command, "%ld", order->plan->id);
+    strvec_format(&command, "%ld", hiring.number);
+    if (self->leaver && self->job->place.job.job_id)
+        strvec_add(&after, self->job->place.job.job_id);
+    struct dispatch dispatch = {.settings = hire->request,
+                                .token = hire->token,
+                                .command = strvec_words(&command),
+                                .log_folder = crew->records,
+                                .count = 1,
+                                .after = &after};
+    enum dispatch_result result = backend->send(self->answers, &dispatch, record_job, &hiring, err);
+    if (result == DISPATCH_SENT && self->announces)
+        note("Slurm job %s: worker %ld of submission %ld", hiring.job_id, hiring.number,
+             order->plan->id);
+    if (result == DISPATCH_FULL || result == DISPATCH_REFUSED)
+        crew_record_answer(crew, hiring.number,
+                           &(struct member){.refusal = result == DISPATCH_FULL
+                                                           ? "the site's limit on jobs was reached"
+                                                           : err->message},
+                           NULL);
+    free(hiring.job_id);
+    return result;
+}
+
+/* The pool that is short of a worker, if the submission has room for one more. */
+static const struct need *find_vacancy(struct staffing *self, const struct crew *crew,
+                                       const struct census *census)
+{
+    long round = latest_round(self->order->journal);
+    AUTO_FREE long *workers = xcalloc(census->count, sizeof *workers);
+    long seats = census->most_workers;
+
+    self->present = 0;
+    for (const struct member *member = crew->members; member < crew->members + crew->count;
+         member++) {
+        const struct need *need = need_of(census, member->pool);
+        enum presence presence = presence_of(member);
+        self->present += presence == PRESENT;
+        seats -= presence == PRESENT || (presence == CANCELLED && member->round >= round);
+        if (need && presence == PRESENT)
+            workers[need - census->needs]++;
+    }
+    if (seats <= 0 || crew_has_given_up(crew, round))
+        return NULL;
+    for (size_t i = 0; i < census->count; i++)
+        if (workers[i] < workers_for(&census->needs[i]))
+            return &census->needs[i];
+    return NULL;
+}
+
+/* Without asking again about those that were known, or each hire would cost a query. */
+static int add_newcomers(struct crew *crew, struct error *err)
+{
+    size_t known = crew->count;
+    AUTO_FREE struct job_status *statuses = xcalloc(known, sizeof *statuses);
+
+    for (size_t i = 0; i < known; i++) {
+        statuses[i] = crew->members[i].status;
+        crew->members[i].status = (struct job_status){0};
+    }
+    int status = crew_read(crew, err);
+    for (size_t i = 0; i < known; i++) {
+        if (i < crew->count)
+            crew->members[i].status = statuses[i];
+        else
+            job_status_free(&statuses[i]);
+    }
+    return status == 0 && crew->count <= known
+               ? error_set(err, "a new record in %s does not show up", crew->folder)
+               : status;
+}
+
+static enum dispatch_result hire_enough(struct staffing *self, struct crew *crew,
+                                        const struct census *census, struct error *err)
+{
+    AUTO_JSON *hirer = process_identity(getpid());
+
+    for (const struct need *need; (need = find_vacancy(self, crew, census));) {
+        AUTO_FREE char *token = unique_token(16);
+        struct member hire = {.hired = clock_now(),
+                              .hirer = hirer,
+                              .round = latest_round(self->order->journal),
+                              .pool = need->batch->pool,
+                              .run = need->run,
+                              .request = need->batch->request,
+                              .token = token,
+                              .job = {.backend = backend_beneath(need->batch->request)->name,
+                                      .cluster = need->batch->job.cluster}};
+        int claimed = crew_claim(crew, &hire, err);
+        enum dispatch_result result = claimed < 0 ? DISPATCH_REFUSED
+                                      : claimed   ? send_job(self, crew, &hire, err)
+                                                  : DISPATCH_SENT;
+        if (result != DISPATCH_SENT) {
+            self->own_pool_is_short =
+                self->leaver && text_equal(crew->members[self->leaver - 1].pool, hire.pool);
+            return result;
+        }
+        if (add_newcomers(crew, err) < 0)
+            return DISPATCH_UNCLEAR;
+    }
+    return DISPATCH_SENT;
+}
+
+enum dispatch_result staff(struct staffing *self, struct error *err)
+{
+    AUTO_FREE char *records = records_folder(self->order->plan, 0);
+    AUTO_CREW crew = crew_of(records);
+
+    self->own_pool_is_short = false;
+    scheduler_cache_forget_jobs(self->answers);
+    if (roll_call(&crew, self->answers, err) < 0)
+        return DISPATCH_UNCLEAR;
+    revoke_leases_of_the_absent(&crew);
+    struct census census = take_census(self);
+    enum dispatch_result result = hire_enough(self, &crew, &census, err);
+    free(census.needs);
+    return result;
+}

@@ -1,0 +1,36 @@
+/*
+ * Keeping a submission supplied with workers. Whoever queues runs or sees a worker go does this:
+ * counts the runs that could start and the workers that there are, and hires the difference.
+ */
+#pragma once
+
+#include "worker/roll_call.h"
+#include "worker/source.h"
+
+#define HEAD_ROLE "internal-worker"
+
+enum {
+    MOST_BARREN_IN_A_ROW = 3
+};
+
+struct staffing {
+    const struct order *order; /* Of every pool. */
+    struct run_source *source; /* Of that order. It remembers the runs that have completed. */
+    struct scheduler_cache *answers;
+    const struct allocation *job; /* The caller's, if it is a worker. */
+    long leaver;                  /* Its number, if it is leaving. */
+    bool announces;
+
+    /* The outcome: */
+    long present; /* Workers, the new ones too. */
+    bool own_pool_is_short;
+};
+
+/* DISPATCH_SENT, or the first refusal. */
+enum dispatch_result staff(struct staffing *self, struct error *err);
+/* Whether a run waits that could start. It asks no scheduler. */
+bool staffing_finds_work(struct staffing *self);
+/* The latest entry of the journal that queues runs. */
+long latest_round(const struct journal *journal);
+/* The last of the workers in a row, hired since `round`, that could start nothing; if too many. */
+const struct member *crew_has_given_up(const struct crew *crew, long round);

@@ -1,0 +1,377 @@
+"""Many runs in a few Slurm jobs, and in the job that the shell is in."""
+
+import re
+import signal
+
+import pytest
+from support.counting import COUNTER, add_programs, assert_ended, causes, queued_jobs
+from support.tools import frameworks
+from support.waiting import wait_until
+from support.workers import (
+    HOLD,
+    all_jobs,
+    await_running,
+    kill_inside,
+    marking,
+    marks,
+    release,
+)
+
+
+def await_empty_queue(user):
+    wait_until(lambda: not queued_jobs(user), "the queue to empty")
+
+
+def assert_completed(user, id, count):
+    runs = user.finish(id)
+    assert [run["state"] for run in runs] == ["completed"] * count, user.stint("ls", id).stdout
+    return runs
+
+
+def test_a_few_jobs_carry_every_run_exactly_once(on_cluster):
+    user = on_cluster
+    id = user.submit("--workers=3", "--slots=2", "n=1..60", *marking(user, "echo out $n"))
+    runs = assert_completed(user, id, 60)
+    assert sorted(marks(user)) == list(range(1, 61))
+    assert all(len(run["attempts"]) == 1 for run in runs)
+    assert user.output(f"{id}.37") == "out 37\n"
+    await_empty_queue(user)
+    assert len(all_jobs(user)) == 3
+
+
+def test_each_run_has_its_own_devices_and_sees_a_job_of_its_own_size(on_cluster):
+    user = on_cluster
+    show = "echo $CUDA_VISIBLE_DEVICES $SLURM_NTASKS $SLURM_CPUS_PER_TASK $SLURM_MEM_PER_NODE"
+    flags = ["--workers=1", "--slots=2", "--gpus=1", "-c2", "--mem=100M"]
+    id = user.submit(*flags, "n=1,2", *marking(user, f"{show}; {HOLD}"))
+    await_running(user, id, 2)
+    job = user.command("scontrol", "show", "job").stdout
+    assert re.search(r"NumNodes=1 NumCPUs=4 ", job) and "MinMemoryNode=200M" in job
+    release(user)
+    assert_completed(user, id, 2)
+    assert sorted(user.output(f"{id}.{n}") for n in (1, 2)) == ["0 1 2 100\n", "1 1 2 100\n"]
+
+
+def test_slots_keep_to_cpus_of_their_own(on_cluster):
+    user = on_cluster
+    show = "grep Cpus_allowed_list /proc/self/status"
+    id = user.submit("--workers=1", "--slots=2", "n=1,2", *marking(user, f"{show}; {HOLD}"))
+    await_running(user, id, 2)
+    release(user)
+    assert_completed(user, id, 2)
+    has_two = int(user.command("nproc").stdout) > 1
+    assert (user.output(f"{id}.1") != user.output(f"{id}.2")) == has_two
+
+
+@pytest.mark.parametrize("slots, shares", [([], 4), (["--slots=6"], 6)])
+def test_runs_share_a_gpu(anywhere, slots, shares):
+    user = anywhere
+    if not user.cluster:
+        user.env.update(CUDA_VISIBLE_DEVICES="0,1" if slots else "0", STINT_LOCAL_CPUS="16")
+    program = marking(user, f"echo $CUDA_VISIBLE_DEVICES; {HOLD}")
+    id = user.submit("--workers=1", *slots, "--gpus=0.25", "n=1..9", *program)
+    await_running(user, id, shares)
+    first = [user.output(f"{id}.{n}").strip() for n in range(1, shares + 1)]
+    assert user.states(id).count("running") == shares
+    assert sorted(first) == ["0"] * 4 + ["1"] * (shares - 4)
+    release(user)
+    assert_completed(user, id, 9)
+
+
+def test_a_whole_gpu_waits_for_those_who_share_it(user):
+    user.env["CUDA_VISIBLE_DEVICES"] = "0"
+    shared = user.submit("--gpus=.5", "n=1", *marking(user, HOLD))
+    await_running(user, shared, 1)
+    whole = user.submit("--gpus=1", "--", "true")
+    assert user.states(whole) == ["pending"]
+    release(user)
+    assert_completed(user, whole, 1)
+
+
+def test_a_worker_uses_every_node_of_its_job(on_cluster):
+    user = on_cluster
+    program = marking(user, f"echo $(hostname) $CUDA_VISIBLE_DEVICES; {HOLD}")
+    id = user.submit("--workers=1", "--slots=5", "--gpus=1", "n=1..8", *program)
+    await_running(user, id, 5)
+    running = [run["id"] for run in user.runs(id) if run["state"] == "running"]
+    seats = {user.output(run) for run in running}
+    assert len(seats) == 5 and {seat.split()[0] for seat in seats} == {"n1", "n2", "n3"}
+    release(user)
+    assert_completed(user, id, 8)
+    assert len(all_jobs(user)) == 1
+
+
+def test_runs_of_several_nodes_take_turns_in_a_worker(on_cluster):
+    user = on_cluster
+    program = ["--", "sh", "-c", "echo $n $RANK $WORLD_SIZE $(hostname)"]
+    id = user.submit("--workers=1", "--nodes=2", "n=1..3", *program)
+    assert_completed(user, id, 3)
+    for n in (1, 2, 3):
+        ranks = [user.output(f"{id}.{n}", f"--rank={rank}") for rank in (0, 1)]
+        assert ranks == [f"{n} 0 2 n1\n", f"{n} 1 2 n2\n"]
+    assert len(all_jobs(user)) == 1
+
+
+def test_a_run_that_fails_hangs_or_is_cancelled_leaves_its_neighbours_alone(on_cluster):
+    user = on_cluster
+    script = f"case $n in 1) exit 3;; 2) sleep 900;; 3) kill -KILL 0;; esac; {HOLD}"
+    id = user.submit("--workers=1", "--slots=5", "--stall=1h", "n=1..6", *marking(user, script))
+    user.await_states(id, "failed", "running", "failed", "running", "running", "running")
+    user.stint("cancel", f"{id}.2")
+    user.await_states(f"{id}.2", "cancelled")
+    release(user)
+    runs = user.finish(id)
+    assert [run["state"] for run in runs[3:]] == ["completed"] * 3
+    assert runs[0]["exit_code"] == 3 and len(marks(user)) == 6
+    assert len(all_jobs(user)) == 1
+
+
+def test_each_run_has_its_own_time_limit(on_cluster):
+    user = on_cluster
+    program = marking(user, "[ $n = 2 ] || sleep 900")
+    id = user.submit("--workers=1", "--time=2s", "--warn=0", "n=1,2", *program)
+    assert [run["state"] for run in user.finish(id)] == ["timeout", "completed"]
+
+
+def test_cancelling_the_submission_ends_its_workers(on_cluster):
+    user = on_cluster
+    id = user.submit("--workers=2", "n=1..5", *marking(user, HOLD))
+    await_running(user, id, 2)
+    user.stint("cancel", id)
+    assert [run["state"] for run in user.finish(id)] == ["cancelled"] * 5
+    await_empty_queue(user)
+    assert len(all_jobs(user)) == 2 and len(marks(user)) == 2
+
+    release(user)
+    user.stint("resume", id)
+    assert_completed(user, id, 5)
+
+
+def test_a_worker_that_is_scancelled_is_not_replaced_and_its_run_goes_on(on_cluster):
+    user = on_cluster
+    script = f"trap 'exit 0' TERM; {HOLD}"
+    id = user.submit("--workers=2", "n=1..4", *marking(user, script))
+    await_running(user, id, 2)
+    job = user.run(f"{id}.1")["job_id"]
+    user.command("scancel", job)
+    user.await_states(f"{id}.1", "pending")
+    release(user)
+    runs = assert_completed(user, id, 4)
+    assert causes(runs[0]) == ["requeued", "exit"] and runs[0]["job_id"] != job
+    assert len(all_jobs(user)) == 2
+
+
+def test_runs_are_cancelled_with_their_last_worker(on_cluster):
+    user = on_cluster
+    id = user.submit("--workers=1", "n=1,2", *marking(user, HOLD))
+    await_running(user, id, 1)
+    user.command("scancel", "1")
+    assert [run["state"] for run in user.finish(id)] == ["cancelled"] * 2
+    assert "workers were cancelled" in user.run(f"{id}.2")["reason"]
+
+
+def test_no_job_is_started_for_a_stage_that_is_blocked(on_cluster):
+    user = on_cluster
+    user.configure(
+        f"""
+        tasks:
+          train: {{params: {{n: [1, 2, 3]}}, run: '{HOLD}; echo $n >model; [ $n != 3 ]'}}
+          same: {{needs: train, time: 5m, run: 'cat "$STINT_NEEDS_TRAIN/model"'}}
+          other: {{needs: same, gpus: 1, run: 'echo gpu $CUDA_VISIBLE_DEVICES'}}
+        """
+    )
+    id = user.submit("other", "--workers=1", "--slots=3")
+    user.await_states(id, *["running"] * 3, *["pending"] * 6)
+    assert len(all_jobs(user)) == 1
+    release(user)
+    states = [run["state"] for run in user.finish(id)]
+    assert states == ["completed", "completed", "failed", *["completed", "completed", "blocked"] * 2]
+    assert user.output(f"{id}.5") == "2\n" and user.output(f"{id}.7").startswith("gpu ")
+    await_empty_queue(user)
+    assert len(all_jobs(user)) == 2
+
+
+def test_a_free_worker_takes_new_runs_and_no_job_is_added(on_cluster):
+    user = on_cluster
+    program = marking(user, f"[ $n != 1 ] || {{ {HOLD}; }}")
+    id = user.submit("--workers=3", "--slots=4", "n=1", *program)
+    await_running(user, id, 1)
+    user.stint("extend", id, "n=2,3")
+    user.await_states(id, "running", "completed", "completed")
+    release(user)
+    assert_completed(user, id, 3)
+    assert len(all_jobs(user)) == 1
+
+    user.stint("extend", id, "n=4")
+    assert_completed(user, id, 4)
+    assert sorted(marks(user)) == [1, 2, 3, 4]
+
+
+def test_nothing_of_the_submitter_stays_on_the_login_node(on_cluster):
+    user = on_cluster
+    id = user.submit("--workers=1", "n=1..3", *marking(user, HOLD))
+    assert not [pid for pid in user.processes() if user.cluster.login.holds(pid)]
+    release(user)
+    assert_completed(user, id, 3)
+
+
+@pytest.mark.parametrize(
+    "flags, message",
+    [
+        (["--workers=2", "--time=2h", "--worker-time=1h"], "can never finish in a worker of 1h"),
+        (["--workers=2", "--worker-time=3d"], "a worker: 3d is longer than partition"),
+        (["--workers=2", "--gpus=3"], "refused"),
+        (["--gpus=0.5"], "share one only in workers"),
+        (["--slots=2"], "add --workers"),
+        (["--workers=1", "--gpus=1.5"], "a share of one such as 0.25"),
+        (["--workers=1", "--gpus=0.5", "--nodes=2"], "several nodes cannot have a share"),
+        (["-P", "allocation"], "this shell is in no Slurm job"),
+    ],
+)
+def test_a_run_that_could_never_fit_is_refused(on_cluster, flags, message):
+    assert message in on_cluster.refused("submit", *flags, "n=1,2", "--", "true")
+    assert not queued_jobs(on_cluster)
+
+
+def test_workers_that_can_start_nothing_are_given_up_with_the_cause(on_cluster):
+    user = on_cluster
+    user.wrap("sbatch", 'exec $REAL "${@/#--time=*/--time=2}"')
+    id = user.submit("--workers=1", "--time=30m", "n=1,2", "--", "true")
+    runs = user.finish(id)
+    assert [run["state"] for run in runs] == ["failed"] * 2
+    assert re.search(f"3 workers in a row .* run {id}.1 may take 30m", runs[0]["reason"])
+    await_empty_queue(user)
+    assert len(all_jobs(user)) == 3
+
+
+def test_a_workers_time_is_enough_for_its_share_within_the_sites_limit(on_cluster):
+    user = on_cluster
+    for time, limit in (("10m", "00:52:00"), ("20h", "2-00:00:00")):
+        flags = ["--workers=1", "--slots=2", f"--time={time}", "--sbatch=--hold"]
+        user.submit(*flags, "n=1..10", "--", "true")
+        assert f"TimeLimit={limit} " in user.command("scontrol", "show", "job").stdout
+
+
+@pytest.mark.slow
+@pytest.mark.slowest
+def test_a_worker_that_runs_out_of_time_is_replaced(on_cluster):
+    user = add_programs(on_cluster)
+    flags = ["--workers=1", "--worker-time=1m", "--warn=42s", "--resumable"]
+    id = user.submit(*flags, "--", *COUNTER, "--leave-with=0")
+    run = assert_ended(user, id, "completed", "time_limit", "exit")
+    assert len({attempt["job_id"] for attempt in run["attempts"]}) == 2
+
+
+@pytest.mark.slow
+def test_a_worker_starts_no_run_that_cannot_finish_in_its_time(on_cluster):
+    user = on_cluster
+    flags = ["--workers=1", "--worker-time=1m", "--time=48s"]
+    id = user.submit(*flags, "n=1,2", *marking(user, "sleep 3"))
+    runs = assert_completed(user, id, 2)
+    assert [[attempt["job_id"] for attempt in run["attempts"]] for run in runs] == [["1"], ["2"]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["REQUEUE", "CANCEL"])
+def test_preemption_is_no_failure_and_the_runs_go_on(start_cluster, mode):
+    user = start_cluster(PreemptMode=mode)
+    script = f"trap 'exit 0' TERM USR1; [ $STINT_ATTEMPT = 2 -o $n -gt 2 ] || {{ {HOLD}; }}"
+    id = user.submit("--workers=1", "--slots=2", "n=1..4", *marking(user, script))
+    await_running(user, id, 2)
+    user.command("sbatch", "-p", "urgent", "-N3", "--exclusive", "-o", "/dev/null", "--wrap=true")
+    runs = assert_completed(user, id, 4)
+    assert [causes(run) for run in runs] == [["preempted", "exit"]] * 2 + [["exit"]] * 2
+    await_empty_queue(user)
+
+
+@pytest.mark.slow
+@pytest.mark.slowest
+@pytest.mark.parametrize("loss", ["node", "head"])
+def test_a_lost_worker_is_replaced_and_its_run_goes_on(on_cluster, loss):
+    user = on_cluster
+    script = f"[ $STINT_ATTEMPT = 2 ] || {{ {HOLD}; }}"
+    id = user.submit("--workers=2", "--exclusive", "n=1,2", *marking(user, script))
+    await_running(user, id, 2)
+    (host,) = user.run(f"{id}.1")["attempts"][0]["hosts"]
+    if loss == "node":
+        user.cluster.kill_node(host)
+    else:
+        kill_inside(user, host, "internal-worker", signal.SIGKILL)
+    user.await_states(id, "completed", "running", timeout=300)
+    release(user)
+    assert_completed(user, id, 2)
+    assert sorted(marks(user)) == [1, 1, 2]
+
+
+@pytest.mark.parametrize("depth", [2, 3], ids=["supervisor", "agent"])
+def test_a_run_whose_own_process_is_killed_starts_again(on_cluster, depth):
+    user = on_cluster
+    above = "p=$$; for _ in $(seq %d); do p=$(cut -d' ' -f4 /proc/$p/stat); done" % (4 - depth)
+    script = f"[ $n$STINT_ATTEMPT != 11 ] || {{ {above}; kill -KILL $p; sleep 900; }}"
+    id = user.submit("--workers=1", "--slots=2", "n=1..3", *marking(user, script))
+    assert_completed(user, id, 3)
+    assert sorted(marks(user)) == [1, 1, 2, 3] and len(all_jobs(user)) == 1
+
+
+@pytest.mark.slow
+def test_a_site_that_takes_one_job_still_gets_through(start_cluster):
+    user = start_cluster(accounting=True, AccountingStorageEnforce="limits")
+    user.cluster.admin("sacctmgr", "-i", "modify", "user", "researcher", "set", "MaxSubmitJobs=1")
+    flags = ["--workers=3", "--worker-time=1m", "--time=48s"]
+    sent = user.stint("submit", *flags, "n=1,2", *marking(user, "sleep 3"))
+    assert "1 worker will have to do for now" in sent.stderr
+    assert_completed(user, int(sent.stdout), 2)
+
+
+@pytest.mark.heavy
+def test_lightnings_requeue_moves_only_its_own_run(on_cluster):
+    user = add_programs(on_cluster, "lightning_requeue.py")
+    train = f"echo pid $$; exec {frameworks()}/bin/python lightning_requeue.py"
+    script = f"if [ $n = 1 ]; then {train}; else {HOLD}; fi"
+    id = user.submit("--workers=1", "--slots=2", "n=1,2", *marking(user, script))
+    user.await_log(f"{id}.1", "step 3\n", timeout=400)
+    user.cluster.hosts["n1"].root("kill", "-USR1", re.search(r"pid (\d+)", user.logs(f"{id}.1"))[1])
+    user.await_states(id, "completed", "running", timeout=400)
+    first, second = map(int, re.findall(r"starting at step (\d+)", user.logs(f"{id}.1")))
+    assert first == 0 and second >= 3
+    release(user)
+    assert [len(run["attempts"]) for run in assert_completed(user, id, 2)] == [2, 1]
+    assert "Restarts=0 " in user.command("scontrol", "show", "job").stdout
+
+
+def test_a_programs_requeue_is_its_own_and_other_calls_reach_slurm(on_cluster):
+    user = on_cluster
+    script = """
+        scontrol show job $SLURM_JOB_ID | grep -o JobState=RUNNING
+        [ -n "$SLURM_RESTART_COUNT" ] || { scontrol requeue $SLURM_JOB_ID; sleep 900; }
+    """
+    id = user.submit("--workers=1", "--", "sh", "-c", script)
+    (run,) = assert_completed(user, id, 1)
+    assert causes(run) == ["asked", "exit"] and user.output(id).count("JobState=RUNNING") == 2
+    assert "Restarts=0 " in user.command("scontrol", "show", "job").stdout
+
+
+def test_the_shells_own_job_carries_the_runs(on_cluster):
+    user = on_cluster
+    user.write("where.sh", 'echo "$(hostname) $CUDA_VISIBLE_DEVICES"; sleep 2')
+    inside = """
+        stint run -P allocation --gpus 1 n=1..4 -- sh where.sh &&
+        stint run -P allocation --nodes 2 -- hostname && ! stint run -P allocation --nodes 3 -- true
+    """
+    done = user.command("salloc", "-N2", "-c2", "--gpus-per-node=2", "sh", "-c", inside)
+    assert "this run needs 3 nodes, but job 1 has 2" in done.stderr
+    seats = sorted(user.output(f"1.{n}") for n in range(1, 5))
+    assert seats == ["n1 0\n", "n1 1\n", "n2 0\n", "n2 1\n"]
+    assert [user.output(2, f"--rank={rank}") for rank in (0, 1)] == ["n1\n", "n2\n"]
+    assert len(all_jobs(user)) == 1
+
+
+def test_cancel_in_an_allocation_leaves_the_job(on_cluster):
+    user = on_cluster
+    inside = """
+        id=$(stint submit -P allocation n=1..3 -- sleep 900)
+        until stint ls $id | grep -q running; do sleep 0.1; done
+        stint cancel $id; stint wait $id; srun echo still here
+    """
+    assert user.command("salloc", "sh", "-c", inside).stdout.endswith("still here\n")
+    assert user.states(1) == ["cancelled"] * 3
