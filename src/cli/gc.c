@@ -34,6 +34,7 @@ static int gc_main(struct invocation *call, struct error *err)
         return error_usage(err, "--forget needs the ids of the submissions to forget");
 
     struct collection freed = {.dry_run = option_is_set(&call->args, "dry-run"),
+                               .force = option_is_set(&call->args, "force"),
                                .grace = (double)seconds};
     for (size_t i = 0; i < words->count; i++)
         if (collect_named(call, words->items[i], &freed, err) < 0)
@@ -60,6 +61,7 @@ const struct subcommand gc_command = {
     .examples = "stint gc\nstint gc 41 42.1-3 --dry-run",
     .options = OPTIONS({"dry-run", 0, NULL, "Only say how much would be freed."},
                        {"forget", 0, NULL, "Also drop the named submissions from the history."},
+                       {"force", 0, NULL, "Also runs that --skip-done has taken over since."},
                        {"grace", 0, "TIME",
                         "Spare stored code newer than this, which a submitter may "
                         "be about to use. Default: 1h."},

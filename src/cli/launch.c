@@ -34,6 +34,9 @@ static json_t *planned_runs(const struct plan *plan, const struct ranges *indexe
                                               json_text(json_get_text(settings, "job_name")),
                                               "params", params, "command", json_text(command),
                                               "settings", settings));
+        AUTO_FREE char *key = xformat("%ld", index);
+        json_object_set(json_array_get(runs, json_array_size(runs) - 1), "not_done",
+                        json_object_get(json_object_get(plan->head, "not_done"), key));
     }
     return runs;
 }
@@ -194,7 +197,7 @@ long plan_expected_wait(const struct plan *plan, struct scheduler_cache *answers
 
 int launch_plan(struct invocation *call, struct plan *plan, bool attended, struct error *err)
 {
-    AUTO_PREPARATION prepared = {0};
+    AUTO_PREPARATION prepared = {.skips_done = option_is_set(&call->args, "skip-done")};
     AUTO_FREE char *command_line = shell_join(call->argv);
     bool dry_run = option_is_set(&call->args, "dry-run");
     bool verbose = option_is_set(&call->args, "verbose");

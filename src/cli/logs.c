@@ -38,7 +38,10 @@ static void print_once(const struct target *target, struct log_options *options)
         log_view_close(view);
         started += target->sub.runs[index - 1].attempts.count;
     }
-    if (!started)
+    const json_t *reused = plan_reused(&target->sub.plan, ranges_at(&target->runs, 0));
+    if (!started && reused)
+        note("that work was done earlier; see: stint logs %s", json_get_text_or(reused, "id", ""));
+    else if (!started)
         note("no output, since nothing has started; see: stint show %ld", target->sub.plan.id);
 }
 

@@ -1,6 +1,7 @@
 #include "cli/launch.h"
 #include "cli/target.h"
 #include "spec/resolve.h"
+#include "submit/reuse.h"
 
 static int rerun_main(struct invocation *call, struct error *err)
 {
@@ -21,6 +22,10 @@ static int rerun_main(struct invocation *call, struct error *err)
     if (plan_from_earlier(&plan, &target.sub.plan, single && !target.whole ? single->index : 0,
                           &call->config, &call->args, err) < 0)
         return -1;
+    if (option_is_set(&call->args, "continue") &&
+        plan_continue(&plan, &target.sub, single ? single->index : 0,
+                      json_object_get(call->args.settings.values, "params"), err) < 0)
+        return -1;
     return launch_plan(call, &plan, option_is_set(&call->args, "wait"), err);
 }
 
@@ -30,9 +35,12 @@ const struct subcommand rerun_command = {
     .summary = "Submit again, with the same frozen code and settings.",
     .details = "Options and parameters override the old ones, and words after -- replace the extra "
                "arguments. Standard output is the new id.",
-    .examples = "stint rerun 42\nstint rerun 42.3 lr=1e-4 -P campus",
-    .options = OPTIONS(OPTION_JOB, OPTION_FROM, OPTION_DRY_RUN, OPTION_VERBOSE,
-                       {"wait", 0, NULL, "Stream the output and wait, as 'stint run' does."}),
+    .examples = "stint rerun 42\nstint rerun 42.3 lr=1e-4 -P campus\nstint rerun 42.3 --continue "
+                "epochs=200",
+    .options =
+        OPTIONS(OPTION_JOB, OPTION_FROM, OPTION_SKIP_DONE, OPTION_DRY_RUN, OPTION_VERBOSE,
+                {"continue", 0, NULL, "Each new run starts from a copy of the old one's files."},
+                {"wait", 0, NULL, "Stream the output and wait, as 'stint run' does."}),
     .most_words = 1,
     .takes_settings = true,
     .refused_traits = OF_CODE,

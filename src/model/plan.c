@@ -239,12 +239,22 @@ void plan_apply_host(const struct plan *plan, long index, const char *host, json
     }
 }
 
+static const json_t *earlier_run(const struct plan *plan, const char *kind, long index)
+{
+    const json_t *runs = json_object_get(plan->head, kind);
+    AUTO_FREE char *key = runs ? xformat("%ld", index) : NULL;
+
+    return runs ? json_object_get(runs, key) : NULL;
+}
+
 const json_t *plan_reused(const struct plan *plan, long index)
 {
-    const json_t *reused = json_object_get(plan->head, "reused");
-    AUTO_FREE char *key = reused ? xformat("%ld", index) : NULL;
+    return earlier_run(plan, "reused", index);
+}
 
-    return reused ? json_object_get(reused, key) : NULL;
+const json_t *plan_continued(const struct plan *plan, long index)
+{
+    return earlier_run(plan, "continues", index);
 }
 
 const char *plan_name(const struct plan *plan)

@@ -63,8 +63,13 @@ long plan_run_element(const struct plan *plan, long index);
 void plan_apply_host(const struct plan *plan, long index, const char *host, json_t *settings,
                      json_t *params);
 
-/* {id, dir} of the earlier run that stands in for this one under --from, or NULL. */
+/*
+ * {id, index, dir} of the earlier run that stands in for this one, or NULL. Under --skip-done it
+ * has `same` too, and under --from it does not.
+ */
 const json_t *plan_reused(const struct plan *plan, long index);
+/* Likewise the run whose files this one starts from, under --continue. */
+const json_t *plan_continued(const struct plan *plan, long index);
 
 const char *plan_name(const struct plan *plan);
 const char *plan_project(const struct plan *plan);

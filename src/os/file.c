@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/fs.h>
 #include <poll.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -46,6 +49,17 @@ ssize_t fd_read_some(int fd, struct strbuf *into, size_t most)
     if (got > 0)
         strbuf_set_length(into, into->length + (size_t)got);
     return got;
+}
+
+int fd_copy(int from, int to)
+{
+    ssize_t sent;
+
+    if (ioctl(to, FICLONE, from) == 0)
+        return 0;
+    while ((sent = TEMP_FAILURE_RETRY(sendfile(to, from, NULL, 1 << 30))) > 0)
+        continue;
+    return (int)sent;
 }
 
 bool fd_await(int fd, double seconds)

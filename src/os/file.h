@@ -20,6 +20,8 @@ void fd_close(int *fd);
 int fd_write_all(int fd, const void *data, size_t length);
 /* Appends what one read gives, at most `most` bytes. Returns that count; 0 is the end. */
 ssize_t fd_read_some(int fd, struct strbuf *into, size_t most);
+/* All of one file into another, as a clone where the file system has them. */
+int fd_copy(int from, int to);
 /* True once `fd` can be read; false after `seconds`. */
 bool fd_await(int fd, double seconds);
 void fd_set_nonblocking(int fd);

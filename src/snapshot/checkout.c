@@ -5,7 +5,6 @@
 #include <linux/fs.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -37,15 +36,6 @@ static char *link_target(const struct checkout *checkout, const struct item *ite
     return item->kind == ITEM_LINKED ? item_path(checkout->project, item) : xstrdup(item->target);
 }
 
-static int copy_bytes(int from, int to)
-{
-    ssize_t sent;
-
-    while ((sent = TEMP_FAILURE_RETRY(sendfile(to, from, NULL, 1 << 30))) > 0)
-        continue;
-    return (int)sent;
-}
-
 /* 0 if it must be a link after all. */
 static int copy_original(const struct item *item, const char *original, const char *path,
                          struct error *err)
@@ -57,8 +47,8 @@ static int copy_original(const struct item *item, const char *original, const ch
     if (from < 0 || fstat(from, &info) < 0 || !S_ISREG(info.st_mode))
         return 0;
     int to = file_open(temporary, O_WRONLY | O_CREAT, info.st_mode & 0755);
-    bool whole = to >= 0 && (ioctl(to, FICLONE, from) == 0 ||
-                             (item->sharing == SHARE_COPY && copy_bytes(from, to) == 0));
+    bool whole = to >= 0 &&
+                 (item->sharing == SHARE_COPY ? fd_copy(from, to) : ioctl(to, FICLONE, from)) == 0;
     if (!whole)
         fd_close(&to);
     if (whole && close(to) == 0 && file_move(temporary, path, NULL) == 0)

@@ -13,6 +13,7 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/pattern.h"
+#include "os/publish.h"
 
 enum {
     ZIP_END_BYTES = (1 << 16) + 22,
@@ -29,6 +30,25 @@ bool checkpoint_is_hooked(const struct assignment *run)
     AUTO_FREE char *path = checkpoint_saves_file(run);
 
     return framework_of(run->settings) && file_exists(path);
+}
+
+int checkpoint_inherit_notes(const struct assignment *run, const char *records, struct error *err)
+{
+    AUTO_FREE char *path = checkpoint_saves_file(run);
+    AUTO_FREE char *old = path_join(records, path_name(path));
+    AUTO_STRBUF text = {0};
+    AUTO_STRBUF kept = {0};
+
+    file_read(old, &text, NULL);
+    const char *cursor = strbuf_text(&text);
+    for (json_t *line; (line = json_read_next(&cursor, strbuf_text(&text) + text.length));
+         json_decref(line)) {
+        AUTO_FREE char *attempt = xformat("old %s", json_get_text_or(line, "attempt", ""));
+        json_set_text(line, "attempt", attempt);
+        if (json_get_text(line, "checkpoint"))
+            json_write_line(&kept, line);
+    }
+    return kept.length ? file_publish(path, &kept, 0644, DURABLE, err) : 0;
 }
 
 /* torch.save writes a zip file, whose directory comes last. */
@@ -207,7 +227,9 @@ char *checkpoint_newest(const struct assignment *run, long attempt)
     if (noted)
         return noted;
     if (!json_get_text(run->settings, "checkpoint"))
-        return framework && attempt > 1 ? newest_by_default(run, framework) : NULL;
+        return framework && (attempt > 1 || plan_continued(run->plan, run->index))
+                   ? newest_by_default(run, framework)
+                   : NULL;
     list_named(run, &paths);
     /* It may name the folder that holds them. */
     if (framework && paths.count == 1 && file_is_folder(paths.items[0])) {

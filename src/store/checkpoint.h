@@ -8,6 +8,8 @@
 char *checkpoint_saves_file(const struct assignment *run);
 /* Whether that hook has been at work in this run, and so will do the resuming. */
 bool checkpoint_is_hooked(const struct assignment *run);
+/* Under --continue: the checkpoints noted in these other records count as an earlier attempt's. */
+int checkpoint_inherit_notes(const struct assignment *run, const char *records, struct error *err);
 /* The newest whole one, or NULL. The caller frees it. */
 char *checkpoint_newest(const struct assignment *run, long attempt);
 /* Changes whenever the program saves. Empty if stint cannot know that. */

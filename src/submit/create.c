@@ -20,6 +20,8 @@
 #include "snapshot/objects.h"
 #include "submit/advice.h"
 #include "submit/freeze.h"
+#include "submit/identity.h"
+#include "submit/skip_done.h"
 
 enum {
     RECENT_SUBMISSIONS = 25
@@ -192,18 +194,26 @@ int plan_prepare_again(const struct store *store, const struct plan *plan, bool 
     return 0;
 }
 
+static int group_runs(struct preparation *prepared, struct scheduler_cache *answers,
+                      struct error *err)
+{
+    const struct plan *plan = &prepared->sub.plan;
+
+    ranges_free(&prepared->runs);
+    groups_free(&prepared->groups);
+    for (long index = 1; index <= plan->run_count; index++)
+        if (!plan_reused(plan, index))
+            ranges_add(&prepared->runs, index);
+    return groups_make(&prepared->groups, &prepared->sub, &prepared->runs, NULL, answers, err);
+}
+
 /* What the site can refuse quickly, before the project is read. */
 static int check_on_site(struct preparation *prepared, struct scheduler_cache *answers, bool keep,
                          struct error *err)
 {
-    struct plan *plan = &prepared->sub.plan;
-
-    for (long index = 1; index <= plan->run_count; index++)
-        if (!plan_reused(plan, index))
-            ranges_add(&prepared->runs, index);
-    if (groups_make(&prepared->groups, &prepared->sub, &prepared->runs, NULL, answers, err) < 0)
+    if (group_runs(prepared, answers, err) < 0)
         return -1;
-    return prepare_runs_dir(answers->store, plan, keep, err);
+    return prepare_runs_dir(answers->store, &prepared->sub.plan, keep, err);
 }
 
 int submission_prepare(struct preparation *prepared, struct plan *plan,
@@ -220,6 +230,10 @@ int submission_prepare(struct preparation *prepared, struct plan *plan,
         check_on_site(prepared, answers, keep, err) < 0 ||
         plan_freeze(store, plan, answers->delivery, keep, &scan, err) < 0 ||
         prepare_on_site(store, plan, &scan.manifest, keep, err) < 0)
+        return -1;
+    plan_note_code(plan, &scan.manifest);
+    if (prepared->skips_done && (plan_skip_done(store, plan, &scan.manifest, !keep, err) < 0 ||
+                                 group_runs(prepared, answers, err) < 0))
         return -1;
     advise_on_settings(store, plan, keep);
 

@@ -16,6 +16,7 @@
 #include "store/records.h"
 #include "submit/cancel_resume.h"
 #include "submit/create.h"
+#include "submit/done_index.h"
 
 enum {
     QUIET_SECONDS = 3,
@@ -139,7 +140,10 @@ static enum round_result send_growth(struct submission *sub, const struct extend
                                   .adds = growth,
                                   .program = program,
                                   .verbose = request->verbose};
-    return round_send(sub, &round, answers, err);
+    enum round_result result = round_send(sub, &round, answers, err);
+    if (result != ROUND_OVERTAKEN)
+        done_index_note_growth(sub->store, sub->plan.id, ranges_at(added, ranges_size(added) - 1));
+    return result;
 }
 
 /* A scheduler refuses only after the entry is written. */

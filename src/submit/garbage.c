@@ -1,6 +1,5 @@
 #include "submit/garbage.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -17,6 +16,7 @@
 #include "snapshot/shared_code.h"
 #include "store/records.h"
 #include "store/results.h"
+#include "submit/reliance.h"
 
 /* A file with several names is freed with the last of them. */
 static void add_share(const char *path, const struct stat *info, void *total)
@@ -153,47 +153,6 @@ int collect_unreferenced(struct scheduler_cache *answers, struct collection *fre
                : sweep(cache, "", NULL, NULL, freed, err);
 }
 
-/* `path` is a run's own folder, so what follows it in `text` must not lengthen its last name. */
-static bool mentions(const char *text, const char *path)
-{
-    for (; (text = strstr(text, path)); text++)
-        if (!isdigit((unsigned char)text[strlen(path)]))
-            return true;
-    return false;
-}
-
-/* A later submission has it in its plan if it reuses the run, or if a command names its folder. */
-static int refuse_if_read_later(const struct submission *sub, const struct ranges *runs,
-                                struct error *err)
-{
-    for (long id = store_last_id(sub->store); id > sub->plan.id; id--) {
-        AUTO_FREE char *file = store_submission_path(sub->store, id, "plan.jsonl");
-        AUTO_SUBMISSION later = {0};
-        if (!store_has(sub->store, id) || results_load_tally(sub->store, id, &(struct tally){0}))
-            continue;
-        AUTO_FREE char *text = file_read_text(file);
-        AUTO_FREE char *root = runs_root(&sub->plan);
-        if (!text || !strstr(text, path_name(root)))
-            continue;
-        if (submission_load(&later, sub->store, id, err) < 0)
-            return -1;
-        struct tally tally = submission_tally(&later, NULL);
-        if (!tally.counts[STATE_PENDING] && !tally.counts[STATE_RUNNING] &&
-            !tally.counts[STATE_UNSUBMITTED])
-            continue;
-        RANGES_FOREACH (runs, index) {
-            AUTO_FREE char *folder = xformat("%s/%ld", path_name(root), index);
-            if (mentions(text, folder))
-                return error_usage(
-                    err, "submission %ld %s run %ld.%ld and may not have ended; see 'stint ls %ld'",
-                    id,
-                    json_object_get(later.plan.head, "reused") ? "reuses" : "reads the folder of",
-                    sub->plan.id, index, id);
-        }
-    }
-    return 0;
-}
-
 /* A run also reads what the runs that it needs have needed. */
 static int refuse_if_needed(const struct submission *sub, const struct ranges *runs,
                             struct error *err)
@@ -219,7 +178,8 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
         if (run_may_go_on(&sub->runs[index - 1]))
             return error_usage(err, "run %ld.%ld has not ended; cancel it first", sub->plan.id,
                                index);
-    if (refuse_if_needed(sub, runs, err) < 0 || refuse_if_read_later(sub, runs, err) < 0)
+    if (refuse_if_needed(sub, runs, err) < 0 ||
+        refuse_if_relied_on(sub, runs, freed->force, err) < 0)
         return -1;
     results_save(sub);
     if (sub->unsaved)
@@ -232,8 +192,11 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
         return discard(root, freed, err);
     }
     RANGES_FOREACH (runs, index) {
-        if (plan_reused(&sub->plan, index))
+        if (plan_reused(&sub->plan, index)) {
+            note("the files of run %ld.%ld are those of run %s, so they stay", sub->plan.id, index,
+                 json_get_text_or(plan_reused(&sub->plan, index), "id", "?"));
             continue;
+        }
         AUTO_FREE char *folder = run_enclosure(&sub->plan, index);
         AUTO_FREE char *records = records_folder(&sub->plan, index);
         if (discard(folder, freed, err) < 0 || discard(records, freed, err) < 0)

@@ -6,6 +6,7 @@
 
 struct collection {
     bool dry_run;
+    bool force;   /* Also runs that a later submission has taken over. */
     double grace; /* Seconds for which something new is spared, as a submitter may need it. */
     long bytes;
     long things;

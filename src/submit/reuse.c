@@ -1,13 +1,15 @@
 #include "submit/reuse.h"
 
-#include "model/identity.h"
+#include <inttypes.h>
+#include <stdlib.h>
+
 #include "model/pipeline.h"
 #include "os/file.h"
+#include "settle/observe.h"
 #include "snapshot/run_folder.h"
 #include "store/records.h"
 
-/* A result is stale once something that it was made from is made anew. */
-static bool follows_only_reused(const struct plan *plan, long index)
+bool run_follows_only_reused(const struct plan *plan, long index)
 {
     AUTO_RANGES needs = pipeline_needs(plan, index);
 
@@ -17,6 +19,38 @@ static bool follows_only_reused(const struct plan *plan, long index)
     return true;
 }
 
+static json_t *refer_to(struct plan *plan, const char *kind, long index, const struct plan *earlier,
+                        long earlier_index)
+{
+    AUTO_FREE char *key = xformat("%ld", index);
+    AUTO_FREE char *folder = run_folder(earlier, earlier_index);
+    AUTO_FREE char *id = xformat("%ld.%ld", earlier->id, earlier_index);
+    json_t *record = json_ensure_object(json_ensure_object(plan->head, kind), key);
+
+    json_set_text(record, "id", id);
+    json_set_text(record, "dir", folder);
+    json_set_long(record, "index", earlier_index);
+    return record;
+}
+
+json_t *plan_mark_reused(struct plan *plan, long index, const struct plan *earlier,
+                         long earlier_index)
+{
+    return refer_to(plan, "reused", index, earlier, earlier_index);
+}
+
+char *run_likeness(const struct plan *plan, long index, const json_t *apart_from)
+{
+    AUTO_JSON *params = plan_run_params(plan, index);
+    const char *name;
+    json_t *items;
+
+    json_object_foreach ((json_t *)apart_from, name, items)
+        json_object_del(params, name);
+    return xformat("%s %zu %" PRIx64, stage_task(plan_stage_of(plan, index)),
+                   plan_job_of(plan, index), params_key(params));
+}
+
 int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run, struct error *err)
 {
     AUTO_JSON *completed = json_object();
@@ -24,24 +58,19 @@ int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run
     json_t *reused = json_ensure_object(plan->head, "reused");
 
     for (long index = 1; index <= earlier->plan.run_count; index++) {
-
         AUTO_FREE char *folder = run_folder(&earlier->plan, index);
-        AUTO_FREE char *id = xformat("%ld.%ld", earlier->plan.id, index);
+        AUTO_FREE char *like = run_likeness(&earlier->plan, index, NULL);
         if (earlier->runs[index - 1].state == STATE_COMPLETED && file_is_folder(folder))
-            json_object_set_new_nocheck(completed,
-                                        run_identity_of(&earlier->plan, index).params.hex,
-                                        json_pack("{sssosI}", "id", id, "dir", json_text(folder),
-                                                  "index", (json_int_t)index));
+            json_set_long(completed, like, index);
     }
     for (long index = 1; index < ranges_at(&plan->stages[plan->stage_count - 1].runs, 0); index++) {
-        AUTO_FREE char *key = xformat("%ld", index);
-        json_t *found = json_object_get(completed, run_identity_of(plan, index).params.hex);
-        if (!found || !follows_only_reused(plan, index))
+        AUTO_FREE char *like = run_likeness(plan, index, NULL);
+        long found = json_get_long(completed, like);
+        if (!found || !run_follows_only_reused(plan, index))
             continue;
-        json_object_set(reused, key, found);
+        plan_mark_reused(plan, index, &earlier->plan, found);
         /* Its code was cleared out when its own dependants ended, and the new ones may read it. */
-        if (!dry_run && run_folder_refill(&folders, earlier->store, &earlier->plan,
-                                          json_get_long(found, "index"), err) < 0)
+        if (!dry_run && run_folder_refill(&folders, earlier->store, &earlier->plan, found, err) < 0)
             return -1;
     }
     if (!json_object_size(reused))
@@ -51,5 +80,60 @@ int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run
                            earlier->plan.id);
     note("reusing %zu completed run%s of submission %ld", json_object_size(reused),
          json_object_size(reused) > 1 ? "s" : "", earlier->plan.id);
+    return 0;
+}
+
+/* By likeness: the run that has it, or -1 if several do. */
+static json_t *runs_by_likeness(const struct plan *plan, const json_t *apart_from)
+{
+    json_t *runs = json_object();
+
+    for (long index = 1; index <= plan->run_count; index++) {
+        AUTO_FREE char *like = run_likeness(plan, index, apart_from);
+        if (!run_table_block(&plan->table, index)->replaced_at)
+            json_set_long(runs, like, json_object_get(runs, like) ? -1 : index);
+    }
+    return runs;
+}
+
+static int start_from(struct plan *plan, long index, const struct submission *earlier, long source,
+                      struct error *err)
+{
+    const struct run *run = &earlier->runs[source - 1];
+    const json_t *reused = plan_reused(&earlier->plan, source);
+    AUTO_FREE char *folder = run_folder(&earlier->plan, source);
+
+    if (run_may_go_on(run))
+        return error_usage(err,
+                           "run %ld.%ld has not ended, so its files may still change; wait for "
+                           "it, or cancel it first",
+                           earlier->plan.id, source);
+    if (!file_is_folder(folder))
+        return error_usage(
+            err, "run %ld.%ld has no files to continue from, since %s", earlier->plan.id, source,
+            run->attempts.count || reused ? "its folder is gone" : "it never started");
+    json_t *record = refer_to(plan, "continues", index, &earlier->plan, source);
+    json_object_update_existing(record, (json_t *)reused);
+    return 0;
+}
+
+int plan_continue(struct plan *plan, const struct submission *earlier, long only,
+                  const json_t *given, struct error *err)
+{
+    AUTO_JSON *same = only ? NULL : runs_by_likeness(&earlier->plan, NULL);
+    AUTO_JSON *similar = only ? NULL : runs_by_likeness(&earlier->plan, given);
+
+    for (long index = 1; index <= plan->run_count; index++) {
+        AUTO_FREE char *whole = run_likeness(plan, index, NULL);
+        AUTO_FREE char *rest = run_likeness(plan, index, given);
+        long source = only ?: json_get_long(same, whole) ?: json_get_long(similar, rest);
+        if (source <= 0)
+            return error_usage(err,
+                               "with these parameters, %s run of submission %ld is the one to "
+                               "continue; name it, as in: stint rerun %ld.1 --continue",
+                               source ? "more than one" : "no", earlier->plan.id, earlier->plan.id);
+        if (start_from(plan, index, earlier, source, err) < 0)
+            return -1;
+    }
     return 0;
 }

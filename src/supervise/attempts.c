@@ -12,6 +12,7 @@
 #include "os/process_tree.h"
 #include "os/signals.h"
 #include "settle/notify.h"
+#include "snapshot/inherit.h"
 #include "store/records.h"
 #include "supervise/blame.h"
 #include "supervise/chain.h"
@@ -190,7 +191,7 @@ static void run_attempt(struct supervisor *self, struct findings *found,
 
     found->lingers = !succession_await(self);
     found->memory_kills_before = memory_kills(self);
-    bool prepared = !found->lingers && run_folder_prepare(folders, self->run, &err) == 0;
+    bool prepared = !found->lingers && run_folder_prepare_inherited(folders, self->run, &err) == 0;
     string_replace(&self->checkpoint,
                    checkpoint_newest(self->run, attempts_last(&self->attempts)->number));
     /* The claim is visible now, so a cancel is either seen here or knows whom to signal. */

@@ -320,7 +320,7 @@ def hook_lightning(module: Any) -> None:
             changes = {"ckpt_path": training.checkpoint, "weights_only": False}
         for callback in trainer.callbacks:
             # LightningCLI would abort at the config.yaml of the attempt before.
-            if hasattr(callback, "config_filename") and ATTEMPT != "1":
+            if hasattr(callback, "config_filename") and (ATTEMPT != "1" or training.checkpoint):
                 callback.overwrite = True
         trainer.callbacks.append(lightning_callback(package, training))
         try:

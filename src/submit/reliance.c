@@ -1,0 +1,100 @@
+#include "submit/reliance.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "os/file.h"
+#include "os/path.h"
+#include "store/records.h"
+#include "store/results.h"
+
+enum use {
+    USE_NONE,
+    USE_READS, /* A command names its folder. */
+    USE_CONTINUES,
+    USE_REUSES,
+    USE_TAKES_OVER
+};
+
+struct reliance {
+    enum use use; /* The strongest. */
+    long index;   /* The first run that is used so. */
+};
+
+/* `text` goes on with the number of a run. */
+static void consider(struct reliance *found, enum use use, const char *text,
+                     const struct ranges *runs)
+{
+    long index;
+
+    if (text && number_scan(&text, &index) && use > found->use && ranges_has(runs, index))
+        *found = (struct reliance){use, index};
+}
+
+static struct reliance reliance_of(const struct plan *later, const char *text, const char *id,
+                                   const char *folder, const struct ranges *runs)
+{
+    struct reliance found = {0};
+    const char *key;
+    json_t *record;
+
+    for (; (text = strstr(text, folder)); text++)
+        consider(&found, USE_READS, text + strlen(folder), runs);
+    json_object_foreach (json_object_get(later->head, "continues"), key, record)
+        consider(&found, USE_CONTINUES, text_after(json_get_text_or(record, "id", ""), id), runs);
+    json_object_foreach (json_object_get(later->head, "reused"), key, record)
+        consider(&found, json_get_bool(record, "same") ? USE_TAKES_OVER : USE_REUSES,
+                 text_after(json_get_text_or(record, "id", ""), id), runs);
+    return found;
+}
+
+static int judge(const struct submission *later, struct reliance found, long id, bool force,
+                 struct error *err)
+{
+    static const char *const verbs[] = {[USE_READS] = "reads the folder of",
+                                        [USE_CONTINUES] = "continues",
+                                        [USE_REUSES] = "reuses",
+                                        [USE_TAKES_OVER] = "has taken over"};
+    struct tally tally = submission_tally(later, NULL);
+    AUTO_FREE char *root = runs_root(&later->plan);
+    AUTO_FREE char *fact =
+        xformat("submission %ld %s run %ld.%ld", later->plan.id, verbs[found.use], id, found.index);
+
+    if (tally.counts[STATE_PENDING] || tally.counts[STATE_RUNNING] ||
+        tally.counts[STATE_UNSUBMITTED])
+        return error_usage(err, "%s and may not have ended; see 'stint ls %ld'", fact,
+                           later->plan.id);
+    /* Its own files have been given up already. */
+    if (!file_exists(root))
+        return 0;
+    if (found.use == USE_TAKES_OVER && !force)
+        return error_usage(err, "%s, and would lose those files; gc %ld first, or add --force",
+                           fact, later->plan.id);
+    if (found.use >= USE_REUSES || tally.counts[STATE_COMPLETED] < later->plan.run_count)
+        note("warning: %s, and will not find those files again", fact);
+    return 0;
+}
+
+int refuse_if_relied_on(const struct submission *sub, const struct ranges *runs, bool force,
+                        struct error *err)
+{
+    AUTO_FREE char *root = runs_root(&sub->plan);
+    AUTO_FREE char *folder = xformat("%s/", path_name(root));
+    AUTO_FREE char *prefix = xformat("%ld.", sub->plan.id);
+    AUTO_FREE char *reference = xformat("\"id\":\"%s", prefix);
+
+    for (long id = store_last_id(sub->store); id > sub->plan.id; id--) {
+        AUTO_FREE char *file = store_submission_path(sub->store, id, "plan.jsonl");
+        AUTO_FREE char *text = file_read_text(file);
+        AUTO_SUBMISSION later = {0};
+        if (!text || !text_contains_any(text, WORDS(folder, reference)) ||
+            !store_has(sub->store, id))
+            continue;
+        if (submission_load(&later, sub->store, id, err) < 0)
+            return -1;
+        struct reliance found = reliance_of(&later.plan, text, prefix, folder, runs);
+        if (found.use && judge(&later, found, sub->plan.id, force, err) < 0)
+            return -1;
+    }
+    return 0;
+}

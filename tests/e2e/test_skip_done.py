@@ -1,0 +1,226 @@
+"""Taking over completed runs, and continuing from their files."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+TASKS = """
+tasks:
+  train:
+    run: |
+      echo "train $lr" >>~/started
+      [ ! -e ~/break-$lr ] || exit 3
+      echo "loss=$lr"
+      echo $RANDOM$RANDOM >model
+    params: {lr: [0.1, 0.01]}
+    metrics: {loss: 'loss=(\\S+)'}
+    time: 1h
+  eval:
+    needs: [train]
+    run: echo eval >>~/started; cat "$STINT_NEEDS_TRAIN/model" "$STINT_NEEDS_TRAIN/code"
+  table:
+    gather: [eval]
+    run: echo table >>~/started; wc -l <"$STINT_NEEDS_EVAL"
+"""
+
+
+def prepare(user):
+    user.configure(TASKS)
+    user.write("code", "frozen\n")
+    return user
+
+
+def work(user):
+    """What has been started since the last call."""
+    path = user.home / "started"
+    lines = path.read_text().splitlines() if path.exists() else []
+    path.unlink(missing_ok=True)
+    return sorted(lines)
+
+
+def why(user, *words, **options):
+    runs = user.json("submit", "--skip-done", "--dry-run", *words, **options)
+    return [run["not_done"] for run in runs]
+
+
+def test_completed_runs_are_taken_over_with_their_folders_and_metrics(anywhere):
+    user = prepare(anywhere)
+    user.write(user.home / "break-0.5", "")
+    old = user.finish(user.submit("train", "lr=0.1,0.5,0.01"))
+    work(user)
+    (user.home / "break-0.5").unlink()
+    user.configure(TASKS.replace("1h", "30m").replace("[0.1, 0.01]", "[1e-2, 0.5, 0.10, 7]"))
+    user.stint("report", 1)
+
+    said = user.stint("submit", "train", "--skip-done", "-J", "again", "-c", "2")
+    assert "taking over runs 1.1,3 as runs 1,3" in said.stderr and said.stdout == "2\n"
+    new = user.finish(2)
+    assert work(user) == ["train 0.5", "train 7"]
+    assert [run["state"] for run in new] == ["completed"] * 4
+    assert (new[0]["dir"], new[0]["metrics"]) == (old[2]["dir"], {"loss": 0.01})
+    assert "stint logs 1.3" in user.stint("logs", "2.1").stderr
+
+    assert "4 of 4 runs" in user.stint("run", "train", "--skip-done").stderr
+    assert [run["dir"] for run in user.runs(3)] == [run["dir"] for run in new]
+    assert work(user) == [] and user.stint("resume", 3).stdout == ""
+
+
+def test_a_dry_run_says_why_a_run_does_not_match(user):
+    prepare(user).write(user.home / "break-5", "")
+    user.finish(user.submit("train", "lr=1,2,5"))
+    user.stint("gc", "1.2")
+    said = user.stint("submit", "train", "lr=1,2,5,9", "--skip-done", "--dry-run").stderr
+    assert "would take over run 1.1 as run 1" in said
+    assert "run 2: the like of it in submission 1 has not started, or its files are gone" in said
+    assert "run 3: the like of it in submission 1 has not completed" in said
+    assert "run 4: no earlier run" in said
+    for words, reason in [
+        (["-e", "A=1"], "other settings: env"),
+        (["--nproc-per-node=2"], "other settings: nproc_per_node"),
+        (["--no-snapshot"], "not frozen"),
+        (["--", "more"], "other settings: args"),
+    ]:
+        assert reason in why(user, "train", "lr=1", *words)[0]
+    user.write("code", "edited\n")
+    assert "other code: code" in why(user, "train", "lr=1")[0]
+    assert len(user.json("ls")) == 1
+
+
+def test_settings_that_a_resume_has_changed_count(user):
+    prepare(user).write(user.home / "break-1", "")
+    user.finish(user.submit("train", "lr=1"))
+    (user.home / "break-1").unlink()
+    user.stint("resume", 1, "-e", "SMALL=1", "--wait")
+    assert "other settings: env" in why(user, "train", "lr=1")[0]
+
+
+def test_a_named_input_that_is_not_frozen_must_not_have_changed(user):
+    user.configure("")
+    user.write(".gitignore", "*.csv\n")
+    data = user.write("table.csv", "1\n")
+    user.stint("run", "--", "cat", "table.csv")
+    assert why(user, "--", "cat", "table.csv") == []
+    data.write_text("2\n")
+    assert "older than table.csv" in why(user, "--", "cat", "table.csv")[0]
+
+
+def test_added_runs_listed_jobs_and_repeats_are_found_whatever_the_cache_holds(user):
+    prepare(user).finish(user.submit("train", "lr=1"))
+    assert len(why(user, "train", "lr=1,1,2")) == 2
+    user.stint("extend", 1, "lr=2", "--wait")
+    assert why(user, "train", "lr=1,2") == []
+    user.finish(user.submit("--commands=-", input="echo a\necho b\n"))
+    assert len(why(user, "--commands=-", input="echo c\necho b\necho a\n")) == 1
+    (index,) = user.store.glob("cache/done-*")
+    index.write_bytes(index.read_bytes()[:20])
+    assert why(user, "train", "lr=1,2") == []
+    shutil.rmtree(user.store / "cache")
+    assert why(user, "train", "lr=1,2") == []
+
+
+def test_a_stage_is_taken_over_only_with_the_very_runs_that_it_read(user):
+    prepare(user).finish(user.submit("table"))
+    work(user)
+    user.finish(user.submit("table", "lr=0.1,0.01,3", "--skip-done"))
+    assert work(user) == ["eval", "table", "train 3"] and user.output("2.7") == "3\n"
+
+    newer = user.finish(user.submit("train", "lr=0.1"))[0]
+    work(user)
+    runs = user.finish(user.submit("eval", "lr=0.1", "--skip-done"))
+    assert work(user) == ["eval"] and runs[0]["dir"] == newer["dir"]
+    assert user.output(runs[1]["id"]) == Path(newer["dir"], "model").read_text() + "frozen\n"
+
+
+DIGITS = st.integers(1, 10**25)
+
+
+@settings(max_examples=8)
+@given(DIGITS, st.integers(-12, 12), st.integers(0, 3))
+def test_a_number_is_the_same_in_any_spelling_and_no_other_number_is(user, digits, power, zeros):
+    user.configure("")
+    user.stint("run", "--pass-as=flags", f"x={digits}e{power}", "--", "true")
+    text = str(digits)
+    spellings = [f"{text}{'0' * zeros}E{power - zeros:+}", f"0.{text}e{power + len(text)}"]
+    for same in spellings:
+        assert why(user, "--pass-as=flags", f"x={same}", "--", "true") == []
+    others = f"x=-{digits}e{power},{digits}.000000000000000000001e{power},0{digits}e{power}"
+    assert len(why(user, "--pass-as=flags", others, "--", "true")) == 3
+
+
+def test_gc_does_not_take_what_was_taken_over_in_silence(user):
+    (old, _) = prepare(user).finish(user.submit("train"))
+    for id in (2, 3):
+        user.stint("run", "train", "lr=0.1", "--skip-done")
+    assert "submission 3 has taken over run 1.1" in user.refused("gc", 1)
+    assert "has taken over" in user.refused("gc", 1, "--forget")
+    user.stint("gc", "1.2", 3)
+    assert Path(old["dir"], "model").exists()
+    assert "submission 2 has taken over run 1.1" in user.stint("gc", 1, "--force").stderr
+    assert not Path(old["dir"]).exists()
+
+
+COUNTER = """
+tasks:
+  count:
+    run: |
+      while [ -e ~/gate ]; do sleep 0.05; done
+      mkdir -p out
+      echo "$name+$step" >>out/history
+      [ -L latest ] || ln -s "$PWD/out/history" latest
+      echo "$step" >>notes
+      echo $(cat latest) $(cat notes)
+      [ ! -e ~/again ] || [ $STINT_ATTEMPT = 2 ] || exit 75
+    params: {name: [a, b], step: 1}
+"""
+
+
+@pytest.fixture
+def counted(anywhere):
+    anywhere.configure(COUNTER)
+    anywhere.write("notes", "0\n")
+    anywhere.finish(anywhere.submit("count"))
+    return anywhere
+
+
+def test_a_continued_run_starts_from_a_copy_once(counted):
+    counted.write(counted.home / "again", "")
+    counted.stint("rerun", "1.2", "--continue", "step=2", "--wait")
+    assert counted.output(2).splitlines() == ["b+1 b+2 0 1 2", "b+1 b+2 b+2 0 1 2 2"]
+    old = Path(counted.run("1.2")["dir"])
+    assert (old / "latest").read_text() == "b+1\n"
+    assert sorted(os.listdir(counted.run(2)["dir"])) == ["latest", "notes", "out"]
+
+
+def test_each_run_of_a_sweep_continues_its_own(user):
+    user.configure(COUNTER)
+    user.finish(user.submit("count"))
+    user.stint("rerun", 1, "--continue", "step=5,6", "--wait")
+    firsts = [user.output(f"2.{index}").split()[:2] for index in "1234"]
+    assert firsts == [["a+1", "a+5"], ["a+1", "a+6"], ["b+1", "b+5"], ["b+1", "b+6"]]
+    assert "more than one run" in user.refused("rerun", 2, "--continue", "step=7")
+    assert "the same files" in why(user, "count", "name=a", "step=5")[0]
+
+    user.write(user.home / "gate", "")
+    user.stint("rerun", "1.1", "--continue")
+    assert "has not ended" in user.refused("rerun", 3, "--continue")
+    assert "submission 3 continues run 1.1" in user.refused("gc", 1)
+    user.stint("gc", "1.2")
+    assert "folder is gone" in user.refused("rerun", "1.2", "--continue")
+
+
+def test_a_continued_run_is_given_the_old_checkpoint(user):
+    user.configure("""
+        tasks:
+          t:
+            run: [sh, -c, 'echo "$@"; echo x >ck-{until}', sh]
+            params: {until: 10}
+            checkpoint: ck-*
+            resume_args: --load {checkpoint}
+    """)
+    user.stint("run", "t")
+    user.stint("rerun", 1, "--continue", "until=20", "--wait")
+    assert user.output(2) == f"--load {user.run(2)['dir']}/ck-10\n"
