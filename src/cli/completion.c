@@ -1,5 +1,6 @@
 /* What may come next on a command line. It reads the configuration and the history, never Slurm or
  * a host. */
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,7 @@ enum {
     MOST_IDS = 20,
     SEARCHED_IDS = 100000,
     MOST_RUNS = 1000,
+    IDS_FOR_TAGS = 500,
     RUNS_FOR_KEYS = 20
 };
 
@@ -136,6 +138,22 @@ static void add_keys(struct offer *offer, bool with_metrics, const char *suffix)
     }
 }
 
+static void add_tags(struct offer *offer)
+{
+    long last = store_last_id(offer->store);
+    AUTO_STRVEC tags = {0};
+
+    for (long id = last; id > MAX(last - IDS_FOR_TAGS, 0); id--) {
+        AUTO_JSON *head = store_has(offer->store, id) ? store_load_head(offer->store, id) : NULL;
+        AUTO_LABELS labels = {0};
+        if (head)
+            labels_load(&labels, offer->store, id, head);
+        for (size_t i = 0; i < labels.count; i++)
+            strvec_add_unique(&tags, labels.tags[i].name);
+    }
+    add_all(offer, strvec_words(&tags));
+}
+
 static void add_values(struct offer *offer, const struct option *flag)
 {
     const char *comma = strrchr(offer->typed + offer->kept, ',');
@@ -148,10 +166,16 @@ static void add_values(struct offer *offer, const struct option *flag)
         add_hosts(offer);
     if (text_equal(flag->name, "state"))
         add_all(offer, state_names);
-    if (text_equal(flag->name, "sort"))
+    if (text_equal(flag->name, "tag"))
+        add_tags(offer);
+    bool is_order = text_equal(flag->name, "sort") || text_equal(flag->name, "best");
+    bool is_highest;
+    if (is_order)
         offer->kept += offer->typed[offer->kept] == '-';
-    if (text_equal(flag->name, "sort") || text_equal(flag->name, "mean-over"))
-        add_keys(offer, text_equal(flag->name, "sort"), "");
+    if (is_order && order_best_of(offer->typed + offer->kept, &is_highest))
+        offer->kept += strlen("min:");
+    if (is_order || text_equal(flag->name, "mean-over"))
+        add_keys(offer, is_order, "");
     /* In "N|gpu", what is in lower case stands for itself. */
     strvec_split(&forms, flag->placeholder, '|');
     for (size_t i = 0; i < forms.count; i++)
@@ -262,6 +286,8 @@ static void add_positional(struct offer *offer)
         add_tasks_or_params(offer);
     else if (position && strstr(usage, "NAME=VALUES"))
         add_keys(offer, false, "=");
+    else if (position && strstr(usage, "TAG") && !isdigit((unsigned char)*offer->typed))
+        add_tags(offer);
     else if (position && strstr(usage, "DIR"))
         offer->paths = "folders";
     else if (text_contains_any(usage, WORDS("ID...", "[A [B]]")) ||

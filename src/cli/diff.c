@@ -2,14 +2,13 @@
 
 #include "base/text.h"
 #include "cli/target.h"
-#include "model/sweep.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "os/spawn.h"
 #include "snapshot/objects.h"
 #include "snapshot/snapshot.h"
 #include "spec/resolve.h"
-#include "spec/value.h"
+#include "view/comparison.h"
 #include "view/table.h"
 
 struct version {
@@ -26,36 +25,10 @@ static void version_free(struct version *version)
     manifest_free(&version->code);
 }
 
-/* Each setting as text, with a key for each member of a map: "params.lr". */
-static json_t *flatten(const json_t *settings)
-{
-    json_t *flat = json_object();
-    const char *key;
-    const char *name;
-    json_t *value;
-    json_t *member;
-
-    json_object_foreach ((json_t *)settings, key, value) {
-        json_object_foreach (value, name, member) {
-            /* The rest of a script follows from its text. */
-            if (text_equal(key, "script") && !text_equal(name, "text"))
-                continue;
-            AUTO_FREE char *full = xformat("%s.%s", key, name);
-            AUTO_FREE char *text = text_equal(key, "params") && json_is_array(member)
-                                       ? sweep_format(member)
-                                       : value_format(member);
-            json_set_text(flat, full, text);
-        }
-        AUTO_FREE char *text = json_is_object(value) ? NULL : value_format(value);
-        json_set_text(flat, key, text);
-    }
-    return flat;
-}
-
 static json_t *setting_changes(const json_t *before, const json_t *after)
 {
-    AUTO_JSON *old = flatten(before);
-    AUTO_JSON *new = flatten(after);
+    AUTO_JSON *old = settings_flatten(before);
+    AUTO_JSON *new = settings_flatten(after);
     AUTO_JSON *all = json_copy(old);
     json_t *changes = json_array();
     const char *key;

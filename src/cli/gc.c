@@ -1,8 +1,11 @@
+#include "base/ids.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/target.h"
+#include "cli/catalogue.h"
+#include "settle/observe.h"
 #include "submit/garbage.h"
 #include "view/table.h"
+#include "view/words.h"
 
 static int collect_named(struct invocation *call, const char *word, struct collection *freed,
                          struct error *err)
@@ -21,51 +24,125 @@ static int collect_named(struct invocation *call, const char *word, struct colle
     return 0;
 }
 
+/* Only what has ended, and with --forget only whole submissions. */
+static int collect_matching(struct invocation *call, const char *word, const struct query *query,
+                            struct collection *freed, json_t *taken, struct error *err)
+{
+    bool forget = option_is_set(&call->args, "forget");
+    AUTO_TARGET target = {0};
+    AUTO_RANGES ended = {0};
+
+    if (target_open(&target, call, word, TARGET_NAMED, err) < 0)
+        return -1;
+    long id = target.sub.plan.id;
+    AUTO_RANGES matching = query_choose_runs(query, &target);
+    RANGES_FOREACH (&matching, index)
+        if (!run_may_go_on(&target.sub.runs[index - 1]))
+            ranges_add(&ended, index);
+    long live = ranges_size(&matching) - ranges_size(&ended);
+    if (live)
+        note("submission %ld has %ld run%s that may not have ended, which gc leaves", id, live,
+             plural(live));
+    if (!ended.count)
+        return 0;
+    if (forget && ranges_size(&ended) < target.sub.plan.run_count)
+        return error_usage(err, "--forget takes whole submissions, and only part of %ld matches",
+                           id);
+    if (collect_runs(&target.sub, &ended, freed, err) < 0)
+        return -1;
+    if (forget && !freed->dry_run)
+        store_withdraw(&call->store, id);
+    AUTO_FREE char *runs = ranges_format(&ended);
+    AUTO_FREE char *name = xformat("%s%ld.%s", ids_prefix(), id, runs);
+    json_array_append_new(taken, json_text(name));
+    return 0;
+}
+
+/* Newest first, since a later submission may hold on to an earlier. 1 if some had to be left. */
+static int collect_filtered(struct invocation *call, const struct query *query,
+                            struct collection *freed, json_t *taken)
+{
+    AUTO_DIGESTS found = {0};
+    AUTO_STRVEC ids = {0};
+    int status = 0;
+
+    strvec_add_all(&ids, strvec_words(&call->args.words));
+    if (!ids.count)
+        catalogue_search(call, query, &found);
+    for (size_t i = found.count; i-- > 0;)
+        strvec_add(&ids, text_after(found.items[i].id, ids_prefix()));
+    for (size_t i = 0; i < ids.count; i++) {
+        AUTO_ERROR err = {0};
+        if (collect_matching(call, ids.items[i], query, freed, taken, &err) < 0) {
+            note("%s", err.message);
+            status = 1;
+        }
+    }
+    if (!json_array_size(taken) && !status)
+        note("no run that has ended matches");
+    return status;
+}
+
 static int gc_main(struct invocation *call, struct error *err)
 {
     const struct strvec *words = &call->args.words;
     const char *grace = json_get_text_or(call->args.options, "grace", "1h");
     bool forget = option_is_set(&call->args, "forget");
+    AUTO_QUERY query = {0};
+    AUTO_JSON *taken = json_array();
     long seconds;
 
+    if (query_read(&query, &call->args, err) < 0)
+        return -1;
+    if (option_is_set(&call->args, "state") && query.any_state)
+        return error_usage(err, "--state is empty");
     if (!duration_parse(grace, &seconds))
         return error_usage(err, "--grace takes a time such as 10m, not '%s'", grace);
-    if (forget && !words->count)
+    if (forget && !words->count && !query.is_narrowed)
         return error_usage(err, "--forget needs the ids of the submissions to forget");
 
     struct collection freed = {.dry_run = option_is_set(&call->args, "dry-run"),
                                .force = option_is_set(&call->args, "force"),
                                .grace = (double)seconds};
-    for (size_t i = 0; i < words->count; i++)
+    int status = query.is_narrowed ? collect_filtered(call, &query, &freed, taken) : 0;
+    for (size_t i = 0; !query.is_narrowed && i < words->count; i++)
         if (collect_named(call, words->items[i], &freed, err) < 0)
             return -1;
-    if ((forget || !words->count) && collect_unreferenced(&call->answers, &freed, err) < 0)
+    if ((forget || (!words->count && !query.is_narrowed)) &&
+        collect_unreferenced(&call->answers, &freed, err) < 0)
         return -1;
     AUTO_FREE char *size = size_format(freed.bytes);
     AUTO_JSON *summary = json_pack("{sIsIsb}", "bytes", (json_int_t)freed.bytes, "items",
                                    (json_int_t)freed.things, "dry_run", freed.dry_run);
-    if (option_is_set(&call->args, "json"))
+    if (query.is_narrowed)
+        json_object_set(summary, "runs", taken);
+    for (size_t i = 0; query.output != OUTPUT_JSON && i < json_array_size(taken); i++)
+        print_line("%s the files of %s", freed.dry_run ? "would delete" : "deleted",
+                   json_text_at(taken, i));
+    if (query.output == OUTPUT_JSON)
         print_json(summary);
     else
         print_line("%s %s in %ld item%s", freed.dry_run ? "would free" : "freed", size,
                    freed.things, plural(freed.things));
-    return 0;
+    return status;
 }
 
 const struct subcommand gc_command = {
     .name = "gc",
     .usage = "[ID...] [OPTIONS]",
     .summary = "Free what nothing refers to, or the files of the runs that you name.",
-    .details = "With ids it deletes those runs' folders and logs, checkpoints included. Their "
-               "history and frozen code stay.",
-    .examples = "stint gc\nstint gc 41 42.1-3 --dry-run",
+    .details =
+        "With ids or filters it deletes those runs' folders and logs, checkpoints included. Their "
+        "history and frozen code stay.",
+    .examples =
+        "stint gc\nstint gc 41 42.1-3 --dry-run\nstint gc --state failed,cancelled --before 4w",
     .options = OPTIONS({"dry-run", 0, NULL, "Only say how much would be freed."},
                        {"forget", 0, NULL, "Also drop the named submissions from the history."},
                        {"force", 0, NULL, "Also runs that --skip-done has taken over since."},
                        {"grace", 0, "TIME",
                         "Spare stored code newer than this, which a submitter may "
                         "be about to use. Default: 1h."},
-                       OPTION_HOST, OPTION_JSON),
+                       OPTIONS_TO_FILTER, OPTION_HOST, OPTION_JSON),
     .most_words = SIZE_MAX,
     .main = gc_main,
 };

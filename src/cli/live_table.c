@@ -6,11 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/ids.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/follow.h"
 #include "cli/pace.h"
+#include "cli/selection.h"
 #include "cli/watch_hosts.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -18,6 +20,7 @@
 #include "settle/settle.h"
 #include "view/listing.h"
 #include "view/means.h"
+#include "view/rows.h"
 #include "view/sparkline.h"
 #include "view/terminal.h"
 #include "view/words.h"
@@ -41,9 +44,10 @@ struct live_table {
     struct target *targets;
     size_t count;
     struct host_watches hosts;
+    struct comparison comparison;
     bool on_screen;
-    json_t *trends;  /* Of runs that have ended, which need not be read again. */
-    json_t *printed; /* What a pipe was last told. */
+    json_t *trends; /* Of runs that have ended, which need not be read again. */
+    char *printed;  /* A hash of what a pipe was last told. */
     double print_at;
 };
 
@@ -56,7 +60,8 @@ static void live_table_free(struct live_table *live)
     free(live->targets);
     host_watches_stop(&live->hosts);
     json_decref(live->trends);
-    json_decref(live->printed);
+    free(live->printed);
+    comparison_free(&live->comparison);
 }
 
 static void keep_target(struct live_table *live, struct target *target)
@@ -106,84 +111,88 @@ static bool any_may_go_on(const struct live_table *live)
     return host_watches_go_on(&live->hosts);
 }
 
-static json_t *describe_all(const struct live_table *live)
+static void list_all(struct live_table *live, struct row_list *rows)
 {
-    json_t *rows = json_array();
-
+    comparison_free(&live->comparison);
+    for (size_t i = 0; !live->takes_new && i < live->count; i++)
+        comparison_add(&live->comparison, &live->targets[i].sub);
+    rows->comparison = live->comparison.count > 1 ? &live->comparison : NULL;
+    rows->order = live->query->sort;
     for (size_t i = 0; i < live->count; i++)
         query_add_runs(live->query, &live->targets[i], rows);
-    host_watches_add_rows(&live->hosts, live->query, rows);
-    return rows;
+    AUTO_JSON *elsewhere = json_array();
+    host_watches_add_rows(&live->hosts, live->query, elsewhere);
+    row_list_add_described(rows, elsewhere);
 }
 
-static int urgency(const json_t *row)
+static int urgency(const struct row_source *source)
 {
-    const char *state = json_get_text(row, "state");
-    bool went_wrong = words_find(WORDS("failed", "timeout", "lost"), state) >= 0;
+    int state = source->sub
+                    ? (int)source->sub->runs[source->index - 1].state
+                    : words_find(state_names, json_get_text_or(source->described, "state", ""));
+    bool went_wrong = state == STATE_FAILED || state == STATE_TIMEOUT || state == STATE_LOST;
 
-    return text_equal(state, "running") ? 3 : went_wrong ? 2 : text_equal(state, "pending");
+    return state == STATE_RUNNING ? 3 : went_wrong ? 2 : state == STATE_PENDING;
 }
 
 /* Unless they were sorted, those that run or went wrong get the room, and keep their order. */
-static json_t *choose_rows(const json_t *rows, size_t room, bool sorted)
+static bool *choose_rows(const struct row_list *rows, size_t room, bool sorted)
 {
-    size_t count = json_array_size(rows);
-    AUTO_FREE bool *chosen = xcalloc(count, sizeof *chosen);
-    json_t *shown = json_array();
+    bool *chosen = xcalloc(rows->count, sizeof *chosen);
 
     for (int wanted = sorted ? 0 : 3; wanted >= 0; wanted--) {
-        for (size_t i = 0; i < count && room; i++) {
-            if (sorted || urgency(json_array_get(rows, i)) == wanted) {
+        for (size_t i = 0; i < rows->count && room; i++) {
+            if (sorted || urgency(&rows->sources[i]) == wanted) {
                 chosen[i] = true;
                 room--;
             }
         }
     }
-    for (size_t i = 0; i < count; i++)
-        if (chosen[i])
-            json_array_append(shown, json_array_get(rows, i));
-    return shown;
+    return chosen;
 }
 
-static void add_trend(struct live_table *live, json_t *trends, const json_t *row,
-                      const char *metric)
+static char *trend_of(struct live_table *live, const struct row *row, const struct columns *columns)
 {
-    for (size_t i = 0; i < live->count; i++) {
-        const struct submission *sub = &live->targets[i].sub;
-        AUTO_FREE char *lead = xformat("%s%ld.", ids_prefix(), sub->plan.id);
-        if (!text_after(json_get_text(row, "id"), lead))
-            continue;
-        const struct run *run = &sub->runs[json_get_long(row, "index") - 1];
-        AUTO_FREE char *key =
-            xformat("%s %zu %s", json_get_text(row, "id"), run->attempts.count, metric);
-        const char *kept = json_get_text(live->trends, key);
-        AUTO_FREE char *line = kept ? xstrdup(kept) : sparkline_of(sub, run, metric);
-        json_set_text(trends, json_get_text(row, "id"), line);
-        if (!state_is_live(run->state))
-            json_set_text(live->trends, key, line);
-    }
+    const struct submission *sub = row->source->sub;
+    bool is_highest;
+
+    if (!sub || columns->first_metric == columns->count)
+        return NULL;
+    const struct run *run = &sub->runs[row->source->index - 1];
+    const char *metric = row->list->columns[columns->positions[columns->first_metric]].name;
+    AUTO_FREE char *key =
+        xformat("%s %zu %s", row_cell(row, ROW_ID).text, run->attempts.count, metric);
+    const char *kept = json_get_text(live->trends, key);
+    char *line =
+        kept ? xstrdup(kept) : sparkline_of(sub, run, order_best_of(metric, &is_highest) ?: metric);
+    if (!state_is_live(run->state))
+        json_set_text(live->trends, key, line);
+    return line;
 }
 
-static void add_table(struct live_table *live, const json_t *rows, size_t room,
+static void add_table(struct live_table *live, const struct row_list *rows, size_t room,
                       struct strvec *lines)
 {
     const struct query *query = live->query;
-    AUTO_COLUMNS columns = columns_choose(rows, query->sort);
-    AUTO_JSON *shown = choose_rows(rows, room, query->sort || query->mean_over.count);
-    AUTO_JSON *trends = json_object();
+    AUTO_COLUMNS columns = columns_choose(rows);
+    AUTO_FREE bool *shown = choose_rows(rows, room, query->sort || query->mean_over.count);
+    AUTO_ROW row = {.list = rows};
     AUTO_TABLE table = {0};
 
-    if (query->mean_over.count) {
-        listing_add_means(&table, shown, &columns);
-    } else {
-        for (size_t i = 0; columns.metrics.count && i < json_array_size(shown); i++)
-            add_trend(live, trends, json_array_get(shown, i), columns.metrics.items[0]);
-        listing_add_runs(&table, shown, &columns, trends);
+    for (size_t i = 0; i < rows->count; i++) {
+        if (!shown[i])
+            continue;
+        row_read(&row, i);
+        AUTO_FREE char *trend = query->mean_over.count ? NULL : trend_of(live, &row, &columns);
+        if (query->mean_over.count)
+            listing_add_group(&table, &row, &columns);
+        else
+            listing_add_run(&table, &row, &columns, trend ?: "");
     }
-    if (json_array_size(rows))
+    if (rows->count)
         table_format(&table, lines);
-    if (json_array_size(rows) > room)
-        strvec_format(lines, "(%zu more)", json_array_size(rows) - room);
+    if (rows->count > room)
+        strvec_format(lines, "(%zu more)", rows->count - room);
 }
 
 static char *headline(const struct live_table *live)
@@ -222,7 +231,7 @@ static void send(const char *text)
     fd_write_all(STDOUT_FILENO, text, strlen(text));
 }
 
-static void draw(struct live_table *live, const json_t *rows)
+static void draw(struct live_table *live, const struct row_list *rows)
 {
     struct terminal terminal = terminal_on(STDOUT_FILENO);
     const struct scheduler_cache *answers = live->pace.answers;
@@ -244,13 +253,13 @@ static void draw(struct live_table *live, const json_t *rows)
     send(frame.data);
 }
 
-static void print(struct live_table *live, const json_t *rows)
+static void print(struct live_table *live, const struct row_list *rows)
 {
     AUTO_FREE char *title = headline(live);
     AUTO_STRVEC lines = {0};
 
     if (live->query->output == OUTPUT_JSON) {
-        print_json(rows);
+        row_list_print_json(rows);
     } else {
         add_table(live, rows, SIZE_MAX, &lines);
         printf("%s%s\n", live->printed ? "\n" : "", title);
@@ -261,21 +270,26 @@ static void print(struct live_table *live, const json_t *rows)
 }
 
 /* A pipe gets the table again when more than the time has changed. */
-static void print_if_changed(struct live_table *live, const json_t *rows)
+static void print_if_changed(struct live_table *live, const struct row_list *rows)
 {
-    AUTO_JSON *gist = json_array();
+    AUTO_ROW row = {.list = rows};
+    struct hash gist = {0};
 
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        for (const char *const *key = WORDS("id", "state", "stale", "reason", "metrics"); *key;
-             key++)
-            json_array_append(gist, json_object_get(json_array_get(rows, i), *key));
-    if (clock_steady() < live->print_at || (!live->count && !json_array_size(rows)) ||
-        json_equal(gist, live->printed))
+    for (size_t i = 0; i < rows->count; i++) {
+        AUTO_STRBUF text = {0};
+        row_read(&row, i);
+        strbuf_format(&text, "%s %d", gist.hex, row.figures.stale);
+        for (size_t column = 0; column < rows->column_count; column++)
+            if (column != ROW_JOB_ID && row_cell(&row, column).text)
+                strbuf_format(&text, " %s", row_cell(&row, column).text);
+        gist = hash_text(text.data);
+    }
+    if (clock_steady() < live->print_at || (!live->count && !rows->count) ||
+        text_equal(gist.hex, live->printed))
         return;
     print(live, rows);
     live->print_at = clock_steady() + PIPE_PAUSE;
-    json_decref(live->printed);
-    live->printed = TAKE(gist);
+    string_replace(&live->printed, xstrdup(gist.hex));
 }
 
 /* The exit status. */
@@ -287,10 +301,11 @@ static int keep_showing(struct live_table *live, struct error *err)
             : -1;
 
     for (double spent = clock_cpu(); any_may_go_on(live) && !ferror(stdout);) {
-        AUTO_JSON *rows = describe_all(live);
+        AUTO_ROW_LIST rows = {0};
+        list_all(live, &rows);
         /* A metric to sort by may be yet to come. */
-        query_arrange(live->query, rows, NULL);
-        (live->on_screen ? draw : print_if_changed)(live, rows);
+        query_arrange(live->query, &rows, NULL);
+        (live->on_screen ? draw : print_if_changed)(live, &rows);
         /* Never more than a tenth of a CPU, and a quiet file server during a long watch. */
         double cost = clock_cpu() - spent;
         double calm = MIN(1 + (clock_steady() - live->pace.began) / 300, LONGEST_PAUSE);
@@ -312,7 +327,8 @@ static int keep_showing(struct live_table *live, struct error *err)
 static int open_targets(struct live_table *live, struct error *err)
 {
     struct invocation *call = live->call;
-    AUTO_TARGET target = {0};
+    AUTO_SELECTION selection = {0};
+    AUTO_ROW_LIST rows = {0};
 
     if (live->takes_new) {
         long last = store_last_id(&call->store);
@@ -322,11 +338,13 @@ static int open_targets(struct live_table *live, struct error *err)
             host_watches_start(&live->hosts, call);
         return 0;
     }
-    if (target_open(&target, call, first_word(call), TARGET_OR_LATEST, err) < 0)
+    if (selection_open(&selection, call, live->query, err) < 0)
         return -1;
-    AUTO_JSON *rows = target_describe(&target, false);
-    keep_target(live, &target);
-    return means_check(rows, &live->query->mean_over, err);
+    selection_list(&selection, &(struct query){.any_state = true}, &rows);
+    int result = means_check(&rows, &live->query->mean_over, err);
+    for (size_t i = 0; i < selection.count; i++)
+        keep_target(live, &selection.targets[i]);
+    return result;
 }
 
 int watch_runs(struct invocation *call, const struct query *query, bool of_one, struct error *err)
@@ -353,8 +371,9 @@ int watch_runs(struct invocation *call, const struct query *query, bool of_one, 
         send(leave_screen);
     if (status != 0)
         return status;
-    AUTO_JSON *rows = describe_all(&live);
-    int arranged = query_arrange(query, rows, any_may_go_on(&live) ? NULL : err);
-    print(&live, rows);
+    AUTO_ROW_LIST rows = {0};
+    list_all(&live, &rows);
+    int arranged = query_arrange(query, &rows, any_may_go_on(&live) ? NULL : err);
+    print(&live, &rows);
     return any_may_go_on(&live) ? 0 : arranged;
 }

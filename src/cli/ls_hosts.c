@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/loop.h"
+#include "os/path.h"
 #include "remote/call.h"
 #include "remote/hosts.h"
 
@@ -17,15 +18,22 @@ enum {
 };
 
 /* The host filters, and this machine arranges and prints. With `patience` nothing prompts. */
-static int ask(const struct invocation *call, const char *host, double patience, struct strbuf *out,
-               bool *was_cut_off, struct error *err)
+static int ask(const struct invocation *call, const struct query *query, const char *host,
+               double patience, struct strbuf *out, bool *was_cut_off, struct error *err)
 {
-    AUTO_REMOTE_CALL remote =
-        remote_call_new(&call->store, host, WORDS("ls", "--json", first_word(call)));
+    AUTO_REMOTE_CALL remote = remote_call_new(&call->store, host, WORDS("ls", "--json"));
     AUTO_JSON *options = json_object();
+    bool is_highest;
 
-    for (const char *const *name = WORDS("all", "state", "grep", "job"); *name; name++)
+    strvec_add_all(&remote.request.argv, strvec_words(&call->args.words));
+    for (const char *const *name =
+             WORDS("all", "state", "grep", "job", "tag", "since", "before", "runs");
+         *name; name++)
         json_object_set(options, *name, json_object_get(call->args.options, *name));
+    json_set_text(options, "project", query->project ? path_name(query->project) : NULL);
+    json_set_text(options, "sort", order_best_of(query->sort, &is_highest) ? query->sort : NULL);
+    if (query->mean_over.count && query->by_label)
+        json_set_bool(options, "runs", true);
     remote.request.options = options;
     remote.link.unattended = patience > 0;
     remote.patience = patience;
@@ -48,16 +56,22 @@ static long number_of(const char *word, struct ranges *runs)
 
 bool kept_row_is_taken(const struct query *query, const json_t *row)
 {
-    struct tally tally = {0};
+    AUTO_DIGEST digest = digest_of(row);
+    struct query filters = *query;
     bool matches = false;
 
+    /* A host has the project under another path, and a run does not say where or when it is from.
+     */
+    filters.project = query->project && digest.project ? (char *)path_name(query->project) : NULL;
+    if (!digest.project)
+        filters.since = filters.before = 0;
     for (size_t state = 0; state < STATE_COUNT; state++)
-        tally.counts[state] = json_get_long(json_object_get(row, "counts"), state_names[state]) +
-                              text_equal(json_get_text(row, "state"), state_names[state]);
-    for (const char *const *key = WORDS("name", "command", "command_line", "job_id", "reason");
+        digest.tally.counts[state] += text_equal(json_get_text(row, "state"), state_names[state]);
+    for (const char *const *key =
+             WORDS("name", "command", "command_line", "job_id", "reason", "note");
          *key; key++)
         matches = matches || query_takes_text(query, json_get_text(row, *key));
-    return matches && query_takes_tally(query, &tally);
+    return matches && query_takes_digest(&filters, &digest);
 }
 
 /* False if nothing is known. */
@@ -79,15 +93,25 @@ static bool add_kept(const struct invocation *call, const struct query *query, c
     return count;
 }
 
+/* A host's submissions are, and the runs of one as they are plainly listed. */
+static bool is_kept(const struct invocation *call, const struct query *query)
+{
+    bool is_highest;
+    bool of_runs = option_is_set(&call->args, "job") || option_is_set(&call->args, "runs") ||
+                   (query->mean_over.count && query->by_label);
+
+    return !order_best_of(query->sort, &is_highest) &&
+           (call->args.words.count == 1 || (!call->args.words.count && !of_runs));
+}
+
 static void add_fresh(const struct invocation *call, const struct query *query, const char *host,
                       json_t *fresh, json_t *rows)
 {
     AUTO_RANGES runs = {0};
     long id = number_of(first_word(call), &runs);
 
-    if (!option_is_set(&call->args, "job"))
-        hosts_keep_rows(&call->store, host, id, fresh,
-                        query->any_state && !query->pattern && !runs.count);
+    if (is_kept(call, query))
+        hosts_keep_rows(&call->store, host, id, fresh, !query->is_narrowed && !runs.count);
     json_array_extend(rows, fresh);
 }
 
@@ -96,12 +120,12 @@ int ls_host(struct invocation *call, const struct query *query, const char *host
 {
     AUTO_STRBUF out = {0};
     bool was_cut_off;
-    int status = ask(call, host, 0, &out, &was_cut_off, err);
+    int status = ask(call, query, host, 0, &out, &was_cut_off, err);
     AUTO_JSON *fresh = status ? NULL : json_read(out.data, out.length);
 
     if (fresh)
         add_fresh(call, query, host, fresh, rows);
-    if (!was_cut_off || option_is_set(&call->args, "job") || !add_kept(call, query, host, rows))
+    if (!was_cut_off || !is_kept(call, query) || !add_kept(call, query, host, rows))
         return status;
     note("%s; this is what was last known", err->message);
     return 0;
@@ -128,7 +152,8 @@ static void ask_in_child(void *context, struct strbuf *answer)
                           ? PATIENCE_AFTER_SILENCE
                           : SHORT_PATIENCE;
 
-    if (ask(question->call, question->host, patience, answer, &was_cut_off, &err) == 0)
+    if (ask(question->call, question->query, question->host, patience, answer, &was_cut_off,
+            &err) == 0)
         return;
     strbuf_set_length(answer, 0);
     strbuf_add_text(answer, err.message ?: "");

@@ -1,8 +1,14 @@
 #include "cli/query.h"
 
+#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/ids.h"
 #include "base/text.h"
+#include "base/units.h"
+#include "os/clock.h"
+#include "os/path.h"
 #include "view/describe.h"
 #include "view/means.h"
 #include "view/rows.h"
@@ -14,7 +20,87 @@ void query_free(struct query *query)
         note(
             "--grep took too much work, so matches may be missing; avoid a repeat inside a repeat");
     regex_free(query->pattern);
+    strvec_free(&query->tags);
     strvec_free(&query->mean_over);
+    free(query->project);
+}
+
+/* In local time. */
+static bool parse_date(const char *text, double *when)
+{
+    for (const char *const *form = WORDS("%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S",
+                                         "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S");
+         *form; form++) {
+        struct tm date = {.tm_isdst = -1};
+        const char *rest = strspn(text, "0123456789") == 4 ? strptime(text, *form, &date) : NULL;
+        int day = date.tm_mday;
+        if (rest && !*rest)
+            return (*when = (double)mktime(&date)) > 0 && date.tm_mday == day;
+    }
+    return false;
+}
+
+/* Only with a unit, since Slurm's forms would read 2026-12 as days and hours. */
+static bool parse_age(const char *text, double *when)
+{
+    const char *rest = text;
+    long seconds;
+
+    if (number_scan(&rest, &seconds) && text_equal(rest, "w"))
+        *when = clock_now() - (double)seconds * 7 * 86400;
+    else if (rest > text && isalpha((unsigned char)strchr(text, '\0')[-1]) &&
+             duration_parse(text, &seconds))
+        *when = clock_now() - (double)seconds;
+    else
+        return false;
+    *when = MAX(*when, 1);
+    return true;
+}
+
+static int read_time(const struct arguments *args, const char *name, double *when,
+                     struct error *err)
+{
+    const char *text = option_text(args, name);
+
+    if (!text || parse_date(text, when) || parse_age(text, when))
+        return 0;
+    return error_usage(err,
+                       "--%s takes an age such as 12h, 7d or 2w, or a date such as 2025-03-01 or "
+                       "'2025-03-01 14:00', not '%s'",
+                       name, text);
+}
+
+/* A folder stands for the project that it is in. One that is gone may have been a project. */
+static int read_project(struct query *query, const char *text, struct error *err)
+{
+    AUTO_FREE char *here = realpath(".", NULL);
+    AUTO_CONFIG config = {0};
+
+    if (!text || (!strchr(text, '/') && words_find(WORDS(".", "..", "~"), text) < 0))
+        return query->project = xstrdup(text), 0;
+    if (*ids_prefix() && *text != '/')
+        return error_usage(err, "on a host, --project takes the project's name, not '%s'", text);
+    query->project = path_absolute(here ?: "/", text);
+    config.cwd = realpath(query->project, NULL);
+    if (config.cwd && config_locate(&config, NULL) == 0)
+        string_replace(&query->project, xstrdup(config_root(&config)));
+    return 0;
+}
+
+static int read_label_filters(struct query *query, const struct arguments *args, struct error *err)
+{
+    tags_split(&query->tags, option_text(args, "tag") ?: "");
+    for (const char *const *name = WORDS("tag", "since", "before", "project"); *name; name++) {
+        const char *text = option_text(args, *name);
+        /* An unset variable in a script must not widen the choice. */
+        if (text && (!*text || (text_equal(*name, "tag") && !query->tags.count)))
+            return error_usage(err, "--%s is empty", *name);
+        query->by_label = query->by_label || text;
+    }
+    if (read_time(args, "since", &query->since, err) < 0 ||
+        read_time(args, "before", &query->before, err) < 0)
+        return -1;
+    return read_project(query, option_text(args, "project"), err);
 }
 
 static int read_filters(struct query *query, const struct arguments *args, struct error *err)
@@ -41,9 +127,10 @@ int query_read(struct query *query, const struct arguments *args, struct error *
 {
     const char *over = option_text(args, "mean-over");
 
-    if (read_filters(query, args, err) < 0)
+    if (read_filters(query, args, err) < 0 || read_label_filters(query, args, err) < 0)
         return -1;
-    query->whole_history = option_is_set(args, "all") || query->pattern || !query->any_state;
+    query->is_narrowed = query->by_label || query->pattern || !query->any_state;
+    query->whole_history = option_is_set(args, "all") || query->is_narrowed;
     query->sort = option_text(args, "sort");
     query->output = option_is_set(args, "csv")    ? OUTPUT_CSV
                     : option_is_set(args, "json") ? OUTPUT_JSON
@@ -66,6 +153,9 @@ bool query_takes_run(const struct query *query, const struct submission *sub, co
 {
     if (!query->any_state && !query->states[run->state])
         return false;
+    for (size_t i = 0; i < query->tags.count; i++)
+        if (!labels_have(&sub->labels, run->index, query->tags.items[i]))
+            return false;
     if (!query->pattern)
         return true;
 
@@ -73,7 +163,7 @@ bool query_takes_run(const struct query *query, const struct submission *sub, co
     AUTO_FREE char *params = params_in_words(json_object_get(row, "params"));
     const json_t *attempts = json_object_get(row, "attempts");
     bool passes = query_takes_text(query, params);
-    for (const char *const *key = WORDS("name", "command", "job_id", "reason"); *key; key++)
+    for (const char *const *key = WORDS("name", "command", "job_id", "reason", "note"); *key; key++)
         passes = passes || query_takes_text(query, json_get_text(row, *key));
     for (size_t i = 0; i < json_array_size(attempts); i++)
         passes =
@@ -81,7 +171,7 @@ bool query_takes_run(const struct query *query, const struct submission *sub, co
     return passes;
 }
 
-bool query_takes_tally(const struct query *query, const struct tally *tally)
+static bool takes_tally(const struct query *query, const struct tally *tally)
 {
     bool passes = query->any_state;
 
@@ -90,19 +180,65 @@ bool query_takes_tally(const struct query *query, const struct tally *tally)
     return passes;
 }
 
-void query_add_runs(const struct query *query, const struct target *target, json_t *rows)
+static bool takes_origin(const struct query *query, double submitted, const char *project)
 {
-    RANGES_FOREACH (&target->runs, index)
-        if (query_takes_run(query, &target->sub, &target->sub.runs[index - 1]))
-            json_array_append_new(rows, describe_run(&target->sub, &target->sub.runs[index - 1]));
+    const char *wanted = query->project;
+
+    return submitted >= query->since && (query->before == 0 || submitted < query->before) &&
+           (!wanted ||
+            (project && text_equal(wanted, *wanted == '/' ? project : path_name(project))));
 }
 
-int query_arrange(const struct query *query, json_t *rows, struct error *err)
+bool query_takes_digest(const struct query *query, const struct digest *digest)
 {
-    if (query->mean_over.count) {
-        AUTO_JSON *groups = means_over(rows, &query->mean_over, !query->any_state);
-        json_array_clear(rows);
-        json_array_extend(rows, groups);
+    for (size_t i = 0; i < query->tags.count; i++)
+        if (!strvec_has(&digest->tags, query->tags.items[i]) &&
+            !strvec_has(&digest->run_tags, query->tags.items[i]))
+            return false;
+    return takes_tally(query, &digest->tally) &&
+           takes_origin(query, digest->submitted, digest->project);
+}
+
+struct ranges query_choose_runs(const struct query *query, const struct target *target)
+{
+    const struct submission *sub = &target->sub;
+    struct ranges runs = {0};
+
+    if (!takes_origin(query, json_get_double(sub->plan.head, "time"), plan_project(&sub->plan)))
+        return runs;
+    RANGES_FOREACH (&target->runs, index)
+        if (query_takes_run(query, sub, &sub->runs[index - 1]))
+            ranges_add(&runs, index);
+    return runs;
+}
+
+void query_add_runs(const struct query *query, const struct target *target, struct row_list *rows)
+{
+    AUTO_RANGES runs = query_choose_runs(query, target);
+
+    RANGES_FOREACH (&runs, index)
+        row_list_add_run(rows, &target->sub, &target->sub.runs[index - 1]);
+}
+
+static void replace_by_means(const struct query *query, struct row_list *rows)
+{
+    struct means means = {&query->mean_over, .any_state = !query->any_state};
+    AUTO_ROW row = {.list = rows};
+
+    for (size_t i = 0; i < rows->count; i++) {
+        row_read(&row, i);
+        AUTO_JSON *run = row_sketch(&row);
+        means_add(&means, run);
     }
-    return query->sort ? rows_sort(rows, query->sort, err) : 0;
+    AUTO_JSON *groups = means_finish(&means);
+    row_list_free(rows);
+    row_list_add_described(rows, groups);
+}
+
+int query_arrange(const struct query *query, struct row_list *rows, struct error *err)
+{
+    if (query->mean_over.count)
+        replace_by_means(query, rows);
+    rows->order = query->sort;
+    return query->sort ? row_list_sort(rows, err) : 0;
 }

@@ -2,6 +2,7 @@
 
 #include "base/ids.h"
 #include "cli/target.h"
+#include "view/describe.h"
 #include "view/listing.h"
 #include "view/resource_use.h"
 #include "view/story.h"
@@ -9,18 +10,41 @@
 #include "view/words.h"
 
 /* The runs of a sweep are alike, so the first that has advice speaks for them. */
-static void print_advice(const struct target *target, const json_t *rows)
-{
-    AUTO_STRVEC advice = {0};
+struct findings {
+    char *first_command;
+    double gpu_hours;
+    struct strvec advice;
+    long advised;
+};
 
-    for (size_t i = 0; i < json_array_size(rows) && !advice.count; i++) {
-        const json_t *row = json_array_get(rows, i);
-        AUTO_JSON *settings = submission_run_settings(&target->sub, json_get_long(row, "index"));
-        use_advise(json_object_get(row, "attempts"), settings, &advice);
-        for (size_t j = 0; j < advice.count; j++) {
-            fputs(j ? "" : "\n", stdout);
-            print_line("advice for %s: %s", json_get_text(row, "id"), advice.items[j]);
+static void findings_free(struct findings *findings)
+{
+    string_replace(&findings->first_command, NULL);
+    strvec_free(&findings->advice);
+}
+
+static void look_at_runs(const struct target *target, struct findings *findings)
+{
+    RANGES_FOREACH (&target->runs, index) {
+        AUTO_JSON *row = describe_run(&target->sub, &target->sub.runs[index - 1]);
+        AUTO_JSON *settings = submission_run_settings(&target->sub, index);
+        if (!findings->first_command)
+            findings->first_command = xstrdup(json_get_text(row, "command"));
+        findings->gpu_hours += json_get_double(row, "gpu_hours");
+        if (!findings->advice.count) {
+            use_advise(json_object_get(row, "attempts"), settings, &findings->advice);
+            findings->advised = index;
         }
+    }
+}
+
+static void print_advice(const struct submission *sub, const struct findings *findings)
+{
+    AUTO_FREE char *id = run_id(sub, findings->advised);
+
+    for (size_t i = 0; i < findings->advice.count; i++) {
+        fputs(i ? "" : "\n", stdout);
+        print_line("advice for %s: %s", id, findings->advice.items[i]);
     }
 }
 
@@ -29,24 +53,25 @@ static void print_overview(const struct target *target)
     const struct submission *sub = &target->sub;
     struct tally tally = submission_tally(sub, &target->runs);
     AUTO_FREE char *summary = tally_in_words(&tally);
-    AUTO_JSON *rows = target_describe(target, false);
+    CLEANUP(findings_free) struct findings findings = {0};
+    AUTO_ROW_LIST rows = {0};
     long going = tally.counts[STATE_COMPLETED] + tally.counts[STATE_STOPPED] +
                  tally.counts[STATE_PENDING] + tally.counts[STATE_RUNNING];
-    double gpu_hours = 0;
 
+    look_at_runs(target, &findings);
+    RANGES_FOREACH (&target->runs, index)
+        row_list_add_run(&rows, sub, &sub->runs[index - 1]);
     print_line("submission %s%ld (%s): %s", ids_prefix(), sub->plan.id, plan_name(&sub->plan),
                summary);
     if (!sub->plan.job_count)
-        print_line("  %-10s %s", "first run", json_get_text(json_array_get(rows, 0), "command"));
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        gpu_hours += json_get_double(json_array_get(rows, i), "gpu_hours");
-    if (gpu_hours > 0)
-        print_line("  %-10s %.2f", "GPU-hours", gpu_hours);
-    story_print_origin(sub);
+        print_line("  %-10s %s", "first run", findings.first_command);
+    if (findings.gpu_hours > 0)
+        print_line("  %-10s %.2f", "GPU-hours", findings.gpu_hours);
+    story_print_origin(sub, 0);
     story_print_batches(sub, &target->runs);
     putchar('\n');
-    listing_print_runs(rows, NULL);
-    print_advice(target, rows);
+    listing_print_runs(&rows);
+    print_advice(sub, &findings);
     if (going < ranges_size(&target->runs))
         printf("\ntry: stint show %s%ld.N for one run's story, or stint resume %s%ld\n",
                ids_prefix(), sub->plan.id, ids_prefix(), sub->plan.id);
@@ -59,8 +84,7 @@ static int show_main(struct invocation *call, struct error *err)
     if (target_open(&target, call, first_word(call), TARGET_OR_LATEST, err) < 0)
         return -1;
     if (option_is_set(&call->args, "json")) {
-        AUTO_JSON *rows = target_describe(&target, true);
-        print_json(rows);
+        targets_print_json(&target, 1, true);
     } else if (target_single(&target)) {
         story_print_run(&target.sub, target_single(&target));
     } else {

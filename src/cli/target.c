@@ -5,6 +5,7 @@
 #include "spec/config.h"
 #include "store/journal_file.h"
 #include "view/describe.h"
+#include "view/table.h"
 #include "view/words.h"
 
 void target_free(struct target *target)
@@ -149,6 +150,21 @@ const struct run *target_single(const struct target *target)
 {
     return ranges_size(&target->runs) == 1 ? &target->sub.runs[ranges_at(&target->runs, 0) - 1]
                                            : NULL;
+}
+
+void targets_print_json(const struct target *targets, size_t count, bool fully)
+{
+    size_t printed = 0;
+
+    for (const struct target *target = targets; target < targets + count; target++) {
+        RANGES_FOREACH (&target->runs, index) {
+            AUTO_JSON *row = describe_run(&target->sub, &target->sub.runs[index - 1]);
+            if (fully)
+                describe_run_fully(row, &target->sub, &target->sub.runs[index - 1]);
+            print_json_item(row, printed++);
+        }
+    }
+    print_json_end(printed);
 }
 
 json_t *target_describe(const struct target *target, bool fully)

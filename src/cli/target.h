@@ -29,6 +29,8 @@ const char *first_word(const struct invocation *call);
 void target_catch_up(struct target *target);
 /* The run, if there is just one. */
 const struct run *target_single(const struct target *target);
+/* Prints their runs' descriptions as one array, without holding them all. */
+void targets_print_json(const struct target *targets, size_t count, bool fully);
 /* The runs as an array of their JSON descriptions. */
 json_t *target_describe(const struct target *target, bool fully);
 /* "run 42.3", "runs 42.1-4" or, if none was singled out, "submission 42". The caller frees it. */

@@ -1,34 +1,31 @@
 #include "cli/follow.h"
-#include "view/table.h"
+#include "cli/selection.h"
 
-static int wait_for_one(struct invocation *call, const char *word, json_t *described,
+static int wait_for_one(struct invocation *call, const char *word, struct target *target,
                         struct error *err)
 {
-    AUTO_TARGET target = {0};
-
-    if (target_open(&target, call, word, TARGET_OR_LATEST, err) < 0 ||
-        follow_runs(&target, &call->answers, &(struct follow_options){.show_progress = true}, err) <
+    if (target_open(target, call, word, TARGET_OR_LATEST, err) < 0 ||
+        follow_runs(target, &call->answers, &(struct follow_options){.show_progress = true}, err) <
             0)
         return -1;
-    AUTO_JSON *rows = described ? target_describe(&target, false) : NULL;
-    json_array_extend(described, rows);
-    return report_outcome(&target);
+    return report_outcome(target);
 }
 
 static int wait_main(struct invocation *call, struct error *err)
 {
     const struct strvec *words = &call->args.words;
-    AUTO_JSON *described = option_is_set(&call->args, "json") ? json_array() : NULL;
+    AUTO_SELECTION waited = {0};
     int status = 0;
 
     for (size_t i = 0; i < MAX(words->count, 1); i++) {
-        int one = wait_for_one(call, strvec_words(words)[i], described, err);
+        int one =
+            wait_for_one(call, strvec_words(words)[i], APPEND(waited.targets, waited.count), err);
         if (one < 0)
             return -1;
         status = words->count > 1 ? status || one : one;
     }
-    if (described)
-        print_json(described);
+    if (option_is_set(&call->args, "json"))
+        targets_print_json(waited.targets, waited.count, false);
     return status;
 }
 

@@ -77,7 +77,7 @@ static void send_receipt(const struct store *store, const char *token, long id)
 
     if (id && store_has(store, id) && submission_load(&sub, store, id, NULL) == 0) {
         struct tally tally = submission_tally(&sub, NULL);
-        row = describe_submission(id, sub.plan.head, &tally);
+        row = describe_submission(id, sub.plan.head, &tally, &sub.labels);
         for (long i = 0; sub.plan.run_count <= MOST_RUNS_IN_RECEIPT && i < sub.plan.run_count; i++)
             json_array_append_new(runs, describe_run(&sub, &sub.runs[i]));
     }

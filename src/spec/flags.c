@@ -133,7 +133,11 @@ static int parse_flag(struct arguments *args, const char *const **argv,
                              : negated ? "false"
                                        : "true",
                              err);
-    json_object_set_new(args->options, option->name, value ? json_text(value) : json_true());
+    const char *earlier = json_get_text(args->options, option->name);
+    AUTO_FREE char *list =
+        earlier && text_ends_with(placeholder, ",...") ? xformat("%s,%s", earlier, value) : NULL;
+    json_object_set_new(args->options, option->name,
+                        value ? json_text(list ?: value) : json_true());
     return 0;
 }
 

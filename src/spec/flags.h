@@ -7,7 +7,7 @@
 struct option {
     const char *name; /* Without dashes. NULL ends a table. */
     char letter;
-    const char *placeholder; /* NULL for a switch. */
+    const char *placeholder; /* NULL for a switch. One that ends in ",..." adds up when repeated. */
     const char *help;
 };
 

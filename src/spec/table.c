@@ -181,6 +181,10 @@ const struct setting setting_table[] = {
 
     {"data", "Data and results", VALUE_DATA, NO_FLAG | FIXED | WHOLE, 0, "MAP",
      "Datasets to stage on each node, by name."},
+    {"tag", "Data and results", VALUE_WORDS, FIXED | WHOLE, 0, "TAGS",
+     "Labels to find the submission by. 'stint tag' changes them."},
+    {"note", "Data and results", VALUE_TEXT, FIXED | WHOLE, 0, "TEXT",
+     "A line on what the submission is for."},
     {"metrics", "Data and results", VALUE_METRICS, NO_FLAG | FIXED, 0, "MAP",
      "Patterns that find metrics in the output, by name."},
     {0},

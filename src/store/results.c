@@ -95,6 +95,7 @@ int submission_load(struct submission *sub, const struct store *store, long id, 
     if (store_load_plan(store, id, &plan, err) < 0)
         return -1;
     submission_adopt(sub, store, &plan);
+    labels_load(&sub->labels, store, id, sub->plan.head);
     results_load(sub);
     return submission_refresh(sub, err);
 }

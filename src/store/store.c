@@ -13,10 +13,6 @@
 #include "os/publish.h"
 #include "store/relocation.h"
 
-enum {
-    IDS_IN_A_FOLDER = 500
-};
-
 int store_open(struct store *store, const char *home, struct error *err)
 {
     const char *state = env_own("XDG_STATE_HOME");

@@ -4,6 +4,10 @@
 #include "base/ranges.h"
 #include "model/plan.h"
 
+enum {
+    IDS_IN_A_FOLDER = 500
+};
+
 struct store {
     char *home;
 };

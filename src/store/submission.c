@@ -12,6 +12,7 @@ void submission_free(struct submission *sub)
     free(sub->runs);
     spool_free(&sub->saved);
     spool_free(&sub->fresh);
+    labels_free(&sub->labels);
     journal_free(&sub->journal);
     plan_free(&sub->plan);
     *sub = (struct submission){0};

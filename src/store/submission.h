@@ -2,12 +2,13 @@
 #pragma once
 
 #include "model/state.h"
-#include "store/store.h"
+#include "store/labels.h"
 
 struct submission {
     const struct store *store;
     struct plan plan;
     struct journal journal;
+    struct labels labels;
     struct run *runs; /* Run N is runs[N - 1]. */
     bool unsaved;     /* It knows results that the history does not. */
     /* The text of the runs' attempts, which is most of a large submission: */

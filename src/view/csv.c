@@ -11,7 +11,7 @@
 
 /* A column's value is row[group][key][member], less the parts that are NULL. */
 struct sheet {
-    const json_t *rows;
+    const struct row_list *rows;
     struct strvec headings;
     struct source {
         const char *group;
@@ -48,13 +48,13 @@ static void add_fields(struct sheet *sheet, const char *const *keys)
         add_column(sheet, NULL, *keys, NULL);
 }
 
-static void add_group(struct sheet *sheet, const char *group)
+static void add_group(struct sheet *sheet, enum row_group group)
 {
     AUTO_STRVEC names = {0};
 
-    rows_collect_names(sheet->rows, group, &names);
+    row_list_names(sheet->rows, group, &names);
     for (size_t i = 0; i < names.count; i++)
-        add_column(sheet, group, names.items[i], NULL);
+        add_column(sheet, row_group_keys[group], names.items[i], NULL);
 }
 
 static bool is_plain_number(const char *text)
@@ -104,17 +104,19 @@ static void put_value(const json_t *value, bool to_terminal)
 static void print_sheet(const struct sheet *sheet)
 {
     bool to_terminal = isatty(STDOUT_FILENO);
+    AUTO_ROW row = {.list = sheet->rows};
 
     for (size_t i = 0; i < sheet->count; i++) {
         put_text(sheet->headings.items[i], to_terminal);
         putchar(i + 1 < sheet->count ? ',' : '\n');
     }
-    for (size_t row = 0; row < json_array_size(sheet->rows); row++) {
+    for (size_t position = 0; position < sheet->rows->count; position++) {
+        row_read(&row, position);
+        AUTO_JSON *described = row_describe(&row);
         for (size_t i = 0; i < sheet->count; i++) {
             const struct source *source = &sheet->sources[i];
-            const json_t *value = json_array_get(sheet->rows, row);
-            value = json_object_get(source->group ? json_object_get(value, source->group) : value,
-                                    source->key);
+            const json_t *value = json_object_get(
+                source->group ? json_object_get(described, source->group) : described, source->key);
             put_value(source->member ? json_object_get(value, source->member) : value, to_terminal);
             putchar(i + 1 < sheet->count ? ',' : '\n');
         }
@@ -123,33 +125,40 @@ static void print_sheet(const struct sheet *sheet)
 
 void csv_print_submissions(const json_t *submissions)
 {
-    AUTO_SHEET sheet = {.rows = submissions};
+    AUTO_ROW_LIST rows = {0};
+    AUTO_SHEET sheet = {.rows = &rows};
+    AUTO_STRVEC states = {0};
 
+    row_list_add_described(&rows, submissions);
+    rows_collect_names(submissions, "counts", &states);
     add_fields(&sheet, WORDS("id", "name", "submitted", "profile", "project", "command_line"));
-    add_group(&sheet, "counts");
+    for (size_t i = 0; i < states.count; i++)
+        add_column(&sheet, "counts", states.items[i], NULL);
     print_sheet(&sheet);
 }
 
 /* There is no "id", because a spreadsheet would read 42.10 as 42.1. */
-void csv_print_runs(const json_t *runs)
+void csv_print_runs(const struct row_list *runs)
 {
     AUTO_SHEET sheet = {.rows = runs};
 
     add_fields(&sheet, WORDS("submission", "index", "name", "state", "exit_code", "reason",
                              "attempts", "elapsed", "gpu_hours", "job_id", "dir", "command"));
-    add_group(&sheet, "params");
-    add_group(&sheet, "metrics");
+    add_group(&sheet, ROW_PARAMS);
+    add_group(&sheet, ROW_METRICS);
+    add_group(&sheet, ROW_DIFFERS);
     print_sheet(&sheet);
 }
 
-void csv_print_means(const json_t *groups)
+void csv_print_means(const struct row_list *groups)
 {
     AUTO_SHEET sheet = {.rows = groups};
     AUTO_STRVEC metrics = {0};
 
     add_fields(&sheet, WORDS("name", "runs", "counted"));
-    add_group(&sheet, "params");
-    rows_collect_names(groups, "metrics", &metrics);
+    add_group(&sheet, ROW_PARAMS);
+    add_group(&sheet, ROW_DIFFERS);
+    row_list_names(groups, ROW_METRICS, &metrics);
     for (size_t i = 0; i < metrics.count; i++) {
         add_column(&sheet, "metrics", metrics.items[i], NULL);
         for (const char *const *member = WORDS("stdev", "min", "max", "count"); *member; member++)

@@ -31,6 +31,15 @@ static void set_submission(json_t *object, const char *key, long id)
         json_set_long(object, key, id);
 }
 
+static void set_labels(json_t *object, const struct labels *labels, long index)
+{
+    AUTO_STRVEC tags = {0};
+
+    labels_tags(labels, index, &tags);
+    json_object_set_new(object, "tags", json_words(strvec_words(&tags)));
+    json_object_set_new(object, "note", json_text(labels_note(labels, index)));
+}
+
 static json_t *describe_attempt(const struct attempt *attempt, const char *records)
 {
     AUTO_FACTS facts = attempt_facts(attempt);
@@ -59,10 +68,10 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     json_t *attempts = json_array();
 
     params = params ? params : plan_run_params(&sub->plan, run->index);
-    set_owned(object, "id", xformat("%s%ld.%ld", ids_prefix(), sub->plan.id, run->index));
+    set_owned(object, "id", run_id(sub, run->index));
     set_submission(object, "submission", sub->plan.id);
     json_set_long(object, "index", run->index);
-    json_set_text(object, "name", json_get_text_or(settings, "job_name", ""));
+    set_owned(object, "name", run_name(sub, run->index));
     json_set_text(object, "state", state_names[run->state]);
     json_set_bool(object, "stale", run->stale);
     json_object_set_new(object, "exit_code",
@@ -84,6 +93,7 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
         json_array_append_new(attempts, describe_attempt(&run->attempts.items[i], records));
     json_set_double(object, "gpu_hours", use_gpu_hours(attempts));
     json_object_set_new(object, "attempts", attempts);
+    set_labels(object, &sub->labels, run->index);
     return object;
 }
 
@@ -120,7 +130,8 @@ void describe_run_fully(json_t *object, const struct submission *sub, const stru
     set_owned(object, "next_step", run_next_step(sub, run));
 }
 
-json_t *describe_submission(long id, const json_t *head, const struct tally *tally)
+json_t *describe_submission(long id, const json_t *head, const struct tally *tally,
+                            const struct labels *labels)
 {
     const json_t *stages = json_object_get(head, "stages");
     AUTO_JSON *settings = layers_merge(json_array_get(stages, json_array_size(stages) - 1), NULL);
@@ -139,5 +150,11 @@ json_t *describe_submission(long id, const json_t *head, const struct tally *tal
         json_set_long(json_ensure_object(object, "counts"), state_names[state],
                       tally->counts[state]);
     json_set_bool(object, "stale", tally->stale);
+    set_labels(object, labels, 0);
+    json_t *run_tags = json_ensure_object(object, "run_tags");
+    for (size_t i = 0; i < labels->count; i++) {
+        AUTO_FREE char *runs = ranges_format(&labels->tags[i].runs);
+        json_set_text(run_tags, labels->tags[i].name, *runs ? runs : NULL);
+    }
     return object;
 }

@@ -1,5 +1,6 @@
 #include "view/listing.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -12,147 +13,214 @@
 #include "view/words.h"
 
 enum {
-    MOST_METRIC_COLUMNS = 6
+    MOST_METRIC_COLUMNS = 6,
+    WIDEST_METRIC = 24,
+    WIDEST_DIFFERENCE = 40
 };
 
-void listing_print_submissions(const json_t *submissions)
+static char *tags_in_words(const struct digest *digest)
 {
-    bool several_projects = rows_vary(submissions, NULL, "project");
+    struct strbuf text = {0};
+
+    for (size_t i = 0; i < digest->tags.count; i++)
+        strbuf_format(&text, "%s%s", i ? "," : "", digest->tags.items[i]);
+    for (size_t i = 0; i < digest->run_tags.count; i++)
+        strbuf_format(&text, "%s(%s)", text.length ? "," : "", digest->run_tags.items[i]);
+    return text.data;
+}
+
+void listing_print_submissions(const struct digests *submissions)
+{
+    bool several_projects = false;
     AUTO_TABLE table = {0};
 
-    for (size_t i = 0; i < json_array_size(submissions); i++) {
-        const json_t *row = json_array_get(submissions, i);
-        struct tally tally = {.stale = json_get_bool(row, "stale")};
-        AUTO_FREE char *when = clock_format(json_get_double(row, "submitted"));
-        for (size_t state = 0; state < STATE_COUNT; state++)
-            tally.counts[state] = json_get_long(json_object_get(row, "counts"), state_names[state]);
+    for (size_t i = 1; i < submissions->count; i++)
+        several_projects |=
+            !text_equal(submissions->items[i].project, submissions->items[0].project);
+    for (size_t i = 0; i < submissions->count; i++) {
+        const struct digest *row = &submissions->items[i];
+        AUTO_FREE char *when = clock_format(row->submitted);
+        when[strlen(when) - strlen(":00")] = '\0';
         table_begin_row(&table);
-        table_add_owned(&table, "ID", FIT_WHOLE,
-                        xstrdup(json_get_text(row, "id"))
-                            ?: xformat("%ld", json_get_long(row, "id")));
-        table_add(&table, "NAME", FIT_CUT, json_get_text(row, "name"));
-        table_add_owned(&table, "STATE", FIT_CUT, tally_in_words(&tally));
-        table_add_owned(&table, "SUBMITTED", FIT_SPARE,
-                        xstrndup(when, strlen(when) - strlen(":00")));
-        table_add(&table, "PROFILE", FIT_SPARE_TEXT, json_get_text(row, "profile"));
+        table_add(&table, "ID", FIT_WHOLE, row->id);
+        table_add(&table, "NAME", FIT_CUT, row->name);
+        table_add_owned(&table, "STATE", FIT_CUT, tally_in_words(&row->tally));
+        table_add(&table, "SUBMITTED", FIT_SPARE, when);
+        table_add(&table, "PROFILE", FIT_SPARE_TEXT, row->profile);
         table_add(&table, "PROJECT", FIT_CUT,
-                  several_projects ? path_name(json_get_text_or(row, "project", "")) : "");
-        table_add(&table, "COMMAND", FIT_CUT, json_get_text(row, "command_line"));
+                  several_projects ? path_name(row->project ?: "") : "");
+        table_add_owned(&table, "TAGS", FIT_CUT, tags_in_words(row));
+        table_add(&table, "NOTE", FIT_CUT, row->note);
+        table_add(&table, "COMMAND", FIT_CUT, row->command_line);
     }
     table_print(&table);
 }
 
 void columns_free(struct columns *columns)
 {
-    strvec_free(&columns->params);
-    strvec_free(&columns->metrics);
+    free(columns->positions);
 }
 
 /* Where not all fit, a loss says more than a learning rate. */
-static int importance(const char *metric, const char *sort)
+static int importance(const struct row_list *list, size_t column)
 {
-    if (sort && text_equal(metric, sort + (*sort == '-')))
+    const char *metric = list->columns[column].name;
+    bool is_highest;
+
+    if ((long)column == row_list_order_column(list))
+        return 4;
+    if (text_equal(metric, order_best_of(list->order, &is_highest)))
         return 3;
     return strcasestr(metric, "loss") ? 2 : words_find(metric_axes, metric) == NO_AXIS;
 }
 
-struct columns columns_choose(const json_t *rows, const char *sort)
+static bool commands_vary(const struct row_list *list)
 {
-    struct columns columns = {.with_name = rows_vary(rows, NULL, "name")};
-    AUTO_STRVEC metrics = {0};
+    AUTO_ROW row = {.list = list};
+    AUTO_FREE char *first = NULL;
 
-    rows_collect_names(rows, "params", &columns.params);
-    for (size_t i = columns.params.count; json_array_size(rows) > 1 && i-- > 0;)
-        if (!rows_vary(rows, "params", columns.params.items[i]))
-            strvec_remove(&columns.params, i);
-    rows_collect_names(rows, "metrics", &metrics);
-    for (int wanted = 3; wanted >= 0; wanted--)
-        for (size_t i = 0; i < metrics.count && columns.metrics.count < MOST_METRIC_COLUMNS; i++)
-            if (importance(metrics.items[i], sort) == wanted)
-                strvec_add(&columns.metrics, metrics.items[i]);
-    columns.with_command = !columns.params.count && rows_vary(rows, NULL, "command");
+    for (size_t i = 0; i < list->count; i++) {
+        row_read(&row, i);
+        AUTO_FREE char *command = row_command(&row);
+        if (i && !text_equal(command, first))
+            return true;
+        string_replace(&first, TAKE(command));
+    }
+    return false;
+}
+
+static void choose_from(struct columns *columns, const struct row_list *list, enum row_group group)
+{
+    for (size_t i = 0; i < list->column_count; i++)
+        if (list->columns[i].group == group && (list->count == 1 || row_list_varies(list, i)))
+            *APPEND(columns->positions, columns->count) = i;
+}
+
+struct columns columns_choose(const struct row_list *list)
+{
+    struct columns columns = {.with_name = row_list_varies(list, ROW_NAME)};
+
+    choose_from(&columns, list, ROW_DIFFERS);
+    size_t differences = columns.count;
+    choose_from(&columns, list, ROW_PARAMS);
+    columns.first_metric = columns.count;
+    columns.with_command = columns.count == differences &&
+                           row_list_find(list, ROW_DIFFERS, "run") < 0 && commands_vary(list);
+    for (int wanted = 4; wanted >= 0; wanted--)
+        for (size_t i = 0; i < list->column_count; i++)
+            if (list->columns[i].group == ROW_METRICS && importance(list, i) == wanted &&
+                columns.count < columns.first_metric + MOST_METRIC_COLUMNS)
+                *APPEND(columns.positions, columns.count) = i;
     return columns;
 }
 
-static void add_params(struct table *table, const struct columns *columns, const json_t *row)
+/* Of a long text, the part from the word in which the rows begin to differ. */
+static char *telling_part(const struct row_column *column, const char *text)
 {
-    for (size_t i = 0; i < columns->params.count; i++)
-        table_add(table, columns->params.items[i], FIT_CUT,
-                  json_get_text(json_object_get(row, "params"), columns->params.items[i]));
+    size_t start = column->has_others && strlen(text) > WIDEST_DIFFERENCE ? column->shared : 0;
+
+    while (start && !strchr(" \n/", text[start - 1]))
+        start--;
+    AUTO_FREE char *rest = xformat("%s%s", start ? ".." : "", text + start);
+    AUTO_FREE char *printable = text_printable(text_trim(rest));
+    return text_fit(printable, WIDEST_DIFFERENCE);
 }
 
-static char *time_left(const json_t *run)
+static void add_distinctions(struct table *table, const struct columns *columns,
+                             const struct row *row)
 {
-    const json_t *attempts = json_object_get(run, "attempts");
-    double deadline =
-        json_get_double(json_array_get(attempts, json_array_size(attempts) - 1), "deadline");
-
-    return deadline > 0 && text_equal(json_get_text(run, "state"), "running")
-               ? duration_format(deadline - clock_now())
-               : NULL;
+    for (size_t i = 0; i < columns->first_metric; i++) {
+        const struct row_column *column = &row->list->columns[columns->positions[i]];
+        const char *text = row_cell(row, columns->positions[i]).text;
+        if (column->group == ROW_PARAMS)
+            table_add(table, column->name, FIT_CUT, text);
+        else
+            table_add_owned(table, column->name,
+                            difference_matters(column->name) ? FIT_CUT : FIT_SPARE_TEXT,
+                            text ? telling_part(column, text) : NULL);
+    }
 }
 
 /* The estimate goes first, since a narrow terminal cuts the end off. */
-static char *reason_of(const json_t *run)
+static char *reason_of(const struct row *row, const char *state)
 {
-    const char *state = json_get_text(run, "state");
-    const char *reason = json_get_text_or(run, "reason", "");
-    double wait = json_get_double(run, "expected_start") - clock_now();
-    AUTO_FREE char *rounded = duration_format(wait < 120 ? wait : 60 * (double)(long)(wait / 60));
+    const char *reason = row_cell(row, ROW_REASON).text ?: "";
 
-    if (text_equal(state, "pending") && wait >= 1)
-        return xformat("may start in %s%s%s", rounded, *reason ? ": " : "", reason);
-    return xstrdup(text_equal(state, "completed") && !json_get_bool(run, "caveat") ? "" : reason);
+    if (text_equal(state, "completed") && !row->figures.caveat)
+        return NULL;
+    double wait = text_equal(state, "pending") ? row->figures.expected_start - clock_now() : 0;
+    if (wait < 1)
+        return xstrdup(reason);
+    AUTO_FREE char *rounded = duration_format(wait < 120 ? wait : 60 * (double)(long)(wait / 60));
+    return xformat("may start in %s%s%s", rounded, *reason ? ": " : "", reason);
 }
 
-static void add_run_row(struct table *table, const struct columns *columns, const json_t *run,
-                        const json_t *trends)
+static char *cell_in_words(struct row_cell cell)
 {
-    const char *id = json_get_text(run, "id");
-    const char *job_id = json_get_text_or(run, "job_id", "");
-    const json_t *attempts = json_object_get(run, "attempts");
-    size_t count = json_array_size(attempts);
-    long number = json_get_long(json_array_get(attempts, count - 1), "number");
+    if (!cell.text)
+        return NULL;
+    if (cell.is_number)
+        return number_in_six_digits(cell.text);
+    AUTO_FREE char *printable = text_printable(cell.text);
+    return text_fit(printable, WIDEST_METRIC);
+}
+
+void listing_add_run(struct table *table, const struct row *row, const struct columns *columns,
+                     const char *trend)
+{
+    const struct row_figures *figures = &row->figures;
+    const char *state = row_cell(row, ROW_STATE).text ?: "";
+    const char *job_id = row_cell(row, ROW_JOB_ID).text ?: "";
+    AUTO_FREE char *stale = figures->stale ? xformat("%s (stale)", state) : NULL;
 
     table_begin_row(table);
-    table_add(table, "RUN", FIT_WHOLE, id);
-    table_add(table, "NAME", FIT_CUT, columns->with_name ? json_get_text(run, "name") : "");
-    table_add_owned(table, "STATE", FIT_WHOLE,
-                    xformat("%s%s", json_get_text(run, "state"),
-                            json_get_bool(run, "stale") ? " (stale)" : ""));
+    table_add(table, "RUN", FIT_WHOLE, row_cell(row, ROW_ID).text);
+    table_add(table, "NAME", FIT_CUT, columns->with_name ? row_cell(row, ROW_NAME).text : "");
+    table_add(table, "STATE", FIT_WHOLE, stale ?: state);
     table_add(table, "JOB", FIT_SPARE, text_after(job_id, "local-") ? "" : job_id);
-    table_add_owned(table, "ATTEMPT", trends ? FIT_WHOLE : FIT_SPARE,
-                    number > (trends ? 0 : 1) ? xformat("%ld", number) : NULL);
+    table_add_owned(table, "ATTEMPT", trend ? FIT_WHOLE : FIT_SPARE,
+                    figures->attempt > (trend ? 0 : 1) ? xformat("%ld", figures->attempt) : NULL);
     table_add_owned(table, "TIME", FIT_SPARE,
-                    count ? duration_format(json_get_double(run, "elapsed")) : NULL);
-    table_add_owned(table, "LEFT", FIT_WHOLE, time_left(run));
-    add_params(table, columns, run);
-    for (size_t i = 0; i < columns->metrics.count; i++) {
-        const char *metric = columns->metrics.items[i];
-        table_add_owned(table, metric, i ? FIT_SPARE : FIT_WHOLE,
-                        metric_in_cell(json_object_get(json_object_get(run, "metrics"), metric)));
-        if (i == 0)
-            table_add(table, "TREND", FIT_WHOLE, json_get_text(trends, id));
+                    figures->attempt ? duration_format(figures->elapsed) : NULL);
+    table_add_owned(table, "LEFT", FIT_WHOLE,
+                    figures->deadline > 0 && text_equal(state, "running")
+                        ? duration_format(figures->deadline - clock_now())
+                        : NULL);
+    add_distinctions(table, columns, row);
+    for (size_t i = columns->first_metric; i < columns->count; i++) {
+        table_add_owned(table, row->list->columns[columns->positions[i]].name,
+                        i > columns->first_metric ? FIT_SPARE : FIT_WHOLE,
+                        cell_in_words(row_cell(row, columns->positions[i])));
+        if (i == columns->first_metric)
+            table_add(table, "TREND", FIT_WHOLE, trend);
     }
-    table_add(table, "COMMAND", FIT_CUT,
-              columns->with_command ? json_get_text(run, "command") : "");
-    table_add_owned(table, "REASON", FIT_CUT, reason_of(run));
+    for (enum row_field field = ROW_TAGS; field >= ROW_NOTE; field--)
+        if (row_list_varies(row->list, field))
+            table_add(table, field == ROW_TAGS ? "TAGS" : "NOTE", FIT_SPARE_TEXT,
+                      row_cell(row, field).text);
+    table_add_owned(table, "COMMAND", FIT_CUT, columns->with_command ? row_command(row) : NULL);
+    table_add_owned(table, "REASON", FIT_CUT, reason_of(row, state));
 }
 
-void listing_add_runs(struct table *table, const json_t *runs, const struct columns *columns,
-                      const json_t *trends)
+static void print_list(const struct row_list *list, bool of_groups)
 {
-    for (size_t i = 0; i < json_array_size(runs); i++)
-        add_run_row(table, columns, json_array_get(runs, i), trends);
-}
-
-void listing_print_runs(const json_t *runs, const char *sort)
-{
-    AUTO_COLUMNS columns = columns_choose(runs, sort);
+    AUTO_COLUMNS columns = columns_choose(list);
+    AUTO_ROW row = {.list = list};
     AUTO_TABLE table = {0};
 
-    listing_add_runs(&table, runs, &columns, NULL);
+    for (size_t i = 0; i < list->count; i++) {
+        row_read(&row, i);
+        if (of_groups)
+            listing_add_group(&table, &row, &columns);
+        else
+            listing_add_run(&table, &row, &columns, NULL);
+    }
     table_print(&table);
+}
+
+void listing_print_runs(const struct row_list *runs)
+{
+    print_list(runs, false);
 }
 
 static char *mean_in_words(const json_t *group, const char *metric)
@@ -160,7 +228,7 @@ static char *mean_in_words(const json_t *group, const char *metric)
     const json_t *spread = json_object_get(json_object_get(group, "spread"), metric);
     long count = json_get_long(spread, "count");
     AUTO_FREE char *mean =
-        metric_in_cell(json_object_get(json_object_get(group, "metrics"), metric));
+        metric_in_words(json_object_get(json_object_get(group, "metrics"), metric));
     struct strbuf text = {0};
 
     strbuf_add_text(&text, mean);
@@ -172,29 +240,26 @@ static char *mean_in_words(const json_t *group, const char *metric)
     return strbuf_take(&text);
 }
 
-void listing_add_means(struct table *table, const json_t *groups, const struct columns *columns)
+void listing_add_group(struct table *table, const struct row *row, const struct columns *columns)
 {
-    for (size_t i = 0; i < json_array_size(groups); i++) {
-        const json_t *group = json_array_get(groups, i);
-        size_t total = json_array_size(json_object_get(group, "runs"));
-        size_t counted = (size_t)json_get_long(group, "counted");
-        table_begin_row(table);
-        table_add(table, "NAME", FIT_CUT, columns->with_name ? json_get_text(group, "name") : "");
-        add_params(table, columns, group);
-        table_add_owned(table, "RUNS", FIT_WHOLE,
-                        counted < total ? xformat("%zu of %zu", counted, total)
-                                        : xformat("%zu", total));
-        for (size_t j = 0; j < columns->metrics.count; j++)
-            table_add_owned(table, columns->metrics.items[j], j ? FIT_SPARE : FIT_WHOLE,
-                            mean_in_words(group, columns->metrics.items[j]));
+    const json_t *group = row->source->described;
+    size_t total = json_array_size(json_object_get(group, "runs"));
+    size_t counted = (size_t)json_get_long(group, "counted");
+
+    table_begin_row(table);
+    table_add(table, "NAME", FIT_CUT, columns->with_name ? json_get_text(group, "name") : "");
+    add_distinctions(table, columns, row);
+    table_add_owned(table, "RUNS", FIT_WHOLE,
+                    counted < total ? xformat("%zu of %zu", counted, total)
+                                    : xformat("%zu", total));
+    for (size_t i = columns->first_metric; i < columns->count; i++) {
+        const char *metric = row->list->columns[columns->positions[i]].name;
+        table_add_owned(table, metric, i > columns->first_metric ? FIT_SPARE : FIT_WHOLE,
+                        mean_in_words(group, metric));
     }
 }
 
-void listing_print_means(const json_t *groups, const char *sort)
+void listing_print_means(const struct row_list *groups)
 {
-    AUTO_COLUMNS columns = columns_choose(groups, sort);
-    AUTO_TABLE table = {0};
-
-    listing_add_means(&table, groups, &columns);
-    table_print(&table);
+    print_list(groups, true);
 }

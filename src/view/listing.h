@@ -1,27 +1,29 @@
-/* The tables of `ls`, from the arrays that `ls --json` prints. */
+/* The tables of `ls`. */
 #pragma once
 
+#include "view/digest.h"
+#include "view/row_list.h"
 #include "view/table.h"
 
 /* What tells runs, or groups of them, apart. */
 struct columns {
-    struct strvec params;
-    struct strvec metrics; /* The most telling first. */
+    size_t *positions; /* In the list: differences, parameters, then metrics by how telling. */
+    size_t count;
+    size_t first_metric;
     bool with_name;
     bool with_command;
 };
 
 #define AUTO_COLUMNS CLEANUP(columns_free) struct columns
 
-/* `sort` is the key that the rows are in the order of, or NULL. */
-struct columns columns_choose(const json_t *rows, const char *sort);
+struct columns columns_choose(const struct row_list *list);
 void columns_free(struct columns *columns);
 
-/* `trends` has a sparkline of the first metric for each run id; NULL unless the table is live. */
-void listing_add_runs(struct table *table, const json_t *runs, const struct columns *columns,
-                      const json_t *trends);
-void listing_add_means(struct table *table, const json_t *groups, const struct columns *columns);
+/* `trend` is a sparkline of the first metric; NULL unless the table is live. */
+void listing_add_run(struct table *table, const struct row *row, const struct columns *columns,
+                     const char *trend);
+void listing_add_group(struct table *table, const struct row *row, const struct columns *columns);
 
-void listing_print_submissions(const json_t *submissions);
-void listing_print_runs(const json_t *runs, const char *sort);
-void listing_print_means(const json_t *groups, const char *sort);
+void listing_print_submissions(const struct digests *submissions);
+void listing_print_runs(const struct row_list *runs);
+void listing_print_means(const struct row_list *groups);

@@ -1,39 +1,81 @@
 #include "view/means.h"
 
 #include <math.h>
+#include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "metrics/number.h"
-#include "view/rows.h"
 
-int means_check(const json_t *runs, const struct strvec *over, struct error *err)
+int means_check(const struct row_list *runs, const struct strvec *over, struct error *err)
 {
     AUTO_STRVEC names = {0};
 
-    rows_collect_names(runs, "params", &names);
+    row_list_names(runs, ROW_PARAMS, &names);
+    row_list_names(runs, ROW_DIFFERS, &names);
     AUTO_FREE char *all = strvec_join(&names, ", ");
-    for (size_t i = 0; i < over->count && json_array_size(runs); i++)
-        if (!strvec_has(&names, over->items[i]))
+    for (size_t i = 0; i < over->count && runs->count; i++)
+        if (!strvec_has(&names, over->items[i]) && !text_equal(over->items[i], "code"))
             return error_usage(err, "--mean-over takes parameters, and '%s' is not one; %s%s",
                                over->items[i], *all ? "these runs have " : "these runs have none",
                                all);
     return 0;
 }
 
+/* In any order, and 0.01 is 1e-2. */
+static void add_to_key(struct strbuf *key, const json_t *params)
+{
+    AUTO_STRVEC names = {0};
+
+    json_get_keys(params, &names);
+    strvec_sort(&names);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *text = json_get_text_or(params, names.items[i], "");
+        char *end;
+        double number = strtod(text, &end);
+        bool is_number =
+            *text && !*end && !text[strspn(text, "0123456789+-.eE")] && fabs(number) < 0x1p53;
+        AUTO_JSON *value = is_number ? json_real(number) : json_text(text);
+        strbuf_format(key, " %s=", names.items[i]);
+        json_write(key, value);
+    }
+}
+
+/* Where the group's runs are not alike in something, it has all their values. */
+static void merge_differences(json_t *group, const json_t *differs)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach ((json_t *)differs, name, value)
+        json_set_bool(json_ensure_object(json_ensure_object(group, "differs"), name),
+                      json_string_value(value) ?: "", true);
+}
+
 static json_t *group_of(json_t *groups, const json_t *run, const struct strvec *over)
 {
     AUTO_JSON *params = json_copy(json_object_get(run, "params"));
-    AUTO_STRBUF key = {0};
+    const json_t *differs = json_object_get(run, "differs");
+    AUTO_STRBUF text = {0};
+    const char *name;
+    json_t *value;
 
     for (size_t i = 0; i < over->count; i++)
         json_object_del(params, over->items[i]);
-    json_write(&key, json_object_get(run, "name"));
-    json_write(&key, params);
-    if (!json_object_get(groups, key.data))
-        json_object_set_new(groups, key.data,
+    json_write(&text, json_object_get(run, "name"));
+    add_to_key(&text, params);
+    json_object_foreach ((json_t *)differs, name, value)
+        if (difference_matters(name) && !strvec_has(over, name))
+            json_write(&text, value);
+    struct hash key = hash_text(text.data);
+    if (!json_object_get(groups, key.hex))
+        json_object_set_new(groups, key.hex,
                             json_pack("{sOsOs[]sis{}s{}}", "name", json_object_get(run, "name"),
                                       "params", params, "runs", "counted", 0, "metrics", "spread"));
-    return json_object_get(groups, key.data);
+    if (differs)
+        json_ensure_object(json_object_get(groups, key.hex), "differs");
+    merge_differences(json_object_get(groups, key.hex), differs);
+    return json_object_get(groups, key.hex);
 }
 
 /* Until they are summed up, "spread" holds each metric's values. */
@@ -87,29 +129,61 @@ static void sum_up(json_t *group)
     json_t *values;
     double mean;
 
+    json_object_foreach (json_object_get(group, "differs"), name, values) {
+        AUTO_STRVEC texts = {0};
+        json_get_keys(values, &texts);
+        for (size_t i = 0; texts.count > 1 && i < texts.count; i++)
+            if (!*texts.items[i])
+                string_replace(&texts.items[i], xstrdup("(unset)"));
+        AUTO_FREE char *joined = strvec_join(&texts, ", ");
+        json_object_set_new_nocheck(json_object_get(group, "differs"), name,
+                                    json_text(*joined ? joined : NULL));
+    }
     json_object_foreach (all, name, values) {
         json_object_set_new(json_object_get(group, "spread"), name, spread_of(values, &mean));
         json_object_set_new(json_object_get(group, "metrics"), name, metric_number(mean));
     }
 }
 
-json_t *means_over(const json_t *runs, const struct strvec *over, bool any_state)
+/* Only the runs of several submissions can be copies of one another. */
+static bool is_repeat(struct means *means, const json_t *run)
 {
-    AUTO_JSON *groups = json_object();
+    AUTO_STRBUF text = {0};
+
+    if (!json_object_get(run, "differs"))
+        return false;
+    strbuf_add_text(&text, json_get_text_or(run, "dir", ""));
+    add_to_key(&text, json_object_get(run, "params"));
+    json_write(&text, json_object_get(run, "metrics"));
+    struct hash key = hash_text(text.data);
+    bool is_known = json_object_get(means->counted, key.hex);
+    means->counted = means->counted ?: json_object();
+    json_set_bool(means->counted, key.hex, true);
+    return is_known;
+}
+
+void means_add(struct means *means, const json_t *run)
+{
+    if (is_repeat(means, run))
+        return;
+    means->groups = means->groups ?: json_object();
+    json_t *group = group_of(means->groups, run, means->over);
+    json_array_append(json_object_get(group, "runs"), json_object_get(run, "id"));
+    if (means->any_state || text_equal(json_get_text(run, "state"), "completed"))
+        count_run(group, run);
+}
+
+json_t *means_finish(struct means *means)
+{
     json_t *rows = json_array();
     const char *key;
     json_t *group;
 
-    for (size_t i = 0; i < json_array_size(runs); i++) {
-        const json_t *run = json_array_get(runs, i);
-        group = group_of(groups, run, over);
-        json_array_append(json_object_get(group, "runs"), json_object_get(run, "id"));
-        if (any_state || text_equal(json_get_text(run, "state"), "completed"))
-            count_run(group, run);
-    }
-    json_object_foreach (groups, key, group) {
+    json_object_foreach (means->groups, key, group) {
         sum_up(group);
         json_array_append(rows, group);
     }
+    json_decref(TAKE(means->groups));
+    json_decref(TAKE(means->counted));
     return rows;
 }

@@ -1,6 +1,9 @@
 #include "view/run_metrics.h"
 
+#include <math.h>
+
 #include "base/text.h"
+#include "metrics/number.h"
 #include "store/records.h"
 #include "store/results.h"
 
@@ -72,15 +75,49 @@ json_t *run_curves(const struct submission *sub, const struct run *run,
     return curves_read(&origin.run, request);
 }
 
-/* The runs of a sweep are alike, so the first that has any speaks for them. */
-void note_unread_metrics(const json_t *runs)
+struct best {
+    const char *metric;
+    bool is_highest;
+    bool is_found;
+    double value;
+};
+
+static void take_if_better(struct best *best, double value)
 {
-    for (size_t i = 0; i < json_array_size(runs); i++) {
-        const json_t *run = json_array_get(runs, i);
-        const json_t *notes = json_object_get(run, "metric_notes");
-        for (size_t j = 0; j < MIN(json_array_size(notes), MOST_NOTES); j++)
-            note("run %s: %s", json_get_text(run, "id"), json_text_at(notes, j));
-        if (json_array_size(notes))
-            return;
-    }
+    best->value = !best->is_found ? value : (best->is_highest ? fmax : fmin)(best->value, value);
+    best->is_found = true;
+}
+
+static void take_sample(const struct metric *metric, size_t position, void *context)
+{
+    struct best *best = context;
+
+    (void)position;
+    if (text_equal(metric->latest.name.data, best->metric))
+        take_if_better(best, metric->latest.value);
+}
+
+json_t *run_best_value(const struct submission *sub, const struct run *run, const char *metric,
+                       bool is_highest)
+{
+    CLEANUP(origin_free) struct origin origin = {0};
+    struct best best = {metric, .is_highest = is_highest};
+    AUTO_METRIC_READER reader = {{.is_last = true}, .on_value = take_sample, .context = &best};
+    double last;
+
+    origin_find(&origin, sub, run);
+    metric_reader_read(&reader, &origin.run);
+    /* The files may be gone. */
+    AUTO_METRIC_SUMMARY summary = metrics_recent(&origin.run);
+    if (metric_as_number(json_object_get(summary.values, metric), &last))
+        take_if_better(&best, last);
+    return best.is_found ? metric_number(best.value) : NULL;
+}
+
+void note_unread_metrics(const json_t *run)
+{
+    const json_t *notes = json_object_get(run, "metric_notes");
+
+    for (size_t i = 0; i < MIN(json_array_size(notes), MOST_NOTES); i++)
+        note("run %s: %s", json_get_text(run, "id"), json_text_at(notes, i));
 }

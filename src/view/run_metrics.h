@@ -8,5 +8,8 @@
 struct metric_summary run_metrics(const struct submission *sub, const struct run *run);
 json_t *run_curves(const struct submission *sub, const struct run *run,
                    const struct curve_request *request);
-/* Says on standard error what could not be read of the described runs' metrics. */
-void note_unread_metrics(const json_t *runs);
+/* The lowest or highest number that the run has reported, or NULL. NaN only if it has no other. */
+json_t *run_best_value(const struct submission *sub, const struct run *run, const char *metric,
+                       bool is_highest);
+/* Says on standard error what could not be read of a described run's metrics. */
+void note_unread_metrics(const json_t *run);

@@ -129,9 +129,10 @@ void secrets_mask(json_t *run)
 
     find_in_text(&secrets, json_get_text_or(run, "command", ""));
     find_in_map(&secrets, json_object_get(run, "params"));
+    find_in_map(&secrets, json_object_get(run, "differs"));
     find_in_map(&secrets, json_object_get(json_object_get(run, "settings"), "env"));
     for (const char *const *key =
-             WORDS("command", "params", "metrics", "reason", "attempts", "advice");
+             WORDS("command", "params", "metrics", "reason", "attempts", "advice", "differs");
          *key && secrets.count; key++) {
         /* A copy, since the plan shares its strings with other runs. */
         json_t *copy = json_deep_copy(json_object_get(run, *key));

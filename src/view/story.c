@@ -22,7 +22,16 @@ static void field(const char *label, char *text)
     string_replace(&text, NULL);
 }
 
-void story_print_origin(const struct submission *sub)
+static void print_labels(const struct labels *labels, long index)
+{
+    AUTO_STRVEC tags = {0};
+
+    labels_tags(labels, index, &tags);
+    field("tags", strvec_join(&tags, ", "));
+    field("note", xstrdup(labels_note(labels, index)));
+}
+
+void story_print_origin(const struct submission *sub, long index)
 {
     const json_t *head = sub->plan.head;
     AUTO_FREE char *when = clock_format(json_get_double(head, "time"));
@@ -30,6 +39,7 @@ void story_print_origin(const struct submission *sub)
     field("submitted", xformat("%s on %s, as: stint %s", when,
                                json_get_text_or(json_object_get(head, "submitter"), "host", "?"),
                                json_get_text_or(head, "command_line", "")));
+    print_labels(&sub->labels, index);
     field("project", xstrdup(plan_project(&sub->plan)));
     field("code", plan_describe_code(&sub->plan));
     field("profile", xstrdup(json_get_text(sub->plan.stages[0].settings, "profile")));
@@ -221,7 +231,7 @@ void story_print_run(const struct submission *sub, const struct run *run)
         field("GPU-hours", xformat("%.2f", json_get_double(facts, "gpu_hours")));
     field("folder", run_folder(&sub->plan, run->index));
     field("logs", records_folder(&sub->plan, run->index));
-    story_print_origin(sub);
+    story_print_origin(sub, run->index);
     story_print_batches(sub, &only);
     for (size_t i = 0; i < run->attempts.count; i++) {
         fputs(i ? "" : "\n", stdout);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "os/spool.h"
 
 /* What becomes of a column when the terminal is too narrow. */
 enum fit {
@@ -14,8 +15,10 @@ enum fit {
 struct table {
     struct column *columns;
     size_t count;
-    size_t rows;   /* Below the headings. */
-    size_t filled; /* Cells of the last row. */
+    size_t rows;            /* Below the headings. */
+    size_t filled;          /* Cells of the last row. */
+    struct strbuf last_row; /* A NUL ends each cell. */
+    struct spool *earlier;  /* A line for each of the other rows. */
 };
 
 #define AUTO_TABLE CLEANUP(table_free) struct table
@@ -33,3 +36,6 @@ void table_free(struct table *table);
 /* One line on standard output, safe for a terminal. */
 void print_line(const char *format, ...) PRINTF(1, 2);
 void print_json(const json_t *value);
+/* An array, an item at a time. */
+void print_json_item(const json_t *value, size_t position);
+void print_json_end(size_t count);

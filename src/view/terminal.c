@@ -28,13 +28,23 @@ bool locale_is_utf8(void)
     return false;
 }
 
+size_t ascii_length(const char *text)
+{
+    const unsigned char *end = (const unsigned char *)text;
+
+    while (*end >= ' ' && *end <= '~')
+        end++;
+    return (size_t)((const char *)end - text);
+}
+
 /* The width of as much of `text` as fits in `room`; `bytes` receives its length. */
 static size_t measure(const char *text, size_t room, size_t *bytes)
 {
-    size_t width = 0;
+    size_t plain = ascii_length(text);
+    size_t width = MIN(plain, room);
     uint32_t code;
 
-    for (*bytes = 0; text[*bytes];) {
+    for (*bytes = width; text[*bytes];) {
         size_t length = utf8_decode(text + *bytes, 4, &code);
         size_t columns = length ? (size_t)utf8proc_charwidth((int32_t)code) : 1;
         if (width + columns > room)

@@ -18,3 +18,5 @@ bool locale_is_utf8(void);
 size_t text_width(const char *text);
 /* The text, or its start and ".." if it is wider than `room`. The caller frees it. */
 char *text_fit(const char *text, size_t room);
+/* How many printable ASCII characters it starts with. */
+size_t ascii_length(const char *text);

@@ -1,13 +1,13 @@
 #include "view/words.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/ids.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "model/settings.h"
 #include "os/clock.h"
-#include "view/terminal.h"
 
 char *tally_in_words(const struct tally *tally)
 {
@@ -58,15 +58,41 @@ char *metric_in_words(const json_t *value)
     return xstrdup(json_is_string(value) ? json_string_value(value) : "");
 }
 
-char *metric_in_cell(const json_t *value)
+/* Most are plain decimals, whose digits can be rounded as they stand. That is ten times as quick.
+ */
+char *number_in_six_digits(const char *json)
 {
-    enum {
-        WIDEST = 24
-    };
-    AUTO_FREE char *text = metric_in_words(value);
-    AUTO_FREE char *printable = text_printable(text);
+    size_t length = strspn(json, "-0123456789.");
+    size_t end = strspn(json, "-0.");
+    size_t point = strcspn(json, ".");
 
-    return text_fit(printable, WIDEST);
+    if (!json[length] && point == length)
+        return xstrdup(json);
+    for (int digits = 0; end < length && digits < 6; end++)
+        digits += json[end] != '.';
+    const char *rest = json + end;
+    bool goes_up = *rest >= '5';
+    if (json[length] || end <= point || text_equal(rest, "5") || (goes_up && rest[-1] == '9'))
+        return xformat("%.6g", strtod(json, NULL));
+    char *text = xstrndup(json, end);
+    text[end - 1] = (char)(text[end - 1] + goes_up);
+    while (end > point && (text[end - 1] == '0' || end - 1 == point))
+        text[--end] = '\0';
+    return text;
+}
+
+char *run_id(const struct submission *sub, long index)
+{
+    return xformat("%s%ld.%ld", ids_prefix(), sub->plan.id, index);
+}
+
+char *run_name(const struct submission *sub, long index)
+{
+    const json_t *usual = plan_stage_of(&sub->plan, index)->settings;
+    bool is_usual = !sub->plan.job_count && !strchr(json_get_text_or(usual, "job_name", ""), '{');
+    AUTO_JSON *own = is_usual ? NULL : plan_run_settings(&sub->plan, index);
+
+    return xstrdup(json_get_text_or(own ?: usual, "job_name", ""));
 }
 
 bool run_has_caveat(const struct run *run)
@@ -114,7 +140,7 @@ char *run_next_step(const struct submission *sub, const struct run *run)
 {
     const struct attempt *last = run_current_attempt(run);
     AUTO_JSON *settings = submission_run_settings(sub, run->index);
-    AUTO_FREE char *id = xformat("%s%ld.%ld", ids_prefix(), sub->plan.id, run->index);
+    AUTO_FREE char *id = run_id(sub, run->index);
     enum ended_by cause = last ? last->ended_by : ENDED_NOT_YET;
 
     if (run->state == STATE_COMPLETED || state_is_live(run->state))

@@ -5,14 +5,16 @@
 
 /* "4 completed, 2 failed"; for a single run, just its state. */
 char *tally_in_words(const struct tally *tally);
-/* "lr=0.1 seed=3" */
 /* "run 42.3" or "runs 42.1-4,7". */
 char *runs_in_words(long id, const struct ranges *runs);
+/* "lr=0.1 seed=3" */
 char *params_in_words(const json_t *params);
 /* A number to six digits, or a string as it is; "" for NULL. */
 char *metric_in_words(const json_t *value);
-/* The same, with a long string cut short. */
-char *metric_in_cell(const json_t *value);
+/* The same for a number as JSON writes it. */
+char *number_in_six_digits(const char *json);
+char *run_id(const struct submission *sub, long index);
+char *run_name(const struct submission *sub, long index);
 /* "failed: rank 3 exited 3" */
 char *run_outcome(const struct run *run);
 /* The command that would help, or NULL if there is nothing to do. */

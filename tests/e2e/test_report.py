@@ -193,3 +193,23 @@ def test_a_thousand_runs_make_a_small_page_while_they_run_and_wait(user, page):
     page.click("Show all 1000 rows")
     assert page.column("State") == ["pending"] * 999 + ["running"]
     assert page.coloured_pixels("#timeline canvas") > 0
+
+
+@pytest.mark.heavy
+def test_the_page_of_several_submissions_shows_what_differs_and_the_means(user, page):
+    script = 'echo "{\\"loss\\": $((lr * 10 + seed + ${SHIFT:-0}))}" >>"$STINT_METRICS_FILE"'
+    for words in (["lr=1", "seed=0,2", "--tag", "base"], ["lr=1,2", "seed=4", "-e", "SHIFT=1"]):
+        user.finish(user.submit(*words, "--note", MARKUP, "--", "sh", "-c", script))
+    page.open(user, 1, 2)
+    assert page.find("h1").text == "Submissions 1, 2"
+    rows = page.rows("submissions")
+    assert [(row["env.SHIFT"], row["lr"], row["seed"], row["Tags"]) for row in rows] == [
+        ("", "1", "0, 2", "base"),
+        ("1", "1, 2", "4", ""),
+    ]
+    assert rows[0]["Note"] == MARKUP and "code" not in rows[0]
+    assert [row["loss"] for row in page.rows("means")] == ["11 ± 1.41", "15", "25"]
+    page.find("#by-submission").click()
+    assert page.column("Run") == ["1.1", "1.2", "2.1", "2.2"]
+    page.find("#filter").send_keys("2.")
+    assert page.column("env.SHIFT") == ["1", "1"]

@@ -3,6 +3,7 @@
 const report = JSON.parse(document.getElementById("data").textContent);
 const find = (selector) => document.querySelector(selector);
 const view = { runs: report.runs, chosen: report.runs.length === 1 ? report.runs[0] : null };
+const several = report.submissions.length > 1;
 const FIRST_ROWS = 100;
 const FIRST_FAILURES = 20;
 const FIRST_CHARTS = 12;
@@ -46,10 +47,10 @@ function sorted(rows, column, direction) {
   const collator = new Intl.Collator(undefined, { numeric: true });
   const compare = ([kind, a], [otherKind, b]) =>
     kind - otherKind || direction * (kind === 1 ? collator.compare(a, b) : (a > b) - (a < b));
-  return rows.map((row) => [sortKey(column.value(row)), row]).sort(([a], [b]) => compare(a, b)).map(([, row]) => row);
+  return rows.map((row) => [column.isText ? [1, column.value(row)] : sortKey(column.value(row)), row]).sort(([a], [b]) => compare(a, b)).map(([, row]) => row);
 }
 
-// A column has a title and a value, and may have a way to show that.
+// A column has a title and a value, and may have a way to show that. A row may stand for a run.
 function sortableTable(id, columns, runOf) {
   const order = { column: null, direction: 1, limit: FIRST_ROWS };
   const heading = (column, redraw) => {
@@ -68,6 +69,7 @@ function sortableTable(id, columns, runOf) {
     return element("td", { className: column.className ?? "", title: typeof shown === "string" ? shown : "" }, shown);
   };
   const line = (row) => {
+    if (!runOf) return element("tr", { className: "plain" }, columns.map((column) => cell(column, row)));
     const onclick = () => choose(runOf(row));
     const onkeydown = (event) => event.key === "Enter" && onclick();
     return element("tr", { run: runOf(row), tabIndex: 0, onclick, onkeydown }, columns.map((column) => cell(column, row)));
@@ -89,28 +91,75 @@ function sortableTable(id, columns, runOf) {
 
 const numberColumn = (title, value, show) => ({ title, value, show, className: "number" });
 
+function swatch(run) {
+  const made = element("span", { className: "swatch" });
+  made.style.background = runColour(run);
+  return made;
+}
+
 function runColumn(runOf) {
-  const show = (_, row) => {
-    const swatch = element("span", { className: "swatch" });
-    swatch.style.background = runColour(runOf(row));
-    return element("span", {}, swatch, runOf(row).id);
+  const show = (_, row) => element("span", {}, swatch(runOf(row)), runOf(row).id);
+  return { title: "Run", value: (row) => (several ? runOf(row).id : runOf(row).index), show, isText: several };
+}
+
+const filledIn = (columns, rows) => columns.filter((column) => rows.some((row) => (column.value(row) ?? "") !== ""));
+const ifVarying = (rows, value) => (rows.some((row) => value(row) !== value(rows[0])) ? value : () => null);
+const namedColumns = (group) => report[group].map((name) => ({ title: name, value: (row) => own(row[group] ?? {}, name) }));
+
+// One row for each submission, with the values that its runs have.
+function showSubmissions() {
+  const runsOf = new Map(report.submissions.map((submission) => [submission, report.runs.filter((run) => run.origin === submission)]));
+  const valuesOf = (value) => (submission) => {
+    const values = [...new Set(runsOf.get(submission).map(value))].filter((one) => (one ?? null) !== null);
+    return values.length > 6 ? `${values.slice(0, 4).join(", ")} … ${values.at(-1)} (${values.length})` : values.join(", ");
   };
-  return { title: "Run", value: (row) => runOf(row).index, show };
+  const differing = ({ title, value }) => ({ title, value: ifVarying(report.submissions, valuesOf(value)), className: "wraps" });
+  const show = (id, submission) => element("span", {}, find("#by-submission").checked ? swatch(runsOf.get(submission)[0]) : null, id);
+  const columns = [
+    { title: "Submission", value: ({ id }) => id, show },
+    { title: "Name", value: ({ name }) => name },
+    { title: "Submitted", value: ({ submitted }) => submitted, show: formatTime },
+    numberColumn("Runs", (submission) => runsOf.get(submission).length),
+    { title: "Project", value: ifVarying(report.submissions, ({ project }) => project) },
+    ...[...namedColumns("differs"), ...namedColumns("params")].map(differing),
+    { title: "Tags", value: ({ tags }) => tags.join(", ") },
+    { title: "Note", value: ({ note }) => note, className: "wraps" },
+  ];
+  sortableTable("submissions", filledIn(columns, report.submissions))(report.submissions);
+}
+
+function showMeans() {
+  const meanColumn = (name) => numberColumn(name, (group) => own(group.metrics, name), (mean, group) => {
+    const { stdev, count } = group.spread[name];
+    return formatNumber(mean) + (stdev === null ? "" : ` ± ${formatNumber(Number(stdev.toPrecision(3)))}`) +
+      (count < group.counted ? ` (of ${count})` : "");
+  });
+  const columns = [
+    { title: "Name", value: ifVarying(report.means, ({ name }) => name) },
+    { title: "Of", value: ifVarying(report.means, ({ runs }) => [...new Set(runs.map((id) => id.replace(/\.\d+$/, "")))].join(", ")) },
+    ...namedColumns("differs"),
+    ...namedColumns("params"),
+    numberColumn("Runs", ({ counted }) => counted, (counted, { runs }) => (counted < runs.length ? `${counted} of ${runs.length}` : String(counted))),
+    ...namesIn("metrics").map(meanColumn),
+  ];
+  find("#means .remark").textContent = `Mean ± standard deviation over ${report.mean_over.join(", ")}.`;
+  sortableTable("means", filledIn(columns, report.means))(report.means);
 }
 
 function runColumns() {
-  const namesVary = report.runs.some((run) => run.name !== report.runs[0].name);
-  return [
+  return filledIn([
     runColumn((run) => run),
-    { title: "Name", value: (run) => (namesVary ? run.name : null) },
+    { title: "Name", value: ifVarying(report.runs, (run) => run.name) },
     { title: "State", value: (run) => run.state, show: (state, run) => stateOf(state, state + (run.stale ? " (stale)" : "")) },
-    ...report.params.map((name) => ({ title: name, value: (run) => own(run.params, name) })),
+    ...namedColumns("differs"),
+    ...namedColumns("params"),
     ...namesIn("metrics").map((name) => numberColumn(name, (run) => own(run.metrics, name))),
     numberColumn("Attempts", (run) => run.attempts.length),
     numberColumn("Time", (run) => run.elapsed || null, formatDuration),
     numberColumn("GPU-hours", (run) => run.gpu_hours || null, (hours) => hours.toFixed(2)),
+    { title: "Tags", value: ifVarying(report.runs, (run) => run.tags.join(", ")) },
     { title: "Reason", value: (run) => (run.state === "completed" ? null : run.reason) },
-  ].filter((column) => report.runs.some((run) => (column.value(run) ?? null) !== null));
+  ], report.runs);
 }
 
 function trialColumns() {
@@ -168,6 +217,7 @@ function detailsCard(run) {
     element("h3", {}, titleOf(run)),
     element("pre", {}, run.command),
     paragraph(paramsOf(run, Object.keys(run.params))),
+    paragraph(run.note),
     paragraph(run.dir, "quiet"),
     run.attempts.flatMap(attemptStory),
     run.advice.map((advice) => paragraph(`advice: ${advice}`)));
@@ -229,9 +279,10 @@ function choose(run) {
 
 // Each word must be found. "lr=0.1" is a whole value, so it does not take lr=0.15.
 function matches(run, word) {
-  const pairs = Object.entries(run.params).map(([name, value]) => `${name}=${value}`.toLowerCase());
+  const pairs = Object.entries({ ...run.differs, ...run.params }).map(([name, value]) => `${name}=${value}`.toLowerCase());
   if (word.includes("=")) return pairs.includes(word);
-  return run.id === word || [run.name, run.state, run.reason ?? "", ...pairs].some((text) => text.toLowerCase().includes(word));
+  return run.id === word || (several && `${run.origin.id}.` === word) ||
+    [run.name, run.state, run.reason ?? "", ...run.tags, ...pairs].some((text) => text.toLowerCase().includes(word));
 }
 
 const showRunTable = sortableTable("runs", runColumns(), (run) => run);
@@ -257,16 +308,35 @@ function showHeader() {
   const counts = new Map();
   for (const { state } of report.runs) counts.set(state, (counts.get(state) ?? 0) + 1);
   const hours = report.runs.reduce((sum, run) => sum + run.gpu_hours, 0);
-  document.title = find("h1").textContent = `Submission ${report.id}: ${report.name}`;
+  document.title = find("h1").textContent = several
+    ? `Submissions ${report.submissions.map(({ id }) => id).join(", ")}`
+    : `Submission ${report.id}: ${report.name}`;
   find("#counts").append(...[...counts].map(([state, count]) => stateOf(state, `${count} ${state}`)),
     hours ? `${hours.toFixed(2)} GPU-hours` : "");
-  find("#origin").textContent = `${report.project} · code: ${report.code} · submitted ${formatTime(report.submitted)}` +
-    ` · as of ${formatTime(report.written)}`;
+  const shared = (key, prefix = "") => report.submissions.every((one) => one[key] === report[key]) && prefix + report[key];
+  const ofOne = several ? [] : [`submitted ${formatTime(report.submitted)}`, report.tags.join(", "), report.note];
+  find("#origin").textContent = [shared("project"), shared("code", "code: "), ...ofOne, `as of ${formatTime(report.written)}`]
+    .filter(Boolean).join(" · ");
 }
 
+function colourRuns() {
+  const places = new Map(report.submissions.map((origin, place) => [origin.id, place]));
+  report.runs.forEach((run, i) => {
+    const place = places.get(Number(String(run.submission).split(":").pop()));
+    run.origin = report.submissions[place];
+    run.shade = find("#by-submission").checked ? place + 1 : several ? i + 1 : run.index;
+  });
+  if (several) showSubmissions();
+  showRuns();
+}
+
+find("#colouring").hidden = !several;
+find("#by-submission").checked = several;
+find("#by-submission").onchange = colourRuns;
 showHeader();
 showChosen();
-showRuns();
+colourRuns();
+if (report.means.length) showMeans();
 find("#filter").oninput = showRuns;
 find("#logarithmic").onchange = redrawCharts;
 addEventListener("resize", redrawCharts);

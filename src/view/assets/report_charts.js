@@ -24,7 +24,7 @@ function tone(name) {
 }
 
 function runColour(run) {
-  return `hsl(${(73 + run.index * 137.5) % 360} 65% ${run.index % 2 ? 42 : 54}%)`;
+  return `hsl(${(73 + run.shade * 137.5) % 360} 65% ${run.shade % 2 ? 42 : 54}%)`;
 }
 
 function penFor(canvas) {

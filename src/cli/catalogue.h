@@ -1,0 +1,11 @@
+/*
+ * Finding submissions. A search of the whole history keeps the rows of those that have ended in the
+ * cache, each with the time at which its folder last changed, so that the next costs a stat for
+ * each.
+ */
+#pragma once
+
+#include "cli/query.h"
+
+/* This machine's submissions that the query takes, oldest first. */
+void catalogue_search(struct invocation *call, const struct query *query, struct digests *found);
