@@ -1,3 +1,4 @@
 FROM pytorch/pytorch:2.4.1-cuda12.1-cudnn9-runtime
 # stint mounts the code and the data, so the image needs only packages.
-ENV PYTHONDONTWRITEBYTECODE=1
+ARG TZ=UTC
+ENV PYTHONDONTWRITEBYTECODE=1 TZ=$TZ

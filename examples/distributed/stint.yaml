@@ -26,11 +26,16 @@ tasks:
   image:
     <<: *housekeeping
     help: Build the Docker image
-    run: docker build --tag distributed - <Dockerfile
+    params: {zone: UTC}
+    run: docker build --tag distributed --build-arg TZ="$zone" - <Dockerfile
   python:
     help: Run any Python file in the project's environment
     snapshot: false
     run: [python]
+  exec:
+    help: Run any other file or program there
+    snapshot: false
+    run: [env]
   train:
     help: Train, with one rank for each GPU
     run: python train.py --data "$STINT_DATA_SHARDS" --lr "$lr"

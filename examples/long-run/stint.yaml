@@ -15,7 +15,7 @@ tasks:
   train:
     help: Train until done, however many allocations that takes
     run: >
-      python train.py --data "$STINT_DATA_SPEECH" --model "models/$model" --batch "$batch"
+      python train.py --data "$STINT_DATA_SPEECH" --model . --batch "$batch"
       --cache-gb "$STINT_SCRATCH_FREE_GB"
     params: {model: base, batch: 32}
     conda: environment.yml
@@ -23,9 +23,11 @@ tasks:
     gpus: 1
     time: 24h
     warn: 7h
-    continue_file: models/{model}/continue
-    checkpoint: models/{model}
-    outputs: [models]
+    job_name: speech-{model}
+    dir: models/{model} # Its copy of the code, its state and its `continue` file.
+    output: logs/%x-%j.out
+    checkpoint: state.json
+    teardown: 'echo "left $HOSTNAME with status $STINT_EXIT_CODE"'
     data:
       speech: {from: corpus, list: files.txt, max: 150G, peers: auto}
     metrics: {loss: 'loss=(\S+)'}

@@ -15,6 +15,8 @@ tasks:
     help: Train the model that configs/MODEL.json describes
     run: python3 model.py train "configs/$model.json" "outputs/$model"
     params: {model: cubic}
+    job_name: train-{model}
+    output: logs/{model}/%j.out
     cpus_per_task: 2
     time: 24h
     resumable: true

@@ -5,6 +5,7 @@ profiles:
 
 defaults:
   runs_dir: $SCRATCH/stint
+  output: $SCRATCH/logs/%x-%j.out
   setup: source .venv/bin/activate
   env: {WANDB_ENTITY: my-lab, WANDB_PROJECT: sine}
   metrics: {loss: 'loss=(\S+)'}

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "container/runtime.h"
+#include "model/template.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/folder.h"
@@ -26,6 +27,7 @@ struct build {
     const struct runtime *runtime;
     char *work; /* A folder that is removed afterwards. */
     char *tag;
+    struct strvec arguments;
 };
 
 static void build_free(struct build *build)
@@ -34,6 +36,7 @@ static void build_free(struct build *build)
         tree_remove(build->work, NULL);
     string_replace(&build->work, NULL);
     string_replace(&build->tag, NULL);
+    strvec_free(&build->arguments);
 }
 
 /* Standard output is for the submission's id alone. */
@@ -70,6 +73,41 @@ static const char *frozen_dockerfile(const struct build *build)
     return item && item_has_content(item) ? inside : NULL;
 }
 
+/* Each as an argument of its own. Only a hash is recorded, since a variable may hold a token. */
+static int fill_arguments(struct build *build, struct error *err)
+{
+    AUTO_JSON *params = stage_common_params(build->request->stage);
+    AUTO_STRVEC env = {0};
+    const char *name;
+    json_t *written;
+
+    env_inherit(&env);
+    json_object_foreach (json_object_get(build->container, "build_args"), name, written) {
+        AUTO_FREE char *unset = NULL;
+        AUTO_FREE char *value = template_expand(json_string_value(written), params, &env, &unset);
+        const char *param;
+        json_t *items;
+        if (unset)
+            return error_usage(err,
+                               "container: build_args uses $%s, which is not set; export it, or "
+                               "write ${%s:-fallback}",
+                               unset, unset);
+        json_object_foreach (json_object_get(build->request->stage->settings, "params"), param,
+                             items)
+            if (!json_object_get(params, param) &&
+                template_places(json_string_value(written), param))
+                return error_usage(err,
+                                   "container: a task has one image, so build_args cannot use "
+                                   "{%s}, which is swept",
+                                   param);
+        strvec_format(&build->arguments, "--build-arg=%s=%s", name, value);
+    }
+    AUTO_FREE char *all = shell_join(strvec_words(&build->arguments));
+    if (build->arguments.count)
+        json_set_text(build->container, "built_with", hash_text(all).hex);
+    return 0;
+}
+
 static int build_image(struct build *build, struct error *err)
 {
     const struct stage_request *request = build->request;
@@ -82,11 +120,14 @@ static int build_image(struct build *build, struct error *err)
     AUTO_FREE char *file =
         path_join(context, frozen ? frozen : json_get_text(build->container, "build"));
     AUTO_FREE char *id_file = path_join(build->work, "id");
+    AUTO_STRVEC argv = {0};
 
+    strvec_add_all(&argv, WORDS(build->builder, "build", "--file", file, "--iidfile", id_file));
+    strvec_add_all(&argv, strvec_words(&build->arguments));
+    strvec_add(&argv, context);
     note("building %s with %s", json_get_text(build->container, "build"), build->builder);
     if ((frozen && checkout_restore(request->store, request->code, NULL, context, err) < 0) ||
-        run_aloud(WORDS(build->builder, "build", "--file", file, "--iidfile", id_file, context),
-                  err) < 0)
+        run_aloud(strvec_words(&argv), err) < 0)
         return -1;
     AUTO_FREE char *id = file_read_text(id_file);
     const char *digits = id ? text_after(id, "sha256:") : NULL;
@@ -124,6 +165,8 @@ static void reuse(struct build *build, const json_t *earlier)
 
     if (tag &&
         text_equal(json_get_text(earlier, "build"), json_get_text(build->container, "build")) &&
+        text_equal(json_get_text(earlier, "built_with"),
+                   json_get_text(build->container, "built_with")) &&
         has_image(build->builder, tag))
         build->tag = xstrdup(tag);
 }
@@ -159,7 +202,7 @@ int container_build(const struct stage_request *request, json_t *container, cons
     const char *file = json_get_text(container, "build");
     AUTO_FREE char *beside = store_path(request->store, "images/build");
 
-    if (choose_tools(&build, err) < 0)
+    if (choose_tools(&build, err) < 0 || fill_arguments(&build, err) < 0)
         return -1;
     reuse(&build, earlier);
     if (!build.tag && !frozen_dockerfile(&build) && (!file_exists(file) || file_is_folder(file)))

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/naming.h"
 #include "model/template.h"
 #include "os/file.h"
 #include "os/folder.h"
@@ -227,6 +228,10 @@ int mounts_for_run(struct mounts *mounts, const struct assignment *run, const ch
     if (json_get_text(run->plan->head, "runs_dir"))
         strvec_add_owned(&wanted, runs_root(run->plan));
     strvec_add_all(&wanted, WORDS(plan_project(run->plan), run->folder, run->records, run->cwd));
+    /* What lies beside the project, such as its .git. */
+    if (json_get_text(json_object_get(run->plan->head, "code"), "nest"))
+        strvec_add_owned(&wanted,
+                         naming_dir(run->plan, run->index) ?: run_enclosure(run->plan, run->index));
     strvec_add_all(&wanted, strvec_words(more));
     add_output(&wanted, run, "checkpoint");
     add_output(&wanted, run, "continue_file");

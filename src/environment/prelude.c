@@ -64,6 +64,12 @@ void prelude_begin(struct strbuf *script, const json_t *modules, const json_t *p
     add_modules(script, modules, params);
 }
 
+static bool has_shell_text(const json_t *settings)
+{
+    return json_get_text(settings, "run") || json_get_text(settings, "preflight") ||
+           json_object_get(settings, "teardown");
+}
+
 char *prelude_script(const struct assignment *run)
 {
     const json_t *setup = json_object_get(run->settings, "setup");
@@ -81,11 +87,16 @@ char *prelude_script(const struct assignment *run)
     prelude_begin(&script, modules, run->params);
     strbuf_add_text(&script, strbuf_text(&activation));
     add_env(&script, run);
+    bool shares = json_array_size(setup) && has_shell_text(run->settings);
+    if (shares)
+        script_add_call(&script, WORDS("stint_note_variables"));
     for (size_t i = 0; i < json_array_size(setup); i++) {
         /* Before each line, since the last one may have loaded conda's module. */
         script_add_call(&script, WORDS("stint_setup"));
         script_add_call(&script, WORDS("eval", json_text_at(setup, i)));
     }
+    if (shares)
+        script_add_call(&script, WORDS("stint_share_variables", PRELUDE_VARIABLES));
     script_add_call(&script, WORDS("stint_report", own_program()));
     return strbuf_take(&script);
 }

@@ -9,6 +9,11 @@
 
 #include "store/assignment.h"
 
+/* The variables that `setup` has set but not exported, as bash declares them, and how to get them.
+ */
+#define PRELUDE_VARIABLES "STINT_SETUP_VARIABLES"
+#define PRELUDE_TAKE_VARIABLES "eval \"${" PRELUDE_VARIABLES "-}\"; unset " PRELUDE_VARIABLES "; "
+
 struct shell_state {
     struct strvec env;
     char *cwd;

@@ -9,13 +9,43 @@
 #include "model/script.h"
 #include "model/settings.h"
 #include "model/sweep.h"
+#include "model/template.h"
 #include "model/varied.h"
 #include "os/path.h"
+
+static char *filled_name(const json_t *settings, const json_t *params)
+{
+    AUTO_FREE char *name = template_fill(json_get_text_or(settings, "job_name", ""), params);
+
+    return text_printable(name);
+}
+
+json_t *stage_common_params(const struct stage *stage)
+{
+    json_t *params = json_object();
+    const char *name;
+    json_t *items;
+
+    json_object_foreach (json_object_get(stage->settings, "params"), name, items) {
+        AUTO_FREE char *only = sweep_value_count(items) == 1 ? sweep_value_at(items, 0) : NULL;
+        json_set_text(params, name, only);
+    }
+    return params;
+}
+
+char *stage_name(const struct stage *stage)
+{
+    bool names_params = strchr(json_get_text_or(stage->settings, "job_name", ""), '{');
+    AUTO_JSON *common = names_params ? stage_common_params(stage) : NULL;
+
+    return filled_name(stage->settings, common);
+}
 
 static void forget_index(struct plan *plan)
 {
     for (size_t i = 0; i < plan->stage_count; i++) {
         json_decref(plan->stages[i].settings);
+        free(plan->stages[i].name);
         ranges_free(&plan->stages[i].runs);
     }
     run_table_free(&plan->table);
@@ -109,6 +139,7 @@ int plan_index(struct plan *plan, struct error *err)
         struct stage *stage = APPEND(plan->stages, plan->stage_count);
         stage->layers = json_array_get(stages, i);
         stage->settings = layers_merge(stage->layers, NULL);
+        stage->name = stage_name(stage);
         if (!json_object_get(plan->head, "blocks") && add_block(plan, i, stage->settings, err) < 0)
             return -1;
     }
@@ -173,12 +204,15 @@ json_t *plan_run_settings(const struct plan *plan, long index)
 {
     const struct stage *stage = plan_stage_of(plan, index);
     AUTO_JSON *job = plan_job_at(plan, plan_job_of(plan, index));
-    AUTO_JSON *params = stage->varies ? plan_run_params(plan, index) : NULL;
     json_t *settings =
-        job || params ? layers_merge(stage->layers, job) : json_copy(stage->settings);
+        job || stage->varies ? layers_merge(stage->layers, job) : json_copy(stage->settings);
+    bool names_params = strchr(json_get_text_or(settings, "job_name", ""), '{');
+    AUTO_JSON *params = stage->varies || names_params ? plan_run_params(plan, index) : NULL;
+    AUTO_FREE char *name = names_params ? filled_name(settings, params) : NULL;
 
-    if (params)
+    if (stage->varies)
         settings_fill_varied(settings, params);
+    json_set_text(settings, "job_name", name);
     return settings;
 }
 
@@ -259,7 +293,7 @@ const json_t *plan_continued(const struct plan *plan, long index)
 
 const char *plan_name(const struct plan *plan)
 {
-    return json_get_text_or(plan->stages[plan->stage_count - 1].settings, "job_name", "");
+    return plan->stages[plan->stage_count - 1].name;
 }
 
 const char *plan_project(const struct plan *plan)

@@ -17,6 +17,7 @@ enum {
 struct stage {
     const json_t *layers; /* {name, defaults, profile, task, flags, resolved, flow} */
     json_t *settings;     /* Those layers merged. */
+    char *name;           /* As stage_name gives it. */
     struct ranges runs;
     bool varies;  /* Its resources do, with a parameter. `settings` has those of its first run. */
     long current; /* How many of those no later ones replace. */
@@ -49,6 +50,10 @@ int plan_grow(struct plan *plan, json_t *growth, struct error *err);
 void plan_write(const struct plan *plan, struct strbuf *out);
 
 json_t *layers_merge(const json_t *layers, const json_t *job);
+/* Those of its parameters that have one value. */
+json_t *stage_common_params(const struct stage *stage);
+/* Its job_name, with those filled in. The caller frees it. */
+char *stage_name(const struct stage *stage);
 
 /* Runs count from 1. */
 const struct stage *plan_stage_of(const struct plan *plan, long index);

@@ -204,3 +204,12 @@ int settings_warning_signal(const json_t *settings)
 
     return name ? signal_parse(name) : is_never_warned(settings) ? 0 : SIGUSR1;
 }
+
+double settings_teardown_time(const json_t *settings)
+{
+    const long usual = 60;
+
+    if (!json_array_size(json_object_get(settings, "teardown")))
+        return 0;
+    return (double)(settings_seconds(settings, "teardown_time") ?: usual);
+}

@@ -55,3 +55,5 @@ char *settings_master(const json_t *settings, long *port);
 /* How long before the deadline the warning comes, under a time limit of `limit` seconds. */
 double settings_warning_lead(const json_t *settings, double limit);
 int settings_warning_signal(const json_t *settings);
+/* The most seconds that `teardown` may take; 0 if there is none. */
+double settings_teardown_time(const json_t *settings);

@@ -9,6 +9,7 @@
 #include "node/oom.h"
 #include "node/page_cache.h"
 #include "node/port.h"
+#include "node/teardown.h"
 #include "node/usage.h"
 #include "os/clock.h"
 #include "os/environment.h"
@@ -45,7 +46,9 @@ struct agent {
     bool killed;
     bool terminated;   /* TERM came from outside, as at preemption. */
     bool wrapper_died; /* Of that TERM, so what it started may still be saving. */
-    double grace;      /* Of a stop, until it has begun to count. */
+    bool owes_teardown;
+    struct optional exit_code; /* Of the first rank that failed here, or else 0. */
+    double grace;              /* Of a stop, until it has begun to count. */
     double warned_at;
     double warn_at;
     double terminate_at;
@@ -118,14 +121,21 @@ static void finish_setup(struct agent *agent, int status)
     }
 }
 
+static pid_t *server_pids(const struct agent *agent)
+{
+    pid_t *pids = xcalloc(agent->servers.count, sizeof *pids);
+
+    for (size_t i = 0; i < agent->servers.count; i++)
+        pids[i] = agent->servers.members[i].pid;
+    return pids;
+}
+
 /* Clears the node for the next step. What `setup` started stays. */
 static void end_step(struct agent *agent)
 {
     struct ranks *ranks = &agent->program.ranks;
-    AUTO_FREE pid_t *servers = xcalloc(agent->servers.count, sizeof *servers);
+    AUTO_FREE pid_t *servers = server_pids(agent);
 
-    for (size_t i = 0; i < agent->servers.count; i++)
-        servers[i] = agent->servers.members[i].pid;
     process_tree_kill(servers, agent->servers.count);
     for (long i = 0; i < ranks->count; i++)
         ranks_drain(ranks, i);
@@ -143,6 +153,7 @@ static void on_start(struct agent *agent, const struct start *start)
     int code = 0;
 
     agent->phase = RUNNING;
+    agent->exit_code = (struct optional){0};
     leftovers_begin_step(&agent->leftovers);
     agent->more_steps = start->step != STEP_NONE && start->step != STEP_PROGRAM;
     agent->is_trial = start->step == STEP_TRIAL;
@@ -243,6 +254,7 @@ static void on_rank_exit(struct agent *agent, long local_rank, int status)
     if (remark)
         log_note(ranks->log, local_rank, "%s", remark);
     rank->pid = 0;
+    agent->exit_code = (struct optional){true, agent->exit_code.value ?: code};
     agent->wrapper_died = agent->wrapper_died || status_to_signal(status) == SIGTERM;
     /* A rank that raises can take longer to exit than its peers, but it spoke first. */
     bool spoke = now - rank->heard_at < 2 && now - rank->complained_at < 3 && !was_killed;
@@ -290,8 +302,12 @@ static void on_signal(void *context, int number)
 
 static void on_unguarded(void *context, int number)
 {
+    struct agent *agent = context;
+
     (void)number;
-    ((struct agent *)context)->phase = DONE;
+    agent->phase = DONE;
+    /* Without its lease, the next attempt may already have the folder. */
+    agent->owes_teardown = false;
 }
 
 static void warn_program(void *context)
@@ -339,6 +355,28 @@ static void kill_everything(void *context)
         agent->phase = DONE;
 }
 
+static void tear_down(struct agent *agent)
+{
+    struct ranks *ranks = &agent->program.ranks;
+
+    agent->owes_teardown = false;
+    for (long i = 0; i < ranks->count; i++)
+        ranks_drain(ranks, i);
+    AUTO_FREE char *trouble = teardown_run(&agent->program.setup, agent->exit_code, ranks->log);
+    if (trouble) {
+        log_note(ranks->log, 0, "%s", trouble);
+        node_tell_fact(agent->call, "teardown", json_text(trouble));
+    }
+}
+
+static bool only_servers_remain(const struct agent *agent)
+{
+    AUTO_FREE pid_t *servers = server_pids(agent);
+    AUTO_PROCESS_TREE rest = process_tree_read(getpid(), servers, agent->servers.count);
+
+    return !rest.count;
+}
+
 /* What follows from the state as a whole. An errand may yet report a warning, so it is awaited. */
 static void advance(struct agent *agent)
 {
@@ -357,6 +395,9 @@ static void advance(struct agent *agent)
                 judge_leftovers(agent);
             end_step(agent);
         } else {
+            /* Now, so that it can stop in good order what `setup` has started. */
+            if (agent->owes_teardown && agent->servers.count && only_servers_remain(agent))
+                tear_down(agent);
             agent->phase = ENDING;
             agent->leftovers_at = clock_steady() + LEFTOVER_SECONDS;
         }
@@ -402,6 +443,7 @@ int agent_layer(struct node_call *call)
                           .program = {.call = call, .errand.context = &agent.program},
                           .leftovers = {.run = call->run, .servers = &agent.servers},
                           .memory = oom_watch_begin(call->run->lease),
+                          .owes_teardown = json_object_get(call->run->settings, "teardown"),
                           .grace = INFINITY};
     struct usage *usage = usage_start(call, &agent.loop);
     const char *continue_file = env_get(&call->env, "STINT_CONTINUE_FILE");
@@ -416,6 +458,10 @@ int agent_layer(struct node_call *call)
     errand_stop(&agent.program.errand);
     errand_stop(&agent.diagnosis.stacks);
     process_tree_kill(NULL, 0);
+    if (agent.owes_teardown) {
+        tear_down(&agent);
+        process_tree_kill(NULL, 0);
+    }
     ranks_close(&agent.program.ranks);
     usage_finish(usage);
     /* Seen from another host, the file could show up too late. */

@@ -20,6 +20,7 @@
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
+#include "os/path.h"
 #include "os/privilege.h"
 #include "os/process.h"
 #include "os/publish.h"
@@ -48,9 +49,9 @@ static void prepare_call(struct node_call *call)
     env_inherit(&call->env);
     AUTO_RANGES needed = pipeline_ancestors(run->plan, run->index);
     RANGES_FOREACH (&needed, index) {
-        AUTO_FREE char *folder =
-            plan_reused(run->plan, index) ? run_folder(run->plan, index) : runs_root(run->plan);
-        strvec_add_unique(&call->mounts, folder);
+        AUTO_FREE char *root = runs_root(run->plan);
+        AUTO_FREE char *folder = run_folder(run->plan, index);
+        strvec_add_unique(&call->mounts, path_below(root, folder) ? root : folder);
     }
     variables_for_node(&call->env, run, &call->begin, call->node);
 }

@@ -10,6 +10,7 @@
 #include "environment/variables.h"
 #include "model/command.h"
 #include "model/framework.h"
+#include "os/environment.h"
 #include "os/file.h"
 #include "os/signals.h"
 
@@ -92,6 +93,11 @@ void program_words(const struct node_call *call, const json_t *settings, const s
     python_hook_keep(argv, run_string_find(argv), env);
     run_string_watch(run_string, argv,
                      json_get_text(settings, "run") && json_get_bool(run->settings, "strict"));
+    size_t at = json_get_text(settings, "run") && env_get(env, PRELUDE_VARIABLES)
+                    ? run_string_find(argv)
+                    : 0;
+    if (at)
+        string_replace(&argv->items[at], xformat(PRELUDE_TAKE_VARIABLES "%s", argv->items[at]));
 }
 
 int program_start_command(struct program *program, const struct start *start,

@@ -15,6 +15,7 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
+#include "store/output_files.h"
 
 extern const char asset_without_slurm_sh[];
 
@@ -68,64 +69,38 @@ static int prepare(const struct node_call *call, struct strvec *argv, struct str
     return write_program(folder, name, json_get_text(script, "text"), err);
 }
 
-static char *stream_path(const struct assignment *run, const struct strvec *env, const char *key)
+static json_t *pattern_values(const struct strvec *env)
 {
     static const char *const sources[][2] = {
-        {"j", "SLURM_JOB_ID"},
-        {"J", "SLURM_JOB_ID"},
-        {"A", "SLURM_JOB_ID"},
-        {"x", "SLURM_JOB_NAME"},
-        {"A", "SLURM_ARRAY_JOB_ID"},
-        {"a", ARRAY_PARAMETER},
-        {"u", "USER"},
-        {"u", "SLURM_JOB_USER"},
-        {"r", "SLURM_RESTART_COUNT"},
-        {"N", "SLURMD_NODENAME"},
+        {"j", "SLURM_JOB_ID"},       {"A", "SLURM_JOB_ID"},        {"x", "SLURM_JOB_NAME"},
+        {"A", "SLURM_ARRAY_JOB_ID"}, {"a", ARRAY_PARAMETER},       {"u", "USER"},
+        {"u", "SLURM_JOB_USER"},     {"r", "SLURM_RESTART_COUNT"}, {"N", "SLURMD_NODENAME"},
     };
-    const char *pattern = json_get_text(settings_script(run->settings), key);
-    AUTO_JSON *values =
-        json_pack("{ssssssssss}", "a", "4294967294", "s", "batch", "n", "0", "t", "0", "r", "0");
+    json_t *values = json_object();
 
-    if (!pattern)
-        return NULL;
     for (size_t i = 0; i < COUNT_OF(sources); i++)
         json_set_text(values, sources[i][0], env_get(env, sources[i][1]));
-    AUTO_FREE char *filled = script_fill_pattern(pattern, values);
-    return path_join(run->cwd, filled);
-}
-
-static int open_copy(const char *path, bool truncate, struct log_writer *log)
-{
-    AUTO_FREE char *folder = path_parent(path);
-    AUTO_ERROR err = {0};
-
-    folder_make(folder, NULL);
-    int fd = file_open(path, O_WRONLY | O_CREAT | O_APPEND | (truncate ? O_TRUNC : 0), 0666);
-    if (fd < 0) {
-        error_errno(&err, "cannot write %s", path);
-        log_note(log, 0, "%s; the output is only in this log", err.message);
-    }
-    return fd;
+    return values;
 }
 
 /* Its --output and --error become copies of the log. Returns its --input, or STDIO_NULL. */
 static int open_streams(const struct node_call *call, const struct strvec *env, struct ranks *ranks)
 {
     const json_t *script = settings_script(call->run->settings);
-    AUTO_FREE char *output = stream_path(call->run, env, "output");
-    AUTO_FREE char *error = stream_path(call->run, env, "error");
-    AUTO_FREE char *input = stream_path(call->run, env, "input");
+    const char *named = json_get_text(script, "input");
+    AUTO_JSON *values = pattern_values(env);
+    AUTO_FREE char *input = named ? output_file_path(call->run, named, values) : NULL;
+    AUTO_STRVEC problems = {0};
     /* A later attempt never wipes out an earlier one's output. */
-    bool truncate = call->begin.attempt == 1 && !ranks->has_copies &&
-                    !text_after(json_get_text_or(script, "open_mode", ""), "a");
+    bool afresh = call->begin.attempt == 1 && !ranks->has_copies &&
+                  !text_after(json_get_text_or(script, "open_mode", ""), "a");
 
-    for (int stream = 0; stream < 2; stream++) {
-        const char *path = stream == LOG_ERR && error ? error : output;
-        fd_close(&ranks->copies[stream]);
-        ranks->copies[stream] = path ? open_copy(path, truncate, ranks->log) : -1;
-    }
+    fd_close(&ranks->copies[LOG_OUT]);
+    fd_close(&ranks->copies[LOG_ERR]);
+    ranks->shares_pipe = output_files_open(call->run, values, afresh, ranks->copies, &problems);
     ranks->has_copies = true;
-    ranks->shares_pipe = output && (!error || text_equal(error, output));
+    for (size_t i = 0; i < problems.count; i++)
+        log_note(ranks->log, 0, "%s", problems.items[i]);
     int in = input ? file_open(input, O_RDONLY, 0) : STDIO_NULL;
     if (in < 0)
         log_note(ranks->log, 0, "cannot read %s, so the input is empty", input);

@@ -65,6 +65,7 @@ int setup_finish(struct setup *setup, int status, struct error *err)
         return error_set(err, "%.100s exited %d before the program started", step, code),
                MAX(code, 1);
     variables_after_setup(&setup->shell.env, setup->call->run);
+    setup->has_finished = true;
     return 0;
 }
 

@@ -9,7 +9,8 @@
 struct setup {
     const struct node_call *call;
     struct shell_state shell;
-    pid_t pid; /* 0 unless the steps are under way. */
+    pid_t pid;         /* 0 unless the steps are under way. */
+    bool has_finished; /* All of them have succeeded. */
     int report_fd;
     struct strbuf report;
 };

@@ -8,6 +8,7 @@
 
 #include "model/state.h"
 #include "node/program.h"
+#include "node/teardown.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -90,6 +91,16 @@ static int start_program(const struct node_call *call, struct setup *setup,
     return setup_spawn(setup, how, pid, err);
 }
 
+/* A terminal that has joined a live attempt leaves that to the attempt. */
+static void tear_down(struct setup *setup, struct optional exit_code)
+{
+    AUTO_FREE char *trouble =
+        setup->call->begin.beside.is_set ? NULL : teardown_run(setup, exit_code, NULL);
+
+    if (trouble)
+        note("%s", trouble);
+}
+
 int terminal_layer(struct node_call *call)
 {
     CLEANUP(foreground_close) struct foreground front;
@@ -108,13 +119,14 @@ int terminal_layer(struct node_call *call)
     if (!code)
         code = start_program(call, &setup, &run_string, &pid, &err);
     if (code)
-        return note("%s", err.message), code;
+        return note("%s", err.message), tear_down(&setup, (struct optional){0}), code;
     loop_read(&front.loop, &run_string.reports, run_string_read, &run_string);
     code = status_to_exit_code(attend(&front, pid, !call->is_kept));
     struct judgement judged = run_string_judge(&run_string, pid, code, "");
     AUTO_FREE char *remark = judged.remark;
     if (remark)
         note("%s", remark);
+    tear_down(&setup, (struct optional){true, judged.exit_code});
     return judged.exit_code;
 }
 

@@ -13,6 +13,7 @@
 #include "os/pattern.h"
 #include "snapshot/checkout.h"
 #include "snapshot/run_folder.h"
+#include "store/folder_claim.h"
 #include "store/records.h"
 
 enum {
@@ -56,8 +57,9 @@ static void add_file(const char *path, const struct stat *own, void *context)
     struct stat info;
 
     if (stat(path, &info) < 0 || !S_ISREG(info.st_mode) ||
-        (search->only_made && (checkout_made(search->stamp, own) || strstr(wrapped, "/.git/") ||
-                               strstr(wrapped, "/__pycache__/"))))
+        (search->only_made &&
+         (checkout_made(search->stamp, own) || strstr(wrapped, "/.git/") ||
+          strstr(wrapped, "/__pycache__/") || text_after(wrapped, "/" CLAIMS_FOLDER "/"))))
         return;
     search->found++;
     if (json_object_get(search->seen, name))

@@ -227,6 +227,28 @@ static bool is_reached_directly(const char *path)
     return text_equal(real, path);
 }
 
+int checkout_make_room(const struct checkout *checkout, time_t earlier, const char *suffix,
+                       struct error *err)
+{
+    AUTO_FREE char *root = realpath(checkout->folder, NULL);
+
+    for (size_t i = 0; root && i < checkout->manifest->count; i++) {
+        const struct item *item = &checkout->manifest->items[i];
+        AUTO_FREE char *path = item_path(root, item);
+        AUTO_FREE char *parent = path_parent(path);
+        AUTO_FREE char *aside = xformat("%s%s", path, suffix);
+        struct stat info;
+        if (item->kind == ITEM_FOLDER || lstat(path, &info) < 0 || !is_reached_directly(parent))
+            continue;
+        if (checkout_made(earlier, &info) ||
+            (item_has_content(item) && has_its_content(item, path, &info)))
+            unlink(path);
+        else if (item_has_content(item) && file_move(path, aside, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static void remove_if_empty(const char *root, const char *folder)
 {
     AUTO_FREE char *current = xstrdup(folder);

@@ -27,6 +27,12 @@ int checkout_restore(const struct store *store, const struct manifest *manifest,
 
 /* Writes what is missing, except the sorted paths in `dropped`. */
 int checkout_fill(const struct checkout *checkout, const struct strvec *dropped, struct error *err);
+/*
+ * For a folder in which others have worked, so that the checkout's own files can go there. What a
+ * checkout stamped `earlier` made is removed, and anything else that differs gets `suffix`.
+ */
+int checkout_make_room(const struct checkout *checkout, time_t earlier, const char *suffix,
+                       struct error *err);
 /* For a folder that was filled before: writes only the files that a power cut has emptied. */
 int checkout_mend(const struct checkout *checkout, struct error *err);
 /* Adds the files that were written to although this run shares them with others. */

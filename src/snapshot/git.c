@@ -221,15 +221,22 @@ int git_trust_unedited(const char *top, const char *index, bool with_submodules,
     return 0;
 }
 
-int git_trust_commit(const char *top, const char *index, const char *commit, struct error *err)
+int git_trust_commit(const char *top, const char *index, const char *commit,
+                     const struct strvec *edited, struct error *err)
 {
+    AUTO_STRBUF trusted = {0};
     AUTO_RESULT unused = {0};
     AUTO_RESULT listing = {0};
 
     if (git(top, index, WORDS("read-tree", "--no-sparse-checkout", commit), &unused, err) < 0 ||
-        git(top, index, WORDS("ls-files"), &listing, err) < 0)
+        git(top, index, WORDS("-c", "core.quotePath=false", "ls-files"), &listing, err) < 0)
         return -1;
+    AUTO_STRVEC paths = {0};
+    strvec_split(&paths, strbuf_text(&listing.out), '\n');
+    for (size_t i = 0; i < paths.count; i++)
+        if (*paths.items[i] && !strvec_sorted_has(edited, paths.items[i]))
+            strbuf_format(&trusted, "%s\n", paths.items[i]);
     return git_as(
-        (struct command){.cwd = top, .timeout = GIT_TIMEOUT, .input = strbuf_text(&listing.out)},
-        index, WORDS("update-index", "--assume-unchanged", "--stdin"), &unused, err);
+        (struct command){.cwd = top, .timeout = GIT_TIMEOUT, .input = strbuf_text(&trusted)}, index,
+        WORDS("update-index", "--assume-unchanged", "--stdin"), &unused, err);
 }

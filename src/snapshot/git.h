@@ -35,4 +35,5 @@ int git_export(const char *folder, const char *commit, const char *destination,
  */
 int git_trust_unedited(const char *top, const char *index, bool with_submodules,
                        struct strvec *edited, struct error *err);
-int git_trust_commit(const char *top, const char *index, const char *commit, struct error *err);
+int git_trust_commit(const char *top, const char *index, const char *commit,
+                     const struct strvec *edited, struct error *err);

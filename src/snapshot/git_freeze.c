@@ -269,7 +269,13 @@ static int make_index(const struct freezer *freezer, const struct repository *re
     bool failed = folder_make(folder, err) < 0;
 
     if (repo->commit) {
-        failed = failed || git_trust_commit(repo->work_tree, copy, repo->commit, err) < 0;
+        const char *project = path_below(repo->work_tree, freezer->request->project);
+        const struct strvec *laid = &freezer->request->scan->laid;
+        AUTO_STRVEC paths = {0};
+        for (size_t i = 0; project && i < laid->count; i++)
+            strvec_format(&paths, "%s%s%s", project, *project ? "/" : "", laid->items[i]);
+        strvec_sort(&paths);
+        failed = failed || git_trust_commit(repo->work_tree, copy, repo->commit, &paths, err) < 0;
     } else {
         /* git goes by the index's own time to tell which files it must read. */
         failed = failed || (stat(own, &info) < 0 && error_errno(err, "cannot read %s", own) < 0) ||

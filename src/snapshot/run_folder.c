@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "model/naming.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
@@ -16,6 +17,7 @@
 #include "snapshot/checkout.h"
 #include "snapshot/notices.h"
 #include "snapshot/objects.h"
+#include "store/folder_claim.h"
 #include "store/log_writer.h"
 #include "store/records.h"
 
@@ -148,10 +150,57 @@ static int prepare_frozen(struct run_folders *folders, const struct assignment *
     return *plan_subfolder(run->plan) ? folder_make(run->cwd, err) : 0;
 }
 
+/* Another run may have worked there since this one last did, with other code. */
+static int move_in(struct run_folders *folders, const struct assignment *run, const char *dir,
+                   struct error *err)
+{
+    AUTO_FOLDER_CLAIM owner = folder_claim_latest(dir);
+    AUTO_FOLDER_CLAIM tenant = folder_tenant(dir);
+    struct folder_claim own = folder_claim_of(run->store, run->plan, run->index);
+
+    /* Someone has deleted the folder since the submission. */
+    own.number = 1;
+    if (!owner.number && folder_claim_make(dir, &own, err) <= 0)
+        return error_set(err, "cannot make %s this run's folder", dir);
+    if (owner.number && !folder_claim_is_for(&owner, run->plan, run->index))
+        return error_set(err, "%s has become the folder of run %ld.%ld", dir, owner.submission,
+                         owner.index);
+    if (folder_claim_is_for(&tenant, run->plan, run->index))
+        return 0;
+    own.stamp = run_folder_stamp(run->plan);
+    if (is_frozen(run->plan, run->index)) {
+        AUTO_FREE char *top = work_tree_of(run->plan, run->folder);
+        AUTO_FREE char *suffix = xformat(".before-%s-%ld", run->id, run->round);
+        struct checkout code = {run->store, &folders->code, .folder = run->folder};
+        struct checkout git = {run->store, &folders->git, .folder = top};
+        for (const char *const *name = WORDS(UNUSED_MARK, FILLED_MARK, DROPPED_LIST); *name;
+             name++) {
+            AUTO_FREE char *mark = path_join(run->records, *name);
+            unlink(mark);
+        }
+        if (load(folders, run->store, run->plan, err) < 0 ||
+            checkout_make_room(&code, tenant.stamp, suffix, err) < 0 ||
+            checkout_make_room(&git, tenant.stamp, suffix, err) < 0)
+            return -1;
+    }
+    return folder_set_tenant(dir, &own, err);
+}
+
+static bool has_moved_out(const struct plan *plan, long index)
+{
+    AUTO_FREE char *dir = naming_dir(plan, index);
+    AUTO_FOLDER_CLAIM tenant = dir ? folder_tenant(dir) : (struct folder_claim){0};
+
+    return dir && !folder_claim_is_for(&tenant, plan, index);
+}
+
 int run_folder_prepare(struct run_folders *folders, const struct assignment *run, struct error *err)
 {
     bool frozen = is_frozen(run->plan, run->index);
+    AUTO_FREE char *dir = naming_dir(run->plan, run->index);
 
+    if (dir && move_in(folders, run, dir, err) < 0)
+        return -1;
     /* The first attempt of a run in place, for which each call counts. */
     if (!frozen && mkdir(run->folder, 0755) == 0 &&
         !json_object_get(run->settings, "continue_file"))
@@ -256,6 +305,8 @@ void run_folder_check(const struct run_folders *folders, const struct assignment
     if (!run->frozen || folders->prepared_at == 0)
         return;
     AUTO_FREE char *named_root = runs_root(run->plan);
+    if (!path_below(named_root, run->folder))
+        string_replace(&named_root, xstrdup(run->folder));
     AUTO_FREE char *root = realpath(named_root, NULL);
     AUTO_FREE char *folder = realpath(run->folder, NULL);
     AUTO_JSON *seen = json_object();
@@ -316,7 +367,8 @@ void run_folder_clear(struct run_folders *folders, const struct store *store,
     /*
      * Of the dependants that end together, one clears: the others would miss what it has removed.
      */
-    if (!is_frozen(plan, index) || load(folders, store, plan, NULL) < 0 || unlink(mark) < 0)
+    if (!is_frozen(plan, index) || has_moved_out(plan, index) ||
+        load(folders, store, plan, NULL) < 0 || unlink(mark) < 0)
         return;
     AUTO_FREE char *folder = run_folder(plan, index);
     AUTO_FREE char *top = work_tree_of(plan, folder);

@@ -12,6 +12,7 @@
 #include "os/path.h"
 #include "snapshot/git.h"
 #include "snapshot/patterns.h"
+#include "store/folder_claim.h"
 
 enum {
     RECENT_SECONDS = 2,
@@ -74,6 +75,7 @@ struct walk {
     struct patterns usual;
     struct patterns outputs; /* Those that the user declared. */
     struct patterns links;
+    struct patterns run_folders; /* What `dir` may name. */
     long link_above;
     long max_files;
     long max_bytes;
@@ -92,6 +94,7 @@ void scan_free(struct scan *scan)
     strvec_free(&scan->left_out);
     strvec_free(&scan->taken);
     strvec_free(&scan->repositories);
+    strvec_free(&scan->laid);
     string_replace(&scan->commit, NULL);
     string_replace(&scan->branch, NULL);
 }
@@ -317,6 +320,12 @@ static int visit(struct walk *walk, const char *path, struct ignores *ignores,
     if (words_find(request->skipped, full) >= 0 ||
         !(is_folder || S_ISREG(info.st_mode) || S_ISLNK(info.st_mode)))
         return 0;
+    if (is_folder && !request->take_all && holds(full, CLAIMS_FOLDER)) {
+        if (patterns_match(&walk->links, path, true) || named_is_read(request->named, path) ||
+            named_leads_into(request->named, path))
+            add_original(walk->scan, path, full, patterns_match(&walk->links, path, true));
+        return 0;
+    }
     bool ignored = !request->take_all && (!ignores || is_ignored(ignores, path, is_folder));
     bool too_large = S_ISREG(info.st_mode) && info.st_size > walk->link_above &&
                      !request->take_all && !request->links_only;
@@ -339,7 +348,8 @@ static int visit(struct walk *walk, const char *path, struct ignores *ignores,
         return visit_output(walk, path, full, among);
     bool leads_on =
         ignored && is_folder &&
-        (among == AMONG_INPUTS || holds_cwd || patterns_reach_into(&walk->outputs, path));
+        (among == AMONG_INPUTS || holds_cwd || patterns_reach_into(&walk->outputs, path) ||
+         patterns_reach_into(&walk->run_folders, path));
     if (too_large || (ignored && !leads_on)) {
         add_original(walk->scan, path, full, words_find(tool_folders, path_name(path)) >= 0);
         if (!ignored)
@@ -388,21 +398,21 @@ static void add_listed(struct patterns *patterns, const json_t *list)
     }
 }
 
-/* A path that the program writes, from its own folder. Any {param} in it may be anything. */
-static void add_written_path(struct walk *walk, const char *written)
+/* Any {param} in it may be anything. */
+static void add_named_path(struct patterns *patterns, const char *base, const char *written)
 {
     AUTO_STRBUF glob = {0};
 
     if (strchr("/$~", *written))
         return;
-    strbuf_format(&glob, "/%s/", walk->request->subfolder);
+    strbuf_format(&glob, "/%s/", base);
     for (const char *c = written; *c; c++) {
         const char *close = *c == '{' ? strchr(c, '}') : NULL;
         strbuf_add(&glob, close ? "*" : c, 1);
         c = close ? close : c;
     }
     AUTO_FREE char *pattern = path_normalize(glob.data);
-    patterns_add(&walk->outputs, "", pattern);
+    patterns_add(patterns, "", pattern);
 }
 
 /* The run gets the whole of ../data for ../data/x, since what lies next to an input is read too. */
@@ -545,7 +555,11 @@ int scan_project(struct scan *scan, const struct scan_request *request, struct e
         patterns_add(&walk.usual, "", *name);
     add_listed(&walk.outputs, json_object_get(request->settings, "outputs"));
     for (const char *const *written = request->written; *written; written++)
-        add_written_path(&walk, *written);
+        add_named_path(&walk.outputs, request->subfolder, *written);
+    const json_t *dirs = json_object_get(request->settings, "dirs");
+    for (size_t i = 0; i < json_array_size(dirs); i++)
+        add_named_path(&walk.run_folders, "",
+                       path_below(request->root, json_text_at(dirs, i)) ?: "/");
     add_listed(&walk.links, json_object_get(request->settings, "links"));
     if (!request->take_all && ignores.from_git) {
         scan->in_git = true;
@@ -563,6 +577,7 @@ int scan_project(struct scan *scan, const struct scan_request *request, struct e
     patterns_free(&walk.usual);
     patterns_free(&walk.outputs);
     patterns_free(&walk.links);
+    patterns_free(&walk.run_folders);
     manifest_sort(&scan->manifest);
     strvec_sort(&scan->recent);
     strvec_sort(&scan->large);

@@ -20,6 +20,7 @@ struct scan {
     bool is_for_a_host;         /* Set beforehand. The frozen git can then borrow nothing. */
     const char *earlier; /* Set beforehand, or NULL: a snapshot that has most of these files. */
     bool in_git;
+    struct strvec laid; /* The edits that `with_edits` has laid on a commit. */
     char *commit;
     char *branch;
     bool edited;

@@ -9,6 +9,7 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
+#include "snapshot/edits.h"
 #include "snapshot/git.h"
 #include "snapshot/git_freeze.h"
 #include "snapshot/objects.h"
@@ -142,6 +143,21 @@ static int seal(const struct store *store, const char *root, struct scan *scan, 
     return snapshot_add(store, manifest, &text, err);
 }
 
+static int lay_edits(const struct scan_request *project, const char *ref, const char *export,
+                     struct scan *scan, struct error *err)
+{
+    AUTO_SCAN live = {0};
+
+    if (!json_get_bool(project->settings, "with_edits"))
+        return 0;
+    if (scan_project(&live, project, err) < 0 ||
+        edits_apply(&(struct edits_request){project->root, &live.manifest, ref, export},
+                    &scan->laid, err) < 0)
+        return -1;
+    scan->edited = scan->laid.count;
+    return 0;
+}
+
 /* The commit's files, and links to what today's project ignores. */
 static int scan_commit(const struct scan_request *project, const char *ref, const char *export,
                        struct scan *scan, struct strvec *submodules, struct error *err)
@@ -156,7 +172,8 @@ static int scan_commit(const struct scan_request *project, const char *ref, cons
     scan->commit = git_resolve(project->root, ref, err);
     scan->branch = xstrdup(ref);
     if (!scan->commit || git_export(project->root, scan->commit, export, submodules, err) < 0 ||
-        scan_project(scan, &exported, err) < 0 || scan_project(&links, &live, err) < 0)
+        lay_edits(project, ref, export, scan, err) < 0 || scan_project(scan, &exported, err) < 0 ||
+        scan_project(&links, &live, err) < 0)
         return -1;
     for (size_t i = 0; i < links.manifest.count; i++) {
         const struct item *live_item = &links.manifest.items[i];
@@ -200,6 +217,8 @@ static void add_stage_paths(const json_t *stage, json_t *settings, struct strvec
         json_array_extend(list, json_object_get(stage, *key));
         json_object_set_new(settings, *key, list);
     }
+    if (json_object_get(stage, "dir"))
+        json_array_append(json_object_get(settings, "dirs"), json_object_get(stage, "dir"));
     for (const char *const *key = WORDS("checkpoint", "continue_file"); *key; key++)
         if (json_get_text(stage, *key))
             strvec_add_unique(written, json_get_text(stage, *key));
@@ -249,6 +268,7 @@ json_t *snapshot_take(const struct store *store, const struct plan *plan, const 
     AUTO_STRVEC written = {0};
     AUTO_STRVEC submodules = {0};
 
+    json_object_set_new(combined, "dirs", json_array());
     named_paths_find(&scan->named, plan);
     for (size_t i = 0; i < plan->stage_count; i++) {
         add_stage_paths(plan->stages[i].settings, combined, &written);

@@ -130,6 +130,10 @@ int settings_check(const json_t *settings, const json_t *places, struct error *e
             json_get_text(settings, "warn"), json_get_text(settings, "time"));
     if (json_object_get(settings, "ref") && json_is_false(json_object_get(settings, "snapshot")))
         return refuse(places, "ref", err, "ref needs a snapshot; drop it or --no-snapshot");
+    if (json_get_bool(settings, "with_edits") && !json_object_get(settings, "ref"))
+        return refuse(
+            places, "with_edits", err,
+            "with_edits needs a ref to lay them on; without one, runs have your edits anyway");
     if (check_zip(settings, places, err) < 0 || check_joining(settings, places, err) < 0 ||
         check_packing(settings, places, err) < 0 || passing_check(settings, places, err) < 0)
         return -1;

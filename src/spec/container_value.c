@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 
-static const char *const keys[] = {"image",   "runtime", "build", "mounts",
-                                   "devices", "options", NULL};
+static const char *const keys[] = {"image",   "runtime", "build",      "mounts",
+                                   "devices", "options", "build_args", NULL};
 static const char *const runtimes[] = {"apptainer", "singularity", "docker",
                                        "podman",    "pyxis",       NULL};
 
@@ -76,8 +76,26 @@ static json_t *read_list(const char *key, const struct node *node, struct error 
     return TAKE(list);
 }
 
+static json_t *read_build_args(const struct node *node, struct error *err)
+{
+    AUTO_JSON *args = json_object();
+
+    if (node->kind != NODE_MAP)
+        return node_refuse(node, err, "container: build_args takes a map, such as {CUDA: 12.4}");
+    for (size_t i = 0; i < node->count; i += 2) {
+        const char *name = node->children[i]->text;
+        if (!is_identifier(name) || node->children[i + 1]->kind != NODE_TEXT)
+            return node_refuse(node->children[i], err,
+                               "container: each of build_args is a variable's name with one value");
+        json_set_text(args, name, node->children[i + 1]->text);
+    }
+    return TAKE(args);
+}
+
 static json_t *read_member(const char *key, const struct node *node, struct error *err)
 {
+    if (text_equal(key, "build_args"))
+        return read_build_args(node, err);
     if (words_find(WORDS("mounts", "devices", "options"), key) >= 0)
         return read_list(key, node, err);
     if (check_text(key, node, err) < 0)
@@ -106,7 +124,9 @@ json_t *container_value_read(const struct node *node, struct error *err)
             AUTO_FREE char *advice = suggestion(key, keys);
             return node_refuse(
                 node->children[i], err, "container has no '%s'%s", key,
-                *advice ? advice : "; it takes image, runtime, build, mounts, devices and options");
+                *advice
+                    ? advice
+                    : "; it takes image, runtime, build, build_args, mounts, devices and options");
         }
         if (node->children[i + 1]->kind == NODE_NULL)
             continue;
@@ -117,5 +137,7 @@ json_t *container_value_read(const struct node *node, struct error *err)
     }
     if (!json_object_get(container, "image") && !json_object_get(container, "build"))
         return node_refuse(node, err, "container needs an image, or a Dockerfile to build");
+    if (json_object_get(container, "build_args") && !json_object_get(container, "build"))
+        return node_refuse(node, err, "container: build_args needs build, the Dockerfile");
     return TAKE(container);
 }

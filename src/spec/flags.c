@@ -157,6 +157,16 @@ static bool names_a_script(struct config *config, const char *word)
            (config_load(config, NULL) < 0 || !named_layers_find(&config->tasks, word));
 }
 
+/* With no #! it is no batch script, so it runs as `-- python3 FILE` would. */
+static bool is_plain_python(const char *path)
+{
+    AUTO_STRBUF start = {0};
+
+    return text_ends_with(path, ".py") && file_read_part(path, 0, 1 << 12, &start, NULL) == 0 &&
+           !memmem(strbuf_text(&start), MIN(start.length, 8), "#!", 2) &&
+           !strstr(strbuf_text(&start), "#SBATCH");
+}
+
 int arguments_parse(struct arguments *args, const char *const *argv, const struct option *options,
                     bool takes_settings, struct error *err)
 {
@@ -165,9 +175,13 @@ int arguments_parse(struct arguments *args, const char *const *argv, const struc
     for (; *argv; argv++) {
         const char *word = *argv;
         args->has_script = args->config && !args->words.count && names_a_script(args->config, word);
+        bool is_python = args->has_script && is_plain_python(word);
+        args->has_script = args->has_script && !is_python;
         if (args->has_script)
             strvec_add(&args->words, word);
-        if (args->has_script || text_equal(word, "--")) {
+        if (is_python)
+            strvec_add_all(&args->rest, WORDS("python3", word));
+        if (args->has_script || is_python || text_equal(word, "--")) {
             args->has_rest = true;
             strvec_add_all(&args->rest, argv + 1);
             break;

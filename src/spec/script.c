@@ -146,6 +146,8 @@ static int take_over(struct reading *reading, const struct directive *directive,
     if (words_find(WORDS("output", "error", "input", "open_mode", "chdir", "comment", "dependency"),
                    key) >= 0) {
         json_set_text(reading->script, key, directive->value);
+        if (text_equal(key, "output") || text_equal(key, "error"))
+            set_value(reading, key, json_text(directive->value), directive);
         return 1;
     }
     return words_find(WORDS("wait", "parsable", "quiet"), key) >= 0;

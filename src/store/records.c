@@ -3,6 +3,8 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "model/naming.h"
+#include "model/template.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
@@ -18,13 +20,18 @@ char *runs_root(const struct plan *plan)
 char *run_enclosure(const struct plan *plan, long index)
 {
     AUTO_FREE char *root = runs_root(plan);
+    const char *below = json_get_text(plan->head, "runs_below");
+    AUTO_JSON *params = below ? plan_run_params(plan, index) : NULL;
+    AUTO_FREE char *lacking = below ? naming_unknown(below, params) : NULL;
+    AUTO_FREE char *filled = below && !lacking ? template_fill(below, params) : NULL;
 
-    return xformat("%s/%ld", root, index);
+    return filled ? xformat("%s/%s/%s/%ld", plan_runs_dir(plan), filled, path_name(root), index)
+                  : xformat("%s/%ld", root, index);
 }
 
 char *run_folder(const struct plan *plan, long index)
 {
-    AUTO_FREE char *enclosure = run_enclosure(plan, index);
+    AUTO_FREE char *enclosure = naming_dir(plan, index) ?: run_enclosure(plan, index);
     const char *nest = json_get_text_or(json_object_get(plan->head, "code"), "nest", "");
     const char *earlier = json_get_text(plan_reused(plan, index), "dir");
 

@@ -9,7 +9,10 @@
 char *runs_root(const struct plan *plan);
 /* Where the program works. */
 char *run_folder(const struct plan *plan, long index);
-/* That folder; or one above it, for a run that has things beside its project, such as ../data. */
+/*
+ * That folder; or one above it, for a run that has things beside its project, such as ../data. It
+ * is stint's to delete, and so never one that `dir` names.
+ */
 char *run_enclosure(const struct plan *plan, long index);
 /* Events and logs, out of the program's way. Index 0 gives the folder that holds all of them. */
 char *records_folder(const struct plan *plan, long index);

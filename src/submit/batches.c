@@ -1,6 +1,7 @@
 #include "submit/batches.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "model/pipeline.h"
@@ -103,7 +104,8 @@ int groups_make(struct groups *groups, const struct submission *sub, const struc
                 struct error *err)
 {
     bool all_alike = !sub->plan.job_count && sub->plan.stage_count == 1 &&
-                     !sub->plan.stages[0].varies && !sub->journal.count;
+                     !sub->plan.stages[0].varies && !strchr(plan_name(&sub->plan), '{') &&
+                     !sub->journal.count;
     AUTO_JSON *open_groups = json_object(); /* By request: the group's position, plus one. */
     AUTO_JSON *settings = NULL;
     AUTO_FREE char *key = NULL;

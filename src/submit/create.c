@@ -4,12 +4,15 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "container/prepare.h"
 #include "data/prepare.h"
 #include "environment/environment.h"
 #include "environment/prepare.h"
+#include "model/naming.h"
 #include "model/pipeline.h"
 #include "model/settings.h"
+#include "model/template.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
@@ -18,10 +21,12 @@
 #include "os/publish.h"
 #include "settle/observe.h"
 #include "snapshot/objects.h"
+#include "store/output_files.h"
 #include "submit/advice.h"
 #include "submit/freeze.h"
 #include "submit/identity.h"
 #include "submit/skip_done.h"
+#include "submit/named_folders.h"
 
 enum {
     RECENT_SUBMISSIONS = 25
@@ -63,12 +68,34 @@ static int refuse_repeat(const struct store *store, const struct hash *wanted, s
     return 0;
 }
 
+/* The records need one folder, so it ends before a swept parameter. The runs' folders get the rest.
+ */
+static char *split_runs_dir(struct plan *plan, const char *written)
+{
+    char *folder = xstrdup(written);
+
+    for (size_t i = 0; i < plan->stage_count && strchr(written, '{'); i++) {
+        const struct stage *stage = &plan->stages[i];
+        AUTO_JSON *common = plan->job_count ? NULL : stage_common_params(stage);
+        AUTO_JSON *any = plan_run_params(plan, ranges_at(&stage->runs, 0));
+        string_replace(&folder, template_fill(folder, common));
+        AUTO_FREE char *filled = template_fill(folder, any);
+        if (text_equal(filled, folder))
+            continue;
+        char *fixed = naming_fixed_part(folder);
+        json_set_text(plan->head, "runs_below", path_below(fixed, folder));
+        string_replace(&folder, fixed);
+        break;
+    }
+    return folder;
+}
+
 static int prepare_runs_dir(const struct store *store, struct plan *plan, bool create,
                             struct error *err)
 {
     const json_t *settings = plan_stage_of(plan, plan->run_count)->settings;
     AUTO_FREE char *usual = store_path(store, "runs");
-    const char *folder = json_get_text_or(settings, "runs_dir", usual);
+    AUTO_FREE char *folder = split_runs_dir(plan, json_get_text_or(settings, "runs_dir", usual));
 
     json_set_text(plan->head, "runs_dir", folder);
     if (backend_of(settings)->is_cluster && strpbrk(folder, "\\\n"))
@@ -86,22 +113,6 @@ static int prepare_runs_dir(const struct store *store, struct plan *plan, bool c
     return 0;
 }
 
-/* As far as the name is known now. The agent makes the rest. */
-static int prepare_folder_of(const json_t *script, const char *key, struct error *err)
-{
-    const char *pattern = json_get_text(script, key);
-    AUTO_FREE char *known = xformat("%.*s_", (int)strcspn(pattern, "%\\"), pattern);
-    AUTO_FREE char *path = path_join(json_get_text(script, "chdir"), known);
-    AUTO_FREE char *folder = path_parent(path);
-    AUTO_FREE char *file = path_join(json_get_text(script, "chdir"), pattern);
-
-    if (access(file, W_OK) == 0 || (folder_make(folder, err) == 0 && access(folder, W_OK) == 0))
-        return 0;
-    return error_usage(err, "%s: cannot write in %s, the folder of its --%s",
-                       json_get_text(script, "name"), folder, key);
-}
-
-/* Makes the folders of a script's --output and --error, or Slurm would fail the job silently. */
 static int script_prepare(const struct stage_request *request, struct error *err)
 {
     const json_t *script = settings_script(request->stage->settings);
@@ -111,9 +122,6 @@ static int script_prepare(const struct stage_request *request, struct error *err
     if (!file_is_folder(json_get_text(script, "chdir")))
         return error_usage(err, "%s: the folder that it works in, %s, does not exist",
                            json_get_text(script, "name"), json_get_text(script, "chdir"));
-    for (const char *const *key = WORDS("output", "error"); *key && !request->dry_run; key++)
-        if (json_get_text(script, *key) && prepare_folder_of(script, *key, err) < 0)
-            return -1;
     return 0;
 }
 
@@ -131,8 +139,10 @@ static int prepare_on_site(const struct store *store, struct plan *plan,
                                         json_ensure_object((json_t *)stage->layers, "resolved"),
                                         .dry_run = !keep,
                                         .follows_others = stage_follows_others(stage)};
-        if (script_prepare(&request, err) < 0 || data_prepare(&request, err) < 0 ||
-            container_prepare(&request, err) < 0 || environment_prepare(&request, err) < 0)
+        if (script_prepare(&request, err) < 0 ||
+            (keep && output_files_prepare(plan, stage, err) < 0) ||
+            data_prepare(&request, err) < 0 || container_prepare(&request, err) < 0 ||
+            environment_prepare(&request, err) < 0)
             return -1;
     }
     return plan_index(plan, err);
@@ -211,7 +221,7 @@ static int group_runs(struct preparation *prepared, struct scheduler_cache *answ
 static int check_on_site(struct preparation *prepared, struct scheduler_cache *answers, bool keep,
                          struct error *err)
 {
-    if (group_runs(prepared, answers, err) < 0)
+    if (group_runs(prepared, answers, err) < 0 || named_folders_check(&prepared->sub.plan, &prepared->runs, err) < 0)
         return -1;
     return prepare_runs_dir(answers->store, &prepared->sub.plan, keep, err);
 }

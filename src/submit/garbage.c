@@ -171,6 +171,24 @@ static int refuse_if_needed(const struct submission *sub, const struct ranges *r
     return 0;
 }
 
+/* With a swept parameter in runs_dir, the runs' folders lie apart from their records. */
+static int discard_outside(const struct submission *sub, struct collection *freed,
+                           struct error *err)
+{
+    AUTO_FREE char *root = runs_root(&sub->plan);
+    AUTO_JSON *seen = json_object();
+
+    for (long index = 1; index <= sub->plan.run_count; index++) {
+        AUTO_FREE char *enclosure = run_enclosure(&sub->plan, index);
+        AUTO_FREE char *above = path_parent(enclosure);
+        if (!text_equal(above, root) && !json_object_get(seen, above) &&
+            discard(above, freed, err) < 0)
+            return -1;
+        json_object_set_nocheck(seen, above, json_true());
+    }
+    return 0;
+}
+
 int collect_runs(struct submission *sub, const struct ranges *runs, struct collection *freed,
                  struct error *err)
 {
@@ -189,6 +207,8 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
                          sub->plan.id);
     if (ranges_size(runs) == sub->plan.run_count) {
         AUTO_FREE char *root = runs_root(&sub->plan);
+        if (json_object_get(sub->plan.head, "runs_below") && discard_outside(sub, freed, err) < 0)
+            return -1;
         return discard(root, freed, err);
     }
     RANGES_FOREACH (runs, index) {

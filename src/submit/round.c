@@ -19,6 +19,7 @@
 #include "store/journal_file.h"
 #include "store/other_cpus.h"
 #include "store/records.h"
+#include "submit/named_folders.h"
 
 struct sender {
     struct submission *sub;
@@ -336,6 +337,8 @@ enum round_result round_send(struct submission *sub, const struct round_request 
                             .answers = answers,
                             .number = sub->journal.count + 1,
                             .log_folder = log_folder};
+    if (named_folders_claim(sub, request->runs, answers, err) < 0)
+        return ROUND_REFUSED;
     int claimed =
         make_folders(&sub->plan, log_folder, err) < 0 ? -1 : claim_round(sub, request, err);
 

@@ -79,6 +79,8 @@ static void take_fact(struct findings *found, long node, const char *key, json_t
     json_object_set(json_array_get(found->nodes, (size_t)node), key ? key : "", value);
     if (text_equal(key, "leftover") && !found->remark)
         found->remark = xformat("%s was left running, and was ended", json_string_value(value));
+    if (text_equal(key, "teardown") && !found->remark)
+        found->remark = xstrdup(json_string_value(value));
     if (text_equal(key, "session"))
         found->session = (long)json_integer_value(value);
 }

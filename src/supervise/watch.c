@@ -9,6 +9,7 @@
 #include "os/loop.h"
 #include "supervise/deletion.h"
 #include "supervise/fleet.h"
+#include "supervise/log_copy.h"
 #include "supervise/metric_follower.h"
 #include "supervise/progress.h"
 #include "supervise/steps.h"
@@ -68,7 +69,8 @@ static void stop(struct watch *watch, double grace, bool diagnose)
     watch->stop_at = INFINITY;
     /* An agent on a dead node never answers. */
     if (watch->self->scheduler)
-        watch->give_up_at = MIN(watch->give_up_at, clock_steady() + grace + SILENCE_PATIENCE);
+        watch->give_up_at = MIN(watch->give_up_at, clock_steady() + grace + SILENCE_PATIENCE +
+                                                       settings_teardown_time(self->run->settings));
 }
 
 struct begin attempt_begin(const struct supervisor *self)
@@ -213,7 +215,9 @@ static void on_term(struct watch *watch)
 
     watch->term_handled = true;
     /* KILL follows, and before it the verdict must be written and the run handed on. */
-    stop(watch, kill_wait > 0 ? MAX(kill_wait - 5, kill_wait / 3) : STOP_GRACE, false);
+    double grace = MAX(kill_wait - 5, kill_wait / 3);
+    grace -= MIN(settings_teardown_time(self->run->settings), grace / 3);
+    stop(watch, kill_wait > 0 ? grace : STOP_GRACE, false);
     if (self->scheduler)
         watch->give_up_at = self->terminated_at + MAX(kill_wait - 4, kill_wait / 2);
     enum ended_by cause = supervisor_interruption(self);
@@ -413,6 +417,7 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     loop_errand(&loop, &watch.probe);
     loop_errand(&loop, &watch.drop);
     metric_follower_start(&metrics, &loop, metric_run_of(self->run, &self->attempts));
+    struct log_copy *copy = log_copy_start(self, &loop, &found->notices);
     loop_signals(&loop, &self->signals, on_signal, on_child, &watch);
     loop_timer(&loop, &wake_at, NULL, NULL);
     if (started)
@@ -437,4 +442,5 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     errand_stop(&watch.drop);
     metric_follower_stop(&metrics);
     fleet_end(&watch.fleet);
+    log_copy_finish(copy);
 }

@@ -138,7 +138,7 @@ json_t *describe_submission(long id, const json_t *head, const struct tally *tal
     json_t *object = json_object();
 
     set_submission(object, "id", id);
-    json_set_text(object, "name", json_get_text_or(settings, "job_name", ""));
+    set_owned(object, "name", stage_name(&(struct stage){.settings = settings}));
     copy_key(object, settings, "profile");
     copy_key(object, settings, "backend");
     json_set_double(object, "submitted", json_get_double(head, "time"));

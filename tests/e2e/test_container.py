@@ -235,6 +235,30 @@ def test_build_pins_the_image_of_each_submission(user, provide, runtime):
     assert "build exited" in user.refused("submit", "t")
 
 
+@engines
+def test_build_arguments_reach_the_dockerfile(user, provide, runtime):
+    box = provide(user, runtime)
+    user.write("Dockerfile", f"FROM {box.image}\nARG WORD\nENV WORD=$WORD\n")
+    build = f"build: Dockerfile, runtime: {runtime}, build_args: {{WORD: '{{size}} $MORE'}}"
+    task = f"run: 'echo $WORD', params: {{size: s}}, container: {{{build}}}"
+    user.configure(f"tasks: {{t: {{{task}}}}}")
+    assert "$MORE, which is not set" in user.refused("submit", "t")
+    user.env["MORE"] = "a;b"
+    assert "{size}, which is swept" in user.refused("submit", "t", "size=s,m")
+    assert user.stint("run", "t").stdout == "s a;b\n"
+    assert user.stint("rerun", 1, "size=m", "--wait").stdout == "m a;b\n"
+
+
+@every_runtime
+def test_dir_output_and_teardown_work_in_a_container(user, provide, runtime):
+    box = provide(user, runtime)
+    far = user.folder / "far"
+    task = f"run: 'echo ran; touch made', dir: '{far}/model', output: '{far}/log'"
+    configure(user, box, f"  t: {{{task}, teardown: 'cat /etc/image; ls made'}}")
+    user.stint("run", "t")
+    assert (far / "log").read_text() == "ran\nsmall\nmade\n" and (far / "model/made").exists()
+
+
 def test_image_built_on_the_login_host_reaches_the_node(on_cluster, provide):
     user = on_cluster
     box = provide(user, "docker", nodes=("login", "n1"))

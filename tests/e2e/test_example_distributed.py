@@ -46,6 +46,8 @@ def test_housekeeping_runs_in_place_even_on_a_login_node(on_cluster):
     user.write("where.py", "import sys; print(sys.prefix, sys.argv[1:])")
     shown = user.stint("run", "python", "-P", "local", "--", "where.py", "a b").stdout
     assert shown == f"{user.project}/.venv ['a b']\n"
+    shown = user.stint("run", "exec", "-P", "local", "--", "sh", "-c", "echo $VIRTUAL_ENV").stdout
+    assert shown == f"{user.project}/.venv\n"
     user.stint("run", "clean")
     assert not (user.project / ".venv").exists()
     assert user.command("squeue", "-h", "-t", "all").stdout == ""
@@ -105,7 +107,9 @@ def stand_in_for_base_image(user, docker):
 def test_it_all_runs_in_docker(user, provide):
     docker = provide(install(user), "docker")
     stand_in_for_base_image(user, docker)
-    user.stint("run", "image")
+    user.stint("run", "image", "zone=Europe/Vienna")
+    shown = user.stint("run", "exec", "-P", "docker", "--", "printenv", "TZ").stdout
+    assert shown == "Europe/Vienna\n"
     assert_learned(*user.finish(user.submit("train", "-P", "docker", *SHORT)))
     with Terminal(user, "stint", "shell", "-P", "docker", env={"DISPLAY": ":7"}) as terminal:
         terminal.type('echo "$DISPLAY $PYTHONDONTWRITEBYTECODE $(ls shards/ | wc -l)"; exit\n')

@@ -51,6 +51,7 @@ def test_a_list_of_jobs_is_kept_for_good(on_cluster):
     assert all(run["metrics"]["loss"] < 0.05 for run in runs), user.logs(1)
     assert all(run["dir"].startswith(user.env["SCRATCH"]) for run in runs)
     assert "project sine, batch 64, ranks 2" in user.logs("--job", runs[2]["job_id"])
+    assert "batch 64" in next(Path(user.env["SCRATCH"]).glob("logs/two-gpus-*.out")).read_text()
     assert [found["id"] for found in user.json("ls", "--grep", "two-gpus")] == [1]
     assert [found["id"] for found in user.json("ls", 1, "--grep", "two-gpus")] == ["1.3"]
     again = user.stint("rerun", "1.3", "--time", "8h", "-P", "national", "--dry-run").stdout
@@ -72,6 +73,9 @@ def test_the_long_run_continues_until_it_is_done(on_cluster):
     assert run["state"] == "completed" and set(causes(run)[:-1]) == {"asked"}, log
     assert re.findall(r"epoch=(\d+)", log) == [str(epoch) for epoch in range(1, 101)]
     assert run["metrics"]["loss"] < 0.15 and "4 files, batch 64" in log
+    assert (run["name"], run["dir"]) == ("speech-small", f"{user.project}/models/small")
+    copied = (user.project / "logs/speech-small-1.out").read_text()
+    assert "epoch=100 " in copied and copied.count("with status 0") == len(run["attempts"])
     assert "copied" in user.stint("show", id).stdout
     assert not any("n3" in attempt["hosts"] for attempt in run["attempts"])
     assert not list(user.cluster.folder.glob("disk-*/**/read.json*"))

@@ -202,6 +202,47 @@ stint_setup() {
     fi
 }
 
+# Sets stint_names to the shell's variables, less its own and ours. It starts no process.
+stint_list_variables() {
+    local stint_letter stint_name IFS=$' \t\n'
+    stint_names=()
+    for stint_letter in {A..Z} {a..z}; do
+        eval 'for stint_name in ${!'"$stint_letter"'*}; do
+            case $stint_name in
+            stint_* | BASH* | FUNCNAME | PIPESTATUS | OLDPWD | PS[0-4] | COLUMNS | LINES | IFS) ;;
+            *) stint_names+=("$stint_name") ;;
+            esac
+        done'
+    done
+}
+
+stint_note_variables() {
+    local stint_names
+    stint_list_variables
+    printf -v stint_before ' %s ' "${stint_names[@]}"
+}
+
+# Puts into the variable $1 what setup has set without export, for the shells that follow it.
+stint_share_variables() {
+    local stint_names stint_name stint_new=() stint_text
+    stint_list_variables
+    for stint_name in "${stint_names[@]}"; do
+        [[ $stint_before == *" $stint_name "* ]] || stint_new+=("$stint_name")
+    done
+    ((${#stint_new[@]})) || return 0
+    stint_text=$(
+        stint_exported=$'\n'$(compgen -e)$'\n'
+        for stint_name in "${stint_new[@]}"; do
+            [[ $stint_exported == *$'\n'"$stint_name"$'\n'* ]] || declare -p "$stint_name"
+        done
+    )
+    if ((${#stint_text} > 30000)); then
+        stint_complain "setup has set too much for the run string to see; export what it needs" || :
+    elif [[ $stint_text ]]; then
+        export "$1=$stint_text"
+    fi
+}
+
 # Not `set -e`: a failure inside a sourced file or a function is that code's own business.
 # shellcheck disable=SC2154 # The trap assigns it.
 trap 'stint_status=$?

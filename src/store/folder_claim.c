@@ -1,0 +1,100 @@
+#include "store/folder_claim.h"
+
+#include <unistd.h>
+
+#include "base/text.h"
+#include "os/folder.h"
+#include "os/path.h"
+#include "os/publish.h"
+
+static const struct field fields[] = {FIELD(folder_claim, home),  FIELD(folder_claim, submission),
+                                      FIELD(folder_claim, token), FIELD(folder_claim, index),
+                                      FIELD(folder_claim, stamp), {0}};
+
+void folder_claim_free(struct folder_claim *claim)
+{
+    json_decref(claim->source);
+    *claim = (struct folder_claim){0};
+}
+
+struct folder_claim folder_claim_of(const struct store *store, const struct plan *plan, long index)
+{
+    return (struct folder_claim){.home = store->home,
+                                 .submission = plan->id,
+                                 .token = json_get_text(plan->head, "token"),
+                                 .index = index};
+}
+
+bool folder_claim_is_for(const struct folder_claim *claim, const struct plan *plan, long index)
+{
+    return claim->index == index && text_equal(claim->token, json_get_text(plan->head, "token"));
+}
+
+static char *claim_path(const char *dir, long number)
+{
+    return number ? xformat("%s/" CLAIMS_FOLDER "/claim-%ld", dir, number)
+                  : xformat("%s/" CLAIMS_FOLDER "/tenant", dir);
+}
+
+static struct folder_claim read_claim(const char *dir, long number)
+{
+    AUTO_FREE char *path = claim_path(dir, number);
+    struct folder_claim claim = {.number = number, .source = json_file_first_line(path)};
+
+    record_read(fields, &claim, claim.source);
+    return claim;
+}
+
+static void write_claim(const struct folder_claim *claim, struct strbuf *line)
+{
+    AUTO_JSON *object = record_write(fields, claim, json_object());
+
+    json_write_line(line, object);
+}
+
+struct folder_claim folder_claim_latest(const char *dir)
+{
+    AUTO_FREE char *folder = path_join(dir, CLAIMS_FOLDER);
+    AUTO_STRVEC names = {0};
+    long highest = 0;
+
+    folder_look_afresh(dir);
+    folder_list(folder, &names, NULL);
+    for (size_t i = 0; i < names.count; i++) {
+        long number;
+        if (number_parse(text_after(names.items[i], "claim-") ?: "", &number))
+            highest = MAX(highest, number);
+    }
+    return highest ? read_claim(dir, highest) : (struct folder_claim){0};
+}
+
+int folder_claim_make(const char *dir, const struct folder_claim *claim, struct error *err)
+{
+    AUTO_FREE char *path = claim_path(dir, claim->number);
+    AUTO_FREE char *folder = path_parent(path);
+    AUTO_STRBUF line = {0};
+
+    write_claim(claim, &line);
+    return folder_make_durable(folder, err) < 0 ? -1 : file_claim(path, &line, err);
+}
+
+void folder_claim_withdraw(const char *dir, long number)
+{
+    AUTO_FREE char *path = claim_path(dir, number);
+
+    unlink(path);
+}
+
+struct folder_claim folder_tenant(const char *dir)
+{
+    return read_claim(dir, 0);
+}
+
+int folder_set_tenant(const char *dir, const struct folder_claim *claim, struct error *err)
+{
+    AUTO_FREE char *path = claim_path(dir, 0);
+    AUTO_STRBUF line = {0};
+
+    write_claim(claim, &line);
+    return file_publish(path, &line, 0644, DURABLE, err);
+}

@@ -1,0 +1,215 @@
+"""What is named by the user: `dir`, `output`, `error`, and {param} in `job_name` and `runs_dir`."""
+
+import os
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.counting import assert_ended
+from support.waiting import wait_until
+
+WAITS = "echo up; until [ -e ~/go ]; do sleep 0.1; done"
+
+
+@pytest.fixture
+def models(user):
+    user.write("train.sh", "echo first; echo x >>state")
+    user.write(".gitignore", "models\n")
+    user.configure(
+        "tasks: {train: {run: '. ./train.sh', params: {model: a}, dir: 'models/{model}'}}"
+    )
+    user.commit()
+    return user
+
+
+def test_a_run_works_in_its_named_folder_and_leaves_only_what_it_made(anywhere):
+    user = anywhere
+    user.configure(
+        """
+        defaults: {dir: 'models/{name}', params: {size: s}}
+        tasks:
+          train: {run: 'echo $size >made', job_name: 'train-{size}'}
+          score: {run: 'cat "$STINT_NEEDS_TRAIN/made"', needs: [train], job_name: 'score-{size}'}
+        """
+    )
+    runs = user.finish(user.submit("score", "size=s,m"))
+    names = ["train-s", "train-m", "score-s", "score-m"]
+    assert [(run["name"], run["dir"]) for run in runs] == [
+        (name, f"{user.project}/models/{name}") for name in names
+    ]
+    assert [user.output(run["id"]) for run in runs[2:]] == ["s\n", "m\n"]
+    if user.cluster:
+        assert sorted(user.command("squeue", "-ht", "all", "-o%j").stdout.split()) == sorted(names)
+    user.stint("gc", "1.2")
+    user.stint("gc", 1)
+    assert sorted(os.listdir(user.project / "models/train-m")) == [".stint-run", "made"]
+
+
+def test_two_live_runs_never_share_a_folder(models):
+    user = models
+    user.write("train.sh", WAITS)
+    assert "runs 1 and 2 would share" in user.refused("submit", "train", "model=a,b", "--dir=one")
+    racers = [user.start("stint", "submit", "train") for _ in range(6)]
+    outputs = [racer.communicate() for racer in racers]
+    (id,) = [int(out) for out, _ in outputs if out]
+    assert f"is the folder of run {id}.1" in user.refused("submit", "train", "model=b,a")
+    elsewhere = {"STINT_HOME": str(user.home / "other store")}
+    assert "of the store" in user.stint("submit", "train", env=elsewhere, status=2).stderr
+    assert "is the folder of run" in user.refused("rerun", id)
+
+    user.stint("cancel", id)
+    later = user.submit("train", "model=b,a")
+    assert f"is the folder of run {later}.2" in user.refused("resume", id)
+    user.write(user.home / "go", "")
+    user.stint("wait", later)
+    user.stint("resume", id)
+    user.stint("wait", id)
+
+
+def test_a_later_run_finds_what_was_left_but_runs_its_own_code(models):
+    user = models
+    user.write("train.sh", "echo first; echo x >>state; echo changed >>train.sh; false")
+    user.stint("run", "train", status=1)
+    user.write("train.sh", "cat state; git log -1 --format=%s; ls models")
+    user.git("commit", "-qam", "second")
+    done = user.stint("run", "train")
+    assert done.stdout == "x\nsecond\n" and "was the folder of run 1.1" in done.stderr
+    assert "warning" not in done.stderr
+    assert "changed" in (user.project / "models/a/train.sh.before-2.1-1").read_text()
+    user.stint("resume", 1)
+    user.finish(1)
+    assert user.output(1) == "first\n" * 2
+
+
+def test_a_snapshot_leaves_other_runs_folders_out_unless_they_are_named(models):
+    user = models
+    user.stint("run", "train")
+    user.write(".gitignore", "")
+    assert user.stint("run", "--", "find", "models").stdout == "models\n"
+    assert user.stint("run", "--", "cat", "models/a/state").stdout == "x\n"
+
+
+@pytest.mark.parametrize(
+    "words, complaint",
+    [
+        (["--dir=."], "holds a project"),
+        (["--dir=.."], "holds a project"),
+        (["--dir=src"], "src/net.py is part of the project's code"),
+        (["--dir=train.sh"], "is not a folder"),
+        (["--dir=models/{modle}"], "{modle}, which is not a parameter"),
+        (["model=.."], "leads out of"),
+        (["model="], "is empty"),
+        (["-o", "train.sh/log"], "the folder of its --output"),
+    ],
+)
+def test_a_place_that_would_do_harm_is_refused(models, words, complaint):
+    models.write("src/net.py", "")
+    assert complaint in models.refused("submit", "train", *words)
+    assert not list(models.project.glob("**/.stint-run"))
+
+
+def test_output_has_every_ranks_lines_and_every_attempt(anywhere):
+    user = anywhere
+    job = "1" if user.cluster else "1.1"
+    user.write(f"logs/t-{job}-5%j.out", "from before\n")
+    script = """
+        printf "a$RANK "; sleep 0.1; echo b$RANK; echo e$RANK >&2
+        [ $STINT_ATTEMPT = 2 ] && exit
+        touch ~/$RANK; until [ -e ~/0 -a -e ~/1 ]; do sleep 0.1; done; exit 1
+    """
+    places = ["-o", "logs/%x-%j-{n}.out", "--error=$HOME/%x/%3r.err"]
+    id = user.submit("-N2", "-Jt", "n=5%j", "--retries=1", *places, "--", "sh", "-c", script)
+    assert_ended(user, id, "completed", "exit", "exit")
+    lines = (user.project / f"logs/t-{job}-5%j.out").read_text().splitlines()
+    assert sorted(lines) == ["a0 b0", "a0 b0", "a1 b1", "a1 b1"]
+    for attempt in ("000", "001"):
+        assert sorted((user.home / f"t/{attempt}.err").read_text().split()) == ["e0", "e1"]
+
+
+def test_output_grows_while_the_run_does_and_runs_may_share_it(user):
+    id = user.submit("n=1,2", "-o", "all.log", "--", "sh", "-c", WAITS + "; echo $n >&2")
+    log = user.project / "all.log"
+    wait_until(lambda: log.exists() and log.read_text() == "up\nup\n", "the first lines")
+    user.write(user.home / "go", "")
+    user.finish(id)
+    assert sorted(log.read_text().split()) == ["1", "2", "up", "up"]
+
+
+def test_an_output_that_cannot_be_written_costs_no_run(user):
+    done = user.stint("run", "-o", "/dev/full", "--", "echo", "kept")
+    assert done.stdout == "kept\n" and "lacks the end of this log" in user.stint("show").stdout
+
+
+def test_a_flag_beats_a_scripts_own_output_and_that_beats_the_defaults(user):
+    user.configure("defaults: {output: usual.log}")
+    user.write("job.sh", "#!/bin/sh\n#SBATCH -o own.log\necho $1\n")
+    user.stint("run", "job.sh", "one")
+    user.stint("run", "n=2", "-o", "{n}.log", "job.sh", "two")
+    assert {log.name: log.read_text() for log in user.project.glob("*.log")} == {
+        "own.log": "one\n",
+        "2.log": "two\n",
+    }
+
+
+@settings(max_examples=6)
+@given(st.lists(st.text("ab{}%$ é-", min_size=1, max_size=4), min_size=2, max_size=2, unique=True))
+def test_a_value_in_a_name_is_never_read_again(user, values):
+    jobs = [f'{{"run": "echo hi", "params": {{"a": "{value}", "b": "no"}}}}' for value in values]
+    names = ["-J", "j{a}", "--dir=d/{id}-{a}", "-o", "o/{id}-{a}"]
+    id = user.submit("--commands", "-", *names, input="\n".join(jobs))
+    for run in user.finish(id):
+        value = run["params"]["a"]
+        assert (run["name"], run["dir"]) == (f"j{value}", f"{user.project}/d/{run['id']}-{value}")
+        assert (user.project / f"o/{run['id']}-{value}").read_text() == "hi\n"
+
+
+def test_runs_dir_and_the_name_take_parameters(user):
+    words = ["--runs-dir=$HOME/{team}/{lr}", "-J", "{team}-{lr}", "team=t", "--", "touch", "{lr}"]
+    user.configure("")
+    one = user.finish(user.submit("lr=1", *words))
+    both = user.finish(user.submit("lr=2,3", *words))
+    for run, lr in zip(one + both, "123"):
+        assert run["name"] == f"t-{lr}" and run["dir"].startswith(f"{user.home}/t/{lr}/")
+        assert os.listdir(run["dir"]) == [lr]
+    assert {row["id"]: row["name"] for row in user.json("ls", "--all")} == {1: "t-1", 2: "t-{lr}"}
+    user.stint("gc", 2)
+    assert not os.path.exists(both[0]["dir"]) and os.path.exists(one[0]["dir"])
+
+
+def test_edits_can_be_laid_on_another_branch(user):
+    user.configure("")
+    lines = "".join(f"{n}\n" for n in range(9))
+    for name in ("merged", "plain", "gone", "clash"):
+        user.write(name, lines)
+    user.commit()
+    user.git("switch", "-qc", "other")
+    for name in ("merged", "clash"):
+        user.write(name, lines.replace("0", "theirs"))
+    user.commit()
+    user.git("switch", "-q", "main")
+    user.write("merged", lines.replace("8", "mine"))
+    user.write("plain", "mine\n")
+    user.write("sub/new", "new\n")
+    (user.project / "gone").unlink()
+    before = sorted((path, path.stat().st_mtime) for path in user.project.glob(".git/**/*"))
+
+    script = "cat merged plain sub/new | xargs; git branch --show-current; git status -s"
+    words = ["--ref=other", "--with-edits", "--", "sh", "-c", script]
+    assert user.stint("run", *words).stdout.splitlines() == [
+        "theirs 1 2 3 4 5 6 7 mine mine new",
+        "other",
+        *[" D gone", " M merged", " M plain", "?? sub/"],
+    ]
+    assert "on other with edits" in user.logs(1)
+    assert before == sorted((path, path.stat().st_mtime) for path in user.project.glob(".git/**/*"))
+    user.write("clash", lines.replace("0", "mine"))
+    assert "your edits to clash conflict with other" in user.refused("run", *words)
+    assert "needs a ref" in user.refused("run", *words[1:])
+
+
+def test_a_python_file_runs_in_the_projects_environment(user):
+    user.command("python3", "-m", "venv", "--without-pip", ".venv")
+    user.configure("defaults: {venv: .venv}")
+    user.write("tools/where.py", "import sys; print(sys.prefix, sys.argv[1:])")
+    shown = user.stint("run", "-t", "5", "tools/where.py", "--lr", "a=b").stdout
+    assert shown == f"{user.project}/.venv ['--lr', 'a=b']\n"
