@@ -108,6 +108,22 @@ static int fill_arguments(struct build *build, struct error *err)
     return 0;
 }
 
+/* Podman 4.3 keeps the cached layer of `ENV A=$A` when the argument has changed. */
+static bool cache_would_mislead(const struct build *build, const char *dockerfile)
+{
+    AUTO_FREE char *text = build->arguments.count && text_equal(build->builder, "podman")
+                               ? file_read_text(dockerfile)
+                               : NULL;
+    AUTO_STRVEC lines = {0};
+
+    strvec_split(&lines, text ?: "", '\n');
+    for (size_t i = 0; i < lines.count; i++)
+        for (const char *const *word = WORDS("ENV ", "env "); *word; word++)
+            if (text_after(text_trim(lines.items[i]), *word) && strpbrk(lines.items[i], "$\\"))
+                return true;
+    return false;
+}
+
 static int build_image(struct build *build, struct error *err)
 {
     const struct stage_request *request = build->request;
@@ -124,10 +140,13 @@ static int build_image(struct build *build, struct error *err)
 
     strvec_add_all(&argv, WORDS(build->builder, "build", "--file", file, "--iidfile", id_file));
     strvec_add_all(&argv, strvec_words(&build->arguments));
-    strvec_add(&argv, context);
     note("building %s with %s", json_get_text(build->container, "build"), build->builder);
-    if ((frozen && checkout_restore(request->store, request->code, NULL, context, err) < 0) ||
-        run_aloud(strvec_words(&argv), err) < 0)
+    if (frozen && checkout_restore(request->store, request->code, NULL, context, err) < 0)
+        return -1;
+    if (cache_would_mislead(build, file))
+        strvec_add(&argv, "--no-cache");
+    strvec_add(&argv, context);
+    if (run_aloud(strvec_words(&argv), err) < 0)
         return -1;
     AUTO_FREE char *id = file_read_text(id_file);
     const char *digits = id ? text_after(id, "sha256:") : NULL;

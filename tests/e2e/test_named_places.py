@@ -213,3 +213,13 @@ def test_a_python_file_runs_in_the_projects_environment(user):
     user.write("tools/where.py", "import sys; print(sys.prefix, sys.argv[1:])")
     shown = user.stint("run", "-t", "5", "tools/where.py", "--lr", "a=b").stdout
     assert shown == f"{user.project}/.venv ['--lr', 'a=b']\n"
+
+
+def test_in_a_worker_each_run_has_its_folder_its_output_and_its_teardown(on_cluster):
+    user = on_cluster
+    user.configure("")
+    places = ["--dir=models/{n}", "-o", "logs/%j-{n}.out", "--teardown=cat made"]
+    id = user.submit("--workers=1", "n=a,b", *places, "--", "sh", "-c", "echo $n | tee made")
+    for run, n in zip(user.finish(id), "ab"):
+        assert (user.project / f"logs/{run['id']}-{n}.out").read_text() == f"{n}\n" * 2
+        assert sorted(os.listdir(user.project / "models" / n)) == [".stint-run", "made"]
