@@ -65,7 +65,8 @@ static int copy_tree(const struct copying *job, const char *source, const char *
         if (lstat(from, &info) < 0)
             return error_errno(err, "cannot read %s", from);
         bool is_taken = lstat(to, &there) == 0;
-        if (checkout_made(job->stamp, &info) || words_find(WORDS("__pycache__", CLAIMS_FOLDER), names.items[i]) >= 0 ||
+        if (checkout_made(job->stamp, &info) ||
+            words_find(WORDS("__pycache__", CLAIMS_FOLDER), names.items[i]) >= 0 ||
             (is_taken && text_equal(names.items[i], ".git")))
             continue;
         /* Never written into: it may be a link, or a file that runs share. */

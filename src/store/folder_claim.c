@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "model/naming.h"
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
@@ -97,4 +98,14 @@ int folder_set_tenant(const char *dir, const struct folder_claim *claim, struct 
 
     write_claim(claim, &line);
     return file_publish(path, &line, 0644, DURABLE, err);
+}
+
+bool folder_was_passed_on(const struct plan *plan, long index)
+{
+    AUTO_FREE char *dir = plan_reused(plan, index) ? NULL : naming_dir(plan, index);
+    AUTO_FOLDER_CLAIM owner = dir ? folder_claim_latest(dir) : (struct folder_claim){0};
+    AUTO_FOLDER_CLAIM tenant = dir ? folder_tenant(dir) : (struct folder_claim){0};
+
+    return dir &&
+           !(folder_claim_is_for(&owner, plan, index) && folder_claim_is_for(&tenant, plan, index));
 }

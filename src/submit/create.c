@@ -25,8 +25,8 @@
 #include "submit/advice.h"
 #include "submit/freeze.h"
 #include "submit/identity.h"
-#include "submit/skip_done.h"
 #include "submit/named_folders.h"
+#include "submit/skip_done.h"
 
 enum {
     RECENT_SUBMISSIONS = 25
@@ -221,7 +221,8 @@ static int group_runs(struct preparation *prepared, struct scheduler_cache *answ
 static int check_on_site(struct preparation *prepared, struct scheduler_cache *answers, bool keep,
                          struct error *err)
 {
-    if (group_runs(prepared, answers, err) < 0 || named_folders_check(&prepared->sub.plan, &prepared->runs, err) < 0)
+    if (group_runs(prepared, answers, err) < 0 ||
+        named_folders_check(&prepared->sub.plan, &prepared->runs, err) < 0)
         return -1;
     return prepare_runs_dir(answers->store, &prepared->sub.plan, keep, err);
 }

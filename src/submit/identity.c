@@ -69,7 +69,7 @@ static bool can_change_result(const char *name)
     const struct setting *setting = setting_find(name);
 
     if (words_find(WORDS("help", "send_env", "metrics", "preflight", "preflight_time", "teardown",
-                         "output", "error", "tags", "note"),
+                         "teardown_time", "output", "error", "tags", "note"),
                    name) >= 0)
         return false;
     return !setting ||

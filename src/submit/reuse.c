@@ -7,6 +7,7 @@
 #include "os/file.h"
 #include "settle/observe.h"
 #include "snapshot/run_folder.h"
+#include "store/folder_claim.h"
 #include "store/records.h"
 
 bool run_follows_only_reused(const struct plan *plan, long index)
@@ -60,7 +61,8 @@ int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run
     for (long index = 1; index <= earlier->plan.run_count; index++) {
         AUTO_FREE char *folder = run_folder(&earlier->plan, index);
         AUTO_FREE char *like = run_likeness(&earlier->plan, index, NULL);
-        if (earlier->runs[index - 1].state == STATE_COMPLETED && file_is_folder(folder))
+        if (earlier->runs[index - 1].state == STATE_COMPLETED && file_is_folder(folder) &&
+            !folder_was_passed_on(&earlier->plan, index))
             json_set_long(completed, like, index);
     }
     for (long index = 1; index < ranges_at(&plan->stages[plan->stage_count - 1].runs, 0); index++) {

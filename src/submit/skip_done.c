@@ -10,6 +10,7 @@
 #include "snapshot/named.h"
 #include "snapshot/objects.h"
 #include "snapshot/run_folder.h"
+#include "store/folder_claim.h"
 #include "store/journal_file.h"
 #include "store/records.h"
 #include "submit/done_index.h"
@@ -134,7 +135,7 @@ static char *objection_to(const struct matching *self, long index, const struct 
         return xstrdup("has not started, or its files are gone");
     if (attempts_last(&attempts)->verdict != VERDICT_COMPLETED)
         return xstrdup("has not completed");
-    if (!file_is_folder(folder))
+    if (!file_is_folder(folder) || folder_was_passed_on(&old->plan, old_index))
         return xstrdup("has lost its folder");
     if (self->input_changed > json_get_double(old->plan.head, "time"))
         return xformat("is older than %s, which is not frozen", self->input);

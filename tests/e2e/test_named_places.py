@@ -81,6 +81,13 @@ def test_a_later_run_finds_what_was_left_but_runs_its_own_code(models):
     assert user.output(1) == "first\n" * 2
 
 
+def test_work_counts_as_done_only_while_its_folder_is_still_its_own(models):
+    models.stint("run", "train")
+    assert "1 of 1 run is done" in models.stint("run", "train", "--skip-done").stderr
+    models.stint("run", "--dir=models/a", "--", "sh", "-c", "echo other >state")
+    assert "0 of 1 run is done" in models.stint("run", "train", "--skip-done").stderr
+
+
 def test_a_snapshot_leaves_other_runs_folders_out_unless_they_are_named(models):
     user = models
     user.stint("run", "train")
