@@ -69,3 +69,8 @@ if(STINT_SANITIZE)
     add_test(${name} ${name})
   endforeach()
 endif()
+
+if(EXISTS ${CMAKE_SOURCE_DIR}/bench/draws.c)
+  add_executable(draws EXCLUDE_FROM_ALL bench/draws.c)
+  target_link_libraries(draws core)
+endif()

@@ -11,6 +11,7 @@
 #include "os/signals.h"
 #include "slurm/folder_check.h"
 #include "spec/resolve.h"
+#include "spec/search_check.h"
 #include "store/records.h"
 #include "submit/cancel_resume.h"
 #include "submit/create.h"
@@ -82,7 +83,7 @@ static int plan_probe(struct plan *probe, const struct plan *plan, struct error 
     const struct stage *stage = &plan->stages[plan->stage_count - 1];
     json_t *layers = json_deep_copy(stage->layers);
     json_t *over = json_ensure_object(layers, "resolved");
-    AUTO_JSON *params = plan_run_params(plan, ranges_at(&stage->runs, 0));
+    AUTO_JSON *params = plan_example_params(plan, ranges_at(&stage->runs, 0));
     AUTO_FREE char *name = xformat("check-%s", plan_name(plan));
     AUTO_FREE char *minutes = xformat("%d", PROBE_MINUTES);
     long limit = settings_seconds(stage->settings, "time");
@@ -95,6 +96,7 @@ static int plan_probe(struct plan *probe, const struct plan *plan, struct error 
                    "preflight", "needs", "gather");
          *unwanted; unwanted++)
         json_object_set_new(over, *unwanted, json_null());
+    search_leave_out(over);
     json_object_foreach (params, key, value)
         json_object_set_new(json_ensure_object(over, "params"), key, json_pack("[O]", value));
     if (!limit || limit > 60L * PROBE_MINUTES)

@@ -6,6 +6,7 @@
 #include "model/layout.h"
 #include "model/pipeline.h"
 #include "spec/extension.h"
+#include "spec/search_check.h"
 #include "spec/varied_check.h"
 #include "submit/advice.h"
 #include "submit/extend.h"
@@ -14,8 +15,18 @@
 
 static json_t *propose_values(const struct plan *plan, void *flags, struct error *err)
 {
-    AUTO_JSON *given = extension_read(plan, flags, err);
+    long samples = json_get_long(((const struct layer *)flags)->values, "samples");
 
+    if (samples)
+        return search_extension(plan, samples, err);
+    for (size_t i = 0; i < plan->stage_count; i++)
+        if (json_object_get(plan->stages[i].settings, "samples"))
+            return error_usage(err,
+                               "submission %ld is a search, which grows by --samples N; for other "
+                               "ranges, use rerun",
+                               plan->id),
+                   NULL;
+    AUTO_JSON *given = extension_read(plan, flags, err);
     return given ? plan_extension(plan, given, err) : NULL;
 }
 
@@ -64,6 +75,7 @@ static int extend_main(struct invocation *call, struct error *err)
     bool dry_run = option_is_set(&call->args, "dry-run");
 
     json_object_del(changes.values, "params");
+    json_object_del(changes.values, "samples");
     if (call->args.has_rest)
         return error_usage(err, "extend keeps the command as it was; use rerun to change it");
     if (layer_forbid(&changes, FIXED, "is part of what the runs are; use rerun to change it", err) <
@@ -74,8 +86,11 @@ static int extend_main(struct invocation *call, struct error *err)
     long id = target.sub.plan.id;
     if (!target.whole && first_word(call))
         return error_usage(err, "extend takes a whole submission, as in: stint extend %ld", id);
-    if (!json_object_get(flags->values, "params"))
-        return error_usage(err, "give the values to add, as in: stint extend %ld seed=5..9", id);
+    if (!json_object_get(flags->values, "params") == !json_object_get(flags->values, "samples"))
+        return error_usage(err,
+                           "give the values to add, as in: stint extend %ld seed=5..9; or, for a "
+                           "search, only --samples N",
+                           id);
 
     struct extend_request request = {.propose = propose_values,
                                      .context = flags,
@@ -116,13 +131,14 @@ static int extend_main(struct invocation *call, struct error *err)
 
 const struct subcommand extend_command = {
     .name = "extend",
-    .usage = "ID NAME=VALUES... [OPTIONS]",
+    .usage = "ID NAME=VALUES...|--samples N [OPTIONS]",
     .summary = "Add the runs that a submission lacks, with its frozen code.",
     .details =
         "A parameter that you do not name keeps all the values that it has by now. The later "
         "stages of a pipeline take in the new runs. Options such as --time are for the new "
         "runs alone. Standard output is their id, such as 42.7-12.",
-    .examples = "stint extend 42 lr=3e-5,1e-5\nstint extend 42 lr=1e-3 seed=5..9 -t 8h",
+    .examples = "stint extend 42 lr=3e-5,1e-5\nstint extend 42 lr=1e-3 seed=5..9 -t 8h\nstint "
+                "extend 43 --samples 100",
     .options = OPTIONS(OPTION_JOB, OPTION_DRY_RUN, OPTION_VERBOSE, OPTION_JSON,
                        {"wait", 0, NULL, "Then wait for the new runs, as 'stint wait' does."}),
     .most_words = 1,

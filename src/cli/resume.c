@@ -87,7 +87,7 @@ static int resume_main(struct invocation *call, struct error *err)
         return -1;
 
     struct resume_request request = {&target.runs, settings->values, settings->places,
-                                     option_is_set(&call->args, "verbose")};
+                                     option_is_set(&call->args, "verbose"), !target.whole};
     CLEANUP(surprises_free) struct surprises surprises = surprises_in(&target);
     enum round_result result =
         submission_resume(&target.sub, &request, &call->answers, &resumed, err);

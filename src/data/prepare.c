@@ -45,7 +45,7 @@ static int check_dataset(const struct stage_request *request, const char *name,
     AUTO_JSON *checked = json_object();
 
     RANGES_FOREACH (&stage->runs, index) {
-        AUTO_JSON *params = plan_run_params(request->plan, index);
+        AUTO_JSON *params = plan_example_params(request->plan, index);
         AUTO_DATASET set = dataset_new(name, written, params, plan_project(request->plan));
         AUTO_FREE char *selection = dataset_selection(&set);
         struct hash key = hash_text(selection);

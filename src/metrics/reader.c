@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "metrics/search.h"
+#include "model/search.h"
 #include "store/records.h"
 
 enum {
@@ -59,8 +60,8 @@ void source_note(struct metric_reader *reader, const char *subject, const char *
 
 static bool has_room_for(struct metric_reader *self, const char *name)
 {
-    if (self->count < USUAL_METRICS ||
-        (self->count < MOST_METRICS &&
+    if (self->count < USUAL_METRICS || text_equal(name, self->objective) ||
+        (self->count < MOST_METRICS - (self->objective != NULL) &&
          (self->row.is_asked_for || words_find(metric_axes, name) != NO_AXIS ||
           text_contains_any(name, WORDS("loss", "Loss", "acc", "Acc", "val", "Val", "test")))))
         return true;
@@ -188,6 +189,7 @@ void metric_reader_read(struct metric_reader *reader, const struct metric_run *r
     struct found_files found[SOURCE_COUNT] = {0};
 
     search_run_folder(run, reader->known_files, metric_sources, found, SOURCE_COUNT);
+    reader->objective = search_of(settings).metric;
     reader->bytes_read = reader->bytes_skipped = 0;
     reader->earlier_cursors = reader->cursors;
     reader->cursors = json_object();

@@ -48,6 +48,7 @@ struct metric_reader {
     void (*on_bytes)(size_t count, void *context);                                 /* Or NULL. */
     void *context;
     const json_t *known_files; /* Another reader's `cursors`, to save the search. Or NULL. */
+    const char *saved_as;      /* The name of its file, if it keeps a place of its own. */
 
     struct metric *metrics;
     size_t count;
@@ -64,6 +65,7 @@ struct metric_reader {
         double values[AXIS_COUNT];
         int latest; /* Counted from 1. */
     } axes[SOURCE_COUNT];
+    const char *objective; /* During a call: the metric that a search goes by. */
     int source;
     size_t previous;
     struct metric_row row;

@@ -21,11 +21,11 @@ static const struct field metric_fields[] = {FIELD(metric, source),
                                              FIELD_NESTED(metric, span, span_fields),
                                              {0}};
 
-static char *saved_path(const struct metric_run *run)
+static char *saved_path(const struct metric_reader *reader, const struct metric_run *run)
 {
     AUTO_FREE char *records = records_folder(run->plan, run->index);
 
-    return path_join(records, "metrics.cursor");
+    return path_join(records, reader->saved_as ?: "metrics.cursor");
 }
 
 static int valid_axis(long axis)
@@ -47,7 +47,7 @@ static void load_metric(struct metric_reader *reader, const json_t *entry)
 
 void metric_reader_load(struct metric_reader *reader, const struct metric_run *run)
 {
-    AUTO_FREE char *path = saved_path(run);
+    AUTO_FREE char *path = saved_path(reader, run);
     AUTO_STRBUF text = {0};
     size_t i;
     json_t *entry;
@@ -93,7 +93,7 @@ static json_t *describe_metric(const struct metric *metric)
 
 void metric_reader_save(const struct metric_reader *reader, const struct metric_run *run)
 {
-    AUTO_FREE char *path = saved_path(run);
+    AUTO_FREE char *path = saved_path(reader, run);
     AUTO_JSON *saved = json_pack("{s[]s[]s[]sO*sO*}", "axes", "metrics", "spans", "cursors",
                                  reader->cursors, "notes", reader->notes);
     AUTO_STRBUF text = {0};

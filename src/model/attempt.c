@@ -27,7 +27,7 @@ static const struct field fields[] = {
     FACT(exit_code), FACT(warned), FACT(idle), FACT(tidying), FACT(bad_hosts), FACT(nodes),
     FACT(failure), FACT(last_lines), FACT(blocked), FACT(metrics), FACT(metric_notes),
     FACT(next_token), FACT(next_job_id), FACT(handed_over), FACT(notices), FACT(lease), FACT(worker_lease),
-    FACT(lingers), FACT(host_faults), {0}};
+    FACT(lingers), FACT(point), FACT(stopped_at), FACT(host_faults), {0}};
 static const struct field standing[] = {
     FIELD(attempt, number), FIELD(attempt, round), FIELD_NAMED(attempt, ended_by, ended_by_names),
     FIELD_NAMED(attempt, verdict, verdict_names), FIELD(attempt, tidying), {0}};

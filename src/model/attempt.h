@@ -61,6 +61,7 @@ struct attempt_facts {
     long deadline;
     const char *checkpoint; /* Its stamp. */
     json_t *params;         /* If `per_host` has changed them. */
+    json_t *point;          /* What a search has given the run; see plan.h. */
     long metrics_start;
     const char *lease;
     const char *worker_lease; /* Under which a worker carries it; see store/crew.h. */
@@ -76,6 +77,7 @@ struct attempt_facts {
     const char *reason;
     bool caveat; /* The reason is worth showing even if the run has completed. */
     double ended;
+    double stopped_at; /* The step at which it fell behind. */
     struct optional exit_code;
     bool warned;
     bool idle;

@@ -57,7 +57,8 @@ static bool list_has(const json_t *list, const char *word)
 /* It belongs to an earlier stage, whose program is another. */
 static bool is_inherited(const json_t *settings, const char *name)
 {
-    return list_has(json_object_get(settings, "inherited"), name);
+    return list_has(json_object_get(settings, "inherited"), name) ||
+           list_has(json_object_get(settings, "follows_best"), name);
 }
 
 bool names_needed_folder(const json_t *settings, const char *name)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "model/search.h"
 #include "model/settings.h"
 
 const char *stage_task(const struct stage *stage)
@@ -36,6 +37,17 @@ bool stage_names(const struct stage *stage, const char *key, const struct stage 
         if (text_equal(json_text_at(list, i), stage_task(other)))
             return true;
     return false;
+}
+
+bool stage_gathers_search(const struct stage *stage, const struct stage *other)
+{
+    return stage_names(stage, "gather", other) && !stage_names(stage, "needs", other) &&
+           search_has_study(other->settings);
+}
+
+bool pipeline_tolerates(const struct plan *plan, long index, long needed)
+{
+    return stage_gathers_search(plan_stage_of(plan, index), plan_stage_of(plan, needed));
 }
 
 enum reach {

@@ -9,11 +9,15 @@ const char *stage_task(const struct stage *stage);
 bool stage_follows_others(const struct stage *stage);
 /* Whether `other` is among its "needs", or its "gather". */
 bool stage_names(const struct stage *stage, const char *key, const struct stage *other);
+/* Then it waits for those runs to end, however they do, and takes the ones that completed. */
+bool stage_gathers_search(const struct stage *stage, const struct stage *other);
 /* A task that says `profile: local` and `snapshot: false`, and wants no GPU: it never queues. */
 bool stage_is_housekeeping(const struct stage *stage);
 
 /* The runs that must complete before this one starts. */
 struct ranges pipeline_needs(const struct plan *plan, long index);
+/* Whether the run starts even if this one of those fails. */
+bool pipeline_tolerates(const struct plan *plan, long index, long needed);
 /* Those, what they need, and so on. */
 struct ranges pipeline_ancestors(const struct plan *plan, long index);
 /* The same through `needs` alone, so at most one run of each task. */

@@ -7,7 +7,9 @@
 #include "base/text.h"
 #include "model/framework.h"
 #include "model/script.h"
+#include "model/search.h"
 #include "model/settings.h"
+#include "model/space.h"
 #include "model/sweep.h"
 #include "model/template.h"
 #include "model/varied.h"
@@ -51,6 +53,7 @@ static void forget_index(struct plan *plan)
     run_table_free(&plan->table);
     free(plan->stages);
     free(plan->job_offsets);
+    json_decref(plan->points);
     *plan = (struct plan){.id = plan->id, .head = plan->head, .jobs = plan->jobs};
 }
 
@@ -140,6 +143,8 @@ int plan_index(struct plan *plan, struct error *err)
         stage->layers = json_array_get(stages, i);
         stage->settings = layers_merge(stage->layers, NULL);
         stage->name = stage_name(stage);
+        if (!plan->points && search_gives_points(stage->settings))
+            plan->points = json_object();
         if (!json_object_get(plan->head, "blocks") && add_block(plan, i, stage->settings, err) < 0)
             return -1;
     }
@@ -242,7 +247,48 @@ json_t *plan_run_params(const struct plan *plan, long index)
 
     if (job)
         override_params(stage, job, params);
+    json_object_update(params, json_object_get(plan_point(plan, index), "params"));
     return params;
+}
+
+json_t *plan_example_params(const struct plan *plan, long index)
+{
+    const json_t *settings = plan_stage_of(plan, index)->settings;
+    json_t *params = plan_run_params(plan, index);
+    AUTO_SPACE space = {0};
+
+    if (search_of(settings).samples && plan_lacks_point(plan, index) &&
+        space_read(&space, json_object_get(settings, "params"), NULL) == 0)
+        json_object_update_new(params, space_example(&space, index));
+    return params;
+}
+
+json_t *plan_point(const struct plan *plan, long index)
+{
+    AUTO_FREE char *key = plan->points ? xformat("%ld", index) : NULL;
+
+    return key ? json_object_get(plan->points, key) : NULL;
+}
+
+bool plan_lacks_point(const struct plan *plan, long index)
+{
+    return plan->points && search_gives_points(plan_stage_of(plan, index)->settings) &&
+           !plan_point(plan, index);
+}
+
+void plan_set_point(const struct plan *plan, long index, json_t *point)
+{
+    AUTO_FREE char *key = xformat("%ld", index);
+
+    json_object_set(plan->points, key, point);
+}
+
+void plan_learn_point(const struct plan *plan, long index, const struct attempts *attempts)
+{
+    for (size_t i = attempts->count; i-- > 0 && plan_lacks_point(plan, index);) {
+        AUTO_FACTS facts = attempt_facts(&attempts->items[i]);
+        plan_set_point(plan, index, facts.point);
+    }
 }
 
 long plan_run_element(const struct plan *plan, long index)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/attempt.h"
 #include "model/run_table.h"
 
 enum {
@@ -33,6 +34,7 @@ struct plan {
     struct strbuf jobs; /* With --commands: a JSON line for each job, parsed only when needed. */
     size_t *job_offsets;
     size_t job_count;
+    json_t *points; /* By run, as far as they have been learnt. NULL if no stage gives any. */
 };
 
 #define AUTO_PLAN CLEANUP(plan_free) struct plan
@@ -61,7 +63,18 @@ json_t *plan_job_at(const struct plan *plan, size_t position);
 /* The listed job that the run is of, counted from 0. */
 size_t plan_job_of(const struct plan *plan, long index);
 json_t *plan_run_settings(const struct plan *plan, long index);
+/* Without those of its point, until that has been learnt. */
 json_t *plan_run_params(const struct plan *plan, long index);
+/* With an example of each that is yet to be drawn, for checks at submission. */
+json_t *plan_example_params(const struct plan *plan, long index);
+/*
+ * A search gives a run a point as it starts, and the run's attempts keep it: {params, follows},
+ * where the second lists the best runs that it has taken. NULL if it has none, or none is known.
+ */
+json_t *plan_point(const struct plan *plan, long index);
+bool plan_lacks_point(const struct plan *plan, long index);
+void plan_set_point(const struct plan *plan, long index, json_t *point);
+void plan_learn_point(const struct plan *plan, long index, const struct attempts *attempts);
 /* The run's index in its script's --array, or -1. */
 long plan_run_element(const struct plan *plan, long index);
 /* Lays the `per_host` entries that match `host` on a run's settings and parameters. */

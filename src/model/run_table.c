@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "model/space.h"
 #include "model/sweep.h"
 
 struct axis {
@@ -36,14 +37,17 @@ bool run_table_add(struct run_table *table, size_t stage, const json_t *grid, lo
     size_t zip_leader = SIZE_MAX;
     const char *name;
     json_t *items;
+    long samples = json_get_long(grid, "samples");
 
-    *block = (struct run_block){.stage = stage, .first = table->size + 1, .cells = 1};
+    *block = (struct run_block){.stage = stage, .first = table->size + 1, .cells = MAX(samples, 1)};
     for (size_t i = 0; json_get_bool(grid, "afresh") && i + 1 < table->block_count; i++)
         if (table->blocks[i].stage == stage && !table->blocks[i].replaced_at)
             table->blocks[i].replaced_at = block->first;
     json_add_to_strvec(json_object_get(grid, "zip"), &zipped);
     json_object_foreach (json_object_get(grid, "params"), name, items) {
         size_t leader = block->axis_count;
+        if (samples && space_takes(items))
+            continue;
         if (strvec_has(&zipped, name))
             leader = zip_leader = MIN(zip_leader, leader);
         *APPEND(block->axes, block->axis_count) =

@@ -11,6 +11,7 @@
 
 const char *const memory_settings[] = {"mem", "mem_per_cpu", "mem_per_gpu", NULL};
 const char *const gpu_settings[] = {"gpus", "gpus_per_node", "gres", NULL};
+const char *const objective_settings[] = {"minimize", "maximize", NULL};
 static const char *const python_settings[] = {"conda", "venv", "uv", "pixi", NULL};
 static const char *const merged_by_name[] = {"env", "params", NULL};
 
@@ -31,6 +32,7 @@ void settings_merge(json_t *settings, const json_t *over)
 
     drop_group_if_set(settings, over, memory_settings);
     drop_group_if_set(settings, over, gpu_settings);
+    drop_group_if_set(settings, over, objective_settings);
     drop_group_if_set(settings, over, python_settings);
     json_object_foreach ((json_t *)over, key, value) {
         json_t *earlier = json_object_get(settings, key);

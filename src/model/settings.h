@@ -12,6 +12,7 @@ void settings_merge(json_t *settings, const json_t *over);
 /* The keys of one group, of which a layer may set only one. */
 extern const char *const memory_settings[];
 extern const char *const gpu_settings[];
+extern const char *const objective_settings[];
 
 /* 0 if unset or unlimited. */
 long settings_seconds(const json_t *settings, const char *key);

@@ -137,7 +137,7 @@ static void mark_blocked(struct submission *sub)
         RANGES_FOREACH (&needs, index) {
             const struct run *needed = &sub->runs[index - 1];
             if (needed->certainty == CERTAIN_NOT || state_is_success(needed->state) ||
-                run->state == STATE_BLOCKED)
+                run->state == STATE_BLOCKED || pipeline_tolerates(&sub->plan, run->index, index))
                 continue;
             AUTO_FREE char *reason =
                 xformat("it needs run %ld.%ld (%s), which ended as %s", sub->plan.id, index,

@@ -106,8 +106,9 @@ static char *replace_dependency(const char *shown, const char *old, const char *
         condition[strcspn(condition, "(")] = '\0';
         if (text_ends_with(condition, "_*"))
             condition[strlen(condition) - 2] = '\0';
-        if (text_equal(text_after(condition, "afterok:"), old)) {
-            string_replace(&conditions.items[i], xformat("afterok:%s", successor));
+        const char *kind = text_after(condition, "afterany:") ? "afterany:" : "afterok:";
+        if (text_equal(text_after(condition, kind), old)) {
+            string_replace(&conditions.items[i], xformat("%s%s", kind, successor));
             found = true;
         }
     }

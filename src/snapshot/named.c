@@ -207,7 +207,7 @@ static void search_block(struct search *search, const struct plan *plan,
         bool varies = !json_is_false(json_object_get(settings, "snapshot")) &&
                       read_settings(search, settings);
         for (long index = first; varies && index < first + block->points; index++) {
-            AUTO_JSON *params = plan_run_params(plan, index);
+            AUTO_JSON *params = plan_example_params(plan, index);
             fill_open_words(search, params);
         }
     }

@@ -94,7 +94,8 @@ int layer_set(struct layer *layer, const struct setting *setting, const struct n
     AUTO_JSON *parsed = json_null();
 
     if (refuse_rivals(layer, memory_settings, setting->name, value, err) < 0 ||
-        refuse_rivals(layer, gpu_settings, setting->name, value, err) < 0)
+        refuse_rivals(layer, gpu_settings, setting->name, value, err) < 0 ||
+        refuse_rivals(layer, objective_settings, setting->name, value, err) < 0)
         return -1;
     if (value->kind != NODE_NULL)
         parsed = read_value(setting, value, err);

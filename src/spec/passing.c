@@ -6,7 +6,9 @@
 #include "model/command.h"
 #include "model/framework.h"
 #include "model/script.h"
+#include "model/search.h"
 #include "model/shell_outline.h"
+#include "model/space.h"
 #include "model/sweep.h"
 #include "model/template.h"
 #include "os/file.h"
@@ -239,8 +241,11 @@ void passing_note_unused(const struct plan *plan)
     json_t *items;
 
     for (size_t i = 0; i < plan->stage_count; i++) {
-        json_object_foreach (json_object_get(plan->stages[i].settings, "params"), name, items) {
-            if (sweep_value_count(items) < 2 || strvec_has(&seen, name) || text_equal(name, label))
+        const json_t *settings = plan->stages[i].settings;
+        json_object_foreach (json_object_get(settings, "params"), name, items) {
+            if (!parameter_varies(settings, items) || strvec_has(&seen, name) ||
+                text_equal(name, label) ||
+                (json_object_get(settings, "follows_best") && text_equal(name, RANK_PARAMETER)))
                 continue;
             strvec_add(&seen, name);
             if (!is_used(plan, name))

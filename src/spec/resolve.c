@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "model/layout.h"
+#include "model/search.h"
 #include "model/settings.h"
 #include "model/template.h"
 #include "model/varied.h"
@@ -14,6 +15,7 @@
 #include "spec/job_list.h"
 #include "spec/passing.h"
 #include "spec/script.h"
+#include "spec/search_check.h"
 #include "spec/stages.h"
 #include "spec/varied_check.h"
 
@@ -245,21 +247,23 @@ static int plan_finish(struct plan *plan, json_t *stages, const json_t *places, 
         if (params_read_for_hydra(json_array_get(stages, i), json_array_get(places, i),
                                   plan_project(plan), err) < 0)
             return -1;
-    if (stages_check_declared(stages, given, err) < 0 || stages_flow(stages, err) < 0 ||
+    if (stages_check_declared(stages, given, err) < 0 ||
+        search_link_stages(stages, places, err) < 0 || stages_flow(stages, err) < 0 ||
         cases_collect(plan->head, places, err) < 0 || plan_lay_out(plan, err) < 0 ||
         plan_index(plan, err) < 0)
         return -1;
     json_set_long(plan->head, "runs", plan->run_count);
     for (size_t i = 0; i < plan->stage_count; i++) {
         settings_note_mistakes(plan->stages[i].settings);
-        if (varied_check_stage(plan, &plan->stages[i], 1, json_array_get(places, i), err) < 0)
+        if (search_check(plan->stages[i].settings, json_array_get(places, i), err) < 0 ||
+            varied_check_stage(plan, &plan->stages[i], 1, json_array_get(places, i), err) < 0)
             return -1;
         if (!plan->job_count &&
             settings_check(plan->stages[i].settings, json_array_get(places, i), err) < 0)
             return -1;
     }
     passing_note_unused(plan);
-    return 0;
+    return search_check_plan(plan, err);
 }
 
 /* The tasks that `task` needs, in order. They take only the flags about the whole submission. */
@@ -382,6 +386,8 @@ static void pick_run(struct plan *plan, struct draft *draft, const struct plan *
         json_object_del(value, "cases");
         json_object_del(value, "without");
     }
+    if (search_has_study(plan_stage_of(old, index)->settings))
+        search_leave_out(flags);
 }
 
 /* A merge drops what null or a group replaces, but those must still hide the layers beneath. */
@@ -446,6 +452,9 @@ int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
                            "a pipeline is rerun whole; narrow it with parameters, and add --from "
                            "%ld to keep its completed stages",
                            old->id);
+    if (index && plan_lacks_point(old, index))
+        return error_usage(err, "run %ld.%ld has never started, so it has no parameters to repeat",
+                           old->id, index);
     if (index)
         pick_run(plan, &last, old, index);
     else

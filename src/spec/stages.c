@@ -7,6 +7,7 @@
 #include "model/pipeline.h"
 #include "model/plan.h"
 #include "model/settings.h"
+#include "model/space.h"
 #include "model/sweep.h"
 #include "spec/cases.h"
 
@@ -160,8 +161,7 @@ static json_t *common_values(const json_t *stages, json_t *zip)
         AUTO_JSON *declared = declared_params(layers);
         AUTO_JSON *settings = layers_merge(layers, NULL);
         json_object_foreach (declared, name, items)
-            if (sweep_value_count(items) > 1 ||
-                sweep_value_count(json_object_get(values, name)) == 1)
+            if (space_takes(items) || !space_takes(json_object_get(values, name)))
                 json_object_set(values, name, items);
         json_array_extend(zip, json_object_get(settings, "zip"));
     }
@@ -200,7 +200,7 @@ static int take_from_earlier(const json_t *stages, const json_t *layers, json_t 
                                    "Slurm, and nothing stays here to start it; run it on Slurm too",
                                    json_get_text(layers, "name"), json_text_at(list, i));
             json_object_foreach (json_object_get(theirs, "params"), name, items) {
-                if (text_equal(*key, "gather") && sweep_value_count(items) > 1)
+                if (text_equal(*key, "gather") && parameter_varies(theirs, items))
                     json_object_del(own, name);
                 else
                     json_object_set(own, name, items);

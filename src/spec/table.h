@@ -9,6 +9,8 @@ enum value_type {
     VALUE_SWITCH,
     VALUE_NUMBER,
     VALUE_POSITIVE,
+    VALUE_LARGE, /* A whole number of up to 18 digits. */
+    VALUE_HOURS,
     VALUE_DURATION,
     VALUE_SIZE,
     VALUE_CHOICE,

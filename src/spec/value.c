@@ -7,6 +7,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/search.h"
 #include "model/settings.h"
 #include "os/signals.h"
 #include "spec/container_value.h"
@@ -113,6 +114,12 @@ static json_t *read_scalar(const struct setting *setting, const char *text, cons
     case VALUE_POSITIVE:
         *wanted = "a whole number from 1 up";
         return read_number(text, 1);
+    case VALUE_LARGE:
+        *wanted = "a whole number";
+        return number_parse(text, &amount) ? json_integer(amount) : NULL;
+    case VALUE_HOURS:
+        *wanted = "a number of hours above 0, or a time such as 90m";
+        return text_if(budget_hours(text) > 0, text);
     case VALUE_RANKS:
         *wanted = "a whole number from 1 up, or gpu";
         return text_equal(text, "gpu") ? json_text(text) : read_number(text, 1);

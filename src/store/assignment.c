@@ -14,15 +14,44 @@
 #include "store/records.h"
 
 /* As "train.dir", so that {train.dir} is filled in like any parameter. */
-static void add_needed_folders(struct assignment *run)
+static void add_needed_folder(struct assignment *run, long index)
 {
-    AUTO_RANGES followed = pipeline_followed(run->plan, run->index);
+    records_learn_point(run->plan, index);
+    AUTO_FREE char *name = xformat("%s.dir", stage_task(plan_stage_of(run->plan, index)));
+    AUTO_FREE char *folder = run_folder(run->plan, index);
 
-    RANGES_FOREACH (&followed, index) {
-        AUTO_FREE char *name = xformat("%s.dir", stage_task(plan_stage_of(run->plan, index)));
-        AUTO_FREE char *folder = run_folder(run->plan, index);
-        json_set_text(run->params, name, folder);
+    json_set_text(run->params, name, folder);
+}
+
+static void add_needed_folders(struct assignment *run, long follower)
+{
+    AUTO_RANGES followed = pipeline_followed(run->plan, follower);
+    const json_t *chosen = json_object_get(plan_point(run->plan, follower), "follows");
+
+    RANGES_FOREACH (&followed, index)
+        add_needed_folder(run, index);
+    for (size_t i = 0; i < json_array_size(chosen); i++) {
+        long index = (long)json_integer_value(json_array_get(chosen, i));
+        if (index < 1 || index >= follower)
+            continue;
+        add_needed_folder(run, index);
+        add_needed_folders(run, index);
     }
+}
+
+/* All that depends on the run's parameters. */
+static void place_run(struct assignment *run)
+{
+    const struct plan *plan = run->plan;
+
+    json_decref(run->params);
+    run->params = plan_run_params(plan, run->index);
+    add_needed_folders(run, run->index);
+    string_replace(&run->folder, run_folder(plan, run->index));
+    string_replace(&run->cwd, settings_script(run->settings)
+                                  ? xstrdup(json_get_text(settings_script(run->settings), "chdir"))
+                                  : path_join(run->frozen ? run->folder : plan_project(plan),
+                                              plan_subfolder(plan)));
 }
 
 struct assignment assignment_new(const struct store *store, const struct plan *plan,
@@ -35,8 +64,6 @@ struct assignment assignment_new(const struct store *store, const struct plan *p
         .round = round,
         .id = xformat("%ld.%ld", plan->id, index),
         .settings = plan_run_settings(plan, index),
-        .params = plan_run_params(plan, index),
-        .folder = run_folder(plan, index),
         .records = records_folder(plan, index),
     };
 
@@ -44,11 +71,15 @@ struct assignment assignment_new(const struct store *store, const struct plan *p
     framework_add_defaults(run.settings);
     run.shape = settings_shape(run.settings);
     run.frozen = plan_snapshot(plan) && !json_is_false(json_object_get(run.settings, "snapshot"));
-    add_needed_folders(&run);
-    run.cwd = path_join(run.frozen ? run.folder : plan_project(plan), plan_subfolder(plan));
-    if (settings_script(run.settings))
-        string_replace(&run.cwd, xstrdup(json_get_text(settings_script(run.settings), "chdir")));
+    records_learn_point(plan, index);
+    place_run(&run);
     return run;
+}
+
+void assignment_take_point(struct assignment *run, json_t *point)
+{
+    plan_set_point(run->plan, run->index, point);
+    place_run(run);
 }
 
 void assignment_free(struct assignment *run)
@@ -117,7 +148,8 @@ void assignment_export(const struct assignment *run, struct strvec *env)
     }
     json_array_foreach (json_object_get(run->settings, "gather"), i, value) {
         AUTO_FREE char *list = assignment_gather_file(run, json_string_value(value));
-        export_need(env, json_string_value(value), json_string_length(value), list);
+        if (!json_equal(value, json_object_get(run->settings, "best_from")))
+            export_need(env, json_string_value(value), json_string_length(value), list);
     }
     env_set(env, "STINT_HOME", run->store->home);
     env_set(env, "STINT_RUN_ID", run->id);

@@ -26,6 +26,8 @@ struct assignment {
 struct assignment assignment_new(const struct store *store, const struct plan *plan,
                                  const struct journal *journal, long round, long index);
 void assignment_free(struct assignment *run);
+/* For a run of a search, before its first attempt. */
+void assignment_take_point(struct assignment *run, json_t *point);
 
 /* A path setting with its parameters filled in, from the program's folder. NULL if unset. */
 char *assignment_path(const struct assignment *run, const char *key);

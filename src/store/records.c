@@ -108,6 +108,18 @@ int attempts_read(const char *records, long first, struct attempts *attempts, st
     }
 }
 
+void records_learn_point(const struct plan *plan, long index)
+{
+    if (!plan_lacks_point(plan, index))
+        return;
+    AUTO_FREE char *records = records_folder(plan, index);
+    CLEANUP(attempts_free) struct attempts attempts = {0};
+
+    folder_look_afresh(records);
+    attempts_read(records, 1, &attempts, NULL);
+    plan_learn_point(plan, index, &attempts);
+}
+
 int attempt_claim(const char *records, long number, const struct attempt_facts *start,
                   struct attempts *attempts, struct error *err)
 {

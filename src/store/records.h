@@ -24,6 +24,9 @@ int records_list(const struct plan *plan, struct ranges *started, struct error *
 /* Brings `attempts` up to date. The search for new ones starts at `first` at the earliest. */
 int attempts_read(const char *records, long first, struct attempts *attempts, struct error *err);
 
+/* Reads the run's point into the plan, if it lacks one. */
+void records_learn_point(const struct plan *plan, long index);
+
 /* 1 if `start` now opens attempt `number`, which joins `attempts`; 0 if another job was first. */
 int attempt_claim(const char *records, long number, const struct attempt_facts *start,
                   struct attempts *attempts, struct error *err);

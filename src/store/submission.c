@@ -92,6 +92,7 @@ bool submission_refresh_run(struct submission *sub, struct run *run)
     /* The earlier attempts may have been purged. */
     if (result == 0 && run->ticket.seen > (long)run->attempts.count)
         result = attempts_read(records, run->ticket.seen + 1, &run->attempts, &err);
+    plan_learn_point(&sub->plan, run->index, &run->attempts);
     bool changed = derive_if_changed(sub, run);
     /* The last one is read again at each refresh until it is closed. */
     for (size_t i = 0; i < run->attempts.count; i++)
@@ -116,6 +117,7 @@ int submission_refresh(struct submission *sub, struct error *err)
     int listed = -1;
     for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
         run->ticket = journal_ticket(&sub->journal, run->index);
+        plan_learn_point(&sub->plan, run->index, &run->attempts);
         if (run->certainty == CERTAIN_RECORDED && stamp_of(run) == run->stamp)
             continue;
         listed = listed < 0 ? records_list(&sub->plan, &started, NULL) == 0 : listed;

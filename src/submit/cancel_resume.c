@@ -113,13 +113,15 @@ static struct ranges with_relatives(const struct submission *sub, const struct r
         taken[index] = taken[index] || ranges_has(runs, index);
         AUTO_RANGES needs = taken[index] ? pipeline_needs(plan, index) : (struct ranges){0};
         RANGES_FOREACH (&needs, needed)
-            taken[needed] = taken[needed] || sub->runs[index - 1].state != STATE_COMPLETED;
+            taken[needed] = taken[needed] || (sub->runs[index - 1].state != STATE_COMPLETED &&
+                                              !pipeline_tolerates(plan, index, needed));
     }
     for (long index = 1; index <= plan->run_count; index++) {
         bool blocked = sub->runs[index - 1].state == STATE_BLOCKED;
         AUTO_RANGES needs = blocked ? pipeline_needs(plan, index) : (struct ranges){0};
         RANGES_FOREACH (&needs, needed)
-            blocked = blocked && (taken[needed] || sub->runs[needed - 1].state == STATE_COMPLETED ||
+            blocked = blocked && (taken[needed] || state_is_success(sub->runs[needed - 1].state) ||
+                                  pipeline_tolerates(plan, index, needed) ||
                                   state_is_live(sub->runs[needed - 1].state));
         taken[index] = taken[index] || blocked;
         if (taken[index])
@@ -145,6 +147,17 @@ int refuse_if_input_is_gone(const struct submission *sub, long index, struct err
     return 0;
 }
 
+/* A run that its search has stopped goes on by name, or, if it never began, with a new budget. */
+static bool stays_stopped(const struct resume_request *request, const struct run *run)
+{
+    AUTO_FACTS facts = attempt_facts(run->state == STATE_STOPPED ? run_current_attempt(run) : NULL);
+
+    if (request->is_by_name && ranges_has(request->runs, run->index))
+        return false;
+    return run->state == STATE_STOPPED &&
+           (facts.hosts.count || !json_object_get(request->overrides, "budget"));
+}
+
 static int choose_runs(const struct submission *sub, const struct resume_request *request,
                        struct ranges *chosen, struct ranges *overridden, struct error *err)
 {
@@ -157,7 +170,8 @@ static int choose_runs(const struct submission *sub, const struct resume_request
             return error_set(
                 err, "cannot tell whether run %ld.%ld is still going, so nothing was resumed: %s",
                 sub->plan.id, index, run->reason);
-        if (state_is_live(run->state) || run->state == STATE_COMPLETED)
+        if (state_is_live(run->state) || run->state == STATE_COMPLETED ||
+            stays_stopped(request, run))
             continue;
         AUTO_JSON *settings = submission_run_settings(sub, index);
         /* More memory for the stage that failed is not meant for the ones that it blocked. */

@@ -18,6 +18,7 @@ struct resume_request {
     json_t *overrides;
     const json_t *places; /* Of the overrides, for messages. */
     bool verbose;
+    bool is_by_name; /* The runs were picked, and are not just all of the submission. */
 };
 
 /* Queues those of the runs that have ended short of completing; `resumed` receives them. */

@@ -126,6 +126,17 @@ static int script_prepare(const struct stage_request *request, struct error *err
 }
 
 /* Builds and checks what each stage needs there, from the frozen code. */
+/* In the lowest layer, so that `rerun` can give another. */
+static void seed_search(const struct stage *stage)
+{
+    if (!json_object_get(stage->settings, "samples") ||
+        json_object_get(stage->settings, "sample_seed"))
+        return;
+    AUTO_FREE char *digits = unique_token(6);
+    json_set_long(json_ensure_object((json_t *)stage->layers, "defaults"), "sample_seed",
+                  strtol(digits, NULL, 16));
+}
+
 static int prepare_on_site(const struct store *store, struct plan *plan,
                            const struct manifest *code, bool keep, struct error *err)
 {
@@ -139,6 +150,7 @@ static int prepare_on_site(const struct store *store, struct plan *plan,
                                         json_ensure_object((json_t *)stage->layers, "resolved"),
                                         .dry_run = !keep,
                                         .follows_others = stage_follows_others(stage)};
+        seed_search(stage);
         if (script_prepare(&request, err) < 0 ||
             (keep && output_files_prepare(plan, stage, err) < 0) ||
             data_prepare(&request, err) < 0 || container_prepare(&request, err) < 0 ||

@@ -32,6 +32,7 @@ struct sender {
     char *job_id;               /* Of the last call. */
     char **jobs;                /* By run: the Slurm job that has it now. */
     struct strvec needs;        /* Of the group under way. */
+    struct strvec awaited;      /* Those of its needs that may fail. */
     struct strvec earlier_jobs; /* The arrays that were already going. */
 };
 
@@ -79,6 +80,7 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
     const struct backend *backend = backend_of(settings);
 
     AUTO_STRVEC command = {0};
+    AUTO_STRVEC ends = {0};
     AUTO_RANGES elements = {0};
 
     if (backend->is_cluster && plan_run_element(&sender->sub->plan, ranges_at(runs, 0)) >= 0)
@@ -91,6 +93,9 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
     strvec_format(&command, "%ld", sender->sub->plan.id);
     strvec_format(&command, "%zu", sender->number);
     strvec_add_owned(&command, ranges_format(runs));
+    strvec_add_all(&ends, strvec_words(&sender->awaited));
+    if (after)
+        strvec_add_all(&ends, strvec_words(after));
     struct dispatch dispatch = {.settings = settings,
                                 .token = sender->token,
                                 .command = strvec_words(&command),
@@ -100,7 +105,7 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
                                 .elements = element_list,
                                 .throttle = throttle,
                                 .needs = &sender->needs,
-                                .after = after};
+                                .after = &ends};
     struct batch batch = {.job.backend = backend->name, .runs = *runs, .elements = elements};
     AUTO_FREE char *line =
         backend->describe ? backend->describe(sender->answers, &dispatch, &batch) : NULL;
@@ -172,7 +177,7 @@ static void note_live_jobs(struct sender *sender)
 }
 
 /* Slurm cannot wait for a run on this machine, so we do. */
-static bool await_local_run(struct sender *sender, long index)
+static bool await_local_run(struct sender *sender, long index, bool may_fail)
 {
     struct submission *sub = sender->sub;
     const struct run *run = &sub->runs[index - 1];
@@ -187,10 +192,10 @@ static bool await_local_run(struct sender *sender, long index)
         clock_sleep(pause);
     }
     run = &sub->runs[index - 1];
-    if (run->state != STATE_COMPLETED)
+    if (!state_is_success(run->state) && !may_fail)
         note("run %ld.%ld is %s, so what needs it is blocked; see: stint show %ld.%ld",
              sub->plan.id, index, state_names[run->state], sub->plan.id, index);
-    return run->state == STATE_COMPLETED;
+    return state_is_success(run->state);
 }
 
 /* False if the group is blocked already. */
@@ -199,15 +204,18 @@ static bool collect_needs(struct sender *sender, const struct group *group)
     const struct submission *sub = sender->sub;
 
     strvec_free(&sender->needs);
+    strvec_free(&sender->awaited);
     RANGES_FOREACH (&group->needs, index) {
-        if (plan_reused(&sub->plan, index) || sub->runs[index - 1].state == STATE_COMPLETED)
+        bool may_fail = pipeline_tolerates(&sub->plan, ranges_at(&group->runs, 0), index);
+        if (plan_reused(&sub->plan, index) || state_is_success(sub->runs[index - 1].state))
             continue;
         if (backend_of(group->settings)->has_pools) {
             if (!is_on_cluster(&sub->plan, index))
-                await_local_run(sender, index);
+                await_local_run(sender, index, may_fail);
         } else if (sender->jobs[index - 1])
-            strvec_add(&sender->needs, sender->jobs[index - 1]);
-        else if (is_on_cluster(&sub->plan, index) || !await_local_run(sender, index))
+            strvec_add(may_fail ? &sender->awaited : &sender->needs, sender->jobs[index - 1]);
+        else if ((is_on_cluster(&sub->plan, index) || !await_local_run(sender, index, may_fail)) &&
+                 !may_fail)
             return false;
     }
     return true;
@@ -256,6 +264,7 @@ static enum dispatch_result send_groups(struct sender *sender, struct error *err
         free(sender->jobs[i]);
     free(sender->jobs);
     strvec_free(&sender->needs);
+    strvec_free(&sender->awaited);
     strvec_free(&sender->earlier_jobs);
     return result;
 }

@@ -15,6 +15,7 @@
 #include "snapshot/inherit.h"
 #include "store/records.h"
 #include "supervise/blame.h"
+#include "supervise/candidate.h"
 #include "supervise/chain.h"
 #include "supervise/data_release.h"
 #include "supervise/deletion.h"
@@ -42,7 +43,10 @@ static struct attempt_facts judge(const struct supervisor *self, struct findings
 
     attempts_count_into(&self->attempts, self->run->round, idle, &found->end);
     found->end.starts_over = !found->end.linked && run_starts_over(self, &found->end);
-    return ending_event(self, found, verdict_after(&self->policy, &found->end), idle);
+    struct attempt_facts event =
+        ending_event(self, found, verdict_after(&self->policy, &found->end), idle);
+    candidate_leave(self, &event, found->any_word);
+    return event;
 }
 
 /* This job's last attempt died with its node, or before its supervisor could write a verdict. */
@@ -85,13 +89,21 @@ static enum admission admission_now(struct supervisor *self)
                          self->allocation->place.job.job_id, attempts_last(&self->attempts));
 }
 
+static long next_attempt(const struct supervisor *self)
+{
+    const struct attempt *last = attempts_last(&self->attempts);
+
+    return MAX(last ? last->number : 0,
+               journal_seen(self->journal, self->run->round, self->run->index)) +
+           1;
+}
+
 /* 1 with the attempt claimed; 0 if this job is not to begin one. */
 static int claim_attempt(struct supervisor *self, const char *checkpoint, struct error *err)
 {
     struct assignment *run = self->run;
     const struct attempt *last = attempts_last(&self->attempts);
-    long number =
-        MAX(last ? last->number : 0, journal_seen(self->journal, run->round, run->index)) + 1;
+    long number = next_attempt(self);
     struct attempt_facts start = self->allocation->place;
     AUTO_JSON *settings = json_copy(run->settings);
     AUTO_JSON *params = json_copy(run->params);
@@ -106,6 +118,7 @@ static int claim_attempt(struct supervisor *self, const char *checkpoint, struct
     start.deadline = self->times.unix_deadline;
     start.checkpoint = *checkpoint ? checkpoint : NULL;
     start.params = json_equal(params, run->params) ? NULL : params;
+    start.point = plan_point(run->plan, run->index);
     start.metrics_start = last ? file_size(metrics) : 0;
     bool needs_lease = self->scheduler || self->allocation->step;
     string_replace(&run->lease, needs_lease ? lease_create(run->records, number, err) : NULL);
@@ -195,7 +208,7 @@ static void run_attempt(struct supervisor *self, struct findings *found,
     string_replace(&self->checkpoint,
                    checkpoint_newest(self->run, attempts_last(&self->attempts)->number));
     /* The claim is visible now, so a cancel is either seen here or knows whom to signal. */
-    if (!found->lingers && (!prepared || needs_write_lists(self->run, &err) < 0))
+    if (!found->lingers && (!prepared || needs_write_lists(self, &err) < 0))
         findings_add_problem(found, 1, err.message);
     else if (!supervisor_is_cancelled(self) && self->terminated_at == 0)
         (self->allocation->has_terminal ? foreground_attempt : launch_and_watch)(self, found);
@@ -252,6 +265,11 @@ static int run_attempts(struct supervisor *self, struct error *err)
     AUTO_RUN_FOLDERS folders = {0};
 
     for (;;) {
+        enum entrance entrance = candidate_enter(self, next_attempt(self), err);
+        if (entrance == ENTRANCE_CLOSED)
+            return conclude(self);
+        if (entrance != ENTRANCE_OPEN)
+            return entrance == ENTRANCE_FAILED ? -1 : OVERTAKEN;
         struct hash checkpoint = checkpoint_stamp(self->run);
         int claimed = claim_attempt(self, checkpoint.hex, err);
         if (claimed <= 0)

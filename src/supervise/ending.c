@@ -84,6 +84,9 @@ static void describe_cause(struct strbuf *out, const struct supervisor *self,
                       : end->warned  ? " after the warning"
                                      : "");
         break;
+    case ENDED_SEARCH:
+        strbuf_add_text(out, "stopped early");
+        break;
     case ENDED_PREEMPTED:
         strbuf_add_text(out, "was preempted");
         break;

@@ -1,6 +1,7 @@
 #include "supervise/needs.h"
 
 #include "model/pipeline.h"
+#include "model/search.h"
 #include "model/state.h"
 #include "os/clock.h"
 #include "os/folder.h"
@@ -8,6 +9,7 @@
 #include "store/journal_file.h"
 #include "store/records.h"
 #include "store/results.h"
+#include "supervise/best.h"
 
 static enum verdict recorded_verdict(const struct supervisor *self, long index)
 {
@@ -38,11 +40,14 @@ bool needs_are_met(struct supervisor *self)
     double until = clock_steady() + (self->scheduler ? LATE_RECORD_SECONDS : 0);
 
     RANGES_FOREACH (&needs, index) {
+        bool is_tolerated = pipeline_tolerates(self->run->plan, self->run->index, index);
         enum verdict verdict;
         while (!verdict_is_final(verdict = recorded_verdict(self, index)) &&
+               !(is_tolerated && journal_ticket(self->journal, index).cancelled) &&
                clock_steady() < until && self->terminated_at == 0)
             supervisor_pause(self, 2);
-        if (verdict != VERDICT_COMPLETED && !history_says_completed(self->run, index)) {
+        if (!is_tolerated && !state_is_success(state_of_verdict(verdict)) &&
+            !history_says_completed(self->run, index)) {
             note("it needs run %ld.%ld, which has no record of completing", self->run->plan->id,
                  index);
             return false;
@@ -51,9 +56,35 @@ bool needs_are_met(struct supervisor *self)
     return true;
 }
 
-int needs_write_lists(const struct assignment *run, struct error *err)
+static void list_folder(struct strbuf *list, const struct plan *plan, long index)
 {
+    AUTO_FREE char *folder = run_folder(plan, index);
+
+    strbuf_format(list, "%s\n", folder);
+}
+
+static void list_gathered(struct strbuf *list, const struct supervisor *self,
+                          const struct stage *stage)
+{
+    const struct assignment *run = self->run;
     AUTO_RANGES needs = pipeline_needs(run->plan, run->index);
+    bool is_search = search_has_study(stage->settings);
+    size_t count = 0;
+    AUTO_FREE long *best = is_search ? best_runs(self, stage, &count) : NULL;
+
+    if (search_of(stage->settings).metric && !json_object_get(run->settings, "best_from"))
+        count = MIN(count, (size_t)settings_number(run->settings, "best", (long)count));
+    for (size_t i = 0; i < count; i++)
+        list_folder(list, run->plan, best[i]);
+    RANGES_FOREACH (&needs, index)
+        if (!is_search && plan_stage_of(run->plan, index) == stage &&
+            !(follows_a_search(run) && recorded_verdict(self, index) == VERDICT_STOPPED))
+            list_folder(list, run->plan, index);
+}
+
+int needs_write_lists(const struct supervisor *self, struct error *err)
+{
+    const struct assignment *run = self->run;
     AUTO_STRVEC gathered = {0};
 
     json_add_to_strvec(json_object_get(run->settings, "gather"), &gathered);
@@ -63,12 +94,7 @@ int needs_write_lists(const struct assignment *run, struct error *err)
             continue;
         AUTO_FREE char *path = assignment_gather_file(run, stage_task(stage));
         AUTO_STRBUF list = {0};
-        RANGES_FOREACH (&needs, index) {
-            if (plan_stage_of(run->plan, index) != stage)
-                continue;
-            AUTO_FREE char *folder = run_folder(run->plan, index);
-            strbuf_format(&list, "%s\n", folder);
-        }
+        list_gathered(&list, self, stage);
         if (file_publish(path, &list, 0644, DISPOSABLE, err) < 0)
             return -1;
     }

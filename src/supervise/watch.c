@@ -12,6 +12,7 @@
 #include "supervise/log_copy.h"
 #include "supervise/metric_follower.h"
 #include "supervise/progress.h"
+#include "supervise/referee.h"
 #include "supervise/steps.h"
 #include "supervise/succession.h"
 #include "supervise/tenancy.h"
@@ -174,6 +175,26 @@ static void record_cause(struct watch *watch, enum ended_by cause)
 {
     attempt_end_add(&watch->found->end, cause);
     supervisor_record(watch->self, &(struct attempt_facts){EVENT_INTERRUPTED, .ended_by = cause});
+}
+
+/* A run whose ranks have all ended by themselves has done its work, however poor that is. */
+static void warn_straggler(void *context)
+{
+    struct watch *watch = context;
+
+    if (watch->stopping || findings_all_ranks_ended(watch->found))
+        return;
+    record_cause(watch, ENDED_SEARCH);
+    if (!watch->warning_sent)
+        send_warning(watch);
+}
+
+static void stop_straggler(void *context)
+{
+    struct watch *watch = context;
+
+    if (!watch->stopping && watch->found->end.fell_behind)
+        stop(watch, MAX(referee_grace(watch->self), STOP_GRACE), false);
 }
 
 static void finish_probe(void *context)
@@ -418,6 +439,8 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     loop_errand(&loop, &watch.drop);
     metric_follower_start(&metrics, &loop, metric_run_of(self->run, &self->attempts));
     struct log_copy *copy = log_copy_start(self, &loop, &found->notices);
+    struct referee referee = {self, found, warn_straggler, stop_straggler, .context = &watch};
+    referee_start(&referee, &loop);
     loop_signals(&loop, &self->signals, on_signal, on_child, &watch);
     loop_timer(&loop, &wake_at, NULL, NULL);
     if (started)
@@ -441,6 +464,7 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     errand_stop(&watch.probe);
     errand_stop(&watch.drop);
     metric_follower_stop(&metrics);
+    referee_stop(&referee);
     fleet_end(&watch.fleet);
     log_copy_finish(copy);
 }

@@ -39,7 +39,9 @@ static void close_attempt(const struct order *order, struct run *run, const char
     AUTO_ASSIGNMENT assignment =
         assignment_new(order->store, order->plan, order->journal, round, run->index);
     struct policy policy = policy_from_settings(assignment.settings);
-    struct attempt_end end = {.node_failed = true, .cancelled = run->ticket.cancelled};
+    struct attempt_end end = {.node_failed = true,
+                              .cancelled = run->ticket.cancelled,
+                              .fell_behind = last->ended_by == ENDED_SEARCH};
 
     attempts_count_into(&run->attempts, round, false, &end);
     enum verdict verdict = verdict_after(&policy, &end);

@@ -46,7 +46,9 @@ static void review(struct run_source *source, long index)
     long needed;
 
     while ((needed = ranges_at(&needs, source->needs_met[index])) > 0 &&
-           source->standings[needed] == COMPLETED)
+           (source->standings[needed] == COMPLETED ||
+            (source->standings[needed] == FAILED &&
+             pipeline_tolerates(source->order->plan, index, needed))))
         source->needs_met[index]++;
     if (needed < 0) {
         source->standings[index] = READY;

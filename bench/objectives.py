@@ -1,0 +1,138 @@
+"""Problems on which samplers are compared. Spaces are written as on stint's command line."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+Point = Sequence[Any]
+
+
+class Problem(NamedTuple):
+    space: list[str]
+    value: Callable[[Point], float]
+    lowest: float | None  # None where it is unknown, and the best that anyone finds stands in.
+
+
+def branin(x: Point) -> float:
+    bowl = x[1] - 5.1 / (4 * math.pi**2) * x[0] ** 2 + 5 / math.pi * x[0] - 6
+    return float(bowl**2 + 10 * (1 - 1 / (8 * math.pi)) * math.cos(x[0]) + 10)
+
+
+HARTMANN_WELLS = [
+    (1.0, (10, 3, 17, 3.5, 1.7, 8), (1312, 1696, 5569, 124, 8283, 5886)),
+    (1.2, (0.05, 10, 17, 0.1, 8, 14), (2329, 4135, 8307, 3736, 1004, 9991)),
+    (3.0, (3, 3.5, 1.7, 10, 17, 8), (2348, 1451, 3522, 2883, 3047, 6650)),
+    (3.2, (17, 8, 0.05, 10, 0.1, 14), (4047, 8828, 8732, 5743, 1091, 381)),
+]
+
+
+def hartmann(x: Point) -> float:
+    return -sum(
+        depth * math.exp(-sum(a * (v - p / 1e4) ** 2 for v, a, p in zip(x, slopes, centre)))
+        for depth, slopes, centre in HARTMANN_WELLS
+    )
+
+
+def rosenbrock(x: Point) -> float:
+    return float(sum(100 * (b - a**2) ** 2 + (a - 1) ** 2 for a, b in zip(x, x[1:])))
+
+
+def ackley(x: Point) -> float:
+    spread = math.sqrt(sum(v**2 for v in x) / len(x))
+    ripple = sum(math.cos(2 * math.pi * v) for v in x) / len(x)
+    return 20 + math.e - 20 * math.exp(-0.2 * spread) - math.exp(ripple)
+
+
+def styblinski_tang(x: Point) -> float:
+    return float(sum(v**4 - 16 * v**2 + 5 * v for v in x) / 2)
+
+
+def levy(x: Point) -> float:
+    w = [1 + (v - 1) / 4 for v in x]
+    middle = sum((v - 1) ** 2 * (1 + 10 * math.sin(math.pi * v + 1) ** 2) for v in w[:-1])
+    last = (w[-1] - 1) ** 2 * (1 + math.sin(2 * math.pi * w[-1]) ** 2)
+    return float(math.sin(math.pi * w[0]) ** 2 + middle + last)
+
+
+def beale(x: Point) -> float:
+    a, b = x
+    return float(sum((c - a + a * b**n) ** 2 for n, c in enumerate((1.5, 2.25, 2.625), 1)))
+
+
+def camel(x: Point) -> float:
+    a, b = x
+    return float((4 - 2.1 * a**2 + a**4 / 3) * a**2 + a * b + (4 * b**2 - 4) * b**2)
+
+
+def two_choices(x: Point) -> float:
+    """Each choice picks one of three functions of the two numbers, and the two are added."""
+    parts = {"rosenbrock": rosenbrock(x[2:]) / 300, "camel": camel(x[2:]) / 10}
+    parts["beale"] = beale(x[2:]) / 50
+    return parts[x[0]] + parts[x[1]]
+
+
+@functools.cache
+def digits() -> tuple[Any, ...]:
+    from sklearn.datasets import load_digits
+
+    images, labels = load_digits(return_X_y=True)
+    images = (images / 16 - 0.3).astype("float32")
+    return images[0::3], labels[0::3], images[1::3], labels[1::3]
+
+
+def train_on_digits(x: Point) -> float:
+    """The validation loss of a network with one hidden layer, after five epochs of SGD."""
+    import numpy as np
+
+    rate, momentum, decay, width, activation = x
+    images, labels, held_images, held_labels = digits()
+    random = np.random.default_rng(0)
+    weights = [random.normal(0, n**-0.5, (n, m)) for n, m in ((64, width), (width, 10))]
+    weights = [layer.astype("float32") for layer in weights]
+    speeds = [np.zeros_like(layer) for layer in weights]
+
+    def forward(batch: Any) -> tuple[Any, Any]:
+        hidden = batch @ weights[0]
+        hidden = np.tanh(hidden) if activation == "tanh" else np.maximum(hidden, 0)
+        scores = hidden @ weights[1]
+        odds = np.exp(scores - scores.max(1, keepdims=True))
+        return hidden, odds / odds.sum(1, keepdims=True)
+
+    with np.errstate(all="ignore"):
+        for step in range(50):
+            part = slice(step % 10, None, 10)
+            hidden, error = forward(images[part])
+            error[np.arange(len(error)), labels[part]] -= 1
+            back = error @ weights[1].T * (1 - hidden**2 if activation == "tanh" else hidden > 0)
+            for layer, speed, slope in zip(
+                weights, speeds, (images[part].T @ back, hidden.T @ error)
+            ):
+                speed *= momentum
+                speed += slope / len(error) + decay * layer
+                layer -= rate * speed
+        chances = forward(held_images)[1][np.arange(len(held_labels)), held_labels]
+        return float(-np.log(chances + 1e-12).mean())
+
+
+PICK = "rosenbrock,camel,beale"
+PROBLEMS = {
+    "Branin": Problem(["uniform(-5,10)", "uniform(0,15)"], branin, 0.39788735772973816),
+    "Hartmann 6": Problem(["uniform(0,1)"] * 6, hartmann, -3.32236801141551),
+    "Rosenbrock 4": Problem(["uniform(-5,10)"] * 4, rosenbrock, 0),
+    "Ackley 8": Problem(["uniform(-15,30)"] * 8, ackley, 0),
+    "Styblinski-Tang 4": Problem(["uniform(-5,5)"] * 4, styblinski_tang, -156.6646628150857),
+    "Beale, log": Problem(["loguniform(1e-3,1e2)", "loguniform(1e-4,1e1)"], beale, 0),
+    "Levy 5, mixed": Problem(
+        ["randint(-10,10)"] * 2 + ["uniform(-10,10)"] * 2 + ["loguniform(1e-3,10)"], levy, 0
+    ),
+    "Two choices": Problem(
+        [PICK, PICK, "uniform(-2,2)", "uniform(-2,2)"], two_choices, -0.2063256906979755
+    ),
+    "Training on digits": Problem(
+        ["loguniform(1e-4,10)", "uniform(0,0.99)", "loguniform(1e-6,1e-1)", "randint(4,64)"]
+        + ["relu,tanh"],
+        train_on_digits,
+        None,
+    ),
+}

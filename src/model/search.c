@@ -1,0 +1,73 @@
+#include "model/search.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+double budget_hours(const char *text)
+{
+    char *end;
+    double hours = strtod(text, &end);
+    long seconds;
+
+    if (*end)
+        hours = duration_parse(text, &seconds) ? (double)seconds / 3600 : 0;
+    return isfinite(hours) && hours > 0 ? hours : 0;
+}
+
+struct search search_of(const json_t *settings)
+{
+    const char *maximized = json_get_text(settings, "maximize");
+    const char *metric = json_get_text_or(settings, "minimize", maximized);
+
+    return (struct search){
+        .metric = metric,
+        .sign = maximized ? -1 : 1,
+        .samples = json_get_long(settings, "samples"),
+        .is_random = !metric || text_equal(json_get_text(settings, "sampler"), "random"),
+        .seed = json_get_long(settings, "sample_seed"),
+        .first_rung = json_get_long(settings, "early_stop"),
+        .budget = budget_hours(json_get_text_or(settings, "budget", "")),
+    };
+}
+
+bool search_has_study(const json_t *settings)
+{
+    struct search search = search_of(settings);
+
+    return search.metric || search.samples || search.budget > 0;
+}
+
+bool search_gives_points(const json_t *settings)
+{
+    return json_get_long(settings, "samples") || json_object_get(settings, "follows_best");
+}
+
+struct standing standing_new(long index, enum showing showing, double step, double loss)
+{
+    if (showing == SHOWING_NONE || !isfinite(loss))
+        return (struct standing){index, .showing = SHOWING_NONE};
+    return (struct standing){index, showing, showing == SHOWING_PARTIAL ? step : 0, loss};
+}
+
+static int compare(const void *a, const void *b)
+{
+    const struct standing *left = a;
+    const struct standing *right = b;
+
+    if (left->showing != right->showing)
+        return left->showing < right->showing ? -1 : 1;
+    if (left->step != right->step)
+        return left->step > right->step ? -1 : 1;
+    if (left->loss != right->loss)
+        return left->loss < right->loss ? -1 : 1;
+    return (left->index > right->index) - (left->index < right->index);
+}
+
+void standings_sort(struct standing *standings, size_t count)
+{
+    if (count)
+        qsort(standings, count, sizeof *standings, compare);
+}

@@ -1,0 +1,142 @@
+#include "supervise/best.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "metrics/number.h"
+#include "model/pipeline.h"
+#include "model/search.h"
+#include "os/folder.h"
+#include "store/records.h"
+
+void refusal_free(struct refusal *refusal)
+{
+    string_replace(&refusal->reason, NULL);
+}
+
+/* Those of its last attempt. The plan learns the run's point on the way. */
+static struct attempt_facts read_end(const struct supervisor *self, long index)
+{
+    const struct plan *plan = self->run->plan;
+    const json_t *reused = plan_reused(plan, index);
+    AUTO_FREE char *records = records_folder(plan, index);
+    CLEANUP(attempts_free) struct attempts attempts = {0};
+
+    if (reused)
+        return (struct attempt_facts){.verdict = VERDICT_COMPLETED,
+                                      .metrics = json_object_get(reused, "metrics")};
+    folder_look_afresh(records);
+    attempts_read(records, 1, &attempts, NULL);
+    attempts_read(records, journal_ticket(self->journal, index).seen + 1, &attempts, NULL);
+    plan_learn_point(plan, index, &attempts);
+    return attempt_facts(attempts_last(&attempts));
+}
+
+long *best_runs(const struct supervisor *self, const struct stage *stage, size_t *count)
+{
+    const struct plan *plan = self->run->plan;
+    struct search search = search_of(stage->settings);
+    AUTO_RANGES needs = pipeline_needs(plan, self->run->index);
+    AUTO_FREE struct standing *standings = xcalloc((size_t)ranges_size(&needs), sizeof *standings);
+
+    *count = 0;
+    RANGES_FOREACH (&needs, index) {
+        if (plan_stage_of(plan, index) != stage)
+            continue;
+        AUTO_FACTS facts = read_end(self, index);
+        double value = 0;
+        bool has_value = !search.metric ||
+                         metric_as_number(json_object_get(facts.metrics, search.metric), &value);
+        standings[*count] = standing_new(index, SHOWING_WHOLE, 0, search.sign * value);
+        *count += facts.verdict == VERDICT_COMPLETED && has_value &&
+                  standings[*count].showing == SHOWING_WHOLE;
+    }
+    standings_sort(standings, *count);
+    long *runs = xcalloc(*count, sizeof *runs);
+    for (size_t i = 0; i < *count; i++)
+        runs[i] = standings[i].index;
+    return runs;
+}
+
+static void inherit(json_t *point, const json_t *earlier)
+{
+    json_object_update(json_ensure_object(point, "params"), json_object_get(earlier, "params"));
+    json_array_extend(json_object_get(point, "follows"), json_object_get(earlier, "follows"));
+}
+
+/* All the parameters that the chosen run has, and this one has not. */
+static void follow(json_t *point, const struct assignment *run, long chosen)
+{
+    AUTO_JSON *params = plan_run_params(run->plan, chosen);
+    const char *name;
+    json_t *value;
+
+    inherit(point, plan_point(run->plan, chosen));
+    json_object_update(json_object_get(point, "params"), params);
+    json_object_foreach (json_object_get(run->settings, "params"), name, value)
+        json_object_del(json_object_get(point, "params"), name);
+    json_array_append_new(json_object_get(point, "follows"), json_integer(chosen));
+}
+
+static void choose_from(const struct supervisor *self, const struct stage *stage, json_t *point,
+                        struct refusal *refusal)
+{
+    const struct assignment *run = self->run;
+    bool follows = text_equal(json_get_text(run->settings, "best_from"), stage_task(stage));
+    size_t rank =
+        follows ? strtoul(json_get_text_or(run->params, RANK_PARAMETER, "1"), NULL, 10) : 1;
+    size_t count;
+    AUTO_FREE long *runs = best_runs(self, stage, &count);
+
+    if (!count)
+        *refusal = (struct refusal){
+            VERDICT_FAILED,
+            xformat("not started, since no run of '%s' has completed%s", stage_task(stage),
+                    search_of(stage->settings).metric ? " with a value" : "")};
+    else if (rank < 1 || rank > count)
+        *refusal = (struct refusal){VERDICT_STOPPED,
+                                    xformat("not started, since only %zu run%s of '%s' completed",
+                                            count, plural((long)count), stage_task(stage))};
+    else if (follows)
+        follow(point, run, runs[rank - 1]);
+}
+
+bool follows_a_search(const struct assignment *run)
+{
+    for (const struct stage *stage = run->plan->stages;
+         stage < plan_stage_of(run->plan, run->index); stage++)
+        if (search_has_study(stage->settings))
+            return true;
+    return false;
+}
+
+static void follow_needs(const struct supervisor *self, json_t *point, struct refusal *refusal)
+{
+    const struct plan *plan = self->run->plan;
+    AUTO_RANGES followed = pipeline_followed(plan, self->run->index);
+
+    RANGES_FOREACH (&followed, index) {
+        AUTO_FACTS facts = read_end(self, index);
+        if (facts.verdict == VERDICT_STOPPED && !refusal->verdict)
+            *refusal = (struct refusal){
+                VERDICT_STOPPED,
+                xformat("not started, since run %ld.%ld was stopped", plan->id, index)};
+        inherit(point, plan_point(plan, index));
+    }
+}
+
+json_t *best_point(const struct supervisor *self, struct refusal *refusal)
+{
+    const struct assignment *run = self->run;
+    const struct stage *own = plan_stage_of(run->plan, run->index);
+    AUTO_JSON *point = json_pack("{s[]}", "follows");
+
+    if (follows_a_search(run) && !plan_point(run->plan, run->index)) {
+        follow_needs(self, point, refusal);
+        for (const struct stage *stage = run->plan->stages; stage < own && !refusal->verdict;
+             stage++)
+            if (stage_gathers_search(own, stage))
+                choose_from(self, stage, point, refusal);
+    }
+    return search_gives_points(run->settings) ? TAKE(point) : NULL;
+}

@@ -1,0 +1,319 @@
+"""Searches and early stopping."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from support.waiting import wait_until
+
+BOWL = """awk -v x="$x" 'BEGIN { print "{\\"loss\\": " (x - 0.3) ^ 2 "}" }' >>"$STINT_METRICS_FILE" """
+SEARCH = ["--minimize", "loss", "--sample-seed", 1, "x=uniform(0,1)"]
+# Reports the loss $q at each step, up to one at which it waits for a file, or for its warning.
+STEPS = """
+report() { echo "{\\"step\\": $1, \\"loss\\": $q}" >>"$STINT_METRICS_FILE"; }
+await() { until [ -e "$1" ]; do sleep 0.02; done; }
+"""
+
+
+def shell(script):
+    return ["--", "bash", "-c", script]
+
+
+def finish(user, *words, status=0):
+    (user.project / "stint.yaml").touch()
+    id = user.submit(*words)
+    user.stint("wait", id, status=status)
+    return id, in_order(user, id)
+
+
+def in_order(user, id):
+    return sorted(user.runs(id), key=lambda run: run["index"])
+
+
+def entries(run, event):
+    (study,) = Path(run["dir"]).parent.glob("study-*")
+    found = [json.loads(path.read_text()) for path in study.glob("*.json")]
+    return [entry for entry in found if (entry["event"], entry["run"]) == (event, run["index"])]
+
+
+def test_draws_keep_to_their_distributions_and_reach_the_program(user):
+    space = ["lr=loguniform(1e-5,1e-2)", "p=uniform(-1, 1)", "n=randint(2,4)", "opt=adam,sgd"]
+    script = 'echo "$lr $p $n $opt $k $fixed {n}"'
+    id, runs = finish(user, "--samples", 24, *space, "k=08..10", "fixed=1", *shell(script))
+    points = [run["params"] for run in runs]
+    assert len({json.dumps(point) for point in points}) == 24
+    assert all(1e-5 <= float(p["lr"]) <= 1e-2 and -1 <= float(p["p"]) <= 1 for p in points)
+    assert {p["opt"] for p in points} == {"adam", "sgd"}
+    assert {p["n"] for p in points} <= {"2", "3", "4"}
+    assert {p["k"] for p in points} <= {"08", "09", "10"}
+    assert user.output(f"{id}.7") == "{lr} {p} {n} {opt} {k} 1 {n}\n".format(**points[6])
+
+
+def test_a_seed_gives_the_same_search_again_and_tpe_learns(user):
+    words = ["--minimize=loss", "--samples=24", "--max-parallel=1", "x=uniform(0,1)", *shell(BOWL)]
+    id, first = finish(user, *words)
+    seed = user.json("show", f"{id}.1")[0]["settings"]["sample_seed"]
+    _, second = finish(user, "--sample-seed", seed, *words)
+    assert [run["params"] for run in first] == [run["params"] for run in second]
+
+    _, learnt = finish(user, "--sample-seed=1", *words)
+    _, blind = finish(user, "--sample-seed=1", "--sampler=random", *words)
+    assert [run["params"] for run in learnt[:10]] == [run["params"] for run in blind[:10]]
+    later = [sum(run["metrics"]["loss"] for run in runs[10:]) for runs in (learnt, blind)]
+    assert later[0] < later[1] / 2
+
+
+def test_runs_that_draw_at_once_differ_until_the_space_is_spent(user):
+    user.env["STINT_LOCAL_CPUS"] = "12"
+    words = ["--maximize=loss", "a=1,2,3", "x=randint(1,8)", *shell(f"echo $a; {BOWL}")]
+    _, runs = finish(user, "--samples=24", *words)
+    assert len({json.dumps(run["params"]) for run in runs}) == 24
+    assert "only 24 different points" in user.stint("submit", "--dry-run", "--samples=25", *words).stderr
+
+
+def test_failures_cancels_and_nan_never_end_a_search(user):
+    script = f"""case $STINT_RUN_ID in
+        *.[1-4]) exit 3 ;;
+        *.5) echo '{{"loss": NaN}}' >>"$STINT_METRICS_FILE" ;;
+        *.6) stint cancel $STINT_RUN_ID; sleep 100 ;;
+        *) {BOWL} ;; esac"""
+    _, runs = finish(user, *SEARCH, "--samples=18", "--max-parallel=1", *shell(script), status=1)
+    states = ["failed"] * 4 + ["completed", "cancelled"] + ["completed"] * 12
+    assert [run["state"] for run in runs] == states
+
+
+def test_resume_carries_a_search_on_and_a_run_keeps_its_point(user):
+    script = f'echo "$x"; [[ $STINT_RUN_ID != *.2 || -e ~/go ]] || sleep 100; {BOWL}'
+    id = user.submit(*SEARCH, "--samples=4", "--max-parallel=1", *shell(script))
+    user.await_log(f"{id}.2", "0.")
+    assert [run["params"] for run in in_order(user, id)[2:]] == [{}, {}]
+    user.stint("cancel", id)
+    user.finish(id)
+    assert "never started" in user.refused("rerun", f"{id}.3")
+    (user.home / "go").touch()
+    user.stint("resume", id, "--wait")
+    x = user.run(f"{id}.2")["params"]["x"]
+    assert user.output(f"{id}.2").split() == [x, x]
+
+    user.stint("rerun", f"{id}.2", "--wait")
+    assert user.run(id + 1)["params"] == {"x": x}
+
+
+def test_extend_draws_more_from_the_same_study(user):
+    words = [*SEARCH, "--max-parallel=1", *shell(BOWL)]
+    _, whole = finish(user, "--samples=14", *words)
+    id, _ = finish(user, "--samples=11", *words)
+    assert user.stint("extend", id, "--samples=3", "--wait").stdout == f"{id}.12-14\n"
+    assert [run["params"] for run in in_order(user, id)] == [run["params"] for run in whole]
+    assert "--samples" in user.refused("extend", id, "x=0.5")
+    assert "a grid" in user.refused("extend", user.submit("--", "true"), "--samples=2")
+
+
+def test_a_draw_reads_no_other_runs_records_and_the_cache_is_only_a_cache(user):
+    user.env["ASAN_OPTIONS"] += ":detect_leaks=0"  # LeakSanitizer cannot work under strace.
+    id, runs = finish(user, *SEARCH, "--samples=40", *shell(BOWL))
+    (study,) = Path(runs[0]["dir"]).parent.glob("study-*")
+    trace = user.home / "trace"
+    strace = ["strace", "-f", "-e", "trace=openat", "-o", trace]
+    user.command(*strace, "stint", "extend", id, "--samples=1", "--wait")
+    opened = trace.read_text()
+    assert min(map(int, re.findall(r"study-1/(\d+)\.json", opened))) == 65
+    assert set(re.findall(r"records/(\d+)/attempt", opened)) == {"41"}
+
+    (study / "cache").write_bytes((study / "cache").read_bytes()[::-1])
+    (study / "3.json").write_text('{"event": "start", "ru')
+    user.stint("extend", id, "--samples=1", "--wait")
+    assert abs(float(user.run(f"{id}.42")["params"]["x"]) - 0.3) < 0.2
+
+
+def test_a_run_without_a_search_leaves_no_study(user):
+    _, (run,) = finish(user, "x=uniform(0,1)", *shell("echo $x"))
+    assert user.output(run["id"]) == "uniform(0,1)\n"
+    assert not list(user.store.rglob("study-*")) + list(user.store.rglob("rungs.*"))
+
+
+@pytest.mark.parametrize("listens", ["signal", "file"])
+def test_a_run_that_falls_behind_saves_is_stopped_and_resumes_by_name(user, listens):
+    trap = "trap 'touch warned' USR1; warning=warned" if listens == "signal" else ""
+    script = f"""{STEPS} warning=$STINT_STOP_FILE; {trap}
+        for step in 1 2 3; do report $step; done
+        if [[ $q != 1 && $STINT_ATTEMPT = 1 ]]; then await "$warning"; sleep 0.5; touch saved; exit; fi
+        for step in 8 9; do report $step; sleep 0.3; done"""
+    words = ["--minimize=loss", "--early-stop=2", "--max-parallel=1", "q=1,5,NaN"]
+    id, runs = finish(user, *words, *shell(script))
+    assert [run["state"] for run in runs] == ["completed", "stopped", "stopped"]
+    assert runs[1]["reason"] == "stopped early: at step 2, loss was 5, not in the best quarter"
+    assert runs[1]["metrics"] == {"step": 3, "loss": 5} and Path(runs[1]["dir"], "saved").exists()
+    user.stint("wait", f"{id}.2")
+
+    assert "nothing to resume" in user.stint("resume", id).stderr
+    user.stint("resume", f"{id}.2", "--wait")
+    assert [run["state"] for run in in_order(user, id)] == ["completed", "completed", "stopped"]
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        'echo "step $step acc $q"',
+        '[ -e metrics.csv ] || echo step,acc >metrics.csv; echo "$step,$q" >>metrics.csv',
+    ],
+    ids=["log", "csv"],
+)
+def test_a_program_that_heeds_no_warning_is_ended_soon(user, report):
+    patterns = r"{step: 'step (\d+)', acc: 'acc (\S+)'}"
+    user.configure(f"defaults: {{metrics: {patterns}}}")
+    script = f"for step in $(seq $((q == 9 ? 5 : 5000))); do {report}; sleep 0.02; done"
+    words = ["--maximize=acc", "--early-stop=2", "--max-parallel=1", "q=9,1"]
+    _, (best, poor) = finish(user, *words, *shell(script))
+    assert (best["state"], poor["state"]) == ("completed", "stopped")
+    assert poor["metrics"]["step"] < 1000
+
+
+def test_an_attempt_that_repeats_steps_is_not_judged_twice(user):
+    script = f"""{STEPS} (( q *= STINT_ATTEMPT ** 4 )); report 1; report 2; report 3
+        [[ $STINT_ATTEMPT = 2 || $STINT_RUN_ID = *.1 ]] || exit 75; sleep 0.3"""
+    words = ["--minimize=loss", "--early-stop=2", "--max-parallel=1", "q=2,1,3"]
+    _, runs = finish(user, *words, *shell(script))
+    assert [run["state"] for run in runs] == ["completed", "completed", "stopped"]
+    assert [entry["value"] for entry in entries(runs[1], "rung")] == [1]
+    assert [len(run["attempts"]) for run in runs] == [1, 2, 1]
+
+
+def test_no_run_is_stopped_at_the_step_where_runs_end(user):
+    script = f"{STEPS} report 2; sleep 0.3"
+    words = ["--minimize=loss", "--early-stop=2", "--max-parallel=1", "q=1,2"]
+    assert {run["state"] for run in finish(user, *words, *shell(script))[1]} == {"completed"}
+
+
+def test_a_metric_that_never_appears_ends_the_spending(user):
+    words = ["--minimize=val/loss", "--samples=9", "--max-parallel=1", "x=uniform(0,1)"]
+    id, runs = finish(user, *words, *shell(f"echo >>~/starts; {BOWL}"), status=1)
+    assert (user.home / "starts").read_text() == "\n" * 3
+    assert [run["state"] for run in runs] == ["completed"] * 3 + ["failed"] * 6
+    for run in runs:
+        assert re.search("never reported.* 'val/loss'; the metrics were loss$", run["reason"])
+    assert "the metrics were loss" in user.stint("wait", id, status=1).stderr
+
+
+def test_nothing_new_starts_once_the_budget_is_spent(user):
+    words = ["--budget=1s", "--max-parallel=1", "n=1..3"]
+    id, runs = finish(user, *words, *shell("[ $n != 1 ] || sleep 1"))
+    assert [run["state"] for run in runs] == ["completed", "stopped", "stopped"]
+    assert "budget" in runs[2]["reason"]
+    user.stint("show", f"{id}.3")
+    assert "nothing to resume" in user.stint("resume", id).stderr
+    user.stint("resume", id, "--budget=0.5", "--wait")
+    assert user.states(id) == ["completed"] * 3
+
+
+PIPELINE = f"""
+tasks:
+  prepare: {{run: echo tokens >data}}
+  train:
+    needs: [prepare]
+    run: |
+      [[ $STINT_RUN_ID != *.3 ]] || exit 1
+      echo "$x" >model; {BOWL}
+    params: {{x: "uniform(0,1)", width: 8}}
+    minimize: loss
+    samples: 5
+  eval:
+    needs: [train]
+    best: 2
+    run: [sh, -c, 'echo $best $x $width $(cat "$0/model" "$STINT_NEEDS_PREPARE/data")', "{{train.dir}}"]
+  export: {{needs: [eval], run: 'echo $x $(cat "$STINT_NEEDS_TRAIN/model")'}}
+  top: {{gather: [train], best: 3, run: 'while read -r d; do cat "$d/model"; done <"$STINT_NEEDS_TRAIN"'}}
+  all: {{gather: [export, top], run: "true"}}
+"""
+
+
+def best_points(user, id):
+    trained = [run for run in user.runs(id) if run["name"] == "train" and run["metrics"]]
+    return [run["params"]["x"] for run in sorted(trained, key=lambda run: run["metrics"]["loss"])]
+
+
+def outputs(user, id, task):
+    return [user.output(run["id"]).split() for run in in_order(user, id) if run["name"] == task]
+
+
+@pytest.mark.slow
+def test_later_stages_take_the_best_runs_whatever_became_of_the_others(anywhere):
+    user = anywhere
+    user.configure(PIPELINE)
+    id, runs = finish(user, "all", status=1)
+    assert [run["index"] for run in runs if run["state"] != "completed"] == [3]
+    a, b, c, _ = best_points(user, id)
+    assert outputs(user, id, "eval") == [["1", a, "8", a, "tokens"], ["2", b, "8", b, "tokens"]]
+    assert outputs(user, id, "export") == [[a, a], [b, b]]
+    assert outputs(user, id, "top") == [[a, b, c]]
+
+
+def test_extending_a_search_repeats_the_stages_that_take_its_best(user):
+    user.configure(PIPELINE)
+    id, _ = finish(user, "export", status=1)
+    user.stint("extend", id, "--samples=6", "--wait")
+    a, b, *others = best_points(user, id)
+    assert len(others) == 8 and outputs(user, id, "export")[2:] == [[a, a], [b, b]]
+
+
+def test_what_follows_a_stopped_run_is_stopped_too(user):
+    user.write("train.sh", f"{STEPS} report 1; [ $q = 1 ] && report 2 || await \"$STINT_STOP_FILE\"")
+    user.configure(
+        """
+        tasks:
+          train: {run: bash train.sh, params: {q: [1, 2]}, minimize: loss, early_stop: 1}
+          eval: {needs: [train], run: "true"}
+          table: {gather: [eval], run: wc -l <"$STINT_NEEDS_EVAL"}
+        """
+    )
+    id, runs = finish(user, "table", "--max-parallel=1")
+    assert [run["state"] for run in runs] == ["completed", "stopped"] * 2 + ["completed"]
+    assert outputs(user, id, "table") == [["1"]]
+
+
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        ("--samples=3 x=uniform(1,0)", "x=uniform(1,0) needs its first bound below its second"),
+        ("--samples=3 x=loguniform(0,1)", "needs bounds above 0"),
+        ("--samples=3 x=randint(0,1.5)", "takes whole numbers"),
+        ("--samples=3 x=uniform(0,inf)", "takes two numbers"),
+        ("--samples=3 x=uniform(0)", "takes two numbers"),
+        ("--samples=3 x=0,uniform(0,1)", "a distribution in a list"),
+        ("--samples=3 x=1", "needs a parameter to draw"),
+        ("--samples=3 --zip=a,b a=1,2 b=3,4", "drop zip"),
+        ("--samples=3 --sampler=tpe a=1,2", "add minimize or maximize"),
+        ("--samples=3 -c {a} a=1,2", "cannot follow 'a'"),
+        ("--sampler=random a=1,2", "add samples"),
+        ("--early-stop=3", "add minimize or maximize"),
+        ("--early-stop=0 --minimize=a", "from 1 up"),
+        ("--minimize=a --maximize=b", "contradicts"),
+        ("--budget=-1", "a number of hours"),
+    ],
+)
+def test_what_cannot_be_searched_is_refused(user, words, message):
+    assert message in user.refused("submit", *words.split(), "--", "true")
+
+
+@pytest.mark.parametrize(
+    "old, new, message",
+    [
+        ("    best: 2\n", "", "add 'best: N'"),
+        ("    minimize: loss\n", "", "one task that has minimize or maximize"),
+        ("prepare: {run", "prepare: {params: {x: 1}, run", "task 'prepare' cannot have it too"),
+    ],
+)
+def test_a_pipeline_that_cannot_follow_a_search_is_refused(user, old, new, message):
+    user.configure(PIPELINE.replace(old, new))
+    assert message in user.refused("submit", "eval")
+
+
+@pytest.mark.slow
+def test_a_closed_search_takes_its_other_jobs_out_of_the_queue(on_cluster):
+    user = on_cluster
+    words = ["--budget=1s", "--samples=30", "--max-parallel=1", "x=uniform(0,1)"]
+    _, runs = finish(user, *words, *shell("sleep 1; echo $x"))
+    assert [run["state"] for run in runs] == ["completed"] + ["stopped"] * 29
+    wait_until(lambda: not user.command("squeue", "-h").stdout, "an empty queue")
+    assert len(list(user.store.rglob("slurm-*.log"))) == 2
