@@ -168,7 +168,7 @@ static void write_value(struct strbuf *out, const json_t *value, bool exact)
     } else if (json_is_string(value)) {
         write_string(out, json_string_value(value), exact);
     } else if (json_is_integer(value)) {
-        strbuf_format(out, "%lld", json_integer_value(value));
+        strbuf_add_number(out, json_integer_value(value));
     } else if (json_is_real(value)) {
         write_real(out, json_real_value(value));
     } else {

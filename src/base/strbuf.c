@@ -28,9 +28,12 @@ void strbuf_set_length(struct strbuf *buf, size_t length)
 
 void strbuf_add(struct strbuf *buf, const void *data, size_t length)
 {
+    char *end = strbuf_reserve(buf, length);
+
     if (length)
-        memcpy(strbuf_reserve(buf, length), data, length);
-    strbuf_set_length(buf, buf->length + length);
+        memcpy(end, data, length);
+    end[length] = '\0';
+    buf->length += length;
 }
 
 void strbuf_add_text(struct strbuf *buf, const char *text)
@@ -41,6 +44,18 @@ void strbuf_add_text(struct strbuf *buf, const char *text)
 void strbuf_add_char(struct strbuf *buf, char c)
 {
     strbuf_add(buf, &c, 1);
+}
+
+void strbuf_add_number(struct strbuf *buf, long number)
+{
+    char digits[sizeof "-9223372036854775808"];
+    char *first = digits + sizeof digits;
+
+    for (long rest = number; rest || first == digits + sizeof digits; rest /= 10)
+        *--first = (char)('0' + labs(rest % 10));
+    if (number < 0)
+        *--first = '-';
+    strbuf_add(buf, first, (size_t)(digits + sizeof digits - first));
 }
 
 void strbuf_format(struct strbuf *buf, const char *format, ...)

@@ -18,6 +18,8 @@ void strbuf_set_length(struct strbuf *buf, size_t length);
 void strbuf_add(struct strbuf *buf, const void *data, size_t length);
 void strbuf_add_text(struct strbuf *buf, const char *text);
 void strbuf_add_char(struct strbuf *buf, char c);
+/* Several times as quick as a format, for loops over all runs. */
+void strbuf_add_number(struct strbuf *buf, long number);
 void strbuf_format(struct strbuf *buf, const char *format, ...) PRINTF(2, 3);
 /* Adds `separator` unless the buffer is empty. */
 void strbuf_separate(struct strbuf *buf, const char *separator);

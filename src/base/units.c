@@ -99,10 +99,14 @@ char *duration_format(double seconds)
     while (unit < 3 && rest < time_units[unit])
         unit++;
     long minor = unit < 3 ? rest % time_units[unit] / time_units[unit + 1] : 0;
-    if (!minor)
-        return xformat("%ld%c", rest / time_units[unit], time_letters[unit]);
-    return xformat("%ld%c%ld%c", rest / time_units[unit], time_letters[unit], minor,
-                   time_letters[unit + 1]);
+    struct strbuf text = {0};
+    strbuf_add_number(&text, rest / time_units[unit]);
+    strbuf_add_char(&text, time_letters[unit]);
+    if (minor) {
+        strbuf_add_number(&text, minor);
+        strbuf_add_char(&text, time_letters[unit + 1]);
+    }
+    return text.data;
 }
 
 bool size_parse(const char *text, long *bytes)

@@ -17,12 +17,13 @@ void metric_summary_free(struct metric_summary *summary)
 {
     json_decref(summary->values);
     json_decref(summary->notes);
+    json_decref(summary->ranges);
 }
 
 /* An attempt's record sums up those before it. `covered` receives how many that are. */
 static struct metric_summary recorded(const struct attempts *attempts, size_t *covered)
 {
-    struct metric_summary summary = {json_object(), json_array()};
+    struct metric_summary summary = {json_object(), json_array(), NULL};
 
     for (*covered = attempts->count; *covered > 0; --*covered) {
         AUTO_FACTS facts = attempt_facts(&attempts->items[*covered - 1]);
@@ -103,8 +104,19 @@ static struct metric_summary read_to_end(struct metric_reader *reader, const str
 struct metric_summary metrics_latest(const struct metric_run *run)
 {
     AUTO_METRIC_READER reader = {0};
+    struct metric_summary summary = read_to_end(&reader, run);
 
-    return read_to_end(&reader, run);
+    summary.ranges = reader.has_gaps || !json_object_size(summary.values) ? NULL : json_object();
+    for (size_t i = 0; summary.ranges && i < reader.count; i++) {
+        const struct metric *metric = &reader.metrics[i];
+        bool is_last = metric->lowest == metric->highest &&
+                       metric->lowest == metric->latest.value && !metric->latest.text.length;
+        if (metric->has_range && !is_last)
+            json_object_set_new(
+                summary.ranges, metric->latest.name.data,
+                json_pack("[oo]", metric_number(metric->lowest), metric_number(metric->highest)));
+    }
+    return summary;
 }
 
 struct step_span *metrics_steps(const struct metric_run *run)

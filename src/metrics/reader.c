@@ -128,6 +128,11 @@ static void take_field(struct metric_reader *self, const struct metric_field *fi
         strbuf_add_text(&metric->latest.text, field->text.data);
         return;
     }
+    if (isfinite(field->value)) {
+        metric->lowest = metric->has_range ? MIN(metric->lowest, field->value) : field->value;
+        metric->highest = metric->has_range ? MAX(metric->highest, field->value) : field->value;
+        metric->has_range = true;
+    }
     metric->step = metric->axis == NO_AXIS ? metric->step + 1 : axes->values[metric->axis];
     if (metric->axis != NO_AXIS && !self->row.may_be_older)
         extend_span(self, metric);
@@ -201,4 +206,5 @@ void metric_reader_read(struct metric_reader *reader, const struct metric_run *r
         found_files_free(&found[i]);
     }
     json_decref(TAKE(reader->earlier_cursors));
+    reader->has_gaps = reader->has_gaps || reader->bytes_skipped;
 }

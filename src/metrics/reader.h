@@ -28,8 +28,11 @@ struct metric {
     double step; /* Along that axis; with none, the count of values. */
     long attempt;
     struct step_span span; /* In its latest attempt. */
-    int own_axis;          /* If the name is that of an axis. */
-    size_t follower;       /* The metric that came after it last time. */
+    bool has_range;        /* Of its finite values: */
+    double lowest;
+    double highest;
+    int own_axis;    /* If the name is that of an axis. */
+    size_t follower; /* The metric that came after it last time. */
 };
 
 /* Zeroed: everything, and of that only whole records. */
@@ -57,6 +60,7 @@ struct metric_reader {
     json_t *notes;    /* By subject. */
     off_t bytes_read; /* In the latest call. */
     off_t bytes_skipped;
+    bool has_gaps; /* Some call has skipped bytes, so the ranges may be too narrow. */
 
     json_t *positions;       /* In `metrics`, by name. */
     json_t *cursors;         /* By path. */

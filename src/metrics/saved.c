@@ -18,6 +18,9 @@ static const struct field metric_fields[] = {FIELD(metric, source),
                                              FIELD(metric, axis),
                                              FIELD(metric, step),
                                              FIELD(metric, attempt),
+                                             FIELD(metric, has_range),
+                                             FIELD(metric, lowest),
+                                             FIELD(metric, highest),
                                              FIELD_NESTED(metric, span, span_fields),
                                              {0}};
 
@@ -69,6 +72,7 @@ void metric_reader_load(struct metric_reader *reader, const struct metric_run *r
     json_array_foreach (json_object_get(saved, "spans"), i, entry)
         record_read(span_fields, APPEND(reader->spans, reader->span_count), entry);
     reader->cursors = json_incref(json_object_get(saved, "cursors"));
+    reader->has_gaps = json_get_bool(saved, "has_gaps");
     reader->notes = json_incref(json_object_get(saved, "notes"));
 }
 
@@ -106,6 +110,7 @@ void metric_reader_save(const struct metric_reader *reader, const struct metric_
     for (size_t i = 0; i < reader->span_count; i++)
         json_array_append_new(json_object_get(saved, "spans"),
                               record_write(span_fields, &reader->spans[i], json_object()));
+    json_set_bool(saved, "has_gaps", reader->has_gaps);
     json_write_line(&text, saved);
     file_publish(path, &text, 0644, DISPOSABLE, NULL);
 }

@@ -26,6 +26,7 @@ static const struct field fields[] = {
     FIELD_NAMED(attempt_facts, verdict, verdict_names), FACT(reason), FACT(caveat), FACT(ended),
     FACT(exit_code), FACT(warned), FACT(idle), FACT(tidying), FACT(bad_hosts), FACT(nodes),
     FACT(failure), FACT(last_lines), FACT(blocked), FACT(metrics), FACT(metric_notes),
+    FACT(metric_ranges),
     FACT(next_token), FACT(next_job_id), FACT(handed_over), FACT(notices), FACT(lease), FACT(worker_lease),
     FACT(lingers), FACT(point), FACT(stopped_at), FACT(host_faults), {0}};
 static const struct field standing[] = {
@@ -104,10 +105,10 @@ struct attempt_facts attempt_facts(const struct attempt *attempt)
     struct attempt_facts facts = {0};
     AUTO_WINDOW window = {0};
 
-    if (attempt) {
-        struct json_span text = attempt_text(attempt, &window);
-        facts.source = merge_events(json_object(), text.start ?: "", text.length);
-    }
+    if (!attempt)
+        return facts;
+    struct json_span text = attempt_text(attempt, &window);
+    facts.source = merge_events(json_object(), text.start ?: "", text.length);
     record_read(fields, &facts, facts.source);
     return facts;
 }

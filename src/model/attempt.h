@@ -92,6 +92,7 @@ struct attempt_facts {
     json_t *blocked;
     json_t *metrics;
     json_t *metric_notes;
+    json_t *metric_ranges;
     /* Of the fresh job that carries on: */
     const char *next_token;
     const char *next_job_id;

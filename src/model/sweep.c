@@ -41,8 +41,12 @@ char *sweep_value_at(const json_t *items, long position)
             return xstrdup(json_text_at(items, i));
         long first = range_field(item, 0);
         int width = (int)(range_field(item, 2) & 31);
-        return xformat("%0*ld", width,
-                       first + (range_field(item, 1) < first ? -position : position));
+        long value = first + (range_field(item, 1) < first ? -position : position);
+        struct strbuf text = {0};
+        if (width > 1)
+            return xformat("%0*ld", width, value);
+        strbuf_add_number(&text, value);
+        return text.data;
     }
     return xstrdup("");
 }

@@ -41,6 +41,11 @@ bool run_may_go_on(const struct run *run)
     return state_is_live(run->state) || run->doubt_until > clock_now();
 }
 
+/* At a time, so that a large sweep that waits takes little memory. */
+enum {
+    MOST_QUESTIONS = 8192
+};
+
 struct questions {
     struct job_ref *refs;
     struct run **runs;
@@ -88,6 +93,7 @@ static void ask_backend(struct submission *sub, struct scheduler_cache *answers,
     }
     free(questions->refs);
     free(questions->runs);
+    *questions = (struct questions){0};
 }
 
 static void ask_about_live_runs(struct submission *sub, struct scheduler_cache *answers)
@@ -119,6 +125,8 @@ static void ask_about_live_runs(struct submission *sub, struct scheduler_cache *
             ref.log_folder = log_folder;
             *APPEND(questions->refs, asked) = ref;
             *APPEND(questions->runs, questions->count) = run;
+            if (questions->count == MOST_QUESTIONS)
+                ask_backend(sub, answers, backends[questions - lists], questions);
         }
     }
     for (size_t i = 0; i < count; i++)

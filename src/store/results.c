@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/publish.h"
@@ -98,6 +99,37 @@ int submission_load(struct submission *sub, const struct store *store, long id, 
     labels_load(&sub->labels, store, id, sub->plan.head);
     results_load(sub);
     return submission_refresh(sub, err);
+}
+
+static const struct submission *earlier_submission(const struct submission *sub, long id)
+{
+    struct origins *origins = sub->origins;
+
+    for (size_t i = 0; i < origins->count; i++)
+        if (origins->items[i]->plan.id == id)
+            return origins->items[i];
+    struct submission *earlier = *APPEND(origins->items, origins->count) =
+        xcalloc(1, sizeof *earlier);
+    submission_load(earlier, sub->store, id, NULL);
+    earlier->plan.id = id;
+    return earlier;
+}
+
+const struct submission *submission_origin(const struct submission *sub, long *index)
+{
+    for (const struct submission *origin = sub;;) {
+        const json_t *reused = plan_reused(&origin->plan, *index);
+        const char *text = json_get_text_or(reused, "id", "");
+        long there = json_get_long(reused, "index");
+        long id;
+        if (!number_scan(&text, &id) || id >= origin->plan.id || there < 1)
+            return origin;
+        const struct submission *earlier = earlier_submission(sub, id);
+        if (there > earlier->plan.run_count)
+            return origin;
+        origin = earlier;
+        *index = there;
+    }
 }
 
 static int write_run(struct strbuf *out, const struct run *run, struct spool_window *window)

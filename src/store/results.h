@@ -16,6 +16,12 @@ int submission_load(struct submission *sub, const struct store *store, long id, 
 /* Does nothing if there is nothing new. A failure is harmless, and is not reported. */
 void results_save(struct submission *sub);
 
+/*
+ * The submission whose run did the work of run *index, which becomes that run's. Mostly it is
+ * `sub`. Threads may ask about a run that has been asked about before.
+ */
+const struct submission *submission_origin(const struct submission *sub, long *index);
+
 /* `runs` may be NULL for all of them. */
 struct tally submission_tally(const struct submission *sub, const struct ranges *runs);
 /* The counts of a submission that has wholly ended, without reading its runs. False otherwise. */

@@ -12,6 +12,12 @@ void submission_free(struct submission *sub)
     free(sub->runs);
     spool_free(&sub->saved);
     spool_free(&sub->fresh);
+    for (size_t i = 0; sub->origins && i < sub->origins->count; i++) {
+        submission_free(sub->origins->items[i]);
+        free(sub->origins->items[i]);
+    }
+    free(sub->origins ? sub->origins->items : NULL);
+    free(sub->origins);
     labels_free(&sub->labels);
     journal_free(&sub->journal);
     plan_free(&sub->plan);
@@ -40,6 +46,7 @@ void submission_adopt(struct submission *sub, const struct store *store, struct 
 {
     *sub = (struct submission){.store = store, .plan = *plan};
     *plan = (struct plan){0};
+    sub->origins = xcalloc(1, sizeof *sub->origins);
     add_runs(sub, 0);
 }
 

@@ -4,6 +4,12 @@
 #include "model/state.h"
 #include "store/labels.h"
 
+/* The earlier submissions that have been read for the runs that this one reuses. */
+struct origins {
+    struct submission **items;
+    size_t count;
+};
+
 struct submission {
     const struct store *store;
     struct plan plan;
@@ -14,6 +20,7 @@ struct submission {
     /* The text of the runs' attempts, which is most of a large submission: */
     struct spool *saved;
     struct spool *fresh;
+    struct origins *origins;
 };
 
 #define AUTO_SUBMISSION CLEANUP(submission_free) struct submission

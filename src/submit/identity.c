@@ -49,8 +49,8 @@ void plan_note_code(struct plan *plan, const struct manifest *code)
         json_object_set_new(plan->head, "code_identity", code_identity(code));
 }
 
-/* NULL if the code cannot be read. */
-static const char *code_of(const struct store *store, const struct plan *plan, json_t *snapshots)
+const char *plan_code_identity(const struct store *store, const struct plan *plan,
+                               json_t *snapshots)
 {
     const char *noted = json_get_text(plan->head, "code_identity");
     const char *snapshot = plan_snapshot(plan);
@@ -64,12 +64,12 @@ static const char *code_of(const struct store *store, const struct plan *plan, j
 }
 
 /* Keys that are not in the table, such as `args`, are what stint has worked out, and they count. */
-static bool can_change_result(const char *name)
+bool can_change_result(const char *name)
 {
     const struct setting *setting = setting_find(name);
 
     if (words_find(WORDS("help", "send_env", "metrics", "preflight", "preflight_time", "teardown",
-                         "teardown_time", "output", "error", "tags", "note"),
+                         "teardown_time", "output", "error", "tag", "note"),
                    name) >= 0)
         return false;
     return !setting ||
@@ -187,7 +187,7 @@ static void identify_block(const struct plan *plan, const struct run_block *bloc
 uint64_t *plan_identities(const struct store *store, const struct plan *plan, json_t *snapshots)
 {
     uint64_t *keys = xcalloc((size_t)plan->run_count + 1, sizeof *keys);
-    const char *code = code_of(store, plan, snapshots);
+    const char *code = plan_code_identity(store, plan, snapshots);
     uint64_t place = hash_number(plan_subfolder(plan), hash_number(plan_project(plan), 0));
 
     for (size_t i = 0; code && i < plan->table.block_count; i++)

@@ -15,6 +15,12 @@ void code_differences(const struct manifest *one, const struct manifest *other,
 /* Records the identity of a new plan's code, so that others need not read its manifest. */
 void plan_note_code(struct plan *plan, const struct manifest *code);
 
+/* NULL if it is not frozen, or cannot be read. `snapshots` is as for plan_identities. */
+const char *plan_code_identity(const struct store *store, const struct plan *plan,
+                               json_t *snapshots);
+
+/* For a setting's name, apart from those of a run's shape. */
+bool can_change_result(const char *name);
 /* Adds the names of the settings that differ and can change a result. */
 void work_differences(const json_t *one, const json_t *other, struct strvec *names);
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "model/sweep.h"
 #include "spec/value.h"
+#include "submit/identity.h"
 
 json_t *settings_flatten(const json_t *settings)
 {
@@ -35,11 +36,8 @@ bool difference_matters(const char *name)
 {
     AUTO_FREE char *setting = xstrndup(name, strcspn(name, "."));
 
-    return words_find(WORDS("code", "run", "args", "script", "pass_as", "env", "per_host", "setup",
-                            "modules", "conda", "venv", "uv", "uv_args", "pixi", "pixi_env",
-                            "requirements", "container", "data", "nodes", "nproc_per_node", "gpus",
-                            "gpus_per_node", "trials"),
-                      setting) >= 0;
+    return can_change_result(setting) ||
+           words_find(WORDS("nodes", "nproc_per_node", "gpus", "gpus_per_node"), setting) >= 0;
 }
 
 /* A table shows some of these anyway. The address in `notify` is often a secret. */
@@ -60,23 +58,26 @@ static json_t *comparable(const json_t *settings)
     return settings_flatten(rest);
 }
 
-/* Commits with the same files are the same code, and go by the name of the first. */
-static const char *code_label(struct comparison *comparison, const struct plan *plan)
+/* Snapshots of the same code, as --skip-done sees it, go by the name of the first. */
+static const char *code_label(struct comparison *comparison, const struct submission *sub)
 {
-    const json_t *code = json_object_get(plan->head, "code");
+    const json_t *code = json_object_get(sub->plan.head, "code");
     const char *commit = json_get_text(code, "commit");
-    const char *snapshot = plan_snapshot(plan);
+    const char *snapshot = plan_snapshot(&sub->plan);
+    json_t *labels = comparison->labels;
 
     if (!snapshot)
         return "not frozen";
-    if (!json_object_get(comparison->labels, snapshot)) {
+    const char *identity =
+        plan_code_identity(sub->store, &sub->plan, comparison->snapshots) ?: snapshot;
+    if (!json_object_get(labels, identity)) {
         AUTO_FREE char *label = xformat("%.8s", commit ?: snapshot);
-        if (commit && (json_get_bool(code, "edited") || json_object_get(comparison->labels, label)))
+        if (commit && (json_get_bool(code, "edited") || json_object_get(labels, label)))
             string_replace(&label, xformat("%s+%.6s", label, snapshot));
-        json_set_text(comparison->labels, snapshot, label);
-        json_set_bool(comparison->labels, label, true);
+        json_set_text(labels, identity, label);
+        json_set_bool(labels, label, true);
     }
-    return json_get_text(comparison->labels, snapshot);
+    return json_get_text(labels, identity);
 }
 
 /* `all` has the set of values for each name. */
@@ -97,7 +98,8 @@ void comparison_add(struct comparison *comparison, const struct submission *sub)
     json_t *values;
 
     comparison->labels = comparison->labels ?: json_object();
-    json_set_bool(json_ensure_object(all, "code"), code_label(comparison, &sub->plan), true);
+    comparison->snapshots = comparison->snapshots ?: json_object();
+    json_set_bool(json_ensure_object(all, "code"), code_label(comparison, sub), true);
     for (size_t i = 0; i < sub->plan.stage_count; i++)
         collect(all, sub->plan.stages[i].settings);
     for (size_t i = 0; i < sub->journal.count; i++)
@@ -119,6 +121,7 @@ void comparison_free(struct comparison *comparison)
 {
     json_decref(comparison->seen);
     json_decref(comparison->labels);
+    json_decref(comparison->snapshots);
     json_decref(comparison->settings);
     json_decref(comparison->values);
     *comparison = (struct comparison){0};
@@ -135,7 +138,7 @@ json_t *comparison_of_run(struct comparison *comparison, const struct submission
     if (comparison->plan == &sub->plan && json_equal(settings, comparison->settings))
         return json_incref(comparison->values);
     AUTO_JSON *flat = comparable(settings);
-    json_set_text(flat, "code", code_label(comparison, &sub->plan));
+    json_set_text(flat, "code", code_label(comparison, sub));
     json_decref(comparison->settings);
     json_decref(comparison->values);
     comparison->plan = &sub->plan;

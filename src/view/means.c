@@ -1,7 +1,6 @@
 #include "view/means.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -25,20 +24,7 @@ int means_check(const struct row_list *runs, const struct strvec *over, struct e
 /* In any order, and 0.01 is 1e-2. */
 static void add_to_key(struct strbuf *key, const json_t *params)
 {
-    AUTO_STRVEC names = {0};
-
-    json_get_keys(params, &names);
-    strvec_sort(&names);
-    for (size_t i = 0; i < names.count; i++) {
-        const char *text = json_get_text_or(params, names.items[i], "");
-        char *end;
-        double number = strtod(text, &end);
-        bool is_number =
-            *text && !*end && !text[strspn(text, "0123456789+-.eE")] && fabs(number) < 0x1p53;
-        AUTO_JSON *value = is_number ? json_real(number) : json_text(text);
-        strbuf_format(key, " %s=", names.items[i]);
-        json_write(key, value);
-    }
+    strbuf_format(key, " %llx ", (unsigned long long)params_key(params));
 }
 
 /* Where the group's runs are not alike in something, it has all their values. */

@@ -8,7 +8,7 @@
 struct metric_summary run_metrics(const struct submission *sub, const struct run *run);
 json_t *run_curves(const struct submission *sub, const struct run *run,
                    const struct curve_request *request);
-/* The lowest or highest number that the run has reported, or NULL. NaN only if it has no other. */
+/* The lowest or highest finite number that the run has reported; else its last number, or NULL. */
 json_t *run_best_value(const struct submission *sub, const struct run *run, const char *metric,
                        bool is_highest);
 /* Says on standard error what could not be read of a described run's metrics. */

@@ -83,7 +83,13 @@ char *number_in_six_digits(const char *json)
 
 char *run_id(const struct submission *sub, long index)
 {
-    return xformat("%s%ld.%ld", ids_prefix(), sub->plan.id, index);
+    struct strbuf id = {0};
+
+    strbuf_add_text(&id, ids_prefix());
+    strbuf_add_number(&id, sub->plan.id);
+    strbuf_add_char(&id, '.');
+    strbuf_add_number(&id, index);
+    return id.data;
 }
 
 char *run_name(const struct submission *sub, long index)
@@ -98,8 +104,10 @@ char *run_name(const struct submission *sub, long index)
 bool run_has_caveat(const struct run *run)
 {
     const struct attempt *last = run->state == STATE_COMPLETED ? run_current_attempt(run) : NULL;
-    AUTO_FACTS facts = attempt_facts(last && last->has_remarks ? last : NULL);
 
+    if (!last || !last->has_remarks)
+        return false;
+    AUTO_FACTS facts = attempt_facts(last);
     return facts.caveat || (facts.warned_at > 0 && !facts.trials);
 }
 

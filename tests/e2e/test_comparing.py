@@ -109,6 +109,8 @@ def test_min_and_max_rank_by_the_best_value_and_not_the_last(lab):
     assert list(table(lab, "--sort", "min:loss")[0].items())[-2:] == [("min:loss", "2"), ("loss", "8")]
     train(lab, "lr=7")
     assert ids(lab, 1, 2, "--sort", "max:loss")[0] == "2.1"
+    lab.stint("gc", 1, 2)
+    assert [run["metrics"]["min:loss"] for run in lab.json("ls", 1, "--sort=min:loss")] == [2, 3, 4]
     assert "metric 'los'; there are loss" in lab.refused("ls", 1, "--sort", "min:los")
     assert "metric 'lr'" in lab.refused("ls", 1, "--sort", "max:lr")
 
@@ -119,6 +121,34 @@ def test_a_run_that_diverged_keeps_its_best_value_and_one_with_none_goes_last(us
     assert ids(user, 1, "--sort", "min:loss") == ["1.2", "1.4", "1.1", "1.3"]
     assert ids(user, 1, "--sort", "max:loss") == ["1.4", "1.2", "1.1", "1.3"]
     assert "no run here has a number" in user.refused("path", "1.1", "--best", "min:loss")
+
+
+def test_the_best_value_spans_attempts_and_is_known_while_the_run_goes_on(user):
+    script = """for v in $((STINT_ATTEMPT * 2)) 9; do echo "{\\"loss\\": $v}"; done >>"$STINT_METRICS_FILE"
+        [ $STINT_ATTEMPT = 2 ] || exit 75; echo '{"loss": 11}
+        {"loss": 5}' >>"$STINT_METRICS_FILE"; echo up; sleep 600"""
+    user.await_log(user.submit("--", "sh", "-c", script), "up")
+
+    def extremes():
+        keys = ("min:loss", "max:loss")
+        return [user.json("ls", 1, "--sort", key)[0]["metrics"][key] for key in keys]
+
+    assert extremes() == [2, 11]
+    user.stint("cancel", 1)
+    user.finish(1)
+    user.stint("gc", 1)
+    assert extremes() == [2, 11]
+
+
+def test_a_run_that_was_taken_over_counts_once_and_yaml_or_labels_are_no_other_code(lab):
+    train(lab, "seed=0,1", "--tag", "first")
+    lab.write("stint.yaml", (lab.project / "stint.yaml").read_text() + "\n# edited\n")
+    train(lab, "seed=0..2", "--skip-done", "--tag", "second", "--note", "one more seed")
+    assert [len(run["attempts"]) for run in lab.runs(2)] == [0, 0, 1]
+    (group,) = lab.json("ls", 1, 2, "--mean-over", "seed", "--sort", "min:loss")
+    assert (group["runs"], group["differs"]) == (["1.1", "1.2", "2.3"], {})
+    assert group["metrics"]["min:loss"] == 5
+    assert [row["min:loss"] for row in table(lab, 2, "--sort", "min:loss")] == ["4", "5", "6"]
 
 
 def test_path_prints_folders_and_finds_the_best_completed_run(lab):
