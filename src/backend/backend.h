@@ -70,6 +70,14 @@ struct backend {
     /* With `whole`, the arrays that these jobs belong to are to go too. */
     int (*cancel)(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
                   bool whole, struct error *err);
+    /* For jobs that wait. These three are NULL where the journal alone steers a run. */
+    int (*hold)(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                bool held, struct error *err);
+    bool (*can_update)(const struct job_ref *refs, size_t count, const char *setting,
+                       const json_t *value);
+    /* Of `changes` it takes those that it can. */
+    int (*update)(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                  const json_t *changes, struct error *err);
 
     /* Inside a job. Which element of its array it is, or -1; NULL where there are no arrays. */
     long (*own_element)(void);

@@ -1,4 +1,5 @@
 #include "base/ids.h"
+#include "cli/by_state.h"
 #include "cli/follow.h"
 #include "submit/cancel_resume.h"
 #include "view/words.h"
@@ -14,6 +15,9 @@ static int cancel_one(struct invocation *call, const char *word, struct error *e
 
     if (target_open(&target, call, word, TARGET_NAMED, err) < 0)
         return -1;
+    int chosen = target_keep_states(&target, &call->args, err);
+    if (chosen <= 0)
+        return chosen;
     bool out_of_reach = submission_tally(&target.sub, &target.runs).stale;
     if (submission_cancel(&target.sub, &target.runs, &call->answers, &cancelled, err) < 0 ||
         follow_runs(&target, &call->answers,
@@ -42,11 +46,11 @@ static int cancel_main(struct invocation *call, struct error *err)
 
 const struct subcommand cancel_command = {
     .name = "cancel",
-    .usage = "ID...",
+    .usage = "ID... [OPTIONS]",
     .summary = "Stop runs, and keep them from continuing.",
     .details = "It returns when their processes are gone. Only 'stint resume' starts them again.",
-    .examples = "stint cancel 42\nstint cancel 42.3-5",
-    .options = (const struct option[]){OPTION_JOB, {0}},
+    .examples = "stint cancel 42\nstint cancel 42.3-5\nstint cancel 42 --state pending",
+    .options = (const struct option[]){OPTION_JOB, OPTION_BY_STATE, {0}},
     .most_words = SIZE_MAX,
     .main = cancel_main,
 };

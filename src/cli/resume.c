@@ -1,3 +1,4 @@
+#include "cli/by_state.h"
 #include "cli/follow.h"
 #include "os/file.h"
 #include "spec/varied_check.h"
@@ -85,6 +86,9 @@ static int resume_main(struct invocation *call, struct error *err)
         varied_forbid(settings, err) < 0 ||
         target_open(&target, call, first_word(call), TARGET_NAMED, err) < 0)
         return -1;
+    int chosen = target_keep_states(&target, &call->args, err);
+    if (chosen <= 0)
+        return chosen;
 
     struct resume_request request = {&target.runs, settings->values, settings->places,
                                      option_is_set(&call->args, "verbose"), !target.whole};
@@ -118,10 +122,13 @@ const struct subcommand resume_command = {
     .summary = "Carry on the runs that did not complete, in their own folders.",
     .details = "It also sends what an interrupted submission left out. Runs that are waiting, "
                "running or completed are left alone.",
-    .examples = "stint resume 42\nstint resume 42.3 --mem 16G",
-    .options =
-        (const struct option[]){
-            OPTION_JOB, OPTION_VERBOSE, {"wait", 0, NULL, "Then wait, as 'stint wait' does."}, {0}},
+    .examples =
+        "stint resume 42\nstint resume 42.3 --mem 16G\nstint resume 42 --state timeout -t 8h",
+    .options = (const struct option[]){OPTION_JOB,
+                                       OPTION_BY_STATE,
+                                       OPTION_VERBOSE,
+                                       {"wait", 0, NULL, "Then wait, as 'stint wait' does."},
+                                       {0}},
     .most_words = 1,
     .takes_settings = true,
     .refused_traits = FIXED,

@@ -11,7 +11,7 @@ static const char *const status_events[] = {"sending", "sent", "refused", NULL};
 static const struct field entry_fields[] = {
     FIELD(entry, time), FIELD(entry, runs), FIELD(entry, submitter), FIELD(entry, program),
     FIELD(entry, overrides), FIELD(entry, overridden), FIELD(entry, seen), FIELD(entry, adds),
-    FIELD(entry, held), FIELD(entry, released), {0}};
+    FIELD(entry, held), FIELD(entry, released), FIELD_AS("steerable", entry, is_steerable), {0}};
 static const struct field batch_fields[] = {
     FIELD(batch, time), FIELD(batch, runs), FIELD(batch, token), JOB_FIELDS(batch),
     FIELD(batch, kill_wait), FIELD(batch, array), FIELD(batch, elements), FIELD(batch, line),

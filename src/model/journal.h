@@ -41,8 +41,9 @@ struct entry {
     json_t *adds; /* What plan_grow takes. */
     long number;
     bool is_round;
-    bool steers;   /* It holds, releases or overrides runs, and its `runs` are empty. */
-    bool finished; /* Its submitter has no more to send. */
+    bool steers;       /* It holds, releases or overrides runs, and its `runs` are empty. */
+    bool is_steerable; /* Its jobs are of a version that reads such entries. */
+    bool finished;     /* Its submitter has no more to send. */
     struct ranges runs;
     struct ranges overridden; /* Those of the runs that its overrides are for. */
     struct ranges held;
@@ -77,7 +78,7 @@ bool journal_is_finished(const struct journal *journal);
 struct ticket journal_ticket(const struct journal *journal, long index);
 long journal_seen(const struct journal *journal, long round, long index);
 bool journal_cancels(const struct journal *journal, long after_round, long index);
-/* Whether the run is not to start for now. A round that queues it anew ends a hold. */
+/* Whether the run is not to start for now. A round ends a hold, unless it has it as `held`. */
 bool journal_holds(const struct journal *journal, long index);
 /* Lays on `settings` what `resume` has changed up to `round`, and `update` until the run's next. */
 void journal_apply_overrides(const struct journal *journal, long round, long index,

@@ -96,6 +96,35 @@ static void ask_backend(struct submission *sub, struct scheduler_cache *answers,
     *questions = (struct questions){0};
 }
 
+/* Workers leave when all that is left is held, and that does not lose those runs. */
+static bool is_kept_from_workers(const struct submission *sub, const struct run *run)
+{
+    bool is_kept = journal_holds(&sub->journal, run->index);
+
+    if (run->state != STATE_PENDING || !run->ticket.batch || !run->ticket.batch->pool)
+        return false;
+    AUTO_RANGES ancestors = pipeline_ancestors(&sub->plan, run->index);
+    RANGES_FOREACH (&ancestors, index)
+        is_kept = is_kept || (sub->runs[index - 1].state == STATE_PENDING &&
+                              journal_holds(&sub->journal, index));
+    return is_kept;
+}
+
+static bool has_had_holds(const struct journal *journal)
+{
+    for (size_t i = 0; i < journal->count; i++)
+        if (journal->entries[i].held.count)
+            return true;
+    return false;
+}
+
+static void explain_holds(struct submission *sub)
+{
+    for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++)
+        if (run->state == STATE_PENDING && !run->stale && journal_holds(&sub->journal, run->index))
+            string_replace(&run->reason, xformat("held until 'stint release %ld'", sub->plan.id));
+}
+
 static void ask_about_live_runs(struct submission *sub, struct scheduler_cache *answers)
 {
     AUTO_FREE char *log_folder = records_folder(&sub->plan, 0);
@@ -106,6 +135,7 @@ static void ask_about_live_runs(struct submission *sub, struct scheduler_cache *
     AUTO_FREE struct questions *lists = xcalloc(count, sizeof *lists);
     const struct entry *round = NULL;
     bool sending = false;
+    bool may_be_held = has_had_holds(&sub->journal);
 
     for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
         struct job_ref ref;
@@ -117,6 +147,8 @@ static void ask_about_live_runs(struct submission *sub, struct scheduler_cache *
         if (sending && !run_current_attempt(run) &&
             !(run->ticket.batch && run->ticket.batch->status == BATCH_SENT)) {
             run_set_state(run, STATE_PENDING, CERTAIN_NOT, "being submitted");
+        } else if (may_be_held && is_kept_from_workers(sub, run)) {
+            run_set_state(run, STATE_PENDING, CERTAIN_NOT, "it needs a run that is held");
         } else if (run_job_ref(run, &ref)) {
             struct questions *questions = lists;
             while (backends[questions - lists] != backend_named(ref.job.backend))
@@ -191,6 +223,8 @@ void submission_observe(struct submission *sub, struct scheduler_cache *answers)
     if (has_news_since(sub, answers->asked_at))
         scheduler_cache_forget_jobs(answers);
     ask_about_live_runs(sub, answers);
+    if (has_had_holds(&sub->journal))
+        explain_holds(sub);
     explain_missing_records(sub);
     mark_blocked(sub);
 }

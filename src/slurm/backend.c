@@ -11,6 +11,7 @@
 #include "slurm/sbatch.h"
 #include "slurm/site.h"
 #include "slurm/slot.h"
+#include "slurm/steer.h"
 
 enum {
     IDS_IN_A_CALL = 1000,
@@ -187,11 +188,10 @@ static void slurm_ask(struct scheduler_cache *answers, const struct job_ref *ref
             add_complaint(&refs[i], &statuses[i]);
 }
 
-static int slurm_cancel(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
-                        bool whole, struct error *err)
+/* For a call that changes these jobs, after which the queue is read anew. */
+static int list_own_jobs(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                         bool whole, struct strvec *ids, struct error *err)
 {
-    AUTO_STRVEC ids = {0};
-
     if (slurm_site_load(answers, SITE_ANY_AGE, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++) {
@@ -203,11 +203,51 @@ static int slurm_cancel(struct scheduler_cache *answers, const struct job_ref *r
         if (job_id && slurm_queue_is_foreign(queue_of(answers), job_id))
             continue;
         if (job_id && whole)
-            add_whole_id(&ids, job_id);
+            add_whole_id(ids, job_id);
         else if (job_id)
-            strvec_add(&ids, job_id);
+            strvec_add(ids, job_id);
     }
     scheduler_cache_forget_jobs(answers);
+    return 0;
+}
+
+static int slurm_hold(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                      bool held, struct error *err)
+{
+    AUTO_STRVEC ids = {0};
+
+    return list_own_jobs(answers, refs, count, false, &ids, err) < 0
+               ? -1
+               : slurm_hold_jobs(&ids, held, err);
+}
+
+/* An array has one throttle, which can stand for max_parallel only if it is the only array. */
+static bool slurm_jobs_can_take(const struct job_ref *refs, size_t count, const char *setting,
+                                const json_t *value)
+{
+    for (size_t i = 0; text_equal(setting, "max_parallel") && i < count; i++)
+        if (refs[i].element < 0 || refs[i].source != refs[0].source)
+            return false;
+    return slurm_can_update(setting, value);
+}
+
+static int slurm_update(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                        const json_t *changes, struct error *err)
+{
+    AUTO_STRVEC ids = {0};
+
+    return list_own_jobs(answers, refs, count, false, &ids, err) < 0
+               ? -1
+               : slurm_update_jobs(&ids, changes, err);
+}
+
+static int slurm_cancel(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                        bool whole, struct error *err)
+{
+    AUTO_STRVEC ids = {0};
+
+    if (list_own_jobs(answers, refs, count, whole, &ids, err) < 0)
+        return -1;
     for (size_t done = 0; done < ids.count;) {
         AUTO_STRVEC argv = {0};
         strvec_add_all(&argv, WORDS("scancel", "--quiet"));
@@ -231,6 +271,9 @@ const struct backend slurm_backend = {
     .send = slurm_send,
     .ask = slurm_ask,
     .cancel = slurm_cancel,
+    .hold = slurm_hold,
+    .can_update = slurm_jobs_can_take,
+    .update = slurm_update,
     .own_element = slurm_own_element,
     .open_allocation = slurm_open_allocation,
     .worker_step = slurm_worker_step,

@@ -279,6 +279,8 @@ static int claim_round(const struct submission *sub, const struct round_request 
                           .runs = *request->runs,
                           .submitter = submitter,
                           .adds = request->adds,
+                          .held = request->held,
+                          .is_steerable = true,
                           .program = request->program};
 
     if (request->overrides && json_object_size(request->overrides->settings)) {

@@ -18,7 +18,8 @@ struct round_request {
     const struct ranges *runs;
     const struct groups *groups;
     const struct overrides *overrides;
-    json_t *adds; /* The growth that makes these runs, which `sub` has taken in; or NULL. */
+    json_t *adds;       /* The growth that makes these runs, which `sub` has taken in; or NULL. */
+    struct ranges held; /* Those of the runs that stay held. */
     const char *program;
     bool verbose;
     /* Called before the round is closed: until its user has the id, it counts as interrupted. */

@@ -74,6 +74,8 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     set_owned(object, "name", run_name(sub, run->index));
     json_set_text(object, "state", state_names[run->state]);
     json_set_bool(object, "stale", run->stale);
+    json_set_bool(object, "held",
+                  run->state == STATE_PENDING && journal_holds(&sub->journal, run->index));
     json_object_set_new(object, "exit_code",
                         run->exit_code < 0 ? json_null() : json_integer(run->exit_code));
     json_object_set_new(object, "reason", json_text(run->reason));
