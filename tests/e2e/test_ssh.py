@@ -10,7 +10,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.over_ssh import CONFIG, socket_on
+from support.over_ssh import CONFIG, ONE_TIME_CODES, socket_on
+from support.python_packages import give_conda
 from support.terminal import Terminal
 from support.tools import unavailable
 from support.user import PYTHON
@@ -181,6 +182,78 @@ def test_one_prompt_serves_many_commands_through_a_jump_host(me, box):
         terminal.expect("first-run")
         terminal.expect("run inner:1.1 (echo) completed")
         assert terminal.finish() == 0 and terminal.screen.count("passphrase") == 2
+
+
+def test_one_code_of_a_second_factor_serves_many_commands(network, me):
+    if not list(Path("/usr/lib").glob("**/security/pam_oath.so")):
+        unavailable("libpam-oath is not installed")
+    network.workstation("box", codes=True)
+    line = network.lines["box"]
+    with Terminal(me, "stint", "submit", "--", "sh", "-c", f"echo up; {AWAIT_GO}") as terminal:
+        for code in ("000000", ONE_TIME_CODES[0]):
+            terminal.expect("One-time password")
+            terminal.type(f"{code}\n")
+        terminal.expect("box:1")
+        assert terminal.finish() == 0
+    me.await_log("box:1", "up")
+    assert me.stint("run", "--", "echo", "again").stdout == "again\n" and line.connections == 1
+
+    with Terminal(me, "stint", "logs", "-f", "box:1") as terminal:
+        terminal.expect("up")
+        line.cut("up")
+        terminal.expect("One-time password")
+        listing = me.stint("ls")
+        assert "box:1" in listing.stdout and "To log in: stint ls --host box" in listing.stderr
+        terminal.type(f"{ONE_TIME_CODES[1]}\n")
+        go(network.users[-1])
+        assert terminal.finish() == 0
+    assert me.states("box:1") == ["completed"]
+    kept = b"".join(path.read_bytes() for path in me.home.rglob("*") if path.is_file())
+    assert not any(code.encode() in kept for code in ONE_TIME_CODES)
+
+
+@pytest.mark.heavy
+def test_environments_containers_and_data_are_found_and_built_there(
+    network, me, start_cluster, provide
+):
+    campus = give_conda(start_cluster())
+    docker = provide(campus, "docker", nodes=("login", "n1"))
+    image = provide(campus, "apptainer").image
+    scratch = campus.write(campus.home / "scratch/set/shard", "their data\n").parent.parent
+    (scratch / "image").symlink_to(image)
+    campus.command(PYTHON, "-m", "venv", "--without-pip", scratch / "venv")
+    campus.write(campus.home / "modules/cuda/12", "#%Module\nsetenv CUDA twelve\n")
+    campus.env["MODULEPATH"] = str(campus.home / "modules")
+    network.serve("campus", campus)
+    me.configure(
+        """
+        defaults: {host: campus, exclude: 'n[2-3]'}
+        tasks:
+          conda: {conda: environment.yml, run: greet}
+          venv: {venv: $SCRATCH/venv, modules: [cuda/12], run: 'echo $CUDA; command -v python'}
+          built: {container: {build: Dockerfile, runtime: docker}, run: cat /version version}
+          image:
+            container: {image: $SCRATCH/image, runtime: apptainer}
+            data: {SET: $SCRATCH/set}
+            run: cat /etc/image "$STINT_DATA_SET/shard" version
+        """
+    )
+    content = {"channels": [campus.channel, "nodefaults"], "dependencies": ["greeter=1"]}
+    me.write("environment.yml", json.dumps({"name": "x", **content}))
+    me.write("Dockerfile", f"FROM {docker.image}\nCOPY version /version\n")
+    me.commit()
+    me.write("version", "uncommitted\n")
+    ids = [submit(me, task) for task in ("conda", "venv", "built", "image")]
+    for id in ids:
+        assert me.finish(id)[0]["state"] == "completed", me.stint("show", id).stdout
+    assert [me.output(id) for id in ids] == [
+        "greeter 1 active\n",
+        f"twelve\n{scratch}/venv/bin/python\n",
+        "uncommitted\n" * 2,
+        "small\ntheir data\nuncommitted\n",
+    ]
+    assert me.stint("shell", "image", "--", "cat", "/etc/image").stdout == "small\n"
+    assert not list(me.home.glob("**/environments")) + list(me.home.glob("**/images"))
 
 
 def test_a_uv_project_is_built_there_and_the_venv_stays_here(network, me):

@@ -17,6 +17,7 @@ from .user import User
 from .waiting import wait_until
 
 CLONE_NEWNET = 0x40000000
+ONE_TIME_CODES = ("755224", "287082")  # What HOTP gives for the secret below.
 CONFIG = """
     defaults: {profile: box}
     profiles:
@@ -162,14 +163,15 @@ class Network:
         user.env["CUDA_VISIBLE_DEVICES"] = ""
         return user
 
-    def workstation(self, name, shell="/bin/bash"):
+    def workstation(self, name, shell="/bin/bash", codes=False):
         user = self._machine(name)
         # Slurm is installed where the tests run, and a workstation has none.
         user.cluster.login.root("mount", "--bind", "/dev/null", "/usr/bin/sbatch")
-        return self.serve(name, user, shell)
+        return self.serve(name, user, shell, codes)
 
-    def serve(self, name, user, shell="/bin/bash"):
-        """Its store and its Slurm are known only to a login shell, and every shell prints."""
+    def serve(self, name, user, shell="/bin/bash", codes=False):
+        """Its store and its Slurm are known only to a login shell, and every shell prints.
+        With `codes`, each login needs the key and then the next of ONE_TIME_CODES."""
         set_account(user.cluster.folder / "passwd", user, shell)
         noise = "echo Welcome; echo Maintenance on Monday >&2\n"
         variables = {**user.env, "SCRATCH": user.home / "scratch"}
@@ -181,7 +183,8 @@ class Network:
         hide(self.laptop.cluster.login, user.home)
         for host in user.cluster.hosts.values():
             hide(host, self.laptop.home)
-        self._start_sshd(user, user.cluster.login)
+        more = self._ask_for_codes(user.cluster.login) if codes else []
+        self._start_sshd(user, user.cluster.login, *more)
         line = self.lines[name] = Line(self.laptop.cluster.login, user.cluster.login)
         self.stack.callback(line.close)
         with open(self.laptop.home / ".ssh/config", "a") as config:
@@ -196,8 +199,19 @@ class Network:
         self._start_sshd(user, host)
         self.lines[name].servers.append(host)
 
-    def _start_sshd(self, user, host):
-        settings = [f"HostKey={self.keys}/host", f"AuthorizedKeysFile={self.keys}/allowed"]
+    def _ask_for_codes(self, host):
+        rules = self.keys / "pam.d"
+        rules.mkdir()
+        (self.keys / "counters").write_text(f"HOTP {USER} - {b'12345678901234567890'.hex()}\n")
+        (rules / "sshd").write_text(
+            f"auth required pam_oath.so usersfile={self.keys}/counters\n"
+            "account required pam_permit.so\nsession required pam_permit.so\n"
+        )
+        host.root("mount", "--bind", rules, "/etc/pam.d")
+        return ["UsePAM=yes", "AuthenticationMethods=publickey,keyboard-interactive"]
+
+    def _start_sshd(self, user, host, *more):
+        settings = [*more, f"HostKey={self.keys}/host", f"AuthorizedKeysFile={self.keys}/allowed"]
         settings += ["StrictModes=no", "ListenAddress=127.0.0.1", "PidFile=none"]
         settings += [f"SetEnv=ASAN_OPTIONS={user.env['ASAN_OPTIONS']} XDG_RUNTIME_DIR=/run"]
         sshd = ["/usr/sbin/sshd", "-D", "-e", "-f", os.devnull, *(f"-o{s}" for s in settings)]
