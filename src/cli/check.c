@@ -197,7 +197,7 @@ static void read_outcome(struct checkup *checkup, const struct submission *sub)
     bool completed = sub->runs[0].state == STATE_COMPLETED;
     AUTO_FREE char *outcome = run_outcome(&sub->runs[0]);
     AUTO_FREE char *detail =
-        xformat("run %ld.1 %s%s%s%s", sub->plan.id, outcome,
+        xformat("run %s%ld.1 %s%s%s%s", ids_prefix(), sub->plan.id, outcome,
                 completed && !all_reported ? ", but a node reported nothing" : "",
                 !completed && complaint ? "; " : "", !completed && complaint ? complaint : "");
     AUTO_FREE char *fix =

@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "base/ids.h"
 #include "base/text.h"
 #include "cli/target.h"
 #include "os/file.h"
@@ -147,7 +148,7 @@ static int read_version(struct version *version, const struct target *target, bo
     const struct plan *plan = &target->sub.plan;
     const struct run *run = of_run ? target_single(target) : NULL;
 
-    version->label = xformat("%ld", plan->id);
+    version->label = xformat("%s%ld", ids_prefix(), plan->id);
     version->settings = run ? submission_run_settings(&target->sub, run->index)
                             : layers_merge(plan_stage_of(plan, plan->run_count)->layers, NULL);
     if (run)

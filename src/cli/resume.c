@@ -105,7 +105,7 @@ static int resume_main(struct invocation *call, struct error *err)
     else if (resumed.count)
         note("resumed %s", list);
     else
-        note("nothing to resume in %ld: %s", target.sub.plan.id, summary);
+        note("nothing to resume in submission %ld: %s", target.sub.plan.id, summary);
     tell_surprises(&surprises, &target, &resumed, json_object_size(settings->values));
     if (!option_is_set(&call->args, "wait"))
         return result == ROUND_FULL;
