@@ -86,3 +86,30 @@ void pool_run(size_t count, size_t most_workers, pool_task *task, void *context)
     for (size_t i = 1; i < pool.started; i++)
         pthread_join(pool.threads[i], NULL);
 }
+
+struct trial {
+    pool_attempt *attempt;
+    void *context;
+    atomic_bool has_failed;
+    struct error *err;
+};
+
+static void try_item(size_t item, size_t worker, void *context)
+{
+    struct trial *trial = context;
+    AUTO_ERROR err = {0};
+
+    (void)worker;
+    if (!trial->has_failed && trial->attempt(item, trial->context, &err) < 0 &&
+        !atomic_exchange(&trial->has_failed, true))
+        error_set(trial->err, "%s", err.message);
+}
+
+int pool_try(size_t count, size_t most_workers, pool_attempt *attempt, void *context,
+             struct error *err)
+{
+    struct trial trial = {attempt, context, .err = err};
+
+    pool_run(count, most_workers, try_item, &trial);
+    return trial.has_failed ? -1 : 0;
+}

@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+#include "base/error.h"
+
 enum {
     POOL_MOST_WORKERS = 32
 };
@@ -16,3 +18,8 @@ typedef void pool_task(size_t item, size_t worker, void *context);
  * server.
  */
 void pool_run(size_t count, size_t most_workers, pool_task *task, void *context);
+
+typedef int pool_attempt(size_t item, void *context, struct error *err);
+/* The same for work that can fail. After the first failure, which it reports, no more starts. */
+int pool_try(size_t count, size_t most_workers, pool_attempt *attempt, void *context,
+             struct error *err);

@@ -19,7 +19,7 @@ char *unique_token(size_t length)
 {
     /* The kernel gives each program 16 random bytes, even where there is no /dev. */
     const void *random = (const void *)getauxval(AT_RANDOM); /* NOLINT(performance-no-int-to-ptr) */
-    static unsigned long calls;
+    static _Atomic unsigned long calls;
     AUTO_FREE char *seed =
         xformat("%s %d %.9f %lu", hash_bytes(random, 16).hex, getpid(), clock_steady(), calls++);
 

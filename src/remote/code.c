@@ -4,10 +4,13 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "os/pool.h"
 #include "remote/delta.h"
 #include "snapshot/objects.h"
 
 enum {
+    MOST_HELD_OBJECTS = 512,
+    MOST_HELD_BYTES = 16 << 20,
     SMALLEST_PATCHED = 2048,
     MOST_GUESSED_BYTES = 1 << 20 /* Beyond this, asking first is cheaper than a wrong guess. */
 };
@@ -142,18 +145,53 @@ static int take_patch(const struct store *store, struct strbuf *patch, struct er
                : 0;
 }
 
-/* Stores objects up to the frame that ends them, whose bytes go to `delta`. */
-static int receive_batch(const struct store *store, struct strbuf *in, struct strbuf *delta,
+/* Objects that have arrived, and are stored side by side. */
+struct held {
+    const struct store *store;
+    struct strbuf contents[MOST_HELD_OBJECTS];
+    size_t count;
+    size_t bytes;
+};
+
+static void held_free(struct held *held)
+{
+    while (held->count)
+        strbuf_free(&held->contents[--held->count]);
+    held->bytes = 0;
+}
+
+static int store_held(size_t number, void *context, struct error *err)
+{
+    const struct held *held = context;
+    struct hash hash;
+
+    return object_add(held->store, &held->contents[number], &hash, err);
+}
+
+/* Stores objects up to the frame that ends them, whose bytes go to `body`. */
+static int receive_batch(const struct store *store, struct strbuf *in, struct strbuf *body,
                          struct error *err)
 {
-    struct hash hash;
-    int kind;
+    CLEANUP(held_free) struct held held = {.store = store};
 
-    while ((kind = frame_await(STDIN_FILENO, in, delta)) == FRAME_OBJECT || kind == FRAME_PATCH)
-        if ((kind == FRAME_PATCH ? take_patch(store, delta, err)
-                                 : object_add(store, delta, &hash, err)) < 0)
+    for (;;) {
+        int kind = frame_await(STDIN_FILENO, in, body);
+        bool is_last = kind != FRAME_OBJECT && kind != FRAME_PATCH;
+        if (kind == FRAME_PATCH && take_patch(store, body, err) < 0)
             return -1;
-    return kind == FRAME_MANIFEST ? 0 : error_set(err, "the code did not arrive whole");
+        if (kind == FRAME_OBJECT) {
+            held.bytes += body->length;
+            held.contents[held.count++] = *body;
+            *body = (struct strbuf){0};
+        }
+        if (is_last || held.count == MOST_HELD_OBJECTS || held.bytes > MOST_HELD_BYTES) {
+            if (pool_try(held.count, OBJECT_WRITERS, store_held, &held, err) < 0)
+                return -1;
+            held_free(&held);
+        }
+        if (is_last)
+            return kind == FRAME_MANIFEST ? 0 : error_set(err, "the code did not arrive whole");
+    }
 }
 
 static bool rebuild(const struct strbuf *base, const struct strbuf *delta, const char *snapshot,

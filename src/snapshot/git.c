@@ -98,6 +98,20 @@ void git_status_free(struct git_status *status)
     string_replace(&status->commit, NULL);
     string_replace(&status->branch, NULL);
     strvec_free(&status->ignored);
+    strbuf_free(&status->edited_objects);
+}
+
+/* "1 XY N... MODES OBJECTS PATH", or "u" for a conflict. A submodule has S in place of N. */
+static void take_edited(const char *record, struct strbuf *objects)
+{
+    size_t first = *record == '1' ? 6 : 7;
+    size_t last = *record == '1' ? 7 : 9;
+    AUTO_STRVEC fields = {0};
+
+    strvec_split(&fields, record, ' ');
+    for (size_t i = first; fields.count > last && *fields.items[2] == 'N' && i <= last; i++)
+        if (fields.items[i][strspn(fields.items[i], "0")])
+            strbuf_format(objects, "%s\n", fields.items[i]);
 }
 
 /* False if the folder itself is ignored, as a project inside a home folder's repository may be. */
@@ -112,6 +126,8 @@ static bool read_status_record(const char *record, const char *prefix, struct gi
     if (branch && *branch != '(')
         status->branch = xstrdup(branch);
     status->edited = status->edited || !strchr("#!", *record);
+    if (*record == '1' || *record == 'u')
+        take_edited(record, &status->edited_objects);
     if (!ignored)
         return true;
     AUTO_FREE char *path = xstrndup(ignored, strlen(ignored) - text_ends_with(ignored, "/"));
@@ -137,6 +153,25 @@ int git_read_status(const char *folder, struct git_status *status, struct error 
             return 0;
     strvec_sort(&status->ignored);
     return 1;
+}
+
+int git_find_objects(const char *folder, const char *commit, const struct strvec *paths,
+                     struct strbuf *objects, struct error *err)
+{
+    AUTO_STRBUF names = {0};
+    AUTO_STRVEC lines = {0};
+    AUTO_RESULT result = {0};
+
+    for (size_t i = 0; i < paths->count; i++)
+        strbuf_format(&names, "%s:./%s\n", commit, paths->items[i]);
+    if (git_ask(folder, strbuf_text(&names),
+                WORDS("cat-file", "--batch-check=%(objecttype) %(objectname)"), &result, err) < 0)
+        return -1;
+    strvec_split(&lines, strbuf_text(&result.out), '\n');
+    for (size_t i = 0; i < lines.count; i++)
+        if (text_after(lines.items[i], "blob "))
+            strbuf_format(objects, "%s\n", text_after(lines.items[i], "blob "));
+    return 0;
 }
 
 char *git_resolve(const char *folder, const char *ref, struct error *err)

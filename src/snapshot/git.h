@@ -9,8 +9,9 @@ struct git_status {
     char *commit; /* NULL before the first. */
     char *branch; /* NULL when detached. */
     bool edited;
-    struct hash hash;      /* Of the edits, as git lists them. */
-    struct strvec ignored; /* Sorted, and relative to the folder that was asked about. */
+    struct hash hash;             /* Of the edits, as git lists them. */
+    struct strbuf edited_objects; /* A line for what each edited file held in HEAD and the index. */
+    struct strvec ignored;        /* Sorted, and relative to the folder that was asked about. */
 };
 
 /* Any command that only reads. `input` may be NULL. */
@@ -19,6 +20,9 @@ int git_ask(const char *folder, const char *input, const char *const *words,
 void git_status_free(struct git_status *status);
 /* 1 with an answer; 0 where git has no say over `folder`; -1 if git failed. */
 int git_read_status(const char *folder, struct git_status *status, struct error *err);
+/* Adds a line with the object of each path, from `folder`, that is a file in `commit`. */
+int git_find_objects(const char *folder, const char *commit, const struct strvec *paths,
+                     struct strbuf *objects, struct error *err);
 /* The commit that `ref` names, or NULL. */
 char *git_resolve(const char *folder, const char *ref, struct error *err);
 /*

@@ -14,7 +14,6 @@
 #define MOST_COMMITS "1000"
 
 enum {
-    SHORTEST_NAME = 40,
     LARGEST_EDITS = 10 << 20
 };
 
@@ -28,7 +27,7 @@ static bool recall(struct git_excerpt *excerpt, const char *part)
 {
     AUTO_FREE char *path = cache_path(excerpt, part);
     AUTO_STRBUF text = {0};
-    const char *list = excerpt->key && file_read(path, &text, NULL) == 0
+    const char *list = file_read(path, &text, NULL) == 0
                            ? text_after(strbuf_text(&text), hash_text(excerpt->key).hex)
                            : NULL;
     bool is_whole = list && manifest_parse(&excerpt->files, list, strlen(list));
@@ -45,8 +44,6 @@ static int remember(const struct git_excerpt *excerpt, const char *part)
     AUTO_FREE char *path = cache_path(excerpt, part);
     AUTO_STRBUF text = {0};
 
-    if (!excerpt->key)
-        return 0;
     strbuf_add_text(&text, hash_text(excerpt->key).hex);
     manifest_write(&excerpt->files, &text);
     file_publish(path, &text, 0644, DURABLE_BYTES, NULL);
@@ -181,42 +178,18 @@ int git_excerpt_history(struct git_excerpt *excerpt, const char *commit, struct 
                : remember(excerpt, "history");
 }
 
-/* "1 XY N... MODES OBJECTS PATH", or "u" for a conflict. A submodule has S in place of N. */
-static void take_edited(const char *record, struct strbuf *objects)
-{
-    size_t first = *record == '1' ? 6 : 7;
-    size_t last = *record == '1' ? 7 : 9;
-    AUTO_STRVEC fields = {0};
-
-    strvec_split(&fields, record, ' ');
-    for (size_t i = first; fields.count > last && *fields.items[2] == 'N' && i <= last; i++)
-        if (strlen(fields.items[i]) >= SHORTEST_NAME &&
-            fields.items[i][strspn(fields.items[i], "0")])
-            strbuf_format(objects, "%s\n", fields.items[i]);
-}
-
 int git_excerpt_edits(struct git_excerpt *excerpt, struct error *err)
 {
-    AUTO_RESULT status = {0};
     AUTO_RESULT pack = {0};
-    AUTO_STRBUF objects = {0};
 
-    if (recall(excerpt, "edits"))
+    if (!*excerpt->key || recall(excerpt, "edits"))
         return 0;
-    if (git_ask(excerpt->work_tree, NULL,
-                WORDS("status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=no",
-                      "--ignore-submodules"),
-                &status, err) < 0)
-        return -1;
-    for (size_t at = 0; at < status.out.length; at += strlen(status.out.data + at) + 1)
-        take_edited(status.out.data + at, &objects);
-    if (objects.length &&
-        git_ask(excerpt->work_tree, objects.data,
+    if (git_ask(excerpt->work_tree, excerpt->key,
                 WORDS("pack-objects", "--quiet", "--stdout", "--window=0"), &pack, err) < 0)
         return -1;
     if (pack.out.length > LARGEST_EDITS)
         note("git diff will not work in the runs, since the edited files are too large");
-    else if (pack.out.length && add_pack(excerpt, "edits", &pack.out, err) < 0)
+    else if (add_pack(excerpt, "edits", &pack.out, err) < 0)
         return -1;
     return remember(excerpt, "edits");
 }

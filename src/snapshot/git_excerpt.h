@@ -11,11 +11,11 @@
 struct git_excerpt {
     const struct store *store;
     const char *work_tree;
-    const char *key;       /* While it stays the same, so does the answer. It may be NULL. */
+    const char *key;       /* While it stays the same, so does the answer. */
     struct manifest files; /* The answer, by paths within a .git. Their objects are in the store. */
 };
 
 /* The latest commits before `commit`, its trees, and the refs that lead to those. NULL is HEAD. */
 int git_excerpt_history(struct git_excerpt *excerpt, const char *commit, struct error *err);
-/* What the edited files held in the commit and in the index. */
+/* The objects that the key lists, as git_status has them in `edited_objects`. */
 int git_excerpt_edits(struct git_excerpt *excerpt, struct error *err);

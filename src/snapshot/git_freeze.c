@@ -358,21 +358,40 @@ static void take_excerpt(struct freezer *freezer, const struct repository *repo,
     manifest_free(&excerpt->files);
 }
 
+static int list_edited(const struct freezer *freezer, const struct repository *repo,
+                       struct strbuf *objects)
+{
+    const struct git_freeze_request *request = freezer->request;
+    CLEANUP(git_status_free) struct git_status status = {0};
+
+    if (repo->commit)
+        return request->scan->laid.count && path_below(repo->work_tree, request->project)
+                   ? git_find_objects(request->project, repo->commit, &request->scan->laid, objects,
+                                      freezer->err)
+                   : 0;
+    bool is_project = text_equal(repo->work_tree, request->project);
+    if (!is_project && git_read_status(repo->work_tree, &status, freezer->err) < 0)
+        return -1;
+    strbuf_add_text(
+        objects, (is_project ? request->scan->edited_objects : status.edited_objects.data) ?: "");
+    return 0;
+}
+
 static int copy_objects(struct freezer *freezer, const struct repository *repo)
 {
-    bool is_project = text_equal(repo->work_tree, freezer->request->project);
     AUTO_FREE char *head = repo->commit ? xstrdup(repo->commit) : read_in(repo->own, "HEAD");
     AUTO_FREE char *shallow = read_in(repo->common, "shallow");
     AUTO_FREE char *state =
         xformat("%s\n%s%s", head ?: "", strbuf_text(&repo->refs), shallow ?: "");
-    AUTO_FREE char *index = path_join(repo->own, "index");
-    AUTO_FREE char *edited = is_project ? index_key(freezer, index) : NULL;
+    AUTO_STRBUF edited = {0};
     AUTO_FREE char *packs = place_of(freezer, repo, ".git/objects/pack");
     struct git_excerpt history = {freezer->request->store, repo->work_tree, .key = state};
-    struct git_excerpt edits = {freezer->request->store, repo->work_tree, .key = edited};
-    bool failed = git_excerpt_history(&history, repo->commit, freezer->err) < 0 ||
-                  (!repo->commit && git_excerpt_edits(&edits, freezer->err) < 0);
+    bool failed = list_edited(freezer, repo, &edited) < 0;
+    struct git_excerpt edits = {freezer->request->store, repo->work_tree,
+                                .key = strbuf_text(&edited)};
 
+    failed = failed || git_excerpt_history(&history, repo->commit, freezer->err) < 0 ||
+             git_excerpt_edits(&edits, freezer->err) < 0;
     if (!history.files.count && !edits.files.count)
         manifest_add(&freezer->files, ITEM_FOLDER, packs);
     take_excerpt(freezer, repo, &history);

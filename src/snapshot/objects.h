@@ -4,6 +4,10 @@
 #include "snapshot/manifest.h"
 #include "store/store.h"
 
+enum {
+    OBJECT_WRITERS = 16 /* Each object is synced, and syncs that come together share their cost. */
+};
+
 char *object_path(const struct store *store, const struct hash *hash);
 /* True if the object is there. Marks it as in use, so that a gc running now leaves it. */
 bool object_keep(const struct store *store, const struct hash *hash);
@@ -13,7 +17,10 @@ int object_add(const struct store *store, const struct strbuf *content, struct h
 int object_read(const struct store *store, const struct hash *hash, struct strbuf *content,
                 struct error *err);
 
-/* A manifest is written after all its objects, so one that exists is complete. */
+/*
+ * A manifest is written after all its objects, so one that exists is complete. `manifest` need list
+ * only those that no other snapshot has.
+ */
 bool snapshot_keep(const struct store *store, const struct hash *id);
 int snapshot_add(const struct store *store, const struct manifest *manifest,
                  const struct strbuf *manifest_text, struct error *err);

@@ -95,6 +95,7 @@ void scan_free(struct scan *scan)
     strvec_free(&scan->taken);
     strvec_free(&scan->repositories);
     strvec_free(&scan->laid);
+    string_replace(&scan->edited_objects, NULL);
     string_replace(&scan->commit, NULL);
     string_replace(&scan->branch, NULL);
 }
@@ -563,6 +564,7 @@ int scan_project(struct scan *scan, const struct scan_request *request, struct e
     add_listed(&walk.links, json_object_get(request->settings, "links"));
     if (!request->take_all && ignores.from_git) {
         scan->in_git = true;
+        scan->edited_objects = strbuf_take(&ignores.status.edited_objects);
         scan->status = ignores.status.hash;
         scan->commit = TAKE(ignores.status.commit);
         scan->branch = TAKE(ignores.status.branch);

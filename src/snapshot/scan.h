@@ -18,7 +18,8 @@ struct scan {
     size_t climb;               /* How many folders above the project its paths lead. */
     struct hash status;         /* Of all that git said about the project. */
     bool is_for_a_host;         /* Set beforehand. The frozen git can then borrow nothing. */
-    const char *earlier; /* Set beforehand, or NULL: a snapshot that has most of these files. */
+    const char *earlier;  /* Set beforehand, or NULL: a snapshot that has most of these files. */
+    char *edited_objects; /* As in git_status. */
     bool in_git;
     struct strvec laid; /* The edits that `with_edits` has laid on a commit. */
     char *commit;

@@ -8,6 +8,7 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
+#include "os/pool.h"
 #include "os/publish.h"
 #include "snapshot/edits.h"
 #include "snapshot/git.h"
@@ -16,7 +17,8 @@
 
 enum {
     MOST_LEFT_OUT = 5,
-    LOOK_AHEAD = 4096
+    LOOK_AHEAD = 4096,
+    FILES_FOR_A_THREAD = 20
 };
 
 /* A cache that spares reading a file whose size and times have not changed. */
@@ -30,56 +32,83 @@ static int compare_stamps(const void *a, const void *b)
     return memcmp(a, b, HASH_LENGTH);
 }
 
-static int read_item(const struct store *store, const char *root, struct item *item, bool keep,
-                     struct error *err)
+/* Items whose files must be read. */
+struct reading {
+    const struct store *store;
+    const char *root;
+    bool keep;
+    struct item **items;
+    size_t count;
+};
+
+static void reading_free(struct reading *reading)
 {
-    AUTO_FREE char *path = path_join(root, item->path);
+    free(reading->items);
+}
+
+static int read_item(size_t number, void *context, struct error *err)
+{
+    const struct reading *reading = context;
+    struct item *item = reading->items[number];
+    AUTO_FREE char *path = path_join(reading->root, item->path);
     AUTO_STRBUF content = {0};
 
     if (file_read(path, &content, err) < 0)
         return -1;
     item->size = (long)content.length;
-    if (keep)
-        return object_add(store, &content, &item->hash, err);
+    if (reading->keep)
+        return object_add(reading->store, &content, &item->hash, err);
     item->hash = hash_bytes(content.data, content.length);
     return 0;
+}
+
+static int read_items(struct reading *reading, struct error *err)
+{
+    return pool_try(reading->count, MIN(reading->count / FILES_FOR_A_THREAD, OBJECT_WRITERS),
+                    read_item, reading, err);
 }
 
 /* `cache` may be NULL. */
 static int hash_contents(const struct store *store, const char *root, const char *cache, bool keep,
                          struct scan *scan, struct error *err)
 {
+    CLEANUP(reading_free) struct reading unknown = {store, root, .keep = keep};
     AUTO_STRBUF before = {0};
-    AUTO_STRBUF after = {0};
+    AUTO_FREE struct known_file *files = xcalloc(scan->manifest.count, sizeof *files);
+    size_t count = 0;
     bool learned = false;
 
     if (cache)
         file_read(cache, &before, NULL);
     for (size_t i = 0; i < scan->manifest.count; i++) {
         struct item *item = &scan->manifest.items[i];
-        struct known_file file = {.stamp = item->hash};
         if (!item_has_content(item))
             continue;
-        const struct known_file *known = bsearch(
-            &file, strbuf_text(&before), before.length / sizeof file, sizeof file, compare_stamps);
+        files[i].stamp = item->hash;
+        const struct known_file *known =
+            bsearch(&files[i], strbuf_text(&before), before.length / sizeof *files, sizeof *files,
+                    compare_stamps);
         if (known && !known->content.hex[HASH_LENGTH] &&
             hash_parse(&item->hash, known->content.hex))
-            file.content = item->hash;
-        else if (read_item(store, root, item, keep, err) < 0)
-            return -1;
-        if (strvec_sorted_has(&scan->recent, item->path))
             continue;
-        learned = learned || !*file.content.hex;
-        file.content = item->hash;
-        strbuf_add(&after, &file, sizeof file);
+        *APPEND(unknown.items, unknown.count) = item;
+        learned = learned || !strvec_sorted_has(&scan->recent, item->path);
     }
-    if (learned && keep && cache) {
-        AUTO_FREE char *folder = path_parent(cache);
-        qsort(after.data, after.length / sizeof(struct known_file), sizeof(struct known_file),
-              compare_stamps);
-        if (folder_make(folder, NULL) == 0)
-            file_publish(cache, &after, 0644, DISPOSABLE, NULL);
+    if (read_items(&unknown, err) < 0)
+        return -1;
+    if (!learned || !keep || !cache)
+        return 0;
+    for (size_t i = 0; i < scan->manifest.count; i++) {
+        const struct item *item = &scan->manifest.items[i];
+        if (item_has_content(item) && !strvec_sorted_has(&scan->recent, item->path))
+            files[count++] = (struct known_file){files[i].stamp, item->hash};
     }
+    AUTO_FREE char *folder = path_parent(cache);
+    qsort(files, count, sizeof *files, compare_stamps);
+    if (folder_make(folder, NULL) == 0)
+        file_publish(cache,
+                     &(struct strbuf){.data = (char *)files, .length = count * sizeof *files}, 0644,
+                     DISPOSABLE, NULL);
     return 0;
 }
 
@@ -95,28 +124,29 @@ static bool is_listed_soon(const struct strbuf *text, size_t *cursor, const stru
            isdigit((unsigned char)found[HASH_LENGTH + 2]);
 }
 
-/* The cache may know a file whose object gc has freed since. Gives how many it has read anew. */
+/* The cache may know a file whose object gc has freed since. Gives how many it has read anew.
+ * `fresh` gets the objects that the earlier snapshot does not vouch for. */
 static long restock(const struct store *store, const char *root, struct scan *scan,
-                    struct error *err)
+                    struct manifest *fresh, struct error *err)
 {
+    CLEANUP(reading_free) struct reading missing = {store, root, .keep = true};
     AUTO_STRBUF earlier = {0};
     struct hash id;
     size_t cursor = 0;
-    long count = 0;
 
     if (scan->earlier && hash_parse(&id, scan->earlier) && snapshot_keep(store, &id) &&
         snapshot_read(store, id.hex, &earlier, NULL) < 0)
         strbuf_free(&earlier);
     for (size_t i = 0; i < scan->manifest.count; i++) {
         struct item *item = &scan->manifest.items[i];
-        if (!item_has_content(item) || is_listed_soon(&earlier, &cursor, &item->hash) ||
-            object_keep(store, &item->hash))
+        if (!item_has_content(item) || is_listed_soon(&earlier, &cursor, &item->hash))
             continue;
-        if (read_item(store, root, item, true, err) < 0)
-            return -1;
-        count++;
+        if (!object_keep(store, &item->hash))
+            *APPEND(missing.items, missing.count) = item;
+        else if (earlier.length)
+            manifest_add(fresh, item->kind, item->path)->hash = item->hash;
     }
-    return count;
+    return read_items(&missing, err) < 0 ? -1 : (long)missing.count;
 }
 
 static struct hash manifest_id(const struct manifest *manifest, struct strbuf *text)
@@ -135,12 +165,13 @@ static int seal(const struct store *store, const char *root, struct scan *scan, 
     *id = manifest_id(manifest, &text);
     if (!keep || snapshot_keep(store, id))
         return 0;
-    long read_anew = restock(store, root, scan, err);
+    AUTO_MANIFEST fresh = {0};
+    long read_anew = restock(store, root, scan, &fresh, err);
     if (read_anew < 0)
         return -1;
     if (read_anew)
         *id = manifest_id(manifest, &text);
-    return snapshot_add(store, manifest, &text, err);
+    return snapshot_add(store, fresh.count && !read_anew ? &fresh : manifest, &text, err);
 }
 
 static int lay_edits(const struct scan_request *project, const char *ref, const char *export,

@@ -38,6 +38,10 @@ def test_commit_tags_status_and_diff(me, box):
         user.stint("gc", "--grace", "0")
     assert me.stint("rerun", "box:1", "--wait").stdout == me.output("box:1")
     assert me.stint("run", "--ref", "v1", "--", "git", "describe", "--dirty").stdout == "v1\n"
+    me.write("other/new", "new\n")
+    me.write(".gitignore", "data/\n*.pt\n*.log\nmore\n")
+    laid = me.stint("run", "--ref", "v1", "--with-edits", "--", "git", "diff", ".gitignore")
+    assert laid.stdout.endswith(" *.log\n+more\n")
     assert not any(b"token@" in content for content in contents(box.store).values())
 
 
