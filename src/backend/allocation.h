@@ -16,8 +16,11 @@ struct notice {
     bool requeued;  /* And will start it again. */
     bool preempted; /* Also during the grace time. */
     bool timed_out;
-    double start; /* Unix seconds. */
-    double end;   /* 0 without a limit. */
+    double start;    /* Unix seconds. */
+    double end;      /* 0 without a limit. */
+    double queued;   /* When it joined the queue, or rejoined it. */
+    double eligible; /* From when it could have started. */
+    long fenced;     /* Attempts up to this one are over, although the job goes on. */
 };
 
 /* A scheduler may send this to make the supervisor ask. It does nothing to a starting process. */
@@ -34,6 +37,13 @@ enum requeue_result {
     REQUEUE_DONE,
     REQUEUE_REFUSED,
     REQUEUE_UNCLEAR
+};
+
+/* What a job that waits is to ask for. */
+struct next_nodes {
+    char *avoided; /* Replaces its list, unless NULL. */
+    long fewest;
+    long most; /* 0 leaves its count as it is. */
 };
 
 struct allocation;
@@ -59,8 +69,15 @@ struct scheduler {
     bool (*node_is_lost)(const char *host, bool given_up);
 
     enum requeue_result (*requeue)(const struct allocation *self);
-    /* Works only after a requeue, and replaces the job's list. */
-    void (*avoid_nodes)(const struct allocation *self, const char *hosts);
+    /*
+     * The last call after a requeue: spares the job the usual delay, if the site allows that.
+     * `wind_down` is how long the run's last job took to leave its nodes, or 0.
+     */
+    void (*hasten)(const struct allocation *self, double wind_down);
+    /* For a job that waits, or has just been requeued. */
+    void (*steer)(const char *job_id, const struct next_nodes *nodes);
+    /* Makes every later notice to that attempt's guards say that it is over. False if it cannot. */
+    bool (*fence)(const struct allocation *self, long attempt);
     bool (*could_start)(const json_t *settings);
     /* A fresh job that waits for this one. */
     enum dispatch_result (*submit_successor)(const struct allocation *self,
@@ -73,6 +90,15 @@ struct scheduler {
                               char **job_id);
     enum job_phase (*phase_of)(const char *job_id);
     void (*cancel)(const char *job_id);
+    /* Does a job gain priority while it waits for another? */
+    bool (*waiting_pays)(void);
+    /* A successor that sends no mail. NULL if none is known to have been made. */
+    char *(*queue_reserve)(const struct allocation *self, const struct assignment *run,
+                           const char *token);
+    /* For its turn, and for nobody's release. */
+    bool (*is_waiting)(const char *job_id);
+    /* Gives the successor this job's mail, and the user's jobs that depend on this one. */
+    void (*pass_on)(const struct allocation *self, const char *successor);
     /* Makes what `job_id` waits for name `successor` in place of `old`. */
     void (*repoint)(const char *job_id, const char *old, const char *successor);
 };
@@ -101,6 +127,9 @@ struct allocation {
     const char *master;    /* Where the ranks meet; NULL for node 0, by its own name. */
     long nodes_on_machine; /* Of all the runs that may share one. */
     bool has_terminal;     /* The program gets this process's own standard streams. */
+
+    const char *own_step; /* Of a guard whose attempt is over when that step is, or NULL. */
+    bool has_stale_step;  /* An attempt that lost a node may still count as using the others. */
 
     /* Its agents are started by this many calls, each with a pipe from and to the supervisor. */
     long launches;

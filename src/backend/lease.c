@@ -74,6 +74,11 @@ bool lease_revoke(const char *records, const char *name)
     return !path || unlink(path) == 0 || errno == ENOENT;
 }
 
+static long attempt_of(const struct assignment *run)
+{
+    return strtol(run->lease + strlen("lease-"), NULL, 10);
+}
+
 static void ask_store(void *context, struct strbuf *answer)
 {
     const struct assignment *run = ((struct guard *)context)->holder;
@@ -91,7 +96,7 @@ static void ask_store(void *context, struct strbuf *answer)
      * A disk that is not mounted has no lease either, so only the records can tell.
      */
     folder_look_afresh(run->records);
-    attempts_read(run->records, strtol(run->lease + strlen("lease-"), NULL, 10), &attempts, NULL);
+    attempts_read(run->records, attempt_of(run), &attempts, NULL);
     if (attempts.count > 1 || (attempts.count && attempts.items[0].verdict))
         strbuf_add_char(answer, WORD_OVER);
 }
@@ -129,11 +134,14 @@ static void hear_store(void *context)
 
 static void ask_scheduler(void *context, struct strbuf *answer)
 {
-    const struct allocation *allocation = ((struct guard *)context)->allocation;
+    const struct guard *guard = context;
+    const struct allocation *allocation = guard->allocation;
     struct notice notice = allocation->scheduler->ask(allocation, ASK_TIMEOUT);
+    bool is_fenced =
+        guard->store.errand.work == ask_store && notice.fenced >= attempt_of(guard->holder);
 
     if (notice.answered)
-        strbuf_add_char(answer, notice.over ? WORD_OVER : WORD_HOLDS);
+        strbuf_add_char(answer, notice.over || is_fenced ? WORD_OVER : WORD_HOLDS);
 }
 
 /* After a cancel, a scheduler that can be reached is left to end the job in its own time. */

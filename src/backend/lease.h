@@ -4,7 +4,8 @@
  * The lease is an empty file. Each node's guard renews it by touching it, which always goes to the
  * file server, or else by hearing from the scheduler that the job still runs. Either proves that at
  * the moment of asking there was no successor, and is good for LEASE_SECONDS from that moment. A
- * successor removes the file and then waits as long. Each side reads only its own clock.
+ * successor removes the file and then waits as long; one in the same job first has the scheduler
+ * fence the attempt off. Each side reads only its own clock.
  */
 #pragma once
 

@@ -5,6 +5,7 @@
 #include "environment/prelude.h"
 #include "node/node.h"
 #include "slurm/allocation.h"
+#include "slurm/standby.h"
 #include "slurm/step.h"
 #include "store/journal_file.h"
 #include "worker/head.h"
@@ -47,7 +48,7 @@ static int take_post(const char *const *words, bool is_shift, struct error *err)
     return is_shift ? shift_run(&post, job, err) : head_run(&post, err);
 }
 
-static int obey_order(const char *const *words, bool is_agent, struct error *err)
+static int obey_order(const char *const *words, const char *role, struct error *err)
 {
     CLEANUP(store_close) struct store store = {0};
     AUTO_PLAN plan = {0};
@@ -63,10 +64,12 @@ static int obey_order(const char *const *words, bool is_agent, struct error *err
     if (order.round < 1 || (size_t)order.round > journal.count || ranges_at(&order.runs, 0) < 1 ||
         order.runs.spans[order.runs.count - 1].last > plan.run_count)
         return error_set(err, "submission %ld has no such round or run", id);
-    if (!is_agent)
+    if (text_equal(role, "internal-supervise"))
         return worker_run(&order, err);
     AUTO_ASSIGNMENT run =
         assignment_new(&store, &plan, &journal, order.round, ranges_at(&order.runs, 0));
+    if (text_equal(role, SPARE_ROLE))
+        return words[4] ? slurm_spare_main(&run, words[4]) : EXIT_USAGE;
     run.lease = xstrdup(words[4]);
     return run.lease ? slurm_guard_agent(&run) : EXIT_USAGE;
 }
@@ -74,7 +77,6 @@ static int obey_order(const char *const *words, bool is_agent, struct error *err
 int internal_main(const char *const *argv)
 {
     AUTO_ERROR err = {0};
-    bool is_agent = text_equal(argv[0], "internal-agent");
 
     if (text_equal(argv[0], "internal-state")) {
         prelude_print_state();
@@ -84,12 +86,15 @@ int internal_main(const char *const *argv)
         return -1;
     if (text_equal(argv[0], STEP_ROLE) && argv[1])
         return slurm_step_main(argv + 1);
+    if (text_equal(argv[0], SENTRY_ROLE))
+        return slurm_sentry_main(argv + 1);
     bool is_shift = text_equal(argv[0], SHIFT_ROLE);
     bool has_post = is_shift || text_equal(argv[0], HEAD_ROLE);
-    if (!is_agent && !has_post && !text_equal(argv[0], "internal-supervise"))
+    if (!has_post &&
+        words_find(WORDS("internal-supervise", "internal-agent", SPARE_ROLE), argv[0]) < 0)
         return node_internal_main(argv);
     int status =
-        has_post ? take_post(argv + 1, is_shift, &err) : obey_order(argv + 1, is_agent, &err);
+        has_post ? take_post(argv + 1, is_shift, &err) : obey_order(argv + 1, argv[0], &err);
     if (status < 0)
         note("%s", err.message);
     return status < 0 ? EXIT_OWN_FAILURE : status;

@@ -182,6 +182,15 @@ void slurm_variables_for_rank(struct strvec *env, const struct assignment *run, 
     }
 }
 
+void slurm_variables_without_spares(struct strvec *env, const struct assignment *run,
+                                    const char *hosts)
+{
+    AUTO_FREE char *count = xformat("%ld", run->shape.nodes);
+
+    set_each(env, WORDS("SLURM_JOB_NODELIST", "SLURM_NODELIST"), hosts);
+    set_each(env, WORDS("SLURM_JOB_NUM_NODES", "SLURM_NNODES"), count);
+}
+
 /* Of --export=ALL,NAME=VALUE. */
 static void export_assignments(const char *list, struct strvec *env)
 {

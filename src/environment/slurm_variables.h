@@ -26,3 +26,6 @@ void slurm_variables_for_rank(struct strvec *env, const struct assignment *run, 
 void slurm_variables_for_script(struct strvec *env, const struct assignment *run, long attempt);
 /* Makes those of a worker's step describe one slot on this node, as if that were the job. */
 void slurm_variables_for_slot(struct strvec *env, const struct assignment *run, long cpus);
+/* The program sees a job of just the nodes that have its ranks. */
+void slurm_variables_without_spares(struct strvec *env, const struct assignment *run,
+                                    const char *hosts);

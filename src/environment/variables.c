@@ -39,6 +39,8 @@ void variables_for_node(struct strvec *env, const struct assignment *run, const 
     env_set_number(env, "STINT_ATTEMPT", attempt);
     env_set_number(env, "STINT_NODES", run->shape.nodes);
     slurm_variables_for_node(env, run);
+    if (run->shape.spare_nodes && begin->hosts && settings_on_slurm(run->settings))
+        slurm_variables_without_spares(env, run, begin->hosts);
     if (begin->deadline)
         env_set_number(env, "STINT_DEADLINE", begin->deadline);
     set_owned(env, "STINT_STOP_FILE", attempt_path(run->records, attempt, "stop"));

@@ -2,6 +2,14 @@
 
 #include "base/text.h"
 
+/* A job in reserve starts whenever the one before it ends, even if that was cancelled unseen. */
+static bool is_called_for(const struct attempt_facts *last, const char *job_id)
+{
+    if (!last->next_token)
+        return text_equal(last->job.job_id, job_id);
+    return !last->next_job_id || text_equal(last->next_job_id, job_id);
+}
+
 enum admission admission_for(const struct journal *journal, long index, long round,
                              const char *job_id, const struct attempt *last)
 {
@@ -21,9 +29,12 @@ enum admission admission_for(const struct journal *journal, long index, long rou
     if (!mine)
         return last->verdict == VERDICT_CANCELLED && last->round < round ? ADMIT_START
                                                                          : ADMIT_NO_DUPLICATE;
-    if (last->verdict != VERDICT_NONE)
-        return verdict_is_final(last->verdict) ? ADMIT_NO_ENDED : ADMIT_START;
+    if (verdict_is_final(last->verdict))
+        return ADMIT_NO_ENDED;
 
     AUTO_FACTS facts = attempt_facts(last);
+    if (last->verdict != VERDICT_NONE)
+        return !facts.keeps_reserve || is_called_for(&facts, job_id) ? ADMIT_START
+                                                                     : ADMIT_NO_DUPLICATE;
     return text_equal(facts.job.job_id, job_id) ? ADMIT_AFTER_CLOSING : ADMIT_NO_DUPLICATE;
 }

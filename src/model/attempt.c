@@ -6,9 +6,9 @@
 
 #define FACT(member) FIELD(attempt_facts, member)
 
-static const char *const event_names[] = {"",       "start",  "warning",      "interrupted",
-                                          "trial",  "end",    "successor",    "correction",
-                                          "tidied", "notice", "resubmission", NULL};
+static const char *const event_names[] = {
+    "",           "start",  "warning", "interrupted", "trial",   "end",          "successor",
+    "correction", "tidied", "notice",  "training",    "reserve", "resubmission", NULL};
 
 /* clang-format off */
 static const struct field resubmission[] = {
@@ -26,9 +26,12 @@ static const struct field fields[] = {
     FIELD_NAMED(attempt_facts, verdict, verdict_names), FACT(reason), FACT(caveat), FACT(ended),
     FACT(exit_code), FACT(warned), FACT(idle), FACT(tidying), FACT(bad_hosts), FACT(nodes),
     FACT(failure), FACT(last_lines), FACT(blocked), FACT(metrics), FACT(metric_notes),
-    FACT(metric_ranges),
-    FACT(next_token), FACT(next_job_id), FACT(handed_over), FACT(notices), FACT(lease), FACT(worker_lease),
-    FACT(lingers), FACT(point), FACT(stopped_at), FACT(host_faults), {0}};
+    FACT(next_token), FACT(next_job_id), FACT(handed_over), FACT(notices), FACT(lease),
+    FACT(lingers), FACT(host_faults), FACT(own_host), FACT(spare_nodes), FACT(job_eligible),
+    FACT(job_started), FACT(keeps_reserve), FACT(reserve_job_id), FACT(reserve_token),
+    FACT(lease_wait), FACT(training_at), FACT(stays), FACT(is_retry), FACT(saved_at),
+    FACT(worker_lease), FACT(point), FACT(stopped_at),
+    FACT(metric_ranges), {0}};
 static const struct field standing[] = {
     FIELD(attempt, number), FIELD(attempt, round), FIELD_NAMED(attempt, ended_by, ended_by_names),
     FIELD_NAMED(attempt, verdict, verdict_names), FIELD(attempt, tidying), {0}};
@@ -203,7 +206,7 @@ void attempts_count_into(const struct attempts *attempts, long round, bool last_
         AUTO_FACTS facts = attempt_facts(is_last ? NULL : attempt);
         bool idle = is_last ? last_was_idle : facts.idle;
         end->attempts++;
-        end->retries_used += !is_last && attempt->verdict == VERDICT_RETRY;
+        end->retries_used += !is_last && (attempt->verdict == VERDICT_RETRY || facts.is_retry);
         end->idle_attempts = idle ? end->idle_attempts + 1 : 0;
     }
 }

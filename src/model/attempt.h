@@ -31,6 +31,8 @@ enum attempt_event {
     EVENT_CORRECTION,
     EVENT_TIDIED,
     EVENT_NOTICE,
+    EVENT_TRAINING,
+    EVENT_RESERVE,
     EVENT_RESUBMISSION,
 };
 
@@ -65,7 +67,16 @@ struct attempt_facts {
     long metrics_start;
     const char *lease;
     const char *worker_lease; /* Under which a worker carries it; see store/crew.h. */
+    const char *own_host;     /* The supervisor's, unless it is the first of `hosts`. */
+    long spare_nodes;         /* That the job holds beside `hosts`. */
+    double job_eligible;
+    double job_started;
+    bool keeps_reserve; /* Jobs may be waiting that have not been asked to carry the run on. */
     /* On the way: */
+    const char *reserve_job_id;
+    const char *reserve_token;
+    double lease_wait;  /* Seconds, for an earlier attempt to be surely over. */
+    double training_at; /* When the set-up ended. */
     double warned_at;
     json_t *trial; /* The next for `trials`. */
     json_t *trials;
@@ -81,6 +92,9 @@ struct attempt_facts {
     struct optional exit_code;
     bool warned;
     bool idle;
+    bool stays;      /* It continues in the same allocation. */
+    bool is_retry;   /* It continues in another, and that uses one of its retries. */
+    double saved_at; /* The time of the newest checkpoint. */
     bool tidying;
     bool lingers; /* Something of it, or of an earlier attempt, is not known to have stopped. */
     struct strvec bad_hosts;

@@ -137,6 +137,7 @@ struct shape settings_shape(const json_t *settings)
     const char *per_node = json_get_text(settings, "gpus_per_node");
     struct shape shape = {
         .nodes = MAX(settings_number(settings, "nodes", 1), 1),
+        .spare_nodes = settings_number(settings, "spare_nodes", 0),
         .ranks_per_node = settings_number(settings, "nproc_per_node", 1),
         .cpus_per_rank = settings_number(settings, "cpus_per_task", 0),
         .distributed =

@@ -38,6 +38,8 @@ struct shape {
     long nodes;
     long first_node; /* The nodes that this job runs: all, unless machines are joined by hand. */
     long own_nodes;
+    long spare_nodes;
+    const char *hosts; /* Of the nodes that have ranks, in a job that has others too. Borrowed. */
     long ranks_per_node;
     long cpus_per_rank; /* 0 if not asked for. */
     long gpus_per_node; /* -1 if not asked for. */

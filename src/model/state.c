@@ -116,13 +116,15 @@ bool run_job_ref(const struct run *run, struct job_ref *ref)
 bool run_link_ref(const struct run *run, struct job_ref *ref)
 {
     AUTO_FACTS facts = attempt_facts(run_current_attempt(run));
+    const char *linked = facts.verdict ? NULL : facts.resubmission.job_id;
+    const char *reserve = facts.next_token ? NULL : facts.reserve_job_id;
 
     *ref = (struct job_ref){.element = -1};
-    if (facts.verdict || !facts.resubmission.job_id)
+    if (!linked && !reserve)
         return false;
     ref->source = json_incref(facts.source);
     ref->job = facts.job;
-    ref->job.job_id = facts.resubmission.job_id;
+    ref->job.job_id = linked ?: reserve;
     return true;
 }
 

@@ -104,7 +104,8 @@ void run_set_state(struct run *run, enum state state, enum certainty certainty, 
 void run_derive(struct run *run);
 /* False if no job was ever asked for. */
 bool run_job_ref(const struct run *run, struct job_ref *ref);
-/* The job as which its script has submitted itself, while its attempt has no verdict. */
+/* A second job that waits for it: one in reserve, or as which its live script has submitted itself.
+ */
 bool run_link_ref(const struct run *run, struct job_ref *ref);
 /* Corrects a live run's state by what became of its job. */
 void run_settle(struct run *run, const struct job_status *status, double now);

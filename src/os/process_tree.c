@@ -26,7 +26,8 @@ static bool is_spared(const struct process_info *process, const pid_t *spared, s
     for (size_t i = 0; i < spared_count; i++)
         if (spared[i] == process->pid)
             return true;
-    return words_find(WORDS(QUEUE_PROCESS_NAME, NOTIFIER_PROCESS_NAME, SAMPLER_PROCESS_NAME),
+    return words_find(WORDS(QUEUE_PROCESS_NAME, NOTIFIER_PROCESS_NAME, SAMPLER_PROCESS_NAME,
+                            STANDBY_PROCESS_NAME),
                       process->name) >= 0;
 }
 

@@ -11,6 +11,8 @@
 #define NOTIFIER_PROCESS_NAME "stint-notify"
 /* So is the process that measures a run, which the agent ends by itself. */
 #define SAMPLER_PROCESS_NAME "stint-usage"
+/* And those that serve a whole job, and end with it. */
+#define STANDBY_PROCESS_NAME "stint-standby"
 
 struct process_tree {
     struct process_info *members; /* Parents come before their children. */

@@ -4,9 +4,9 @@
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it names a member. */
 #define IN(part, member) FIELD_AS(#member, message, part.member)
 
-static const char *const kinds[] = {"",        "begin", "start",   "abort",  "warn",   "signal",
-                                    "stop",    "ready", "unready", "active", "warned", "terminated",
-                                    "blocked", "exit",  "fact",    "done",   NULL};
+static const char *const kinds[] = {
+    "",       "begin",  "start",      "abort",   "warn", "signal", "stop", "ready",   "unready",
+    "active", "warned", "terminated", "blocked", "exit", "fact",   "done", "present", NULL};
 static const char *const steps[] = {"", "preflight", "evict", "trial", "program", NULL};
 
 /* The first key tells our lines from others on the same stream. */
@@ -14,11 +14,11 @@ static const struct field envelope[] = {
     {"stint", offsetof(struct message, kind), FIELD_NAME, kinds}, FIELD(message, node), {0}};
 
 static const struct field *const bodies[COUNT_OF(kinds)] = {
-    [MESSAGE_BEGIN] =
-        FIELDS(IN(begin, attempt), IN(begin, deadline), IN(begin, hosts), IN(begin, first_host),
-               IN(begin, job_id), IN(begin, partition), IN(begin, checkpoint),
-               IN(begin, hook_resumes), IN(begin, nodes_on_machine), IN(begin, has_survivors),
-               IN(begin, announce_every), IN(begin, gpus), IN(begin, beside)),
+    [MESSAGE_BEGIN] = FIELDS(
+        IN(begin, attempt), IN(begin, deadline), IN(begin, hosts), IN(begin, first_host),
+        IN(begin, job_id), IN(begin, partition), IN(begin, checkpoint), IN(begin, hook_resumes),
+        IN(begin, nodes_on_machine), IN(begin, has_survivors), IN(begin, announce_every),
+        IN(begin, report_every), IN(begin, gpus), IN(begin, beside)),
     [MESSAGE_START] = FIELDS({"step", offsetof(struct message, start.step), FIELD_NAME, steps},
                              IN(start, trial), IN(start, note), IN(start, master), IN(start, port)),
     [MESSAGE_SIGNAL] = FIELDS(IN(signal, number), IN(signal, warns)),

@@ -25,6 +25,7 @@ enum message_kind {
     MESSAGE_EXIT,
     MESSAGE_FACT,
     MESSAGE_DONE,
+    MESSAGE_PRESENT,
 };
 
 enum step {
@@ -48,6 +49,7 @@ struct begin {
     long nodes_on_machine;
     bool has_survivors;     /* Processes of an earlier attempt may be left on the node. */
     double announce_every;  /* How often to say that there is output; 0 for never. */
+    double report_every;    /* How often to say that it is present; 0 for never. */
     struct strvec gpus;     /* By node, as in CUDA_VISIBLE_DEVICES; empty if they are left alone. */
     struct optional beside; /* For a terminal: the node of a live attempt that it joins. */
 };

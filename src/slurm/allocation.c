@@ -14,6 +14,7 @@
 #include "os/spawn.h"
 #include "slurm/job.h"
 #include "slurm/sbatch.h"
+#include "slurm/standby.h"
 #include "slurm/step.h"
 #include "store/records.h"
 
@@ -28,6 +29,8 @@ static void step_words(const struct assignment *run, enum step_claim claim, stru
     slurm_step_words(run->settings, run->shape.nodes,
                      settings_in_allocation(run->settings) ? STEP_BESIDE : claim, argv);
     strvec_add_all(argv, WORDS("--input=all", "--kill-on-bad-exit=1", "--wait=0"));
+    if (run->shape.hosts)
+        strvec_format(argv, "--nodelist=%s", run->shape.hosts);
 }
 
 static void step(const struct assignment *run, struct strvec *argv, struct strvec *env)
@@ -48,7 +51,6 @@ static pid_t launch(const struct allocation *self, struct assignment *run, long 
     AUTO_STRVEC argv = {0};
     AUTO_STRVEC env = {0};
 
-    (void)self;
     (void)number;
     if (run->shape.own_steps) {
         pid_t pid = fork_with_streams(in, out, err);
@@ -56,7 +58,7 @@ static pid_t launch(const struct allocation *self, struct assignment *run, long 
             _exit(slurm_guard_agent(run));
         return pid;
     }
-    step_words(run, STEP_TAKES_JOB, &argv, &env);
+    step_words(run, self->has_stale_step ? STEP_BESIDE : STEP_TAKES_JOB, &argv, &env);
     if (container_step_words(run, own_program(), &argv, err) < 0)
         return -1;
     assignment_words(run, "internal-agent", &argv);
@@ -85,8 +87,10 @@ int slurm_guard_agent(struct assignment *run)
     AUTO_FREE char *job_id = slurm_own_job_id();
 
     return lease_guard(
-        &(struct allocation){.place.job.job_id = job_id, .scheduler = &slurm_scheduler}, run,
-        act_as_agent);
+        &(struct allocation){.place.job.job_id = job_id,
+                             .scheduler = &slurm_scheduler,
+                             .own_step = run->shape.spare_nodes ? env_own("SLURM_STEP_ID") : NULL},
+        run, act_as_agent);
 }
 
 int slurm_open_allocation(struct allocation *self, struct assignment *run,
@@ -126,5 +130,7 @@ int slurm_open_allocation(struct allocation *self, struct assignment *run,
     self->place.log_start = file_size(self->log);
     /* Slurm made it under the user's umask, and what it says decides whether the run continues. */
     chmod(self->log, 0644);
+    if (run->shape.spare_nodes)
+        slurm_standby_start(self, run);
     return 0;
 }

@@ -7,12 +7,12 @@
 #include "os/environment.h"
 #include "os/file.h"
 #include "slurm/command.h"
+#include "slurm/continuing.h"
 #include "slurm/job_log.h"
 #include "slurm/queue.h"
 #include "slurm/resubmission.h"
 #include "slurm/sbatch.h"
 #include "slurm/step.h"
-#include "store/records.h"
 
 enum {
     LONGEST_LOG_READ = 16 << 20,
@@ -28,6 +28,7 @@ struct notice slurm_probe_parse(const char *line, long restarts)
 
     if (!state)
         return (struct notice){0};
+    const char *fence = strstr(after_name, FENCE_MARK);
     struct notice probe = {
         .answered = true,
         .requeued = slurm_number(fields, "Restarts", 0) > restarts || text_equal(state, "PENDING"),
@@ -35,6 +36,9 @@ struct notice slurm_probe_parse(const char *line, long restarts)
         .timed_out = text_equal(json_get_text(fields, "Reason"), "TimeLimit") ||
                      text_equal(state, "TIMEOUT"),
         .start = (double)slurm_number(fields, "StartTime", 0),
+        .queued = (double)slurm_number(fields, "SubmitTime", 0),
+        .eligible = (double)slurm_number(fields, "EligibleTime", 0),
+        .fenced = fence ? strtol(fence + strlen(FENCE_MARK), NULL, 10) : 0,
     };
     probe.over = probe.requeued ||
                  words_find(WORDS("COMPLETING", "CANCELLED", "TIMEOUT", "PREEMPTED", "NODE_FAIL",
@@ -48,11 +52,19 @@ struct notice slurm_probe_parse(const char *line, long restarts)
 static struct notice ask(const struct allocation *self, double timeout)
 {
     AUTO_RESULT result = {0};
+    AUTO_STRVEC steps = {0};
 
     if (slurm_run(WORDS("scontrol", "--oneliner", "show", "job", self->place.job.job_id), timeout,
                   &result, NULL) < 0)
         return (struct notice){0};
-    return slurm_probe_parse(strbuf_text(&result.out), env_own_number("SLURM_RESTART_COUNT", 0));
+    struct notice notice =
+        slurm_probe_parse(strbuf_text(&result.out), env_own_number("SLURM_RESTART_COUNT", 0));
+    if (self->own_step && !notice.over) {
+        notice.answered =
+            notice.answered && slurm_list_steps(self->place.job.job_id, timeout, &steps);
+        notice.over = !strvec_has(&steps, self->own_step);
+    }
+    return notice;
 }
 
 static long memory_kills(const struct allocation *self)
@@ -71,63 +83,9 @@ static enum ended_by ended_by(const struct allocation *self, long offset)
     return slurm_log_cause(strbuf_text(&text));
 }
 
-static enum requeue_result requeue(const struct allocation *self)
-{
-    AUTO_RESULT result = {0};
-
-    if (slurm_run(WORDS("scontrol", "requeue", self->place.job.job_id), SLURM_TIMEOUT, &result,
-                  NULL) == 0)
-        return REQUEUE_DONE;
-    return slurm_was_unreachable(&result) ? REQUEUE_UNCLEAR : REQUEUE_REFUSED;
-}
-
 static void cancel(const char *job_id)
 {
     slurm_run(WORDS("scancel", job_id), SLURM_TIMEOUT, NULL, NULL);
-}
-
-static void avoid_nodes(const struct allocation *self, const char *hosts)
-{
-    AUTO_FREE char *job = xformat("JobId=%s", self->place.job.job_id);
-    AUTO_FREE char *list = xformat("ExcNodeList=%s", hosts);
-
-    slurm_run(WORDS("scontrol", "update", job, list), SLURM_TIMEOUT, NULL, NULL);
-}
-
-/* Slurm shows "afterok:7_1(unfulfilled),afterok:9(unfulfilled)". NULL if `old` is not there. */
-static char *replace_dependency(const char *shown, const char *old, const char *successor)
-{
-    AUTO_STRVEC conditions = {0};
-    bool found = false;
-
-    strvec_split(&conditions, shown, ',');
-    for (size_t i = 0; i < conditions.count; i++) {
-        char *condition = conditions.items[i];
-        condition[strcspn(condition, "(")] = '\0';
-        if (text_ends_with(condition, "_*"))
-            condition[strlen(condition) - 2] = '\0';
-        const char *kind = text_after(condition, "afterany:") ? "afterany:" : "afterok:";
-        if (text_equal(text_after(condition, kind), old)) {
-            string_replace(&conditions.items[i], xformat("%s%s", kind, successor));
-            found = true;
-        }
-    }
-    return found ? strvec_join(&conditions, ",") : NULL;
-}
-
-static void repoint(const char *job_id, const char *old, const char *successor)
-{
-    AUTO_RESULT shown = {0};
-
-    slurm_run(WORDS("scontrol", "--oneliner", "show", "job", job_id), SLURM_TIMEOUT, &shown, NULL);
-    AUTO_JSON *fields = slurm_fields(strbuf_text(&shown.out));
-    AUTO_FREE char *after =
-        replace_dependency(json_get_text_or(fields, "Dependency", ""), old, successor);
-    if (!after)
-        return;
-    AUTO_FREE char *job = xformat("JobId=%s", job_id);
-    AUTO_FREE char *dependency = xformat("Dependency=%s", after);
-    slurm_run(WORDS("scontrol", "update", job, dependency), SLURM_TIMEOUT, NULL, NULL);
 }
 
 static char *last_words(const struct allocation *self)
@@ -153,29 +111,6 @@ static bool node_is_lost(const char *host, bool given_up)
                              WORDS("DOWN", "NOT_RESPONDING", "FAIL", "*"));
 }
 
-static enum dispatch_result submit_successor(const struct allocation *self,
-                                             const struct assignment *run, const char *token,
-                                             const char *avoided, char **job_id, struct error *err)
-{
-    AUTO_JSON *settings = json_deep_copy(run->settings);
-    AUTO_FREE char *folder = records_folder(run->plan, 0);
-    AUTO_STRVEC command = {0};
-    AUTO_STRVEC after = {0};
-
-    json_set_text(settings, "exclude", avoided);
-    /* What a script waited for is past, and from 23.02 on Slurm refuses an id that is purged. */
-    json_object_del((json_t *)settings_script(settings), "dependency");
-    assignment_words(run, "internal-supervise", &command);
-    strvec_add(&after, self->place.job.job_id);
-    struct dispatch dispatch = {.settings = settings,
-                                .token = token,
-                                .command = strvec_words(&command),
-                                .log_folder = folder,
-                                .count = 1,
-                                .after = &after};
-    return sbatch_submit(&dispatch, job_id, err);
-}
-
 const struct scheduler slurm_scheduler = {
     .title = "Slurm",
     .cancel_command = "scancel",
@@ -185,13 +120,19 @@ const struct scheduler slurm_scheduler = {
     .memory_kills = memory_kills,
     .last_words = last_words,
     .node_is_lost = node_is_lost,
-    .requeue = requeue,
-    .avoid_nodes = avoid_nodes,
+    .requeue = slurm_requeue,
+    .hasten = slurm_hasten,
+    .steer = slurm_steer,
+    .fence = slurm_fence,
     .could_start = sbatch_could_start,
-    .submit_successor = submit_successor,
+    .submit_successor = slurm_submit_successor,
     .find_token = slurm_find_token,
     .find_resubmission = slurm_find_resubmission,
     .phase_of = slurm_phase_of,
     .cancel = cancel,
-    .repoint = repoint,
+    .waiting_pays = slurm_waiting_pays,
+    .queue_reserve = slurm_queue_reserve,
+    .is_waiting = slurm_is_waiting,
+    .pass_on = slurm_pass_on,
+    .repoint = slurm_repoint,
 };

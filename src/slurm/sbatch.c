@@ -127,6 +127,7 @@ static void add_setting(const struct setting *setting, const json_t *settings, s
     const char *text = json_string_value(value);
     AUTO_FREE char *flag = setting_flag(setting->name);
     long nodes = settings_script(settings) ? 1 : settings_shape(settings).nodes;
+    bool has_spares = settings_shape(settings).spare_nodes;
     long bytes = 0;
 
     if (!value || json_is_false(value) || script_header_stands(settings, setting->name) ||
@@ -140,7 +141,7 @@ static void add_setting(const struct setting *setting, const json_t *settings, s
         strvec_format(argv, "%s=%ld", flag, limit_in_minutes(settings));
     } else if (setting->type == VALUE_SIZE && size_parse(text, &bytes)) {
         strvec_format(argv, "%s=%ldM", flag, (bytes + (1 << 20) - 1) >> 20);
-    } else if (text_equal(setting->name, "gpus") && nodes > 1) {
+    } else if (text_equal(setting->name, "gpus") && (nodes > 1 || has_spares)) {
         /* Slurm might place 4 GPUs as 3 and 1, but every node runs the same ranks. */
         const char *colon = strrchr(text, ':');
         strvec_format(argv, "--gpus-per-node=%.*s%ld", colon ? (int)(colon + 1 - text) : 0, text,
@@ -161,7 +162,7 @@ static void add_options(const json_t *settings, struct strvec *argv)
     if (script) {
         add_setting(setting_find("nodes"), settings, argv);
     } else {
-        strvec_format(argv, "--nodes=%ld", shape.nodes);
+        strvec_format(argv, "--nodes=%ld", shape.nodes + shape.spare_nodes);
         strvec_format(argv, "--ntasks-per-node=%ld", shape.ranks_per_node);
     }
     for (const struct setting *setting = setting_table; setting->name; setting++)
@@ -172,6 +173,10 @@ static void add_options(const json_t *settings, struct strvec *argv)
             strvec_format(argv, "--%s=%s", *key, json_get_text(script, *key));
     if (!script)
         strvec_add(argv, "--requeue");
+    if (shape.spare_nodes)
+        strvec_add(argv, "--no-kill");
+    if (settings_seconds(settings, "time_min"))
+        strvec_format(argv, "--time-min=%ld", (settings_seconds(settings, "time_min") + 59) / 60);
     /* The supervisor keeps its own clock. This makes it look whether the limit has changed. */
     strvec_format(
         argv, "--signal=B:%d@%.0f", NUDGE_SIGNAL,

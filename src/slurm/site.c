@@ -151,7 +151,8 @@ static int check_partition(const json_t *site, const char *name, const json_t *s
 {
     const json_t *partition = json_object_get(json_object_get(site, "partitions"), name);
     long longest = settings_seconds(partition, "MaxTime");
-    long nodes = settings_number(settings, "nodes", 1);
+    long nodes =
+        settings_number(settings, "nodes", 1) + settings_number(settings, "spare_nodes", 0);
     AUTO_STRVEC names = {0};
 
     if (!partition) {

@@ -1,6 +1,7 @@
 #include "spec/check.h"
 
 #include "base/text.h"
+#include "model/framework.h"
 #include "model/settings.h"
 #include "model/sweep.h"
 #include "model/template.h"
@@ -119,6 +120,44 @@ static int check_packing(const json_t *settings, const json_t *places, struct er
     return 0;
 }
 
+static int check_long_run(const json_t *settings, const json_t *places, struct error *err)
+{
+    long limit = settings_seconds(settings, "time");
+    long least = settings_seconds(settings, "time_min");
+    const char *typed = json_get_text(settings, "time_min");
+    AUTO_JSON *whole = json_copy((json_t *)settings);
+
+    /* A script's --time-min is Slurm's own, and is left to it. */
+    if (settings_script(settings))
+        return settings_number(settings, "spare_nodes", 0)
+                   ? refuse(places, "spare_nodes", err,
+                            "a script starts its own steps, which would use the spare nodes too; "
+                            "make it a task, or drop spare_nodes")
+                   : 0;
+    for (const char *const *key = WORDS("time_min", "spare_nodes"); *key; key++)
+        if (settings_in_workers(settings) &&
+            (settings_seconds(settings, *key) || settings_number(settings, *key, 0)))
+            return refuse(places, *key, err,
+                          "%s is for a run with a job of its own; drop it, or use --workers 0",
+                          *key);
+    framework_add_defaults(whole);
+    if (least && !json_get_bool(whole, "resumable"))
+        return refuse(places, "time_min", err,
+                      "a run that may get only %s must be able to continue; add --resumable",
+                      typed);
+    if (limit && least > limit)
+        return refuse(
+            places, "time_min", err,
+            "time_min (%s) is longer than the time limit (%s); lower --time-min or raise --time",
+            typed, json_get_text(settings, "time"));
+    if (least && settings_seconds(settings, "warn") >= least)
+        return refuse(
+            places, "warn", err,
+            "warn (%s) must be shorter than time_min (%s); lower --warn or raise --time-min",
+            json_get_text(settings, "warn"), typed);
+    return 0;
+}
+
 int settings_check(const json_t *settings, const json_t *places, struct error *err)
 {
     long limit = settings_seconds(settings, "time");
@@ -135,7 +174,8 @@ int settings_check(const json_t *settings, const json_t *places, struct error *e
             places, "with_edits", err,
             "with_edits needs a ref to lay them on; without one, runs have your edits anyway");
     if (check_zip(settings, places, err) < 0 || check_joining(settings, places, err) < 0 ||
-        check_packing(settings, places, err) < 0 || passing_check(settings, places, err) < 0)
+        check_packing(settings, places, err) < 0 || check_long_run(settings, places, err) < 0 ||
+        passing_check(settings, places, err) < 0)
         return -1;
     return settings_script(settings) ? 0 : check_shape(settings, places, err);
 }

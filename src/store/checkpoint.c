@@ -242,6 +242,23 @@ char *checkpoint_newest(const struct assignment *run, long attempt)
     return newest_among(&paths, framework ? framework->mark : NULL, 0);
 }
 
+static void keep_latest(const char *path, const struct stat *info, void *latest)
+{
+    if (!S_ISDIR(info->st_mode))
+        *(double *)latest = MAX(*(double *)latest, modified(path));
+}
+
+double checkpoint_saved_at(const struct assignment *run, long attempt)
+{
+    AUTO_FREE char *newest = checkpoint_newest(run, attempt + 1);
+    AUTO_FREE char *real = newest ? realpath(newest, NULL) : NULL;
+    double latest = 0;
+
+    if (real)
+        tree_walk(real, keep_latest, &latest);
+    return latest;
+}
+
 /* A folder's own time changes with every temporary file, so only what it holds counts. */
 static void add_stamp(const char *path, const struct stat *info, void *text)
 {

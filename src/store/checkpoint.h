@@ -12,5 +12,7 @@ bool checkpoint_is_hooked(const struct assignment *run);
 int checkpoint_inherit_notes(const struct assignment *run, const char *records, struct error *err);
 /* The newest whole one, or NULL. The caller frees it. */
 char *checkpoint_newest(const struct assignment *run, long attempt);
+/* When that one was last written to, in Unix seconds; 0 if there is none. */
+double checkpoint_saved_at(const struct assignment *run, long attempt);
 /* Changes whenever the program saves. Empty if stint cannot know that. */
 struct hash checkpoint_stamp(const struct assignment *run);

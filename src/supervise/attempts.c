@@ -23,7 +23,9 @@
 #include "supervise/foreground.h"
 #include "supervise/handover.h"
 #include "supervise/needs.h"
+#include "supervise/placement.h"
 #include "supervise/progress.h"
+#include "supervise/reserve.h"
 #include "supervise/start_over.h"
 #include "supervise/succession.h"
 #include "supervise/tenancy.h"
@@ -61,7 +63,7 @@ static int close_previous(struct supervisor *self, struct error *err)
     attempt_end_add(&found.end, cause == ENDED_NOT_YET ? ENDED_NODE_FAILURE : cause);
     found.end.requeued = true;
     if (cause == ENDED_NOT_YET && facts.hosts.count)
-        blame_host(&found, facts.hosts.items[0], NODE_WENT_SILENT);
+        blame_host(&found, facts.own_host ?: facts.hosts.items[0], NODE_WENT_SILENT);
     AUTO_FACTS event = judge(self, &found, facts.checkpoint);
     event.ended = 0;
     event.lingers = true;
@@ -115,6 +117,11 @@ static int claim_attempt(struct supervisor *self, const char *checkpoint, struct
     start.round = run->round;
     start.ranks_per_node = run->shape.ranks_per_node;
     start.script = run->shape.own_steps;
+    start.job_eligible = self->notice.eligible;
+    start.job_started = self->notice.start;
+    start.keeps_reserve = self->reserve.is_possible;
+    start.reserve_job_id = self->reserve.job_id;
+    start.reserve_token = self->reserve.token;
     start.deadline = self->times.unix_deadline;
     start.checkpoint = *checkpoint ? checkpoint : NULL;
     start.params = json_equal(params, run->params) ? NULL : params;
@@ -202,8 +209,11 @@ static void run_attempt(struct supervisor *self, struct findings *found,
     double started = clock_now();
     AUTO_ERROR err = {0};
 
+    reserve_queue_early(self);
     found->lingers = !succession_await(self);
     found->memory_kills_before = memory_kills(self);
+    found->began_at = clock_now();
+    found->lease_wait = succession_is_in_doubt(self) ? found->began_at - started : 0;
     bool prepared = !found->lingers && run_folder_prepare_inherited(folders, self->run, &err) == 0;
     string_replace(&self->checkpoint,
                    checkpoint_newest(self->run, attempts_last(&self->attempts)->number));
@@ -252,6 +262,7 @@ static int conclude(struct supervisor *self)
     int status = run_exit_status(state_of_verdict(facts.verdict), facts.ended_by,
                                  (int)facts.exit_code.value);
 
+    reserve_dismiss(self);
     /* A scheduler kills what a job leaves behind. Elsewhere the slot need not wait. */
     if (self->scheduler || self->allocation->has_terminal)
         give_notice(self);
@@ -260,10 +271,21 @@ static int conclude(struct supervisor *self)
     return status == EXIT_CONTINUE ? 1 : status;
 }
 
+static void choose_allocation(struct supervisor *self, const struct findings *found,
+                              struct attempt_facts *event)
+{
+    bool stays = placement_stay(self, found, event->verdict);
+
+    event->stays = stays && event->verdict == VERDICT_CONTINUE;
+    event->is_retry = !stays && event->verdict == VERDICT_RETRY;
+    event->verdict = stays ? event->verdict : VERDICT_CONTINUE;
+}
+
 static int run_attempts(struct supervisor *self, struct error *err)
 {
     AUTO_RUN_FOLDERS folders = {0};
 
+    reserve_plan(self);
     for (;;) {
         enum entrance entrance = candidate_enter(self, next_attempt(self), err);
         if (entrance == ENTRANCE_CLOSED)
@@ -286,13 +308,15 @@ static int run_attempts(struct supervisor *self, struct error *err)
                 return status;
         }
         if (!verdict_is_final(event.verdict)) {
+            if (self->scheduler)
+                choose_allocation(self, &found, &event);
             supervisor_record(self, &event);
             if (self->allocation->tenancy && event.verdict != VERDICT_RETRY)
                 return EXIT_CONTINUE;
             /* A retry carries on under the same deadline. */
             if (event.verdict != VERDICT_RETRY && !self->scheduler)
                 supervisor_start_clock(self);
-            if (event.verdict == VERDICT_RETRY || !self->scheduler)
+            if (event.verdict == VERDICT_RETRY || event.stays || !self->scheduler)
                 continue;
             attempt_facts_free(&event);
             event = hand_over(self);
@@ -367,10 +391,13 @@ int supervise_run(struct assignment *run, struct journal *journal,
                                               SIGCONT, NUDGE_SIGNAL, 0})};
 
     process_tree_adopt_orphans();
+    placement_open(&self, allocation);
     int status = admit_and_run(&self, err);
     for (int tries = 0; status == OVERTAKEN; tries++)
         status = tries < LAUNCH_TRIES ? admit_and_run(&self, err) : EXIT_CONTINUE;
     fd_close(&self.signals);
+    placement_close(&self);
+    reserve_free(&self);
     attempts_free(&self.attempts);
     string_replace(&self.checkpoint, NULL);
     return status;

@@ -16,14 +16,30 @@ void blame_faulty_nodes(const struct supervisor *self, struct findings *found)
             blame_host(found, self->allocation->place.hosts.items[node], found->faults[node]);
 }
 
+static bool own_host_answers(const struct supervisor *self)
+{
+    return !self->scheduler->node_is_lost(self->allocation->own_host, false);
+}
+
+/* Before and after, since an outage may begin or end meanwhile. */
+bool host_alone_is_lost(const struct supervisor *self, const char *host)
+{
+    return own_host_answers(self) && self->scheduler->node_is_lost(host, false) &&
+           own_host_answers(self);
+}
+
 void blame_silent_nodes(const struct supervisor *self, struct findings *found)
 {
     bool given_up = found->end.node_failed;
 
     for (long node = 0; node < found->shape.nodes && !found->bad_hosts.count; node++) {
         const char *host = self->allocation->place.hosts.items[node];
-        if (!found->done[node] && !text_equal(host, self->allocation->own_host) &&
-            self->scheduler->node_is_lost(host, given_up))
-            blame_host(found, host, NODE_WENT_SILENT);
+        if (found->done[node] || text_equal(host, self->allocation->own_host) ||
+            !self->scheduler->node_is_lost(host, given_up))
+            continue;
+        found->end.node_failed = true;
+        if (!given_up && !own_host_answers(self))
+            return;
+        blame_host(found, host, NODE_WENT_SILENT);
     }
 }

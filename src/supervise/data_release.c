@@ -8,6 +8,7 @@
 #include "os/pool.h"
 #include "os/process.h"
 #include "os/spawn.h"
+#include "supervise/placement.h"
 
 enum {
     STEP_SECONDS = 60,
@@ -22,19 +23,33 @@ struct release {
     struct strvec hosts;
 };
 
-static void release_in_allocation(const struct release *release)
+static void release_in_step(const struct release *release, const struct assignment *run)
 {
     AUTO_STRVEC argv = {0};
     AUTO_STRVEC env = {0};
     AUTO_RESULT result = {0};
 
-    release->self->allocation->step(release->self->run, &argv, &env);
+    release->self->allocation->step(run, &argv, &env);
     strvec_add(&argv, own_program());
     strvec_add_all(&argv, release->words);
 
     command_run(
         &(struct command){.argv = strvec_words(&argv), .env = &env, .timeout = STEP_SECONDS},
         &result, NULL);
+}
+
+static void release_in_allocation(const struct release *release)
+{
+    struct assignment on_spares = *release->self->run;
+    AUTO_STRVEC spares = {0};
+
+    release_in_step(release, release->self->run);
+    placement_idle_spares(release->self, &spares);
+    AUTO_FREE char *hosts = strvec_join(&spares, ",");
+    on_spares.shape.hosts = hosts;
+    on_spares.shape.nodes = (long)spares.count;
+    if (spares.count)
+        release_in_step(release, &on_spares);
 }
 
 static void release_over_ssh(size_t item, size_t worker, void *context)
@@ -88,7 +103,9 @@ void release_data(struct supervisor *self)
     struct release release = {
         .self = self, .words = WORDS("internal-data-release", scratch ? scratch : "", owner.hex)};
     /* A job that is being ended can start no step. */
-    bool by_step = self->allocation->step && self->run->shape.nodes > 1 && self->terminated_at == 0;
+    bool by_step = self->allocation->step &&
+                   self->run->shape.nodes + self->run->shape.spare_nodes > 1 &&
+                   self->terminated_at == 0;
 
     data_release(scratch, owner.hex);
     if (by_step)

@@ -8,6 +8,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/signals.h"
+#include "store/checkpoint.h"
 #include "store/log_writer.h"
 #include "supervise/deletion.h"
 #include "supervise/start_over.h"
@@ -178,6 +179,12 @@ struct attempt_facts ending_event(const struct supervisor *self, const struct fi
         .exit_code = {found->exit_count || found->problem, found->end.exit_code},
         .warned = found->end.warned,
         .idle = idle,
+        .lease_wait = found->lease_wait,
+        .training_at =
+            found->training_at > 0 || found->began_at == 0 ? found->training_at : clock_now(),
+        .saved_at = verdict == VERDICT_COMPLETED
+                        ? 0
+                        : checkpoint_saved_at(self->run, attempts_last(&self->attempts)->number),
         .lingers = found->lingers,
         .host_faults = found->bad_hosts.count ? found->host_faults : NULL,
         .nodes = json_array_size(found->nodes) ? found->nodes : NULL,

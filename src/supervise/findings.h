@@ -31,6 +31,9 @@ struct findings {
     bool *ready;   /* By node. */
     bool *done;
     double last_exit_at;
+    double began_at;    /* Its set-up; Unix seconds, as is the next. */
+    double training_at; /* 0 until the program has started. */
+    double lease_wait;
     long ready_count;
     long done_count;
     long exit_count;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "node/node.h"
+#include "os/clock.h"
 #include "os/file.h"
 #include "os/process_tree.h"
 #include "os/signals.h"
@@ -34,6 +35,8 @@ void foreground_attempt(struct supervisor *self, struct findings *found)
 {
     struct begin begin = attempt_begin(self);
     AUTO_FREE char *continue_file = assignment_continue_file(self->run);
+
+    found->training_at = clock_now();
     pid_t pid = fork();
 
     if (pid == 0)

@@ -1,9 +1,12 @@
 #include "supervise/handover.h"
 
+#include "base/text.h"
 #include "os/clock.h"
 #include "os/publish.h"
 #include "supervise/ending.h"
 #include "supervise/needs.h"
+#include "supervise/placement.h"
+#include "supervise/reserve.h"
 
 enum {
     RETRY_SECONDS = 3,
@@ -11,40 +14,48 @@ enum {
     FRESH_JOB_TRIES = 20
 };
 
-/* The user's own list and the nodes that have failed this run; NULL if none has, or too many. */
-static char *nodes_to_avoid(const struct supervisor *self)
-{
-    AUTO_JSON *settings = json_copy(self->run->settings);
-    AUTO_STRVEC hosts = {0};
-
-    for (size_t i = 0; i < self->attempts.count; i++) {
-        AUTO_FACTS facts = attempt_facts(&self->attempts.items[i]);
-        strvec_add_all(&hosts, strvec_words(&facts.bad_hosts));
-    }
-    if (!hosts.count)
-        return NULL;
-    if (json_get_text(settings, "exclude"))
-        strvec_add(&hosts, json_get_text(settings, "exclude"));
-    AUTO_FREE char *list = strvec_join(&hosts, ",");
-    json_set_text(settings, "exclude", list);
-    return self->scheduler->could_start(settings) ? TAKE(list) : NULL;
-}
-
 static struct attempt_facts cancel_job(const struct supervisor *self, const char *job_id)
 {
     self->scheduler->cancel(job_id);
     return ending_cancelled();
 }
 
-/* A requeue undoes a cancel that came just before it, and only the job's log still shows that. */
-static struct attempt_facts confirm_requeue(struct supervisor *self, const char *avoided)
+/* How long the job before this one took from its last attempt's end to rejoin the queue, or 0. */
+static double last_wind_down(const struct supervisor *self)
 {
-    if (avoided)
-        self->scheduler->avoid_nodes(self->allocation, avoided);
+    for (size_t i = self->attempts.count; i-- > 0;) {
+        AUTO_FACTS facts = attempt_facts(&self->attempts.items[i]);
+        if (facts.started > self->notice.queued)
+            continue;
+        bool tells = facts.ended > 0 && !facts.lingers &&
+                     text_equal(facts.job.job_id, self->allocation->place.job.job_id);
+        return tells ? MAX(self->notice.queued - facts.ended, 1) : 0;
+    }
+    return 0;
+}
+
+/* A requeue undoes a cancel that came just before it, and only the job's log still shows that. */
+static struct attempt_facts confirm_requeue(struct supervisor *self, const struct next_nodes *nodes)
+{
+    const char *job_id = self->allocation->place.job.job_id;
+
+    self->scheduler->steer(job_id, nodes);
     if (self->terminated_at == 0)
         supervisor_pause(self, TERM_PATIENCE);
     if (supervisor_logged_cause(self) == ENDED_CANCELLED || supervisor_is_cancelled(self))
-        return cancel_job(self, self->allocation->place.job.job_id);
+        return cancel_job(self, job_id);
+    self->scheduler->hasten(self->allocation, last_wind_down(self));
+    return (struct attempt_facts){0};
+}
+
+static struct attempt_facts confirm_successor(struct supervisor *self, const char *job_id,
+                                              const struct next_nodes *nodes)
+{
+    self->scheduler->steer(job_id, nodes);
+    needs_follow_job(self, job_id);
+    self->scheduler->pass_on(self->allocation, job_id);
+    if (supervisor_interruption(self) == ENDED_CANCELLED || supervisor_is_cancelled(self))
+        return cancel_job(self, job_id);
     return (struct attempt_facts){0};
 }
 
@@ -66,14 +77,16 @@ static char *submit_successor(struct supervisor *self, const char *token, const 
     return job_id;
 }
 
-static struct attempt_facts start_fresh_job(struct supervisor *self, const char *avoided)
+static struct attempt_facts start_fresh_job(struct supervisor *self, const struct next_nodes *nodes)
 {
     AUTO_FREE char *token = unique_token(16);
     struct attempt_facts event = {EVENT_SUCCESSOR, .next_token = token, .handed_over = clock_now()};
     AUTO_ERROR err = {0};
 
     supervisor_record(self, &event);
-    AUTO_FREE char *job_id = submit_successor(self, token, avoided, &err);
+    /* A job is submitted with all its spares, which might not fit beside the list. */
+    AUTO_FREE char *job_id =
+        submit_successor(self, token, nodes->fewest < nodes->most ? NULL : nodes->avoided, &err);
     if (!job_id) {
         AUTO_FREE char *reason =
             xformat("could not continue: %s refused both a requeue and a new job (%s)",
@@ -83,15 +96,14 @@ static struct attempt_facts start_fresh_job(struct supervisor *self, const char 
     event.next_job_id = job_id;
     event.handed_over = clock_now();
     supervisor_record(self, &event);
-    needs_follow_job(self, job_id);
-    if (supervisor_interruption(self) == ENDED_CANCELLED || supervisor_is_cancelled(self))
-        return cancel_job(self, job_id);
-    return (struct attempt_facts){0};
+    reserve_dismiss(self);
+    return confirm_successor(self, job_id, nodes);
 }
 
 struct attempt_facts hand_over(struct supervisor *self)
 {
-    AUTO_FREE char *avoided = nodes_to_avoid(self);
+    struct next_nodes nodes = placement_next_nodes(self);
+    AUTO_FREE char *avoided = nodes.avoided;
 
     /* While the controller is away, the job cannot end either. So wait for it, however long. */
     for (;; supervisor_pause(self, RETRY_SECONDS)) {
@@ -105,16 +117,19 @@ struct attempt_facts hand_over(struct supervisor *self)
             if (supervisor_interruption(self) == ENDED_CANCELLED)
                 return ending_cancelled();
         }
+        /* A job that is being preempted may be requeued however it ends. */
+        const char *reserve = notice.over || notice.preempted ? NULL : reserve_call_up(self);
+        if (reserve)
+            return confirm_successor(self, reserve, &nodes);
         enum requeue_result result =
             notice.requeued ? REQUEUE_DONE : self->scheduler->requeue(self->allocation);
         if (result == REQUEUE_DONE)
-            return confirm_requeue(self, avoided);
+            return confirm_requeue(self, &nodes);
         if (result == REQUEUE_UNCLEAR)
             continue;
         /* It is also refused when someone else has just requeued the job. */
         notice = supervisor_ask(self);
         if (notice.answered)
-            return notice.requeued ? confirm_requeue(self, avoided)
-                                   : start_fresh_job(self, avoided);
+            return notice.requeued ? confirm_requeue(self, &nodes) : start_fresh_job(self, &nodes);
     }
 }

@@ -48,7 +48,8 @@ void supervisor_start_clock(struct supervisor *self)
     double now = clock_now();
 
     /* Under a scheduler this stands only while that does not answer. */
-    set_times(self, now, now + self->policy.time_limit);
+    double least = self->scheduler ? (double)settings_seconds(self->run->settings, "time_min") : 0;
+    set_times(self, now, now + (least > 0 ? least : self->policy.time_limit));
     if (self->scheduler)
         supervisor_learn(self, supervisor_ask(self));
 }

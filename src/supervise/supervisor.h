@@ -18,6 +18,13 @@ struct timetable {
     double grace;       /* Between TERM and KILL at the deadline. */
 };
 
+struct reserve {
+    bool is_possible;
+    bool is_early; /* It is yet to be queued, as soon as an attempt has been claimed. */
+    char *job_id;
+    char *token;
+};
+
 struct supervisor {
     struct assignment *run;
     struct policy policy;
@@ -33,6 +40,8 @@ struct supervisor {
     struct notice notice; /* The latest answer. */
     double asked_at;
     bool folder_deleted;
+    struct placement *placement;
+    struct reserve reserve;
 };
 
 /* Sets the timetable for an attempt that starts now with the whole time limit before it. */

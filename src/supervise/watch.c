@@ -9,6 +9,7 @@
 #include "os/loop.h"
 #include "supervise/deletion.h"
 #include "supervise/fleet.h"
+#include "supervise/heartbeats.h"
 #include "supervise/log_copy.h"
 #include "supervise/metric_follower.h"
 #include "supervise/progress.h"
@@ -22,6 +23,7 @@ enum {
     PROBE_RETRY = 15,
     PROBE_LEAD = 3,
     JOURNAL_CHECK = 30,
+    SHORT_PROGRAM = 3,
     STOP_GRACE = 5,
     TERM_LAG = 2,
     LONGEST_DELAY = 2,
@@ -37,6 +39,8 @@ struct watch {
     struct findings *found;
     struct fleet fleet;
     struct steps steps;
+    struct heartbeats heartbeats;
+    bool owes_training_record;
     bool aborting;
     bool warning_sent;
     bool stopping;
@@ -89,6 +93,7 @@ struct begin attempt_begin(const struct supervisor *self)
                           .nodes_on_machine = self->allocation->nodes_on_machine,
                           .has_survivors = self->allocation->step && succession_is_in_doubt(self),
                           .announce_every = self->policy.stall / 10,
+                          .report_every = heartbeats_interval(self),
                           .gpus = place->gpus};
 }
 
@@ -105,6 +110,13 @@ static void start_step(struct watch *watch)
         start->master = allocation->place.hosts.items[0];
     fleet_broadcast(&watch->fleet, &message);
     watch->active_at = clock_steady();
+    if (watch->found->training_at == 0 &&
+        (start->step == STEP_PROGRAM || start->step == STEP_TRIAL)) {
+        watch->found->training_at = clock_now();
+        /* A short program saves the write, since its end says it too. */
+        watch->owes_training_record = true;
+        watch->check_journal_at = MIN(watch->check_journal_at, watch->active_at + SHORT_PROGRAM);
+    }
 }
 
 /* The answer is an empty line, or what went wrong. */
@@ -316,7 +328,8 @@ static void read_messages(void *context)
     channel_fill(&link->channel);
     while (channel_hear(&link->channel, &message)) {
         findings_take(found, &message, now);
-        watch->active_at = now;
+        heartbeats_hear(&watch->heartbeats, &message);
+        watch->active_at = message.kind == MESSAGE_PRESENT ? watch->active_at : now;
         watch->wants_probe = watch->wants_probe ||
                              (message.kind == MESSAGE_TERMINATED && !watch->self->notice.preempted);
     }
@@ -352,6 +365,11 @@ static void check_journal(struct watch *watch)
     struct supervisor *self = watch->self;
 
     deletion_check(self);
+    if (watch->owes_training_record)
+        supervisor_record(self, &(struct attempt_facts){EVENT_TRAINING,
+                                                        .training_at = watch->found->training_at,
+                                                        .lease_wait = watch->found->lease_wait});
+    watch->owes_training_record = false;
     if (supervisor_is_replaced(self)) {
         /* This node has been given up for dead, and another job has started the run elsewhere. */
         watch->found->end.node_failed = true;
@@ -370,6 +388,11 @@ static double run_timers(struct watch *watch, double now)
 
     if (watch->self->terminated_at > 0 && !watch->term_handled)
         on_term(watch);
+    if (watch->heartbeats.lost && !watch->stopping)
+        stop(watch, failure_grace, false);
+    if (watch->heartbeats.lost &&
+        found->done_count + watch->heartbeats.lost >= found->shape.own_nodes)
+        watch->give_up_at = now;
     if (now >= next_probe(watch)) {
         watch->wants_probe = false;
         watch->probe_began = now;
@@ -437,6 +460,7 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     }
     loop_errand(&loop, &watch.probe);
     loop_errand(&loop, &watch.drop);
+    heartbeats_start(&watch.heartbeats, &loop, self, found);
     metric_follower_start(&metrics, &loop, metric_run_of(self->run, &self->attempts));
     struct log_copy *copy = log_copy_start(self, &loop, &found->notices);
     struct referee referee = {self, found, warn_straggler, stop_straggler, .context = &watch};
@@ -463,6 +487,7 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     steps_free(&watch.steps);
     errand_stop(&watch.probe);
     errand_stop(&watch.drop);
+    heartbeats_stop(&watch.heartbeats);
     metric_follower_stop(&metrics);
     referee_stop(&referee);
     fleet_end(&watch.fleet);

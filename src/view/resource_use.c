@@ -62,8 +62,8 @@ json_t *use_of_attempt(const struct attempt_facts *facts, long attempt, const ch
     }
     /* The GPUs are held while data is staged too, and a node that died has held its share. */
     double held = MAX(facts->ended - facts->started, json_get_double(sum, "seconds"));
-    double gpus =
-        json_get_double(sum, "gpus") / json_get_double(sum, "nodes") * (double)facts->hosts.count;
+    double gpus = json_get_double(sum, "gpus") / json_get_double(sum, "nodes") *
+                  (double)((long)facts->hosts.count + facts->spare_nodes);
     json_set_double(sum, "gpu_hours", round(gpus * held / 3600 * 1e6) / 1e6);
     return sum;
 }

@@ -178,9 +178,10 @@ char *run_next_step(const struct submission *sub, const struct run *run)
 char *attempt_outcome(const struct attempt_facts *facts)
 {
     enum verdict verdict = facts->verdict;
-    const char *sequel = verdict == VERDICT_CONTINUE ? "; the run continues"
-                         : verdict == VERDICT_RETRY  ? "; the run restarts in the same allocation"
-                                                     : "";
+    const char *sequel = facts->stays ? "; the run continues in the same allocation"
+                         : verdict == VERDICT_CONTINUE ? "; the run continues"
+                         : verdict == VERDICT_RETRY    ? "; the run restarts in the same allocation"
+                                                       : "";
 
     return verdict == VERDICT_NONE
                ? NULL

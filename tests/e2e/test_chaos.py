@@ -15,6 +15,13 @@ RUNS = [f"1.{index}" for index in range(1, 7)]
 LONG_SEEDS = 10
 LONG_ACTIONS = 100
 SHORT_ACTIONS = 12
+# Waiting gains priority, and no run is an element of an array.
+EARLY_SUCCESSORS = {
+    "PriorityType": "priority/multifactor",
+    "PriorityWeightAge": 1000,
+    "PriorityFlags": "ACCRUE_ALWAYS",
+    "MaxArraySize": 1,
+}
 
 
 class Chaos:
@@ -140,10 +147,11 @@ def pytest_generate_tests(metafunc):
 @pytest.mark.slow
 @pytest.mark.slowest
 @pytest.mark.chaos
-def test_no_overlap_no_false_completed_and_no_lost_run(on_cluster, seed, request):
-    user = on_cluster
+def test_no_overlap_no_false_completed_and_no_lost_run(start_cluster, seed, request):
+    user = start_cluster(**(EARLY_SUCCESSORS if seed % 3 == 2 else {}))
     user.configure("")
     flags = ["--nodes=2", "--resumable", "--retries=1000", "--max-attempts=1000"]
+    flags.append(f"--spare-nodes={seed % 2}")
     user.submit(f"n=1..{len(RUNS)}", *flags, "--", "sh", "-c", TICKER, "{n}")
     wait_until(lambda: all(ticks(user, run) for run in RUNS), "every run to start")
     chaos = Chaos(user, seed)

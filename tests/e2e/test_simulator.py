@@ -24,6 +24,7 @@ def simulate(*words):
         ("cancel-is-unseen", "after a cancel"),
         ("jobs-are-not-asked-about", "stuck"),
         ("preemption-is-final", "lost"),
+        ("no-fence", "overlap"),
     ],
 )
 def test_a_planted_bug_is_found_with_its_seed_and_a_trace(bug, finding):
@@ -33,3 +34,9 @@ def test_a_planted_bug_is_found_with_its_seed_and_a_trace(bug, finding):
     assert 3 < len(found.stdout.splitlines()) < 45
     assert simulate("--first", seed[1], "--plant", bug).stdout == found.stdout
     assert simulate("--first", seed[1]).returncode == 0
+
+
+def test_a_simulated_month_on_128_nodes_is_94_percent_productive():
+    told = simulate("--days", 30).stdout
+    shares = {who: float(share) for who, share in re.findall(r"(.+): ([\d.]+)% productive", told)}
+    assert shares["stint"] >= 94 > shares["plain requeue"] > 85, told

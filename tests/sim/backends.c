@@ -69,6 +69,7 @@ static struct notice ask(const struct allocation *self, double timeout)
                            .preempted = job->preempted_at > 0,
                            .timed_out = job->cause == ENDED_TIME_LIMIT,
                            .start = UNIX_EPOCH + job->started_at,
+                           .fenced = job->fenced,
                            .end = isfinite(job->ends_at) ? UNIX_EPOCH + job->ends_at : 0};
 }
 
@@ -99,7 +100,8 @@ static bool node_is_lost(const char *name, bool given_up)
 
     if (!call(GIVES_UP_AFTER))
         return !given_up;
-    return given_up ? world->hosts[host].is_down : !hosts_are_linked(self_process->host, host);
+    return given_up ? world->hosts[host].is_down
+                    : !hosts_are_linked(self_process->host, host) || !job_has_host(own_job(), host);
 }
 
 static enum requeue_result requeue(const struct allocation *self)
@@ -115,14 +117,41 @@ static enum requeue_result requeue(const struct allocation *self)
     return chance(10) ? REQUEUE_UNCLEAR : REQUEUE_DONE;
 }
 
-static void avoid_nodes(const struct allocation *self, const char *hosts)
+static void hasten(const struct allocation *self, double wind_down)
 {
-    call(GIVES_UP_AFTER);
+    if (call(GIVES_UP_AFTER))
+        own_job()->hastened_to = world->now + 2;
+}
+
+static void steer(const char *job_id, const struct next_nodes *nodes)
+{
+    struct sim_job *job = job_with_id(job_id);
+
+    if ((!nodes->most && !nodes->avoided) || !call(GIVES_UP_AFTER))
+        return;
+    job->fewest = nodes->most ? nodes->fewest : job->fewest;
+    if (nodes->avoided)
+        mark_hosts(nodes->avoided, job->avoids);
+}
+
+static bool fence(const struct allocation *self, long attempt)
+{
+    if (!call(GIVES_UP_AFTER))
+        return false;
+    own_job()->fenced = fence_is_planted_out() ? 0 : attempt;
+    return true;
 }
 
 static bool could_start(const json_t *settings)
 {
-    return call(GIVES_UP_AFTER);
+    struct shape shape = settings_shape(settings);
+    bool avoided[HOSTS] = {0};
+    long usable = 0;
+
+    mark_hosts(json_get_text_or(settings, "exclude", ""), avoided);
+    for (int host = 1; host < HOSTS; host++)
+        usable += !avoided[host];
+    return call(GIVES_UP_AFTER) && usable >= shape.nodes + shape.spare_nodes;
 }
 
 /* NULL if there was no answer. The job may be made all the same, once the controller is back. */
@@ -184,6 +213,30 @@ static void repoint(const char *job_id, const char *old, const char *successor)
             *needed = job_number(job_with_id(successor));
 }
 
+static bool waiting_pays(void)
+{
+    return call(GIVES_UP_AFTER) && world->waiting_pays;
+}
+
+static char *queue_reserve(const struct allocation *self, const struct assignment *run,
+                           const char *token)
+{
+    char *job_id = NULL;
+
+    submit_successor(self, run, token, NULL, &job_id, NULL);
+    return job_id;
+}
+
+static bool is_waiting(const char *job_id)
+{
+    return call(GIVES_UP_AFTER) && job_with_id(job_id)->phase == SIM_PENDING;
+}
+
+static void pass_on(const struct allocation *self, const char *successor)
+{
+    call(GIVES_UP_AFTER);
+}
+
 static const struct scheduler scheduler = {
     .title = "the scheduler",
     .cancel_command = "the scheduler's command",
@@ -194,11 +247,17 @@ static const struct scheduler scheduler = {
     .last_words = last_words,
     .node_is_lost = node_is_lost,
     .requeue = requeue,
-    .avoid_nodes = avoid_nodes,
+    .hasten = hasten,
+    .steer = steer,
+    .fence = fence,
     .could_start = could_start,
     .submit_successor = submit_successor,
     .find_token = find_token,
     .cancel = cancel,
+    .waiting_pays = waiting_pays,
+    .queue_reserve = queue_reserve,
+    .is_waiting = is_waiting,
+    .pass_on = pass_on,
     .repoint = repoint,
 };
 
@@ -210,13 +269,25 @@ static int act_as_agent(struct assignment *run)
     return program_main(run, own_node, launched_after_cancel);
 }
 
+static bool make_step(struct sim_job *job, const struct allocation *allocation)
+{
+    AUTO_FREE char *hosts = strvec_join(&allocation->place.hosts, ",");
+
+    if (!controller_answers() || job->phase != SIM_RUNNING || job->start != self_process->start)
+        return false;
+    mark_hosts(hosts, job->has_ranks);
+    for (int host = 1; host < HOSTS; host++)
+        if (job->has_ranks[host] &&
+            (!job_has_host(job, host) || !hosts_are_linked(self_process->host, host)))
+            return false;
+    return true;
+}
+
 static pid_t launch(const struct allocation *self, struct assignment *run, long number, int in,
                     int out, struct error *err)
 {
-    const struct sim_job *job = &world->jobs[MAX(self_process->job - 1, 0)];
-    bool fails = self->scheduler && (!controller_answers() || job->phase != SIM_RUNNING ||
-                                     job->start != self_process->start ||
-                                     !hosts_are_linked(LOGIN, job->hosts[job->nodes - 1]));
+    struct sim_job *job = &world->jobs[MAX(self_process->job - 1, 0)];
+    bool fails = self->scheduler && !make_step(job, self);
 
     own_node = number;
     launched_after_cancel = world->runs[run->index].cancelled;
@@ -229,7 +300,8 @@ static pid_t launch(const struct allocation *self, struct assignment *run, long 
     }
     if (!self->scheduler)
         _exit(act_as_agent(run));
-    self_process->host = job->hosts[number];
+    self_process->host = self->place.hosts.items[number][1] - '0';
+    self_process->in_step = true;
     _exit(lease_guard(&(struct allocation){.scheduler = &scheduler}, run, act_as_agent));
 }
 

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 
 #include "world.h"
@@ -31,6 +32,12 @@ int job_number(const struct sim_job *job)
     return (int)(job - world->jobs) + 1;
 }
 
+void mark_hosts(const char *list, bool marked[HOSTS])
+{
+    for (int host = 1; host < HOSTS; host++)
+        marked[host] = strchr(list, '0' + host);
+}
+
 struct sim_job *job_add(const char *token, long round, long run, const json_t *settings)
 {
     if (world->job_count == MOST_JOBS)
@@ -38,8 +45,11 @@ struct sim_job *job_add(const char *token, long round, long run, const json_t *s
     struct sim_job *job = &world->jobs[world->job_count++];
     *job = (struct sim_job){.round = round,
                             .run = run,
-                            .nodes = world->nodes,
-                            .limit = settings_seconds(settings, "time")};
+                            .fewest = world->nodes + world->spare_nodes,
+                            .most = world->nodes + world->spare_nodes,
+                            .limit = settings_seconds(settings, "time"),
+                            .least_limit = settings_seconds(settings, "time_min")};
+    mark_hosts(json_get_text_or(settings, "exclude", ""), job->avoids);
     snprintf(job->token, sizeof job->token, "%s", token);
     trace("job %d is made for run %ld", job_number(job), run);
     return job;
@@ -83,7 +93,8 @@ void job_stop(struct sim_job *job, enum ended_by cause, bool requeue)
 static void end(struct sim_job *job)
 {
     job->phase = job->requeued ? SIM_PENDING : SIM_ENDED;
-    job->eligible_at = world->now + REQUEUE_DELAY;
+    job->eligible_at =
+        job->hastened_to > world->now ? job->hastened_to : world->now + REQUEUE_DELAY;
     job->ended_at = world->now;
 }
 
@@ -136,13 +147,17 @@ static void start_if_ready(struct sim_job *job)
             return;
         }
     }
-    for (long first = draw(HOSTS - 1), i = 0; i < HOSTS - 1 && found < job->nodes; i++) {
+    for (long first = draw(HOSTS - 1), i = 0; i < HOSTS - 1 && found < job->most; i++) {
         int host = (int)(1 + (first + i) % (HOSTS - 1));
-        if (!world->hosts[host].is_down && hosts_are_linked(LOGIN, host))
+        if (!world->hosts[host].is_down && hosts_are_linked(LOGIN, host) && !job->avoids[host])
             job->hosts[found++] = host;
     }
-    if (found < job->nodes)
+    if (found < job->fewest)
         return;
+    job->nodes = found;
+    /* As backfill does, and for good. */
+    if (job->least_limit && job->least_limit < job->limit && chance(50))
+        job->limit = job->least_limit + draw(job->limit - job->least_limit);
     job->phase = SIM_RUNNING;
     job->start = job->restarts;
     job->requeued = false;
@@ -157,9 +172,29 @@ static void start_if_ready(struct sim_job *job)
     batch->is_batch = true;
 }
 
-static bool has_host(const struct sim_job *job, int host)
+bool job_has_host(const struct sim_job *job, int host)
 {
-    return job->hosts[0] == host || (job->nodes > 1 && job->hosts[1] == host);
+    for (long i = 0; i < job->nodes; i++)
+        if (job->hosts[i] == host)
+            return true;
+    return false;
+}
+
+/* A job with spares loses just the node and the step on it. Its sentry answers for the batch node.
+ */
+static void lose_node(struct sim_job *job, int host)
+{
+    if (!world->spare_nodes || host == job->hosts[0]) {
+        job_stop(job, ENDED_NODE_FAILURE, !world->refuses_requeue);
+        return;
+    }
+    trace("job %d goes on without host %d", job_number(job), host);
+    for (long i = 0; i < job->nodes; i++)
+        job->hosts[i] = job->hosts[i] == host ? LOGIN : job->hosts[i];
+    EACH_PROCESS (process)
+        if (job->has_ranks[host] && is_of(process, job) && process->in_step &&
+            hosts_are_linked(LOGIN, process->host))
+            kernel_signal(process, SIGKILL);
 }
 
 static void watch_host(int number)
@@ -172,8 +207,8 @@ static void watch_host(int number)
     if (is_lost && !host->is_down)
         trace("host %d is set down", number);
     for (struct sim_job *job = world->jobs; is_lost && job < world->jobs + world->job_count; job++)
-        if (job->phase == SIM_RUNNING && has_host(job, number))
-            job_stop(job, ENDED_NODE_FAILURE, !world->refuses_requeue);
+        if (job->phase == SIM_RUNNING && job_has_host(job, number))
+            lose_node(job, number);
     host->is_down = is_lost;
     if (!is_linked)
         return;
@@ -183,7 +218,8 @@ static void watch_host(int number)
     EACH_PROCESS (process) {
         const struct sim_job *job = process->job ? &world->jobs[process->job - 1] : NULL;
         if (job && process->host == number &&
-            (!is_of(process, job) || job->phase == SIM_PENDING || job->phase == SIM_ENDED))
+            (!is_of(process, job) || job->phase == SIM_PENDING || job->phase == SIM_ENDED ||
+             !job_has_host(job, number)))
             kernel_signal(process, SIGKILL);
     }
 }
@@ -191,7 +227,8 @@ static void watch_host(int number)
 static bool is_vacated(const struct sim_job *job)
 {
     for (int host = 1; host < HOSTS; host++)
-        if (has_host(job, host) && !world->hosts[host].is_down && !hosts_are_linked(LOGIN, host))
+        if (job_has_host(job, host) && !world->hosts[host].is_down &&
+            !hosts_are_linked(LOGIN, host))
             return false;
     EACH_PROCESS (process)
         if (is_of(process, job) && !world->hosts[process->host].is_down)
@@ -201,8 +238,10 @@ static bool is_vacated(const struct sim_job *job)
 
 static void resume_when_due(struct sim_job *job)
 {
-    if (world->now < job->suspended_until || !hosts_are_linked(LOGIN, job->hosts[0]) ||
-        !hosts_are_linked(LOGIN, job->hosts[job->nodes - 1]))
+    for (long i = 0; i < job->nodes; i++)
+        if (!hosts_are_linked(LOGIN, job->hosts[i]))
+            return;
+    if (world->now < job->suspended_until)
         return;
     job->ends_at += world->now - job->suspended_at;
     job->suspended_until = 0;

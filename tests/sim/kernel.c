@@ -84,6 +84,9 @@ bool hosts_are_linked(int a, int b)
     const struct host *one = &world->hosts[a];
     const struct host *other = &world->hosts[b];
 
+    if (a != b && a != LOGIN && b != LOGIN &&
+        world->now < MAX(one->apart_until, other->apart_until))
+        return false;
     return a == b || world->now >= MAX(MAX(one->cut_until, one->dead_until),
                                        MAX(other->cut_until, other->dead_until));
 }
@@ -192,6 +195,7 @@ WRAP(pid_t, fork, void)
                               .host = self_process->host,
                               .job = self_process->job,
                               .start = self_process->start,
+                              .in_step = self_process->in_step,
                               .holds_signals = self_process->holds_signals};
     sem_init(&child->turn, 1, 0);
     pid_t pid = REAL(fork)();

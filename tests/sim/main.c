@@ -1,4 +1,5 @@
-/* simulate [--first SEED] [--seeds COUNT] [--jobs COUNT] [--plant BUG] [--trace LINES] */
+/* simulate [--first SEED] [--seeds COUNT] [--jobs COUNT] [--plant BUG] [--trace LINES] [--days N]
+ */
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -48,7 +49,7 @@ static bool passes(long seed)
     pid_t pid = REAL(fork)();
     if (pid == 0) {
         kernel_boot();
-        story_run();
+        (month_days ? month_run : story_run)();
         REAL(_exit)(0);
     }
     struct pollfd ended = {.fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN};
@@ -85,8 +86,8 @@ static int run_share(long share, bool *has_failed)
 
 static bool read_option(const char *name, const char *value)
 {
-    long *const numbers[] = {&first, &seeds, &jobs, &trace_lines};
-    int option = words_find(WORDS("--first", "--seeds", "--jobs", "--trace"), name);
+    long *const numbers[] = {&first, &seeds, &jobs, &trace_lines, &month_days};
+    int option = words_find(WORDS("--first", "--seeds", "--jobs", "--trace", "--days"), name);
 
     if (text_equal(name, "--plant"))
         return (planted = words_find(plant_names, value)) > 0;
@@ -101,7 +102,7 @@ int main(int count, char **words)
     for (int i = 1; i < count; i += 2) {
         if (!read_option(words[i], words[i + 1])) {
             fprintf(stderr, "usage: simulate [--first SEED] [--seeds COUNT] [--jobs COUNT] "
-                            "[--plant BUG] [--trace LINES]\n");
+                            "[--plant BUG] [--trace LINES] [--days N]\n");
             return EXIT_USAGE;
         }
     }
@@ -110,7 +111,7 @@ int main(int count, char **words)
             REAL(_exit)(run_share(share, has_failed));
     for (int status; wait(&status) > 0;)
         passed = passed && !status;
-    if (passed)
+    if (passed && !month_days)
         printf("%ld simulated schedules kept every promise\n", seeds);
     return !passed;
 }

@@ -12,6 +12,7 @@ enum plant {
     CANCEL_IS_UNSEEN,
     JOBS_ARE_NOT_ASKED_ABOUT,
     PREEMPTION_IS_FINAL,
+    NO_FENCE,
 };
 
 const char *const plant_names[] = {"",
@@ -22,8 +23,14 @@ const char *const plant_names[] = {"",
                                    "cancel-is-unseen",
                                    "jobs-are-not-asked-about",
                                    "preemption-is-final",
+                                   "no-fence",
                                    NULL};
 int planted;
+
+bool fence_is_planted_out(void)
+{
+    return planted == NO_FENCE;
+}
 
 /* A successor starts at once. */
 WRAP(bool, succession_await, struct supervisor *self)

@@ -20,6 +20,8 @@ struct program {
     double began_at;
     double began_from;
     double exit_at;
+    double report_every;
+    double report_at;
     int exit_code;
     bool exits_early;
     bool stopping;
@@ -108,11 +110,26 @@ static void end(struct program *self)
     self->stopping = true;
 }
 
+static void check_health(struct program *self)
+{
+    struct host *host = &world->hosts[self_process->host];
+
+    if (!host->faulty_checks) {
+        tell(self, (struct message){.kind = MESSAGE_READY});
+        return;
+    }
+    host->faulty_checks--;
+    tell(self, (struct message){MESSAGE_UNREADY, .unready = {1, "a GPU is missing", true}});
+    self->stopping = true;
+}
+
 static void obey(struct program *self, const struct message *message)
 {
     if (message->kind == MESSAGE_BEGIN) {
         self_process->attempt = message->begin.attempt;
-        tell(self, (struct message){.kind = MESSAGE_READY});
+        self->report_every = message->begin.report_every;
+        self->report_at = self->report_every > 0 ? world->now : INFINITY;
+        check_health(self);
     } else if (message->kind == MESSAGE_START) {
         start(self);
     } else if (message->kind == MESSAGE_WARN && self_process->training &&
@@ -133,7 +150,8 @@ int program_main(struct assignment *run, long node, bool after_cancel)
                            .run = run->index,
                            .node = node,
                            .after_cancel = after_cancel,
-                           .supervisor_host = self_process->job && node
+                           .report_at = INFINITY,
+                           .supervisor_host = self_process->job
                                                   ? world->jobs[self_process->job - 1].hosts[0]
                                                   : self_process->host,
                            .channel = {STDIN_FILENO, STDOUT_FILENO, {0}}};
@@ -142,6 +160,10 @@ int program_main(struct assignment *run, long node, bool after_cancel)
 
     while (self.channel.in >= 0) {
         bool is_linked = hosts_are_linked(self_process->host, self.supervisor_host);
+        if (is_linked && world->now >= self.report_at) {
+            tell(&self, (struct message){.kind = MESSAGE_PRESENT});
+            self.report_at = world->now + self.report_every;
+        }
         for (size_t i = 0; is_linked && i < self.unsent_count; i++)
             channel_tell(&self.channel, &self.unsent[i]);
         self.unsent_count = is_linked ? 0 : self.unsent_count;
@@ -151,7 +173,7 @@ int program_main(struct assignment *run, long node, bool after_cancel)
                                    {is_linked ? self.channel.in : -1, POLLIN, 0}};
         struct timespec wait =
             clock_span(MIN(self_process->training ? self.exit_at - world->now : INFINITY,
-                           is_linked ? INFINITY : 2));
+                           is_linked ? self.report_at - world->now : 2));
         ppoll(entries, COUNT_OF(entries), &wait, NULL);
         int number = signals_next(signals);
         if (number == SIGUSR1 && self_process->training) {

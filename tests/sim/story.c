@@ -23,6 +23,7 @@ struct story {
     bool on_cluster;
     bool resumable;
     long limit;
+    bool has_time_min;
     long points;
     bool has_two_stages;
 };
@@ -46,6 +47,9 @@ static json_t *stage(const char *name, const char *needs)
 
     json_set_long(task, "max_attempts", world->runs[1].may_need_help ? 4 : 20);
     json_set_text(task, "time", story.limit ? limit : NULL);
+    json_set_text(task, "time_min", story.has_time_min ? "50s" : NULL);
+    if (world->spare_nodes)
+        json_set_long(task, "spare_nodes", world->spare_nodes);
     if (needs)
         json_object_set_new(task, "needs", json_words(WORDS(needs)));
     return json_pack("{ssso}", "name", name, "task", task);
@@ -227,8 +231,13 @@ static void lose_host(int number, double until)
 static void cut_host(int number, double until)
 {
     struct host *host = &world->hosts[number];
-    long kind = draw(4);
+    long kind = draw(5);
 
+    if (kind == 4) {
+        trace("host %d reaches only the controller until %.0f s", number, until);
+        host->apart_until = host->diskless_until = until;
+        return;
+    }
     trace("host %d is cut from %s until %.0f s", number,
           kind == 0   ? "the store"
           : kind == 1 ? "the other hosts"
@@ -248,8 +257,10 @@ static void cause_cluster_fault(long seconds)
 {
     struct sim_job *job = some_running_job();
     int host = job ? job->hosts[draw(job->nodes)] : (int)(1 + draw(HOSTS - 1));
-    long kind = draw(10);
+    long kind = draw(11);
 
+    if (host == LOGIN)
+        return;
     if (world->refuses_requeue)
         give_up_on_all();
     if (kind < 3) {
@@ -258,6 +269,9 @@ static void cause_cluster_fault(long seconds)
         lose_host(host, world->now + (double)seconds);
     } else if (kind == 4) {
         break_for(&world->controller_away_until, "the controller is away", seconds);
+    } else if (kind == 10) {
+        trace("host %d will fail its next check", host);
+        world->hosts[host].faulty_checks = 1;
     } else if (kind == 9) {
         signal_some_program();
     } else if (!job || !controller_answers() || job->suspended_until > 0) {
@@ -360,6 +374,10 @@ static void set_scene(bool is_healthy)
     world->nodes = 1 + draw(2);
     world->run_count = story.points * (1 + story.has_two_stages);
     world->refuses_requeue = chance(20);
+    world->spare_nodes = story.on_cluster && chance(35);
+    world->waiting_pays = chance(25);
+    story.has_time_min =
+        story.on_cluster && story.resumable && story.limit && !is_healthy && chance(25);
     world->node_timeout = (double)(10 + draw(60));
     world->disk_is_stale = chance(50);
     for (int host = 1; host < HOSTS; host++)
@@ -379,6 +397,9 @@ static void set_scene(bool is_healthy)
           story.on_cluster ? "cluster" : "machine", story.limit,
           story.resumable ? ", resumable" : "", world->refuses_requeue ? ", no requeue" : "",
           world->disk_is_stale ? ", stale disk" : "");
+    trace("%ld spare(s)%s%s", world->spare_nodes,
+          world->waiting_pays ? ", waiting gains priority" : "",
+          story.has_time_min ? ", time_min" : "");
 }
 
 /* An outage of one service alone, or a suspension, must cost nothing. */

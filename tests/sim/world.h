@@ -26,6 +26,7 @@
 enum {
     LOGIN = 0, /* The controller is here too. */
     HOSTS = 5,
+    MOST_JOB_HOSTS = 3,
     MOST_PROCESSES = 128,
     MOST_JOBS = 400,
     MOST_RUNS = 6,
@@ -42,6 +43,7 @@ struct process {
     int job;    /* Counted from 1; 0 for none. */
     long start; /* Of that job, which a requeue starts again. */
     bool is_batch;
+    bool in_step;
     bool adopts;
     bool dies_with_parent;
     bool holds_signals;
@@ -58,9 +60,11 @@ struct process {
 /* Each lasts until the time given. */
 struct host {
     double dead_until;
-    double cut_until; /* From the other hosts. */
+    double cut_until;   /* From the other hosts. */
+    double apart_until; /* From the other nodes, but not from the controller. */
     double diskless_until;
-    double heard_at; /* By the controller. */
+    long faulty_checks; /* It fails that many more. */
+    double heard_at;    /* By the controller. */
     bool has_rebooted;
     bool is_down; /* In the controller's eyes. */
     double skew;
@@ -78,9 +82,16 @@ struct sim_job {
     char token[20];
     long round;
     long run;
-    long nodes;
+    long nodes; /* That it has, or had last. */
+    long fewest;
+    long most;
+    bool avoids[HOSTS];
     long limit;
-    int hosts[2];
+    long least_limit;
+    int hosts[MOST_JOB_HOSTS]; /* LOGIN in place of one that has been taken out. */
+    bool has_ranks[HOSTS];
+    long fenced;
+    double hastened_to;
     int needs[MOST_RUNS]; /* Jobs that must have succeeded. */
     int after;
     long restarts;
@@ -153,11 +164,13 @@ struct world {
 
     double controller_away_until;
     bool refuses_requeue;
+    bool waiting_pays;
     double node_timeout;
     struct sim_job jobs[MOST_JOBS];
     int job_count;
 
     long nodes;
+    long spare_nodes;
     long run_count;
     struct truth runs[MOST_RUNS + 1];
     long resumes_under_way;
@@ -197,7 +210,10 @@ bool controller_answers(void);
 struct sim_job *job_with_id(const char *job_id);
 int job_number(const struct sim_job *job);
 struct sim_job *job_add(const char *token, long round, long run, const json_t *settings);
+/* Sets the entry of each host in a list such as "n1,n3". */
+void mark_hosts(const char *list, bool marked[HOSTS]);
 void job_stop(struct sim_job *job, enum ended_by cause, bool requeue);
+bool job_has_host(const struct sim_job *job, int host);
 void job_cancel(struct sim_job *job);
 void job_preempt(struct sim_job *job);
 void job_suspend(struct sim_job *job, double seconds);
@@ -212,6 +228,11 @@ void check_no_overlap(void);
 /* story.c */
 void story_run(void);
 
+/* month.c: a long run, in place of a story, if the days are not 0. */
+extern long month_days;
+void month_run(void);
+
 /* plants.c: bugs that the simulator must find. */
 extern const char *const plant_names[];
 extern int planted;
+bool fence_is_planted_out(void);

@@ -1,3 +1,4 @@
+#include "slurm/continuing.h"
 #include "slurm/job.h"
 #include "slurm/job_log.h"
 #include "slurm/queue.h"
@@ -89,7 +90,21 @@ TEST(only_the_kill_that_cancelled_the_job_is_its_cause)
         ENDED_CANCELLED);
 }
 
-RUN_TESTS(cmocka_unit_test(only_the_kill_that_cancelled_the_job_is_its_cause),
+TEST(a_dependency_follows_its_job_and_no_other)
+{
+    AUTO_FREE char *all = slurm_replace_dependency(
+        "afterok:7(unfulfilled),afterany:77_*(unfulfilled),singleton(unfulfilled)", "7", "90");
+    AUTO_FREE char *any =
+        slurm_replace_dependency("afternotok:7_1(unfulfilled)?afterok:5(failed)", "7_1", "90");
+
+    assert_string_equal(all, "afterok:90,afterany:77,singleton");
+    assert_string_equal(any, "afternotok:90?afterok:5");
+    assert_null(slurm_replace_dependency("afterok:7_1(unfulfilled)", "7", "90"));
+    assert_null(slurm_replace_dependency("(null)", "7", "90"));
+}
+
+RUN_TESTS(cmocka_unit_test(a_dependency_follows_its_job_and_no_other),
+          cmocka_unit_test(only_the_kill_that_cancelled_the_job_is_its_cause),
           cmocka_unit_test(accounting_rows_of_every_kind_are_read),
           cmocka_unit_test(queue_rows_tell_a_killed_job_from_one_that_never_started),
           cmocka_unit_test(the_queue_of_slurm_23_02_and_later_prints_code_and_signal),

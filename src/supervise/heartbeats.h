@@ -1,0 +1,31 @@
+/*
+ * Noticing a dead node in seconds, where a scheduler takes minutes and the other ranks just hang.
+ * It is kept only in a job that has a spare to put in.
+ */
+#pragma once
+
+#include "os/loop.h"
+#include "supervise/findings.h"
+#include "supervise/supervisor.h"
+
+enum {
+    HEARTBEAT_SECONDS = 5, /* How often an agent says that it is there. */
+    HEARTBEAT_PATIENCE = 20
+};
+
+struct heartbeats {
+    struct supervisor *self;
+    struct findings *found;
+    double *heard_at; /* By node; 0 until its agent has begun to report. */
+    double due;
+    struct errand probe;
+    long suspect;
+    long lost; /* Nodes, whose hosts have been blamed. */
+};
+
+/* How often agents are to report; 0 for never. */
+double heartbeats_interval(const struct supervisor *self);
+void heartbeats_start(struct heartbeats *beats, struct loop *loop, struct supervisor *self,
+                      struct findings *found);
+void heartbeats_hear(struct heartbeats *beats, const struct message *message);
+void heartbeats_stop(struct heartbeats *beats);

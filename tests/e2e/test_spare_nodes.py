@@ -1,0 +1,129 @@
+"""A job with a spare node goes on without a new wait in the queue."""
+
+import re
+
+import pytest
+from support.counting import add_programs, assert_ended, causes, queued_jobs
+from support.ticking import TICKING, assert_no_overlap, await_tick, finishers
+from support.user import PYTHON
+from support.waiting import wait_until
+
+pytestmark = pytest.mark.slow
+WITH_SPARE = ["--nodes=2", "--spare-nodes=1"]
+
+
+def hosts_of(run):
+    return [attempt["hosts"] for attempt in run["attempts"]]
+
+
+def restarts(user, job=1):
+    return int(re.search(r"Restarts=(\d+)", user.command("scontrol", "show", "job", job).stdout)[1])
+
+
+def start_ticking(user):
+    user.configure("")
+    user.submit(*WITH_SPARE, *TICKING)
+    await_tick(user, "1.1", 1, rank=1)
+
+
+def finish_ticking(user, attempt):
+    await_tick(user, "1.1", attempt, rank=1)
+    user.write(user.home / "finish", "")
+    (run,) = user.finish(1)
+    assert run["state"] == "completed" and finishers(user, "1.1") == {"0", "1"}
+    assert_no_overlap(user, "1.1")
+    return run
+
+
+@pytest.mark.slowest
+def test_pytorch_loses_a_node_and_ends_with_the_same_weights_in_the_same_job(start_cluster):
+    user = add_programs(start_cluster(SlurmdTimeout=300), "ddp_checkpoints.py")
+    train = ["--checkpoint=state.pt", "--", PYTHON, "ddp_checkpoints.py"]
+    undisturbed = user.submit("--nodes=2", *train, "-1")
+    id = user.submit(*WITH_SPARE, *train, "25")
+    user.await_log(id, "at step 25", count=2, timeout=400)
+    assert_ended(user, undisturbed, "completed", "exit")
+    user.cluster.kill_node("n2")
+
+    run = assert_ended(user, id, "completed", "node_failure", "exit")
+    assert hosts_of(run) == [["n1", "n2"], ["n1", "n3"]]
+    assert {attempt["job_id"] for attempt in run["attempts"]} == {"2"} and not restarts(user, 2)
+    assert user.logs(id).count("loaded 20") == 2
+    weights = [re.findall("weights .*", user.logs(each)) for each in (id, undisturbed)]
+    assert weights[0] == weights[1] and len(weights[0]) == 2
+    assert "lost node n2; the run continues in the same" in user.stint("show", id).stdout
+
+
+@pytest.mark.slowest
+def test_the_spare_has_the_data_and_the_program_never_sees_it(on_cluster):
+    user = on_cluster
+    user.write(user.home / "set/shard", "x" * 100000)
+    user.configure(
+        f"""
+        tasks:
+          train:
+            scratch: /mnt
+            gpus: 2
+            data: {{set: {{from: {user.home}/set, wait: false}}}}
+            run: |
+              echo "on $SLURM_JOB_NODELIST $SLURM_JOB_NUM_NODES with $STINT_GPUS"
+              [ $STINT_ATTEMPT = 2 ] || sleep 999
+        """
+    )
+    id = user.submit("train", *WITH_SPARE)
+    user.await_log(id, "on n1,n2 2 with 1\n", count=2)
+    spare_disk = user.cluster.folder / "disk-n3"
+
+    def has_copy():
+        return any(not path.is_symlink() for path in spare_disk.rglob("files/shard"))
+
+    wait_until(has_copy, "the spare to stage the data")
+    user.cluster.kill_node("n2")
+    user.cluster.admin("scontrol", "update", "NodeName=n2", "State=DOWN", "Reason=dead")
+    run = assert_ended(user, id, "completed", "node_failure", "exit")
+    assert user.logs(id).count("on n1,n3 2 with 1\n") == 2 and not restarts(user)
+    staged = run["attempts"][1]["nodes"][1]["data.set"]
+    assert (staged["copied"], staged["reused"]) == (0, 100000)
+    assert not has_copy()
+
+
+@pytest.mark.slowest
+def test_a_node_that_is_cut_off_never_works_beside_its_spare(start_cluster):
+    user = start_cluster(SlurmdTimeout=300)
+    start_ticking(user)
+    user.cluster.set_link("n2", "down")
+    await_tick(user, "1.1", 2, rank=1)
+    user.cluster.set_link("n2", "up")
+    assert hosts_of(finish_ticking(user, 2)) == [["n1", "n2"], ["n1", "n3"]]
+    shown = user.command("scontrol", "show", "job", "1").stdout
+    assert "Restarts=0" in shown and "stint-over=1" in shown
+
+
+@pytest.mark.slowest
+def test_when_the_batch_node_dies_the_job_is_requeued_on_the_nodes_that_are_left(on_cluster):
+    start_ticking(on_cluster)
+    wait_until(lambda: on_cluster.command("squeue", "-s").stdout.count("stint-st") == 2, "sentries")
+    on_cluster.cluster.kill_node("n1")
+    run = finish_ticking(on_cluster, 2)
+    assert hosts_of(run) == [["n1", "n2"], ["n2", "n3"]] and restarts(on_cluster) == 1
+    assert run["attempts"][0]["reason"] == "lost node n1"
+
+
+@pytest.mark.slowest
+def test_with_no_spare_left_the_job_is_requeued(on_cluster):
+    user = on_cluster
+    start_ticking(user)
+    for node in ("n3", "n2"):
+        user.cluster.kill_node(node)
+        user.cluster.admin("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=dead")
+    wait_until(lambda: queued_jobs(user) == ["1 PENDING"], "the requeue")
+    user.cluster.start_node("n3")
+    run = finish_ticking(user, 2)
+    assert causes(run) == ["node_failure", "exit"] and hosts_of(run)[1] == ["n1", "n3"]
+
+
+def test_spares_count_against_the_partition_and_a_script_cannot_have_them(on_cluster):
+    user = on_cluster
+    assert "needs 4 nodes" in user.refused("submit", "--nodes=3", "--spare-nodes=1", "--", "true")
+    user.write("job.sh", "#!/bin/sh\n#SBATCH -N 2\nsrun true\n")
+    assert "make it a task" in user.refused("submit", "--spare-nodes=1", "job.sh")
