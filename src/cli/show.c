@@ -2,6 +2,7 @@
 
 #include "base/ids.h"
 #include "cli/target.h"
+#include "view/account_words.h"
 #include "view/describe.h"
 #include "view/listing.h"
 #include "view/resource_use.h"
@@ -48,6 +49,17 @@ static void print_advice(const struct submission *sub, const struct findings *fi
     }
 }
 
+static void print_account(const struct target *target)
+{
+    AUTO_JSON *settings = submission_run_settings(&target->sub, ranges_at(&target->runs, 0));
+    struct account account = {0};
+
+    RANGES_FOREACH (&target->runs, index)
+        account_add_run(&account, &target->sub, &target->sub.runs[index - 1]);
+    AUTO_JSON *described = account_describe(&account, settings);
+    account_print(described);
+}
+
 static void print_overview(const struct target *target)
 {
     const struct submission *sub = &target->sub;
@@ -67,6 +79,7 @@ static void print_overview(const struct target *target)
         print_line("  %-10s %s", "first run", findings.first_command);
     if (findings.gpu_hours > 0)
         print_line("  %-10s %.2f", "GPU-hours", findings.gpu_hours);
+    print_account(target);
     story_print_origin(sub, 0);
     story_print_batches(sub, &target->runs);
     putchar('\n');

@@ -4,6 +4,7 @@
 #include "model/command.h"
 #include "store/log_writer.h"
 #include "store/records.h"
+#include "view/account_words.h"
 #include "view/resource_use.h"
 #include "view/run_metrics.h"
 #include "view/words.h"
@@ -120,9 +121,12 @@ void describe_run_fully(json_t *object, const struct submission *sub, const stru
 
     json_t *settings = submission_run_settings(sub, run->index);
     AUTO_STRVEC advice = {0};
+    struct account account = {0};
 
     use_advise(json_object_get(object, "attempts"), settings, &advice);
     advise_on_left_out(&sub->plan, run, &advice);
+    account_add_run(&account, sub, run);
+    json_object_set_new(object, "account", account_describe(&account, settings));
     json_object_set_new(object, "settings", settings);
     json_object_set_new(object, "advice", json_words(strvec_words(&advice)));
     copy_key(object, sub->plan.head, "project");

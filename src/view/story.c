@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "os/clock.h"
 #include "store/records.h"
+#include "view/account_words.h"
 #include "view/describe.h"
 #include "view/resource_use.h"
 #include "view/table.h"
@@ -229,6 +230,7 @@ void story_print_run(const struct submission *sub, const struct run *run)
         field("note", xstrdup(json_text_at(json_object_get(facts, "metric_notes"), i)));
     if (run->attempts.count > 1 && json_get_double(facts, "gpu_hours") > 0)
         field("GPU-hours", xformat("%.2f", json_get_double(facts, "gpu_hours")));
+    account_print(json_object_get(facts, "account"));
     field("folder", run_folder(&sub->plan, run->index));
     field("logs", records_folder(&sub->plan, run->index));
     story_print_origin(sub, run->index);

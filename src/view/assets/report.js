@@ -157,6 +157,7 @@ function runColumns() {
     numberColumn("Attempts", (run) => run.attempts.length),
     numberColumn("Time", (run) => run.elapsed || null, formatDuration),
     numberColumn("GPU-hours", (run) => run.gpu_hours || null, (hours) => hours.toFixed(2)),
+    numberColumn("Productive", (run) => (run.attempts.length > 1 ? run.account.productive_share : null), (share) => `${(100 * share).toFixed(1)}%`),
     { title: "Tags", value: ifVarying(report.runs, (run) => run.tags.join(", ")) },
     { title: "Reason", value: (run) => (run.state === "completed" ? null : run.reason) },
   ], report.runs);
@@ -219,6 +220,8 @@ function detailsCard(run) {
     paragraph(paramsOf(run, Object.keys(run.params))),
     paragraph(run.note),
     paragraph(run.dir, "quiet"),
+    paragraph(run.attempts.length && run.account.summary && `productive: ${run.account.summary}`),
+    paragraph(run.attempts.length && run.account.advice && `to gain: ${run.account.advice}`),
     run.attempts.flatMap(attemptStory),
     run.advice.map((advice) => paragraph(`advice: ${advice}`)));
 }
