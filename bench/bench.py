@@ -4,6 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import handover
 import local
 import metrics
 import on_slurm
@@ -11,7 +12,7 @@ import over_ssh
 import shared_code
 import staging
 
-MODULES = (on_slurm, over_ssh, local, shared_code, staging, metrics)
+MODULES = (on_slurm, handover, over_ssh, local, shared_code, staging, metrics)
 PARTS = {part.__name__: part for module in MODULES for part in module.PARTS}
 
 
