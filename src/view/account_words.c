@@ -49,17 +49,17 @@ static const struct remedy {
 static double gain_from(enum time_sink sink, const struct account *account, const json_t *settings)
 {
     struct shape shape = settings_shape(settings);
-    bool on_slurm = settings_on_slurm(settings);
+    bool has_own_job = settings_on_slurm(settings) && !settings_in_workers(settings);
     double loss = account->sinks[sink];
 
     switch (sink) {
     case SINK_NEW_JOB_FOR_NODE:
-        return on_slurm && shape.nodes > 1
+        return has_own_job && shape.nodes > 1
                    ? loss - (account_total(account) - account->uses[TIME_WAITING]) /
                                 (double)shape.nodes
                    : 0;
     case SINK_QUEUE:
-        return on_slurm ? loss / 2 : 0;
+        return has_own_job ? loss / 2 : 0;
     case SINK_UNSEEN_SAVES:
         return loss / 4;
     case SINK_UNUSED_SPARES:
