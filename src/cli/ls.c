@@ -24,9 +24,13 @@ static int list_runs(struct invocation *call, const struct query *query, const c
     AUTO_ROW_LIST rows = {0};
     AUTO_JSON *described = json_array();
     bool of_means = query->mean_over.count;
-    int status = host ? ls_host(call, query, host, described, err)
-                      : selection_open(&selection, call, query, err);
+    bool spans = ls_spans_hosts(call);
+    int status = spans  ? ls_each_host(call, query, described, err)
+                 : host ? ls_host(call, query, host, described, err)
+                        : 0;
 
+    if (!status && (spans ? call->args.words.count > 0 : !host))
+        status = selection_open(&selection, call, query, err);
     if (status)
         return status;
     row_list_add_described(&rows, described);
@@ -137,7 +141,8 @@ static int ls_main(struct invocation *call, struct error *err)
                    option_is_set(&call->args, "runs") || query.mean_over.count;
     if (option_is_set(&call->args, "watch"))
         return watch_runs(call, &query, of_runs, err);
-    if (!call->answers.delivery && host_choose(&ls_command, call, &host, err) < 0)
+    if (!call->answers.delivery && !ls_spans_hosts(call) &&
+        host_choose(&ls_command, call, &host, err) < 0)
         return -1;
     return (of_runs || order_best_of(query.sort, &is_highest) ? list_runs : list_submissions)(
         call, &query, host, err);

@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/over_ssh.h"
 #include "os/clock.h"
 #include "os/loop.h"
 #include "os/path.h"
 #include "remote/call.h"
 #include "remote/hosts.h"
+#include "view/words.h"
 
 enum {
     PATIENCE = 10,
@@ -74,12 +76,12 @@ bool kept_row_is_taken(const struct query *query, const json_t *row)
     return matches && query_takes_digest(&filters, &digest);
 }
 
-/* False if nothing is known. */
+/* For an id, or for NULL the submissions. False if nothing is known. */
 static bool add_kept(const struct invocation *call, const struct query *query, const char *host,
-                     json_t *rows)
+                     const char *word, json_t *rows)
 {
     AUTO_RANGES runs = {0};
-    long id = number_of(first_word(call), &runs);
+    long id = number_of(word, &runs);
     AUTO_JSON *kept = hosts_kept_rows(&call->store, host, id);
     size_t count = json_array_size(kept);
 
@@ -115,6 +117,23 @@ static void add_fresh(const struct invocation *call, const struct query *query, 
     json_array_extend(rows, fresh);
 }
 
+/* Of a submission whose runs were never listed here, the counts may still be known. */
+static int explain_unknown(const struct invocation *call, const char *host, const char *word,
+                           struct error *err)
+{
+    AUTO_RANGES runs = {0};
+    AUTO_FREE char *id = xformat("%s:%ld", host, number_of(word, &runs));
+    AUTO_JSON *kept = hosts_kept_rows(&call->store, host, 0);
+
+    for (size_t i = 0; i < json_array_size(kept); i++) {
+        AUTO_DIGEST digest = digest_of(json_array_get(kept, i));
+        AUTO_FREE char *counts = text_equal(digest.id, id) ? tally_in_words(&digest.tally) : NULL;
+        if (counts)
+            error_set(err, "%s; of %s it is only known that it was: %s", err->message, id, counts);
+    }
+    return -1;
+}
+
 int ls_host(struct invocation *call, const struct query *query, const char *host, json_t *rows,
             struct error *err)
 {
@@ -125,10 +144,47 @@ int ls_host(struct invocation *call, const struct query *query, const char *host
 
     if (fresh)
         add_fresh(call, query, host, fresh, rows);
-    if (!was_cut_off || !is_kept(call, query) || !add_kept(call, query, host, rows))
+    if (!was_cut_off || (!call->args.words.count && !is_kept(call, query)))
         return status;
+    for (size_t i = 0; i < MAX(call->args.words.count, 1); i++) {
+        const char *word = strvec_words(&call->args.words)[i];
+        if (order_best_of(query->sort, &(bool){false}) || !add_kept(call, query, host, word, rows))
+            return explain_unknown(call, host, word, err);
+    }
     note("%s; this is what was last known", err->message);
     return 0;
+}
+
+bool ls_spans_hosts(const struct invocation *call)
+{
+    const struct strvec *words = &call->args.words;
+    AUTO_FREE char *first = host_of_id(first_word(call));
+
+    for (size_t i = 1; i < words->count; i++) {
+        AUTO_FREE char *host = host_of_id(words->items[i]);
+        if (!text_equal(host ?: "", first ?: ""))
+            return true;
+    }
+    return false;
+}
+
+int ls_each_host(struct invocation *call, const struct query *query, json_t *rows,
+                 struct error *err)
+{
+    AUTO_STRVEC all = call->args.words;
+    struct strvec own = {0};
+    int status = 0;
+
+    for (size_t i = 0; !status && i < all.count; i++) {
+        AUTO_FREE char *host = host_of_id(all.items[i]);
+        call->args.words = (struct strvec){(char *[]){all.items[i], NULL}, 1};
+        if (host)
+            status = ls_host(call, query, host, rows, err);
+        else
+            strvec_add(&own, all.items[i]);
+    }
+    call->args.words = own;
+    return status;
 }
 
 struct question {
@@ -172,7 +228,7 @@ static void take_answer(void *context)
         AUTO_FREE char *silent = xformat("%s gave no answer", question->host);
         note("%s; its rows are what was last known. To log in: stint ls --host %s",
              answer->length ? answer->data : silent, question->host);
-        add_kept(question->call, question->query, question->host, rows);
+        add_kept(question->call, question->query, question->host, NULL, rows);
     }
     question->visit(rows, question->context);
     --*question->open;

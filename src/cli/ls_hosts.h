@@ -9,6 +9,12 @@
 int ls_host(struct invocation *call, const struct query *query, const char *host, json_t *rows,
             struct error *err);
 
+/* Are the command's ids on more than one machine? */
+bool ls_spans_hosts(const struct invocation *call);
+/* Adds the rows of the ids that name a host, and leaves the command only its other ids. */
+int ls_each_host(struct invocation *call, const struct query *query, json_t *rows,
+                 struct error *err);
+
 /* The query's filters, for a row that a host has described. */
 bool kept_row_is_taken(const struct query *query, const json_t *row);
 

@@ -14,6 +14,10 @@
 #include "spec/resolve.h"
 #include "view/table.h"
 
+enum {
+    MOST_IDS_IN_NAME = 4
+};
+
 static const char *const id_options[] = {"job", "from", NULL};
 
 char *host_of_id(const char *word)
@@ -127,14 +131,26 @@ static enum persistence persistence_of(const struct subcommand *command,
     return submits ? PERSIST_BRIEFLY : PERSIST_NOT;
 }
 
+static char *report_path(const struct request *request, const struct arguments *args)
+{
+    struct strbuf path = {0};
+
+    strbuf_format(&path, "report-%s", request->host);
+    for (size_t i = 0; i < MIN(MAX(args->words.count, 1), MOST_IDS_IN_NAME); i++) {
+        const char *id = strvec_words(&args->words)[i] ?: request->id ?: option_text(args, "job");
+        const char *number = id && strchr(id, ':') ? strchr(id, ':') + 1 : NULL;
+        if (number)
+            strbuf_format(&path, "-%.*s", (int)strspn(number, "0123456789"), number);
+    }
+    strbuf_add_text(&path, ".html");
+    return strbuf_take(&path);
+}
+
 /* The page is made there and written here. */
 static int bring_report(struct remote_call *remote, const struct arguments *args, struct error *err)
 {
     AUTO_JSON *options = json_pack("{ss}", "output", "-");
-    const char *id = strvec_words(&args->words)[0] ?: remote->request.id ?: option_text(args, "job");
-    const char *number = strchr(id, ':') + 1;
-    AUTO_FREE char *usual = xformat("report-%s-%.*s.html", remote->request.host,
-                                    (int)strspn(number, "0123456789"), number);
+    AUTO_FREE char *usual = report_path(&remote->request, args);
     const char *path = json_get_text_or(args->options, "output", usual);
     AUTO_STRBUF page = {0};
 

@@ -149,6 +149,42 @@ def test_commands_work_there_and_name_ids_as_they_are_typed_here(me, box):
     assert "box:41" in me.stint("submit", "train", "--from", "1", status=2).stderr
 
 
+def test_comparing_labels_and_steering_work_there(network, me, box):
+    me.write("train.sh", "echo loss=$1 | tee best.pt\n")
+    network.workstation("attic")
+    for words in (["lr=3,2"], ["lr=1,5"], ["lr=4", "--host", "attic"], ["lr=0.5", "-P", "local"]):
+        me.stint("run", "train", *words)
+
+    def ranked(*ids):
+        return [run["id"] for run in me.json("ls", *ids, "--sort", "loss")]
+
+    assert ranked("box:1", "box:2.1") == ["box:2.1", "box:1.2", "box:1.1"]
+    assert ranked("attic:1", "1", "box:1") == ["1.1", "box:1.2", "box:1.1", "attic:1.1"]
+    assert "attic:1.1" in me.stint("ls", "1", "attic:1", "box:2", "--sort", "min:loss").stdout
+    best = me.stint("path", "box:1", "box:2", "--best", "min:loss", "--id").stdout.strip()
+    assert best == "box:2.1" and me.stint("path", best).stdout == box.run("2.1")["dir"] + "\n"
+    me.stint("tag", "box:1", "box:2", "paper")
+    assert [row["id"] for row in me.json("ls", "--tag", "paper")] == ["box:1", "box:2"]
+    assert me.stint("report", "box:1", "box:2").stdout == "report-box-1-2.html\n"
+    assert me.stint("report", "--tag", "paper", "--host", "box").stdout == "report-box.html\n"
+    assert "box:2.2" in (me.project / "report-box.html").read_text()
+
+    id = submit(me, "--max-parallel", 1, "n=1,2", "--", "sh", "-c", AWAIT_GO, "{n}")
+    me.await_states(id, "running", "pending")
+    assert f"{id}.2" in me.stint("hold", f"{id}.2").stderr
+    me.stint("update", f"{id}.2", "-t", "7m")
+    go(box)
+    me.await_states(id, "completed", "pending")
+    me.stint("release", id)
+    (attempt,) = me.finish(id)[1]["attempts"]
+    assert round((attempt["deadline"] - attempt["started"]) / 60) == 7
+
+    network.lines["box"].cut()
+    assert [run["stale"] for run in me.json("ls", "box:1", "box:2.1", "1")] == [True] * 3 + [False]
+    next(me.home.glob("**/hosts/box/runs-2.json")).unlink()
+    assert "it was: 2 completed" in me.stint("ls", "box:2", status=125).stderr
+
+
 @pytest.mark.parametrize("shell", ["/usr/bin/zsh", "/usr/bin/tcsh", "/usr/bin/fish"])
 def test_words_stay_words_under_any_login_shell(network, me, shell):
     if not Path(shell).exists():
