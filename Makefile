@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 SEEDS ?= 10000
 FUZZ_SECONDS ?= 300
-SITES ?= here 24.11 newest guest
+SITES ?= here 24.11 newest guest arm
 CMAKE_BUILD = cmake --build $(1) --parallel $(JOBS) -- --no-print-directory --silent
 
 .PHONY: all sanitized simulator simulate chaos demo test test-trainers test-sites fuzz lint \
@@ -34,7 +34,7 @@ test-trainers: all
 	@scripts/install-packages test
 	@/usr/bin/python3 -m pytest -q --tb=short --numprocesses=$(JOBS) tests/e2e/test_trainers.py
 
-test-sites: all
+test-sites: $(if $(filter arm,$(SITES)),dist,all)
 	@scripts/install-packages test
 	@scripts/test-sites "$(SITES)" -k "$(K)"
 
@@ -66,7 +66,12 @@ install: all
 	@scripts/install "$(DESTDIR)$(PREFIX)"
 
 dist: all
+ifeq ($(shell uname -m),aarch64)
 	@scripts/dist build
+else
+	@JOBS=$(JOBS) scripts/cross-build
+	@scripts/dist build aarch64=build/aarch64/stint
+endif
 
 clean:
 	rm -rf build

@@ -112,9 +112,21 @@ def start_cluster(folder, binary):
     assert not reports, reports[0]
 
 
+@pytest.fixture(scope="session")
+def lasting_cluster():
+    with public_folder() as made, cluster.Cluster(made / "cluster") as started:
+        yield started
+
+
 @pytest.fixture
-def on_cluster(start_cluster):
-    return start_cluster()
+def on_cluster(start_cluster, folder, binary, request):
+    """A cluster costs the guest much, so there the tests that need no special one share it."""
+    if not guest.INSIDE:
+        yield start_cluster()
+        return
+    shared = request.getfixturevalue("lasting_cluster")
+    yield User(folder, binary, shared, cluster.UID)
+    shared.empty_queue()
 
 
 @pytest.fixture(params=["local", "slurm"])

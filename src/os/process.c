@@ -47,7 +47,9 @@ bool process_read(pid_t pid, struct process_info *info)
         LAST_TIME_FIELD = 17,
         START_FIELD = 22
     };
-    AUTO_FREE char *path = xformat("/proc/%d/stat", pid);
+    /* qemu-user makes up a process's own file, with a start time that nobody else would see. */
+    AUTO_FREE char *path = pid == getpid() ? xformat("/proc/%d/task/%d/stat", pid, pid)
+                                           : xformat("/proc/%d/stat", pid);
     AUTO_FREE char *text = file_read_text(path);
     const char *name = text ? strchr(text, '(') : NULL;
     char *cursor = text ? strrchr(text, ')') : NULL;

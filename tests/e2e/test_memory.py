@@ -37,7 +37,7 @@ def test_a_killed_loader_is_out_of_memory_and_any_other_failure_is_not(confined)
 def test_scancel_after_an_earlier_kill_for_memory_is_a_cancel(confined):
     script = f"[ $STINT_ATTEMPT = 1 ] && {{ {HOG}; exit; }}; echo again; sleep 999"
     id = submit(confined, script, "--retries", 3)
-    confined.await_log(id, "again", timeout=600)
+    confined.await_log(id, "again")
     (log,) = confined.store.glob("runs/*/records/slurm-*.log")
     assert "oom_kill" in log.read_text()
     confined.command("scancel", confined.run(id)["job_id"])

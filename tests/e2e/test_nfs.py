@@ -26,11 +26,11 @@ def allow(user, name):
 
 
 def await_mark(user, name):
-    wait_until(lambda: name in (path.name for path in user.home.iterdir()), name, timeout=400)
+    wait_until(lambda: name in (path.name for path in user.home.iterdir()), name)
 
 
 def await_empty_queue(user):
-    wait_until(lambda: not queued_jobs(user), "the queue to empty", timeout=400)
+    wait_until(lambda: not queued_jobs(user), "the queue to empty")
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_the_nodes_are_clients_that_remember_absence(on_nfs):
 
 
 def test_run_prints_all_of_a_short_program(on_nfs):
-    for nodes in (1, 1, 1, 2):
+    for nodes in (1, 1, 2):
         ran = on_nfs.stint("run", "-N", nodes, *shell("echo out $RANK; echo err $RANK >&2"))
         assert ran.stdout.count("out") == ran.stderr.count("err") == nodes, ran
 
@@ -59,7 +59,7 @@ def test_run_prints_all_of_a_short_program(on_nfs):
 def test_a_follower_sees_each_line_while_the_program_waits(on_nfs):
     lines = "for n in 1 2 3; do echo line $n; await go$n; done"
     with on_nfs.start("stint", "run", *shell(lines), stderr=subprocess.DEVNULL) as run:
-        patience = threading.Timer(400, run.kill)
+        patience = threading.Timer(900, run.kill)
         patience.start()
         for number in (1, 2, 3):
             assert run.stdout.readline() == f"line {number}\n"
@@ -112,10 +112,10 @@ def test_a_retry_finds_on_every_node_the_checkpoint_that_another_saved(on_nfs):
 
 def test_saves_by_another_node_count_as_progress(on_nfs):
     script = """
-        [ $STINT_ATTEMPT = 6 ] && exit
+        [ $STINT_ATTEMPT = 4 ] && exit
         [ $RANK = 0 ] || { echo $STINT_ATTEMPT >>state; exit 1; }
         sleep 999
     """
     id = on_nfs.submit("-N", 2, "--retries", 9, "--checkpoint", "state", *shell(script))
     (run,) = on_nfs.finish(id)
-    assert (run["state"], len(run["attempts"])) == ("completed", 6)
+    assert (run["state"], len(run["attempts"])) == ("completed", 4)

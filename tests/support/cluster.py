@@ -111,6 +111,14 @@ class Cluster:
         """Pulls a node's cable ("down"), or puts it back ("up")."""
         self.hosts[name].root("ip", "link", "set", "eth0", state)
 
+    def empty_queue(self):
+        def is_empty():
+            return not self.admin("squeue", "--noheader").stdout
+
+        if not is_empty():
+            self.admin("scancel", f"--user={USER}")
+            wait_until(is_empty, "the queue to empty")
+
     def mails(self):
         path = self.folder / "mail.log"
         return path.read_text().splitlines() if path.exists() else []

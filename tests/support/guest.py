@@ -7,6 +7,7 @@ from ipaddress import IPv4Address
 from pathlib import Path
 
 INSIDE = "STINT_TEST_GUEST" in os.environ
+PATIENCE = 5 if INSIDE else 1  # Multiplies the time after which a test gives up.
 SERVER = IPv4Address("10.128.0.1")
 SHARED = "/shared"
 

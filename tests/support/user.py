@@ -7,6 +7,7 @@ import subprocess
 import textwrap
 from pathlib import Path
 
+from . import guest
 from .waiting import wait_until
 
 PYTHON = "/usr/bin/python3"
@@ -91,7 +92,7 @@ class User:
             options["stdin"] = subprocess.PIPE
         with self.start(*words, **options) as process:
             try:
-                out, err = process.communicate(input, timeout=timeout)
+                out, err = process.communicate(input, timeout=timeout * guest.PATIENCE)
             except subprocess.TimeoutExpired:
                 process.kill()
                 raise
