@@ -34,7 +34,9 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_collection_modifyitems(config, items):
-    for site, is_here in {"guest": guest.INSIDE, "aarch64": "STINT_TEST_ARM" in os.environ}.items():
+    places = {"guest": guest.INSIDE, "aarch64": "STINT_TEST_ARM" in os.environ}
+    places["sites"] = "STINT_TEST_SITES" in os.environ and not guest.INSIDE
+    for site, is_here in places.items():
         if not is_here:
             config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(site)])
             items[:] = [item for item in items if not item.get_closest_marker(site)]

@@ -7,6 +7,7 @@
 #include <signal.h>
 
 #include "model/state.h"
+#include "protocol/message.h"
 #include "store/assignment.h"
 
 /* What the scheduler says of the job. Plain data, so that it can come through a pipe. */
@@ -117,6 +118,17 @@ enum {
     BRIEF_SECONDS = 1
 };
 
+enum {
+    MOST_SEAT_STEPS = 3
+};
+
+/* The commands that give ranks their seats; see node/seats.h. */
+struct seat_steps {
+    struct strvec commands[MOST_SEAT_STEPS];
+    size_t count;
+    struct strvec env;
+};
+
 struct allocation {
     /*
      * Its part of the start event: job, plain_job_id, partition, log_start, hosts, gpus.
@@ -137,6 +149,11 @@ struct allocation {
                     int out, struct error *err);
     /* The words that run a command once on each node, and its environment. NULL on one machine. */
     void (*step)(const struct assignment *run, struct strvec *argv, struct strvec *env);
+    /* Adds none if the ranks need no seats. Fails if none suits `library`. May be NULL. */
+    int (*seat_steps)(const struct allocation *self, const struct assignment *run,
+                      enum mpi_library library, const char *name, struct seat_steps *steps,
+                      struct error *err);
+    struct site_habits site;
 
     /* NULL where nobody limits the allocation, so that a run continues in it. */
     const struct scheduler *scheduler;

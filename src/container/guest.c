@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -20,12 +18,13 @@
 #include "os/path.h"
 #include "os/process_tree.h"
 #include "os/signals.h"
+#include "os/socket.h"
 #include "os/spawn.h"
 
 /* The channel's two ends, then the standard streams. */
 enum {
     CHANNEL_FDS = 2,
-    MOST_FDS = 5
+    MOST_FDS = MOST_PASSED_FDS
 };
 
 /* Variables that describe the host's software, which is not there inside. */
@@ -71,6 +70,9 @@ static const char *const caches[] = {"STINT_HOME", "HF_HOME", "TORCH_HOME", "XDG
 /* Variables that the image may not replace. */
 static const char *const of_run[] = {"STINT_*",
                                      "SLURM_*",
+                                     "*RANK",
+                                     "*WORLD_SIZE",
+                                     "MASTER_*",
                                      "CUDA_VISIBLE_DEVICES",
                                      "ROCR_VISIBLE_DEVICES",
                                      "USER",
@@ -92,58 +94,11 @@ struct word {
 static const struct field word_fields[] = {
     FIELD(word, signal_number), FIELD(word, patience), FIELD(word, exit_code), {0}};
 
-union descriptors {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(MOST_FDS * sizeof(int))];
-};
-
-static int open_socket(const char *path, struct sockaddr_un *address)
-{
-    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    memcpy(address->sun_path, path, MIN(strlen(path), sizeof address->sun_path - 1));
-    return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-}
-
 int guest_listen(const char *path, struct error *err)
 {
-    struct sockaddr_un address;
-    int fd = open_socket(path, &address);
+    int fd = socket_listen(path, 1);
 
-    if (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, 1) == 0)
-        return fd;
-    error_errno(err, "cannot create %s", path);
-    fd_close(&fd);
-    return -1;
-}
-
-static void send_descriptors(int socket_fd, const int *fds, size_t count)
-{
-    union descriptors control = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){(char[]){'\n'}, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = CMSG_SPACE(count * sizeof(int))};
-
-    control.header.cmsg_len = CMSG_LEN(count * sizeof(int));
-    control.header.cmsg_level = SOL_SOCKET;
-    control.header.cmsg_type = SCM_RIGHTS;
-    memcpy(CMSG_DATA(&control.header), fds, count * sizeof(int));
-    sendmsg(socket_fd, &message, MSG_NOSIGNAL);
-}
-
-static size_t receive_descriptors(int socket_fd, int *fds)
-{
-    union descriptors control = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){(char[1]){0}, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = CMSG_LEN(MOST_FDS * sizeof(int))};
-
-    if (recvmsg(socket_fd, &message, MSG_CMSG_CLOEXEC) != 1 || !CMSG_FIRSTHDR(&message))
-        return 0;
-    size_t bytes = control.header.cmsg_len - CMSG_LEN(0);
-    memcpy(fds, CMSG_DATA(&control.header), bytes);
-    return bytes / sizeof(int);
+    return fd < 0 ? error_errno(err, "cannot create %s", path) : fd;
 }
 
 void guest_hand_over(struct channel *guest, struct node_call *call, bool with_streams)
@@ -151,7 +106,7 @@ void guest_hand_over(struct channel *guest, struct node_call *call, bool with_st
     const int fds[] = {call->channel.in, call->channel.out, 0, 1, 2};
     AUTO_JSON *message = node_call_encode(call);
 
-    send_descriptors(guest->out, fds, with_streams ? MOST_FDS : CHANNEL_FDS);
+    socket_send_fds(guest->out, fds, with_streams ? MOST_FDS : CHANNEL_FDS);
     channel_send(guest, message);
 }
 
@@ -245,6 +200,9 @@ int guest_layer(struct node_call *call)
     if (!json_object_get(call->run->settings, "container"))
         return node_next_layer(call);
     env_set(&call->env, "PYTHONNOUSERSITE", "1");
+    /* PMIx would otherwise share its tables through Slurm's own folder, which is not mounted. */
+    if (settings_on_slurm(call->run->settings) && !env_get(&call->env, "PMIX_MCA_gds"))
+        env_set(&call->env, "PMIX_MCA_gds", "hash");
     raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
     raise_limit(RLIMIT_STACK, NCCL_STACK_BYTES);
     if (lacks_bash(call))
@@ -340,17 +298,16 @@ static void keep(struct keeper *keeper, int signals)
 
 static int keeper_main(const char *socket_path, node_layer *const *layers, int signals)
 {
-    struct sockaddr_un address;
-    struct keeper keeper = {.host.in = open_socket(socket_path, &address), .exit_code = -1};
+    struct keeper keeper = {.host.in = socket_connect(socket_path), .exit_code = -1};
     AUTO_JSON *call = NULL;
     int fds[MOST_FDS];
 
-    if (connect(keeper.host.in, (struct sockaddr *)&address, sizeof address) < 0) {
+    if (keeper.host.in < 0) {
         note("the container cannot reach stint through %s: %m", socket_path);
         return 1;
     }
     keeper.host.out = fcntl(keeper.host.in, F_DUPFD_CLOEXEC, 0);
-    size_t fd_count = receive_descriptors(keeper.host.in, fds);
+    size_t fd_count = socket_receive_fds(keeper.host.in, fds);
     while (keeper.host.in >= 0 && !(call = channel_next(&keeper.host)))
         channel_fill(&keeper.host);
     if (!call || fd_count < CHANNEL_FDS)

@@ -18,7 +18,7 @@ enum {
 
 struct search {
     struct calls *calls;
-    const struct stage_request *request;
+    const struct stage_request *request; /* NULL to read the files as they are here. */
     struct strvec seen;
     int depth;
     bool in_file;
@@ -38,21 +38,38 @@ static void read_nested(struct search *search, const char *script, const char *f
     search->in_file = was_in_file;
 }
 
-static void follow_file(struct search *search, const char *word, const char *folder)
+/* False for a file that is not a small one of the project's. */
+static bool read_frozen(struct search *search, const char *path, struct strbuf *text)
 {
     const struct stage_request *request = search->request;
-    AUTO_FREE char *path = path_absolute(folder, word);
     const char *inside = path_below(plan_project(request->plan), path);
     const struct item *item = inside ? manifest_find(request->code, inside) : NULL;
+
+    if (!item || !item_has_content(item) || item->size > LONGEST_SCRIPT)
+        return false;
+    /* A dry run stores no snapshot. */
+    if (object_read(request->store, &item->hash, text, NULL) < 0)
+        file_read(path, text, NULL);
+    return true;
+}
+
+/* A pipe or a device has no size. */
+static bool read_live(const char *path, struct strbuf *text)
+{
+    off_t size = file_size(path);
+
+    return size > 0 && size <= LONGEST_SCRIPT && file_read(path, text, NULL) == 0;
+}
+
+static void follow_file(struct search *search, const char *word, const char *folder)
+{
+    AUTO_FREE char *path = path_absolute(folder, word);
     AUTO_STRBUF text = {0};
 
-    if (!item || !item_has_content(item) || item->size > LONGEST_SCRIPT ||
-        strvec_has(&search->seen, inside))
+    if (strvec_has(&search->seen, path) ||
+        !(search->request ? read_frozen(search, path, &text) : read_live(path, &text)))
         return;
-    strvec_add(&search->seen, inside);
-    /* A dry run stores no snapshot. */
-    if (object_read(request->store, &item->hash, &text, NULL) < 0)
-        file_read(path, &text, NULL);
+    strvec_add(&search->seen, path);
     const char *script = strbuf_text(&text);
     AUTO_FREE char *first_line = xstrndup(script, strcspn(script, "\n"));
     if (text_ends_with(path, ".sh") || (text_after(script, "#!") && strstr(first_line, "sh")))
@@ -117,6 +134,15 @@ void calls_read(struct calls *calls, const struct stage_request *request)
         AUTO_JSON *job = plan_job_at(request->plan, i);
         read_command(&search, json_object_get(job, "run"), NULL, folder);
     }
+    strvec_free(&search.seen);
+}
+
+void calls_read_here(struct calls *calls, const struct strvec *words, const char *folder)
+{
+    AUTO_FREE char *own_folder = xstrdup(folder);
+    struct search search = {.calls = calls};
+
+    add_call(&search, words, &own_folder);
     strvec_free(&search.seen);
 }
 

@@ -20,6 +20,8 @@ struct calls {
 #define AUTO_CALLS CLEANUP(calls_free) struct calls
 
 void calls_read(struct calls *calls, const struct stage_request *request);
+/* Those of one command that is about to run in `folder`, by the files that are there. */
+void calls_read_here(struct calls *calls, const struct strvec *words, const char *folder);
 void calls_free(struct calls *calls);
 /* It has a file that makes some folder of it a Python or pixi project. */
 bool code_is_installable(const struct manifest *code);

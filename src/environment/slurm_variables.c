@@ -36,20 +36,26 @@ static const char *const of_users_steps[] = {"SRUN_*",
                                              "SLURM_MEM_PER_*",
                                              NULL};
 
+/* Enroot's hook for PyTorch images sets these as if each agent were a rank. */
+#define OF_RANKS                                                                                   \
+    "RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"
+
+static void put_aside(struct strvec *env, const char *const *patterns)
+{
+    AUTO_STRVEC chosen = {0};
+
+    strvec_add_all(&chosen, strvec_words(env));
+    env_keep(&chosen, patterns);
+    env_remove(env, patterns, NULL);
+    for (size_t i = 0; i < chosen.count; i++)
+        strvec_format(env, ASIDE "%s", chosen.items[i]);
+}
+
 void slurm_variables_put_aside(struct strvec *env)
 {
-    AUTO_STRVEC before = {0};
-
     env_remove(env, WORDS(ASIDE "*"), NULL);
-    strvec_add_all(&before, strvec_words(env));
-    env_remove(env, of_users_steps, NULL);
-    size_t kept = env->count;
-    for (size_t i = 0, at = 0; i < before.count; i++) {
-        if (at < kept && text_equal(before.items[i], env->items[at]))
-            at++;
-        else
-            strvec_format(env, ASIDE "%s", before.items[i]);
-    }
+    put_aside(env, of_users_steps);
+    put_aside(env, WORDS(OF_RANKS));
     env_set(env, ASIDE, "");
 }
 
@@ -65,12 +71,12 @@ static void take_back(struct strvec *env)
             strvec_add(&aside, entry);
     }
     /* srun reports the options of stint's step in these. */
-    env_remove(env, WORDS(ASIDE "*", "SLURM_CPU_BIND*", "SLURM_MEM_PER_*", "SLURM_MPI_TYPE"), NULL);
-    for (size_t i = 0; i < aside.count; i++) {
-        char *value = aside.items[i];
-        const char *name = strsep(&value, "=");
-        env_set(env, name, value);
-    }
+    env_remove(env,
+               WORDS(ASIDE "*", "SLURM_CPU_BIND*", "SLURM_MEM_PER_*", "SLURM_MPI_TYPE",
+                     "SLURM_DISTRIBUTION"),
+               NULL);
+    env_remove(env, WORDS(OF_RANKS), NULL);
+    env_set_all(env, &aside);
 }
 
 static void set_each(struct strvec *env, const char *const *names, const char *value)
@@ -147,6 +153,14 @@ void slurm_variables_for_command(struct strvec *env, const struct assignment *ru
         env_set(env, "SLURM_OVERLAP", "1");
 }
 
+/* By this name, that of `srun --pty bash`, Lightning knows to start its own process for each GPU.
+ */
+void slurm_variables_for_terminal(struct strvec *env, const struct assignment *run)
+{
+    if (settings_on_slurm(run->settings))
+        env_set(env, "SLURM_JOB_NAME", "bash");
+}
+
 /* Lightning and JAX read these, and must see a task for each rank, not one for each node. */
 void slurm_variables_for_rank(struct strvec *env, const struct assignment *run, long node,
                               long local_rank)
@@ -172,8 +186,8 @@ void slurm_variables_for_rank(struct strvec *env, const struct assignment *run, 
     for (long i = 0; i < shape->ranks_per_node; i++)
         strbuf_format(&neighbours, "%s%ld", i ? "," : "", node * shape->ranks_per_node + i);
     env_set(env, "SLURM_GTIDS", neighbours.data);
-    if (shape->ranks_per_node > 1 && text_equal(env_get(env, "SLURM_DISTRIBUTION"), "cyclic"))
-        env_set(env, "SLURM_DISTRIBUTION", "block");
+    if (!env_get(env, "SLURM_DISTRIBUTION"))
+        env_set(env, "SLURM_DISTRIBUTION", shape->ranks_per_node > 1 ? "block" : "cyclic");
     /* Slurm's own count may be higher, as where memory comes only with CPUs. */
     if (number_in(env, "SLURM_CPUS_PER_TASK") < shape->cpus_per_rank) {
         env_set_number(env, "SLURM_CPUS_PER_TASK", shape->cpus_per_rank);

@@ -21,6 +21,7 @@ void slurm_variables_for_node(struct strvec *env, const struct assignment *run);
 /* How many GPUs Slurm has given this step on this node; -1 if it does not say. */
 long slurm_variables_step_gpus(const struct strvec *env);
 void slurm_variables_for_command(struct strvec *env, const struct assignment *run);
+void slurm_variables_for_terminal(struct strvec *env, const struct assignment *run);
 void slurm_variables_for_rank(struct strvec *env, const struct assignment *run, long node,
                               long local_rank);
 void slurm_variables_for_script(struct strvec *env, const struct assignment *run, long attempt);

@@ -71,21 +71,33 @@ void variables_after_setup(struct strvec *env, const struct assignment *run)
 }
 
 void variables_for_command(struct strvec *env, const struct assignment *run,
-                           const struct begin *begin)
+                           const struct begin *begin, long workers)
 {
     long sharers = MAX(begin->nodes_on_machine, 1) * run->shape.ranks_per_node;
     long allotted = slurm_variables_allotment(env, run).cpus;
-    long share = MAX((allotted ? allotted : cpu_count()) / sharers, 1);
+    long share = run->shape.cpus_per_rank ?: (allotted ? allotted : cpu_count()) / sharers;
 
     /* A program that has the machine to itself may choose. */
     if ((allotted || sharers > 1) && !env_get(env, "OMP_NUM_THREADS"))
-        env_set_number(env, "OMP_NUM_THREADS",
-                       run->shape.cpus_per_rank ? run->shape.cpus_per_rank : share);
+        env_set_number(env, "OMP_NUM_THREADS", MAX(share / MAX(workers, 1), 1));
     /* The job's own count says nothing of a run that shares it. */
     if (settings_in_workers(run->settings))
         set_owned(env, "SLURM_RESTART_COUNT",
                   begin->attempt > 1 ? xformat("%ld", begin->attempt - 1) : NULL);
     slurm_variables_for_command(env, run);
+}
+
+static void offer_number(struct strvec *env, const char *name, long value)
+{
+    if (!*(env_get(env, name) ?: ""))
+        env_set_number(env, name, value);
+}
+
+const char *variables_pinned_rank(const struct strvec *env, const struct shape *shape)
+{
+    if (shape->nodes * shape->ranks_per_node > 1 && *(env_get(env, "RANK") ?: ""))
+        return "RANK";
+    return shape->ranks_per_node > 1 && *(env_get(env, "LOCAL_RANK") ?: "") ? "LOCAL_RANK" : NULL;
 }
 
 void variables_for_rank(struct strvec *env, const struct assignment *run, const struct start *start,
@@ -99,14 +111,15 @@ void variables_for_rank(struct strvec *env, const struct assignment *run, const 
         slurm_variables_for_rank(env, run, node, local_rank);
     if (!shape->distributed)
         return;
-    env_set_number(env, "RANK", node * shape->ranks_per_node + local_rank);
-    env_set_number(env, "LOCAL_RANK", local_rank);
-    env_set_number(env, "WORLD_SIZE", shape->nodes * shape->ranks_per_node);
-    env_set_number(env, "LOCAL_WORLD_SIZE", shape->ranks_per_node);
-    env_set_number(env, "GROUP_RANK", node);
-    env_set_number(env, "NODE_RANK", node);
-    env_set(env, "MASTER_ADDR", start->master);
-    env_set_number(env, "MASTER_PORT", start->port);
+    offer_number(env, "RANK", node * shape->ranks_per_node + local_rank);
+    offer_number(env, "LOCAL_RANK", local_rank);
+    offer_number(env, "WORLD_SIZE", shape->nodes * shape->ranks_per_node);
+    offer_number(env, "LOCAL_WORLD_SIZE", shape->ranks_per_node);
+    offer_number(env, "GROUP_RANK", node);
+    offer_number(env, "NODE_RANK", node);
+    if (!*(env_get(env, "MASTER_ADDR") ?: ""))
+        env_set(env, "MASTER_ADDR", start->master);
+    offer_number(env, "MASTER_PORT", start->port);
     /* With this set, Lightning installs no handler for the warning. */
     env_set(env, "TORCHELASTIC_RUN_ID", NULL);
 }

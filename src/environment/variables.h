@@ -11,8 +11,11 @@ void variables_for_node(struct strvec *env, const struct assignment *run, const 
 void variables_from_settings(struct strvec *env, const struct assignment *run);
 /* What must come after `setup`: defaults that the user may have set, and the Python hook. */
 void variables_after_setup(struct strvec *env, const struct assignment *run);
-/* The same, for what an existing script would not expect. */
+/* The same, for what a script would not expect. A rank's CPUs are shared by its `workers`. */
 void variables_for_command(struct strvec *env, const struct assignment *run,
-                           const struct begin *begin);
+                           const struct begin *begin, long workers);
+/* A variable that should tell the ranks apart, to which the user has given one value; or NULL. */
+const char *variables_pinned_rank(const struct strvec *env, const struct shape *shape);
+/* Those of torchrun's that the user has set stand, so `env` must be this rank's own copy. */
 void variables_for_rank(struct strvec *env, const struct assignment *run, const struct start *start,
                         long node, long local_rank);

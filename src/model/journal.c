@@ -12,10 +12,13 @@ static const struct field entry_fields[] = {
     FIELD(entry, time), FIELD(entry, runs), FIELD(entry, submitter), FIELD(entry, program),
     FIELD(entry, overrides), FIELD(entry, overridden), FIELD(entry, seen), FIELD(entry, adds),
     FIELD(entry, held), FIELD(entry, released), FIELD_AS("steerable", entry, is_steerable), {0}};
+const struct field site_habit_fields[] = {
+    FIELD(site_habits, mpi), FIELD(site_habits, binds_cpus), FIELD(site_habits, signals_tasks_only),
+    FIELD(site_habits, has_grace), {0}};
 static const struct field batch_fields[] = {
     FIELD(batch, time), FIELD(batch, runs), FIELD(batch, token), JOB_FIELDS(batch),
     FIELD(batch, kill_wait), FIELD(batch, array), FIELD(batch, elements), FIELD(batch, line),
-    FIELD(batch, reason), FIELD(batch, pool), FIELD(batch, request), {0}};
+    FIELD(batch, reason), FIELD(batch, pool), FIELD(batch, request), FIELD_NESTED(batch, site, site_habit_fields), {0}};
 /* clang-format on */
 
 void journal_free(struct journal *journal)

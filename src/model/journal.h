@@ -14,6 +14,16 @@ enum batch_status {
     BATCH_REFUSED
 };
 
+/* The site's settings that a job must know, so that it need not ask. */
+struct site_habits {
+    const char *mpi;         /* The type that srun uses unless it is told one. */
+    bool binds_cpus;         /* Each task gets CPUs of its own. */
+    bool signals_tasks_only; /* And not the processes below them. */
+    bool has_grace;          /* Preemption may begin with a TERM that is only a notice. */
+};
+
+extern const struct field site_habit_fields[];
+
 /* The runs of one call to a scheduler. An array numbers them from 0, or as a script's did. */
 struct batch {
     struct job job;
@@ -24,6 +34,7 @@ struct batch {
     json_t *request;    /* The settings of such a worker's job. */
     double time;
     long kill_wait;
+    struct site_habits site;
     bool array;
     struct ranges runs;
     struct ranges elements; /* The script's numbers, in the order of the runs. */

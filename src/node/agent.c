@@ -115,9 +115,12 @@ static void finish_setup(struct agent *agent, int status)
         give_up(agent, code, err.message);
     } else {
         long port = call->node == 0 && call->run->shape.distributed ? port_reserve() : 0;
-        if (call->program->add_variables)
-            call->program->add_variables(&program->setup.shell.env, call->run, &call->begin);
-        node_tell(call, (struct message){.kind = MESSAGE_READY, .ready = {host_name(), port}});
+        AUTO_PARALLELISM found = {0};
+        if (call->program->prepare)
+            found = call->program->prepare(&program->setup);
+        node_tell(call,
+                  (struct message){.kind = MESSAGE_READY,
+                                   .ready = {host_name(), port, found.mpi, found.mpi_program}});
         agent->phase = READY;
     }
 }
@@ -141,6 +144,7 @@ static void end_step(struct agent *agent)
     for (long i = 0; i < ranks->count; i++)
         ranks_drain(ranks, i);
     log_writer_set_trial(ranks->log, 0);
+    seats_release(&agent->program.seats);
     node_tell(agent->call, (struct message){.kind = MESSAGE_READY});
     agent->phase = READY;
     agent->aborted = false;
@@ -178,6 +182,16 @@ static void on_start(struct agent *agent, const struct start *start)
         give_up(agent, code, err.message);
 }
 
+static void on_seated(void *context, const struct start *start, const char *problem)
+{
+    struct agent *agent = context;
+
+    if (agent->phase == READY && problem)
+        give_up(agent, 1, problem);
+    else if (agent->phase == READY)
+        on_start(agent, start);
+}
+
 static void create_stop_file(const struct agent *agent)
 {
     const char *stop_file = env_get(&agent->program.setup.shell.env, "STINT_STOP_FILE");
@@ -202,7 +216,11 @@ static void on_message(struct agent *agent, const struct message *message)
 {
     const struct ranks *ranks = &agent->program.ranks;
 
-    if (message->kind == MESSAGE_START && agent->phase == READY) {
+    if (message->kind == MESSAGE_START && agent->phase == READY && message->start.seats) {
+        seats_await(&agent->program.seats, message, ranks->count, &agent->call->env);
+    } else if (message->kind == MESSAGE_UNSEATED) {
+        seats_give_up(&agent->program.seats, message->unready.reason ?: "?");
+    } else if (message->kind == MESSAGE_START && agent->phase == READY) {
         on_start(agent, &message->start);
     } else if (message->kind == MESSAGE_ABORT) {
         agent->aborted = agent->phase == RUNNING;
@@ -433,6 +451,8 @@ static void begin(struct agent *agent, int *signals)
     else if (!program->setup.pid)
         finish_setup(agent, 0);
     loop_errand(loop, &program->errand);
+    program->seats = (struct seats){.done = on_seated, .context = agent};
+    seats_open(&program->seats, loop);
     program->run_string = RUN_STRING_NONE;
     loop_read(loop, &program->run_string.reports, run_string_read, &program->run_string);
     diagnosis_open(&agent->diagnosis, program, loop);
@@ -470,6 +490,7 @@ int agent_layer(struct node_call *call)
     errand_stop(&agent.program.errand);
     errand_stop(&agent.diagnosis.stacks);
     process_tree_kill(NULL, 0);
+    seats_release(&agent.program.seats);
     if (agent.owes_teardown) {
         tear_down(&agent);
         process_tree_kill(NULL, 0);

@@ -16,6 +16,7 @@
 #include "model/state.h"
 #include "node/agent.h"
 #include "node/script.h"
+#include "node/seats.h"
 #include "node/terminal.h"
 #include "os/clock.h"
 #include "os/environment.h"
@@ -216,6 +217,8 @@ int node_internal_main(const char *const *argv)
 {
     if (text_equal(argv[0], GUEST_ROLE) && argv[1])
         return guest_main(argv[1], layers);
+    if (text_equal(argv[0], SEAT_ROLE) && argv[1])
+        return seat_main(argv[1]);
     if (text_equal(argv[0], TERMINAL_ROLE) && argv[1])
         return terminal_main(argv[1]);
     return data_internal_main(argv);

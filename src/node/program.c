@@ -100,6 +100,24 @@ void program_words(const struct node_call *call, const json_t *settings, const s
         string_replace(&argv->items[at], xformat(PRELUDE_TAKE_VARIABLES "%s", argv->items[at]));
 }
 
+static int start_rank(struct program *program, const struct start *start, long local_rank,
+                      const struct strvec *argv, struct error *err)
+{
+    struct spawn how = ranks_process(&program->ranks, local_rank);
+    struct setup own = program->setup;
+    AUTO_STRVEC env = {0};
+    cpu_set_t cpus;
+
+    how.argv = strvec_words(argv);
+    strvec_add_all(&env, strvec_words(&own.shell.env));
+    variables_for_rank(&env, program->call->run, start, program->call->node, local_rank);
+    seats_enter(&program->seats, local_rank, &env, &cpus);
+    own.shell.env = env;
+    int code = setup_spawn(&own, how, &program->ranks.items[local_rank].pid, err);
+    seats_leave(&program->seats, local_rank, &cpus);
+    return code;
+}
+
 int program_start_command(struct program *program, const struct start *start,
                           const json_t *settings, long count, struct error *err)
 {
@@ -108,13 +126,31 @@ int program_start_command(struct program *program, const struct start *start,
     int code = 0;
 
     program_words(call, settings, &program->setup.shell.env, &program->run_string, &argv);
-    for (long i = 0; i < count && !code; i++) {
-        struct spawn how = ranks_process(&program->ranks, i);
-        how.argv = strvec_words(&argv);
-        variables_for_rank(&program->setup.shell.env, call->run, start, call->node, i);
-        code = setup_spawn(&program->setup, how, &program->ranks.items[i].pid, err);
-    }
+    const char *pinned = variables_pinned_rank(&program->setup.shell.env, &call->run->shape);
+    if (pinned && count == program->ranks.count)
+        log_note(program->ranks.log, 0,
+                 "you have set %s, so it is the same for every rank; unset it to number them",
+                 pinned);
+    for (long i = 0; i < count && !code; i++)
+        code = start_rank(program, start, i, &argv, err);
     return code;
+}
+
+static struct parallelism prepare_command(struct setup *setup)
+{
+    const struct node_call *call = setup->call;
+    const struct assignment *run = call->run;
+    struct parallelism found = {0};
+    AUTO_STRVEC argv = {0};
+
+    /* Nothing depends on it for a lone process with one CPU or the whole machine. */
+    if (!call->has_command && (settings_on_slurm(run->settings) || run->shape.distributed ||
+                               run->shape.cpus_per_rank > 1)) {
+        run_command_words(run->settings, run->params, &argv);
+        found = parallelism_of(&argv, setup->shell.cwd, &setup->shell.env);
+    }
+    variables_for_command(&setup->shell.env, run, &call->begin, found.workers);
+    return found;
 }
 
 static int start_command(struct program *program, const struct start *start, struct error *err)
@@ -135,5 +171,5 @@ static void terminate_command(struct program *program)
     process_tree_signal(SIGTERM);
 }
 
-const struct program_kind command_program = {variables_for_command, start_command, warn_command,
+const struct program_kind command_program = {prepare_command, start_command, warn_command,
                                              terminate_command};

@@ -1,8 +1,10 @@
 /* What an agent runs, and the few things that differ between a command and an existing script. */
 #pragma once
 
+#include "environment/parallel.h"
 #include "node/ranks.h"
 #include "node/run_string.h"
+#include "node/seats.h"
 #include "node/setup.h"
 #include "os/process_tree.h"
 
@@ -11,14 +13,14 @@ struct program {
     struct setup setup;
     struct ranks ranks;
     struct run_string run_string;
+    struct seats seats;
     struct process_tree passed; /* Already warned, below one that was, or left by `setup`. */
     struct errand errand;       /* For its kind's slow commands. It is not called while one runs. */
 };
 
 struct program_kind {
-    /* Defaults that come after `setup`, on a terminal too. May be NULL. */
-    void (*add_variables)(struct strvec *env, const struct assignment *run,
-                          const struct begin *begin);
+    /* Looks at the command after `setup`, and adds defaults; on a terminal too. May be NULL. */
+    struct parallelism (*prepare)(struct setup *setup);
     /* Starts every rank. Returns 0, or an exit code with `err`. */
     int (*start)(struct program *program, const struct start *start, struct error *err);
     /* Sends the warning signal. True if it is worth trying again later, for late handlers. */

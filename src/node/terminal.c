@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "environment/slurm_variables.h"
 #include "model/state.h"
 #include "node/program.h"
 #include "node/teardown.h"
@@ -76,8 +77,11 @@ static int start_program(const struct node_call *call, struct setup *setup,
 {
     AUTO_STRVEC argv = {0};
 
-    if (call->program->add_variables)
-        call->program->add_variables(&setup->shell.env, call->run, &call->begin);
+    if (call->program->prepare) {
+        struct parallelism found = call->program->prepare(setup);
+        parallelism_free(&found);
+    }
+    slurm_variables_for_terminal(&setup->shell.env, call->run);
     strvec_add_all(&argv, strvec_words(&call->command));
     if (!call->has_command)
         program_words(call, call->run->settings, &setup->shell.env, run_string, &argv);

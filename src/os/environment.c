@@ -47,16 +47,37 @@ void env_set_number(struct strvec *env, const char *name, long value)
     env_set(env, name, text);
 }
 
-void env_remove(struct strvec *env, const char *const *patterns, const char *const *spared)
+void env_set_all(struct strvec *env, const struct strvec *more)
+{
+    for (size_t i = 0; i < more->count; i++) {
+        AUTO_FREE char *name = xstrdup(more->items[i]);
+        char *value = name;
+        strsep(&value, "=");
+        env_set(env, name, value);
+    }
+}
+
+static void remove_where(struct strvec *env, const char *const *patterns, bool matches,
+                         const char *const *spared)
 {
     for (size_t i = env->count; i-- > 0;) {
         AUTO_FREE char *name = xstrndup(env->items[i], strcspn(env->items[i], "="));
         const char *const *pattern = patterns;
         while (*pattern && fnmatch(*pattern, name, 0) != 0)
             pattern++;
-        if (*pattern && !(spared && words_find(spared, name) >= 0))
+        if ((*pattern != NULL) == matches && !(spared && words_find(spared, name) >= 0))
             strvec_remove(env, i);
     }
+}
+
+void env_keep(struct strvec *env, const char *const *patterns)
+{
+    remove_where(env, patterns, false, NULL);
+}
+
+void env_remove(struct strvec *env, const char *const *patterns, const char *const *spared)
+{
+    remove_where(env, patterns, true, spared);
 }
 
 const char *env_own(const char *name)

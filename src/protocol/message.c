@@ -4,9 +4,11 @@
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it names a member. */
 #define IN(part, member) FIELD_AS(#member, message, part.member)
 
-static const char *const kinds[] = {
-    "",       "begin",  "start",      "abort",   "warn", "signal", "stop", "ready",   "unready",
-    "active", "warned", "terminated", "blocked", "exit", "fact",   "done", "present", NULL};
+static const char *const kinds[] = {"",       "begin",  "start",      "abort",   "warn",
+                                    "signal", "stop",   "unseated",   "ready",   "unready",
+                                    "active", "warned", "terminated", "blocked", "exit",
+                                    "fact",   "done",   "present",    NULL};
+static const char *const libraries[] = {"", "mpich", "open_mpi", "any", NULL};
 static const char *const steps[] = {"", "preflight", "evict", "trial", "program", NULL};
 
 /* The first key tells our lines from others on the same stream. */
@@ -20,11 +22,14 @@ static const struct field *const bodies[COUNT_OF(kinds)] = {
         IN(begin, nodes_on_machine), IN(begin, has_survivors), IN(begin, announce_every),
         IN(begin, report_every), IN(begin, gpus), IN(begin, beside)),
     [MESSAGE_START] = FIELDS({"step", offsetof(struct message, start.step), FIELD_NAME, steps},
-                             IN(start, trial), IN(start, note), IN(start, master), IN(start, port)),
+                             IN(start, trial), IN(start, note), IN(start, master), IN(start, port),
+                             IN(start, seats), IN(start, seat_steps)),
     [MESSAGE_SIGNAL] = FIELDS(IN(signal, number), IN(signal, warns)),
     [MESSAGE_WARNED] = FIELDS(IN(signal, number)),
     [MESSAGE_STOP] = FIELDS(IN(stop, grace), IN(stop, patience), IN(stop, diagnose)),
-    [MESSAGE_READY] = FIELDS(IN(ready, host), IN(ready, port)),
+    [MESSAGE_READY] = FIELDS(IN(ready, host), IN(ready, port), IN(ready, program),
+                             {"mpi", offsetof(struct message, ready.mpi), FIELD_NAME, libraries}),
+    [MESSAGE_UNSEATED] = FIELDS(IN(unready, reason)),
     [MESSAGE_UNREADY] =
         FIELDS(IN(unready, exit_code), IN(unready, reason), IN(unready, node_is_faulty)),
     [MESSAGE_BLOCKED] = FIELDS(IN(blocked, rank), IN(blocked, on)),

@@ -15,6 +15,7 @@ enum message_kind {
     MESSAGE_WARN,
     MESSAGE_SIGNAL,
     MESSAGE_STOP,
+    MESSAGE_UNSEATED, /* A step of seats has ended, for `unready.reason`. */
     /* From one: */
     MESSAGE_READY,
     MESSAGE_UNREADY,
@@ -34,6 +35,13 @@ enum step {
     STEP_EVICT,
     STEP_TRIAL,
     STEP_PROGRAM
+};
+
+enum mpi_library {
+    MPI_UNSEEN,
+    MPI_MPICH, /* Or one that is made from it, such as Intel's and MVAPICH. */
+    MPI_OPEN_MPI,
+    MPI_ANY
 };
 
 /* What a node must know before it prepares itself. */
@@ -60,6 +68,8 @@ struct start {
     const char *note;
     const char *master;
     long port;
+    const char *seats; /* Their name, if the ranks are to wait for seats. */
+    long seat_steps;
 };
 
 struct stop {
@@ -88,7 +98,7 @@ struct message {
     struct rank_exit exit;
     /* clang-format off */
     struct { int number; bool warns; } signal; /* For a script; or what has warned it. */
-    struct { const char *host; long port; } ready;
+    struct { const char *host; long port; enum mpi_library mpi; const char *program; } ready;
     struct { int exit_code; const char *reason; bool node_is_faulty; } unready;
     struct { long rank; const char *on; } blocked;
     struct { const char *key; json_t *value; } fact;

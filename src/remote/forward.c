@@ -27,7 +27,7 @@ int forward_add_door(const struct store *store, const struct delivery *delivery,
         return -1;
     if (!launcher)
         return file_write(door, "here", strlen("here"), 0600, err);
-    strvec_add_all(launcher, WORDS("/bin/sh", "-c", script, door, job ?: "", node ?: ""));
+    strvec_add_all(launcher, WORDS("/bin/bash", "-c", script, door, job ?: "", node ?: ""));
     return 0;
 }
 

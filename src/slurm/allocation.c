@@ -14,6 +14,7 @@
 #include "os/spawn.h"
 #include "slurm/job.h"
 #include "slurm/sbatch.h"
+#include "slurm/seats.h"
 #include "slurm/standby.h"
 #include "slurm/step.h"
 #include "store/records.h"
@@ -113,6 +114,7 @@ int slurm_open_allocation(struct allocation *self, struct assignment *run,
         .launches = 1,
         .launch = launch,
         .step = step,
+        .seat_steps = slurm_seat_steps,
         .scheduler = &slurm_scheduler,
         .kill_wait = USUAL_KILL_WAIT};
     job->job_id = allocation_keep(self, slurm_own_job_id());
@@ -124,6 +126,8 @@ int slurm_open_allocation(struct allocation *self, struct assignment *run,
         if (round->batches[i].job.cluster) {
             job->cluster = allocation_keep(self, xstrdup(round->batches[i].job.cluster));
             self->kill_wait = (double)round->batches[i].kill_wait;
+            self->site = round->batches[i].site;
+            self->site.mpi = allocation_keep(self, xstrdup(self->site.mpi ?: "none"));
         }
     }
     self->log = allocation_keep(self, slurm_log_path(folder, job->job_id));

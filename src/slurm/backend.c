@@ -43,6 +43,7 @@ static char *slurm_describe(const struct scheduler_cache *answers, const struct 
     sbatch_words(dispatch, &argv);
     batch->job.cluster = json_get_text(answers->site, "cluster");
     batch->kill_wait = json_get_long(answers->site, "kill_wait");
+    record_read(site_habit_fields, &batch->site, json_object_get(answers->site, "habits"));
     batch->array = dispatch->count > 1 || dispatch->elements;
     return shell_join(strvec_words(&argv));
 }

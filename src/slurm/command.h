@@ -11,9 +11,16 @@ enum {
 
 /* Ours, less the variables of an outer job, which break the next job's srun. */
 void slurm_clean_environment(struct strvec *env);
+/* The same for sbatch or salloc, less the user's defaults that would clash with `settings`. */
+void slurm_request_environment(const json_t *settings, struct strvec *env);
+/* The cluster that the user's variables direct Slurm's commands to, or NULL. */
+const char *slurm_chosen_cluster(void);
 /* Times come back as Unix seconds. `result` may be NULL. */
 int slurm_run(const char *const *argv, double timeout, struct command_result *result,
               struct error *err);
+/* The same in `env`, which it changes. */
+int slurm_run_in(struct strvec *env, const char *const *argv, double timeout,
+                 struct command_result *result, struct error *err);
 int slurm_lines(const char *const *argv, double timeout, struct strvec *lines, struct error *err);
 /* The rows of `sacctmgr show WORDS`, as lists of text. NULL where there is no accounting. */
 json_t *slurm_accounting(const char *const *words, double timeout);

@@ -51,7 +51,7 @@ static char *send_job(const json_t *settings, const char *const *marks, struct e
     strvec_add_all(&argv, WORDS("--no-requeue", "--output=/dev/null", "--error=/dev/null",
                                 "--chdir=/", "/dev/stdin"));
     strvec_add_all(&argv, marks);
-    slurm_clean_environment(&env);
+    slurm_request_environment(settings, &env);
     struct command command = {
         .argv = strvec_words(&argv), .env = &env, .input = script, .timeout = SLURM_TIMEOUT};
     return command_run(&command, &result, err) < 0 ? NULL : sbatch_job_id(&result.out, err);

@@ -139,10 +139,13 @@ struct slurm_queue *slurm_queue_read(void)
     struct slurm_queue *queue =
         slurm_queue_parse(answered == 0 ? strbuf_text(&result.out) : "", false);
 
+    const char *rows = strbuf_text(&result.out);
+
+    /* With SLURM_CLUSTERS, a heading comes even under --noheader. */
+    rows += text_after(rows, "CLUSTER: ") ? strcspn(rows, "\n") : 0;
     /* squeue can complain, or a site's wrapper reshape the rows, and still exit 0. */
     if (answered == 0 && !queue->count &&
-        (strstr(strbuf_text(&result.err), "error") ||
-         strpbrk(strbuf_text(&result.out), "0123456789")))
+        (strstr(strbuf_text(&result.err), "error") || strpbrk(rows, "0123456789")))
         answered = error_set(&err, "squeue's answer cannot be read");
     if (answered < 0)
         queue->failure =

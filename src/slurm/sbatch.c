@@ -297,10 +297,11 @@ enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_i
                       wrapper_write(dispatch, err) < 0))
         return DISPATCH_REFUSED;
     sbatch_words(dispatch, &argv);
-    slurm_clean_environment(&env);
+    slurm_request_environment(dispatch->settings, &env);
     AUTO_FREE char *choice = other_cpus_choice();
-    AUTO_FREE char *script =
-        xformat("#!/bin/sh\nstint_program=$(%s)\nshift\nexec \"$stint_program\" \"$@\"\n", choice);
+    /* dash would drop the exported functions, such as `module`. */
+    AUTO_FREE char *script = xformat(
+        "#!/bin/bash\nstint_program=$(%s)\nshift\nexec \"$stint_program\" \"$@\"\n", choice);
     struct command command = {.argv = strvec_words(&argv),
                               .env = &env,
                               .input = script,
@@ -320,10 +321,12 @@ enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_i
 static int test_request(const json_t *settings, struct command_result *result, struct error *err)
 {
     AUTO_STRVEC argv = {0};
+    AUTO_STRVEC env = {0};
 
+    slurm_request_environment(settings, &env);
     strvec_add_all(&argv, WORDS("sbatch", "--test-only", "--wrap=true"));
     sbatch_request(settings, &argv);
-    return slurm_run(strvec_words(&argv), SLURM_TIMEOUT, result, err);
+    return slurm_run_in(&env, strvec_words(&argv), SLURM_TIMEOUT, result, err);
 }
 
 int slurm_test_request(const json_t *settings, struct error *err)

@@ -29,6 +29,34 @@ static const char *config_value(const char *config, const char *key)
     return line ? line + strlen(start) + strspn(line + strlen(start), " =") : "";
 }
 
+static char *config_word(const char *config, const char *key)
+{
+    const char *value = config_value(config, key);
+
+    return xstrndup(value, strcspn(value, " \n"));
+}
+
+static json_t *parse_habits(const char *config, const json_t *partitions)
+{
+    AUTO_FREE char *mpi = config_word(config, "MpiDefault");
+    AUTO_FREE char *tasks = config_word(config, "TaskPlugin");
+    AUTO_FREE char *tracker = config_word(config, "ProctrackType");
+    AUTO_FREE char *preemption = config_word(config, "PreemptType");
+    struct site_habits habits = {
+        .mpi = *mpi ? mpi : NULL,
+        .binds_cpus = strstr(tasks, "affinity"),
+        .signals_tasks_only = strstr(tracker, "cgroup") &&
+                              strncasecmp(config_value(config, "SignalChildrenProcesses"), "y", 1),
+        .has_grace = strstr(preemption, "qos")};
+    const char *name;
+    json_t *partition;
+
+    json_object_foreach ((json_t *)partitions, name, partition)
+        habits.has_grace |=
+            strstr(preemption, "partition") && slurm_number(partition, "GraceTime", 0);
+    return record_write(site_habit_fields, &habits, json_object());
+}
+
 static void add_partition(json_t *site, const char *line)
 {
     AUTO_JSON *fields = slurm_fields(line);
@@ -43,14 +71,14 @@ static void add_partition(json_t *site, const char *line)
 static json_t *parse_site(const char *config, const struct strvec *partitions)
 {
     json_t *site = json_object();
-    const char *name = config_value(config, "ClusterName");
-    AUTO_FREE char *cluster = xstrndup(name, strcspn(name, " \n"));
+    AUTO_FREE char *cluster = config_word(config, "ClusterName");
 
     json_set_text(site, "cluster", cluster);
     json_set_long(site, "max_array_size", strtol(config_value(config, "MaxArraySize"), NULL, 10));
     json_set_long(site, "kill_wait", strtol(config_value(config, "KillWait"), NULL, 10));
     for (size_t i = 0; i < partitions->count; i++)
         add_partition(site, partitions->items[i]);
+    json_object_set_new(site, "habits", parse_habits(config, json_object_get(site, "partitions")));
     return site;
 }
 
@@ -58,9 +86,8 @@ static json_t *parse_site(const char *config, const struct strvec *partitions)
 static char *cache_path(const struct store *store)
 {
     AUTO_FREE char *program = path_find_program("sbatch");
-    AUTO_FREE char *key =
-        xformat("%s %s %s", host_name(), env_own("SLURM_CONF") ? env_own("SLURM_CONF") : "",
-                program ? program : "");
+    AUTO_FREE char *key = xformat("%s %s %s%s", host_name(), env_own("SLURM_CONF") ?: "",
+                                  program ?: "", slurm_chosen_cluster() ?: "");
 
     return store_path(store, "cache/slurm-%.16s.json", hash_text(key).hex);
 }
@@ -87,6 +114,12 @@ static int ask_slurm(struct scheduler_cache *answers, const char *cache, struct 
     AUTO_FREE char *folder = path_parent(cache);
     AUTO_STRBUF text = {0};
 
+    const char *chosen = slurm_chosen_cluster() ?: "";
+    if (strchr(chosen, ',') || text_equal(chosen, "all"))
+        return error_usage(err,
+                           "SLURM_CLUSTERS or SBATCH_CLUSTERS is '%s', but stint follows a run on "
+                           "one cluster; name just one",
+                           chosen);
     if (slurm_run(WORDS("scontrol", "show", "config"), SLURM_TIMEOUT, &config, err) < 0 ||
         slurm_lines(WORDS("scontrol", "--all", "--oneliner", "show", "partition"), SLURM_TIMEOUT,
                     &partitions, err) < 0)
@@ -113,7 +146,8 @@ int slurm_site_load(struct scheduler_cache *answers, enum site_age age, struct e
     AUTO_FREE char *cache = cache_path(answers->store);
     if (!answers->site)
         answers->site = json_file_first_line(cache);
-    bool recent = clock_now() < json_get_double(answers->site, "time") + CACHE_SECONDS;
+    bool recent = json_object_get(answers->site, "habits") &&
+                  clock_now() < json_get_double(answers->site, "time") + CACHE_SECONDS;
     if (answers->site && (age == SITE_ANY_AGE || (age == SITE_RECENT && recent)))
         return 0;
     return ask_slurm(answers, cache, err);

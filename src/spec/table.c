@@ -55,6 +55,8 @@ const struct setting setting_table[] = {
      "More nodes in the job, which stand idle until one has to replace a failed node."},
     {"nproc_per_node", "Resources", VALUE_RANKS, 0, 0, "N|gpu",
      "Ranks on each node; gpu means one for each GPU. Default: 1."},
+    {"mpi", "Resources", VALUE_TEXT, 0, 0, "TYPE",
+     "How MPI ranks meet, as in srun: pmix, pmi2 or none. Default: what the program needs."},
     {"gpus", "Resources", VALUE_GPUS, TO_SBATCH, 'G', "[TYPE:]N",
      "GPUs for the whole run, or a share of one, such as 0.25."},
     {"gpus_per_node", "Resources", VALUE_GPUS, TO_SBATCH, 0, "[TYPE:]N",

@@ -21,6 +21,7 @@ void findings_free(struct findings *found)
 {
     free(found->problem);
     free(found->master);
+    free(found->mpi_program);
     free(found->own_successor);
     free(found->link_token);
     free(found->done);
@@ -99,6 +100,10 @@ void findings_take(struct findings *found, const struct message *message, double
     } else if (message->kind == MESSAGE_READY) {
         found->ready_count++;
         found->ready[node] = true;
+        if (message->ready.mpi && !found->mpi) {
+            found->mpi = message->ready.mpi;
+            found->mpi_program = xstrdup(message->ready.program);
+        }
         if (node == 0 && !found->master) {
             found->master = xstrdup(message->ready.host);
             found->port = message->ready.port;

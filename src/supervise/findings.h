@@ -20,10 +20,12 @@ struct findings {
     json_t *blocked; /* At a stall: [{rank, on}]. */
     struct strvec notices;
     struct strvec bad_hosts;
-    json_t *host_faults; /* The cause for each of them, by name. */
-    char **faults;       /* By node: what it has found wrong with itself, or NULL. */
-    char *own_successor; /* The job that an existing script has submitted itself as. */
-    char *link_token;    /* That job's, if it is ours. */
+    json_t *host_faults;  /* The cause for each of them, by name. */
+    char **faults;        /* By node: what it has found wrong with itself, or NULL. */
+    char *own_successor;  /* The job that an existing script has submitted itself as. */
+    char *link_token;     /* That job's, if it is ours. */
+    enum mpi_library mpi; /* That a node has seen `mpi_program` to use. */
+    char *mpi_program;
     char *master;
     long port;
     char *summary; /* Of the trials, in place of the last one's exit. */

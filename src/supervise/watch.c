@@ -14,6 +14,7 @@
 #include "supervise/metric_follower.h"
 #include "supervise/progress.h"
 #include "supervise/referee.h"
+#include "supervise/seating.h"
 #include "supervise/steps.h"
 #include "supervise/succession.h"
 #include "supervise/tenancy.h"
@@ -41,6 +42,7 @@ struct watch {
     struct steps steps;
     struct heartbeats heartbeats;
     bool owes_training_record;
+    struct seating seating;
     bool aborting;
     bool warning_sent;
     bool stopping;
@@ -103,11 +105,17 @@ static void start_step(struct watch *watch)
     struct message message = {MESSAGE_START, .start = steps_start(&watch->steps)};
     struct start *start = &message.start;
     AUTO_FREE char *given = settings_master(watch->self->run->settings, &start->port);
+    AUTO_ERROR err = {0};
 
     start->master = allocation->master ? allocation->master : watch->found->master;
     start->port = given ? start->port : watch->found->port;
     if (given || !start->master || text_after(start->master, "localhost"))
         start->master = allocation->place.hosts.items[0];
+    if (seating_start(&watch->seating, watch->self, watch->found, start, &err) < 0) {
+        findings_add_problem(watch->found, 1, err.message);
+        stop(watch, failure_grace, false);
+        return;
+    }
     fleet_broadcast(&watch->fleet, &message);
     watch->active_at = clock_steady();
     if (watch->found->training_at == 0 &&
@@ -164,6 +172,18 @@ static void stop_after_failure(struct watch *watch)
     fleet_broadcast(&watch->fleet, &(struct message){.kind = MESSAGE_ABORT});
     watch->stop_at = INFINITY;
     watch->aborting = true;
+}
+
+/* MPI_Abort asks Slurm to kill every task, and may then wait for that. */
+static void on_seats_lost(void *context)
+{
+    struct watch *watch = context;
+
+    if (watch->stopping || watch->aborting || findings_all_ranks_ended(watch->found))
+        return;
+    if (watch->steps.current != STEP_TRIAL)
+        findings_add_problem(watch->found, 1, "Slurm killed the ranks' tasks, as MPI_Abort asks");
+    stop_after_failure(watch);
 }
 
 static void send_warning(struct watch *watch)
@@ -461,6 +481,8 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     loop_errand(&loop, &watch.probe);
     loop_errand(&loop, &watch.drop);
     heartbeats_start(&watch.heartbeats, &loop, self, found);
+    seating_open(&watch.seating, &watch.fleet, &loop);
+    loop_timer(&loop, &watch.seating.lost_at, on_seats_lost, &watch);
     metric_follower_start(&metrics, &loop, metric_run_of(self->run, &self->attempts));
     struct log_copy *copy = log_copy_start(self, &loop, &found->notices);
     struct referee referee = {self, found, warn_straggler, stop_straggler, .context = &watch};
@@ -488,6 +510,7 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     errand_stop(&watch.probe);
     errand_stop(&watch.drop);
     heartbeats_stop(&watch.heartbeats);
+    seating_stop(&watch.seating);
     metric_follower_stop(&metrics);
     referee_stop(&referee);
     fleet_end(&watch.fleet);
