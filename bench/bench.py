@@ -9,10 +9,11 @@ import local
 import metrics
 import on_slurm
 import over_ssh
+import search
 import shared_code
 import staging
 
-MODULES = (on_slurm, handover, over_ssh, local, shared_code, staging, metrics)
+MODULES = (on_slurm, handover, over_ssh, local, shared_code, staging, metrics, search)
 PARTS = {part.__name__: part for module in MODULES for part in module.PARTS}
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 Point = Sequence[Any]
@@ -81,8 +81,8 @@ def digits() -> tuple[Any, ...]:
     return images[0::3], labels[0::3], images[1::3], labels[1::3]
 
 
-def train_on_digits(x: Point) -> float:
-    """The validation loss of a network with one hidden layer, after five epochs of SGD."""
+def training(x: Point, steps: int) -> Iterator[Callable[[], float]]:
+    """SGD on a network with one hidden layer. After each step, a way to get its validation loss."""
     import numpy as np
 
     rate, momentum, decay, width, activation = x
@@ -99,20 +99,25 @@ def train_on_digits(x: Point) -> float:
         odds = np.exp(scores - scores.max(1, keepdims=True))
         return hidden, odds / odds.sum(1, keepdims=True)
 
-    with np.errstate(all="ignore"):
-        for step in range(50):
-            part = slice(step % 10, None, 10)
-            hidden, error = forward(images[part])
-            error[np.arange(len(error)), labels[part]] -= 1
-            back = error @ weights[1].T * (1 - hidden**2 if activation == "tanh" else hidden > 0)
-            for layer, speed, slope in zip(
-                weights, speeds, (images[part].T @ back, hidden.T @ error)
-            ):
-                speed *= momentum
-                speed += slope / len(error) + decay * layer
-                layer -= rate * speed
+    def validate() -> float:
         chances = forward(held_images)[1][np.arange(len(held_labels)), held_labels]
         return float(-np.log(chances + 1e-12).mean())
+
+    np.seterr(all="ignore")
+    for step in range(steps):
+        part = slice(step % 10, None, 10)
+        hidden, error = forward(images[part])
+        error[np.arange(len(error)), labels[part]] -= 1
+        back = error @ weights[1].T * (1 - hidden**2 if activation == "tanh" else hidden > 0)
+        for layer, speed, slope in zip(weights, speeds, (images[part].T @ back, hidden.T @ error)):
+            speed *= momentum
+            speed += slope / len(error) + decay * layer
+            layer -= rate * speed
+        yield validate
+
+
+def train_on_digits(x: Point) -> float:
+    return list(training(x, 50))[-1]()
 
 
 PICK = "rosenbrock,camel,beale"

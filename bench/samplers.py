@@ -1,9 +1,6 @@
-"""Runs one sampler on the problems. It needs the Python that has Optuna; bench/search.py calls it.
+"""The side of bench/search.py that needs the Python with Optuna. It prints one result as JSON."""
 
-samplers.py regrets SAMPLER AT_ONCE PROBLEM SEED...    prints each seed's best after 50 and 200 runs
-samplers.py draw SAMPLER RUNS                          prints the seconds of one draw by Optuna
-"""
-
+import hashlib
 import heapq
 import json
 import math
@@ -12,11 +9,15 @@ import statistics
 import subprocess
 import sys
 import time
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any, Protocol
 
-from objectives import PROBLEMS, Point, Problem
+from objectives import PROBLEMS, Point, Problem, training
 
 RUNS = (50, 200)
+SEEDS = range(20)
+READERS = {"": str, "randint": int, "uniform": float, "loguniform": float}
 OPTUNA = {"optuna": {}, "optuna-joint": {"multivariate": True, "constant_liar": True}}
 
 
@@ -63,15 +64,14 @@ class Optuna:
 
 
 class Stint:
-    """Its sampler, behind bench/draws.c: 72,000 real runs would show the same, slowly."""
+    """Its sampler, behind bench/draws.c: as many real runs would show the same, slowly."""
 
     def __init__(self, program: str, space: list[str], seed: int) -> None:
         pipe = subprocess.PIPE
         self.child = subprocess.Popen(
             [program, str(seed), *space], stdin=pipe, stdout=pipe, text=True, bufsize=1
         )
-        readers = {"": str, "randint": int, "uniform": float, "loguniform": float}
-        self.readers = [readers[kind_and_bounds(written)[0]] for written in space]
+        self.readers = [READERS[kind_and_bounds(written)[0]] for written in space]
 
     def draw(self) -> Point:
         assert self.child.stdout
@@ -116,15 +116,38 @@ def seconds_of_a_draw(name: str, runs: int) -> float:
     return statistics.median(times)
 
 
-def main(task: str, name: str, count: str, *rest: str) -> object:
-    if task == "draw":
-        return seconds_of_a_draw(name, int(count))
-    problem, make = PROBLEMS[rest[0]], Optuna if name in OPTUNA else Stint
-    return [
-        best_values(make(name, problem.space, seed), problem, seed, int(count))
-        for seed in map(int, rest[1:])
-    ]
+def best_by_seed(name: str, at_once: int, title: str, cache: str) -> Any:
+    """Optuna's take minutes, and depend only on what names the file in which they are kept."""
+    problem = PROBLEMS[title]
+
+    def search(make: type[Optuna] | type[Stint]) -> list[list[float]]:
+        return [best_values(make(name, problem.space, s), problem, s, at_once) for s in SEEDS]
+
+    if name not in OPTUNA:
+        return search(Stint)
+    corner = [READERS[kind](words[0]) for kind, words in map(kind_and_bounds, problem.space)]
+    facts = (version("optuna"), OPTUNA[name], at_once, SEEDS, RUNS, title, problem.space)
+    key = hashlib.sha256(f"{facts} {problem.value(corner):.4g}".encode()).hexdigest()
+    path = Path(cache, f"optuna-{key[:16]}.json")
+    if not path.exists():
+        path.with_suffix(".new").write_text(json.dumps(search(Optuna)))
+        path.with_suffix(".new").rename(path)
+    return json.loads(path.read_text())
+
+
+def best_values_of_all(program: str, at_once: int, cache: str) -> Any:
+    names = {"stint": program, **{name: name for name in OPTUNA}}
+    return {
+        title: {key: best_by_seed(name, at_once, title, cache) for key, name in names.items()}
+        for title in PROBLEMS
+    }
+
+
+def learning_curves(points: list[Point], steps: int) -> list[list[float]]:
+    return [[validate() for validate in training(point, steps)] for point in points]
 
 
 if __name__ == "__main__":
-    print(json.dumps(main(*sys.argv[1:])))
+    tasks: list[Any] = [best_values_of_all, seconds_of_a_draw, learning_curves]
+    (task,) = [task for task in tasks if task.__name__ == sys.argv[1]]
+    print(json.dumps(task(*json.loads(sys.argv[2]))))

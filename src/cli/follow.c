@@ -13,6 +13,7 @@
 #include "settle/settle.h"
 #include "submit/cancel_resume.h"
 #include "view/progress_line.h"
+#include "view/ranking.h"
 #include "view/terminal.h"
 #include "view/words.h"
 
@@ -254,6 +255,9 @@ int report_outcome(const struct target *target)
             report_run(&target->sub, run, false);
     }
     AUTO_FREE char *name = target_name(target);
+    AUTO_FREE char *best = ranking_best_in_words(&target->sub, &target->runs);
+    if (best)
+        note("the best: %s", best);
     note("%s: %s", name, summary);
     return tally.counts[STATE_COMPLETED] + tally.counts[STATE_STOPPED] !=
            ranges_size(&target->runs);

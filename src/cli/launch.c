@@ -9,6 +9,7 @@
 #include "cli/panes.h"
 #include "model/command.h"
 #include "model/pipeline.h"
+#include "model/search.h"
 #include "model/settings.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -18,6 +19,7 @@
 #include "spec/resolve.h"
 #include "submit/create.h"
 #include "submit/reuse.h"
+#include "view/ranking.h"
 #include "view/table.h"
 #include "view/words.h"
 #include "worker/worker.h"
@@ -45,9 +47,16 @@ static void print_runs(const struct plan *plan, const struct ranges *indexes, FI
 {
     RANGES_FOREACH (indexes, index) {
         AUTO_JSON *settings = plan_run_settings(plan, index);
-        AUTO_JSON *params = plan_run_params(plan, index);
+        AUTO_JSON *params = plan_example_params(plan, index);
         AUTO_FREE char *command = run_command_text(settings, params);
         AUTO_FREE char *words = params_in_words(params);
+        const struct run_block *block = run_table_block(&plan->table, index);
+        AUTO_FREE char *search = index == block->first ? search_in_words(settings) : NULL;
+        if (search)
+            fprintf(out, "runs %ld-%ld: %s%s\n", index, index + block->count - 1, search,
+                    search_of(settings).samples ? ", such as:" : "");
+        else if (search_of(settings).samples)
+            continue;
         AUTO_FREE char *line =
             xformat("run %ld (%s%s%s): %s", index, json_get_text(settings, "job_name"),
                     *words ? " " : "", words, command);

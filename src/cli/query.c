@@ -11,6 +11,7 @@
 #include "os/path.h"
 #include "view/describe.h"
 #include "view/means.h"
+#include "view/ranking.h"
 #include "view/rows.h"
 #include "view/words.h"
 
@@ -240,5 +241,6 @@ int query_arrange(const struct query *query, struct row_list *rows, struct error
     if (query->mean_over.count)
         replace_by_means(query, rows);
     rows->order = query->sort;
+    ranking_apply(rows);
     return query->sort ? row_list_sort(rows, err) : 0;
 }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/selection.h"
+#include "view/ranking.h"
 #include "view/rows.h"
 #include "view/table.h"
 
@@ -55,6 +56,7 @@ static int report_main(struct invocation *call, struct error *err)
     selection_list(&selection, &query, &rows);
     if (!rows.count)
         return error_usage(err, "no run matches, so there is nothing to report");
+    ranking_apply(&rows);
     if (means_check(&rows, &query.mean_over, err) < 0 ||
         (query.sort && row_list_sort(&rows, err) < 0))
         return -1;

@@ -5,6 +5,7 @@
 #include "view/account_words.h"
 #include "view/describe.h"
 #include "view/listing.h"
+#include "view/ranking.h"
 #include "view/resource_use.h"
 #include "view/story.h"
 #include "view/table.h"
@@ -80,9 +81,15 @@ static void print_overview(const struct target *target)
     if (findings.gpu_hours > 0)
         print_line("  %-10s %.2f", "GPU-hours", findings.gpu_hours);
     print_account(target);
+    for (size_t i = 0; i < sub->plan.stage_count; i++) {
+        AUTO_FREE char *search = search_in_words(sub->plan.stages[i].settings);
+        if (search)
+            print_line("  %-10s %s", "search", search);
+    }
     story_print_origin(sub, 0);
     story_print_batches(sub, &target->runs);
     putchar('\n');
+    ranking_apply(&rows);
     listing_print_runs(&rows);
     print_advice(sub, &findings);
     if (going < ranges_size(&target->runs))

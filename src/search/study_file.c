@@ -31,9 +31,10 @@ struct cache_head {
 
 static char *study_folder(const struct assignment *run)
 {
-    AUTO_FREE char *root = runs_root(run->plan);
+    AUTO_FREE char *records = records_folder(run->plan, 0);
 
-    return xformat("%s/study-%zu", root, run_table_block(&run->plan->table, run->index)->stage + 1);
+    return xformat("%s/study-%zu", records,
+                   run_table_block(&run->plan->table, run->index)->stage + 1);
 }
 
 static char *entry_path(const char *folder, long number)

@@ -30,6 +30,18 @@ static int refuse(const json_t *places, const char *key, const char *fault, stru
     return error_usage(err, "%s%s%s %s", place ? place : "", place ? ": " : "", key, fault);
 }
 
+static int refuse_placing(const json_t *settings, const char *key, const struct space *space,
+                          const char *advice, struct error *err)
+{
+    for (size_t i = 0; i < space->count; i++)
+        if (template_places(json_get_text_or(settings, key, ""), space->dimensions[i].name))
+            return error_usage(err,
+                               "%s is settled at submission, so it cannot follow '%s', which is "
+                               "drawn as the run starts%s",
+                               key, space->dimensions[i].name, advice);
+    return 0;
+}
+
 static int check_draws(const json_t *settings, const json_t *places, struct error *err)
 {
     AUTO_SPACE space = {0};
@@ -41,12 +53,11 @@ static int check_draws(const json_t *settings, const json_t *places, struct erro
                       "needs a parameter to draw, such as 'lr=loguniform(1e-5,1e-2)' or "
                       "opt=adam,sgd; in a pipeline, set it in the task that has those",
                       err);
+    if (refuse_placing(settings, "dir", &space, "; use {id}", err) < 0)
+        return -1;
     for (const char *const *key = variable_settings; *key; key++)
-        for (size_t i = 0; i < space.count; i++)
-            if (template_places(json_get_text_or(settings, *key, ""), space.dimensions[i].name))
-                return error_usage(
-                    err, "%s cannot follow '%s', which is drawn once the run has its resources",
-                    *key, space.dimensions[i].name);
+        if (refuse_placing(settings, *key, &space, "", err) < 0)
+            return -1;
     if (json_array_size(json_object_get(settings, "zip")))
         return refuse(places, "samples", "draws each parameter by itself, so drop zip", err);
     if (text_equal(json_get_text(settings, "sampler"), "tpe") && !search_of(settings).metric)

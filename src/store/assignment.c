@@ -79,6 +79,9 @@ struct assignment assignment_new(const struct store *store, const struct plan *p
 void assignment_take_point(struct assignment *run, json_t *point)
 {
     plan_set_point(run->plan, run->index, point);
+    AUTO_JSON *settings = plan_run_settings(run->plan, run->index);
+
+    json_object_set(run->settings, "job_name", json_object_get(settings, "job_name"));
     place_run(run);
 }
 

@@ -150,7 +150,8 @@ static int prepare_on_site(const struct store *store, struct plan *plan,
                                         json_ensure_object((json_t *)stage->layers, "resolved"),
                                         .dry_run = !keep,
                                         .follows_others = stage_follows_others(stage)};
-        seed_search(stage);
+        if (keep)
+            seed_search(stage);
         if (script_prepare(&request, err) < 0 ||
             (keep && output_files_prepare(plan, stage, err) < 0) ||
             data_prepare(&request, err) < 0 || container_prepare(&request, err) < 0 ||

@@ -8,14 +8,34 @@
 #include "model/search.h"
 #include "os/folder.h"
 #include "store/records.h"
+#include "store/results.h"
 
 void refusal_free(struct refusal *refusal)
 {
     string_replace(&refusal->reason, NULL);
 }
 
+/* From the history of the run that did the work. `earlier` may have that already. */
+static struct attempt_facts read_reused(const struct store *store, const json_t *reused,
+                                        struct submission *earlier)
+{
+    long id = strtol(json_get_text_or(reused, "id", ""), NULL, 10);
+    long index = json_get_long(reused, "index");
+
+    if (earlier->plan.id != id) {
+        submission_free(earlier);
+        submission_load(earlier, store, id, NULL);
+    }
+    if (!earlier->runs || index < 1 || index > earlier->plan.run_count)
+        return (struct attempt_facts){0};
+    AUTO_JSON *further = json_incref((json_t *)plan_reused(&earlier->plan, index));
+    return further ? read_reused(store, further, earlier)
+                   : attempt_facts(attempts_last(&earlier->runs[index - 1].attempts));
+}
+
 /* Those of its last attempt. The plan learns the run's point on the way. */
-static struct attempt_facts read_end(const struct supervisor *self, long index)
+static struct attempt_facts read_end(const struct supervisor *self, long index,
+                                     struct submission *earlier)
 {
     const struct plan *plan = self->run->plan;
     const json_t *reused = plan_reused(plan, index);
@@ -23,8 +43,7 @@ static struct attempt_facts read_end(const struct supervisor *self, long index)
     CLEANUP(attempts_free) struct attempts attempts = {0};
 
     if (reused)
-        return (struct attempt_facts){.verdict = VERDICT_COMPLETED,
-                                      .metrics = json_object_get(reused, "metrics")};
+        return read_reused(self->run->store, reused, earlier);
     folder_look_afresh(records);
     attempts_read(records, 1, &attempts, NULL);
     attempts_read(records, journal_ticket(self->journal, index).seen + 1, &attempts, NULL);
@@ -38,12 +57,13 @@ long *best_runs(const struct supervisor *self, const struct stage *stage, size_t
     struct search search = search_of(stage->settings);
     AUTO_RANGES needs = pipeline_needs(plan, self->run->index);
     AUTO_FREE struct standing *standings = xcalloc((size_t)ranges_size(&needs), sizeof *standings);
+    AUTO_SUBMISSION earlier = {0};
 
     *count = 0;
     RANGES_FOREACH (&needs, index) {
         if (plan_stage_of(plan, index) != stage)
             continue;
-        AUTO_FACTS facts = read_end(self, index);
+        AUTO_FACTS facts = read_end(self, index, &earlier);
         double value = 0;
         bool has_value = !search.metric ||
                          metric_as_number(json_object_get(facts.metrics, search.metric), &value);
@@ -114,9 +134,10 @@ static void follow_needs(const struct supervisor *self, json_t *point, struct re
 {
     const struct plan *plan = self->run->plan;
     AUTO_RANGES followed = pipeline_followed(plan, self->run->index);
+    AUTO_SUBMISSION earlier = {0};
 
     RANGES_FOREACH (&followed, index) {
-        AUTO_FACTS facts = read_end(self, index);
+        AUTO_FACTS facts = read_end(self, index, &earlier);
         if (facts.verdict == VERDICT_STOPPED && !refusal->verdict)
             *refusal = (struct refusal){
                 VERDICT_STOPPED,

@@ -209,7 +209,7 @@ static char *explain_stop(const struct study *study, const struct sample *sample
 {
     double loss = sample->rung_losses[sample->stopped_rung];
 
-    return xformat("stopped early: at step %.0f, %s was %.6g%s",
+    return xformat("at step %.0f, %s was %.6g%s",
                    rung_step(study->search.first_rung, sample->stopped_rung), study->search.metric,
                    study->search.sign * loss, isfinite(loss) ? ", not in the best quarter" : "");
 }

@@ -86,7 +86,7 @@ static void describe_cause(struct strbuf *out, const struct supervisor *self,
                                      : "");
         break;
     case ENDED_SEARCH:
-        strbuf_add_text(out, "stopped early");
+        strbuf_add_text(out, "it fell behind the other runs");
         break;
     case ENDED_PREEMPTED:
         strbuf_add_text(out, "was preempted");

@@ -49,7 +49,7 @@ static json_t *describe_attempt(const struct attempt *attempt, const char *recor
     for (const char *const *key =
              WORDS("number", "job_id", "hosts", "partition", "started", "deadline", "warned_at",
                    "ended", "ended_by", "exit_code", "reason", "failure", "last_lines", "blocked",
-                   "nodes", "trials", "trial_stats", "notices");
+                   "nodes", "trials", "trial_stats", "notices", "stopped_at");
          *key; key++)
         copy_key(object, facts.source, *key);
     json_object_set_new(object, "usage", use_of_attempt(&facts, attempt->number, records));
@@ -90,6 +90,8 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     json_object_set_new(object, "params", params);
     AUTO_METRIC_SUMMARY metrics = run_metrics(sub, run);
     json_object_set(object, "metrics", metrics.values);
+    copy_key(object, settings, "minimize");
+    copy_key(object, settings, "maximize");
     json_object_set(object, "metric_notes", metrics.notes);
     copy_key(object, current && run->state == STATE_FAILED ? facts.source : NULL, "failure");
     for (size_t i = 0; i < run->attempts.count; i++)

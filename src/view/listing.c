@@ -8,6 +8,7 @@
 #include "metrics/reader.h"
 #include "os/clock.h"
 #include "os/path.h"
+#include "view/ranking.h"
 #include "view/rows.h"
 #include "view/terminal.h"
 #include "view/words.h"
@@ -69,7 +70,8 @@ static int importance(const struct row_list *list, size_t column)
 
     if ((long)column == row_list_order_column(list))
         return 4;
-    if (text_equal(metric, order_best_of(list->order, &is_highest)))
+    if (text_equal(metric, order_best_of(list->order, &is_highest)) ||
+        (long)column == ranking_column(list))
         return 3;
     return strcasestr(metric, "loss") ? 2 : words_find(metric_axes, metric) == NO_AXIS;
 }
@@ -171,12 +173,14 @@ void listing_add_run(struct table *table, const struct row *row, const struct co
     const struct row_figures *figures = &row->figures;
     const char *state = row_cell(row, ROW_STATE).text ?: "";
     const char *job_id = row_cell(row, ROW_JOB_ID).text ?: "";
-    AUTO_FREE char *stale = figures->stale ? xformat("%s (stale)", state) : NULL;
+    AUTO_FREE char *marked = figures->stale || row_is_best(row)
+                                 ? xformat("%s (%s)", state, figures->stale ? "stale" : "best")
+                                 : NULL;
 
     table_begin_row(table);
     table_add(table, "RUN", FIT_WHOLE, row_cell(row, ROW_ID).text);
     table_add(table, "NAME", FIT_CUT, columns->with_name ? row_cell(row, ROW_NAME).text : "");
-    table_add(table, "STATE", FIT_WHOLE, stale ?: state);
+    table_add(table, "STATE", FIT_WHOLE, marked ?: state);
     table_add(table, "JOB", FIT_SPARE, text_after(job_id, "local-") ? "" : job_id);
     table_add_owned(table, "ATTEMPT", trend ? FIT_WHOLE : FIT_SPARE,
                     figures->attempt > (trend ? 0 : 1) ? xformat("%ld", figures->attempt) : NULL);

@@ -14,7 +14,7 @@
 #include "view/secrets.h"
 
 extern const char asset_report_html[], asset_report_css[], asset_report_js[],
-    asset_report_charts_js[];
+    asset_report_charts_js[], asset_report_search_js[];
 
 /* The more runs share a chart, the less detail each needs, so the page grows slowly. */
 enum {
@@ -247,6 +247,6 @@ void report_write(const struct report *report, FILE *out)
     put_data(report, groups, false, out);
     fputs("}\n", out);
     if (report->as_page)
-        fprintf(out, "</script>\n<script>\n%s%s</script>\n", asset_report_charts_js,
-                asset_report_js);
+        fprintf(out, "</script>\n<script>\n%s%s%s</script>\n", asset_report_charts_js,
+                asset_report_search_js, asset_report_js);
 }

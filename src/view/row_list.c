@@ -12,7 +12,8 @@
 #include "view/words.h"
 
 const char *const row_group_keys[] = {"", "differs", "params", "metrics"};
-static const char *const field_keys[] = {"id", "name", "state", "job_id", "reason", "note", "tags"};
+static const char *const field_keys[] = {"id",   "name", "state",    "job_id",  "reason",
+                                         "note", "tags", "minimize", "maximize"};
 
 /* A row's record is its figures, and then for each cell this and its text with a NUL. */
 struct cell_head {
@@ -273,6 +274,10 @@ static struct row_figures take_records(struct row_list *list, const struct submi
     add_field(list, ROW_STATE, state_names[run->state]);
     add_field(list, ROW_JOB_ID, run->job_id);
     add_field(list, ROW_REASON, run->reason);
+    for (enum row_field field = ROW_MINIMIZE; field <= ROW_MAXIMIZE; field++)
+        add_field(
+            list, field,
+            json_get_text(plan_stage_of(&sub->plan, run->index)->settings, field_keys[field]));
     add_group(list, ROW_PARAMS, params);
     for (size_t i = run->attempts.count; i-- > 0;) {
         if (i + 1 < run->attempts.count)
@@ -349,6 +354,11 @@ struct row_cell row_cell(const struct row *row, size_t column)
     return is_there ? row->cells[column] : (struct row_cell){0};
 }
 
+bool row_is_best(const struct row *row)
+{
+    return row->list->best.length && row->list->best.offset == row->source->offset;
+}
+
 static json_t *cell_value(struct row_cell cell)
 {
     return cell.is_number ? json_loads(cell.text, JSON_DECODE_ANY, NULL) : json_text(cell.text);
@@ -373,6 +383,8 @@ json_t *row_describe(const struct row *row)
         return json_incref(source->described);
     json_t *object = describe_run(source->sub, &source->sub->runs[source->index - 1]);
     add_differences(object, row);
+    if (row_is_best(row))
+        json_set_bool(object, "best", true);
     if (order_best_of(order, &is_highest)) {
         order += *order == '-';
         struct row_cell best = row_cell(row, (size_t)row_list_find(row->list, ROW_METRICS, order));

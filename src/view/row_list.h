@@ -27,6 +27,8 @@ enum row_field {
     ROW_REASON,
     ROW_NOTE,
     ROW_TAGS,
+    ROW_MINIMIZE,
+    ROW_MAXIMIZE,
     ROW_FIELD_COUNT
 };
 
@@ -58,7 +60,8 @@ struct row_list {
     size_t count;
     struct row_column *columns;
     size_t column_count;
-    json_t *with_notes; /* The first row that has `metric_notes`, described. */
+    struct row_source best; /* Of a search, as ranking.h finds it; else zeroed. */
+    json_t *with_notes;     /* The first row that has `metric_notes`, described. */
 
     json_t *positions; /* In `columns`, by group and name. */
     size_t likely_column;
@@ -107,6 +110,7 @@ bool row_list_varies(const struct row_list *list, size_t column);
 
 void row_read(struct row *row, size_t position);
 struct row_cell row_cell(const struct row *row, size_t column);
+bool row_is_best(const struct row *row);
 /* As `ls --json` has it. */
 json_t *row_describe(const struct row *row);
 /* Only its fields and groups, and its `dir`, which is much quicker. */

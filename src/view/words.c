@@ -157,6 +157,8 @@ char *run_next_step(const struct submission *sub, const struct run *run)
     if (facts.unfollowed)
         return xformat("squeue --job %s; a resume would start a second one beside that job",
                        facts.unfollowed);
+    if (run->state == STATE_FAILED && cause == ENDED_SEARCH)
+        return xformat("stint ls %s%ld, for the runs before it", ids_prefix(), sub->plan.id);
     if (run->state == STATE_TIMEOUT)
         return xformat("stint resume %s --resumable if the program loads its checkpoint, else with "
                        "a longer --time",

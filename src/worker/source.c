@@ -5,6 +5,7 @@
 
 #include "model/pipeline.h"
 #include "os/clock.h"
+#include "search/halving.h"
 #include "settle/observe.h"
 #include "store/journal_file.h"
 #include "worker/pool.h"
@@ -181,13 +182,29 @@ long source_next(struct run_source *source)
     return source_peek(source);
 }
 
+/* The ready run that goes first, given the lowest. */
+static long first_to_start(const struct run_source *source, long lowest)
+{
+    const struct plan *plan = source->order->plan;
+    const struct run_block *block = run_table_block(&plan->table, lowest);
+    const json_t *settings = plan->stages[block->stage].settings;
+
+    if (!json_object_get(settings, "early_stop") || json_object_get(settings, "samples"))
+        return lowest;
+    long stride = grid_stride(block->count);
+    long place = 0;
+    while (source->standings[block->first + place] != READY)
+        place = (place + stride) % block->count;
+    return block->first + place;
+}
+
 long source_peek(struct run_source *source)
 {
     for (;;) {
         const char *ready = memchr(source->standings + source->lowest_ready, READY,
                                    (size_t)(source->size + 1 - source->lowest_ready));
-        long index = ready ? ready - source->standings : 0;
-        source->lowest_ready = ready ? index : source->size;
+        source->lowest_ready = ready ? ready - source->standings : source->size;
+        long index = ready ? first_to_start(source, source->lowest_ready) : 0;
         enum standing standing = index ? vet(source, index) : READY;
         if (standing == READY)
             return index;

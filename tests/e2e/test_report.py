@@ -213,3 +213,21 @@ def test_the_page_of_several_submissions_shows_what_differs_and_the_means(user, 
     assert page.column("Run") == ["1.1", "1.2", "2.1", "2.2"]
     page.find("#filter").send_keys("2.")
     assert page.column("env.SHIFT") == ["1", "1"]
+
+
+def test_a_search_gets_its_own_charts(user, page):
+    script = """for step in 1 3; do
+            echo "{\\"step\\": $step, \\"loss\\": $q}" >>"$STINT_METRICS_FILE"
+            until [[ $q != 9 || -e $STINT_STOP_FILE ]]; do sleep 0.02; done
+        done; echo "$kind" """
+    grid = ["--zip=q,kind", "q=2,1,9", f"kind=a,{MARKUP},a", "--max-parallel=1"]
+    user.finish(user.submit("--minimize=loss", "--early-stop=1", *grid, "--", "bash", "-c", script))
+    page.open(user, 1)
+    assert page.column("State") == ["completed (best)", "completed", "stopped"]
+    assert page.find("#search .best").text.startswith("The lowest loss is 1, in run 1.2 q=1")
+    charts = ["Best value", "Early stops", "Parallel coordinates", "loss by q", "loss by kind"]
+    assert page.count("#search canvas") == len(charts) and not page.count("img")
+    for title in charts:
+        assert page.coloured_pixels(f"#search canvas[aria-label^='{title}']") > 10, title
+    page.find("#filter").send_keys("nothing")
+    assert not page.find("#search").is_displayed()

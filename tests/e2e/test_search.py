@@ -1,7 +1,10 @@
 """Searches and early stopping."""
 
+import contextlib
 import json
+import os
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -9,7 +12,6 @@ from support.waiting import wait_until
 
 BOWL = """awk -v x="$x" 'BEGIN { print "{\\"loss\\": " (x - 0.3) ^ 2 "}" }' >>"$STINT_METRICS_FILE" """
 SEARCH = ["--minimize", "loss", "--sample-seed", 1, "x=uniform(0,1)"]
-# Reports the loss $q at each step, up to one at which it waits for a file, or for its warning.
 STEPS = """
 report() { echo "{\\"step\\": $1, \\"loss\\": $q}" >>"$STINT_METRICS_FILE"; }
 await() { until [ -e "$1" ]; do sleep 0.02; done; }
@@ -23,7 +25,7 @@ def shell(script):
 def finish(user, *words, status=0):
     (user.project / "stint.yaml").touch()
     id = user.submit(*words)
-    user.stint("wait", id, status=status)
+    assert "lies outside" not in user.stint("wait", id, status=status).stderr
     return id, in_order(user, id)
 
 
@@ -32,7 +34,7 @@ def in_order(user, id):
 
 
 def entries(run, event):
-    (study,) = Path(run["dir"]).parent.glob("study-*")
+    (study,) = Path(run["dir"]).parent.glob("records/study-*")
     found = [json.loads(path.read_text()) for path in study.glob("*.json")]
     return [entry for entry in found if (entry["event"], entry["run"]) == (event, run["index"])]
 
@@ -113,7 +115,7 @@ def test_extend_draws_more_from_the_same_study(user):
 def test_a_draw_reads_no_other_runs_records_and_the_cache_is_only_a_cache(user):
     user.env["ASAN_OPTIONS"] += ":detect_leaks=0"  # LeakSanitizer cannot work under strace.
     id, runs = finish(user, *SEARCH, "--samples=40", *shell(BOWL))
-    (study,) = Path(runs[0]["dir"]).parent.glob("study-*")
+    (study,) = Path(runs[0]["dir"]).parent.glob("records/study-*")
     trace = user.home / "trace"
     strace = ["strace", "-f", "-e", "trace=openat", "-o", trace]
     user.command(*strace, "stint", "extend", id, "--samples=1", "--wait")
@@ -125,6 +127,20 @@ def test_a_draw_reads_no_other_runs_records_and_the_cache_is_only_a_cache(user):
     (study / "3.json").write_text('{"event": "start", "ru')
     user.stint("extend", id, "--samples=1", "--wait")
     assert abs(float(user.run(f"{id}.42")["params"]["x"]) - 0.3) < 0.2
+
+
+def test_ls_ranks_by_the_objective_and_marks_the_best_that_completed(user):
+    script = f"{STEPS} report 1; [ $q != 9 ]"
+    id, _ = finish(user, "--maximize=loss", "q=2,NaN,9,3,1", *shell(script), status=1)
+    ranked = user.runs(id)
+    assert [run["params"]["q"] for run in ranked] == ["3", "2", "1", "9", "NaN"]
+    assert [run["index"] for run in ranked if run.get("best")] == [4]
+    assert {(run["maximize"], run["minimize"]) for run in ranked} == {("loss", None)}
+    assert re.match(rf"{id}.4 +completed \(best\)", user.stint("ls", id).stdout.split("\n")[1])
+    by_id = user.stint("ls", id, "--sort=id").stdout.split("\n")
+    assert [number for number, line in enumerate(by_id) if "(best)" in line] == [4]
+    assert "best" not in user.stint("ls", f"{id}.5").stdout
+    assert f"run {id}.4 has loss 3, with q=3" in user.stint("wait", id, status=1).stderr
 
 
 def test_a_run_without_a_search_leaves_no_study(user):
@@ -143,13 +159,23 @@ def test_a_run_that_falls_behind_saves_is_stopped_and_resumes_by_name(user, list
     words = ["--minimize=loss", "--early-stop=2", "--max-parallel=1", "q=1,5,NaN"]
     id, runs = finish(user, *words, *shell(script))
     assert [run["state"] for run in runs] == ["completed", "stopped", "stopped"]
-    assert runs[1]["reason"] == "stopped early: at step 2, loss was 5, not in the best quarter"
+    assert runs[1]["reason"] == "at step 2, loss was 5, not in the best quarter"
     assert runs[1]["metrics"] == {"step": 3, "loss": 5} and Path(runs[1]["dir"], "saved").exists()
     user.stint("wait", f"{id}.2")
 
     assert "nothing to resume" in user.stint("resume", id).stderr
     user.stint("resume", f"{id}.2", "--wait")
     assert [run["state"] for run in in_order(user, id)] == ["completed", "completed", "stopped"]
+    user.stint("resume", id, "--state=stopped", "--wait")
+    assert user.states(id) == ["completed"] * 3
+
+
+def test_a_grid_that_gets_ever_better_still_has_runs_stopped(user):
+    script = f"{STEPS} report 1; [ $STINT_ATTEMPT = 2 ] || exit 75; report 2"
+    words = ["--maximize=loss", "--early-stop=1", "--max-parallel=1", "q=1..12"]
+    _, runs = finish(user, *words, *shell(script))
+    assert [run["params"]["q"] for run in runs] == [str(q) for q in range(1, 13)]
+    assert [run["index"] for run in runs if run["state"] == "completed"] == [1, 8, 10, 11, 12]
 
 
 @pytest.mark.parametrize(
@@ -257,6 +283,29 @@ def test_extending_a_search_repeats_the_stages_that_take_its_best(user):
     assert len(others) == 8 and outputs(user, id, "export")[2:] == [[a, a], [b, b]]
 
 
+def test_the_best_of_a_grid_may_be_a_run_that_was_taken_over(user):
+    user.write("train.sh", BOWL)
+    user.configure(
+        """
+        tasks:
+          train: {run: bash train.sh, params: {x: [0.9, 0.4]}, minimize: loss}
+          eval: {needs: [train], best: 1, run: [echo], pass_as: flags, params: {k: 1, x: 0}}
+        """
+    )
+    finish(user, "train")
+    id, runs = finish(user, "eval", "--skip-done", "x=0.9,0.4,0.7")
+    assert [bool(run["attempts"]) for run in runs] == [False, False, True, True]
+    assert outputs(user, id, "eval") == [["--k", "1", "--x", "0.4"]]
+
+
+def test_names_and_log_files_can_follow_a_drawn_parameter(user):
+    words = ["--samples=2", "--dir=models/{id}", "--job-name=at-{x}", "-o", "{name}.out", *SEARCH]
+    for run in finish(user, *words, *shell(f"echo $x $STINT_NAME; {BOWL}"))[1]:
+        x = run["params"]["x"]
+        assert (run["name"], run["dir"]) == (f"at-{x}", str(user.project / "models" / run["id"]))
+        assert f"{x} at-{x}\n" in (user.project / f"at-{x}.out").read_text()
+
+
 def test_what_follows_a_stopped_run_is_stopped_too(user):
     user.write("train.sh", f"{STEPS} report 1; [ $q = 1 ] && report 2 || await \"$STINT_STOP_FILE\"")
     user.configure(
@@ -285,6 +334,7 @@ def test_what_follows_a_stopped_run_is_stopped_too(user):
         ("--samples=3 --zip=a,b a=1,2 b=3,4", "drop zip"),
         ("--samples=3 --sampler=tpe a=1,2", "add minimize or maximize"),
         ("--samples=3 -c {a} a=1,2", "cannot follow 'a'"),
+        ("--samples=3 --dir=m/{a} a=1,2", "use {id}"),
         ("--sampler=random a=1,2", "add samples"),
         ("--early-stop=3", "add minimize or maximize"),
         ("--early-stop=0 --minimize=a", "from 1 up"),
@@ -317,3 +367,57 @@ def test_a_closed_search_takes_its_other_jobs_out_of_the_queue(on_cluster):
     assert [run["state"] for run in runs] == ["completed"] + ["stopped"] * 29
     wait_until(lambda: not user.command("squeue", "-h").stdout, "an empty queue")
     assert len(list(user.store.rglob("slurm-*.log"))) == 2
+
+
+@pytest.mark.slow
+def test_workers_carry_a_search_and_the_stages_after_it(on_cluster):
+    user = on_cluster
+    user.configure(PIPELINE + "defaults: {workers: 2}")
+    id, _ = finish(user, "export", status=1)
+    a, b, *others = best_points(user, id)
+    assert len(others) == 2 and outputs(user, id, "export") == [[a, a], [b, b]]
+
+
+# A run that finds ~/hold stays until it is preempted. Each notes its starts.
+PREEMPTED = f"""{STEPS} echo "$STINT_RUN_ID $x" >>~/starts
+    q=$(awk -v x="$x" 'BEGIN {{ print (x - 0.3) ^ 2 }}')
+    if [ -e ~/hold ]; then echo >>~/held; sleep 600; fi
+    report 1; sleep 0.2; [ ! -e "$STINT_STOP_FILE" ] || exit 0; report 3"""
+
+
+@pytest.mark.slow
+@pytest.mark.chaos
+def test_one_command_and_a_logout_give_a_search_that_outlives_two_preemptions(on_cluster, request):
+    """In workers; the long form has a job for each run."""
+    is_long = request.config.getoption("--long")
+    packing = ["--max-parallel=8"] if is_long else ["--workers=2", "--slots=4"]
+    user = on_cluster
+    user.configure("")
+    starts, hold, held = (user.home / name for name in ("starts", "hold", "held"))
+    words = [*SEARCH, "--samples=200", "--early-stop=1", *packing, *shell(PREEMPTED)]
+    id = user.submit(*words, start_new_session=True)
+    login = os.readlink(f"/proc/{user.cluster.login.pid}/ns/uts")
+    assert login not in map(host_of, user.processes()), "something stays on the login host"
+
+    for count in (40, 120):
+        wait_until(lambda: starts.exists() and starts.read_text().count("\n") >= count, "runs", 300)
+        hold.touch()
+        wait_until(held.exists, "a run to preempt")
+        urgent = "sbatch --wait -p urgent -N3 --exclusive -o /dev/null --wrap"
+        user.command(*urgent.split(), f"rm {hold} {held}")
+    wait_until(lambda: not user.command("squeue", "-h").stdout, "the search to end", 900, pause=1)
+
+    user.stint("wait", id)
+    runs = user.runs(id)
+    assert Counter(run["state"] for run in runs).keys() == {"completed", "stopped"}
+    points = {f"{run['id']} {run['params']['x']}" for run in runs}
+    assert set(starts.read_text().splitlines()) == points
+    assert len({point.split()[1] for point in points}) == 200
+    cut = [run["index"] for run in runs for a in run["attempts"] if a["ended_by"] == "preempted"]
+    assert min(cut) < 100 < max(cut)
+    assert runs[0]["best"] and abs(float(runs[0]["params"]["x"]) - 0.3) < 0.01
+
+
+def host_of(pid):
+    with contextlib.suppress(OSError):
+        return os.readlink(f"/proc/{pid}/ns/uts")

@@ -150,7 +150,7 @@ function runColumns() {
   return filledIn([
     runColumn((run) => run),
     { title: "Name", value: ifVarying(report.runs, (run) => run.name) },
-    { title: "State", value: (run) => run.state, show: (state, run) => stateOf(state, state + (run.stale ? " (stale)" : "")) },
+    { title: "State", value: (run) => run.state, show: (state, run) => stateOf(state, state + (run.stale ? " (stale)" : run.best ? " (best)" : "")) },
     ...namedColumns("differs"),
     ...namedColumns("params"),
     ...namesIn("metrics").map((name) => numberColumn(name, (run) => own(run.metrics, name))),
@@ -296,7 +296,9 @@ function showRuns() {
   view.runs = report.runs.filter((run) => words.every((word) => matches(run, word)));
   const trials = view.runs.flatMap((run) => run.attempts.filter((attempt) => attempt.trials?.length).map((attempt) => ({ run, attempt })));
   const failed = view.runs.filter((run) => ["failed", "timeout", "lost", "blocked"].includes(run.state));
-  const drawLanes = (canvas) => drawTimeline(canvas, view.runs, view.chosen, report.submitted, report.written);
+  // A search is listed by rank, but its timeline reads better in order.
+  const lanes = searchOf(view.runs) ? view.runs.toSorted((a, b) => a.origin.id - b.origin.id || a.index - b.index) : view.runs;
+  const drawLanes = (canvas) => drawTimeline(canvas, lanes, view.chosen, report.submitted, report.written);
 
   find("#matching").textContent = words.length ? `${view.runs.length} of ${report.runs.length} runs` : "Click a heading to sort, or a run to single it out.";
   showRunTable(view.runs);
@@ -304,6 +306,7 @@ function showRuns() {
   find("#trials").hidden = !trials.length;
   fillSome("failures", failed, FIRST_FAILURES, "failures", failureCard);
   fill("timeline", view.runs.length ? [chart("When each run waited and ran", drawLanes)] : []);
+  showSearch();
   showCurves();
 }
 

@@ -163,7 +163,7 @@ function spansOf(run, now) {
   const spans = run.attempts.flatMap((attempt, i) => {
     const isLast = i === run.attempts.length - 1 && run.state !== "pending";
     const guess = isLast && run.state === "running" ? now : attempt.started + (attempt.usage?.seconds ?? 0);
-    const kind = !isLast ? "continued" : ["running", "completed", "cancelled"].includes(run.state) ? run.state : "failed";
+    const kind = !isLast ? "continued" : ["running", "completed", "cancelled", "stopped"].includes(run.state) ? run.state : "failed";
     const text = `attempt ${attempt.number} (${attempt.reason ?? run.state})`;
     return [
       { from: attempt.queued, to: attempt.started, kind: "waiting", text: "waited" },
@@ -187,7 +187,7 @@ function drawTimeline(canvas, runs, chosen, start, now) {
   const length = lanes.flat().reduce((most, span) => Math.max(most, span.to - start), 0.01);
   const x = linearScale([0, length], box.left, box.right);
   const tones = new Map(["waiting", "running", "continued", "completed", "cancelled", "failed", "quiet"]
-    .map((name) => [name, tone(name)]));
+    .map((name) => [name, tone(name)])).set("stopped", tone("cancelled"));
 
   x.ticks = multiples(0, length, timeStep(length / Math.max(width / 120, 2)));
   drawGrid(pen, box, x, { ticks: [] }, formatDuration);

@@ -1,0 +1,106 @@
+"""Searching: the sampler beside Optuna's, early stopping, and the cost of a draw."""
+
+import itertools
+import json
+import math
+import os
+import random
+import statistics
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from local import new_user
+from measure import STINT, compare, outcome
+from objectives import PROBLEMS
+from support.tools import FOLDER, conda_forge
+
+RIVALS = ("optuna", "optuna-joint")
+# Below this a search has found the optimum, and more digits would only skew the means.
+LEAST_REGRET = 1e-6
+STEPS = 256
+# Reports a recorded learning curve at the pace of a trainer, and leaves when it is warned.
+REPLAY = """trap exit USR1; exec 3<> <(:)
+while read -r line; do
+    echo "$line" >>"$STINT_METRICS_FILE"; read -rt 0.02 -u 3 || true
+done <"$lr-$width-$act"
+"""
+
+
+def ask_samplers(task: str, *arguments: object) -> Any:
+    python = conda_forge("python=3.12", "optuna", "scikit-learn") / "bin/python"
+    words = [str(python), str(Path(__file__).with_name("samplers.py")), task, json.dumps(arguments)]
+    env = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    return json.loads(subprocess.run(words, env=env, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def mean_regrets(title: str, found: dict[str, list[list[float]]], at: int) -> dict[str, float]:
+    """By sampler, over the seeds. The arithmetic mean, so that a search which got stuck shows."""
+    lowest = PROBLEMS[title].lowest
+    if lowest is None:
+        lowest = min(values[-1] for seeds in found.values() for values in seeds)
+    return {
+        name: statistics.mean(max(values[at] - lowest, LEAST_REGRET) for values in seeds)
+        for name, seeds in found.items()
+    }
+
+
+def regret(_: Path) -> None:
+    for at_once in (1, 16):
+        found = ask_samplers("best_values_of_all", f"{STINT.parent}/draws", at_once, str(FOLDER))
+        for at, runs in enumerate((50, 200)):
+            print(f"Regret after {runs} runs, {at_once} at a time: stint, {', '.join(RIVALS)}")
+            means = {title: mean_regrets(title, found[title], at) for title in found}
+            for title, row in means.items():
+                print(f"    {title:20}", *(f"{value:10.3g}" for value in row.values()))
+            for rival in RIVALS:
+                ratio = statistics.geometric_mean(r["stint"] / r[rival] for r in means.values())
+                print(f"    {ratio:.2f}x that of {rival}", outcome(ratio <= 1.3, "1.3x"), flush=True)
+
+
+def early_stop(folder: Path) -> None:
+    user = new_user(folder)
+    user.configure("")
+    axes = {"lr": [0.003, 0.01, 0.03, 0.1, 0.3], "width": [8, 16, 32, 64], "act": ["relu", "tanh"]}
+    grid: list[Any] = list(itertools.product(*axes.values()))
+    curves = ask_samplers("learning_curves", [(lr, 0.9, 1e-4, *rest) for lr, *rest in grid], STEPS)
+    for point, curve in zip(grid, curves):
+        lines = (json.dumps({"step": step, "loss": loss}) for step, loss in enumerate(curve, 1))
+        user.write("-".join(map(str, point)), "\n".join(lines) + "\n")
+    sweep = [f"{name}={','.join(map(str, values))}" for name, values in axes.items()]
+    flags = ["--minimize=loss", "--early-stop=16", "--max-parallel=4"]
+    id = user.submit(*flags, *sweep, "--", "bash", "-c", REPLAY, env={"STINT_LOCAL_CPUS": "4"})
+    runs = {run["index"]: run for run in user.json("wait", id)}
+    share = sum(run["metrics"]["step"] for run in runs.values()) / (len(grid) * STEPS)
+    best = min(runs, key=lambda i: math.inf if math.isnan(curves[i - 1][-1]) else curves[i - 1][-1])
+    print(
+        f"A {len(grid)}-run grid with early_stop: {share:.0%} of the steps, and the best run is",
+        runs[best]["state"],
+        outcome(share < 0.4 and runs[best]["state"] == "completed", "40%, and completed"),
+    )
+
+
+def draw(folder: Path) -> None:
+    """Optuna's study is in memory. stint's is read from the disk, and its draw is synced there."""
+    known = 5000
+    user = new_user(folder)
+    problem = PROBLEMS["Levy 5, mixed"]
+    space = [f"x{i}={written}" for i, written in enumerate(problem.space)]
+    user.finish(user.submit("--minimize=loss", "--samples=1", *space, "--", "true"))
+    (study,) = user.store.glob("runs/*/records/study-1")
+    dice = random.Random(0)
+    for run in range(2, known + 1):
+        point = [dice.randint(-10, 10) for _ in "ab"] + [dice.uniform(-10, 10) for _ in "ab"]
+        point.append(10 ** dice.uniform(-3, 1))
+        start = {"event": "start", "run": run, "attempt": 1, "point": point}
+        end = {**start, "event": "end", "verdict": "completed", "value": problem.value(point)}
+        (study / f"{2 * run - 1}.json").write_text(json.dumps(start))
+        (study / f"{2 * run}.json").write_text(json.dumps(end))
+    # The first few have no cache yet.
+    printed = user.command(STINT.parent / "draw_times", user.store, 1, 96).stdout.split()[32:]
+    times = {"stint": statistics.median(map(float, printed))}
+    times |= {rival: ask_samplers("seconds_of_a_draw", rival, known) for rival in RIVALS}
+    compare(f"A draw when {known} runs are known", times, **dict.fromkeys(RIVALS, 1))
+
+
+PARTS = (regret, early_stop, draw)
