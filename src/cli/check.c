@@ -93,7 +93,7 @@ static int plan_probe(struct plan *probe, const struct plan *plan, struct error 
     for (const char *const *unwanted =
              WORDS("args", "zip", "warn", "resumable", "retries", "stall", "checkpoint", "notify",
                    "mail_type", "metrics", "trials", "drop_caches", "tmux", "node_rank", "master",
-                   "preflight", "needs", "gather");
+                   "preflight", "needs", "gather", "time_min", "spare_nodes");
          *unwanted; unwanted++)
         json_object_set_new(over, *unwanted, json_null());
     search_leave_out(over);

@@ -15,6 +15,7 @@
 #include "slurm/job.h"
 #include "slurm/sbatch.h"
 #include "slurm/seats.h"
+#include "slurm/stale_steps.h"
 #include "slurm/standby.h"
 #include "slurm/step.h"
 #include "store/records.h"
@@ -59,7 +60,7 @@ static pid_t launch(const struct allocation *self, struct assignment *run, long 
             _exit(slurm_guard_agent(run));
         return pid;
     }
-    step_words(run, self->has_stale_step ? STEP_BESIDE : STEP_TAKES_JOB, &argv, &env);
+    step_words(run, slurm_claim_past_stale_steps(self, run), &argv, &env);
     if (container_step_words(run, own_program(), &argv, err) < 0)
         return -1;
     assignment_words(run, "internal-agent", &argv);

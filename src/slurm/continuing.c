@@ -7,10 +7,10 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/environment.h"
-#include "os/process_tree.h"
 #include "slurm/command.h"
 #include "slurm/queue.h"
 #include "slurm/sbatch.h"
+#include "slurm/stale_steps.h"
 #include "store/records.h"
 
 /* In seconds. */
@@ -106,11 +106,9 @@ json_t *slurm_job_fields(const char *job_id)
 }
 
 /* Without accounting, a job that has lost a node takes no changes until it is back in the queue. */
-static bool takes_no_changes(const char *job_id)
+static bool takes_no_changes(const json_t *job)
 {
-    AUTO_JSON *job = site_rules().has_accounting ? NULL : slurm_job_fields(job_id);
-
-    return json_object_get(job, "ResizeTime") &&
+    return json_object_get(job, "ResizeTime") && !site_rules().has_accounting &&
            !text_equal(json_get_text(job, "JobState"), "PENDING");
 }
 
@@ -151,8 +149,12 @@ void slurm_hasten(const struct allocation *self, double wind_down)
                   : wind_down > 0   ? wind_down * 1.2 + bare_wind_down
                                     : FIRST_EPILOG_GUESS;
 
-    if (!rules.allows_haste || lead >= USUAL_REQUEUE_DELAY ||
-        (self->place.spare_nodes && takes_no_changes(self->place.job.job_id)))
+    if (!rules.allows_haste || lead >= USUAL_REQUEUE_DELAY)
+        return;
+    AUTO_JSON *job = slurm_job_fields(self->place.job.job_id);
+    /* Whoever requeued it may have held it, or named a time of their own. */
+    if (takes_no_changes(job) || slurm_number(job, "Priority", 0) == 0 ||
+        (double)slurm_number(job, "EligibleTime", 0) > clock_now() + lead)
         return;
     if (!needs_prompting(rules)) {
         start_no_later(self, clock_now() + lead);
@@ -195,9 +197,8 @@ static void update_later(const char *job_id, const struct strvec *changes)
 }
 
 /* The job's tasks and CPUs would otherwise still need the old number of nodes. */
-static void add_counts(const char *job_id, const struct next_nodes *nodes, struct strvec *changes)
+static void add_counts(const json_t *job, const struct next_nodes *nodes, struct strvec *changes)
 {
-    AUTO_JSON *job = slurm_job_fields(job_id);
     long tasks =
         nodes->fewest * MAX(strtol(json_get_text_or(job, "NtasksPerN:B:S:C", ""), NULL, 10), 1);
 
@@ -210,36 +211,20 @@ static void add_counts(const char *job_id, const struct next_nodes *nodes, struc
 void slurm_steer(const char *job_id, const struct next_nodes *nodes)
 {
     AUTO_FREE char *job = xformat("JobId=%s", job_id);
+    AUTO_JSON *shown = nodes->most ? slurm_job_fields(job_id) : NULL;
     AUTO_STRVEC changes = {0};
     AUTO_STRVEC argv = {0};
 
     if (nodes->most)
-        add_counts(job_id, nodes, &changes);
+        add_counts(shown, nodes, &changes);
     if (nodes->avoided)
         strvec_format(&changes, "ExcNodeList=%s", nodes->avoided);
     strvec_add_all(&argv, WORDS("scontrol", "update", job));
     strvec_add_all(&argv, strvec_words(&changes));
-    if (nodes->most && takes_no_changes(job_id))
+    if (takes_no_changes(shown))
         update_later(job_id, &changes);
     else if (changes.count)
         slurm_run(strvec_words(&argv), SLURM_TIMEOUT, NULL, NULL);
-}
-
-bool slurm_list_steps(const char *job_id, double timeout, struct strvec *numbers)
-{
-    AUTO_STRVEC lines = {0};
-
-    if (slurm_lines(WORDS("squeue", "--noheader", "--steps", "--format=%i %j", "--jobs", job_id),
-                    timeout, &lines, NULL) < 0)
-        return false;
-    for (size_t i = 0; i < lines.count; i++) {
-        char *name = lines.items[i];
-        const char *number = strchr(strsep(&name, " "), '.');
-        long value;
-        if (number && number_parse(number + 1, &value) && !text_equal(name, STANDBY_PROCESS_NAME))
-            strvec_add(numbers, number + 1);
-    }
-    return true;
 }
 
 /* In a job with spares, a guard also gives up when its step is gone. */

@@ -21,8 +21,6 @@ void slurm_repoint(const char *job_id, const char *old, const char *successor);
 /* In a job's comment, before the number of the last attempt that is over. */
 #define FENCE_MARK " stint-over="
 
-/* The numbers of its live steps, less those of standby.h. False if there was no answer. */
-bool slurm_list_steps(const char *job_id, double timeout, struct strvec *numbers);
 /* Empty if there was no answer. */
 json_t *slurm_job_fields(const char *job_id);
 /* A list of dependencies as Slurm shows it, with `successor` for `old`; NULL if that is not there.

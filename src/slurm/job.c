@@ -12,6 +12,7 @@
 #include "slurm/queue.h"
 #include "slurm/resubmission.h"
 #include "slurm/sbatch.h"
+#include "slurm/stale_steps.h"
 #include "slurm/step.h"
 
 enum {

@@ -230,6 +230,7 @@ static void hire_successors(struct head *head)
         record(head, (struct member){.requeued = true}, NULL) == 0 &&
         job->scheduler->requeue(job) != REQUEUE_REFUSED) {
         pause_for(head, 3 * TERM_PATIENCE);
+        job->scheduler->hasten(job, 0);
         return;
     }
     if (result != DISPATCH_SENT)

@@ -71,6 +71,17 @@ def test_a_delay_that_the_site_has_named_stands(with_usual_delay):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("how", ["requeuehold $j", "requeue $j; scontrol update Job=$j Start=now+1day"])
+def test_a_hold_or_a_later_start_that_came_with_the_requeue_stands(with_usual_delay, how):
+    user = with_usual_delay()
+    user.write("job.sh", f"#!/bin/sh\ntrap '' TERM\nj=$SLURM_JOB_ID\nscontrol {how}\n")
+    user.submit("job.sh")
+    wait_until(lambda: job_fields(user, 1)["Restarts"] == "1", "the requeue")
+    wait_until(lambda: queued_jobs(user) == ["1 PENDING"], "the job to leave its node")
+    assert job_fields(user, 1)["Priority"] == "0" or requeue_delay(user, 1) > 20 * 3600
+
+
+@pytest.mark.slow
 def test_a_first_stall_stays_in_the_allocation_and_a_second_leaves_it(on_cluster):
     script = 'echo "restarts ${SLURM_RESTART_COUNT:-0}"; [ $STINT_ATTEMPT = 3 ] || sleep 999'
     id = on_cluster.submit("--stall=6s", "--resumable", "--", "sh", "-c", script)

@@ -9,6 +9,7 @@ from support.user import PYTHON
 from support.waiting import wait_until
 
 pytestmark = pytest.mark.slow
+TWO_SOCKETS = "Name=gpu File={folder}/gpu0 Cores=0-3\nName=gpu File={folder}/gpu1 Cores=4-7\n"
 WITH_SPARE = ["--nodes=2", "--spare-nodes=1"]
 
 
@@ -20,9 +21,9 @@ def restarts(user, job=1):
     return int(re.search(r"Restarts=(\d+)", user.command("scontrol", "show", "job", job).stdout)[1])
 
 
-def start_ticking(user):
+def start_ticking(user, *flags):
     user.configure("")
-    user.submit(*WITH_SPARE, *TICKING)
+    user.submit(*WITH_SPARE, *flags, *TICKING)
     await_tick(user, "1.1", 1, rank=1)
 
 
@@ -89,14 +90,16 @@ def test_the_spare_has_the_data_and_the_program_never_sees_it(on_cluster):
 
 @pytest.mark.slowest
 def test_a_node_that_is_cut_off_never_works_beside_its_spare(start_cluster):
-    user = start_cluster(SlurmdTimeout=300)
-    start_ticking(user)
+    # With GPUs that are tied to cores, a step beside the one that lingers might get only some.
+    user = start_cluster(SlurmdTimeout=300, files={"gres.conf": TWO_SOCKETS})
+    start_ticking(user, "--gpus-per-node=2", "-c1", "--setup=echo sees $CUDA_VISIBLE_DEVICES")
     user.cluster.set_link("n2", "down")
     await_tick(user, "1.1", 2, rank=1)
     user.cluster.set_link("n2", "up")
     assert hosts_of(finish_ticking(user, 2)) == [["n1", "n2"], ["n1", "n3"]]
     shown = user.command("scontrol", "show", "job", "1").stdout
     assert "Restarts=0" in shown and "stint-over=1" in shown
+    assert user.logs(1).count("sees 0,1\n") == 4
 
 
 @pytest.mark.slowest
@@ -110,8 +113,8 @@ def test_when_the_batch_node_dies_the_job_is_requeued_on_the_nodes_that_are_left
 
 
 @pytest.mark.slowest
-def test_with_no_spare_left_the_job_is_requeued(on_cluster):
-    user = on_cluster
+def test_with_no_spare_left_the_job_is_requeued(start_cluster):
+    user = start_cluster(accounting=True)
     start_ticking(user)
     for node in ("n3", "n2"):
         user.cluster.kill_node(node)
@@ -120,6 +123,21 @@ def test_with_no_spare_left_the_job_is_requeued(on_cluster):
     user.cluster.start_node("n3")
     run = finish_ticking(user, 2)
     assert causes(run) == ["node_failure", "exit"] and hosts_of(run)[1] == ["n1", "n3"]
+
+
+def test_a_job_that_continues_has_its_spare_again(on_cluster):
+    script = "[ $STINT_ATTEMPT = 2 ] || exit 75; squeue -h -j $SLURM_JOB_ID -o 'has %D'"
+    id = on_cluster.submit(*WITH_SPARE, "--nproc-per-node=2", "-c2", "--", "sh", "-c", script)
+    assert_ended(on_cluster, id, "completed", "asked", "exit")
+    assert on_cluster.output(id).count("has 3") == 4
+
+
+def test_check_and_shell_take_a_task_that_has_spares_and_time_min(on_cluster):
+    task = "{run: 'true', nodes: 2, spare_nodes: 1, time: 2h, time_min: 1h, resumable: true}"
+    on_cluster.configure(f"tasks:\n  train: {task}\n")
+    on_cluster.stint("check", "train")
+    asked = on_cluster.stint("shell", "train", "--", "printenv", "SLURM_JOB_NUM_NODES")
+    assert asked.stdout.strip() == "2"
 
 
 def test_spares_count_against_the_partition_and_a_script_cannot_have_them(on_cluster):
