@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import handover
+import health
 import local
 import metrics
 import on_slurm
@@ -13,7 +14,7 @@ import search
 import shared_code
 import staging
 
-MODULES = (on_slurm, handover, over_ssh, local, shared_code, staging, metrics, search)
+MODULES = (on_slurm, handover, health, over_ssh, local, shared_code, staging, metrics, search)
 PARTS = {part.__name__: part for module in MODULES for part in module.PARTS}
 
 

@@ -71,6 +71,7 @@ struct subcommand {
            "Jobs, one on each line: a shell command, or a JSON object of settings.")
 
 extern const struct subcommand extend_command, hold_command, release_command, update_command;
+extern const struct subcommand forgive_command;
 extern const struct subcommand run_command, submit_command, ls_command, show_command, logs_command,
     wait_command, cancel_command, resume_command, rerun_command, diff_command, restore_command,
     tasks_command, init_command, gc_command, report_command, shell_command, attach_command,

@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "local/machine.h"
 #include "os/process.h"
+#include "store/bad_nodes.h"
 #include "view/cluster_view.h"
 #include "view/table.h"
 
@@ -15,6 +16,17 @@ static json_t *machine_info(void)
                      (json_int_t)machine_cpus(), "gpu_ids", json_words(strvec_words(&gpus)));
 }
 
+static json_t *bad_nodes_of(const struct store *store, const char *cluster)
+{
+    AUTO_BAD_NODES nodes = bad_nodes_read(store, NULL);
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < nodes.count; i++)
+        if (text_equal(nodes.items[i].cluster, cluster))
+            json_array_append_new(list, bad_node_describe(&nodes.items[i]));
+    return list;
+}
+
 static int info_main(struct invocation *call, struct error *err)
 {
     bool on_slurm = slurm_is_at_hand();
@@ -24,6 +36,9 @@ static int info_main(struct invocation *call, struct error *err)
 
     if (!info)
         return -1;
+    if (on_slurm)
+        json_object_set_new(info, "bad_nodes",
+                            bad_nodes_of(&call->store, json_get_text(info, "cluster")));
     if (option_is_set(&call->args, "json"))
         print_json(info);
     else if (on_slurm)
@@ -39,7 +54,8 @@ const struct subcommand info_command = {
     .usage = "[OPTIONS]",
     .summary = "Show what you may use, and what is free.",
     .details = "On Slurm: the partitions with their limits, free nodes and GPUs by type, and your "
-               "accounts and QoS where there is accounting. Elsewhere: this machine.",
+               "accounts and QoS where there is accounting, and the nodes that new jobs avoid. "
+               "Elsewhere: this machine.",
     .examples = "stint info",
     .options =
         OPTIONS(OPTION_HOST, {"profile", 'P', "NAME", "On this profile's host."}, OPTION_JSON),

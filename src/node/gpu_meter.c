@@ -1,7 +1,7 @@
 #include "node/gpu_meter.h"
 
 #include "base/text.h"
-#include "os/spawn.h"
+#include "node/gpu_rows.h"
 
 enum {
     QUERY_TIMEOUT = 30,
@@ -9,27 +9,17 @@ enum {
     LARGEST_MEBIBYTES = 1 << 30
 };
 
-enum column {
-    INDEX,
-    UUID,
-    LOAD,
-    MEMORY_USED,
-    MEMORY_TOTAL,
-    COLUMNS
-};
-
-/* A figure that the device does not have is "[N/A]". */
 static void take_row(struct gpu_meter *meter, size_t gpu, char *const *row, double seconds)
 {
     long load;
     long used;
     long total;
 
-    if (number_parse(row[LOAD], &load) && load <= 100) {
+    if (number_parse(row[GPU_LOAD], &load) && load <= 100) {
         meter->busy_seconds[gpu] += seconds * (double)load / 100;
         meter->seconds[gpu] += seconds;
     }
-    if (number_parse(row[MEMORY_USED], &used) && number_parse(row[MEMORY_TOTAL], &total) &&
+    if (number_parse(row[GPU_MEMORY_USED], &used) && number_parse(row[GPU_MEMORY_TOTAL], &total) &&
         used <= total && total < LARGEST_MEBIBYTES && used * MEBIBYTE >= meter->peak_memory) {
         meter->peak_memory = used * MEBIBYTE;
         meter->memory = total * MEBIBYTE;
@@ -38,28 +28,12 @@ static void take_row(struct gpu_meter *meter, size_t gpu, char *const *row, doub
 
 void gpu_meter_sample(struct gpu_meter *meter, const struct strvec *ids, double seconds)
 {
-    struct command query = {
-        .argv =
-            WORDS("nvidia-smi", "--query-gpu=index,uuid,utilization.gpu,memory.used,memory.total",
-                  "--format=csv,noheader,nounits"),
-        .timeout = QUERY_TIMEOUT};
+    AUTO_GPU_ROWS rows = {0};
     AUTO_RESULT result = {0};
-    AUTO_STRVEC lines = {0};
 
-    /* With one GPU broken it fails, and still reports the others. */
-    command_run(&query, &result, NULL);
-    strvec_split(&lines, strbuf_text(&result.out), '\n');
-    for (size_t i = 0; i < lines.count; i++) {
-        AUTO_STRVEC row = {0};
-        strvec_split(&row, lines.items[i], ',');
-        for (size_t j = 0; j < row.count; j++)
-            text_trim(row.items[j]);
-        for (size_t gpu = 0; row.count == COLUMNS && gpu < MIN(ids->count, MOST_METERED_GPUS);
-             gpu++) {
-            const char *id = ids->items[gpu];
-            if (text_after(id, "GPU-") ? text_after(row.items[UUID], id) != NULL
-                                       : text_equal(row.items[INDEX], id))
-                take_row(meter, gpu, row.items, seconds);
-        }
-    }
+    gpu_rows_query(&rows, QUERY_TIMEOUT, &result);
+    for (size_t i = 0; i < rows.count; i++)
+        for (size_t gpu = 0; gpu < MIN(ids->count, MOST_METERED_GPUS); gpu++)
+            if (gpu_row_is(&rows.items[i], ids->items[gpu]))
+                take_row(meter, gpu, rows.items[i].items, seconds);
 }

@@ -15,6 +15,7 @@
 #include "model/pipeline.h"
 #include "model/state.h"
 #include "node/agent.h"
+#include "node/health.h"
 #include "node/script.h"
 #include "node/seats.h"
 #include "node/terminal.h"
@@ -102,7 +103,12 @@ int node_main(struct assignment *run, long node, int in, int out)
         survivors_end(run->records, INFINITY);
     survivors_mark(run->records);
     prepare_call(&call);
-    write_header(&call);
+    struct health_finding health = health_examine(&call);
+    AUTO_FREE char *fault = health.fault;
+    if (!health.may_hang)
+        write_header(&call);
+    if (fault)
+        return health_give_up(&call, &health);
     AUTO_FREE char *shortfall = gpu_shortfall(&call);
     return shortfall ? node_give_up(&call, 1, shortfall) : node_next_layer(&call);
 }

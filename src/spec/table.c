@@ -204,6 +204,12 @@ const struct setting setting_table[] = {
      "The trainer, which then saves when it is warned and continues from its checkpoint."},
     {"check_steps", "Staying alive", VALUE_SWITCH, 0, 0, NULL,
      "Stop a run whose steps start over in each attempt. On by default."},
+    {"health", "Staying alive", VALUE_COMMAND, 0, 0, "true|COMMAND",
+     "Check each node before an attempt, by the built-in checks or a command. A bad one is left."},
+    {"health_time", "Staying alive", VALUE_DURATION, 0, 0, "TIME",
+     "The limit for each of those checks. Default: 30s."},
+    {"avoid_for", "Staying alive", VALUE_DURATION, 0, 0, "TIME",
+     "How long new jobs stay off a node that has failed a run; 0 for not at all. Default: 24h."},
     {"notify", "Staying alive", VALUE_COMMAND, 0, 0, "COMMAND",
      "Runs once when the run has really ended."},
 

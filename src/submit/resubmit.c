@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backend/avoidance.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "model/script.h"
@@ -138,6 +139,10 @@ static int send_link(struct caller *caller, const json_t *settings, const char *
     struct resubmission made = {.token = token, .request = request};
 
     chain_apply(run, settings);
+    AUTO_STRVEC avoided = {0};
+    AUTO_JSON *asked = run->settings;
+    run->settings =
+        avoiding_bad_nodes(run->store, run->plan, asked, caller->facts.job.cluster, NULL, &avoided);
     slurm_link_conditions(run, &caller->facts, &made);
     if (chain_save_link(run, token, settings, err) < 0 || record(caller, &made, err) < 0)
         return -1;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "backend/avoidance.h"
 #include "base/text.h"
 #include "environment/python_hook.h"
 #include "model/pipeline.h"
@@ -132,16 +133,31 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
     return result;
 }
 
+/* Workers choose their nodes as each is hired. */
+static json_t *settings_to_send(struct sender *sender, const struct group *group)
+{
+    const char *cluster = json_get_text(sender->answers->site, "cluster");
+    AUTO_STRVEC avoided = {0};
+    json_t *settings = avoiding_bad_nodes(sender->sub->store, &sender->sub->plan, group->settings,
+                                          backend_of(group->settings)->has_pools ? NULL : cluster,
+                                          sender->answers, &avoided);
+    AUTO_FREE char *list = strvec_join(&avoided, ",");
+
+    if (avoided.count && !sender->sent)
+        note("avoiding %s, which failed a run lately; see: stint info", list);
+    return settings;
+}
+
 /* A job limit refuses an array whole, so halve it until it fits or not even one job does. */
 static enum dispatch_result send_group(struct sender *sender, const struct group *group,
                                        long throttle, struct strvec *lane, struct error *err)
 {
     long total = ranges_size(&group->runs);
+    AUTO_JSON *settings = settings_to_send(sender, group);
 
     for (long done = 0, size = total; done < total;) {
         AUTO_RANGES part = ranges_slice(&group->runs, done, size);
-        enum dispatch_result result =
-            send_batch(sender, group->settings, &part, throttle, lane, err);
+        enum dispatch_result result = send_batch(sender, settings, &part, throttle, lane, err);
         size = ranges_size(&part);
         if (result == DISPATCH_FULL && size > 1 && !backend_of(group->settings)->has_pools) {
             size /= 2;

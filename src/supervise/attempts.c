@@ -22,6 +22,7 @@
 #include "supervise/ending.h"
 #include "supervise/foreground.h"
 #include "supervise/handover.h"
+#include "supervise/health_watch.h"
 #include "supervise/needs.h"
 #include "supervise/placement.h"
 #include "supervise/progress.h"
@@ -41,7 +42,8 @@ enum {
 static struct attempt_facts judge(const struct supervisor *self, struct findings *found,
                                   const char *checkpoint_before)
 {
-    bool idle = text_equal(checkpoint_before, checkpoint_stamp(self->run).hex);
+    bool was_kept_back = health_conclude(self, found);
+    bool idle = !was_kept_back && text_equal(checkpoint_before, checkpoint_stamp(self->run).hex);
 
     attempts_count_into(&self->attempts, self->run->round, idle, &found->end);
     found->end.starts_over = !found->end.linked && run_starts_over(self, &found->end);

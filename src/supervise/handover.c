@@ -39,11 +39,12 @@ static struct attempt_facts confirm_requeue(struct supervisor *self, const struc
 {
     const char *job_id = self->allocation->place.job.job_id;
 
-    self->scheduler->steer(job_id, nodes);
     if (self->terminated_at == 0)
         supervisor_pause(self, TERM_PATIENCE);
     if (supervisor_logged_cause(self) == ENDED_CANCELLED || supervisor_is_cancelled(self))
         return cancel_job(self, job_id);
+    /* Only now: the requeue's TERM reaches our children too, and would cut the call short. */
+    self->scheduler->steer(job_id, nodes);
     self->scheduler->hasten(self->allocation, last_wind_down(self));
     return (struct attempt_facts){0};
 }

@@ -3,9 +3,12 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "backend/avoidance.h"
 #include "backend/lease.h"
+#include "base/hostlist.h"
 #include "base/text.h"
 #include "os/clock.h"
+#include "store/bad_nodes.h"
 
 enum {
     FORGIVEN_AFTER = 3 * 24 * 3600
@@ -165,6 +168,28 @@ static char *nodes_to_avoid(const struct supervisor *self)
     return failed.count ? strvec_join(&hosts, ",") : NULL;
 }
 
+/* The nodes that have failed other runs, if the job can do without those too. */
+static void avoid_remembered(const struct supervisor *self, json_t *settings, char **avoided)
+{
+    const struct assignment *run = self->run;
+    const char *listed = json_get_text_or(settings, "exclude", "");
+    AUTO_STRVEC hosts = {0};
+
+    bad_nodes_to_avoid(run->store, run->plan, settings, self->allocation->place.job.cluster,
+                       USUALLY_AVOIDED, &hosts);
+    for (size_t i = hosts.count; i-- > 0;)
+        if (hostlist_has(listed, hosts.items[i]))
+            strvec_remove(&hosts, i);
+    if (!hosts.count)
+        return;
+    if (*listed)
+        strvec_add(&hosts, listed);
+    AUTO_FREE char *list = strvec_join(&hosts, ",");
+    json_set_text(settings, "exclude", list);
+    if (self->scheduler->could_start(settings))
+        string_replace(avoided, TAKE(list));
+}
+
 /* Where the cluster cannot give all that we would like, the spares go first, and then the list. */
 struct next_nodes placement_next_nodes(const struct supervisor *self)
 {
@@ -175,8 +200,10 @@ struct next_nodes placement_next_nodes(const struct supervisor *self)
 
     if (nodes.avoided && *nodes.avoided)
         json_set_text(settings, "exclude", nodes.avoided);
-    if ((!nodes.avoided && !most) || self->scheduler->could_start(settings))
+    if ((!nodes.avoided && !most) || self->scheduler->could_start(settings)) {
+        avoid_remembered(self, settings, &nodes.avoided);
         return nodes;
+    }
     nodes.fewest = shape->nodes;
     json_object_del(settings, "spare_nodes");
     if (!most || !self->scheduler->could_start(settings))

@@ -9,6 +9,7 @@
 #include "os/loop.h"
 #include "supervise/deletion.h"
 #include "supervise/fleet.h"
+#include "supervise/health_watch.h"
 #include "supervise/heartbeats.h"
 #include "supervise/log_copy.h"
 #include "supervise/metric_follower.h"
@@ -43,6 +44,7 @@ struct watch {
     struct heartbeats heartbeats;
     bool owes_training_record;
     struct seating seating;
+    struct health_watch health;
     bool aborting;
     bool warning_sent;
     bool stopping;
@@ -300,6 +302,7 @@ static void excuse_absence(struct watch *watch, double seconds)
 {
     watch->active_at = MIN(watch->active_at + seconds, clock_steady());
     watch->steps.due_at += seconds;
+    watch->health.due += seconds;
     watch->give_up_at += watch->term_handled ? 0 : seconds;
     if (!watch->self->scheduler)
         return;
@@ -350,6 +353,7 @@ static void read_messages(void *context)
         findings_take(found, &message, now);
         heartbeats_hear(&watch->heartbeats, &message);
         watch->active_at = message.kind == MESSAGE_PRESENT ? watch->active_at : now;
+        health_watch_hear(&watch->health, watch->self, found, &message);
         watch->wants_probe = watch->wants_probe ||
                              (message.kind == MESSAGE_TERMINATED && !watch->self->notice.preempted);
     }
@@ -422,7 +426,8 @@ static double run_timers(struct watch *watch, double now)
         watch->stop_at = INFINITY;
     if (now >= watch->stop_at)
         stop_after_failure(watch);
-    if (!watch->stopping && steps_preflight_failed(&watch->steps, watch->self, found, now))
+    if (!watch->stopping && (steps_preflight_failed(&watch->steps, watch->self, found, now) ||
+                             health_watch_is_overdue(&watch->health, watch->self, found)))
         stop(watch, failure_grace, false);
     /* Ranks that have all ended in time are not cut off by a limit that passes in the clean-up. */
     if (watch->stopping || isfinite(watch->stop_at) || watch->doubts_times ||
@@ -445,7 +450,7 @@ static double run_timers(struct watch *watch, double now)
         return watch->give_up_at;
     double next = MIN(MIN(stop_at, next_probe(watch)),
                       MIN(watch->check_progress_at, watch->check_journal_at));
-    next = MIN(next, watch->steps.due_at);
+    next = MIN(next, MIN(watch->steps.due_at, watch->health.due));
     return watch->warning_sent ? next : MIN(next, times->warn_at);
 }
 
@@ -463,6 +468,7 @@ void watch_attempt(struct supervisor *self, struct findings *found)
         .give_up_at = INFINITY,
         .check_journal_at = now + JOURNAL_CHECK,
         .steps = steps_begin(self),
+        .health = HEALTH_WATCH_NEW,
         .drop = {.work = drop_caches, .done = finish_drop, .context = &watch},
         .probe = {.work = ask_scheduler, .done = finish_probe, .context = &watch},
         .probe_began = self->asked_at,

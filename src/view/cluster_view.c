@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "os/clock.h"
 #include "view/table.h"
 
 static char *time_cell(const json_t *object, const char *key, const char *absent)
@@ -104,6 +105,27 @@ static void print_limits(const char *kind, const json_t *rows)
     table_print(&table);
 }
 
+static void print_bad_nodes(const json_t *nodes)
+{
+    AUTO_TABLE table = {0};
+    size_t i;
+    json_t *row;
+
+    if (!json_array_size(nodes))
+        return;
+    json_array_foreach (nodes, i, row) {
+        table_begin_row(&table);
+        table_add(&table, "BAD NODE", FIT_CUT, json_get_text(row, "host"));
+        table_add(&table, "RUN", FIT_CUT, json_get_text(row, "run"));
+        table_add_owned(&table, "AVOIDED FOR", FIT_CUT,
+                        duration_format(json_get_double(row, "until") - clock_now()));
+        table_add(&table, "CAUSE", FIT_CUT, json_get_text(row, "cause"));
+    }
+    putchar('\n');
+    table_print(&table);
+    print_line("'stint forgive' lets new jobs use them again.");
+}
+
 void cluster_print(const json_t *info)
 {
     AUTO_FREE char *gpus = gpus_cell(json_object_get(info, "gpus"), true);
@@ -114,6 +136,7 @@ void cluster_print(const json_t *info)
     print_partitions(json_object_get(info, "partitions"));
     print_limits("ACCOUNT", json_object_get(info, "accounts"));
     print_limits("QOS", json_object_get(info, "qos"));
+    print_bad_nodes(json_object_get(info, "bad_nodes"));
     putchar('\n');
     print_line("Free GPUs in the partitions open to you: %s", *gpus ? gpus : "there are none");
     if (!json_get_bool(info, "accounting"))

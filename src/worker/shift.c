@@ -15,6 +15,7 @@
 #include "os/process_tree.h"
 #include "os/signals.h"
 #include "store/journal_file.h"
+#include "store/records.h"
 #include "worker/carriers.h"
 #include "worker/pool.h"
 
@@ -62,6 +63,28 @@ static bool has_time_for(void *context, long index)
     return false;
 }
 
+/* The run has been handed back, and the next would fare no better here. */
+static bool leave_if_unfit(struct shift *shift, long index)
+{
+    const struct order *order = &shift->post->order;
+    AUTO_FREE char *records = records_folder(order->plan, index);
+    CLEANUP(attempts_free) struct attempts attempts = {0};
+
+    if (!json_object_get(plan_stage_of(order->plan, index)->settings, "health"))
+        return false;
+    attempts_read(records, journal_ticket(order->journal, index).seen + 1, &attempts, NULL);
+    AUTO_FACTS facts = attempt_facts(attempts_last(&attempts));
+    for (size_t i = 0; i < facts.bad_hosts.count; i++) {
+        if (post_deals_in_nodes(shift->post)
+                ? strvec_has(&shift->post->job.place.hosts, facts.bad_hosts.items[i])
+                : text_equal(shift->post->job.own_host, facts.bad_hosts.items[i])) {
+            string_replace(&shift->trouble, xstrdup(facts.reason));
+            return shift->is_closing = true;
+        }
+    }
+    return false;
+}
+
 static void on_run_ended(void *context, long index, int status, double seconds)
 {
     struct shift *shift = context;
@@ -74,7 +97,8 @@ static void on_run_ended(void *context, long index, int status, double seconds)
     if (status == EXIT_OWN_FAILURE)
         string_replace(&shift->trouble, xformat("run %ld.%ld could not be started; see %s",
                                                 order->plan->id, index, shift->post->job.log));
-    if (was_missed || status == EXIT_OWN_FAILURE)
+    if ((status == EXIT_CONTINUE && leave_if_unfit(shift, index)) || was_missed ||
+        status == EXIT_OWN_FAILURE)
         return;
     shift->tenancy.is_new = false;
     shift->load.runs++;

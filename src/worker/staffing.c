@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "backend/avoidance.h"
 #include "backend/lease.h"
 #include "backend/packing.h"
 #include "base/text.h"
@@ -145,7 +146,13 @@ static enum dispatch_result send_job(const struct staffing *self, const struct c
     strvec_format(&command, "%ld", hiring.number);
     if (self->leaver && self->job->place.job.job_id)
         strvec_add(&after, self->job->place.job.job_id);
-    struct dispatch dispatch = {.settings = hire->request,
+    AUTO_JSON *own = plan_run_settings(order->plan, hire->run);
+    AUTO_JSON *request = json_copy(hire->request);
+    AUTO_STRVEC avoided = {0};
+    json_object_set(request, "avoid_for", json_object_get(own, "avoid_for"));
+    AUTO_JSON *settings = avoiding_bad_nodes(order->store, order->plan, request, hire->job.cluster,
+                                             self->answers, &avoided);
+    struct dispatch dispatch = {.settings = settings,
                                 .token = hire->token,
                                 .command = strvec_words(&command),
                                 .log_folder = crew->records,

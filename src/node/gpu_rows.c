@@ -1,0 +1,42 @@
+#include "node/gpu_rows.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+
+void gpu_rows_query(struct gpu_rows *rows, double timeout, struct command_result *result)
+{
+    struct command query = {
+        .argv =
+            WORDS("nvidia-smi", "--query-gpu=index,uuid,utilization.gpu,memory.used,memory.total",
+                  "--format=csv,noheader,nounits"),
+        .timeout = timeout};
+    AUTO_STRVEC lines = {0};
+
+    command_run(&query, result, NULL);
+    strvec_split(&lines, strbuf_text(&result->out), '\n');
+    for (size_t i = 0; i < lines.count; i++) {
+        struct strvec row = {0};
+        strvec_split(&row, lines.items[i], ',');
+        for (size_t j = 0; j < row.count; j++)
+            text_trim(row.items[j]);
+        if (row.count == GPU_COLUMNS)
+            *APPEND(rows->items, rows->count) = row;
+        else
+            strvec_free(&row);
+    }
+}
+
+void gpu_rows_free(struct gpu_rows *rows)
+{
+    for (size_t i = 0; i < rows->count; i++)
+        strvec_free(&rows->items[i]);
+    free(rows->items);
+    *rows = (struct gpu_rows){0};
+}
+
+bool gpu_row_is(const struct strvec *row, const char *id)
+{
+    return text_after(id, "GPU-") ? text_after(row->items[GPU_UUID], id) != NULL
+                                  : text_equal(row->items[GPU_INDEX], id);
+}
