@@ -8,7 +8,7 @@ from support.counting import assert_ended
 from support.waiting import wait_until
 
 SOUND = "echo '0, GPU-aaaa, 0, 3, 81920'; echo '1, GPU-bbbb, 0, 3, 81920'"
-NOT_ON_N1 = "--health=[ $HOSTNAME != n1 ] || { echo fan stopped; exit 1; }"
+NOT_ON_N1 = "--health=[ $(hostname) != n1 ] || { echo fan stopped; exit 1; }"
 
 
 def hosts(run):
