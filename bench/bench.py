@@ -12,9 +12,10 @@ import on_slurm
 import over_ssh
 import search
 import shared_code
+import skipping
 import staging
 
-MODULES = (on_slurm, handover, health, over_ssh, local, shared_code, staging, metrics, search)
+MODULES = (on_slurm, handover, health, over_ssh, local, shared_code, skipping, staging, metrics, search)
 PARTS = {part.__name__: part for module in MODULES for part in module.PARTS}
 
 

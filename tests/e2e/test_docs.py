@@ -84,3 +84,19 @@ def test_the_tutorial_does_what_it_says(anywhere):
     assert continued["state"] == "completed" and len(continued["attempts"]) > 1
     assert "step=100 " in anywhere.output(5)
     assert "diverged" in (anywhere.project / "tutorial/report.html").read_text()
+
+
+def test_a_week_of_work_computes_no_finished_run_twice(anywhere):
+    user = anywhere
+    result = user.command("bash", "-c", REPORT_FAILURES + "".join(blocks("docs/week.md", "sh")))
+    assert (user.home / "failures").read_text() == "1 stint wait $grid\n", result.stderr
+
+    steps = (user.home / "steps.log").read_text().splitlines()
+    assert len(steps) == len(set(steps)) == 130
+    assert sorted(len(run["attempts"]) for run in user.runs(1)) == [1] * 7 + [2]
+    assert user.output(2).startswith("step=11 ")
+    assert [row["id"] for row in user.json("ls", "--tag", "paper")] == [1, 2, 3]
+    assert user.states(3) == ["completed"] * 12
+    assert {run["dir"] for run in user.runs(1)} < {run["dir"] for run in user.runs(3)}
+    page = (user.home / "week.html").read_text()
+    assert all(f'"{id}"' in page for id in ("1.1", "1.8", "2.1"))

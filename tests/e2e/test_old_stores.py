@@ -64,3 +64,16 @@ def test_it_can_be_tagged_filtered_compared_and_ranked(user, account):
     assert user.json("ls", *account, "--sort", "max:loss")[0]["id"] == "1.3"
     assert user.json("gc", "--tag", "paper", "--state", "failed")["runs"][0] == "1.3"
     assert_holds(user.runs(1), account["1"]["runs"])
+
+
+def test_its_runs_can_be_extended_taken_over_continued_and_steered(user, account):
+    for command in (["hold"], ["release"], ["update", "--time=1h"]):
+        assert user.json(*command, *account) == []
+    assert user.stint("extend", 2, "n=3.0,4", "--wait").stdout == "2.2\n"
+    assert_holds(user.runs(2)[:1], account["2"]["runs"])
+    assert user.json("ls")[1]["runs"] == 2
+
+    said = user.stint("rerun", 1, "n=1", "-P", "local", "--skip-done", "--wait").stderr
+    assert "taking over run 1.1 as run 1" in said
+    user.stint("rerun", "2.1", "--continue", "n=3", "--wait", status=None)
+    assert Path(user.run(9)["dir"], "model").read_text() == "3\n"
