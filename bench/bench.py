@@ -6,6 +6,7 @@ from pathlib import Path
 
 import handover
 import health
+import history
 import local
 import metrics
 import on_slurm
@@ -15,7 +16,7 @@ import shared_code
 import skipping
 import staging
 
-MODULES = (on_slurm, handover, health, over_ssh, local, shared_code, skipping, staging, metrics, search)
+MODULES = (on_slurm, handover, health, over_ssh, local, history, shared_code, skipping, staging, metrics, search)
 PARTS = {part.__name__: part for module in MODULES for part in module.PARTS}
 
 

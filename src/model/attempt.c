@@ -39,6 +39,12 @@ static const struct field standing[] = {
 
 static const char *const remarks[] = {"warned_at", "caveat", "notices", NULL};
 
+/* With the standing and the remarks, these are all that is read of most attempts in a history. */
+static const char *const listed_keys[] = {"started", "ended",        "params",
+                                          "metrics", "metric_notes", NULL};
+/* In a closed attempt it follows them, and has the length of the members after it. */
+static const char rest_key[] = "rest";
+
 void attempt_free(struct attempt *attempt)
 {
     if (!attempt->is_spooled)
@@ -100,6 +106,7 @@ static json_t *merge_events(json_t *all, const char *text, size_t length)
     if (json_object_del(all, "trial") == 0)
         json_object_set_new(all, "trial_stats", trials_statistics(json_object_get(all, "trials")));
     json_object_del(all, "event");
+    json_object_del(all, rest_key);
     return all;
 }
 
@@ -129,6 +136,17 @@ static void take_standing(struct attempt *attempt, const json_t *object)
         attempt->has_remarks = attempt->has_remarks || json_object_get(object, *key);
 }
 
+bool attempt_scan_member(struct json_scan *scan, struct json_span *key, struct json_span *value)
+{
+    if (!json_scan_key(scan, key))
+        return false;
+    *value = json_scan_value(scan);
+    long rest = json_span_is(*key, rest_key) ? json_span_long(*value) : 0;
+    if (rest > 0 && rest < scan->end - scan->at && scan->at[rest] == '}')
+        scan->at += rest;
+    return !scan->failed;
+}
+
 void attempt_restore(struct attempt *attempt, struct json_scan *scan, const char *text,
                      struct spooled piece)
 {
@@ -137,14 +155,40 @@ void attempt_restore(struct attempt *attempt, struct json_scan *scan, const char
     if (!json_scan_enter(scan, '{'))
         return;
     const char *start = scan->at - 1;
-    while (json_scan_key(scan, &key)) {
-        record_scan(standing, attempt, key, json_scan_value(scan));
+    for (struct json_span value; attempt_scan_member(scan, &key, &value);) {
+        record_scan(standing, attempt, key, value);
         for (const char *const *remark = remarks; *remark; remark++)
             attempt->has_remarks = attempt->has_remarks || json_span_is(key, *remark);
     }
     attempt->is_spooled = true;
     attempt->spooled = (struct spooled){piece.spool, piece.offset + (size_t)(start - text),
                                         (size_t)(scan->at - start)};
+}
+
+static void move_member(json_t *to, json_t *from, const char *key)
+{
+    json_object_set(to, key, json_object_get(from, key));
+    json_object_del(from, key);
+}
+
+/* Takes the members out of `all`. */
+static void write_closed(struct strbuf *line, json_t *all)
+{
+    AUTO_JSON *front = json_object();
+    AUTO_STRBUF rest = {0};
+
+    for (const struct field *field = standing; field->key; field++)
+        move_member(front, all, field->key);
+    for (const char *const *key = remarks; *key; key++)
+        move_member(front, all, *key);
+    for (const char *const *key = listed_keys; *key; key++)
+        move_member(front, all, *key);
+    json_write_line(&rest, all);
+    json_set_long(front, rest_key, (long)(rest.length - strlen("}\n")));
+    json_write(line, front);
+    strbuf_set_length(line, line->length - 1);
+    rest.data[0] = json_object_size(all) ? ',' : ' ';
+    strbuf_add(line, rest.data, rest.length);
 }
 
 void attempt_replay(struct attempt *attempt, const char *text, size_t length)
@@ -156,7 +200,10 @@ void attempt_replay(struct attempt *attempt, const char *text, size_t length)
     json_set_long(merge_events(all, text, length), "number", attempt->number);
     take_standing(attempt, all);
     strbuf_set_length(&attempt->stored, 0);
-    json_write_line(&attempt->stored, all);
+    if (attempt_is_closed(attempt))
+        write_closed(&attempt->stored, all);
+    else
+        json_write_line(&attempt->stored, all);
 }
 
 void attempt_add(struct attempt *attempt, const struct attempt_facts *event, struct strbuf *written)

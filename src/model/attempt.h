@@ -144,6 +144,8 @@ void attempt_restore(struct attempt *attempt, struct json_scan *scan, const char
 void attempt_put_away(struct attempt *attempt, struct spool **spool);
 /* Such an attempt, or a restored one, as one JSON object. Absent if the disk fails. */
 struct json_span attempt_text(const struct attempt *attempt, struct spool_window *window);
+/* For a scan inside that text. It may pass over all but its standing, times, params and metrics. */
+bool attempt_scan_member(struct json_scan *scan, struct json_span *key, struct json_span *value);
 size_t attempt_length(const struct attempt *attempt);
 /* Adds an event, and its line to `written`, in constant time. */
 void attempt_add(struct attempt *attempt, const struct attempt_facts *event,

@@ -211,10 +211,7 @@ static struct glance glance_at(const struct attempt *attempt, struct spool_windo
     double ended = 0;
     char *rest;
 
-    while (json_scan_key(&scan, &key)) {
-        struct json_span value = json_scan_value(&scan);
-        if (scan.failed)
-            break;
+    for (struct json_span value; attempt_scan_member(&scan, &key, &value);) {
         if (json_span_is(key, "started"))
             started = number_read(value.start, &rest);
         else if (json_span_is(key, "ended"))

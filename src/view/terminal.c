@@ -40,11 +40,10 @@ size_t ascii_length(const char *text)
 /* The width of as much of `text` as fits in `room`; `bytes` receives its length. */
 static size_t measure(const char *text, size_t room, size_t *bytes)
 {
-    size_t plain = ascii_length(text);
-    size_t width = MIN(plain, room);
+    size_t width = 0;
     uint32_t code;
 
-    for (*bytes = width; text[*bytes];) {
+    for (*bytes = 0; text[*bytes];) {
         size_t length = utf8_decode(text + *bytes, 4, &code);
         size_t columns = length ? (size_t)utf8proc_charwidth((int32_t)code) : 1;
         if (width + columns > room)
@@ -57,9 +56,9 @@ static size_t measure(const char *text, size_t room, size_t *bytes)
 
 size_t text_width(const char *text)
 {
-    size_t bytes;
+    size_t bytes = ascii_length(text);
 
-    return measure(text, SIZE_MAX, &bytes);
+    return text[bytes] ? measure(text, SIZE_MAX, &bytes) : bytes;
 }
 
 char *text_fit(const char *text, size_t room)

@@ -9,10 +9,6 @@ from .user import User
 TRAINER = 'echo \'{"step": 9, "loss": 0.5, "accuracy": 0.5}\' >>"$STINT_METRICS_FILE"'
 
 
-def line(record: object) -> str:
-    return json.dumps(record, separators=(",", ":")) + "\n"
-
-
 def multiply_runs(user: User, count: int, failing: int = 1000) -> None:
     """Makes submission 1 a grid of `count` ended runs, with their events but no history's copy.
 
