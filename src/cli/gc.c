@@ -101,6 +101,7 @@ static int gc_main(struct invocation *call, struct error *err)
     if (forget && !words->count && !query.is_narrowed)
         return error_usage(err, "--forget needs the ids of the submissions to forget");
 
+    CLEANUP(collection_free)
     struct collection freed = {.dry_run = option_is_set(&call->args, "dry-run"),
                                .force = option_is_set(&call->args, "force"),
                                .grace = (double)seconds};

@@ -7,8 +7,14 @@ const char *const state_names[] = {"unsubmitted", "pending", "running", "complet
 void run_free(struct run *run)
 {
     attempts_free(&run->attempts);
-    string_replace(&run->reason, NULL);
-    string_replace(&run->job_id, NULL);
+    shared_text_set(&run->reason, NULL);
+    shared_text_set(&run->job_id, NULL);
+}
+
+void run_share_texts(struct run *run, const struct run *other)
+{
+    shared_text_merge(&run->reason, other->reason);
+    shared_text_merge(&run->job_id, other->job_id);
 }
 
 void job_status_free(struct job_status *status)
@@ -49,7 +55,7 @@ void run_set_state(struct run *run, enum state state, enum certainty certainty, 
 {
     run->state = state;
     run->certainty = certainty;
-    string_replace(&run->reason, xstrdup(reason));
+    shared_text_set(&run->reason, reason);
 }
 
 enum state state_of_verdict(enum verdict verdict)
@@ -148,7 +154,7 @@ void run_derive(struct run *run)
     run->exit_code = -1;
     run->stale = run->owes_notice = false;
     run->inferred_at = run->doubt_until = run->expected_start = 0;
-    string_replace(&run->job_id, xstrdup(ref.job.job_id));
+    shared_text_set(&run->job_id, ref.job.job_id);
     if (attempt && attempt->tidying) {
         run_set_state(run, STATE_RUNNING, CERTAIN_NOT, NULL);
     } else if (attempt) {
@@ -229,10 +235,10 @@ void run_settle(struct run *run, const struct job_status *status, double now)
         !attempt && run->ticket.batch && run->ticket.batch->status == BATCH_SENDING;
 
     if (status->job_id)
-        string_replace(&run->job_id, xstrdup(status->job_id));
+        shared_text_set(&run->job_id, status->job_id);
     run->stale = status->phase == JOB_UNKNOWN;
     if (status->phase == JOB_UNKNOWN) {
-        string_replace(&run->reason, xstrdup(status->detail));
+        shared_text_set(&run->reason, status->detail);
     } else if (status->phase != JOB_RUNNING && attempt && attempt->tidying) {
         take_verdict(run, attempt);
     } else if (status->phase == JOB_WAITING) {

@@ -1,6 +1,7 @@
 /* A run's state: what its records say, and then what the scheduler adds. Pure. */
 #pragma once
 
+#include "base/shared_text.h"
 #include "model/attempt.h"
 #include "model/journal.h"
 
@@ -46,12 +47,12 @@ struct run {
     struct attempts attempts;
     enum state state;
     enum certainty certainty;
-    char *reason;
-    char *job_id;     /* The job that has it now, or had it last. */
-    int exit_code;    /* -1 if there is none. */
-    bool stale;       /* The scheduler could not be asked. */
-    bool owes_notice; /* It ended without a supervisor to run `notify`. */
-    long stamp;       /* Changes whenever the records behind the state do. */
+    const char *reason; /* These two are shared texts. */
+    const char *job_id; /* The job that has it now, or had it last. */
+    int exit_code;      /* -1 if there is none. */
+    bool stale;         /* The scheduler could not be asked. */
+    bool owes_notice;   /* It ended without a supervisor to run `notify`. */
+    long stamp;         /* Changes whenever the records behind the state do. */
     double inferred_at;
     double doubt_until; /* Till then, a late record is likely enough to wait for. */
     double expected_start;
@@ -88,6 +89,8 @@ struct job_ref {
 };
 
 void run_free(struct run *run);
+/* Neighbours in a sweep mostly have the same reason and job, which are then kept once. */
+void run_share_texts(struct run *run, const struct run *other);
 void job_status_free(struct job_status *status);
 void job_ref_free(struct job_ref *ref);
 

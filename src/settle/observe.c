@@ -41,6 +41,12 @@ bool run_may_go_on(const struct run *run)
     return state_is_live(run->state) || run->doubt_until > clock_now();
 }
 
+static void set_reason(struct run *run, char *owned)
+{
+    shared_text_set(&run->reason, owned);
+    free(owned);
+}
+
 /* At a time, so that a large sweep that waits takes little memory. */
 enum {
     MOST_QUESTIONS = 8192
@@ -88,6 +94,7 @@ static void ask_backend(struct submission *sub, struct scheduler_cache *answers,
         if (!overtaken)
             run_settle(run, status, clock_now());
         sub->unsaved = sub->unsaved || run->certainty != CERTAIN_NOT;
+        run_share_texts(run, questions->runs[i - (i > 0)]);
         job_status_free(status);
         job_ref_free(&questions->refs[i]);
     }
@@ -122,7 +129,7 @@ static void explain_holds(struct submission *sub)
 {
     for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++)
         if (run->state == STATE_PENDING && !run->stale && journal_holds(&sub->journal, run->index))
-            string_replace(&run->reason, xformat("held until 'stint release %ld'", sub->plan.id));
+            set_reason(run, xformat("held until 'stint release %ld'", sub->plan.id));
 }
 
 static void ask_about_live_runs(struct submission *sub, struct scheduler_cache *answers)
@@ -203,8 +210,7 @@ static void explain_missing_records(struct submission *sub)
         if (!is_gone)
             return;
         AUTO_FREE char *root = runs_root(&sub->plan);
-        string_replace(&run->reason,
-                       xformat("its folder %s was deleted or moved; it may be running", root));
+        set_reason(run, xformat("its folder %s was deleted or moved; it may be running", root));
     }
 }
 

@@ -35,6 +35,13 @@ static void scan_attempts(struct attempts *attempts, struct json_scan *scan, con
         attempt_restore(APPEND(attempts->items, attempts->count), scan, text, line);
 }
 
+static void take_text(const char **slot, struct json_span value)
+{
+    AUTO_FREE char *text = json_span_text(value);
+
+    shared_text_set(slot, text);
+}
+
 /* False if the line is damaged. */
 static bool scan_run(struct run *run, const char *text, struct spooled line)
 {
@@ -54,9 +61,9 @@ static bool scan_run(struct run *run, const char *text, struct spooled line)
         else if (json_span_is(key, "recorded"))
             is_recorded = json_span_is(value, "true");
         else if (json_span_is(key, "reason"))
-            string_replace(&run->reason, json_span_text(value));
+            take_text(&run->reason, value);
         else if (json_span_is(key, "job_id"))
-            string_replace(&run->job_id, json_span_text(value));
+            take_text(&run->job_id, value);
         else
             record_scan(run_fields, run, key, value);
     }
@@ -82,10 +89,13 @@ static void results_load(struct submission *sub)
         struct run run = {0};
         if (recheck_until > 0 && recheck_until < clock_now())
             sub->unsaved = true;
-        if (scan_run(&run, text, line) && run.index > previous && run.index <= sub->plan.run_count)
+        if (scan_run(&run, text, line) && run.index > previous &&
+            run.index <= sub->plan.run_count) {
+            run_share_texts(&run, &sub->runs[MAX(previous, 1) - 1]);
             sub->runs[(previous = run.index) - 1] = run;
-        else
+        } else {
             run_free(&run);
+        }
     }
 }
 

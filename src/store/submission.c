@@ -108,7 +108,7 @@ bool submission_refresh_run(struct submission *sub, struct run *run)
     if (result == 0 || run->certainty != CERTAIN_NOT)
         return changed;
     run->stale = true;
-    string_replace(&run->reason, TAKE(err.message));
+    shared_text_set(&run->reason, err.message);
     return true;
 }
 
@@ -132,6 +132,7 @@ int submission_refresh(struct submission *sub, struct error *err)
             submission_refresh_run(sub, run);
         else
             derive_if_changed(sub, run);
+        run_share_texts(run, run - (run > sub->runs));
     }
     return 0;
 }

@@ -25,6 +25,11 @@ static void add_share(const char *path, const struct stat *info, void *total)
     *(long *)total += S_ISREG(info->st_mode) ? info->st_size / (long)MAX(info->st_nlink, 1) : 0;
 }
 
+void collection_free(struct collection *freed)
+{
+    json_decref(freed->mentions.by_id);
+}
+
 static int discard(const char *path, struct collection *freed, struct error *err)
 {
     tree_walk(path, add_share, &freed->bytes);
@@ -197,7 +202,7 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
             return error_usage(err, "run %ld.%ld has not ended; cancel it first", sub->plan.id,
                                index);
     if (refuse_if_needed(sub, runs, err) < 0 ||
-        refuse_if_relied_on(sub, runs, freed->force, err) < 0)
+        refuse_if_relied_on(sub, runs, freed->force, &freed->mentions, err) < 0)
         return -1;
     results_save(sub);
     if (sub->unsaved)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/backend.h"
-#include "store/submission.h"
+#include "submit/reliance.h"
 
 struct collection {
     bool dry_run;
@@ -10,7 +10,10 @@ struct collection {
     double grace; /* Seconds for which something new is spared, as a submitter may need it. */
     long bytes;
     long things;
+    struct mentions mentions;
 };
+
+void collection_free(struct collection *freed);
 
 /* Snapshots, files, environments, images and binaries that no submission refers to. */
 int collect_unreferenced(struct scheduler_cache *answers, struct collection *freed,

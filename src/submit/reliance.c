@@ -75,19 +75,52 @@ static int judge(const struct submission *later, struct reliance found, long id,
     return 0;
 }
 
+/* A reference is "id":"42.3", and a folder 42-TOKEN/3. */
+static void note_mentions(struct mentions *mentions, long later, const char *text)
+{
+    for (const char *at = text; *(at += strcspn(at, "0123456789"));) {
+        bool is_reference = at - text >= 6 && text_after(at - 6, "\"id\":\"");
+        size_t digits = strspn(at, "0123456789");
+        const char *after = at + digits;
+        if (is_reference || (*after == '-' && strcspn(after, "/\"") == strlen("-abcdef"))) {
+            AUTO_FREE char *id = xstrndup(at, digits);
+            AUTO_FREE char *name = xformat("%ld", later);
+            json_set_long(json_ensure_object(mentions->by_id, id), name, later);
+        }
+        at = after;
+    }
+}
+
+static void read_later_plans(struct mentions *mentions, const struct submission *sub)
+{
+    if (!mentions->by_id)
+        *mentions = (struct mentions){json_object(), store_last_id(sub->store) + 1};
+    while (mentions->lowest_read > sub->plan.id + 1) {
+        AUTO_FREE char *file =
+            store_submission_path(sub->store, --mentions->lowest_read, "plan.jsonl");
+        AUTO_FREE char *text = file_read_text(file);
+        note_mentions(mentions, mentions->lowest_read, text ?: "");
+    }
+}
+
 int refuse_if_relied_on(const struct submission *sub, const struct ranges *runs, bool force,
-                        struct error *err)
+                        struct mentions *mentions, struct error *err)
 {
     AUTO_FREE char *root = runs_root(&sub->plan);
     AUTO_FREE char *folder = xformat("%s/", path_name(root));
     AUTO_FREE char *prefix = xformat("%ld.", sub->plan.id);
     AUTO_FREE char *reference = xformat("\"id\":\"%s", prefix);
+    AUTO_FREE char *own = xformat("%ld", sub->plan.id);
+    const char *name;
+    json_t *number;
 
-    for (long id = store_last_id(sub->store); id > sub->plan.id; id--) {
+    read_later_plans(mentions, sub);
+    json_object_foreach (json_object_get(mentions->by_id, own), name, number) {
+        long id = json_integer_value(number);
         AUTO_FREE char *file = store_submission_path(sub->store, id, "plan.jsonl");
         AUTO_FREE char *text = file_read_text(file);
         AUTO_SUBMISSION later = {0};
-        if (!text || !text_contains_any(text, WORDS(folder, reference)) ||
+        if (id <= sub->plan.id || !text || !text_contains_any(text, WORDS(folder, reference)) ||
             !store_has(sub->store, id))
             continue;
         if (submission_load(&later, sub->store, id, err) < 0)

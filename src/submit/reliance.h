@@ -3,9 +3,15 @@
 
 #include "store/submission.h"
 
+/* What one pass over the plans has found, for the next question. Zeroed before the first. */
+struct mentions {
+    json_t *by_id; /* The ids of the later submissions whose plans may name that one's runs. */
+    long lowest_read;
+};
+
 /*
  * Refuses if a later one that may still run reads them or, without `force`, if one has taken them
  * over as its own results. Any other loss is told.
  */
 int refuse_if_relied_on(const struct submission *sub, const struct ranges *runs, bool force,
-                        struct error *err);
+                        struct mentions *mentions, struct error *err);
