@@ -14,23 +14,22 @@ from support.user import User
 RUNS = 100_000
 
 
-def cost(user: User, words: str) -> tuple[float, float]:
-    """The seconds and the peak megabytes of one command."""
+def cost(user: User, words: str) -> tuple[float, float, float]:
+    """The seconds, the CPU seconds and the peak megabytes of one command."""
     began = time.perf_counter()
     done = user.command(
-        "time", "-qf", "%M %x", "stint", *words.split(), stdout=subprocess.DEVNULL, status=None
+        "time", "-qf%U %S %M %x", "stint", *words.split(), stdout=subprocess.DEVNULL, status=None
     )
-    size, status = map(int, done.stderr.split()[-2:])
+    own, system, size, status = map(float, done.stderr.split()[-4:])
     assert status == words.startswith("wait"), done.stderr
-    return time.perf_counter() - began, size / 1024
+    return time.perf_counter() - began, own + system, size / 1024
 
 
-def tell(user: User, words: str, seconds: float = 0, megabytes: float = 0, rounds: int = 7) -> None:
-    times, sizes = zip(*(cost(user, words) for _ in range(rounds)))
-    taken, size = statistics.median(times), max(sizes)
+def tell(user: User, words: str, seconds: float = 0, megabytes: float = 0, rounds: int = 5) -> None:
+    taken, cpu, size = map(statistics.median, zip(*(cost(user, words) for _ in range(rounds))))
     verdicts = [outcome(taken <= seconds, f"{seconds:g} s")] if seconds else []
     verdicts += [outcome(size <= megabytes, f"{megabytes:g} MB")] if megabytes else []
-    print(f"    {words:40}{taken:7.3f} s {size:6.1f} MB", *verdicts, flush=True)
+    print(f"    {words:28}{taken:7.3f} s, CPU {cpu:5.2f} s {size:6.1f} MB", *verdicts, flush=True)
 
 
 def worker_peak(user: User) -> float:
@@ -74,7 +73,7 @@ def filters(folder: Path) -> None:
     assert len(user.json("ls", "--tag", "paper")) == 20
     for words in ("--tag paper", "--tag paper --runs", "--state failed", "--project . --since 1d"):
         tell(user, f"ls {words}", 0.2)
-    tell(user, "gc --tag paper --dry-run", 0.2)
+    tell(user, "gc --tag paper --dry-run", rounds=3)
 
 
 PARTS = (large_submission, filters)

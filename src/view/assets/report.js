@@ -110,7 +110,8 @@ const namedColumns = (group) => report[group].map((name) => ({ title: name, valu
 function showSubmissions() {
   const runsOf = new Map(report.submissions.map((submission) => [submission, report.runs.filter((run) => run.origin === submission)]));
   const valuesOf = (value) => (submission) => {
-    const values = [...new Set(runsOf.get(submission).map(value))].filter((one) => (one ?? null) !== null);
+    const distinct = [...new Set(runsOf.get(submission).map(value))].filter((one) => (one ?? null) !== null);
+    const values = sorted(distinct, { value: (one) => one }, 1);
     return values.length > 6 ? `${values.slice(0, 4).join(", ")} … ${values.at(-1)} (${values.length})` : values.join(", ");
   };
   const differing = ({ title, value }) => ({ title, value: ifVarying(report.submissions, valuesOf(value)), className: "wraps" });
