@@ -23,14 +23,14 @@ def usage(folder: Path) -> tuple[int, float]:
     return len(blocks), sum(blocks.values()) / 2048
 
 
-def while_live(user: User, runs: int, *flags: str) -> tuple[int, float]:
+def while_live(user: User, runs: int, flag: str) -> tuple[int, float]:
     began = time.perf_counter()
-    id = user.submit(*flags, f"n=1..{runs}", "--", "sh", "-c", "echo up {n}; exec sleep 3000")
+    id = user.submit(flag, f"n=1..{runs}", "--", "sh", "-c", "echo up {n}; exec sleep 3000")
     root = Path(user.runs(id)[0]["dir"]).parent
     wait_until(lambda: len(list(root.glob("records/*/filled"))) == runs, "the code", 3000)
     seconds = time.perf_counter() - began
     inodes, size = usage(root)
-    print(f"    {runs:3} live {' '.join(flags):17}{inodes:7} inodes {size:6.1f} MB {seconds:5.1f} s")
+    print(f"    {runs:3} live {flag:17}{inodes:7} inodes {size:6.1f} MB {seconds:5.1f} s")
     user.stint("cancel", id)
     user.finish(id)
     return inodes, size

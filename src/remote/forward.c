@@ -48,7 +48,7 @@ int forward_enter(const struct store *store, const char *token, long port, struc
         return -1;
     strvec_split(&door, text, ' ');
     strvec_add_all(&argv, WORDS("srun", "--nodes=1", "--ntasks=1", "--overlap", "--mpi=none",
-                                "--cpu-bind=none", "--unbuffered", "--quiet", "--chdir=/"));
+                                "--unbuffered", "--quiet", "--chdir=/"));
     strvec_format(&argv, "--jobid=%s", strvec_words(&door)[0] ?: "");
     if (door.count > 1)
         strvec_format(&argv, "--nodelist=%s", door.items[1]);

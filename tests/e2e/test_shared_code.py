@@ -124,7 +124,8 @@ def test_where_the_server_lets_root_write_each_run_has_a_copy_and_says_why(user,
 )
 def test_a_refused_write_names_the_setting_and_resume_takes_it(user, write):
     make_project(user)
-    user.write("train.sh", f"set -e; rm -f pkg/a/m0.py; {write}; cat config.txt; stat -c %h pair.sh")
+    look = "cat config.txt; stat -c %h pair.sh"
+    user.write("train.sh", f"set -e; rm -f pkg/a/m0.py; {write}; {look}")
     failed = user.stint("run", "--", "bash", "./train.sh", status=1)
     assert "add 'writable: [config.txt]'" in failed.stderr and "[train.sh]" not in failed.stderr
     user.stint("resume", 1, "--writable", "config.txt")

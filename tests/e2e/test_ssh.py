@@ -18,6 +18,8 @@ from support.user import PYTHON
 from support.uv_projects import give_uv, pyproject
 from support.waiting import wait_until
 
+UNAME = '#!/bin/sh\n[ $1 = -m ] || printf "Linux "; echo {cpu}\n'
+ELF_MACHINE = 18  # Where a program's file says which CPU it is for.
 AWAIT_GO = "until [ -e ~/go ]; do sleep 0.05; done"
 
 
@@ -633,10 +635,28 @@ def test_restore_writes_nowhere_else_whatever_the_host_says(user):
 
 
 def test_another_cpu_gets_its_own_binary_or_advice(me, box, binary):
-    uname = '#!/bin/sh\n[ $1 = -m ] || printf "Linux "; echo odd64\n'
-    box.write(box.home / "odd/uname", uname, executable=True)
+    box.write(box.home / "odd/uname", UNAME.format(cpu="odd64"), executable=True)
     box.write(box.home / ".bashrc", "PATH=~/odd:$PATH\n")
     said = me.stint("run", "--", "true", status=2).stderr
     assert "another kind of CPU, odd64" in said
     me.write(said.split("build/stint to ")[1].removesuffix(" here\n"), binary.read_bytes())
     me.stint("run", "--", "true")
+
+
+@pytest.mark.aarch64
+@pytest.mark.parametrize("here, there", [("x86_64", "aarch64"), ("aarch64", "x86_64")])
+def test_a_tarball_serves_a_host_of_the_other_cpu(me, box, request, here, there):
+    """With the real builds of `make dist`. The one for Arm is emulated."""
+    (tarball,) = (request.config.rootpath / "build").glob(f"stint-*-linux-{here}.tar.gz")
+    shutil.unpack_archive(tarball, me.folder, filter="tar")
+    (me.bin / "stint").unlink()
+    (me.bin / "stint").symlink_to(*me.folder.glob("stint-*/bin/stint"))
+    box.write(box.home / "odd/uname", UNAME.format(cpu=there), executable=True)
+    box.write(box.home / ".bashrc", "PATH=~/odd:$PATH\n")
+    me.write("train.sh", "echo loss=$1 | tee best.pt\n")
+    me.commit()
+    assert me.stint("run", "train", "lr=2").stdout == "loss=2\n"
+    me.stint("fetch", "box:1", "--to", "../out")
+    assert (me.home / "out/best.pt").read_text() == "loss=2\n"
+    (sent,) = box.home.glob(".cache/stint/*/stint")
+    assert sent.read_bytes()[ELF_MACHINE] == {"x86_64": 62, "aarch64": 183}[there]
