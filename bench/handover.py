@@ -21,8 +21,8 @@ SCHEDULERS = {
     "a scheduling pass each second": "batch_sched_delay=0,sched_interval=1,bf_interval=2",
     "default scheduling": "bf_window=1440",
 }
-# Each notes when it begins and ends, in the file that it is given.
-WORK = 'date +%s.%N >>"$0"; sleep 4; date +%s.%N >>"$0"'
+# It notes when it begins and ends. Its length varies, since Slurm counts whole seconds.
+WORK = 'date +%s.%N >>"$0"; sleep 4.$(shuf -i 0-9 -n 1); date +%s.%N >>"$0"'
 PLAIN = f"""#!/bin/sh
 sh -c '{WORK}' "$1"
 [ "$SLURM_RESTART_COUNT" ] || scontrol requeue "$SLURM_JOB_ID"

@@ -60,7 +60,8 @@ static pid_t launch(const struct allocation *self, struct assignment *run, long 
             _exit(slurm_guard_agent(run));
         return pid;
     }
-    step_words(run, slurm_claim_past_stale_steps(self, run), &argv, &env);
+    bool is_taken = self->has_stale_step && !slurm_steps_are_gone(self->place.job.job_id);
+    step_words(run, is_taken ? STEP_BESIDE : STEP_TAKES_JOB, &argv, &env);
     if (container_step_words(run, own_program(), &argv, err) < 0)
         return -1;
     assignment_words(run, "internal-agent", &argv);

@@ -10,6 +10,7 @@
 #include "slurm/command.h"
 #include "slurm/queue.h"
 #include "slurm/sbatch.h"
+#include "slurm/site.h"
 #include "slurm/stale_steps.h"
 #include "store/records.h"
 
@@ -35,16 +36,6 @@ struct site_rules {
     bool has_accounting;
 };
 
-/* Of a "Key   = value" line. The caller frees it. */
-static char *config_line(const struct strbuf *config, const char *key)
-{
-    AUTO_FREE char *start = xformat("\n%s ", key);
-    const char *value = strstr(strbuf_text(config), start);
-
-    value = value ? value + strlen(start) + strspn(value + strlen(start), " =") : "";
-    return xstrndup(value, strcspn(value, "\n"));
-}
-
 static long option_in(const char *list, const char *name, long fallback)
 {
     const char *option = strcasestr(list, name);
@@ -52,11 +43,11 @@ static long option_in(const char *list, const char *name, long fallback)
     return option ? strtol(option + strlen(name), NULL, 10) : fallback;
 }
 
-static bool names_a_program(const struct strbuf *config, const char *key)
+static bool names_a_program(const char *config, const char *key)
 {
     AUTO_FREE char *first_of_list = xformat("%s[0]", key);
-    AUTO_FREE char *listed = config_line(config, first_of_list);
-    AUTO_FREE char *only = config_line(config, key);
+    AUTO_FREE char *listed = config_word(config, first_of_list);
+    AUTO_FREE char *only = config_word(config, key);
 
     return *listed == '/' || *only == '/';
 }
@@ -70,19 +61,20 @@ static struct site_rules site_rules(void)
     if (rules.is_known ||
         slurm_run(WORDS("scontrol", "show", "config"), CONFIG_TIMEOUT, &result, NULL) < 0)
         return rules;
-    AUTO_FREE char *scheduling = config_line(&result.out, "SchedulerParameters");
-    AUTO_FREE char *credentials = config_line(&result.out, "AuthInfo");
-    AUTO_FREE char *flags = config_line(&result.out, "PriorityFlags");
-    AUTO_FREE char *age_weight = config_line(&result.out, "PriorityWeightAge");
-    AUTO_FREE char *accounting = config_line(&result.out, "AccountingStorageType");
+    const char *config = strbuf_text(&result.out);
+    AUTO_FREE char *scheduling = config_word(config, "SchedulerParameters");
+    AUTO_FREE char *credentials = config_word(config, "AuthInfo");
+    AUTO_FREE char *flags = config_word(config, "PriorityFlags");
+    AUTO_FREE char *age_weight = config_word(config, "PriorityWeightAge");
+    AUTO_FREE char *accounting = config_word(config, "AccountingStorageType");
     rules = (struct site_rules){
         .is_known = true,
         .has_accounting = strstr(accounting, "slurmdbd"),
         /* The usual delay only outlasts a credential. One that the site has named is its policy. */
         .allows_haste = option_in(scheduling, "requeue_delay=", -1) < 0 &&
                         option_in(credentials, "cred_expire=", USUAL_REQUEUE_DELAY) > SHORT_DELAY,
-        .has_epilog = names_a_program(&result.out, "Epilog") ||
-                      names_a_program(&result.out, "EpilogSlurmctld"),
+        .has_epilog =
+            names_a_program(config, "Epilog") || names_a_program(config, "EpilogSlurmctld"),
         .schedules_often =
             option_in(scheduling, "sched_interval=", USUAL_SCHEDULING_INTERVAL) <= PASS_SPACING,
         .waiting_pays = strstr(flags, "ACCRUE_ALWAYS") && strtol(age_weight, NULL, 10) > 0};
@@ -230,10 +222,7 @@ void slurm_steer(const char *job_id, const struct next_nodes *nodes)
 /* In a job with spares, a guard also gives up when its step is gone. */
 static bool steps_are_gone(const struct allocation *self)
 {
-    AUTO_STRVEC steps = {0};
-
-    return self->place.spare_nodes &&
-           slurm_list_steps(self->place.job.job_id, SLURM_TIMEOUT, &steps) && !steps.count;
+    return self->place.spare_nodes && slurm_steps_are_gone(self->place.job.job_id);
 }
 
 bool slurm_fence(const struct allocation *self, long attempt)

@@ -29,7 +29,7 @@ static const char *config_value(const char *config, const char *key)
     return line ? line + strlen(start) + strspn(line + strlen(start), " =") : "";
 }
 
-static char *config_word(const char *config, const char *key)
+char *config_word(const char *config, const char *key)
 {
     const char *value = config_value(config, key);
 

@@ -15,3 +15,5 @@ int slurm_site_load(struct scheduler_cache *answers, enum site_age age, struct e
 int slurm_site_check(const json_t *site, const json_t *settings, struct error *err);
 /* In seconds, by the partition and the QoS; 0 if neither sets one. */
 long slurm_longest_time(const struct scheduler_cache *answers, const json_t *settings);
+/* The first word of a key's value in `scontrol show config`, or "". The caller frees it. */
+char *config_word(const char *config, const char *key);

@@ -146,12 +146,14 @@ int slurm_sentry_main(const char *const *argv)
     if (!job_id || !argv[1] || !argv[2] || !number_parse(argv[1], &nodes.fewest) ||
         !number_parse(argv[2], &nodes.most))
         return EXIT_USAGE;
-    do {
-        while (hears_batch_node() || !has_lost_batch_node(job_id)) {
-        }
-        /* The requeue's own TERM must leave us time to ask for the next nodes. */
-        signal(SIGTERM, SIG_IGN);
-    } while (slurm_requeue(&job) == REQUEUE_UNCLEAR);
+    while (hears_batch_node() || !has_lost_batch_node(job_id)) {
+    }
+    /* The requeue's TERM reaches our commands too, so the next one waits until that is past. */
+    AUTO_CLOSE terminated = signals_open((const int[]){SIGTERM, 0});
+    enum requeue_result result;
+    do
+        result = slurm_requeue(&job);
+    while (!signals_wait(terminated, SILENCE_SECONDS) && result == REQUEUE_UNCLEAR);
     /* Where it may not be requeued, it must at least not hold its nodes until the limit. */
     if (has_lost_batch_node(job_id))
         slurm_scheduler.cancel(job_id);

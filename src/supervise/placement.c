@@ -11,7 +11,7 @@
 #include "store/bad_nodes.h"
 
 enum {
-    FORGIVEN_AFTER = 3 * 24 * 3600
+    FORGIVEN_AFTER = 24 * 3600
 };
 
 struct placement {

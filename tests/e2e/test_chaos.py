@@ -15,6 +15,7 @@ RUNS = [f"1.{index}" for index in range(1, 7)]
 LONG_SEEDS = 10
 LONG_ACTIONS = 100
 SHORT_ACTIONS = 12
+WITH_SPARE = ["--spare-nodes=1", "--health=! rm ~/fault-$(hostname)"]
 # Waiting gains priority, and no run is an element of an array.
 EARLY_SUCCESSORS = {
     "PriorityType": "priority/multifactor",
@@ -88,6 +89,10 @@ class Chaos:
 
         return self.break_for(node, 40, lambda: self.cluster.kill_node(node), reboot)
 
+    def fail_check(self):
+        """Only runs with a spare have a check."""
+        return self.user.write(self.user.home / f"fault-{self.some_node()}", "").name
+
     def cut_link(self):
         node = self.some_node()
         link = self.cluster.set_link
@@ -126,9 +131,9 @@ class Chaos:
 
     def act(self, count):
         actions = [self.kill, self.stop, self.cancel, self.resume]
-        actions += [self.lose_node, self.cut_link, self.stop_controller]
+        actions += [self.lose_node, self.cut_link, self.stop_controller, self.fail_check]
         while self.done < count:
-            (action,) = self.random.choices(actions, weights=[3, 6, 1, 6, 0.5, 2, 0.5])
+            (action,) = self.random.choices(actions, weights=[3, 6, 1, 6, 0.5, 2, 0.5, 0.5])
             if done := action():
                 self.done += 1
                 print(time.strftime("%T"), action.__name__, done)
@@ -151,7 +156,7 @@ def test_no_overlap_no_false_completed_and_no_lost_run(start_cluster, seed, requ
     user = start_cluster(**(EARLY_SUCCESSORS if seed % 3 == 2 else {}))
     user.configure("")
     flags = ["--nodes=2", "--resumable", "--retries=1000", "--max-attempts=1000"]
-    flags.append(f"--spare-nodes={seed % 2}")
+    flags += WITH_SPARE if seed % 2 else []
     user.submit(f"n=1..{len(RUNS)}", *flags, "--", "sh", "-c", TICKER, "{n}")
     wait_until(lambda: all(ticks(user, run) for run in RUNS), "every run to start")
     chaos = Chaos(user, seed)
