@@ -85,7 +85,7 @@ void reserve_dismiss(const struct supervisor *self)
 {
     AUTO_FACTS facts = attempt_facts(self->scheduler ? attempts_last(&self->attempts) : NULL);
 
-    if (facts.reserve_job_id &&
+    if (self->scheduler && facts.reserve_job_id &&
         !text_equal(facts.reserve_job_id, self->allocation->place.job.job_id))
         self->scheduler->cancel(facts.reserve_job_id);
 }

@@ -71,7 +71,9 @@ def test_a_delay_that_the_site_has_named_stands(with_usual_delay):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("how", ["requeuehold $j", "requeue $j; scontrol update Job=$j Start=now+1day"])
+@pytest.mark.parametrize(
+    "how", ["requeuehold $j", "requeue $j; scontrol update Job=$j Start=now+1day"]
+)
 def test_a_hold_or_a_later_start_that_came_with_the_requeue_stands(with_usual_delay, how):
     user = with_usual_delay()
     user.write("job.sh", f"#!/bin/sh\ntrap '' TERM\nj=$SLURM_JOB_ID\nscontrol {how}\n")

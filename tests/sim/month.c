@@ -109,7 +109,7 @@ static double up_to_last_checkpoint(double trained)
 
 static void requeue_plainly(void)
 {
-    for (double now = QUEUE; now < month->end; now += REQUEUE_DELAY + QUEUE) {
+    for (double now = QUEUE; now < month->end;) {
         double leaves_at = MIN(now + LIMIT - WARNING, month->end);
         double fails_at = INFINITY;
         allocate(WORKING, now);
@@ -118,7 +118,7 @@ static void requeue_plainly(void)
         month->failures_met += fails_at < leaves_at;
         month->saved += fails_at < leaves_at ? up_to_last_checkpoint(fails_at - now - START_UP)
                                              : MAX(leaves_at - now - START_UP, 0);
-        now = fails_at < leaves_at ? fails_at + NODE_TIMEOUT : leaves_at;
+        now = (fails_at < leaves_at ? fails_at + NODE_TIMEOUT : leaves_at) + REQUEUE_DELAY + QUEUE;
     }
 }
 
