@@ -26,8 +26,9 @@ json_t *avoiding_bad_nodes(const struct store *store, const struct plan *plan,
     const struct backend *backend = backend_beneath(settings);
     const char *own = json_get_text(settings, "exclude");
 
-    if (backend->could_start && cluster)
-        bad_nodes_to_avoid(store, plan, settings, cluster, most_avoided(answers), hosts);
+    if (!backend->could_start || !cluster)
+        return json_incref((json_t *)settings);
+    bad_nodes_to_avoid(store, plan, settings, cluster, most_avoided(answers), hosts);
     while (hosts->count) {
         AUTO_JSON *narrowed = json_copy((json_t *)settings);
         AUTO_FREE char *bad = strvec_join(hosts, ",");

@@ -29,7 +29,8 @@ json_t *stage_common_params(const struct stage *stage)
     json_t *items;
 
     json_object_foreach (json_object_get(stage->settings, "params"), name, items) {
-        AUTO_FREE char *only = sweep_value_count(items) == 1 ? sweep_value_at(items, 0) : NULL;
+        AUTO_FREE char *only =
+            parameter_varies(stage->settings, items) ? NULL : sweep_value_at(items, 0);
         json_set_text(params, name, only);
     }
     return params;

@@ -75,7 +75,7 @@ char *teardown_run(struct setup *setup, struct optional exit_code, struct log_wr
     int ends[2] = {-1, STDIO_INHERIT};
     pid_t pid;
 
-    if (!json_array_size(lines))
+    if (!run || !json_array_size(lines))
         return NULL;
     if (log && pipe2(ends, O_CLOEXEC) < 0)
         return xformat("teardown could not start on %s: %m", host_name());

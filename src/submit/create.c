@@ -77,7 +77,7 @@ static char *split_runs_dir(struct plan *plan, const char *written)
     for (size_t i = 0; i < plan->stage_count && strchr(written, '{'); i++) {
         const struct stage *stage = &plan->stages[i];
         AUTO_JSON *common = plan->job_count ? NULL : stage_common_params(stage);
-        AUTO_JSON *any = plan_run_params(plan, ranges_at(&stage->runs, 0));
+        AUTO_JSON *any = plan_example_params(plan, ranges_at(&stage->runs, 0));
         string_replace(&folder, template_fill(folder, common));
         AUTO_FREE char *filled = template_fill(folder, any);
         if (text_equal(filled, folder))

@@ -65,7 +65,7 @@ def test_thirty_links_are_one_run_however_they_call_sbatch(on_cluster):
         0) sbatch job.sh $COUNT ;;
         1) /usr/bin/sbatch "$0" $COUNT ;;
         2) PATH=/usr/bin:$PATH; sbatch --parsable "$0" $COUNT ;;
-        3) sbatch "$(scontrol show job $SLURM_JOB_ID | sed -n 's/ *Command=//p' | sed 's/ [0-9]*$//')" $COUNT ;;
+        3) sbatch "$(scontrol show job $SLURM_JOB_ID | grep -o '/.*/script-.*sh')" $COUNT ;;
         4) sh -c 'sbatch -d afterok:$SLURM_JOB_ID job.sh $COUNT' ;;
         5) srun sbatch -d singleton "$0" $COUNT ;;
         6) stint submit job.sh $COUNT ;;
@@ -194,3 +194,18 @@ def test_other_jobs_get_the_real_sbatch_and_none_of_ours(on_cluster):
     assert (user.project / "other").read_text() == (
         f"sbatch is /usr/bin/sbatch\n{user.env['PATH']}\n"
     )
+
+
+@pytest.mark.slow
+@pytest.mark.slowest
+def test_a_chain_goes_on_from_its_own_warning_and_from_slurms_term(on_cluster):
+    body = """
+        [ $STINT_ATTEMPT = 2 ] && exit
+        trap 'sbatch "$0"' EXIT; trap 'exit 0' USR1 TERM
+        sleep 900 & wait
+    """
+    ids = [chain(on_cluster, body, header) for header in ("-t 1 --signal=B:USR1@50", "-t 1")]
+    for id in ids:
+        run = assert_ended(on_cluster, id, "completed", "time_limit", "exit")
+        assert len({attempt["job_id"] for attempt in run["attempts"]}) == 2
+    assert slurm_states(on_cluster) == ["COMPLETED", "TIMEOUT", "COMPLETED", "COMPLETED"]

@@ -103,7 +103,7 @@ def give_links(user, name, *states):
     script = "mount -t tmpfs tmpfs /sys/class\n"
     for number, state in enumerate(states):
         port = f"/sys/class/infiniband/mlx5_{number}/ports/1"
-        script += f"mkdir -p {port}; echo {state} >{port}/state; echo InfiniBand >{port}/link_layer\n"
+        script += f"mkdir -p {port}; cd {port}; echo {state} >state; echo InfiniBand >link_layer\n"
     user.cluster.hosts[name].root("sh", "-ec", script)
 
 
@@ -178,7 +178,7 @@ def test_a_spare_takes_the_place_of_a_node_that_fails_its_check(on_cluster):
 @pytest.mark.slow
 def test_a_run_that_continues_avoids_what_another_has_found(on_cluster):
     user = on_cluster
-    script = "[ $STINT_ATTEMPT = 2 ] || { echo up; until [ -e ~/go ]; do sleep 0.1; done; exit 75; }"
+    script = "[ -e ~/go ] && exit; echo up; until [ -e ~/go ]; do sleep 0.1; done; exit 75"
     first = user.submit("--", "sh", "-c", script)
     user.await_log(first, "up\n")
     user.stint("run", NOT_ON_N1, "--", "true")

@@ -183,6 +183,17 @@ def test_runs_dir_and_the_name_take_parameters(user):
     assert not os.path.exists(both[0]["dir"]) and os.path.exists(one[0]["dir"])
 
 
+def test_a_searchs_runs_are_named_after_what_they_draw(user):
+    user.configure("")
+    search = ["--samples=2", "lr=uniform(0,1)", "-J", "j{lr}", "--", "touch", "made"]
+    assert "use {id}" in user.refused("submit", "--dir={lr}", *search)
+    id = user.submit("--runs-dir=$HOME/by/{lr}", *search)
+    for run in user.finish(id):
+        lr = run["params"]["lr"]
+        assert run["name"] == f"j{lr}" and run["dir"].startswith(f"{user.home}/by/{lr}/")
+        assert os.listdir(run["dir"]) == ["made"]
+
+
 def test_edits_can_be_laid_on_another_branch(user):
     user.configure("")
     lines = "".join(f"{n}\n" for n in range(9))

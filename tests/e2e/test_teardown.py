@@ -1,6 +1,5 @@
 """`teardown`, and what it and a `run` string get from `setup`."""
 
-import pytest
 from support.counting import assert_ended
 
 NOTE = "--teardown=echo $STINT_ATTEMPT ${STINT_EXIT_CODE-none} >>~/torn"
