@@ -15,8 +15,22 @@ import search
 import shared_code
 import skipping
 import staging
+import workers
 
-MODULES = (on_slurm, handover, health, over_ssh, local, history, shared_code, skipping, staging, metrics, search)
+MODULES = (
+    on_slurm,
+    workers,
+    handover,
+    health,
+    over_ssh,
+    local,
+    history,
+    shared_code,
+    skipping,
+    staging,
+    metrics,
+    search,
+)
 PARTS = {part.__name__: part for module in MODULES for part in module.PARTS}
 
 

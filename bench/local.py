@@ -43,7 +43,7 @@ def many_runs(folder: Path) -> None:
         "for n in $(seq 2000); do tsp true; done; tsp -w; tsp -K",
     }
     times = medians(3, **{name: timed(shell(user, script)) for name, script in rivals.items()})
-    compare("2,000 trivial runs, two at a time", times, xargs=1.5)
+    compare("2,000 trivial runs, two at a time", times, xargs=1.5, spooler=1)
 
 
 def pipeline(folder: Path) -> None:

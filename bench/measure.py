@@ -63,12 +63,12 @@ def kilobytes(processes: list[Path], file: str, field: str) -> dict[str, int]:
     return sizes
 
 
-def peak_megabytes(variable: str, is_done: Callable[[], bool]) -> float:
+def peak_megabytes(variable: str, is_done: Callable[[], bool], pause: float = 0.05) -> float:
     """The largest sum of the peaks of the stint processes that are alive at one time."""
     peak = 0
     while not is_done():
         peak = max(peak, sum(kilobytes(stint_processes(variable), "status", "VmHWM:").values()))
-        time.sleep(0.05)
+        time.sleep(pause)
     return peak / 1024
 
 

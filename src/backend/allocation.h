@@ -159,8 +159,9 @@ struct allocation {
     const struct scheduler *scheduler;
     const struct tenancy *tenancy; /* Instead of that, in a slot of a worker's job. */
     bool is_whole_tenancy;         /* The run has had that job from its start. */
-    bool shares_sync;              /* The worker makes the records of a brief run durable. */
-    double kill_wait;              /* From the scheduler's TERM to its KILL. */
+    /* After a brief run in this process: the agent that it keeps. The worker then syncs for it. */
+    struct resident *resident;
+    double kill_wait; /* From the scheduler's TERM to its KILL. */
     const char *log;
     struct strvec kept; /* Owns the texts above. */
 };

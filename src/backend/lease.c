@@ -175,11 +175,10 @@ static void set_paused(struct guard *guard, bool paused)
                        guard->scheduler.errand.fd < 0 ? 0 : guard->scheduler.errand.pid};
     AUTO_PROCESS_TREE tree = process_tree_read(getpid(), errands, COUNT_OF(errands));
 
-    /* The child can catch its signal, and so pass it into a container that is not below us. */
-    for (size_t i = 0; i < tree.count; i++)
-        kill(tree.members[i].pid, !paused                               ? SIGCONT
-                                  : tree.members[i].pid == guard->child ? SIGTSTP
-                                                                        : SIGSTOP);
+    for (size_t i = 0; i < tree.count; i++) {
+        int stop = strcmp(tree.members[i].name, DAEMON_CLIENT_PROCESS_NAME) ? SIGSTOP : SIGTSTP;
+        kill(tree.members[i].pid, paused ? stop : SIGCONT);
+    }
     guard->paused = paused;
 }
 

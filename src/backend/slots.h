@@ -24,7 +24,7 @@ struct grant {
     const struct tenancy *tenancy;
     bool is_first;
     bool has_terminal;
-    bool shares_sync;
+    struct resident *resident;
 };
 
 struct grant grant_copy(const struct grant *grant);

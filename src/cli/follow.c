@@ -1,5 +1,6 @@
 #include "cli/follow.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +31,8 @@ struct follower {
     size_t count; /* Of both. */
     char *progress;
     double progress_at;
+    long live; /* At the last look. */
+    double looked_at;
     bool has_bar;
     bool bar_is_shown;
 };
@@ -143,6 +146,19 @@ static void take_in_new_runs(struct follower *follower)
     }
 }
 
+/* At the pace since the last look, so that a long pause does not outlast a quick sweep. */
+static double time_to_end(struct follower *follower, double now)
+{
+    struct tally tally = submission_tally(&follower->target->sub, &follower->target->runs);
+    long live = tally.counts[STATE_PENDING] + tally.counts[STATE_RUNNING];
+    long ended = follower->live - live;
+    double seconds = now - follower->looked_at;
+
+    follower->live = live;
+    follower->looked_at = now;
+    return ended > 0 ? seconds * (double)live / (double)ended : INFINITY;
+}
+
 static int follow(struct follower *follower, struct error *err)
 {
     const struct follow_options *options = follower->options;
@@ -169,6 +185,7 @@ static int follow(struct follower *follower, struct error *err)
         /* Quick for a short run, and never more than a tenth of a CPU for a large sweep. */
         double pause = MAX(MIN(0.002 + (now - follower->pace.began) / 20, options->logs ? 0.25 : 1),
                            MIN(10 * cost, 5));
+        pause = fmin(pause, time_to_end(follower, now));
         if (signals_wait(options->interrupts ? options->interrupts : -1, pause)) {
             if (interrupted || cancel_at_interrupt(follower, err) < 0)
                 return interrupted ? 0 : -1;

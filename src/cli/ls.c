@@ -11,10 +11,20 @@
 #include "view/means.h"
 #include "view/rows.h"
 #include "view/run_metrics.h"
+#include "view/worker_use.h"
 
 static void note_none(const struct query *query)
 {
     note(query->is_narrowed ? "nothing matches" : "nothing has been submitted yet");
+}
+
+static void note_workers(const struct plan *plan)
+{
+    AUTO_FREE char *summary = worker_use_summary(plan);
+
+    fflush(stdout);
+    if (summary)
+        note("submission %ld: %s", plan->id, summary);
 }
 
 static int list_runs(struct invocation *call, const struct query *query, const char *host,
@@ -46,6 +56,8 @@ static int list_runs(struct invocation *call, const struct query *query, const c
         (of_means ? listing_print_means : listing_print_runs)(&rows);
     else
         note_none(query);
+    for (size_t i = 0; query->output == OUTPUT_TABLE && i < selection.count; i++)
+        note_workers(&selection.targets[i].sub.plan);
     return 0;
 }
 

@@ -10,6 +10,7 @@
 #include "view/story.h"
 #include "view/table.h"
 #include "view/words.h"
+#include "view/worker_use.h"
 
 /* The runs of a sweep are alike, so the first that has advice speaks for them. */
 struct findings {
@@ -88,6 +89,7 @@ static void print_overview(const struct target *target)
     }
     story_print_origin(sub, 0);
     story_print_batches(sub, &target->runs);
+    worker_use_print(&sub->plan);
     putchar('\n');
     ranking_apply(&rows);
     listing_print_runs(&rows);

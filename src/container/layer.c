@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@
 #include "os/loop.h"
 #include "os/path.h"
 #include "os/process.h"
+#include "os/process_tree.h"
 #include "os/signals.h"
 #include "os/spawn.h"
 
@@ -246,6 +248,8 @@ static void attend(struct container *box, int signals)
                             : -1;
     double give_up_at = INFINITY;
 
+    if (pauses >= 0)
+        prctl(PR_SET_NAME, DAEMON_CLIENT_PROCESS_NAME);
     box->supervisor = box->call->channel.in;
     loop_signals(&loop, &signals, on_signal, on_child_exit, box);
     loop_signals(&loop, &pauses, on_pause, NULL, box);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "data/disk.h"
 #include "data/hold.h"
+#include "os/environment.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
@@ -66,6 +67,12 @@ static int write_claims(const struct cache_view *view, const struct view_request
 
     if (folder_make(holds, err) < 0 || hold_write(hold, request->run, request->attempt, err) < 0)
         return -1;
+    if (env_own(WORKER_LEASE_VARIABLE)) {
+        AUTO_FREE char *worker = path_join(view->folder, "worker");
+        unlink(worker);
+        if (symlink(env_own(WORKER_LEASE_VARIABLE), worker) < 0)
+            return error_errno(err, "cannot create %s", worker);
+    }
     return request->keep_as
                ? file_write(keep, hash_text(request->keep_as).hex, HASH_LENGTH, 0600, err)
                : 0;
@@ -151,6 +158,17 @@ static bool is_wanted_by_a_run(const char *view, const char *ended)
     return wanted;
 }
 
+/* For later runs: of any kind, or of a worker whose lease is still there. */
+static bool is_kept(const char *view)
+{
+    AUTO_FREE char *keep = path_join(view, "keep");
+    AUTO_FREE char *worker = path_join(view, "worker");
+    AUTO_FREE char *lease = file_read_link(worker);
+    struct stat info;
+
+    return file_exists(keep) || (lease && file_status(lease, &info) == 0);
+}
+
 static void discard_unwanted(const char *root, const struct strvec *sources, const char *ended)
 {
     AUTO_FREE char *this_boot = this_boot_prefix(root);
@@ -160,9 +178,8 @@ static void discard_unwanted(const char *root, const struct strvec *sources, con
         AUTO_STRVEC views = {0};
         add_children(sources->items[i], &views);
         for (size_t j = 0; j < views.count; j++) {
-            AUTO_FREE char *keep = path_join(views.items[j], "keep");
             if (!text_after(views.items[j], this_boot) ||
-                (!is_wanted_by_a_run(views.items[j], ended) && !file_exists(keep)))
+                (!is_wanted_by_a_run(views.items[j], ended) && !is_kept(views.items[j])))
                 disk_discard(root, views.items[j]);
         }
         rmdir(sources->items[i]);

@@ -19,6 +19,10 @@
 #include "base/hash.h"
 #include "store/assignment.h"
 
+/* Names the file of a worker's lease. What its runs stage stays while that does, if there is room.
+ */
+#define WORKER_LEASE_VARIABLE "STINT_WORKER_LEASE"
+
 struct cache_view {
     const char *root;
     char *source_folder;

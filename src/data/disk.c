@@ -115,6 +115,15 @@ int work_folder_make(struct work_folder *work, const char *root, struct error *e
     return error_set(err, "new folders in %s keep vanishing", root);
 }
 
+bool work_folder_is_unused(const struct work_folder *work)
+{
+    AUTO_STRVEC names = {0};
+    struct stat info;
+
+    return lstat(work->path, &info) == 0 && info.st_mode == (S_IFDIR | 0700) &&
+           folder_list(work->path, &names, NULL) == 0 && !names.count;
+}
+
 void work_folder_remove(struct work_folder *work)
 {
     if (!work->path)

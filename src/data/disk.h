@@ -30,6 +30,8 @@ struct work_folder {
 #define AUTO_WORK CLEANUP(work_folder_remove) struct work_folder
 
 int work_folder_make(struct work_folder *work, const char *root, struct error *err);
+/* It is still there, empty and private. */
+bool work_folder_is_unused(const struct work_folder *work);
 void work_folder_remove(struct work_folder *work);
 /* Takes a folder out of sight in one step. disk_clear_rubbish then deletes it. */
 int disk_discard(const char *root, const char *folder);

@@ -26,6 +26,7 @@ enum {
 struct staging {
     struct node_call *call;
     char *scratch;
+    char *disk; /* The one that `root` is on. */
     char *root;
     char *why_no_scratch; /* If set, `root` is only in a temporary folder. */
     struct work_folder private;
@@ -36,8 +37,30 @@ struct staging {
     double announce_at;
 };
 
+/* A private folder that a resident agent's last run has left empty. */
+static struct {
+    char *disk;
+    char *root;
+    struct work_folder folder;
+} spare;
+
+void data_layer_retire(void)
+{
+    work_folder_remove(&spare.folder);
+    if (spare.root)
+        cache_sweep(spare.root, NULL);
+    string_replace(&spare.root, NULL);
+    string_replace(&spare.disk, NULL);
+}
+
 static bool try_disk(struct staging *staging, const char *folder, struct error *err)
 {
+    string_replace(&staging->disk, xstrdup(folder));
+    if (text_equal(spare.disk, folder) && spare.root) {
+        string_replace(&staging->root, TAKE(spare.root));
+        staging->private = (struct work_folder){TAKE(spare.folder.path), spare.folder.lock};
+        return true;
+    }
     string_replace(&staging->root, disk_open(folder, err));
     if (staging->root && work_folder_make(&staging->private, staging->root, err) < 0)
         string_replace(&staging->root, NULL);
@@ -306,11 +329,18 @@ static void staging_end(struct staging *staging)
 {
     for (size_t i = 0; i < staging->count; i++)
         stager_free(&staging->stagers[i]);
+    if (staging->call->stays && staging->root && work_folder_is_unused(&staging->private)) {
+        data_layer_retire();
+        spare.disk = TAKE(staging->disk);
+        spare.root = TAKE(staging->root);
+        spare.folder = (struct work_folder){TAKE(staging->private.path), staging->private.lock};
+    }
     work_folder_remove(&staging->private);
     if (staging->root)
         cache_sweep(staging->root, NULL);
     free(staging->stagers);
     free(staging->scratch);
+    free(staging->disk);
     free(staging->root);
     free(staging->why_no_scratch);
 }

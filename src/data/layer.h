@@ -12,3 +12,5 @@ int data_layer(struct node_call *call);
 void data_release(const char *scratch, const char *owner);
 /* The roles in which this module starts stint. -1 if `argv` names none. */
 int data_internal_main(const char *const *argv);
+/* Clears what it has kept for the next call of a process that stays. */
+void data_layer_retire(void);

@@ -1,17 +1,23 @@
 #include "environment/prelude.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "environment/kinds.h"
 #include "model/template.h"
+#include "os/environment.h"
 #include "os/file.h"
 #include "os/process.h"
 #include "os/spawn.h"
 
 extern const char asset_prelude_sh[];
+
+#define SHARED_VARIABLE "STINT_SHARED_STEPS"
 
 enum {
     MODULES_TIMEOUT = 300
@@ -70,31 +76,92 @@ static bool has_shell_text(const json_t *settings)
            json_object_get(settings, "teardown");
 }
 
+static void add_lines(struct strbuf *script, const json_t *lines)
+{
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        /* Before each line, since the last one may have loaded conda's module. */
+        script_add_call(script, WORDS("stint_setup"));
+        script_add_call(script, WORDS("eval", json_text_at(lines, i)));
+    }
+}
+
+/* The steps that runs have in common, and which a worker therefore takes for them. */
+static void add_common_steps(struct strbuf *script, const struct assignment *run)
+{
+    struct environment environment = environment_of(run->settings);
+
+    /* Modules belong to the host, and a container has none. */
+    if (!json_object_get(run->settings, "container"))
+        add_modules(script, json_object_get(run->settings, "modules"), run->params);
+    environment_activate(&environment, script);
+    add_lines(script, json_object_get(run->settings, "worker_setup"));
+}
+
+/* A container has its own files, and uv and pixi are told of each run's folder. */
+static bool can_share(const struct assignment *run)
+{
+    struct environment environment = environment_of(run->settings);
+    const json_t *modules = json_object_get(run->settings, "modules");
+
+    for (size_t i = 0; i < json_array_size(modules); i++)
+        if (strchr(json_text_at(modules, i), '{'))
+            return false;
+    return run->shape.nodes == 1 && !json_object_get(run->settings, "container") &&
+           !environment.uv.activates && !environment.pixi.activates;
+}
+
+void prelude_share(const struct assignment *run)
+{
+    static struct shell_state state;
+    AUTO_STRBUF common = {0};
+    AUTO_STRBUF script = {0};
+    AUTO_STRBUF report = {0};
+    AUTO_FREE char *step = NULL;
+
+    add_common_steps(&common, run);
+    FILE *reports = common.length && can_share(run) ? tmpfile() : NULL;
+    if (!reports)
+        return;
+    strbuf_format(&script, "%s%s", asset_prelude_sh, common.data);
+    script_add_call(&script, WORDS("stint_report", own_program()));
+    AUTO_FREE char *folder = plan_submit_folder(run->plan);
+    setenv("STINT_PROJECT_DIR", plan_project(run->plan), true);
+    pid_t pid = spawn(&(struct spawn){.argv = WORDS("bash", "-c", script.data),
+                                      .cwd = folder,
+                                      .out = STDIO_INHERIT,
+                                      .err = STDIO_INHERIT,
+                                      .extra = fileno(reports)},
+                      NULL);
+    if (pid > 0)
+        wait_for_child(pid);
+    lseek(fileno(reports), 0, SEEK_SET);
+    while (fd_read_some(fileno(reports), &report, 65536) > 0) {
+    }
+    fclose(reports);
+    if (!prelude_read_report(&report, &state, &step))
+        return;
+    env_set(&state.env, SHARED_VARIABLE, hash_text(common.data).hex);
+    environ = state.env.items;
+    shell_state_apply(&state);
+}
+
 char *prelude_script(const struct assignment *run)
 {
     const json_t *setup = json_object_get(run->settings, "setup");
-    struct environment environment = environment_of(run->settings);
-    /* Modules belong to the host, and a container has none. */
-    const json_t *modules = json_object_get(run->settings, "container")
-                                ? NULL
-                                : json_object_get(run->settings, "modules");
-    AUTO_STRBUF activation = {0};
+    AUTO_STRBUF common = {0};
     struct strbuf script = {0};
 
-    environment_activate(&environment, &activation);
-    if (!json_array_size(setup) && !json_array_size(modules) && !activation.length)
+    add_common_steps(&common, run);
+    if (common.length && text_equal(getenv(SHARED_VARIABLE), hash_text(common.data).hex))
+        strbuf_set_length(&common, 0);
+    if (!json_array_size(setup) && !common.length)
         return NULL;
-    prelude_begin(&script, modules, run->params);
-    strbuf_add_text(&script, strbuf_text(&activation));
+    strbuf_format(&script, "%s%s", asset_prelude_sh, strbuf_text(&common));
     add_env(&script, run);
     bool shares = json_array_size(setup) && has_shell_text(run->settings);
     if (shares)
         script_add_call(&script, WORDS("stint_note_variables"));
-    for (size_t i = 0; i < json_array_size(setup); i++) {
-        /* Before each line, since the last one may have loaded conda's module. */
-        script_add_call(&script, WORDS("stint_setup"));
-        script_add_call(&script, WORDS("eval", json_text_at(setup, i)));
-    }
+    add_lines(&script, setup);
     if (shares)
         script_add_call(&script, WORDS("stint_share_variables", PRELUDE_VARIABLES));
     script_add_call(&script, WORDS("stint_report", own_program()));

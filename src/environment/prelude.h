@@ -26,6 +26,11 @@ void shell_state_free(struct shell_state *state);
 /* For the child, just before exec. */
 void shell_state_apply(const void *state);
 
+/*
+ * For a worker: takes the steps that runs like this one have in common, and makes their result this
+ * process's own state. If that cannot be done, each run takes them, and tells of any failure.
+ */
+void prelude_share(const struct assignment *run);
 /* The script, or NULL if the settings need no shell. The caller frees it. */
 char *prelude_script(const struct assignment *run);
 /* True if the report is complete. Otherwise `step` names the step that was under way. */

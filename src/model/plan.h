@@ -12,7 +12,7 @@
 #include "model/run_table.h"
 
 enum {
-    STORE_FORMAT = 1
+    STORE_FORMAT = 2
 };
 
 struct stage {

@@ -88,29 +88,45 @@ static char *gpu_shortfall(const struct node_call *call)
                    host_name(), given, asked);
 }
 
+static int answer(struct node_call *call)
+{
+    struct assignment *run = call->run;
+    AUTO_MESSAGE first = {0};
+
+    while (call->channel.in >= 0 && !channel_hear(&call->channel, &first))
+        channel_fill(&call->channel);
+    if (first.kind != MESSAGE_BEGIN)
+        return 1;
+    call->begin = first.begin;
+    if (call->begin.has_survivors)
+        survivors_end(run->records, INFINITY);
+    survivors_mark(run->records);
+    prepare_call(call);
+    struct health_finding health = health_examine(call);
+    AUTO_FREE char *fault = health.fault;
+    if (!health.may_hang)
+        write_header(call);
+    if (fault)
+        return health_give_up(call, &health);
+    AUTO_FREE char *shortfall = gpu_shortfall(call);
+    return shortfall ? node_give_up(call, 1, shortfall) : node_next_layer(call);
+}
+
 int node_main(struct assignment *run, long node, int in, int out)
 {
     AUTO_NODE_CALL call = {.run = run, .node = node, .channel = {.in = in, .out = out}};
     AUTO_CLOSE held = signals_open(node_held_signals);
-    AUTO_MESSAGE first = {0};
 
-    while (call.channel.in >= 0 && !channel_hear(&call.channel, &first))
-        channel_fill(&call.channel);
-    if (first.kind != MESSAGE_BEGIN)
-        return 1;
-    call.begin = first.begin;
-    if (call.begin.has_survivors)
-        survivors_end(run->records, INFINITY);
-    survivors_mark(run->records);
-    prepare_call(&call);
-    struct health_finding health = health_examine(&call);
-    AUTO_FREE char *fault = health.fault;
-    if (!health.may_hang)
-        write_header(&call);
-    if (fault)
-        return health_give_up(&call, &health);
-    AUTO_FREE char *shortfall = gpu_shortfall(&call);
-    return shortfall ? node_give_up(&call, 1, shortfall) : node_next_layer(&call);
+    return answer(&call);
+}
+
+void node_serve(struct assignment *run, struct channel *channel)
+{
+    AUTO_NODE_CALL call = {.run = run, .channel = *channel, .stays = true};
+
+    answer(&call);
+    *channel = call.channel;
+    call.channel = (struct channel){.in = -1, .out = -1};
 }
 
 pid_t node_start_here(struct assignment *run, long node, int in, int out, struct error *err)

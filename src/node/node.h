@@ -7,7 +7,9 @@
 
 /* Talks to the supervisor over `in` and `out`, and returns when nothing of the attempt is left. */
 int node_main(struct assignment *run, long node, int in, int out);
-/* The same in a child. */
+/* For a process that holds the signals, and keeps the channel for its next run. */
+void node_serve(struct assignment *run, struct channel *channel);
+/* node_main in a child. */
 pid_t node_start_here(struct assignment *run, long node, int in, int out, struct error *err);
 
 /*

@@ -20,6 +20,7 @@
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/folder.h"
+#include "os/process.h"
 #include "os/process_tree.h"
 #include "os/publish.h"
 #include "store/records.h"
@@ -53,12 +54,12 @@ static double seconds_of(struct timeval time)
     return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
-static struct tree_reading reaped_so_far(void)
+static struct tree_reading reaped_so_far(const struct node_call *call)
 {
     struct rusage used = {0};
 
     getrusage(RUSAGE_CHILDREN, &used);
-    return (struct tree_reading){used.ru_maxrss << 10,
+    return (struct tree_reading){call->stays ? process_take_peak() : used.ru_maxrss << 10,
                                  seconds_of(used.ru_utime) + seconds_of(used.ru_stime)};
 }
 
@@ -187,7 +188,7 @@ struct usage *usage_start(struct node_call *call, struct loop *loop)
     usage->call = call;
     usage->began = clock_steady();
     usage->sample_at = usage->began + FIRST_PAUSE;
-    usage->cpu_before = reaped_so_far().cpu_seconds;
+    usage->cpu_before = reaped_so_far(call).cpu_seconds;
     loop_timer(loop, &usage->sample_at, start_sampler, usage);
     return usage;
 }
@@ -204,7 +205,7 @@ static void end_sampler(pid_t sampler)
 
 void usage_finish(struct usage *usage)
 {
-    struct tree_reading reading = reaped_so_far();
+    struct tree_reading reading = reaped_so_far(usage->call);
 
     end_sampler(usage->sampler);
     node_tell_fact(usage->call, "usage", describe(usage, reading));

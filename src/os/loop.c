@@ -11,6 +11,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
+#include "os/process.h"
 #include "os/signals.h"
 
 struct loop_source {
@@ -70,7 +71,7 @@ static void dispatch(struct loop_source source)
     for (int number; (number = signals_next(*source.fd));)
         if (source.caught && number != SIGCHLD)
             source.caught(source.context, number);
-    for (pid_t pid; source.reaped && (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+    for (pid_t pid; source.reaped && (pid = process_reap(&status)) > 0;)
         source.reaped(source.context, pid, status);
 }
 

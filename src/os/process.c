@@ -4,7 +4,9 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -118,4 +120,25 @@ void process_signal(const json_t *identity, int signal_number)
 {
     if (process_liveness(identity) == PROCESS_ALIVE)
         kill((pid_t)json_get_long(identity, "pid"), signal_number);
+}
+
+/* The kernel keeps this too, but only for the whole of a process's life. */
+static long peak_of_reaped;
+
+pid_t process_reap(int *status)
+{
+    struct rusage used;
+    pid_t pid = wait4(-1, status, WNOHANG, &used);
+
+    if (pid > 0)
+        peak_of_reaped = MAX(peak_of_reaped, used.ru_maxrss << 10);
+    return pid;
+}
+
+long process_take_peak(void)
+{
+    long peak = peak_of_reaped;
+
+    peak_of_reaped = 0;
+    return peak;
 }

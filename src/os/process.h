@@ -36,3 +36,8 @@ json_t *process_identity(pid_t pid);
 enum liveness process_liveness(const json_t *identity);
 /* Does nothing unless that very process is alive here. */
 void process_signal(const json_t *identity, int signal_number);
+
+/* As waitpid for any child, with no wait. */
+pid_t process_reap(int *status);
+/* The most memory, in bytes, of any child that was so reaped since the last call. */
+long process_take_peak(void);

@@ -13,6 +13,8 @@
 #define SAMPLER_PROCESS_NAME "stint-usage"
 /* And those that serve a whole job, and end with it. */
 #define STANDBY_PROCESS_NAME "stint-standby"
+/* This one takes TSTP in place of STOP, and passes it into a container that is not below it. */
+#define DAEMON_CLIENT_PROCESS_NAME "stint-docker"
 
 struct process_tree {
     struct process_info *members; /* Parents come before their children. */

@@ -130,7 +130,13 @@ static int rename_exclusively(const char *from, const char *to)
 
 int file_claim(const char *path, const struct strbuf *content, struct error *err)
 {
-    AUTO_FREE char *temporary = write_temporary(path, write_text, content, 0644, DURABLE, err);
+    return file_claim_as(path, content, DURABLE, err);
+}
+
+int file_claim_as(const char *path, const struct strbuf *content, enum durability durability,
+                  struct error *err)
+{
+    AUTO_FREE char *temporary = write_temporary(path, write_text, content, 0644, durability, err);
     struct stat info;
 
     if (!temporary)
@@ -144,7 +150,7 @@ int file_claim(const char *path, const struct strbuf *content, struct error *err
     if (won && cause)
         file_await(path);
     if (won)
-        return sync_parent(path, err) < 0 ? -1 : 1;
+        return durability == DURABLE && sync_parent(path, err) < 0 ? -1 : 1;
     errno = cause;
     if (cause == ENOTSUP)
         return error_set(err,

@@ -12,7 +12,7 @@
 enum durability {
     DURABLE,       /* The file and its name survive a power cut. */
     DURABLE_BYTES, /* The caller syncs the folder, once for many files. */
-    DISPOSABLE,    /* A cache or a copy, which can be made again. */
+    DISPOSABLE,    /* It can be made again, or the caller syncs the whole disk. */
 };
 
 /* Random hexadecimal digits, unique across hosts. The caller frees them. */
@@ -31,6 +31,8 @@ int file_publish_by(const char *path, file_writer *writer, const void *context, 
 int file_move(const char *from, const char *to, struct error *err);
 /* Creates `path` unless it exists. Of all who try, exactly one gets 1 and the others 0. */
 int file_claim(const char *path, const struct strbuf *content, struct error *err);
+int file_claim_as(const char *path, const struct strbuf *content, enum durability durability,
+                  struct error *err);
 /* Adds whole lines to a file that only this process writes. */
 int file_append(const char *path, const struct strbuf *lines, enum durability durability,
                 struct error *err);

@@ -69,10 +69,33 @@ static void become(const struct spawn *how, pid_t parent, int lifeline)
     execvp(how->argv[0], (char *const *)how->argv);
 }
 
+/* The child borrows our memory until its program starts, which spares it a copy. */
+static pid_t start_child(const struct spawn *how, int lifeline, int report)
+{
+    char **own_environment = environ;
+    pid_t parent = getpid();
+    sigset_t all;
+    sigset_t mask;
+
+    /* No handler of ours may run in it. */
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &mask);
+    /* NOLINTBEGIN(clang-analyzer-*.vfork,clang-analyzer-unix.Vfork): `become` allocates nothing. */
+    pid_t pid = vfork();
+    if (pid == 0) {
+        become(how, parent, lifeline);
+        fd_write_all(report, &(int){errno}, sizeof(int));
+        _exit(127);
+    }
+    /* NOLINTEND(clang-analyzer-*.vfork,clang-analyzer-unix.Vfork) */
+    environ = own_environment;
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    return pid;
+}
+
 pid_t spawn(const struct spawn *how, struct error *err)
 {
     int report[2];
-    pid_t parent = getpid();
     int cause = 0;
 
     if (pipe2(report, O_CLOEXEC) < 0)
@@ -84,13 +107,7 @@ pid_t spawn(const struct spawn *how, struct error *err)
         *how->lifeline = pipe2(line, O_CLOEXEC) == 0 ? line[1] : -1;
     }
     AUTO_CLOSE held = line[0];
-    pid_t pid = fork();
-    if (pid == 0) {
-        become(how, parent, held);
-        cause = errno;
-        fd_write_all(report[1], &cause, sizeof cause);
-        _exit(127);
-    }
+    pid_t pid = start_child(how, held, report[1]);
     fd_close(&report[1]);
     if (pid > 0 && TEMP_FAILURE_RETRY(read(reader, &cause, sizeof cause)) <= 0)
         return pid;

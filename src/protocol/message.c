@@ -4,10 +4,10 @@
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it names a member. */
 #define IN(part, member) FIELD_AS(#member, message, part.member)
 
-static const char *const kinds[] = {"",       "begin",  "start",      "abort",   "warn",
-                                    "signal", "stop",   "unseated",   "ready",   "unready",
-                                    "active", "warned", "terminated", "blocked", "exit",
-                                    "fact",   "done",   "present",    NULL};
+static const char *const kinds[] = {
+    "",         "begin", "start",   "abort",   "warn",   "signal",     "stop",
+    "unseated", "ready", "unready", "active",  "warned", "terminated", "blocked",
+    "exit",     "fact",  "done",    "present", "assign", "idle",       NULL};
 static const char *const libraries[] = {"", "mpich", "open_mpi", "any", NULL};
 static const char *const steps[] = {"", "preflight", "evict", "trial", "program", NULL};
 
@@ -37,6 +37,7 @@ static const struct field *const bodies[COUNT_OF(kinds)] = {
         FIELDS(IN(exit, rank), IN(exit, exit_code), IN(exit, signal), IN(exit, stopped),
                IN(exit, out_of_memory), IN(exit, trouble_age), IN(exit, remark)),
     [MESSAGE_FACT] = FIELDS(IN(fact, key), IN(fact, value)),
+    [MESSAGE_ASSIGN] = FIELDS(IN(assign, round), IN(assign, index)),
     [MESSAGE_DONE] = FIELDS(IN(done, asked)),
 };
 

@@ -27,6 +27,9 @@ enum message_kind {
     MESSAGE_FACT,
     MESSAGE_DONE,
     MESSAGE_PRESENT,
+    /* Before and after those, for an agent that is resident: */
+    MESSAGE_ASSIGN,
+    MESSAGE_IDLE,
 };
 
 enum step {
@@ -103,6 +106,7 @@ struct message {
     struct { long rank; const char *on; } blocked;
     struct { const char *key; json_t *value; } fact;
     struct { bool asked; } done;
+    struct { long round; long index; } assign;
     /* clang-format on */
     json_t *source; /* Of one that was received, which borrows from it. */
 };

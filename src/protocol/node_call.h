@@ -27,6 +27,7 @@ struct node_call {
     bool on_terminal;      /* One program runs on our own streams, and nobody hears the channel. */
     bool has_command;      /* It replaces the run's own. */
     struct strvec command; /* Empty for a prompt. */
+    bool stays;            /* Its process will serve another run. */
     bool is_kept;          /* In a container whose keeper passes signals to every process. */
 };
 

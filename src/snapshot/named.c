@@ -165,7 +165,7 @@ static bool read_settings(struct search *search, const json_t *settings)
     json_t *value;
 
     forget_open_words(search);
-    for (const char *const *key = WORDS("setup", "run", "args"); *key; key++)
+    for (const char *const *key = WORDS("worker_setup", "setup", "run", "args"); *key; key++)
         add_value(search, json_object_get(settings, *key));
     for (const char *const *key = WORDS("env", "params"); *key; key++) {
         json_object_foreach (json_object_get(settings, *key), name, value) {

@@ -74,7 +74,8 @@ json_t *stages_shared_flags(const json_t *flags, const json_t *task)
     for (const struct setting *setting = setting_table; setting->name; setting++)
         if ((setting->traits & OF_CODE) ||
             words_find(WORDS("params", "zip", "without", "env", "max_parallel", "runs_dir",
-                             "profile", "backend", "host", "send_env", "share_code", "writable"),
+                             "profile", "backend", "host", "send_env", "share_code", "writable",
+                             "workers", "slots", "worker_time"),
                        setting->name) >= 0)
             json_object_set(shared, setting->name, json_object_get(flags, setting->name));
     /* A stage that says where it runs stays there. */
@@ -252,6 +253,32 @@ static int flow_alone(json_t *layers, json_t *values)
     return 0;
 }
 
+/* No job can wait for a run in a worker, so on Slurm every stage is in workers or none is. */
+static int share_workers(json_t *stages, struct error *err)
+{
+    long workers = 0;
+    size_t in_jobs = 0;
+    size_t in_allocation = 0;
+    size_t i;
+    json_t *layers;
+
+    json_array_foreach (stages, i, layers) {
+        AUTO_JSON *settings = layers_merge(layers, NULL);
+        in_allocation += settings_in_allocation(settings);
+        if (!settings_on_slurm(settings) || settings_in_allocation(settings))
+            continue;
+        in_jobs++;
+        workers = MAX(workers, settings_number(settings, "workers", 0));
+    }
+    if (in_allocation && in_jobs)
+        return error_usage(err, "some tasks of this pipeline run in this allocation and others in "
+                                "jobs of their own; give them one profile");
+    json_array_foreach (stages, i, layers)
+        if (workers && in_jobs > 1)
+            json_set_long(json_ensure_object(layers, "resolved"), "workers", workers);
+    return 0;
+}
+
 int stages_flow(json_t *stages, struct error *err)
 {
     const json_t *open = open_stage(stages);
@@ -262,6 +289,8 @@ int stages_flow(json_t *stages, struct error *err)
     size_t i;
     json_t *layers;
 
+    if (share_workers(stages, err) < 0)
+        return -1;
     json_array_foreach (stages, i, layers) {
         AUTO_JSON *declared = own_params(stages, layers, open, values);
         AUTO_JSON *own = json_copy(declared);

@@ -110,6 +110,8 @@ const struct setting setting_table[] = {
      "Runs side by side in a worker. Default: 1, or as many as share a GPU."},
     {"worker_time", "Workers", VALUE_DURATION, WHOLE, 0, "TIME",
      "A worker's time limit. Default: enough for its share of the runs, within the site's limit."},
+    {"worker_setup", "Workers", VALUE_LINES, WHOLE, 0, "LINE",
+     "Shell lines that a worker runs once on each node. Its runs get what they export."},
 
     {"minimize", "Search", VALUE_TEXT, FIXED | WHOLE, 0, "METRIC",
      "The metric that judges a run, by its last value. The lowest is the best."},

@@ -184,7 +184,6 @@ bool crew_lease_is_revoked(const struct crew *crew, const char *lease)
     AUTO_FREE char *hire = member_path(crew, crew_lease_holder(lease), "hire");
 
     /* A disk that is not mounted has no lease either. */
-    folder_look_afresh(crew->folder);
     return !file_exists(path) && errno == ENOENT && file_exists(hire);
 }
 

@@ -66,7 +66,6 @@ bool journal_has_entry(const struct store *store, long id, size_t number)
 
 void journal_refresh(const struct store *store, long id, struct journal *journal)
 {
-    look_afresh(store, id);
     if (journal_has_entry(store, id, journal->count + 1))
         journal_load(store, id, journal, NULL);
 }

@@ -121,14 +121,14 @@ void records_learn_point(const struct plan *plan, long index)
 }
 
 int attempt_claim(const char *records, long number, const struct attempt_facts *start,
-                  struct attempts *attempts, struct error *err)
+                  enum durability durability, struct attempts *attempts, struct error *err)
 {
     AUTO_FREE char *path = attempt_path(records, number, "jsonl");
     struct attempt attempt = {.number = number};
     AUTO_STRBUF line = {0};
 
     attempt_add(&attempt, start, &line);
-    int claimed = folder_make(records, err) < 0 ? -1 : file_claim(path, &line, err);
+    int claimed = folder_make(records, err) < 0 ? -1 : file_claim_as(path, &line, durability, err);
     if (claimed > 0)
         *APPEND(attempts->items, attempts->count) = attempt;
     else
@@ -137,13 +137,13 @@ int attempt_claim(const char *records, long number, const struct attempt_facts *
 }
 
 int attempt_record(const char *records, struct attempt *attempt, const struct attempt_facts *event,
-                   struct error *err)
+                   enum durability durability, struct error *err)
 {
     AUTO_FREE char *path = attempt_path(records, attempt->number, "jsonl");
     AUTO_STRBUF line = {0};
 
     attempt_add(attempt, event, &line);
-    return file_append(path, &line, DURABLE, err);
+    return file_append(path, &line, durability, err);
 }
 
 int attempt_record_late(const char *records, struct attempt *attempt,

@@ -4,6 +4,7 @@
 #include "base/ranges.h"
 #include "model/attempt.h"
 #include "model/plan.h"
+#include "os/publish.h"
 
 /* Paths are the caller's to free. */
 char *runs_root(const struct plan *plan);
@@ -29,10 +30,10 @@ void records_learn_point(const struct plan *plan, long index);
 
 /* 1 if `start` now opens attempt `number`, which joins `attempts`; 0 if another job was first. */
 int attempt_claim(const char *records, long number, const struct attempt_facts *start,
-                  struct attempts *attempts, struct error *err);
+                  enum durability durability, struct attempts *attempts, struct error *err);
 /* For the supervisor that claimed it. `attempt` takes the event even if the disk does not. */
 int attempt_record(const char *records, struct attempt *attempt, const struct attempt_facts *event,
-                   struct error *err);
+                   enum durability durability, struct error *err);
 /* For a later job of the run, which has found out how the attempt ended. */
 int attempt_record_late(const char *records, struct attempt *attempt,
                         const struct attempt_facts *event, struct error *err);

@@ -161,7 +161,7 @@ json_t *store_load_head(const struct store *store, long id)
     AUTO_FREE char *path = store_submission_path(store, id, "plan.jsonl");
     AUTO_JSON *head = json_file_first_line(path);
 
-    return json_get_long(head, "format") == STORE_FORMAT && json_object_get(head, "stages")
+    return json_get_long(head, "format") <= STORE_FORMAT && json_object_get(head, "stages")
                ? TAKE(head)
                : NULL;
 }

@@ -14,7 +14,10 @@ enum {
     MANY_COPIES = 10,
     NAMES_SHOWN = 8,
     WORDS_EXAMINED = 200,
-    MANY_MAILS = 20
+    MANY_MAILS = 20,
+    SHORT_RUN_SECONDS = 15 * 60,
+    MANY_SHORT_RUNS = 50,
+    MANY_RUNS = 200
 };
 
 static void note_list(const char *lead, const struct strvec *names)
@@ -138,6 +141,19 @@ static void advise_on_quota(const struct store *store, bool remember)
         file_write(marker, "", 0, 0644, NULL);
 }
 
+static void advise_on_workers(const struct plan *plan, const json_t *settings)
+{
+    long limit = settings_seconds(settings, "time");
+    bool are_short = limit && limit <= SHORT_RUN_SECONDS;
+
+    if (!json_object_get(settings, "workers") && !settings_in_workers(settings) &&
+        !settings_script(settings) &&
+        plan->run_count >= (are_short ? MANY_SHORT_RUNS : MANY_RUNS) && (are_short || !limit))
+        note("these %ld runs get a Slurm job each; %s--workers 8 would carry them in 8 jobs, with "
+             "no wait between runs",
+             plan->run_count, are_short ? "" : "if they are short, ");
+}
+
 void advise_on_settings(const struct store *store, const struct plan *plan, bool remember)
 {
     AUTO_JSON *settings = plan_run_settings(plan, plan->run_count);
@@ -154,6 +170,7 @@ void advise_on_settings(const struct store *store, const struct plan *plan, bool
     if (mail && !settings_script(settings) && !strstr(mail, "NONE") && plan->run_count > MANY_MAILS)
         note("warning: mail comes for each of the %ld runs; --mail-type FAIL or NONE sends less",
              plan->run_count);
+    advise_on_workers(plan, settings);
     if (!json_object_get(settings, "runs_dir"))
         advise_on_quota(store, remember);
 }

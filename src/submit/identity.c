@@ -75,7 +75,8 @@ bool can_change_result(const char *name)
     return !setting ||
            words_find(WORDS("Task", "Environment", "Benchmarks", "Data and results"),
                       setting->group) >= 0 ||
-           words_find(WORDS("pass_as", "per_host", "dir", "node_rank", "framework", "resume_args"),
+           words_find(WORDS("pass_as", "per_host", "dir", "node_rank", "framework", "resume_args",
+                            "worker_setup"),
                       name) >= 0;
 }
 

@@ -332,6 +332,7 @@ static enum round_result explain(const struct sender *sender, enum dispatch_resu
 {
     long id = sender->sub->plan.id;
     long total = ranges_size(sender->request->runs);
+    const json_t *settings = sender->sub->plan.stages[0].settings;
     AUTO_FREE char *cause = xstrdup(err->message);
 
     if (result == DISPATCH_SENT)
@@ -339,8 +340,11 @@ static enum round_result explain(const struct sender *sender, enum dispatch_resu
     if (result == DISPATCH_FULL) {
         error_set(err,
                   "the site's limit on jobs stopped submission %ld after %ld of %ld runs; when "
-                  "some have ended, send the rest with: stint resume %ld",
-                  id, sender->sent, total, id);
+                  "some have ended, send the rest with: stint resume %ld%s",
+                  id, sender->sent, total, id,
+                  settings_script(settings) || settings_in_workers(settings)
+                      ? ""
+                      : "\nstint: with --workers N, as few as N jobs carry any number of runs");
         return ROUND_FULL;
     }
     if (result == DISPATCH_REFUSED && !sender->sent) {

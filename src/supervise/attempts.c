@@ -8,7 +8,6 @@
 #include "node/oom.h"
 #include "os/clock.h"
 #include "os/file.h"
-#include "os/folder.h"
 #include "os/process_tree.h"
 #include "os/signals.h"
 #include "settle/notify.h"
@@ -134,7 +133,8 @@ static int claim_attempt(struct supervisor *self, const char *checkpoint, struct
     start.lease = run->lease;
     int claimed = needs_lease && !run->lease
                       ? -1
-                      : attempt_claim(run->records, number, &start, &self->attempts, err);
+                      : attempt_claim(run->records, number, &start, supervisor_durability(self),
+                                      &self->attempts, err);
     if (claimed <= 0)
         lease_revoke(run->records, run->lease);
     return claimed;
@@ -351,7 +351,6 @@ static int admit_and_run(struct supervisor *self, struct error *err)
     const struct assignment *run = self->run;
     long seen = journal_seen(self->journal, run->round, run->index);
 
-    folder_look_afresh(run->records);
     if (attempts_read(run->records, 1, &self->attempts, err) < 0 ||
         (seen && attempts_read(run->records, seen + 1, &self->attempts, err) < 0))
         return -1;
@@ -387,6 +386,7 @@ int supervise_run(struct assignment *run, struct journal *journal,
         .run = run,
         .policy = policy_from_settings(run->settings),
         .journal = journal,
+        .began = clock_steady(),
         .allocation = allocation,
         .scheduler = allocation->scheduler,
         .signals = signals_open((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2,

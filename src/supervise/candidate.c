@@ -107,7 +107,7 @@ static int claim_closed(const char *records, long attempt, long round,
                                   .verdict = refusal->verdict,
                                   .reason = refusal->reason};
 
-    return attempt_claim(records, attempt, &event, attempts, err);
+    return attempt_claim(records, attempt, &event, DURABLE, attempts, err);
 }
 
 /* The scheduler would drop the jobs that wait for a cancelled one to succeed. */

@@ -4,12 +4,22 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "node/resident.h"
 #include "os/process_tree.h"
 
 int fleet_start(struct fleet *fleet, const struct supervisor *self, struct error *err)
 {
     const struct allocation *allocation = self->allocation;
 
+    if (allocation->resident && resident_suits(self->run)) {
+        if (resident_assign(allocation->resident, self->run, self->journal, err) < 0)
+            return -1;
+        fleet->resident = allocation->resident;
+        *APPEND(fleet->links, fleet->count) =
+            (struct link){fleet->resident->channel, .pid = fleet->resident->pid};
+        *fleet->resident = (struct resident){0};
+        return 0;
+    }
     for (long number = 0; number < allocation->launches; number++) {
         int down[2];
         int up[2];
@@ -46,16 +56,21 @@ bool fleet_reaped(struct fleet *fleet, pid_t pid)
 bool fleet_is_gone(const struct fleet *fleet)
 {
     for (size_t i = 0; i < fleet->count; i++)
-        if (fleet->links[i].pid || fleet->links[i].channel.in >= 0)
+        if (!fleet->links[i].is_idle && (fleet->links[i].pid || fleet->links[i].channel.in >= 0))
             return false;
     return true;
 }
 
 void fleet_end(struct fleet *fleet)
 {
-    for (size_t i = 0; i < fleet->count; i++)
+    bool stays = fleet->resident && fleet->links[0].is_idle && fleet->links[0].pid;
+
+    if (stays)
+        *fleet->resident = (struct resident){fleet->links[0].pid, fleet->links[0].channel};
+    for (size_t i = 0; !stays && i < fleet->count; i++)
         channel_close(&fleet->links[i].channel);
     free(fleet->links);
     *fleet = (struct fleet){0};
-    process_tree_kill(NULL, 0);
+    if (!stays)
+        process_tree_kill(NULL, 0);
 }

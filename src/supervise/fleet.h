@@ -8,13 +8,15 @@
 
 struct link {
     struct channel channel;
-    pid_t pid; /* 0 once it has been reaped. */
+    pid_t pid;    /* 0 once it has been reaped. */
+    bool is_idle; /* A resident agent has finished with the run. */
     void *listener;
 };
 
 struct fleet {
     struct link *links;
     size_t count;
+    struct resident *resident; /* If the one link is to that. */
 };
 
 int fleet_start(struct fleet *fleet, const struct supervisor *self, struct error *err);

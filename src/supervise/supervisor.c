@@ -5,7 +5,6 @@
 #include "backend/lease.h"
 #include "os/clock.h"
 #include "os/file.h"
-#include "os/folder.h"
 #include "os/signals.h"
 #include "store/journal_file.h"
 #include "store/records.h"
@@ -108,7 +107,6 @@ bool supervisor_is_replaced(const struct supervisor *self)
     AUTO_FREE char *next =
         attempt_path(self->run->records, attempts_last(&self->attempts)->number + 1, "jsonl");
 
-    folder_look_afresh(self->run->records);
     return file_exists(next);
 }
 
@@ -163,12 +161,24 @@ enum ended_by supervisor_interruption(struct supervisor *self)
     return notice->timed_out ? ENDED_TIME_LIMIT : ended ? ENDED_CANCELLED : ENDED_NOT_YET;
 }
 
+enum durability supervisor_durability(const struct supervisor *self)
+{
+    const struct assignment *run = self->run;
+
+    return self->allocation->resident && clock_steady() < self->began + BRIEF_SECONDS &&
+                   plan_stage_of(run->plan, run->index) ==
+                       &run->plan->stages[run->plan->stage_count - 1] &&
+                   !json_object_get(run->settings, "notify")
+               ? DISPOSABLE
+               : DURABLE;
+}
+
 void supervisor_record(struct supervisor *self, const struct attempt_facts *event)
 {
     AUTO_ERROR err = {0};
 
-    for (int tries = 0;
-         attempt_record(self->run->records, attempts_last(&self->attempts), event, &err) < 0;
+    for (int tries = 0; attempt_record(self->run->records, attempts_last(&self->attempts), event,
+                                       supervisor_durability(self), &err) < 0;
          tries++) {
         if (tries == RECORD_PATIENCE || self->terminated_at > 0 || !event->verdict) {
             note("run %s: %s", self->run->id, err.message);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/allocation.h"
+#include "os/publish.h"
 
 enum {
     ASK_TIMEOUT = 10,
@@ -35,6 +36,7 @@ struct supervisor {
     const struct scheduler *scheduler; /* The allocation's. */
     int signals;
     struct timetable times;
+    double began;         /* On the steady clock. */
     double terminated_at; /* When TERM came; 0 if it has not. */
     bool was_continued;   /* CONT has come. */
     struct notice notice; /* The latest answer. */
@@ -66,5 +68,7 @@ enum ended_by supervisor_logged_cause(const struct supervisor *self);
 /* The same, with a question to the scheduler. ENDED_NOT_YET if it goes on, or nobody says. */
 enum ended_by supervisor_interruption(struct supervisor *self);
 
+/* That of its records. Those of a brief run on which nothing hangs are left to its worker. */
+enum durability supervisor_durability(const struct supervisor *self);
 /* Adds an event to the current attempt. A full disk is given some time to clear. */
 void supervisor_record(struct supervisor *self, const struct attempt_facts *event);

@@ -351,6 +351,7 @@ static void read_messages(void *context)
     channel_fill(&link->channel);
     while (channel_hear(&link->channel, &message)) {
         findings_take(found, &message, now);
+        link->is_idle = message.kind == MESSAGE_IDLE;
         heartbeats_hear(&watch->heartbeats, &message);
         watch->active_at = message.kind == MESSAGE_PRESENT ? watch->active_at : now;
         health_watch_hear(&watch->health, watch->self, found, &message);

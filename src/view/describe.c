@@ -8,6 +8,7 @@
 #include "view/resource_use.h"
 #include "view/run_metrics.h"
 #include "view/words.h"
+#include "view/worker_use.h"
 
 /* Absent is null, so that every key is always there. */
 static void copy_key(json_t *to, const json_t *from, const char *key)
@@ -158,6 +159,7 @@ json_t *describe_submission(long id, const json_t *head, const struct tally *tal
         json_set_long(json_ensure_object(object, "counts"), state_names[state],
                       tally->counts[state]);
     json_set_bool(object, "stale", tally->stale);
+    worker_use_describe(object, id, head);
     set_labels(object, labels, 0);
     json_t *run_tags = json_ensure_object(object, "run_tags");
     for (size_t i = 0; i < labels->count; i++) {

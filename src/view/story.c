@@ -62,7 +62,10 @@ void story_print_batches(const struct submission *sub, const struct ranges *runs
             const char *line = batch->line;
             if (line && batch->status != BATCH_REFUSED && overlaps(&batch->runs, runs))
                 field("job", xformat("%s: %s",
-                                     batch->job.job_id ? batch->job.job_id : "unconfirmed", line));
+                                     batch->job.job_id
+                                         ?: batch->pool ? "each worker"
+                                                        : "unconfirmed",
+                                     line));
         }
     }
 }

@@ -78,13 +78,20 @@ static int workers_check(struct scheduler_cache *answers, const json_t *settings
     return beneath->check(answers, request, err) < 0 ? error_wrap(err, "a worker") : 0;
 }
 
-/* Runs that differ only in name or time limit share their workers. */
+/* Runs share their workers if they have the same resources and common set-up. */
 static void workers_request(const json_t *settings, struct strvec *words)
 {
     AUTO_JSON *request = resources_of(settings);
 
     json_object_del(request, "job_name");
     strvec_format(words, "%ld %ld", packing_of(settings).slots, settings_shape(settings).gpu_share);
+    for (const char *const *key = WORDS("modules", "conda", "venv", "requirements", "uv", "pixi",
+                                        "container", "worker_setup");
+         *key; key++) {
+        struct strbuf text = {0};
+        json_write(&text, json_object_get(settings, *key) ?: json_null());
+        strvec_add_owned(words, strbuf_take(&text));
+    }
     backend_beneath(settings)->request(request, words);
 }
 
@@ -103,8 +110,12 @@ static char *workers_describe(const struct scheduler_cache *answers,
 
     workers_request(dispatch->settings, &words);
     AUTO_FREE char *key = shell_join(strvec_words(&words));
+    AUTO_JSON *sized = json_copy((json_t *)dispatch->settings);
+    /* A sweep may be extended, but a stage that gathers it needs no room for that. */
+    if (json_object_get(sized, "needs") || json_object_get(sized, "gather"))
+        json_set_long(sized, "slots", MIN(packing_of(sized).slots, dispatch->count));
     batch->source = json_pack("{ss#so}", "pool", hash_text(key).hex, 12, "request",
-                              worker_request(answers, dispatch->settings, dispatch->count));
+                              worker_request(answers, sized, dispatch->count));
     batch->pool = json_get_text(batch->source, "pool");
     worker.settings = batch->request = json_object_get(batch->source, "request");
     worker.command = WORDS("stint", HEAD_ROLE);

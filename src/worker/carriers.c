@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "model/pipeline.h"
+#include "node/resident.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
@@ -26,6 +27,7 @@ struct carrier {
     long edition; /* Of the journal, when it was started. */
     double began;
     bool was_told_to_stop;
+    bool shares_sync;
     struct grant grant;
 };
 
@@ -51,7 +53,7 @@ int carry_run(const struct order *order, long index, const struct grant *grant)
                      : backend->open_allocation(&allocation, &run, order->journal, grant, &err);
 
     allocation.has_terminal = grant->has_terminal;
-    allocation.shares_sync = grant->shares_sync;
+    allocation.resident = grant->resident;
     if (status == 0)
         status = supervise_run(&run, order->journal, &allocation, &err);
     if (status < 0)
@@ -66,6 +68,8 @@ int carry_run(const struct order *order, long index, const struct grant *grant)
  */
 static int act_as_carrier(const struct carriers *self, long index, struct grant grant, int orders)
 {
+    struct resident resident = {0};
+
     for (long carried = 1;; carried++) {
         double began = clock_steady();
         struct report report = {getpid(), carry_run(self->order, index, &grant)};
@@ -74,7 +78,7 @@ static int act_as_carrier(const struct carriers *self, long index, struct grant 
             fd_write_all(self->reports[1], &report, sizeof report) < 0 ||
             !fd_await(orders, 86400) || read(orders, &index, sizeof index) != sizeof index)
             return report.status;
-        grant.shares_sync = true;
+        grant.resident = &resident;
         grant.is_first = grant.is_first && report.status;
     }
 }
@@ -123,7 +127,7 @@ static struct carrier *reuse_carrier(struct carriers *self, long index, const st
             carrier->edition != journal_edition(self->order->journal) ||
             fd_write_all(carrier->orders, &index, sizeof index) < 0)
             continue;
-        carrier->grant.shares_sync = true;
+        carrier->shares_sync = true;
         plan_sync(self);
         return carrier;
     }
@@ -200,7 +204,7 @@ static void end_run(struct carriers *self, struct carrier *carrier, int status)
     source_ended(self->source, carrier->run, status);
     self->slots->release(self->slots, carrier->pid);
     carrier->run = 0;
-    if (carrier->grant.shares_sync)
+    if (carrier->shares_sync)
         plan_sync(self);
 }
 

@@ -1,6 +1,7 @@
 /*
  * A worker's slots at work. Each has a process, its carrier, in which runs are supervised. After a
- * brief run a carrier waits for another, which spares thousands of them a process and a sync each.
+ * brief run a carrier waits for another, which spares thousands of them their own processes and
+ * syncs.
  */
 #pragma once
 

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "model/admission.h"
-#include "os/folder.h"
 #include "store/assignment.h"
 #include "store/crew.h"
 #include "store/records.h"
@@ -25,7 +24,6 @@ bool pool_has(const struct order *order, long index)
 static bool read_run(const struct order *order, long index, const char *records, struct run *run)
 {
     *run = (struct run){.index = index, .ticket = journal_ticket(order->journal, index)};
-    folder_look_afresh(records);
     return attempts_read(records, 1, &run->attempts, NULL) == 0 &&
            (run->ticket.seen <= (long)run->attempts.count ||
             attempts_read(records, run->ticket.seen + 1, &run->attempts, NULL) == 0);

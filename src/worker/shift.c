@@ -1,12 +1,17 @@
 #include "worker/shift.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 
 #include "backend/lease.h"
 #include "backend/packing.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "data/cache.h"
+#include "data/disk.h"
+#include "data/layer.h"
+#include "environment/prelude.h"
 #include "local/ledger.h"
 #include "os/clock.h"
 #include "os/environment.h"
@@ -223,6 +228,10 @@ static int work_under_lease(void *context)
     prctl(PR_SET_NAME, "stint-worker");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     journal_load(post->order.store, post->order.plan->id, post->order.journal, NULL);
+    AUTO_FREE char *lease = crew_path(&post->crew, shift->tenancy.lease);
+    setenv(WORKER_LEASE_VARIABLE, lease, true);
+    if (capacity.slots)
+        prelude_share(&post->sample);
     shift->began = clock_steady();
     shift->publish_at = shift->began + BRIEF_SECONDS;
     shift->load.slots = capacity.slots;
@@ -241,6 +250,15 @@ static int work_under_lease(void *context)
     return status < 0 ? EXIT_OWN_FAILURE : status;
 }
 
+static void sweep_data(const struct assignment *run)
+{
+    AUTO_STRVEC env = {0};
+
+    env_inherit(&env);
+    AUTO_FREE char *scratch = disk_scratch_setting(run, &env, NULL);
+    data_release(scratch, NULL);
+}
+
 int shift_run(struct post *post, struct notice notice, struct error *err)
 {
     int status = 128 + SIGKILL;
@@ -257,5 +275,6 @@ int shift_run(struct post *post, struct notice notice, struct error *err)
         status = lease_guard_worker(&post->job, &post->crew, lease, work_under_lease, &shift);
         lease_revoke(post->crew.folder, lease);
     }
+    sweep_data(&post->sample);
     return status;
 }

@@ -1,5 +1,6 @@
 #include "worker/staffing.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -43,14 +44,6 @@ static struct need *need_of(const struct census *census, const char *pool)
     return NULL;
 }
 
-static long workers_for(const struct need *need)
-{
-    long runs = need->ready + need->carried;
-    long slots = packing_of(need->batch->request).slots;
-
-    return runs / slots + (runs % slots > 0);
-}
-
 /* It stops counting once there is work for every worker. */
 static struct census take_census(struct staffing *self)
 {
@@ -60,15 +53,13 @@ static struct census take_census(struct staffing *self)
 
     source_start_over(self->source);
     for (long index;
-         (!census.count || wanted < census.most_workers) && (index = source_peek(self->source));) {
+         (!census.count || wanted <= census.most_workers) && (index = source_peek(self->source));) {
         const struct batch *batch = pool_batch_of(journal, index);
         struct need *need = need_of(&census, batch->pool);
         if (!need)
             *(need = APPEND(census.needs, census.count)) =
                 (struct need){.batch = batch, .run = index};
-        wanted -= workers_for(need);
-        need->ready++;
-        wanted += workers_for(need);
+        wanted += need->ready++ % packing_of(batch->request).slots == 0;
         census.most_workers = MAX(census.most_workers, packing_of(batch->request).workers);
         source_take(self->source, index);
     }
@@ -177,7 +168,7 @@ static const struct need *find_vacancy(struct staffing *self, const struct crew 
                                        const struct census *census)
 {
     long round = latest_round(self->order->journal);
-    AUTO_FREE long *workers = xcalloc(census->count, sizeof *workers);
+    AUTO_FREE long *slots = xcalloc(census->count, sizeof *slots);
     long seats = census->most_workers;
 
     self->present = 0;
@@ -188,12 +179,12 @@ static const struct need *find_vacancy(struct staffing *self, const struct crew 
         self->present += presence == PRESENT;
         seats -= presence == PRESENT || (presence == CANCELLED && member->round >= round);
         if (need && presence == PRESENT)
-            workers[need - census->needs]++;
+            slots[need - census->needs] += MIN(packing_of(member->request).slots, INT_MAX);
     }
     if (seats <= 0 || crew_has_given_up(crew, round))
         return NULL;
     for (size_t i = 0; i < census->count; i++)
-        if (workers[i] < workers_for(&census->needs[i]))
+        if (slots[i] < census->needs[i].ready + census->needs[i].carried)
             return &census->needs[i];
     return NULL;
 }

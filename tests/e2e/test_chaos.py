@@ -55,6 +55,12 @@ class Chaos:
                 resume = ["scontrol", "update", f"NodeName={node}", "State=RESUME"]
                 self.cluster.admin(*resume, check=False)
 
+    def release_held_jobs(self):
+        """Slurm holds a job whose launch has failed."""
+        waiting = self.user.command("squeue", "-h", "-t", "PD", "-o", "%i", status=None).stdout
+        for job in waiting.split():
+            self.cluster.admin("scontrol", "release", job, check=False)
+
     @staticmethod
     def send(pid, number):
         with contextlib.suppress(ProcessLookupError):
@@ -146,6 +152,8 @@ class Chaos:
 
 
 def pytest_generate_tests(metafunc):
+    if "seed" not in metafunc.fixturenames:
+        return
     metafunc.parametrize("seed", range(LONG_SEEDS if metafunc.config.getoption("--long") else 1))
 
 
@@ -170,10 +178,7 @@ def test_no_overlap_no_false_completed_and_no_lost_run(start_cluster, seed, requ
 
     def all_complete():
         chaos.repair()
-        # Slurm holds a job whose launch has failed.
-        held = user.command("squeue", "-h", "-t", "PD", "-o", "%i", status=None).stdout.split()
-        for job in held:
-            user.cluster.admin("scontrol", "release", job, check=False)
+        chaos.release_held_jobs()
         user.stint("resume", 1, status=None)
         return set(user.states(1)) == {"completed"}
 
@@ -181,3 +186,54 @@ def test_no_overlap_no_false_completed_and_no_lost_run(start_cluster, seed, requ
     chaos.check()
     assert all(finishers(user, run) == {"0", "1"} for run in RUNS)
     print("attempts that trained:", [len({a for a, _ in ticks(user, run)}) for run in RUNS])
+
+
+# The lock is on the one disk that all the test nodes share, and goes with its process.
+BRIEF_WORK = """
+    exec 9>>"$HOME/work/$n"
+    flock -n 9 || echo overlap >&9
+    [ -e "$HOME/finish" ] || sleep 1
+    echo done $STINT_ATTEMPT >&9
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.slowest
+@pytest.mark.chaos
+def test_workers_complete_every_run_once_by_themselves(on_cluster, request):
+    user = on_cluster
+    runs, actions = (5000, 60) if request.config.getoption("--long") else (300, 6)
+    user.write(user.home / "work/0", "")
+    flags = ["--workers=3", "--slots=3", "--exclusive", "--retries=100", "--no-snapshot"]
+    id = user.submit(*flags, f"n=1..{runs}", "--", "sh", "-c", BRIEF_WORK)
+    wait_until(lambda: "completed" in user.states(id), "the first run")
+    chaos = Chaos(user, seed=int(os.environ.get("SEED", 1)))
+    faults = [chaos.kill, chaos.stop, chaos.lose_node, chaos.cut_link, chaos.stop_controller]
+    while chaos.done < actions:
+        (fault,) = chaos.random.choices(faults, weights=[8, 4, 1, 1, 0.5])
+        if done := fault():
+            chaos.done += 1
+            print(time.strftime("%T"), fault.__name__, done)
+            time.sleep(chaos.random.uniform(0, 10 if actions > SHORT_ACTIONS else 2))
+        chaos.repair()
+    chaos.repair(everything=True)
+    user.write(user.home / "finish", "")
+
+    def have_ended():
+        chaos.repair()
+        chaos.release_held_jobs()
+        (row,) = user.json("ls")
+        return not row["counts"]["pending"] + row["counts"]["running"]
+
+    wait_until(have_ended, "every run to end", timeout=900, pause=0.5)
+    ended = user.runs(id)
+    assert {run["state"] for run in ended} == {"completed"}, user.stint("show", id).stdout[:3000]
+    repeated = 0
+    for run in ended:
+        work = (user.home / f"work/{run['index']}").read_text().splitlines()
+        verdicts = [attempt["verdict"] for attempt in run["attempts"]]
+        assert "overlap" not in work and len(work) == len(set(work)), run
+        assert work[-1] == f"done {len(verdicts)}" and verdicts.count("completed") == 1, run
+        repeated += len(work) > 1
+    print("runs with a second attempt:", sum(len(run["attempts"]) > 1 for run in ended))
+    print("runs whose work was done, but whose record was lost:", repeated)

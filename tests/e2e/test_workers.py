@@ -39,6 +39,79 @@ def test_a_few_jobs_carry_every_run_exactly_once(on_cluster):
     assert len(all_jobs(user)) == 3
 
 
+def test_ls_and_show_tell_how_full_the_workers_were(on_cluster):
+    user = on_cluster
+    id = user.submit("--workers=1", "--slots=8", "n=1,2", "--", "sleep", "2")
+    assert_completed(user, id, 2)
+    await_empty_queue(user)
+    (row,) = user.json("ls")
+    assert row["workers"] == 1 and 0.1 < row["workers_full"] <= 0.25
+    words = f"1 worker, {row['workers_full']:.0%} full"
+    assert words in user.stint("ls", id).stderr
+    assert words in user.stint("show", id).stdout
+
+
+def test_submit_suggests_workers_for_many_short_runs(on_cluster):
+    def suggests(*flags):
+        return "--workers 8" in on_cluster.stint("submit", "--dry-run", *flags, "--", "true").stderr
+
+    assert suggests("--time=5m", "n=1..50") and suggests("n=1..200")
+    assert not suggests("--time=5m", "n=1..5") and not suggests("--time=9h", "n=1..200")
+    assert not suggests("--workers=0", "n=1..200") and not suggests("--workers=2", "n=1..200")
+
+
+def test_common_set_up_is_done_once_in_a_worker(anywhere):
+    user = anywhere
+    user.write("env/bin/python", "", executable=True)
+    user.write("env/bin/activate", 'echo venv >>"$HOME/steps"')
+    user.configure(
+        """
+        tasks:
+          train:
+            venv: env
+            worker_setup: ['echo common >>"$HOME/steps"; export WHO=all; sleep 900 &']
+            setup: ['echo own >>"$HOME/steps"; export WHICH=$n']
+            params: {n: [1, 2, 3]}
+            run: echo $WHO $WHICH ${VIRTUAL_ENV##*/}
+        """
+    )
+    id = user.submit("train", "--workers=1", "--slots=3")
+    assert_completed(user, id, 3)
+    assert [user.output(f"{id}.{n}") for n in (1, 2, 3)] == [f"all {n} env\n" for n in (1, 2, 3)]
+    steps = (user.home / "steps").read_text().split()
+    times = 1 if user.cluster else 3
+    assert [steps.count(step) for step in ("common", "own")] == [times, 3]
+
+
+def test_common_set_up_that_fails_is_told_by_each_run(on_cluster):
+    id = on_cluster.submit("--workers=1", "--worker-setup=exit 7", "--", "true")
+    (run,) = on_cluster.finish(id)
+    assert (run["state"], run["exit_code"]) == ("failed", 7)
+
+
+def test_data_is_staged_once_in_a_worker_and_goes_with_it(on_cluster):
+    user = on_cluster
+    user.write(user.home / "set/a", "content")
+    task = "scratch: /mnt, params: {n: [1, 2, 3]}, run: 'cat $STINT_DATA_SET/a'"
+    user.configure(f"tasks: {{train: {{{task}, data: {{set: {{from: '{user.home}/set'}}}}}}}}")
+    id = user.submit("train", "--workers=1")
+    assert_completed(user, id, 3)
+    copied = [re.search(r": (\S+) copied", user.logs(f"{id}.{n}"))[1] for n in (1, 2, 3)]
+    assert copied[1] == copied[2] != copied[0] and user.output(f"{id}.3").strip() == "content"
+    await_empty_queue(user)
+    assert not list((user.cluster.folder / "disk-n1").rglob("a"))
+
+
+@pytest.mark.heavy
+def test_containers_run_in_workers(on_cluster, provide):
+    user = on_cluster
+    box = provide(user, "apptainer")
+    program = ["--", "sh", "-c", "echo $n; [ ! -e /usr/bin/python3 ]"]
+    id = user.submit("--workers=1", "--slots=2", f"--container={box.image}", "n=1..3", *program)
+    assert_completed(user, id, 3)
+    assert user.output(f"{id}.2") == "2\n"
+
+
 def test_each_run_has_its_own_devices_and_sees_a_job_of_its_own_size(on_cluster):
     user = on_cluster
     show = "echo $CUDA_VISIBLE_DEVICES $SLURM_NTASKS $SLURM_CPUS_PER_TASK $SLURM_MEM_PER_NODE"

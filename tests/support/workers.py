@@ -36,10 +36,6 @@ def all_jobs(user):
     return user.command("squeue", "--noheader", "--states=all", "--format=%i").stdout.split()
 
 
-def workers_of(user, id):
-    return next(row for row in user.json("ls") if row["id"] == id)["workers"]
-
-
 def kill_inside(user, host, role, number):
     """Signals the user's processes on that host that have this role."""
     for pid in user.processes():
