@@ -74,7 +74,8 @@ const char *reserve_call_up(struct supervisor *self)
     struct attempt_facts event = {EVENT_SUCCESSOR, .next_token = reserve->token,
                                   .next_job_id = reserve->job_id, .handed_over = clock_now()};
     if (self->scheduler->is_waiting(reserve->job_id) &&
-        attempt_record(self->run->records, attempts_last(&self->attempts), &event, NULL) == 0)
+        attempt_record(self->run->records, attempts_last(&self->attempts), &event, DURABLE, NULL) ==
+            0)
         return reserve->job_id;
     self->scheduler->cancel(reserve->job_id);
     reserve_free(self);

@@ -6,8 +6,7 @@
 #include "base/units.h"
 #include "store/crew.h"
 #include "store/records.h"
-#include "view/terminal.h"
-#include "view/words.h"
+#include "view/table.h"
 
 enum {
     WORKERS_SHOWN = 12

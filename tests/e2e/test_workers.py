@@ -448,3 +448,14 @@ def test_cancel_in_an_allocation_leaves_the_job(on_cluster):
     """
     assert user.command("salloc", "sh", "-c", inside).stdout.endswith("still here\n")
     assert user.states(1) == ["cancelled"] * 3
+
+
+@pytest.mark.guest
+def test_three_nfs_clients_take_each_of_5000_runs_once(on_cluster):
+    user = on_cluster
+    flags = ["--workers=3", "--exclusive", "--no-snapshot", "n=1..5000"]
+    id = user.submit(*flags, *marking(user, ":"))
+    runs = user.json("wait", id, timeout=3000)
+    assert {(run["state"], len(run["attempts"])) for run in runs} == {("completed", 1)}
+    assert sorted(marks(user)) == list(range(1, 5001))
+    assert len({run["attempts"][0]["hosts"][0] for run in runs}) == 3
