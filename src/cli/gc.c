@@ -101,8 +101,12 @@ static int gc_main(struct invocation *call, struct error *err)
     if (forget && !words->count && !query.is_narrowed)
         return error_usage(err, "--forget needs the ids of the submissions to forget");
 
+    AUTO_STRVEC leaving = {0};
+    if (!query.is_narrowed)
+        strvec_add_all(&leaving, strvec_words(words));
     CLEANUP(collection_free)
-    struct collection freed = {.dry_run = option_is_set(&call->args, "dry-run"),
+    struct collection freed = {.leaving = &leaving,
+                               .dry_run = option_is_set(&call->args, "dry-run"),
                                .force = option_is_set(&call->args, "force"),
                                .grace = (double)seconds};
     int status = query.is_narrowed ? collect_filtered(call, &query, &freed, taken) : 0;

@@ -116,7 +116,8 @@ double space_size(const struct space *space)
     double size = 1;
 
     for (size_t i = 0; i < space->count; i++)
-        size *= dimension_count(&space->dimensions[i]) ?: INFINITY;
+        size *= dimension_count(&space->dimensions[i]) > 0 ? dimension_count(&space->dimensions[i])
+                                                           : INFINITY;
     return size;
 }
 

@@ -202,7 +202,7 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
             return error_usage(err, "run %ld.%ld has not ended; cancel it first", sub->plan.id,
                                index);
     if (refuse_if_needed(sub, runs, err) < 0 ||
-        refuse_if_relied_on(sub, runs, freed->force, &freed->mentions, err) < 0)
+        refuse_if_relied_on(sub, runs, freed->leaving, freed->force, &freed->mentions, err) < 0)
         return -1;
     results_save(sub);
     if (sub->unsaved)
@@ -211,6 +211,7 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
                          "were left; free some space first",
                          sub->plan.id);
     if (ranges_size(runs) == sub->plan.run_count) {
+        strvec_format(freed->leaving, "%ld", sub->plan.id);
         AUTO_FREE char *root = runs_root(&sub->plan);
         if (json_object_get(sub->plan.head, "runs_below") && discard_outside(sub, freed, err) < 0)
             return -1;

@@ -6,7 +6,8 @@
 
 struct collection {
     bool dry_run;
-    bool force;   /* Also runs that a later submission has taken over. */
+    struct strvec *leaving; /* The ids of submissions whose files go too. This adds to them. */
+    bool force;             /* Also runs that a later submission has taken over. */
     double grace; /* Seconds for which something new is spared, as a submitter may need it. */
     long bytes;
     long things;

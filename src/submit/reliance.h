@@ -11,7 +11,9 @@ struct mentions {
 
 /*
  * Refuses if a later one that may still run reads them or, without `force`, if one has taken them
- * over as its own results. Any other loss is told.
+ * over as its own results. Any other loss is told. The submissions whose ids are in `leaving` lose
+ * nothing.
  */
-int refuse_if_relied_on(const struct submission *sub, const struct ranges *runs, bool force,
-                        struct mentions *mentions, struct error *err);
+int refuse_if_relied_on(const struct submission *sub, const struct ranges *runs,
+                        const struct strvec *leaving, bool force, struct mentions *mentions,
+                        struct error *err);

@@ -58,6 +58,14 @@ static json_t *describe_attempt(const struct attempt *attempt, const char *recor
     return object;
 }
 
+static void set_earlier_run(json_t *object, const char *key, const json_t *record)
+{
+    AUTO_FREE char *id =
+        record ? xformat("%s%s", ids_prefix(), json_get_text_or(record, "id", "")) : NULL;
+
+    json_object_set_new(object, key, json_text(id));
+}
+
 json_t *describe_run(const struct submission *sub, const struct run *run)
 {
     const struct attempt *current = run_current_attempt(run);
@@ -78,6 +86,8 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     json_set_bool(object, "stale", run->stale);
     json_set_bool(object, "held",
                   run->state == STATE_PENDING && journal_holds(&sub->journal, run->index));
+    set_earlier_run(object, "reuses", plan_reused(&sub->plan, run->index));
+    set_earlier_run(object, "continues", plan_continued(&sub->plan, run->index));
     json_object_set_new(object, "exit_code",
                         run->exit_code < 0 ? json_null() : json_integer(run->exit_code));
     json_object_set_new(object, "reason", json_text(run->reason));

@@ -235,7 +235,10 @@ void story_print_run(const struct submission *sub, const struct run *run)
         field("GPU-hours", xformat("%.2f", json_get_double(facts, "gpu_hours")));
     account_print(json_object_get(facts, "account"));
     field("folder", run_folder(&sub->plan, run->index));
-    field("logs", records_folder(&sub->plan, run->index));
+    for (const char *const *key = WORDS("reuses", "continues"); *key; key++)
+        field(*key, xstrdup(json_get_text_or(facts, *key, "")));
+    if (!plan_reused(&sub->plan, run->index))
+        field("logs", records_folder(&sub->plan, run->index));
     story_print_origin(sub, run->index);
     story_print_batches(sub, &only);
     for (size_t i = 0; i < run->attempts.count; i++) {

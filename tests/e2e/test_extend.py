@@ -168,3 +168,20 @@ def test_an_extension_lays_its_values_over_every_run_so_far(user, extensions):
         for point in list(wanted):
             wanted |= set(itertools.product(*[values.get(n, [v]) for n, v in zip("abc", point)]))
     assert sorted(tuple(run["params"].values()) for run in user.runs(id)) == sorted(wanted)
+
+
+def test_an_added_job_waits_for_a_run_that_goes_on_in_a_fresh_job(on_cluster):
+    user = on_cluster
+    user.configure("""
+        tasks:
+          train: {run: 'until [ -e ~/go ]; do sleep 0.1; done; [ $STINT_ATTEMPT = 2 ] || exit 75'}
+          eval: {needs: train, params: {split: dev}, run: echo $split}
+    """)
+    user.wrap("scontrol", '[ "$1" != requeue ] && exec $REAL "$@"; echo refused >&2; exit 1')
+    id = user.submit("eval")
+    user.await_states(id, "running", "pending")
+    user.stint("extend", id, "split=test")
+    user.write(user.home / "go", "")
+    runs = user.finish(id)
+    assert [run["state"] for run in runs] == ["completed"] * 3
+    assert len({attempt["job_id"] for attempt in runs[0]["attempts"]}) == 2

@@ -1,6 +1,7 @@
 """Taking over completed runs, and continuing from their files."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -62,6 +63,7 @@ def test_completed_runs_are_taken_over_with_their_folders_and_metrics(anywhere):
     assert work(user) == ["train 0.5", "train 7"]
     assert [run["state"] for run in new] == ["completed"] * 4
     assert (new[0]["dir"], new[0]["metrics"]) == (old[2]["dir"], {"loss": 0.01})
+    assert new[0]["reuses"] == "1.3" and re.search("reuses +1.3", user.stint("show", "2.1").stdout)
     assert "stint logs 1.3" in user.stint("logs", "2.1").stderr
 
     assert "4 of 4 runs" in user.stint("run", "train", "--skip-done").stderr
@@ -157,6 +159,7 @@ def test_gc_does_not_take_what_was_taken_over_in_silence(user):
         user.stint("run", "train", "lr=0.1", "--skip-done")
     assert "submission 3 has taken over run 1.1" in user.refused("gc", 1)
     assert "has taken over" in user.refused("gc", 1, "--forget")
+    assert user.stint("gc", 1, 2, 3, "--dry-run").stderr == ""
     user.stint("gc", "1.2", 3)
     assert Path(old["dir"], "model").exists()
     assert "submission 2 has taken over run 1.1" in user.stint("gc", 1, "--force").stderr
@@ -190,6 +193,7 @@ def test_a_continued_run_starts_from_a_copy_once(counted):
     counted.write(counted.home / "again", "")
     counted.stint("rerun", "1.2", "--continue", "step=2", "--wait")
     assert counted.output(2).splitlines() == ["b+1 b+2 0 1 2", "b+1 b+2 b+2 0 1 2 2"]
+    assert counted.run(2)["continues"] == "1.2"
     old = Path(counted.run("1.2")["dir"])
     assert (old / "latest").read_text() == "b+1\n"
     assert sorted(os.listdir(counted.run(2)["dir"])) == ["latest", "notes", "out"]

@@ -581,6 +581,20 @@ def test_extend_adds_its_runs_once_whatever_the_link_does(network, me, start_clu
     assert "submission campus:1 has these runs" in me.stint("extend", "campus:1", "n=2,3").stderr
 
 
+def test_runs_on_a_host_are_steered_taken_over_and_continued(me, box):
+    words = ["--max-parallel=1", "n=1,2", "--", "sh", "-c", f"{AWAIT_GO}; echo $n | tee -a all"]
+    submit(me, *words)
+    box.await_states(1, "running", "pending")
+    assert [run["id"] for run in me.json("hold", "box:1")] == ["box:1.2"]
+    assert "updated run box:1.2" in me.stint("update", "box:1", "--retries=1").stderr
+    go(box)
+    me.stint("release", "box:1")
+    me.stint("wait", "box:1")
+    assert "over runs box:1.1-2 as runs 1-2" in me.stint("submit", "--skip-done", *words).stderr
+    me.stint("rerun", "box:2.2", "--continue", "n=3", "--wait")
+    assert Path(box.run(3)["dir"], "all").read_text() == "2\n3\n"
+
+
 def test_fetch_takes_what_runs_made_and_resumes(network, me, box):
     line = network.lines["box"]
     me.write("code.py", "")

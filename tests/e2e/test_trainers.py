@@ -92,6 +92,20 @@ def test_lightning_cli_goes_on_in_the_folder_that_it_has_used(user):
     assert steps == [1, 2, 3, 4, 5]
 
 
+@EXHAUSTIVE
+def test_a_rerun_continues_from_the_checkpoint_of_a_training_that_finished(user):
+    user.write("typeshed_client-3.dist-info/METADATA", "Name: typeshed-client\nVersion: 3\n")
+    options = [
+        "--trainer.max_steps={until}",
+        "--trainer.logger=false",
+        "--trainer.enable_progress_bar=false",
+    ]
+    words = ["until=3", "--framework=lightning", "--", "python", "with_cli.py", "fit", *options]
+    assert train(with_trainers(user), *words)[1] == [1, 2, 3]
+    user.stint("rerun", 1, "--continue", "until=5", "--wait", timeout=PATIENCE)
+    assert re.findall(r"step (\d+)\n", user.output(2)) == ["4", "5"]
+
+
 def test_weights_and_biases_continues_one_run(user):
     program = """
         import os, wandb

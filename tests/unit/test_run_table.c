@@ -27,6 +27,20 @@ static json_t *random_grid(uint64_t *seed)
     return grid;
 }
 
+/* Leaves out about a third of its cells, but never the last. */
+static void thin_out(json_t *grid, uint64_t *seed)
+{
+    AUTO_RUN_TABLE whole = {0};
+    AUTO_RANGES kept = {0};
+
+    run_table_add(&whole, 0, grid, 1);
+    for (long cell = 0; cell < whole.size; cell++)
+        if (random_below(seed, 3) || cell == whole.size - 1)
+            ranges_add(&kept, cell);
+    AUTO_FREE char *list = ranges_format(&kept);
+    json_set_text(grid, "kept", list);
+}
+
 static bool agree(const struct run_table *table, long one, long other)
 {
     AUTO_JSON *ours = run_table_params(table, one);
@@ -50,6 +64,10 @@ TEST(a_run_keeps_its_number_as_the_table_grows_and_matches_those_that_agree_with
         AUTO_JSON *first = random_grid(&seed);
         AUTO_JSON *second = random_grid(&seed);
         AUTO_RANGES matched = {0};
+        if (round % 2) {
+            thin_out(first, &seed);
+            thin_out(second, &seed);
+        }
         assert_true(run_table_add(&table, 0, first, 1));
         long index = 1 + random_below(&seed, table.size);
         AUTO_JSON *before = run_table_params(&table, index);
@@ -62,9 +80,11 @@ TEST(a_run_keeps_its_number_as_the_table_grows_and_matches_those_that_agree_with
         run_table_match(&table, index, added, &matched);
         for (long other = added->first; other <= table.size; other++)
             assert_int_equal(ranges_has(&matched, other), agree(&table, index, other));
+        AUTO_FREE uint64_t *keys = run_block_keys(table.blocks);
+        assert_true(keys[index - 1] == params_key(before));
         matches += ranges_size(&matched);
     }
-    assert_true(matches > SEEDS / 2);
+    assert_true(matches > SEEDS / 3);
 }
 
 TEST(a_value_that_is_listed_twice_pairs_off_by_its_place)
