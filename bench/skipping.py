@@ -19,7 +19,8 @@ def user_with_history(folder: Path, size: int) -> User:
     user.stint("run", "t", f"n=1..{DONE}")
     first = user.store / "submissions/0/1"
     plan = (first / "plan.jsonl").read_text().replace('"fingerprint":"', '"fingerprint":"copy')
-    plan = plan.replace(f"[1,{DONE},0]", f"[1,{size},0]").replace(f'"runs":{DONE}', f'"runs":{size}')
+    plan = plan.replace(f"[1,{DONE},0]", f"[1,{size},0]")
+    plan = plan.replace(f'"runs":{DONE}', f'"runs":{size}')
     for id in range(2, HISTORY // size + 2):
         copy = user.store / f"submissions/{id // 500 * 500}/{id}"
         copy.mkdir(parents=True)
