@@ -72,7 +72,7 @@ static void object(struct agent *agent, int exit_code, const char *reason)
 {
     log_note(agent->program.ranks.log, 0, "%s", reason);
     node_tell(agent->call,
-              (struct message){.kind = MESSAGE_UNREADY, .unready = {exit_code, reason}});
+              (struct message){.kind = MESSAGE_UNREADY, .unready = {exit_code, reason, false}});
 }
 
 static void give_up(struct agent *agent, int exit_code, const char *reason)

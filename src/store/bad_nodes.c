@@ -68,6 +68,11 @@ void bad_node_remember(const struct assignment *run, struct bad_node node)
     }
 }
 
+static void node_free(struct bad_node *node)
+{
+    json_decref(node->source);
+}
+
 static struct bad_node read_node(const char *path)
 {
     struct bad_node node = {.source = json_file_first_line(path)};
@@ -110,7 +115,7 @@ struct bad_nodes bad_nodes_read(const struct store *store, const struct plan *pl
              (plan && text_equal(node.only_for, json_get_text(plan->head, "token")))))
             *APPEND(nodes.items, nodes.count) = node;
         else
-            json_decref(node.source);
+            node_free(&node);
     }
     if (nodes.count)
         qsort(nodes.items, nodes.count, sizeof *nodes.items, newest_first);
@@ -120,7 +125,7 @@ struct bad_nodes bad_nodes_read(const struct store *store, const struct plan *pl
 void bad_nodes_free(struct bad_nodes *nodes)
 {
     for (size_t i = 0; i < nodes->count; i++)
-        json_decref(nodes->items[i].source);
+        node_free(&nodes->items[i]);
     free(nodes->items);
     *nodes = (struct bad_nodes){0};
 }
@@ -150,8 +155,7 @@ int bad_nodes_forget(const struct store *store, const struct strvec *hosts,
 
     list_files(store, NULL, &paths);
     for (size_t i = 0; i < paths.count; i++) {
-        struct bad_node node = read_node(paths.items[i]);
-        AUTO_JSON *source = node.source;
+        CLEANUP(node_free) struct bad_node node = read_node(paths.items[i]);
         bool is_current = node.host && node.until > clock_now();
         if (is_current && hosts->count && !strvec_has(hosts, node.host))
             continue;
