@@ -79,11 +79,10 @@ static void go_first(void)
 struct oom_watch oom_watch_begin(bool has_job)
 {
     struct counter counter = read_counter();
-    bool is_private = has_job && counter.is_of_job;
 
-    if (is_private)
+    if (counter.is_of_job)
         go_first();
-    return (struct oom_watch){is_private, counter.kills, counter.kills,
+    return (struct oom_watch){has_job && counter.is_of_job, counter.kills, counter.kills,
                               clock_steady() + LOOK_EVERY};
 }
 

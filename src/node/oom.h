@@ -14,7 +14,7 @@ struct oom_watch {
     double look_at;
 };
 
-/* `has_job` says that no other run shares our job. Its program then dies before its supervisor. */
+/* `has_job` says that no other run shares our job. In any job, we die before its supervisor. */
 struct oom_watch oom_watch_begin(bool has_job);
 /* For a timer at `look_at`. A kill that the program has outlived by minutes explains nothing. */
 void oom_watch_look(void *watch);
