@@ -57,7 +57,8 @@ def generated_script(seed):
 def request(user, job):
     """All that scontrol shows, less what tells two jobs apart and where stint keeps its files."""
     shown = user.command("scontrol", "show", "job", job).stdout
-    shown = re.sub(r"Std(Out|Err)=.*", "", re.sub(r"Command=.*/", "Command=", shown))
+    shown = re.sub(r"(StdOut|StdErr|SubmitLine)=.*", "", re.sub(r"Command=.*/", "Command=", shown))
+    shown = shown.replace("=gres/", "=gres:")  # As older releases write it.
     shown = re.sub(r"\n *Comment= *\n", "\n", re.sub(r" ?stint:\w+", "", shown))
     return OWN_FIELDS.sub("", re.sub(r"EligibleTime=20[^9]\S*", "", shown)).split()
 

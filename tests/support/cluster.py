@@ -125,7 +125,7 @@ class Cluster:
 
     @staticmethod
     def _outside(*words):
-        assert os.spawnvp(os.P_WAIT, words[0], list(map(str, words))) == 0, words
+        subprocess.run(list(map(str, words)), check=True)
 
     def _daemon(self, host, *words, before=()):
         log = self.folder / f"{words[0]}-{host.name}.log"

@@ -58,7 +58,8 @@ class Host:
         return result
 
     def daemon(self, *words, log, env=None):
-        script = 'setsid "$@" </dev/null >>"$0" 2>&1 & echo $!'
+        # The shell's & ignores INT and QUIT, which a service manager does not.
+        script = 'setsid env --default-signal "$@" </dev/null >>"$0" 2>&1 & echo $!'
         return int(self.root("sh", "-c", script, log, *words, env=env).stdout)
 
     def has_process(self, pid):
