@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from support.cluster import slurm_version
 from support.counting import assert_ended, queued_jobs
 from support.waiting import wait_until
 
@@ -139,7 +140,8 @@ def test_an_early_successor_never_undoes_a_cancel(start_cluster, how):
 @pytest.mark.slow
 @pytest.mark.parametrize("why", ["switched_off", "job_limit", "cancelled_by_hand", "sweep"])
 def test_without_an_early_successor_the_run_is_requeued(start_cluster, why):
-    user = start_cluster(**AGE_COUNTS, **({"MaxJobCount": 2} if why == "job_limit" else {}))
+    one_job = {"MaxJobCount": 1 if slurm_version() > (22, 5) else 2}  # That counted one too many.
+    user = start_cluster(**AGE_COUNTS, **(one_job if why == "job_limit" else {}))
     flags = {"switched_off": ["--no-queue-early"], "sweep": ["n=1,2", "--max-parallel=1"]}
     id = f"{user.submit('--resumable', '--time=60', *flags.get(why, []), *OBEYS)}.1"
     user.await_log(id, "up 1\n")

@@ -1,5 +1,6 @@
 """Programs that leave a mark each time they start, and the jobs that carried them."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -39,6 +40,7 @@ def all_jobs(user):
 def kill_inside(user, host, role, number):
     """Signals the user's processes on that host that have this role."""
     for pid in user.processes():
-        words = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
-        if role.encode() in words and user.cluster.hosts[host].holds(pid):
-            os.kill(pid, number)
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            words = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
+            if role.encode() in words and user.cluster.hosts[host].holds(pid):
+                os.kill(pid, number)
