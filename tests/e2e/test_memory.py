@@ -53,7 +53,7 @@ def test_filling_shared_memory_is_out_of_memory_on_any_node(confined):
 
 
 def test_an_agent_that_is_killed_is_out_of_memory_only_if_the_kernel_did_it(confined):
-    choose_agent = "echo 1000 >/proc/$PPID/oom_score_adj"
-    script = f"[ $STINT_ATTEMPT = 2 ] && exec kill -KILL $PPID; {choose_agent}; {HOG}; sleep 999"
+    choose_agent = "echo 1000 >/proc/$PPID/oom_score_adj; echo 0 >/proc/$$/oom_score_adj"
+    script = f"[ $STINT_ATTEMPT = 2 ] && exec kill -KILL $PPID; {choose_agent}; {HOG}"
     id = submit(confined, script, "--retries", 1)
     assert "agent" in assert_ended(confined, id, "failed", "out_of_memory", "exit")["reason"]
