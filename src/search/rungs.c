@@ -64,7 +64,8 @@ static json_t *judge_next_rung(const struct study *study, void *context)
         sample->stopped_in == entry->round)
         return NULL;
     long rung = entry->rung = sample->rung_count;
-    AUTO_JSON *value = entry->value = metric_number(reading->values[rung]);
+    AUTO_JSON *value = metric_number(reading->values[rung]);
+    entry->value = value;
     entry->event = STUDY_RUNG;
     entry->step = reading->steps[rung];
     entry->stops =

@@ -110,7 +110,7 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
     struct batch batch = {.job.backend = backend->name, .runs = *runs, .elements = elements};
     AUTO_FREE char *line =
         backend->describe ? backend->describe(sender->answers, &dispatch, &batch) : NULL;
-    AUTO_JSON *described = batch.source;
+    CLEANUP(json_decrefp) json_t *described = batch.source;
     batch.line = line;
     if (append(sender, batch, err) < 0)
         return DISPATCH_UNCLEAR;

@@ -85,14 +85,15 @@ static json_t *decide_start(const struct study *study, void *context)
     if (application->refusal.verdict || (sample && sample->attempt >= application->attempt))
         return NULL;
     AUTO_JSON *point = !sample && study->space.count ? study_draw(study, self->run->index) : NULL;
-    return study_entry_write(&(struct study_entry){.event = STUDY_START,
-                                                   .run = self->run->index,
-                                                   .attempt = application->attempt,
-                                                   .round = self->run->round,
-                                                   .time = clock_now(),
-                                                   .point = point,
-                                                   .rate = gpus_held(self) ?: 1,
-                                                   .deadline = (double)self->times.unix_deadline});
+    return study_entry_write(
+        &(struct study_entry){.event = STUDY_START,
+                              .run = self->run->index,
+                              .attempt = application->attempt,
+                              .round = self->run->round,
+                              .time = clock_now(),
+                              .point = point,
+                              .rate = gpus_held(self) > 0 ? gpus_held(self) : 1,
+                              .deadline = (double)self->times.unix_deadline});
 }
 
 static int claim_closed(const char *records, long attempt, long round,

@@ -46,7 +46,7 @@ def test_the_shell_snippet_does_each_part_once(user):
     assert len(list(user.project.glob("part-*.done"))) == 3
 
 
-@pytest.mark.parametrize("page", ["settings", "data", "pipelines", "projects", "ssh"])
+@pytest.mark.parametrize("page", ["settings", "data", "pipelines", "projects", "search", "ssh"])
 def test_the_yaml_in_the_docs_is_valid(user, page):
     for text in blocks(f"docs/{page}.md", "yaml"):
         user.configure(text)

@@ -12,6 +12,7 @@ from support.waiting import wait_until
 
 BOWL = """awk -v x="$x" 'BEGIN { print "{\\"loss\\": " (x - 0.3) ^ 2 "}" }' >>"$STINT_METRICS_FILE" """
 SEARCH = ["--minimize", "loss", "--sample-seed", 1, "x=uniform(0,1)"]
+URGENT = "sbatch --wait -p urgent -N3 --exclusive -o /dev/null --wrap".split()
 STEPS = """
 report() { echo "{\\"step\\": $1, \\"loss\\": $q}" >>"$STINT_METRICS_FILE"; }
 await() { until [ -e "$1" ]; do sleep 0.02; done; }
@@ -378,6 +379,31 @@ def test_workers_carry_a_search_and_the_stages_after_it(on_cluster):
     assert len(others) == 2 and outputs(user, id, "export") == [[a, a], [b, b]]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("blow", ["preempted", pytest.param("node_failure", marks=pytest.mark.slowest)])
+def test_the_next_stage_waits_for_a_run_that_goes_on_elsewhere(start_cluster, blow):
+    user = start_cluster(PreemptMode="CANCEL")  # So a preempted run goes on in a new job.
+    user.write("train.sh", f"echo x=$x; [ $x$STINT_ATTEMPT != 01 ] || sleep 600; {BOWL}")
+    user.configure(
+        """
+        tasks:
+          train: {run: bash train.sh, params: {x: [0, 1]}, minimize: loss, samples: 2}
+          eval: {needs: [train], best: 1, run: echo $x}
+        """
+    )
+    id = user.submit("eval")
+    user.await_log(id, "x=0")
+    wait_until(lambda: "completed" in user.states(id), "the other run")
+    (held,) = [run for run in user.runs(id) if run["params"] == {"x": "0"}]
+    if blow == "preempted":
+        user.command(*URGENT, "true")
+    else:
+        user.cluster.kill_node(held["attempts"][0]["hosts"][0])
+    user.stint("wait", id)
+    assert [attempt["ended_by"] for attempt in user.run(held["id"])["attempts"]] == [blow, "exit"]
+    assert outputs(user, id, "eval") == [["0"]]
+
+
 # A run that finds ~/hold stays until it is preempted. Each notes its starts.
 PREEMPTED = f"""{STEPS} echo "$STINT_RUN_ID $x" >>~/starts
     q=$(awk -v x="$x" 'BEGIN {{ print (x - 0.3) ^ 2 }}')
@@ -403,8 +429,7 @@ def test_one_command_and_a_logout_give_a_search_that_outlives_two_preemptions(on
         wait_until(lambda: starts.exists() and starts.read_text().count("\n") >= count, "runs", 300)
         hold.touch()
         wait_until(held.exists, "a run to preempt")
-        urgent = "sbatch --wait -p urgent -N3 --exclusive -o /dev/null --wrap"
-        user.command(*urgent.split(), f"rm {hold} {held}")
+        user.command(*URGENT, f"rm {hold} {held}")
     wait_until(lambda: not user.command("squeue", "-h").stdout, "the search to end", 900, pause=1)
 
     user.stint("wait", id)
