@@ -266,7 +266,7 @@ static int conclude(struct supervisor *self)
 
     reserve_dismiss(self);
     /* A scheduler kills what a job leaves behind. Elsewhere the slot need not wait. */
-    if (self->scheduler || self->allocation->has_terminal)
+    if (self->scheduler || self->allocation->tenancy || self->allocation->has_terminal)
         give_notice(self);
     else if (json_object_get(self->run->settings, "notify"))
         notify_behind(give_notice, self, 0.25);

@@ -199,6 +199,13 @@ def test_a_run_that_fails_hangs_or_is_cancelled_leaves_its_neighbours_alone(on_c
     assert len(all_jobs(user)) == 1
 
 
+def test_a_worker_outlasts_the_notice_of_its_last_run(on_cluster):
+    user = on_cluster
+    user.finish(user.submit("--workers=1", '--notify=sleep 2; touch "$HOME/told"', "--", "true"))
+    await_empty_queue(user)
+    assert (user.home / "told").exists()
+
+
 def test_each_run_has_its_own_time_limit(on_cluster):
     user = on_cluster
     program = marking(user, "[ $n = 2 ] || sleep 900")
