@@ -26,7 +26,8 @@ struct run_source {
     const struct order *order;
     bool (*wants)(void *context, long index);
     void *context;
-    long edition; /* Of the journal, when the lists were made. */
+    long edition; /* These two of the journal, when the lists were made. */
+    size_t entries;
     long size;
     char *standings; /* These four by run. */
     long *first_waiter;
@@ -105,6 +106,11 @@ static void make_lists(struct run_source *source, bool keeps_taken)
         if (before[index] == COMPLETED || (keeps_taken && before[index] == TAKEN))
             source->standings[index] = before[index];
     source->size = order->plan->run_count;
+    /* A run that was stopped counts as completed, until it is resumed by name. */
+    for (; source->entries < order->journal->count; source->entries++)
+        RANGES_FOREACH (&order->journal->entries[source->entries].runs, index)
+            if (index <= source->size && source->standings[index] == COMPLETED)
+                source->standings[index] = ELSEWHERE;
     source->edition = journal_edition(order->journal);
     source->left = source->lowest_ready = 0;
     RANGES_FOREACH (&order->runs, index)

@@ -152,8 +152,6 @@ class Chaos:
 
 
 def pytest_generate_tests(metafunc):
-    if "seed" not in metafunc.fixturenames:
-        return
     metafunc.parametrize("seed", range(LONG_SEEDS if metafunc.config.getoption("--long") else 1))
 
 
@@ -200,14 +198,14 @@ BRIEF_WORK = """
 @pytest.mark.slow
 @pytest.mark.slowest
 @pytest.mark.chaos
-def test_workers_complete_every_run_once_by_themselves(on_cluster, request):
+def test_workers_complete_every_run_once_by_themselves(on_cluster, seed, request):
     user = on_cluster
     runs, actions = (5000, 60) if request.config.getoption("--long") else (300, 6)
     user.write(user.home / "work/0", "")
     flags = ["--workers=3", "--slots=3", "--exclusive", "--retries=100", "--no-snapshot"]
     id = user.submit(*flags, f"n=1..{runs}", "--", "sh", "-c", BRIEF_WORK)
     wait_until(lambda: "completed" in user.states(id), "the first run")
-    chaos = Chaos(user, seed=int(os.environ.get("SEED", 1)))
+    chaos = Chaos(user, seed)
     faults = [chaos.kill, chaos.stop, chaos.lose_node, chaos.cut_link, chaos.stop_controller]
     while chaos.done < actions:
         (fault,) = chaos.random.choices(faults, weights=[8, 4, 1, 1, 0.5])
@@ -231,9 +229,9 @@ def test_workers_complete_every_run_once_by_themselves(on_cluster, request):
     repeated = 0
     for run in ended:
         work = (user.home / f"work/{run['index']}").read_text().splitlines()
-        verdicts = [attempt["verdict"] for attempt in run["attempts"]]
+        ends = [(attempt["ended_by"], attempt["exit_code"]) for attempt in run["attempts"]]
         assert "overlap" not in work and len(work) == len(set(work)), run
-        assert work[-1] == f"done {len(verdicts)}" and verdicts.count("completed") == 1, run
+        assert work[-1] == f"done {len(ends)}" and ends.index(("exit", 0)) == len(ends) - 1, run
         repeated += len(work) > 1
     print("runs with a second attempt:", sum(len(run["attempts"]) > 1 for run in ended))
     print("runs whose work was done, but whose record was lost:", repeated)

@@ -287,6 +287,24 @@ def test_a_free_worker_takes_new_runs_and_no_job_is_added(on_cluster):
     assert sorted(marks(user)) == [1, 2, 3, 4]
 
 
+def test_a_live_worker_takes_up_a_stopped_run_that_is_resumed(on_cluster):
+    user = on_cluster
+    script = f"""
+        echo '{{"step": 1, "loss": '$n'}}' >>"$STINT_METRICS_FILE"
+        [ $n$STINT_ATTEMPT != 21 ] || until [ -e "$STINT_STOP_FILE" ]; do sleep 0.1; done
+        [ $n != 1 ] || {{ {HOLD}; }}
+    """
+    flags = ["--workers=1", "--slots=2", "--minimize=loss", "--early-stop=1"]
+    id = user.submit(*flags, "n=1", *marking(user, script))
+    wait_until(lambda: user.run(id)["metrics"], "the first run's metric")
+    wait_until(lambda: list(user.store.glob("runs/*/records/study-*/*.json")), "its rung")
+    user.stint("extend", id, "n=2")
+    user.await_states(f"{id}.2", "stopped")
+    user.stint("resume", f"{id}.2")
+    user.await_states(f"{id}.2", "completed")
+    assert len(all_jobs(user)) == 1
+
+
 def test_nothing_of_the_submitter_stays_on_the_login_node(on_cluster):
     user = on_cluster
     id = user.submit("--workers=1", "n=1..3", *marking(user, HOLD))
