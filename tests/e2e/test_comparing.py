@@ -106,7 +106,8 @@ def test_min_and_max_rank_by_the_best_value_and_not_the_last(lab):
         ("1.1", 4),
     ]
     assert ids(lab, 1, "--sort", "-min:loss") == ["1.1", "1.3", "1.2"]
-    assert list(table(lab, "--sort", "min:loss")[0].items())[-2:] == [("min:loss", "2"), ("loss", "8")]
+    top = table(lab, "--sort", "min:loss")[0]
+    assert list(top.items())[-2:] == [("min:loss", "2"), ("loss", "8")]
     train(lab, "lr=7")
     assert ids(lab, 1, 2, "--sort", "max:loss")[0] == "2.1"
     lab.stint("gc", 1, 2)
@@ -124,9 +125,9 @@ def test_a_run_that_diverged_keeps_its_best_value_and_one_with_none_goes_last(us
 
 
 def test_the_best_value_spans_attempts_and_is_known_while_the_run_goes_on(user):
-    script = """for v in $((STINT_ATTEMPT * 2)) 9; do echo "{\\"loss\\": $v}"; done >>"$STINT_METRICS_FILE"
-        [ $STINT_ATTEMPT = 2 ] || exit 75; echo '{"loss": 11}
-        {"loss": 5}' >>"$STINT_METRICS_FILE"; echo up; sleep 600"""
+    script = """report() { printf '{"loss": %s}\\n' "$@" >>"$STINT_METRICS_FILE"; }
+        report $((STINT_ATTEMPT * 2)) 9; [ $STINT_ATTEMPT = 2 ] || exit 75
+        report 11 5; echo up; sleep 600"""
     user.await_log(user.submit("--", "sh", "-c", script), "up")
 
     def extremes():
@@ -182,7 +183,8 @@ def test_the_table_says_what_the_json_does(user):
     """The table takes a short cut through the records, and rounds numbers as text."""
     draw = random.Random(3)
     numbers = [0.5, 999999.5, 0.99999951, 1.0000005, 123456.5, 1234567.5, 1e-5, -0.00012345649, 7]
-    numbers += [round(draw.gauss(0, 1) * 10 ** draw.randint(-5, 7), draw.randint(1, 12)) for _ in range(60)]
+    for _ in range(60):
+        numbers.append(round(draw.gauss(0, 1) * 10 ** draw.randint(-5, 7), draw.randint(1, 12)))
     for seed in range(len(numbers) // 3):
         metrics = {"a": numbers[3 * seed], "b": numbers[3 * seed + 1], "c": numbers[3 * seed + 2]}
         words = {"word": draw.choice(["plain", 'with"quote', "é"])} if seed % 2 else {}

@@ -41,7 +41,8 @@ def test_labels_come_from_settings_and_change_later(user):
     ]
     assert user.json("ls")[0]["run_tags"] == {"best": "2"}
     assert "paper,v2,2026,(best)  two rates" in user.stint("ls").stdout
-    assert "tags       paper, v2, best, 2026\n  note       figure 3" in user.stint("show", "1.2").stdout
+    story = user.stint("show", "1.2").stdout
+    assert "tags       paper, v2, best, 2026\n  note       figure 3" in story
     assert found(user, "--tag", "2026") == [1, 2]
     assert found(user, "--tag", "vision", "--tag", "2026") == [2]
     assert found(user, "--tag", "best") == [1] == found(user, "--grep", "two r")
@@ -124,7 +125,8 @@ def test_gc_deletes_only_the_ended_runs_that_match(user):
         return "".join("x" if model.exists() else "-" for model in models)
 
     assert "would delete the files of 1.1-2" in user.stint("gc", "--tag=tmp", "--dry-run").stdout
-    assert "only part of 2 matches" in user.stint("gc", "--state=failed", "--forget", status=1).stderr
+    partial = user.stint("gc", "--state=failed", "--forget", status=1)
+    assert "only part of 2 matches" in partial.stderr
     assert left() == "xxxxx"
     assert user.json("gc", "--tag", "tmp", "--state", "failed")["runs"] == ["1.2"]
     assert user.json("gc", 2, "--state", "completed")["runs"] == ["2.1"]
