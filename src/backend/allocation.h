@@ -154,6 +154,7 @@ struct allocation {
                       enum mpi_library library, const char *name, struct seat_steps *steps,
                       struct error *err);
     struct site_habits site;
+    int warning_signal; /* Of the programs in it. */
 
     /* NULL where nobody limits the allocation, so that a run continues in it. */
     const struct scheduler *scheduler;

@@ -34,7 +34,7 @@ struct dispatch {
     const char *log_folder;
     long submission;
     long count;                 /* Runs; more than one make an array. */
-    const char *elements;       /* The numbers that a script's --array gives them, or NULL. */
+    const char *elements;       /* Their numbers in the array; NULL to count from 0. */
     long throttle;              /* 0 for none. */
     const struct strvec *needs; /* Jobs that must have succeeded; if one does not, this job goes. */
     const struct strvec *after; /* Jobs that must have ended first. */

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "backend/task_signals.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
@@ -186,7 +187,7 @@ static void on_child_exit(void *context, pid_t pid, int status)
 {
     struct guard *guard = context;
 
-    if (pid == guard->child)
+    if (!task_signals_take(pid, status) && pid == guard->child)
         guard->status = status_to_exit_code(status);
 }
 
@@ -218,7 +219,7 @@ static int stand_guard(const struct allocation *allocation, void *holder,
         .confirmed_at = -INFINITY,
         .touched_at = -INFINITY,
         .status = -1};
-    AUTO_CLOSE held = signals_open(node_held_signals);
+    AUTO_CLOSE held = signals_open(node_held_signals + 1);
     /* A wait does not run on while a process is stopped, so CONT must wake us. */
     AUTO_CLOSE signals = signals_open((const int[]){SIGCHLD, SIGCONT, 0});
     AUTO_LOOP loop = {0};
@@ -233,6 +234,8 @@ static int stand_guard(const struct allocation *allocation, void *holder,
     loop_errand(&loop, &guard.scheduler.errand);
     loop_signals(&loop, &signals, NULL, on_child_exit, &guard);
     loop_timer(&loop, &wake_at, NULL, NULL);
+    struct task_signals task = {allocation->site, allocation->warning_signal, .held = held};
+    task_signals_open(&task, &loop);
     while (guard.status < 0) {
         if (!guard.child && clock_steady() < guard.confirmed_at + PAUSE_AFTER) {
             guard.child = fork();

@@ -10,8 +10,10 @@
 static json_t *machine_info(void)
 {
     AUTO_STRVEC gpus = {0};
+    AUTO_ERROR err = {0};
 
-    machine_gpus(&gpus);
+    if (machine_gpus(&gpus, &err) < 0)
+        note("%s", err.message);
     return json_pack("{sssosIso}", "backend", "local", "host", json_text(host_name()), "cpus",
                      (json_int_t)machine_cpus(), "gpu_ids", json_words(strvec_words(&gpus)));
 }

@@ -71,7 +71,7 @@ static int obey_order(const char *const *words, const char *role, struct error *
     if (text_equal(role, SPARE_ROLE))
         return words[4] ? slurm_spare_main(&run, words[4]) : EXIT_USAGE;
     run.lease = xstrdup(words[4]);
-    return run.lease ? slurm_guard_agent(&run) : EXIT_USAGE;
+    return run.lease ? slurm_guard_agent(&run, &journal) : EXIT_USAGE;
 }
 
 int internal_main(const char *const *argv)

@@ -12,6 +12,7 @@ struct pace {
     double began;
     double query_at;
     double saved_at;
+    bool has_asked;
 };
 
 /* For submissions that have just been reconciled. */

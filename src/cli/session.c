@@ -52,6 +52,7 @@ int session_open(const struct assignment *run, const struct begin *begin,
     strvec_add_all(&argv, WORDS(program, TERMINAL_ROLE, path));
     if (launcher->count) {
         slurm_request_environment(run->settings, &env);
+        container_step_environment(run, &env);
     } else {
         env_inherit(&env);
         env_forget_outer_run(&env);

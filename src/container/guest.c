@@ -75,6 +75,8 @@ static const char *const of_run[] = {"STINT_*",
                                      "MASTER_*",
                                      "CUDA_VISIBLE_DEVICES",
                                      "ROCR_VISIBLE_DEVICES",
+                                     "HIP_VISIBLE_DEVICES",
+                                     "ZE_AFFINITY_MASK",
                                      "USER",
                                      "LOGNAME",
                                      "HOME",
@@ -89,10 +91,14 @@ struct word {
     int signal_number;
     double patience;
     int exit_code;
+    bool agent_only;
 };
 
-static const struct field word_fields[] = {
-    FIELD(word, signal_number), FIELD(word, patience), FIELD(word, exit_code), {0}};
+static const struct field word_fields[] = {FIELD(word, signal_number),
+                                           FIELD(word, patience),
+                                           FIELD(word, exit_code),
+                                           FIELD(word, agent_only),
+                                           {0}};
 
 int guest_listen(const char *path, struct error *err)
 {
@@ -110,9 +116,9 @@ void guest_hand_over(struct channel *guest, struct node_call *call, bool with_st
     channel_send(guest, message);
 }
 
-void guest_signal(struct channel *guest, int signal_number, double patience)
+void guest_signal(struct channel *guest, int signal_number, double patience, bool agent_only)
 {
-    channel_send_record(guest, word_fields, &(struct word){signal_number, patience, 0});
+    channel_send_record(guest, word_fields, &(struct word){signal_number, patience, 0, agent_only});
 }
 
 static bool hear_word(struct channel *channel, struct word *word)
@@ -149,6 +155,15 @@ static void choose_home(struct strvec *env)
         env_set(env, "HOME", stand_in);
 }
 
+static void fill_gaps(struct strvec *env)
+{
+    if (!env_get(env, "PATH"))
+        env_set(env, "PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    if (!is_writable_folder(env_get(env, "TMPDIR")))
+        env_set(env, "TMPDIR", NULL);
+    choose_home(env);
+}
+
 /* The host's variables, less those about its software; then the image's; then the run's own. */
 static void merge_variables(struct strvec *env, const struct assignment *run)
 {
@@ -170,11 +185,38 @@ static void merge_variables(struct strvec *env, const struct assignment *run)
         AUTO_FREE char *name = xstrndup(image.items[i], strcspn(image.items[i], "="));
         env_set(env, name, getenv(name));
     }
-    if (!env_get(env, "PATH"))
-        env_set(env, "PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
-    if (!is_writable_folder(env_get(env, "TMPDIR")))
-        env_set(env, "TMPDIR", NULL);
-    choose_home(env);
+    fill_gaps(env);
+}
+
+/* srun itself needs these, so they go along, each with a copy by which the guest knows it. */
+static const char *const of_srun[] = {"PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", NULL};
+#define OF_HOST "STINT_OF_HOST_"
+
+void guest_leave_host(struct strvec *env)
+{
+    AUTO_STRVEC spared = {0};
+
+    strvec_add_all(&spared, of_srun);
+    strvec_add_all(&spared, caches);
+    env_remove(env, of_host, strvec_words(&spared));
+    for (const char *const *name = of_srun; *name; name++) {
+        AUTO_FREE char *copy = xformat(OF_HOST "%s", *name);
+        env_set(env, copy, env_get(env, *name));
+    }
+}
+
+static void finish_leaving_host(struct strvec *env)
+{
+    for (const char *const *name = of_srun; *name; name++) {
+        AUTO_FREE char *copy = xformat(OF_HOST "%s", *name);
+        if (text_equal(env_get(env, copy), env_get(env, *name)))
+            env_set(env, *name, NULL);
+        env_set(env, copy, NULL);
+    }
+    for (const char *const *name = caches; *name; name++)
+        if (!text_equal(*name, "STINT_HOME") && !is_writable_folder(env_get(env, *name)))
+            env_set(env, *name, NULL);
+    fill_gaps(env);
 }
 
 static void raise_limit(unsigned resource, rlim_t wanted)
@@ -199,6 +241,8 @@ int guest_layer(struct node_call *call)
 {
     if (!json_object_get(call->run->settings, "container"))
         return node_next_layer(call);
+    if (env_get(&call->env, OF_HOST "PATH"))
+        finish_leaving_host(&call->env);
     env_set(&call->env, "PYTHONNOUSERSITE", "1");
     /* PMIx would otherwise share its tables through Slurm's own folder, which is not mounted. */
     if (settings_on_slurm(call->run->settings) && !env_get(&call->env, "PMIX_MCA_gds"))
@@ -244,6 +288,7 @@ struct keeper {
     int exit_code; /* The worker's; -1 while it lives. */
     double heard_at[NSIG];
     double due_at[NSIG];
+    bool agent_only[NSIG];
     double next_at;
 };
 
@@ -257,7 +302,9 @@ static void pass_signals_on(void *context)
         if (due_at > clock_steady()) {
             keeper->next_at = MIN(keeper->next_at, due_at);
         } else if (due_at > 0) {
-            if (keeper->heard_at[number] < due_at - 1)
+            if (keeper->heard_at[number] < due_at - 1 && keeper->agent_only[number])
+                kill(keeper->worker, number);
+            else if (keeper->heard_at[number] < due_at - 1)
                 process_tree_signal(number);
             keeper->due_at[number] = 0;
         }
@@ -289,8 +336,10 @@ static void keep(struct keeper *keeper, int signals)
         for (struct word word; hear_word(&keeper->host, &word); keeper->next_at = 0) {
             if (word.signal_number == SIGCONT)
                 keeper->due_at[SIGSTOP] = 0;
-            if (word.signal_number > 0 && word.signal_number < NSIG)
+            if (word.signal_number > 0 && word.signal_number < NSIG) {
                 keeper->due_at[word.signal_number] = clock_steady() + word.patience;
+                keeper->agent_only[word.signal_number] = word.agent_only;
+            }
         }
         loop_turn(&loop);
     }

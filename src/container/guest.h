@@ -13,7 +13,7 @@ int guest_listen(const char *path, struct error *err);
 /* From here on the guest alone reads the call's channel. `with_streams` also gives it our own. */
 void guest_hand_over(struct channel *guest, struct node_call *call, bool with_streams);
 /* Everything in the container gets the signal, unless it does anyway within `patience` seconds. */
-void guest_signal(struct channel *guest, int signal_number, double patience);
+void guest_signal(struct channel *guest, int signal_number, double patience, bool agent_only);
 /* Reads once. Sets `exit_code` when the guest's layers have returned. */
 void guest_read(struct channel *guest, int *exit_code);
 
@@ -21,3 +21,5 @@ void guest_read(struct channel *guest, int *exit_code);
 int guest_main(const char *socket_path, node_layer *const *layers);
 /* Fits the call to the inside of a container, whether stint or Pyxis has started that. */
 int guest_layer(struct node_call *call);
+/* For an srun that passes `env` into a container: drops what describes the host's software. */
+void guest_leave_host(struct strvec *env);

@@ -200,6 +200,9 @@ static void enter(void *context)
     box->entered = true;
     box->supervisor = -1;
     fd_close(&box->listener);
+    /* Slurm's signals do not reach a daemon's container either. */
+    box->call->begin.passes_signals |= box->runtime->has_daemon && !box->call->on_terminal &&
+                                       settings_on_slurm(box->call->run->settings);
     guest_hand_over(&box->guest, box->call, box->call->on_terminal && !box->has_terminal);
 }
 
@@ -209,7 +212,8 @@ static void on_signal(void *context, int number)
 
     box->was_signalled = true;
     if (box->entered)
-        guest_signal(&box->guest, number, box->runtime->has_daemon ? 0 : 0.2);
+        guest_signal(&box->guest, number, box->runtime->has_daemon ? 0 : 0.2,
+                     box->call->begin.passes_signals);
     else if (number == SIGTERM || box->call->on_terminal)
         box->stopped_by = number;
 }
@@ -220,7 +224,7 @@ static void on_pause(void *context, int number)
     struct container *box = context;
 
     if (box->entered)
-        guest_signal(&box->guest, number == SIGTSTP ? SIGSTOP : SIGCONT, 0);
+        guest_signal(&box->guest, number == SIGTSTP ? SIGSTOP : SIGCONT, 0, false);
 }
 
 static void on_child_exit(void *context, pid_t pid, int status)
@@ -372,4 +376,20 @@ int container_step_words(const struct assignment *run, const char *program, stru
     return mounts_for_run(&mounts, run, program, &more, err) < 0
                ? -1
                : runtime_named(setting_of(run))->add_words(&request, argv, err);
+}
+
+void container_step_environment(const struct assignment *run, struct strvec *env)
+{
+    bool has_gpus = run->shape.gpus_per_node > 0 || env_get(env, "SLURM_JOB_GPUS");
+    AUTO_FREE char *nvidia = path_search("nvidia-smi", env_get(env, "PATH"));
+
+    if (!is_in_srun(run))
+        return;
+    guest_leave_host(env);
+    /* Enroot brings in the driver only for these. Slurm's own variable then picks the GPUs. */
+    if (!has_gpus || (!nvidia && file_exists("/dev/kfd")))
+        return;
+    env_set(env, "NVIDIA_VISIBLE_DEVICES", "all");
+    if (!env_get(env, "NVIDIA_DRIVER_CAPABILITIES"))
+        env_set(env, "NVIDIA_DRIVER_CAPABILITIES", "compute,utility");
 }

@@ -81,6 +81,18 @@ static bool site_has_pyxis(void)
     return strstr(strbuf_text(&help.out), "--container-image");
 }
 
+static bool site_has_apptainer(const struct draft *draft)
+{
+    const struct runtime *usual = runtime_choose(draft->container, true, env_own("PATH"));
+    const json_t *modules = json_object_get(draft->request->stage->settings, "modules");
+
+    for (size_t i = 0; i < json_array_size(modules); i++)
+        if (strcasestr(json_text_at(modules, i), "apptainer") ||
+            strcasestr(json_text_at(modules, i), "singularity"))
+            return true;
+    return usual && !usual->is_engine;
+}
+
 /* The others are found on the node, but Pyxis must be known before the step starts. */
 static int settle_pyxis(const struct draft *draft, struct error *err)
 {
@@ -88,11 +100,18 @@ static int settle_pyxis(const struct draft *draft, struct error *err)
     const char *image = json_get_text_or(draft->container, "image", "");
     bool is_squashed = text_ends_with(image, ".sqsh");
     bool suits =
-        is_squashed || (!json_object_get(draft->container, "build") && !image_is_path(image) &&
-                        (!strstr(image, "://") || text_after(image, "docker://")));
+        is_squashed ||
+        (!json_object_get(draft->container, "build") && !image_is_path(image) &&
+         (!strstr(image, "://") || text_after(image, "docker://")) && !site_has_apptainer(draft));
 
     if (runtime ? !text_equal(runtime, "pyxis") : !suits)
         return 0;
+    /* A worker starts a run with no step of its own, and so with no Pyxis. */
+    if (settings_in_workers(draft->request->stage->settings))
+        return runtime || is_squashed
+                   ? error_usage(err, "container: Pyxis needs a job for each run; drop workers, "
+                                      "or name another runtime")
+                   : 0;
     if (draft->on_slurm && site_has_pyxis())
         json_set_text(draft->container, "runtime", "pyxis");
     else if (runtime)

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "model/template.h"
 #include "os/environment.h"
@@ -321,12 +322,31 @@ static int apptainer_words(const struct container_request *request, struct strve
 /* Enroot writes registry/name as registry#name. */
 static char *enroot_name(const char *image)
 {
-    char *name = xstrdup(bare_name(image));
-    size_t first = strcspn(name, "/");
+    const char *bare = bare_name(image);
 
-    if (!image_is_path(name) && !strchr(name, '#') && name[first] && strcspn(name, ".:") < first)
+    /* Docker Hub is its default, and does not answer under these names. */
+    for (const char *const *hub = WORDS("docker.io/", "docker.io#", "index.docker.io/"); *hub;
+         hub++)
+        bare = text_after(bare, *hub) ?: bare;
+    char *name = xstrdup(bare);
+    size_t first = strcspn(name, "/");
+    if (!image_is_path(name) && !strchr(name, '#') && name[first] &&
+        (strcspn(name, ".:") < first || text_after(name, "localhost/")))
         name[first] = '#';
     return name;
+}
+
+/* With a name, a retry imports nothing again, and `attach` joins the container that runs. */
+static void add_pyxis_name(const struct assignment *run, const char *image, struct strvec *argv)
+{
+    const json_t *options = member(run, "options");
+    AUTO_FREE char *unique =
+        xformat("%s %s", json_get_text_or(run->plan->head, "token", ""), image);
+
+    for (size_t i = 0; i < json_array_size(options); i++)
+        if (text_after(json_text_at(options, i), "--container-name"))
+            return;
+    strvec_format(argv, "--container-name=stint-%s-%.8s", run->id, hash_text(unique).hex);
 }
 
 static int pyxis_words(const struct container_request *request, struct strvec *argv,
@@ -338,7 +358,12 @@ static int pyxis_words(const struct container_request *request, struct strvec *a
     AUTO_FREE char *written = image_of(run);
     AUTO_FREE char *image = enroot_name(written);
     AUTO_STRBUF list = {0};
+    bool has_tmp = false;
 
+    for (size_t i = 0; i < mounts->count; i++)
+        has_tmp = has_tmp || text_equal(mounts->items[i].target, "/tmp");
+    /* Enroot's own is in memory, and would count against the job's. */
+    strbuf_add_text(&list, has_tmp ? "" : "/tmp:/tmp");
     for (size_t i = 0; i < mounts->count; i++) {
         const struct mount *mount = &mounts->items[i];
         if (has_separator(mount))
@@ -352,6 +377,7 @@ static int pyxis_words(const struct container_request *request, struct strvec *a
         strbuf_format(&list, ",%s:%s", json_text_at(devices, i), json_text_at(devices, i));
     strvec_format(argv, "--container-image=%s", image);
     strvec_format(argv, "--container-mounts=%s", strbuf_text(&list));
+    add_pyxis_name(run, image, argv);
     strvec_add_all(argv, WORDS("--container-workdir=/", "--no-container-remap-root",
                                "--no-container-entrypoint"));
     add_each(argv, run, "options", "");

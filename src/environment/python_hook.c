@@ -109,6 +109,15 @@ static void stand_in_for(const char *const *names, struct strvec *env, const cha
     }
 }
 
+/* Lightning requeues its job with it, and trains on if that fails. */
+static bool lacks_scontrol(const struct strvec *env, const struct assignment *run)
+{
+    if (!settings_on_slurm(run->settings) || !json_object_get(run->settings, "container"))
+        return false;
+    AUTO_FREE char *real = path_search("scontrol", env_get(env, "PATH"));
+    return !real;
+}
+
 void python_hook_enable(struct strvec *env, const struct assignment *run)
 {
     AUTO_FREE char *folder = hook_folder(own_program());
@@ -119,7 +128,7 @@ void python_hook_enable(struct strvec *env, const struct assignment *run)
         put_first(env, "PYTHONPATH", folder);
         env_set(env, HOOK_VARIABLE, folder);
     }
-    if (settings_in_workers(run->settings)) {
+    if (settings_in_workers(run->settings) || lacks_scontrol(env, run)) {
         AUTO_FREE char *own = path_join(folder, "for-scontrol");
         put_first(env, "PATH", own);
     }

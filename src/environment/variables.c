@@ -1,5 +1,6 @@
 #include "environment/variables.h"
 
+#include "environment/gpus.h"
 #include "environment/python_hook.h"
 #include "environment/slurm_variables.h"
 #include "environment/trainer.h"
@@ -18,7 +19,7 @@ static void set_owned(struct strvec *env, const char *name, char *value)
 
 static long count_gpus(const struct strvec *env, const struct assignment *run)
 {
-    const char *visible = env_get(env, "CUDA_VISIBLE_DEVICES");
+    const char *visible = gpus_visible(env);
     AUTO_STRVEC ids = {0};
 
     if (run->shape.gpus_per_node >= 0 && !settings_on_slurm(run->settings))
@@ -48,8 +49,7 @@ void variables_for_node(struct strvec *env, const struct assignment *run, const 
     set_owned(env, "STINT_METRICS_FILE", metrics_path(run->records));
     env_set(env, "STINT_CHECKPOINT", begin->checkpoint);
     if (begin->gpus.count)
-        env_set(env, "CUDA_VISIBLE_DEVICES",
-                (size_t)node < begin->gpus.count ? begin->gpus.items[node] : "");
+        gpus_assign(env, (size_t)node < begin->gpus.count ? begin->gpus.items[node] : "");
     env_set_number(env, "STINT_GPUS", count_gpus(env, run));
 }
 

@@ -19,8 +19,12 @@ static int local_check(struct scheduler_cache *answers, const json_t *settings, 
 {
     if (!demand_depends_on_gpus(settings))
         return 0;
-    if (!answers->has_gpus)
-        machine_gpus(&answers->gpus);
+    if (!answers->has_gpus && machine_gpus(&answers->gpus, err) < 0 &&
+        demand_of(settings, 0).gpus > 0) {
+        AUTO_FREE char *cause = xstrdup(err->message);
+        return error_usage(err, "this run needs GPUs, but this machine has 0 that answer: %s",
+                           cause);
+    }
     answers->has_gpus = true;
 
     long have = (long)answers->gpus.count;

@@ -213,7 +213,7 @@ static enum room fit(struct slots *self, const json_t *settings, struct grant *g
     /* nvidia-smi can take many seconds, which others need not wait. */
     if (!ledger->knows_gpus && !ledger->capacity.of_nodes && demand_depends_on_gpus(settings)) {
         unlock(self);
-        machine_gpus(&ledger->gpus);
+        machine_gpus(&ledger->gpus, NULL);
         ledger->knows_gpus = true;
         lock(self);
         return fit(self, settings, grant);

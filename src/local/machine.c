@@ -1,11 +1,13 @@
 #include "local/machine.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
+#include "environment/gpus.h"
 #include "model/settings.h"
 #include "os/environment.h"
 #include "os/file.h"
+#include "os/path.h"
 #include "os/process.h"
 #include "os/spawn.h"
 
@@ -16,32 +18,99 @@ long machine_cpus(void)
     return chosen ? chosen : cpu_count();
 }
 
-void machine_gpus(struct strvec *ids)
+static bool is_gpu_id(const char *id)
 {
-    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    struct command query = {
-        .argv = WORDS("nvidia-smi", "--query-gpu=index", "--format=csv,noheader"), .timeout = 30};
-    AUTO_RESULT result = {0};
-    AUTO_STRVEC found = {0};
-    long number;
+    return (*id && !id[strspn(id, "0123456789.")]) || text_after(id, "GPU-") ||
+           text_after(id, "MIG-");
+}
 
-    if (visible)
-        strvec_split(&found, visible, ',');
-    else if (command_run(&query, &result, NULL) == 0)
-        strvec_split(&found, strbuf_text(&result.out), '\n');
-    /* Like CUDA, stop at the first id that is not one: "-1" hides them all. */
-    for (size_t i = 0; i < found.count; i++) {
-        const char *id = text_trim(found.items[i]);
-        if (!number_parse(id, &number) && !text_after(id, "GPU-") && !text_after(id, "MIG-"))
-            break;
-        strvec_add_unique(ids, id);
+static int ask_tool(const char *const *argv, struct strvec *lines, struct error *err)
+{
+    AUTO_RESULT result = {0};
+
+    if (command_run(&(struct command){.argv = argv, .timeout = 30}, &result, err) == 0) {
+        strvec_split(lines, strbuf_text(&result.out), '\n');
+        return 0;
     }
+    /* nvidia-smi complains on its standard output. */
+    AUTO_FREE char *said = text_trim(xstrdup(strbuf_text(&result.out)));
+    if (*said && !result.err.length && !result.cut_short)
+        error_set(err, "%s", strrchr(said, '\n') ? strrchr(said, '\n') + 1 : said);
+    return error_wrap(err, "%s failed", argv[0]);
+}
+
+/* A GPU that MIG has divided can be used only by its parts, which follow its line in this list. */
+static void put_parts_for_wholes(struct strvec *ids)
+{
+    AUTO_STRVEC lines = {0};
+    AUTO_STRVEC parts = {0};
+    AUTO_FREE char *whole = NULL;
+
+    ask_tool(WORDS("nvidia-smi", "-L"), &lines, NULL);
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *number = text_after(lines.items[i], "GPU ");
+        const char *part = strstr(lines.items[i], "(UUID: MIG-");
+        int at = whole ? words_find(strvec_words(ids), whole) : -1;
+        if (number)
+            string_replace(&whole, xstrndup(number, strcspn(number, ":")));
+        if (part && at >= 0)
+            strvec_remove(ids, (size_t)at);
+        if (part)
+            strvec_format(&parts, "%.*s", (int)strcspn(part + 7, ")"), part + 7);
+    }
+    strvec_add_all(ids, strvec_words(&parts));
+}
+
+/* Like CUDA, it stops at the first id that is not one: "-1" hides them all. */
+static void take_ids(struct strvec *ids, const struct strvec *found, size_t first)
+{
+    for (size_t i = first; i < found->count && is_gpu_id(text_trim(found->items[i])); i++)
+        strvec_add_unique(ids, found->items[i]);
+}
+
+static char *listed_gpus(void)
+{
+    AUTO_STRVEC env = {0};
+
+    env_inherit(&env);
+    return xstrdup(gpus_visible(&env));
+}
+
+int machine_gpus(struct strvec *ids, struct error *err)
+{
+    AUTO_FREE char *listed = listed_gpus();
+    AUTO_FREE char *nvidia = path_find_program("nvidia-smi");
+    AUTO_FREE char *intel = path_find_program("xpu-smi");
+    AUTO_STRVEC found = {0};
+
+    if (listed) {
+        strvec_split(&found, listed, ',');
+        take_ids(ids, &found, 0);
+        return 0;
+    }
+    if (nvidia) {
+        if (ask_tool(WORDS("nvidia-smi", "--query-gpu=index", "--format=csv,noheader"), &found,
+                     err) < 0)
+            return -1;
+        take_ids(ids, &found, 0);
+        put_parts_for_wholes(ids);
+        return 0;
+    }
+    gpus_of_amd(&found);
+    for (size_t i = 0; i < found.count; i++)
+        strvec_format(ids, "%zu", i);
+    if (found.count || !intel)
+        return 0;
+    int status = ask_tool(WORDS("xpu-smi", "discovery", "--dump", "1"), &found, err);
+    take_ids(ids, &found, 1);
+    return status;
 }
 
 bool machine_may_have_gpus(void)
 {
-    return getenv("CUDA_VISIBLE_DEVICES") ? env_own("CUDA_VISIBLE_DEVICES") != NULL
-                                          : file_exists("/dev/nvidiactl");
+    AUTO_FREE char *listed = listed_gpus();
+
+    return listed ? *listed : file_exists("/dev/nvidiactl") || file_exists("/dev/kfd");
 }
 
 static bool divides_all_gpus(const json_t *settings, const struct shape *shape)

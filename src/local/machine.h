@@ -1,6 +1,7 @@
 /* What this machine has, and what one local run takes of it. */
 #pragma once
 
+#include "base/error.h"
 #include "base/json.h"
 
 struct demand {
@@ -11,8 +12,8 @@ struct demand {
 
 /* $STINT_LOCAL_CPUS, else the CPUs that this process may use. */
 long machine_cpus(void);
-/* The ids in $CUDA_VISIBLE_DEVICES, else those that nvidia-smi lists. */
-void machine_gpus(struct strvec *ids);
+/* The ids that the user's variables list, else the machine's. Fails if its maker's tool does. */
+int machine_gpus(struct strvec *ids, struct error *err);
 bool machine_may_have_gpus(void);
 
 /* False if the demand is the same whatever GPUs there are, so nvidia-smi need not be asked. */

@@ -24,7 +24,7 @@ struct site_habits {
 
 extern const struct field site_habit_fields[];
 
-/* The runs of one call to a scheduler. An array numbers them from 0, or as a script's did. */
+/* The runs of one call to a scheduler. An array numbers them by `elements`, or else from 0. */
 struct batch {
     struct job job;
     const char *token;
@@ -37,7 +37,7 @@ struct batch {
     struct site_habits site;
     bool array;
     struct ranges runs;
-    struct ranges elements; /* The script's numbers, in the order of the runs. */
+    struct ranges elements; /* In the order of the runs. */
     enum batch_status status;
     json_t *source;
 };

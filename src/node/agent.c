@@ -17,6 +17,7 @@
 #include "os/signals.h"
 
 enum {
+    NOTICE_SECONDS = 12, /* Until the supervisor must have said what a TERM from outside meant. */
     LEFTOVER_SECONDS = 3
 };
 static const double again_soon = 0.1;
@@ -45,6 +46,7 @@ struct agent {
     bool stopping;
     bool killed;
     bool terminated;   /* TERM came from outside, as at preemption. */
+    bool owes_term;    /* It has not reached the program. */
     bool wrapper_died; /* Of that TERM, so what it started may still be saving. */
     bool owes_teardown;
     struct optional exit_code; /* Of the first rank that failed here, or else 0. */
@@ -52,6 +54,7 @@ struct agent {
     double warned_at;
     double warn_at;
     double terminate_at;
+    double unexplained_at;
     double leftovers_at;
     double kill_at;
     double report_at;
@@ -205,7 +208,7 @@ static void on_stop(struct agent *agent, const struct stop *stop)
     if (stop->diagnose && agent->diagnosis.stacks.fd < 0)
         diagnosis_start(&agent->diagnosis);
     if (!agent->stopping)
-        agent->terminate_at = clock_steady() + stop->patience;
+        agent->terminate_at = clock_steady() + (agent->terminated ? 0 : stop->patience);
     agent->stopping = true;
     agent->grace = MIN(agent->grace, stop->grace);
     if (agent->phase == READY)
@@ -310,12 +313,24 @@ static void on_child_exit(void *context, pid_t pid, int status)
 static void on_signal(void *context, int number)
 {
     struct agent *agent = context;
+    int warning = settings_warning_signal(agent->call->run->settings);
+    bool passes = agent->call->begin.passes_signals;
 
     if (number == SIGTERM && !agent->terminated) {
         agent->terminated = true;
+        agent->unexplained_at = clock_steady() + NOTICE_SECONDS;
         node_tell(agent->call, (struct message){.kind = MESSAGE_TERMINATED});
+        /* It may begin a grace time, for which the warning serves better. */
+        agent->owes_term =
+            passes && (program_has_handler(warning) || !program_has_handler(SIGTERM));
+        if (passes && !agent->owes_term)
+            process_tree_signal(SIGTERM);
     } else if (number != SIGTERM && agent->phase >= RUNNING) {
         node_tell(agent->call, (struct message){MESSAGE_WARNED, .signal.number = number});
+        if (passes && number == warning)
+            agent->warn_at = agent->warned_at = clock_steady();
+        else if (passes)
+            process_tree_signal(number);
     }
 }
 
@@ -345,10 +360,25 @@ static void terminate_program(void *context)
 {
     struct agent *agent = context;
 
-    if (is_busy(agent))
+    if (is_busy(agent)) {
         agent->terminate_at = clock_steady() + again_soon;
-    else if (!agent->terminated) /* A second TERM can break off a save. */
+        return;
+    }
+    /* A second TERM can break off a save. */
+    if (agent->terminated && !agent->owes_term)
+        program_terminate_traced();
+    else
         agent->call->program->terminate(&agent->program);
+    agent->owes_term = false;
+}
+
+/* No warning has followed the TERM, so it was no notice of preemption. */
+static void heed_unexplained_term(void *context)
+{
+    struct agent *agent = context;
+
+    if (!agent->warned_at && !agent->stopping)
+        terminate_program(agent);
 }
 
 static void terminate_leftovers(void *context)
@@ -460,6 +490,7 @@ static void begin(struct agent *agent, int *signals)
     loop_read(loop, &agent->call->channel.in, read_channel, agent);
     loop_timer(loop, &agent->memory.look_at, oom_watch_look, &agent->memory);
     add_timer(agent, &agent->terminate_at, terminate_program);
+    add_timer(agent, &agent->unexplained_at, heed_unexplained_term);
     add_timer(agent, &agent->warn_at, warn_program);
     add_timer(agent, &agent->leftovers_at, terminate_leftovers);
     add_timer(agent, &agent->kill_at, kill_everything);

@@ -1,4 +1,4 @@
-/* The load and memory of a node's assigned GPUs, from nvidia-smi. */
+/* The load and memory of a node's assigned GPUs, from nvidia-smi or AMD's driver. */
 #pragma once
 
 #include "base/strvec.h"
@@ -16,5 +16,7 @@ struct gpu_meter {
     long memory;                       /* Of that GPU. */
 };
 
-/* `ids` are as in CUDA_VISIBLE_DEVICES. The reading stands for the last `seconds`. Blocks. */
+/* Names the GPUs that a program in `env` sees: as nvidia-smi does, or by their folders in /sys. */
+void gpu_meter_choose(const struct strvec *env, struct strvec *ids);
+/* `ids` are those. The reading stands for the last `seconds`. Blocks. */
 void gpu_meter_sample(struct gpu_meter *meter, const struct strvec *ids, double seconds);

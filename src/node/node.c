@@ -10,6 +10,7 @@
 #include "container/guest.h"
 #include "container/layer.h"
 #include "data/layer.h"
+#include "environment/gpus.h"
 #include "environment/slurm_variables.h"
 #include "environment/variables.h"
 #include "model/pipeline.h"
@@ -61,7 +62,7 @@ static void prepare_call(struct node_call *call)
 static void write_header(const struct node_call *call)
 {
     const struct assignment *run = call->run;
-    const char *visible = env_get(&call->env, "CUDA_VISIBLE_DEVICES");
+    const char *visible = gpus_visible(&call->env);
     const char *gpus = visible && *visible ? visible : visible ? "none" : "not assigned";
     long attempt = call->begin.attempt;
     AUTO_FREE char *now = clock_format(clock_now());

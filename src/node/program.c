@@ -14,8 +14,6 @@
 #include "os/file.h"
 #include "os/signals.h"
 
-#define SIGNAL_BIT(number) (1ULL << ((number)-1))
-
 static bool handles(pid_t pid, int signal_number, bool under_launcher)
 {
     /* Only something that catches every signal, to clean up or to forward, catches all of these. */
@@ -23,10 +21,7 @@ static bool handles(pid_t pid, int signal_number, bool under_launcher)
         SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGXCPU) | SIGNAL_BIT(SIGXFSZ);
     /* torchrun catches these too, and answers TERM by ending its workers. */
     const unsigned long long launcher = SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGQUIT);
-    AUTO_FREE char *path = xformat("/proc/%d/status", pid);
-    AUTO_FREE char *status = file_read_text(path);
-    const char *line = status ? strstr(status, "\nSigCgt:") : NULL;
-    unsigned long long caught = line ? strtoull(line + strlen("\nSigCgt:"), NULL, 16) : 0;
+    unsigned long long caught = process_caught_signals(pid);
 
     return (caught & SIGNAL_BIT(signal_number)) && (caught & wrapper) != wrapper &&
            !(under_launcher && (caught & launcher) == launcher);
@@ -37,14 +32,6 @@ static bool was_passed(const struct process_tree *passed, const struct process_i
     for (size_t i = 0; i < passed->count; i++)
         if (passed->members[i].pid == process->pid &&
             passed->members[i].started == process->started)
-            return true;
-    return false;
-}
-
-static bool has_parent_in(const struct process_tree *tree, const struct process_info *process)
-{
-    for (size_t i = 0; i < tree->count; i++)
-        if (tree->members[i].pid == process->parent)
             return true;
     return false;
 }
@@ -67,7 +54,7 @@ void program_warn_handlers(struct program *program, int number, const char *rela
 
     for (size_t i = 0; i < tree.count; i++) {
         const struct process_info *process = &tree.members[i];
-        if (!was_passed(&program->passed, process) && !has_parent_in(&passed, process)) {
+        if (!was_passed(&program->passed, process) && !process_tree_has(&passed, process->parent)) {
             /* uv catches the signal only to pass it to its child, ready or not. */
             if (process->state == 'Z' || text_equal(process->name, "uv") ||
                 !(text_equal(process->name, relay) ||
@@ -81,6 +68,25 @@ void program_warn_handlers(struct program *program, int number, const char *rela
     process_tree_free(&program->passed);
     program->passed = passed;
     program_report_warned(program, number, warned);
+}
+
+bool program_has_handler(int number)
+{
+    AUTO_PROCESS_TREE tree = process_tree_read(getpid(), NULL, 0);
+
+    for (size_t i = 0; number && i < tree.count; i++)
+        if (handles(tree.members[i].pid, number, false))
+            return true;
+    return false;
+}
+
+void program_terminate_traced(void)
+{
+    AUTO_PROCESS_TREE tree = process_tree_read(getpid(), NULL, 0);
+
+    for (size_t i = 0; i < tree.count; i++)
+        if (process_tracer(tree.members[i].pid) && !handles(tree.members[i].pid, SIGTERM, false))
+            kill(tree.members[i].pid, SIGTERM);
 }
 
 void program_words(const struct node_call *call, const json_t *settings, const struct strvec *env,

@@ -42,5 +42,8 @@ int program_start_command(struct program *program, const struct start *start,
  * `relay` counts as having one, since it passes signals on to others that we cannot see.
  */
 void program_warn_handlers(struct program *program, int number, const char *relay);
+bool program_has_handler(int number);
+/* Those from which the guard has kept the scheduler's TERM; see backend/task_signals.h. */
+void program_terminate_traced(void);
 /* Tells the supervisor and the log, unless `count` is 0. */
 void program_report_warned(struct program *program, int number, size_t count);

@@ -157,8 +157,11 @@ void seats_enter(struct seats *seats, long local_rank, struct strvec *env, cpu_s
         fcntl(seat->pmi, F_SETFD, 0);
         env_set_number(env, "PMI_FD", seat->pmi);
     }
-    if (sched_getaffinity(0, sizeof *earlier, earlier) == 0)
-        sched_setaffinity(0, sizeof seat->cpus, &seat->cpus);
+    CPU_ZERO(earlier);
+    sched_getaffinity(0, sizeof *earlier, earlier);
+    /* A worker's slot has only some of the job's. */
+    CPU_AND(&seat->cpus, &seat->cpus, earlier);
+    sched_setaffinity(0, sizeof seat->cpus, &seat->cpus);
 }
 
 void seats_leave(struct seats *seats, long local_rank, const cpu_set_t *earlier)

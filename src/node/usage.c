@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "environment/gpus.h"
 #include "environment/slurm_variables.h"
 #include "node/gpu_meter.h"
 #include "node/tree_meter.h"
@@ -122,12 +123,12 @@ static void publish(const struct usage *usage, struct tree_reading reading)
 static void sample_while_agent_lives(const struct usage *usage, pid_t agent)
 {
     const struct node_call *call = usage->call;
-    const char *visible = env_get(&call->env, "CUDA_VISIBLE_DEVICES");
+    const char *visible = gpus_visible(&call->env);
     AUTO_STRVEC gpus = {0};
     double publish_at = usage->began + FIRST_PUBLICATION;
 
     if (visible && slurm_variables_allotment(&call->env, call->run).gpus)
-        strvec_split(&gpus, visible, ',');
+        gpu_meter_choose(&call->env, &gpus);
     for (double sampled_at = usage->began; getppid() == agent;) {
         double cpu_before = clock_cpu();
         struct tree_reading reading = tree_measure(agent);

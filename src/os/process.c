@@ -87,6 +87,25 @@ static const json_t *this_machine(void)
     return machine;
 }
 
+static unsigned long long status_number(pid_t pid, const char *label, int base)
+{
+    AUTO_FREE char *path = xformat("/proc/%d/status", pid);
+    AUTO_FREE char *status = file_read_text(path);
+    const char *line = status ? strstr(status, label) : NULL;
+
+    return line ? strtoull(line + strlen(label), NULL, base) : 0;
+}
+
+unsigned long long process_caught_signals(pid_t pid)
+{
+    return status_number(pid, "\nSigCgt:", 16);
+}
+
+pid_t process_tracer(pid_t pid)
+{
+    return (pid_t)status_number(pid, "\nTracerPid:", 10);
+}
+
 json_t *process_identity(pid_t pid)
 {
     json_t *identity = json_copy((json_t *)this_machine());
@@ -128,7 +147,7 @@ static long peak_of_reaped;
 pid_t process_reap(int *status)
 {
     struct rusage used;
-    pid_t pid = wait4(-1, status, WNOHANG, &used);
+    pid_t pid = wait4(-1, status, WNOHANG | __WALL, &used);
 
     if (pid > 0)
         peak_of_reaped = MAX(peak_of_reaped, used.ru_maxrss << 10);

@@ -31,6 +31,12 @@ const char *own_program(void);
 
 bool process_read(pid_t pid, struct process_info *info);
 
+#define SIGNAL_BIT(number) (1ULL << ((number)-1))
+/* Those for which it has a handler, as such bits. */
+unsigned long long process_caught_signals(pid_t pid);
+/* 0 if it has none. */
+pid_t process_tracer(pid_t pid);
+
 /* An identity for records: {host, boot, namespace, pid, started}. */
 json_t *process_identity(pid_t pid);
 enum liveness process_liveness(const json_t *identity);

@@ -69,6 +69,14 @@ static bool has_children(void)
     return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
+bool process_tree_has(const struct process_tree *tree, pid_t pid)
+{
+    for (size_t i = 0; i < tree->count; i++)
+        if (tree->members[i].pid == pid)
+            return true;
+    return false;
+}
+
 bool process_tree_remains(void)
 {
     AUTO_PROCESS_TREE tree =
@@ -93,5 +101,8 @@ void process_tree_kill(const pid_t *spared, size_t spared_count)
         pause = MIN(pause * 2, 1);
         for (size_t i = 0; i < tree.count; i++)
             waitpid(tree.members[i].pid, NULL, WNOHANG);
+        /* A process stays until its tracer has reaped each of its threads. */
+        while (waitpid(-1, NULL, WNOHANG | (int)__WCLONE) > 0) {
+        }
     }
 }

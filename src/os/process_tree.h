@@ -27,6 +27,7 @@ void process_tree_adopt_orphans(void);
 /* Everything below `root`, less the `spared` processes and what is below them. */
 struct process_tree process_tree_read(pid_t root, const pid_t *spared, size_t spared_count);
 void process_tree_free(struct process_tree *tree);
+bool process_tree_has(const struct process_tree *tree, pid_t pid);
 /* True if anything but a local queue is left below this process. */
 bool process_tree_remains(void);
 /* Signals all of this process's descendants. */

@@ -195,6 +195,17 @@ static bool exchange(const struct command *command, struct stream streams[3], pi
     return true;
 }
 
+/* One that hangs in a driver or a file system cannot die, and is left behind. */
+static int kill_command(pid_t pid)
+{
+    int status = W_EXITCODE(0, SIGKILL);
+
+    kill(-pid, SIGKILL);
+    for (double pause = 1e-4; pause < 2 && waitpid(pid, &status, WNOHANG) == 0; pause *= 2)
+        clock_sleep(pause);
+    return status;
+}
+
 static int explain(const struct command *command, const struct command_result *result,
                    struct error *err)
 {
@@ -241,8 +252,6 @@ int command_run(const struct command *command, struct command_result *result, st
     result->exit_code = 127;
     if (pid < 0)
         return -1;
-    if (result->cut_short)
-        kill(-pid, SIGKILL);
-    result->exit_code = status_to_exit_code(result->cut_short ? wait_for_child(pid) : status);
+    result->exit_code = status_to_exit_code(result->cut_short ? kill_command(pid) : status);
     return result->exit_code || result->cut_short ? explain(command, result, err) : 0;
 }

@@ -20,7 +20,7 @@ static const struct field *const bodies[COUNT_OF(kinds)] = {
         IN(begin, attempt), IN(begin, deadline), IN(begin, hosts), IN(begin, first_host),
         IN(begin, job_id), IN(begin, partition), IN(begin, checkpoint), IN(begin, hook_resumes),
         IN(begin, nodes_on_machine), IN(begin, has_survivors), IN(begin, announce_every),
-        IN(begin, report_every), IN(begin, gpus), IN(begin, beside)),
+        IN(begin, report_every), IN(begin, gpus), IN(begin, passes_signals), IN(begin, beside)),
     [MESSAGE_START] = FIELDS({"step", offsetof(struct message, start.step), FIELD_NAME, steps},
                              IN(start, trial), IN(start, note), IN(start, master), IN(start, port),
                              IN(start, seats), IN(start, seat_steps)),

@@ -58,6 +58,7 @@ struct begin {
     const char *checkpoint; /* The newest whole one, if any. */
     bool hook_resumes;      /* So the framework needs no words for that. */
     long nodes_on_machine;
+    bool passes_signals;    /* Those from outside reach the agent, but not its program. */
     bool has_survivors;     /* Processes of an earlier attempt may be left on the node. */
     double announce_every;  /* How often to say that there is output; 0 for never. */
     double report_every;    /* How often to say that it is present; 0 for never. */

@@ -35,7 +35,8 @@ struct node_call {
 
 /* The lease's guard has been killed. An agent clears its node and leaves; other layers just die. */
 #define UNGUARDED_SIGNAL SIGPWR
-/* Slurm and terminals send these to every process, and none of ours may die of them. */
+/* Slurm and terminals send these to every process, and none of ours may die of them. CHLD is first.
+ */
 extern const int node_held_signals[];
 
 int node_next_layer(struct node_call *call);

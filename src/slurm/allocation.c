@@ -57,13 +57,14 @@ static pid_t launch(const struct allocation *self, struct assignment *run, long 
     if (run->shape.own_steps) {
         pid_t pid = fork_with_streams(in, out, err);
         if (pid == 0)
-            _exit(slurm_guard_agent(run));
+            _exit(slurm_guard_agent(run, NULL));
         return pid;
     }
     bool is_taken = self->has_stale_step && !slurm_steps_are_gone(self->place.job.job_id);
     step_words(run, is_taken ? STEP_BESIDE : STEP_TAKES_JOB, &argv, &env);
     if (container_step_words(run, own_program(), &argv, err) < 0)
         return -1;
+    container_step_environment(run, &env);
     assignment_words(run, "internal-agent", &argv);
     strvec_add(&argv, run->lease);
     return spawn(
@@ -85,13 +86,27 @@ char *slurm_own_job_id(void)
                                              : xstrdup(env_own("SLURM_JOB_ID"));
 }
 
-int slurm_guard_agent(struct assignment *run)
+/* The batches of a round all go to one cluster. */
+static const struct batch *batch_on_cluster(const struct journal *journal, long round_number)
+{
+    const struct entry *round = journal ? &journal->entries[round_number - 1] : NULL;
+
+    for (size_t i = 0; round && i < round->batch_count; i++)
+        if (round->batches[i].job.cluster)
+            return &round->batches[i];
+    return NULL;
+}
+
+int slurm_guard_agent(struct assignment *run, const struct journal *journal)
 {
     AUTO_FREE char *job_id = slurm_own_job_id();
+    const struct batch *batch = batch_on_cluster(journal, run->round);
 
     return lease_guard(
         &(struct allocation){.place.job.job_id = job_id,
                              .scheduler = &slurm_scheduler,
+                             .site = batch ? batch->site : (struct site_habits){0},
+                             .warning_signal = settings_warning_signal(run->settings),
                              .own_step = run->shape.spare_nodes ? env_own("SLURM_STEP_ID") : NULL},
         run, act_as_agent);
 }
@@ -100,8 +115,7 @@ int slurm_open_allocation(struct allocation *self, struct assignment *run,
                           const struct journal *journal, const struct grant *grant,
                           struct error *err)
 {
-    const struct entry *round = &journal->entries[run->round - 1];
-
+    const struct batch *batch = batch_on_cluster(journal, run->round);
     AUTO_FREE char *folder = records_folder(run->plan, 0);
     struct job *job = &self->place.job;
 
@@ -116,6 +130,7 @@ int slurm_open_allocation(struct allocation *self, struct assignment *run,
         .launches = 1,
         .launch = launch,
         .step = step,
+        .warning_signal = settings_warning_signal(run->settings),
         .seat_steps = slurm_seat_steps,
         .scheduler = &slurm_scheduler,
         .kill_wait = USUAL_KILL_WAIT};
@@ -124,13 +139,11 @@ int slurm_open_allocation(struct allocation *self, struct assignment *run,
         (long)self->place.hosts.count < run->shape.nodes)
         return error_set(err, "this is not a Slurm job of %ld node%s", run->shape.nodes,
                          plural(run->shape.nodes));
-    for (size_t i = round->batch_count; i-- > 0;) {
-        if (round->batches[i].job.cluster) {
-            job->cluster = allocation_keep(self, xstrdup(round->batches[i].job.cluster));
-            self->kill_wait = (double)round->batches[i].kill_wait;
-            self->site = round->batches[i].site;
-            self->site.mpi = allocation_keep(self, xstrdup(self->site.mpi ?: "none"));
-        }
+    if (batch) {
+        job->cluster = allocation_keep(self, xstrdup(batch->job.cluster));
+        self->kill_wait = (double)batch->kill_wait;
+        self->site = batch->site;
+        self->site.mpi = allocation_keep(self, xstrdup(batch->site.mpi ?: "none"));
     }
     self->log = allocation_keep(self, slurm_log_path(folder, job->job_id));
     self->place.log_start = file_size(self->log);

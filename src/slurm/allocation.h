@@ -5,7 +5,8 @@
 
 long slurm_own_element(void);
 /* What a job runs on each node: its agent, on our standard streams, under the lease's guard. */
-int slurm_guard_agent(struct assignment *run);
+/* `journal` is NULL in the batch step, which gets no signal that is meant for tasks. */
+int slurm_guard_agent(struct assignment *run, const struct journal *journal);
 int slurm_open_allocation(struct allocation *self, struct assignment *run,
                           const struct journal *journal, const struct grant *grant,
                           struct error *err);

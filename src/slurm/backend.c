@@ -15,6 +15,7 @@
 
 enum {
     IDS_IN_A_CALL = 1000,
+    LONGEST_WORD = 8000,
     TOKEN_SEARCHES = 3
 };
 
@@ -25,14 +26,19 @@ static int slurm_check(struct scheduler_cache *answers, const json_t *settings, 
     if (slurm_site_check(answers->site, settings, err) == 0)
         return 0;
     /* Never refuse on the word of a cache. */
-    return slurm_site_load(answers, SITE_NOW, err) < 0
-               ? -1
-               : slurm_site_check(answers->site, settings, err);
+    if (slurm_site_load(answers, SITE_NOW, err) < 0)
+        return -1;
+    /* Nor on our own reading of its rules alone. */
+    if (slurm_site_check(answers->site, settings, err) == 0 ||
+        (slurm_site_may_take(answers->site, settings) && sbatch_could_start(settings)))
+        return 0;
+    return -1;
 }
 
+/* Runs count from 1, so element 0 stays unused. */
 static long slurm_largest_batch(const struct scheduler_cache *answers)
 {
-    return MAX(json_get_long(answers->site, "max_array_size"), 1);
+    return MAX(json_get_long(answers->site, "max_array_size") - 1, 1);
 }
 
 static char *slurm_describe(const struct scheduler_cache *answers, const struct dispatch *dispatch,
@@ -61,6 +67,26 @@ static char *search_for_token(const char *token)
     return job_id;
 }
 
+/* Slurm has the same words for a limit that is reached and for one that is 0. */
+static enum dispatch_result look_into_limit(struct scheduler_cache *answers,
+                                            const struct dispatch *dispatch, struct error *err)
+{
+    /* MaxArraySize may have shrunk. */
+    if (dispatch->count > 1) {
+        slurm_site_load(answers, SITE_NOW, NULL);
+        return DISPATCH_FULL;
+    }
+    AUTO_FREE char *barred_by = slurm_site_bars(answers->site, dispatch->settings);
+    if (!barred_by)
+        return DISPATCH_FULL;
+    error_set(
+        err,
+        "%s allows no jobs: its limit on submitted jobs is 0; choose another --account or --qos, "
+        "or ask the administrators",
+        barred_by);
+    return DISPATCH_REFUSED;
+}
+
 static enum dispatch_result slurm_send(struct scheduler_cache *answers,
                                        const struct dispatch *dispatch, dispatch_recorder *record,
                                        void *context, struct error *err)
@@ -69,6 +95,8 @@ static enum dispatch_result slurm_send(struct scheduler_cache *answers,
     enum dispatch_result result = sbatch_submit(dispatch, &job_id, err);
 
     scheduler_cache_forget_jobs(answers);
+    if (result == DISPATCH_FULL)
+        result = look_into_limit(answers, dispatch, err);
     if (result == DISPATCH_UNCLEAR)
         job_id = search_for_token(dispatch->token);
     if (!job_id)
@@ -242,6 +270,31 @@ static int slurm_update(struct scheduler_cache *answers, const struct job_ref *r
                : slurm_update_jobs(&ids, changes, err);
 }
 
+/* scancel asks the controller once for each word, and one word can name many of an array. */
+static void join_elements(struct strvec *ids)
+{
+    AUTO_STRVEC each = *ids;
+    AUTO_STRBUF word = {0};
+
+    *ids = (struct strvec){0};
+    strvec_sort(&each);
+    for (size_t i = 0; i < each.count; i++) {
+        const char *id = each.items[i];
+        size_t whole = strcspn(id, "_");
+        if (!id[whole]) {
+            strvec_add(ids, id);
+            continue;
+        }
+        strbuf_format(&word, "%.*s%s%s", word.length ? 0 : (int)whole, id, word.length ? "," : "_[",
+                      id + whole + 1);
+        if (i + 1 == each.count || strncmp(id, each.items[i + 1], whole + 1) != 0 ||
+            word.length > LONGEST_WORD) {
+            strvec_format(ids, "%s]", word.data);
+            strbuf_free(&word);
+        }
+    }
+}
+
 static int slurm_cancel(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
                         bool whole, struct error *err)
 {
@@ -249,6 +302,7 @@ static int slurm_cancel(struct scheduler_cache *answers, const struct job_ref *r
 
     if (list_own_jobs(answers, refs, count, whole, &ids, err) < 0)
         return -1;
+    join_elements(&ids);
     for (size_t done = 0; done < ids.count;) {
         AUTO_STRVEC argv = {0};
         strvec_add_all(&argv, WORDS("scancel", "--quiet"));

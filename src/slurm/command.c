@@ -169,6 +169,25 @@ int slurm_lines(const char *const *argv, double timeout, struct strvec *lines, s
     return status;
 }
 
+int slurm_shown_lines(const char *const *argv, struct strvec *lines, struct error *err)
+{
+    AUTO_RESULT result = {0};
+    int status = slurm_run(argv, SLURM_TIMEOUT, &result, err);
+
+    if (status == 0)
+        strvec_split(lines, strbuf_text(&result.out), '\n');
+    return strstr(strbuf_text(&result.err), "permission denied") ? 0 : status;
+}
+
+char *slurm_ask_id(const char *option)
+{
+    AUTO_RESULT result = {0};
+
+    command_run(&(struct command){.argv = WORDS("id", option), .timeout = SLURM_TIMEOUT}, &result,
+                NULL);
+    return text_trim(strbuf_take(&result.out));
+}
+
 bool slurm_was_unreachable(const struct command_result *result)
 {
     return result->cut_short || (result->exit_code > 128 && result->exit_code < 255) ||

@@ -22,6 +22,10 @@ int slurm_run(const char *const *argv, double timeout, struct command_result *re
 int slurm_run_in(struct strvec *env, const char *const *argv, double timeout,
                  struct command_result *result, struct error *err);
 int slurm_lines(const char *const *argv, double timeout, struct strvec *lines, struct error *err);
+/* The same, but no lines and no failure where the site's PrivateData hides them. */
+int slurm_shown_lines(const char *const *argv, struct strvec *lines, struct error *err);
+/* What `id OPTION` prints. It knows LDAP, and a static program does not. */
+char *slurm_ask_id(const char *option);
 /* The rows of `sacctmgr show WORDS`, as lists of text. NULL where there is no accounting. */
 json_t *slurm_accounting(const char *const *words, double timeout);
 /* The controller did not answer, so the request may or may not have been carried out. */

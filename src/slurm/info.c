@@ -21,16 +21,6 @@ bool slurm_is_at_hand(void)
     return sbatch && !text_equal(env_own("STINT_PROFILE"), "local");
 }
 
-/* `id` knows LDAP, and a static program does not. */
-static char *ask_id(const char *option)
-{
-    AUTO_RESULT result = {0};
-
-    command_run(&(struct command){.argv = WORDS("id", option), .timeout = SLURM_TIMEOUT}, &result,
-                NULL);
-    return text_trim(strbuf_take(&result.out));
-}
-
 static json_t *text_or_null(const char *text)
 {
     return json_text(text && *text ? text : NULL);
@@ -295,8 +285,7 @@ static int count_nodes(json_t *partitions, json_t *gpus, struct error *err)
     AUTO_STRVEC lines = {0};
     AUTO_JSON *seen = json_object();
 
-    if (slurm_lines(WORDS("sinfo", "--noheader", "--Node", node_format), SLURM_TIMEOUT, &lines,
-                    err) < 0)
+    if (slurm_shown_lines(WORDS("sinfo", "--noheader", "--Node", node_format), &lines, err) < 0)
         return error_wrap(err, "Slurm does not list its nodes");
     for (size_t n = 0; n < lines.count; n++) {
         char *row[COLUMN_COUNT];
@@ -321,17 +310,17 @@ json_t *slurm_info(struct scheduler_cache *answers, struct error *err)
 
     if (slurm_site_load(answers, SITE_RECENT, err) < 0)
         return NULL;
-    if (slurm_lines(WORDS("scontrol", "--oneliner", "show", "partition"), SLURM_TIMEOUT, &lines,
-                    err) < 0)
+    if (slurm_shown_lines(WORDS("scontrol", "--oneliner", "show", "partition"), &lines, err) < 0)
         return error_wrap(err, "Slurm does not answer"), NULL;
-    AUTO_FREE char *user = ask_id("-un");
-    AUTO_FREE char *group_names = ask_id("-Gn");
+    AUTO_FREE char *user = slurm_ask_id("-un");
+    AUTO_FREE char *group_names = slurm_ask_id("-Gn");
     AUTO_JSON *groups = slurm_list(group_names, ' ');
     AUTO_JSON *info = json_pack("{sssosos[]s[]s[]s[]}", "backend", "slurm", "cluster",
                                 json_text(json_get_text_or(answers->site, "cluster", "")), "user",
                                 json_text(user), "accounts", "qos", "partitions", "gpus");
     json_t *partitions = json_object_get(info, "partitions");
 
+    json_object_set_new(info, "hidden", slurm_list(json_get_text(answers->site, "hidden"), ','));
     add_accounts(info);
     for (size_t i = 0; i < lines.count; i++) {
         AUTO_JSON *fields = slurm_fields(lines.items[i]);

@@ -261,7 +261,8 @@ static enum dispatch_result classify(const struct dispatch *dispatch,
     if (text_contains_any(said, WORDS(retrying, "SubmitJob", "MaxJobCount")))
         return DISPATCH_FULL;
     /* MaxArraySize has shrunk since it was cached, or max_array_tasks is lower. */
-    if (dispatch->count > 1 && !dispatch->elements && strstr(said, "job array"))
+    if (dispatch->count > 1 && !json_object_get(settings_script(dispatch->settings), "array") &&
+        strstr(said, "job array"))
         return DISPATCH_FULL;
     /* Only a refusal in so many words shows that no job was made. */
     bool refused = result->exit_code == 127 || result->exit_code == 255 ||

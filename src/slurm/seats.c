@@ -105,9 +105,13 @@ int slurm_seat_steps(const struct allocation *self, const struct assignment *run
 {
     AUTO_STRVEC types = {0};
 
+    /* A worker's runs are many, and it deals out their CPUs and GPUs itself. */
+    if (self->tenancy && !library && !run->shape.distributed &&
+        !json_object_get(run->settings, "mpi"))
+        return 0;
     if (choose_types(self, run, library, &types, err) < 0)
         return -1;
-    bool binds = binds_ranks(self, &run->shape);
+    bool binds = !self->tenancy && binds_ranks(self, &run->shape);
     if (!types.count && binds)
         strvec_add(&types, "none");
     for (; steps->count < types.count; steps->count++) {

@@ -10,11 +10,13 @@
 #include "model/settings.h"
 #include "os/clock.h"
 #include "os/environment.h"
+#include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/process.h"
 #include "os/publish.h"
 #include "slurm/command.h"
+#include "slurm/limits.h"
 
 enum {
     CACHE_SECONDS = 3600
@@ -36,6 +38,17 @@ char *config_word(const char *config, const char *key)
     return xstrndup(value, strcspn(value, " \n"));
 }
 
+/* scontrol does not show this setting. */
+static bool signals_children(const char *config)
+{
+    AUTO_FREE char *beside = config_word(config, "SLURM_CONF");
+    AUTO_FREE char *path = xformat("%.*scgroup.conf", (int)(path_name(beside) - beside), beside);
+    AUTO_FREE char *text = *beside ? file_read_text(path) : NULL;
+    AUTO_FREE char *lines = xformat("\n%s", text ?: "");
+
+    return strcasestr(lines, "\nSignalChildrenProcesses=y");
+}
+
 static json_t *parse_habits(const char *config, const json_t *partitions)
 {
     AUTO_FREE char *mpi = config_word(config, "MpiDefault");
@@ -45,9 +58,9 @@ static json_t *parse_habits(const char *config, const json_t *partitions)
     struct site_habits habits = {
         .mpi = *mpi ? mpi : NULL,
         .binds_cpus = strstr(tasks, "affinity"),
-        .signals_tasks_only = strstr(tracker, "cgroup") &&
-                              strncasecmp(config_value(config, "SignalChildrenProcesses"), "y", 1),
-        .has_grace = strstr(preemption, "qos")};
+        .signals_tasks_only =
+            text_contains_any(tracker, WORDS("cgroup", "pgid")) && !signals_children(config),
+        .has_grace = strstr(preemption, "qos") || (!partitions && strstr(preemption, "partition"))};
     const char *name;
     json_t *partition;
 
@@ -72,8 +85,16 @@ static json_t *parse_site(const char *config, const struct strvec *partitions)
 {
     json_t *site = json_object();
     AUTO_FREE char *cluster = config_word(config, "ClusterName");
+    AUTO_FREE char *private = config_word(config, "PrivateData");
+    AUTO_FREE char *filters = config_word(config, "JobSubmitPlugins");
+    bool hides_nodes = strstr(private, "nodes");
 
     json_set_text(site, "cluster", cluster);
+    json_set_text(site, "filters", text_equal(filters, "(null)") ? "" : filters);
+    if (strstr(private, "partitions"))
+        json_set_text(site, "hidden", hides_nodes ? "partitions,nodes" : "partitions");
+    else if (hides_nodes)
+        json_set_text(site, "hidden", "nodes");
     json_set_long(site, "max_array_size", strtol(config_value(config, "MaxArraySize"), NULL, 10));
     json_set_long(site, "kill_wait", strtol(config_value(config, "KillWait"), NULL, 10));
     for (size_t i = 0; i < partitions->count; i++)
@@ -121,8 +142,8 @@ static int ask_slurm(struct scheduler_cache *answers, const char *cache, struct 
                            "one cluster; name just one",
                            chosen);
     if (slurm_run(WORDS("scontrol", "show", "config"), SLURM_TIMEOUT, &config, err) < 0 ||
-        slurm_lines(WORDS("scontrol", "--all", "--oneliner", "show", "partition"), SLURM_TIMEOUT,
-                    &partitions, err) < 0)
+        slurm_shown_lines(WORDS("scontrol", "--all", "--oneliner", "show", "partition"),
+                          &partitions, err) < 0)
         return config.exit_code == 127
                    ? error_usage(
                          err,
@@ -180,6 +201,20 @@ static int check_time(const json_t *settings, long longest, const char *kind, co
                        json_get_text(settings, "time"), kind, name, allowed, allowed);
 }
 
+/* Slurm would give such a job a limit that its warning does not fit in. */
+static int check_warning(const json_t *partition, const json_t *settings, struct error *err)
+{
+    long usual =
+        settings_seconds(partition, "DefaultTime") ?: settings_seconds(partition, "MaxTime");
+
+    if (json_object_get(settings, "time") || !usual || settings_seconds(settings, "warn") < usual)
+        return 0;
+    return error_usage(err,
+                       "warn (%s) must be shorter than the time limit that partition '%s' "
+                       "gives; lower --warn or set --time",
+                       json_get_text(settings, "warn"), json_get_text(partition, "PartitionName"));
+}
+
 static int check_partition(const json_t *site, const char *name, const json_t *settings,
                            struct error *err)
 {
@@ -216,14 +251,7 @@ static int check_partition(const json_t *site, const char *name, const json_t *s
                            "partition '%s' takes jobs of at least %s nodes; raise --nodes or "
                            "choose another --partition",
                            name, json_get_text(partition, "MinNodes"));
-    long by_default = settings_seconds(partition, "DefaultTime");
-    long usual = by_default ? by_default : longest;
-    if (!json_object_get(settings, "time") && usual && settings_seconds(settings, "warn") >= usual)
-        return error_usage(err,
-                           "warn (%s) must be shorter than the time limit that partition '%s' "
-                           "gives; lower --warn or set --time",
-                           json_get_text(settings, "warn"), name);
-    return 0;
+    return check_warning(partition, settings, err);
 }
 
 static void list_partitions(const json_t *site, const json_t *settings, struct strvec *names)
@@ -261,9 +289,49 @@ int slurm_site_check(const json_t *site, const json_t *settings, struct error *e
 {
     AUTO_STRVEC names = {0};
 
-    list_partitions(site, settings, &names);
+    if (json_object_get(site, "partitions"))
+        list_partitions(site, settings, &names);
     for (size_t i = 0; i < names.count; i++)
         if (check_partition(site, names.items[i], settings, err) == 0)
             return 0;
     return names.count ? -1 : 0;
+}
+
+bool slurm_site_may_take(const json_t *site, const json_t *settings)
+{
+    const char *filters = json_get_text_or(site, "filters", "");
+    const json_t *all = json_object_get(site, "partitions");
+    const json_t *qos =
+        json_object_get(json_object_get(site, "qos"), json_get_text_or(settings, "qos", ""));
+    bool is_named = json_object_get(settings, "partition") || env_own("SBATCH_PARTITION");
+    AUTO_STRVEC names = {0};
+
+    /* These may move the job, or cut its limit. */
+    if (text_contains_any(filters, WORDS("lua", "defaults")))
+        return true;
+    if (!is_named && strstr(filters, "partition"))
+        json_get_keys(all, &names);
+    else
+        list_partitions(site, settings, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        const json_t *partition = json_object_get(all, names.items[i]);
+        if (check_warning(partition, settings, NULL) < 0 ||
+            (text_equal(json_get_text(partition, "QoS"), "N/A") &&
+             check_time(settings, settings_seconds(qos, "MaxWall"), "", "", NULL) < 0))
+            continue;
+        if (check_time(settings, settings_seconds(partition, "MaxTime"), "", "", NULL) == 0)
+            return true;
+        AUTO_STANDING standing = slurm_standing(site, settings, names.items[i]);
+        if (standing.lifts_time)
+            return true;
+    }
+    return false;
+}
+
+char *slurm_site_bars(const json_t *site, const json_t *settings)
+{
+    AUTO_STRVEC names = {0};
+
+    list_partitions(site, settings, &names);
+    return slurm_standing(site, settings, names.count ? names.items[0] : "").barred_by;
 }

@@ -17,3 +17,7 @@ int slurm_site_check(const json_t *site, const json_t *settings, struct error *e
 long slurm_longest_time(const struct scheduler_cache *answers, const json_t *settings);
 /* The first word of a key's value in `scontrol show config`, or "". The caller frees it. */
 char *config_word(const char *config, const char *key);
+/* For a request that fails the check: could it start, if --test-only, blind to time, agrees? */
+bool slurm_site_may_take(const json_t *site, const json_t *settings);
+/* The account or QoS, in words, whose submit limit is 0; or NULL. The caller frees it. */
+char *slurm_site_bars(const json_t *site, const json_t *settings);

@@ -75,13 +75,13 @@ int slurm_open_slot(struct allocation *self, struct assignment *run, const struc
                                 .tenancy = grant->tenancy,
                                 .is_whole_tenancy = grant->is_first,
                                 .site = job->site,
+                                .seat_steps = job->seat_steps,
                                 .kill_wait = job->kill_wait};
     if (run->shape.nodes > 1) {
         RANGES_FOREACH (&grant->places, node)
             strvec_add(&self->place.hosts, job->place.hosts.items[node]);
         self->host_list = allocation_keep(self, strvec_join(&self->place.hosts, ","));
         json_set_text(run->settings, STEP_NODES, self->host_list);
-        self->seat_steps = job->seat_steps;
         return 0;
     }
     enter_slot(run, grant);

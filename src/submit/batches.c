@@ -45,21 +45,35 @@ static char *group_key(const struct plan *plan, long index, const json_t *settin
                : TAKE(request);
 }
 
-/* A script's array keeps its own numbers, so a sweep over it needs an array for each point. */
-static bool repeats_element(const struct plan *plan, const struct group *group, long index)
+long run_element(const struct plan *plan, const json_t *settings,
+                 const struct scheduler_cache *answers, long index)
 {
-    long element = backend_of(group->settings)->is_cluster ? plan_run_element(plan, index) : -1;
+    const struct backend *backend = backend_of(settings);
+    long of_script = backend->is_cluster ? plan_run_element(plan, index) : -1;
 
-    return element >= 0 &&
-           element <= plan_run_element(plan, group->runs.spans[group->runs.count - 1].last);
+    if (of_script >= 0 || backend->has_pools || !backend->largest_batch)
+        return of_script;
+    return (index - 1) % backend->largest_batch(answers) + 1;
+}
+
+/* Where the numbers start again, so does the array. */
+static bool repeats_element(const struct plan *plan, const struct group *group,
+                            const struct scheduler_cache *answers, long index)
+{
+    long element = run_element(plan, group->settings, answers, index);
+    long last = group->runs.spans[group->runs.count - 1].last;
+
+    return element >= 0 && element <= run_element(plan, group->settings, answers, last);
 }
 
 static bool is_full(const struct group *group, const struct scheduler_cache *answers)
 {
     const struct backend *backend = backend_of(group->settings);
 
+    /* A script's array may use element 0 too. */
     return group->runs.count == MOST_SPANS ||
-           (backend->largest_batch && ranges_size(&group->runs) >= backend->largest_batch(answers));
+           (backend->largest_batch &&
+            ranges_size(&group->runs) >= backend->largest_batch(answers) + !backend->has_pools);
 }
 
 /* Of several requests, one that Slurm may refuse goes first, so a refusal submits nothing. */
@@ -124,7 +138,7 @@ int groups_make(struct groups *groups, const struct submission *sub, const struc
         }
         size_t at = (size_t)json_get_long(open_groups, key);
         if (!at || is_full(&groups->items[at - 1], answers) ||
-            repeats_element(&sub->plan, &groups->items[at - 1], index)) {
+            repeats_element(&sub->plan, &groups->items[at - 1], answers, index)) {
             struct group *group = APPEND(groups->items, groups->count);
             group->settings = json_incref(settings);
             group->stage = run_table_block(&sub->plan.table, index)->stage;

@@ -30,3 +30,9 @@ void groups_free(struct groups *groups);
 int groups_make(struct groups *groups, const struct submission *sub, const struct ranges *runs,
                 const struct overrides *overrides, struct scheduler_cache *answers,
                 struct error *err);
+/*
+ * A run's number in its array: the script's, or else its own, which starts again from 1 beyond the
+ * largest that the site allows. -1 where there are no arrays.
+ */
+long run_element(const struct plan *plan, const json_t *settings,
+                 const struct scheduler_cache *answers, long index);

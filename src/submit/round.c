@@ -74,6 +74,25 @@ static void announce(const struct sender *sender, const struct batch *batch)
         note("%s", batch->line);
 }
 
+/* None for a lone run of a task, or if the site's limit has changed so that two would be equal. */
+static struct ranges elements_of(const struct sender *sender, const json_t *settings,
+                                 const struct ranges *runs)
+{
+    const struct plan *plan = &sender->sub->plan;
+    struct ranges elements = {0};
+    long last = -1;
+
+    if (ranges_size(runs) == 1 && plan_run_element(plan, ranges_at(runs, 0)) < 0)
+        return elements;
+    RANGES_FOREACH (runs, index) {
+        long element = run_element(plan, settings, sender->answers, index);
+        if (element <= last)
+            return ranges_free(&elements), (struct ranges){0};
+        ranges_add(&elements, last = element);
+    }
+    return elements;
+}
+
 static enum dispatch_result send_batch(struct sender *sender, const json_t *settings,
                                        const struct ranges *runs, long throttle,
                                        const struct strvec *after, struct error *err)
@@ -82,11 +101,7 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
 
     AUTO_STRVEC command = {0};
     AUTO_STRVEC ends = {0};
-    AUTO_RANGES elements = {0};
-
-    if (backend->is_cluster && plan_run_element(&sender->sub->plan, ranges_at(runs, 0)) >= 0)
-        RANGES_FOREACH (runs, index)
-            ranges_add(&elements, plan_run_element(&sender->sub->plan, index));
+    AUTO_RANGES elements = elements_of(sender, settings, runs);
     AUTO_FREE char *element_list = elements.count ? ranges_format(&elements) : NULL;
     string_replace(&sender->token, unique_token(16));
     strvec_add_all(&command,

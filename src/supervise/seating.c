@@ -57,7 +57,7 @@ static int refuse_mpi(const struct assignment *run, const struct findings *found
     if (ranks == 1 || (chosen ? text_equal(chosen, "none") : !found->mpi))
         return 0;
     return error_set(err,
-                     "its ranks can find one another only in a Slurm job of their own; here run "
+                     "its ranks can find one another only on a cluster; here run "
                      "'mpiexec -n %ld PROGRAM' as one rank, or use --mpi none to keep them apart",
                      ranks);
 }

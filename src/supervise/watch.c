@@ -94,6 +94,8 @@ struct begin attempt_begin(const struct supervisor *self)
                           .partition = place->partition ? place->partition : "local",
                           .checkpoint = self->checkpoint,
                           .hook_resumes = checkpoint_is_hooked(self->run),
+                          .passes_signals = self->allocation->site.signals_tasks_only &&
+                                            !self->run->shape.own_steps,
                           .nodes_on_machine = self->allocation->nodes_on_machine,
                           .has_survivors = self->allocation->step && succession_is_in_doubt(self),
                           .announce_every = self->policy.stall / 10,
@@ -176,7 +178,7 @@ static void stop_after_failure(struct watch *watch)
     watch->aborting = true;
 }
 
-/* MPI_Abort asks Slurm to kill every task, and may then wait for that. */
+/* MPI_Abort asks the scheduler to kill every task, and may then wait for that. */
 static void on_seats_lost(void *context)
 {
     struct watch *watch = context;
@@ -184,7 +186,7 @@ static void on_seats_lost(void *context)
     if (watch->stopping || watch->aborting || findings_all_ranks_ended(watch->found))
         return;
     if (watch->steps.current != STEP_TRIAL)
-        findings_add_problem(watch->found, 1, "Slurm killed the ranks' tasks, as MPI_Abort asks");
+        findings_add_problem(watch->found, 1, "the ranks' tasks were killed, as at MPI_Abort");
     stop_after_failure(watch);
 }
 

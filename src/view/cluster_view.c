@@ -138,7 +138,13 @@ void cluster_print(const json_t *info)
     print_limits("QOS", json_object_get(info, "qos"));
     print_bad_nodes(json_object_get(info, "bad_nodes"));
     putchar('\n');
-    print_line("Free GPUs in the partitions open to you: %s", *gpus ? gpus : "there are none");
+    AUTO_STRVEC hidden = {0};
+    json_add_to_strvec(json_object_get(info, "hidden"), &hidden);
+    AUTO_FREE char *kinds = strvec_join(&hidden, " and ");
+    if (hidden.count)
+        print_line("The site hides its %s, so what is free may not show.", kinds);
+    else
+        print_line("Free GPUs in the partitions open to you: %s", *gpus ? gpus : "there are none");
     if (!json_get_bool(info, "accounting"))
         print_line("Accounting is off or does not answer, so accounts and QoS are unknown.");
     else if (!json_array_size(json_object_get(info, "accounts")))

@@ -65,13 +65,20 @@ static int await_record(const struct order *order, struct error *err)
 /* Every element of an array has the same command. */
 static int keep_own_run(struct order *order, long element, struct error *err)
 {
-    long own = ranges_size(&order->runs) == 1 ? ranges_at(&order->runs, 0) : -1;
+    const struct entry *round = &order->journal->entries[order->round - 1];
+    long first = ranges_at(&order->runs, 0);
+    long own = ranges_size(&order->runs) == 1 ? first : -1;
 
-    if (own < 0 && plan_run_element(order->plan, ranges_at(&order->runs, 0)) < 0)
-        own = ranges_at(&order->runs, element);
-    else
-        RANGES_FOREACH (&order->runs, index)
-            own = own < 0 && plan_run_element(order->plan, index) == element ? index : own;
+    /* The calls that were refused as too large began with the same run. */
+    for (size_t i = round->batch_count; own < 0 && i-- > 0;) {
+        const struct batch *batch = &round->batches[i];
+        if (ranges_at(&batch->runs, 0) != first ||
+            ranges_size(&batch->runs) != ranges_size(&order->runs))
+            continue;
+        long position =
+            batch->elements.count ? ranges_position(&batch->elements, element) : element;
+        own = position < 0 ? -1 : ranges_at(&order->runs, position);
+    }
     ranges_free(&order->runs);
     ranges_add(&order->runs, own);
     return own < 0 ? error_set(err, "this array element stands for no run") : 1;

@@ -1,6 +1,7 @@
 """One probe runs under plain sbatch with srun, and under stint. Both must see the same."""
 
 import re
+from pathlib import Path
 
 import pytest
 from support import guest
@@ -120,3 +121,8 @@ def test_a_job_gets_what_sbatch_and_srun_give(start_cluster, site, request_words
     assert plain.keys() == ours.keys()
     found = {rank: differences(plain[rank], ours[rank]) for rank in plain}
     assert not any(found.values()), found
+
+
+def test_the_manual_gives_a_reason_for_each_difference():
+    manual = (Path(__file__).parents[2] / "docs/what-a-job-gets.md").read_text()
+    assert [name for name in ALWAYS_DIFFERS if f"`{name}`" not in manual] == []

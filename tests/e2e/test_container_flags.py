@@ -15,7 +15,11 @@ PYXIS = """
 
 @pytest.mark.parametrize(
     "image, as_enroot_names_it",
-    [("registry.example/team/torch:24", "registry.example#team/torch:24"), ("debian:12",) * 2],
+    [
+        ("registry.example/team/torch:24", "registry.example#team/torch:24"),
+        ("debian:12",) * 2,
+        ("docker.io/library/debian:12", "library/debian:12"),
+    ],
 )
 def test_pyxis_gets_one_step_with_the_image_and_the_mounts(on_cluster, image, as_enroot_names_it):
     user = on_cluster
@@ -28,10 +32,11 @@ def test_pyxis_gets_one_step_with_the_image_and_the_mounts(on_cluster, image, as
     id = user.submit("-N2", "--nproc-per-node=2", "--", "sh", "-c", script)
     (run,) = user.finish(id)
     assert [user.output(id, "--rank", rank) for rank in range(4)] == [f"{n} 1\n" for n in range(4)]
-    image_flag, mounts, *rest = (user.home / "pyxis").read_text().splitlines()
+    image_flag, mounts, name, *rest = (user.home / "pyxis").read_text().splitlines()
     assert image_flag == f"--container-image={as_enroot_names_it}"
     mounts = mounts.removeprefix("--container-mounts=").split(",")
-    assert "/opt:/in:ro" in mounts
+    assert "/opt:/in:ro" in mounts and "/tmp:/tmp" in mounts
+    assert name.startswith("--container-name=stint-1.1-")
     assert any(run["dir"].startswith(mount.split(":")[-1]) for mount in mounts)
     assert rest == [
         "--container-workdir=/",
@@ -39,6 +44,29 @@ def test_pyxis_gets_one_step_with_the_image_and_the_mounts(on_cluster, image, as
         "--no-container-entrypoint",
         "--container-writable",
     ]
+
+
+def test_pyxis_gets_the_gpus_and_none_of_the_hosts_software(on_cluster):
+    user = on_cluster
+    # Enroot's hook for PyTorch images sets RANK for each of Slurm's tasks.
+    user.wrap("srun", "export RANK=0\n" + PYXIS)
+    user.configure("defaults: {container: 'debian:12'}")
+    names = "$RANK $NVIDIA_VISIBLE_DEVICES $NVIDIA_DRIVER_CAPABILITIES $MINE"
+    script = f'[ $RANK = 0 ] || echo "{names}|$LD_LIBRARY_PATH$CONDA_PREFIX$PYTHONHOME|$PATH"'
+    host = dict.fromkeys(["LD_LIBRARY_PATH", "CONDA_PREFIX", "PYTHONHOME", "MINE"], "/host")
+    user.stint("run", "--gpus=2", "--nproc-per-node=2", "--", "sh", "-c", script, env=host)
+    assert user.output(1).startswith("[rank 1] 1 all compute,utility /host||")
+    assert str(user.bin) not in user.output(1)
+    in_workers = ["--container=./image.sqsh", "--workers=1", "--", "true"]
+    assert "Pyxis needs a job for each run" in user.refused("run", *in_workers)
+
+
+def test_apptainer_comes_before_pyxis(on_cluster):
+    on_cluster.wrap("srun", PYXIS)
+    on_cluster.wrap("apptainer", 'echo "$*" >~/apptainer; exit 1')
+    on_cluster.stint("run", "--container=debian:12", "--", "true", status=1)
+    assert "docker://debian:12" in (on_cluster.home / "apptainer").read_text()
+    assert not (on_cluster.home / "pyxis").exists()
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.counting import causes, queued_jobs
+from support.counting import causes
 from support.user import PYTHON
-from support.waiting import wait_until
 
 FOUR = ["-N2", "--nproc-per-node=2"]
 ONE_WORLD = [f"rank {rank} of 4, sum 6\n" for rank in range(4)]
 LINKING = {"mpich": ["-l:libmpich.so.12"], "openmpi": ["-DOPEN_MPI", "-l:libmpi.so.40"]}
-# The nodes are really one machine, with few cores.
+# The nodes are really one machine.
 TRANSPORT = {"UCX_TLS": "tcp,self", "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "tcp,self"}
 ONLY_NONE = '[[ $1 != --mpi=list ]] || { echo none cray_shasta >&2; exit; }; exec $REAL "$@"'
 each_library = pytest.mark.parametrize("library", LINKING)
@@ -35,8 +34,6 @@ def test_ranks_form_one_world_and_keep_their_warning_and_continuation(start_clus
     id = user.submit(*FOUR, "--", "sum", "train")
     user.await_log(id, "sum 6", count=4)
     user.command("scancel", "--batch", "--signal=USR1", "1")
-    wait_until(lambda: queued_jobs(user) == ["1 PENDING"], "the requeue")
-    user.command("scontrol", "update", "JobId=1", "StartTime=now")
     (run,) = user.finish(id)
     assert (run["state"], causes(run)) == ("completed", ["asked", "exit"])
     assert outputs(user) == [line * 2 for line in ONE_WORLD]
@@ -60,6 +57,12 @@ def test_a_program_that_hides_its_mpi_gets_the_type_that_srun_would_use(start_cl
     env = {"SLURM_MPI_TYPE": "pmi2"} if way == "variable" else {}
     user.stint("run", *FOUR, *flags, "-e", "P=sum", "--", "sh", "-c", "$P", env=env)
     assert outputs(user) == ONE_WORLD
+
+
+def test_ranks_meet_in_a_workers_slot_too(on_cluster):
+    user = build(on_cluster, "mpich")
+    user.stint("run", "n=1,2", "--workers=1", "--nproc-per-node=4", "--", "sum")
+    assert outputs(user, "1.1") == outputs(user, "1.2") == ONE_WORLD
 
 
 def test_mpi4py_is_offered_both_kinds(start_cluster):

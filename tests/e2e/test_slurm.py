@@ -41,14 +41,14 @@ def test_a_sweep_is_split_at_max_array_size(start_cluster):
     id = user.submit("n=1..9", "--", "sh", "-c", "echo $n")
     runs = user.finish(id)
     assert [user.output(run["id"]) for run in runs] == [f"{n}\n" for n in range(1, 10)]
-    assert [run["job_id"].partition("_")[2] for run in runs] == [*"01230123", ""]
+    assert [run["job_id"].partition("_")[2] for run in runs] == [*"123123123"]
     assert user.json("ls", "--job", runs[5]["job_id"]) == [runs[5]]
 
 
 def test_2500_runs_go_as_three_arrays(on_cluster):
     id = on_cluster.submit("n=1..2500", "--sbatch=--hold", "--", "true")
     assert len(queued_jobs(on_cluster)) == 2500
-    assert on_cluster.stint("show", id).stdout.count("--array=0-1000 ") == 2
+    assert on_cluster.stint("show", id).stdout.count("--array=1-1000 ") == 2
     assert on_cluster.json("ls")[0]["counts"]["pending"] == 2500
     on_cluster.stint("cancel", id)
     assert not queued_jobs(on_cluster)
@@ -202,7 +202,7 @@ def test_cancelling_some_runs_leaves_the_others(on_cluster):
     user = on_cluster
     id = user.submit("n=1..5", "--max-parallel=2", *HOLD)
     user.await_states(id, "running", "running", "pending", "pending", "pending")
-    user.command("scancel", "1_4")
+    user.command("scancel", "1_5")
     user.stint("cancel", f"{id}.1,4")
     user.write(user.home / "go", "")
     expected = ["cancelled", "completed", "completed", "cancelled", "cancelled"]

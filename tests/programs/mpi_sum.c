@@ -56,6 +56,11 @@ int main(int argc, char **argv)
         MPI_Abort(world, 7);
     while (!strcmp(mode, "abort") || (trains && total_of(warned != 0) < size))
         usleep(100000);
+#ifdef OPEN_MPI
     MPI_Finalize();
+#else
+    /* Over TCP, MPICH 4.0 now and then hangs in MPI_Finalize. This lets the last sum arrive. */
+    sleep(1);
+#endif
     return trains ? 75 : 0;
 }

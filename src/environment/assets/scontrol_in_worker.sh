@@ -1,5 +1,6 @@
 #!/bin/sh
-# Stands in front of scontrol in a worker, where a requeue of the job would take other runs along.
+# Stands in front of scontrol in a worker, where a requeue of the job would take other runs along,
+# and in for it in a container that has none.
 case "${1-} ${2-}" in
 "requeue $SLURM_JOB_ID" | "requeue ${SLURM_ARRAY_JOB_ID-}_${SLURM_ARRAY_TASK_ID-}")
     : >"$STINT_CONTINUE_FILE" || exit
