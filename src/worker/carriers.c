@@ -122,7 +122,8 @@ static void plan_sync(struct carriers *self)
 
 static struct carrier *reuse_carrier(struct carriers *self, long index, const struct grant *grant)
 {
-    for (struct carrier *carrier = self->items; carrier < self->items + self->count; carrier++) {
+    for (struct carrier *carrier = self->items; carrier && carrier < self->items + self->count;
+         carrier++) {
         if (carrier->run || carrier->orders < 0 || !grant_equal(&carrier->grant, grant) ||
             carrier->edition != journal_edition(self->order->journal) ||
             fd_write_all(carrier->orders, &index, sizeof index) < 0)
@@ -249,7 +250,8 @@ void carriers_reap(void *context, pid_t pid, int status)
 
 void carriers_pass_on_cancels(struct carriers *self)
 {
-    for (struct carrier *carrier = self->items; carrier < self->items + self->count; carrier++) {
+    for (struct carrier *carrier = self->items; carrier && carrier < self->items + self->count;
+         carrier++) {
         if (!carrier->run || carrier->was_told_to_stop ||
             !journal_cancels(self->order->journal, carrier->round, carrier->run))
             continue;
