@@ -55,7 +55,7 @@ def regret(_: Path) -> None:
                 print(f"    {title:20}", *(f"{value:10.3g}" for value in row.values()))
             for rival in RIVALS:
                 ratio = statistics.geometric_mean(r["stint"] / r[rival] for r in means.values())
-                print(f"    {ratio:.2f}x that of {rival}", outcome(ratio <= 1.3, "1.3x"), flush=True)
+                print(f"    {ratio:.2f}x that of {rival}", outcome(ratio <= 1.3, "1.3x"))
 
 
 def early_stop(folder: Path) -> None:

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from support.waiting import wait_until
 
-BOWL = """awk -v x="$x" 'BEGIN { print "{\\"loss\\": " (x - 0.3) ^ 2 "}" }' >>"$STINT_METRICS_FILE" """
+BOWL = """awk -v x="$x" 'BEGIN { print "{\\"loss\\": " (x - 0.3) ^ 2 "}" }' """
+BOWL += '>>"$STINT_METRICS_FILE" '
 SEARCH = ["--minimize", "loss", "--sample-seed", 1, "x=uniform(0,1)"]
 URGENT = "sbatch --wait -p urgent -N3 --exclusive -o /dev/null --wrap".split()
 STEPS = """
@@ -72,7 +73,9 @@ def test_runs_that_draw_at_once_differ_until_the_space_is_spent(user):
     words = ["--maximize=loss", "a=1,2,3", "x=randint(1,8)", *shell(f"echo $a; {BOWL}")]
     _, runs = finish(user, "--samples=24", *words)
     assert len({json.dumps(run["params"]) for run in runs}) == 24
-    assert "only 24 different points" in user.stint("submit", "--dry-run", "--samples=25", *words).stderr
+    planned = user.stint("submit", "--dry-run", "--samples=25", *words)
+    assert "only 24 different points" in planned.stderr
+    assert planned.stdout.startswith("runs 1-25: maximize loss; draw by tpe from a=1,2,3 x=randint")
 
 
 def test_failures_cancels_and_nan_never_end_a_search(user):
@@ -155,7 +158,9 @@ def test_a_run_that_falls_behind_saves_is_stopped_and_resumes_by_name(user, list
     trap = "trap 'touch warned' USR1; warning=warned" if listens == "signal" else ""
     script = f"""{STEPS} warning=$STINT_STOP_FILE; {trap}
         for step in 1 2 3; do report $step; done
-        if [[ $q != 1 && $STINT_ATTEMPT = 1 ]]; then await "$warning"; sleep 0.5; touch saved; exit; fi
+        if [[ $q != 1 && $STINT_ATTEMPT = 1 ]]; then
+            await "$warning"; sleep 0.5; touch saved; exit
+        fi
         for step in 8 9; do report $step; sleep 0.3; done"""
     words = ["--minimize=loss", "--early-stop=2", "--max-parallel=1", "q=1,5,NaN"]
     id, runs = finish(user, *words, *shell(script))
@@ -248,9 +253,16 @@ tasks:
   eval:
     needs: [train]
     best: 2
-    run: [sh, -c, 'echo $best $x $width $(cat "$0/model" "$STINT_NEEDS_PREPARE/data")', "{{train.dir}}"]
+    run:
+      - sh
+      - -c
+      - echo $best $x $width $(cat "$0/model" "$STINT_NEEDS_PREPARE/data")
+      - "{{train.dir}}"
   export: {{needs: [eval], run: 'echo $x $(cat "$STINT_NEEDS_TRAIN/model")'}}
-  top: {{gather: [train], best: 3, run: 'while read -r d; do cat "$d/model"; done <"$STINT_NEEDS_TRAIN"'}}
+  top:
+    gather: [train]
+    best: 3
+    run: while read -r dir; do cat "$dir/model"; done <"$STINT_NEEDS_TRAIN"
   all: {{gather: [export, top], run: "true"}}
 """
 
@@ -308,7 +320,7 @@ def test_names_and_log_files_can_follow_a_drawn_parameter(user):
 
 
 def test_what_follows_a_stopped_run_is_stopped_too(user):
-    user.write("train.sh", f"{STEPS} report 1; [ $q = 1 ] && report 2 || await \"$STINT_STOP_FILE\"")
+    user.write("train.sh", f'{STEPS} report 1; [ $q = 1 ] && report 2 || await "$STINT_STOP_FILE"')
     user.configure(
         """
         tasks:
@@ -380,7 +392,9 @@ def test_workers_carry_a_search_and_the_stages_after_it(on_cluster):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("blow", ["preempted", pytest.param("node_failure", marks=pytest.mark.slowest)])
+@pytest.mark.parametrize(
+    "blow", ["preempted", pytest.param("node_failure", marks=pytest.mark.slowest)]
+)
 def test_the_next_stage_waits_for_a_run_that_goes_on_elsewhere(start_cluster, blow):
     user = start_cluster(PreemptMode="CANCEL")  # So a preempted run goes on in a new job.
     user.write("train.sh", f"echo x=$x; [ $x$STINT_ATTEMPT != 01 ] || sleep 600; {BOWL}")
