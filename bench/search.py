@@ -61,7 +61,8 @@ def regret(_: Path) -> None:
 def early_stop(folder: Path) -> None:
     user = new_user(folder)
     user.configure("")
-    axes = {"lr": [0.003, 0.01, 0.03, 0.1, 0.3], "width": [8, 16, 32, 64], "act": ["relu", "tanh"]}
+    rates = [0.003, 0.01, 0.03, 0.1, 0.3]
+    axes: dict[str, Any] = {"lr": rates, "width": [8, 16, 32, 64], "act": ["relu", "tanh"]}
     grid: list[Any] = list(itertools.product(*axes.values()))
     curves = ask_samplers("learning_curves", [(lr, 0.9, 1e-4, *rest) for lr, *rest in grid], STEPS)
     for point, curve in zip(grid, curves):
