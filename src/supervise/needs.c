@@ -74,7 +74,7 @@ static void list_gathered(struct strbuf *list, const struct supervisor *self,
 
     if (search_of(stage->settings).metric && !json_object_get(run->settings, "best_from"))
         count = MIN(count, (size_t)settings_number(run->settings, "best", (long)count));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; best && i < count; i++)
         list_folder(list, run->plan, best[i]);
     RANGES_FOREACH (&needs, index)
         if (!is_search && plan_stage_of(run->plan, index) == stage &&
