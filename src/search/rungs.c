@@ -103,11 +103,11 @@ struct progress_report rungs_read_on(struct study *study, const struct assignmen
         .saved_as = "rungs.cursor"};
 
     metric_reader_load(&reader, &measured);
-    for (const struct metric *metric = reader.metrics; metric < reader.metrics + reader.count;
-         metric++)
-        if (text_equal(metric->latest.name.data, study->search.metric) &&
-            !metric->latest.text.length)
-            pass_rungs(&reading, metric, false);
+    for (size_t i = 0; i < reader.count; i++) {
+        const struct metric_field *latest = &reader.metrics[i].latest;
+        if (text_equal(latest->name.data, study->search.metric) && !latest->text.length)
+            pass_rungs(&reading, &reader.metrics[i], false);
+    }
     metric_reader_read(&reader, &measured);
     /* Saved last, so that values which the study has missed are read again. */
     if (judge_rungs(study, run, &reading) == 0 && reader.bytes_read)

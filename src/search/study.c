@@ -19,7 +19,7 @@ static const struct field fields[] = {
 
 struct study study_new(const json_t *settings)
 {
-    struct study study = {.search = search_of(settings)};
+    struct study study = {search_of(settings), .samples = xcalloc(1, sizeof(struct sample))};
 
     if (study.search.samples)
         space_read(&study.space, json_object_get(settings, "params"), NULL);

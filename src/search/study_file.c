@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -63,6 +64,7 @@ static void read_cache(struct study *study, const char *folder)
         length != sizeof head + samples + points ||
         memcmp(hash_bytes(bytes.data, length).hex, bytes.data + length, HASH_LENGTH) != 0)
         return;
+    free(study->samples);
     study->samples = copy_of(bytes.data + sizeof head, samples);
     study->points = copy_of(bytes.data + sizeof head + samples, points);
     study->count = head.count;
