@@ -71,14 +71,14 @@ static void spill(struct spool *spool)
     strbuf_set_length(&spool->tail, 0);
 }
 
-struct spooled spool_add(struct spool **place, const void *data, size_t length)
+struct spooled spool_add(struct spool **spool, const void *data, size_t length)
 {
-    struct spool *spool = *place = *place ? *place : spool_new();
-    struct spooled piece = {spool, spool->in_file + spool->tail.length, length};
+    struct spool *self = *spool = *spool ? *spool : spool_new();
+    struct spooled piece = {self, self->in_file + self->tail.length, length};
 
-    if (spool->tail.length >= KEPT_BYTES && !spool->has_no_room && spool->owner == getpid())
-        spill(spool);
-    strbuf_add(&spool->tail, data, length);
+    if (self->tail.length >= KEPT_BYTES && !self->has_no_room && self->owner == getpid())
+        spill(self);
+    strbuf_add(&self->tail, data, length);
     return piece;
 }
 
