@@ -125,6 +125,19 @@ def test_with_no_spare_left_the_job_is_requeued(start_cluster):
     assert causes(run) == ["node_failure", "exit"] and hosts_of(run)[1] == ["n1", "n3"]
 
 
+def test_a_spare_that_dies_disturbs_nothing_and_a_retry_still_starts(on_cluster):
+    user = on_cluster
+    script = "echo up $STINT_ATTEMPT; until [ -e ~/go ]; do sleep 0.2; done; [ $STINT_ATTEMPT = 3 ]"
+    id = user.submit(*WITH_SPARE, "--gpus-per-node=2", "--retries=2", "--", "sh", "-c", script)
+    user.await_log(id, "up 1", count=2)
+    user.cluster.kill_node("n3")
+    user.cluster.admin("scontrol", "update", "NodeName=n3", "State=DOWN", "Reason=dead")
+    user.write(user.home / "go", "")
+    user.await_log(id, "up 3", count=2)
+    assert_ended(user, id, "completed", "exit", "exit", "exit")
+    assert not restarts(user)
+
+
 def test_a_job_that_continues_has_its_spare_again(on_cluster):
     script = "[ $STINT_ATTEMPT = 2 ] || exit 75; squeue -h -j $SLURM_JOB_ID -o 'has %D'"
     id = on_cluster.submit(*WITH_SPARE, "--nproc-per-node=2", "-c2", "--", "sh", "-c", script)
