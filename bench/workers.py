@@ -11,7 +11,7 @@ from support.user import User
 
 XARGS = "seq 2000 | xargs -P 2 -I @ sh -c 'exec /bin/true >$0/@.log 2>&1' $(mktemp -dp ~)"
 # `sbatch --wait` looks only every few seconds, which would flatter stint.
-IN_ONE_JOB = "rm -f ~/done; sbatch -c 2 -o /dev/null xargs.sh; until [ -e ~/done ]; do sleep 0.01; done"
+IN_ONE_JOB = "sbatch -c 2 -o /dev/null xargs.sh; until rm ~/done 2>&1; do sleep 0.01; done"
 
 
 def trivial_runs(count: int) -> str:
@@ -56,7 +56,8 @@ def large_worker(folder: Path) -> None:
     for runs in (10000, 100000):
         with cluster_user(folder / str(runs), 1) as user, ThreadPoolExecutor() as pool:
             began = time.perf_counter()
-            id = user.submit("--no-snapshot", "--workers=1", "--slots=2", f"n=1..{runs}", "--", "true")
+            flags = ["--no-snapshot", "--workers=1", "--slots=2"]
+            id = user.submit(*flags, f"n=1..{runs}", "--", "true")
             waiting = pool.submit(user.stint, "wait", id, timeout=3000)
             size = measure.peak_megabytes(f"SLURM_SUBMIT_DIR={user.project}", waiting.done, pause=1)
             waiting.result()

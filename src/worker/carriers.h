@@ -29,7 +29,7 @@ struct carriers {
 
 /* Set the first group of fields before. The loop must pass the children that end to `reap`. */
 int carriers_open(struct carriers *self, struct loop *loop, struct error *err);
-void carriers_reap(void *self, pid_t pid, int status);
+void carriers_reap(void *context, pid_t pid, int status);
 /* Starts the source's runs while they fit. True if one is left waiting for room. */
 bool carriers_fill(struct carriers *self);
 /* Sends away those that have no run. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "worker/source.h"
+#include "worker/order.h"
 
 enum fate {
     FATE_FREE,

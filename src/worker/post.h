@@ -3,7 +3,7 @@
 
 #include "backend/backend.h"
 #include "store/crew.h"
-#include "worker/source.h"
+#include "worker/order.h"
 
 struct post {
     struct order order; /* Of its pool. */

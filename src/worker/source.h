@@ -1,19 +1,7 @@
 /* Where a worker's runs come from, each when what it needs has completed. */
 #pragma once
 
-#include "store/submission.h"
-
-/* What a job has been told to carry. */
-struct order {
-    const struct store *store;
-    struct plan *plan;
-    struct journal *journal;
-    /* Some runs of one round, which are this job's alone. */
-    long round;
-    struct ranges runs;
-    /* Or those of a pool, of any round, for which workers compete. "" stands for every pool. */
-    const char *pool;
-};
+#include "worker/order.h"
 
 struct run_source;
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "worker/source.h"
+#include "worker/order.h"
 
 /* Returns when its runs have ended or gone on elsewhere: the job's exit status, or -1. */
 int worker_run(struct order *order, struct error *err);

@@ -54,9 +54,10 @@ def test_a_run_that_kills_the_shared_agent_fails_alone(user):
 
 def test_one_sync_serves_many_brief_runs_and_none_is_left_out(user):
     trace = user.home / "trace"
-    calls = ["strace", "-f", "-y", "-o", trace, "--seccomp-bpf", "-e", "trace=fdatasync,syncfs,link"]
+    calls = ["strace", "-f", "-y", "-o", trace, "--seccomp-bpf", "-efdatasync,syncfs,link"]
     no_leak_check = {"ASAN_OPTIONS": user.env["ASAN_OPTIONS"] + ":detect_leaks=0"}
-    user.command(*calls, "stint", "submit", "--max-parallel=1", MANY, "--", "true", env=no_leak_check)
+    submit = ["stint", "submit", "--max-parallel=1", MANY, "--", "true"]
+    user.command(*calls, *submit, env=no_leak_check)
     lines = trace.read_text().splitlines()
     last_claim = max(i for i, line in enumerate(lines) if "attempt-1.jsonl" in line)
     assert any("syncfs(" in line for line in lines[last_claim:])

@@ -265,7 +265,9 @@ def test_no_job_is_started_for_a_stage_that_is_blocked(on_cluster):
     assert len(all_jobs(user)) == 1
     release(user)
     states = [run["state"] for run in user.finish(id)]
-    assert states == ["completed", "completed", "failed", *["completed", "completed", "blocked"] * 2]
+    assert states == ["completed", "completed", "failed"] + [
+        *("completed", "completed", "blocked") * 2
+    ]
     assert user.output(f"{id}.5") == "2\n" and user.output(f"{id}.7").startswith("gpu ")
     await_empty_queue(user)
     assert len(all_jobs(user)) == 2
