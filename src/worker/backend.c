@@ -186,8 +186,8 @@ static struct job_status status_of_crew(const struct crew *crew)
 {
     const struct job_status *best = NULL;
 
-    for (const struct member *member = crew->members; member < crew->members + crew->count;
-         member++)
+    for (const struct member *member = crew->members;
+         member && member < crew->members + crew->count; member++)
         if (presence_of(member) <= LEAVING && (!best || member->status.phase > best->phase))
             best = &member->status;
     if (!best)
@@ -228,7 +228,7 @@ static void workers_ask(struct scheduler_cache *answers, const struct job_ref *r
             number && number <= crew.count ? crew.members[number - 1].status.phase : JOB_ABSENT;
         /* Its worker may have started since the scheduler was asked. */
         bool is_carried = own == JOB_RUNNING || number > crew.count ||
-                          (own == JOB_WAITING && !crew.members[number - 1].started);
+                          (own == JOB_WAITING && crew.members[number - 1].started == 0);
         statuses[i] =
             is_carried && common.phase ? (struct job_status){.phase = JOB_RUNNING} : common;
         statuses[i].detail = xstrdup(statuses[i].detail);
@@ -250,8 +250,8 @@ static int workers_cancel(struct scheduler_cache *answers, const struct job_ref 
     AUTO_FREE struct job_ref *jobs = xcalloc(crew.count, sizeof *jobs);
     for (const struct backend *const *backend = backends; *backend; backend++) {
         size_t live = 0;
-        for (const struct member *member = crew.members; member < crew.members + crew.count;
-             member++)
+        for (const struct member *member = crew.members;
+             member && member < crew.members + crew.count; member++)
             if (!member->refusal && !member->closed &&
                 backend_named(member->job.backend) == *backend)
                 jobs[live++] = member_job(&crew, member);

@@ -121,12 +121,12 @@ static bool seems_short_of_workers(const struct head *head)
     long present = 0;
 
     /* Each node of one that has started holds a lease. */
-    for (const struct member *member = crew->members; member < crew->members + crew->count;
-         member++) {
+    for (const struct member *member = crew->members;
+         member && member < crew->members + crew->count; member++) {
         bool has_lease = false;
         for (size_t i = 0; i < crew->leases.count; i++)
             has_lease = has_lease || crew_lease_holder(crew->leases.items[i]) == member->number;
-        present += !member->refusal && (has_lease || !member->started || member->requeued);
+        present += !member->refusal && (has_lease || member->started == 0 || member->requeued);
     }
     return present < packing_of(head->post->request.settings).workers;
 }

@@ -35,7 +35,7 @@ int roll_call(struct crew *crew, struct scheduler_cache *answers, struct error *
     for (const struct backend *const *backend = backends; *backend; backend++) {
         size_t count = 0;
         AUTO_FREE struct member **asked = xcalloc(crew->count, sizeof(struct member *));
-        for (struct member *member = crew->members; member < crew->members + crew->count;
+        for (struct member *member = crew->members; member && member < crew->members + crew->count;
              member++) {
             if (!may_have_a_job(member) || backend_named(member->job.backend) != *backend)
                 continue;
@@ -74,7 +74,7 @@ enum presence presence_of(const struct member *member)
     if (has_left || member->load.runs || !member->job.job_id || status->cause == ENDED_PREEMPTED)
         return GONE;
     /* A job that is taken out of the queue may leave no trace. */
-    return !member->started && status->phase == JOB_ABSENT ? CANCELLED : BARREN;
+    return member->started == 0 && status->phase == JOB_ABSENT ? CANCELLED : BARREN;
 }
 
 const char *absence_reason(const struct member *member)
