@@ -17,6 +17,6 @@ struct oom_watch {
 /* `has_job` says that no other run shares our job. In any job, we die before its supervisor. */
 struct oom_watch oom_watch_begin(bool has_job);
 /* For a timer at `look_at`. A kill that the program has outlived by minutes explains nothing. */
-void oom_watch_look(void *watch);
+void oom_watch_look(void *context);
 /* Also for a rank that left because a process of its own, such as a loader, was killed. */
 bool oom_explains(struct oom_watch *watch, int exit_code, const char *last_words);

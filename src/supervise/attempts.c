@@ -155,8 +155,7 @@ static void launch_and_watch(struct supervisor *self, struct findings *found)
     }
 }
 
-/* Slurm tells of the other nodes. Here the kernel may have killed the launcher, which it does not.
- */
+/* The scheduler tells of kills in the step, but not in time of one that took the launcher here. */
 static long memory_kills(const struct supervisor *self)
 {
     return oom_kill_count() +
