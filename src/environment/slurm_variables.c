@@ -56,6 +56,9 @@ void slurm_variables_put_aside(struct strvec *env)
     env_remove(env, WORDS(ASIDE "*"), NULL);
     put_aside(env, of_users_steps);
     put_aside(env, WORDS(OF_RANKS));
+    /* stint's step may state its own count, and newer releases then report that in its place. */
+    if (env_get(env, "SLURM_GPUS_PER_NODE"))
+        strvec_format(env, ASIDE "SLURM_GPUS_PER_NODE=%s", env_get(env, "SLURM_GPUS_PER_NODE"));
     env_set(env, ASIDE, "");
 }
 
@@ -73,7 +76,7 @@ static void take_back(struct strvec *env)
     /* srun reports the options of stint's step in these. */
     env_remove(env,
                WORDS(ASIDE "*", "SLURM_CPU_BIND*", "SLURM_MEM_PER_*", "SLURM_MPI_TYPE",
-                     "SLURM_DISTRIBUTION"),
+                     "SLURM_DISTRIBUTION", "SLURM_GPUS_PER_NODE"),
                NULL);
     env_remove(env, WORDS(OF_RANKS), NULL);
     env_set_all(env, &aside);

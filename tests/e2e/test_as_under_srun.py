@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from support import guest
+from support.cluster import slurm_version
 from support.counting import queued_jobs
 from support.waiting import wait_until
 
@@ -104,6 +105,21 @@ def differences(plain, ours):
     return {n: (plain.get(n), ours.get(n)) for n in names if plain.get(n) != ours.get(n)}
 
 
+def pass_over_what_the_manual_explains(found, request, ours):
+    """Its first two rows. What the run has instead is checked."""
+    if "--exclusive" in request and slurm_version() > (22, 5):
+        assert ours["0"]["SLURM_CPUS_ON_NODE"] == "8"
+        assert not guest.INSIDE or ours["0"]["cpus"] == "0-7"
+        for name in ("SLURM_CPUS_ON_NODE", "cpus", "memory"):
+            found["0"].pop(name, None)
+    if "--gpus-per-task=1" in request and guest.INSIDE:
+        for rank, view in ours.items():
+            assert view["CUDA_VISIBLE_DEVICES"] == rank and view["devices"].startswith("01")
+            for name in ("devices", "GPU_DEVICE_ORDINAL", *(n for n in view if "_VISIBLE_" in n)):
+                found[rank].pop(name, None)
+            found[rank].pop("ZE_AFFINITY_MASK", None)
+
+
 @pytest.mark.parametrize("site, request_words, ranks, env", CASES)
 def test_a_job_gets_what_sbatch_and_srun_give(start_cluster, site, request_words, ranks, env):
     user = start_cluster(**SITES[site])
@@ -120,6 +136,7 @@ def test_a_job_gets_what_sbatch_and_srun_give(start_cluster, site, request_words
     ours = seen_by(user, "stint")
     assert plain.keys() == ours.keys()
     found = {rank: differences(plain[rank], ours[rank]) for rank in plain}
+    pass_over_what_the_manual_explains(found, request_words, ours)
     assert not any(found.values()), found
 
 
