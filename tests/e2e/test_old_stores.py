@@ -49,20 +49,20 @@ def test_its_code_can_be_restored_and_run_again(user, account):
     user.stint("restore", 1, "old")
     assert "STINT_NEEDS_TRAIN" in (user.project / "old/stint.yaml").read_text()
     user.stint("rerun", 1, "n=2", "-P", "local", "--wait")
-    assert Path(user.run("8.1")["dir"], "model").read_text() == "2\n"
+    assert Path(user.run(f"{len(account) + 1}.1")["dir"], "model").read_text() == "2\n"
     user.stint("resume", "5", "--time=20s", status=0)
     user.await_states(5, "running")
 
 
 def test_it_can_be_tagged_filtered_compared_and_ranked(user, account):
-    user.stint("tag", 1, "2.1", "paper", "--note", "from the release")
-    assert [row["id"] for row in user.json("ls", "--tag", "paper")] == [1, 2]
-    assert user.stint("path", "--tag", "paper", "--best", "min:loss").stdout == (
+    user.stint("tag", 1, "2.1", "kept", "--note", "from the release")
+    assert [row["id"] for row in user.json("ls", "--tag", "kept")] == [1, 2]
+    assert user.stint("path", "--tag", "kept", "--best", "min:loss").stdout == (
         account["1"]["runs"][0]["dir"] + "\n"
     )
     assert len(user.json("report", *account)["submissions"]) == len(account)
     assert user.json("ls", *account, "--sort", "max:loss")[0]["id"] == "1.3"
-    assert user.json("gc", "--tag", "paper", "--state", "failed")["runs"][0] == "1.3"
+    assert user.json("gc", "--tag", "kept", "--state", "failed")["runs"][0] == "1.3"
     assert_holds(user.runs(1), account["1"]["runs"])
 
 

@@ -55,6 +55,12 @@ def fill(user):
     user.stint("resume", 2, "--retries=1")
     user.finish(2)
     user.stint("gc", 3)
+    user.finish(user.submit("train", "n=1,2", "--workers=2", "--tag=paper", "--note=packed"))
+    user.stint("extend", 8, "n=4", "--wait")
+    user.finish(user.submit("train", "n=1,5", "--skip-done", "-P", "local"))
+    report = 'echo "{\\"step\\": 1, \\"loss\\": $x}" >>"$STINT_METRICS_FILE"'
+    search = ["-P", "local", "--minimize=loss", "--samples=3", "x=uniform(0,1)"]
+    user.finish(user.submit(*search, "--", "sh", "-c", report))
 
 
 def main(name):
