@@ -176,6 +176,9 @@ static int work(struct shift *shift, struct error *err)
     loop_timer(&loop, &shift->publish_at, publish_load, shift);
     loop_timer(&loop, &wake_at, NULL, NULL);
     for (;;) {
+        /* Until the guard hears of it, others would take each new run for lost, and repeat it. */
+        shift->is_closing =
+            shift->is_closing || crew_lease_is_revoked(&shift->post->crew, shift->tenancy.lease);
         if (shift->is_closing) {
             journal_refresh(order->store, order->plan->id, order->journal);
             carriers_dismiss_idle(carriers);
