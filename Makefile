@@ -5,8 +5,8 @@ FUZZ_SECONDS ?= 300
 SITES ?= here 24.11 newest guest arm
 CMAKE_BUILD = cmake --build $(1) --parallel $(JOBS) -- --no-print-directory --silent
 
-.PHONY: all sanitized simulator simulate chaos demo test test-trainers test-sites fuzz lint \
-	format bench install dist clean
+.PHONY: all sanitized simulator simulate chaos demo test test-exhaustive test-trainers test-sites \
+	fuzz lint format bench install dist clean
 
 all: build/Makefile
 	@$(call CMAKE_BUILD,build)
@@ -29,6 +29,10 @@ demo: all
 test: all sanitized simulator
 	@scripts/install-packages test
 	@scripts/test
+
+test-exhaustive: all
+	@scripts/install-packages test
+	@/usr/bin/python3 -m pytest -q --tb=short --numprocesses=$$(($(JOBS) + 2)) -m exhaustive
 
 test-trainers: all
 	@scripts/install-packages test
