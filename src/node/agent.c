@@ -377,7 +377,7 @@ static void heed_unexplained_term(void *context)
 {
     struct agent *agent = context;
 
-    if (!agent->warned_at && !agent->stopping)
+    if (agent->warned_at == 0 && !agent->stopping)
         terminate_program(agent);
 }
 
