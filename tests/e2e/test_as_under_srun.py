@@ -32,8 +32,8 @@ env -0
 # Each of these has its row in the manual, which the last test checks.
 ALWAYS_DIFFERS = {
     "SLURM_JOB_ID", "SLURM_JOBID", "SLURM_JOB_*_TIME", "SLURM_STEP_ID", "SLURM_STEPID",
-    "SLURM_TASK_PID", "SLURM_*_PORT", "SLURM_OPEN_MODE", "SLURM_OVERLAP", "SLURM_CPU_BIND*",
-    "STINT_*", "PWD", "PYTHON*", "OMP_NUM_THREADS", "WANDB_*",
+    "SLURM_JOB_SLUID", "SLURM_TASK_PID", "SLURM_*_PORT", "SLURM_OPEN_MODE", "SLURM_OVERLAP",
+    "SLURM_CPU_BIND*", "STINT_*", "PWD", "PYTHON*", "OMP_NUM_THREADS", "WANDB_*",
     "*RANK", "*WORLD_SIZE", "MASTER_*", "PMI*",
 }  # fmt: skip
 OF_BASH = {"_", "SHLVL", "OLDPWD"}
@@ -130,7 +130,10 @@ def test_a_job_gets_what_sbatch_and_srun_give(start_cluster, site, request_words
     user.command("sbatch", *layout, f"--ntasks-per-node={ranks}", script, env=env)
     wait_until(lambda: not queued_jobs(user), "the plain job to end")
     plain = seen_by(user, "plain")
-    assert plain, (user.project / "slurm-1.out").read_text()
+    said = (user.project / "slurm-1.out").read_text() if not plain else ""
+    if "set by two different environment variables" in said:
+        pytest.skip("plain srun fails in this release where MaxMemPerCPU has raised the CPUs")
+    assert plain, said
     flags = ["-Jprobe", *as_stint_flags(layout[1:]), f"--nproc-per-node={ranks}"]
     user.stint("run", *flags, "--", probe, "stint", env=env)
     ours = seen_by(user, "stint")

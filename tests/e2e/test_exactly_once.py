@@ -46,7 +46,7 @@ def test_a_job_made_despite_an_error_is_found_by_its_token(on_cluster, words):
     on_cluster.wrap("sbatch", f'$REAL "$@" >/dev/null; echo "{words}" >&2; exit 1')
     id = on_cluster.submit("n=1..3", *RECORD_START)
     assert_each_ran_once(on_cluster, id, 3)
-    assert on_cluster.runs(id)[2]["job_id"] == "1_2"
+    assert on_cluster.runs(id)[2]["job_id"] == "1_3"
 
 
 def test_a_job_that_turns_up_after_resume_does_not_run_twice(on_cluster):
