@@ -478,11 +478,13 @@ def test_cancel_in_an_allocation_leaves_the_job(on_cluster):
 
 
 @pytest.mark.guest
-def test_three_nfs_clients_take_each_of_5000_runs_once(on_cluster):
+def test_three_nfs_clients_take_each_run_once(on_cluster, request):
+    """An emulated guest gets through about one run a second."""
     user = on_cluster
-    flags = ["--workers=3", "--exclusive", "--no-snapshot", "n=1..5000"]
+    count = 5000 if request.config.getoption("--long") else 100
+    flags = ["--workers=3", "--exclusive", "--no-snapshot", f"n=1..{count}"]
     id = user.submit(*flags, *marking(user, ":"))
-    runs = user.json("wait", id, timeout=3000)
+    runs = user.json("wait", id, timeout=10 * count)
     assert {(run["state"], len(run["attempts"])) for run in runs} == {("completed", 1)}
-    assert sorted(marks(user)) == list(range(1, 5001))
+    assert sorted(marks(user)) == list(range(1, count + 1))
     assert len({run["attempts"][0]["hosts"][0] for run in runs}) == 3
