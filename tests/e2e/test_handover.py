@@ -140,7 +140,7 @@ def test_an_early_successor_never_undoes_a_cancel(start_cluster, how):
 @pytest.mark.slow
 @pytest.mark.parametrize("why", ["switched_off", "job_limit", "cancelled_by_hand", "sweep"])
 def test_without_an_early_successor_the_run_is_requeued(start_cluster, why):
-    one_job = {"MaxJobCount": 1 if slurm_version() > (22, 5) else 2}  # That counted one too many.
+    one_job = {"MaxJobCount": 1 if slurm_version() > (24, 11) else 2}  # Those count one too many.
     user = start_cluster(**AGE_COUNTS, **(one_job if why == "job_limit" else {}))
     flags = {"switched_off": ["--no-queue-early"], "sweep": ["n=1,2", "--max-parallel=1"]}
     id = f"{user.submit('--resumable', '--time=60', *flags.get(why, []), *OBEYS)}.1"
