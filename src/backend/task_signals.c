@@ -57,8 +57,8 @@ static void look_for_savers(void *context)
     AUTO_PROCESS_TREE savers = {0};
     double now = clock_steady();
 
-    for (const struct process_info *process = tree.members; process < tree.members + tree.count;
-         process++) {
+    for (const struct process_info *process = tree.members;
+         process && process < tree.members + tree.count; process++) {
         unsigned long long caught = process_caught_signals(process->pid);
         if (!(caught & SIGNAL_BIT(self->warning)) ||
             ((caught & SIGNAL_BIT(SIGTERM)) && !process_tree_has(&savers, process->parent)))

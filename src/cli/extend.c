@@ -38,7 +38,7 @@ static void tell_of_replaced(const struct submission *sub, long first_added)
         AUTO_RANGES replaced = {0};
         bool waits = false;
         for (const struct run_block *block = table->blocks;
-             block < table->blocks + table->block_count; block++)
+             block && block < table->blocks + table->block_count; block++)
             if (block->stage == stage && block->replaced_at >= first_added)
                 ranges_add_span(&replaced, block->first, block->first + block->count - 1);
         RANGES_FOREACH (&replaced, index)

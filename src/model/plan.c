@@ -154,7 +154,8 @@ int plan_index(struct plan *plan, struct error *err)
     for (size_t i = 0; i < json_array_size(grown); i++)
         if (add_blocks(plan, json_array_get(grown, i), err) < 0)
             return -1;
-    for (struct stage *stage = plan->stages; stage < plan->stages + plan->stage_count; stage++) {
+    for (struct stage *stage = plan->stages; stage && stage < plan->stages + plan->stage_count;
+         stage++) {
         stage->varies = stage->runs.count && settings_varied(stage->settings);
         AUTO_JSON *params =
             stage->varies ? plan_run_params(plan, ranges_at(&stage->runs, 0)) : NULL;

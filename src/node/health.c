@@ -195,7 +195,8 @@ struct health_finding health_examine(struct node_call *call)
     else
         add_built_in(&checks, call);
     bool is_whole = attend(&checks, call);
-    for (struct check *check = checks.items; check < checks.items + checks.count; check++) {
+    for (struct check *check = checks.items; check && check < checks.items + checks.count;
+         check++) {
         if (is_whole)
             take_answer(check, &finding, &report);
         errand_stop(&check->errand);

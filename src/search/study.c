@@ -172,8 +172,8 @@ bool study_stops(const struct study *study, const struct sample *sample, double 
     long rung = sample->rung_count;
     size_t count = 0;
 
-    for (const struct sample *other = study->samples; other < study->samples + study->count;
-         other++) {
+    for (const struct sample *other = study->samples;
+         other && other < study->samples + study->count; other++) {
         /* Where runs end anyway, there is nothing to save. */
         if (other->verdict == VERDICT_COMPLETED && other->step == step)
             return false;

@@ -25,10 +25,10 @@ static uint64_t item_key(const struct item *item)
 void code_differences(const struct manifest *one, const struct manifest *other,
                       struct strvec *paths)
 {
-    for (const struct item *item = one->items; item < one->items + one->count; item++)
+    for (const struct item *item = one->items; item && item < one->items + one->count; item++)
         if (item_key(item) != item_key(manifest_find(other, item->path)))
             strvec_add(paths, item->path);
-    for (const struct item *item = other->items; item < other->items + other->count; item++)
+    for (const struct item *item = other->items; item && item < other->items + other->count; item++)
         if (item_key(item) && !manifest_find(one, item->path))
             strvec_add(paths, item->path);
 }

@@ -157,7 +157,7 @@ static int refuse_if_code(const struct submission *sub, const struct takings *al
     if (!all->count || !plan_snapshot(&sub->plan) ||
         snapshot_load(sub->store, plan_snapshot(&sub->plan), &code, NULL) < 0)
         return 0;
-    for (const struct taking *one = all->items; one < all->items + all->count; one++) {
+    for (const struct taking *one = all->items; one && one < all->items + all->count; one++) {
         const char *inside = path_below(plan_project(&sub->plan), one->dir);
         bool is_unclaimed = inside && file_exists(one->dir) && !holds(one->dir, CLAIMS_FOLDER);
         for (size_t i = 0; is_unclaimed && i < code.count; i++)

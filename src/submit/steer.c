@@ -170,7 +170,8 @@ static struct ranges with_dependants(const struct submission *sub, const struct 
 /* If any run stays held, all the jobs begin so, and the others are released afterwards. */
 static void ask_for_held_jobs(struct groups *groups)
 {
-    for (struct group *group = groups->items; group < groups->items + groups->count; group++) {
+    for (struct group *group = groups->items; group && group < groups->items + groups->count;
+         group++) {
         if (!backend_of(group->settings)->hold)
             continue;
         AUTO_JSON *shared = group->settings;
@@ -354,7 +355,7 @@ static int update_by_new_jobs(const struct steering *self, json_t *changes, stru
 /* The old jobs would be gone by the time that the scheduler refuses the new ones. */
 static int refuse_if_hopeless(const struct groups *groups, struct error *err)
 {
-    for (const struct group *group = groups->items; group < groups->items + groups->count;
+    for (const struct group *group = groups->items; group && group < groups->items + groups->count;
          group++) {
         const struct backend *backend = backend_of(group->settings);
         if (backend->could_start && !backend->could_start(group->settings))
