@@ -147,7 +147,7 @@ static void launch_and_watch(struct supervisor *self, struct findings *found)
         watch_attempt(self, found);
         if (!self->scheduler || found->any_word || found->problem ||
             ended_by_of(&found->end) != ENDED_EXIT ||
-            supervisor_interruption(self) != ENDED_NOT_YET)
+            supervisor_interruption(self) != ENDED_NOT_YET || blame_unreachable_node(self, found))
             return;
         supervisor_pause(self, LAUNCH_PAUSE);
         if (supervisor_is_cancelled(self))

@@ -28,6 +28,21 @@ bool host_alone_is_lost(const struct supervisor *self, const char *host)
            own_host_answers(self);
 }
 
+bool blame_unreachable_node(const struct supervisor *self, struct findings *found)
+{
+    /* Otherwise an outage would cost a question for each node. */
+    if (found->shape.nodes == 1 || !own_host_answers(self))
+        return false;
+    for (long node = 0; node < found->shape.nodes; node++) {
+        const char *host = self->allocation->place.hosts.items[node];
+        if (text_equal(host, self->allocation->own_host) || !host_alone_is_lost(self, host))
+            continue;
+        blame_host(found, host, NODE_WENT_SILENT);
+        return true;
+    }
+    return false;
+}
+
 void blame_silent_nodes(const struct supervisor *self, struct findings *found)
 {
     bool given_up = found->end.node_failed;

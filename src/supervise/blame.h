@@ -14,3 +14,5 @@ void blame_faulty_nodes(const struct supervisor *self, struct findings *found);
 bool host_alone_is_lost(const struct supervisor *self, const char *host);
 /* Those whose agent fell silent, if the node itself does not answer either. */
 void blame_silent_nodes(const struct supervisor *self, struct findings *found);
+/* Just after a launch has failed, since the node may be back by the last try. True if it did. */
+bool blame_unreachable_node(const struct supervisor *self, struct findings *found);
