@@ -168,7 +168,7 @@ static void format_line(const struct table *table, const struct terminal *termin
     size_t used = 0;
 
     line->length = 0;
-    for (const struct column *column = columns; column < columns + spill; column++) {
+    for (const struct column *column = columns; spill && column < columns + spill; column++) {
         if (!column->width)
             continue;
         add_cell(line, column->cell, column->width,

@@ -47,8 +47,9 @@ def test_a_real_run_shows_its_setup_and_the_work_that_a_crash_lost(user):
     account = account_of(user, 1)
     assert account["setup"] >= 1 and account["training"] >= 0.9 and account["lost"] >= 3
     assert account["lost_is_known"] and account["setting"]
-    lasted = user.run(1)["attempts"][1]["ended"] - user.json("ls")[0]["submitted"]
-    assert account["total"] == pytest.approx(lasted, abs=1)
+    first, last = user.run(1)["attempts"]
+    submitted = user.json("ls")[0]["submitted"]
+    assert submitted - 0.01 <= last["ended"] - account["total"] <= first["started"] + 0.01
     shown = user.stint("show", 1).stdout
     assert f"productive {account['summary']}" in shown and account["advice"] in shown
     user.stint("report", 1, "-o", "report.html")

@@ -61,9 +61,10 @@ def test_it_can_be_tagged_filtered_compared_and_ranked(user, account):
         account["1"]["runs"][0]["dir"] + "\n"
     )
     assert len(user.json("report", *account)["submissions"]) == len(account)
-    assert user.json("ls", *account, "--sort", "max:loss")[0]["id"] == "1.3"
+    assert user.json("ls", *list(account)[:7], "--sort", "max:loss")[0]["id"] == "1.3"
     assert user.json("gc", "--tag", "kept", "--state", "failed")["runs"][0] == "1.3"
-    assert_holds(user.runs(1), account["1"]["runs"])
+    labels = {"tags": ["kept"], "note": "from the release"}
+    assert_holds(user.runs(1), [{**run, **labels} for run in account["1"]["runs"]])
 
 
 def test_its_runs_can_be_extended_taken_over_continued_and_steered(user, account):
@@ -74,6 +75,7 @@ def test_its_runs_can_be_extended_taken_over_continued_and_steered(user, account
     assert user.json("ls")[1]["runs"] == 2
 
     said = user.stint("rerun", 1, "n=1", "-P", "local", "--skip-done", "--wait").stderr
-    assert "taking over run 1.1 as run 1" in said
+    # Where there is a submission 8, it has the same work done later.
+    assert f"taking over run {8 if '8' in account else 1}.1 as run 1" in said
     user.stint("rerun", "2.1", "--continue", "n=3", "--wait", status=None)
-    assert Path(user.run(9)["dir"], "model").read_text() == "3\n"
+    assert Path(user.run(len(account) + 2)["dir"], "model").read_text() == "3\n"

@@ -1,5 +1,6 @@
 """git in a run on a host answers as it did here at submission, with no repository there."""
 
+import os
 import random
 from pathlib import Path
 
@@ -80,6 +81,9 @@ def test_a_long_history_is_cut_and_an_edit_or_a_commit_sends_little(network, me,
     for number in range(1000):
         (me.project / f"module{number}.py").write_text(f"{number}\n")
     long = me.write("long.py", "".join(f"{chance.random()}\n" for _ in range(20000)))
+    # git marks the entries of files as new as its index, and later rewrites them all.
+    for path in me.project.glob("*.py"):
+        os.utime(path, (1e9, 1e9))
     me.commit()
     ask = "git describe --tags --dirty; git status -s; git diff; git log -3 --format=%H"
     answers_as_here(me, questions=ask)
