@@ -30,8 +30,10 @@ test: all sanitized simulator
 	@scripts/install-packages test
 	@scripts/test
 
-test-exhaustive: all
+test-exhaustive: all sanitized
 	@scripts/install-packages test
+	@/usr/bin/python3 -m pytest -q --tb=short --numprocesses=$$((3 * $(JOBS))) \
+		-m "not slow and not heavy and not static" --stint=build/sanitized/stint
 	@/usr/bin/python3 -m pytest -q --tb=short --numprocesses=$$(($(JOBS) + 2)) -m exhaustive
 
 test-trainers: all
