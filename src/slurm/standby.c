@@ -19,6 +19,7 @@
 #include "slurm/continuing.h"
 #include "slurm/job.h"
 #include "slurm/step.h"
+#include "store/records.h"
 
 enum {
     SENTRIES = 2, /* One may die with the batch node, as in one rack. */
@@ -168,6 +169,18 @@ static int nothing_more(struct node_call *call)
     return 0;
 }
 
+/* A hold counts only while the run is under way, and its first attempt may not be claimed yet. */
+static void await_attempt(const struct assignment *run)
+{
+    for (double pause = 0.05; pause < LATE_RECORD_SECONDS; pause *= 1.5) {
+        CLEANUP(attempts_free) struct attempts attempts = {0};
+        attempts_read(run->records, 1, &attempts, NULL);
+        if (attempts.count && !verdict_is_final(attempts_last(&attempts)->verdict))
+            return;
+        clock_sleep(pause);
+    }
+}
+
 /* The run's hold keeps the copies there. Its notes go to logs of attempt 0, which nobody shows. */
 int slurm_spare_main(struct assignment *run, const char *first_host)
 {
@@ -186,6 +199,7 @@ int slurm_spare_main(struct assignment *run, const char *first_host)
     plan_apply_host(run->plan, run->index, first_host, run->settings, run->params);
     json_object_foreach (json_object_get(run->settings, "data"), name, set)
         json_object_del(set, "wait");
+    await_attempt(run);
     env_inherit(&call.env);
     assignment_export(run, &call.env);
     return node_next_layer(&call);

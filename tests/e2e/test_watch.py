@@ -103,7 +103,7 @@ def test_slurm_is_asked_once_a_refresh_and_ever_more_rarely(on_cluster):
         screen.type("stint ls --watch", "Enter")
         lines = screen.wait_for("3 submissions: 6 pending", "Slurm was asked")
         wait_until(lambda: len(asked.read_text().split()) >= 5, "five queries")
-    assert re.search(r"pending +3_1 +2 .*may start in (3h|2h5\dm): \w", row(lines, "3.2"))
+    assert re.search(r"pending +3_2 +2 .*may start in (3h|2h5\dm): \w", row(lines, "3.2"))
     # A busy machine can only make the pauses longer.
     times = [float(time) for time in asked.read_text().split()]
     pauses = [later - earlier for earlier, later in zip(times, times[1:])]
