@@ -36,6 +36,7 @@ def await_all_completed(user, count):
 
 
 @pytest.mark.heavy
+@pytest.mark.exhaustive
 def test_200_submitters_on_two_hosts_lose_nothing_and_repeat_nothing(client, start_cluster, folder):
     views = {name: client(folder / f"view-{name}") for name in ("login", "n1", "n2", "n3")}
     user = start_cluster()

@@ -1,6 +1,7 @@
 """Runs inside real Docker, Podman and Apptainer."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -64,6 +65,9 @@ def test_program_sees_the_image_and_what_the_run_needs(anywhere, provide, runtim
     words = ["a b", "", "$x;'\"\n,"]
     out = user.stint("run", "look", "--", *words, env=env).stdout
     name = "researcher" if user.cluster else "root"
+    # On Slurm, a stand-in for the scontrol that the image lacks comes first.
+    out, stand_ins = re.subn("(?m)^/.*/stint-python/for-scontrol:", "", out)
+    assert stand_ins == bool(user.cluster)
     assert out.startswith(
         f"small\nshard\nmounted\nread-only\nyes s3cret yes! 0.1; x {user.uid} {name} none\n"
         "/opt/image/bin:/bin:/setup 1 65536\n" + "".join(f"[{word}]" for word in words)

@@ -32,6 +32,7 @@ def test_the_tarball_works_for_an_ordinary_user(on_cluster, binary):
 
 
 @pytest.mark.heavy
+@pytest.mark.exhaustive
 def test_a_clone_installs_without_root(on_cluster):
     user = on_cluster
     origin = user.home / "origin"

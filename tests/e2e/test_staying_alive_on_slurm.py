@@ -31,7 +31,9 @@ def await_empty_queue(user):
     "command, ranks",
     [
         ("$PYTHON regression.py 0", 1),
-        ("trap 'echo tidied' EXIT; $PYTHON regression.py 0", 1),
+        pytest.param(
+            "trap 'echo tidied' EXIT; $PYTHON regression.py 0", 1, marks=pytest.mark.exhaustive
+        ),
         ("$PYTHON -m torch.distributed.run --nproc-per-node 2 regression.py 0", 2),
         ("$PYTHON regression.py 2", 1),
     ],

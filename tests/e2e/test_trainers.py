@@ -166,7 +166,8 @@ def has_logged_steps(run, attempts):
     )
 
 
-@pytest.mark.parametrize("nodes", [1, pytest.param(2, marks=EXHAUSTIVE)])
+@EXHAUSTIVE
+@pytest.mark.parametrize("nodes", [1, 2])
 @pytest.mark.parametrize("install", [hydra_example, transformers_example], ids=lambda f: f.__name__)
 def test_an_example_is_swept_cut_off_preempted_and_continued(on_cluster, install, nodes):
     user = on_cluster
