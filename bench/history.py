@@ -26,7 +26,8 @@ def cost(user: User, words: str) -> tuple[float, float, float]:
 
 
 def tell(user: User, words: str, seconds: float = 0, megabytes: float = 0, rounds: int = 5) -> None:
-    taken, cpu, size = map(statistics.median, zip(*(cost(user, words) for _ in range(rounds))))
+    costs = [cost(user, words) for _ in range(rounds)]
+    taken, cpu, size = (statistics.median(one[part] for one in costs) for part in range(3))
     verdicts = [outcome(taken <= seconds, f"{seconds:g} s")] if seconds else []
     verdicts += [outcome(size <= megabytes, f"{megabytes:g} MB")] if megabytes else []
     print(f"    {words:28}{taken:7.3f} s, CPU {cpu:5.2f} s {size:6.1f} MB", *verdicts, flush=True)

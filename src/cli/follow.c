@@ -168,7 +168,7 @@ static int follow(struct follower *follower, struct error *err)
 
     for (double started = follower->pace.began, cost = 0;;) {
         take_in_new_runs(follower);
-        if (options->logs) {
+        if (options->logs && follower->count) {
             erase_bar(follower);
             print_logs(follower);
         }

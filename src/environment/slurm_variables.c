@@ -75,7 +75,7 @@ static void take_back(struct strvec *env)
     }
     /* srun reports the options of stint's step in these. */
     env_remove(env,
-               WORDS(ASIDE "*", "SLURM_CPU_BIND*", "SLURM_MEM_PER_*", "SLURM_MPI_TYPE",
+               WORDS((ASIDE "*"), "SLURM_CPU_BIND*", "SLURM_MEM_PER_*", "SLURM_MPI_TYPE",
                      "SLURM_DISTRIBUTION", "SLURM_GPUS_PER_NODE"),
                NULL);
     env_remove(env, WORDS(OF_RANKS), NULL);

@@ -325,7 +325,10 @@ static void on_signal(void *context, int number)
             passes && (program_has_handler(warning) || !program_has_handler(SIGTERM));
         if (passes && !agent->owes_term)
             process_tree_signal(SIGTERM);
-    } else if (number != SIGTERM && agent->phase >= RUNNING) {
+    } else if (number == SIGTERM) {
+        if (passes && !agent->owes_term)
+            process_tree_signal(SIGTERM);
+    } else if (agent->phase >= RUNNING) {
         node_tell(agent->call, (struct message){MESSAGE_WARNED, .signal.number = number});
         if (passes && number == warning)
             agent->warn_at = agent->warned_at = clock_steady();

@@ -27,7 +27,7 @@ struct notice slurm_probe_parse(const char *line, long restarts)
     AUTO_JSON *fields = slurm_fields(after_name ? after_name : "");
     const char *state = json_get_text(fields, "JobState");
 
-    if (!state)
+    if (!after_name || !state)
         return (struct notice){0};
     const char *fence = strstr(after_name, FENCE_MARK);
     struct notice probe = {

@@ -172,12 +172,12 @@ static int nothing_more(struct node_call *call)
 /* A hold counts only while the run is under way, and its first attempt may not be claimed yet. */
 static void await_attempt(const struct assignment *run)
 {
-    for (double pause = 0.05; pause < LATE_RECORD_SECONDS; pause *= 1.5) {
+    for (int tries = 0; tries < LATE_RECORD_SECONDS; tries++) {
         CLEANUP(attempts_free) struct attempts attempts = {0};
         attempts_read(run->records, 1, &attempts, NULL);
         if (attempts.count && !verdict_is_final(attempts_last(&attempts)->verdict))
             return;
-        clock_sleep(pause);
+        clock_sleep(1);
     }
 }
 

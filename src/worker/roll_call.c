@@ -35,8 +35,8 @@ int roll_call(struct crew *crew, struct scheduler_cache *answers, struct error *
     for (const struct backend *const *backend = backends; *backend; backend++) {
         size_t count = 0;
         AUTO_FREE struct member **asked = xcalloc(crew->count, sizeof(struct member *));
-        for (struct member *member = crew->members; member && member < crew->members + crew->count;
-             member++) {
+        for (size_t i = 0; i < crew->count; i++) {
+            struct member *member = &crew->members[i];
             if (!may_have_a_job(member) || backend_named(member->job.backend) != *backend)
                 continue;
             refs[count] = member_job(crew, member);

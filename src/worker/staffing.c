@@ -172,8 +172,8 @@ static const struct need *find_vacancy(struct staffing *self, const struct crew 
     long seats = census->most_workers;
 
     self->present = 0;
-    for (const struct member *member = crew->members;
-         member && member < crew->members + crew->count; member++) {
+    for (size_t i = 0; i < crew->count; i++) {
+        const struct member *member = &crew->members[i];
         const struct need *need = need_of(census, member->pool);
         enum presence presence = presence_of(member);
         self->present += presence == PRESENT;

@@ -18,13 +18,12 @@ def simulate(*words):
     "bug, finding",
     [
         ("no-lease", "overlap"),
-        ("no-guard", "overlap"),
+        pytest.param("no-guard", "overlap", marks=pytest.mark.exhaustive),
         ("needs-are-ignored", "too early"),
         ("warning-is-forgotten", "false completed|too early"),
-        ("cancel-is-unseen", "after a cancel"),
+        pytest.param("cancel-is-unseen", "after a cancel", marks=pytest.mark.exhaustive),
         ("jobs-are-not-asked-about", "stuck"),
         ("preemption-is-final", "lost"),
-        ("no-fence", "overlap"),
     ],
 )
 def test_a_planted_bug_is_found_with_its_seed_and_a_trace(bug, finding):

@@ -42,7 +42,8 @@ static int total_of(int own)
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
-    int trains = !strcmp(mode, "train") && !strcmp(getenv("STINT_ATTEMPT"), "1");
+    const char *attempt = getenv("STINT_ATTEMPT");
+    int trains = !strcmp(mode, "train") && attempt && !strcmp(attempt, "1");
     int rank;
     int size;
 

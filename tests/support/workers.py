@@ -1,7 +1,6 @@
 """Programs that leave a mark each time they start, and the jobs that carried them."""
 
 import contextlib
-import contextlib
 import os
 from pathlib import Path
 
