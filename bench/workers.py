@@ -11,7 +11,7 @@ from support.user import User
 
 XARGS = "seq 2000 | xargs -P 2 -I @ sh -c 'exec /bin/true >$0/@.log 2>&1' $(mktemp -dp ~)"
 # `sbatch --wait` looks only every few seconds, which would flatter stint.
-IN_ONE_JOB = "sbatch -c 2 -o /dev/null xargs.sh; until rm ~/done 2>&1; do sleep 0.01; done"
+IN_ONE_JOB = "{ sbatch -c 2 -o /dev/null xargs.sh; until rm ~/done 2>&1; do sleep 0.01; done; }"
 
 
 def trivial_runs(count: int) -> str:
