@@ -5,6 +5,7 @@ import random
 import re
 
 import pytest
+from support.waiting import wait_until
 
 PARTS = ("waiting", "setup", "training", "lost", "handover", "spares")
 HOUR = 3600
@@ -17,6 +18,7 @@ def account_of(user, id):
 def rewrite_life(user, attempts, **settings):
     """Gives a real submission these attempts on Slurm. Their times count from the submission."""
     user.stint("run", "--no-snapshot", "--", "true")
+    wait_until(lambda: not user.processes(), "the queue to save its results and leave")
     (folder,) = user.store.glob("submissions/*/1")
     (records,) = user.store.glob("runs/*/records/1")
     plan = json.loads((folder / "plan.jsonl").read_text())
