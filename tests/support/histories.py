@@ -4,6 +4,7 @@ import json
 import random
 
 from .user import User
+from .waiting import wait_until
 
 # Its metrics have all their digits, as a real trainer's do.
 TRAINER = 'echo \'{"step": 9, "loss": 0.5, "accuracy": 0.5}\' >>"$STINT_METRICS_FILE"'
@@ -16,6 +17,7 @@ def multiply_runs(user: User, count: int, failing: int = 1000) -> None:
     """
     script = f'{TRAINER}; [ "$seed" = 1 ]'
     user.finish(user.submit("lr=0.1", "seed=1..2", "--", "sh", "-c", script))
+    wait_until(lambda: not user.processes(), "the queue to save its results and leave")
     folder = user.store / "submissions/0/1"
     (records,) = user.store.glob("runs/1-*/records")
     good, bad = ((records / f"{index}/attempt-1.jsonl").read_text() for index in (1, 2))
