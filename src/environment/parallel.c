@@ -79,7 +79,10 @@ static enum mpi_library library_of(const char *path)
     elf_needed_libraries(path, &names);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        if (fnmatch("libmpi*.so.[248]0", name, 0) == 0)
+        /* MPI 5's standard interface, behind which either may stand. */
+        if (text_after(name, "libmpi_abi.so"))
+            return MPI_ANY;
+        if (fnmatch("libmpi*.so.[248]0", name, 0) == 0 || text_after(name, "libopen_mpi.so"))
             return MPI_OPEN_MPI;
         if (fnmatch("libmpi*.so.12", name, 0) == 0 && !strstr(name, "cray"))
             return MPI_MPICH;

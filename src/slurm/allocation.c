@@ -1,5 +1,7 @@
 #include "slurm/allocation.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -111,6 +113,18 @@ int slurm_guard_agent(struct assignment *run, const struct journal *journal)
         run, act_as_agent);
 }
 
+/* Where MaxMemPerCPU has raised a task's CPUs, 26.05 sets two counts, and srun then refuses. */
+static void reconcile_cpu_counts(void)
+{
+    const char *cpus = env_own("SLURM_CPUS_PER_TASK");
+    const char *asked = text_after(env_own("SLURM_TRES_PER_TASK") ?: "", "cpu=");
+
+    if (!cpus || !asked)
+        return;
+    AUTO_FREE char *given = xformat("cpu=%s%s", cpus, asked + strcspn(asked, ","));
+    setenv("SLURM_TRES_PER_TASK", given, true);
+}
+
 int slurm_open_allocation(struct allocation *self, struct assignment *run,
                           const struct journal *journal, const struct grant *grant,
                           struct error *err)
@@ -120,6 +134,7 @@ int slurm_open_allocation(struct allocation *self, struct assignment *run,
     struct job *job = &self->place.job;
 
     (void)grant;
+    reconcile_cpu_counts();
     *self = (struct allocation){
         .place.job = {.backend = "slurm", .cluster = env_own("SLURM_CLUSTER_NAME")},
         .place.plain_job_id = env_own("SLURM_JOB_ID"),

@@ -29,6 +29,9 @@ printf '\0'
 env -0
 """
 
+# Without it, the srun of 26.05 refuses to start where MaxMemPerCPU has raised the CPUs.
+RECONCILE = "[[ $SLURM_TRES_PER_TASK != cpu=? ]] || SLURM_TRES_PER_TASK=cpu=$SLURM_CPUS_PER_TASK"
+
 # Each of these has its row in the manual, which the last test checks.
 ALWAYS_DIFFERS = {
     "SLURM_JOB_ID", "SLURM_JOBID", "SLURM_JOB_*_TIME", "SLURM_STEP_ID", "SLURM_STEPID",
@@ -124,16 +127,13 @@ def pass_over_what_the_manual_explains(found, request, ours):
 def test_a_job_gets_what_sbatch_and_srun_give(start_cluster, site, request_words, ranks, env):
     user = start_cluster(**SITES[site])
     probe = user.write(user.home / "probe", PROBE, executable=True)
-    script = user.write(user.home / "job.sh", f"#!/bin/bash\nsrun {probe} plain\n")
+    script = user.write(user.home / "job.sh", f"#!/bin/bash\n{RECONCILE}\nsrun {probe} plain\n")
     nodes = [] if any(word.startswith("-N") for word in request_words) else ["-N1"]
     layout = ["-Jprobe", *nodes, *request_words]
     user.command("sbatch", *layout, f"--ntasks-per-node={ranks}", script, env=env)
     wait_until(lambda: not queued_jobs(user), "the plain job to end")
     plain = seen_by(user, "plain")
-    said = (user.project / "slurm-1.out").read_text() if not plain else ""
-    if "set by two different environment variables" in said:
-        pytest.skip("plain srun fails in this release where MaxMemPerCPU has raised the CPUs")
-    assert plain, said
+    assert plain, (user.project / "slurm-1.out").read_text()
     flags = ["-Jprobe", *as_stint_flags(layout[1:]), f"--nproc-per-node={ranks}"]
     user.stint("run", *flags, "--", probe, "stint", env=env)
     ours = seen_by(user, "stint")

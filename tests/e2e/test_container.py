@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.containers import RUNTIMES
+from support.counting import causes
 from support.terminal import Terminal
 from support.waiting import wait_until
 
@@ -133,6 +134,20 @@ def test_slurms_terms_reach_the_program_once_each_and_spare_its_save(on_cluster,
     user.finish(id)
     assert "saved after 4" in user.logs(id)
     assert_nothing_left(user, box)
+
+
+@every_runtime
+def test_a_requeue_continues_the_run_where_the_image_has_no_scontrol(on_cluster, provide, runtime):
+    user = on_cluster
+    box = provide(user, runtime)
+    task = """
+      train:
+        run: '[ -n "$SLURM_RESTART_COUNT" ] || { scontrol requeue $SLURM_JOB_ID; sleep 900; }'
+        exclude: n2,n3
+    """
+    configure(user, box, task)
+    (run,) = user.finish(user.submit("train"))
+    assert (run["state"], causes(run)) == ("completed", ["asked", "exit"])
 
 
 @every_runtime

@@ -41,6 +41,16 @@ def test_four_ranks_reach_the_loss_of_one_process(on_cluster, framework):
     assert losses == pytest.approx([expected_loss()] * 4, rel=1e-5)
 
 
+def test_lightning_starts_its_own_processes_in_a_shell(on_cluster):
+    user = on_cluster
+    user.write("problem.py", (PROGRAMS / "problem.py").read_text())
+    program = (PROGRAMS / "train_lightning.py").read_text()
+    user.write("train.py", program.replace("num_nodes=2", "num_nodes=1"))
+    shown = user.stint("shell", "--conda", frameworks(), "-c2", "--", "python", "train.py").stdout
+    results = [json.loads(found) for found in re.findall(r"result (\{.*\})", shown)]
+    assert sorted((result["rank"], result["world"]) for result in results) == [(0, 2), (1, 2)]
+
+
 def test_pytorch_matches_torchrun_exactly(on_cluster):
     torchrun = (
         "torchrun --nnodes 2 --nproc-per-node 2 --node-rank $NODE_RANK"
