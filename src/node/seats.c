@@ -15,6 +15,8 @@
 #include "os/socket.h"
 #include "protocol/node_call.h"
 
+#define STEP_GPUS "SLURM_STEP_GPUS"
+
 enum {
     PATIENCE = 300,
     OUT_OF_THE_WAY = 100 /* Of the descriptors that shell scripts use. */
@@ -29,7 +31,7 @@ static const char *const of_task[] = {"PMI_*",
                                       "SLURM_MPI_TYPE",
                                       "SLURM_CPU_BIND*",
                                       "SLURM*_TRES_BIND",
-                                      "SLURM_STEP_GPUS",
+                                      STEP_GPUS,
                                       "SLURM_GPUS_ON_NODE",
                                       "SLURM_STEP_RESV_PORTS",
                                       NULL};
@@ -38,10 +40,14 @@ struct offer {
     long local_rank;
     struct strvec env;
     struct ranges cpus;
+    bool may_be_confined;
 };
 
-static const struct field offer_fields[] = {
-    FIELD(offer, local_rank), FIELD(offer, env), FIELD(offer, cpus), {0}};
+static const struct field offer_fields[] = {FIELD(offer, local_rank),
+                                            FIELD(offer, env),
+                                            FIELD(offer, cpus),
+                                            FIELD(offer, may_be_confined),
+                                            {0}};
 
 /* Several of Slurm's nodes may share one host. */
 static char *address_of(const char *name, const struct strvec *env)
@@ -59,6 +65,7 @@ static void finish(struct seats *seats, const char *problem)
 static void take_offer(struct seat *seat, const struct offer *offer)
 {
     env_set_all(&seat->env, &offer->env);
+    seat->may_be_confined = offer->may_be_confined;
     CPU_ZERO(&seat->cpus);
     RANGES_FOREACH (&offer->cpus, cpu)
         CPU_SET((size_t)cpu, &seat->cpus);
@@ -145,14 +152,38 @@ void seats_release(struct seats *seats)
     message_free(&seats->start);
 }
 
+/* Confined seats all claim the node's first GPUs. The ranks then get theirs in order. */
+static char *gpus_of_seat(const struct seats *seats, long local_rank, const char *of_node)
+{
+    const char *claimed = env_get(&seats->items[local_rank].env, STEP_GPUS);
+    bool is_doubtful = seats->items[local_rank].may_be_confined && claimed;
+    AUTO_STRVEC all = {0};
+    AUTO_STRVEC own = {0};
+
+    for (long i = 0; i < seats->count; i++)
+        is_doubtful = is_doubtful && text_equal(env_get(&seats->items[i].env, STEP_GPUS), claimed);
+    const char *others = is_doubtful ? text_after(of_node ?: "", claimed) : NULL;
+    if (!others || *others != ',' || !*claimed)
+        return xstrdup(claimed);
+    strvec_split(&all, of_node, ',');
+    strvec_split(&own, claimed, ',');
+    long shares = (long)(all.count / own.count);
+    long share = shares < seats->count ? local_rank * shares / seats->count : local_rank;
+    return strvec_join(
+        &(struct strvec){.items = all.items + (size_t)share * own.count, .count = own.count}, ",");
+}
+
 void seats_enter(struct seats *seats, long local_rank, struct strvec *env, cpu_set_t *earlier)
 {
     struct seat *seat = seats->items ? &seats->items[local_rank] : NULL;
 
     if (!seat)
         return;
-    gpus_narrow(env, env_get(env, "SLURM_STEP_GPUS"), env_get(&seat->env, "SLURM_STEP_GPUS"));
+    AUTO_FREE char *gpus = gpus_of_seat(seats, local_rank, env_get(env, STEP_GPUS));
+    gpus_narrow(env, env_get(env, STEP_GPUS), gpus);
     env_set_all(env, &seat->env);
+    if (gpus)
+        env_set(env, STEP_GPUS, gpus);
     if (seat->pmi >= 0) {
         fcntl(seat->pmi, F_SETFD, 0);
         env_set_number(env, "PMI_FD", seat->pmi);
@@ -174,7 +205,8 @@ void seats_leave(struct seats *seats, long local_rank, const cpu_set_t *earlier)
 
 static void make_offer(struct channel *agent)
 {
-    struct offer offer = {.local_rank = env_own_number("SLURM_LOCALID", 0)};
+    struct offer offer = {.local_rank = env_own_number("SLURM_LOCALID", 0),
+                          .may_be_confined = !strstr(env_own(GRES_FLAGS) ?: "", UNCONFINED)};
     AUTO_CLOSE pmi = (int)env_own_number("PMI_FD", -1);
     cpu_set_t cpus = {0};
 

@@ -14,11 +14,15 @@
 #include "protocol/message.h"
 
 #define SEAT_ROLE "internal-seat"
+/* With this among those flags, a seat's GPUs have the numbers that the agent knows them by. */
+#define GRES_FLAGS "SLURM_GRES_FLAGS"
+#define UNCONFINED "allow-task-sharing"
 
 struct seat {
     struct strvec env;
     cpu_set_t cpus;
     int pmi; /* -1 for none. */
+    bool may_be_confined;
 };
 
 struct seats {

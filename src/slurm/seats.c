@@ -78,6 +78,22 @@ static bool binds_ranks(const struct allocation *self, const struct shape *shape
             cpus == env_own_number("SLURM_CPUS_ON_NODE", 0));
 }
 
+/*
+ * A task that a control group keeps to its GPUs is told that it has the node's first, whichever
+ * they are. Newer releases can be asked to leave it unconfined.
+ */
+static void ask_for_true_gpu_numbers(struct strvec *env)
+{
+    const char *users = env_get(env, GRES_FLAGS);
+
+    if (!env_get(env, "SLURM_JOB_GPUS") ||
+        slurm_run(WORDS("srun", ("--gres-flags=" UNCONFINED), "--version"), SLURM_TIMEOUT, NULL,
+                  NULL) < 0)
+        return;
+    AUTO_FREE char *flags = xformat("%s%s" UNCONFINED, users ?: "", users ? "," : "");
+    env_set(env, GRES_FLAGS, flags);
+}
+
 /* As near to a plain srun as can be, so that Slurm deals out the job by its own rules. */
 static void add_words(const struct allocation *self, const struct shape *shape, const char *type,
                       struct strvec *argv)
@@ -122,7 +138,9 @@ int slurm_seat_steps(const struct allocation *self, const struct assignment *run
         strvec_add_all(argv, WORDS(own_program(), SEAT_ROLE, name));
     }
     env_inherit(&steps->env);
-    if (!binds)
+    if (binds)
+        ask_for_true_gpu_numbers(&steps->env);
+    else
         slurm_variables_put_aside(&steps->env);
     env_remove(&steps->env,
                WORDS("SLURM_EXCLUSIVE", "SLURM_CLUSTERS", "SLURM_MEM_PER_*", "SLURM_STD*MODE",

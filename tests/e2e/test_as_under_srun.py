@@ -85,6 +85,7 @@ CASES = [
     case("plain", "-c1 --mem-per-cpu=300M --gres=gpu:1", CONFINED),
     case("plain", "-c1 --exclusive", CONFINED),
     case("plain", "--gpus-per-task=1", CONFINED, ranks=2),
+    case("plain", "--gpus-per-node=2 --gpu-bind=map_gpu:1,0", CONFINED, ranks=2),
     case("affinity", "-c1 --mem=1G", CONFINED, ranks=2),
 ]
 
@@ -108,19 +109,21 @@ def differences(plain, ours):
     return {n: (plain.get(n), ours.get(n)) for n in names if plain.get(n) != ours.get(n)}
 
 
-def pass_over_what_the_manual_explains(found, request, ours):
+def pass_over_what_the_manual_explains(found, request, plain, ours):
     """Its first two rows. What the run has instead is checked."""
     if "--exclusive" in request and slurm_version() > (22, 5):
         assert ours["0"]["SLURM_CPUS_ON_NODE"] == "8"
         assert not guest.INSIDE or ours["0"]["cpus"] == "0-7"
         for name in ("SLURM_CPUS_ON_NODE", "cpus", "memory"):
             found["0"].pop(name, None)
-    if "--gpus-per-task=1" in request and guest.INSIDE:
+    if {"--gpus-per-task=1", "--gpu-bind=map_gpu:1,0"} & set(request) and guest.INSIDE:
         for rank, view in ours.items():
-            assert view["CUDA_VISIBLE_DEVICES"] == rank and view["devices"].startswith("01")
-            for name in ("devices", "GPU_DEVICE_ORDINAL", *(n for n in view if "_VISIBLE_" in n)):
+            # Under srun, the first device that a task can open is the one that it was given.
+            assert view["CUDA_VISIBLE_DEVICES"] == plain[rank]["devices"][0]
+            assert view["devices"].startswith("01")
+            numbers = ["GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK", "SLURM_STEP_GPUS"]
+            for name in ("devices", *numbers, *(n for n in view if "_VISIBLE_" in n)):
                 found[rank].pop(name, None)
-            found[rank].pop("ZE_AFFINITY_MASK", None)
 
 
 @pytest.mark.parametrize("site, request_words, ranks, env", CASES)
@@ -139,8 +142,17 @@ def test_a_job_gets_what_sbatch_and_srun_give(start_cluster, site, request_words
     ours = seen_by(user, "stint")
     assert plain.keys() == ours.keys()
     found = {rank: differences(plain[rank], ours[rank]) for rank in plain}
-    pass_over_what_the_manual_explains(found, request_words, ours)
+    pass_over_what_the_manual_explains(found, request_words, plain, ours)
     assert not any(found.values()), found
+
+
+@pytest.mark.guest
+def test_confined_ranks_get_gpus_of_their_own_where_srun_cannot_lift_that(on_cluster):
+    on_cluster.wrap("srun", '[[ $* != *allow-task-sharing* ]] && exec $REAL "$@"')
+    flags = ["--nproc-per-node=2", "--sbatch=--gpus-per-task=1"]
+    id = on_cluster.submit(*flags, "--", "printenv", "CUDA_VISIBLE_DEVICES")
+    on_cluster.finish(id)
+    assert [on_cluster.output(id, "--rank", rank) for rank in (0, 1)] == ["0\n", "1\n"]
 
 
 def test_the_manual_gives_a_reason_for_each_difference():
