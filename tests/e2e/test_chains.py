@@ -65,7 +65,7 @@ def test_thirty_links_are_one_run_however_they_call_sbatch(on_cluster):
         0) sbatch job.sh $COUNT ;;
         1) /usr/bin/sbatch "$0" $COUNT ;;
         2) PATH=/usr/bin:$PATH; sbatch --parsable "$0" $COUNT ;;
-        3) sbatch "$(scontrol show job $SLURM_JOB_ID | grep -o '/.*/script-.*sh')" $COUNT ;;
+        3) sbatch "$(scontrol show job $SLURM_JOB_ID | grep -oP 'Command=\\K.*sh')" $COUNT ;;
         4) sh -c 'sbatch -d afterok:$SLURM_JOB_ID job.sh $COUNT' ;;
         5) srun sbatch -d singleton "$0" $COUNT ;;
         6) stint submit job.sh $COUNT ;;
