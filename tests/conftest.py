@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 from support import cluster, guest, over_ssh
+from support.cluster import with_cluster
 from support.containers import Runtime
 from support.tools import unavailable
 from support.user import User
@@ -41,9 +42,10 @@ def pytest_collection_modifyitems(config, items):
             config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(site)])
             items[:] = [item for item in items if not item.get_closest_marker(site)]
     for item in items:
-        backend = getattr(item, "callspec", None) and item.callspec.params.get("anywhere")
-        if backend == "slurm" or {"on_cluster", "start_cluster"} & set(item.fixturenames):
+        if {"on_cluster", "start_cluster"} & set(item.fixturenames):
             item.add_marker(pytest.mark.cluster)
+        if "network" in item.fixturenames:
+            item.add_marker(pytest.mark.ssh)
     yield
     # Each worker starts with the next two tests, so the slowest go first and never side by side.
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
@@ -131,7 +133,7 @@ def on_cluster(start_cluster, folder, binary, request):
     shared.empty_queue()
 
 
-@pytest.fixture(params=["local", "slurm"])
+@pytest.fixture(params=["local", with_cluster("slurm")])
 def anywhere(request):
     return request.getfixturevalue("user" if request.param == "local" else "on_cluster")
 

@@ -54,7 +54,7 @@ def test_a_run_that_kills_the_shared_agent_fails_alone(user):
 
 def test_one_sync_serves_many_brief_runs_and_none_is_left_out(user):
     trace = user.home / "trace"
-    calls = ["strace", "-f", "-y", "-o", trace, "--seccomp-bpf", "-efdatasync,syncfs,link"]
+    calls = ["strace", "-f", "-y", "-o", trace, "--seccomp-bpf", "-efdatasync,syncfs,link,linkat"]
     no_leak_check = {"ASAN_OPTIONS": user.env["ASAN_OPTIONS"] + ":detect_leaks=0"}
     submit = ["stint", "submit", "--max-parallel=1", MANY, "--", "true"]
     user.command(*calls, *submit, env=no_leak_check)

@@ -2,8 +2,9 @@
 
 
 import pytest
+from support.cluster import with_cluster
 from support.counting import queued_jobs
-from support.interruptions import RECORD_START, kill_at, kill_the_submitter_at_each, starts
+from support.interruptions import RECORD_START, inject, kill_at, kill_the_submitter_at_each, starts
 from support.waiting import wait_until
 
 
@@ -13,7 +14,7 @@ def assert_each_ran_once(user, id, count):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backend", ["local", "slurm"])
+@pytest.mark.parametrize("backend", ["local", with_cluster("slurm")])
 @pytest.mark.parametrize("call", ["link", "fdatasync", "write", "ppoll"])
 def test_a_submitter_killed_at_any_point_runs_everything_once(request, backend, call):
     if backend == "slurm":
@@ -147,7 +148,7 @@ def test_a_full_disk_never_damages_history_or_starts_an_unrecorded_run(user, cal
     first = user.runs(1)
     for number in range(1, 40):
         user.write("code.py", f"{number}")
-        fault = ["strace", "-o", "/dev/null", "-e", f"inject={call}:error={error}:when={number}+"]
+        fault = inject(call, f"error={error}:when={number}+")
         submit = ["stint", "submit", f"tag={number}", "n=1", *RECORD_START]
         if user.command(*fault, *submit, status=None).returncode == 0:
             break

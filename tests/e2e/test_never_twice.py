@@ -42,7 +42,10 @@ def kill_all_of_stint(user):
     own = []
     for pid in user.processes():
         with contextlib.suppress(OSError):
-            own += [(depth_of(pid), pid)] if Path(f"/proc/{pid}/exe").read_bytes() == binary else []
+            program = Path(f"/proc/{pid}/exe")
+            # Where the binary is for another CPU, nothing else is emulated.
+            if "qemu-" in program.readlink().name or program.read_bytes() == binary:
+                own.append((depth_of(pid), pid))
     for number in (signal.SIGSTOP, signal.SIGKILL):
         for _, pid in sorted(own, reverse=number == signal.SIGKILL):
             with contextlib.suppress(ProcessLookupError):

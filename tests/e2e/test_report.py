@@ -215,6 +215,7 @@ def test_the_page_of_several_submissions_shows_what_differs_and_the_means(user, 
     assert page.column("env.SHIFT") == ["1", "1"]
 
 
+@pytest.mark.heavy
 def test_a_search_gets_its_own_charts(user, page):
     script = """for step in 1 3; do
             echo "{\\"step\\": $step, \\"loss\\": $q}" >>"$STINT_METRICS_FILE"

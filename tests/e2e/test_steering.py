@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from support.cluster import with_cluster
 from support.counting import queued_jobs
 from support.waiting import wait_until
 from support.workers import HOLD, await_running, marking, marks, release
@@ -16,7 +17,7 @@ tasks:
 """
 
 
-@pytest.fixture(params=["local", "arrays", "workers"])
+@pytest.fixture(params=["local", with_cluster("arrays"), with_cluster("workers")])
 def place(request):
     """A user, and the flags by which runs go one at a time."""
     user = request.getfixturevalue("user" if request.param == "local" else "on_cluster")

@@ -7,6 +7,8 @@ import stat
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from . import guest
 from .host import Host
 from .waiting import wait_until
@@ -26,6 +28,11 @@ def why_unavailable():
         return "starting a Slurm cluster needs root"
     missing = [name for name in PROGRAMS if not shutil.which(name, path="/usr/sbin:/usr/bin:/bin")]
     return f"not installed: {', '.join(missing)}" if missing else None
+
+
+def with_cluster(name):
+    """A parameter for which a test asks for a cluster only as it runs."""
+    return pytest.param(name, marks=pytest.mark.cluster)
 
 
 @functools.cache

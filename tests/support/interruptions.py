@@ -13,9 +13,13 @@ def starts(user):
     return sorted(path.read_text().split()) if path.exists() else []
 
 
+def inject(call, fault):
+    calls = f"/^{call}(at2?)?$"  # Arm has only the newer forms, such as linkat.
+    return ["strace", "-o", "/dev/null", "-e", f"trace={calls}", "-e", f"inject={calls}:{fault}"]
+
+
 def kill_at(call, number):
-    inject = f"inject={call}:signal=KILL:when={number}"
-    return ["strace", "-o", "/dev/null", "-e", f"trace={call}", "-e", inject]
+    return inject(call, f"signal=KILL:when={number}")
 
 
 def kill_the_submitter_at_each(user, call):
