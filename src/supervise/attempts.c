@@ -169,7 +169,8 @@ static void explain_silence(struct supervisor *self, struct findings *found)
         blame_silent_nodes(self, found);
     if (self->terminated_at == 0 && ended_by_of(&found->end) == ENDED_EXIT)
         found->end.out_of_memory = memory_kills(self) > found->memory_kills_before;
-    if (findings_all_ranks_ended(found) || ended_by_of(&found->end) != ENDED_EXIT)
+    if ((findings_all_ranks_ended(found) && !found->outside_terms) ||
+        ended_by_of(&found->end) != ENDED_EXIT)
         return;
     AUTO_FREE char *tail =
         self->scheduler && !found->any_word ? self->scheduler->last_words(self->allocation) : NULL;
@@ -180,21 +181,28 @@ static void explain_silence(struct supervisor *self, struct findings *found)
     findings_add_problem(found, 1, problem);
 }
 
+/* When one node's task dies, newer releases of Slurm end the others with TERM. */
+static bool term_was_meant(const struct findings *found)
+{
+    return found->outside_terms &&
+           MAX(found->outside_terms, found->done_count) >= found->shape.own_nodes;
+}
+
 /* Even after exit 0: a program that has been told to stop may leave as if it had finished. */
 static void add_outside_causes(struct supervisor *self, struct findings *found)
 {
     enum ended_by cause = supervisor_interruption(self);
 
-    for (int tries = 0; self->scheduler && found->outside_term && cause == ENDED_NOT_YET &&
+    for (int tries = 0; self->scheduler && found->outside_terms && cause == ENDED_NOT_YET &&
                         tries < TERM_QUESTIONS && !supervisor_ask(self).answered;
          tries++) {
         supervisor_pause(self, LAUNCH_PAUSE);
         cause = supervisor_interruption(self);
     }
-    if (found->outside_term && cause == ENDED_NOT_YET)
+    if (found->outside_terms && cause == ENDED_NOT_YET)
         cause = supervisor_interruption(self);
     attempt_end_add(&found->end,
-                    found->outside_term && cause == ENDED_NOT_YET ? ENDED_CANCELLED : cause);
+                    term_was_meant(found) && cause == ENDED_NOT_YET ? ENDED_CANCELLED : cause);
     if (!found->problem &&
         (found->done_count < found->shape.own_nodes || !findings_all_ranks_ended(found))) {
         explain_silence(self, found);

@@ -94,7 +94,7 @@ void findings_take(struct findings *found, const struct message *message, double
         return;
     found->any_word = true;
     found->end.warned = found->end.warned || message->kind == MESSAGE_WARNED;
-    found->outside_term = found->outside_term || message->kind == MESSAGE_TERMINATED;
+    found->outside_terms += message->kind == MESSAGE_TERMINATED;
     if (message->kind == MESSAGE_WARNED && message->signal.number) {
         found->outside_signal = message->signal.number;
     } else if (message->kind == MESSAGE_READY) {
@@ -147,7 +147,7 @@ bool findings_all_ranks_ended(const struct findings *found)
 
 bool findings_ranks_are_leaving(const struct findings *found)
 {
-    return found->end.asked || found->end.warned || found->outside_term;
+    return found->end.asked || found->end.warned || found->outside_terms;
 }
 
 long findings_culprit(const struct findings *found)

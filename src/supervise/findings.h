@@ -45,9 +45,9 @@ struct findings {
     bool lingers;
     int outside_signal; /* It reached the ranks, and not from us. */
     bool stop_file_appeared;
-    bool outside_term; /* TERM reached an agent, and not from us. */
-    json_t *nodes;     /* What each node has added to the record. */
-    long session;      /* Of the process that is a batch script. */
+    long outside_terms; /* Agents that TERM has reached, and not from us. */
+    json_t *nodes;      /* What each node has added to the record. */
+    long session;       /* Of the process that is a batch script. */
 };
 
 #define AUTO_FINDINGS CLEANUP(findings_free) struct findings

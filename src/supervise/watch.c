@@ -434,7 +434,7 @@ static double run_timers(struct watch *watch, double now)
         stop(watch, failure_grace, false);
     /* Ranks that have all ended in time are not cut off by a limit that passes in the clean-up. */
     if (watch->stopping || isfinite(watch->stop_at) || watch->doubts_times ||
-        (findings_all_ranks_ended(found) && !found->outside_term))
+        (findings_all_ranks_ended(found) && !found->outside_terms))
         return MIN(watch->stop_at, watch->give_up_at);
 
     if (now >= times->warn_at && !watch->warning_sent)

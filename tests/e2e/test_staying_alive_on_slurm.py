@@ -1,12 +1,14 @@
 """The ways of staying alive that need Slurm's own clock, scheduler and nodes."""
 
 import re
+import signal
 
 import pytest
 from support.counting import COUNTER, add_programs, assert_ended, causes, queued_jobs
 from support.tools import frameworks
 from support.user import PYTHON
 from support.waiting import wait_until
+from support.workers import kill_inside
 
 pytestmark = pytest.mark.slow
 
@@ -265,3 +267,19 @@ def test_slurms_memory_kill_is_out_of_memory_and_not_a_cancel(start_cluster):
     id = user.submit("--mem", "100M", "--", PYTHON, "-c", hog)
     assert_ended(user, id, "failed", "out_of_memory")
     assert f"stint resume {id}.1 --mem 200M" in user.stint("show", id).stdout
+
+
+@pytest.mark.parametrize("second_rank", ["echo up; sleep 999", "exit"], ids=["at work", "finished"])
+def test_the_term_that_follows_a_killed_task_elsewhere_is_no_cancel(on_cluster, second_rank):
+    """Nor has the run completed, if that node's rank had finished and the other leaves with 0."""
+    user = on_cluster
+    script = f"""
+        [ $STINT_ATTEMPT = 2 ] && exit
+        [ $RANK = 0 ] || {{ {second_rank}; }}
+        trap 'exit 0' TERM; echo up; sleep 999 & wait
+    """
+    teardown = "[ $STINT_ATTEMPT = 2 ] || { echo up; sleep 999; }"
+    id = user.submit("-N2", "--retries=1", "--teardown", teardown, "--", "sh", "-c", script)
+    user.await_log(id, "up\n", count=2)
+    kill_inside(user, "n2", "internal-agent", signal.SIGKILL)
+    assert_ended(user, id, "completed", "exit", "exit")
