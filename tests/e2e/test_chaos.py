@@ -67,7 +67,9 @@ class Chaos:
             os.kill(pid, number)
 
     def some_process(self):
-        return self.random.choice(self.user.processes() or [None])
+        """Never the nsenter by which a command is on the login host."""
+        way_in = self.command and self.command.pid
+        return self.random.choice([pid for pid in self.user.processes() if pid != way_in] or [None])
 
     def kill(self):
         pid = self.some_process()
@@ -75,9 +77,13 @@ class Chaos:
 
     def stop(self):
         pid = self.some_process()
-        return pid and self.break_for(
-            pid, 15, lambda: self.send(pid, signal.SIGSTOP), lambda: self.send(pid, signal.SIGCONT)
-        )
+
+        def wake():
+            self.send(pid, signal.SIGCONT)
+            if self.command:  # nsenter stops itself when its child stops.
+                self.command.send_signal(signal.SIGCONT)
+
+        return pid and self.break_for(pid, 15, lambda: self.send(pid, signal.SIGSTOP), wake)
 
     def some_node(self):
         broken = set(NODES) & set(self.repairs)

@@ -269,6 +269,7 @@ def test_slurms_memory_kill_is_out_of_memory_and_not_a_cancel(start_cluster):
     assert f"stint resume {id}.1 --mem 200M" in user.stint("show", id).stdout
 
 
+@pytest.mark.slowest
 @pytest.mark.parametrize("second_rank", ["echo up; sleep 999", "exit"], ids=["at work", "finished"])
 def test_the_term_that_follows_a_killed_task_elsewhere_is_no_cancel(on_cluster, second_rank):
     """Nor has the run completed, if that node's rank had finished and the other leaves with 0."""
