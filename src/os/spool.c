@@ -45,6 +45,11 @@ void spool_free(struct spool **spool)
     free(TAKE(*spool));
 }
 
+size_t spool_size(const struct spool *spool)
+{
+    return spool ? spool->in_file + spool->tail.length : 0;
+}
+
 /* /tmp comes last, since it is often memory. */
 static int open_nameless(void)
 {
@@ -159,7 +164,7 @@ const char *spool_read(struct spooled piece, struct spool_window *window)
 
 const char *spool_next_line(struct spooled *line, struct spool_window *window)
 {
-    size_t size = line->spool ? line->spool->in_file + line->spool->tail.length : 0;
+    size_t size = spool_size(line->spool);
 
     line->offset += line->length;
     for (size_t reach = CHUNK / 64; line->offset < size; reach *= 2) {

@@ -33,6 +33,8 @@ struct spool *spool_of_file(const char *path);
 /* Makes *spool if that is NULL. */
 struct spooled spool_add(struct spool **spool, const void *data, size_t length);
 void spool_free(struct spool **spool);
+/* 0 for NULL. */
+size_t spool_size(const struct spool *spool);
 
 /* The piece's bytes, until the window or the spool is used again. NULL if the disk fails. */
 const char *spool_read(struct spooled piece, struct spool_window *window);

@@ -1,10 +1,12 @@
 #include "store/results.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/pool.h"
 #include "os/publish.h"
 #include "store/journal_file.h"
 
@@ -14,7 +16,9 @@ enum {
 };
 
 enum {
-    WRITE_BYTES = 1 << 18
+    WRITE_BYTES = 1 << 18,
+    PART_BYTES = 1 << 20,
+    MOST_LOADERS = 4
 };
 
 static const char file_name[] = "results.jsonl";
@@ -76,27 +80,51 @@ static bool scan_run(struct run *run, const char *text, struct spooled line)
     return !scan.failed;
 }
 
-static void results_load(struct submission *sub)
-{
-    AUTO_FREE char *path = store_submission_path(sub->store, sub->plan.id, file_name);
-    struct spooled line = {.spool = sub->saved = spool_of_file(path)};
-    AUTO_WINDOW window = {0};
-    long previous = 0;
+struct loading {
+    struct submission *sub;
+    atomic_bool *is_taken; /* By run. A damaged file may name one twice. */
+};
 
-    for (const char *text; (text = spool_next_line(&line, &window));) {
+/* The lines that begin in that part of the file. */
+static void load_part(size_t part, size_t worker, void *context)
+{
+    const struct loading *loading = context;
+    struct submission *sub = loading->sub;
+    struct spooled line = {sub->saved, .offset = part * PART_BYTES - (part > 0)};
+    AUTO_WINDOW window = {0};
+    const struct run *previous = NULL;
+
+    (void)worker;
+    if (part && !spool_next_line(&line, &window))
+        return;
+    for (const char *text;
+         (text = spool_next_line(&line, &window)) && line.offset < (part + 1) * PART_BYTES;) {
         AUTO_JSON *counts = line.offset ? NULL : json_read(text, line.length);
         double recheck_until = json_get_double(counts, "recheck_until");
         struct run run = {0};
         if (recheck_until > 0 && recheck_until < clock_now())
             sub->unsaved = true;
-        if (scan_run(&run, text, line) && run.index > previous &&
-            run.index <= sub->plan.run_count) {
-            run_share_texts(&run, &sub->runs[MAX(previous, 1) - 1]);
-            sub->runs[(previous = run.index) - 1] = run;
-        } else {
+        if (!scan_run(&run, text, line) || run.index <= (previous ? previous->index : 0) ||
+            run.index > sub->plan.run_count ||
+            atomic_exchange(&loading->is_taken[run.index - 1], true)) {
             run_free(&run);
+            continue;
         }
+        if (previous)
+            run_share_texts(&run, previous);
+        sub->runs[run.index - 1] = run;
+        previous = &sub->runs[run.index - 1];
     }
+}
+
+static void results_load(struct submission *sub)
+{
+    AUTO_FREE char *path = store_submission_path(sub->store, sub->plan.id, file_name);
+    AUTO_FREE atomic_bool *is_taken = xcalloc((size_t)sub->plan.run_count, sizeof *is_taken);
+
+    sub->saved = spool_of_file(path);
+    pool_run((spool_size(sub->saved) + PART_BYTES - 1) / PART_BYTES, MOST_LOADERS, load_part,
+             &(struct loading){sub, is_taken});
 }
 
 int submission_load(struct submission *sub, const struct store *store, long id, struct error *err)
