@@ -181,7 +181,7 @@ static void explain_silence(struct supervisor *self, struct findings *found)
     findings_add_problem(found, 1, problem);
 }
 
-/* When one node's task dies, newer releases of Slurm end the others with TERM. */
+/* When one node's task dies, the launcher may end the others with TERM. That is no cancel. */
 static bool term_was_meant(const struct findings *found)
 {
     return found->outside_terms &&
