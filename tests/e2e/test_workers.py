@@ -479,7 +479,7 @@ def test_cancel_in_an_allocation_leaves_the_job(on_cluster):
 
 @pytest.mark.guest
 def test_three_nfs_clients_take_each_run_once(on_cluster, request):
-    """An emulated guest gets through about one run a second."""
+    """An emulated guest gets through about two runs a second, so `--long` takes 45 minutes."""
     user = on_cluster
     count = 5000 if request.config.getoption("--long") else 100
     flags = ["--workers=3", "--exclusive", "--no-snapshot", f"n=1..{count}"]
