@@ -237,6 +237,9 @@ class Cluster:
     def _start_accounting(self):
         options = ["--no-defaults", "--user=root", f"--datadir={self.folder}/db"]
         options += ["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"]
+        # A server that starts deletes the temporary tables that it finds, also those of others.
+        (self.folder / "db-tmp").mkdir()
+        options += [f"--tmpdir={self.folder}/db-tmp"]
         socket = f"--socket={self.folder}/db.socket"
         self.admin("mariadb-install-db", *options)
         self._daemon(self.login, "mariadbd", *options, "--skip-grant-tables", socket)
