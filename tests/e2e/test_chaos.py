@@ -141,6 +141,12 @@ class Chaos:
             latest = max(ticks(self.user, run), default=(0,))[0]
             assert latest <= self.last_allowed.get(run, latest), f"{run} started after its cancel"
 
+    def describe(self):
+        """For a failure, since the cluster goes with the test."""
+        print(self.user.stint("ls", 1, status=None).stdout)
+        print(self.cluster.admin("squeue", "-o%i %T %r %N excluded:%x", check=False).stdout)
+        print(self.cluster.admin("sinfo", "-N", "-o%N %T %E", check=False).stdout)
+
     def act(self, count):
         actions = [self.kill, self.stop, self.cancel, self.resume]
         actions += [self.lose_node, self.cut_link, self.stop_controller, self.fail_check]
@@ -186,7 +192,10 @@ def test_no_overlap_no_false_completed_and_no_lost_run(start_cluster, seed, requ
         user.stint("resume", 1, status=None)
         return set(user.states(1)) == {"completed"}
 
-    wait_until(all_complete, "every run to complete", timeout=600, pause=0.5)
+    try:
+        wait_until(all_complete, "every run to complete", timeout=600, pause=0.5)
+    finally:
+        chaos.describe()
     chaos.check()
     assert all(finishers(user, run) == {"0", "1"} for run in RUNS)
     print("attempts that trained:", [len({a for a, _ in ticks(user, run)}) for run in RUNS])
