@@ -11,6 +11,7 @@
 #include "slurm/sbatch.h"
 #include "slurm/site.h"
 #include "slurm/slot.h"
+#include "slurm/standby.h"
 #include "slurm/steer.h"
 
 enum {
@@ -201,13 +202,17 @@ static void slurm_ask(struct scheduler_cache *answers, const struct job_ref *ref
         }
         AUTO_FREE char *job_id = job_id_of(answers, &refs[i]);
         /* A job that has a process of ours as its worker was made by the user. */
-        if (job_id && !refs[i].job.process && slurm_queue_is_foreign(queue_of(answers), job_id))
+        bool is_own = job_id && !refs[i].job.process;
+        if (is_own && slurm_queue_is_foreign(queue_of(answers), job_id))
             statuses[i] = (struct job_status){
                 .phase = JOB_STOPPED,
                 .detail =
                     xformat("its job vanished, and Slurm has given the id %s to another", job_id)};
         else
             statuses[i] = slurm_queue_status(queue_of(answers), job_id ? job_id : "-1");
+        if (is_own && statuses[i].phase == JOB_RUNNING &&
+            slurm_queue_lacks_batch_node(queue_of(answers), job_id))
+            slurm_requeue_abandoned(job_id);
         statuses[i].job_id = TAKE(job_id);
     }
     ask_accounting(answers, refs, statuses, count);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/hostlist.h"
 #include "base/text.h"
 #include "os/signals.h"
 #include "slurm/command.h"
@@ -12,6 +13,7 @@
 struct row {
     long job;
     bool is_foreign;
+    bool lacks_batch_node;
     struct ranges elements; /* Empty unless it is part of an array. */
     char *state;
     int wait_status;
@@ -69,7 +71,7 @@ static void parse_elements(struct ranges *elements, const char *text)
 }
 
 /*
- * squeue: job|elements|state|status|start|end|reason|comment|command. sacct:
+ * squeue: job|elements|state|status|start|end|reason|batch host|nodes|comment|command. sacct:
  * job[_elements]|state|status|end. The status is code:signal, except that squeue before 23.02
  * prints the raw wait status.
  */
@@ -79,7 +81,7 @@ static void parse_row(struct slurm_queue *queue, const char *line, bool from_acc
     long job;
 
     strvec_split(&fields, line, '|');
-    const char *id = fields.count >= (from_accounting ? 4U : 8U) ? text_trim(fields.items[0]) : "";
+    const char *id = fields.count >= (from_accounting ? 4U : 10U) ? text_trim(fields.items[0]) : "";
     if (!number_scan(&id, &job) || strchr(id, '.'))
         return;
     char **field = fields.items + (from_accounting ? 1 : 2);
@@ -99,11 +101,13 @@ static void parse_row(struct slurm_queue *queue, const char *line, bool from_acc
     row->start = (double)strtol(field[2], NULL, 10);
     row->end = (double)strtol(field[3], NULL, 10);
     row->reason = text_trim(xstrdup(field[4]));
+    row->lacks_batch_node = text_equal(row->state, "RUNNING") &&
+                            !hostlist_has(text_trim(field[6]), text_trim(field[5]));
     const char *token = strstr(line, "stint:");
     row->comment = xstrdup(token);
     /* A site or the user can replace the comment, but not the command. */
     row->is_foreign =
-        fields.count > 8 && !token && !text_contains_any(line, WORDS("|/dev/stdin", "/script-"));
+        fields.count > 10 && !token && !text_contains_any(line, WORDS("|/dev/stdin", "/script-"));
 }
 
 static int compare_rows(const void *a, const void *b)
@@ -133,7 +137,7 @@ struct slurm_queue *slurm_queue_read(void)
     AUTO_RESULT result = {0};
     AUTO_ERROR err = {0};
     const char *format = "--Format=ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,StartTime:|,"
-                         "EndTime:|,Reason:|,Comment:|,Command:";
+                         "EndTime:|,Reason:|,BatchHost:|,NodeList:|,Comment:|,Command:";
     int answered = slurm_run(WORDS("squeue", "--noheader", "--all", "--states=all", user, format),
                              SLURM_TIMEOUT, &result, &err);
     struct slurm_queue *queue =
@@ -287,17 +291,31 @@ static struct job_status status_of_row(const struct row *row)
         .phase = JOB_EXITED, .time = row->end, .exit_code = code || *row->state == 'C' ? code : 1};
 }
 
-struct job_status slurm_queue_status(const struct slurm_queue *queue, const char *job_id)
+static const struct row *row_of(const struct slurm_queue *queue, const char *job_id)
 {
     char *rest;
     long job = strtol(job_id, &rest, 10);
 
-    if (queue->failure)
-        return (struct job_status){.phase = JOB_UNKNOWN, .detail = xstrdup(queue->failure)};
     for (size_t i = first_row_of(queue, job); i < queue->count && queue->rows[i].job == job; i++)
         if (*rest != '_' || ranges_has(&queue->rows[i].elements, strtol(rest + 1, NULL, 10)))
-            return status_of_row(&queue->rows[i]);
-    return (struct job_status){.phase = JOB_ABSENT};
+            return &queue->rows[i];
+    return NULL;
+}
+
+struct job_status slurm_queue_status(const struct slurm_queue *queue, const char *job_id)
+{
+    const struct row *row = row_of(queue, job_id);
+
+    if (queue->failure)
+        return (struct job_status){.phase = JOB_UNKNOWN, .detail = xstrdup(queue->failure)};
+    return row ? status_of_row(row) : (struct job_status){.phase = JOB_ABSENT};
+}
+
+bool slurm_queue_lacks_batch_node(const struct slurm_queue *queue, const char *job_id)
+{
+    const struct row *row = row_of(queue, job_id);
+
+    return row && row->lacks_batch_node;
 }
 
 enum job_phase slurm_phase_of(const char *job_id)

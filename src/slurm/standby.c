@@ -25,6 +25,7 @@ enum {
     SENTRIES = 2, /* One may die with the batch node, as in one rack. */
     BEAT_SECONDS = 5,
     SILENCE_SECONDS = 15,
+    SENTRIES_TURN = 3 * SILENCE_SECONDS,
     LONGEST_REPOSTING_PAUSE = 300
 };
 
@@ -116,14 +117,31 @@ void slurm_standby_start(const struct allocation *allocation, const struct assig
 }
 
 /* Slurm takes a node that it has given up out of the job's list. */
-static bool has_lost_batch_node(const char *job_id)
+static bool lacks_batch_node(const json_t *job)
 {
-    AUTO_JSON *job = slurm_job_fields(job_id);
     const char *batch_host = json_get_text(job, "BatchHost");
 
     return batch_host && text_equal(json_get_text(job, "JobState"), "RUNNING") &&
-           slurm_number(job, "Restarts", 0) == env_own_number("SLURM_RESTART_COUNT", 0) &&
            !hostlist_has(json_get_text_or(job, "NodeList", batch_host), batch_host);
+}
+
+static bool has_lost_batch_node(const char *job_id, long restarts)
+{
+    AUTO_JSON *job = slurm_job_fields(job_id);
+
+    return lacks_batch_node(job) && slurm_number(job, "Restarts", 0) == restarts;
+}
+
+void slurm_requeue_abandoned(const char *job_id)
+{
+    AUTO_JSON *job = slurm_job_fields(job_id);
+    double shrunk_at = (double)slurm_number(job, "ResizeTime", 0);
+
+    if (!lacks_batch_node(job) || shrunk_at <= 0 || clock_now() < shrunk_at + SENTRIES_TURN)
+        return;
+    if (slurm_requeue(&(struct allocation){.place.job.job_id = job_id}) == REQUEUE_REFUSED &&
+        has_lost_batch_node(job_id, slurm_number(job, "Restarts", 0)))
+        slurm_scheduler.cancel(job_id);
 }
 
 static bool hears_batch_node(void)
@@ -143,11 +161,12 @@ int slurm_sentry_main(const char *const *argv)
     const char *job_id = argv[0];
     struct allocation job = {.place.job.job_id = job_id};
     struct next_nodes nodes = {0};
+    long restarts = env_own_number("SLURM_RESTART_COUNT", 0);
 
     if (!job_id || !argv[1] || !argv[2] || !number_parse(argv[1], &nodes.fewest) ||
         !number_parse(argv[2], &nodes.most))
         return EXIT_USAGE;
-    while (hears_batch_node() || !has_lost_batch_node(job_id)) {
+    while (hears_batch_node() || !has_lost_batch_node(job_id, restarts)) {
     }
     /* The requeue's TERM reaches our commands too, so the next one waits until that is past. */
     AUTO_CLOSE terminated = signals_open((const int[]){SIGTERM, 0});
@@ -156,7 +175,7 @@ int slurm_sentry_main(const char *const *argv)
         result = slurm_requeue(&job);
     while (!signals_wait(terminated, SILENCE_SECONDS) && result == REQUEUE_UNCLEAR);
     /* Where it may not be requeued, it must at least not hold its nodes until the limit. */
-    if (has_lost_batch_node(job_id))
+    if (has_lost_batch_node(job_id, restarts))
         slurm_scheduler.cancel(job_id);
     else
         slurm_steer(job_id, &nodes);

@@ -16,5 +16,7 @@
 void slurm_standby_start(const struct allocation *allocation, const struct assignment *run);
 /* `argv` has the job, and the fewest and the most nodes that it may have after a requeue. */
 int slurm_sentry_main(const char *const *argv);
+/* From outside a job that has lost its batch node: what its sentries would have done by now. */
+void slurm_requeue_abandoned(const char *job_id);
 /* `first_host` is that of the run's ranks, which decides `per_host`. */
 int slurm_spare_main(struct assignment *run, const char *first_host);

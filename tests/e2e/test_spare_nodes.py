@@ -1,10 +1,12 @@
 """A job with a spare node goes on without a new wait in the queue."""
 
+import os
 import re
+import signal
 
 import pytest
 from support.counting import add_programs, assert_ended, causes, queued_jobs
-from support.ticking import TICKING, assert_no_overlap, await_tick, finishers
+from support.ticking import TICKING, assert_no_overlap, await_tick, finishers, processes_with
 from support.user import PYTHON
 from support.waiting import wait_until
 
@@ -110,6 +112,24 @@ def test_when_the_batch_node_dies_the_job_is_requeued_on_the_nodes_that_are_left
     run = finish_ticking(on_cluster, 2)
     assert hosts_of(run) == [["n1", "n2"], ["n2", "n3"]] and restarts(on_cluster) == 1
     assert run["attempts"][0]["reason"] == "lost node n1"
+
+
+@pytest.mark.slowest
+def test_a_job_that_lost_its_batch_node_and_its_sentries_is_requeued_by_any_command(on_cluster):
+    user = on_cluster
+    start_ticking(user)
+    # Each has two sruns on the batch node.
+    wait_until(lambda: len(processes_with(user, "internal-sentry")) == 6, "the sentries")
+    user.cluster.kill_node("n1")
+    for pid in processes_with(user, "internal-sentry"):
+        os.kill(pid, signal.SIGKILL)
+    user.cluster.admin("scontrol", "update", "NodeName=n1", "State=DOWN", "Reason=dead")
+    # A sentry, which would also ask for fewer nodes, gets its turn first.
+    assert user.states(1) == ["running"] and queued_jobs(user) == ["1 RUNNING"]
+    user.cluster.start_node("n1")
+    wait_until(lambda: user.states(1) and restarts(user), "the requeue", timeout=120, pause=2)
+    run = finish_ticking(user, 2)
+    assert restarts(user) == 1 and len(run["attempts"]) == 2
 
 
 @pytest.mark.slowest

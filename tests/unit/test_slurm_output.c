@@ -35,9 +35,9 @@ TEST(accounting_rows_of_every_kind_are_read)
 
 TEST(queue_rows_tell_a_killed_job_from_one_that_never_started)
 {
-    const char *rows = "Welcome!\n7|0-8:2|PENDING|0|N/A|N/A|Resources|a|b stint:t\n"
-                       "8|N/A|FAILED|1792|1|2|NonZeroExitCode|(null)\n"
-                       "9|N/A|FAILED|9|1|2|JobLaunchFailure|\n10|N/A|FAILED|53|1|2|None|\n";
+    const char *rows = "Welcome!\n7|0-8:2|PENDING|0|N/A|N/A|Resources|||a|b stint:t\n"
+                       "8|N/A|FAILED|1792|1|2|NonZeroExitCode|||(null)\n"
+                       "9|N/A|FAILED|9|1|2|JobLaunchFailure|||\n10|N/A|FAILED|53|1|2|None|||\n";
 
     expect(rows, false, "7_6", JOB_WAITING, ENDED_NOT_YET, 0);
     expect(rows, false, "7_5", JOB_ABSENT, ENDED_NOT_YET, 0);
@@ -48,13 +48,30 @@ TEST(queue_rows_tell_a_killed_job_from_one_that_never_started)
 
 TEST(the_queue_of_slurm_23_02_and_later_prints_code_and_signal)
 {
-    const char *rows = "8|N/A|FAILED|7:0|1|2|NonZeroExitCode|\n9|N/A|FAILED|0:9|1|2|RaisedSignal|\n"
-                       "10|N/A|FAILED|0:53|1|2|RaisedSignal|\n11|N/A|COMPLETED||1|2|None|\n";
+    const char *rows =
+        "8|N/A|FAILED|7:0|1|2|NonZeroExitCode|||\n9|N/A|FAILED|0:9|1|2|RaisedSignal|||\n"
+        "10|N/A|FAILED|0:53|1|2|RaisedSignal|||\n11|N/A|COMPLETED||1|2|None|||\n";
 
     expect(rows, false, "8", JOB_EXITED, ENDED_NOT_YET, 7);
     expect(rows, false, "9", JOB_STOPPED, ENDED_NOT_YET, 0);
     expect(rows, false, "10", JOB_STOPPED, ENDED_EXIT, 0);
     expect(rows, false, "11", JOB_EXITED, ENDED_NOT_YET, 0);
+}
+
+TEST(only_a_running_job_can_lack_its_batch_node)
+{
+    struct slurm_queue *queue =
+        slurm_queue_parse("1|N/A|RUNNING|0|1|2|None|n1|n[2-3]|stint:t\n"
+                          "2|N/A|RUNNING|0|1|2|None|n09|n[08-10]|stint:t\n"
+                          "3|N/A|COMPLETING|0|1|2|None|n1|n3|stint:t\n"
+                          "4|0|RUNNING|0|1|2|None|n1|n1|\n4|1|RUNNING|0|1|2|None|n1|n10|\n",
+                          false);
+
+    assert_true(slurm_queue_lacks_batch_node(queue, "1"));
+    assert_true(slurm_queue_lacks_batch_node(queue, "4_1"));
+    for (const char *const *job = WORDS("2", "3", "4_0", "5"); *job; job++)
+        assert_false(slurm_queue_lacks_batch_node(queue, *job));
+    slurm_queue_free(queue);
 }
 
 TEST(a_jobs_name_cannot_pass_for_its_state)
@@ -108,4 +125,5 @@ RUN_TESTS(cmocka_unit_test(a_dependency_follows_its_job_and_no_other),
           cmocka_unit_test(accounting_rows_of_every_kind_are_read),
           cmocka_unit_test(queue_rows_tell_a_killed_job_from_one_that_never_started),
           cmocka_unit_test(the_queue_of_slurm_23_02_and_later_prints_code_and_signal),
+          cmocka_unit_test(only_a_running_job_can_lack_its_batch_node),
           cmocka_unit_test(a_jobs_name_cannot_pass_for_its_state))
