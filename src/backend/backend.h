@@ -65,6 +65,7 @@ struct backend {
                       struct batch *batch);
     enum dispatch_result (*send)(struct scheduler_cache *answers, const struct dispatch *dispatch,
                                  dispatch_recorder *record, void *context, struct error *err);
+    /* It may also requeue a job that the scheduler keeps running with nobody in charge of it. */
     void (*ask)(struct scheduler_cache *answers, const struct job_ref *refs,
                 struct job_status *statuses, size_t count);
     /* With `whole`, the arrays that these jobs belong to are to go too. */

@@ -1,4 +1,4 @@
-/* The state of a submission's runs, by their records and their schedulers. It writes nothing. */
+/* The state of a submission's runs, by their records and their schedulers. It writes no record. */
 #pragma once
 
 #include "backend/backend.h"
