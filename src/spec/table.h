@@ -39,6 +39,7 @@ enum setting_trait {
     WHOLE = 4,     /* Holds for the whole submission, so one listed job cannot have its own. */
     TO_SBATCH = 8, /* Goes to sbatch under the same name. */
     OF_CODE = 16,  /* Decides what is frozen, so `rerun` cannot change it. */
+    NEUTRAL = 32,  /* Cannot change the result of a run that completes. In doubt, leave it off. */
 };
 
 struct setting {

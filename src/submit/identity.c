@@ -68,16 +68,7 @@ bool can_change_result(const char *name)
 {
     const struct setting *setting = setting_find(name);
 
-    if (words_find(WORDS("help", "send_env", "metrics", "preflight", "preflight_time", "teardown",
-                         "teardown_time", "output", "error", "tag", "note"),
-                   name) >= 0)
-        return false;
-    return !setting ||
-           words_find(WORDS("Task", "Environment", "Benchmarks", "Data and results"),
-                      setting->group) >= 0 ||
-           words_find(WORDS("pass_as", "per_host", "dir", "node_rank", "framework", "resume_args",
-                            "worker_setup"),
-                      name) >= 0;
+    return !setting || !(setting->traits & NEUTRAL);
 }
 
 /* A word such as --lr=0.01 has a value in it. */
@@ -117,6 +108,8 @@ static json_t *work_of(const json_t *settings)
     json_object_foreach ((json_t *)settings, name, value)
         if (can_change_result(name))
             json_object_set(work, name, value);
+    json_object_del(work, "params");
+    json_object_del(work, "gpus_per_node");
     json_set_long(work, "nodes", shape.nodes);
     json_set_long(work, "nproc_per_node", shape.ranks_per_node);
     json_set_long(work, "gpus", MAX(shape.gpus_per_node, 0));
