@@ -54,7 +54,21 @@ static const char *own_hash(void)
     return hash.hex;
 }
 
-static void share_connection(struct strvec *options)
+/* `ssh -G` shows "no" and "none" as it shows silence, but they also hide a later default. */
+static bool forbids_sharing(const char *host)
+{
+    AUTO_RESULT result = {0};
+    struct command probe = {.argv = WORDS("ssh", "-G", "-F", "/dev/stdin", "--", host),
+                            .input = "Include ~/.ssh/config /etc/ssh/ssh_config\n"
+                                     "ControlMaster auto\nControlPath unsaid\n",
+                            .timeout = 60};
+
+    return command_run(&probe, &result, NULL) == 0 &&
+           (!strstr(strbuf_text(&result.out), "\ncontrolpath ") ||
+            strstr(strbuf_text(&result.out), "\ncontrolmaster false\n"));
+}
+
+static void share_connection(struct link *link, const char *settings)
 {
     const char *runtime = env_own("XDG_RUNTIME_DIR");
     AUTO_FREE char *folder = runtime && file_is_folder(runtime) &&
@@ -65,8 +79,12 @@ static void share_connection(struct strvec *options)
 
     if (folder_make_private(folder, NULL) < 0)
         return;
-    strvec_add_all(options, WORDS("-oControlMaster=auto", "-oControlPersist=12h"));
-    strvec_format(options, "-oControlPath=%s/%%C", folder);
+    /* ssh's own %C is the same for two machines of one name behind different proxies. */
+    AUTO_FREE char *destination = xformat("%s\n%s", link->host, settings);
+    strvec_format(&link->options, "-oControlPath=%s/%s", folder, hash_text(destination).hex);
+    strvec_add(&link->options, "-oControlMaster=auto");
+    if (strstr(settings, "\ncontrolpersist no\n"))
+        strvec_add(&link->options, "-oControlPersist=12h");
 }
 
 /* Adds only what the user's configuration leaves unsaid. */
@@ -84,8 +102,8 @@ static int choose_options(struct link *link, struct error *err)
         return error_wrap(err, "cannot use ssh for %s", link->host);
     const char *settings = strbuf_text(&result.out);
     strvec_add_all(&link->options, WORDS("ssh", "-T"));
-    if (!strstr(settings, "\ncontrolpath "))
-        share_connection(&link->options);
+    if (!strstr(settings, "\ncontrolpath ") && !forbids_sharing(link->host))
+        share_connection(link, settings);
     if (strstr(settings, "\nserveraliveinterval 0\n"))
         strvec_add(&link->options, "-oServerAliveInterval=15");
     if (strstr(settings, "\nconnecttimeout none\n"))

@@ -674,3 +674,30 @@ def test_a_tarball_serves_a_host_of_the_other_cpu(me, box, request, here, there)
     assert (me.home / "out/best.pt").read_text() == "loss=2\n"
     (sent,) = box.home.glob(".cache/stint/*/stint")
     assert sent.read_bytes()[ELF_MACHINE] == {"x86_64": 62, "aarch64": 183}[there]
+
+
+def test_two_machines_of_one_name_behind_different_proxies_are_never_confused(network, me, box):
+    network.workstation("other")
+    config = me.home / ".ssh/config"
+    direct = config.read_text()
+
+    def reached(alias, through):
+        proxy = f"ProxyCommand ssh -W 127.0.0.1:22 {through}"
+        me.write(config, f"{direct}Host {alias}\n HostName login\n {proxy}\n")
+        return me.json("info", "--host", alias)["host"]
+
+    assert [reached("a", "box"), reached("b", "other")] == ["box", "other"]
+    assert reached("a", "other") == "other"
+
+
+@pytest.mark.parametrize(
+    "line, connections", [("", 0), ("ControlPath none", 2), ("ControlMaster no", 2)]
+)
+def test_the_connection_is_shared_unless_the_user_says_no(network, me, box, line, connections):
+    config = me.home / ".ssh/config"
+    me.write(config, f"{config.read_text()} {line}\nHost elsewhere\n ControlPath none\n")
+    me.stint("info")
+    before = network.lines["box"].connections
+    me.stint("info")
+    me.stint("info")
+    assert network.lines["box"].connections - before == connections
