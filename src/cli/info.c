@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "local/machine.h"
 #include "os/process.h"
+#include "spec/other_schedulers.h"
 #include "store/bad_nodes.h"
 #include "view/cluster_view.h"
 #include "view/table.h"
@@ -46,8 +47,9 @@ static int info_main(struct invocation *call, struct error *err)
     else if (on_slurm)
         cluster_print(info);
     else
-        print_line("Runs go to this machine, %s: %ld CPU%s and %ld GPU%s.", host_name(), cpus,
-                   plural(cpus), gpus, plural(gpus));
+        print_line("%s go to this machine, %s: %ld CPU%s and %ld GPU%s.",
+                   other_schedulers_check_machine(NULL) < 0 ? "Only runs with -P local" : "Runs",
+                   host_name(), cpus, plural(cpus), gpus, plural(gpus));
     return 0;
 }
 

@@ -13,6 +13,7 @@
 #include "spec/cases.h"
 #include "spec/check.h"
 #include "spec/job_list.h"
+#include "spec/other_schedulers.h"
 #include "spec/passing.h"
 #include "spec/script.h"
 #include "spec/search_check.h"
@@ -23,6 +24,7 @@
 struct draft {
     json_t *layers;
     json_t *places;
+    bool is_local_by_default; /* Nothing but the lack of sbatch has made its profile local. */
 };
 
 static void draft_free(struct draft *draft)
@@ -73,6 +75,7 @@ static const char *default_backend(void)
     return sbatch ? "slurm" : "local";
 }
 
+/* NULL if nothing names one. */
 static const char *choose_profile(const struct config *config, const json_t *task,
                                   const json_t *flags)
 {
@@ -87,7 +90,7 @@ static const char *choose_profile(const struct config *config, const json_t *tas
     for (size_t i = 0; i < COUNT_OF(choices); i++)
         if (choices[i])
             return choices[i];
-    return default_backend();
+    return NULL;
 }
 
 const char *host_from_arguments(const struct config *config, const struct arguments *args)
@@ -95,9 +98,9 @@ const char *host_from_arguments(const struct config *config, const struct argume
     const struct layer *task =
         args->has_script ? NULL : named_layers_find(&config->tasks, strvec_words(&args->words)[0]);
     const char *name = option_text(args, "profile");
-    const struct layer *profile = named_layers_find(
-        &config->profiles,
-        name ?: choose_profile(config, task ? task->values : NULL, args->settings.values));
+    const char *chosen = choose_profile(config, task ? task->values : NULL, args->settings.values);
+    const struct layer *profile =
+        named_layers_find(&config->profiles, name ?: chosen ?: default_backend());
     const struct layer *layers[] = {&args->settings, task, profile, &config->defaults};
 
     for (size_t i = 0; i < COUNT_OF(layers); i++)
@@ -106,9 +109,10 @@ const char *host_from_arguments(const struct config *config, const struct argume
     return NULL;
 }
 
-static int draft_add_profile(struct draft *draft, const struct config *config, const char *name,
+static int draft_add_profile(struct draft *draft, const struct config *config, const char *chosen,
                              struct error *err)
 {
+    const char *name = chosen ?: default_backend();
     const struct layer *profile = named_layers_find(&config->profiles, name);
     AUTO_STRVEC names = {0};
 
@@ -130,9 +134,22 @@ static int draft_add_profile(struct draft *draft, const struct config *config, c
     /* A profile that names a partition must never run on the login node by accident. */
     bool needs_slurm = json_get_text(values, "partition") || json_get_text(values, "account") ||
                        json_get_text(values, "qos");
-    const char *fallback = json_get_text_or(config->defaults.values, "backend", default_backend());
-    json_set_text(values, "backend", built_in ? name : needs_slurm ? "slurm" : fallback);
+    const char *named = built_in && chosen ? name
+                        : needs_slurm      ? "slurm"
+                                           : json_get_text(config->defaults.values, "backend");
+    json_set_text(values, "backend", named ?: default_backend());
+    draft->is_local_by_default = !named && text_equal(default_backend(), "local");
     return 0;
+}
+
+static int draft_check_machine(const struct draft *draft, const struct config *config,
+                               struct error *err)
+{
+    bool is_chosen = !draft->is_local_by_default ||
+                     json_get_text(json_object_get(draft->layers, "task"), "backend") ||
+                     json_get_text(json_object_get(draft->layers, "flags"), "backend");
+
+    return is_chosen || config->is_for_a_host ? 0 : other_schedulers_check_machine(err);
 }
 
 /* "train" for `python -u train.py`: the first script among the words, else the program. */
@@ -279,7 +296,8 @@ static int add_earlier_stages(json_t *stages, json_t *places, const struct confi
         AUTO_LAYER shared = {stages_shared_flags(flags->values, earlier->values),
                              json_copy(flags->places)};
         CLEANUP(draft_free) struct draft draft = {0};
-        if (draft_begin(&draft, config, earlier, &shared, err) < 0)
+        if (draft_begin(&draft, config, earlier, &shared, err) < 0 ||
+            draft_check_machine(&draft, config, err) < 0)
             return -1;
         json_set_text(draft.layers, "name", order.items[i]);
         name_by_default(draft.layers, order.items[i]);
@@ -322,7 +340,8 @@ int plan_from_arguments(struct plan *plan, const struct config *config,
         (args->has_script && script_to_layer(&script, word, config->cwd, &args->sbatch, err) < 0) ||
         draft_begin(&draft, config,
                     args->has_script ? &script : named_layers_find(&config->tasks, task),
-                    &args->settings, err) < 0)
+                    &args->settings, err) < 0 ||
+        draft_check_machine(&draft, config, err) < 0)
         return -1;
     json_set_text(draft.layers, "name", task);
     json_t *flags = json_object_get(draft.layers, "flags");
@@ -445,7 +464,7 @@ int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
     AUTO_JSON *places = json_array();
     AUTO_JSON *given = json_copy(args->settings.values);
     size_t count = json_array_size(stages);
-    struct draft last = {json_array_get(stages, count - 1), args->settings.places};
+    struct draft last = {json_array_get(stages, count - 1), .places = args->settings.places};
 
     if (index && count > 1)
         return error_usage(err,
@@ -464,12 +483,13 @@ int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
     if (args->has_rest)
         json_object_set_new(given, "args", json_words(strvec_words(&args->rest)));
     for (size_t i = 0; i < count; i++) {
-        struct draft draft = {json_array_get(stages, i), last.places};
+        struct draft draft = {json_array_get(stages, i), .places = last.places};
         AUTO_JSON *own = i + 1 == count
                              ? json_incref(given)
                              : stages_shared_flags(given, json_object_get(draft.layers, "task"));
         json_array_append(places, last.places);
-        if (override_stage(&draft, own, config, err) < 0)
+        if (override_stage(&draft, own, config, err) < 0 ||
+            draft_check_machine(&draft, config, err) < 0)
             return -1;
     }
 

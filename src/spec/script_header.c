@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "spec/other_schedulers.h"
 #include "spec/source.h"
 
 #define BLANKS " \t\r\v\f"
@@ -151,7 +152,7 @@ static bool submits_another(const char *line)
            !text_contains_any(line, WORDS("$0", "${0", "BASH_SOURCE", "echo \"", "echo '"));
 }
 
-static int read_other_line(struct reader *reader, const char *line, struct error *err)
+static void read_other_line(struct reader *reader, const char *line)
 {
     const char *start = line + strspn(line, BLANKS);
 
@@ -165,17 +166,15 @@ static int read_other_line(struct reader *reader, const char *line, struct error
                                        : "warning: sbatch ignores this directive; write #SBATCH in "
                                          "upper case");
     } else if (text_after(line, "#PBS") || text_after(line, "#BSUB")) {
-        if (line[1] == 'P' ? text_contains_any(line, WORDS(" -t", " -J"))
-                           : strstr(line, " -J") && strchr(line, '['))
-            return error_usage(err, "%s:%ld: write this array as #SBATCH --array", reader->name,
-                               reader->line);
-        strvec_add(&reader->header->foreign, line);
+        /* stint makes the array, by the #SBATCH line that such a script must also have. */
+        if (line[1] == 'P' ? !text_contains_any(line, WORDS(" -t", " -J"))
+                           : !strstr(line, " -J") || !strchr(line, '['))
+            strvec_add(&reader->header->foreign, line);
     } else if (*start && *start != '#') {
         reader->first_command = reader->first_command ? reader->first_command : reader->line;
         if (!reader->calls_sbatch && submits_another(start))
             reader->calls_sbatch = reader->line;
     }
-    return 0;
 }
 
 static int read_lines(struct reader *reader, struct strbuf *text, struct error *err)
@@ -189,8 +188,9 @@ static int read_lines(struct reader *reader, struct strbuf *text, struct error *
         at += strlen(line);
         reader->line++;
         AUTO_FREE char *repaired = options ? repair_options(reader, options) : NULL;
-        if ((options ? read_options(reader, repaired, err) : read_other_line(reader, line, err)) <
-            0)
+        if (!options)
+            read_other_line(reader, line);
+        else if (read_options(reader, repaired, err) < 0)
             return -1;
         strbuf_format(text, "%s%s%s", options ? "#SBATCH" : line, options ? repaired : "",
                       *at ? "\n" : "");
@@ -207,11 +207,14 @@ int script_header_read(struct script_header *header, const char *name, struct st
     struct reader reader = {.header = header, .name = name, .words = &words, .places = &places};
 
     repair_encoding(&reader, text);
+    /* Other schedulers need no #! line. */
     if (strlen(strbuf_text(text)) != text->length || !text_after(strbuf_text(text), "#!"))
-        return error_usage(err,
-                           "%s is not a batch script, which is text that starts with #! and an "
-                           "interpreter; to run a program, put -- before it",
-                           name);
+        return other_schedulers_check_script(name, strbuf_text(text), &header->directives, err)
+                   ?: error_usage(
+                          err,
+                          "%s is not a batch script, which is text that starts with #! and an "
+                          "interpreter; to run a program, put -- before it",
+                          name);
     if (read_lines(&reader, text, err) < 0)
         return -1;
     if (reader.calls_sbatch && !words.count) {
@@ -229,5 +232,5 @@ int script_header_read(struct script_header *header, const char *name, struct st
             return -1;
         i += (size_t)taken;
     }
-    return 0;
+    return other_schedulers_check_script(name, strbuf_text(text), &header->directives, err);
 }
