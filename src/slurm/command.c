@@ -72,7 +72,8 @@ void slurm_clean_environment(struct strvec *env)
     /* Every command must mean the cluster that sbatch means. */
     if (env_own("SBATCH_CLUSTERS") && !env_own("SLURM_CLUSTERS"))
         env_set(env, "SLURM_CLUSTERS", env_own("SBATCH_CLUSTERS"));
-    env_remove(env, WORDS("SBATCH_ARRAY_INX", "SBATCH_WAIT", "SBATCH_CLUSTERS"), NULL);
+    env_remove(env, WORDS("SBATCH_ARRAY_INX", "SBATCH_WAIT", "SBATCH_CLUSTERS", "SALLOC_CLUSTERS"),
+               NULL);
 }
 
 const char *slurm_chosen_cluster(void)
@@ -240,4 +241,12 @@ json_t *slurm_accounting(const char *const *words, double timeout)
         if (*lines.items[i])
             json_array_append_new(rows, slurm_list(lines.items[i], '|'));
     return rows;
+}
+
+char *slurm_default_account(const char *user, const char *cluster, double timeout)
+{
+    AUTO_JSON *rows = slurm_accounting(
+        WORDS("associations", user, cluster, "onlydefaults", "format=Account"), timeout);
+
+    return xstrdup(json_text_at(json_array_get(rows, 0), 0));
 }

@@ -28,6 +28,8 @@ int slurm_shown_lines(const char *const *argv, struct strvec *lines, struct erro
 char *slurm_ask_id(const char *option);
 /* The rows of `sacctmgr show WORDS`, as lists of text. NULL where there is no accounting. */
 json_t *slurm_accounting(const char *const *words, double timeout);
+/* Takes "user=NAME" and "cluster=NAME": sacctmgr ignores SLURM_CLUSTERS. NULL if there is none. */
+char *slurm_default_account(const char *user, const char *cluster, double timeout);
 /* The controller did not answer, so the request may or may not have been carried out. */
 bool slurm_was_unreachable(const struct command_result *result);
 /* "Key=value Other=value" as an object. Of a repeated key, the first counts. */

@@ -72,19 +72,16 @@ static void add_accounts(json_t *info)
     AUTO_FREE char *cluster = xformat("cluster=%s", json_get_text(info, "cluster"));
     const char *format =
         "format=Account,MaxWall,MaxJobs,MaxSubmit,MaxTRES,GrpTRES,Partition,QOS,DefaultQOS";
-    const char *const *of_user =
-        WORDS("user", json_get_text(info, "user"), "format=DefaultAccount");
     AUTO_JSON *rows =
         slurm_accounting(WORDS("associations", user, cluster, format), ACCOUNTING_TIMEOUT);
-    AUTO_JSON *defaults = rows ? slurm_accounting(of_user, ACCOUNTING_TIMEOUT) : NULL;
+    AUTO_FREE char *usual = rows ? slurm_default_account(user, cluster, ACCOUNTING_TIMEOUT) : NULL;
     size_t i;
     json_t *row;
 
     json_set_bool(info, "accounting", rows);
     json_array_foreach (rows, i, row) {
         json_t *account = with_limits(row);
-        json_set_bool(account, "default",
-                      list_has(json_array_get(defaults, 0), json_text_at(row, 0)));
+        json_set_bool(account, "default", text_equal(usual, json_text_at(row, 0)));
         json_object_set_new(account, "partition", text_or_null(json_text_at(row, 6)));
         json_object_set_new(account, "qos", slurm_list(json_text_at(row, 7), ','));
         json_object_set_new(account, "default_qos", text_or_null(json_text_at(row, 8)));

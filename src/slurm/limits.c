@@ -22,10 +22,8 @@ static json_t *association_of(const json_t *site, const json_t *settings, const 
         slurm_accounting(WORDS("associations", user, cluster,
                                "format=Account,Partition,MaxSubmit,GrpSubmit,DefaultQOS,QOS"),
                          TIMEOUT);
-    AUTO_JSON *defaults =
-        rows && !named ? slurm_accounting(WORDS("user", name, "format=DefaultAccount"), TIMEOUT)
-                       : NULL;
-    const char *account = named ?: json_text_at(json_array_get(defaults, 0), 0);
+    AUTO_FREE char *usual = rows && !named ? slurm_default_account(user, cluster, TIMEOUT) : NULL;
+    const char *account = named ?: usual;
     json_t *found = NULL;
     json_t *row;
     size_t i;

@@ -160,9 +160,12 @@ struct slurm_queue *slurm_queue_read(void)
 struct slurm_queue *slurm_queue_read_accounting(const struct strvec *job_ids)
 {
     AUTO_FREE char *ids = strvec_join(job_ids, ",");
+    /* sacct ignores SLURM_CLUSTERS. */
+    AUTO_FREE char *cluster =
+        slurm_chosen_cluster() ? xformat("--clusters=%s", slurm_chosen_cluster()) : NULL;
     AUTO_RESULT result = {0};
     int answered = slurm_run(WORDS("sacct", "--noheader", "--parsable2", "--allocations",
-                                   "--format=JobID,State,ExitCode,End", "--jobs", ids),
+                                   "--format=JobID,State,ExitCode,End", "--jobs", ids, cluster),
                              SLURM_TIMEOUT, &result, NULL);
 
     return slurm_queue_parse(answered == 0 ? strbuf_text(&result.out) : "", true);

@@ -137,6 +137,26 @@ def test_accountings_limits_are_read_as_slurm_reads_them(start_cluster):
     assert "name just one" in user.refused("run", "--", "true", env={"SBATCH_CLUSTERS": "a,b"})
 
 
+@pytest.mark.slow
+def test_accounting_is_asked_about_the_chosen_cluster(start_cluster):
+    user = start_cluster(accounting=True)
+    for words in (["cluster", "home"], ["account", "old"], ["user", "researcher", "account=old"]):
+        where = ["cluster=home"] * (words[0] != "cluster")
+        user.cluster.admin("sacctmgr", "-i", "add", *words, *where)
+    # As on a login node of the cluster "home", which shares its accounting with ours.
+    conf = user.cluster.conf.read_text().replace("ClusterName=testbed", "ClusterName=home")
+    conf = user.write(user.home / "home.conf", conf)
+    for command in ("sacct", "sacctmgr"):
+        user.wrap(command, f'SLURM_CONF={conf} $REAL "$@" | tee -a ~/{command}')
+    user.env["SLURM_CLUSTERS"] = "testbed"
+    assert [(a["name"], a["default"]) for a in user.json("info")["accounts"]] == [("lab", True)]
+
+    id = user.submit("--sbatch=--hold", "--", "true")
+    user.command("scancel", user.run(id)["job_id"])
+    user.wrap("squeue", "exit 0")
+    wait_until(lambda: user.run(id) and "CANCELLED" in (user.home / "sacct").read_text(), "sacct")
+
+
 def test_a_run_and_its_element_have_one_number_after_a_resume_too(on_cluster):
     user = on_cluster
     script = "echo $n $SLURM_ARRAY_TASK_ID; [ $STINT_ATTEMPT = 2 ] || [ $((n % 2)) = 1 ]"
