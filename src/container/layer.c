@@ -390,6 +390,10 @@ void container_step_environment(const struct assignment *run, struct strvec *env
     if (!has_gpus || (!nvidia && file_exists("/dev/kfd")))
         return;
     env_set(env, "NVIDIA_VISIBLE_DEVICES", "all");
+    /*
+     * Without this, an image that names none gets no CUDA. It hides the image's own list, so it has
+     * all but "display", with which no container starts on a node that lacks /dev/nvidia-modeset.
+     */
     if (!env_get(env, "NVIDIA_DRIVER_CAPABILITIES"))
-        env_set(env, "NVIDIA_DRIVER_CAPABILITIES", "compute,utility");
+        env_set(env, "NVIDIA_DRIVER_CAPABILITIES", "compute,utility,video,graphics,compat32");
 }

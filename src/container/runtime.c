@@ -7,7 +7,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/hash.h"
 #include "base/text.h"
 #include "model/template.h"
 #include "os/environment.h"
@@ -336,19 +335,7 @@ static char *enroot_name(const char *image)
     return name;
 }
 
-/* With a name, a retry imports nothing again, and `attach` joins the container that runs. */
-static void add_pyxis_name(const struct assignment *run, const char *image, struct strvec *argv)
-{
-    const json_t *options = member(run, "options");
-    AUTO_FREE char *unique =
-        xformat("%s %s", json_get_text_or(run->plan->head, "token", ""), image);
-
-    for (size_t i = 0; i < json_array_size(options); i++)
-        if (text_after(json_text_at(options, i), "--container-name"))
-            return;
-    strvec_format(argv, "--container-name=stint-%s-%.8s", run->id, hash_text(unique).hex);
-}
-
+/* The container gets no name, since Pyxis would then leave it on the node. */
 static int pyxis_words(const struct container_request *request, struct strvec *argv,
                        struct error *err)
 {
@@ -377,7 +364,6 @@ static int pyxis_words(const struct container_request *request, struct strvec *a
         strbuf_format(&list, ",%s:%s", json_text_at(devices, i), json_text_at(devices, i));
     strvec_format(argv, "--container-image=%s", image);
     strvec_format(argv, "--container-mounts=%s", strbuf_text(&list));
-    add_pyxis_name(run, image, argv);
     strvec_add_all(argv, WORDS("--container-workdir=/", "--no-container-remap-root",
                                "--no-container-entrypoint"));
     add_each(argv, run, "options", "");

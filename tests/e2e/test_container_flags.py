@@ -21,7 +21,7 @@ PYXIS = """
         ("docker.io/library/debian:12", "library/debian:12"),
     ],
 )
-def test_pyxis_gets_one_step_with_the_image_and_the_mounts(on_cluster, image, as_enroot_names_it):
+def test_pyxis_gets_the_image_the_mounts_and_no_name_to_keep(on_cluster, image, as_enroot_names_it):
     user = on_cluster
     user.wrap("srun", PYXIS)
     user.configure(
@@ -32,11 +32,10 @@ def test_pyxis_gets_one_step_with_the_image_and_the_mounts(on_cluster, image, as
     id = user.submit("-N2", "--nproc-per-node=2", "--", "sh", "-c", script)
     (run,) = user.finish(id)
     assert [user.output(id, "--rank", rank) for rank in range(4)] == [f"{n} 1\n" for n in range(4)]
-    image_flag, mounts, name, *rest = (user.home / "pyxis").read_text().splitlines()
+    image_flag, mounts, *rest = (user.home / "pyxis").read_text().splitlines()
     assert image_flag == f"--container-image={as_enroot_names_it}"
     mounts = mounts.removeprefix("--container-mounts=").split(",")
     assert "/opt:/in:ro" in mounts and "/tmp:/tmp" in mounts
-    assert name.startswith("--container-name=stint-1.1-")
     assert any(run["dir"].startswith(mount.split(":")[-1]) for mount in mounts)
     assert rest == [
         "--container-workdir=/",
@@ -55,7 +54,8 @@ def test_pyxis_gets_the_gpus_and_none_of_the_hosts_software(on_cluster):
     script = f'[ $RANK = 0 ] || echo "{names}|$LD_LIBRARY_PATH$CONDA_PREFIX$PYTHONHOME|$PATH"'
     host = dict.fromkeys(["LD_LIBRARY_PATH", "CONDA_PREFIX", "PYTHONHOME", "MINE"], "/host")
     user.stint("run", "--gpus=2", "--nproc-per-node=2", "--", "sh", "-c", script, env=host)
-    assert user.output(1).startswith("[rank 1] 1 all compute,utility /host||")
+    driver = "compute,utility,video,graphics,compat32"
+    assert user.output(1).startswith(f"[rank 1] 1 all {driver} /host||")
     assert str(user.bin) not in user.output(1)
     in_workers = ["--container=./image.sqsh", "--workers=1", "--", "true"]
     assert "Pyxis needs a job for each run" in user.refused("run", *in_workers)
