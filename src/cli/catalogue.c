@@ -12,6 +12,7 @@
 #include "os/path.h"
 #include "os/publish.h"
 #include "settle/settle.h"
+#include "store/trouble.h"
 #include "view/describe.h"
 
 enum {
@@ -123,9 +124,8 @@ static int read_digest(struct digest *digest, struct invocation *call, long id, 
     return has_ended;
 }
 
-/* False if it is not in the history. `shelf` may be NULL. */
-static bool find_digest(struct digest *digest, struct invocation *call, struct shelf *shelf,
-                        long id)
+/* 0 if it is not in the history. `shelf` may be NULL. */
+static int find_digest(struct digest *digest, struct invocation *call, struct shelf *shelf, long id)
 {
     struct kept *kept = shelf ? &shelf->kept[id - shelf->first] : &(struct kept){0};
     long changed = shelf ? last_change(shelf, id) : 0;
@@ -134,18 +134,18 @@ static bool find_digest(struct digest *digest, struct invocation *call, struct s
     if (changed && changed == kept->changed &&
         digest_read(digest, (struct json_span){kept->line.start + kept->prefix,
                                                kept->line.length - kept->prefix}))
-        return true;
+        return 1;
     *kept = (struct kept){0};
     bool is_at_rest = changed && (double)changed / 1e6 < clock_now() - TICK_SECONDS;
     if (!store_has(&call->store, id))
-        return false;
+        return 0;
     int result = read_digest(digest, call, id, &err);
     /* One damaged record must not hide the others. */
-    if (result < 0)
+    if (result < 0 && trouble_check(NULL) == 0)
         note("%s", err.message);
-    if (result > 0 && is_at_rest)
+    if (result > 0 && is_at_rest && trouble_check(NULL) == 0)
         strbuf_format(&shelf->added, "%ld %ld %s\n", id, changed, digest->text);
-    return result >= 0;
+    return result < 0 ? -1 : 1;
 }
 
 static bool has_matching_text(struct invocation *call, const struct query *query,
@@ -162,15 +162,19 @@ static bool has_matching_text(struct invocation *call, const struct query *query
     return found;
 }
 
-void catalogue_search(struct invocation *call, const struct query *query, struct digests *found)
+int catalogue_search(struct invocation *call, const struct query *query, struct digests *found,
+                     struct error *err)
 {
     AUTO_FREE struct shelf *shelf = query->whole_history ? xcalloc(1, sizeof *shelf) : NULL;
+    long damaged = 0;
 
     for (long id = store_last_id(&call->store); id > 0 && (shelf || found->count < RECENT); id--) {
         struct digest digest = {0};
         if (shelf && !shelf->path)
             shelf_open(shelf, &call->store, id);
-        if (find_digest(&digest, call, shelf, id) && query_takes_digest(query, &digest) &&
+        int result = find_digest(&digest, call, shelf, id);
+        damaged = result < 0 ? id : damaged;
+        if (result > 0 && query_takes_digest(query, &digest) &&
             has_matching_text(call, query, &digest, id))
             *APPEND(found->items, found->count) = digest;
         else
@@ -183,4 +187,11 @@ void catalogue_search(struct invocation *call, const struct query *query, struct
         found->items[i] = found->items[found->count - 1 - i];
         found->items[found->count - 1 - i] = newer;
     }
+    AUTO_FREE char *folder = store_submission_path(&call->store, damaged, "");
+    return trouble_check(err)
+               ?: damaged ? error_set(err,
+                                      "there is no telling whether submission %ld matches; give "
+                                      "ids, or mend or delete %s",
+                                      damaged, folder)
+                          : 0;
 }

@@ -7,5 +7,6 @@
 
 #include "cli/query.h"
 
-/* This machine's submissions that the query takes, oldest first. */
-void catalogue_search(struct invocation *call, const struct query *query, struct digests *found);
+/* This machine's submissions that the query takes, oldest first. On error, some may be missing. */
+int catalogue_search(struct invocation *call, const struct query *query, struct digests *found,
+                     struct error *err);

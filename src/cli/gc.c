@@ -7,79 +7,96 @@
 #include "view/table.h"
 #include "view/words.h"
 
-static int collect_named(struct invocation *call, const char *word, struct collection *freed,
-                         struct error *err)
+/* A tag says that someone cares, so a filter takes such a run only if it names the tag or the id.
+ */
+static bool is_tagged(const struct labels *labels, long index)
 {
-    bool forget = option_is_set(&call->args, "forget");
-    AUTO_TARGET target = {0};
+    AUTO_STRVEC tags = {0};
 
-    if (target_open(&target, call, word, TARGET_NAMED, err) < 0)
-        return -1;
-    if (forget && !target.whole)
-        return error_usage(err, "--forget takes whole submissions, not %s", word);
-    if (collect_runs(&target.sub, &target.runs, freed, err) < 0)
-        return -1;
-    if (forget && !freed->dry_run)
-        store_withdraw(&call->store, target.sub.plan.id);
-    return 0;
+    labels_tags(labels, index, &tags);
+    return tags.count || labels->is_damaged;
 }
 
-/* Only what has ended, and with --forget only whole submissions. */
+/* Of what a filter matches, only what has ended. */
+static struct ranges choose_runs(const struct invocation *call, const struct query *query,
+                                 const struct target *target)
+{
+    AUTO_RANGES matching = query_choose_runs(query, target);
+    bool is_named = call->args.words.count || query->tags.count;
+    long id = target->sub.plan.id;
+    struct ranges chosen = {0};
+    long live = 0;
+    long tagged = 0;
+
+    RANGES_FOREACH (&matching, index) {
+        if (query->is_narrowed && run_may_go_on(&target->sub.runs[index - 1]))
+            live++;
+        else if (!is_named && is_tagged(&target->sub.labels, index))
+            tagged++;
+        else
+            ranges_add(&chosen, index);
+    }
+    if (live)
+        note("submission %ld has %ld run%s that may not have ended, which gc leaves", id, live,
+             plural(live));
+    if (tagged)
+        note(
+            "submission %ld has %ld tagged run%s, which gc keeps unless you name the id or the tag",
+            id, tagged, plural(tagged));
+    return chosen;
+}
+
+/* With --forget only whole submissions. */
 static int collect_matching(struct invocation *call, const char *word, const struct query *query,
                             struct collection *freed, json_t *taken, struct error *err)
 {
-    bool forget = option_is_set(&call->args, "forget");
     AUTO_TARGET target = {0};
-    AUTO_RANGES ended = {0};
+    AUTO_RANGES deleted = {0};
 
     if (target_open(&target, call, word, TARGET_NAMED, err) < 0)
         return -1;
     long id = target.sub.plan.id;
-    AUTO_RANGES matching = query_choose_runs(query, &target);
-    RANGES_FOREACH (&matching, index)
-        if (!run_may_go_on(&target.sub.runs[index - 1]))
-            ranges_add(&ended, index);
-    long live = ranges_size(&matching) - ranges_size(&ended);
-    if (live)
-        note("submission %ld has %ld run%s that may not have ended, which gc leaves", id, live,
-             plural(live));
-    if (!ended.count)
+    AUTO_RANGES chosen = choose_runs(call, query, &target);
+    if (!chosen.count)
         return 0;
-    if (forget && ranges_size(&ended) < target.sub.plan.run_count)
+    if (freed->forget && !query->is_narrowed && !target.whole)
+        return error_usage(err, "--forget takes whole submissions, not %s", word);
+    if (freed->forget && ranges_size(&chosen) < target.sub.plan.run_count)
         return error_usage(err, "--forget takes whole submissions, and only part of %ld matches",
                            id);
-    if (collect_runs(&target.sub, &ended, freed, err) < 0)
+    if (collect_runs(&target.sub, &chosen, freed, &deleted, err) < 0)
         return -1;
-    if (forget && !freed->dry_run)
+    if (freed->forget && !freed->dry_run)
         store_withdraw(&call->store, id);
-    AUTO_FREE char *runs = ranges_format(&ended);
+    AUTO_FREE char *runs = ranges_format(&deleted);
     AUTO_FREE char *name = xformat("%s%ld.%s", ids_prefix(), id, runs);
-    json_array_append_new(taken, json_text(name));
+    if (query->is_narrowed && deleted.count)
+        json_array_append_new(taken, json_text(name));
     return 0;
 }
 
 /* Newest first, since a later submission may hold on to an earlier. 1 if some had to be left. */
 static int collect_filtered(struct invocation *call, const struct query *query,
-                            struct collection *freed, json_t *taken)
+                            struct collection *freed, json_t *taken, struct error *err)
 {
     AUTO_DIGESTS found = {0};
     AUTO_STRVEC ids = {0};
     int status = 0;
 
     strvec_add_all(&ids, strvec_words(&call->args.words));
-    if (!ids.count)
-        catalogue_search(call, query, &found);
+    if (!ids.count && catalogue_search(call, query, &found, err) < 0)
+        return error_wrap(err, "nothing was deleted");
     for (size_t i = found.count; i-- > 0;)
         strvec_add(&ids, text_after(found.items[i].id, ids_prefix()));
     for (size_t i = 0; i < ids.count; i++) {
-        AUTO_ERROR err = {0};
-        if (collect_matching(call, ids.items[i], query, freed, taken, &err) < 0) {
-            note("%s", err.message);
+        AUTO_ERROR obstacle = {0};
+        if (collect_matching(call, ids.items[i], query, freed, taken, &obstacle) < 0) {
+            note("%s", obstacle.message);
             status = 1;
         }
     }
     if (!json_array_size(taken) && !status)
-        note("no run that has ended matches");
+        note("no run that has ended matches, or none that may go");
     return status;
 }
 
@@ -96,8 +113,10 @@ static int gc_main(struct invocation *call, struct error *err)
         return -1;
     if (option_is_set(&call->args, "state") && query.any_state)
         return error_usage(err, "--state is empty");
-    if (!duration_parse(grace, &seconds))
-        return error_usage(err, "--grace takes a time such as 10m, not '%s'", grace);
+    if (age_refuse_ambiguous("grace", grace, err) < 0)
+        return -1;
+    if (!age_parse(grace, &seconds) && !duration_parse(grace, &seconds))
+        return error_usage(err, "--grace takes a time such as 10min or 2h, not '%s'", grace);
     if (forget && !words->count && !query.is_narrowed)
         return error_usage(err, "--forget needs the ids of the submissions to forget");
 
@@ -108,10 +127,13 @@ static int gc_main(struct invocation *call, struct error *err)
     struct collection freed = {.leaving = &leaving,
                                .dry_run = option_is_set(&call->args, "dry-run"),
                                .force = option_is_set(&call->args, "force"),
+                               .forget = forget,
                                .grace = (double)seconds};
-    int status = query.is_narrowed ? collect_filtered(call, &query, &freed, taken) : 0;
+    int status = query.is_narrowed ? collect_filtered(call, &query, &freed, taken, err) : 0;
+    if (status < 0)
+        return -1;
     for (size_t i = 0; !query.is_narrowed && i < words->count; i++)
-        if (collect_named(call, words->items[i], &freed, err) < 0)
+        if (collect_matching(call, words->items[i], &query, &freed, taken, err) < 0)
             return -1;
     if ((forget || (!words->count && !query.is_narrowed)) &&
         collect_unreferenced(&call->answers, &freed, err) < 0)
@@ -138,7 +160,8 @@ const struct subcommand gc_command = {
     .summary = "Free what nothing refers to, or the files of the runs that you name.",
     .details =
         "With ids or filters it deletes those runs' folders and logs, checkpoints included. Their "
-        "history and frozen code stay.",
+        "history and frozen code stay. A filter spares tagged runs, unless you name their id or "
+        "tag.",
     .examples =
         "stint gc\nstint gc 41 42.1-3 --dry-run\nstint gc --state failed,cancelled --before 4w",
     .options = OPTIONS({"dry-run", 0, NULL, "Only say how much would be freed."},

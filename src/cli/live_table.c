@@ -18,6 +18,7 @@
 #include "os/file.h"
 #include "os/signals.h"
 #include "settle/settle.h"
+#include "store/trouble.h"
 #include "view/listing.h"
 #include "view/means.h"
 #include "view/rows.h"
@@ -78,11 +79,15 @@ static void take_submissions(struct live_table *live, bool at_start)
     for (long last = store_last_id(store); live->last_id < last;) {
         long id = ++live->last_id;
         AUTO_TARGET target = {.whole = true};
+        AUTO_ERROR err = {0};
         struct tally tally;
-        if (!store_has(store, id) || (at_start && results_load_tally(store, id, &tally)) ||
-            (at_start ? submission_open(&target.sub, &live->call->answers, id, NULL)
-                      : submission_load(&target.sub, store, id, NULL)) < 0)
+        if (!store_has(store, id) || (at_start && results_load_tally(store, id, &tally)))
             continue;
+        if ((at_start ? submission_open(&target.sub, &live->call->answers, id, &err)
+                      : submission_load(&target.sub, store, id, &err)) < 0) {
+            note("%s", err.message);
+            continue;
+        }
         ranges_add_span(&target.runs, 1, target.sub.plan.run_count);
         if (!at_start || target_may_go_on(&target))
             keep_target(live, &target);
@@ -334,6 +339,8 @@ static int open_targets(struct live_table *live, struct error *err)
         long last = store_last_id(&call->store);
         live->last_id = live->query->whole_history ? 0 : MAX(last - SEARCHED, 0);
         take_submissions(live, true);
+        if (trouble_check(err) < 0)
+            return -1;
         if (!call->answers.delivery && !option_is_set(&call->args, "host"))
             host_watches_start(&live->hosts, call);
         return 0;

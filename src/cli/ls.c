@@ -6,6 +6,7 @@
 #include "cli/over_ssh.h"
 #include "cli/selection.h"
 #include "remote/hosts.h"
+#include "store/trouble.h"
 #include "view/csv.h"
 #include "view/listing.h"
 #include "view/means.h"
@@ -111,7 +112,9 @@ static bool list_everywhere(json_t *rows, struct invocation *call, const struct 
     if (!call->answers.delivery && !option_is_set(&call->args, "host"))
         hosts_list(&call->store, &hosts);
     struct gathering all = {query, rows, query->output == OUTPUT_TABLE && !query->sort};
-    catalogue_search(call, query, &found);
+    catalogue_search(call, query, &found, NULL);
+    if (!found.count && trouble_check(NULL) < 0)
+        return true;
     /* A long history's rows take longer to parse than to find. */
     if (!query->sort && query->output != OUTPUT_CSV && !hosts.count)
         return print_digests(&found, query), true;

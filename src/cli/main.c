@@ -11,6 +11,7 @@
 #include "container/registry.h"
 #include "os/path.h"
 #include "remote/serve.h"
+#include "store/trouble.h"
 
 /* A closed standard stream would be filled by the next file that we open. */
 static void keep_standard_streams_open(void)
@@ -32,6 +33,26 @@ static const struct subcommand *find_command(const char *name, struct error *err
     AUTO_FREE char *advice = suggestion(name, strvec_words(&names));
     error_usage(err, "unknown command '%s'%s", name, *advice ? advice : "; see stint --help");
     return NULL;
+}
+
+/* The status of these speaks of the runs, or they have waited out whatever went wrong. */
+static bool outlasts_trouble(const struct subcommand *command, const struct arguments *args)
+{
+    return (command->conduct & (CONDUCT_SUBMITS | CONDUCT_WAITS)) ||
+           command->reach == REACH_TERMINAL || option_is_set(args, "wait") ||
+           option_is_set(args, "follow") || option_is_set(args, "watch");
+}
+
+static int call_in_store(const struct subcommand *command, struct invocation *call,
+                         struct error *err)
+{
+    if (store_open(&call->store, NULL, err) < 0)
+        return -1;
+    trouble_watch(&call->store);
+    int status = command_route(command, call, err);
+    /* "There is no such run" is no answer then. */
+    bool is_in_doubt = status < 0 ? err->is_usage : !outlasts_trouble(command, &call->args);
+    return is_in_doubt && trouble_check(err) < 0 ? -1 : status;
 }
 
 static int call_command(const struct subcommand *command, const char *const *argv,
@@ -62,7 +83,7 @@ static int call_command(const struct subcommand *command, const char *const *arg
             error_usage(err, "unexpected '%s'; usage: stint %s %s",
                         call.args.words.items[command->most_words], command->name, command->usage);
     if (status == 0)
-        status = store_open(&call.store, NULL, err) < 0 ? -1 : command_route(command, &call, err);
+        status = call_in_store(command, &call, err);
     scheduler_cache_free(&call.answers);
     store_close(&call.store);
     arguments_free(&call.args);

@@ -1,8 +1,10 @@
 #include "cli/query.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/ids.h"
 #include "base/text.h"
@@ -41,33 +43,48 @@ static bool parse_date(const char *text, double *when)
     return false;
 }
 
-/* Only with a unit, since Slurm's forms would read 2026-12 as days and hours. */
-static bool parse_age(const char *text, double *when)
+bool age_parse(const char *text, long *seconds)
 {
+    static const char *const units[] = {"min", "w", "mo", NULL};
+    static const long lengths[] = {60, 7L * 86400, 30L * 86400};
     const char *rest = text;
-    long seconds;
+    long count;
 
-    if (number_scan(&rest, &seconds) && text_equal(rest, "w"))
-        *when = clock_now() - (double)seconds * 7 * 86400;
-    else if (rest > text && isalpha((unsigned char)strchr(text, '\0')[-1]) &&
-             duration_parse(text, &seconds))
-        *when = clock_now() - (double)seconds;
-    else
+    if (!number_scan(&rest, &count))
         return false;
-    *when = MAX(*when, 1);
-    return true;
+    int unit = words_find(units, rest);
+    if (unit >= 0)
+        *seconds = MIN(count, LONG_MAX / lengths[unit]) * lengths[unit];
+    /* Only with a unit, since Slurm's forms would read 2026-12 as days and hours. */
+    return unit >= 0 ||
+           (isalpha((unsigned char)strchr(text, '\0')[-1]) && duration_parse(text, seconds));
+}
+
+int age_refuse_ambiguous(const char *option, const char *text, struct error *err)
+{
+    int length = (int)strspn(text, "0123456789.");
+
+    if (!length || strcasecmp(text + length, "m") != 0)
+        return 0;
+    return error_usage(err, "--%s %s could be minutes or months; write %.*smin or %.*smo", option,
+                       text, length, text, length, text);
 }
 
 static int read_time(const struct arguments *args, const char *name, double *when,
                      struct error *err)
 {
     const char *text = option_text(args, name);
+    long age;
 
-    if (!text || parse_date(text, when) || parse_age(text, when))
+    if (!text || parse_date(text, when))
         return 0;
+    if (age_refuse_ambiguous(name, text, err) < 0)
+        return -1;
+    if (age_parse(text, &age))
+        return *when = MAX(clock_now() - (double)age, 1), 0;
     return error_usage(err,
-                       "--%s takes an age such as 12h, 7d or 2w, or a date such as 2025-03-01 or "
-                       "'2025-03-01 14:00', not '%s'",
+                       "--%s takes an age such as 30min, 12h, 7d, 2w or 6mo, or a date such as "
+                       "2025-03-01 or '2025-03-01 14:00', not '%s'",
                        name, text);
 }
 

@@ -36,6 +36,10 @@ struct query {
         OPTION("before", 0, "WHEN", "Only what was submitted before then."),                       \
         OPTION("project", 0, "DIR|NAME", "Only what was submitted from this project; . is here.")
 
+/* 30min, 12h, 7d, 2w or 6mo, in seconds. A month is 30 days. */
+bool age_parse(const char *text, long *seconds);
+int age_refuse_ambiguous(const char *option, const char *text, struct error *err);
+
 int query_read(struct query *query, const struct arguments *args, struct error *err);
 void query_free(struct query *query);
 

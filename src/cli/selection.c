@@ -54,7 +54,8 @@ int selection_open(struct selection *selection, struct invocation *call, const s
                 return -1;
         return 0;
     }
-    catalogue_search(call, query, &found);
+    if (catalogue_search(call, query, &found, err) < 0)
+        return -1;
     for (size_t i = 0; i < found.count; i++)
         if (add_target(selection, call, text_after(found.items[i].id, ids_prefix()), err) < 0)
             return -1;

@@ -4,6 +4,7 @@
 #include "settle/settle.h"
 #include "spec/config.h"
 #include "store/journal_file.h"
+#include "store/trouble.h"
 #include "view/describe.h"
 #include "view/table.h"
 #include "view/words.h"
@@ -27,7 +28,8 @@ static long latest_of_project(const struct store *store, struct error *err)
         return -1;
     for (long id = store_last_id(store); id > 0; id--) {
         AUTO_JSON *head = store_load_head(store, id);
-        if (text_equal(json_get_text(head, "project"), config_root(&config)) &&
+        /* One that cannot be read may be the project's, and opening it says so. */
+        if ((!head || text_equal(json_get_text(head, "project"), config_root(&config))) &&
             store_has(store, id))
             return id;
     }
@@ -65,9 +67,10 @@ static bool find_in_attempts(const struct store *store, long id, const char *job
                              struct ranges *runs)
 {
     AUTO_SUBMISSION sub = {0};
+    AUTO_ERROR err = {0};
 
-    if (submission_load(&sub, store, id, NULL) < 0)
-        return false;
+    if (submission_load(&sub, store, id, &err) < 0)
+        return trouble_add(err.message), false;
     for (const struct run *run = sub.runs; run < sub.runs + sub.plan.run_count; run++) {
         for (size_t i = 0; i < run->attempts.count && !runs->count; i++) {
             AUTO_FACTS facts = attempt_facts(&run->attempts.items[i]);
@@ -126,6 +129,9 @@ int target_open(struct target *target, struct invocation *call, const char *word
         return -1;
     if ((need == TARGET_PLAN_ONLY ? submission_load(&target->sub, store, id, err)
                                   : submission_open(&target->sub, &call->answers, id, err)) < 0)
+        return -1;
+    /* A cancel must get through, whatever else cannot be read. */
+    if (need != TARGET_NAMED && trouble_check(err) < 0)
         return -1;
 
     long count = target->sub.plan.run_count;

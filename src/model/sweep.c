@@ -5,6 +5,10 @@
 
 #include "base/text.h"
 
+enum {
+    MOST_PLACES = 400 /* No double has more. */
+};
+
 static long range_field(const json_t *item, size_t field)
 {
     return (long)json_integer_value(json_array_get(item, field));
@@ -67,51 +71,34 @@ char *sweep_format(const json_t *items)
     return strvec_join(&parts, ",");
 }
 
-/* By its digits and not as a double, which would make two long seeds one. NULL for no number. */
-static char *number_meaning(const char *text)
-{
-    const char *const decimal = "0123456789";
-    const char *sign = *text == '-' ? "-" : "";
-    const char *whole = text + (*text == '-' || *text == '+');
-    size_t whole_length = strspn(whole, decimal);
-    const char *fraction = whole + whole_length + (whole[whole_length] == '.');
-    size_t fraction_length = strspn(fraction, decimal);
-    const char *rest = fraction + fraction_length;
-    long exponent = 0;
-
-    /* 007 is a name, as of a shard. */
-    if (whole_length + fraction_length == 0 || (whole_length > 1 && *whole == '0'))
-        return NULL;
-    if (*rest == 'e' || *rest == 'E') {
-        bool is_negative = *++rest == '-';
-        rest += is_negative || *rest == '+';
-        if (!number_scan(&rest, &exponent))
-            return NULL;
-        exponent = is_negative ? -exponent : exponent;
-    }
-    if (*rest)
-        return NULL;
-    AUTO_FREE char *all =
-        xformat("%.*s%.*s", (int)whole_length, whole, (int)fraction_length, fraction);
-    const char *digits = all + strspn(all, "0");
-    size_t count = strlen(digits);
-    for (exponent -= (long)fraction_length; count && digits[count - 1] == '0'; count--)
-        exponent++;
-    if (!count)
-        return xstrdup("0");
-    return exponent ? xformat("%s%.*se%ld", sign, (int)count, digits, exponent)
-                    : xformat("%s%.*s", sign, (int)count, digits);
-}
-
+/* By its digits and not as a double, which would make two long numbers one. */
 char *value_meaning(const char *value)
 {
-    size_t digits = strspn(value, "0123456789");
+    const char *const decimal = "0123456789";
+    const char *whole = value + (*value == '-');
+    int whole_length = (int)strspn(whole, decimal);
+    const char *fraction = whole + whole_length + (whole[whole_length] == '.');
+    int fraction_length = (int)strspn(fraction, decimal);
+    const char *rest = fraction + fraction_length;
+    long exponent;
 
-    if (digits && !value[digits] && value[digits - 1] != '0')
+    /* 007 is a name, as of a shard. */
+    if (!whole_length || (whole_length > 1 && *whole == '0') || (*rest != 'e' && *rest != 'E'))
         return xstrdup(value);
-    if (text_equal(value, "True") || text_equal(value, "False"))
-        return xstrdup(*value == 'T' ? "true" : "false");
-    return number_meaning(value) ?: xstrdup(value);
+    bool is_small = *++rest == '-';
+    if (!number_parse(rest + (is_small || *rest == '+'), &exponent) || exponent > MOST_PLACES)
+        return xstrdup(value);
+    long places = fraction_length + (is_small ? exponent : -exponent);
+    AUTO_FREE char *digits = xformat("%0*d%.*s%.*s", (int)MAX(places, 1), 0, whole_length, whole,
+                                     fraction_length, fraction);
+    long count = (long)strlen(digits);
+    for (; places > 0 && digits[count - 1] == '0'; places--)
+        count--;
+    if (places <= 0)
+        return xstrdup(value);
+    long zeros = MIN((long)strspn(digits, "0"), count - places - 1);
+    return xformat("%.*s%.*s.%.*s", (int)(whole - value), value, (int)(count - places - zeros),
+                   digits + zeros, (int)places, digits + count - places);
 }
 
 bool values_agree(const char *one, const char *other)

@@ -16,7 +16,10 @@ char *sweep_value_at(const json_t *items, long position);
 /* The items as they would be typed: "1e-3,0..4". The caller frees it. */
 char *sweep_format(const json_t *items);
 
-/* One spelling for all that mean the same, as 0.01 and 1e-2 do. The caller frees it. */
+/*
+ * Values are equal as typed, since a program can tell 1 from 1.0 and 3.1 from 3.10. Only a fraction
+ * in exponent form is respelled, 1e-2 as 0.01. The caller frees it.
+ */
 char *value_meaning(const char *value);
 bool values_agree(const char *one, const char *other);
 /* Whether one of the items means the same as `value`. */

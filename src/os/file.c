@@ -21,6 +21,23 @@ enum {
     FIRST_READ = 4096
 };
 
+static read_failure_watcher *watcher;
+
+void file_watch_failures(read_failure_watcher *watch)
+{
+    watcher = watch;
+}
+
+int file_read_failed(const char *path)
+{
+    int cause = errno;
+
+    if (watcher && cause != ENOENT)
+        watcher(path, cause);
+    errno = cause;
+    return -1;
+}
+
 void fd_close(int *fd)
 {
     int saved = errno;
@@ -113,7 +130,8 @@ int file_open(const char *path, int flags, mode_t mode)
 {
     int fd = open_once(path, flags, mode);
 
-    return fd < 0 && doubt_absence(path) ? open_once(path, flags, mode) : fd;
+    fd = fd < 0 && doubt_absence(path) ? open_once(path, flags, mode) : fd;
+    return fd < 0 && (flags & O_ACCMODE) == O_RDONLY ? file_read_failed(path) : fd;
 }
 
 static int read_once(const char *path, off_t offset, size_t most, struct strbuf *into)
@@ -142,6 +160,7 @@ int file_read_part(const char *path, off_t offset, size_t most, struct strbuf *i
         if (read_once(path, offset, most, into) == 0)
             return 0;
     } while (retry_stale(&tries));
+    file_read_failed(path);
     return error_errno(err, "cannot read %s", path);
 }
 
@@ -202,7 +221,8 @@ static int look(stat_call *call, const char *path, struct stat *info)
 {
     int result = look_once(call, path, info);
 
-    return result < 0 && doubt_absence(path) ? look_once(call, path, info) : result;
+    result = result < 0 && doubt_absence(path) ? look_once(call, path, info) : result;
+    return result < 0 && errno != ENOTDIR ? file_read_failed(path) : result;
 }
 
 int file_status(const char *path, struct stat *info)
@@ -219,6 +239,11 @@ bool file_exists(const char *path)
     struct stat info;
 
     return look(lstat, path, &info) == 0;
+}
+
+bool file_is_absent(const char *path)
+{
+    return !file_exists(path) && errno == ENOENT;
 }
 
 bool file_await(const char *path)

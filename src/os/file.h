@@ -45,8 +45,16 @@ char *file_read_link(const char *path);
 int file_status(const char *path, struct stat *info);
 /* A dangling link exists too. */
 bool file_exists(const char *path);
+/* Known not to exist. What cannot be looked at is neither this nor that. */
+bool file_is_absent(const char *path);
 /* For a name that the server has said exists: some clients are slow to see it all the same. */
 bool file_await(const char *path);
 bool file_is_folder(const char *path);
 /* 0 if absent. */
 off_t file_size(const char *path);
+
+/* Hears of each look or read that fails other than by absence, from any thread. */
+typedef void read_failure_watcher(const char *path, int cause);
+void file_watch_failures(read_failure_watcher *watch);
+/* Tells it of errno, for code that reads by itself. Returns -1. */
+int file_read_failed(const char *path);

@@ -79,7 +79,7 @@ int folder_list(const char *path, struct strvec *names, struct error *err)
     for (const struct dirent *entry; (entry = readdir(folder)); errno = 0)
         if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
             strvec_add(names, entry->d_name);
-    int result = errno ? error_errno(err, "cannot list %s", path) : 0;
+    int result = errno && file_read_failed(path) ? error_errno(err, "cannot list %s", path) : 0;
     closedir(folder);
     return result;
 }

@@ -12,6 +12,7 @@
 #include "os/process.h"
 #include "os/publish.h"
 #include "remote/ssh.h"
+#include "store/trouble.h"
 #include "view/rows.h"
 
 enum {
@@ -176,7 +177,8 @@ int hosts_begin(const struct store *store, const struct request *request, const 
         unsettled_fields, &(struct unsettled){identity.hex, command_line, project, owner},
         json_object());
 
-    return save(store, path, object, DURABLE, err);
+    /* What could not be read may be this very request, cut off earlier. */
+    return trouble_check(err) < 0 ? -1 : save(store, path, object, DURABLE, err);
 }
 
 void hosts_end(const struct store *store, const char *host, const char *token)
@@ -239,7 +241,7 @@ char *hosts_latest(const struct store *store, const char *project)
 
     for (long id = latest ? store_last_id(store) : 0; id > json_get_long(latest, "after"); id--) {
         AUTO_JSON *head = store_load_head(store, id);
-        if (text_equal(json_get_text(head, "project"), project) && store_has(store, id))
+        if ((!head || text_equal(json_get_text(head, "project"), project)) && store_has(store, id))
             return NULL;
     }
     return xstrdup(json_get_text(latest, "id"));

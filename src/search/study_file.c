@@ -30,12 +30,26 @@ struct cache_head {
     long entries;
 };
 
+static char *stage_folder(const struct plan *plan, size_t stage)
+{
+    AUTO_FREE char *records = records_folder(plan, 0);
+
+    return xformat("%s/study-%zu", records, stage + 1);
+}
+
 static char *study_folder(const struct assignment *run)
 {
-    AUTO_FREE char *records = records_folder(run->plan, 0);
+    return stage_folder(run->plan, run_table_block(&run->plan->table, run->index)->stage);
+}
 
-    return xformat("%s/study-%zu", records,
-                   run_table_block(&run->plan->table, run->index)->stage + 1);
+bool plan_has_study(const struct plan *plan)
+{
+    for (size_t stage = 0; stage < plan->stage_count; stage++) {
+        AUTO_FREE char *folder = stage_folder(plan, stage);
+        if (!file_is_absent(folder))
+            return true;
+    }
+    return false;
 }
 
 static char *entry_path(const char *folder, long number)

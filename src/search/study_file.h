@@ -8,6 +8,8 @@
 #include "search/study.h"
 #include "store/assignment.h"
 
+bool plan_has_study(const struct plan *plan);
+
 /* Brings a new study, or one that has been read before, up to date. */
 int study_load(struct study *study, const struct assignment *run, struct error *err);
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "os/file.h"
 #include "os/publish.h"
+#include "store/trouble.h"
 
 void labels_free(struct labels *labels)
 {
@@ -107,6 +108,7 @@ void labels_load(struct labels *labels, const struct store *store, long id, cons
     for (long version = labels->version; version && !record; version--) {
         AUTO_FREE char *path = version_path(store, id, version);
         record = json_file_first_line(path);
+        labels->is_damaged = labels->is_damaged || !record;
     }
     if (record)
         take_from_file(labels, record);
@@ -166,6 +168,8 @@ int labels_change(struct labels *labels, const struct store *store, const struct
         AUTO_STRBUF before = {0};
         AUTO_STRBUF after = {0};
         labels_load(labels, store, plan->id, plan->head);
+        if (trouble_check(err) < 0)
+            return error_wrap(err, "cannot label submission %ld", plan->id);
         write_labels(labels, &before);
         for (size_t i = 0; i < change->added.count; i++)
             set_tag(labels, change->added.items[i], change->runs, true, plan->run_count);

@@ -17,6 +17,7 @@ struct labels {
     size_t count;
     json_t *notes; /* By run; "0" is the submission. */
     long version;
+    bool is_damaged; /* The latest change is lost, so these are as they were before it. */
 };
 
 #define AUTO_LABELS CLEANUP(labels_free) struct labels

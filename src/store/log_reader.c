@@ -138,6 +138,8 @@ static void emit(struct log_reader *reader, int fd, struct stretch stretch, char
     while (stretch.start < stretch.end) {
         ssize_t got =
             pread(fd, buffer, (size_t)MIN(stretch.end - stretch.start, CHUNK), stretch.start);
+        if (got < 0)
+            file_read_failed(reader->records);
         if (got <= 0)
             return;
         const char *newline = cursor->in_header ? memchr(buffer, '\n', (size_t)got) : NULL;

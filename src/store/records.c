@@ -152,7 +152,8 @@ int attempt_record_late(const char *records, struct attempt *attempt,
     AUTO_FREE char *path = attempt_path(records, attempt->number, "late.jsonl");
     AUTO_STRBUF lines = {0};
 
-    file_read(path, &lines, NULL);
+    if (file_read(path, &lines, NULL) < 0 && errno != ENOENT)
+        return error_errno(err, "cannot read %s", path);
     attempt_add(attempt, event, &lines);
     return file_publish(path, &lines, 0644, DURABLE, err);
 }

@@ -117,14 +117,17 @@ static void load_part(size_t part, size_t worker, void *context)
     }
 }
 
-static void results_load(struct submission *sub)
+static int results_load(struct submission *sub, struct error *err)
 {
     AUTO_FREE char *path = store_submission_path(sub->store, sub->plan.id, file_name);
     AUTO_FREE atomic_bool *is_taken = xcalloc((size_t)sub->plan.run_count, sizeof *is_taken);
 
     sub->saved = spool_of_file(path);
+    if (!sub->saved && errno != ENOENT)
+        return error_errno(err, "cannot read %s", path);
     pool_run((spool_size(sub->saved) + PART_BYTES - 1) / PART_BYTES, MOST_LOADERS, load_part,
              &(struct loading){sub, is_taken});
+    return 0;
 }
 
 int submission_load(struct submission *sub, const struct store *store, long id, struct error *err)
@@ -135,8 +138,7 @@ int submission_load(struct submission *sub, const struct store *store, long id, 
         return -1;
     submission_adopt(sub, store, &plan);
     labels_load(&sub->labels, store, id, sub->plan.head);
-    results_load(sub);
-    return submission_refresh(sub, err);
+    return results_load(sub, err) < 0 ? -1 : submission_refresh(sub, err);
 }
 
 static const struct submission *earlier_submission(const struct submission *sub, long id)
@@ -266,15 +268,6 @@ struct tally submission_tally(const struct submission *sub, const struct ranges 
     return tally;
 }
 
-/* A job of a version that cannot extend counts only the runs that it knows, and does not say so. */
-static bool may_lack_runs(const struct store *store, long id, const json_t *line)
-{
-    AUTO_PLAN plan = {0};
-
-    return !json_object_get(line, "runs") && json_get_long(line, "entries") > 1 &&
-           (store_load_plan(store, id, &plan, NULL) < 0 || json_object_get(plan.head, "grown"));
-}
-
 bool results_load_tally(const struct store *store, long id, struct tally *tally)
 {
     AUTO_FREE char *path = store_submission_path(store, id, file_name);
@@ -282,7 +275,7 @@ bool results_load_tally(const struct store *store, long id, struct tally *tally)
 
     if (!json_get_bool(line, "ended") || json_object_get(line, "recheck_until") ||
         journal_has_entry(store, id, (size_t)json_get_long(line, "entries") + 1) ||
-        may_lack_runs(store, id, line))
+        !json_object_get(line, "runs"))
         return false;
     for (size_t state = 0; state < STATE_COUNT; state++)
         tally->counts[state] = json_get_long(json_object_get(line, "counts"), state_names[state]);

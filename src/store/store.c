@@ -1,5 +1,6 @@
 #include "store/store.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -86,16 +87,12 @@ long store_last_id(const struct store *store)
     return 0;
 }
 
-static bool has_file(const struct store *store, long id, const char *name)
-{
-    AUTO_FREE char *path = store_submission_path(store, id, name);
-
-    return file_exists(path);
-}
-
 bool store_has(const struct store *store, long id)
 {
-    return has_file(store, id, "plan.jsonl") && !has_file(store, id, "withdrawn");
+    AUTO_FREE char *plan = store_submission_path(store, id, "plan.jsonl");
+    AUTO_FREE char *withdrawn = store_submission_path(store, id, "withdrawn");
+
+    return !file_is_absent(plan) && !file_exists(withdrawn);
 }
 
 int store_add_plan(const struct store *store, struct plan *plan, struct error *err)
@@ -124,7 +121,7 @@ static int take_in_growth(const struct store *store, struct plan *plan, struct e
         AUTO_FREE char *name = xformat("journal-%ld.jsonl", number);
         AUTO_FREE char *path = store_submission_path(store, plan->id, name);
         if (!file_exists(path))
-            return 0;
+            return errno == ENOENT ? 0 : error_errno(err, "cannot read %s", path);
         AUTO_JSON *entry = json_file_first_line(path);
         if (plan_grow(plan, json_object_get(entry, "adds"), err) < 0)
             return -1;
@@ -150,9 +147,9 @@ json_t *json_file_first_line(const char *path)
     AUTO_CLOSE fd = file_open(path, O_RDONLY, 0);
     AUTO_STRBUF text = {0};
 
-    while (fd >= 0 && !strchr(strbuf_text(&text), '\n') &&
-           fd_read_some(fd, &text, MAX(text.length, 4096)) > 0) {
-    }
+    for (ssize_t got = fd >= 0; got > 0 && !strchr(strbuf_text(&text), '\n');)
+        if ((got = fd_read_some(fd, &text, MAX(text.length, 4096))) < 0)
+            file_read_failed(path);
     return json_read(text.data, strcspn(strbuf_text(&text), "\n"));
 }
 

@@ -25,7 +25,7 @@ char *store_submission_path(const struct store *store, long id, const char *name
 
 /* The highest id given out, or 0. Its cost does not grow with the history. */
 long store_last_id(const struct store *store);
-/* False for an id that was never given, or whose submission was withdrawn. */
+/* False only if the id was surely never given, or its submission was withdrawn. */
 bool store_has(const struct store *store, long id);
 
 /* Gives the plan the next free id and records it. */

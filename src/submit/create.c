@@ -22,6 +22,7 @@
 #include "settle/observe.h"
 #include "snapshot/objects.h"
 #include "store/output_files.h"
+#include "store/trouble.h"
 #include "submit/advice.h"
 #include "submit/freeze.h"
 #include "submit/identity.h"
@@ -259,6 +260,9 @@ int submission_prepare(struct preparation *prepared, struct plan *plan,
     if (prepared->skips_done && (plan_skip_done(store, plan, &scan.manifest, !keep, err) < 0 ||
                                  group_runs(prepared, answers, err) < 0))
         return -1;
+    /* What could not be read may be this very submission, interrupted or done. */
+    if (trouble_check(err) < 0)
+        return error_wrap(err, "nothing was submitted");
     advise_on_settings(store, plan, keep);
 
     AUTO_FREE char *token = unique_token(16);

@@ -10,6 +10,7 @@
 #include "os/path.h"
 #include "os/publish.h"
 #include "store/records.h"
+#include "store/trouble.h"
 #include "submit/identity.h"
 
 #define GROWTH_FOLDER "cache/extended"
@@ -158,7 +159,7 @@ static void read_index(const struct store *store, struct strbuf *text)
         note("reading %ld submissions; the next --skip-done will not have to", last_id - highest);
     for (id = highest + 1; id <= last_id; id++)
         add_line(text, store, id, snapshots);
-    if (text->length > kept && folder_make(folder, NULL) == 0)
+    if (text->length > kept && trouble_check(NULL) == 0 && folder_make(folder, NULL) == 0)
         file_publish(path, text, 0644, DISPOSABLE, NULL);
 }
 

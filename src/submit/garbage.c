@@ -1,38 +1,79 @@
 #include "submit/garbage.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "environment/environment.h"
+#include "model/naming.h"
 #include "model/pipeline.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
+#include "search/study_file.h"
 #include "settle/settle.h"
 #include "snapshot/objects.h"
 #include "snapshot/shared_code.h"
+#include "store/folder_claim.h"
 #include "store/records.h"
 #include "store/results.h"
+#include "store/trouble.h"
 #include "submit/reliance.h"
 
-/* A file with several names is freed with the last of them. */
-static void add_share(const char *path, const struct stat *info, void *total)
+/* What deleting some trees would free, and whether another run has its `dir` in them. */
+struct survey {
+    long bytes;
+    char *named_dir;
+};
+
+/* A program may have copied a named folder, claims and all. */
+static bool is_named_dir(const char *folder)
 {
-    (void)path;
-    *(long *)total += S_ISREG(info->st_mode) ? info->st_size / (long)MAX(info->st_nlink, 1) : 0;
+    AUTO_FOLDER_CLAIM claim = folder_claim_latest(folder);
+    AUTO_STORE store = {0};
+    AUTO_PLAN plan = {0};
+
+    if (!claim.home || store_open(&store, claim.home, NULL) < 0 ||
+        store_load_plan(&store, claim.submission, &plan, NULL) < 0 || claim.index < 1 ||
+        claim.index > plan.run_count || !folder_claim_is_for(&claim, &plan, claim.index))
+        return true;
+    AUTO_FREE char *dir = naming_dir(&plan, claim.index);
+    AUTO_FREE char *named = dir ? realpath(dir, NULL) : NULL;
+    AUTO_FREE char *real = realpath(folder, NULL);
+    return !named || text_equal(named, real);
+}
+
+static void survey_path(const char *path, const struct stat *info, void *context)
+{
+    struct survey *survey = context;
+    bool has_claims = S_ISDIR(info->st_mode) && text_equal(path_name(path), CLAIMS_FOLDER);
+    AUTO_FREE char *folder = has_claims ? path_parent(path) : NULL;
+
+    /* A file with several names is freed with the last of them. */
+    survey->bytes += S_ISREG(info->st_mode) ? info->st_size / (long)MAX(info->st_nlink, 1) : 0;
+    if (folder && !survey->named_dir && is_named_dir(folder))
+        survey->named_dir = TAKE(folder);
 }
 
 void collection_free(struct collection *freed)
 {
     json_decref(freed->mentions.by_id);
+    free(freed->named_dir);
 }
 
+/* 1 if it must stay, for the folder that `named_dir` then has. */
 static int discard(const char *path, struct collection *freed, struct error *err)
 {
-    tree_walk(path, add_share, &freed->bytes);
+    struct survey survey = {0};
+
+    tree_walk(path, survey_path, &survey);
+    string_replace(&freed->named_dir, survey.named_dir);
+    if (freed->named_dir)
+        return 1;
+    freed->bytes += survey.bytes;
     freed->things++;
     return freed->dry_run ? 0 : tree_remove(path, err);
 }
@@ -58,7 +99,7 @@ static int mark_submissions(struct scheduler_cache *answers, json_t *used, struc
         if (!store_has(answers->store, id))
             continue;
         if (submission_open(&sub, answers, id, err) < 0)
-            return error_wrap(err, "nothing was freed, since there is no telling what is in use");
+            return -1;
         mark(used, plan_snapshot(&sub.plan));
         mark(used, json_get_text(snapshot_git(&sub.plan), "snapshot"));
         struct tally tally = submission_tally(&sub, NULL);
@@ -82,7 +123,7 @@ static int mark_submissions(struct scheduler_cache *answers, json_t *used, struc
             json_set_bool(used, path_name(folder), true);
         }
     }
-    return 0;
+    return trouble_check(err);
 }
 
 static int mark_objects(const struct store *store, const char *snapshot, json_t *used,
@@ -138,9 +179,10 @@ int collect_unreferenced(struct scheduler_cache *answers, struct collection *fre
     AUTO_FREE char *images = store_path(store, "images");
     AUTO_FREE char *cache = store_path(store, "cache");
 
+    if (mark_submissions(answers, used, err) < 0)
+        return error_wrap(err, "nothing was freed, since there is no telling what is in use");
     /* Manifests go first, so that one that exists always has all its files. */
-    if (mark_submissions(answers, used, err) < 0 ||
-        sweep(snapshot_folder, "", used, &snapshots, freed, err) < 0)
+    if (sweep(snapshot_folder, "", used, &snapshots, freed, err) < 0)
         return -1;
     for (size_t i = 0; i < snapshots.count; i++)
         if (mark_objects(store, snapshots.items[i], used, err) < 0)
@@ -176,26 +218,28 @@ static int refuse_if_needed(const struct submission *sub, const struct ranges *r
     return 0;
 }
 
-/* With a swept parameter in runs_dir, the runs' folders lie apart from their records. */
-static int discard_outside(const struct submission *sub, struct collection *freed,
-                           struct error *err)
+/* As discard. With a swept parameter in runs_dir, the runs' folders lie apart from the rest. */
+static int discard_whole(const struct submission *sub, struct collection *freed, struct error *err)
 {
     AUTO_FREE char *root = runs_root(&sub->plan);
     AUTO_JSON *seen = json_object();
 
-    for (long index = 1; index <= sub->plan.run_count; index++) {
+    for (long index = 1;
+         json_object_get(sub->plan.head, "runs_below") && index <= sub->plan.run_count; index++) {
         AUTO_FREE char *enclosure = run_enclosure(&sub->plan, index);
         AUTO_FREE char *above = path_parent(enclosure);
-        if (!text_equal(above, root) && !json_object_get(seen, above) &&
-            discard(above, freed, err) < 0)
-            return -1;
+        int result = text_equal(above, root) || json_object_get(seen, above)
+                         ? 0
+                         : discard(above, freed, err);
+        if (result)
+            return result;
         json_object_set_nocheck(seen, above, json_true());
     }
-    return 0;
+    return discard(root, freed, err);
 }
 
 int collect_runs(struct submission *sub, const struct ranges *runs, struct collection *freed,
-                 struct error *err)
+                 struct ranges *deleted, struct error *err)
 {
     RANGES_FOREACH (runs, index)
         if (run_may_go_on(&sub->runs[index - 1]))
@@ -204,6 +248,8 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
     if (refuse_if_needed(sub, runs, err) < 0 ||
         refuse_if_relied_on(sub, runs, freed->leaving, freed->force, &freed->mentions, err) < 0)
         return -1;
+    if (trouble_check(err) < 0)
+        return error_wrap(err, "the files of submission %ld were left", sub->plan.id);
     results_save(sub);
     if (sub->unsaved)
         return error_set(err,
@@ -212,10 +258,13 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
                          sub->plan.id);
     if (ranges_size(runs) == sub->plan.run_count) {
         strvec_format(freed->leaving, "%ld", sub->plan.id);
-        AUTO_FREE char *root = runs_root(&sub->plan);
-        if (json_object_get(sub->plan.head, "runs_below") && discard_outside(sub, freed, err) < 0)
-            return -1;
-        return discard(root, freed, err);
+        /* `extend` and `resume` go by a search's study, which lies among its records. */
+        int result =
+            !freed->forget && plan_has_study(&sub->plan) ? 1 : discard_whole(sub, freed, err);
+        if (!result)
+            ranges_add_span(deleted, 1, sub->plan.run_count);
+        if (result <= 0)
+            return result;
     }
     RANGES_FOREACH (runs, index) {
         if (plan_reused(&sub->plan, index)) {
@@ -225,8 +274,14 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
         }
         AUTO_FREE char *folder = run_enclosure(&sub->plan, index);
         AUTO_FREE char *records = records_folder(&sub->plan, index);
-        if (discard(folder, freed, err) < 0 || discard(records, freed, err) < 0)
+        int result = discard(folder, freed, err) ?: discard(records, freed, err);
+        if (result < 0)
             return -1;
+        if (result)
+            note("the files of run %ld.%ld stay, since another run has %s as its dir", sub->plan.id,
+                 index, freed->named_dir);
+        else
+            ranges_add(deleted, index);
     }
     if (!freed->dry_run)
         shared_code_leave(&sub->plan, 0);

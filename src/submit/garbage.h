@@ -8,10 +8,12 @@ struct collection {
     bool dry_run;
     struct strvec *leaving; /* The ids of submissions whose files go too. This adds to them. */
     bool force;             /* Also runs that a later submission has taken over. */
+    bool forget;            /* Their history goes too. */
     double grace; /* Seconds for which something new is spared, as a submitter may need it. */
     long bytes;
     long things;
     struct mentions mentions;
+    char *named_dir; /* The one that the latest tree was spared for. */
 };
 
 void collection_free(struct collection *freed);
@@ -19,6 +21,9 @@ void collection_free(struct collection *freed);
 /* Snapshots, files, environments, images and binaries that no submission refers to. */
 int collect_unreferenced(struct scheduler_cache *answers, struct collection *freed,
                          struct error *err);
-/* The folders and logs of these runs, which must have ended. Their history stays. */
+/*
+ * The folders and logs of these runs, which must have ended. Their history stays, and so does a
+ * run that holds another's `dir`. Those that go are added to `deleted`.
+ */
 int collect_runs(struct submission *sub, const struct ranges *runs, struct collection *freed,
-                 struct error *err);
+                 struct ranges *deleted, struct error *err);

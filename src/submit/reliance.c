@@ -7,6 +7,7 @@
 #include "os/path.h"
 #include "store/records.h"
 #include "store/results.h"
+#include "store/trouble.h"
 
 enum use {
     USE_NONE,
@@ -65,7 +66,7 @@ static int judge(const struct submission *later, struct reliance found, long id,
         return error_usage(err, "%s and may not have ended; see 'stint ls %ld'", fact,
                            later->plan.id);
     AUTO_FREE char *own_id = xformat("%ld", later->plan.id);
-    if (!file_exists(root) || strvec_has(leaving, own_id))
+    if (file_is_absent(root) || strvec_has(leaving, own_id))
         return 0;
     if (found.use == USE_TAKES_OVER && !force)
         return error_usage(err, "%s, and would lose those files; name %ld too, or add --force",
@@ -99,6 +100,13 @@ static void read_later_plans(struct mentions *mentions, const struct submission 
         AUTO_FREE char *file =
             store_submission_path(sub->store, --mentions->lowest_read, "plan.jsonl");
         AUTO_FREE char *text = file_read_text(file);
+        AUTO_JSON *head = text ? json_read(text, strcspn(text, "\n")) : NULL;
+        AUTO_FREE char *doubt =
+            text && !head
+                ? xformat("%s is damaged, and may name them; mend it, or delete its folder", file)
+                : NULL;
+        if (doubt && store_has(sub->store, mentions->lowest_read))
+            trouble_add(doubt);
         note_mentions(mentions, mentions->lowest_read, text ?: "");
     }
 }

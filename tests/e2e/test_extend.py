@@ -50,7 +50,7 @@ def test_only_what_is_lacking_is_added_and_with_the_frozen_code(anywhere):
     user.write("code", "edited\n")
     assert user.stint("extend", id, "lr=1e-2,0.3,3e-1").stdout == f"{id}.5-6\n"
     assert points(user.json("extend", id, "seed=2")) == ["0.1 2", "0.01 2", "0.3 2"]
-    again = user.stint("extend", id, "lr=0.30", "seed=0..2")
+    again = user.stint("extend", id, "lr=3e-1", "seed=0..2")
     assert again.stdout == "" and "nothing to add" in again.stderr
 
     runs = user.finish(id)
@@ -59,6 +59,16 @@ def test_only_what_is_lacking_is_added_and_with_the_frozen_code(anywhere):
     assert user.output(f"{id}.9") == "frozen\n"
     (row,) = user.json("ls")
     assert row["runs"] == row["counts"]["completed"] == 9
+
+
+def test_values_are_equal_as_typed_for_extend_and_for_means(user):
+    user.configure("")
+    user.stint("run", "v=1.0,3.1,0.01,true", "seed=0", "--", "true")
+    added = user.json("extend", 1, "v=1,3.10,1e-2,True")
+    assert points(added) == ["1 0", "3.10 0", "True 0"]
+    user.finish(1)
+    user.stint("run", "v=1e-2,1", "seed=1", "--", "true")
+    assert len(user.json("ls", 1, 2, "--mean-over", "seed")) == 7
 
 
 def test_a_wait_that_has_begun_takes_in_the_new_runs(user):
@@ -74,7 +84,7 @@ def test_a_wait_that_has_begun_takes_in_the_new_runs(user):
 def test_two_shells_at_once_add_each_point_once(anywhere):
     user = prepare(anywhere)
     id = user.submit("train")
-    requests = [["lr=1,2"], ["lr=2,3"], ["seed=1"], ["lr=3,1.0"]]
+    requests = [["lr=1,2"], ["lr=2,3"], ["seed=1"], ["lr=3,1"]]
     shells = [user.start("stint", "extend", id, *words) for words in requests]
     for shell in shells:
         message = shell.communicate(timeout=100)[1]

@@ -70,7 +70,7 @@ def test_it_can_be_tagged_filtered_compared_and_ranked(user, account):
 def test_its_runs_can_be_extended_taken_over_continued_and_steered(user, account):
     for command in (["hold"], ["release"], ["update", "--time=1h"]):
         assert user.json(*command, *account) == []
-    assert user.stint("extend", 2, "n=3.0,4", "--wait").stdout == "2.2\n"
+    assert user.stint("extend", 2, "n=3,4", "--wait").stdout == "2.2\n"
     assert_holds(user.runs(2)[:1], account["2"]["runs"])
     assert user.json("ls")[1]["runs"] == 2
 

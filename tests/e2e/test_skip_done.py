@@ -54,7 +54,7 @@ def test_completed_runs_are_taken_over_with_their_folders_and_metrics(anywhere):
     old = user.finish(user.submit("train", "lr=0.1,0.5,0.01"))
     work(user)
     (user.home / "break-0.5").unlink()
-    user.configure(TASKS.replace("1h", "30m").replace("[0.1, 0.01]", "[1e-2, 0.5, 0.10, 7]"))
+    user.configure(TASKS.replace("1h", "30m").replace("[0.1, 0.01]", "[1e-2, 0.5, 1e-1, 7]"))
     user.stint("report", 1)
 
     said = user.stint("submit", "train", "--skip-done", "-J", "again", "-c", "2")
@@ -137,20 +137,25 @@ def test_a_stage_is_taken_over_only_with_the_very_runs_that_it_read(user):
     assert user.output(runs[1]["id"]) == Path(newer["dir"], "model").read_text() + "frozen\n"
 
 
-DIGITS = st.integers(1, 10**25)
-
-
 @settings(max_examples=8)
-@given(DIGITS, st.integers(-12, 12), st.integers(0, 3))
-def test_a_number_is_the_same_in_any_spelling_and_no_other_number_is(user, digits, power, zeros):
+@given(st.integers(1, 10**25).filter(lambda digits: digits % 10), st.integers(1, 30))
+def test_a_fraction_is_its_exponent_form_and_no_other_spelling(user, digits, places):
     user.configure("")
-    user.stint("run", "--pass-as=flags", f"x={digits}e{power}", "--", "true")
-    text = str(digits)
-    spellings = [f"{text}{'0' * zeros}E{power - zeros:+}", f"0.{text}e{power + len(text)}"]
-    for same in spellings:
+    padded = str(digits).rjust(places + 1, "0")
+    plain = f"{padded[:-places]}.{padded[-places:]}"
+    user.stint("run", "--pass-as=flags", f"x={plain}", "--", "true")
+    for same in (f"{digits}e-{places}", f"{digits}.0E-{places:02}", f"{plain}e+0"):
         assert why(user, "--pass-as=flags", f"x={same}", "--", "true") == []
-    others = f"x=-{digits}e{power},{digits}.000000000000000000001e{power},0{digits}e{power}"
-    assert len(why(user, "--pass-as=flags", others, "--", "true")) == 3
+    others = f"x={plain}0,0{plain},+{plain},-{digits}e-{places},{digits}.{'0' * 20}1e-{places}"
+    assert len(why(user, "--pass-as=flags", others, "--", "true")) == 5
+
+
+def test_whole_numbers_and_versions_are_equal_only_as_typed(user):
+    user.configure("")
+    user.stint("run", "x=1.0,3.1,1000,true", "--", "true")
+    assert len(why(user, "x=1,1e0,3.10,1e3,True", "--", "true")) == 5
+    user.stint("run", "--", "true", "--limit=1.0")
+    assert why(user, "--", "true", "--limit=1")
 
 
 def test_gc_does_not_take_what_was_taken_over_in_silence(user):
