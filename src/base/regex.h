@@ -1,14 +1,11 @@
-/*
- * Users' regular expressions: Python's dialect, on bytes, with a limit on work. Where a pattern has
- * no lazy repeat, its longest match wins, so that (\d+|\d+\.\d+) takes all of 0.5.
- */
+/* Users' regular expressions: PCRE2's, on bytes, with a limit on work. */
 #pragma once
 
 #include "base/error.h"
 
 enum regex_use {
     REGEX_CAPTURE, /* It must have a group. */
-    REGEX_SEARCH,  /* Like grep -i: case is ignored, and \< and \> are the ends of a word. */
+    REGEX_SEARCH,  /* Case is ignored. */
 };
 
 struct regex;

@@ -1,5 +1,7 @@
-/* The source for metrics.csv, as Lightning writes it: a heading, and a column for the step. */
+/* The source for metrics.csv: a heading with a column for the step, and rows of numbers. */
+#include <ctype.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "metrics/number.h"
@@ -8,15 +10,20 @@
 #include "os/path.h"
 
 enum {
-    LONGEST_HEADING = 64 << 10
+    LONGEST_HEADING = 64 << 10 /* With what is above it. */
 };
 
 struct csv_file {
-    const char *path;
+    const struct metric_reader *reader;
+    const struct metric_file *file;
     long attempt;
     bool is_lightnings; /* It never has the rows of two attempts. */
-    bool has_heading;
-    struct strvec names; /* None, unless one is an axis. */
+    bool is_searched;
+    char *heading; /* NULL if no line names an axis. */
+    off_t heading_at;
+    char separator;
+    struct strvec names;
+    struct strbuf cells;
 };
 
 static bool is_metrics_csv(const char *path)
@@ -25,13 +32,13 @@ static bool is_metrics_csv(const char *path)
 }
 
 /* Cuts off the next cell and takes its quotes away. `*rest` becomes NULL after the last. */
-static char *take_cell(char **rest)
+static char *take_cell(char **rest, char separator)
 {
     char *cell = *rest;
     char *from = cell;
     char *to = cell;
 
-    for (bool is_quoted = false; *from && (is_quoted || *from != ','); from++) {
+    for (bool is_quoted = false; *from && (is_quoted || *from != separator); from++) {
         if (*from != '"' || (is_quoted && from[1] == '"' && ++from))
             *to++ = *from;
         else
@@ -42,53 +49,131 @@ static char *take_cell(char **rest)
     return cell;
 }
 
-static void read_heading(struct csv_file *file)
+/* A title such as "epoch,10" is none. NumPy puts a # in front. */
+static bool take_heading(struct csv_file *file, const char *line, char separator)
 {
-    AUTO_STRBUF text = {0};
+    AUTO_FREE char *cells = xstrdup(line + strspn(line, "# "));
     bool has_axis = false;
+    double number;
 
-    file->has_heading = true;
-    if (file_read_part(file->path, 0, LONGEST_HEADING, &text, NULL) < 0 || !text.length)
-        return;
-    text.data[strcspn(text.data, "\r\n")] = '\0';
-    for (char *rest = text.data + (text_after(text.data, "\xef\xbb\xbf") ? 3 : 0); rest;) {
-        const char *name = text_trim(take_cell(&rest));
-        strvec_add(&file->names, name);
-        has_axis = has_axis || words_find(metric_axes, name) != NO_AXIS;
+    strvec_free(&file->names);
+    for (char *rest = cells; rest;) {
+        const char *name = text_trim(take_cell(&rest, separator));
+        int axis = metric_axis_of(name);
+        has_axis = has_axis || axis != NO_AXIS;
+        name = axis == NO_AXIS ? name : metric_axes[axis];
+        if (*name && strvec_has(&file->names, name))
+            strvec_format(&file->names, "%s.%zu", name, file->names.count + 1);
+        else
+            strvec_add(&file->names, name);
     }
-    if (!has_axis)
-        strvec_free(&file->names);
+    file->separator = separator;
+    return has_axis && !(file->names.count == 2 && number_in_text(file->names.items[1], &number));
 }
 
-static void parse_line(struct metric_row *row, char *line, off_t offset, void *context)
+static void find_heading(struct csv_file *file, int fd, off_t from, size_t most_lines)
+{
+    AUTO_FREE char *text = xcalloc(LONGEST_HEADING + 1, 1);
+    char *rest = pread(fd, text, LONGEST_HEADING, from) > 0 ? source_skip_bom(text) : NULL;
+
+    for (char *line; !file->heading && most_lines && (line = strsep(&rest, "\r\n"));) {
+        most_lines -= *line != '\0';
+        file->heading_at = from + (line - text);
+        for (const char *separator = ",;\t|"; !file->heading && *separator; separator++)
+            file->heading = take_heading(file, line, *separator) ? xstrdup(line) : NULL;
+    }
+}
+
+/* What is added to an old file may begin with a heading of its own. */
+static bool has_heading(struct csv_file *file)
+{
+    if (!file->is_searched) {
+        AUTO_CLOSE fd = metric_file_open(file->file);
+        find_heading(file, fd, file->file->from, 1);
+        find_heading(file, fd, 0, SIZE_MAX);
+    }
+    file->is_searched = true;
+    return file->heading;
+}
+
+/* 1,234 is in doubt, unless semicolons show that the comma is for decimals. */
+static bool read_number(const struct csv_file *file, const char *cell, double *value)
+{
+    if (number_in_text(cell, value))
+        return true;
+    AUTO_FREE char *spelled = xstrdup(cell);
+    char *comma = strchr(spelled, ',');
+    if (!comma || (file->separator != ';' && cell[strspn(cell, " -")] != '0' &&
+                   strspn(comma + 1, "0123456789") == 3))
+        return false;
+    *comma = '.';
+    return number_in_text(spelled, value);
+}
+
+/* Columns of text, such as dates, are passed over. */
+static bool is_meant_as_number(const struct csv_file *file, const char *name, const char *cell)
+{
+    cell += *cell == '-';
+    return json_object_get(file->reader->positions, name) ||
+           (isdigit((unsigned char)*cell) && !cell[strspn(cell, "0123456789.,_' \u00a0\u202f")]);
+}
+
+static const char *parse_line(struct metric_row *row, char *line, off_t offset, void *context)
 {
     struct csv_file *file = context;
+    const char *fault = NULL;
+    bool has_bad_step = false;
+    bool has_step = false;
     size_t column = 0;
+    double value;
 
-    if (!file->has_heading)
-        read_heading(file);
-    for (; offset && line && column < file->names.count; column++) {
-        char *cell = take_cell(&line);
-        char *end;
-        double value = number_read(cell, &end);
-        if (end > cell && !end[strspn(end, " ")])
-            metric_row_add(row, file->names.items[column], value);
+    if (!has_heading(file) || offset <= file->heading_at || *line == '#' ||
+        !line[strspn(line, ",;\t|\" ")] || text_equal(line, file->heading))
+        return NULL;
+    file->cells.length = 0;
+    strbuf_add_text(&file->cells, line);
+    char *rest = file->cells.data;
+    for (; rest && column < file->names.count; column++) {
+        const char *name = file->names.items[column];
+        char *cell = take_cell(&rest, file->separator);
+        if (!cell[strspn(cell, " ")] || !*name)
+            continue;
+        if (read_number(file, cell, &value)) {
+            metric_row_add(row, name, value);
+            has_step = has_step || metric_axis_of(name) != NO_AXIS;
+        } else if (metric_axis_of(name) != NO_AXIS) {
+            has_bad_step = true;
+        } else if (is_meant_as_number(file, name, cell = text_trim(cell))) {
+            metric_row_add_null(row, name);
+            if (words_find(WORDS("None", "null", "NA", "N/A", "n/a", "-"), cell) < 0)
+                fault = "has a value that is not plainly one number";
+        }
     }
-    if (line || column < file->names.count)
-        row->count = 0;
+    bool fits = column == file->names.count && !(rest && rest[strspn(rest, ",;\t| ")]);
     row->attempt = file->attempt;
+    row->count = fits && (has_step || !has_bad_step) ? row->count : 0;
     row->may_be_older = row->count && !file->is_lightnings;
+    return !fits                       ? "has other columns than the heading"
+           : has_bad_step && !has_step ? "has no number for its step"
+                                       : fault;
 }
 
 static void read_files(struct metric_reader *reader, const struct metric_scope *scope)
 {
-    for (size_t i = 0; i < scope->file_count; i++) {
-        AUTO_FREE char *folder = path_parent(scope->files[i].path);
-        struct csv_file file = {.path = scope->files[i].path,
-                                .attempt = scope_attempt_of(scope, &scope->files[i]),
+    for (const struct metric_file *at = scope->files; at < scope->files + scope->file_count; at++) {
+        AUTO_FREE char *folder = path_parent(at->path);
+        struct csv_file file = {reader, at, scope_attempt_of(scope, at),
                                 .is_lightnings = text_after(path_name(folder), "version_")};
-        source_read_lines(reader, file.path, LAST_LINE_MUST_END, parse_line, &file);
+        source_read_lines(reader, at, parse_line, &file);
+        if (at->copy && at->size &&
+            at->attempt == scope->attempts[scope->attempt_count - 1].number && !has_heading(&file))
+            source_note(
+                reader, at->name,
+                "%s is not read, as it has no heading in UTF-8 with a column such as step or epoch",
+                at->name);
+        free(file.heading);
         strvec_free(&file.names);
+        strbuf_free(&file.cells);
     }
 }
 

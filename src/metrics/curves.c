@@ -129,7 +129,7 @@ json_t *curves_read(const struct metric_run *run, const struct curve_request *re
     for (size_t i = 0; i < reader.count; i++) {
         struct curve *curve = &chart.curves[i];
         const char *name = reader.metrics[i].latest.name.data;
-        if (curve->buckets && words_find(metric_axes, name) == NO_AXIS)
+        if (curve->buckets && metric_axis_of(name) == NO_AXIS)
             json_object_set_new(curves, name, describe(curve, reader.metrics[i].axis));
         free(curve->buckets);
         free(curve->points);

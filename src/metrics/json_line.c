@@ -70,6 +70,8 @@ static const char *read_scalar(struct metric_row *row, const char *at, const str
     char *end = (char *)(*at == '"' ? skip_string(at) : NULL);
     double value = *at == '"' ? NAN : number_read(at, &end);
 
+    if (end == at && text_after(at, "null"))
+        metric_row_add_null(row, name->data);
     for (const char *const *word = WORDS("true", "false", "null"); end == at && *word; word++)
         if (text_after(at, *word))
             return text_after(at, *word);
@@ -77,8 +79,11 @@ static const char *read_scalar(struct metric_row *row, const char *at, const str
         return NULL;
     if (end - at <= LONGEST_VALUE) {
         struct metric_field *field = metric_row_add(row, name->data, value);
-        if (*at == '"')
+        AUTO_FREE char *inside = *at == '"' ? xstrndup(at + 1, (size_t)(end - at - 2)) : NULL;
+        if (inside && !number_in_text(inside, &field->value)) {
+            field->value = NAN;
             strbuf_add(&field->text, at, (size_t)(end - at));
+        }
     }
     return end;
 }
@@ -118,7 +123,7 @@ struct metrics_file {
     struct strbuf name;
 };
 
-static void parse_line(struct metric_row *row, char *line, off_t offset, void *context)
+static const char *parse_line(struct metric_row *row, char *line, off_t offset, void *context)
 {
     struct metrics_file *file = context;
     const char *end = json_object_parse(row, line, &file->name);
@@ -127,8 +132,10 @@ static void parse_line(struct metric_row *row, char *line, off_t offset, void *c
            file->starts[file->current + 1] <= offset)
         file->current++;
     row->attempt = file->scope->attempts[file->current].number;
-    if (!end || *skip_space(end))
-        row->count = 0;
+    if ((end && !*skip_space(end)) || !*skip_space(line))
+        return NULL;
+    row->count = 0;
+    return "is not one JSON object";
 }
 
 static void read_file(struct metric_reader *reader, const struct metric_scope *scope)
@@ -141,7 +148,8 @@ static void read_file(struct metric_reader *reader, const struct metric_scope *s
     /* After a purge the file begins anew, and the attempts before that have no part in it. */
     for (size_t i = count; i-- > 1;)
         starts[i] = MIN(scope->attempts[i].metrics_start, i + 1 < count ? starts[i + 1] : LONG_MAX);
-    source_read_lines(reader, path, LAST_LINE_MAY_BE_OPEN, parse_line, &file);
+    source_read_lines(reader, &(struct metric_file){"$STINT_METRICS_FILE", path, .is_whole = true},
+                      parse_line, &file);
     strbuf_free(&file.name);
 }
 

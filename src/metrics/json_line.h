@@ -9,7 +9,7 @@
 char *metrics_path(const char *records);
 /*
  * Adds the members of the object at `text`, and gives its end; NULL if it is malformed. Those of a
- * nested object are named "outer/inner". Lists, booleans and nulls are passed over. `name` is room
+ * nested object are named "outer/inner". Lists and booleans are passed over. `name` is room
  * to work in.
  */
 const char *json_object_parse(struct metric_row *row, const char *text, struct strbuf *name);

@@ -36,7 +36,7 @@ static void remove_colours(char *line)
     }
 }
 
-static void parse_line(struct metric_row *row, char *line, off_t offset, void *context)
+static const char *parse_line(struct metric_row *row, char *line, off_t offset, void *context)
 {
     const struct search *search = context;
     size_t start, end;
@@ -44,7 +44,7 @@ static void parse_line(struct metric_row *row, char *line, off_t offset, void *c
 
     (void)offset;
     if (text_after(line, "stint: "))
-        return;
+        return NULL;
     remove_colours(line);
     size_t length = strnlen(line, LONGEST_LINE);
     row->attempt = search->attempt;
@@ -62,6 +62,7 @@ static void parse_line(struct metric_row *row, char *line, off_t offset, void *c
         line[end] = after;
     }
     row->is_asked_for = row->count;
+    return NULL;
 }
 
 static void compile_patterns(struct search *search, const json_t *settings)
@@ -95,7 +96,8 @@ static void read_logs(struct metric_reader *reader, const struct metric_scope *s
             log_path(scope->records, attempt->number, of_last_rank ? attempt->last_rank : 0);
         search.attempt = attempt->number;
         if (search.count)
-            source_read_lines(reader, path, LAST_LINE_MAY_BE_OPEN, parse_line, &search);
+            source_read_lines(reader, &(struct metric_file){"the log", path, .is_whole = true},
+                              parse_line, &search);
     }
     for (size_t i = 0; i < search.count; i++) {
         if (regex_gave_up(search.patterns[i].regex))

@@ -1,6 +1,7 @@
 #include "metrics/metrics.h"
 
 #include "base/units.h"
+#include "metrics/ledger.h"
 #include "metrics/number.h"
 #include "metrics/saved.h"
 #include "os/clock.h"
@@ -10,6 +11,7 @@ enum {
     RECORD_SECONDS = 2,
     RECORD_BYTES = 256 << 20,
     KEEP_UP_SECONDS = 5,
+    PATIENCE_SECONDS = 60, /* With a pattern that has not matched yet. */
     TAIL_BYTES = 1 << 20
 };
 
@@ -43,6 +45,9 @@ static void add_findings(struct metric_summary *summary, const struct metric_rea
     const char *subject;
     json_t *note;
 
+    json_object_foreach (reader->shared, subject, note)
+        if (!json_object_get(reader->positions, subject))
+            json_object_del(summary->values, subject);
     for (size_t i = 0; i < reader->count; i++) {
         const struct metric_field *field = &reader->metrics[i].latest;
         /* The logs that a record covers are not read on, so a saved value may be behind it. */
@@ -56,10 +61,25 @@ static void add_findings(struct metric_summary *summary, const struct metric_rea
                                     ? json_loads(field->text.data, JSON_DECODE_ANY, NULL)
                                     : metric_number(field->value));
     }
-    if (reader->notes)
-        json_array_clear(summary->notes);
+    json_array_clear(summary->notes);
     json_object_foreach (reader->notes, subject, note)
         json_array_append(summary->notes, note);
+}
+
+static void note_idle_patterns(struct metric_summary *summary, const struct metric_reader *reader,
+                               const struct metric_run *run)
+{
+    AUTO_JSON *settings = plan_run_settings(run->plan, run->index);
+    const char *name;
+    json_t *pattern;
+
+    json_object_foreach (json_object_get(settings, "metrics"), name, pattern) {
+        AUTO_FREE char *text =
+            xformat("the pattern of metric '%s' has matched no line of the output", name);
+        if (json_is_string(pattern) && !json_object_get(summary->values, name) &&
+            !json_object_get(reader->notes, name))
+            json_array_append_new(summary->notes, json_text(text));
+    }
 }
 
 static struct metric_summary read_on(struct metric_reader *reader, const struct metric_run *run)
@@ -74,6 +94,7 @@ void metrics_keep_up(const struct metric_run *run)
 {
     AUTO_METRIC_READER reader = {.limits.deadline = clock_steady() + KEEP_UP_SECONDS};
 
+    ledger_notice_rewrites(run);
     metric_reader_load(&reader, run);
     bool is_first = !reader.cursors;
     AUTO_METRIC_SUMMARY earlier = read_on(&reader, run);
@@ -84,8 +105,8 @@ void metrics_keep_up(const struct metric_run *run)
 
 static struct metric_summary read_to_end(struct metric_reader *reader, const struct metric_run *run)
 {
-    reader->limits =
-        (struct read_limits){true, clock_steady() + RECORD_SECONDS, RECORD_BYTES, TAIL_BYTES, 0};
+    reader->limits = (struct read_limits){true, clock_steady() + RECORD_SECONDS, RECORD_BYTES,
+                                          .tail = TAIL_BYTES};
     metric_reader_load(reader, run);
     struct metric_summary summary = read_on(reader, run);
     AUTO_FREE char *skipped = size_format(reader->bytes_skipped);
@@ -95,9 +116,11 @@ static struct metric_summary read_to_end(struct metric_reader *reader, const str
                     "there was no time to search %s for the latest metrics; "
                     "'stint report' reads everything",
                     skipped);
-    if (reader->bytes_read)
+    if (reader->bytes_read || reader->notes)
         metric_reader_save(reader, run);
     add_findings(&summary, reader, run->attempts);
+    if (!reader->has_gaps)
+        note_idle_patterns(&summary, reader, run);
     return summary;
 }
 
@@ -136,7 +159,8 @@ struct step_span *metrics_steps(const struct metric_run *run)
 
 struct metric_summary metrics_recent(const struct metric_run *run)
 {
-    AUTO_METRIC_READER reader = {.limits = {true, clock_steady(), .tail = TAIL_BYTES}};
+    AUTO_METRIC_READER reader = {
+        .limits = {true, clock_steady(), .tail = TAIL_BYTES, .is_live = true}};
     const struct attempt *last = attempts_last(run->attempts);
 
     if (!last || last->verdict != VERDICT_NONE)
@@ -145,5 +169,9 @@ struct metric_summary metrics_recent(const struct metric_run *run)
     reader.known_files = reader.cursors;
     struct metric_summary summary = read_on(&reader, run);
     add_findings(&summary, &reader, run->attempts);
+    AUTO_FACTS facts = attempt_facts(last);
+    if (facts.training_at > 0 && clock_now() > facts.training_at + PATIENCE_SECONDS &&
+        !reader.has_gaps)
+        note_idle_patterns(&summary, &reader, run);
     return summary;
 }

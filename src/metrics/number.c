@@ -100,6 +100,16 @@ bool number_in_words(const char *text, double *value)
     return exponent >= 0;
 }
 
+bool number_in_text(const char *text, double *value)
+{
+    char *rest;
+
+    *value = number_read(text, &rest);
+    return rest > text
+               ? !rest[strspn(rest, " %")]
+               : isalpha((unsigned char)*text) && strchr(text, '(') && number_in_words(text, value);
+}
+
 json_t *metric_number(double value)
 {
     static const double largest_exact = 0x1p53;
@@ -115,6 +125,8 @@ bool metric_as_number(const json_t *value, double *number)
 {
     bool is_named = json_is_string(value) && words_find(non_numbers, json_string_value(value)) >= 0;
 
-    *number = is_named ? strtod(json_string_value(value), NULL) : json_number_value(value);
-    return is_named || json_is_number(value);
+    *number = is_named              ? strtod(json_string_value(value), NULL)
+              : json_is_null(value) ? NAN
+                                    : json_number_value(value);
+    return is_named || json_is_null(value) || json_is_number(value);
 }

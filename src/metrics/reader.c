@@ -4,8 +4,9 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "metrics/search.h"
+#include "metrics/ledger.h"
 #include "model/search.h"
+#include "os/path.h"
 #include "store/records.h"
 
 enum {
@@ -13,21 +14,28 @@ enum {
     MOST_NOTES = 10
 };
 
-const struct metric_source *const metric_sources[] = {
-    &json_lines_source, &first_log_source,     &last_log_source, &tensorboard_source,
-    &csv_source,        &trainer_state_source, &mlflow_source};
-
 const char *const metric_axes[] = {"step", "global_step", "iteration", "iter", "epoch", NULL};
+
+int metric_axis_of(const char *name)
+{
+    for (int axis = 0; axis < AXIS_COUNT; axis++)
+        if (strcasecmp(name, metric_axes[axis]) == 0)
+            return axis;
+    return NO_AXIS;
+}
 
 void metric_reader_free(struct metric_reader *reader)
 {
     for (size_t i = 0; i < reader->count; i++) {
         strbuf_free(&reader->metrics[i].latest.name);
         strbuf_free(&reader->metrics[i].latest.text);
+        strbuf_free(&reader->metrics[i].folder);
     }
     free(reader->metrics);
     free(reader->spans);
     json_decref(reader->notes);
+    json_decref(reader->bad_lines);
+    json_decref(reader->shared);
     json_decref(reader->positions);
     json_decref(reader->cursors);
     metric_row_free(&reader->row);
@@ -40,7 +48,7 @@ struct metric *metric_reader_add(struct metric_reader *reader, const char *name)
     struct metric *metric = APPEND(reader->metrics, reader->count);
     strbuf_add_text(&metric->latest.name, name);
     metric->source = SOURCE_COUNT;
-    metric->own_axis = words_find(metric_axes, name);
+    metric->own_axis = metric_axis_of(name);
     return metric;
 }
 
@@ -62,7 +70,7 @@ static bool has_room_for(struct metric_reader *self, const char *name)
 {
     if (self->count < USUAL_METRICS || text_equal(name, self->objective) ||
         (self->count < MOST_METRICS - (self->objective != NULL) &&
-         (self->row.is_asked_for || words_find(metric_axes, name) != NO_AXIS ||
+         (self->row.is_asked_for || metric_axis_of(name) != NO_AXIS ||
           text_contains_any(name, WORDS("loss", "Loss", "acc", "Acc", "val", "Val", "test")))))
         return true;
     source_note(self, "", "there are more than %d metrics; some are left out, such as '%s'",
@@ -86,6 +94,80 @@ static size_t position_of(struct metric_reader *self, const struct strbuf *name)
         self->metrics[self->previous].follower = position;
     }
     return self->previous = position;
+}
+
+static void put_folder_before(struct strbuf *name, const char *folder)
+{
+    if (*folder) {
+        AUTO_FREE char *plain = strbuf_take(name);
+        strbuf_format(name, "%s/%s", folder, plain);
+    }
+}
+
+/* From now on the name goes after its folder, also for the values that have come. */
+static void share_name(struct metric_reader *self, const char *name)
+{
+    const json_t *known = json_object_get(self->positions, name);
+    long position = json_integer_value(known);
+
+    if (json_object_get(self->shared, name) || metric_axis_of(name) != NO_AXIS)
+        return;
+    self->shared = self->shared ?: json_object();
+    json_set_bool(self->shared, name, true);
+    if (!known)
+        return;
+    struct metric *metric = &self->metrics[position];
+    json_object_del(self->positions, name);
+    put_folder_before(&metric->latest.name, strbuf_text(&metric->folder));
+    json_set_long(self->positions, metric->latest.name.data, position);
+}
+
+/* A search for val/loss cannot wait for another folder to report a loss. */
+void metric_reader_enter(struct metric_reader *reader, const struct metric_file *file)
+{
+    const char *rest = file->folder && *file->folder && reader->objective
+                           ? path_below(file->folder, reader->objective)
+                           : NULL;
+
+    reader->file = file;
+    if (rest && *rest)
+        share_name(reader, rest);
+}
+
+/* Folders that take turns, as when each attempt makes a new one, hold one curve. */
+static bool share_an_attempt(const struct metric_scope *scope, const char *one, const char *other)
+{
+    const struct metric_file *end = scope->files + scope->file_count;
+
+    for (const struct metric_file *a = scope->files; a < end; a++)
+        for (const struct metric_file *b = scope->files; text_equal(a->folder, one) && b < end; b++)
+            if (a->attempt == b->attempt && text_equal(b->folder, other))
+                return true;
+    return false;
+}
+
+static size_t position_by_folder(struct metric_reader *self, struct strbuf *name)
+{
+    const char *folder = self->file ? self->file->folder : NULL;
+
+    if (!folder)
+        return position_of(self, name);
+    if (!self->shared || !json_object_get(self->shared, name->data)) {
+        size_t position = position_of(self, name);
+        struct metric *metric = &self->metrics[MIN(position, self->count)];
+        if (position == MOST_METRICS || metric->source < self->source ||
+            text_equal(strbuf_text(&metric->folder), folder))
+            return position;
+        if (metric->source != self->source || metric->own_axis != NO_AXIS ||
+            !share_an_attempt(self->scope, strbuf_text(&metric->folder), folder)) {
+            metric->folder.length = 0;
+            strbuf_add_text(&metric->folder, folder);
+            return position;
+        }
+        share_name(self, name->data);
+    }
+    put_folder_before(name, folder);
+    return position_of(self, name);
 }
 
 /* An axis comes with every value, also with one that a program logs at step 0 as it starts. */
@@ -117,10 +199,12 @@ static void take_field(struct metric_reader *self, const struct metric_field *fi
     struct metric *metric = &self->metrics[field->position];
 
     if (self->source < metric->source)
-        *metric = (struct metric){metric->latest, .source = self->source, .axis = axes->latest - 1,
+        *metric = (struct metric){metric->latest, self->source, metric->folder, .axis = NO_AXIS,
                                   .own_axis = metric->own_axis};
     if (metric->source != self->source)
         return;
+    if (metric->axis == NO_AXIS)
+        metric->axis = axes->latest - 1;
     metric->latest.value = field->value;
     metric->latest.text.length = 0;
     metric->attempt = self->row.attempt;
@@ -152,7 +236,7 @@ void source_report(struct metric_reader *reader)
     int finest = AXIS_COUNT;
 
     for (size_t i = 0; i < reader->row.count; i++) {
-        size_t position = fields[i].position = position_of(reader, &fields[i].name);
+        size_t position = fields[i].position = position_by_folder(reader, &fields[i].name);
         int axis = position < MOST_METRICS ? reader->metrics[position].own_axis : NO_AXIS;
         if (axis != NO_AXIS && isfinite(fields[i].value)) {
             axes->values[axis] = fields[i].value;
@@ -191,19 +275,23 @@ void metric_reader_read(struct metric_reader *reader, const struct metric_run *r
     AUTO_JSON *settings = plan_run_settings(run->plan, run->index);
     AUTO_FREE struct metric_attempt *attempts =
         list_attempts(run->attempts, reader->limits.skipped_attempts);
-    struct found_files found[SOURCE_COUNT] = {0};
+    AUTO_JSON *entries = ledger_list(run, reader->known_files);
+    AUTO_FREE struct metric_file *files = xcalloc(json_array_size(entries), sizeof *files);
 
-    search_run_folder(run, reader->known_files, metric_sources, found, SOURCE_COUNT);
     reader->objective = search_of(settings).metric;
     reader->bytes_read = reader->bytes_skipped = 0;
     reader->earlier_cursors = reader->cursors;
     reader->cursors = json_object();
     for (int i = 0; i < SOURCE_COUNT; i++) {
+        struct metric_scope scope = {records, settings, attempts, run->attempts->count, files, 0};
+        for (size_t at = 0; metric_sources[i]->owns && at < json_array_size(entries); at++) {
+            files[scope.file_count] = ledger_file(json_array_get(entries, at));
+            scope.file_count += source_of(files[scope.file_count].path) == i;
+        }
         reader->source = i;
-        metric_sources[i]->read(reader, &(struct metric_scope){records, settings, attempts,
-                                                               run->attempts->count, found[i].items,
-                                                               found[i].count});
-        found_files_free(&found[i]);
+        reader->scope = &scope;
+        metric_sources[i]->read(reader, &scope);
+        reader->scope = NULL;
     }
     json_decref(TAKE(reader->earlier_cursors));
     reader->has_gaps = reader->has_gaps || reader->bytes_skipped;

@@ -10,21 +10,21 @@
 enum {
     USUAL_METRICS = 200, /* It bounds the records of a program that makes up names. */
     MOST_METRICS = 256,  /* Room for those that matter most, and may come late. */
-    SOURCE_COUNT = 7,
     AXIS_COUNT = 5,
     NO_AXIS = -1
 };
 
-/* Where several have a name, the first wins. */
-extern const struct metric_source *const metric_sources[SOURCE_COUNT];
 /* The names that say where a run is, and not how well it does. The finest comes first. */
 extern const char *const metric_axes[AXIS_COUNT + 1];
+/* In any case of letters; or NO_AXIS. */
+int metric_axis_of(const char *name);
 
 /* One name, at its latest value. */
 struct metric {
     struct metric_field latest;
     int source;
-    int axis;    /* The one that had been reported last when the name first came. */
+    struct strbuf folder; /* Of the file that it came from last. */
+    int axis;    /* The one that had been reported last when the name first came with one. */
     double step; /* Along that axis; with none, the count of values. */
     long attempt;
     struct step_span span; /* In its latest attempt. */
@@ -42,6 +42,7 @@ struct read_limits {
     off_t at_least;  /* unless less than this has been read in all. */
     off_t tail;
     size_t skipped_attempts; /* The logs of so many first attempts are left out. */
+    bool is_live;            /* A line that has not ended may yet come right. */
 };
 
 /* Zeroed means that nothing has been read. */
@@ -57,8 +58,10 @@ struct metric_reader {
     size_t count;
     struct step_span *spans; /* Of the attempts that have one. */
     size_t span_count;
-    json_t *notes;    /* By subject. */
-    off_t bytes_read; /* In the latest call. */
+    json_t *notes;     /* By subject. */
+    json_t *bad_lines; /* Their count, by file. */
+    json_t *shared;    /* Its keys are names that folders have in common, and so go after these. */
+    off_t bytes_read;  /* In the latest call. */
     off_t bytes_skipped;
     bool has_gaps; /* Some call has skipped bytes, so the ranges may be too narrow. */
 
@@ -71,6 +74,8 @@ struct metric_reader {
     } axes[SOURCE_COUNT];
     const char *objective; /* During a call: the metric that a search goes by. */
     int source;
+    const struct metric_scope *scope;
+    const struct metric_file *file;
     size_t previous;
     struct metric_row row;
 };
@@ -78,6 +83,8 @@ struct metric_reader {
 #define AUTO_METRIC_READER CLEANUP(metric_reader_free) struct metric_reader
 
 void metric_reader_read(struct metric_reader *reader, const struct metric_run *run);
+/* What is reported from now on comes from this file. */
+void metric_reader_enter(struct metric_reader *reader, const struct metric_file *file);
 /* A metric of that name, which has no value yet. */
 struct metric *metric_reader_add(struct metric_reader *reader, const char *name);
 void metric_reader_free(struct metric_reader *reader);

@@ -46,6 +46,7 @@ static void load_metric(struct metric_reader *reader, const json_t *entry)
     metric->axis = valid_axis(metric->axis);
     metric_as_number(json_object_get(entry, "value"), &metric->latest.value);
     strbuf_add_text(&metric->latest.text, json_get_text_or(entry, "text", ""));
+    strbuf_add_text(&metric->folder, json_get_text_or(entry, "folder", ""));
 }
 
 void metric_reader_load(struct metric_reader *reader, const struct metric_run *run)
@@ -74,6 +75,8 @@ void metric_reader_load(struct metric_reader *reader, const struct metric_run *r
     reader->cursors = json_incref(json_object_get(saved, "cursors"));
     reader->has_gaps = json_get_bool(saved, "has_gaps");
     reader->notes = json_incref(json_object_get(saved, "notes"));
+    reader->bad_lines = json_incref(json_object_get(saved, "bad_lines"));
+    reader->shared = json_incref(json_object_get(saved, "shared"));
 }
 
 static json_t *describe_axes(const struct axis_state *state)
@@ -91,6 +94,7 @@ static json_t *describe_metric(const struct metric *metric)
 
     json_set_text(entry, "name", metric->latest.name.data);
     json_set_text(entry, "text", metric->latest.text.length ? metric->latest.text.data : NULL);
+    json_set_text(entry, "folder", metric->folder.data);
     json_object_set_new(entry, "value", metric_number(metric->latest.value));
     return entry;
 }
@@ -98,8 +102,9 @@ static json_t *describe_metric(const struct metric *metric)
 void metric_reader_save(const struct metric_reader *reader, const struct metric_run *run)
 {
     AUTO_FREE char *path = saved_path(reader, run);
-    AUTO_JSON *saved = json_pack("{s[]s[]s[]sO*sO*}", "axes", "metrics", "spans", "cursors",
-                                 reader->cursors, "notes", reader->notes);
+    AUTO_JSON *saved =
+        json_pack("{s[]s[]s[]sO*sO*sO*sO*}", "axes", "metrics", "spans", "cursors", reader->cursors,
+                  "notes", reader->notes, "bad_lines", reader->bad_lines, "shared", reader->shared);
     AUTO_STRBUF text = {0};
 
     for (size_t i = 0; i < SOURCE_COUNT; i++)

@@ -5,10 +5,8 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "os/file.h"
+#include "metrics/source.h"
 #include "os/path.h"
-#include "snapshot/objects.h"
-#include "store/records.h"
 
 enum {
     MOST_NAMES_AT_TOP = 20000,
@@ -25,23 +23,11 @@ struct queue {
 };
 
 struct search {
-    const struct metric_run *run;
-    const struct metric_source *const *sources;
-    struct found_files *found;
-    size_t count;
-    char *root;
+    const char *root;
+    struct strvec *found;
     struct queue likely;
     struct queue other;
-    struct manifest code;
-    bool has_code;
 };
-
-void found_files_free(struct found_files *files)
-{
-    for (size_t i = 0; i < files->count; i++)
-        free(files->items[i].path);
-    free(files->items);
-}
 
 static bool is_likely(const char *relative)
 {
@@ -53,35 +39,12 @@ static bool is_likely(const char *relative)
     return false;
 }
 
-static bool is_frozen(struct search *self, const char *path, const struct stat *info)
-{
-    const char *snapshot = plan_snapshot(self->run->plan);
-
-    if (snapshot && !self->has_code)
-        snapshot_load(self->run->store, snapshot, &self->code, NULL);
-    self->has_code = true;
-    const struct item *item =
-        self->code.count ? manifest_find(&self->code, path_below(self->root, path)) : NULL;
-    if (!item || item->size != info->st_size)
-        return false;
-    AUTO_STRBUF content = {0};
-    file_read(path, &content, NULL);
-    struct hash hash = hash_bytes(content.data, content.length);
-    return hash_equal(&hash, &item->hash);
-}
-
 static void offer_file(struct search *self, const char *path)
 {
     struct stat info;
 
-    for (size_t i = 0; i < self->count; i++) {
-        if (!self->sources[i]->owns || !self->sources[i]->owns(path))
-            continue;
-        if (lstat(path, &info) == 0 && S_ISREG(info.st_mode) && !is_frozen(self, path, &info))
-            *APPEND(self->found[i].items, self->found[i].count) = (struct metric_file){
-                xstrdup(path), (double)info.st_mtim.tv_sec + (double)info.st_mtim.tv_nsec / 1e9};
-        return;
-    }
+    if (source_of(path) >= 0 && lstat(path, &info) == 0 && S_ISREG(info.st_mode))
+        strvec_add(self->found, path_below(self->root, path));
 }
 
 static bool is_folder(const struct dirent *entry, const char *path)
@@ -134,42 +97,14 @@ static bool take_next(struct search *self, struct queue *queue)
     return true;
 }
 
-static int compare_files(const void *a, const void *b)
+void search_folder(const char *root, struct strvec *found)
 {
-    const struct metric_file *left = a;
-    const struct metric_file *right = b;
-    int order = (left->modified > right->modified) - (left->modified < right->modified);
-
-    return order ? order : strverscmp(left->path, right->path);
-}
-
-void search_run_folder(const struct metric_run *run, const json_t *known,
-                       const struct metric_source *const *sources, struct found_files *found,
-                       size_t count)
-{
-    AUTO_FREE char *root = run_folder(run->plan, run->index);
-    struct search self = {run,
-                          sources,
-                          found,
-                          count,
-                          root,
-                          .likely = {.most_folders = 2000, .names_left = 50000},
+    struct search self = {root, found, .likely = {.most_folders = 2000, .names_left = 50000},
                           .other = {.most_folders = 200, .names_left = 5000}};
-    const char *path;
-    json_t *value;
 
-    /* What is known is not frozen. */
-    self.has_code = known;
-    json_object_foreach ((json_t *)known, path, value)
-        offer_file(&self, path);
-    if (!known)
-        look_into(&self, root, MOST_NAMES_AT_TOP);
+    look_into(&self, root, MOST_NAMES_AT_TOP);
     while (take_next(&self, &self.likely) || take_next(&self, &self.other))
         continue;
-    for (size_t i = 0; i < count; i++)
-        if (found[i].count)
-            qsort(found[i].items, found[i].count, sizeof *found[i].items, compare_files);
     strvec_free(&self.likely.paths);
     strvec_free(&self.other.paths);
-    manifest_free(&self.code);
 }

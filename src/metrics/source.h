@@ -1,12 +1,13 @@
 /*
  * A metric source: one format in which programs report. It names its files to the reader, which
  * keeps a cursor in each and hands back what is new; it turns that into rows. A new format is one
- * file with a `struct metric_source`, and a row of `metric_sources` in reader.c.
+ * file with a `struct metric_source`, and a row of `metric_sources` in source.c.
  */
 #pragma once
 
 #include <sys/types.h>
 
+#include "base/hash.h"
 #include "base/json.h"
 
 struct metric_attempt {
@@ -17,9 +18,20 @@ struct metric_attempt {
     bool skip_logs;
 };
 
+/* The records have `name`, `path` and `is_whole`. The rest is for files in the run's folder; see
+ * ledger.h. */
 struct metric_file {
-    char *path;
+    const char *name; /* Below the run's folder. */
+    const char *path;
+    const char *copy; /* Once its attempt has ended. Then it ends at `size`, with `mark`. */
+    long from;        /* Where that attempt's bytes begin. */
+    long size;
+    const char *mark;
     double modified;
+    long attempt;
+    bool is_whole;      /* A last line with no newline counts. */
+    const char *key;    /* Of its cursor. */
+    const char *folder; /* It tells metrics of one name apart. */
 };
 
 /* What a source may know of the run. */
@@ -37,7 +49,7 @@ struct metric_row {
     struct metric_field {
         struct strbuf name;
         double value;
-        struct strbuf text; /* If it is no number: a JSON string, with its quotes. */
+        struct strbuf text; /* If it is no number: null or a string, as JSON. */
         size_t position;    /* The reader's own. */
     } * fields;
     size_t count;
@@ -55,8 +67,23 @@ struct metric_source {
     void (*read)(struct metric_reader *reader, const struct metric_scope *scope);
 };
 
+enum {
+    SOURCE_COUNT = 7
+};
+
+/* Where several have a name, the first wins. */
+extern const struct metric_source *const metric_sources[SOURCE_COUNT];
 extern const struct metric_source json_lines_source, first_log_source, last_log_source,
     tensorboard_source, csv_source, trainer_state_source, mlflow_source;
+
+/* The number of the source that owns the file, or -1. */
+int source_of(const char *path);
+bool mlflow_is_run_id(const char *name);
+/* A hash of the bytes before `offset`, which change if the file is rewritten. */
+struct hash source_mark(int fd, off_t offset);
+bool source_has_mark(int fd, off_t offset, const char *mark);
+int metric_file_open(const struct metric_file *file);
+char *source_skip_bom(char *text);
 
 /* A stretch of a file, from its cursor on. A NUL follows it, and it may be changed. */
 struct metric_chunk {
@@ -75,18 +102,16 @@ enum {
 /* Gives the bytes that it is done with, which may go past the chunk. The rest comes again. */
 typedef size_t chunk_parser(struct metric_reader *reader, struct metric_chunk *chunk,
                             void *context);
-void source_read_chunks(struct metric_reader *reader, const char *path, chunk_parser *parse,
-                        void *context);
+void source_read_chunks(struct metric_reader *reader, const struct metric_file *file,
+                        chunk_parser *parse, void *context);
 
-enum last_line {
-    LAST_LINE_MUST_END, /* A part of one could pass for a whole. */
-    LAST_LINE_MAY_BE_OPEN
-};
-
-/* Adds what one line holds to the row, which is then reported. `offset` is where it starts. */
-typedef void line_parser(struct metric_row *row, char *line, off_t offset, void *context);
+/*
+ * Adds what one line holds to the row, which is then reported. `offset` is where it starts. Gives
+ * NULL, or what is wrong with the line.
+ */
+typedef const char *line_parser(struct metric_row *row, char *line, off_t offset, void *context);
 /* A carriage return ends a line too, since progress bars redraw with it. */
-void source_read_lines(struct metric_reader *reader, const char *path, enum last_line last,
+void source_read_lines(struct metric_reader *reader, const struct metric_file *file,
                        line_parser *parse, void *context);
 /* For a format that is written whole. If the file has changed, its cursor goes to the start. */
 bool source_has_changed(struct metric_reader *reader, const struct metric_file *file);
@@ -100,7 +125,9 @@ void source_note(struct metric_reader *reader, const char *subject, const char *
 
 /* The attempt that had begun last at that time, else the first. */
 long scope_attempt_at(const struct metric_scope *scope, double time);
-/* The attempt that wrote the file last. */
+/* The attempt that wrote the file. What the run has inherited goes with its first. */
 long scope_attempt_of(const struct metric_scope *scope, const struct metric_file *file);
 struct metric_field *metric_row_add(struct metric_row *row, const char *name, double value);
+/* The metric has no value now. That is no point of its curve. */
+void metric_row_add_null(struct metric_row *row, const char *name);
 void metric_row_free(struct metric_row *row);

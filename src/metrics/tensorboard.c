@@ -121,7 +121,7 @@ static void read_files(struct metric_reader *reader, const struct metric_scope *
             scope, scope->files[i].path, name,
             words_find(WORDS("validation", "valid", "val", "eval", "test"), name) >= 0,
             lies_in_event_folder(scope, folder)};
-        source_read_chunks(reader, file.path, parse_records, &file);
+        source_read_chunks(reader, &scope->files[i], parse_records, &file);
     }
 }
 

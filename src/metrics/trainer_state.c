@@ -63,8 +63,12 @@ static void read_files(struct metric_reader *reader, const struct metric_scope *
             source_row(reader)->attempt = file.attempt;
             source_report(reader);
         }
-        if (i + 1 == scope->file_count)
-            source_read_chunks(reader, scope->files[i].path, parse_entries, &file);
+        size_t next = i + 1;
+        while (next < scope->file_count &&
+               !text_equal(scope->files[next].folder, scope->files[i].folder))
+            next++;
+        if (next == scope->file_count)
+            source_read_chunks(reader, &scope->files[i], parse_entries, &file);
     }
     strbuf_free(&file.name);
 }

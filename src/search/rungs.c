@@ -97,7 +97,7 @@ struct progress_report rungs_read_on(struct study *study, const struct assignmen
                                         .round = run->round,
                                         .time = clock_now()}};
     AUTO_METRIC_READER reader = {
-        .limits = {is_last, clock_steady() + READ_SECONDS, READ_BYTES, TAIL_BYTES, 0},
+        .limits = {is_last, clock_steady() + READ_SECONDS, READ_BYTES, .tail = TAIL_BYTES},
         .on_value = take_value,
         .context = &reading,
         .saved_as = "rungs.cursor"};

@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "local/machine.h"
+#include "metrics/reader.h"
+#include "model/search.h"
 #include "model/settings.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -154,6 +156,22 @@ static void advise_on_workers(const struct plan *plan, const json_t *settings)
              plan->run_count, are_short ? "" : "if they are short, ");
 }
 
+static void name_axis(const json_t *settings)
+{
+    struct search search = search_of(settings);
+    const json_t *patterns = json_object_get(settings, "metrics");
+    const char *name;
+    json_t *pattern;
+
+    json_object_foreach ((json_t *)patterns, name, pattern)
+        if (metric_axis_of(name) != NO_AXIS)
+            return;
+    if (search.first_rung && json_object_get(patterns, search.metric))
+        note("early_stop counts the values of '%s', so runs are first compared once they have "
+             "printed %ld; to go by steps, add a pattern named step or epoch to metrics",
+             search.metric, search.first_rung);
+}
+
 void advise_on_settings(const struct store *store, const struct plan *plan, bool remember)
 {
     AUTO_JSON *settings = plan_run_settings(plan, plan->run_count);
@@ -161,6 +179,8 @@ void advise_on_settings(const struct store *store, const struct plan *plan, bool
     bool leaves_gpus =
         settings_shape(settings).gpus_per_node < 0 && !demand_depends_on_gpus(settings);
 
+    for (size_t i = 0; i < plan->stage_count; i++)
+        name_axis(plan->stages[i].settings);
     if (!settings_on_slurm(settings)) {
         if (plan->run_count > 1 && leaves_gpus && machine_may_have_gpus())
             note("these runs ask for no GPUs, so each sees all of them; --gpus 1 gives each its "

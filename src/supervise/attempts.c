@@ -2,6 +2,7 @@
 
 #include "backend/lease.h"
 #include "base/text.h"
+#include "metrics/ledger.h"
 #include "metrics/metrics.h"
 #include "model/admission.h"
 #include "model/state.h"
@@ -43,7 +44,11 @@ static struct attempt_facts judge(const struct supervisor *self, struct findings
 {
     bool was_kept_back = health_conclude(self, found);
     bool idle = !was_kept_back && text_equal(checkpoint_before, checkpoint_stamp(self->run).hex);
+    struct metric_run measured = metric_run_of(self->run, &self->attempts);
 
+    /* When one of several ranks fails, the others are killed. */
+    ledger_keep(&measured,
+                found->exit_count && found->end.exit_code < (found->exit_count > 1 ? 1 : 128));
     attempts_count_into(&self->attempts, self->run->round, idle, &found->end);
     found->end.starts_over = !found->end.linked && run_starts_over(self, &found->end);
     struct attempt_facts event =
@@ -216,6 +221,7 @@ static void run_attempt(struct supervisor *self, struct findings *found,
                         struct run_folders *folders)
 {
     double started = clock_now();
+    struct metric_run measured = metric_run_of(self->run, &self->attempts);
     AUTO_ERROR err = {0};
 
     reserve_queue_early(self);
@@ -223,7 +229,9 @@ static void run_attempt(struct supervisor *self, struct findings *found,
     found->memory_kills_before = memory_kills(self);
     found->began_at = clock_now();
     found->lease_wait = succession_is_in_doubt(self) ? found->began_at - started : 0;
+    ledger_begin(&measured);
     bool prepared = !found->lingers && run_folder_prepare_inherited(folders, self->run, &err) == 0;
+    ledger_disown(&measured);
     string_replace(&self->checkpoint,
                    checkpoint_newest(self->run, attempts_last(&self->attempts)->number));
     /* The claim is visible now, so a cancel is either seen here or knows whom to signal. */

@@ -13,6 +13,7 @@ struct tracing {
     bool follows_attempt; /* Of the same round. */
     bool is_in_same_job;
     bool waits_for_runs;
+    bool has_crashed; /* In the end, so only what it has saved is of use. */
     enum ended_by last_cause;
     double spare_cost;
     bool has_used_spare;
@@ -75,13 +76,19 @@ static enum time_sink sink_of_loss(enum ended_by cause)
                                        : SINK_RARE_SAVES;
 }
 
-static void add_work(struct account *account, const struct attempt_facts *facts, double from,
+static void add_work(struct tracing *tracing, const struct attempt_facts *facts, double from,
                      double until, bool is_running)
 {
+    struct account *account = tracing->account;
     bool has_finished = facts->verdict && state_is_success(state_of_verdict(facts->verdict));
     bool left_by_itself = facts->ended_by == ENDED_ASKED ||
                           (facts->warned && facts->exit_code.is_set && !facts->exit_code.value);
     bool saves_are_seen = facts->checkpoint || facts->saved_at > 0;
+
+    if (!saves_are_seen && !left_by_itself && !has_finished && tracing->has_crashed) {
+        account->uses[TIME_LOST] += until - from;
+        return;
+    }
     double kept_until =
         is_running || has_finished || !saves_are_seen ? until : clamp(facts->saved_at, from, until);
     bool is_leaving = left_by_itself && kept_until > from;
@@ -89,7 +96,7 @@ static void add_work(struct account *account, const struct attempt_facts *facts,
     account->uses[TIME_TRAINING] += kept_until - from;
     account->uses[is_leaving ? TIME_HANDOVER : TIME_LOST] += until - kept_until;
     account->sinks[sink_of_loss(facts->ended_by)] += is_leaving ? 0 : until - kept_until;
-    if (!saves_are_seen && !is_running && !left_by_itself && !verdict_is_final(facts->verdict))
+    if (!saves_are_seen && !is_running && !left_by_itself && !has_finished)
         account->sinks[SINK_UNSEEN_SAVES] += until - from;
 }
 
@@ -117,7 +124,7 @@ static void add_attempt(struct tracing *tracing, const struct attempt_facts *fac
     add_gap(tracing, facts->job_eligible, facts->job_started, facts->started);
     account->uses[TIME_HANDOVER] += began - facts->started;
     add_setup(tracing, facts, training_at - began);
-    add_work(account, facts, training_at, ended, is_running);
+    add_work(tracing, facts, training_at, ended, is_running);
     tracing->spare_cost += held * (double)facts->spare_nodes / (double)MAX(facts->hosts.count, 1);
     tracing->has_used_spare |= facts->stays && facts->ended_by == ENDED_NODE_FAILURE;
     tracing->ready_at = ended;
@@ -143,8 +150,10 @@ void account_add_run(struct account *account, const struct submission *sub, cons
 {
     AUTO_FREE char *records = records_folder(&sub->plan, run->index);
     const json_t *settings = plan_stage_of(&sub->plan, run->index)->settings;
-    struct tracing tracing = {account, .waits_for_runs = json_object_get(settings, "needs") ||
-                                                         json_object_get(settings, "gather")};
+    struct tracing tracing = {
+        account,
+        .waits_for_runs = json_object_get(settings, "needs") || json_object_get(settings, "gather"),
+        .has_crashed = run->state == STATE_FAILED || run->state == STATE_LOST};
     long round = 0;
 
     for (size_t i = 0; i < run->attempts.count; i++) {

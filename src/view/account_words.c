@@ -135,7 +135,7 @@ json_t *account_describe(const struct account *account, const json_t *settings)
 
 void account_print(const json_t *described)
 {
-    if (json_get_double(described, "training") + json_get_double(described, "lost") == 0)
+    if (json_get_double(described, "training") == 0 && !json_get_text(described, "advice"))
         return;
     print_line("  %-10s %s", "productive", json_get_text(described, "summary"));
     if (json_get_text(described, "advice"))

@@ -60,6 +60,7 @@ void listing_print_submissions(const struct digests *submissions)
 void columns_free(struct columns *columns)
 {
     free(columns->positions);
+    strvec_free(&columns->left_out);
 }
 
 /* Where not all fit, a loss says more than a learning rate. */
@@ -73,7 +74,7 @@ static int importance(const struct row_list *list, size_t column)
     if (text_equal(metric, order_best_of(list->order, &is_highest)) ||
         (long)column == ranking_column(list))
         return 3;
-    return strcasestr(metric, "loss") ? 2 : words_find(metric_axes, metric) == NO_AXIS;
+    return strcasestr(metric, "loss") ? 2 : metric_axis_of(metric) == NO_AXIS;
 }
 
 static bool commands_vary(const struct row_list *list)
@@ -109,10 +110,15 @@ struct columns columns_choose(const struct row_list *list)
     columns.with_command = columns.count == differences &&
                            row_list_find(list, ROW_DIFFERS, "run") < 0 && commands_vary(list);
     for (int wanted = 4; wanted >= 0; wanted--)
-        for (size_t i = 0; i < list->column_count; i++)
-            if (list->columns[i].group == ROW_METRICS && importance(list, i) == wanted &&
-                columns.count < columns.first_metric + MOST_METRIC_COLUMNS)
+        for (size_t i = 0; i < list->column_count; i++) {
+            if (list->columns[i].group != ROW_METRICS || !list->columns[i].filled ||
+                importance(list, i) != wanted)
+                continue;
+            if (columns.count < columns.first_metric + MOST_METRIC_COLUMNS)
                 *APPEND(columns.positions, columns.count) = i;
+            else
+                strvec_add(&columns.left_out, list->columns[i].name);
+        }
     return columns;
 }
 
@@ -220,6 +226,13 @@ static void print_list(const struct row_list *list, bool of_groups)
             listing_add_run(&table, &row, &columns, NULL);
     }
     table_print(&table);
+    AUTO_FREE char *names = strvec_join(&columns.left_out, ", ");
+    AUTO_FREE char *printable = text_printable(names);
+    AUTO_FREE char *fitted = text_fit(printable, WIDEST_DIFFERENCE);
+    fflush(stdout);
+    if (*names)
+        note("%zu more metric%s: %s; --csv has all", columns.left_out.count,
+             plural((long)columns.left_out.count), fitted);
 }
 
 void listing_print_runs(const struct row_list *runs)

@@ -10,6 +10,7 @@ struct columns {
     size_t *positions; /* In the list: differences, parameters, then metrics by how telling. */
     size_t count;
     size_t first_metric;
+    struct strvec left_out; /* Metrics. */
     bool with_name;
     bool with_command;
 };

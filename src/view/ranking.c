@@ -32,6 +32,13 @@ static struct standing standing_of(const struct row *row, size_t position, size_
                         goal_of(row->list) == ROW_MINIMIZE ? value : -value);
 }
 
+static bool is_one_submission(const struct row_list *list)
+{
+    const struct row_column *ids = &list->columns[ROW_ID];
+
+    return ids->first && !strchr(ids->first + ids->shared, '.');
+}
+
 void ranking_apply(struct row_list *list)
 {
     long column = ranking_column(list);
@@ -42,14 +49,22 @@ void ranking_apply(struct row_list *list)
     AUTO_FREE size_t *places = xcalloc(list->count, sizeof *places);
     AUTO_ROW row = {.list = list};
     size_t count = 0;
+    bool has_outsiders = false;
 
     for (size_t i = 0; i < list->count; i++) {
         row_read(&row, i);
-        if (!text_equal(row_cell(&row, goal_of(list)).text, list->columns[column].name))
+        if (!text_equal(row_cell(&row, goal_of(list)).text, list->columns[column].name)) {
+            has_outsiders = has_outsiders || row_cell(&row, ROW_MINIMIZE).text ||
+                            row_cell(&row, ROW_MAXIMIZE).text ||
+                            row_cell(&row, (size_t)column).text;
             continue;
+        }
         places[count] = i;
         standings[count++] = standing_of(&row, i, (size_t)column);
     }
+    /* Within one submission they are other tasks of its pipeline, and no rivals. */
+    if (has_outsiders && !is_one_submission(list))
+        return;
     standings_sort(standings, count);
     if (count > 1 && standings[0].showing == SHOWING_WHOLE)
         list->best = list->sources[standings[0].index];

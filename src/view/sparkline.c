@@ -47,7 +47,8 @@ char *sparkline_of(const struct submission *sub, const struct run *run, const ch
     };
     size_t skipped = MAX(run->attempts.count, RECENT_ATTEMPTS) - RECENT_ATTEMPTS;
     struct curve_request request = {
-        BUCKETS, .limits = {true, clock_steady(), 0, RECENT_BYTES, skipped}, .is_glance = true};
+        BUCKETS, .limits = {true, clock_steady(), 0, RECENT_BYTES, .skipped_attempts = skipped},
+        .is_glance = true};
     AUTO_JSON *curves = run_curves(sub, run, &request);
 
     return draw(json_object_get(json_object_get(curves, metric), "y"));

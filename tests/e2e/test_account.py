@@ -95,6 +95,13 @@ def test_work_that_was_cut_off_with_no_known_checkpoint_is_not_called_safe(user)
     assert re.search(r"productive at most 99\.\d%", user.stint("show", 1).stdout)
 
 
+def test_a_crash_with_nothing_saved_is_not_productive(user):
+    rewrite_life(user, [attempt(1, 1, HOUR, verdict="failed", exit_code=1)])
+    account = account_of(user, 1)
+    assert (account["productive_share"], account["lost"]) == (0, HOUR)
+    assert "productive" not in user.stint("show", 1).stdout
+
+
 def test_the_parts_add_up_whatever_the_clocks_and_records_say(user):
     draw = random.Random(1)
     attempts, now = [], 0

@@ -133,7 +133,10 @@ def test_damaged_text_files_lose_only_their_bad_records(user):
             "classes/metrics.csv": "class,precision\n0,0.5\n",
         },
     )
-    assert run["curves"]["table"]["y"] == [1, 6] and run["curves"]["flow"]["y"] == [1, 5]
+    assert run["curves"]["table"]["y"] == [1, 6, 7] and run["curves"]["flow"]["y"] == [1, 5, 6]
+    told = "\n".join(run["metric_notes"])
+    assert "metrics.csv has 4 bad lines" in told and "flow has 2 bad lines" in told
+    assert "classes/metrics.csv is not read" in told
     assert set(run["metrics"]) == {"step", "table", "flow", "state", "score/f1"}
     assert (run["curves"]["state"]["x"][0], run["metrics"]["state"]) == (2, 29999)
 
@@ -191,6 +194,146 @@ def test_files_of_the_project_are_not_the_runs_metrics(user):
     assert user.run(1)["metrics"] == user.run(2)["metrics"] == {}
     user.stint("run", "--no-snapshot", "--", "sh", "-c", 'cp results/* "$STINT_RUN_DIR"')
     assert user.run(3)["metrics"] == {"old": 1, "step": 1}
+
+
+def files_with(losses, folder, first=1):
+    """The same curve in each format, by file name."""
+    rows = list(enumerate(losses, first))
+    state = {"log_history": [{"state": loss, "step": step} for step, loss in rows]}
+    return {
+        f"{folder}/metrics.csv": "step,table\n" + "".join(f"{x},{y}\n" for x, y in rows),
+        f"{folder}/{EVENTS}": b"".join(scalar("board", y, x) for x, y in rows),
+        f"{folder}/{HISTORY}/flow": "".join(f"1 {y} {x}\n" for x, y in rows),
+        f"{folder}/trainer_state.json": json.dumps(state),
+    }
+
+
+def stock(user, name, files):
+    """Shell text that writes these files into the run's folder."""
+    for path, content in files.items():
+        user.write(user.home / name / path, content)
+    return f"cp -r ~/{name}/. ."
+
+
+def curves_of(user, id):
+    return {name: curve["y"] for name, curve in user.json("report", id)["runs"][0]["curves"].items()}
+
+
+def in_each_format(losses):
+    return dict.fromkeys(["table", "board", "flow", "state"], losses)
+
+
+def test_runs_that_have_one_folder_in_turn_each_keep_their_own_metrics(user):
+    user.configure("defaults: {dir: models/a}")
+    first = stock(user, "first", files_with([3, 1, 2], "out"))
+    second = stock(user, "second", files_with([9, 8], "out"))
+    for script in (first, "true", second, second, "echo 3,7 >>out/metrics.csv"):
+        user.stint("run", "--", "sh", "-c", script)
+    assert curves_of(user, 1) == in_each_format([3, 1, 2])
+    assert user.json("ls", 1, "--sort", "min:table")[0]["metrics"]["min:table"] == 1
+    assert curves_of(user, 2) == user.run(2)["metrics"] == {}
+    assert curves_of(user, 3) == curves_of(user, 4) == in_each_format([9, 8])
+    assert curves_of(user, 5) == {"table": [7]}
+
+
+@pytest.mark.parametrize("is_ignored", [False, True])
+def test_only_what_the_run_adds_to_old_files_counts(user, is_ignored):
+    user.configure("")
+    user.write(".gitignore", "metrics.csv\n" * is_ignored)
+    user.command("git", "init", "-q")
+    for name, content in files_with([1, 2], ".").items():
+        user.write(name, content)
+    user.stint("run", "--", "true")
+    user.stint("run", "--", "sh", "-c", "echo 3,7 >>metrics.csv")
+    user.stint("run", "--", "sh", "-c", r"printf 'new,step\n5,1\n' >>metrics.csv")
+    assert curves_of(user, 1) == user.run(1)["metrics"] == {}
+    assert (curves_of(user, 2), curves_of(user, 3)) == ({"table": [7]}, {"new": [5]})
+
+
+def test_old_rows_count_once_the_run_has_written_them_again(user):
+    user.write("metrics.csv", "step,loss\n1,1\n2,2\n")
+    again = r"printf '2,2\n3,3\n' >>metrics.csv"
+    start(user, rf"printf 'step,loss\n1,1\n' >metrics.csv; {HOLD}; {again}")
+    wait_until((records_of(user.run(1)) / "metrics.cursor").exists, "the supervisor to look")
+    user.write(user.home / "go", "")
+    user.finish(1)
+    assert curves_of(user, 1) == {"loss": [1, 2, 3]}
+
+
+@pytest.mark.parametrize("folders", [("out", "out"), ("version_0", "version_1"), ("exp", "exp2")])
+def test_attempts_make_one_curve_even_if_the_logger_deletes_its_files(user, folders):
+    user.configure("")
+    one = stock(user, "one", files_with([1, 2], folders[0]))
+    two = stock(user, "two", files_with([3, 4], folders[1], first=3))
+    script = f"[ $STINT_ATTEMPT = 1 ] && {one} && exit 75; rm -r {folders[0]}; {two}"
+    user.stint("run", "--", "sh", "-c", script)
+    curves = user.json("report")["runs"][0]["curves"]
+    assert set(curves) == set(in_each_format(None))
+    assert curves["table"]["attempts"] == [[1, 0], [2, 2]]
+    assert [curves[name]["y"] for name in ("table", "board", "flow")] == [[1, 2, 3, 4]] * 3
+
+
+@pytest.mark.parametrize("settings", ["", "defaults: {dir: models/a}"])
+def test_a_continued_run_has_the_old_runs_curve_before_its_own(user, settings):
+    user.configure(settings)
+    user.write("metrics.csv", "step,loss\n0,99\n")
+    user.stint("run", "n=1", "--", "sh", "-c", "echo $n,$n >>metrics.csv")
+    for id in (1, 2):
+        user.stint("rerun", id, "--continue", f"n={id + 1}")
+        user.finish(id + 1)
+    assert [curves_of(user, id)["loss"] for id in (1, 2, 3)] == [[1], [1, 2], [1, 2, 3]]
+
+
+def test_folders_that_report_the_same_name_have_a_curve_each(user):
+    files = files_with([1, 2], "a/version_0") | files_with([3, 4], "b/version_0")
+    files |= {"train/metrics.csv": "step,loss,lr\n1,5,7\n", "val/metrics.csv": "step,loss\n1,6\n"}
+    run = left_by_a_run(user, files)
+    expected = {"train/loss": [5], "val/loss": [6], "lr": [7]}
+    for name in ("table", "board", "mlruns/0/flow", "state"):
+        expected |= {f"a/{name}": [1, 2], f"b/{name}": [3, 4]}
+    assert curves_of(user, 1) == expected
+    del run["metrics"]["step"]
+    assert run["metrics"] == {name: values[-1] for name, values in expected.items()}
+
+
+def test_a_search_can_go_by_one_folders_metric(user):
+    user.configure("")
+    script = stock(user, "one", {"val/metrics.csv": "step,loss\n1,6\n"})
+    user.stint("run", "--minimize", "val/loss", "--", "sh", "-c", script)
+    assert user.run(1)["metrics"] == {"val/loss": 6, "step": 1}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "step,loss\n1,0.5\n2,0.25",
+        "Step,loss\r\n1,0.5\r\n2,0.25\r\n",
+        "STEP;loss\n1;0,5\n2;0,25\n",
+        "step\tloss\n1\t0.5\n2\t0.25\n",
+        "Loss by step\nepoch,10\n\nstep,loss,\n1,0.5,\n,,\n2,tensor(0.25),\n",
+        '# step, loss\n1, "0.5"\n# step, loss\n2, 0.25 \n',
+    ],
+)
+def test_a_table_is_read_however_it_is_spelled(user, text):
+    run = left_by_a_run(user, {"metrics.csv": text})
+    assert (run["metrics"], run["metric_notes"]) == ({"step": 2, "loss": 0.25}, [])
+    assert (run["curves"]["loss"]["x"], run["curves"]["loss"]["y"]) == ([1, 2], [0.5, 0.25])
+
+
+@pytest.mark.parametrize(
+    "row, ending, loss, cause",
+    [
+        ("2,1", "kill -9 $$", 0.5, "was cut off"),
+        ('2,"1,234"\n', "true", None, "has a value that is not plainly one number"),
+        ("mean,0.1\n", "true", 0.5, "has no number for its step"),
+    ],
+)
+def test_a_row_in_doubt_is_told_and_not_guessed_at(user, row, ending, loss, cause):
+    user.configure("")
+    script = stock(user, "one", {"metrics.csv": f"step,loss\n1,0.5\n{row}"})
+    user.stint("run", "--", "sh", "-c", f"{script}; {ending}", status=None)
+    assert user.run(1)["metrics"]["loss"] == loss
+    assert f"metrics.csv has 1 bad line; the last {cause}" in user.stint("ls", 1).stderr
 
 
 @pytest.mark.static

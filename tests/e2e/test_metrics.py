@@ -90,7 +90,7 @@ def test_patterns_read_what_training_programs_print(user):
     assert found == {name: case[2] for name, case in cases.items() if case[2] is not None}
 
 
-def test_patterns_may_use_all_of_pythons_dialect(user):
+def test_patterns_may_use_all_of_perls_dialect(user):
     cases = {
         "words": (r"\w+ " * 12 + r"(\d+)", "a b c d e f g h i j k l 12", 12),
         "lazy": (r"(?:val|test).*?loss=(\S+)", "val loss=1 loss=2", 1),
@@ -103,22 +103,10 @@ def test_patterns_may_use_all_of_pythons_dialect(user):
     assert found == {name: case[2] for name, case in cases.items()}
 
 
-def test_patterns_of_the_first_release_keep_their_meaning(user):
-    cases = {
-        "longest": (r"lr=(\d+|\d+\.\d+|\d+\.\d+e-\d+)", b"lr=1.5e-3 next", 0.0015),
-        "longer": (r"wd=(\d+\.?(\.\d+)?)\b", b"wd=2.25 next", 2.25),
-        "class": (r"c[[:space:]]+([[:digit:].]+)", b"c \t1.5", 1.5),
-        "count": (r"n=(\d{,3})", b"n=12345", 123),
-        "brace": (r"{b: (\d)}", b"{b: 2}", 2),
-        "angle": (r"\<a\>(\d)", b"<a>3", 3),
-        "dots": (r"d[:=:]([.\d.]+)", b"d=4.5", 4.5),
-        "named": (r"v (?P<val/loss>\d)", b"v 5", 5),
-        "stars": (r"s +*(\d)", b"s6", 6),
-        "bytes": (r"x..y(\d)", b"x\xff\xfey7", 7),
-    }
-    user.write("output", b"\n".join(text for _, text, _ in cases.values()))
-    configure(user, "cat output", metrics={name: case[0] for name, case in cases.items()})
-    assert finished(user)[0]["metrics"] == {name: case[2] for name, case in cases.items()}
+def test_patterns_work_on_bytes(user):
+    user.write("output", b"x\xff\xfey7")
+    configure(user, "cat output", metrics={"bytes": r"x..y(\d)"})
+    assert finished(user)[0]["metrics"] == {"bytes": 7}
 
 
 def test_a_pattern_that_takes_too_much_work_is_told(user):
@@ -133,9 +121,9 @@ def test_grep_has_the_same_dialect_and_the_same_limit(user):
         user.finish(user.submit("--", "true", words))
     for pattern, ids in {
         r"RUN \d+": [1],
-        r"\<run\>": [1],
-        r"'r[[:alpha:]]{,2} ": [1],
-        r"x)": [2],
+        r"\brun\b": [1],
+        r"'r[[:alpha:]]{0,2} ": [1],
+        r"x\)": [2],
         r"(re)+run \(": [2],
     }.items():
         assert [row["id"] for row in user.json("ls", "--grep", pattern)] == ids, pattern
@@ -145,7 +133,7 @@ def test_grep_has_the_same_dialect_and_the_same_limit(user):
 
 def test_patterns_find_what_python_finds(user):
     atom = st.sampled_from([*"ab=: ", r"\.", r"\|", r"[\s=]", r"[^\d\]]", r"\D", "(?:a|b)", "{"])
-    repeat = st.sampled_from(["", "", "?", "*", "+", "{2}", "{,2}", "*?"])
+    repeat = st.sampled_from(["", "", "?", "*", "+", "{2}", "{0,2}", "*?"])
     piece = st.tuples(atom, repeat).map("".join)
     prefixes = st.lists(st.lists(piece, min_size=1, max_size=3).map("".join), min_size=8)
     lines = st.lists(st.text("ab=: .|]{", max_size=4), min_size=20, max_size=40)
@@ -215,7 +203,7 @@ def test_the_file_is_read_as_python_wrote_it(user):
                 yield from flatten(value, f"{name}/")
             elif isinstance(value, float) and not math.isfinite(value):
                 yield prefix + name, json.dumps(value)
-            elif type(value) in (int, float, str):
+            elif value is None or type(value) in (int, float, str):
                 yield prefix + name, value
 
     @given(st.lists(st.tuples(lines, st.booleans(), st.integers(0, 60)), max_size=8))
@@ -242,10 +230,11 @@ def test_sorting_puts_nan_and_missing_last_both_ways(user):
     assert "stint ls ID --sort cost" in user.refused("ls", "--sort", "cost")
 
 
-def test_the_metric_sorted_by_is_always_shown(user):
+def test_a_table_names_the_metrics_left_out_and_has_the_one_sorted_by(user):
     line = json.dumps({f"m{i}": i for i in range(10)})
     id = sweep(user, f"line='{line}'", "seed=1,2")
     assert "m9" not in table(user, id)[0]
+    assert "4 more metrics: m6, m7, m8, m9;" in user.stint("ls", id).stderr
     assert "m9" in table(user, id, "--sort", "-m9")[0]
 
 
@@ -388,3 +377,56 @@ def test_a_reused_run_has_the_metrics_of_the_one_that_did_the_work(user):
         assert (reused["metrics"], reused["curves"]["loss"]["y"]) == ({"loss": 2}, [3, 2])
     shutil.rmtree(Path(user.run("1.1")["attempts"][0]["log"]).parent)
     assert user.run("3.1")["metrics"] == {"loss": 2}
+
+
+def test_runs_that_are_ranked_differently_have_no_best(user):
+    script = f'line="{{\\"loss\\": {{v}}, \\"acc\\": {{v}}}}"; {RECORD}'
+    goals = ["--minimize=loss"] * 2 + ["--maximize=acc", "--maximize=loss", "--retries=0"]
+    for goal, values in zip(goals, ["5,4", "3,6", "1,2", "1,2", "1,2"]):
+        user.finish(user.submit(goal, f"v={values}", "--", "bash", "-c", script))
+
+    def best(*ids):
+        return [run["id"] for run in user.json("ls", *ids) if run.get("best")]
+
+    assert best(1, 2) == ["2.1"] and best(3) == ["3.2"]
+    assert best(1, 3) == best(3, 1) == best(1, 4) == best(1, 5) == []
+
+
+def test_a_last_value_of_null_is_none_and_wins_nothing(user):
+    script = f"""for loss in 0.$v ${{v/1/null}}; do line='{{"loss": '$loss}}; {RECORD}; done"""
+    id = user.submit("--minimize=loss", "v=1..3", "--", "bash", "-c", script)
+    user.finish(id)
+    ranked = [(run["metrics"]["loss"], run.get("best")) for run in user.json("ls", id)]
+    assert ranked == [(2, True), (3, None), (None, None)]
+
+
+def test_a_number_in_quotes_is_read_and_broken_lines_are_counted(user):
+    user.write("lines", '\ufeff{"Step": 4, "loss": "0.5"}\n{"loss": 1\n\n{\'loss\': 2}')
+    configure(user, 'cat lines >>"$STINT_METRICS_FILE"')
+    assert finished(user)[0]["metrics"] == {"Step": 4, "loss": 0.5}
+    assert user.json("report")["runs"][0]["curves"]["loss"]["x"] == [4]
+    told = "has 2 bad lines; the last is not one JSON object: {'loss': 2}"
+    assert told in user.stint("ls", 1).stderr and told in user.stint("show", 1).stdout
+
+
+def test_a_pattern_is_told_of_until_it_has_matched(user):
+    configure(user, "[ $STINT_ATTEMPT = 2 ] && echo loss=1", metrics={"loss": r"loss=(\S+)"})
+    finished(user)
+    told = "the pattern of metric 'loss' has matched no line"
+    assert told in user.stint("ls", 1).stderr and told in user.stint("show", 1).stdout
+    user.stint("resume", 1, "--wait")
+    assert user.run(1)["metric_notes"] == []
+
+
+def test_early_stop_names_its_axis_where_no_pattern_finds_a_step(user):
+    for patterns, is_told in ({}, True), ({"epoch": r"epoch (\d+)"}, False):
+        configure(user, "true", metrics={"loss": r"loss=(\S+)", **patterns}, minimize="loss")
+        said = user.stint("submit", "train", "--early-stop=500", "--dry-run").stderr
+        assert ("early_stop counts the values of 'loss'" in said) == is_told
+
+
+def test_a_metric_takes_up_the_steps_that_come_after_its_first_value(user):
+    patterns = {"loss": r"loss=(\S+)", "step": r"step=(\d+)"}
+    metrics_of_output(user, "loss=3\nstep=500 loss=2\n", patterns)
+    curve = user.json("report")["runs"][0]["curves"]["loss"]
+    assert (curve["x"][-1], curve["axis"]) == (500, "step")

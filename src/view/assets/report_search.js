@@ -185,7 +185,7 @@ function showSearch() {
   const best = points[0].isWhole ? points[0] : null;
 
   find("#search .best").textContent = best
-    ? `The ${search.sign > 0 ? "lowest" : "highest"} ${metric} is ${formatNumber(best.value)}, in run ${best.run.id} ${paramsOf(best.run, names)}`
+    ? `The ${search.sign > 0 ? "lowest" : "highest"} ${metric}${members.length < view.runs.length ? " of the runs that are ranked by it" : ""} is ${formatNumber(best.value)}, in run ${best.run.id} ${paramsOf(best.run, names)}`
     : `No run has completed with a value of ${metric}.`;
   find("#search .remark").textContent = SEARCH_HINT;
   fill("search", [
