@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/selection.h"
 #include "os/file.h"
+#include "store/folder_claim.h"
 #include "view/rows.h"
 #include "view/table.h"
 
@@ -19,6 +20,18 @@ static int keep_best(struct row_list *rows, struct error *err)
     if (column >= 0 && text_equal(row_cell(&row, (size_t)column).text ?: "NaN", "NaN"))
         return error_usage(err, "no run here has a number for '%s'", rows->columns[column].name);
     rows->count = 1;
+    return 0;
+}
+
+/* A run that has yet to start is about to have its folder. */
+static int check_folders(const struct row_list *rows, struct error *err)
+{
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct row_source *row = &rows->sources[i];
+        if (row->sub && !state_is_live(row->sub->runs[row->index - 1].state) &&
+            folder_check_tenant(&row->sub->plan, row->index, err) < 0)
+            return -1;
+    }
     return 0;
 }
 
@@ -60,7 +73,8 @@ static int path_main(struct invocation *call, struct error *err)
         return error_usage(err, only_successes
                                     ? "no run here has completed; --state takes in the others"
                                     : "no run matches");
-    if (query.sort && keep_best(&rows, err) < 0)
+    if ((query.sort && keep_best(&rows, err) < 0) ||
+        (!option_is_set(&call->args, "id") && check_folders(&rows, err) < 0))
         return -1;
     if (query.output == OUTPUT_JSON)
         row_list_print_json(&rows);

@@ -96,6 +96,8 @@ int results_list(const struct plan *plan, const struct ranges *runs, const char 
             AUTO_FREE char *folder = run_folder(plan, index);
             AUTO_FREE char *prefix = ranges_size(runs) > 1 ? xformat("%ld", index) : xstrdup("");
             AUTO_FREE char *literal = path_join(folder, *pattern);
+            if (folder_check_tenant(plan, index, err) < 0)
+                return -1;
             search.folder = folder;
             search.prefix = prefix;
             if (file_exists(literal))

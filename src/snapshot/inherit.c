@@ -15,10 +15,13 @@
 #include "store/folder_claim.h"
 #include "store/records.h"
 
+#define RESUMED "it has been resumed, so its files are changing; resume this run once it has ended"
+
 struct copying {
     const char *from;
     const char *to;
     time_t stamp; /* Of the files that stint itself put in `from`. */
+    struct strvec *made;
 };
 
 /* With its time, by which the newest checkpoint is known. */
@@ -73,6 +76,8 @@ static int copy_tree(const struct copying *job, const char *source, const char *
         if (is_taken && !(S_ISDIR(there.st_mode) && S_ISDIR(info.st_mode)) &&
             tree_remove(to, err) < 0)
             return -1;
+        if (!S_ISDIR(info.st_mode) || !is_taken)
+            strvec_add(job->made, to);
         if ((S_ISDIR(info.st_mode) &&
              (folder_make(to, err) < 0 || copy_tree(job, from, to, err) < 0)) ||
             (S_ISREG(info.st_mode) && copy_file(from, to, &info, err) < 0) ||
@@ -80,6 +85,43 @@ static int copy_tree(const struct copying *job, const char *source, const char *
             return -1;
     }
     return 0;
+}
+
+static int check_origin(const json_t *origin, struct error *err)
+{
+    return folder_check_reference(json_object_get(origin, "named"), json_get_text(origin, "id"),
+                                  err);
+}
+
+/* The number of the old run's last attempt, unless that or another run is at work in its folder. */
+static long attempt_at_rest(const json_t *origin, const char *records, struct error *err)
+{
+    CLEANUP(attempts_free) struct attempts later = {0};
+    long ended = json_get_long(origin, "attempt");
+
+    folder_look_afresh(records);
+    if (check_origin(origin, err) < 0 || attempts_read(records, ended + 1, &later, err) < 0)
+        return -1;
+    if (later.count && attempts_last(&later)->verdict == VERDICT_NONE)
+        return error_set(err, RESUMED);
+    return later.count ? attempts_last(&later)->number : ended;
+}
+
+static int copy_at_rest(const struct copying *job, const json_t *origin, const char *records,
+                        struct error *err)
+{
+    long before = attempt_at_rest(origin, records, err);
+
+    if (before < 0)
+        return -1;
+    int copied = copy_tree(job, job->from, job->to, err);
+    long after = attempt_at_rest(origin, records, err);
+    if (copied == 0 && after == before)
+        return 0;
+    /* What is torn must not outlast the next try. */
+    for (size_t i = 0; i < job->made->count; i++)
+        tree_remove(job->made->items[i], NULL);
+    return after > before ? error_set(err, RESUMED) : -1;
 }
 
 static int copy_run(const struct assignment *run, const json_t *origin, struct error *err)
@@ -92,11 +134,12 @@ static int copy_run(const struct assignment *run, const json_t *origin, struct e
         return -1;
     AUTO_FREE char *folder = run_folder(&old, index);
     AUTO_FREE char *records = records_folder(&old, index);
-    struct copying job = {folder, run->folder, run_folder_stamp(&old)};
+    AUTO_STRVEC made = {0};
+    struct copying job = {folder, run->folder, run_folder_stamp(&old), &made};
     if (!file_is_folder(folder))
         return error_set(err, "its folder %s is gone", folder);
     /* With `dir` the two may have one folder. */
-    if (!text_equal(folder, run->folder) && copy_tree(&job, folder, run->folder, err) < 0)
+    if (!text_equal(folder, run->folder) && copy_at_rest(&job, origin, records, err) < 0)
         return -1;
     return checkpoint_inherit_notes(run, records, err);
 }
@@ -110,7 +153,10 @@ int run_folder_prepare_inherited(struct run_folders *folders, const struct assig
     /* A folder that is gone, as after a purge, begins anew. */
     if (mark && !file_exists(run->folder) && errno == ENOENT)
         unlink(mark);
-    if (run_folder_prepare(folders, run, err) < 0)
+    /* With one `dir` for the two, moving in would hide that a third run has worked there. */
+    if ((mark && !file_exists(mark) && folder_was_passed_on(run->plan, run->index) &&
+         check_origin(origin, err) < 0) ||
+        run_folder_prepare(folders, run, err) < 0)
         return -1;
     if (!mark || file_exists(mark))
         return 0;

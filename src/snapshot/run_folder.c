@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "model/naming.h"
+#include "model/pipeline.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
@@ -133,6 +134,8 @@ static int fill(struct run_folders *folders, const struct store *store, const st
 int run_folder_refill(struct run_folders *folders, const struct store *store,
                       const struct plan *plan, long index, struct error *err)
 {
+    if (folder_check_tenant(plan, index, err) < 0)
+        return -1;
     return is_frozen(plan, index) ? fill(folders, store, plan, index, NULL, err) : 0;
 }
 
@@ -198,7 +201,11 @@ int run_folder_prepare(struct run_folders *folders, const struct assignment *run
 {
     bool frozen = is_frozen(run->plan, run->index);
     AUTO_FREE char *dir = naming_dir(run->plan, run->index);
+    AUTO_RANGES inputs = pipeline_ancestors(run->plan, run->index);
 
+    RANGES_FOREACH (&inputs, input)
+        if (folder_check_tenant(run->plan, input, err) < 0)
+            return -1;
     if (dir && move_in(folders, run, dir, err) < 0)
         return -1;
     /* The first attempt of a run in place, for which each call counts. */

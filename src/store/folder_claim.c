@@ -100,12 +100,54 @@ int folder_set_tenant(const char *dir, const struct folder_claim *claim, struct 
     return file_publish(path, &line, 0644, DURABLE, err);
 }
 
+json_t *folder_reference(const struct plan *plan, long index)
+{
+    if (plan_reused(plan, index))
+        return json_incref(json_object_get(plan_reused(plan, index), "named"));
+    AUTO_FREE char *dir = naming_dir(plan, index);
+    json_t *reference = dir ? json_object() : NULL;
+
+    if (reference) {
+        json_set_text(reference, "dir", dir);
+        json_set_text(reference, "token", json_get_text(plan->head, "token"));
+        json_set_long(reference, "index", index);
+    }
+    return reference;
+}
+
+static bool is_of(const struct folder_claim *claim, const json_t *reference)
+{
+    return claim->index == json_get_long(reference, "index") &&
+           text_equal(claim->token, json_get_text(reference, "token"));
+}
+
 bool folder_was_passed_on(const struct plan *plan, long index)
 {
-    AUTO_FREE char *dir = plan_reused(plan, index) ? NULL : naming_dir(plan, index);
+    AUTO_JSON *reference = folder_reference(plan, index);
+    const char *dir = json_get_text(reference, "dir");
     AUTO_FOLDER_CLAIM owner = dir ? folder_claim_latest(dir) : (struct folder_claim){0};
     AUTO_FOLDER_CLAIM tenant = dir ? folder_tenant(dir) : (struct folder_claim){0};
 
-    return dir &&
-           !(folder_claim_is_for(&owner, plan, index) && folder_claim_is_for(&tenant, plan, index));
+    return dir && !(is_of(&owner, reference) && is_of(&tenant, reference));
+}
+
+int folder_check_reference(const json_t *reference, const char *id, struct error *err)
+{
+    const char *dir = json_get_text(reference, "dir");
+    AUTO_FOLDER_CLAIM tenant = dir ? folder_tenant(dir) : (struct folder_claim){0};
+
+    if (!tenant.home || is_of(&tenant, reference))
+        return 0;
+    return error_usage(err,
+                       "%s holds the files of run %ld.%ld (store %s), not those of run %s; rerun "
+                       "that to make its own, and put {id} in dir to keep every run's",
+                       dir, tenant.submission, tenant.index, tenant.home, id);
+}
+
+int folder_check_tenant(const struct plan *plan, long index, struct error *err)
+{
+    AUTO_JSON *reference = folder_reference(plan, index);
+    AUTO_FREE char *id = reference ? xformat("%ld.%ld", plan->id, index) : NULL;
+
+    return folder_check_reference(reference, id, err);
 }

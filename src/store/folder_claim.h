@@ -35,3 +35,10 @@ struct folder_claim folder_tenant(const char *dir);
 int folder_set_tenant(const char *dir, const struct folder_claim *claim, struct error *err);
 /* Has the run's named folder gone to another since, so that what it holds is no longer its work? */
 bool folder_was_passed_on(const struct plan *plan, long index);
+
+/* {dir, token, index} for a run with a named folder, or one that stands in for such; else NULL. */
+json_t *folder_reference(const struct plan *plan, long index);
+/* For whatever hands out the files of run `id`: fails if another run was the last to work there. */
+int folder_check_reference(const json_t *reference, const char *id, struct error *err);
+/* The two in one. */
+int folder_check_tenant(const struct plan *plan, long index, struct error *err);

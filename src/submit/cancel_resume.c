@@ -7,6 +7,7 @@
 #include "os/survivors.h"
 #include "settle/settle.h"
 #include "spec/check.h"
+#include "store/folder_claim.h"
 #include "store/journal_file.h"
 #include "store/records.h"
 
@@ -144,6 +145,11 @@ int refuse_if_input_is_gone(const struct submission *sub, long index, struct err
                                "'stint rerun %ld' makes them again",
                                sub->plan.id, index, sub->plan.id, needed, place, sub->plan.id);
     }
+    AUTO_RANGES inputs = pipeline_ancestors(&sub->plan, index);
+    RANGES_FOREACH (&inputs, input)
+        if (sub->runs[input - 1].state == STATE_COMPLETED &&
+            folder_check_tenant(&sub->plan, input, err) < 0)
+            return -1;
     return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "model/naming.h"
+#include "model/pipeline.h"
 #include "model/template.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -52,6 +53,14 @@ static int check_one(const struct plan *plan, long index, const char *dir, struc
     return real && !file_is_folder(dir) ? error_usage(err, "dir: %s is not a folder", dir) : 0;
 }
 
+static int refuse_sharing(long one, long other, const char *dir, struct error *err)
+{
+    return error_usage(err,
+                       "runs %ld and %ld would share the folder %s; put what tells them apart in "
+                       "dir, as {param} or {id}",
+                       one, other, dir);
+}
+
 int named_folders_check(const struct plan *plan, const struct ranges *runs, struct error *err)
 {
     AUTO_JSON *owners = json_object();
@@ -63,10 +72,7 @@ int named_folders_check(const struct plan *plan, const struct ranges *runs, stru
         if (check_one(plan, index, dir, err) < 0)
             return -1;
         if (json_object_get(owners, dir))
-            return error_usage(err,
-                               "runs %ld and %ld would share the folder %s; put what tells them "
-                               "apart in dir, as {param} or {id}",
-                               json_get_long(owners, dir), index, dir);
+            return refuse_sharing(json_get_long(owners, dir), index, dir, err);
         json_object_set_new_nocheck(owners, dir, json_integer(index));
     }
     return 0;
@@ -84,6 +90,20 @@ static void rivals_forget(struct rivals *rivals)
     submission_free(&rivals->sub);
     store_close(&rivals->store);
     *rivals = (struct rivals){.answers = rivals->answers};
+}
+
+/* The run itself, or one that reads its folder; 0 if all have ended. */
+static long first_live_user(const struct submission *sub, long index)
+{
+    if (run_may_go_on(&sub->runs[index - 1]))
+        return index;
+    AUTO_RANGES dependants = pipeline_dependants(&sub->plan, index);
+    RANGES_FOREACH (&dependants, dependant) {
+        long user = first_live_user(sub, dependant);
+        if (user)
+            return user;
+    }
+    return 0;
 }
 
 static int refuse_if_live(struct rivals *rivals, const char *dir, const struct folder_claim *claim,
@@ -107,14 +127,17 @@ static int refuse_if_live(struct rivals *rivals, const char *dir, const struct f
         return 0;
     bool is_on_its_way = !sub->journal.count &&
                          !submission_was_interrupted(sub->store, sub->plan.id, sub->plan.head);
-    if (!is_on_its_way && !run_may_go_on(&sub->runs[claim->index - 1]))
+    long user = is_on_its_way ? claim->index : first_live_user(sub, claim->index);
+    if (!user)
         return 0;
     bool is_here = text_equal(claim->home, rivals->answers->store->home);
+    AUTO_FREE char *reader =
+        xformat("is needed by run %ld.%ld, and that ", claim->submission, user);
     return error_usage(err,
-                       "%s is the folder of run %ld.%ld%s%s, which has not ended; wait for it, "
+                       "%s is the folder of run %ld.%ld%s%s, which %shas not ended; wait for it, "
                        "cancel it, or choose another dir",
                        dir, claim->submission, claim->index, is_here ? "" : " of the store ",
-                       is_here ? "" : claim->home);
+                       is_here ? "" : claim->home, user == claim->index ? "" : reader);
 }
 
 struct taking {
@@ -128,6 +151,21 @@ struct takings {
     size_t count;
 };
 
+/* A run goes on from its own files, and one that `extend` adds leaves the others theirs. */
+static int refuse_if_mixed(const struct submission *sub, long index, const struct taking *taking,
+                           struct error *err)
+{
+    long other = taking->earlier.index;
+
+    if (sub->runs[index - 1].attempts.count)
+        return folder_check_tenant(&sub->plan, index, err);
+    return folder_claim_is_for(&taking->earlier, &sub->plan, other) &&
+                   other <= sub->plan.run_count &&
+                   !run_table_block(&sub->plan.table, other)->replaced_at
+               ? refuse_sharing(other, index, taking->dir, err)
+               : 0;
+}
+
 static int take(const struct submission *sub, long index, struct taking *taking,
                 struct rivals *rivals, struct error *err)
 {
@@ -140,7 +178,8 @@ static int take(const struct submission *sub, long index, struct taking *taking,
         own.number = taking->earlier.number + 1;
         if (folder_claim_is_for(&taking->earlier, &sub->plan, index))
             folder_claim_free(&taking->earlier);
-        if (refuse_if_live(rivals, taking->dir, &taking->earlier, err) < 0)
+        if (refuse_if_live(rivals, taking->dir, &taking->earlier, err) < 0 ||
+            refuse_if_mixed(sub, index, taking, err) < 0)
             return -1;
         made = folder_claim_make(taking->dir, &own, err);
     }

@@ -9,6 +9,7 @@
 #include "snapshot/run_folder.h"
 #include "store/folder_claim.h"
 #include "store/records.h"
+#include "store/results.h"
 
 bool run_follows_only_reused(const struct plan *plan, long index)
 {
@@ -31,6 +32,7 @@ static json_t *refer_to(struct plan *plan, const char *kind, long index, const s
     json_set_text(record, "id", id);
     json_set_text(record, "dir", folder);
     json_set_long(record, "index", earlier_index);
+    json_object_set_new(record, "named", folder_reference(earlier, earlier_index));
     return record;
 }
 
@@ -118,8 +120,12 @@ static int start_from(struct plan *plan, long index, const struct submission *ea
         return error_usage(
             err, "run %ld.%ld has no files to continue from, since %s", earlier->plan.id, source,
             run->attempts.count || reused ? "its folder is gone" : "it never started");
-    json_t *record = refer_to(plan, "continues", index, &earlier->plan, source);
-    json_object_update_existing(record, (json_t *)reused);
+    if (folder_check_tenant(&earlier->plan, source, err) < 0)
+        return -1;
+    const struct submission *origin = submission_origin(earlier, &source);
+    const struct attempts *attempts = &origin->runs[source - 1].attempts;
+    json_set_long(refer_to(plan, "continues", index, &origin->plan, source), "attempt",
+                  attempts->count ? attempts_last(attempts)->number : 0);
     return 0;
 }
 

@@ -62,8 +62,7 @@ def test_two_live_runs_never_share_a_folder(models):
     assert f"is the folder of run {later}.2" in user.refused("resume", id)
     user.write(user.home / "go", "")
     user.stint("wait", later)
-    user.stint("resume", id)
-    user.stint("wait", id)
+    user.stint("wait", user.stint("rerun", id).stdout.strip())
 
 
 def test_a_later_run_finds_what_was_left_but_runs_its_own_code(models):
@@ -76,9 +75,99 @@ def test_a_later_run_finds_what_was_left_but_runs_its_own_code(models):
     assert done.stdout == "x\nsecond\n" and "was the folder of run 1.1" in done.stderr
     assert "warning" not in done.stderr
     assert "changed" in (user.project / "models/a/train.sh.before-2.1-1").read_text()
+    assert "holds the files of run 2.1" in user.refused("resume", 1)
+    assert user.stint("rerun", 1, "--wait", status=1).stdout == "first\n"
+
+
+def test_a_runs_files_are_not_handed_out_once_another_has_its_folder(user):
+    user.configure("""
+        tasks:
+          train: {run: 'echo $STINT_RUN_ID >model; echo loss=1', dir: models/a, params: {lr: 1}}
+          score: {run: 'cat "$STINT_NEEDS_TRAIN/model"; : $k', needs: train, params: {k: 1}}
+        """)
+    user.stint("run", "score")
+    user.stint("rerun", 1, "--from=1", "--wait")
+    assert "runs 1 and 3 would share" in user.refused("extend", 1, "lr=2")
+    assert user.stint("path", "2.1").stdout == f"{user.project}/models/a\n"
+    last = user.finish(user.submit("train"))[0]["id"]
+    for words in (
+        ["path", "1.1"],
+        ["path", "2.1"],
+        ["path", "1.1", "--best=id"],
+        ["fetch", "1.1", "--to=../got"],
+        ["rerun", 1, "--continue"],
+        ["extend", 1, "k=2"],
+        ["extend", 2, "k=2"],
+    ):
+        assert f"holds the files of run {last}" in user.refused(*words)
+    assert user.stint("path", "1.1", "--id").stdout == "1.1\n"
+    user.stint("fetch", last, "--to=../got")
+
+
+def test_a_folder_stays_its_runs_while_a_dependant_reads_it(user):
+    user.configure(f"""
+        tasks:
+          train: {{run: 'true', dir: models/a}}
+          middle: {{run: 'true', needs: train}}
+          score: {{run: '{WAITS}', needs: middle}}
+        """)
+    id = user.submit("score")
+    wait_until(lambda: user.runs(id)[2]["state"] == "running", "the last stage")
+    assert "is needed by run 1.3" in user.refused("submit", "train")
+    user.write(user.home / "go", "")
+    user.finish(id)
+
+
+def held_rerun(user, *words):
+    """A rerun that was accepted, and has not started."""
+    user.env["STINT_LOCAL_CPUS"] = "2"
+    blocker = user.submit("--cpus-per-task=2", "--", "sh", "-c", WAITS)
+    wait_until(lambda: user.run(blocker)["state"] == "running", "the run in its way")
+    id = user.stint("rerun", *words, "--cpus-per-task=1").stdout.strip()
+    user.stint("hold", id)
+    user.stint("cancel", blocker)
+    return id
+
+
+@pytest.mark.parametrize(
+    "task, words", [("train", ["--continue", "--dir=models/b"]), ("score", ["--from=1"])]
+)
+def test_a_waiting_run_does_not_start_on_a_folder_that_has_changed_hands(user, task, words):
+    user.configure("""
+        tasks:
+          train: {run: 'true', dir: models/a}
+          score: {run: 'true', needs: train}
+        """)
+    user.stint("run", task)
+    id = held_rerun(user, 1, *words)
+    user.stint("run", "train")
+    user.stint("release", id)
+    waiter = user.finish(id)[-1]
+    assert waiter["state"] == "failed" and "holds the files of run 4.1" in waiter["reason"]
+
+
+def test_a_run_that_is_being_resumed_gives_a_whole_checkpoint_or_none(user):
+    user.configure("")
+    user.write(
+        "train.sh",
+        f"""
+        case $STINT_RUN_ID.$STINT_ATTEMPT in
+        1.1.1) echo old >model; exit 1;;
+        1.1.2) printf ne >model; {WAITS}; echo w >>model;;
+        *) cat model;;
+        esac
+        """,
+    )
+    user.stint("run", "--", "sh", "train.sh", status=1)
+    id = held_rerun(user, 1, "--continue")
     user.stint("resume", 1)
+    wait_until(lambda: "up" in user.output(1), "half a checkpoint")
+    user.stint("release", id)
+    assert "it has been resumed" in user.finish(id)[0]["reason"]
+    user.write(user.home / "go", "")
     user.finish(1)
-    assert user.output(1) == "first\n" * 2
+    user.stint("resume", id, "--wait")
+    assert user.output(id) == "new\n"
 
 
 def test_work_counts_as_done_only_while_its_folder_is_still_its_own(models):
