@@ -14,7 +14,7 @@ enum {
 };
 
 struct csv_file {
-    const struct metric_reader *reader;
+    struct metric_reader *reader;
     const struct metric_file *file;
     long attempt;
     bool is_lightnings; /* It never has the rows of two attempts. */
@@ -24,6 +24,7 @@ struct csv_file {
     char separator;
     struct strvec names;
     struct strbuf cells;
+    json_t *texts; /* By column: a cell that was passed over before any number came. */
 };
 
 static bool is_metrics_csv(const char *path)
@@ -110,12 +111,17 @@ static bool read_number(const struct csv_file *file, const char *cell, double *v
     return number_in_text(spelled, value);
 }
 
+static bool means_none(const char *cell)
+{
+    return words_find(WORDS("None", "null", "NA", "N/A", "n/a", "-"), cell) >= 0;
+}
+
 /* Columns of text, such as dates, are passed over. */
 static bool is_meant_as_number(const struct csv_file *file, const char *name, const char *cell)
 {
-    cell += *cell == '-';
+    cell += strspn(cell, "-[\u2212");
     return json_object_get(file->reader->positions, name) ||
-           (isdigit((unsigned char)*cell) && !cell[strspn(cell, "0123456789.,_' \u00a0\u202f")]);
+           (isdigit((unsigned char)*cell) && !cell[strspn(cell, "0123456789.,_' ]\u00a0\u202f")]);
 }
 
 static const char *parse_line(struct metric_row *row, char *line, off_t offset, void *context)
@@ -141,12 +147,16 @@ static const char *parse_line(struct metric_row *row, char *line, off_t offset, 
         if (read_number(file, cell, &value)) {
             metric_row_add(row, name, value);
             has_step = has_step || metric_axis_of(name) != NO_AXIS;
+            if (file->texts && json_object_get(file->texts, name))
+                source_note(file->reader, name, "%s has \"%.40s\" among the numbers of '%s'",
+                            file->file->name, json_get_text(file->texts, name), name);
         } else if (metric_axis_of(name) != NO_AXIS) {
             has_bad_step = true;
         } else if (is_meant_as_number(file, name, cell = text_trim(cell))) {
             metric_row_add_null(row, name);
-            if (words_find(WORDS("None", "null", "NA", "N/A", "n/a", "-"), cell) < 0)
-                fault = "has a value that is not plainly one number";
+            fault = means_none(cell) ? fault : "has a value that is not plainly one number";
+        } else if (!means_none(cell) && !json_object_get(file->texts, name)) {
+            json_set_text(file->texts = file->texts ?: json_object(), name, cell);
         }
     }
     bool fits = column == file->names.count && !(rest && rest[strspn(rest, ",;\t| ")]);
@@ -172,6 +182,7 @@ static void read_files(struct metric_reader *reader, const struct metric_scope *
                 "%s is not read, as it has no heading in UTF-8 with a column such as step or epoch",
                 at->name);
         free(file.heading);
+        json_decref(file.texts);
         strvec_free(&file.names);
         strbuf_free(&file.cells);
     }

@@ -130,7 +130,7 @@ json_t *curves_read(const struct metric_run *run, const struct curve_request *re
         struct curve *curve = &chart.curves[i];
         const char *name = reader.metrics[i].latest.name.data;
         if (curve->buckets && metric_axis_of(name) == NO_AXIS)
-            json_object_set_new(curves, name, describe(curve, reader.metrics[i].axis));
+            json_object_set_new_nocheck(curves, name, describe(curve, reader.metrics[i].axis));
         free(curve->buckets);
         free(curve->points);
         json_decref(curve->diverged_at);

@@ -56,10 +56,10 @@ static void add_findings(struct metric_summary *summary, const struct metric_rea
         if (json_object_get(summary->values, field->name.data)
                 ? !is_covered
                 : json_object_size(summary->values) < MOST_METRICS)
-            json_object_set_new(summary->values, field->name.data,
-                                field->text.length
-                                    ? json_loads(field->text.data, JSON_DECODE_ANY, NULL)
-                                    : metric_number(field->value));
+            json_object_set_new_nocheck(summary->values, field->name.data,
+                                        field->text.length
+                                            ? json_loads(field->text.data, JSON_DECODE_ANY, NULL)
+                                            : metric_number(field->value));
     }
     json_array_clear(summary->notes);
     json_object_foreach (reader->notes, subject, note)
@@ -135,7 +135,7 @@ struct metric_summary metrics_latest(const struct metric_run *run)
         bool is_last = metric->lowest == metric->highest &&
                        metric->lowest == metric->latest.value && !metric->latest.text.length;
         if (metric->has_range && !is_last)
-            json_object_set_new(
+            json_object_set_new_nocheck(
                 summary.ranges, metric->latest.name.data,
                 json_pack("[oo]", metric_number(metric->lowest), metric_number(metric->highest)));
     }

@@ -2,6 +2,8 @@
 
 import json
 import random
+import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -43,7 +45,9 @@ def steps_by_attempt(run):
 
 @pytest.mark.heavy
 def test_what_the_real_packages_write_is_read_across_attempts(user):
-    user.configure("")
+    docs = (Path(__file__).parents[2] / "docs/watching.md").read_text()
+    (advice,) = re.findall(r"`(env: {MLFLOW.*?})`", docs)
+    user.configure(f"defaults: {{{advice}}}")
     user.write("train.py", (Path(__file__).parents[1] / "programs/loggers.py").read_text())
     offline = {"MLFLOW_DISABLE_TELEMETRY": "true", "HF_HUB_OFFLINE": "1"}
     user.stint("run", "--", frameworks() / "bin/python", "train.py", env=offline)
@@ -334,6 +338,32 @@ def test_a_row_in_doubt_is_told_and_not_guessed_at(user, row, ending, loss, caus
     user.stint("run", "--", "sh", "-c", f"{script}; {ending}", status=None)
     assert user.run(1)["metrics"]["loss"] == loss
     assert f"metrics.csv has 1 bad line; the last {cause}" in user.stint("ls", 1).stderr
+
+
+def test_no_cell_or_column_is_dropped_in_silence(user):
+    run = left_by_a_run(user, {"metrics.csv": b"step,a,\xe9,day\n1,#REF!,1,2025-01-01\n2,2,2,\n"})
+    assert run["metrics"] == {"step": 2, "a": 2, "\ufffd": 2}
+    assert run["metric_notes"] == ["""metrics.csv has "#REF!" among the numbers of 'a'"""]
+
+
+def test_an_attempt_that_died_with_its_supervisor_keeps_its_curve(user):
+    write = r"printf 'step,loss\n%s,%s\n' $STINT_ATTEMPT $STINT_ATTEMPT >metrics.csv"
+    start(user, f"{write}; {HOLD}")
+    user.signal_all(signal.SIGKILL)
+    wait_until(lambda: user.run(1)["state"] == "lost", "the run to be lost")
+    user.write(user.home / "go", "")
+    user.stint("resume", 1, "--wait")
+    assert curves_of(user, 1) == {"loss": [1, 2]}
+
+
+def test_a_search_does_not_go_by_the_values_of_the_run_before_in_its_folder(user):
+    user.configure("defaults: {dir: 'models/{v}', minimize: loss, early_stop: 1}")
+    script = r"[ -e metrics.csv ] || printf 'step,loss\n1,%s\n' $v >metrics.csv"
+    for _ in range(2):
+        user.finish(user.submit("v=1,2", "--", "sh", "-c", script))
+    user.stint("extend", 1, "v=3")
+    assert [run["metrics"].get("loss") for run in user.finish(1)] == [1, 2, 3]
+    assert [run["metrics"] for run in user.runs(2)] == [{}, {}]
 
 
 @pytest.mark.static

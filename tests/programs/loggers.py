@@ -1,6 +1,5 @@
 """Logs three steps in each of two attempts, through the usual packages' own writers."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -13,8 +12,6 @@ from transformers.trainer_callback import TrainerState
 saved = Path("out/checkpoint-3/trainer_state.json")
 state = TrainerState.load_from_json(saved) if saved.exists() else TrainerState()
 board, table = SummaryWriter(), CSVLogger(".")
-os.environ["MLFLOW_ALLOW_FILE_STORE"] = "true"
-mlflow.set_tracking_uri("./mlruns")
 board.add_scalar("hp_metric", -1, 0)
 board.add_text("settings", "none")
 for step in range(state.global_step + 1, state.global_step + 4):
