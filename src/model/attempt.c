@@ -30,7 +30,7 @@ static const struct field fields[] = {
     FACT(lingers), FACT(host_faults), FACT(own_host), FACT(spare_nodes), FACT(job_eligible),
     FACT(job_started), FACT(keeps_reserve), FACT(reserve_job_id), FACT(reserve_token),
     FACT(lease_wait), FACT(training_at), FACT(stays), FACT(is_retry), FACT(saved_at),
-    FACT(worker_lease), FACT(point), FACT(stopped_at),
+    FACT(worker_lease), FACT(point), FACT(stopped_at), FACT(outputs),
     FACT(metric_ranges), {0}};
 static const struct field standing[] = {
     FIELD(attempt, number), FIELD(attempt, round), FIELD_NAMED(attempt, ended_by, ended_by_names),
@@ -216,6 +216,14 @@ void attempt_add(struct attempt *attempt, const struct attempt_facts *event, str
     take_standing(attempt, object);
     json_write_line(written, object);
     json_write_line(&attempt->stored, object);
+}
+
+bool attempt_has_caveat(const struct attempt *attempt)
+{
+    if (!attempt || !attempt->has_remarks)
+        return false;
+    AUTO_FACTS facts = attempt_facts(attempt);
+    return facts.caveat || (facts.warned_at > 0 && !facts.trials);
 }
 
 bool attempt_may_linger(const struct attempt_facts *facts)

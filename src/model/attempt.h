@@ -95,6 +95,7 @@ struct attempt_facts {
     bool stays;      /* It continues in the same allocation. */
     bool is_retry;   /* It continues in another, and that uses one of its retries. */
     double saved_at; /* The time of the newest checkpoint. */
+    long outputs;    /* If it has completed; see snapshot/outputs.h. */
     bool tidying;
     bool lingers; /* Something of it, or of an earlier attempt, is not known to have stopped. */
     struct strvec bad_hosts;
@@ -155,6 +156,8 @@ bool attempt_is_closed(const struct attempt *attempt);
 /* All zero for NULL. */
 struct attempt_facts attempt_facts(const struct attempt *attempt);
 void attempt_facts_free(struct attempt_facts *facts);
+/* For one that has completed: its reason is worth reading, since work may be missing. */
+bool attempt_has_caveat(const struct attempt *attempt);
 bool attempt_may_linger(const struct attempt_facts *facts);
 /* The nodes that had an agent, and so logs. Under an existing script that is only the first. */
 long attempt_agent_count(const struct attempt_facts *facts);

@@ -11,7 +11,7 @@ static const char *const status_events[] = {"sending", "sent", "refused", NULL};
 static const struct field entry_fields[] = {
     FIELD(entry, time), FIELD(entry, runs), FIELD(entry, submitter), FIELD(entry, program),
     FIELD(entry, overrides), FIELD(entry, overridden), FIELD(entry, seen), FIELD(entry, adds),
-    FIELD(entry, held), FIELD(entry, released), FIELD_AS("steerable", entry, is_steerable), {0}};
+    FIELD(entry, held), FIELD(entry, released), FIELD(entry, variables), {0}};
 const struct field site_habit_fields[] = {
     FIELD(site_habits, mpi), FIELD(site_habits, binds_cpus), FIELD(site_habits, signals_tasks_only),
     FIELD(site_habits, has_grace), {0}};

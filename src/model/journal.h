@@ -48,13 +48,13 @@ struct entry {
     json_t *submitter;
     const char *program;
     json_t *overrides;
-    json_t *seen; /* By run: the attempts that it had by then. */
-    json_t *adds; /* What plan_grow takes. */
+    json_t *seen;      /* By run: the attempts that it had by then. */
+    json_t *adds;      /* What plan_grow takes. */
+    json_t *variables; /* See submit/inputs.h. */
     long number;
     bool is_round;
-    bool steers;       /* It holds, releases or overrides runs, and its `runs` are empty. */
-    bool is_steerable; /* Its jobs are of a version that reads such entries. */
-    bool finished;     /* Its submitter has no more to send. */
+    bool steers;   /* It holds, releases or overrides runs, and its `runs` are empty. */
+    bool finished; /* Its submitter has no more to send. */
     struct ranges runs;
     struct ranges overridden; /* Those of the runs that its overrides are for. */
     struct ranges held;

@@ -2,14 +2,11 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "base/hash.h"
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/file.h"
 #include "os/folder.h"
 #include "os/process.h"
 
@@ -31,18 +28,6 @@ void survivors_mark(const char *records)
     setrlimit(RLIMIT_LOCKS, &limit);
 }
 
-/* Of a program that a release without marks started. A shell of `stint attach` has a terminal. */
-static bool has_variable_of(const char *records, const struct process_info *process)
-{
-    AUTO_FREE char *path = xformat("/proc/%d/environ", process->pid);
-    AUTO_FREE char *variable = xformat("STINT_STOP_FILE=%s/attempt-", records);
-    AUTO_STRBUF variables = {0};
-
-    return !process->has_terminal && process->pid != getpid() &&
-           file_read(path, &variables, NULL) == 0 &&
-           memmem(strbuf_text(&variables), variables.length, variable, strlen(variable));
-}
-
 static long kill_marked(const char *records)
 {
     AUTO_STRVEC names = {0};
@@ -55,10 +40,8 @@ static long kill_marked(const char *records)
         struct rlimit limit;
         long pid;
         if (number_parse(names.items[i], &pid) &&
-            prlimit((pid_t)pid, RLIMIT_LOCKS, NULL, &limit) == 0 &&
-            process_read((pid_t)pid, &info) && info.state != 'Z' &&
-            (limit.rlim_cur == mark ||
-             (limit.rlim_cur == limit.rlim_max && has_variable_of(records, &info))))
+            prlimit((pid_t)pid, RLIMIT_LOCKS, NULL, &limit) == 0 && limit.rlim_cur == mark &&
+            process_read((pid_t)pid, &info) && info.state != 'Z')
             killed += kill((pid_t)pid, SIGKILL) == 0;
     }
     return killed;

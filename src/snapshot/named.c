@@ -29,6 +29,8 @@ struct search {
     struct open_word *open;
     size_t open_count;
     bool next_is_written;
+    bool is_thorough; /* For named_inputs_find. */
+    struct strvec env;
 };
 
 char *path_from(const char *folder, const char *path)
@@ -157,6 +159,23 @@ static void forget_open_words(struct search *search)
         string_replace(&search->open[--search->open_count].text, NULL);
 }
 
+static void read_surroundings(struct search *search, const json_t *settings)
+{
+    const char *name;
+    json_t *value;
+
+    add_value(search, json_object_get(settings, "preflight"));
+    add_value(search, json_object_get(settings, "teardown"));
+    search->next_is_written = false;
+    add_value(search, json_object_get(json_object_get(settings, "container"), "image"));
+    env_inherit(&search->env);
+    json_object_foreach (json_object_get(settings, "env"), name, value) {
+        AUTO_FREE char *text =
+            template_expand(json_string_value(value) ?: "", NULL, &search->env, NULL);
+        env_set(&search->env, name, text);
+    }
+}
+
 /* True if the runs must be looked at one by one. A sweep over numbers seldom needs that. */
 static bool read_settings(struct search *search, const json_t *settings)
 {
@@ -165,8 +184,11 @@ static bool read_settings(struct search *search, const json_t *settings)
     json_t *value;
 
     forget_open_words(search);
+    strvec_free(&search->env);
     for (const char *const *key = WORDS("worker_setup", "setup", "run", "args"); *key; key++)
         add_value(search, json_object_get(settings, *key));
+    if (search->is_thorough)
+        read_surroundings(search, settings);
     for (const char *const *key = WORDS("env", "params"); *key; key++) {
         json_object_foreach (json_object_get(settings, *key), name, value) {
             for (size_t i = 0; i < MAX(json_array_size(value), 1); i++) {
@@ -185,15 +207,14 @@ static bool read_settings(struct search *search, const json_t *settings)
 
 static void fill_open_words(struct search *search, const json_t *params)
 {
-    AUTO_STRVEC env = {0};
     const char *name;
     json_t *value;
 
     json_object_foreach ((json_t *)params, name, value)
-        env_set(&env, name, json_string_value(value));
+        env_set(&search->env, name, json_string_value(value));
     for (size_t i = 0; i < search->open_count; i++) {
         AUTO_FREE char *unset = NULL;
-        AUTO_FREE char *word = template_expand(search->open[i].text, params, &env, &unset);
+        AUTO_FREE char *word = template_expand(search->open[i].text, params, &search->env, &unset);
         if (!unset)
             add_word(search, word, search->open[i].is_written);
     }
@@ -206,11 +227,41 @@ static void search_block(struct search *search, const struct plan *plan,
         AUTO_JSON *settings = plan_run_settings(plan, first);
         bool varies = !json_is_false(json_object_get(settings, "snapshot")) &&
                       read_settings(search, settings);
-        for (long index = first; varies && index < first + block->points; index++) {
+        for (long index = first; index < first + (varies ? block->points : search->is_thorough);
+             index++) {
             AUTO_JSON *params = plan_example_params(plan, index);
             fill_open_words(search, params);
         }
     }
+}
+
+static void search_end(struct search *search)
+{
+    forget_open_words(search);
+    free_pointee((void *)&search->open);
+    strvec_free(&search->env);
+}
+
+void named_inputs_find(struct strvec *words, const struct plan *plan, long index)
+{
+    AUTO_JSON *read = json_object();
+    AUTO_JSON *written = json_object();
+    struct search search = {.read = read, .written = written, .is_thorough = true};
+    const char *word;
+    json_t *unused;
+
+    for (size_t i = 0; !index && i < plan->table.block_count; i++)
+        search_block(&search, plan, &plan->table.blocks[i]);
+    if (index) {
+        AUTO_JSON *settings = plan_run_settings(plan, index);
+        json_object_set_new(settings, "params", plan_run_params(plan, index));
+        read_settings(&search, settings);
+        fill_open_words(&search, json_object_get(settings, "params"));
+    }
+    search_end(&search);
+    json_object_foreach (read, word, unused)
+        if (!json_object_get(written, word))
+            strvec_add(words, word);
 }
 
 static void add_paths(const struct search *search, json_t *words, struct strvec *paths,
@@ -241,8 +292,7 @@ void named_paths_find(struct named_paths *named, const struct plan *plan)
 
     for (size_t i = 0; i < plan->table.block_count; i++)
         search_block(&search, plan, &plan->table.blocks[i]);
-    forget_open_words(&search);
-    free_pointee((void *)&search.open);
+    search_end(&search);
     add_paths(&search, written, &named->written, named);
     add_paths(&search, read, &named->read, named);
     /* A bare star is more often a product than every file. */

@@ -17,6 +17,12 @@ struct named_paths {
 void named_paths_find(struct named_paths *named, const struct plan *plan);
 void named_paths_free(struct named_paths *named);
 
+/*
+ * The words that one run, or for 0 any, may read as paths, wherever they lead. Variables are filled
+ * in from our own.
+ */
+void named_inputs_find(struct strvec *words, const struct plan *plan, long index);
+
 bool named_is_read(const struct named_paths *named, const char *path);
 /* Is something inside `folder` named, to be read or written? */
 bool named_leads_into(const struct named_paths *named, const char *folder);

@@ -14,12 +14,6 @@
 #include "os/folder.h"
 #include "os/path.h"
 
-/* A script of an earlier release has them only in its header. */
-static const char *pattern_of(const json_t *settings, const char *key)
-{
-    return json_get_text(settings, key) ?: json_get_text(settings_script(settings), key);
-}
-
 /* Never the run's own folder, where nobody would look for it. */
 static char *base_of(const struct plan *plan, const struct stage *stage, const json_t *settings,
                      const char *pattern)
@@ -80,8 +74,8 @@ static int open_file(const struct assignment *run, const char *path, bool afresh
 bool output_files_open(const struct assignment *run, const json_t *values, bool afresh,
                        int files[2], struct strvec *problems)
 {
-    const char *output = pattern_of(run->settings, "output");
-    const char *error = pattern_of(run->settings, "error");
+    const char *output = json_get_text(run->settings, "output");
+    const char *error = json_get_text(run->settings, "error");
     AUTO_FREE char *first = output ? output_file_path(run, output, values) : NULL;
     AUTO_FREE char *second = error ? output_file_path(run, error, values) : NULL;
     bool is_one_file = first && (!second || text_equal(first, second));
@@ -98,7 +92,7 @@ static int prepare_folder_of(const struct plan *plan, const struct stage *stage,
                              struct error *err)
 {
     const json_t *script = settings_script(stage->settings);
-    const char *pattern = pattern_of(stage->settings, key);
+    const char *pattern = json_get_text(stage->settings, key);
     AUTO_FREE char *base = base_of(plan, stage, stage->settings, pattern);
     size_t known = strcspn(pattern, script ? "%\\{" : "%\\{$~");
     AUTO_FREE char *start = xformat("%.*s_", (int)known, pattern);
@@ -117,7 +111,7 @@ static int prepare_folder_of(const struct plan *plan, const struct stage *stage,
 int output_files_prepare(const struct plan *plan, const struct stage *stage, struct error *err)
 {
     for (const char *const *key = WORDS("output", "error"); *key; key++)
-        if (pattern_of(stage->settings, *key) && prepare_folder_of(plan, stage, *key, err) < 0)
+        if (json_get_text(stage->settings, *key) && prepare_folder_of(plan, stage, *key, err) < 0)
             return -1;
     return 0;
 }

@@ -12,6 +12,7 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
+#include "store/migration.h"
 #include "store/relocation.h"
 
 int store_open(struct store *store, const char *home, struct error *err)
@@ -135,7 +136,7 @@ int store_load_plan(const struct store *store, long id, struct plan *plan, struc
 
     plan->id = id;
     if (file_read(path, &text, err) < 0 ||
-        plan_parse(plan, strbuf_text(&text), text.length, err) < 0 ||
+        plan_parse(plan, strbuf_text(&text), text.length, err) < 0 || plan_migrate(plan, err) < 0 ||
         take_in_growth(store, plan, err) < 0)
         return error_wrap(err, "cannot open submission %ld", id);
     plan_follow_store(plan, store->home);

@@ -26,6 +26,7 @@
 #include "submit/advice.h"
 #include "submit/freeze.h"
 #include "submit/identity.h"
+#include "submit/inputs.h"
 #include "submit/named_folders.h"
 #include "submit/skip_done.h"
 
@@ -38,6 +39,7 @@ void preparation_free(struct preparation *prepared)
     submission_free(&prepared->sub);
     ranges_free(&prepared->runs);
     groups_free(&prepared->groups);
+    json_decref(TAKE(prepared->inputs));
 }
 
 static struct hash fingerprint(const struct plan *plan)
@@ -257,8 +259,10 @@ int submission_prepare(struct preparation *prepared, struct plan *plan,
         prepare_on_site(store, plan, &scan.manifest, keep, err) < 0)
         return -1;
     plan_note_code(plan, &scan.manifest);
-    if (prepared->skips_done && (plan_skip_done(store, plan, &scan.manifest, !keep, err) < 0 ||
-                                 group_runs(prepared, answers, err) < 0))
+    prepared->inputs = plan_snapshot(plan) ? inputs_take(store, plan, &scan.manifest) : NULL;
+    if (prepared->skips_done &&
+        (plan_skip_done(store, plan, &scan.manifest, prepared->inputs, !keep, err) < 0 ||
+         group_runs(prepared, answers, err) < 0))
         return -1;
     /* What could not be read may be this very submission, interrupted or done. */
     if (trouble_check(err) < 0)
@@ -289,6 +293,8 @@ enum round_result submission_send(struct preparation *prepared, struct scheduler
         sub->plan.id = 0;
         return ROUND_OVERTAKEN;
     }
+    if (prepared->inputs)
+        inputs_save(sub->store, sub->plan.id, prepared->inputs);
     struct round_request request = {.runs = &prepared->runs,
                                     .groups = &prepared->groups,
                                     .program = program,

@@ -7,6 +7,7 @@ struct preparation {
     struct submission sub; /* Its id is 0 until it is recorded. */
     struct ranges runs;
     struct groups groups;
+    json_t *inputs;
     bool skips_done; /* Set by the caller. */
 };
 

@@ -66,11 +66,11 @@ static uint64_t key_at(const char *digits)
 }
 
 /* A run that stands for an earlier one is left to that one's line. */
-static void add_line(struct strbuf *text, const struct store *store, long id, json_t *snapshots)
+static void add_line(struct strbuf *text, const struct store *store, long id)
 {
     AUTO_PLAN plan = {0};
     bool is_there = store_has(store, id) && store_load_plan(store, id, &plan, NULL) == 0;
-    AUTO_FREE uint64_t *keys = is_there ? plan_identities(store, &plan, snapshots) : NULL;
+    AUTO_FREE uint64_t *keys = is_there ? plan_identities(&plan) : NULL;
     AUTO_FREE char *root = is_there ? runs_root(&plan) : xstrdup("");
 
     strbuf_format(text, "%ld ", id);
@@ -140,7 +140,6 @@ static void read_index(const struct store *store, struct strbuf *text)
     AUTO_FREE char *path = store_path(store, "cache/done-%.8s", hash_text(maker).hex);
     AUTO_FREE char *folder = path_parent(path);
     AUTO_JSON *grown = read_growth(store);
-    AUTO_JSON *snapshots = json_object();
     AUTO_STRBUF stored = {0};
     long last_id = store_last_id(store);
     const char *name;
@@ -154,11 +153,11 @@ static void read_index(const struct store *store, struct strbuf *text)
     size_t kept = text->length;
     json_object_foreach (grown, name, runs)
         if (number_parse(name, &id) && id <= highest)
-            add_line(text, store, id, snapshots);
+            add_line(text, store, id);
     if (last_id - highest > MANY_SUBMISSIONS)
         note("reading %ld submissions; the next --skip-done will not have to", last_id - highest);
     for (id = highest + 1; id <= last_id; id++)
-        add_line(text, store, id, snapshots);
+        add_line(text, store, id);
     if (text->length > kept && trouble_check(NULL) == 0 && folder_make(folder, NULL) == 0)
         file_publish(path, text, 0644, DISPOSABLE, NULL);
 }

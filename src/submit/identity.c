@@ -8,15 +8,18 @@
 #include "model/settings.h"
 #include "model/sweep.h"
 #include "os/path.h"
-#include "snapshot/objects.h"
 #include "spec/config.h"
 #include "spec/table.h"
 
-/* Links to data, our own reports and empty folders are no code either. */
+bool is_stints_own(const char *path)
+{
+    return text_equal(path, CONFIG_NAME) || fnmatch("report-[0-9]*.html", path_name(path), 0) == 0;
+}
+
+/* Links to data and empty folders are no code either. */
 static uint64_t item_key(const struct item *item)
 {
-    if (!item || text_equal(item->path, CONFIG_NAME) ||
-        fnmatch("report-[0-9]*.html", path_name(item->path), 0) == 0 ||
+    if (!item || is_stints_own(item->path) ||
         !(item_has_content(item) || item->kind == ITEM_SYMLINK))
         return 0;
     return hash_number(item->target ?: item->hash.hex, hash_number(item->path, item->kind));
@@ -33,34 +36,19 @@ void code_differences(const struct manifest *one, const struct manifest *other,
             strvec_add(paths, item->path);
 }
 
-static json_t *code_identity(const struct manifest *code)
+void plan_note_code(struct plan *plan, const struct manifest *code)
 {
     uint64_t key = 0;
 
     for (size_t i = 0; i < code->count; i++)
         key += item_key(&code->items[i]);
     AUTO_FREE char *text = xformat("%016llx", (unsigned long long)key);
-    return json_text(text);
+    json_set_text(plan->head, "code_identity", plan_snapshot(plan) ? text : NULL);
 }
 
-void plan_note_code(struct plan *plan, const struct manifest *code)
+const char *plan_code_identity(const struct plan *plan)
 {
-    if (plan_snapshot(plan))
-        json_object_set_new(plan->head, "code_identity", code_identity(code));
-}
-
-const char *plan_code_identity(const struct store *store, const struct plan *plan,
-                               json_t *snapshots)
-{
-    const char *noted = json_get_text(plan->head, "code_identity");
-    const char *snapshot = plan_snapshot(plan);
-    AUTO_MANIFEST code = {0};
-
-    if (noted || !snapshot)
-        return noted;
-    if (!json_object_get(snapshots, snapshot) && snapshot_load(store, snapshot, &code, NULL) == 0)
-        json_object_set_new(snapshots, snapshot, code_identity(&code));
-    return json_get_text(snapshots, snapshot);
+    return json_get_text(plan->head, "code_identity");
 }
 
 /* Keys that are not in the table, such as `args`, are what stint has worked out, and they count. */
@@ -98,7 +86,7 @@ static uint64_t value_key(const json_t *value)
 }
 
 /* How many processes and GPUs a program has can change what it computes, but not which they are. */
-static json_t *work_of(const json_t *settings)
+json_t *work_of(const json_t *settings)
 {
     struct shape shape = settings_shape(settings);
     json_t *work = json_object();
@@ -178,10 +166,10 @@ static void identify_block(const struct plan *plan, const struct run_block *bloc
     }
 }
 
-uint64_t *plan_identities(const struct store *store, const struct plan *plan, json_t *snapshots)
+uint64_t *plan_identities(const struct plan *plan)
 {
     uint64_t *keys = xcalloc((size_t)plan->run_count + 1, sizeof *keys);
-    const char *code = plan_code_identity(store, plan, snapshots);
+    const char *code = plan_code_identity(plan);
     uint64_t place = hash_number(plan_subfolder(plan), hash_number(plan_project(plan), 0));
 
     for (size_t i = 0; code && i < plan->table.block_count; i++)

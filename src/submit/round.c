@@ -20,6 +20,7 @@
 #include "store/journal_file.h"
 #include "store/other_cpus.h"
 #include "store/records.h"
+#include "submit/inputs.h"
 #include "submit/named_folders.h"
 
 struct sender {
@@ -305,13 +306,14 @@ static int claim_round(const struct submission *sub, const struct round_request 
 {
     AUTO_JSON *submitter = process_identity(getpid());
     AUTO_JSON *seen = json_object();
+    AUTO_JSON *variables = plan_snapshot(&sub->plan) ? variables_take(&sub->plan) : NULL;
     struct entry entry = {.is_round = true,
                           .time = clock_now(),
                           .runs = *request->runs,
                           .submitter = submitter,
                           .adds = request->adds,
                           .held = request->held,
-                          .is_steerable = true,
+                          .variables = json_object_size(variables) ? variables : NULL,
                           .program = request->program};
 
     if (request->overrides && json_object_size(request->overrides->settings)) {

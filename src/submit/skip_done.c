@@ -1,20 +1,18 @@
 #include "submit/skip_done.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "model/pipeline.h"
-#include "os/file.h"
-#include "os/path.h"
-#include "snapshot/named.h"
 #include "snapshot/objects.h"
+#include "snapshot/outputs.h"
 #include "snapshot/run_folder.h"
 #include "store/folder_claim.h"
 #include "store/journal_file.h"
 #include "store/records.h"
 #include "submit/done_index.h"
 #include "submit/identity.h"
+#include "submit/inputs.h"
 #include "submit/reuse.h"
 
 enum {
@@ -26,6 +24,7 @@ enum {
 struct earlier {
     struct plan plan; /* It has no runs if it cannot be read. */
     struct journal journal;
+    json_t *inputs;
     struct run_folders folders;
 };
 
@@ -33,11 +32,9 @@ struct matching {
     const struct store *store;
     struct plan *plan;
     const struct manifest *code;
+    const json_t *inputs;
     struct earlier **earlier; /* By id, as far as they have been read. */
     long last_id;
-    /* Of the files that the commands name and that are not frozen, the one that changed last. */
-    char *input;
-    double input_changed;
 };
 
 static void matching_free(struct matching *self)
@@ -47,11 +44,11 @@ static void matching_free(struct matching *self)
             continue;
         plan_free(&self->earlier[id]->plan);
         journal_free(&self->earlier[id]->journal);
+        json_decref(self->earlier[id]->inputs);
         run_folders_free(&self->earlier[id]->folders);
         free(self->earlier[id]);
     }
     free(self->earlier);
-    free(self->input);
 }
 
 static struct earlier *earlier_of(struct matching *self, long id)
@@ -62,27 +59,8 @@ static struct earlier *earlier_of(struct matching *self, long id)
     if (!store_has(self->store, id) || store_load_plan(self->store, id, &old->plan, NULL) < 0 ||
         journal_load(self->store, id, &old->journal, NULL) < 0)
         plan_free(&old->plan);
+    old->inputs = inputs_load(self->store, id);
     return old;
-}
-
-static void find_latest_input(struct matching *self)
-{
-    CLEANUP(named_paths_free) struct named_paths named = {0};
-    struct stat info;
-
-    named_paths_find(&named, self->plan);
-    for (size_t i = 0; i < named.read.count; i++) {
-        const struct item *item = manifest_find(self->code, named.read.items[i]);
-        AUTO_FREE char *path = path_join(plan_project(self->plan), named.read.items[i]);
-        if ((item && item->kind != ITEM_LINKED) || stat(path, &info) < 0 ||
-            !S_ISREG(info.st_mode) || !manifest_provides(self->code, named.read.items[i]))
-            continue;
-        double changed = (double)info.st_mtim.tv_sec + (double)info.st_mtim.tv_nsec / 1e9;
-        if (changed > self->input_changed) {
-            self->input_changed = changed;
-            string_replace(&self->input, text_printable(named.read.items[i]));
-        }
-    }
 }
 
 /* NULL if there are no names. */
@@ -121,12 +99,24 @@ static char *other_settings(const struct matching *self, long index, const struc
     return objection_with("had other settings: ", &names);
 }
 
+static char *other_inputs(const struct matching *self, long index, const struct earlier *old)
+{
+    AUTO_STRVEC paths = {0};
+    AUTO_STRVEC variables = {0};
+
+    if (!old->inputs)
+        return xstrdup("has no record of its files that are not frozen");
+    inputs_differences(self->plan, index, self->inputs, old->inputs, &paths);
+    variables_differences(self->plan, index, &old->plan, &old->journal, &variables);
+    return objection_with("is older than a change to ", &paths)
+               ?: objection_with("had other variables: ", &variables);
+}
+
 /* Why a run of the same identity will not do, or NULL. */
 static char *objection_to(const struct matching *self, long index, const struct earlier *old,
                           long old_index)
 {
     AUTO_FREE char *records = records_folder(&old->plan, old_index);
-    AUTO_FREE char *folder = run_folder(&old->plan, old_index);
     CLEANUP(attempts_free) struct attempts attempts = {0};
 
     attempts_read(records, 1, &attempts, NULL);
@@ -135,14 +125,16 @@ static char *objection_to(const struct matching *self, long index, const struct 
         return xstrdup("has not started, or its files are gone");
     if (attempts_last(&attempts)->verdict != VERDICT_COMPLETED)
         return xstrdup("has not completed");
-    if (!file_is_folder(folder) || folder_was_passed_on(&old->plan, old_index))
-        return xstrdup("has lost its folder");
-    if (self->input_changed > json_get_double(old->plan.head, "time"))
-        return xformat("is older than %s, which is not frozen", self->input);
+    if (attempt_has_caveat(attempts_last(&attempts)))
+        return xstrdup("has completed only with a caveat");
+    if (folder_was_passed_on(&old->plan, old_index) ||
+        !outputs_are_there(&old->plan, old_index, attempts_last(&attempts)))
+        return xstrdup("has lost its folder, or files of it");
     if (folders_read(self->plan, index) != folders_read(&old->plan, old_index))
         return xstrdup("was made from other runs");
     /* `resume` may have changed them. */
-    return old->journal.count > 1 ? other_settings(self, index, old, old_index) : NULL;
+    char *changed = old->journal.count > 1 ? other_settings(self, index, old, old_index) : NULL;
+    return changed ?: other_inputs(self, index, old);
 }
 
 static void take_over(struct matching *self, const uint64_t *identities)
@@ -150,8 +142,6 @@ static void take_over(struct matching *self, const uint64_t *identities)
     struct plan *plan = self->plan;
     struct namesakes found = done_index_find(self->store, identities + 1, (size_t)plan->run_count);
 
-    if (found.count)
-        find_latest_input(self);
     for (long index = 1; index <= plan->run_count; index++) {
         for (size_t at = namesakes_first(&found, identities[index]);
              at < found.count && found.items[at].identity == identities[index] &&
@@ -349,15 +339,17 @@ static void explain(struct matching *self)
 }
 
 int plan_skip_done(const struct store *store, struct plan *plan, const struct manifest *code,
-                   bool dry_run, struct error *err)
+                   const json_t *inputs, bool dry_run, struct error *err)
 {
     long last_id = store_last_id(store);
     CLEANUP(matching_free)
-    struct matching self = {store, plan, code,
+    struct matching self = {store,
+                            plan,
+                            code,
+                            inputs,
                             xcalloc((size_t)last_id + 1, sizeof(struct earlier *)),
                             .last_id = last_id};
-    AUTO_JSON *snapshots = json_object();
-    AUTO_FREE uint64_t *identities = plan_identities(store, plan, snapshots);
+    AUTO_FREE uint64_t *identities = plan_identities(plan);
 
     if (last_id)
         take_over(&self, identities);

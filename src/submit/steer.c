@@ -98,11 +98,11 @@ static int find_waiting(const struct steering *self, const struct ranges *runs,
         if (run->stale)
             return error_set(self->err, "cannot tell whether run %ld.%ld still waits: %s",
                              sub->plan.id, index, run->reason);
-        if (backend && !backend->is_cluster && !run->ticket.round->is_steerable)
+        if (backend && json_get_long(sub->plan.head, "format") != STORE_FORMAT)
             return error_usage(self->err,
-                               "an older stint has queued run %ld.%ld, and would not obey; cancel "
-                               "and resume it first",
-                               sub->plan.id, index);
+                               "submission %ld is in an earlier format, whose jobs may not obey; "
+                               "let it end first, or cancel it and use rerun",
+                               sub->plan.id);
         if (backend)
             ranges_add(waiting, index);
     }
@@ -294,11 +294,7 @@ static bool needs_new_jobs(const struct submission *sub, const struct ranges *ru
     json_object_foreach ((json_t *)changes, name, value) {
         bool is_taken =
             backend && backend->can_update && backend->can_update(own.refs, own.count, name, value);
-        /* An older version's job reads no changes from the journal. */
-        bool is_read = !shapes_jobs(name);
-        RANGES_FOREACH (runs, index)
-            is_read = is_read && sub->runs[index - 1].ticket.round->is_steerable;
-        if (!is_read && (pooled.count || (own.count && !is_taken)))
+        if (shapes_jobs(name) && (pooled.count || (own.count && !is_taken)))
             return true;
     }
     return false;

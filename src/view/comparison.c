@@ -36,8 +36,7 @@ bool difference_matters(const char *name)
 {
     AUTO_FREE char *setting = xstrndup(name, strcspn(name, "."));
 
-    return can_change_result(setting) ||
-           words_find(WORDS("nodes", "nproc_per_node", "gpus", "gpus_per_node"), setting) >= 0;
+    return can_change_result(setting);
 }
 
 /* A table shows some of these anyway. The address in `notify` is often a secret. */
@@ -68,8 +67,7 @@ static const char *code_label(struct comparison *comparison, const struct submis
 
     if (!snapshot)
         return "not frozen";
-    const char *identity =
-        plan_code_identity(sub->store, &sub->plan, comparison->snapshots) ?: snapshot;
+    const char *identity = plan_code_identity(&sub->plan) ?: snapshot;
     if (!json_object_get(labels, identity)) {
         AUTO_FREE char *label = xformat("%.8s", commit ?: snapshot);
         if (commit && (json_get_bool(code, "edited") || json_object_get(labels, label)))
@@ -98,7 +96,6 @@ void comparison_add(struct comparison *comparison, const struct submission *sub)
     json_t *values;
 
     comparison->labels = comparison->labels ?: json_object();
-    comparison->snapshots = comparison->snapshots ?: json_object();
     json_set_bool(json_ensure_object(all, "code"), code_label(comparison, sub), true);
     for (size_t i = 0; i < sub->plan.stage_count; i++)
         collect(all, sub->plan.stages[i].settings);
@@ -121,7 +118,6 @@ void comparison_free(struct comparison *comparison)
 {
     json_decref(comparison->seen);
     json_decref(comparison->labels);
-    json_decref(comparison->snapshots);
     json_decref(comparison->settings);
     json_decref(comparison->values);
     *comparison = (struct comparison){0};

@@ -7,7 +7,6 @@
 struct comparison {
     json_t *seen;   /* By name: the values in the first submission, or null once another differs. */
     json_t *labels; /* Of the code, by its identity. */
-    json_t *snapshots;
     size_t count;
     /* The latest question and its answer: */
     const struct plan *plan;

@@ -103,12 +103,7 @@ char *run_name(const struct submission *sub, long index)
 
 bool run_has_caveat(const struct run *run)
 {
-    const struct attempt *last = run->state == STATE_COMPLETED ? run_current_attempt(run) : NULL;
-
-    if (!last || !last->has_remarks)
-        return false;
-    AUTO_FACTS facts = attempt_facts(last);
-    return facts.caveat || (facts.warned_at > 0 && !facts.trials);
+    return run->state == STATE_COMPLETED && attempt_has_caveat(run_current_attempt(run));
 }
 
 char *run_outcome(const struct run *run)

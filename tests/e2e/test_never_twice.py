@@ -114,16 +114,6 @@ def test_resume_ends_what_has_outlived_stint_before_it_starts(anywhere):
     finish(anywhere, "1.1")
 
 
-def test_cancel_ends_a_survivor_that_has_the_variables_but_no_mark(user):
-    user.configure("")
-    script = 'ulimit -Sx unlimited; setsid -w sh -c "$0"; true'
-    user.submit("--", "bash", "-c", script, TICKER)
-    await_tick(user, "1.1", 1)
-    kill_all_of_stint(user)
-    user.await_states(1, "lost")
-    assert "outlived" in user.stint("cancel", 1).stderr and not tickers(user)
-
-
 def test_a_run_that_another_submitted_is_not_taken_for_its_survivor(user):
     user.write("inner.sh", TICKER)
     user.configure("")

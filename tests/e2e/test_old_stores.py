@@ -67,15 +67,38 @@ def test_it_can_be_tagged_filtered_compared_and_ranked(user, account):
     assert_holds(user.runs(1), [{**run, **labels} for run in account["1"]["runs"]])
 
 
-def test_its_runs_can_be_extended_taken_over_continued_and_steered(user, account):
+def test_its_runs_can_be_extended_continued_and_steered(user, account):
     for command in (["hold"], ["release"], ["update", "--time=1h"]):
         assert user.json(*command, *account) == []
     assert user.stint("extend", 2, "n=3,4", "--wait").stdout == "2.2\n"
     assert_holds(user.runs(2)[:1], account["2"]["runs"])
     assert user.json("ls")[1]["runs"] == 2
 
+    # Nothing shows what such a run had of the files that are not frozen.
     said = user.stint("rerun", 1, "n=1", "-P", "local", "--skip-done", "--wait").stderr
-    # Where there is a submission 8, it has the same work done later.
-    assert f"taking over run {8 if '8' in account else 1}.1 as run 1" in said
+    assert "0 of" in said and "taking over" not in said
     user.stint("rerun", "2.1", "--continue", "n=3", "--wait", status=None)
     assert Path(user.run(len(account) + 2)["dir"], "model").read_text() == "3\n"
+
+
+@pytest.mark.parametrize("account", ["format-1"], indirect=True)
+def test_an_old_scripts_header_still_says_where_its_output_goes(user, account):
+    (plan,) = [p for p in user.home.glob("store/*/0/*/plan.jsonl") if '"script"' in p.read_text()]
+    head = json.loads(plan.read_text())
+    script = head["stages"][0]["task"]["script"]
+    script.update(output="task-%a.txt", text="#!/bin/sh\necho $SLURM_ARRAY_TASK_STEP\n")
+    written = json.dumps(head) + "\n"
+    plan.write_text(written)
+    user.stint("rerun", plan.parent.name, "-P", "local", "--wait")
+    assert (user.project / "task-5.txt").read_text() == "1\n"
+    assert plan.read_text() == written
+
+
+def test_a_live_submission_of_an_earlier_format_is_not_steered(user):
+    id = user.submit("--max-parallel=1", "n=1,2", "--", "sleep", "999")
+    user.await_states(id, "running", "pending")
+    plan = user.store / f"submissions/0/{id}/plan.jsonl"
+    plan.write_text(plan.read_text().replace('"format":2', '"format":1'))
+    assert "let it end first" in user.refused("hold", id)
+    user.stint("cancel", id)
+    user.await_states(id, "cancelled", "cancelled")

@@ -100,14 +100,144 @@ def test_settings_that_a_resume_has_changed_count(user):
     assert "other settings: env" in why(user, "train", "lr=1")[0]
 
 
-def test_a_named_input_that_is_not_frozen_must_not_have_changed(user):
+def is_taken(user, *words, **options):
+    return why(user, *words, **options) == []
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat {shared}/config",
+        "cat --config={shared}/config",
+        "cat ~/shared/config",
+        'cat "$HOME/shared/config"',
+        "cat $SHARED/config",
+        "cat $CONFIG",
+        "cat linked/config",
+        "cat data/config",
+        "true",
+    ],
+)
+def test_a_file_outside_the_snapshot_must_not_have_changed(user, command):
+    config = user.write(user.home / "shared/config", "1\n")
+    user.configure("defaults: {env: {SHARED: $HOME/shared}}")
+    user.env["CONFIG"] = str(config)
+    user.write(".gitignore", "data\n")
+    for name in ("linked", "data"):
+        (user.project / name).symlink_to(config.parent)
+    if command == "true":
+        (user.project / "unnamed.yaml").symlink_to(config)
+    words = ["--", "sh", "-c", command.format(shared=config.parent).replace("cat", "true")]
+    for change in (lambda: config.write_text("2\n"), config.unlink, config.touch):
+        user.stint("run", *words)
+        assert is_taken(user, *words)
+        change()
+        assert "older than a change to" in why(user, *words)[0]
+
+
+def test_only_the_files_that_a_run_itself_names_count(user):
     user.configure("")
-    user.write(".gitignore", "*.csv\n")
-    data = user.write("table.csv", "1\n")
-    user.stint("run", "--", "cat", "table.csv")
-    assert why(user, "--", "cat", "table.csv") == []
-    data.write_text("2\n")
-    assert "older than table.csv" in why(user, "--", "cat", "table.csv")[0]
+    files = [user.write(user.home / name, "1") for name in "ab"]
+    user.stint("run", f"config={files[0]},{files[1]}", "--", "cat", "{config}")
+    files[1].write_text("2")
+    files.append(user.write(user.home / "c", "1"))
+    words = ["config=" + ",".join(map(str, files)), "--", "cat", "{config}"]
+    assert [run["index"] for run in user.json("submit", "--skip-done", "--dry-run", *words)] == [2, 3]
+
+
+def test_a_link_that_leads_to_an_older_file_is_a_change(user):
+    user.configure("")
+    versions = [user.write(user.home / name, name) for name in "ab"]
+    link = user.home / "current"
+    link.symlink_to(versions[1])
+    user.stint("run", "--", "cat", link)
+    link.unlink()
+    link.symlink_to(versions[0])
+    assert not is_taken(user, "--", "cat", link)
+
+
+@pytest.mark.parametrize("name", [".env", "config.yaml"])
+def test_an_ignored_file_that_the_run_gets_a_copy_of_counts(user, name):
+    user.configure("")
+    user.write(".gitignore", ".env\nconfig.yaml\nlocal/\n")
+    user.write("local/other", "")
+    path = user.write(name, "1\n")
+    for change in (lambda: path.write_text("2\n"), path.unlink, path.touch):
+        user.stint("run", "--", "true")
+        assert is_taken(user, "--", "true")
+        change()
+        assert f"a change to {Path(name).parts[0]}" in why(user, "--", "true")[0]
+
+
+def test_an_edit_that_a_waiting_run_has_read_counts_though_it_was_undone(user):
+    user.configure("")
+    user.write(".gitignore", ".env\n")
+    path = user.write(".env", "1\n")
+    gate = user.write(user.home / "gate", "")
+    words = ["n=1,2", "--", "sh", "-c", "while [ $n = 1 -a -e ~/gate ]; do sleep 0.02; done; cat .env"]
+    id = user.submit("--max-parallel=1", *words)
+    user.await_states(id, "running", "pending")
+    path.write_text("2\n")
+    gate.unlink()
+    user.finish(id)
+    path.write_text("1\n")
+    assert user.output(f"{id}.2") == "2\n" and len(why(user, *words)) == 2
+
+
+@pytest.mark.parametrize(
+    "task", ["run: 'true', env: {LR: $X}", "run: 'true ${X:-1}'", "run: 'true', setup: LR=$X"]
+)
+def test_a_variable_that_the_settings_name_must_have_its_value(user, task):
+    user.configure(f"tasks: {{t: {{{task}}}}}")
+    user.stint("run", "t", env={"X": "secret"})
+    assert is_taken(user, "t", env={"X": "secret", "OTHER": "1"})
+    for value in ("other", "", None):
+        assert "other variables: X" in why(user, "t", env={"X": value})[0]
+
+
+def test_the_variables_of_a_resume_count_too(user):
+    user.configure("tasks: {t: {run: 'test $LR = 2', env: {LR: $X}}}")
+    user.stint("run", "t", env={"X": "1"}, status=1)
+    user.stint("resume", 1, "--wait", env={"X": "2"})
+    assert not is_taken(user, "t", env={"X": "1"})
+
+
+@pytest.mark.parametrize("setting", ["--preflight=true", "--teardown=true", "--mpi=none"])
+def test_a_setting_counts_unless_the_table_calls_it_neutral(user, setting):
+    user.configure("")
+    user.stint("run", "--", "true")
+    assert is_taken(user, "--retries=1", "--preflight-time=1h", "--note=n", "--", "true")
+    assert "other settings" in why(user, setting, "--", "true")[0]
+
+
+def test_a_run_with_a_caveat_is_not_taken_over(user):
+    user.configure("")
+    words = ["--", "sh", "-c", "true"]
+    user.stint("run", *words)
+    (record,) = user.store.glob("runs/1-*/records/1/attempt-1.jsonl")
+    record.write_text(record.read_text().replace('"verdict":', '"caveat":true,"verdict":'))
+    assert "caveat" in why(user, *words)[0]
+
+
+def test_a_run_whose_dir_another_has_had_is_not_taken_over(user):
+    user.configure("")
+    words = ["--dir=models/a", "--", "touch", "model"]
+    user.stint("run", *words)
+    assert is_taken(user, *words)
+    user.stint("run", *words, "other")
+    assert not is_taken(user, *words)
+
+
+def test_over_ssh_the_hosts_files_and_the_variables_that_are_sent_count(me, box):
+    config = box.write(box.home / "config", "1")
+
+    def is_skipped(value):
+        words = ["--host=box", "--skip-done", "--send-env=X", "--", "cat", config]
+        return "taking over" in me.stint("run", *words, env={"X": value}).stderr
+
+    assert [is_skipped(value) for value in "112"] == [False, True, False]
+    config.write_text("2")
+    assert not is_skipped("2")
 
 
 def test_added_runs_listed_jobs_and_repeats_are_found_whatever_the_cache_holds(user):

@@ -1,0 +1,10 @@
+/* Telling a run's folder from one that a site's purge has been through, which keeps the folders. */
+#pragma once
+
+#include "model/attempt.h"
+#include "model/plan.h"
+
+/* The files that the program has left there. So that an end stays quick, it stops at 10,000. */
+long outputs_count(const struct plan *plan, long index);
+/* Whether the folder is there, with as many as when that attempt completed. */
+bool outputs_are_there(const struct plan *plan, long index, const struct attempt *last);

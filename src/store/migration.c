@@ -1,0 +1,30 @@
+#include "store/migration.h"
+
+#include "base/text.h"
+
+/* By shape and not by the plan's format, since a rerun has carried these layers into format 2. */
+static bool migrate_script(json_t *task)
+{
+    json_t *script = json_object_get(task, "script");
+    json_t *array = json_object_get(script, "array");
+    bool has_changed = array && !json_object_get(array, "step");
+
+    if (has_changed)
+        json_set_long(array, "step", 1);
+    for (const char *const *key = WORDS("output", "error"); *key; key++) {
+        if (!json_object_get(script, *key) || json_object_get(task, *key))
+            continue;
+        json_object_set(task, *key, json_object_get(script, *key));
+        has_changed = true;
+    }
+    return has_changed;
+}
+
+int plan_migrate(struct plan *plan, struct error *err)
+{
+    bool has_changed = false;
+
+    for (size_t i = 0; i < plan->stage_count; i++)
+        has_changed |= migrate_script(json_object_get(plan->stages[i].layers, "task"));
+    return has_changed ? plan_index(plan, err) : 0;
+}
