@@ -6,6 +6,7 @@
 #include "model/pipeline.h"
 #include "os/file.h"
 #include "settle/observe.h"
+#include "snapshot/outputs.h"
 #include "snapshot/run_folder.h"
 #include "store/folder_claim.h"
 #include "store/records.h"
@@ -61,9 +62,12 @@ int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run
     json_t *reused = json_ensure_object(plan->head, "reused");
 
     for (long index = 1; index <= earlier->plan.run_count; index++) {
-        AUTO_FREE char *folder = run_folder(&earlier->plan, index);
+        long there = index;
+        const struct submission *origin = submission_origin(earlier, &there);
         AUTO_FREE char *like = run_likeness(&earlier->plan, index, NULL);
-        if (earlier->runs[index - 1].state == STATE_COMPLETED && file_is_folder(folder) &&
+        if (earlier->runs[index - 1].state == STATE_COMPLETED &&
+            outputs_are_there(&origin->plan, there,
+                              attempts_last(&origin->runs[there - 1].attempts)) &&
             !folder_was_passed_on(&earlier->plan, index))
             json_set_long(completed, like, index);
     }

@@ -13,6 +13,7 @@
 #include "os/signals.h"
 #include "settle/notify.h"
 #include "snapshot/inherit.h"
+#include "snapshot/outputs.h"
 #include "store/records.h"
 #include "supervise/blame.h"
 #include "supervise/candidate.h"
@@ -256,6 +257,8 @@ static void record_last(struct supervisor *self, struct attempt_facts *event,
                         struct run_folders *folders)
 {
     event->tidying = plan_snapshot(self->run->plan) || json_object_get(self->run->settings, "data");
+    if (event->verdict == VERDICT_COMPLETED && plan_snapshot(self->run->plan))
+        event->outputs = outputs_count(self->run->plan, self->run->index);
     supervisor_record(self, event);
     if (!event->tidying)
         return;

@@ -219,6 +219,22 @@ def test_a_run_with_a_caveat_is_not_taken_over(user):
     assert "caveat" in why(user, *words)[0]
 
 
+@pytest.mark.parametrize("purged", ["*", "first"])
+def test_a_run_whose_files_were_purged_is_not_taken_over(user, purged):
+    user.configure("""
+        tasks:
+          make: {run: 'mkdir -p out/deep; touch first out/deep/second'}
+          use: {needs: [make], run: 'true'}
+    """)
+    user.stint("run", "use")
+    assert is_taken(user, "use")
+    for path in Path(user.run("1.1")["dir"]).rglob(purged):
+        if path.is_file():
+            path.unlink()
+    assert "lost its folder, or files" in why(user, "use")[0]
+    assert "no completed stage" in user.refused("submit", "use", "--from", 1)
+
+
 def test_a_run_whose_dir_another_has_had_is_not_taken_over(user):
     user.configure("")
     words = ["--dir=models/a", "--", "touch", "model"]
