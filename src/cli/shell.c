@@ -5,6 +5,7 @@
 #include "local/ledger.h"
 #include "os/clock.h"
 #include "os/folder.h"
+#include "os/process.h"
 #include "slurm/sbatch.h"
 #include "spec/resolve.h"
 #include "store/records.h"
@@ -63,10 +64,12 @@ static int open_on_slurm(const struct invocation *call, const struct assignment 
 }
 
 /* It takes its turn with the local queues, which then leave these GPUs alone. */
-static void hold_gpus(struct slots *slots, long count, struct grant *grant)
+static void hold_gpus(const struct store *store, struct slots *slots, long count,
+                      struct grant *grant)
 {
     AUTO_FREE char *text = xformat("%ld", count);
     AUTO_JSON *settings = json_pack("{ss}", "gpus", text);
+    AUTO_JSON *own = process_identity(getpid());
 
     for (bool first = true;; first = false) {
         slots->lock(slots);
@@ -76,9 +79,9 @@ static void hold_gpus(struct slots *slots, long count, struct grant *grant)
         slots->unlock(slots);
         if (fits)
             return;
+        AUTO_FREE char *blockers = first ? ledger_describe_blockers(store, own) : NULL;
         if (first)
-            note("waiting for %ld free GPU%s; Ctrl-C gives up", count, plural(count));
-        grant_free(grant);
+            note("waiting for %ld free GPU%s%s; Ctrl-C gives up", count, plural(count), blockers);
         clock_sleep(0.25);
     }
 }
@@ -95,7 +98,7 @@ static int open_here(const struct invocation *call, const struct assignment *run
     if (count > 0 && !slots)
         return -1;
     if (slots)
-        hold_gpus(slots, count, &grant);
+        hold_gpus(run->store, slots, count, &grant);
     AUTO_FREE char *list = strvec_join(&grant.gpus, ",");
     struct begin begin = {.gpus = {.items = (char *[]){list, NULL}, .count = count >= 0}};
     int status = session_open(run, &begin, &(struct strvec){0}, command, err);

@@ -82,9 +82,10 @@ static enum dispatch_result local_send(struct scheduler_cache *answers,
     return sent ? DISPATCH_SENT : DISPATCH_REFUSED;
 }
 
-static struct job_status status_of(const struct job_ref *ref)
+static struct job_status status_of(const struct store *store, const struct job_ref *ref)
 {
     const json_t *process = ref->job.process;
+    AUTO_FREE char *blockers = NULL;
 
     if (!process)
         return (struct job_status){.phase = JOB_ABSENT};
@@ -92,8 +93,10 @@ static struct job_status status_of(const struct job_ref *ref)
     case PROCESS_ALIVE:
         if (ref->started)
             return (struct job_status){.phase = JOB_RUNNING};
+        blockers = ledger_describe_blockers(store, process);
         return (struct job_status){.phase = JOB_WAITING,
-                                   .detail = xstrdup("waiting for its turn on this machine")};
+                                   .detail =
+                                       xformat("waiting for its turn on this machine%s", blockers)};
     case PROCESS_ELSEWHERE:
         return (struct job_status){.phase = JOB_UNKNOWN,
                                    .detail = xformat("it belongs to the machine %s",
@@ -112,10 +115,9 @@ static struct job_status status_of(const struct job_ref *ref)
 static void local_ask(struct scheduler_cache *answers, const struct job_ref *refs,
                       struct job_status *statuses, size_t count)
 {
-    (void)answers;
     for (size_t i = 0; i < count; i++) {
         bool same_job = i > 0 && refs[i].source == refs[i - 1].source;
-        statuses[i] = same_job ? statuses[i - 1] : status_of(&refs[i]);
+        statuses[i] = same_job ? statuses[i - 1] : status_of(answers->store, &refs[i]);
         if (same_job)
             statuses[i].detail = xstrdup(statuses[i].detail);
     }

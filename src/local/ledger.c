@@ -11,9 +11,18 @@
 #include "base/hash.h"
 #include "local/machine.h"
 #include "model/settings.h"
+#include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
+#include "os/path.h"
 #include "os/process.h"
+
+/* Whose work outside the ledger keeps a run off a GPU. */
+enum yield {
+    TO_NOBODY,
+    TO_OTHER_USERS,
+    TO_EVERYONE
+};
 
 struct ledger {
     struct slots slots;
@@ -23,9 +32,11 @@ struct ledger {
     struct capacity capacity; /* Zeroed on a workstation. */
     bool knows_gpus;
     struct strvec gpus;
+    json_t *gpu_users; /* As machine_gpu_users gives them. */
+    double ask_users_at;
     json_t *queues; /* While locked. */
     /* {process, submission, holds: [{process, cpus, places, gpus, share}],
-     *  wants: {cpus, gpus, share, among}} */
+     *  wants: {cpus, gpus, share, among, behind}} */
     json_t *mine;
 };
 
@@ -36,6 +47,7 @@ static void close_ledger(struct slots *self)
     fd_close(&ledger->folder_fd);
     fd_close(&ledger->fd);
     strvec_free(&ledger->gpus);
+    json_decref(ledger->gpu_users);
     json_decref(ledger->queues);
     json_decref(ledger->mine);
     free(ledger);
@@ -149,7 +161,8 @@ static void take_places(const struct ledger *ledger, const bool *is_taken, struc
 }
 
 /* Beside what is held, and what earlier workers wait for. */
-static bool has_room(const struct ledger *ledger, struct demand demand, struct grant *grant)
+static bool has_room(const struct ledger *ledger, struct demand demand, enum yield yield,
+                     struct grant *grant)
 {
     AUTO_JSON *loads = json_object();
     AUTO_FREE bool *is_taken = xcalloc((size_t)ledger->capacity.places, sizeof *is_taken);
@@ -172,6 +185,12 @@ static bool has_room(const struct ledger *ledger, struct demand demand, struct g
                     is_taken[place] = true;
         }
     }
+    /* In a container, our own runs look like a stranger's. */
+    for (i = 0; yield != TO_NOBODY && i < ledger->gpus.count; i++) {
+        const char *user = json_get_text(ledger->gpu_users, ledger->gpus.items[i]);
+        if (user && (*user || yield == TO_EVERYONE) && !json_get_long(loads, ledger->gpus.items[i]))
+            add_load(loads, ledger->gpus.items[i], WHOLE_GPU);
+    }
     for (i = 0; (queue = json_array_get(ledger->queues, i)) != ledger->mine; i++) {
         const json_t *wants = json_object_get(queue, "wants");
         AUTO_STRVEC theirs = {0};
@@ -180,6 +199,7 @@ static bool has_room(const struct ledger *ledger, struct demand demand, struct g
                   NULL);
         cpus += json_get_long(wants, "cpus");
     }
+    grant_free(grant);
     take_gpus(&ledger->gpus, demand.gpus, demand.gpu_share, loads, &grant->gpus);
     take_places(ledger, is_taken, grant);
     return cpus <= (ledger->capacity.places ?: machine_cpus()) &&
@@ -199,6 +219,18 @@ static struct demand demand_in(const struct ledger *ledger, const json_t *settin
             MIN(shape.ranks_per_node * MAX(shape.cpus_per_rank, 1), ledger->capacity.places);
     demand.cpus = ledger->submission ? demand.cpus : 0;
     return demand;
+}
+
+/* nvidia-smi can take many seconds, which others need not wait. */
+static void ask_gpu_users(struct ledger *ledger)
+{
+    double began = clock_steady();
+
+    unlock(&ledger->slots);
+    json_decref(ledger->gpu_users);
+    ledger->gpu_users = machine_gpu_users();
+    lock(&ledger->slots);
+    ledger->ask_users_at = clock_steady() + 2 + 5 * (clock_steady() - began);
 }
 
 static enum room fit(struct slots *self, const json_t *settings, struct grant *grant)
@@ -224,13 +256,23 @@ static enum room fit(struct slots *self, const json_t *settings, struct grant *g
     grant->names_gpus = demand.gpus >= 0;
     if (demand.gpus > (long)ledger->gpus.count)
         return ROOM_NEVER;
-    if (has_room(ledger, demand, grant))
+    bool has_turn = has_room(ledger, demand, TO_NOBODY, grant);
+    bool is_ours_alone = demand.gpus <= 0 || ledger->capacity.job_id ||
+                         json_get_text(json_object_get(settings, "env"), "CUDA_VISIBLE_DEVICES");
+    bool must_ask = has_turn && !is_ours_alone && clock_steady() >= ledger->ask_users_at;
+    if (has_turn && !must_ask &&
+        (is_ours_alone || has_room(ledger, demand, TO_EVERYONE, grant) ||
+         has_room(ledger, demand, TO_OTHER_USERS, grant)))
         return ROOM_NOW;
     json_object_set_new(ledger->mine, "wants",
-                        json_pack("{sIsIsIso}", "cpus", (json_int_t)demand.cpus, "gpus",
+                        json_pack("{sIsIsIsosO*}", "cpus", (json_int_t)demand.cpus, "gpus",
                                   (json_int_t)demand.gpus, "share", (json_int_t)demand.gpu_share,
-                                  "among", json_words(strvec_words(&ledger->gpus))));
-    return ROOM_LATER;
+                                  "among", json_words(strvec_words(&ledger->gpus)), "behind",
+                                  has_turn ? ledger->gpu_users : NULL));
+    if (!must_ask)
+        return ROOM_LATER;
+    ask_gpu_users(ledger);
+    return fit(self, settings, grant);
 }
 
 static void hold(struct slots *self, pid_t pid, const struct grant *grant)
@@ -253,6 +295,35 @@ static void release(struct slots *self, pid_t pid)
             json_array_remove(holds, i);
 }
 
+/* Not $TMPDIR, which differs between terminals, nor $XDG_RUNTIME_DIR, which goes at logout. */
+static char *path_of(const struct store *store, struct capacity capacity)
+{
+    return capacity.job_id
+               ? xformat("/tmp/stint-%u/%s-of-job-%s-on-%s", geteuid(),
+                         capacity.of_nodes ? "nodes" : "cpus", capacity.job_id, host_name())
+               : xformat("/tmp/stint-%u/queues-%.16s", geteuid(), hash_text(store->home).hex);
+}
+
+char *ledger_describe_blockers(const struct store *store, const json_t *process)
+{
+    AUTO_FREE char *path = path_of(store, (struct capacity){0});
+    AUTO_JSON *queues = json_file_first_line(path);
+    struct strbuf words = {0};
+    const char *id;
+    size_t i;
+    json_t *queue;
+    json_t *user;
+
+    json_array_foreach (queues, i, queue) {
+        if (!json_equal(json_object_get(queue, "process"), process))
+            continue;
+        json_object_foreach (json_object_get(json_object_get(queue, "wants"), "behind"), id, user)
+            if (json_string_length(user))
+                strbuf_format(&words, "; %s has GPU %s", json_string_value(user), id);
+    }
+    return strbuf_take(&words);
+}
+
 struct slots *ledger_open(const struct store *store, long submission, struct error *err)
 {
     return ledger_open_in_job(store, submission, (struct capacity){0}, err);
@@ -261,13 +332,8 @@ struct slots *ledger_open(const struct store *store, long submission, struct err
 struct slots *ledger_open_in_job(const struct store *store, long submission,
                                  struct capacity capacity, struct error *err)
 {
-    /* Not $TMPDIR, which differs between terminals, nor $XDG_RUNTIME_DIR, which goes at logout. */
-    AUTO_FREE char *folder = xformat("/tmp/stint-%u", geteuid());
-    AUTO_FREE char *path =
-        capacity.job_id
-            ? xformat("%s/%s-of-job-%s-on-%s", folder, capacity.of_nodes ? "nodes" : "cpus",
-                      capacity.job_id, host_name())
-            : xformat("%s/queues-%.16s", folder, hash_text(store->home).hex);
+    AUTO_FREE char *path = path_of(store, capacity);
+    AUTO_FREE char *folder = path_parent(path);
 
     if (folder_make_private(folder, err) < 0)
         return NULL;

@@ -11,6 +11,10 @@
 /* Submission 0 is a shell, which takes GPUs but no CPUs. NULL on failure. */
 struct slots *ledger_open(const struct store *store, long submission, struct error *err);
 
+/* "; WHO has GPU 0" for each GPU that this worker waits for others to leave. The caller frees it.
+ */
+char *ledger_describe_blockers(const struct store *store, const json_t *process);
+
 /* What a worker has of a cluster's job, which it shares with that job's other workers. */
 struct capacity {
     const char *job_id;

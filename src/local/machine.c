@@ -1,15 +1,22 @@
 #include "local/machine.h"
 
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "environment/gpus.h"
 #include "model/settings.h"
+#include "node/gpu_rows.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "os/process.h"
 #include "os/spawn.h"
+
+enum {
+    TOOL_TIMEOUT = 30
+};
 
 long machine_cpus(void)
 {
@@ -28,7 +35,7 @@ static int ask_tool(const char *const *argv, struct strvec *lines, struct error 
 {
     AUTO_RESULT result = {0};
 
-    if (command_run(&(struct command){.argv = argv, .timeout = 30}, &result, err) == 0) {
+    if (command_run(&(struct command){.argv = argv, .timeout = TOOL_TIMEOUT}, &result, err) == 0) {
         strvec_split(lines, strbuf_text(&result.out), '\n');
         return 0;
     }
@@ -104,6 +111,51 @@ int machine_gpus(struct strvec *ids, struct error *err)
     int status = ask_tool(WORDS("xpu-smi", "discovery", "--dump", "1"), &found, err);
     take_ids(ids, &found, 1);
     return status;
+}
+
+/* NULL if it is ours. One that cannot be seen is in another container, or hidden by /proc. */
+static char *describe_owner(const char *pid)
+{
+    AUTO_FREE char *folder = xformat("/proc/%s", pid);
+    AUTO_STRVEC name = {0};
+    struct stat info;
+
+    if (stat(folder, &info) < 0)
+        return xformat("process %s", pid);
+    if (info.st_uid == geteuid())
+        return NULL;
+    AUTO_FREE char *uid = xformat("%u", info.st_uid);
+    ask_tool(WORDS("id", "-un", uid), &name, NULL);
+    return xformat("process %s of user %s", pid, name.count ? name.items[0] : uid);
+}
+
+json_t *machine_gpu_users(void)
+{
+    /* These compute for a display, or wait for clients, and stay for ever. */
+    const char *const *servers = WORDS("gnome-remote-desktop", "gnome-shell", "Xorg", "Xwayland",
+                                       "kwin_", "--type=gpu-process", "nvidia-cuda-mps-server");
+    AUTO_FREE char *listed = listed_gpus();
+    AUTO_GPU_ROWS processes = {0};
+    AUTO_GPU_ROWS gpus = {0};
+    AUTO_RESULT result = {0};
+    json_t *users = json_object();
+
+    if (!listed)
+        gpu_rows_query_processes(&processes, TOOL_TIMEOUT);
+    if (processes.count)
+        gpu_rows_query(&gpus, TOOL_TIMEOUT, &result);
+    for (size_t i = 0; i < gpus.count; i++) {
+        const char *id = gpus.items[i].items[GPU_INDEX];
+        for (size_t j = 0; j < processes.count && !*json_get_text_or(users, id, ""); j++) {
+            char *const *process = processes.items[j].items;
+            if (!gpu_row_is(&gpus.items[i], process[GPU_PROCESS_UUID]) ||
+                text_contains_any(process[GPU_PROCESS_NAME], servers))
+                continue;
+            AUTO_FREE char *owner = describe_owner(process[GPU_PROCESS_PID]);
+            json_set_text(users, id, owner ?: "");
+        }
+    }
+    return users;
 }
 
 bool machine_may_have_gpus(void)

@@ -14,6 +14,11 @@ struct demand {
 long machine_cpus(void);
 /* The ids that the user's variables list, else the machine's. Fails if its maker's tool does. */
 int machine_gpus(struct strvec *ids, struct error *err);
+/*
+ * By id, who computes on each of NVIDIA's GPUs: in words, or "" for this user alone. Empty if the
+ * user's variables list the GPUs. Blocks.
+ */
+json_t *machine_gpu_users(void);
 bool machine_may_have_gpus(void);
 
 /* False if the demand is the same whatever GPUs there are, so nvidia-smi need not be asked. */

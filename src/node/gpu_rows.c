@@ -4,13 +4,11 @@
 
 #include "base/text.h"
 
-void gpu_rows_query(struct gpu_rows *rows, double timeout, struct command_result *result)
+static void ask(struct gpu_rows *rows, const char *option, size_t columns, double timeout,
+                struct command_result *result)
 {
-    struct command query = {
-        .argv =
-            WORDS("nvidia-smi", "--query-gpu=index,uuid,utilization.gpu,memory.used,memory.total",
-                  "--format=csv,noheader,nounits"),
-        .timeout = timeout};
+    struct command query = {.argv = WORDS("nvidia-smi", option, "--format=csv,noheader,nounits"),
+                            .timeout = timeout};
     AUTO_STRVEC lines = {0};
 
     command_run(&query, result, NULL);
@@ -20,11 +18,25 @@ void gpu_rows_query(struct gpu_rows *rows, double timeout, struct command_result
         strvec_split(&row, lines.items[i], ',');
         for (size_t j = 0; j < row.count; j++)
             text_trim(row.items[j]);
-        if (row.count == GPU_COLUMNS)
+        if (row.count >= columns)
             *APPEND(rows->items, rows->count) = row;
         else
             strvec_free(&row);
     }
+}
+
+void gpu_rows_query(struct gpu_rows *rows, double timeout, struct command_result *result)
+{
+    ask(rows, "--query-gpu=index,uuid,utilization.gpu,memory.used,memory.total", GPU_COLUMNS,
+        timeout, result);
+}
+
+void gpu_rows_query_processes(struct gpu_rows *rows, double timeout)
+{
+    AUTO_RESULT result = {0};
+
+    ask(rows, "--query-compute-apps=gpu_uuid,pid,process_name", GPU_PROCESS_COLUMNS, timeout,
+        &result);
 }
 
 void gpu_rows_free(struct gpu_rows *rows)

@@ -13,6 +13,13 @@ enum gpu_column {
     GPU_COLUMNS
 };
 
+enum gpu_process_column {
+    GPU_PROCESS_UUID,
+    GPU_PROCESS_PID,
+    GPU_PROCESS_NAME,
+    GPU_PROCESS_COLUMNS
+};
+
 struct gpu_rows {
     struct strvec *items; /* Each has every column. */
     size_t count;
@@ -22,6 +29,8 @@ struct gpu_rows {
 
 /* With one GPU broken nvidia-smi fails, and still reports the others. Blocks. */
 void gpu_rows_query(struct gpu_rows *rows, double timeout, struct command_result *result);
+/* A row for each process that computes on a GPU. One that only draws has none. */
+void gpu_rows_query_processes(struct gpu_rows *rows, double timeout);
 void gpu_rows_free(struct gpu_rows *rows);
 /* `id` is as in CUDA_VISIBLE_DEVICES. */
 bool gpu_row_is(const struct strvec *row, const char *id);
