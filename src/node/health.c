@@ -47,35 +47,28 @@ struct checks {
     size_t count;
 };
 
-static char *check_links(const struct node_call *call, struct health_report *counts)
-{
-    AUTO_STRVEC env = {0};
-
-    strvec_add_all(&env, strvec_words(&call->env));
-    variables_from_settings(&env, call->run);
-    return text_equal(env_get(&env, "NCCL_IB_DISABLE"), "1")
-               ? NULL
-               : health_check_links(env_get(&env, "NCCL_IB_HCA"), counts);
-}
-
 static void examine(void *context, struct strbuf *out)
 {
     const struct check *check = context;
     const struct node_call *call = check->call;
     struct answer answer;
     AUTO_FREE char *fault = NULL;
+    AUTO_STRVEC env = {0};
 
     memset(&answer, 0, sizeof answer);
+    strvec_add_all(&env, strvec_words(&call->env));
+    variables_from_settings(&env, call->run);
     if (check->subject == GPUS)
-        fault = health_check_gpus(call, 0.9 * health_limit(call->run->settings));
+        fault =
+            health_check_gpus(call->run->settings, &env, 0.9 * health_limit(call->run->settings));
     else if (check->subject == LINKS)
-        fault = check_links(call, &answer.counts);
+        fault = health_check_links(&env, &answer.counts);
     else if (check->subject == SCRATCH)
         fault = health_check_scratch(check->name);
     else if (check->subject == SHARED_DISK)
         fault = health_check_disk(check->name);
     else
-        fault = health_check_command(call, &answer.is_unusable);
+        fault = health_check_command(call->run, &env, &answer.is_unusable);
     strbuf_add(out, &answer, sizeof answer);
     strbuf_add_text(out, fault ?: "");
 }

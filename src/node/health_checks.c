@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "environment/variables.h"
+#include "environment/gpus.h"
 #include "model/command.h"
 #include "node/gpu_rows.h"
 #include "os/clock.h"
@@ -38,7 +38,53 @@ static char *last_line_of(const struct command_result *result)
     return text_printable(strrchr(said, '\n') ? strrchr(said, '\n') + 1 : said);
 }
 
-static char *judge_gpu(const struct strvec *row, bool *may_clear)
+/* A line for each GPU with its name and UUID, and below it one for each part that MIG has made. */
+static char *list_gpus(void)
+{
+    AUTO_RESULT result = {0};
+
+    command_run(&(struct command){.argv = WORDS("nvidia-smi", "-L"), .timeout = NO_LIMIT}, &result,
+                NULL);
+    return strbuf_take(&result.out);
+}
+
+static long count_parts(void)
+{
+    AUTO_FREE char *listing = list_gpus();
+    long parts = 0;
+
+    for (const char *at = listing; (at = strstr(at, "(UUID: MIG-")); at++)
+        parts++;
+    return parts;
+}
+
+static bool has_a_process(const char *uuid)
+{
+    AUTO_GPU_ROWS processes = {0};
+
+    gpu_rows_query_processes(&processes, NO_LIMIT);
+    for (size_t i = 0; i < processes.count; i++)
+        if (text_equal(processes.items[i].items[GPU_PROCESS_UUID], uuid))
+            return true;
+    return false;
+}
+
+/* A divided GPU's figure covers every part. On Grace, Linux keeps its page cache in a GPU too. */
+static bool memory_in_use_is_sound(const char *uuid)
+{
+    AUTO_FREE char *listing = list_gpus();
+    AUTO_STRVEC lines = {0};
+
+    strvec_split(&lines, listing, '\n');
+    for (size_t i = 0; i + 1 < lines.count; i++)
+        if (strstr(lines.items[i], uuid))
+            return strstr(lines.items[i + 1], "(UUID: MIG-") ||
+                   (text_contains_any(lines.items[i], WORDS("NVIDIA GH", "NVIDIA GB")) &&
+                    !has_a_process(uuid));
+    return false;
+}
+
+static char *judge_gpu(const struct strvec *row, bool is_shared, bool *may_clear)
 {
     long used;
     long total;
@@ -47,9 +93,10 @@ static char *judge_gpu(const struct strvec *row, bool *may_clear)
         if (text_contains_any(row->items[i],
                               WORDS("requires reset", "is lost", "ERR!", "Unknown Error")))
             return xformat("GPU %s reports %s", row->items[GPU_INDEX], row->items[i]);
-    if (!number_parse(row->items[GPU_MEMORY_USED], &used) ||
+    if (is_shared || !number_parse(row->items[GPU_MEMORY_USED], &used) ||
         !number_parse(row->items[GPU_MEMORY_TOTAL], &total) || used > total || total > NO_LIMIT ||
-        used <= MAX(IDLE_MEBIBYTES, total * IDLE_PERCENT / 100))
+        used <= MAX(IDLE_MEBIBYTES, total * IDLE_PERCENT / 100) ||
+        memory_in_use_is_sound(row->items[GPU_UUID]))
         return NULL;
     AUTO_FREE char *size = size_format(used << 20);
     *may_clear = true;
@@ -69,14 +116,13 @@ static char *look_at_gpus(const struct strvec *ids, long wanted, bool are_shared
         bool is_ours = are_all_ours;
         for (size_t j = 0; j < ids->count; j++)
             is_ours = is_ours || gpu_row_is(&rows.items[i], ids->items[j]);
-        char *fault = is_ours ? judge_gpu(&rows.items[i], may_clear) : NULL;
-        if (fault && !(*may_clear && (are_shared || !ids->count)))
+        char *fault =
+            is_ours ? judge_gpu(&rows.items[i], are_shared || !ids->count, may_clear) : NULL;
+        if (fault)
             return fault;
-        string_replace(&fault, NULL);
-        *may_clear = false;
         found += is_ours;
     }
-    if (found >= wanted || (rows.count && ids->count && text_after(ids->items[0], "MIG-")))
+    if (found >= wanted || (rows.count && found + count_parts() >= wanted))
         return NULL;
     AUTO_FREE char *said = last_line_of(&result);
     return xformat("nvidia-smi finds %ld of its %ld GPU%s%s%s", found, wanted, plural(wanted),
@@ -84,9 +130,18 @@ static char *look_at_gpus(const struct strvec *ids, long wanted, bool are_shared
                    result.exit_code && !rows.count ? said : "");
 }
 
-char *health_check_gpus(const struct node_call *call, double patience)
+/* nvidia-smi may be in an image that serves every kind of node. */
+static bool are_another_makers(const struct strvec *env)
 {
-    const json_t *settings = call->run->settings;
+    AUTO_STRVEC of_amd = {0};
+
+    gpus_of_amd(&of_amd);
+    return (gpus_visible(env) && !env_get(env, "CUDA_VISIBLE_DEVICES")) ||
+           (of_amd.count && !file_exists("/dev/nvidiactl"));
+}
+
+char *health_check_gpus(const json_t *settings, const struct strvec *env, double patience)
+{
     bool are_shared =
         strchr(json_get_text_or(settings, "gpus", ""), '.') ||
         text_contains_any(json_get_text_or(settings, "gres", ""), WORDS("shard", "mps"));
@@ -94,8 +149,11 @@ char *health_check_gpus(const struct node_call *call, double patience)
     AUTO_STRVEC ids = {0};
     long wanted = 0;
 
-    number_parse(env_get(&call->env, "STINT_GPUS") ?: "", &wanted);
-    strvec_split(&ids, env_get(&call->env, "CUDA_VISIBLE_DEVICES") ?: "", ',');
+    if (are_another_makers(env))
+        return NULL;
+    number_parse(env_get(env, "STINT_GPUS") ?: "", &wanted);
+    strvec_split(&ids, env_get(env, "CUDA_VISIBLE_DEVICES") ?: "", ',');
+    wanted = ids.count ? MIN(wanted, (long)ids.count) : wanted;
     for (;; clock_sleep(look_again)) {
         bool may_clear = false;
         double began = clock_steady();
@@ -125,10 +183,14 @@ static bool is_named(const char *wanted, const char *adapter, const char *port)
 }
 
 /* A port with no cable is down on a sound node too. The supervisor compares the nodes' counts. */
-char *health_check_links(const char *wanted, struct health_report *report)
+char *health_check_links(const struct strvec *env, struct health_report *report)
 {
+    const char *wanted = env_get(env, "NCCL_IB_HCA");
     AUTO_STRVEC adapters = {0};
+    bool has_link = false; /* RoCE serves as well. */
 
+    if (text_equal(env_get(env, "NCCL_IB_DISABLE"), "1"))
+        return NULL;
     folder_list(ADAPTERS, &adapters, NULL);
     strvec_sort(&adapters);
     for (size_t i = 0; i < adapters.count; i++) {
@@ -142,13 +204,14 @@ char *health_check_links(const char *wanted, struct health_report *report)
             if (!is_active && is_named(wanted, adapter, port))
                 return xformat("port %s of %s, which NCCL_IB_HCA names, is not active", port,
                                adapter);
+            has_link = has_link || is_active;
             if (!port_says(adapter, port, "link_layer", "InfiniBand"))
                 continue;
             report->ports++;
             report->links += is_active;
         }
     }
-    return report->ports && !report->links ? xstrdup("no InfiniBand link is active") : NULL;
+    return report->ports && !has_link ? xstrdup("no InfiniBand link is active") : NULL;
 }
 
 static bool is_a_disks_fault(int cause)
@@ -191,20 +254,17 @@ char *health_check_disk(const char *folder)
                : NULL;
 }
 
-char *health_check_command(const struct node_call *call, bool *is_unusable)
+char *health_check_command(const struct assignment *run, const struct strvec *env,
+                           bool *is_unusable)
 {
-    const struct assignment *run = call->run;
     AUTO_JSON *as_run = json_pack("{sO}", "run", json_object_get(run->settings, "health"));
     AUTO_STRVEC argv = {0};
-    AUTO_STRVEC env = {0};
     AUTO_RESULT result = {0};
     AUTO_ERROR err = {0};
 
     attempt_command_words(as_run, run->params, &(struct command_extras){0}, &argv);
-    strvec_add_all(&env, strvec_words(&call->env));
-    variables_from_settings(&env, run);
     struct command command = {
-        .argv = strvec_words(&argv), .env = &env, .cwd = run->cwd, .timeout = NO_LIMIT};
+        .argv = strvec_words(&argv), .env = env, .cwd = run->cwd, .timeout = NO_LIMIT};
     if (command_run(&command, &result, &err) == 0)
         return NULL;
     AUTO_FREE char *said = last_line_of(&result);

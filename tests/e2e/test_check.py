@@ -126,6 +126,9 @@ def test_a_framework_that_sees_no_gpu_is_caught(user):
     assert "PyTorch sees 0 of 1" in failure(user, "--gpus", 1)
     user.write("torch.py", "class cuda: device_count = lambda: 1 # now built for CUDA")
     assert "1 of NVIDIA A40, seen by PyTorch" in user.stint("check", "--gpus", 1).stdout
+    parts = "".join(f"; echo '  MIG 1g.5gb Device {n}: (UUID: MIG-{n})'" for n in (0, 1))
+    user.wrap("nvidia-smi", "echo 'GPU 0: NVIDIA A100 (UUID: GPU-1)'" + parts)
+    user.stint("check", "--gpus", 2, env={"CUDA_VISIBLE_DEVICES": "MIG-0,MIG-1"})
 
 
 def test_giving_up_leaves_no_job_in_the_queue(on_cluster):

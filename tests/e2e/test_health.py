@@ -48,6 +48,44 @@ def test_only_a_fault_of_its_own_gpus_keeps_a_run_from_starting(user, answer, fa
     wait_until(lambda: not user.processes(), "every check to be gone")
 
 
+def nvidia_smi(listing, apps=""):
+    """One GPU with 20G in use, as the real one answers each question."""
+    return f"""
+        case $1 in
+        -L) printf 'GPU 0: NVIDIA {listing}\\n' ;;
+        --query-gpu=*) echo '0, GPU-aaaa, 0, 20480, 97871' ;;
+        --query-compute-apps=*) echo '{apps}' ;;
+        esac
+    """
+
+
+GRACE = "GH200 480GB (UUID: GPU-aaaa)"
+DIVIDED = "A100-SXM4-80GB (UUID: GPU-aaaa)" + "".join(
+    f"\\n  MIG 2g.20gb     Device  {n}: (UUID: MIG-{n})" for n in range(3)
+)
+
+
+@pytest.mark.parametrize(
+    "answer, visible, fault",
+    [
+        (nvidia_smi(GRACE), "CUDA_VISIBLE_DEVICES=0", None),
+        (nvidia_smi(GRACE, "GPU-aaaa, 7, python"), "CUDA_VISIBLE_DEVICES=0", "still holds 20G"),
+        (nvidia_smi("H100 NVL (UUID: GPU-aaaa)"), "CUDA_VISIBLE_DEVICES=0", "still holds 20G"),
+        (nvidia_smi(DIVIDED, "GPU-aaaa, 7, python"), "CUDA_VISIBLE_DEVICES=MIG-1", None),
+        (nvidia_smi(DIVIDED), "CUDA_VISIBLE_DEVICES=0,1,2", None),
+        ("echo 'could not communicate with the driver'; exit 9", "HIP_VISIBLE_DEVICES=0", None),
+    ],
+    ids=["page_cache", "grace_held", "leaked", "part", "parts", "other_maker"],
+)
+def test_grace_mig_and_other_makers_gpus_are_sound(user, answer, visible, fault):
+    user.wrap("nvidia-smi", answer)
+    name, ids = visible.split("=")
+    flags = ["--health=true", f"--health-time={2 if fault else 60}s", f"-G{ids.count(',') + 1}"]
+    env = {"CUDA_VISIBLE_DEVICES": None, name: ids}
+    said = user.stint("run", *flags, "--", "true", env=env, status=1 if fault else 0).stderr
+    assert not fault or fault in said
+
+
 def test_a_shared_disk_that_hangs_is_found_within_the_limit(user, folder):
     user.write(folder / "real/file", "")
     program = fuse.build("bad_disk", folder)
@@ -121,6 +159,20 @@ def test_a_link_that_is_down_counts_only_against_what_the_other_nodes_have(on_cl
     assert list(bad_nodes(user)) == ["n2"] and "only 1 of its 3" in bad_nodes(user)["n2"]
     named = ["--health=true", "-N2", "--max-attempts=1", "-e", "NCCL_IB_HCA==mlx5_0,mlx5_2:1"]
     assert "port 1 of mlx5_2" in user.stint("run", *named, "--", "true", status=1).stderr
+
+
+@pytest.mark.slow
+def test_idle_infiniband_ports_are_no_fault_of_a_node_that_has_roce(on_cluster):
+    user = on_cluster
+    for name in ("n1", "n2"):
+        give_links(user, name, "1: DOWN", "4: ACTIVE")
+        layer = "/sys/class/infiniband/mlx5_1/ports/1/link_layer"
+        user.cluster.hosts[name].root("sh", "-c", f"echo Ethernet >{layer}")
+    give_links(user, "n3", "1: DOWN")
+    flags = ["--health=true", "-N2", "--max-attempts=1"]
+    user.stint("run", *flags, "-x", "n3", "--", "true")
+    said = user.stint("run", *flags, "-x", "n1", "--", "true", status=1).stderr
+    assert "no InfiniBand link is active" in said
 
 
 @pytest.mark.slow

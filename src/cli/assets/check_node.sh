@@ -24,7 +24,8 @@ elif ! listed=$(nvidia-smi -L 2>&1); then
     say gpus failed "nvidia-smi: $(echo "$listed" | head -n 1)" "use --exclude $host, and tell the administrators"
 elif count=$(echo "$listed" | grep -c -e '^GPU' -e '^ *MIG'); [ "$count" -lt "$2" ]; then
     say gpus failed "nvidia-smi lists $count of $2" "use --exclude $host, and tell the administrators"
-elif seen=$("$python" -c 'import torch; print(torch.cuda.device_count())' 2>/dev/null) && [ "$seen" -lt "$2" ]; then
+elif case $listed in *MIG-*) least=1 ;; *) least=$2 ;; esac; # A process sees one part of MIG.
+    seen=$("$python" -c 'import torch; print(torch.cuda.device_count())' 2>/dev/null) && [ "$seen" -lt "$least" ]; then
     say gpus failed "PyTorch sees $seen of $2" "install a build of PyTorch for CUDA that suits the node's driver"
 else
     say gpus ok "$2 of $(echo "$listed" | sed -n '1{s/^GPU [0-9]*: //;s/ (UUID.*//;p;}')${seen:+, seen by PyTorch}"
