@@ -1,6 +1,7 @@
 #include "cli/follow.h"
 
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #include "cli/pace.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/process.h"
 #include "os/signals.h"
 #include "settle/settle.h"
 #include "submit/cancel_resume.h"
@@ -137,6 +139,31 @@ static int cancel_at_interrupt(struct follower *follower, struct error *err)
                              follower->pace.answers, &cancelled, err);
 }
 
+/* After TERM, nothing may start in the place of a run that has left. */
+static int pass_on_signal(struct follower *follower, int number, struct error *err)
+{
+    struct submission *sub = &follower->target->sub;
+    AUTO_RANGES waiting = {0};
+    AUTO_RANGES cancelled = {0};
+    int status = submission_refresh(sub, err);
+
+    RANGES_FOREACH (&follower->target->runs, index)
+        if (number == SIGTERM && sub->runs[index - 1].state == STATE_PENDING &&
+            !run_current_attempt(&sub->runs[index - 1]))
+            ranges_add(&waiting, index);
+    if (waiting.count)
+        status = submission_cancel(sub, &waiting, follower->pace.answers, &cancelled, err);
+    RANGES_FOREACH (&follower->target->runs, index) {
+        const struct run *run = &sub->runs[index - 1];
+        AUTO_FACTS facts =
+            attempt_facts(state_is_live(run->state) ? run_current_attempt(run) : NULL);
+        if (facts.job.process)
+            process_signal(facts.job.process, number);
+    }
+    pace_hurry(&follower->pace);
+    return status;
+}
+
 static void take_in_new_runs(struct follower *follower)
 {
     target_catch_up(follower->target);
@@ -186,7 +213,10 @@ static int follow(struct follower *follower, struct error *err)
         double pause = MAX(MIN(0.002 + (now - follower->pace.began) / 20, options->logs ? 0.25 : 1),
                            MIN(10 * cost, 5));
         pause = fmin(pause, time_to_end(follower, now));
-        if (signals_wait(options->interrupts ? options->interrupts : -1, pause)) {
+        int number = signals_wait(options->interrupts ? options->interrupts : -1, pause);
+        if (number && number != SIGINT && pass_on_signal(follower, number, err) < 0)
+            return -1;
+        if (number == SIGINT) {
             if (interrupted || cancel_at_interrupt(follower, err) < 0)
                 return interrupted ? 0 : -1;
             interrupted = true;

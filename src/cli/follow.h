@@ -7,7 +7,8 @@
 struct follow_options {
     struct log_options *logs; /* NULL prints none. */
     bool show_progress;
-    int interrupts;  /* A descriptor on which Ctrl-C arrives and cancels the runs, or 0. */
+    /* A descriptor of signals, or 0. Ctrl-C cancels the runs, and others go to the local ones. */
+    int interrupts;
     double patience; /* Seconds; 0 waits for ever. */
 };
 

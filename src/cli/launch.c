@@ -90,6 +90,14 @@ static void print_requests(const struct preparation *prepared)
     }
 }
 
+/* Runs on this machine share our fate in an enclosing job or pod, and so get its signals. */
+static int open_interrupts(const struct plan *plan)
+{
+    bool is_local = !settings_on_slurm(plan->stages[plan->stage_count - 1].settings);
+
+    return signals_open((const int[]){SIGINT, is_local ? SIGTERM : 0, SIGUSR1, 0});
+}
+
 static int attend(struct invocation *call, struct preparation *prepared, int interrupts,
                   struct error *err)
 {
@@ -228,7 +236,7 @@ int launch_plan(struct invocation *call, struct plan *plan, bool attended, struc
     json_set_text(prepared.sub.plan.head, "command_line", command_line);
 
     /* From here on there is something to cancel, so Ctrl-C waits until we can do that. */
-    AUTO_CLOSE interrupts = attended ? signals_open((const int[]){SIGINT, 0}) : -1;
+    AUTO_CLOSE interrupts = attended ? open_interrupts(&prepared.sub.plan) : -1;
     enum round_result result =
         submission_send(&prepared, &call->answers, verbose, attended ? NULL : print_id, err);
     if (result == ROUND_OVERTAKEN && earlier_try(call) > 0)

@@ -16,7 +16,7 @@ enum {
 };
 
 /* Ctrl-C reaches the program by itself, and is the program's to act on. */
-static int await_program(struct supervisor *self, pid_t pid)
+static int await_program(struct supervisor *self, pid_t pid, bool *was_warned)
 {
     int status = 0;
 
@@ -25,8 +25,10 @@ static int await_program(struct supervisor *self, pid_t pid)
         int number = signals_wait(self->signals, STOP_GRACE);
         if (number != SIGINT && supervisor_note_signal(self, number))
             process_tree_signal(SIGTERM);
-        else if (was_told && !number)
+        else if (was_told && !number && supervisor_time_to_save(self) == 0)
             process_tree_signal(SIGKILL);
+        else if (number == SIGUSR1)
+            *was_warned = kill(pid, number) == 0;
     }
     return status_to_exit_code(status);
 }
@@ -45,8 +47,11 @@ void foreground_attempt(struct supervisor *self, struct findings *found)
         findings_add_problem(found, 1, "cannot start the task");
         return;
     }
-    int code = await_program(self, pid);
-    while (signals_next(self->signals)) {
+    int code = await_program(self, pid, &found->end.warned);
+    /* One for the whole process group may have ended the program before we heard of it. */
+    for (int number; (number = signals_next(self->signals));) {
+        found->end.warned = found->end.warned || number == SIGUSR1;
+        supervisor_note_signal(self, number == SIGTERM ? number : 0);
     }
     if (self->terminated_at > 0)
         process_tree_kill(NULL, 0);

@@ -12,7 +12,8 @@
 enum {
     PLAIN_GRACE = 5,
     TERM_PATIENCE = 5,
-    RECORD_PATIENCE = 60
+    RECORD_PATIENCE = 60,
+    LONGEST_SAVE = 15 * 60
 };
 
 void supervisor_set_deadline(struct supervisor *self, double unix_time, double lead)
@@ -100,6 +101,16 @@ bool supervisor_is_cancelled(struct supervisor *self)
 
     journal_refresh(run->store, run->plan->id, self->journal);
     return journal_cancels(self->journal, run->round, run->index);
+}
+
+/* Whoever sent the TERM keeps the real limit, and does not say what it is. */
+double supervisor_time_to_save(struct supervisor *self)
+{
+    double lead = (double)(settings_seconds(self->run->settings, "warn") ?: LONGEST_SAVE);
+
+    return self->scheduler || self->allocation->tenancy || supervisor_is_cancelled(self)
+               ? 0
+               : MAX(self->terminated_at + lead - clock_steady(), 0);
 }
 
 bool supervisor_is_replaced(const struct supervisor *self)

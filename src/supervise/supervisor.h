@@ -61,6 +61,9 @@ bool supervisor_note_signal(struct supervisor *self, int number);
 void supervisor_pause(struct supervisor *self, double seconds);
 /* Has `stint cancel` been run? It reads the journal only if that has grown. */
 bool supervisor_is_cancelled(struct supervisor *self);
+/* On this machine, after TERM: how much longer the program may take to save. A cancel gives none.
+ */
+double supervisor_time_to_save(struct supervisor *self);
 /* Has a later attempt been claimed, by another job? */
 bool supervisor_is_replaced(const struct supervisor *self);
 /* Why this start of the job was ended, by its log. */

@@ -50,6 +50,7 @@ struct watch {
     bool stopping;
     bool term_handled;
     double stop_at;
+    double end_saving_at; /* After a TERM from outside, on this machine. */
     double give_up_at;
     double check_journal_at;
 
@@ -158,7 +159,7 @@ static void next_step(struct watch *watch)
 {
     watch->stop_at = INFINITY;
     watch->aborting = false;
-    if (!steps_next(&watch->steps, watch->self, watch->found))
+    if (watch->term_handled || !steps_next(&watch->steps, watch->self, watch->found))
         stop(watch, failure_grace, false);
     else if (watch->steps.drops_caches)
         errand_start(&watch->drop);
@@ -264,6 +265,18 @@ static double next_probe(const struct watch *watch)
                : next;
 }
 
+/* A program that has not heard the warning gets the TERM, with as much time. */
+static void end_saving(void *context)
+{
+    struct watch *watch = context;
+    double left = supervisor_time_to_save(watch->self);
+
+    if (watch->found->end.warned && left > 0)
+        watch->end_saving_at = clock_steady() + left;
+    else
+        stop(watch, MAX(left, STOP_GRACE), false);
+}
+
 static void on_term(struct watch *watch)
 {
     struct supervisor *self = watch->self;
@@ -274,7 +287,13 @@ static void on_term(struct watch *watch)
     /* KILL follows, and before it the verdict must be written and the run handed on. */
     double grace = MAX(kill_wait - 5, kill_wait / 3);
     grace -= MIN(settings_teardown_time(self->run->settings), grace / 3);
-    stop(watch, kill_wait > 0 ? grace : STOP_GRACE, false);
+    if (watch->found->training_at == 0 || supervisor_time_to_save(self) == 0) {
+        stop(watch, kill_wait > 0 ? grace : STOP_GRACE, false);
+    } else {
+        watch->end_saving_at = clock_steady() + TERM_LAG;
+        if (!watch->warning_sent)
+            send_warning(watch);
+    }
     if (self->scheduler)
         watch->give_up_at = self->terminated_at + MAX(kill_wait - 4, kill_wait / 2);
     enum ended_by cause = supervisor_interruption(self);
@@ -329,6 +348,9 @@ static void on_signal(void *context, int number)
         return;
     if (supervisor_note_signal(watch->self, number) && !watch->term_handled)
         on_term(watch);
+    else if (number == SIGTERM && !watch->self->scheduler && !watch->self->allocation->tenancy &&
+             supervisor_is_cancelled(watch->self))
+        stop(watch, STOP_GRACE, false);
     watch->wants_probe = watch->wants_probe || number == NUDGE_SIGNAL;
     if (number == SIGUSR1 && !watch->warning_sent)
         send_warning(watch);
@@ -468,6 +490,7 @@ void watch_attempt(struct supervisor *self, struct findings *found)
         .self = self,
         .found = found,
         .stop_at = INFINITY,
+        .end_saving_at = INFINITY,
         .give_up_at = INFINITY,
         .check_journal_at = now + JOURNAL_CHECK,
         .steps = steps_begin(self),
@@ -497,6 +520,7 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     struct referee referee = {self, found, warn_straggler, stop_straggler, .context = &watch};
     referee_start(&referee, &loop);
     loop_signals(&loop, &self->signals, on_signal, on_child, &watch);
+    loop_timer(&loop, &watch.end_saving_at, end_saving, &watch);
     loop_timer(&loop, &wake_at, NULL, NULL);
     if (started)
         fleet_broadcast(&watch.fleet,

@@ -24,7 +24,7 @@ int worker_run_on_terminal(const struct order *order)
 static int fill_slots(struct carriers *carriers, struct error *err)
 {
     AUTO_LOOP loop = {0};
-    AUTO_CLOSE signals = signals_open((const int[]){SIGCHLD, SIGHUP, 0});
+    AUTO_CLOSE signals = signals_open((const int[]){SIGCHLD, SIGHUP, SIGUSR1, SIGUSR2, 0});
     double look_at = INFINITY;
 
     /* A run may have submitted these, but they are not part of it. */

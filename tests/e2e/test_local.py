@@ -1,10 +1,15 @@
 """The local backend: sharing the machine, outliving the terminal, and leaving nothing behind."""
 
+import contextlib
 import json
 import os
 import signal
+import subprocess
+import time
 
 import pytest
+from support.tools import unavailable
+from support.user import PYTHON
 from support.waiting import wait_until
 
 HOLD = [
@@ -174,3 +179,136 @@ def test_after_everything_is_killed_resume_finishes_the_sweep(user):
     release(user, "1.2", "1.3")
     user.stint("resume", id)
     assert [len(run["attempts"]) for run in user.json("wait", id)] == [1, 2, 1]
+
+
+SAVER = """
+    import os, signal, sys, time
+
+    def save(*_):
+        print("saving", flush=True)
+        while not os.path.exists(os.path.expanduser("~/go-saved")):
+            time.sleep(0.05)
+        sys.exit(print("saved"))
+
+    signal.signal(signal.Signals[sys.argv[1]], save)
+    print("ready", flush=True)
+    time.sleep(999)
+"""
+
+
+@contextlib.contextmanager
+def saver(user, handled, *words):
+    """Gives `stint run`, as the first process of a job, once its program has a handler."""
+    user.write("save.py", SAVER)
+    command = ["stint", "run", *words, "--", PYTHON, "save.py", handled]
+    with user.start(*command, start_new_session=True) as watcher:
+        try:
+            assert "ready" in watcher.stdout.readline()
+            yield watcher
+        finally:
+            watcher.kill()
+
+
+@pytest.mark.parametrize("reach", ["stint", "group", "all"])
+@pytest.mark.parametrize("sent", ["SIGTERM", "SIGUSR1"])
+def test_an_enclosing_jobs_signal_lets_the_program_save_and_is_no_success(user, sent, reach):
+    number = signal.Signals[sent]
+    with saver(user, sent if reach == "all" else "SIGUSR1", "n=1,2", "--max-parallel=1") as watcher:
+        if reach == "all":
+            user.signal_all(number)
+        else:
+            (os.kill if reach == "stint" else os.killpg)(watcher.pid, number)
+        user.await_log("1.1", "saving")
+        release(user, "saved")
+        if sent == "SIGUSR1":
+            user.await_states(1, "timeout", "running")
+            user.await_log("1.2", "ready")
+            watcher.terminate()
+        assert watcher.wait() == 1
+    assert "saved" in user.output("1.1")
+    assert user.states(1)[0] == ("cancelled" if sent == "SIGTERM" else "timeout")
+    assert user.states(1)[1] == "cancelled" or reach == "all" and user.states(1)[1] == "lost"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("handled", ["SIGUSR1", "SIGTERM"])
+def test_after_term_a_save_has_the_time_of_warn_and_nothing_starts_again(user, handled):
+    with saver(user, handled, "--warn=9s", *["--resumable"] * (handled == "SIGUSR1")) as watcher:
+        began = time.monotonic()
+        watcher.terminate()
+        assert "saving" in watcher.stdout.readline()
+        watcher.wait()
+    assert time.monotonic() - began > 8.5
+    assert [attempt["ended_by"] for attempt in user.run(1)["attempts"]] == ["cancelled"]
+
+
+def test_a_cancel_does_not_wait_for_the_save_that_term_began(user):
+    with saver(user, "SIGUSR1") as watcher:
+        watcher.terminate()
+        assert "saving" in watcher.stdout.readline()
+        user.stint("cancel", 1, timeout=20)
+    assert user.states(1) == ["cancelled"]
+
+
+@pytest.mark.parametrize("sent, state", [("SIGTERM", "cancelled"), ("SIGUSR1", "timeout")])
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_housekeeping_that_leaves_at_a_signal_is_not_completed(user, send, sent, state):
+    user.write("save.py", SAVER)
+    user.configure(f"tasks: {{t: {{run: [{PYTHON}, save.py], profile: local, snapshot: false}}}}")
+    release(user, "saved")
+    with user.start("stint", "run", "t", "--", sent, start_new_session=True) as watcher:
+        watcher.stdout.readline()
+        send(watcher.pid, signal.Signals[sent])
+        assert "saving" in watcher.communicate(timeout=60)[0]
+    assert user.states(1) == [state]
+
+
+# As the real one answers with --format=csv,noheader,nounits. ~/apps has the compute processes.
+TWO_GPUS = """
+    case $1 in
+    --query-gpu=index) printf '0\\n1\\n' ;;
+    --query-gpu=*) printf '0, GPU-aaaa, 0, 900, 24564\\n1, GPU-bbbb, 0, 900, 24564\\n' ;;
+    --query-compute-apps=gpu_uuid,pid,process_name) cat ~/apps ;;
+    esac
+"""
+
+
+@pytest.fixture
+def stranger(user):
+    """The pid of another user's process, on a machine with two GPUs."""
+    if os.geteuid() != 0:
+        unavailable("another user's process needs root")
+    del user.env["CUDA_VISIBLE_DEVICES"]
+    user.wrap("nvidia-smi", TWO_GPUS)
+    with subprocess.Popen(["sleep", "999"], user="nobody") as process:
+        yield process.pid
+        process.kill()
+
+
+@pytest.mark.parametrize(
+    "apps, flags, env, given",
+    [
+        ("GPU-aaaa, {other}, python", [], {}, "1"),
+        ("GPU-aaaa, 4194305, [Not Found]", [], {}, "1"),
+        ("GPU-aaaa, {other}, /usr/libexec/gnome-remote-desktop-daemon", [], {}, "0"),
+        ("GPU-aaaa, {other}, python", [], {"CUDA_VISIBLE_DEVICES": "0,1"}, "0"),
+        ("GPU-aaaa, {other}, a\nGPU-bbbb, {other}, b", ["-e", "CUDA_VISIBLE_DEVICES=0"], {}, "0"),
+        ("GPU-aaaa, {own}, jupyter", [], {}, "1"),
+        ("GPU-aaaa, {own}, a\nGPU-aaaa, {other}, b,c\nGPU-bbbb, {own}, d", [], {}, "1"),
+    ],
+    ids=["other", "hidden", "desktop", "listed", "set", "own", "own_only"],
+)
+def test_a_gpu_on_which_someone_computes_is_passed_over(user, stranger, apps, flags, env, given):
+    user.write(user.home / "apps", apps.format(other=stranger, own=os.getpid()) + "\n")
+    show = ["--", "printenv", "CUDA_VISIBLE_DEVICES"]
+    assert user.stint("run", "--gpus=1", *flags, *show, env=env, timeout=60).stdout == f"{given}\n"
+
+
+def test_a_run_waits_for_another_users_gpu_and_says_for_whom(user, stranger):
+    user.write(user.home / "apps", f"GPU-bbbb, {stranger}, python\n")
+    id = user.submit("n=1,2", "--gpus=1", *HOLD)
+    user.await_states(id, "running", "pending")
+    holder = f"process {stranger} of user nobody has GPU 1"
+    assert holder in user.runs(id)[1]["reason"]
+    user.write(user.home / "apps", "")
+    user.await_log("1.2", "[1]")
