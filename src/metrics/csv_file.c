@@ -9,10 +9,6 @@
 #include "os/file.h"
 #include "os/path.h"
 
-enum {
-    LONGEST_HEADING = 64 << 10 /* With what is above it. */
-};
-
 struct csv_file {
     struct metric_reader *reader;
     const struct metric_file *file;

@@ -1,8 +1,8 @@
 #include "metrics/ledger.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/record.h"
@@ -166,20 +166,26 @@ static void add_changes(const struct ledger *self, const json_t *known, bool wit
         json_array_append_new(into, changes[i]);
 }
 
-/* Without a copy, the original is read for as long as it has these bytes. */
+/*
+ * Of a file that grows, only the heading and the new part are copied, with a hole between them.
+ * Should that fail, the original is read for as long as it has these bytes.
+ */
 static void keep_copy(struct ledger *self, json_t *entry, const char *source)
 {
     AUTO_FREE char *token = unique_token(16);
     AUTO_FREE char *target = path_join(self->copies, token);
     AUTO_CLOSE from = file_open(source, O_RDONLY | O_NONBLOCK, 0);
+    off_t start = MAX(json_get_long(entry, "from") - LONGEST_HEADING, 0);
     struct stat info;
 
     folder_make(self->copies, NULL);
-    if (json_get_long(entry, "size") > LARGEST_COPY) {
+    if (json_get_long(entry, "size") - start > LARGEST_COPY) {
         (void)!link(source, target);
-    } else if (from >= 0 && fstat(from, &info) == 0) {
+    } else if (fstat(from, &info) == 0) {
         AUTO_CLOSE to = file_open(target, O_WRONLY | O_CREAT | O_EXCL, info.st_mode & 0777);
-        fd_copy(from, to);
+        if (sendfile(to, from, NULL, (size_t)MIN(start, LONGEST_HEADING)) >= 0 &&
+            lseek(from, start, SEEK_SET) == lseek(to, start, SEEK_SET))
+            fd_copy(from, to);
     }
     json_set_text(entry, "copy", token);
     json_array_append(self->files, entry);
@@ -291,33 +297,6 @@ void ledger_keep(const struct metric_run *run, bool has_exited)
     ledger_save(&self);
 }
 
-/* A folder that only numbers or dates what a logger writes: it is no part of a metric's name. */
-static bool is_serial(const char *name)
-{
-    for (const char *const *pattern = WORDS("version_[0-9]*", "checkpoint-[0-9]*",
-                                            "*[0-9][0-9][-_:][0-9][0-9][-_:][0-9][0-9]*",
-                                            "*[0-9][0-9][0-9][0-9][0-9][0-9][0-9][0-9]*");
-         *pattern; pattern++)
-        if (fnmatch(*pattern, name, 0) == 0)
-            return true;
-    return false;
-}
-
-static char *folder_of(const char *name)
-{
-    AUTO_STRVEC parts = {0};
-    struct strbuf folder = {0};
-
-    strvec_split(&parts, name, '/');
-    for (size_t i = 0; i + 1 < parts.count && !mlflow_is_run_id(parts.items[i]); i++) {
-        if (is_serial(parts.items[i]))
-            continue;
-        strbuf_separate(&folder, "/");
-        strbuf_add_text(&folder, parts.items[i]);
-    }
-    return strbuf_take(&folder);
-}
-
 json_t *ledger_list(const struct metric_run *run, const json_t *known)
 {
     AUTO_LEDGER self = ledger_load(run);
@@ -338,7 +317,7 @@ json_t *ledger_list(const struct metric_run *run, const json_t *known)
         AUTO_FREE char *path = path_join(self.root, file.name);
         AUTO_FREE char *copy = file.copy ? path_join(self.copies, file.copy) : NULL;
         AUTO_FREE char *key = version ? xformat("%s/%ld", path, version) : xstrdup(path);
-        AUTO_FREE char *folder = folder_of(file.name);
+        AUTO_FREE char *folder = search_plain_folder(file.name);
         json_set_long(versions, file.name, version + 1);
         file.path = path;
         file.copy = copy;

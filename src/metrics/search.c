@@ -1,6 +1,7 @@
 #include "metrics/search.h"
 
 #include <dirent.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -107,4 +108,31 @@ void search_folder(const char *root, struct strvec *found)
         continue;
     strvec_free(&self.likely.paths);
     strvec_free(&self.other.paths);
+}
+
+/* A folder that only numbers or dates what a logger writes: it is no part of a metric's name. */
+static bool is_serial(const char *name)
+{
+    for (const char *const *pattern = WORDS("version_[0-9]*", "checkpoint-[0-9]*",
+                                            "*[0-9][0-9][-_:][0-9][0-9][-_:][0-9][0-9]*",
+                                            "*[0-9][0-9][0-9][0-9][0-9][0-9][0-9][0-9]*");
+         *pattern; pattern++)
+        if (fnmatch(*pattern, name, 0) == 0)
+            return true;
+    return false;
+}
+
+char *search_plain_folder(const char *name)
+{
+    AUTO_STRVEC parts = {0};
+    struct strbuf folder = {0};
+
+    strvec_split(&parts, name, '/');
+    for (size_t i = 0; i + 1 < parts.count && !mlflow_is_run_id(parts.items[i]); i++) {
+        if (is_serial(parts.items[i]))
+            continue;
+        strbuf_separate(&folder, "/");
+        strbuf_add_text(&folder, parts.items[i]);
+    }
+    return strbuf_take(&folder);
 }

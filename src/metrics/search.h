@@ -8,3 +8,5 @@
 
 /* Adds their paths below `root`. */
 void search_folder(const char *root, struct strvec *found);
+/* The folder of one of them, less the parts that differ from one attempt to the next. */
+char *search_plain_folder(const char *name);

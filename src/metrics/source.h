@@ -68,7 +68,8 @@ struct metric_source {
 };
 
 enum {
-    SOURCE_COUNT = 7
+    SOURCE_COUNT = 7,
+    LONGEST_HEADING = 64 << 10 /* Of a table, with what is above it. */
 };
 
 /* Where several have a name, the first wins. */

@@ -220,7 +220,8 @@ def stock(user, name, files):
 
 
 def curves_of(user, id):
-    return {name: curve["y"] for name, curve in user.json("report", id)["runs"][0]["curves"].items()}
+    (run,) = user.json("report", id)["runs"]
+    return {name: curve["y"] for name, curve in run["curves"].items()}
 
 
 def in_each_format(losses):
@@ -364,6 +365,21 @@ def test_a_search_does_not_go_by_the_values_of_the_run_before_in_its_folder(user
     user.stint("extend", 1, "v=3")
     assert [run["metrics"].get("loss") for run in user.finish(1)] == [1, 2, 3]
     assert [run["metrics"] for run in user.runs(2)] == [{}, {}]
+
+
+@pytest.mark.parametrize("padding", [300_000, 17_000_000])
+def test_a_large_file_that_grows_is_kept_without_a_copy_for_each_attempt(user, padding):
+    script = f"""
+        n=$STINT_ATTEMPT
+        [ $n = 1 ] && (echo step,loss; seq -f '#%098g' {padding // 100}) >metrics.csv
+        echo $n,$n >>metrics.csv; [ $n = 3 ] || exit 75
+    """
+    user.configure("")
+    user.stint("run", "--", "bash", "-c", script)
+    (Path(user.run(1)["dir"]) / "metrics.csv").unlink()
+    assert curves_of(user, 1) == {"loss": [1, 2, 3]}
+    copies = (records_of(user.run(1)) / "metric-files").iterdir()
+    assert sum(copy.stat().st_blocks for copy in copies) * 512 < 2.5 * padding
 
 
 @pytest.mark.static
