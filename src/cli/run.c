@@ -9,9 +9,10 @@ const struct subcommand run_command = {
     .name = "run",
     .usage = "[TASK] [NAME=VALUES...] [OPTIONS] [-- COMMAND... | SCRIPT ARGUMENTS...]",
     .summary = "Submit, stream the output and wait.",
-    .details = "Ctrl-C cancels; a lost terminal leaves the runs going. For one run the exit status "
-               "is the program's, 124 on timeout, "
-               "and 1 for any other end short of completed. For several it is 0 or 1.",
+    .details = "Ctrl-C cancels; a lost terminal leaves the runs going. USR1 warns the runs on this "
+               "machine, and TERM also cancels them once they have saved. For one run the exit "
+               "status is the program's, 124 on timeout, and 1 for any other end short of "
+               "completed. For several it is 0 or 1.",
     .examples = "stint run -- python train.py\nstint run train lr=0.1 --gpus 1 -- --debug",
     .options =
         OPTIONS(OPTION_COMMANDS, OPTION_FROM, OPTION_SKIP_DONE, OPTION_DRY_RUN, OPTION_VERBOSE),
