@@ -51,6 +51,8 @@ void variables_for_node(struct strvec *env, const struct assignment *run, const 
     if (begin->gpus.count)
         gpus_assign(env, (size_t)node < begin->gpus.count ? begin->gpus.items[node] : "");
     env_set_number(env, "STINT_GPUS", count_gpus(env, run));
+    if (run->shape.gpu_share)
+        set_owned(env, "STINT_GPU_SHARE", xformat("%g", (double)run->shape.gpu_share / WHOLE_GPU));
 }
 
 void variables_from_settings(struct strvec *env, const struct assignment *run)
@@ -63,10 +65,20 @@ void variables_from_settings(struct strvec *env, const struct assignment *run)
             set_owned(env, name, template_expand(json_string_value(value), run->params, env, NULL));
 }
 
+static void offer(struct strvec *env, const char *name, const char *value)
+{
+    if (!env_get(env, name))
+        env_set(env, name, value);
+}
+
 void variables_after_setup(struct strvec *env, const struct assignment *run)
 {
-    if (!env_get(env, "PYTHONUNBUFFERED"))
-        env_set(env, "PYTHONUNBUFFERED", "1");
+    offer(env, "PYTHONUNBUFFERED", "1");
+    /* JAX and TensorFlow would take most of the GPU's memory at once. */
+    if (run->shape.gpu_share) {
+        offer(env, "XLA_PYTHON_CLIENT_PREALLOCATE", "false");
+        offer(env, "TF_FORCE_GPU_ALLOW_GROWTH", "true");
+    }
     python_hook_enable(env, run);
 }
 
@@ -109,6 +121,11 @@ void variables_for_rank(struct strvec *env, const struct assignment *run, const 
         trainer_variables(env, run, node * shape->ranks_per_node + local_rank);
     if (shape->distributed || settings_on_slurm(run->settings))
         slurm_variables_for_rank(env, run, node, local_rank);
+    /* JAX and Lightning would take theirs from the job's id, which the runs of a worker share. */
+    if (start->port && settings_on_slurm(run->settings))
+        offer_number(env, "JAX_COORDINATOR_PORT", start->port + 1);
+    if (shape->distributed || (start->port && settings_in_workers(run->settings)))
+        offer_number(env, "MASTER_PORT", start->port);
     if (!shape->distributed)
         return;
     offer_number(env, "RANK", node * shape->ranks_per_node + local_rank);
@@ -119,7 +136,6 @@ void variables_for_rank(struct strvec *env, const struct assignment *run, const 
     offer_number(env, "NODE_RANK", node);
     if (!*(env_get(env, "MASTER_ADDR") ?: ""))
         env_set(env, "MASTER_ADDR", start->master);
-    offer_number(env, "MASTER_PORT", start->port);
     /* With this set, Lightning installs no handler for the warning. */
     env_set(env, "TORCHELASTIC_RUN_ID", NULL);
 }

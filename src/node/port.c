@@ -12,7 +12,7 @@
 /* Below the kernel's range for outgoing connections, and below torchrun's 29400 and 29500. */
 enum {
     FIRST_PORT = 20000,
-    PORT_COUNT = 9000
+    PAIR_COUNT = 4500
 };
 
 static bool is_free(int port)
@@ -37,12 +37,14 @@ static int hold_name(int port)
 
 int port_reserve(void)
 {
-    for (int i = 0; i < PORT_COUNT; i++) {
-        int port = FIRST_PORT + (getpid() + i) % PORT_COUNT;
-        int holder = hold_name(port);
-        if (holder >= 0 && is_free(port))
-            return port;
+    static int holder = -1;
+
+    for (int i = 0; i < PAIR_COUNT; i++) {
+        int port = FIRST_PORT + 2 * ((getpid() + i) % PAIR_COUNT);
         fd_close(&holder);
+        holder = hold_name(port);
+        if (holder >= 0 && is_free(port) && is_free(port + 1))
+            return port;
     }
     return 0;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 /*
- * A free TCP port for the ranks to meet on, or 0. No other run on this host gets it while this
- * process lives. stint does not open the port itself.
+ * The first of two free TCP ports for the ranks to meet on, or 0. No other run on this host gets
+ * them until this process ends or asks again. stint does not open them itself.
  */
 int port_reserve(void);

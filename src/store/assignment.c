@@ -168,6 +168,6 @@ void env_forget_outer_run(struct strvec *env)
     if (env_get(env, "STINT_RUN_ID"))
         env_remove(env,
                    WORDS("STINT_*", "RANK", "LOCAL_RANK", "GROUP_RANK", "NODE_RANK", "WORLD_SIZE",
-                         "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"),
+                         "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "JAX_COORDINATOR_PORT"),
                    WORDS("STINT_HOME", "STINT_PROFILE", "STINT_LOCAL_CPUS"));
 }
