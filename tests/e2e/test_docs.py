@@ -34,7 +34,10 @@ def test_the_pytorch_snippet_saves_and_carries_on(user):
     user.configure("")
     user.write("train.py", blocks("docs/staying-alive.md", "python")[0] + "print(first)")
     script = f"[ $STINT_ATTEMPT = 1 ] && steps=999999999 || steps=0; exec {PYTHON} train.py $steps"
-    id = user.submit("--time=300s", "--warn=299s", "--", "sh", "-c", script)
+    id = user.submit("--time=300s", "--warn=299s", "--max-attempts=1", "--", "sh", "-c", script)
+    user.finish(id)
+    # So early a warning would reach the second attempt too, if that started slowly.
+    user.stint("resume", id, "--warn=1s")
     run = assert_ended(user, id, "completed", "asked", "exit")
     assert Path(run["dir"], "state.pt").exists() and user.output(id).strip().isdigit()
 
