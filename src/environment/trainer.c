@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
-#include "model/framework.h"
 #include "os/environment.h"
 #include "store/checkpoint.h"
 
@@ -35,14 +34,21 @@ static void name_logger_run(struct strvec *env, const struct assignment *run, lo
         env_set(env, "WANDB_RESUME", "allow");
 }
 
-void trainer_variables(struct strvec *env, const struct assignment *run, long rank)
+void trainer_hook_variables(struct strvec *env, const struct assignment *run)
 {
-    const struct framework *framework = framework_of(run->settings);
+    const char *framework = json_get_text(run->settings, "framework");
     AUTO_FREE char *saves = checkpoint_saves_file(run);
 
-    name_logger_run(env, run, rank);
-    if (!framework || !framework->has_hook)
+    if (text_equal(framework, "none"))
         return;
-    env_set(env, "STINT_FRAMEWORK", framework->name);
+    env_set(env, "STINT_FRAMEWORK", framework);
     env_set(env, "STINT_SAVES_FILE", saves);
+    if (run->shape.distributed)
+        env_set_number(env, "STINT_RANKS", run->shape.nodes * run->shape.ranks_per_node);
+}
+
+void trainer_variables(struct strvec *env, const struct assignment *run, long rank)
+{
+    name_logger_run(env, run, rank);
+    trainer_hook_variables(env, run);
 }

@@ -12,7 +12,6 @@ struct framework {
     const char *checkpoint;    /* A pattern, below the program's folder. */
     const char *mark;          /* The file by which a checkpoint's folder is known to be whole. */
     const char *resume_option; /* Is followed by the checkpoint. */
-    bool has_hook;             /* stint_trainers.py can save and resume it. */
     const char *sign;          /* By which `stint init` knows it, in the program's source. */
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "environment/slurm_variables.h"
+#include "environment/trainer.h"
 #include "model/command.h"
 #include "model/script.h"
 #include "node/program.h"
@@ -113,7 +114,8 @@ static int start_script(struct program *program, const struct start *start, stru
     pid_t *pid = &program->ranks.items[0].pid;
     AUTO_STRVEC argv = {0};
 
-    (void)start;
+    if (!start->trial)
+        trainer_hook_variables(env, program->call->run);
     if (prepare(program->call, &argv, env, err) < 0)
         return 1;
     int in = open_streams(program->call, env, &program->ranks);

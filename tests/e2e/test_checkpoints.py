@@ -73,7 +73,7 @@ def test_a_value_in_a_pattern_is_not_a_pattern(user):
     "framework, files, words",
     [
         ("transformers", [f"o/checkpoint-5/{STATE}"], "--resume_from_checkpoint o/checkpoint-5"),
-        ("megatron", ["o/latest_checkpointed_iteration.txt"], "--exit-signal-handler --load o"),
+        ("megatron", ["o/latest_checkpointed_iteration.txt"], "o"),
         ("torchtitan", ["o/step-5/.metadata", "o/step-10/shard"], "o/step-5"),
         ("orbax", ["o/5/_CHECKPOINT_METADATA", "o/9.orbax-checkpoint-tmp/x"], "o/5"),
         ("lightning", ["o/checkpoints/last.ckpt"], "o/checkpoints/last.ckpt"),

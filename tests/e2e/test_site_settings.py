@@ -1,8 +1,6 @@
 """Settings that real sites and their users have, and that sbatch and srun take in their stride."""
 
-import contextlib
 import re
-from pathlib import Path
 
 import pytest
 from support import guest
@@ -196,14 +194,6 @@ def test_a_runs_life_takes_four_calls(on_cluster):
     ]  # fmt: skip
 
 
-def traced_count(user):
-    count = 0
-    for pid in user.processes():
-        with contextlib.suppress(OSError):
-            count += "TracerPid:\t0\n" not in Path(f"/proc/{pid}/status").read_text()
-    return count
-
-
 SAVES_IN_BASH = """
     [ $STINT_ATTEMPT = 1 ] || exit 0
     trap 'echo rank $RANK saved 1; exit 0' USR1
@@ -243,7 +233,7 @@ def test_a_program_that_handles_only_the_warning_has_the_grace_time(on_cluster, 
     id = user.submit(*flags, "--resumable", "--", *command)
     user.await_log(id, " loaded 0", count=2)
     savers = 0 if guest.INSIDE else 4 if WITH_WORKERS in command else 2
-    wait_until(lambda: traced_count(user) >= savers, "the guards to find the handlers", 30)
+    wait_until(lambda: user.traced_count() >= savers, "the guards to find the handlers", 30)
     user.command("sbatch", "-p", "urgent", "-N3", "--exclusive", "-o", "/dev/null", "--wrap=true")
     user.await_log(id, " saved ", count=2)
     assert_ended(user, id, "completed", "preempted", "exit")

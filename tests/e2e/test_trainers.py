@@ -221,3 +221,22 @@ def test_an_example_is_swept_cut_off_preempted_and_continued(on_cluster, install
         curve = reported[run["id"]]["train/loss"]
         assert [number for number, _ in curve["attempts"]] == [1, 2, 3]
         assert curve["x"] == sorted(set(curve["x"])) and curve["x"][-1] >= last[run["id"]] - 1
+
+
+@EXHAUSTIVE
+def test_lightnings_best_checkpoint_is_the_best_of_all_attempts(user):
+    program = """
+        import lightning, torch
+        from with_lightning import Model, Rate
+        class GetsWorse(Model):
+            def validation_step(self, batch):
+                self.log("error", float(self.current_epoch))
+        best = lightning.pytorch.callbacks.ModelCheckpoint(monitor="error")
+        trainer = lightning.Trainer(max_epochs=3, callbacks=best, accumulate_grad_batches=2)
+        rows = torch.utils.data.DataLoader(torch.ones(8, 2))
+        trainer.fit(GetsWorse(Rate()), rows, rows)
+        print("weights of", best.best_model_path.split("/")[-1])
+    """
+    with_trainers(user).write("best.py", program)
+    run, _, best = train(user, "--framework=lightning", "--", "python", "best.py", CUTS="6")
+    assert (causes(run), best) == (["asked", "exit"], {"weights of epoch=0-step=4.ckpt"})

@@ -167,6 +167,13 @@ class User:
                 pass
         return found
 
+    def traced_count(self):
+        count = 0
+        for pid in self.processes():
+            with contextlib.suppress(OSError):
+                count += "TracerPid:\t0\n" not in Path(f"/proc/{pid}/status").read_text()
+        return count
+
     def signal_all(self, number):
         for pid in self.processes():
             with contextlib.suppress(ProcessLookupError):

@@ -1,4 +1,4 @@
-"""Makes an editable install of the project import the run's frozen copy.
+"""Makes an editable install of the project import the run's frozen copy, and hooks trainers.
 
 stint puts this file's folder on PYTHONPATH, and a copy in each uv or pixi environment that it
 builds. It must run on any Python from 3.6 on.
@@ -17,6 +17,8 @@ PROJECT = os.environ.get("STINT_PROJECT_DIR", "")
 RUN = os.environ.get("STINT_RUN_DIR", "")
 BUILT_FROM = os.environ.get("STINT_BUILT_FROM", "")
 ORIGINS = [os.path.realpath(folder) for folder in (BUILT_FROM, PROJECT) if folder]
+HOOKS = os.path.join(os.environ.get("STINT_PYTHON_HOOK", ""), "stint_trainers.py")
+TRAINERS = ("transformers", "lightning", "pytorch_lightning", "megatron", "torchtitan", "ray")
 
 
 def frozen(path: str) -> str:
@@ -83,19 +85,23 @@ def run_hidden_sitecustomize() -> None:
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 
-def hook_trainers(framework: str) -> None:
-    """By its path, since a copy of this file also runs where PYTHONPATH has been replaced."""
-    path = os.path.join(os.environ.get("STINT_PYTHON_HOOK", ""), "stint_trainers.py")
-    spec = importlib.util.spec_from_file_location("stint_trainers", path)
-    if spec and spec.loader and spec.name not in sys.modules and os.path.exists(path):
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        module.install(framework)
+class TrainerWatcher:
+    """Loads the hooks once a program imports a trainer, so that no other starts more slowly."""
+
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> None:
+        if name not in TRAINERS or "stint_trainers" in sys.modules:
+            return
+        # By its path, since a copy of this file also runs where PYTHONPATH has been replaced.
+        spec = importlib.util.spec_from_file_location("stint_trainers", HOOKS)
+        if spec and spec.loader and os.path.exists(HOOKS):
+            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+            module.install(os.environ.get("STINT_FRAMEWORK", ""))
 
 
-if PROJECT and RUN:
+if PROJECT and RUN and (BUILT_FROM or "STINT_IN_PLACE" not in os.environ):
     redirect_imports()
-if os.environ.get("STINT_FRAMEWORK"):
-    hook_trainers(os.environ["STINT_FRAMEWORK"])
+if RUN:
+    sys.meta_path.insert(0, TrainerWatcher())
 if __name__ == "sitecustomize":
     run_hidden_sitecustomize()

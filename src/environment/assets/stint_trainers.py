@@ -1,8 +1,8 @@
-"""Makes a Transformers or Lightning trainer save when it is warned, and carry on from there.
+"""Makes trainers save when they are warned, carry on from there, and not pass for done before.
 
-sitecustomize.py calls install() under `framework`. Neither trainer can be left to itself: ranks
-hear the warning at different steps, and Lightning listens only on Slurm, where it requeues the
-whole job. So one more callback has the ranks agree after each step. It notes every checkpoint in
+sitecustomize.py calls install(). Under `framework`, Transformers and Lightning get one more
+callback, which has the ranks agree after each step: they hear the warning at different steps, and
+Lightning listens only on Slurm, where it requeues the whole job. Every checkpoint is noted in
 $STINT_SAVES_FILE, so that a run never takes another run's, wherever the program puts them.
 """
 
@@ -24,6 +24,7 @@ from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 RUN = os.environ.get("STINT_RUN_DIR", "")
 ATTEMPT = os.environ.get("STINT_ATTEMPT", "")
 SAVES = os.environ.get("STINT_SAVES_FILE", "")
+FRAMEWORK = os.environ.get("STINT_FRAMEWORK", "")
 SIGNALS = (signal.SIGTERM, signal.SIGUSR1)
 EXIT_CONTINUE = 75
 
@@ -62,6 +63,7 @@ class Training:
         self.number = next(numbers)
         self.owner = "%s %s" % (command_line(), as_noted(folder))
         self.signalled = False
+        self.saved_it = False  # The checkpoint is this run's, and not one that it began with.
         self.checkpoint = self.find_checkpoint(is_whole)
 
     def find_checkpoint(self, is_whole: Callable[[str], bool]) -> Optional[str]:
@@ -78,6 +80,7 @@ class Training:
                 with contextlib.suppress(OSError):
                     os.listdir(os.path.dirname(path))  # Or an NFS client may call it absent.
                 if is_whole(path):
+                    self.saved_it = note["attempt"].isdigit()
                     return str(path)
         given = os.environ.get("STINT_CHECKPOINT", "")
         return given if self.number == 0 and not several and is_whole(given) else None
@@ -129,6 +132,21 @@ class Training:
         say("saved at step %d; leaving, to continue in the next attempt" % step)
         # A launcher such as torchrun hides the exit status.
         open(os.environ["STINT_CONTINUE_FILE"], "a").close()
+
+
+def around(owner: Any, name: str) -> Callable[[Any], None]:
+    """A decorator: the function is called in place of that one, which it gets first."""
+
+    def replace(function: Any) -> None:
+        original = getattr(owner, name, None)
+
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            return function(original, *arguments, **keywords)
+
+        if original:
+            setattr(owner, name, functools.wraps(original)(call))
+
+    return replace
 
 
 def with_argument(
@@ -200,10 +218,8 @@ def hook_transformers(module: Any) -> None:
                 # To return would let the program publish a model that is half trained.
                 sys.exit(EXIT_CONTINUE)
 
-    original = module.Trainer.train
-
-    @functools.wraps(original)
-    def train(trainer: Any, *arguments: Any, **keywords: Any) -> Any:
+    @around(module.Trainer, "train")
+    def train(original: Any, trainer: Any, *arguments: Any, **keywords: Any) -> Any:
         if getattr(trainer, "hp_search_backend", None):
             return original(trainer, *arguments, **keywords)
         training = Training(trainer.args.output_dir, is_whole_for_transformers)
@@ -217,8 +233,6 @@ def hook_transformers(module: Any) -> None:
         if trainer.is_world_process_zero():
             training.note(finished=True)
         return result
-
-    module.Trainer.train = train
 
 
 def is_whole_for_lightning(path: str) -> bool:
@@ -237,6 +251,13 @@ def lightning_callback_class(package: str) -> Any:
 
         def __reduce__(self) -> Any:
             return lightning_callback, (package, self.training)
+
+        def on_load_checkpoint(self, trainer: Any, model: Any, checkpoint: Any) -> None:
+            """In another folder, as each start has by default, it would forget its best model."""
+            for saver in trainer.checkpoint_callbacks:
+                folder = checkpoint.get("callbacks", {}).get(saver.state_key, {}).get("dirpath")
+                if self.training.saved_it and folder and os.path.isdir(folder):
+                    saver.dirpath = folder
 
         def on_sanity_check_start(self, trainer: Any, model: Any) -> None:
             self.training.listen()  # By now Lightning has put its own handler for TERM in place.
@@ -303,16 +324,14 @@ def checkpoint_folder(trainer: Any) -> str:
 
 def hook_lightning(module: Any) -> None:
     package = module.__name__.rsplit(".", 2)[0]
-    original_fit = module.Trainer.fit
-    original_save = module.Trainer.save_checkpoint
 
     def is_ours(callback: Any) -> bool:
         return isinstance(callback, lightning_callback_class(package))
 
-    @functools.wraps(original_fit)
-    def fit(trainer: Any, *arguments: Any, **keywords: Any) -> Any:
+    @around(module.Trainer, "fit")
+    def fit(original: Any, trainer: Any, *arguments: Any, **keywords: Any) -> Any:
         if any(getattr(callback, "_early_exit", False) for callback in trainer.callbacks):
-            return original_fit(trainer, *arguments, **keywords)  # The Tuner's trial.
+            return original(trainer, *arguments, **keywords)  # The Tuner's trial.
         training = Training(checkpoint_folder(trainer), is_whole_for_lightning)
         changes: Dict[str, Any] = {}
         if training.checkpoint:
@@ -325,40 +344,175 @@ def hook_lightning(module: Any) -> None:
         trainer.callbacks.append(lightning_callback(package, training))
         try:
             with training.listening():
-                return with_argument(original_fit, (trainer, *arguments), keywords, **changes)
+                return with_argument(original, (trainer, *arguments), keywords, **changes)
         finally:
             trainer.callbacks[:] = itertools.filterfalse(is_ours, trainer.callbacks)
 
-    @functools.wraps(original_save)
-    def save_checkpoint(trainer: Any, filepath: Any, *arguments: Any, **keywords: Any) -> None:
-        original_save(trainer, filepath, *arguments, **keywords)
+    @around(module.Trainer, "save_checkpoint")
+    def save(original: Any, trainer: Any, filepath: Any, *arguments: Any, **keywords: Any) -> None:
+        original(trainer, filepath, *arguments, **keywords)
         weights_only = arguments[0] if arguments else keywords.get("weights_only")
         for callback in filter(is_ours, trainer.callbacks):
             if trainer.is_global_zero and not weights_only:
                 callback.training.note(checkpoint=as_noted(str(filepath)))
 
-    module.Trainer.fit = fit
-    module.Trainer.save_checkpoint = save_checkpoint
+
+def is_whole_for_megatron(path: str) -> bool:
+    return bool(path) and os.path.isfile(os.path.join(path, "latest_checkpointed_iteration.txt"))
 
 
-HOOKS = {
-    "transformers": {"transformers.trainer": hook_transformers},
-    "lightning": {
-        "lightning.pytorch.trainer.trainer": hook_lightning,
-        "pytorch_lightning.trainer.trainer": hook_lightning,
-    },
+@functools.lru_cache(maxsize=None)
+def megatron_training(folder: str) -> Training:
+    open(SAVES, "a").close()
+    return Training(folder, is_whole_for_megatron)
+
+
+def hook_megatron_arguments(module: Any) -> None:
+    """Here, since a shell script usually stands between stint and the command line."""
+
+    @around(module, "parse_args")
+    def parse_args(original: Any, *arguments: Any, **keywords: Any) -> Any:
+        args = original(*arguments, **keywords)
+        require_one_world()
+        if FRAMEWORK == "megatron":
+            args.exit_signal_handler = True
+        checkpoint = args.save and megatron_training(args.save).checkpoint
+        if checkpoint:  # The rest was meant for the weights that the run began with.
+            args.load, args.finetune, args.ckpt_step = checkpoint, False, None
+            args.no_load_optim, args.no_load_rng = args.no_save_optim, args.no_save_rng
+        return args
+
+
+def hook_megatron(module: Any) -> None:
+    """It exits 0 when it leaves early, and when it cannot load a checkpoint."""
+    if not hasattr(module, "train") or not hasattr(module, "get_args"):
+        return
+    saved = [0]
+
+    def note(**facts: Any) -> None:
+        if module.get_args().save and module.get_args().rank == 0:
+            megatron_training(module.get_args().save).note(**facts)
+
+    @around(module, "load_checkpoint")
+    def load_checkpoint(original: Any, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            return original(*arguments, **keywords)
+        except SystemExit as leaving:
+            sys.exit(leaving.code or "Megatron could not load its checkpoint")
+
+    @around(module, "save_checkpoint")
+    def save_checkpoint(original: Any, iteration: int, *arguments: Any, **keywords: Any) -> Any:
+        result = original(iteration, *arguments, **keywords)
+        saved[0] = iteration
+        note(checkpoint=as_noted(module.get_args().save or ""))
+        return result
+
+    @around(module, "train")
+    def train(original: Any, *arguments: Any, **keywords: Any) -> Any:
+        args = module.get_args()
+        try:
+            result = original(*arguments, **keywords)
+        except SystemExit as leaving:
+            # Short trials are made with --exit-interval, so only `framework` goes past that.
+            is_chosen = not FRAMEWORK and args.exit_interval and saved[0] % args.exit_interval == 0
+            if leaving.code or not args.save or is_chosen or saved[0] >= args.train_iters:
+                raise
+            if args.rank == 0:
+                megatron_training(args.save).announce(saved[0])
+            if module.torch.distributed.is_initialized():
+                module.torch.distributed.barrier()
+            sys.exit(EXIT_CONTINUE)
+        note(finished=True)
+        return result
+
+
+def require_one_world(problem: str = "") -> None:
+    """Ranks that never meet would each train a model, write the same files, and exit 0."""
+    # A later training may be meant for one rank, and a child is not one of stint's.
+    ranks = int(os.environ.pop("STINT_RANKS", 0))
+    is_alone = os.environ.get("WORLD_SIZE") == os.environ.get("LOCAL_WORLD_SIZE")
+    if ranks > 1 and is_alone and "TORCHELASTIC_RUN_ID" in os.environ:
+        problem = (
+            "each torchrun would train a model of its own; give it --nnodes $STINT_NODES"
+            " --node-rank $NODE_RANK --master-addr $MASTER_ADDR --master-port $MASTER_PORT"
+        )
+    if ranks and problem:
+        sys.exit("%s, or give stint `framework: none` if this is meant" % problem)
+
+
+def check_lightning(original: Any, trainer: Any, *arguments: Any, **keywords: Any) -> Any:
+    """It checks nothing itself with one device, or without Slurm or torchrun."""
+    ranks, here = (int(os.environ.get(name, 1)) for name in ("WORLD_SIZE", "LOCAL_WORLD_SIZE"))
+    strategy = trainer.strategy
+    would_wait = (
+        "LOCAL_RANK" in os.environ
+        and "Subprocess" in type(getattr(strategy, "launcher", None)).__name__
+        and type(strategy.cluster_environment).__name__ == "LightningEnvironment"
+        and (trainer.world_size, strategy.num_processes) != (ranks, here)
+    )
+    problem = "Lightning is set up for a world of %d, and the run has %d node(s) of %d rank(s); "
+    problem += "give it num_nodes=%d and devices=%d"
+    problem %= (trainer.world_size, *(ranks // here, here) * 2)
+    require_one_world(problem if trainer.world_size < ranks or would_wait else "")
+    return original(trainer, *arguments, **keywords)
+
+
+def guard_lightning(module: Any) -> None:
+    around(module.Trainer, "fit")(check_lightning)
+    errors = sys.modules.get(module.__name__.rsplit(".", 2)[0] + ".utilities.exceptions")
+    if errors and hasattr(errors, "SIGTERMException"):
+        errors.SIGTERMException.code = 128 + signal.SIGTERM  # Its own is 0.
+
+
+def guard_fabric(module: Any) -> None:
+    for name in ("launch", "setup"):
+        around(module.Fabric, name)(check_lightning)
+
+
+def guard_transformers(module: Any) -> None:
+    @around(module.Trainer, "train")
+    def train(original: Any, trainer: Any, *arguments: Any, **keywords: Any) -> Any:
+        require_one_world()
+        return original(trainer, *arguments, **keywords)
+
+
+def show_gpus_to_ray(module: Any) -> None:
+    """For Ray alone: HIP's list would override a script that picks a GPU by ROCR's or CUDA's."""
+    shown = os.environ.get("ROCR_VISIBLE_DEVICES")
+    if shown is not None and hasattr(module, "HIP_VISIBLE_DEVICES_ENV_VAR"):
+        # HIP counts among those that ROCR shows, and goes by CUDA's list if it has none.
+        every = ",".join(str(number) for number, name in enumerate(shown.split(",")) if name)
+        os.environ.setdefault("HIP_VISIBLE_DEVICES", os.environ.get("CUDA_VISIBLE_DEVICES", every))
+
+
+Hooks = List[Tuple[str, Callable[[Any], None]]]
+LIGHTNINGS = ("lightning.pytorch.trainer.trainer", "pytorch_lightning.trainer.trainer")
+HOOKS: Dict[str, Hooks] = {
+    "transformers": [("transformers.trainer", hook_transformers)],
+    "lightning": [(name, hook_lightning) for name in LIGHTNINGS],
 }
+# Against a false `completed`, so these need no `framework`.
+GUARDS: Hooks = [
+    *((name, guard_lightning) for name in LIGHTNINGS),
+    ("lightning.fabric.fabric", guard_fabric),
+    ("transformers.trainer", guard_transformers),
+    ("torchtitan.distributed", lambda _: require_one_world()),
+    ("megatron.training.arguments", hook_megatron_arguments),
+    ("megatron.training.training", hook_megatron),
+    ("megatron.arguments", hook_megatron_arguments),  # The layout that many forks have kept.
+    ("megatron.training", hook_megatron),
+]
 
 
 class HookFinder:
     """Runs a hook once its module has been imported, so that nothing is imported early."""
 
-    def __init__(self, hooks: Dict[str, Callable[[Any], None]]) -> None:
+    def __init__(self, hooks: Hooks) -> None:
         self.hooks = hooks
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         others = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
-        for finder in others if name in self.hooks else []:
+        for finder in others if name in dict(self.hooks) else []:
             spec = None if finder is self else finder.find_spec(name, path, target)
             if spec and spec.loader:
                 execute = functools.partial(self.execute, spec.loader.exec_module)
@@ -368,10 +522,14 @@ class HookFinder:
 
     def execute(self, original: Callable[[Any], None], module: Any) -> None:
         original(module)
-        if module.__name__ in self.hooks:
+        if module.__name__ in dict(HOOKS.get(FRAMEWORK, [])):
             open(SAVES, "a").close()  # By which stint knows that it may rely on the notes.
-            self.hooks[module.__name__](module)
+        for name, hook in self.hooks:
+            if name == module.__name__:
+                hook(module)
 
 
 def install(framework: str) -> None:
-    sys.meta_path.insert(0, HookFinder(dict(HOOKS.get(framework, {}))))
+    hooks = HOOKS.get(framework, []) + (GUARDS if SAVES else [])
+    hooks.append(("ray._private.accelerators.amd_gpu", show_gpus_to_ray))
+    sys.meta_path.insert(0, HookFinder(hooks))

@@ -1,0 +1,1 @@
+"""As Megatron lays it out."""
