@@ -44,11 +44,11 @@ long outputs_count(const struct plan *plan, long index)
     return count;
 }
 
-bool outputs_are_there(const struct plan *plan, long index, const struct attempt *last)
+bool outputs_are_there(const struct plan *plan, long index, const struct attempt *last, bool all)
 {
     AUTO_FREE char *folder = run_folder(plan, index);
     AUTO_FACTS facts = attempt_facts(last);
 
     return file_is_folder(folder) &&
-           (!facts.outputs || outputs_count(plan, index) >= facts.outputs);
+           (!facts.outputs || outputs_count(plan, index) >= (all ? facts.outputs : 1));
 }

@@ -6,5 +6,5 @@
 
 /* The files that the program has left there. So that an end stays quick, it stops at 10,000. */
 long outputs_count(const struct plan *plan, long index);
-/* Whether the folder is there, with as many as when that attempt completed. */
-bool outputs_are_there(const struct plan *plan, long index, const struct attempt *last);
+/* Whether the folder is there, with `all` or any of those that its completed attempt left. */
+bool outputs_are_there(const struct plan *plan, long index, const struct attempt *last, bool all);

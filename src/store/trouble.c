@@ -1,5 +1,6 @@
 #include "store/trouble.h"
 
+#include <fnmatch.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,12 +19,20 @@ void trouble_add(const char *message)
         free(copy);
 }
 
+/* What programs have made, and the copies of projects, may hold anything. */
+static bool is_history(const char *path)
+{
+    const char *below = path_below(home, path);
+
+    return fnmatch("*/[0-9]*-?????[!/]/records*", path, 0) == 0 ||
+           (below && !path_below("runs", below) && !path_below("projects", below));
+}
+
 static void take_failure(const char *path, int cause)
 {
     AUTO_FREE char *message = xformat("cannot read %s: %s", path, strerror(cause));
 
-    /* Records are in any runs_dir, always in a folder of that name. */
-    if (path_below(home, path) || strstr(path, "/records/") || !strcmp(path_name(path), "records"))
+    if (is_history(path))
         trouble_add(message);
 }
 

@@ -135,13 +135,14 @@ static uint64_t with_inputs(const struct plan *plan, long index, uint64_t own, c
 {
     AUTO_RANGES needs = pipeline_needs(plan, index);
     const char *continued = json_get_text(plan_continued(plan, index), "id");
+    uint64_t attempt = (uint64_t)json_get_long(plan_continued(plan, index), "attempt");
 
     RANGES_FOREACH (&needs, needed) {
         if (!keys[needed])
             return 0;
         own += hash_number(stage_task(plan_stage_of(plan, needed)), keys[needed]);
     }
-    return own + (continued ? hash_number(continued, 0) : 0);
+    return own + (continued ? hash_number(continued, attempt) : 0);
 }
 
 static void identify_block(const struct plan *plan, const struct run_block *block, uint64_t code,

@@ -67,7 +67,7 @@ int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run
         AUTO_FREE char *like = run_likeness(&earlier->plan, index, NULL);
         if (earlier->runs[index - 1].state == STATE_COMPLETED &&
             outputs_are_there(&origin->plan, there,
-                              attempts_last(&origin->runs[there - 1].attempts)) &&
+                              attempts_last(&origin->runs[there - 1].attempts), false) &&
             !folder_was_passed_on(&earlier->plan, index))
             json_set_long(completed, like, index);
     }

@@ -128,7 +128,7 @@ static char *objection_to(const struct matching *self, long index, const struct 
     if (attempt_has_caveat(attempts_last(&attempts)))
         return xstrdup("has completed only with a caveat");
     if (folder_was_passed_on(&old->plan, old_index) ||
-        !outputs_are_there(&old->plan, old_index, attempts_last(&attempts)))
+        !outputs_are_there(&old->plan, old_index, attempts_last(&attempts), true))
         return xstrdup("has lost its folder, or files of it");
     if (folders_read(self->plan, index) != folders_read(&old->plan, old_index))
         return xstrdup("was made from other runs");

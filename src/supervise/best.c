@@ -17,25 +17,26 @@ void refusal_free(struct refusal *refusal)
 
 /* From the history of the run that did the work. `earlier` may have that already. */
 static struct attempt_facts read_reused(const struct store *store, const json_t *reused,
-                                        struct submission *earlier)
+                                        struct submission *earlier, struct error *err)
 {
     long id = strtol(json_get_text_or(reused, "id", ""), NULL, 10);
     long index = json_get_long(reused, "index");
 
     if (earlier->plan.id != id) {
         submission_free(earlier);
-        submission_load(earlier, store, id, NULL);
+        submission_load(earlier, store, id, err);
     }
     if (!earlier->runs || index < 1 || index > earlier->plan.run_count)
         return (struct attempt_facts){0};
     AUTO_JSON *further = json_incref((json_t *)plan_reused(&earlier->plan, index));
-    return further ? read_reused(store, further, earlier)
+    return further ? read_reused(store, further, earlier, err)
                    : attempt_facts(attempts_last(&earlier->runs[index - 1].attempts));
 }
 
-/* Those of its last attempt. The plan learns the run's point on the way. */
+/* Those of its last attempt. The plan learns the run's point on the way. `err` is set if they
+ * cannot be read. */
 static struct attempt_facts read_end(const struct supervisor *self, long index,
-                                     struct submission *earlier)
+                                     struct submission *earlier, struct error *err)
 {
     const struct plan *plan = self->run->plan;
     const json_t *reused = plan_reused(plan, index);
@@ -43,15 +44,16 @@ static struct attempt_facts read_end(const struct supervisor *self, long index,
     CLEANUP(attempts_free) struct attempts attempts = {0};
 
     if (reused)
-        return read_reused(self->run->store, reused, earlier);
+        return read_reused(self->run->store, reused, earlier, err);
     folder_look_afresh(records);
-    attempts_read(records, 1, &attempts, NULL);
-    attempts_read(records, journal_ticket(self->journal, index).seen + 1, &attempts, NULL);
+    attempts_read(records, 1, &attempts, err);
+    attempts_read(records, journal_ticket(self->journal, index).seen + 1, &attempts, err);
     plan_learn_point(plan, index, &attempts);
     return attempt_facts(attempts_last(&attempts));
 }
 
-long *best_runs(const struct supervisor *self, const struct stage *stage, size_t *count)
+long *best_runs(const struct supervisor *self, const struct stage *stage, size_t *count,
+                struct error *err)
 {
     const struct plan *plan = self->run->plan;
     struct search search = search_of(stage->settings);
@@ -63,7 +65,9 @@ long *best_runs(const struct supervisor *self, const struct stage *stage, size_t
     RANGES_FOREACH (&needs, index) {
         if (plan_stage_of(plan, index) != stage)
             continue;
-        AUTO_FACTS facts = read_end(self, index, &earlier);
+        AUTO_FACTS facts = read_end(self, index, &earlier, err);
+        if (err->message)
+            return NULL;
         double value = 0;
         bool has_value = !search.metric ||
                          metric_as_number(json_object_get(facts.metrics, search.metric), &value);
@@ -105,10 +109,13 @@ static void choose_from(const struct supervisor *self, const struct stage *stage
     bool follows = text_equal(json_get_text(run->settings, "best_from"), stage_task(stage));
     size_t rank =
         follows ? strtoul(json_get_text_or(run->params, RANK_PARAMETER, "1"), NULL, 10) : 1;
+    AUTO_ERROR err = {0};
     size_t count;
-    AUTO_FREE long *runs = best_runs(self, stage, &count);
+    AUTO_FREE long *runs = best_runs(self, stage, &count, &err);
 
-    if (!count)
+    if (err.message)
+        *refusal = (struct refusal){VERDICT_FAILED, xformat("not started: %s", err.message)};
+    else if (!count)
         *refusal = (struct refusal){
             VERDICT_FAILED,
             xformat("not started, since no run of '%s' has completed%s", stage_task(stage),
@@ -137,7 +144,10 @@ static void follow_needs(const struct supervisor *self, json_t *point, struct re
     AUTO_SUBMISSION earlier = {0};
 
     RANGES_FOREACH (&followed, index) {
-        AUTO_FACTS facts = read_end(self, index, &earlier);
+        AUTO_ERROR err = {0};
+        AUTO_FACTS facts = read_end(self, index, &earlier, &err);
+        if (err.message && !refusal->verdict)
+            *refusal = (struct refusal){VERDICT_FAILED, xformat("not started: %s", err.message)};
         if (facts.verdict == VERDICT_STOPPED && !refusal->verdict)
             *refusal = (struct refusal){
                 VERDICT_STOPPED,

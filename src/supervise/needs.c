@@ -63,15 +63,18 @@ static void list_folder(struct strbuf *list, const struct plan *plan, long index
     strbuf_format(list, "%s\n", folder);
 }
 
-static void list_gathered(struct strbuf *list, const struct supervisor *self,
-                          const struct stage *stage)
+static int list_gathered(struct strbuf *list, const struct supervisor *self,
+                         const struct stage *stage, struct error *err)
 {
     const struct assignment *run = self->run;
+    AUTO_ERROR unread = {0};
     AUTO_RANGES needs = pipeline_needs(run->plan, run->index);
     bool is_search = search_has_study(stage->settings);
     size_t count = 0;
-    AUTO_FREE long *best = is_search ? best_runs(self, stage, &count) : NULL;
+    AUTO_FREE long *best = is_search ? best_runs(self, stage, &count, &unread) : NULL;
 
+    if (unread.message)
+        return error_set(err, "%s", unread.message);
     if (search_of(stage->settings).metric && !json_object_get(run->settings, "best_from"))
         count = MIN(count, (size_t)settings_number(run->settings, "best", (long)count));
     for (size_t i = 0; best && i < count; i++)
@@ -80,6 +83,7 @@ static void list_gathered(struct strbuf *list, const struct supervisor *self,
         if (!is_search && plan_stage_of(run->plan, index) == stage &&
             !(follows_a_search(run) && recorded_verdict(self, index) == VERDICT_STOPPED))
             list_folder(list, run->plan, index);
+    return 0;
 }
 
 int needs_write_lists(const struct supervisor *self, struct error *err)
@@ -94,8 +98,8 @@ int needs_write_lists(const struct supervisor *self, struct error *err)
             continue;
         AUTO_FREE char *path = assignment_gather_file(run, stage_task(stage));
         AUTO_STRBUF list = {0};
-        list_gathered(&list, self, stage);
-        if (file_publish(path, &list, 0644, DISPOSABLE, err) < 0)
+        if (list_gathered(&list, self, stage, err) < 0 ||
+            file_publish(path, &list, 0644, DISPOSABLE, err) < 0)
             return -1;
     }
     return 0;

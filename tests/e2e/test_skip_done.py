@@ -232,7 +232,8 @@ def test_a_run_whose_files_were_purged_is_not_taken_over(user, purged):
         if path.is_file():
             path.unlink()
     assert "lost its folder, or files" in why(user, "use")[0]
-    assert "no completed stage" in user.refused("submit", "use", "--from", 1)
+    # Whoever names a submission may have thinned out its checkpoints on purpose.
+    user.stint("run", "use", "--from", 1, status=2 if purged == "*" else 0)
 
 
 def test_a_run_whose_dir_another_has_had_is_not_taken_over(user):

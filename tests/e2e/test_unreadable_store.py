@@ -120,6 +120,30 @@ def test_a_cancel_gets_through_while_the_records_cannot_be_read(owner):
     owner.await_states(id, "cancelled")
 
 
+def test_what_a_program_has_locked_is_no_trouble_of_the_store(owner):
+    owner.stint("run", "--", "sh", "-c", "mkdir -p records/x; chmod 0 records")
+    owner.stint("show", 3)
+    owner.stint("gc", 3)
+
+
+def test_no_best_is_chosen_among_the_runs_that_happen_to_be_readable(owner):
+    more = """
+      search:
+        run: echo "{\\"loss\\":$n}" >>"$STINT_METRICS_FILE"
+        params: {n: [1, 2]}
+        minimize: loss
+        budget: 1
+      use: {gather: [search], best: 1, run: 'test -e ~/mended'}
+    """
+    owner.configure("tasks:" + more)
+    owner.stint("run", "use", status=1)
+    owner.write(owner.home / "mended", "")
+    (record,) = owner.store.glob("runs/3-*/records/1/attempt-1.jsonl")
+    with closed(record):
+        owner.stint("resume", "3.3", "--wait", status=None)
+    assert "Permission denied" in owner.run("3.3")["reason"]
+
+
 def test_a_host_whose_store_cannot_be_read_has_no_empty_history(me, box):
     me.stint("run", "--host", "box", "--", "true")
     (group,) = box.home.glob("**/submissions/0")
