@@ -85,9 +85,9 @@ static void add_call(struct search *search, const struct strvec *words, char **f
     struct call *call = APPEND(search->calls->items, search->calls->count);
     *call = (struct call){.folder = xstrdup(*folder), .in_file = search->in_file};
     strvec_add_all(&call->words, strvec_words(words));
+    size_t script = shell_call_find(words, NULL);
     for (size_t i = 0; i < words->count; i++) {
-        if (i > 1 && text_ends_with(words->items[i - 2], "sh") && *words->items[i - 1] == '-' &&
-            text_ends_with(words->items[i - 1], "c"))
+        if (script && i == script)
             read_nested(search, words->items[i], *folder, false);
         else
             follow_file(search, words->items[i], *folder);
@@ -96,12 +96,10 @@ static void add_call(struct search *search, const struct strvec *words, char **f
 
 static void read_script(struct search *search, const char *script, char **folder)
 {
-    AUTO_OUTLINE outline;
+    AUTO_OUTLINE outline = shell_outline_read(script);
 
-    shell_outline_read(&outline, script);
     for (size_t i = 0; i < outline.count; i++)
-        for (size_t j = 0; j < outline.pipelines[i].count; j++)
-            add_call(search, &outline.pipelines[i].members[j].words, folder);
+        add_call(search, &outline.commands[i].words, folder);
 }
 
 static void read_command(struct search *search, const json_t *command, const json_t *args,

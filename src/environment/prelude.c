@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "environment/kinds.h"
+#include "model/strict.h"
 #include "model/template.h"
 #include "os/environment.h"
 #include "os/file.h"
@@ -76,13 +77,26 @@ static bool has_shell_text(const json_t *settings)
            json_object_get(settings, "teardown");
 }
 
-static void add_lines(struct strbuf *script, const json_t *lines)
+void prelude_add_line(struct strbuf *script, const json_t *settings, const char *line)
 {
+    AUTO_FREE char *text = settings_are_strict(settings) ? strict_script(line) : xstrdup(line);
+
+    script_add_call(script, WORDS("eval", text));
+}
+
+static void add_lines(struct strbuf *script, const json_t *settings, const char *key)
+{
+    const json_t *lines = json_object_get(settings, key);
+
+    if (json_array_size(lines) && settings_are_strict(settings))
+        strbuf_add_text(script, "set -E -o pipefail\n");
     for (size_t i = 0; i < json_array_size(lines); i++) {
         /* Before each line, since the last one may have loaded conda's module. */
         script_add_call(script, WORDS("stint_setup"));
-        script_add_call(script, WORDS("eval", json_text_at(lines, i)));
+        prelude_add_line(script, settings, json_text_at(lines, i));
     }
+    if (json_array_size(lines))
+        strbuf_add_text(script, "set +E\n");
 }
 
 /* The steps that runs have in common, and which a worker therefore takes for them. */
@@ -94,7 +108,7 @@ static void add_common_steps(struct strbuf *script, const struct assignment *run
     if (!json_object_get(run->settings, "container"))
         add_modules(script, json_object_get(run->settings, "modules"), run->params);
     environment_activate(&environment, script);
-    add_lines(script, json_object_get(run->settings, "worker_setup"));
+    add_lines(script, run->settings, "worker_setup");
 }
 
 /* A container has its own files, and uv and pixi are told of each run's folder. */
@@ -161,7 +175,7 @@ char *prelude_script(const struct assignment *run)
     bool shares = json_array_size(setup) && has_shell_text(run->settings);
     if (shares)
         script_add_call(&script, WORDS("stint_note_variables"));
-    add_lines(&script, setup);
+    add_lines(&script, run->settings, "setup");
     if (shares)
         script_add_call(&script, WORDS("stint_share_variables", PRELUDE_VARIABLES));
     script_add_call(&script, WORDS("stint_report", own_program()));

@@ -38,6 +38,8 @@ bool prelude_read_report(const struct strbuf *report, struct shell_state *state,
 /* The script's last command: prints this process's state. */
 void prelude_print_state(void);
 
+/* One item of `setup` or the like, as a line of a script. */
+void prelude_add_line(struct strbuf *script, const json_t *settings, const char *line);
 /* The start of a script: its functions, then the modules. */
 void prelude_begin(struct strbuf *script, const json_t *modules, const json_t *params);
 /* Loads `modules` into `env`, for finding and starting a container runtime on the host. */

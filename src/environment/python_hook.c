@@ -168,13 +168,11 @@ static void mark_assignments(const char *script, const struct shell_command *com
 static char *script_with_hook(const char *script)
 {
     AUTO_FREE char *marks = xcalloc(strlen(script) + 1, 1);
-    AUTO_OUTLINE outline;
+    AUTO_OUTLINE outline = shell_outline_read(script);
     struct strbuf text = {0};
 
-    shell_outline_read(&outline, script);
-    for (size_t i = 0; i < outline.count; i++)
-        for (size_t j = 0; j < outline.pipelines[i].count; j++)
-            mark_assignments(script, &outline.pipelines[i].members[j], marks);
+    for (size_t i = 0; outline.statement_count && i < outline.count; i++)
+        mark_assignments(script, &outline.commands[i], marks);
     for (size_t i = 0; script[i]; i++) {
         strbuf_add_char(&text, script[i]);
         if (marks[i])
@@ -183,9 +181,10 @@ static char *script_with_hook(const char *script)
     return strbuf_take(&text);
 }
 
-void python_hook_keep(struct strvec *argv, size_t script_at, const struct strvec *env)
+void python_hook_keep(struct strvec *argv, const struct strvec *env)
 {
     const char *folder = env_get(env, HOOK_VARIABLE);
+    size_t script_at = shell_call_find(argv, NULL);
 
     for (size_t i = 1; folder && i < argv->count; i++) {
         const char *value = text_after(argv->items[i], assignment);

@@ -12,5 +12,5 @@ int python_hook_install(const char *program, struct error *err);
 /* At submission: finds out whether the command would drop the hook. */
 void python_hook_prepare(struct environment *found, const struct calls *calls);
 void python_hook_enable(struct strvec *env, const struct assignment *run);
-/* Puts the hook back into each PYTHONPATH= of a command. `script_at` is its shell text, or 0. */
-void python_hook_keep(struct strvec *argv, size_t script_at, const struct strvec *env);
+/* Puts the hook back into each PYTHONPATH= of a command. */
+void python_hook_keep(struct strvec *argv, const struct strvec *env);

@@ -6,6 +6,7 @@
 #include "model/framework.h"
 #include "model/hydra.h"
 #include "model/script.h"
+#include "model/shell_outline.h"
 #include "model/template.h"
 
 #define HYDRA_FOLDER_KEY "hydra.run.dir"
@@ -15,35 +16,23 @@ bool places_arguments(const char *script)
     return text_contains_any(script, WORDS("$@", "${@", "$*", "${*"));
 }
 
-/* What can be told of a `run` string from its quotes and comments. */
-struct reading {
-    size_t last_end; /* Before trailing comments, which would swallow the arguments. */
-    bool expands;    /* The variable that was asked about. */
-};
-
-static struct reading read_script(const char *script, const char *variable)
+/* Before trailing comments, which would swallow the arguments. */
+static int end_of_last_command(const char *script)
 {
-    struct reading reading = {0};
-    char quote = 0;
+    AUTO_OUTLINE outline = shell_outline_read(script);
+    const struct shell_statement *last = shell_outline_last(&outline);
 
-    for (size_t i = 0; script[i]; i++) {
-        char c = script[i];
-        if (!quote && c == '#' && (i == 0 || strchr(" \t\n;", script[i - 1]))) {
-            i += strcspn(script + i, "\n") - 1;
-            continue;
-        }
-        if (c == '\\' && quote != '\'' && script[i + 1])
-            i++;
-        else if (c == quote)
-            quote = 0;
-        else if (!quote && (c == '"' || c == '\''))
-            quote = c;
-        else if (variable && quote != '\'' && starts_variable(script + i, variable))
-            reading.expands = true;
-        if (!strchr(" \t\n;", c))
-            reading.last_end = i + 1;
-    }
-    return reading;
+    return (int)(last ? last->end : strlen(script));
+}
+
+static bool script_expands(const char *script, const char *variable)
+{
+    AUTO_OUTLINE outline = shell_outline_read(strstr(script, variable) ? script : "");
+
+    for (const char *at = script; outline.count && (at = strchr(at, '$')); at++)
+        if (outline.quoting[at - script] == EXPANDED && starts_variable(at, variable))
+            return true;
+    return false;
 }
 
 static bool list_has(const json_t *list, const char *word)
@@ -105,8 +94,7 @@ static bool is_appended(const json_t *settings, enum passing passing, const char
         return false;
     if (passing == PASS_HYDRA && hydra_alone_allows(name))
         return true;
-    return !any_word(settings, template_places, name) &&
-           !(script && read_script(script, name).expands);
+    return !any_word(settings, template_places, name) && !(script && script_expands(script, name));
 }
 
 bool command_appends(const json_t *settings, const char *name)
@@ -163,27 +151,49 @@ static void add_resume_words(struct strvec *words, const json_t *settings, const
     }
 }
 
+/* Adds the words of `run` or of `args`. Between them they may call a shell, whose text differs. */
+static void add_filled(struct strvec *words, const json_t *settings, const char *key,
+                       const json_t *params)
+{
+    const json_t *list = json_object_get(settings, key);
+    AUTO_STRVEC all = {0};
+
+    if (!json_array_size(list))
+        return;
+    json_add_to_strvec(json_object_get(settings, "run"), &all);
+    size_t first = text_equal(key, "run") ? 0 : all.count;
+    json_add_to_strvec(json_object_get(settings, "args"), &all);
+    size_t script = shell_call_find(&all, NULL);
+    for (size_t i = first; i < first + json_array_size(list); i++)
+        strvec_add_owned(words, (script && i == script ? template_fill_script
+                                                       : template_fill)(all.items[i], params));
+}
+
+/* argparse would take a value such as -1e-3 for an option. */
+static void add_flag(struct strvec *words, const char *name, const char *value)
+{
+    if (*value == '-') {
+        strvec_format(words, "--%s=%s", name, value);
+    } else if (!text_equal(value, "null")) {
+        strvec_format(words, "--%s", name);
+        strvec_add(words, value);
+    }
+}
+
 /* Everything that follows the command as it was written. */
 static void list_added(struct strvec *words, const json_t *settings, const json_t *params,
                        const struct command_extras *extras)
 {
-    const json_t *extra = json_object_get(settings, "args");
     const struct framework *framework = framework_of(settings);
     enum passing passing = passing_of(settings);
     const char *name;
     json_t *value;
 
-    for (size_t i = 0; i < json_array_size(extra); i++)
-        strvec_add_owned(words, template_fill(json_text_at(extra, i), params));
+    add_filled(words, settings, "args", params);
     json_object_foreach ((json_t *)params, name, value) {
         if (!json_is_string(value) || !is_appended(settings, passing, name))
             continue;
-        if (passing == PASS_FLAGS) {
-            strvec_format(words, "--%s", name);
-            strvec_add(words, json_string_value(value));
-        } else {
-            add_override(words, name, json_string_value(value));
-        }
+        (passing == PASS_FLAGS ? add_flag : add_override)(words, name, json_string_value(value));
     }
     if (passing == PASS_HYDRA)
         pin_hydra_folder(words, settings, extras->folder);
@@ -201,23 +211,26 @@ void attempt_command_words(const json_t *settings, const json_t *params,
     /* A task's list may place them too. A bare command has no `args`, and keeps a literal $@. */
     bool may_place = json_object_get(settings, "args");
     AUTO_STRVEC added = {0};
+    AUTO_STRVEC own = {0};
 
+    add_filled(&own, settings, "run", params);
     list_added(&added, settings, params, extras);
     if (script) {
         strvec_add_all(words, WORDS("bash", "-c"));
-        if (added.count && !places_arguments(script))
-            strvec_format(words, "%.*s \"$@\"", (int)read_script(script, NULL).last_end, script);
+        int end = added.count && !places_arguments(script) ? end_of_last_command(script) : 0;
+        if (end)
+            strvec_format(words, "%.*s \"$@\"%s", end, script, script + end);
         else
             strvec_add(words, script);
         strvec_add(words, "bash");
     }
-    for (size_t i = 0; i < json_array_size(run); i++) {
+    for (size_t i = 0; i < own.count; i++) {
         if (may_place && text_equal(json_text_at(run, i), "$@")) {
             strvec_add_all(words, strvec_words(&added));
             strvec_free(&added);
             may_place = false;
         } else {
-            strvec_add_owned(words, template_fill(json_text_at(run, i), params));
+            strvec_add(words, own.items[i]);
         }
     }
     strvec_add_all(words, strvec_words(&added));
@@ -241,6 +254,8 @@ char *run_command_text(const json_t *settings, const json_t *params)
     AUTO_FREE char *extra = shell_join(strvec_words(&words));
     if (!*extra)
         return text_trim(xstrdup(script));
-    return xformat("%.*s %s%s", (int)read_script(script, NULL).last_end, script,
-                   places_arguments(script) ? "# with " : "", extra);
+    if (places_arguments(script))
+        return text_trim(xformat("set -- %s; %s", extra, script));
+    int end = end_of_last_command(script);
+    return text_trim(xformat("%.*s %s%s", end, script, extra, script + end));
 }

@@ -73,6 +73,11 @@ const char *settings_host(const json_t *settings)
     return text_equal(host, "local") ? NULL : host;
 }
 
+bool settings_are_strict(const json_t *settings)
+{
+    return !json_is_false(json_object_get(settings, "strict"));
+}
+
 bool settings_on_slurm(const json_t *settings)
 {
     return text_equal(json_get_text(settings, "backend"), "slurm") ||

@@ -17,6 +17,8 @@ extern const char *const objective_settings[];
 /* 0 if unset or unlimited. */
 long settings_seconds(const json_t *settings, const char *key);
 long settings_number(const json_t *settings, const char *key, long fallback);
+/* Its shell strings run as model/strict.h says. */
+bool settings_are_strict(const json_t *settings);
 bool settings_on_slurm(const json_t *settings);
 /* In the Slurm job that the submitter's shell is in. */
 bool settings_in_allocation(const json_t *settings);

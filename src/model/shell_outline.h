@@ -1,52 +1,50 @@
-/*
- * Where the pipelines of a bash script stand, and what becomes of each one's status. A lone command
- * is a pipeline of one. Nothing is expanded or run.
- */
+/* Where the commands of a bash script stand, and how its text is quoted. Nothing is run. */
 #pragma once
 
 #include "base/strvec.h"
 
 struct shell_command {
-    size_t start;
-    size_t end;
-    size_t prefix_length; /* Of the assignments and the like before the name. */
-    struct strvec words;  /* Without their quotes; assignments too, but no redirections. */
+    struct strvec words; /* Without their quotes; assignments too, but no redirections. */
     size_t *word_starts;
-    char *name; /* The program's, without folders or quotes; "" for a compound command. */
-    enum {
-        COMMAND_SIMPLE,
-        COMMAND_SUBSHELL,
-        COMMAND_COMPOUND,
-        COMMAND_DEFINITION
-    } form;
 };
 
-struct shell_pipeline {
-    struct shell_command *members;
-    size_t count;
+/* Commands joined by |, && and ||. */
+struct shell_statement {
     size_t start;
+    size_t last_start; /* Of its last command. */
     size_t end;
-    long parent;         /* The pipeline that it stands inside of, or -1. */
-    size_t parent_place; /* Which member of that one. */
-    size_t statement;    /* The first pipeline of its `&&` and `||` list. */
-    bool ends_statement;
-    bool is_negated;
-    bool is_tested;    /* The script deals with its failure: by `||`, `!`, `if` or `while`. */
-    bool gives_status; /* If it fails, so does the list that it is in. */
-    bool ends_process; /* The last of the script, a subshell or a function, which bash may exec. */
-    bool in_background;
-    bool in_loop;         /* Or in a function. */
-    bool in_substitution; /* $(...), <(...) or >(...) */
-    bool has_here_document;
+    bool ends_simply; /* That command is no loop, group or the like. */
+    bool ends_in_pipe;
+    size_t after_ampersand; /* 0 unless it is sent to the background. */
+};
+
+enum quoting {
+    EXPANDED,
+    SINGLE_QUOTED,
+    DOLLAR_QUOTED,
+    VERBATIM /* A comment, an escaped character, or a here-document with a quoted end. */
 };
 
 struct shell_outline {
-    struct shell_pipeline *pipelines; /* In the order of their starts. */
+    struct shell_command *commands; /* The simple ones, at any depth. */
     size_t count;
+    struct shell_statement
+        *statements; /* In the order of their ends, so the script's last is last. */
+    size_t statement_count;
+    char *quoting; /* An enum quoting for each byte. */
+    bool has_pipe;
 };
 
 #define AUTO_OUTLINE CLEANUP(shell_outline_free) struct shell_outline
 
-/* False, and empty, for a syntax error and for the few constructs whose extent is not certain. */
-bool shell_outline_read(struct shell_outline *outline, const char *script);
+/* After a syntax error, or a construct whose extent is not certain, it has no statements. */
+struct shell_outline shell_outline_read(const char *script);
+/* NULL if it has none. */
+const struct shell_statement *shell_outline_last(const struct shell_outline *outline);
 void shell_outline_free(struct shell_outline *outline);
+
+/*
+ * Finds the first `bash -c SCRIPT`, `sh -ec SCRIPT` or the like among a command's words, behind any
+ * wrapper such as `timeout 1h`. Gives the place of the script, or else 0. `shell` may be NULL.
+ */
+size_t shell_call_find(const struct strvec *words, size_t *shell);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/shell_outline.h"
 #include "os/environment.h"
 
 /* Literal text, followed by at most one variable. */
@@ -63,18 +64,53 @@ static void read_piece(const char **cursor, const json_t *params, struct piece *
     }
 }
 
+/* One word, whether or not it stands in double quotes, and never read as code. */
+static void add_as_data(struct strbuf *out, struct strbuf *variables, const char *value,
+                        enum quoting quoting)
+{
+    AUTO_FREE char *quoted = shell_join(WORDS(value));
+    size_t n = variables->length;
+
+    if (!*value || text_equal(quoted, value) || quoting == VERBATIM) {
+        AUTO_FREE char *line = text_printable(value);
+        strbuf_add_text(out, line);
+        return;
+    }
+    strbuf_format(variables, "stint_%zu=%s; ", n, quoted);
+    if (quoting == EXPANDED)
+        strbuf_format(out, "${stint_%zu+\"$stint_%zu\"}", n, n);
+    else
+        strbuf_format(out, "'\"$stint_%zu\"%s'", n, quoting == DOLLAR_QUOTED ? "$" : "");
+}
+
+/* `quoting` is NULL unless the text is a shell's. */
+static char *fill(const char *text, const json_t *params, const char *quoting)
+{
+    AUTO_STRBUF out = {0};
+    struct strbuf variables = {0};
+
+    for (const char *at = text; *at;) {
+        AUTO_STRBUF value = {0};
+        size_t start = (size_t)(at - text);
+        if ((start && at[-1] == '$') || !read_param(&at, params, quoting ? &value : &out))
+            strbuf_add_char(&out, *at++);
+        else if (quoting)
+            add_as_data(&out, &variables, strbuf_text(&value), (enum quoting)quoting[start]);
+    }
+    strbuf_add_text(&variables, strbuf_text(&out));
+    return strbuf_take(&variables);
+}
+
 char *template_fill(const char *text, const json_t *params)
 {
-    struct strbuf out = {0};
+    return fill(text, params, NULL);
+}
 
-    while (*text) {
-        if (text_after(text, "${"))
-            strbuf_add_char(&out, *text++);
-        else if (read_param(&text, params, &out))
-            continue;
-        strbuf_add_char(&out, *text++);
-    }
-    return strbuf_take(&out);
+char *template_fill_script(const char *script, const json_t *params)
+{
+    AUTO_OUTLINE outline = shell_outline_read(script);
+
+    return fill(script, params, outline.quoting);
 }
 
 bool template_places(const char *text, const char *name)

@@ -9,6 +9,8 @@
 
 /* Replaces {name} for each name in `params`. Other braces stay, and so does ${name}. */
 char *template_fill(const char *text, const json_t *params);
+/* The same in a shell's text. A value that is more than a plain word goes in by a variable. */
+char *template_fill_script(const char *script, const json_t *params);
 bool template_places(const char *text, const char *name);
 /* Whether `text` starts with $name or ${name. */
 bool starts_variable(const char *text, const char *name);

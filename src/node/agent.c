@@ -268,10 +268,8 @@ static void on_rank_exit(struct agent *agent, long local_rank, int status)
     double now = clock_steady();
 
     ranks_drain(ranks, local_rank);
-    struct judgement judged = run_string_judge(&agent->program.run_string, rank->pid,
-                                               status_to_exit_code(status), rank->last_words);
-    AUTO_FREE char *remark = judged.remark;
-    int code = judged.exit_code;
+    int code = status_to_exit_code(status);
+    AUTO_FREE char *remark = shell_reports_explain(&agent->program.reports, rank->pid, code);
     bool was_killed = code == 128 + SIGKILL;
     if (remark)
         log_note(ranks->log, local_rank, "%s", remark);
@@ -282,7 +280,7 @@ static void on_rank_exit(struct agent *agent, long local_rank, int status)
     bool spoke = now - rank->heard_at < 2 && now - rank->complained_at < 3 && !was_killed;
     struct rank_exit exit = {.rank = agent->call->node * ranks->count + local_rank,
                              .exit_code = code,
-                             .remark = judged.is_aside ? NULL : remark,
+                             .remark = remark,
                              .signal = status_to_signal(status),
                              .stopped =
                                  (agent->aborted && was_killed) ||
@@ -486,8 +484,6 @@ static void begin(struct agent *agent, int *signals)
     loop_errand(loop, &program->errand);
     program->seats = (struct seats){.done = on_seated, .context = agent};
     seats_open(&program->seats, loop);
-    program->run_string = RUN_STRING_NONE;
-    loop_read(loop, &program->run_string.reports, run_string_read, &program->run_string);
     diagnosis_open(&agent->diagnosis, program, loop);
     loop_signals(loop, signals, on_signal, on_child_exit, agent);
     loop_read(loop, &agent->call->channel.in, read_channel, agent);
@@ -538,7 +534,7 @@ int agent_layer(struct node_call *call)
     setup_free(&agent.program.setup);
     process_tree_free(&agent.program.passed);
     process_tree_free(&agent.servers);
-    run_string_free(&agent.program.run_string);
+    shell_reports_close(&agent.program.reports);
     process_tree_free(&agent.leftovers.at_end);
     loop_free(&agent.loop);
     return 0;

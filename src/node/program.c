@@ -1,5 +1,6 @@
 #include "node/program.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,8 @@
 #include "environment/variables.h"
 #include "model/command.h"
 #include "model/framework.h"
+#include "model/shell_outline.h"
+#include "model/strict.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/signals.h"
@@ -89,21 +92,44 @@ void program_terminate_traced(void)
             kill(tree.members[i].pid, SIGTERM);
 }
 
+/* The shell opens the pipe by name when it has something to say, so no program inherits it. */
+static char *open_reports(struct shell_reports *reports)
+{
+    if (!reports->ends[1] && pipe2(reports->ends, O_CLOEXEC | O_NONBLOCK) < 0)
+        return NULL;
+    return xformat("/proc/%d/fd/%d", getpid(), reports->ends[1]);
+}
+
+char *shell_reports_explain(struct shell_reports *reports, pid_t pid, int exit_code)
+{
+    if (reports->ends[0])
+        fd_read_some(reports->ends[0], &reports->text, 1 << 16);
+    return strict_explain(&reports->text, pid, exit_code);
+}
+
+void shell_reports_close(struct shell_reports *reports)
+{
+    for (int i = 0; i < 2 && reports->ends[i]; i++)
+        close(reports->ends[i]);
+    strbuf_free(&reports->text);
+}
+
 void program_words(const struct node_call *call, const json_t *settings, const struct strvec *env,
-                   struct run_string *run_string, struct strvec *argv)
+                   struct shell_reports *reports, struct strvec *argv)
 {
     const struct assignment *run = call->run;
     struct command_extras extras = {run->folder, call->begin.checkpoint, call->begin.hook_resumes};
+    bool is_string = json_get_text(settings, "run");
+    AUTO_FREE char *path = is_string ? open_reports(reports) : NULL;
 
     attempt_command_words(settings, run->params, &extras, argv);
-    python_hook_keep(argv, run_string_find(argv), env);
-    run_string_watch(run_string, argv,
-                     json_get_text(settings, "run") && json_get_bool(run->settings, "strict"));
-    size_t at = json_get_text(settings, "run") && env_get(env, PRELUDE_VARIABLES)
-                    ? run_string_find(argv)
-                    : 0;
-    if (at)
-        string_replace(&argv->items[at], xformat(PRELUDE_TAKE_VARIABLES "%s", argv->items[at]));
+    python_hook_keep(argv, env);
+    if (settings_are_strict(run->settings))
+        strict_command(argv, is_string, path);
+    if (is_string && env_get(env, PRELUDE_VARIABLES)) {
+        char **script = &argv->items[shell_call_find(argv, NULL)];
+        string_replace(script, xformat(PRELUDE_TAKE_VARIABLES "%s", *script));
+    }
 }
 
 static int start_rank(struct program *program, const struct start *start, long local_rank,
@@ -131,7 +157,7 @@ int program_start_command(struct program *program, const struct start *start,
     AUTO_STRVEC argv = {0};
     int code = 0;
 
-    program_words(call, settings, &program->setup.shell.env, &program->run_string, &argv);
+    program_words(call, settings, &program->setup.shell.env, &program->reports, &argv);
     const char *pinned = variables_pinned_rank(&program->setup.shell.env, &call->run->shape);
     if (pinned && count == program->ranks.count)
         log_note(program->ranks.log, 0,

@@ -3,16 +3,21 @@
 
 #include "environment/parallel.h"
 #include "node/ranks.h"
-#include "node/run_string.h"
 #include "node/seats.h"
 #include "node/setup.h"
 #include "os/process_tree.h"
+
+/* A pipe on which shells say where they have failed. Zeroed, it is not open. */
+struct shell_reports {
+    int ends[2];
+    struct strbuf text;
+};
 
 struct program {
     struct node_call *call;
     struct setup setup;
     struct ranks ranks;
-    struct run_string run_string;
+    struct shell_reports reports;
     struct seats seats;
     struct process_tree passed; /* Already warned, below one that was, or left by `setup`. */
     struct errand errand;       /* For its kind's slow commands. It is not called while one runs. */
@@ -30,9 +35,12 @@ struct program_kind {
 
 extern const struct program_kind command_program;
 
-/* The words to execute for the command that `settings` hold. `run_string` then watches it. */
+/* The words to execute for the command that `settings` hold. */
 void program_words(const struct node_call *call, const json_t *settings, const struct strvec *env,
-                   struct run_string *run_string, struct strvec *argv);
+                   struct shell_reports *reports, struct strvec *argv);
+/* Where the process has failed, if it was a shell that says so, or NULL. The caller frees it. */
+char *shell_reports_explain(struct shell_reports *reports, pid_t pid, int exit_code);
+void shell_reports_close(struct shell_reports *reports);
 /* Starts the command that `settings` hold, as the first `count` ranks. Returns as `start` does. */
 int program_start_command(struct program *program, const struct start *start,
                           const json_t *settings, long count, struct error *err);

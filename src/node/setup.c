@@ -6,6 +6,7 @@
 
 #include "environment/kinds.h"
 #include "environment/variables.h"
+#include "model/strict.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/process.h"
@@ -59,11 +60,14 @@ int setup_finish(struct setup *setup, int status, struct error *err)
     }
     fd_close(&setup->report_fd);
     setup->pid = 0;
-    if (!had_steps)
+    if (!had_steps) {
         variables_from_settings(&setup->shell.env, setup->call->run);
-    else if (!prelude_read_report(&setup->report, &setup->shell, &step))
-        return error_set(err, "%.100s exited %d before the program started", step, code),
-               MAX(code, 1);
+    } else if (!prelude_read_report(&setup->report, &setup->shell, &step)) {
+        AUTO_FREE char *advice = strict_explain(&(struct strbuf){0}, 0, code);
+        error_set(err, "%.100s exited %d before the program started%s%s", step, code,
+                  advice ? "; " : "", advice ? advice : "");
+        return MAX(code, 1);
+    }
     variables_after_setup(&setup->shell.env, setup->call->run);
     setup->has_finished = true;
     return 0;

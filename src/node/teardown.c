@@ -17,21 +17,20 @@
 static const double look_again = 0.02;
 
 /* Every line runs, and the first failure gives the status. Slurm's TERM is for the program. */
-static char *script_of(const json_t *lines, bool setup_finished)
+static char *script_of(const json_t *settings, bool setup_finished)
 {
+    const json_t *lines = json_object_get(settings, "teardown");
     struct strbuf script = {0};
 
-    strbuf_add_text(&script, "trap '' TERM; stint_failed=; " PRELUDE_TAKE_VARIABLES "\n");
+    strbuf_add_text(&script, "trap '' TERM; stint_failed=; " PRELUDE_TAKE_VARIABLES "\n"
+                             "trap ': \"${stint_failed:=$?}\"' ERR\n");
+    if (settings_are_strict(settings))
+        strbuf_add_text(&script, "set -o pipefail\n");
     /* So that rm -r "$work/" does not run where setup failed before it had set $work. */
     if (!setup_finished)
         strbuf_add_text(&script, "set -u\n");
-    for (size_t i = 0; i < json_array_size(lines); i++) {
-        AUTO_FREE char *line = shell_join(WORDS("eval", json_text_at(lines, i)));
-        strbuf_format(
-            &script,
-            "%s\nstint_status=$?; ((stint_status == 0)) || : \"${stint_failed:=$stint_status}\"\n",
-            line);
-    }
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        prelude_add_line(&script, settings, json_text_at(lines, i));
     strbuf_add_text(&script, "exit ${stint_failed:-0}");
     return strbuf_take(&script);
 }
@@ -81,7 +80,7 @@ char *teardown_run(struct setup *setup, struct optional exit_code, struct log_wr
         return xformat("teardown could not start on %s: %m", host_name());
     AUTO_CLOSE reader = ends[0];
     AUTO_CLOSE writer = ends[1];
-    AUTO_FREE char *script = script_of(lines, setup->has_finished);
+    AUTO_FREE char *script = script_of(run->settings, setup->has_finished);
     double limit = settings_teardown_time(run->settings);
     if (!setup->has_finished)
         variables_from_settings(&setup->shell.env, run);

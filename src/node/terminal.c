@@ -73,7 +73,7 @@ static void add_prompt(struct strvec *argv, struct strvec *env, const struct nod
 }
 
 static int start_program(const struct node_call *call, struct setup *setup,
-                         struct run_string *run_string, pid_t *pid, struct error *err)
+                         struct shell_reports *reports, pid_t *pid, struct error *err)
 {
     AUTO_STRVEC argv = {0};
 
@@ -84,7 +84,7 @@ static int start_program(const struct node_call *call, struct setup *setup,
     slurm_variables_for_terminal(&setup->shell.env, call->run);
     strvec_add_all(&argv, strvec_words(&call->command));
     if (!call->has_command)
-        program_words(call, call->run->settings, &setup->shell.env, run_string, &argv);
+        program_words(call, call->run->settings, &setup->shell.env, reports, &argv);
     else if (!argv.count)
         add_prompt(&argv, &setup->shell.env, call);
     struct spawn how = {.argv = strvec_words(&argv),
@@ -109,7 +109,7 @@ int terminal_layer(struct node_call *call)
 {
     CLEANUP(foreground_close) struct foreground front;
     CLEANUP(setup_free) struct setup setup = {0};
-    CLEANUP(run_string_free) struct run_string run_string = RUN_STRING_NONE;
+    CLEANUP(shell_reports_close) struct shell_reports reports = {0};
     AUTO_ERROR err = {0};
     pid_t pid = 0;
 
@@ -121,17 +121,15 @@ int terminal_layer(struct node_call *call)
     if (!code)
         code = setup_finish(&setup, setup.pid ? attend(&front, setup.pid, true) : 0, &err);
     if (!code)
-        code = start_program(call, &setup, &run_string, &pid, &err);
+        code = start_program(call, &setup, &reports, &pid, &err);
     if (code)
         return note("%s", err.message), tear_down(&setup, (struct optional){0}), code;
-    loop_read(&front.loop, &run_string.reports, run_string_read, &run_string);
     code = status_to_exit_code(attend(&front, pid, !call->is_kept));
-    struct judgement judged = run_string_judge(&run_string, pid, code, "");
-    AUTO_FREE char *remark = judged.remark;
+    AUTO_FREE char *remark = shell_reports_explain(&reports, pid, code);
     if (remark)
         note("%s", remark);
-    tear_down(&setup, (struct optional){true, judged.exit_code});
-    return judged.exit_code;
+    tear_down(&setup, (struct optional){true, code});
+    return code;
 }
 
 /* Unlike a KILL, this lets salloc give its nodes back. */

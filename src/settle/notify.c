@@ -6,6 +6,7 @@
 
 #include "environment/variables.h"
 #include "model/command.h"
+#include "model/strict.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
@@ -36,6 +37,8 @@ void notify_once(const struct assignment *run, enum state state, int exit_code, 
     AUTO_RESULT result = {0};
     const char *project = plan_project(run->plan);
     run_command_words(as_run, run->params, &argv);
+    if (settings_are_strict(run->settings))
+        strict_command(&argv, json_is_string(command), NULL);
     env_inherit(&env);
     assignment_export(run, &env);
     variables_from_settings(&env, run);

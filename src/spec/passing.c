@@ -108,29 +108,25 @@ static bool adds_words(const json_t *settings)
 static bool ends_with_another_command(const char *script)
 {
     const char *const *trainers = WORDS("python", ".py", "torchrun", "uv run", "pixi run");
-    const struct shell_command *last = NULL;
-    AUTO_OUTLINE outline;
+    AUTO_OUTLINE outline = shell_outline_read(script);
+    const struct shell_statement *last = shell_outline_last(&outline);
 
-    shell_outline_read(&outline, script);
-    for (size_t i = 0; i < outline.count; i++)
-        if (outline.pipelines[i].parent < 0 && outline.pipelines[i].count)
-            last = &outline.pipelines[i].members[outline.pipelines[i].count - 1];
     return last && !places_arguments(script) &&
-           (last->form != COMMAND_SIMPLE || (text_contains_any(script, trainers) &&
-                                             !text_contains_any(script + last->start, trainers)));
+           (!last->ends_simply || (text_contains_any(script, trainers) &&
+                                   !text_contains_any(script + last->last_start, trainers)));
 }
 
 /*
  * `sh -c SCRIPT` takes the next word as its own name, and drops the rest unless it asks for them.
  */
-static bool is_deaf_shell(const json_t *words)
+static bool is_deaf_shell(const json_t *command)
 {
-    const char *option = json_text_at(words, 1);
+    AUTO_STRVEC words = {0};
 
-    return words_find(WORDS("sh", "bash"), path_name(json_text_at(words, 0))) >= 0 &&
-           *option == '-' && text_ends_with(option, "c") &&
-           (json_array_size(words) < 4 ||
-            !(places_arguments(json_text_at(words, 2)) || strstr(json_text_at(words, 2), "$1")));
+    json_add_to_strvec(command, &words);
+    size_t at = shell_call_find(&words, NULL);
+    return at && (at + 1 == words.count ||
+                  !(places_arguments(words.items[at]) || strstr(words.items[at], "$1")));
 }
 
 int passing_check(const json_t *settings, const json_t *places, struct error *err)

@@ -10,7 +10,7 @@ const struct setting setting_table[] = {
     {"run", "Task", VALUE_COMMAND, NO_FLAG | FIXED, 0, "COMMAND",
      "A string that bash runs, or a list of words."},
     {"strict", "Task", VALUE_SWITCH, 0, 0, NULL,
-     "A run string stops at its first failure, in a pipe too."},
+     "Shell strings stop at their first failure, in a pipe too. Default: true."},
     {"help", "Task", VALUE_TEXT, NO_FLAG | FIXED | NEUTRAL, 0, "TEXT",
      "One line for 'stint tasks'."},
     {"needs", "Task", VALUE_WORDS, NO_FLAG | FIXED | WHOLE, 0, "TASKS",

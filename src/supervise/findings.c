@@ -52,8 +52,6 @@ static void take_exit(struct findings *found, struct rank_failure failure, doubl
     struct rank_exit exit = failure.exit;
 
     failure.exit.remark = NULL; /* It is the message's. */
-    if (!found->remark && blamed->rank < 0)
-        found->remark = xstrdup(exit.remark);
     found->exit_count++;
     found->last_exit_at = now;
     found->end.asked = found->end.asked || exit.exit_code == EXIT_CONTINUE;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "model/strict.h"
 #include "model/trials.h"
 #include "os/clock.h"
 #include "os/environment.h"
@@ -105,7 +106,11 @@ int steps_drop_caches(const struct supervisor *self, struct error *err)
         self->allocation->step(self->run, &argv, &env);
     else
         env_inherit(&env);
-    strvec_add_all(&argv, WORDS("bash", "-c", json_get_text(self->run->settings, "drop_caches")));
+    AUTO_STRVEC shell = {0};
+    strvec_add_all(&shell, WORDS("bash", "-c", json_get_text(self->run->settings, "drop_caches")));
+    if (settings_are_strict(self->run->settings))
+        strict_command(&shell, true, NULL);
+    strvec_add_all(&argv, strvec_words(&shell));
     struct command command = {
         .argv = strvec_words(&argv), .env = &env, .cwd = self->run->cwd, .timeout = DROP_TIMEOUT};
     return command_run(&command, &result, err) < 0 ? error_wrap(err, "drop_caches failed") : 0;

@@ -14,9 +14,9 @@
 #include "model/plan.h"
 #include "model/script.h"
 #include "model/settings.h"
+#include "model/strict.h"
 #include "model/template.h"
 #include "model/trials.h"
-#include "node/shell_probes.h"
 #include "os/file.h"
 #include "slurm/job.h"
 #include "slurm/queue.h"
@@ -166,11 +166,13 @@ static void metric_files(struct strbuf *text)
 
 static void run_string(struct strbuf *text)
 {
-    AUTO_OUTLINE outline;
+    AUTO_JSON *params = json_pack("{ss}", "v", "a b");
+    AUTO_STRVEC argv = {0};
 
-    shell_outline_read(&outline, strbuf_text(text));
-    for (enum shell_mode mode = SHELL_BASH; mode <= SHELL_POSIX; mode++)
-        free(shell_probes_add(strbuf_text(text), &outline, mode, "/dev/null"));
+    strvec_add_all(&argv, WORDS("bash", "-c", strbuf_text(text)));
+    strict_command(&argv, true, "/dev/null");
+    free(strict_explain(text, 1, 1));
+    free(template_fill_script(strbuf_text(text), params));
 }
 
 static void hydra_override(struct strbuf *text)

@@ -4,7 +4,6 @@
 # The one named slurm applies by itself wherever sbatch is on PATH.
 {profiles}
 defaults:
-  strict: true # A run string stops at its first failure, in a pipe too.
   {venv}
   # conda: environment.yml
   # env: {WANDB_PROJECT: my-project}

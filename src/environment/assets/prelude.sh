@@ -243,10 +243,19 @@ stint_share_variables() {
     fi
 }
 
-# Not `set -e`: a failure inside a sourced file or a function is that code's own business.
+# In place of `set -e`: sourced files, such as a site's, and our own functions are judged by their
+# status alone, since few are written for it.
+stint_is_users_line() {
+    local stint_frame
+    for ((stint_frame = 1; stint_frame < ${#BASH_SOURCE[@]}; stint_frame++)); do
+        [[ ${BASH_SOURCE[stint_frame]} == "${BASH_SOURCE[0]}" ]] || return
+        [[ ${FUNCNAME[stint_frame]} != @(stint_*|module|ml|conda) ]] || return
+    done
+}
+
 # shellcheck disable=SC2154 # The trap assigns it.
-trap 'stint_status=$?
-if [[ -z ${BASH_SOURCE[0]-} ]]; then
-    stint_step "$stint_current: $BASH_COMMAND"
+trap 'stint_status=$? stint_pipe=${PIPESTATUS[1]-}
+if stint_is_users_line; then
+    stint_step "$stint_current: ${stint_pipe:+... | }$BASH_COMMAND"
     exit "$stint_status"
 fi' ERR
