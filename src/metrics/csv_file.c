@@ -138,7 +138,7 @@ static const char *parse_line(struct metric_row *row, char *line, off_t offset, 
     for (; rest && column < file->names.count; column++) {
         const char *name = file->names.items[column];
         char *cell = take_cell(&rest, file->separator);
-        if (!cell[strspn(cell, " ")] || !*name)
+        if (!*cell || !*name)
             continue;
         if (read_number(file, cell, &value)) {
             metric_row_add(row, name, value);
@@ -146,9 +146,11 @@ static const char *parse_line(struct metric_row *row, char *line, off_t offset, 
             if (file->texts && json_object_get(file->texts, name))
                 source_note(file->reader, name, "%s has \"%.40s\" among the numbers of '%s'",
                             file->file->name, json_get_text(file->texts, name), name);
+        } else if (!*(cell = text_trim(cell))) {
+            continue;
         } else if (metric_axis_of(name) != NO_AXIS) {
             has_bad_step = true;
-        } else if (is_meant_as_number(file, name, cell = text_trim(cell))) {
+        } else if (is_meant_as_number(file, name, cell)) {
             metric_row_add_null(row, name);
             fault = means_none(cell) ? fault : "has a value that is not plainly one number";
         } else if (!means_none(cell) && !json_object_get(file->texts, name)) {

@@ -106,7 +106,7 @@ bool number_in_text(const char *text, double *value)
 
     *value = number_read(text, &rest);
     return rest > text
-               ? !rest[strspn(rest, " %")]
+               ? !*rest || !rest[strspn(rest, " %")]
                : isalpha((unsigned char)*text) && strchr(text, '(') && number_in_words(text, value);
 }
 

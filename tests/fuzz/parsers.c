@@ -145,15 +145,18 @@ static void metric_files(struct strbuf *text)
     AUTO_CLOSE fd = memfd_create("metrics", 0);
     AUTO_FREE char *path = xformat("/proc/self/fd/%d", fd);
     CLEANUP(metric_row_free) struct metric_row row = {0};
+    struct metric_file files[] = {{"a/x", path, .folder = "a", .key = "a", .is_whole = true},
+                                  {"b/x", path, .folder = "b", .key = "b", .from = 9}};
     struct metric_scope scope = {.attempts = &(struct metric_attempt){.number = 1},
                                  .attempt_count = 1,
-                                 .files = &(struct metric_file){path, 1},
-                                 .file_count = 1};
-    AUTO_METRIC_READER reader = {.cursors = json_object()};
+                                 .files = files,
+                                 .file_count = COUNT_OF(files)};
+    AUTO_METRIC_READER reader = {.cursors = json_object(), .scope = &scope, .objective = "b/a"};
     double value;
 
     event_parse(&row, text->data, text->length);
     number_in_words(strbuf_text(text), &value);
+    number_in_text(strbuf_text(text), &value);
     for (reader.source = 0; reader.source < SOURCE_COUNT; reader.source++) {
         json_object_clear(reader.cursors);
         for (size_t halves = 1; metric_sources[reader.source]->owns && halves <= 2; halves++) {
