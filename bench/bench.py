@@ -7,6 +7,7 @@ from pathlib import Path
 import handover
 import health
 import history
+import ignored
 import local
 import metrics
 import on_slurm
@@ -26,6 +27,7 @@ MODULES = (
     local,
     history,
     shared_code,
+    ignored,
     skipping,
     staging,
     metrics,

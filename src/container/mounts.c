@@ -12,6 +12,7 @@
 #include "os/path.h"
 #include "os/pattern.h"
 #include "os/process.h"
+#include "snapshot/ignored.h"
 #include "snapshot/objects.h"
 #include "store/records.h"
 
@@ -52,17 +53,10 @@ static bool belongs_to_image(const char *path)
            (path_below("/dev", path) && !path_below("/dev/shm", path));
 }
 
-static bool holds_software(const char *folder)
-{
-    AUTO_FREE char *venv = path_join(folder, "pyvenv.cfg");
-    AUTO_FREE char *conda = path_join(folder, "conda-meta");
-
-    return text_equal(path_name(folder), ".git") || file_exists(venv) || file_exists(conda);
-}
-
 static void search_folder(const char *folder, struct strvec *links, struct strvec *folders)
 {
-    DIR *listing = holds_software(folder) ? NULL : opendir(folder);
+    bool is_software = text_equal(path_name(folder), ".git") || folder_is_environment(folder);
+    DIR *listing = is_software ? NULL : opendir(folder);
     const struct dirent *entry;
 
     for (int seen = 0; listing && seen < SEARCH_NAMES && (entry = readdir(listing)); seen++) {
@@ -96,7 +90,10 @@ static void find_links(const struct assignment *run, struct strvec *links)
         snapshot_load(run->store, snapshot, &code, NULL);
     for (size_t i = 0; i < code.count; i++)
         if (code.items[i].kind == ITEM_LINKED || code.items[i].kind == ITEM_SYMLINK)
-            strvec_add_owned(links, path_join(root, code.items[i].path));
+            strvec_add_owned(
+                links,
+                path_join(code.items[i].sharing == SHARE_OWN ? plan_project(run->plan) : root,
+                          code.items[i].path));
 }
 
 /* The outermost of the paths that holds `path`, or NULL. */

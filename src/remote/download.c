@@ -29,9 +29,10 @@ void download_free(struct download *download)
     strvec_free(&download->changed);
 }
 
-/* The folder that is to hold `name`, reached without following any link. */
-static int open_folder_of(const struct download *download, const char *name)
+/* The folder that is to hold the file, reached without following any link. */
+static int open_folder_of(const struct download *download, const struct result *file)
 {
+    const char *name = file->name;
     AUTO_STRVEC parts = {0};
     AUTO_FREE char *printable = text_printable(name);
 
@@ -45,7 +46,7 @@ static int open_folder_of(const struct download *download, const char *name)
     int folder = file_open(download->to, O_RDONLY | O_DIRECTORY, 0);
     for (size_t i = 0; folder >= 0 && i + 1 < parts.count; i++) {
         AUTO_CLOSE parent = folder;
-        mkdirat(parent, parts.items[i], 0777);
+        mkdirat(parent, parts.items[i], 0777 & ~(mode_t)file->withheld);
         folder = openat(parent, parts.items[i], O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     }
     return folder < 0
@@ -78,7 +79,7 @@ json_t *download_plan(struct download *download, const json_t *list)
         struct result file = {.name = ""};
         struct stat info;
         record_read(result_fields, &file, json_array_get(list, i));
-        AUTO_CLOSE folder = open_folder_of(download, file.name);
+        AUTO_CLOSE folder = open_folder_of(download, &file);
         AUTO_FREE char *part = part_name(&file);
         if (folder < 0)
             return NULL;
@@ -104,13 +105,13 @@ static int begin_file(struct download *download, const char *line)
     download->head = json_read(line, strlen(line)) ?: json_object();
     record_read(result_fields, file, download->head);
     download->part = -1;
-    download->folder = open_folder_of(download, file->name);
+    download->folder = open_folder_of(download, file);
     if (download->folder < 0)
         return -1;
     AUTO_FREE char *part = part_name(file);
     download->part =
         openat(download->folder, part, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC,
-               file->is_program ? 0777 : 0666);
+               (file->is_program ? 0777 : 0666) & ~(mode_t)file->withheld);
     if (download->part < 0 || ftruncate(download->part, file->offset) < 0)
         return error_errno(download->err, "cannot write in %s", download->to);
     return 0;

@@ -51,41 +51,105 @@ static bool is_ours(const char *root, const struct item *item)
     return item->kind != ITEM_LINKED;
 }
 
-static void remove_item(const char *root, const struct item *item)
+static bool is_as_sent(const struct item *item, const char *path)
 {
-    AUTO_FREE char *path = path_join(root, item->path);
+    AUTO_FREE char *target = item->target ? file_read_link(path) : NULL;
+    struct stat info;
 
-    if (item->kind == ITEM_FOLDER ? rmdir(path) < 0 : unlink(path) < 0)
-        return;
-    do
-        string_replace(&path, path_parent(path));
-    while (!text_equal(path, root) && rmdir(path) == 0);
+    return lstat(path, &info) == 0 && (item->kind == ITEM_FOLDER ? S_ISDIR(info.st_mode)
+                                       : item->target            ? text_equal(target, item->target)
+                                                      : checkout_has_content(item, path, &info));
 }
 
-static int apply_changes(const struct store *store, const char *root, const struct strbuf *before,
-                         const struct strbuf *text, struct error *err)
-{
-    AUTO_MANIFEST gone = {0};
-    AUTO_MANIFEST changed = {0};
+struct update {
+    const struct store *store;
+    const char *root;
+    const char *record; /* The manifest of what stint has put there. */
+    bool is_git;        /* Which rewrites its own files, and has none of the user's. */
+    struct strvec
+        differing; /* The host's own files that stand where others of the project would. */
+};
 
-    parse_new_items(text, before, &gone);
-    parse_new_items(before, text, &changed);
-    /* A folder whose only file has changed stays, since a job may be working in it. */
-    for (size_t i = 0; i < gone.count; i++)
-        if (is_ours(root, &gone.items[i]) && !manifest_find(&changed, gone.items[i].path))
-            remove_item(root, &gone.items[i]);
-    for (size_t i = 0; i < changed.count; i++) {
-        struct item *item = &changed.items[i];
-        const struct item *old = manifest_find(&gone, item->path);
-        AUTO_FREE char *path = path_join(root, item->path);
-        if (old && is_ours(root, old))
-            (void)remove(path);
-        else if (item->kind != ITEM_FOLDER && is_ours(root, item))
-            unlink(path);
-        if (is_ours(root, item) &&
-            checkout_restore(store, &(struct manifest){item, 1}, NULL, root, err) < 0)
-            return -1;
+/* A file that was changed on the host is left, or set aside if a new version needs its place. */
+static int withdraw(const struct update *update, const struct manifest *gone,
+                    const struct manifest *coming, struct error *err)
+{
+    for (size_t i = 0; i < gone->count; i++) {
+        const struct item *item = &gone->items[i];
+        AUTO_FREE char *path = path_join(update->root, item->path);
+        if (!is_ours(update->root, item) || !(update->is_git || is_as_sent(item, path)) ||
+            remove(path) < 0 || manifest_find(coming, item->path))
+            continue;
+        do
+            string_replace(&path, path_parent(path));
+        while (!text_equal(path, update->root) && rmdir(path) == 0);
     }
+    for (size_t i = 0; i < gone->count; i++) {
+        const struct item *item = &gone->items[i];
+        AUTO_FREE char *path = path_join(update->root, item->path);
+        if (item->kind == ITEM_FOLDER || !manifest_find(coming, item->path) ||
+            !is_ours(update->root, item) || !file_exists(path))
+            continue;
+        AUTO_FREE char *token = unique_token(6);
+        AUTO_FREE char *aside = xformat("%s.edited-%s", path, token);
+        if (file_move(path, aside, err) < 0)
+            return -1;
+        note("%s was changed on the host, and is kept there as %s", item->path, aside);
+    }
+    return 0;
+}
+
+/* Adds the line of each item to `ours`, or to `theirs` if the host has a file of that name. */
+static void sort_out(struct update *update, const struct manifest *coming, struct strbuf *ours,
+                     struct strbuf *theirs)
+{
+    for (struct item *item = coming->items; item && item < coming->items + coming->count; item++) {
+        AUTO_FREE char *path = path_join(update->root, item->path);
+        if (!is_ours(update->root, item))
+            continue;
+        if (update->is_git || text_equal(item->path, CONFIG_NAME))
+            unlink(path);
+        bool is_taken = item->kind != ITEM_FOLDER && file_exists(path);
+        if (is_taken && !is_as_sent(item, path))
+            strvec_add(&update->differing, item->path);
+        manifest_write(&(struct manifest){item, 1}, is_taken ? theirs : ours);
+    }
+}
+
+static int apply_changes(struct update *update, struct strbuf *before, const struct strbuf *text,
+                         struct error *err)
+{
+    /* While this is there, the copy is half done. It lists the files that may have been added. */
+    AUTO_FREE char *pending = xformat("%s.pending", update->record);
+    bool is_half_done = file_read(pending, before, NULL) == 0;
+    const struct strbuf none = {0};
+    AUTO_MANIFEST gone = {0};
+    AUTO_MANIFEST coming = {0};
+    AUTO_MANIFEST added = {0};
+    AUTO_STRBUF ours = {0};
+    AUTO_STRBUF theirs = {0};
+    AUTO_STRBUF after = {0};
+
+    if (!is_half_done && text_equal(strbuf_text(before), strbuf_text(text)))
+        return 0;
+    parse_new_items(is_half_done ? &none : text, before, &gone);
+    parse_new_items(is_half_done ? &none : before, text, &coming);
+    if ((!is_half_done && file_write(pending, "", 0, 0600, err) < 0) ||
+        withdraw(update, &gone, &coming, err) < 0)
+        return -1;
+    /* A private folder may have gone with its last file, and must not come back open. */
+    for (const char *line = strbuf_text(text); (line = strstr(line, "[\"folder\",\"")); line++)
+        manifest_parse(&added, line, strcspn(line, "\n"));
+    sort_out(update, &added, &ours, &theirs);
+    sort_out(update, &coming, &ours, &theirs);
+    manifest_free(&added);
+    manifest_parse(&added, strbuf_text(&ours), ours.length);
+    delta_new_lines(&theirs, text, &after);
+    if (file_append(pending, &ours, DISPOSABLE, err) < 0 ||
+        checkout_restore(update->store, &added, NULL, update->root, err) < 0 ||
+        file_publish(update->record, &after, 0600, DURABLE_BYTES, err) < 0)
+        return -1;
+    unlink(pending);
     return 0;
 }
 
@@ -99,21 +163,13 @@ static int place_config(const char *root, const struct request *request, struct 
     return file_exists(path) ? 0 : file_publish(path, &text, 0644, DISPOSABLE, err);
 }
 
-/* `record` keeps the manifest of what stint has put there. */
-static int bring_up_to_date(const struct store *store, const char *root, const char *record,
-                            const struct strbuf *text, struct error *err)
+static int bring_up_to_date(struct update *update, const struct strbuf *text, struct error *err)
 {
     AUTO_STRBUF before = {0};
 
-    file_read(record, &before, NULL);
-    if (before.length == text->length &&
-        memcmp(strbuf_text(&before), strbuf_text(text), text->length) == 0)
-        return 0;
-    /* With an empty record, a copy that was left half done is written whole the next time. */
-    return file_write(record, "", 0, 0644, err) < 0 ||
-                   apply_changes(store, root, &before, text, err) < 0 ||
-                   file_publish(record, text, 0644, DISPOSABLE, err) < 0
-               ? error_wrap(err, "cannot update %s", root)
+    file_read(update->record, &before, NULL);
+    return apply_changes(update, &before, text, err) < 0
+               ? error_wrap(err, "cannot update %s", update->root)
                : 0;
 }
 
@@ -122,14 +178,16 @@ static int update_git(const struct store *store, const struct request *request, 
                       const struct strbuf *text, struct error *err)
 {
     AUTO_FREE char *record = xformat("%s.stint-git", root);
+    AUTO_FREE char *pending = xformat("%s.pending", record);
     AUTO_FREE char *git = path_join(root, ".git");
     bool is_larger = json_get_long(json_object_get(request->code, "git"), "climb");
 
     if (!file_exists(git))
         unlink(record);
-    else if (!file_exists(record))
+    else if (!file_exists(record) && !file_exists(pending))
         return 0;
-    return bring_up_to_date(store, root, record, is_larger ? &(struct strbuf){0} : text, err);
+    return bring_up_to_date(&(struct update){store, root, record, .is_git = true},
+                            is_larger ? &(struct strbuf){0} : text, err);
 }
 
 int mirror_update(const struct store *store, const struct request *request,
@@ -147,9 +205,13 @@ int mirror_update(const struct store *store, const struct request *request,
     /* Frozen runs never read the copy's code, so a disk without locks risks little. */
     AUTO_CLOSE lock = file_open(lock_path, O_RDWR | O_CREAT, 0600);
     flock(lock, LOCK_EX);
-    if ((!request->of_commit || !file_size(record)) &&
-        (bring_up_to_date(store, root, record, &texts[PART_FILES], err) < 0 ||
-         update_git(store, request, root, &texts[PART_GIT], err) < 0))
+    struct update update = {store, root, record, .is_git = false};
+    bool failed = (!request->of_commit || !file_size(record)) &&
+                  (bring_up_to_date(&update, &texts[PART_FILES], err) < 0 ||
+                   update_git(store, request, root, &texts[PART_GIT], err) < 0);
+    json_set_text(request->code, "shadowed", *strvec_words(&update.differing));
+    strvec_free(&update.differing);
+    if (failed)
         return -1;
     return folder_make(cwd, err) < 0 ? -1 : place_config(root, request, err);
 }

@@ -21,13 +21,10 @@ enum {
 };
 
 const struct field result_fields[] = {
-    FIELD(result, name),
-    FIELD(result, path),
-    FIELD(result, size),
-    FIELD(result, modified),
-    FIELD(result, is_program),
-    FIELD(result, offset),
-    {0},
+    FIELD(result, name),       FIELD(result, path),
+    FIELD(result, size),       FIELD(result, modified),
+    FIELD(result, is_program), FIELD(result, withheld),
+    FIELD(result, offset),     {0},
 };
 
 struct search {
@@ -65,7 +62,12 @@ static void add_file(const char *path, const struct stat *own, void *context)
     if (json_object_get(search->seen, name))
         return;
     json_object_set_nocheck(search->seen, name, json_true());
-    struct result file = {name, path, info.st_size, modified(&info), info.st_mode & S_IXUSR, 0};
+    struct result file = {name,
+                          path,
+                          info.st_size,
+                          modified(&info),
+                          info.st_mode & S_IXUSR,
+                          .withheld = path_withheld(search->folder, below)};
     json_array_append_new(search->list, record_write(result_fields, &file, json_object()));
 }
 

@@ -12,7 +12,8 @@ struct result {
     long size;
     long modified; /* Nanoseconds. */
     bool is_program;
-    long offset; /* The stream has the bytes from here on. */
+    long withheld; /* As in a manifest. */
+    long offset;   /* The stream has the bytes from here on. */
 };
 
 extern const struct field result_fields[];

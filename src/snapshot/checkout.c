@@ -23,7 +23,7 @@ static char *item_path(const char *folder, const struct item *item)
 {
     AUTO_FREE char *joined = path_join(folder, item->path);
 
-    return text_after(item->path, "../") ? path_normalize(joined) : TAKE(joined);
+    return *item->path == '.' ? path_normalize(joined) : TAKE(joined);
 }
 
 static bool is_copied(const struct item *item)
@@ -58,13 +58,25 @@ static int copy_original(const struct item *item, const char *original, const ch
     return result;
 }
 
+int checkout_make_folder(const char *path, mode_t withheld, struct error *err)
+{
+    struct stat info;
+
+    if (folder_make(path, err) < 0)
+        return -1;
+    /* Some file systems have no modes to set. */
+    if (withheld && lstat(path, &info) == 0 && S_ISDIR(info.st_mode))
+        chmod(path, info.st_mode & 07777 & ~withheld);
+    return 0;
+}
+
 static int write_item(const struct checkout *checkout, const struct item *item, const char *path,
                       struct error *err)
 {
     AUTO_STRBUF content = {0};
 
     if (item->kind == ITEM_FOLDER)
-        return folder_make(path, err);
+        return checkout_make_folder(path, item->withheld, err);
     if (!item_has_content(item)) {
         AUTO_FREE char *target = link_target(checkout, item);
         int copied = is_copied(item) ? copy_original(item, target, path, err) : 0;
@@ -72,7 +84,7 @@ static int write_item(const struct checkout *checkout, const struct item *item, 
             return MIN(copied, 0);
         return symlink(target, path) < 0 ? error_errno(err, "cannot link %s", path) : 0;
     }
-    mode_t mode = (item->kind == ITEM_PROGRAM ? 0755 : 0644) & (item->is_private ? 0700 : 0777);
+    mode_t mode = (item->kind == ITEM_PROGRAM ? 0755 : 0644) & ~item->withheld;
     if (object_read(checkout->store, &item->hash, &content, err) < 0)
         return -1;
     if (shared_code_covers(checkout->shared, item))
@@ -143,10 +155,13 @@ int checkout_fill(const struct checkout *checkout, const struct strvec *dropped,
         AUTO_FREE char *path = item_path(checkout->folder, item);
         AUTO_FREE char *parent = path_parent(path);
         struct stat info;
-        if ((item->kind == ITEM_LINKED && !checkout->project) ||
-            strvec_sorted_has(dropped, item->path) ||
-            (!(checkout->is_unused && item_has_content(item)) && lstat(path, &info) == 0 &&
-             !is_emptied(item, &info)))
+        if ((item->kind == ITEM_LINKED && !checkout->project) || item->sharing == SHARE_OWN ||
+            strvec_sorted_has(dropped, item->path))
+            continue;
+        if (!(checkout->is_unused && item_has_content(item)) && lstat(path, &info) == 0 &&
+            !(item->kind == ITEM_FOLDER && S_ISDIR(info.st_mode)) &&
+            !(is_emptied(item, &info) &&
+              (item_has_content(item) || checkout_made(checkout->stamp, &info))))
             continue;
         if (!text_equal(parent, made) && folder_make(parent, err) < 0)
             return error_wrap(err, "cannot restore %s", item->path);
@@ -182,7 +197,7 @@ int checkout_mend(const struct checkout *checkout, struct error *err)
     return 0;
 }
 
-static bool has_its_content(const struct item *item, const char *path, const struct stat *info)
+bool checkout_has_content(const struct item *item, const char *path, const struct stat *info)
 {
     AUTO_STRBUF content = {0};
 
@@ -201,7 +216,7 @@ void checkout_find_forced(const struct checkout *checkout, struct strvec *change
         struct stat info;
         if (shared_code_covers(checkout->shared, item) && lstat(path, &info) == 0 &&
             S_ISREG(info.st_mode) && info.st_nlink > 1 && !checkout_made(checkout->stamp, &info) &&
-            !has_its_content(item, path, &info))
+            !checkout_has_content(item, path, &info))
             strvec_add(changed, item->path);
     }
 }
@@ -215,8 +230,8 @@ static bool is_unchanged(const struct checkout *checkout, const struct item *ite
         return is_ours && item->kind != ITEM_FOLDER;
     /* Another run's `touch` shows in a shared file, so there a new time proves nothing. */
     if (checkout->shared && is_read_only_file(info))
-        return (is_ours && info->st_size == item->size) || has_its_content(item, path, info);
-    return is_ours && has_its_content(item, path, info);
+        return (is_ours && info->st_size == item->size) || checkout_has_content(item, path, info);
+    return is_ours && checkout_has_content(item, path, info);
 }
 
 /* The program may have put a link where a folder was, and what is behind it is not ours. */
@@ -227,10 +242,25 @@ static bool is_reached_directly(const char *path)
     return text_equal(real, path);
 }
 
+/* `path` and the folders above it, as far as they exist. `seen` spares looking twice. */
+static void add_found(const char *root, const char *path, json_t *seen, struct strvec *found)
+{
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *part = xstrndup(path, (size_t)(end - path));
+        AUTO_FREE char *full = path_join(root, part);
+        struct stat info;
+        if (!json_object_get(seen, part) && lstat(full, &info) == 0)
+            strvec_add(found, part);
+        json_object_set_nocheck(seen, part, json_true());
+    }
+}
+
 int checkout_make_room(const struct checkout *checkout, time_t earlier, const char *suffix,
-                       struct error *err)
+                       struct strvec *found, struct error *err)
 {
     AUTO_FREE char *root = realpath(checkout->folder, NULL);
+    AUTO_JSON *seen = json_object();
 
     for (size_t i = 0; root && i < checkout->manifest->count; i++) {
         const struct item *item = &checkout->manifest->items[i];
@@ -238,27 +268,36 @@ int checkout_make_room(const struct checkout *checkout, time_t earlier, const ch
         AUTO_FREE char *parent = path_parent(path);
         AUTO_FREE char *aside = xformat("%s%s", path, suffix);
         struct stat info;
-        if (item->kind == ITEM_FOLDER || lstat(path, &info) < 0 || !is_reached_directly(parent))
-            continue;
-        if (checkout_made(earlier, &info) ||
-            (item_has_content(item) && has_its_content(item, path, &info)))
+        bool is_there = lstat(path, &info) == 0 && is_reached_directly(parent);
+        if (is_there && earlier && checkout_made(earlier, &info))
             unlink(path);
-        else if (item_has_content(item) && file_move(path, aside, err) < 0)
+        else if (is_there && item_has_content(item) &&
+                 !(checkout_has_content(item, path, &info) &&
+                   (item->kind == ITEM_FILE || info.st_mode & S_IXUSR)) &&
+                 file_move(path, aside, err) < 0)
             return -1;
+        AUTO_FREE char *bytecode =
+            xformat("%.*s__pycache__", (int)(path_name(item->path) - item->path), item->path);
+        add_found(root, item->path, seen, found);
+        add_found(root, bytecode, seen, found);
     }
     return 0;
 }
 
-static void remove_if_empty(const char *root, const char *folder)
+static bool was_found(const struct checkout *checkout, const char *root, const char *path)
 {
-    AUTO_FREE char *current = xstrdup(folder);
+    return strvec_sorted_has(&checkout->found, path_below(root, path) ?: "");
+}
 
-    for (;;) {
+static void remove_if_empty(const struct checkout *checkout, const char *root, const char *folder)
+{
+    for (AUTO_FREE char *current = xstrdup(folder);;
+         string_replace(&current, path_parent(current))) {
         AUTO_FREE char *bytecode = path_join(current, "__pycache__");
-        tree_remove(bytecode, NULL);
-        if (path_below(current, root) || rmdir(current) < 0)
+        if (!was_found(checkout, root, bytecode))
+            tree_remove(bytecode, NULL);
+        if (path_below(current, root) || was_found(checkout, root, current) || rmdir(current) < 0)
             return;
-        string_replace(&current, path_parent(current));
     }
 }
 
@@ -274,6 +313,8 @@ void checkout_clear(const struct checkout *checkout, struct strvec *dropped)
         AUTO_FREE char *path = item_path(root, item);
         AUTO_FREE char *parent = item->kind == ITEM_FOLDER ? xstrdup(path) : path_parent(path);
         struct stat info;
+        if (item->sharing == SHARE_OWN)
+            continue;
         if (!text_equal(parent, checked)) {
             is_ours = is_reached_directly(parent);
             if (is_ours)
@@ -281,11 +322,13 @@ void checkout_clear(const struct checkout *checkout, struct strvec *dropped)
             string_replace(&checked, TAKE(parent));
         }
         bool exists = is_ours && lstat(path, &info) == 0;
+        if (exists && was_found(checkout, root, path))
+            continue;
         if (exists && is_unchanged(checkout, item, path, &info))
             unlink(path);
         else if (!exists || (is_emptied(item, &info) && !checkout_made(checkout->stamp, &info)))
             strvec_add(dropped, item->path);
     }
     for (size_t i = 0; i < visited.count; i++)
-        remove_if_empty(root, visited.items[i]);
+        remove_if_empty(checkout, root, visited.items[i]);
 }

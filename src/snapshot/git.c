@@ -225,7 +225,7 @@ int git_export(const char *folder, const char *commit, const char *destination,
 
     /* An index of our own, not `git archive`, which leaves out what export-ignore names. */
     bool failed =
-        folder_make(destination, err) < 0 ||
+        folder_make(destination, err) < 0 || chmod(destination, 0700) < 0 ||
         git(top, index, WORDS("read-tree", "--no-sparse-checkout", tree), &unused, err) < 0 ||
         git(top, index, WORDS("checkout-index", "--all", "--force", prefix), &unused, err) < 0 ||
         git(top, index, WORDS("ls-files", "--stage", "-z"), &listing, err) < 0;

@@ -101,8 +101,7 @@ static int add_copy(struct freezer *freezer, const struct repository *repo, cons
         return -1;
     if (info.st_mode & S_IXUSR)
         freezer->files.items[freezer->files.count - 1].kind = ITEM_PROGRAM;
-    freezer->files.items[freezer->files.count - 1].is_private =
-        !(info.st_mode & (S_IRGRP | S_IROTH));
+    freezer->files.items[freezer->files.count - 1].withheld = path_withheld(folder, source);
     return 0;
 }
 
@@ -415,7 +414,11 @@ static int add_repository(struct freezer *freezer, const char *work_tree, const 
     if (in_code && manifest_provides(&request->scan->manifest, in_code))
         return 0;
     AUTO_FREE char *refs = place_of(freezer, &repo, ".git/refs");
+    AUTO_FREE char *git = place_of(freezer, &repo, ".git");
+    mode_t withheld = path_withheld(work_tree, ".git") | path_withheld(repo.common, "");
     manifest_add(&freezer->files, ITEM_FOLDER, refs);
+    if (withheld)
+        manifest_add(&freezer->files, ITEM_FOLDER, git)->withheld = withheld;
     return read_refs(freezer, &repo) < 0 || add_head(freezer, &repo, !inside || !*inside) < 0 ||
                    add_config(freezer, &repo) < 0 || add_exclude(freezer, &repo) < 0 ||
                    (request->scan->is_for_a_host ? copy_objects : borrow_objects)(freezer, &repo) <

@@ -79,7 +79,8 @@ static int copy_tree(const struct copying *job, const char *source, const char *
         if (!S_ISDIR(info.st_mode) || !is_taken)
             strvec_add(job->made, to);
         if ((S_ISDIR(info.st_mode) &&
-             (folder_make(to, err) < 0 || copy_tree(job, from, to, err) < 0)) ||
+             (checkout_make_folder(to, mode_withheld(info.st_mode), err) < 0 ||
+              copy_tree(job, from, to, err) < 0)) ||
             (S_ISREG(info.st_mode) && copy_file(from, to, &info, err) < 0) ||
             (S_ISLNK(info.st_mode) && copy_link(job, from, to, err) < 0))
             return -1;
@@ -160,7 +161,7 @@ int run_folder_prepare_inherited(struct run_folders *folders, const struct assig
         return -1;
     if (!mark || file_exists(mark))
         return 0;
-    if (copy_run(run, origin, err) < 0)
+    if (copy_run(run, origin, err) < 0 || run_folder_fill_gaps(folders, run, err) < 0)
         return error_wrap(err, "cannot continue run %s", json_get_text(origin, "id"));
     AUTO_FREE char *continue_file = assignment_continue_file(run);
     unlink(continue_file);

@@ -2,12 +2,32 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "os/path.h"
 
 static const char *const kind_names[] = {"file", "program", "symlink", "folder", "linked", NULL};
-static const char *const sharing_names[] = {"", "granted", "copy", "clone", NULL};
+static const char *const sharing_names[] = {"", "granted", "copy", "clone", "own", NULL};
+
+mode_t mode_withheld(mode_t mode)
+{
+    mode_t needed = S_ISDIR(mode) ? S_IROTH | S_IXOTH : S_IROTH;
+
+    return ~mode & needed << 3 ? 077 : ~mode & needed ? 007 : 0;
+}
+
+mode_t path_withheld(const char *top, const char *path)
+{
+    AUTO_FREE char *step = path_join(top, path);
+    mode_t withheld = 0;
+
+    for (struct stat info;; string_replace(&step, path_parent(step))) {
+        withheld |= stat(step, &info) == 0 ? mode_withheld(info.st_mode) : 0;
+        if (strlen(step) <= strlen(top))
+            return withheld;
+    }
+}
 
 void manifest_free(struct manifest *manifest)
 {
@@ -74,8 +94,8 @@ void manifest_write(const struct manifest *manifest, struct strbuf *out)
             json_array_append_new(line, json_integer(item->size));
         if (item->sharing != SHARE_LINK)
             json_array_append_new(line, json_text(sharing_names[item->sharing]));
-        if (item->is_private)
-            json_array_append_new(line, json_text("private"));
+        if (item->withheld)
+            json_array_append_new(line, json_text(item->withheld == 077 ? "private" : "group"));
         json_write_line(out, line);
     }
 }
@@ -97,7 +117,10 @@ bool manifest_parse(struct manifest *manifest, const char *text, size_t length)
         if (item->kind == ITEM_LINKED)
             item->sharing = (enum sharing)MAX(words_find(sharing_names, json_text_at(line, 2)), 0);
         item->size = (long)json_integer_value(json_array_get(line, 3));
-        item->is_private = text_equal(json_text_at(line, 4), "private");
+        const char *readers = json_text_at(line, item->kind == ITEM_FOLDER ? 2 : 4);
+        item->withheld = text_equal(readers, "private") ? 077
+                         : text_equal(readers, "group") ? 007
+                                                        : 0;
         if (item->kind == ITEM_SYMLINK)
             item->target = xstrdup(json_text_at(line, 2));
         if (item_has_content(item) && !hash_parse(&item->hash, json_text_at(line, 2)))

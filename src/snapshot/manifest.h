@@ -1,6 +1,8 @@
 /* The list of a snapshot's files. The hash of its text names the snapshot. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/hash.h"
 #include "base/json.h"
 
@@ -8,15 +10,16 @@ enum item_kind {
     ITEM_FILE,
     ITEM_PROGRAM, /* A file that may be executed. */
     ITEM_SYMLINK, /* One of the project's own links. */
-    ITEM_FOLDER,  /* An empty one. */
+    ITEM_FOLDER,  /* One that is empty, or closed to others. "." is the project itself. */
     ITEM_LINKED,  /* Not stored: the run gets the original, as `sharing` says. */
 };
 
 enum sharing {
-    SHARE_LINK,    /* A link. The user is told of what changes behind it. */
+    SHARE_LINK,    /* A link. */
     SHARE_GRANTED, /* A link that the user asked for, or to a tool's own folder. */
     SHARE_COPY,
     SHARE_CLONE, /* Too large to copy: a clone where the file system has them, else a link. */
+    SHARE_OWN,   /* A folder, as ignored.h lists it. */
 };
 
 struct item {
@@ -26,7 +29,7 @@ struct item {
     char *target;
     struct hash hash;
     long size;
-    bool is_private; /* Only its owner may read it. */
+    mode_t withheld; /* The permissions that a copy must not give. */
 };
 
 struct manifest {
@@ -35,6 +38,11 @@ struct manifest {
 };
 
 #define AUTO_MANIFEST CLEANUP(manifest_free) struct manifest
+
+/* 077 if the group may not read it, 007 if others may not, or 0. */
+mode_t mode_withheld(mode_t mode);
+/* The same for a path below `top`, counting the folders on the way, and `top` itself. */
+mode_t path_withheld(const char *top, const char *path);
 
 void manifest_free(struct manifest *manifest);
 struct item *manifest_add(struct manifest *manifest, enum item_kind kind, const char *path);

@@ -5,12 +5,9 @@
 
 #include "snapshot/checkout.h"
 
-/*
- * Looks behind the run's links for what has changed `since`. It never walks a whole dataset: the
- * search grows with the attempt's `seconds`, up to a limit, and folders that changed come first.
- */
-void notice_shared_writes(const struct assignment *run, const struct manifest *code,
-                          struct timespec since, double seconds, struct strvec *notices);
+/* The files and datasets among `items` that were too large to copy, and have changed `since`. */
+void notice_shared_writes(const struct assignment *run, const struct manifest *items,
+                          struct timespec since, struct strvec *notices);
 /* Paths in the program's `last_words` that it would have found in the project. */
 void notice_missing_inputs(const struct assignment *run, const struct manifest *code,
                            const char *last_words, struct strvec *notices);

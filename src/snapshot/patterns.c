@@ -49,6 +49,14 @@ void patterns_add(struct patterns *patterns, const char *base, const char *line)
     strvec_split(&pattern->parts, text + (*text == '/'), '/');
 }
 
+void patterns_add_list(struct patterns *patterns, const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const char *written = json_text_at(list, i);
+        patterns_add(patterns, "", written + (text_after(written, "./") != NULL));
+    }
+}
+
 int patterns_add_file(struct patterns *patterns, const char *base, const char *path,
                       struct error *err)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/json.h"
 
 struct pattern;
 
@@ -13,6 +14,8 @@ struct patterns {
 void patterns_free(struct patterns *patterns);
 /* One line, as it would stand in a .gitignore in the folder `base`. */
 void patterns_add(struct patterns *patterns, const char *base, const char *line);
+/* Those of a setting, from the project's folder. */
+void patterns_add_list(struct patterns *patterns, const json_t *list);
 /*
  * A file that cannot be read has no patterns. A pipe or a device, which may never end, is refused.
  */

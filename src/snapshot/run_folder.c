@@ -16,6 +16,7 @@
 #include "os/path.h"
 #include "os/publish.h"
 #include "snapshot/checkout.h"
+#include "snapshot/ignored.h"
 #include "snapshot/notices.h"
 #include "snapshot/objects.h"
 #include "store/folder_claim.h"
@@ -26,6 +27,8 @@
 #define UNUSED_MARK "filling" /* Until a new folder is whole. */
 #define FILLED_MARK "filled"  /* From then on, until the clean-up starts. */
 #define DROPPED_LIST "dropped.json"
+#define FOUND_LIST "found.json"
+#define IGNORED_LIST "ignored.jsonl" /* What it was given of the ignored folders. */
 
 enum {
     LINK_HOPS = 40,
@@ -73,6 +76,61 @@ static char *record_path(const struct plan *plan, long index, const char *name)
     return path_join(records, name);
 }
 
+static void read_paths(const struct plan *plan, long index, const char *name, struct strvec *paths)
+{
+    AUTO_FREE char *list = record_path(plan, index, name);
+    AUTO_JSON *read = json_file_first_line(list);
+
+    json_add_to_strvec(read, paths);
+}
+
+static int write_paths(const struct plan *plan, long index, const char *name, struct strvec *paths,
+                       struct error *err)
+{
+    AUTO_FREE char *list = record_path(plan, index, name);
+    AUTO_STRBUF line = {0};
+
+    strvec_sort(paths);
+    AUTO_JSON *words = json_words(strvec_words(paths));
+    json_write_line(&line, words);
+    if (paths->count)
+        return file_publish(list, &line, 0644, DURABLE, err);
+    unlink(list);
+    return 0;
+}
+
+static struct manifest read_ignored(const struct plan *plan, long index)
+{
+    AUTO_FREE char *list = record_path(plan, index, IGNORED_LIST);
+    AUTO_STRBUF text = {0};
+    struct manifest ignored = {0};
+
+    file_read(list, &text, NULL);
+    manifest_parse(&ignored, strbuf_text(&text), text.length);
+    return ignored;
+}
+
+/* The same place and time, for other files. */
+static struct checkout checkout_of(struct checkout code, const struct manifest *manifest)
+{
+    code.manifest = manifest;
+    return code;
+}
+
+static int fill_ignored(const struct checkout *code, const struct plan *plan, long index,
+                        const struct strvec *dropped, struct error *err)
+{
+    AUTO_MANIFEST ignored = ignored_list(code->store, plan, code->manifest, code->folder);
+    AUTO_FREE char *list = record_path(plan, index, IGNORED_LIST);
+    struct checkout checkout = checkout_of(*code, &ignored);
+    AUTO_STRBUF text = {0};
+
+    manifest_write(&ignored, &text);
+    if (ignored.count && file_publish(list, &text, 0600, DISPOSABLE, err) < 0)
+        return -1;
+    return checkout_fill(&checkout, dropped, err);
+}
+
 static char *work_tree_of(const struct plan *plan, const char *folder)
 {
     char *top = xstrdup(folder);
@@ -104,7 +162,6 @@ static int fill(struct run_folders *folders, const struct store *store, const st
     struct checkout git = {store, &folders->git, NULL, top, .stamp = code.stamp};
     AUTO_FREE char *unused = record_path(plan, index, UNUSED_MARK);
     AUTO_FREE char *filled = record_path(plan, index, FILLED_MARK);
-    AUTO_FREE char *list = record_path(plan, index, DROPPED_LIST);
     /* A folder that is gone, as after a purge, begins anew. */
     bool is_new = !file_exists(folder) && errno == ENOENT;
     AUTO_STRVEC dropped = {0};
@@ -116,12 +173,18 @@ static int fill(struct run_folders *folders, const struct store *store, const st
         return -1;
     if (run && code.shared)
         shared_code_join(&folders->shared, run);
-    if (!is_new && file_exists(filled))
-        return checkout_mend(&code, err) < 0 ? -1 : checkout_mend(&git, err);
+    if (!is_new && file_exists(filled)) {
+        AUTO_MANIFEST given = read_ignored(plan, index);
+        struct checkout ignored = checkout_of(code, &given);
+        return checkout_mend(&code, err) < 0 || checkout_mend(&ignored, err) < 0
+                   ? -1
+                   : checkout_mend(&git, err);
+    }
     code.is_unused = git.is_unused = is_new || file_exists(unused);
-    AUTO_JSON *paths = code.is_unused ? NULL : json_file_first_line(list);
-    json_add_to_strvec(paths, &dropped);
+    if (!code.is_unused)
+        read_paths(plan, index, DROPPED_LIST, &dropped);
     if (checkout_fill(&code, &dropped, err) < 0 ||
+        fill_ignored(&code, plan, index, &dropped, err) < 0 ||
         checkout_fill(&git, &(struct strvec){0}, err) < 0)
         return -1;
     if (code.is_unused)
@@ -137,6 +200,14 @@ int run_folder_refill(struct run_folders *folders, const struct store *store,
     if (folder_check_tenant(plan, index, err) < 0)
         return -1;
     return is_frozen(plan, index) ? fill(folders, store, plan, index, NULL, err) : 0;
+}
+
+int run_folder_fill_gaps(struct run_folders *folders, const struct assignment *run,
+                         struct error *err)
+{
+    struct checkout code = code_checkout(folders, run->store, run->plan, run->index, run->folder);
+
+    return run->frozen ? fill_ignored(&code, run->plan, run->index, &(struct strvec){0}, err) : 0;
 }
 
 static int prepare_frozen(struct run_folders *folders, const struct assignment *run,
@@ -176,14 +247,20 @@ static int move_in(struct run_folders *folders, const struct assignment *run, co
         AUTO_FREE char *suffix = xformat(".before-%s-%ld", run->id, run->round);
         struct checkout code = {run->store, &folders->code, .folder = run->folder};
         struct checkout git = {run->store, &folders->git, .folder = top};
+        AUTO_STRVEC found = {0};
         for (const char *const *name = WORDS(UNUSED_MARK, FILLED_MARK, DROPPED_LIST); *name;
              name++) {
             AUTO_FREE char *mark = path_join(run->records, *name);
             unlink(mark);
         }
         if (load(folders, run->store, run->plan, err) < 0 ||
-            checkout_make_room(&code, tenant.stamp, suffix, err) < 0 ||
-            checkout_make_room(&git, tenant.stamp, suffix, err) < 0)
+            checkout_make_room(&code, tenant.stamp, suffix, &found, err) < 0 ||
+            checkout_make_room(&git, tenant.stamp, suffix, &found, err) < 0)
+            return -1;
+        AUTO_MANIFEST given = ignored_list(run->store, run->plan, &folders->code, run->folder);
+        struct checkout ignored = checkout_of(code, &given);
+        if (checkout_make_room(&ignored, tenant.stamp, suffix, &found, err) < 0 ||
+            write_paths(run->plan, run->index, FOUND_LIST, &found, err) < 0)
             return -1;
     }
     return folder_set_tenant(dir, &own, err);
@@ -324,7 +401,9 @@ void run_folder_check(const struct run_folders *folders, const struct assignment
         AUTO_FREE char *last_words = log ? file_read_tail(log, LAST_BYTES) : xstrdup("");
         keep_linked(&(struct link_search){root, named_root, run_folder_stamp(run->plan), seen},
                     folder);
-        notice_shared_writes(run, &folders->code, folders->prepared, seconds, notices);
+        AUTO_MANIFEST ignored = read_ignored(run->plan, run->index);
+        notice_shared_writes(run, &folders->code, folders->prepared, notices);
+        notice_shared_writes(run, &ignored, folders->prepared, notices);
         notice_strays(run, seconds, notices);
         notice_missing_inputs(run, &folders->code, last_words, notices);
         struct checkout code = code_checkout(folders, run->store, run->plan, run->index, folder);
@@ -379,20 +458,19 @@ void run_folder_clear(struct run_folders *folders, const struct store *store,
         return;
     AUTO_FREE char *folder = run_folder(plan, index);
     AUTO_FREE char *top = work_tree_of(plan, folder);
-    AUTO_FREE char *list = record_path(plan, index, DROPPED_LIST);
     struct checkout code = code_checkout(folders, store, plan, index, folder);
+    AUTO_MANIFEST given = read_ignored(plan, index);
     AUTO_STRVEC dropped = {0};
-    AUTO_STRBUF line = {0};
+    AUTO_STRVEC found = {0};
 
+    read_paths(plan, index, FOUND_LIST, &found);
+    code.found = found;
     if (folders->git.count)
         clear_git(&(struct checkout){store, &folders->git, NULL, top, .stamp = code.stamp});
+    struct checkout ignored = checkout_of(code, &given);
+    checkout_clear(&ignored, &dropped);
     checkout_clear(&code, &dropped);
     if (code.shared)
         shared_code_leave(plan, index);
-    AUTO_JSON *paths = json_words(strvec_words(&dropped));
-    json_write_line(&line, paths);
-    if (dropped.count)
-        file_publish(list, &line, 0644, DURABLE, NULL);
-    else
-        unlink(list);
+    write_paths(plan, index, DROPPED_LIST, &dropped, NULL);
 }

@@ -26,6 +26,9 @@ void run_folders_free(struct run_folders *folders);
 /* Before each attempt. */
 int run_folder_prepare(struct run_folders *folders, const struct assignment *run,
                        struct error *err);
+/* After others have added to the folder: a real folder may stand where a dataset's link was. */
+int run_folder_fill_gaps(struct run_folders *folders, const struct assignment *run,
+                         struct error *err);
 /*
  * After each attempt, and before its end is recorded. Tells of the user's files that changed
  * behind a link and, if `failed_rank` is not -1, of inputs that this rank missed. Each sentence

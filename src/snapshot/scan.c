@@ -11,12 +11,12 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "snapshot/git.h"
+#include "snapshot/ignored.h"
 #include "snapshot/patterns.h"
 #include "store/folder_claim.h"
 
 enum {
     RECENT_SECONDS = 2,
-    MOST_INPUTS_APART = 500,
     COPY_OVERHEAD = 256 << 10 /* What making a file costs, in bytes, so that few are copied. */
 };
 
@@ -58,7 +58,6 @@ static const char *const tool_folders[] = {
 enum surroundings {
     AMONG_CODE,
     AMONG_OUTPUTS, /* What is ignored here is an output, whatever its name. */
-    AMONG_INPUTS,  /* Below an output that a command names: all of it is wanted. */
 };
 
 /* What one repository ignores: git's own answer, or else its .gitignore files as we read them. */
@@ -159,6 +158,15 @@ static int refuse_size(const struct walk *walk)
                        limit, largest, by_count ? "--snapshot-max-files" : "--snapshot-max-size");
 }
 
+/* A commit knows nothing of that. */
+static mode_t withheld_in_project(const struct walk *walk, const char *path)
+{
+    AUTO_FREE char *full = path_join(walk->request->project, path);
+    struct stat info;
+
+    return stat(full, &info) == 0 ? mode_withheld(info.st_mode) : 0;
+}
+
 static int add_file(struct walk *walk, const char *path, const struct stat *info)
 {
     struct item *item = manifest_add(&walk->scan->manifest,
@@ -171,7 +179,8 @@ static int add_file(struct walk *walk, const char *path, const struct stat *info
     strbuf_add_text(&key, path);
     item->hash = hash_bytes(key.data, key.length);
     item->size = info->st_size;
-    item->is_private = !(info->st_mode & (S_IRGRP | S_IROTH));
+    item->withheld =
+        walk->request->take_all ? withheld_in_project(walk, path) : mode_withheld(info->st_mode);
     if ((double)MAX(info->st_mtime, info->st_ctime) > walk->now - RECENT_SECONDS - 1)
         strvec_add(&walk->scan->recent, path);
     walk->files++;
@@ -212,6 +221,12 @@ static bool holds(const char *folder, const char *name)
 static int walk_folder(struct walk *walk, const char *folder, struct ignores *ignores,
                        enum surroundings among);
 
+static void add_folder(struct walk *walk, const char *path)
+{
+    manifest_add(&walk->scan->manifest, ITEM_FOLDER, path)->withheld =
+        withheld_in_project(walk, path);
+}
+
 static int enter_folder(struct walk *walk, const char *path, const char *full,
                         struct ignores *ignores, enum surroundings among)
 {
@@ -225,8 +240,9 @@ static int enter_folder(struct walk *walk, const char *path, const char *full,
     }
     if (walk_folder(walk, path, ignores, among) < 0)
         return -1;
-    if (walk->scan->manifest.count == before && (!walk->request->links_only || !ignores))
-        manifest_add(&walk->scan->manifest, ITEM_FOLDER, path);
+    bool is_empty = walk->scan->manifest.count == before;
+    if (is_empty ? !walk->request->links_only || !ignores : withheld_in_project(walk, path))
+        add_folder(walk, path);
     return 0;
 }
 
@@ -241,6 +257,9 @@ static void add_original(struct scan *scan, const char *path, const char *full, 
     } else if (stat(full, &info) == 0 && S_ISREG(info.st_mode)) {
         item->sharing = SHARE_CLONE;
         item->size = info.st_size;
+    } else if (lstat(full, &info) == 0 && S_ISDIR(info.st_mode) && !path_is_data(path) &&
+               !holds(full, CLAIMS_FOLDER)) {
+        item->sharing = SHARE_OWN;
     }
 }
 
@@ -255,18 +274,11 @@ static bool is_checkpoint(const struct walk *walk, const char *path)
     return text_after(path_name(path), "checkpoint-");
 }
 
-/* Counts what is below `path` off `room`, and stops once that is negative. */
-static long room_after(const char *path, long room)
+static bool has_entries(const char *folder)
 {
     AUTO_STRVEC names = {0};
 
-    folder_list(path, &names, NULL);
-    room -= (long)names.count;
-    for (size_t i = 0; i < names.count && room >= 0; i++) {
-        AUTO_FREE char *child = path_join(path, names.items[i]);
-        room = room_after(child, room);
-    }
-    return room;
+    return folder_list(folder, &names, NULL) == 0 && names.count;
 }
 
 /* `among` is that of the folder that holds it. */
@@ -283,9 +295,6 @@ static int visit_output(struct walk *walk, const char *path, const char *full,
         return 0;
     if (!declared && !is_whole && named_is_read(request->named, path)) {
         strvec_add(&walk->scan->taken, path);
-        /* File by file, so that what a run adds is its own; but not for a dataset. */
-        if (is_folder && room_after(full, MOST_INPUTS_APART) >= 0)
-            return enter_folder(walk, path, full, NULL, AMONG_INPUTS);
         add_original(walk->scan, path, full, false);
         return 0;
     }
@@ -294,13 +303,13 @@ static int visit_output(struct walk *walk, const char *path, const char *full,
         return enter_folder(walk, path, full, NULL, AMONG_OUTPUTS);
     /* A checkpoint that exists would be taken for one to continue from. */
     if (is_whole && !is_checkpoint(walk, path))
-        manifest_add(&walk->scan->manifest, ITEM_FOLDER, path);
+        add_folder(walk, path);
     bool may_be_input = named_is_read(request->named, path) ||
                         (!is_folder && among == AMONG_CODE && !strstr(path_name(path), ".out"));
     /* After --ckpt_dir, a trainer writes there and an evaluation reads. */
     bool may_be_either = is_folder &&
                          text_contains_any(path_name(path), WORDS("ckpt", "checkpoint", "model")) &&
-                         room_after(full, 0) < 0;
+                         has_entries(full);
     if (!declared &&
         (strvec_sorted_has(&request->named->written, path) ? may_be_either : may_be_input))
         strvec_add(&walk->scan->left_out, path);
@@ -331,14 +340,12 @@ static int visit(struct walk *walk, const char *path, struct ignores *ignores,
     bool too_large = S_ISREG(info.st_mode) && info.st_size > walk->link_above &&
                      !request->take_all && !request->links_only;
     /* An environment holds its own path in its scripts, so a copy would not work. */
-    bool is_environment =
-        is_folder && !request->take_all && (holds(full, "pyvenv.cfg") || holds(full, "conda-meta"));
+    bool is_environment = is_folder && !request->take_all && folder_is_environment(full);
     bool granted = patterns_match(&walk->links, path, is_folder) || is_environment;
     bool may_be_output = ignored || too_large || is_folder || S_ISLNK(info.st_mode);
     bool declared = may_be_output && patterns_match(&walk->outputs, path, is_folder);
     bool holds_cwd = path_below(path, request->subfolder);
-    bool usual = may_be_output && among != AMONG_INPUTS && !holds_cwd &&
-                 patterns_match(&walk->usual, path, is_folder);
+    bool usual = may_be_output && !holds_cwd && patterns_match(&walk->usual, path, is_folder);
 
     if (granted) {
         add_original(walk->scan, path, full, true);
@@ -347,10 +354,9 @@ static int visit(struct walk *walk, const char *path, struct ignores *ignores,
     if ((ignored && among == AMONG_OUTPUTS) || ((ignored || too_large) && (declared || usual)) ||
         (declared && S_ISLNK(info.st_mode)))
         return visit_output(walk, path, full, among);
-    bool leads_on =
-        ignored && is_folder &&
-        (among == AMONG_INPUTS || holds_cwd || patterns_reach_into(&walk->outputs, path) ||
-         patterns_reach_into(&walk->run_folders, path));
+    bool leads_on = ignored && is_folder &&
+                    (holds_cwd || patterns_reach_into(&walk->outputs, path) ||
+                     patterns_reach_into(&walk->run_folders, path));
     if (too_large || (ignored && !leads_on)) {
         add_original(walk->scan, path, full, words_find(tool_folders, path_name(path)) >= 0);
         if (!ignored)
@@ -359,9 +365,8 @@ static int visit(struct walk *walk, const char *path, struct ignores *ignores,
     }
     if (is_folder)
         return enter_folder(walk, path, full, ignored ? NULL : ignores,
-                            among == AMONG_INPUTS                                ? among
-                            : (declared || usual) && !holds(full, "__init__.py") ? AMONG_OUTPUTS
-                                                                                 : AMONG_CODE);
+                            (declared || usual) && !holds(full, "__init__.py") ? AMONG_OUTPUTS
+                                                                               : AMONG_CODE);
     if (request->links_only)
         return 0;
     if (S_ISREG(info.st_mode))
@@ -389,14 +394,6 @@ static int walk_folder(struct walk *walk, const char *folder, struct ignores *ig
             return -1;
     }
     return 0;
-}
-
-static void add_listed(struct patterns *patterns, const json_t *list)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const char *written = json_text_at(list, i);
-        patterns_add(patterns, "", written + (text_after(written, "./") != NULL));
-    }
 }
 
 /* Any {param} in it may be anything. */
@@ -500,8 +497,10 @@ static int by_rank(const void *a, const void *b)
 }
 
 /* What a command names comes first, then what is nearest the top: datasets lie deeper. */
-static void choose_copies(struct manifest *manifest, const struct named_paths *named, long budget)
+static void choose_copies(struct manifest *manifest, const struct scan_request *request)
 {
+    const struct named_paths *named = request->named;
+    long budget = copy_limit(request->settings);
     AUTO_FREE struct candidate *files = NULL;
     size_t count = 0;
 
@@ -523,6 +522,8 @@ static void choose_copies(struct manifest *manifest, const struct named_paths *n
         if (cost <= budget) {
             files[i].item->sharing = SHARE_COPY;
             budget -= cost;
+        } else if (file_may_be_saved(request->project, files[i].item->path, named)) {
+            files[i].item->sharing = SHARE_COPY;
         } else if (files[i].item->size < COPY_OVERHEAD) {
             files[i].item->sharing = SHARE_LINK;
         }
@@ -554,14 +555,14 @@ int scan_project(struct scan *scan, const struct scan_request *request, struct e
         return -1;
     for (const char *const *name = usual_outputs; *name; name++)
         patterns_add(&walk.usual, "", *name);
-    add_listed(&walk.outputs, json_object_get(request->settings, "outputs"));
+    patterns_add_list(&walk.outputs, json_object_get(request->settings, "outputs"));
     for (const char *const *written = request->written; *written; written++)
         add_named_path(&walk.outputs, request->subfolder, *written);
     const json_t *dirs = json_object_get(request->settings, "dirs");
     for (size_t i = 0; i < json_array_size(dirs); i++)
         add_named_path(&walk.run_folders, "",
                        path_below(request->root, json_text_at(dirs, i)) ?: "/");
-    add_listed(&walk.links, json_object_get(request->settings, "links"));
+    patterns_add_list(&walk.links, json_object_get(request->settings, "links"));
     if (!request->take_all && ignores.from_git) {
         scan->in_git = true;
         scan->edited_objects = strbuf_take(&ignores.status.edited_objects);
@@ -572,8 +573,9 @@ int scan_project(struct scan *scan, const struct scan_request *request, struct e
     int result = walk_folder(&walk, "", &ignores, AMONG_CODE);
     if (!request->take_all)
         add_unseen(&walk);
-    choose_copies(&scan->manifest, request->named,
-                  size_setting(request->settings, "copy_limit", "50M"));
+    if (withheld_in_project(&walk, ""))
+        add_folder(&walk, ".");
+    choose_copies(&scan->manifest, request);
     if (result == 0 && (walk.files > walk.max_files || walk.bytes > walk.max_bytes))
         result = refuse_size(&walk);
     patterns_free(&walk.usual);

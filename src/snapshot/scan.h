@@ -31,6 +31,7 @@ struct scan {
 
 struct scan_request {
     const char *root;
+    const char *project; /* The live one, which says who may read what. */
     const char *subfolder;
     const json_t *settings;
     const struct named_paths *named;

@@ -38,7 +38,8 @@ bool is_read_only_file(const struct stat *info)
 static bool enrol(const char *folder, const char *roll, const char *own)
 {
     unlink(own);
-    folder_make(folder, NULL);
+    /* Its files come from folders of any mode. */
+    mkdir(folder, 0700);
     AUTO_CLOSE made = file_open(roll, O_RDONLY | O_CREAT, 0444);
     return link(roll, own) == 0 || errno == EEXIST;
 }

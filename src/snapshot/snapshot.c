@@ -213,6 +213,7 @@ static int scan_commit(const struct scan_request *project, const char *ref, cons
         struct item *item = manifest_add(&scan->manifest, live_item->kind, live_item->path);
         item->sharing = live_item->sharing;
         item->size = live_item->size;
+        item->withheld = live_item->withheld;
     }
     strvec_add_all(&scan->left_out, strvec_words(&links.left_out));
     strvec_add_all(&scan->taken, strvec_words(&links.taken));
@@ -265,6 +266,30 @@ static char *last_names(const char *project, size_t count)
     return *start ? xstrdup(start + 1) : NULL;
 }
 
+/* Those that the commands name in ignored folders. Of one that is new, its folder is enough. */
+static json_t *destinations(const char *project, const struct scan *scan)
+{
+    AUTO_JSON *found = json_object();
+    AUTO_STRVEC paths = {0};
+
+    for (const char *const *path = strvec_words(&scan->named.written); *path; path++) {
+        for (const char *end = *path; (end = strchr(end + 1, '/'));) {
+            AUTO_FREE char *folder = xstrndup(*path, (size_t)(end - *path));
+            const struct item *item = manifest_find(&scan->manifest, folder);
+            if (!item || item->sharing != SHARE_OWN)
+                continue;
+            AUTO_FREE char *full = path_join(project, *path);
+            size_t length = strlen(*path);
+            for (; !file_exists(full); string_replace(&full, path_parent(full)))
+                length = strlen(full) - strlen(project) - 1 - strlen(path_name(full));
+            json_object_setn_nocheck(found, *path, length, json_true());
+        }
+    }
+    json_get_keys(found, &paths);
+    strvec_sort(&paths);
+    return paths.count ? json_words(strvec_words(&paths)) : NULL;
+}
+
 /* A run does well enough without git, so a repository that cannot be read only gets a note. */
 static void add_git(const struct git_freeze_request *request, json_t *code, struct scan *scan)
 {
@@ -311,6 +336,7 @@ json_t *snapshot_take(const struct store *store, const struct plan *plan, const 
     }
     struct scan_request request = {
         .root = project,
+        .project = project,
         .settings = combined,
         .named = &scan->named,
         .written = strvec_words(&written),
@@ -341,5 +367,6 @@ json_t *snapshot_take(const struct store *store, const struct plan *plan, const 
     for (size_t i = 0; i < MIN(scan->left_out.count, MOST_LEFT_OUT); i++)
         json_array_append_new(left_out, json_text(scan->left_out.items[i]));
     json_object_set_new(code, "left_out", left_out);
+    json_object_set_new(code, "written", destinations(project, scan));
     return code;
 }

@@ -74,9 +74,9 @@ void advise_on_snapshot(const struct plan *plan, const struct scan *scan)
     for (size_t i = 0; i < scan->manifest.count; i++) {
         const struct item *item = &scan->manifest.items[i];
         if (item->kind == ITEM_LINKED)
-            strvec_add(item->sharing == SHARE_COPY    ? &copies
-                       : item->sharing == SHARE_CLONE ? &large
-                                                      : &links,
+            strvec_add(item->sharing == SHARE_COPY || item->sharing == SHARE_OWN ? &copies
+                       : item->sharing == SHARE_CLONE                            ? &large
+                                                                                 : &links,
                        item->path);
     }
     note_list("linked, so shared by all runs", &links);

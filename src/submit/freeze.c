@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/settings.h"
+#include "snapshot/ignored.h"
 #include "snapshot/objects.h"
 #include "snapshot/snapshot.h"
 #include "submit/advice.h"
@@ -14,8 +15,9 @@ const json_t *plan_freezing_settings(const struct plan *plan)
     return NULL;
 }
 
-int plan_freeze(const struct store *store, struct plan *plan, const struct delivery *delivery,
-                bool keep, struct scan *scan, struct error *err)
+static int freeze_or_load(const struct store *store, struct plan *plan,
+                          const struct delivery *delivery, bool keep, struct scan *scan,
+                          struct error *err)
 {
     const json_t *settings = plan_freezing_settings(plan);
 
@@ -38,6 +40,22 @@ int plan_freeze(const struct store *store, struct plan *plan, const struct deliv
     json_object_set_new(plan->head, "code", code);
     advise_on_snapshot(plan, scan);
     return 0;
+}
+
+int plan_freeze(const struct store *store, struct plan *plan, const struct delivery *delivery,
+                bool keep, struct scan *scan, struct error *err)
+{
+    const char *shadowed = delivery ? json_get_text(delivery->code, "shadowed") : NULL;
+
+    for (size_t i = 0; shadowed && i < plan->stage_count; i++)
+        if (json_is_false(json_object_get(plan->stages[i].settings, "snapshot")))
+            return error_usage(err,
+                               "this runs in place in %s on %s, where %s was made and differs from "
+                               "yours; move one of the two away, or add it to .gitignore",
+                               plan_project(plan), delivery->host, shadowed);
+    return freeze_or_load(store, plan, delivery, keep, scan, err) < 0
+               ? -1
+               : ignored_check(store, plan, &scan->manifest, err);
 }
 
 int plan_arrive(struct plan *plan, const struct delivery *delivery, struct error *err)

@@ -8,7 +8,7 @@
 #include "os/file.h"
 #include "os/path.h"
 #include "os/publish.h"
-#include "snapshot/named.h"
+#include "snapshot/ignored.h"
 #include "submit/identity.h"
 
 static const char file_name[] = "inputs.json";
@@ -41,12 +41,11 @@ static long stamp_of(const struct plan *plan, const struct manifest *code, const
 }
 
 /* Summed by the first part of their paths, so that a folder of many costs one line. */
-static json_t *take_unfrozen(const struct plan *plan, const struct manifest *code)
+static void add_unfrozen(const struct plan *plan, const struct manifest *code,
+                         const struct manifest *items, json_t *stamps)
 {
-    json_t *stamps = json_object();
-
-    for (size_t i = 0; i < code->count; i++) {
-        const struct item *item = &code->items[i];
+    for (size_t i = 0; i < items->count; i++) {
+        const struct item *item = &items->items[i];
         if ((item->kind != ITEM_LINKED && item->kind != ITEM_SYMLINK) ||
             item->sharing == SHARE_GRANTED || is_stints_own(item->path))
             continue;
@@ -57,7 +56,6 @@ static json_t *take_unfrozen(const struct plan *plan, const struct manifest *cod
         if (stamp)
             json_set_long(stamps, top, json_get_long(stamps, top) ^ stamp);
     }
-    return stamps;
 }
 
 /* Where the word leads from a run's folder, if that is out of the snapshot; or NULL. */
@@ -81,8 +79,12 @@ json_t *inputs_take(const struct store *store, const struct plan *plan, const st
     /* These are named by their content, and touched whenever they are used. */
     AUTO_FREE char *images = store_path(store, "images");
     AUTO_STRVEC words = {0};
+    AUTO_MANIFEST ignored = ignored_list(store, plan, code, NULL);
+    json_t *unfrozen = json_object();
     json_t *named = json_object();
 
+    add_unfrozen(plan, code, code, unfrozen);
+    add_unfrozen(plan, code, &ignored, unfrozen);
     named_inputs_find(&words, plan, 0);
     for (size_t i = 0; i < words.count; i++) {
         AUTO_FREE char *path = place_of(plan, code, words.items[i]);
@@ -90,7 +92,7 @@ json_t *inputs_take(const struct store *store, const struct plan *plan, const st
         if (stamp)
             json_set_long(named, words.items[i], stamp);
     }
-    return json_pack("{soso}", "unfrozen", take_unfrozen(plan, code), "named", named);
+    return json_pack("{soso}", "unfrozen", unfrozen, "named", named);
 }
 
 void inputs_save(const struct store *store, long id, const json_t *inputs)

@@ -170,6 +170,24 @@ def test_a_run_that_is_being_resumed_gives_a_whole_checkpoint_or_none(user):
     assert user.output(id) == "new\n"
 
 
+@pytest.mark.parametrize("flags", [[], ["--share-code"]], ids=str)
+def test_the_clean_up_of_an_existing_folder_takes_only_what_stint_put_there(user, flags):
+    user.configure("")
+    user.write(".gitignore", "stash/\n")
+    for name in ("same", "locked", "ancient", "pkg/a", "bare/b", "stash/c", "other"):
+        user.write(name, "text")
+    for name in ("same", "locked", "ancient", "pkg/a", "pkg/__pycache__/a.pyc", "stash/c"):
+        user.write(f"../mine/{name}", "text")
+    mine = user.home / "mine"
+    user.command("mkdir", mine / "bare")
+    (mine / "locked").chmod(0o444)
+    os.utime(mine / "ancient", (0, 0))
+    before = sorted(mine.rglob("*"))
+    for _ in range(2):
+        user.stint("run", *flags, "--dir=../mine", "--", "cat", "same", "bare/b", "other")
+        assert sorted(path for path in mine.rglob("*") if ".stint-run" not in path.parts) == before
+
+
 def test_work_counts_as_done_only_while_its_folder_is_still_its_own(models):
     models.stint("run", "train")
     assert "1 of 1 run is done" in models.stint("run", "train", "--skip-done").stderr

@@ -53,50 +53,120 @@ def test_a_declared_checkpoint_is_absent_until_the_run_saves_it(user):
     sh(user, "[ ! -e ckpt ] && [ ! -e ckpt/state ]")
 
 
-def test_runs_that_write_one_file_behind_a_link_are_told_the_line_that_parts_them(anywhere):
-    user = anywhere
-    user.configure("")
-    user.write(".gitignore", "stash/\n")
-    user.write("stash/input", "read ")
-    user.write("save.sh", f"cat stash/input; sh -c '{SAVE_AND_LOAD}' stash")
-    sweep = ["--max-parallel", "1", "n=1,2", "--", "sh", "save.sh"]
-    id = user.submit(*sweep)
-    assert "stash/state changed" in user.stint("wait", id).stderr
-    first, second = user.runs(id)
-    assert "stash/state changed" in notices(first) and f"run {id}.1" in notices(second)
-    assert notices(second) in user.logs(second["id"])
-    assert notices(second) in user.stint("show", second["id"]).stdout
-    assert (user.project / "stash/state").read_text() == "2\n"
-
-    line = re.search("'(outputs: .*?)' to stint.yaml", notices(second))[1]
-    user.configure(f"defaults:\n  {line}")
-    runs = user.finish(user.submit(*sweep))
-    assert [(user.output(run["id"]), notices(run)) for run in runs] == [("read ", "")] * 2
+SAVES = {
+    "truncate": "echo $n >$f",
+    "append": "echo $n >>$f",
+    "rename": "echo $n >$f.tmp; mv $f.tmp $f",
+}
 
 
 @pytest.mark.parametrize(
-    "script, told",
-    [
-        ("echo >data/new", "data/new"),
-        ("echo >>data/a/b/old", "data/a/b/old"),
-        ("mkdir data/a/made; echo >data/a/made/new", "data/a/made/new"),
-        ("rm data/a/b/old", "data/a/b"),
-        ("echo >data/many/new", "data/many/new"),
-        ("echo >scratch/new", "scratch/new"),
-        ("echo >../beside/new", "../beside/new"),
-    ],
+    "way, flags",
+    [(way, []) for way in SAVES] + [("append", ["--share-code"]), ("append", ["--dir=named/{n}"])],
 )
-def test_a_write_behind_a_link_reaches_the_project_and_is_told(user, script, told):
+def test_what_a_run_saves_in_an_ignored_folder_is_its_own(user, way, flags):
+    user.configure("defaults: {copy_limit: 1M}")
+    user.write(".gitignore", "models/\nstash/\n/top.safetensors\n")
+    large = "mine\n" * 300_000
+    mine = {"models/best.pt": large, "stash/a/b/last.ckpt": large, "top.safetensors": large}
+    mine |= {"stash/a/notes": "mine\n", "stash/linked": "mine\n"}
+    for name, content in mine.items():
+        user.write(name, content)
+    user.write("stash/unused/input", "read\n")
+    (user.project / "stash/latest").symlink_to("linked")
+    names = " ".join([*mine, "stash/a/new"]).replace("linked", "latest")
+    user.write("save.sh", f"cat stash/unused/input; for f in {names}; do {SAVES[way]}; done")
+    for run in user.finish(user.submit(*flags, "n=1,2", "--", "sh", "-e", "save.sh")):
+        assert (run["state"], user.output(run["id"]), notices(run)) == ("completed", "read\n", "")
+        for name in names.split():
+            name = name if way == "rename" else name.replace("latest", "linked")
+            before = mine.get(name, "") if way == "append" else ""
+            assert Path(run["dir"], name).read_text() == f"{before}{run['index']}\n"
+        assert "stash/unused" not in left_in(run)
+    assert {name: (user.project / name).read_text() for name in mine} == mine
+    assert not (user.project / "stash/a/new").exists()
+
+
+def test_a_worker_and_a_continued_run_have_their_own_ignored_folder(on_cluster):
+    user = on_cluster
     user.configure("")
-    user.write(".gitignore", "data/\n")
-    for name in ("data/a/b/old", "../elsewhere/old", "../beside/old"):
+    user.write(".gitignore", "models/\n")
+    user.write("models/best.pt", "mine\n")
+    user.write("models/vocabulary", "words\n")
+    script = "echo $n >>models/best.pt; cat models/*"
+    user.finish(user.submit("--workers=1", "n=1,2", "--", "sh", "-c", script))
+    assert user.stint("rerun", "1.2", "--continue", "--wait").stdout == "mine\n2\n2\nwords\n"
+    assert (user.project / "models/best.pt").read_text() == "mine\n"
+
+
+def sparse(user, name, size):
+    os.truncate(user.write(name, ""), size)
+
+
+def test_a_dataset_is_neither_copied_nor_walked_whatever_it_is_called(user):
+    user.configure("")
+    user.write(".gitignore", "corpus/\n")
+    for number in range(1001):
+        user.write(f"corpus/images/{number}", "")
+    sparse(user, "corpus/tokens.bin", 1 << 40)
+    user.write("corpus/z/best.pt", "mine")
+    script = "test -L corpus/images; stat -Lc%s corpus/tokens.bin; echo >corpus/z/best.pt"
+    assert sh(user, f"set -e; {script}").stdout == f"{1 << 40}\n"
+    assert (user.project / "corpus/z/best.pt").read_text() == "mine"
+    user.write("unseen.sh", "echo >corpus/images/new")
+    assert "your own corpus/images changed" in user.stint("run", "--", "sh", "unseen.sh").stderr
+    sh(user, "echo own >corpus/images/0; echo >corpus/images/named; test -e corpus/images/1000")
+    assert (user.project / "corpus/images/0").read_text() == ""
+    assert not (user.project / "corpus/images/named").exists()
+
+
+def test_a_large_file_that_the_command_writes_is_the_runs_own(user):
+    user.configure("defaults: {copy_limit: 1M}")
+    user.write(".gitignore", "stash/\n")
+    original = user.write("stash/table.db", 2 * MEGABYTE)
+    sh(user, "echo >stash/table.db")
+    assert original.read_bytes() == 2 * MEGABYTE
+
+
+@pytest.mark.parametrize("way_out", ["--links=zoo", "--links=*.pt", "--outputs=zoo/big.pt"])
+def test_models_too_large_to_copy_are_refused_and_not_shared_unasked(user, way_out):
+    user.configure("")
+    user.write(".gitignore", "zoo/\n")
+    sparse(user, "zoo/big.pt", 1 << 40)
+    assert "the most is in zoo; if runs only read" in user.refused("submit", "--", "true")
+    user.write("look.sh", "[ -e zoo/big.pt ]")
+    user.stint("run", way_out, "--", "sh", "look.sh", status=int("outputs" in way_out))
+
+
+def test_the_homes_of_data_and_the_projects_own_links_are_shared(user):
+    user.configure("")
+    user.write(".gitignore", "data/\nstash/\nscratch\n")
+    for name in ("data/old", "stash/.cache/old", "stash/env/pyvenv.cfg", "../elsewhere/old"):
         user.write(name, "")
-    for number in range(1500):
-        user.write(f"data/many/{number}", "")
     (user.project / "scratch").symlink_to(user.home / "elsewhere")
-    assert f"your own {told} changed" in sh(user, script).stderr
-    assert (user.project / told).exists()
-    assert "changed" not in sh(user, "cat data/many/1 scratch/old ../beside/old").stderr
+    made = ["data/new", "stash/.cache/new", "stash/env/new", "scratch/new"]
+    assert "changed" not in sh(user, f"touch {' '.join(made)}").stderr
+    assert all((user.project / name).exists() for name in made)
+
+
+@pytest.mark.parametrize("flags", [[], ["--share-code"], ["--ref=HEAD"], ["--dir=../named"]], ids=str)
+def test_a_copy_is_never_more_open_than_the_original(user, flags):
+    user.configure("")
+    user.write(".gitignore", "stash/\nlogs/\n")
+    for name in ("secret/a/key", "team/notes", "stash/inner/key", "logs/old", "open/shy"):
+        user.write(name, "text")
+    user.commit()
+    modes = {".": 0o750, "secret": 0o700, "team": 0o750, "stash/inner": 0o700, "logs": 0o700}
+    modes |= {"open": 0o755, "open/shy": 0o640, "stash/inner/key": 0o600, ".git": 0o700}
+    for name, mode in modes.items():
+        (user.project / name).chmod(mode)
+    user.write("../look.sh", f"stat -c %a {' '.join(modes)}; echo >secret/made")
+    seen = user.stint("run", *flags, "--", "sh", user.home / "look.sh").stdout.split()
+    assert [int(mode, 8) | 0o200 for mode in seen] == list(modes.values())
+    user.stint("restore", 1, "../restored")
+    user.stint("fetch", 1, "--to=../fetched")
+    for copy in ("restored", "fetched"):
+        assert (user.home / copy / "secret").stat().st_mode & 0o77 == 0
 
 
 def test_links_allows_writes_and_stints_own_files_are_no_change(user):
@@ -190,7 +260,7 @@ def test_a_checkpoint_folder_that_may_be_an_input_is_not_emptied_in_silence(user
 def test_a_dataset_that_an_earlier_run_wrote_is_one_link(user):
     user.configure("")
     user.write(".gitignore", "outputs/\n")
-    for number in range(600):
+    for number in range(1001):
         user.write(f"outputs/shards/{number}", "")
     sh(user, "test -L outputs/shards")
 
@@ -380,17 +450,18 @@ def test_a_container_sees_the_same_folder_and_git(user, provide, runtime):
     user.git("worktree", "add", "-qb", "side", "../trees/side")
     for name in ("data/old", "logs/old", "model.safetensors", "init.pt", "../beside/x"):
         user.write(f"../trees/side/{name}", "read ")
+    sparse(user, "../trees/beside/large", 1 << 30)
     script = """
-        cat ../beside/x init.pt model.safetensors; ls logs; git status -sb; git log --format=%s
+        test -s ../beside/large; cat ../beside/x init.pt model.safetensors; ls logs; git status -sb; git log --format=%s
         echo new >model.safetensors; echo >data/new
     """
     result = user.stint("run", "--", "sh", "-ec", script, cwd="../trees/side")
     assert result.stdout == "read read read ## side\nchange\n"
-    assert "your own data/new changed" in result.stderr
+    assert (user.home / "trees/side/data/new").exists()
     assert (user.home / "trees/side/model.safetensors").read_text() == "read "
 
 
-FILES = ["a", "d/b", "d/e/c", "ignored.txt", "model.pt", "logs/x"]
+FILES = ["a", "d/b", "d/e/c", "ignored.txt", "model.pt", "logs/x", "own/f", "own/g/h"]
 STEPS = st.tuples(
     st.sampled_from(["rm -f", ": >", "echo same >", "echo $RANDOM >>"]), st.sampled_from(FILES)
 )
@@ -403,7 +474,7 @@ STEPS = st.tuples(
 )
 def test_each_attempt_finds_the_folder_as_the_last_one_left_it(user, attempts):
     user.configure("")
-    user.write(".gitignore", "*.txt\n*.pt\nlogs\n")
+    user.write(".gitignore", "*.txt\n*.pt\nlogs\nown\n")
     for name in FILES:
         user.write(name, "same\n")
     look = "find . -type f -exec cksum {} + | sort | cksum"

@@ -156,7 +156,7 @@ def test_a_link_that_leads_to_an_older_file_is_a_change(user):
     assert not is_taken(user, "--", "cat", link)
 
 
-@pytest.mark.parametrize("name", [".env", "config.yaml"])
+@pytest.mark.parametrize("name", [".env", "config.yaml", "local/deep/config.yaml"])
 def test_an_ignored_file_that_the_run_gets_a_copy_of_counts(user, name):
     user.configure("")
     user.write(".gitignore", ".env\nconfig.yaml\nlocal/\n")

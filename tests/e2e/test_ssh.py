@@ -701,3 +701,34 @@ def test_the_connection_is_shared_unless_the_user_says_no(network, me, box, line
     me.stint("info")
     me.stint("info")
     assert network.lines["box"].connections - before == connections
+
+
+def test_a_file_made_in_the_hosts_copy_is_kept(me, box):
+    me.configure("")
+    me.write("code", "first\n")
+    me.write("secret/old", "")
+    (me.project / "secret").chmod(0o700)
+    run = ["run", "--host=box"]
+    me.stint(*run, "--no-snapshot", "--", "sh", "-c", "echo there | tee result same code")
+    copy = mirror_on(box)
+    for name, text in {"result": "here\n", "same": "there\n", "code": "second\n"}.items():
+        me.write(name, text)
+    (me.project / "secret/old").rename(me.project / "secret/new")
+    assert me.stint(*run, "--", "cat", "result").stdout == "here\n"
+    assert "where result was made" in me.refused(*run, "--no-snapshot", "--", "true")
+    for name in ("result", "same"):
+        (me.project / name).unlink()
+    shown = me.stint(*run, "--no-snapshot", "--", "sh", "-c", "cat result same code code.edited-*")
+    assert shown.stdout.split() == ["there", "there", "second", "there"]
+    assert (copy / "secret").stat().st_mode & 0o77 == 0
+
+
+def test_an_ignored_folder_on_the_host_is_the_runs_own(me, box):
+    me.configure("")
+    me.write(".gitignore", "models/\n")
+    me.write("models/only-here", "")
+    me.stint("run", "--host=box", "--", "true")
+    theirs = box.write(mirror_on(box) / "models/best.pt", "mine\n")
+    me.write("save.sh", "echo more >>models/best.pt; cat models/*")
+    assert me.stint("run", "--host=box", "--", "sh", "save.sh").stdout == "mine\nmore\n"
+    assert theirs.read_text() == "mine\n"
