@@ -154,8 +154,8 @@ static size_t position_by_folder(struct metric_reader *self, struct strbuf *name
         return position_of(self, name);
     if (!self->shared || !json_object_get(self->shared, name->data)) {
         size_t position = position_of(self, name);
-        struct metric *metric = &self->metrics[MIN(position, self->count)];
-        if (position == MOST_METRICS || metric->source < self->source ||
+        struct metric *metric = position < MOST_METRICS ? &self->metrics[position] : NULL;
+        if (!metric || metric->source < self->source ||
             text_equal(strbuf_text(&metric->folder), folder))
             return position;
         if (metric->source != self->source || metric->own_axis != NO_AXIS ||
