@@ -9,6 +9,7 @@
 #include "os/path.h"
 #include "remote/call.h"
 #include "remote/hosts.h"
+#include "store/trouble.h"
 #include "view/words.h"
 
 enum {
@@ -197,6 +198,8 @@ struct question {
     size_t *open;
 };
 
+static const char host_has_failed[] = "could not list its history";
+
 /* The answer is the rows, or else why there are none. */
 static void ask_in_child(void *context, struct strbuf *answer)
 {
@@ -208,11 +211,12 @@ static void ask_in_child(void *context, struct strbuf *answer)
                           ? PATIENCE_AFTER_SILENCE
                           : SHORT_PATIENCE;
 
-    if (ask(question->call, question->query, question->host, patience, answer, &was_cut_off,
-            &err) == 0)
+    int status =
+        ask(question->call, question->query, question->host, patience, answer, &was_cut_off, &err);
+    if (status == 0)
         return;
     strbuf_set_length(answer, 0);
-    strbuf_add_text(answer, err.message ?: "");
+    strbuf_add_text(answer, status == EXIT_OWN_FAILURE ? host_has_failed : err.message ?: "");
 }
 
 static void take_answer(void *context)
@@ -224,6 +228,11 @@ static void take_answer(void *context)
 
     if (fresh) {
         add_fresh(question->call, question->query, question->host, fresh, rows);
+    } else if (text_equal(answer->data, host_has_failed)) {
+        AUTO_FREE char *failure =
+            xformat("%s %s; its rows are what was last known", question->host, host_has_failed);
+        trouble_add(failure);
+        add_kept(question->call, question->query, question->host, NULL, rows);
     } else {
         AUTO_FREE char *silent = xformat("%s gave no answer", question->host);
         note("%s; its rows are what was last known. To log in: stint ls --host %s",

@@ -150,6 +150,6 @@ def test_a_host_whose_store_cannot_be_read_has_no_empty_history(me, box):
     with closed(group):
         for words in (["ls", "--host=box"], ["ls", "box:1"], ["gc", "--host=box", "--grace=0"]):
             assert "Permission denied" in me.stint(*words, status=125).stderr
-        listing = me.stint("ls", status=None)
+        listing = me.stint("ls", status=125)
         assert "box:1" in listing.stdout and "Permission denied" in listing.stderr
     assert me.states("box:1") == ["completed"]
