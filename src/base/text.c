@@ -128,8 +128,7 @@ char *shell_join(const char *const *words)
     return strbuf_take(&line);
 }
 
-/* Insertions, deletions, changes and swaps of neighbours each cost one. */
-static size_t edit_distance(const char *a, const char *b)
+size_t edit_distance(const char *a, const char *b)
 {
     size_t rows = strlen(a) + 1;
     size_t width = strlen(b) + 1;

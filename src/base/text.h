@@ -30,5 +30,7 @@ char *text_printable(const char *text);
 void shell_quote(struct strbuf *out, const char *word);
 char *shell_join(const char *const *words);
 
+/* Insertions, deletions, changes and swaps of neighbours each cost one; a change of case none. */
+size_t edit_distance(const char *a, const char *b);
 /* "; did you mean 'x'?" for the nearest of `choices`, or "". The caller frees it. */
 char *suggestion(const char *typed, const char *const *choices);

@@ -30,7 +30,7 @@ static json_t *planned_runs(const struct plan *plan, const struct ranges *indexe
 
     RANGES_FOREACH (indexes, index) {
         AUTO_JSON *settings = plan_run_settings(plan, index);
-        json_t *params = plan_run_params(plan, index);
+        json_t *params = pipeline_shown_params(plan, index, plan_run_params(plan, index));
         AUTO_FREE char *command = run_command_text(settings, params);
         json_array_append_new(runs, json_pack("{sIsosososO}", "index", (json_int_t)index, "name",
                                               json_text(json_get_text(settings, "job_name")),
@@ -47,7 +47,7 @@ static void print_runs(const struct plan *plan, const struct ranges *indexes, FI
 {
     RANGES_FOREACH (indexes, index) {
         AUTO_JSON *settings = plan_run_settings(plan, index);
-        AUTO_JSON *params = plan_example_params(plan, index);
+        AUTO_JSON *params = pipeline_shown_params(plan, index, plan_example_params(plan, index));
         AUTO_FREE char *command = run_command_text(settings, params);
         AUTO_FREE char *words = params_in_words(params);
         const struct run_block *block = run_table_block(&plan->table, index);

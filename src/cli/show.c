@@ -3,6 +3,7 @@
 #include "base/ids.h"
 #include "cli/target.h"
 #include "view/account_words.h"
+#include "view/command_line.h"
 #include "view/describe.h"
 #include "view/listing.h"
 #include "view/ranking.h"
@@ -14,7 +15,6 @@
 
 /* The runs of a sweep are alike, so the first that has advice speaks for them. */
 struct findings {
-    char *first_command;
     double gpu_hours;
     struct strvec advice;
     long advised;
@@ -22,7 +22,6 @@ struct findings {
 
 static void findings_free(struct findings *findings)
 {
-    string_replace(&findings->first_command, NULL);
     strvec_free(&findings->advice);
 }
 
@@ -31,8 +30,6 @@ static void look_at_runs(const struct target *target, struct findings *findings)
     RANGES_FOREACH (&target->runs, index) {
         AUTO_JSON *row = describe_run(&target->sub, &target->sub.runs[index - 1]);
         AUTO_JSON *settings = submission_run_settings(&target->sub, index);
-        if (!findings->first_command)
-            findings->first_command = xstrdup(json_get_text(row, "command"));
         findings->gpu_hours += json_get_double(row, "gpu_hours");
         if (!findings->advice.count) {
             use_advise(json_object_get(row, "attempts"), settings, &findings->advice);
@@ -78,7 +75,7 @@ static void print_overview(const struct target *target)
     print_line("submission %s%ld (%s): %s", ids_prefix(), sub->plan.id, plan_name(&sub->plan),
                summary);
     if (!sub->plan.job_count)
-        print_line("  %-10s %s", "first run", findings.first_command);
+        command_line_print("first run", sub, ranges_at(&target->runs, 0));
     if (findings.gpu_hours > 0)
         print_line("  %-10s %.2f", "GPU-hours", findings.gpu_hours);
     print_account(target);

@@ -85,16 +85,26 @@ static bool any_word(const json_t *settings, bool (*holds)(const char *, const c
     return false;
 }
 
-static bool is_appended(const json_t *settings, enum passing passing, const char *name)
+bool command_places(const json_t *settings, const char *name)
 {
     const char *script = json_get_text(settings, "run");
 
-    if (passing == PASS_NOT || is_inherited(settings, name) ||
+    return any_word(settings, template_places, name) || (script && script_expands(script, name));
+}
+
+static bool is_appended(const json_t *settings, enum passing passing, const char *name)
+{
+    if (passing == PASS_NOT || is_inherited(settings, name) || strchr(name, ':') ||
         names_needed_folder(settings, name) || text_equal(name, ARRAY_PARAMETER))
         return false;
-    if (passing == PASS_HYDRA && hydra_alone_allows(name))
-        return true;
-    return !any_word(settings, template_places, name) && !(script && script_expands(script, name));
+    return (passing == PASS_HYDRA && hydra_alone_allows(name)) || !command_places(settings, name);
+}
+
+bool command_goes_without(const json_t *settings, const char *name)
+{
+    return is_inherited(settings, name) &&
+           (passing_of(settings) != PASS_NOT || !is_identifier(name)) &&
+           !command_places(settings, name);
 }
 
 bool command_appends(const json_t *settings, const char *name)

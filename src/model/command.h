@@ -13,6 +13,10 @@ enum passing {
 enum passing passing_of(const json_t *settings);
 /* Whether the parameter is added to the command. */
 bool command_appends(const json_t *settings, const char *name);
+/* Whether the command itself has it, as {name} or "$name". */
+bool command_places(const json_t *settings, const char *name);
+/* It is an earlier stage's, and does not reach this program in the way that its own do. */
+bool command_goes_without(const json_t *settings, const char *name);
 /* Whether the folder of a needed task, which is filled in like a parameter, has this name. */
 bool names_needed_folder(const json_t *settings, const char *name);
 /* Whether a shell script says where its arguments go. Otherwise they follow its last command. */

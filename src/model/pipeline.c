@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "model/command.h"
 #include "model/search.h"
 #include "model/settings.h"
 
@@ -157,6 +158,26 @@ struct ranges pipeline_dependants(const struct plan *plan, long index)
             run_table_match(&plan->table, index, block, &runs);
     }
     return runs;
+}
+
+json_t *pipeline_shown_params(const struct plan *plan, long index, json_t *params)
+{
+    const struct stage *own = plan_stage_of(plan, index);
+    const char *name;
+    json_t *value;
+
+    if (own == plan->stages)
+        return params;
+    json_t *shown = json_object();
+    json_object_foreach (params, name, value) {
+        const struct stage *first = command_goes_without(own->settings, name) ? plan->stages : own;
+        while (first < own && !json_object_get(json_object_get(first->settings, "params"), name))
+            first++;
+        AUTO_FREE char *key = first < own ? xformat("%s:%s", stage_task(first), name) : NULL;
+        json_object_set(shown, key ? key : name, value);
+    }
+    json_decref(params);
+    return shown;
 }
 
 char *needs_variable(const char *task, size_t length)

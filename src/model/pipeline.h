@@ -24,5 +24,10 @@ struct ranges pipeline_ancestors(const struct plan *plan, long index);
 struct ranges pipeline_followed(const struct plan *plan, long index);
 /* The runs that need this one directly. */
 struct ranges pipeline_dependants(const struct plan *plan, long index);
+/*
+ * A run's parameters for its row, where one that only an earlier task got is TASK:NAME. It takes
+ * `params` over.
+ */
+json_t *pipeline_shown_params(const struct plan *plan, long index, json_t *params);
 /* STINT_NEEDS_MY_TASK for my-task. The caller frees it. */
 char *needs_variable(const char *task, size_t length);

@@ -179,15 +179,3 @@ int settings_check(const json_t *settings, const json_t *places, struct error *e
         return -1;
     return settings_script(settings) ? 0 : check_shape(settings, places, err);
 }
-
-void settings_note_mistakes(const json_t *settings)
-{
-    const char *script = json_get_text_or(settings, "run", "");
-    const char *name;
-    json_t *items;
-
-    json_object_foreach (json_object_get(settings, "params"), name, items)
-        if (is_identifier(name) && template_places(script, name))
-            note("{%s} is not replaced in a run string, which bash reads; write \"$%s\"", name,
-                 name);
-}

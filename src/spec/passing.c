@@ -17,7 +17,8 @@
 #include "spec/params.h"
 
 enum {
-    MOST_SOURCE_BYTES = 1 << 20
+    MOST_SOURCE_BYTES = 1 << 20,
+    LONGEST_NAME = 200
 };
 
 bool stages_use_hydra(const json_t *stages)
@@ -129,6 +130,73 @@ static bool is_deaf_shell(const json_t *command)
                   !(places_arguments(words.items[at]) || strstr(words.items[at], "$1")));
 }
 
+/* The parameter that {name} is, or is one slip away from. Lightning has {epoch} and {step}. */
+static const char *meant_by(const char *name, const json_t *params)
+{
+    const char *key;
+    json_t *items;
+
+    if (json_object_get(params, name))
+        return name;
+    if (!*name || strpbrk(name, "\"': ") || words_find(WORDS("epoch", "step", "name", "id"), name) >= 0)
+        return NULL;
+    json_object_foreach ((json_t *)params, key, items)
+        if (edit_distance(name, key) <= (strlen(name) > 1 && strlen(key) > 1))
+            return key;
+    return NULL;
+}
+
+/* Braces that would reach the program as text, where a value was meant. */
+static int check_braces(const json_t *value, bool is_script, const json_t *params,
+                        struct error *err)
+{
+    const char *text = json_is_string(value) ? json_string_value(value) : "";
+    const char *key;
+    json_t *member;
+    size_t i;
+
+    json_object_foreach ((json_t *)value, key, member)
+        if (check_braces(member, false, params, err) < 0)
+            return -1;
+    json_array_foreach (value, i, member)
+        if (check_braces(member, false, params, err) < 0)
+            return -1;
+    if (text_contains_any(text, WORDS("(f\"", "(f'", "(f\\\"", " f\"", " f'", "=f\"", "=f'", ".format(")))
+        return 0;
+    for (const char *at = text; (at = strchr(at, '{')); at++) {
+        size_t length = strcspn(at + 1, "{}");
+        AUTO_FREE char *name = xstrndup(at + 1, length < LONGEST_NAME && at[length + 1] == '}' ? length : 0);
+        const char *meant = at > text && at[-1] == '$' ? NULL : meant_by(name, params);
+        if (meant && is_script)
+            return error_usage(err, "{%s} is not replaced in a string that bash reads; write \"$%s\"",
+                               name, meant);
+        if (meant && !text_equal(meant, name))
+            return error_usage(err,
+                               "{%s} names no parameter; did you mean {%s}? If the program is to "
+                               "get the braces, add the parameter '%s={%s}'",
+                               name, meant, name, name);
+    }
+    return 0;
+}
+
+static int check_templates(const json_t *settings, const json_t *places, struct error *err)
+{
+    AUTO_JSON *params = json_copy(json_object_get(settings, "params"));
+
+    if (!json_object_size(params))
+        return 0;
+    json_object_set(params, "checkpoint", json_object_get(settings, "resume_args"));
+    for (const char *const *key =
+             WORDS("run", "args", "resume_args", "preflight", "notify", "env", "modules", "job_name", "dir", "runs_dir",
+                   "output", "error", "checkpoint", "data", "container");
+         *key; key++) {
+        bool is_script = words_find(WORDS("run", "preflight", "notify"), *key) >= 0;
+        if (check_braces(json_object_get(settings, *key), is_script, params, err) < 0)
+            return error_wrap(err, "%s", json_get_text_or(places, *key, *key));
+    }
+    return 0;
+}
+
 int passing_check(const json_t *settings, const json_t *places, struct error *err)
 {
     const char *name;
@@ -153,7 +221,7 @@ int passing_check(const json_t *settings, const json_t *places, struct error *er
     if (adds_words(settings) && is_deaf_shell(json_object_get(settings, "run")))
         return error_usage(err, "stint adds arguments for the program, and this shell would drop "
                                 "them; write it as sh -c 'PROGRAM \"$@\"' sh");
-    return 0;
+    return check_templates(settings, places, err);
 }
 
 static bool reads_variable(const char *text, const char *name)

@@ -12,7 +12,7 @@ bool stages_use_hydra(const json_t *stages);
 int params_read_for_hydra(json_t *layers, const json_t *places, const char *project,
                           struct error *err);
 
-/* Refuses names that cannot be passed, and added words that would go to the wrong command. */
+/* Refuses names that cannot be passed, misspelt {names}, and words for the wrong command. */
 int passing_check(const json_t *settings, const json_t *places, struct error *err);
 /* Warns of swept parameters that nothing seems to use. */
 void passing_note_unused(const struct plan *plan);

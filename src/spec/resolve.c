@@ -271,7 +271,6 @@ static int plan_finish(struct plan *plan, json_t *stages, const json_t *places, 
         return -1;
     json_set_long(plan->head, "runs", plan->run_count);
     for (size_t i = 0; i < plan->stage_count; i++) {
-        settings_note_mistakes(plan->stages[i].settings);
         if (search_check(plan->stages[i].settings, json_array_get(places, i), err) < 0 ||
             varied_check_stage(plan, &plan->stages[i], 1, json_array_get(places, i), err) < 0)
             return -1;

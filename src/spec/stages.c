@@ -211,20 +211,31 @@ static int take_from_earlier(const json_t *stages, const json_t *layers, json_t 
     return 0;
 }
 
-/* Its declared parameters, and for the open stage those that no task declares. */
-static json_t *own_params(const json_t *stages, const json_t *layers, const json_t *open,
-                          const json_t *values)
+/* The task keeps it to itself: it declares it, and would not get it by pass_as. */
+static bool is_claimed(const json_t *stages, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(stages); i++) {
+        AUTO_JSON *declared = declared_params(json_array_get(stages, i));
+        AUTO_JSON *layers = json_copy(json_array_get(stages, i));
+        json_object_del(layers, "flags");
+        json_object_del(layers, "flow");
+        AUTO_JSON *settings = layers_merge(layers, NULL);
+        if (json_object_get(declared, name) &&
+            (passing_of(settings) == PASS_NOT || command_places(settings, name)))
+            return true;
+    }
+    return false;
+}
+
+/* Its declared parameters, and for the open stage the command line's that no task has claimed. */
+static json_t *own_params(const json_t *stages, const json_t *layers, const json_t *open)
 {
     json_t *own = declared_params(layers);
-    AUTO_STRVEC declared = {0};
     const char *name;
     json_t *items;
 
-    if (layers != open)
-        return own;
-    list_declared(stages, &declared);
-    json_object_foreach ((json_t *)values, name, items)
-        if (!strvec_has(&declared, name))
+    json_object_foreach (json_object_get(json_object_get(layers, "flags"), "params"), name, items)
+        if (layers == open && !is_claimed(stages, name))
             json_object_set(own, name, items);
     return own;
 }
@@ -292,7 +303,7 @@ int stages_flow(json_t *stages, struct error *err)
     if (share_workers(stages, err) < 0)
         return -1;
     json_array_foreach (stages, i, layers) {
-        AUTO_JSON *declared = own_params(stages, layers, open, values);
+        AUTO_JSON *declared = own_params(stages, layers, open);
         AUTO_JSON *own = json_copy(declared);
         AUTO_JSON *inherited = json_array();
         if (take_from_earlier(stages, layers, own, err) < 0)

@@ -2,6 +2,7 @@
 
 #include "base/ids.h"
 #include "model/command.h"
+#include "model/pipeline.h"
 #include "store/log_writer.h"
 #include "store/records.h"
 #include "view/account_words.h"
@@ -98,7 +99,7 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     json_set_double(object, "elapsed", run_elapsed(run));
     set_owned(object, "dir", run_folder(&sub->plan, run->index));
     set_owned(object, "command", run_command_text(settings, params));
-    json_object_set_new(object, "params", params);
+    json_object_set_new(object, "params", pipeline_shown_params(&sub->plan, run->index, params));
     AUTO_METRIC_SUMMARY metrics = run_metrics(sub, run);
     json_object_set(object, "metrics", metrics.values);
     copy_key(object, settings, "minimize");

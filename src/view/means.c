@@ -1,10 +1,17 @@
 #include "view/means.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/hash.h"
 #include "base/text.h"
 #include "metrics/number.h"
+
+/* A later task's row has an earlier one's seed as TASK:seed. */
+static bool names_parameter(const char *typed, const char *shown)
+{
+    return text_equal(typed, shown) || (strchr(shown, ':') && text_equal(typed, strrchr(shown, ':') + 1));
+}
 
 int means_check(const struct row_list *runs, const struct strvec *over, struct error *err)
 {
@@ -13,11 +20,15 @@ int means_check(const struct row_list *runs, const struct strvec *over, struct e
     row_list_names(runs, ROW_PARAMS, &names);
     row_list_names(runs, ROW_DIFFERS, &names);
     AUTO_FREE char *all = strvec_join(&names, ", ");
-    for (size_t i = 0; i < over->count && runs->count; i++)
-        if (!strvec_has(&names, over->items[i]) && !text_equal(over->items[i], "code"))
+    for (size_t i = 0; i < over->count && runs->count; i++) {
+        bool is_known = text_equal(over->items[i], "code");
+        for (size_t j = 0; j < names.count; j++)
+            is_known = is_known || names_parameter(over->items[i], names.items[j]);
+        if (!is_known)
             return error_usage(err, "--mean-over takes parameters, and '%s' is not one; %s%s",
                                over->items[i], *all ? "these runs have " : "these runs have none",
                                all);
+    }
     return 0;
 }
 
@@ -47,7 +58,9 @@ static json_t *group_of(json_t *groups, const json_t *run, const struct strvec *
     json_t *value;
 
     for (size_t i = 0; i < over->count; i++)
-        json_object_del(params, over->items[i]);
+        json_object_foreach (json_object_get(run, "params"), name, value)
+            if (names_parameter(over->items[i], name))
+                json_object_del(params, name);
     json_write(&text, json_object_get(run, "name"));
     add_to_key(&text, params);
     json_object_foreach ((json_t *)differs, name, value)

@@ -7,6 +7,7 @@
 #include "os/clock.h"
 #include "store/records.h"
 #include "view/account_words.h"
+#include "view/command_line.h"
 #include "view/describe.h"
 #include "view/resource_use.h"
 #include "view/table.h"
@@ -226,7 +227,7 @@ void story_print_run(const struct submission *sub, const struct run *run)
     print_line("run %s (%s) %s", json_get_text(facts, "id"), json_get_text(facts, "name"), outcome);
     if (run->expected_start > 0)
         field("may start", clock_format(run->expected_start));
-    field("command", xstrdup(json_get_text(facts, "command")));
+    command_line_print("command", sub, run->index);
     field("params", params_in_words(json_object_get(facts, "params")));
     field("metrics", metrics_in_words(json_object_get(facts, "metrics")));
     for (size_t i = 0; i < json_array_size(json_object_get(facts, "metric_notes")); i++)

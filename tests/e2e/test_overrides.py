@@ -226,6 +226,76 @@ def test_in_a_pipeline_overrides_go_to_the_stage_that_passes_them(user):
     assert commands(user, "test", "m.lr=range(2)") == expected
 
 
+PIPELINE = """
+    defaults: {pass_as: flags}
+    tasks:
+      train: {run: [echo, train]}
+      test: {run: [echo, test], needs: train%s}
+"""
+
+
+def test_a_row_shows_only_what_its_run_got(user):
+    user.configure(PIPELINE % "")
+    runs = user.finish(user.submit("test", "seed=1,2"))
+    assert [(user.output(run["id"]), run["params"]) for run in runs[1::2]] == [
+        ("train --seed 2\n", {"seed": "2"}),
+        ("test\n", {"train:seed": "2"}),
+    ]
+    assert "train:seed" in user.stint("ls", 1).stdout
+    assert [len(row["runs"]) for row in user.json("ls", 1, "--mean-over=seed")] == [2, 2]
+
+
+def test_a_later_task_that_declares_a_parameter_does_not_take_it_from_the_first(user):
+    user.configure(PIPELINE % ", params: {seed: 0}")
+    both = [["echo", task, "--seed", "7"] for task in ("train", "test")]
+    assert commands(user, "test", "seed=7") == both
+    assert commands(user, "test") == [["echo", "train"], ["echo", "test", "--seed", "0"]]
+    user.configure((PIPELINE % ", params: {seed: 0}").replace("test]", "test, '{seed}']"))
+    assert commands(user, "test", "seed=7") == [["echo", "train"], ["echo", "test", "7"]]
+
+
+def test_as_flags_null_is_left_out_and_a_negative_value_is_no_option(user):
+    user.write(
+        "t.py",
+        """
+        import argparse
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--lr", type=float)
+        parser.add_argument("--ckpt")
+        print(parser.parse_args())
+        """,
+    )
+    result = user.stint("run", "--pass-as=flags", "lr=-1e-3", "ckpt=null", "--", PYTHON, "t.py")
+    assert result.stdout == "Namespace(lr=-0.001, ckpt=None)\n"
+
+
+def test_a_misspelt_name_in_braces_is_refused(user):
+    for words in (["--", "x", "{lrr}"], ["--", "x", "{lr}", "o={LR}"], ["-eA={rl}", "--", "x"]):
+        assert "did you mean {lr}?" in user.refused("submit", "lr=1", *words)
+    user.configure("tasks: {t: {run: 'x --lr {lr}', params: {lr: 1}}}")
+    assert 'write "$lr"' in user.refused("submit", "t")
+    texts = ['{"lrr": 1}', "{}", "{0}", "{y}", "{epoch}-{lrr:.2f}", "print(f'{lrr}')", "${lrr}"]
+    assert commands(user, "lr=1", "x=1", "epochs=1", "--", "x", *texts) == [["x", *texts]]
+    assert commands(user, "lr=1", "lrr={lrr}", "--", "x", "{lrr}") == [["x", "{lrr}"]]
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        'echo "$v" "$STINT_NEEDS_FIRST" $A # why',
+        'cat <<E\n$v\nE\necho "$@" | cat\n',
+        ["sh", "-c", 'echo {v} "$v" "$@"', "sh", "{first.dir}"],
+    ],
+)
+def test_the_command_that_show_prints_can_be_pasted(user, run):
+    task = {"run": run, "needs": "first", "params": {"v": ["a  'b'"]}, "env": {"A": "$HOME"}}
+    user.configure(json.dumps({"tasks": {"first": "true", "t": task}}))
+    user.finish(user.submit("t", "--", "x y"))
+    shown = user.stint("show", "1.2").stdout
+    pasted = shown.split("\n  command ")[1].split("\n  params ")[0]
+    assert user.command("bash", "-c", pasted).stdout == user.output("1.2")
+
+
 def test_a_swept_parameter_that_nothing_uses_gets_a_warning(user):
     def is_warned(*words):
         return "'lr' is swept" in user.stint("submit", "--dry-run", *words).stderr
