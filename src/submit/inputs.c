@@ -119,9 +119,21 @@ static void add_changed(const json_t *one, const json_t *other, const struct str
             strvec_add_unique(changed, keys->items[i]);
 }
 
-void inputs_differences(const struct plan *plan, long index, const json_t *now, const json_t *then,
-                        struct strvec *paths)
+static bool is_older(const struct plan *plan, const struct manifest *code, const char *word,
+                     double time)
 {
+    AUTO_FREE char *path = place_of(plan, code, word);
+    struct stat info;
+
+    return path && lstat(path, &info) == 0 && S_ISREG(info.st_mode) &&
+           (double)info.st_ctime + (double)info.st_ctim.tv_nsec / 1e9 <= time;
+}
+
+void inputs_differences(const struct plan *plan, const struct manifest *code, long index,
+                        const json_t *now, const json_t *then, double ended, struct strvec *paths)
+{
+    const json_t *named_now = json_object_get(now, "named");
+    const json_t *named_then = json_object_get(then, "named");
     AUTO_STRVEC tops = {0};
     AUTO_STRVEC words = {0};
 
@@ -129,7 +141,12 @@ void inputs_differences(const struct plan *plan, long index, const json_t *now, 
     json_get_keys(json_object_get(then, "unfrozen"), &tops);
     add_changed(json_object_get(now, "unfrozen"), json_object_get(then, "unfrozen"), &tops, paths);
     named_inputs_find(&words, plan, index);
-    add_changed(json_object_get(now, "named"), json_object_get(then, "named"), &words, paths);
+    for (const char *const *word = strvec_words(&words); *word; word++) {
+        long stamp = json_get_long(named_then, *word);
+        if (stamp != json_get_long(named_now, *word) &&
+            (stamp || !is_older(plan, code, *word, ended)))
+            strvec_add_unique(paths, *word);
+    }
 }
 
 /* Each $NAME and ${NAME in the text, and what `send_env` passes on. */

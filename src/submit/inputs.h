@@ -17,9 +17,12 @@ json_t *inputs_take(const struct store *store, const struct plan *plan,
 void inputs_save(const struct store *store, long id, const json_t *inputs);
 /* NULL if there is no such record. */
 json_t *inputs_load(const struct store *store, long id);
-/* Adds those of a run's files that differ. `now` is what inputs_take gave for its plan. */
-void inputs_differences(const struct plan *plan, long index, const json_t *now, const json_t *then,
-                        struct strvec *paths);
+/*
+ * Adds those of a run's files that differ. `now` is what inputs_take gave for its plan. A named
+ * file that was absent `then`, and was last changed by the time `ended`, is the run's own work.
+ */
+void inputs_differences(const struct plan *plan, const struct manifest *code, long index,
+                        const json_t *now, const json_t *then, double ended, struct strvec *paths);
 
 /* For a round's entry: a salted hash of each, since some are secrets. */
 json_t *variables_take(const struct plan *plan);

@@ -99,14 +99,19 @@ static char *other_settings(const struct matching *self, long index, const struc
     return objection_with("had other settings: ", &names);
 }
 
-static char *other_inputs(const struct matching *self, long index, const struct earlier *old)
+static char *other_inputs(const struct matching *self, long index, const struct earlier *old,
+                          long old_index, const struct attempt *last)
 {
+    AUTO_FACTS facts = attempt_facts(last);
+    /* Of a run that was added later, the record does not say what was absent. */
+    bool is_original = old->journal.count && ranges_has(&old->journal.entries[0].runs, old_index);
     AUTO_STRVEC paths = {0};
     AUTO_STRVEC variables = {0};
 
     if (!old->inputs)
         return xstrdup("has no record of its files that are not frozen");
-    inputs_differences(self->plan, index, self->inputs, old->inputs, &paths);
+    inputs_differences(self->plan, self->code, index, self->inputs, old->inputs,
+                       is_original ? facts.ended : 0, &paths);
     variables_differences(self->plan, index, &old->plan, &old->journal, &variables);
     return objection_with("is older than a change to ", &paths)
                ?: objection_with("had other variables: ", &variables);
@@ -134,7 +139,7 @@ static char *objection_to(const struct matching *self, long index, const struct 
         return xstrdup("was made from other runs");
     /* `resume` may have changed them. */
     char *changed = old->journal.count > 1 ? other_settings(self, index, old, old_index) : NULL;
-    return changed ?: other_inputs(self, index, old);
+    return changed ?: other_inputs(self, index, old, old_index, attempts_last(&attempts));
 }
 
 static void take_over(struct matching *self, const uint64_t *identities)

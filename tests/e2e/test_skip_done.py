@@ -3,11 +3,13 @@
 import os
 import re
 import shutil
+import time
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.waiting import wait_until
 
 TASKS = """
 tasks:
@@ -131,6 +133,7 @@ def test_a_file_outside_the_snapshot_must_not_have_changed(user, command):
     for change in (lambda: config.write_text("2\n"), config.unlink, config.touch):
         user.stint("run", *words)
         assert is_taken(user, *words)
+        let_the_files_clock_pass()
         change()
         assert "older than a change to" in why(user, *words)[0]
 
@@ -142,7 +145,37 @@ def test_only_the_files_that_a_run_itself_names_count(user):
     files[1].write_text("2")
     files.append(user.write(user.home / "c", "1"))
     words = ["config=" + ",".join(map(str, files)), "--", "cat", "{config}"]
-    assert [run["index"] for run in user.json("submit", "--skip-done", "--dry-run", *words)] == [2, 3]
+    left = user.json("submit", "--skip-done", "--dry-run", *words)
+    assert [run["index"] for run in left] == [2, 3]
+
+
+def let_the_files_clock_pass():
+    later = time.time() + 0.02
+    wait_until(lambda: time.time() > later, "the coarse clock of files to move on")
+
+
+def test_a_named_file_that_the_run_has_made_is_no_input_until_it_changes(user):
+    user.configure("")
+    words = ["--", "cp", "stint.yaml", user.home / "result"]
+    user.stint("run", *words)
+    assert is_taken(user, *words)
+    let_the_files_clock_pass()
+    user.write(user.home / "result", "edited")
+    assert not is_taken(user, *words)
+
+
+@pytest.mark.parametrize("name", ["data/part", "cache/part", "models/a/model"])
+def test_datasets_and_named_folders_in_ignored_ones_are_no_inputs(user, name):
+    user.configure("")
+    user.write(".gitignore", "data/\ncache/\nmodels/\n")
+    for folder in ("data", "cache", "models"):
+        user.write(f"{folder}/first", "")
+    user.stint("run", "--", "true")
+    if name.startswith("models"):
+        user.stint("run", "--dir=models/a", "--", "touch", "model")
+        assert is_taken(user, "--dir=models/a", "--", "touch", "model")
+    user.write(name, "more")
+    assert is_taken(user, "--", "true")
 
 
 def test_a_link_that_leads_to_an_older_file_is_a_change(user):
@@ -174,7 +207,8 @@ def test_an_edit_that_a_waiting_run_has_read_counts_though_it_was_undone(user):
     user.write(".gitignore", ".env\n")
     path = user.write(".env", "1\n")
     gate = user.write(user.home / "gate", "")
-    words = ["n=1,2", "--", "sh", "-c", "while [ $n = 1 -a -e ~/gate ]; do sleep 0.02; done; cat .env"]
+    script = "while [ $n = 1 ] && (cd; test -e gate); do sleep 0.02; done; cat .env"
+    words = ["n=1,2", "--", "sh", "-c", script]
     id = user.submit("--max-parallel=1", *words)
     user.await_states(id, "running", "pending")
     path.write_text("2\n")
