@@ -24,7 +24,6 @@ tasks:
     help: Test it on points that it has not seen
     needs: [train]
     run: |
-      set -o pipefail
       python3 model.py evaluate "configs/$model.json" "$STINT_NEEDS_TRAIN/outputs/$model" | tee log
     params: {model: cubic}
     metrics: {error: 'error=(\S+)'}
@@ -43,6 +42,5 @@ tasks:
     help: Copy every exported model to the pick-up folder
     gather: [export]
     run: |
-      set -e
       mkdir -p "$STINT_PROJECT_DIR/pickup"
       while read -r folder; do cp "$folder"/*.tar "$STINT_PROJECT_DIR/pickup"; done <"$STINT_NEEDS_EXPORT"

@@ -138,7 +138,8 @@ static const char *meant_by(const char *name, const json_t *params)
 
     if (json_object_get(params, name))
         return name;
-    if (!*name || strpbrk(name, "\"': ") || words_find(WORDS("epoch", "step", "name", "id"), name) >= 0)
+    if (!*name || strpbrk(name, "\"': ") ||
+        words_find(WORDS("epoch", "step", "name", "id"), name) >= 0)
         return NULL;
     json_object_foreach ((json_t *)params, key, items)
         if (edit_distance(name, key) <= (strlen(name) > 1 && strlen(key) > 1))
@@ -161,14 +162,17 @@ static int check_braces(const json_t *value, bool is_script, const json_t *param
     json_array_foreach (value, i, member)
         if (check_braces(member, false, params, err) < 0)
             return -1;
-    if (text_contains_any(text, WORDS("(f\"", "(f'", "(f\\\"", " f\"", " f'", "=f\"", "=f'", ".format(")))
+    if (text_contains_any(text,
+                          WORDS("(f\"", "(f'", "(f\\\"", " f\"", " f'", "=f\"", "=f'", ".format(")))
         return 0;
     for (const char *at = text; (at = strchr(at, '{')); at++) {
         size_t length = strcspn(at + 1, "{}");
-        AUTO_FREE char *name = xstrndup(at + 1, length < LONGEST_NAME && at[length + 1] == '}' ? length : 0);
+        AUTO_FREE char *name =
+            xstrndup(at + 1, length < LONGEST_NAME && at[length + 1] == '}' ? length : 0);
         const char *meant = at > text && at[-1] == '$' ? NULL : meant_by(name, params);
         if (meant && is_script)
-            return error_usage(err, "{%s} is not replaced in a string that bash reads; write \"$%s\"",
+            return error_usage(err,
+                               "{%s} is not replaced in a string that bash reads; write \"$%s\"",
                                name, meant);
         if (meant && !text_equal(meant, name))
             return error_usage(err,
@@ -186,9 +190,9 @@ static int check_templates(const json_t *settings, const json_t *places, struct 
     if (!json_object_size(params))
         return 0;
     json_object_set(params, "checkpoint", json_object_get(settings, "resume_args"));
-    for (const char *const *key =
-             WORDS("run", "args", "resume_args", "preflight", "notify", "env", "modules", "job_name", "dir", "runs_dir",
-                   "output", "error", "checkpoint", "data", "container");
+    for (const char *const *key = WORDS("run", "args", "resume_args", "preflight", "notify", "env",
+                                        "modules", "job_name", "dir", "runs_dir", "output", "error",
+                                        "checkpoint", "data", "container");
          *key; key++) {
         bool is_script = words_find(WORDS("run", "preflight", "notify"), *key) >= 0;
         if (check_braces(json_object_get(settings, *key), is_script, params, err) < 0)

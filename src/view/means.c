@@ -10,7 +10,8 @@
 /* A later task's row has an earlier one's seed as TASK:seed. */
 static bool names_parameter(const char *typed, const char *shown)
 {
-    return text_equal(typed, shown) || (strchr(shown, ':') && text_equal(typed, strrchr(shown, ':') + 1));
+    return text_equal(typed, shown) ||
+           (strchr(shown, ':') && text_equal(typed, strrchr(shown, ':') + 1));
 }
 
 int means_check(const struct row_list *runs, const struct strvec *over, struct error *err)

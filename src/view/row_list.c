@@ -257,7 +257,10 @@ static struct row_figures take_records(struct row_list *list, const struct submi
     struct row_figures figures = {last ? last->number : 0, .expected_start = run->expected_start,
                                   .stale = run->stale, .caveat = run_has_caveat(run)};
     struct glance glance = last ? glance_at(last, &list->window) : (struct glance){0};
-    AUTO_JSON *params = pipeline_shown_params(&sub->plan, run->index, glance.params.length ? json_span_parse(glance.params) : plan_run_params(&sub->plan, run->index));
+    AUTO_JSON *params =
+        pipeline_shown_params(&sub->plan, run->index,
+                              glance.params.length ? json_span_parse(glance.params)
+                                                   : plan_run_params(&sub->plan, run->index));
     AUTO_FREE char *id = run_id(sub, run->index);
     AUTO_FREE char *name = run_name(sub, run->index);
     struct strvec tags = {0};

@@ -1,5 +1,6 @@
 """The commands and snippets of the docs, as written, and what the docs point to."""
 
+import json
 import re
 from pathlib import Path
 
@@ -42,11 +43,22 @@ def test_the_pytorch_snippet_saves_and_carries_on(user):
     assert Path(run["dir"], "state.pt").exists() and user.output(id).strip().isdigit()
 
 
-def test_the_shell_snippet_does_each_part_once(user):
-    (snippet,) = blocks("docs/staying-alive.md", "bash")
-    (run,) = user.finish(user.submit("--time=300s", "--warn=299s", "--", "bash", "-c", snippet))
+def run_snippet(user, place):
+    snippet = blocks("docs/staying-alive.md", "bash")[place]
+    user.configure(json.dumps({"tasks": {"t": {"run": snippet, "time": "300s", "warn": "299s"}}}))
+    (run,) = user.finish(user.submit("t"))
     assert run["state"] == "completed" and "asked" in causes(run)
-    assert len(list(user.project.glob("part-*.done"))) == 3
+    return Path(run["dir"])
+
+
+def test_the_shell_snippet_does_each_part_once(user):
+    assert len(list(run_snippet(user, 0).glob("part-*.done"))) == 3
+
+
+def test_the_snippet_with_a_trap_lets_the_program_save(user):
+    saver = "trap 'sleep 0.5; touch saved; exit 75' USR1; until [ -e saved ]; do sleep 0.1; done"
+    user.wrap("python", saver)
+    assert (run_snippet(user, 1) / "saved").exists()
 
 
 @pytest.mark.parametrize("page", ["settings", "data", "pipelines", "projects", "search", "ssh"])
