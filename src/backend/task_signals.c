@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "node/handlers.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/process_tree.h"
@@ -60,11 +61,13 @@ static void look_for_savers(void *context)
     for (const struct process_info *process = tree.members;
          process && process < tree.members + tree.count; process++) {
         unsigned long long caught = process_caught_signals(process->pid);
-        if (!(caught & SIGNAL_BIT(self->warning)) ||
-            ((caught & SIGNAL_BIT(SIGTERM)) && !process_tree_has(&savers, process->parent)))
-            continue;
-        *APPEND(savers.members, savers.count) = *process;
-        trace(process->pid);
+        if (self->warning && (caught & SIGNAL_BIT(self->warning)) &&
+            (!(caught & SIGNAL_BIT(SIGTERM)) || process_tree_has(&savers, process->parent)))
+            *APPEND(savers.members, savers.count) = *process;
+        if (process_tree_has(&savers, process->pid) ||
+            handler_needs_spared(&tree, process, SIGTERM) ||
+            (self->warning && handler_needs_spared(&tree, process, self->warning)))
+            trace(process->pid);
     }
     self->look_at = now + MIN(first_look + (now - self->began) / 50, longest_pause);
 }
@@ -75,7 +78,7 @@ void task_signals_open(struct task_signals *self, struct loop *loop)
     self->look_at = self->began + first_look;
     if (self->site.signals_tasks_only)
         loop_signals(loop, &self->held, pass_on, NULL, self);
-    else if (self->site.has_grace && self->warning && self->warning != SIGTERM)
+    else if (self->site.has_grace)
         loop_timer(loop, &self->look_at, look_for_savers, self);
 }
 
@@ -96,9 +99,8 @@ static bool would_die(pid_t thread)
 {
     struct process_info process;
 
-    if (!(process_caught_signals(thread) & SIGNAL_BIT(SIGTERM)))
-        return true;
-    return process_read(thread, &process) && process_tracer(process.parent) == getpid();
+    return !process_read(thread, &process) || !handler_saves(&process, SIGTERM) ||
+           process_tracer(process.parent) == getpid();
 }
 
 bool task_signals_take(pid_t pid, int status)

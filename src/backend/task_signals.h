@@ -3,8 +3,9 @@
  *
  * Where only the task gets them, it passes them to stint's processes below it, and each agent
  * decides for its program. Where every process gets them, the TERM that begins a grace time would
- * kill a program that saves on the warning alone. The guard traces such a program, which is the
- * one way to keep a signal from it without changing what it and its children do on any other TERM.
+ * kill a program that saves on the warning alone, and the helpers of any that saves. The guard
+ * traces those, which is the one way to keep a signal from them without changing what they do on
+ * any other TERM.
  */
 #pragma once
 

@@ -117,7 +117,8 @@ static void finish_setup(struct agent *agent, int status)
     } else if (code) {
         give_up(agent, code, err.message);
     } else {
-        long port = call->node == 0 && call->run->shape.distributed ? port_reserve() : 0;
+        bool meets = call->run->shape.distributed || settings_on_slurm(call->run->settings);
+        long port = call->node == 0 && meets ? port_reserve() : 0;
         AUTO_PARALLELISM found = {0};
         if (call->program->prepare)
             found = call->program->prepare(&program->setup);
@@ -305,6 +306,7 @@ static void on_child_exit(void *context, pid_t pid, int status)
     for (long i = 0; i < agent->program.ranks.count; i++)
         if (pid == agent->program.ranks.items[i].pid)
             on_rank_exit(agent, i, status);
+    program_end_spared(&agent->program);
 }
 
 /* Those of `scancel --signal` reach the ranks by themselves, and may make them leave early. */
@@ -322,16 +324,16 @@ static void on_signal(void *context, int number)
         agent->owes_term =
             passes && (program_has_handler(warning) || !program_has_handler(SIGTERM));
         if (passes && !agent->owes_term)
-            process_tree_signal(SIGTERM);
+            program_signal(&agent->program, SIGTERM, false);
     } else if (number == SIGTERM) {
         if (passes && !agent->owes_term)
-            process_tree_signal(SIGTERM);
+            program_signal(&agent->program, SIGTERM, false);
     } else if (agent->phase >= RUNNING) {
         node_tell(agent->call, (struct message){MESSAGE_WARNED, .signal.number = number});
         if (passes && number == warning)
             agent->warn_at = agent->warned_at = clock_steady();
         else if (passes)
-            process_tree_signal(number);
+            program_signal(&agent->program, number, false);
     }
 }
 
@@ -367,7 +369,7 @@ static void terminate_program(void *context)
     }
     /* A second TERM can break off a save. */
     if (agent->terminated && !agent->owes_term)
-        program_terminate_traced();
+        program_signal(&agent->program, SIGTERM, true);
     else
         agent->call->program->terminate(&agent->program);
     agent->owes_term = false;
@@ -533,6 +535,7 @@ int agent_layer(struct node_call *call)
 
     setup_free(&agent.program.setup);
     process_tree_free(&agent.program.passed);
+    process_tree_free(&agent.program.spared);
     process_tree_free(&agent.servers);
     shell_reports_close(&agent.program.reports);
     process_tree_free(&agent.leftovers.at_end);

@@ -13,28 +13,23 @@
 #include "model/framework.h"
 #include "model/shell_outline.h"
 #include "model/strict.h"
+#include "node/handlers.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/signals.h"
 
-static bool handles(pid_t pid, int signal_number, bool under_launcher)
+/* A launcher that we do not know by name catches these too, and answers TERM by ending its own. */
+static bool may_be_launcher(pid_t pid)
 {
-    /* Only something that catches every signal, to clean up or to forward, catches all of these. */
-    const unsigned long long wrapper =
-        SIGNAL_BIT(SIGVTALRM) | SIGNAL_BIT(SIGXCPU) | SIGNAL_BIT(SIGXFSZ);
-    /* torchrun catches these too, and answers TERM by ending its workers. */
-    const unsigned long long launcher = SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGQUIT);
-    unsigned long long caught = process_caught_signals(pid);
+    const unsigned long long both = SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGQUIT);
 
-    return (caught & SIGNAL_BIT(signal_number)) && (caught & wrapper) != wrapper &&
-           !(under_launcher && (caught & launcher) == launcher);
+    return (process_caught_signals(pid) & both) == both;
 }
 
-static bool was_passed(const struct process_tree *passed, const struct process_info *process)
+static bool is_among(const struct process_tree *tree, const struct process_info *process)
 {
-    for (size_t i = 0; i < passed->count; i++)
-        if (passed->members[i].pid == process->pid &&
-            passed->members[i].started == process->started)
+    for (size_t i = 0; i < tree->count; i++)
+        if (tree->members[i].pid == process->pid && tree->members[i].started == process->started)
             return true;
     return false;
 }
@@ -57,11 +52,10 @@ void program_warn_handlers(struct program *program, int number, const char *rela
 
     for (size_t i = 0; i < tree.count; i++) {
         const struct process_info *process = &tree.members[i];
-        if (!was_passed(&program->passed, process) && !process_tree_has(&passed, process->parent)) {
-            /* uv catches the signal only to pass it to its child, ready or not. */
-            if (process->state == 'Z' || text_equal(process->name, "uv") ||
-                !(text_equal(process->name, relay) ||
-                  handles(process->pid, number, under_launcher)) ||
+        if (!is_among(&program->passed, process) && !process_tree_has(&passed, process->parent)) {
+            bool saves = handler_saves(process, number) &&
+                         !(under_launcher && may_be_launcher(process->pid));
+            if (process->state == 'Z' || !(saves || text_equal(process->name, relay)) ||
                 kill(process->pid, number) < 0)
                 continue;
             warned++;
@@ -78,17 +72,38 @@ bool program_has_handler(int number)
     AUTO_PROCESS_TREE tree = process_tree_read(getpid(), NULL, 0);
 
     for (size_t i = 0; number && i < tree.count; i++)
-        if (handles(tree.members[i].pid, number, false))
+        if (handler_saves(&tree.members[i], number))
             return true;
     return false;
 }
 
-void program_terminate_traced(void)
+void program_signal(struct program *program, int number, bool only_traced)
 {
     AUTO_PROCESS_TREE tree = process_tree_read(getpid(), NULL, 0);
+    AUTO_PROCESS_TREE chosen = {0};
+
+    /* All are chosen first, since the first signal changes what the tree looks like. */
+    for (size_t i = 0; i < tree.count; i++) {
+        const struct process_info *process = &tree.members[i];
+        if (!handler_needs_spared(&tree, process, number)) {
+            if (!only_traced || (process_tracer(process->pid) && !handler_saves(process, number)))
+                *APPEND(chosen.members, chosen.count) = *process;
+        } else if (number == SIGTERM) {
+            *APPEND(program->spared.members, program->spared.count) = *process;
+        }
+    }
+    for (size_t i = 0; i < chosen.count; i++)
+        kill(chosen.members[i].pid, number);
+}
+
+void program_end_spared(const struct program *program)
+{
+    AUTO_PROCESS_TREE tree =
+        program->spared.count ? process_tree_read(getpid(), NULL, 0) : (struct process_tree){0};
 
     for (size_t i = 0; i < tree.count; i++)
-        if (process_tracer(tree.members[i].pid) && !handles(tree.members[i].pid, SIGTERM, false))
+        if (is_among(&program->spared, &tree.members[i]) &&
+            !handler_needs_spared(&tree, &tree.members[i], SIGTERM))
             kill(tree.members[i].pid, SIGTERM);
 }
 
@@ -199,8 +214,7 @@ static bool warn_command(struct program *program, int number)
 
 static void terminate_command(struct program *program)
 {
-    (void)program;
-    process_tree_signal(SIGTERM);
+    program_signal(program, SIGTERM, false);
 }
 
 const struct program_kind command_program = {prepare_command, start_command, warn_command,

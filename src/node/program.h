@@ -20,6 +20,7 @@ struct program {
     struct shell_reports reports;
     struct seats seats;
     struct process_tree passed; /* Already warned, below one that was, or left by `setup`. */
+    struct process_tree spared; /* From a TERM. */
     struct errand errand;       /* For its kind's slow commands. It is not called while one runs. */
 };
 
@@ -51,7 +52,12 @@ int program_start_command(struct program *program, const struct start *start,
  */
 void program_warn_handlers(struct program *program, int number, const char *relay);
 bool program_has_handler(int number);
-/* Those from which the guard has kept the scheduler's TERM; see backend/task_signals.h. */
-void program_terminate_traced(void);
+/*
+ * Signals every process but those that a saver needs (node/handlers.h). The traced ones are those
+ * from which the guard has kept the scheduler's TERM (backend/task_signals.h).
+ */
+void program_signal(struct program *program, int number, bool only_traced);
+/* Gives their TERM to those that were spared for a saver which has gone. */
+void program_end_spared(const struct program *program);
 /* Tells the supervisor and the log, unless `count` is 0. */
 void program_report_warned(struct program *program, int number, size_t count);

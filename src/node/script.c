@@ -226,7 +226,7 @@ static void terminate_script(struct program *program)
     if (settings_on_slurm(program->call->run->settings) && has_step(&tree))
         errand_start(&program->errand);
     else
-        process_tree_signal(SIGTERM);
+        program_signal(program, SIGTERM, false);
 }
 
 int script_layer(struct node_call *call)
