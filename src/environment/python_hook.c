@@ -122,11 +122,14 @@ void python_hook_enable(struct strvec *env, const struct assignment *run)
 {
     AUTO_FREE char *folder = hook_folder(own_program());
     struct environment environment = environment_of(run->settings);
-    bool has_framework = framework_of(run->settings);
+    bool is_hooked = framework_of(run->settings) || run->frozen;
+    const char *script = json_get_text(settings_script(run->settings), "text");
 
-    if (plan_snapshot(run->plan) || has_framework) {
+    /* An existing script keeps its variables, unless it has one of Megatron's early exits. */
+    if (plan_snapshot(run->plan) || !script || strstr(script, "--exit-")) {
         put_first(env, "PYTHONPATH", folder);
         env_set(env, HOOK_VARIABLE, folder);
+        env_set(env, "STINT_IN_PLACE", plan_snapshot(run->plan) ? NULL : "1");
     }
     if (settings_in_workers(run->settings) || lacks_scontrol(env, run)) {
         AUTO_FREE char *own = path_join(folder, "for-scontrol");
@@ -135,7 +138,7 @@ void python_hook_enable(struct strvec *env, const struct assignment *run)
     /* An image may have no bash. */
     if (json_object_get(run->settings, "container"))
         return;
-    if (environment.loses_pythonpath && (run->frozen || has_framework))
+    if (environment.loses_pythonpath && is_hooked)
         stand_in_for(WORDS(PYTHONS), env, folder);
     if (environment.uv.use == LOCKED_BUILT || environment.uv.use == LOCKED_AS_IS)
         stand_in_for(WORDS("uv"), env, folder);
