@@ -126,7 +126,9 @@ static int gc_main(struct invocation *call, struct error *err)
     CLEANUP(collection_free)
     struct collection freed = {.leaving = &leaving,
                                .dry_run = option_is_set(&call->args, "dry-run"),
-                               .force = option_is_set(&call->args, "force"),
+                               .consent = option_is_set(&call->args, "force") ? CONSENT_FORCE
+                                          : words->count                      ? CONSENT_ID
+                                                                              : CONSENT_FILTER,
                                .forget = forget,
                                .grace = (double)seconds};
     int status = query.is_narrowed ? collect_filtered(call, &query, &freed, taken, err) : 0;
@@ -166,7 +168,7 @@ const struct subcommand gc_command = {
         "stint gc\nstint gc 41 42.1-3 --dry-run\nstint gc --state failed,cancelled --before 4w",
     .options = OPTIONS({"dry-run", 0, NULL, "Only say how much would be freed."},
                        {"forget", 0, NULL, "Also drop the named submissions from the history."},
-                       {"force", 0, NULL, "Also runs that --skip-done has taken over since."},
+                       {"force", 0, NULL, "Also runs whose files a later submission would lose."},
                        {"grace", 0, "TIME",
                         "Spare stored code newer than this, which a submitter may "
                         "be about to use. Default: 1h."},

@@ -7,8 +7,8 @@
 struct collection {
     bool dry_run;
     struct strvec *leaving; /* The ids of submissions whose files go too. This adds to them. */
-    bool force;             /* Also runs that a later submission has taken over. */
-    bool forget;            /* Their history goes too. */
+    enum consent consent;
+    bool forget;  /* Their history goes too. */
     double grace; /* Seconds for which something new is spared, as a submitter may need it. */
     long bytes;
     long things;

@@ -50,7 +50,7 @@ static struct reliance reliance_of(const struct plan *later, const char *text, c
 }
 
 static int judge(const struct submission *later, struct reliance found, long id,
-                 const struct strvec *leaving, bool force, struct error *err)
+                 const struct strvec *leaving, enum consent consent, struct error *err)
 {
     static const char *const verbs[] = {[USE_READS] = "reads the folder of",
                                         [USE_CONTINUES] = "continues",
@@ -68,11 +68,12 @@ static int judge(const struct submission *later, struct reliance found, long id,
     AUTO_FREE char *own_id = xformat("%ld", later->plan.id);
     if (file_is_absent(root) || strvec_has(leaving, own_id))
         return 0;
-    if (found.use == USE_TAKES_OVER && !force)
+    if (found.use < USE_REUSES && tally.counts[STATE_COMPLETED] == later->plan.run_count)
+        return 0;
+    if (consent < (found.use == USE_TAKES_OVER ? CONSENT_FORCE : CONSENT_ID))
         return error_usage(err, "%s, and would lose those files; name %ld too, or add --force",
                            fact, later->plan.id);
-    if (found.use >= USE_REUSES || tally.counts[STATE_COMPLETED] < later->plan.run_count)
-        note("warning: %s, and will not find those files again", fact);
+    note("warning: %s, and will not find those files again", fact);
     return 0;
 }
 
@@ -112,8 +113,8 @@ static void read_later_plans(struct mentions *mentions, const struct submission 
 }
 
 int refuse_if_relied_on(const struct submission *sub, const struct ranges *runs,
-                        const struct strvec *leaving, bool force, struct mentions *mentions,
-                        struct error *err)
+                        const struct strvec *leaving, enum consent consent,
+                        struct mentions *mentions, struct error *err)
 {
     AUTO_FREE char *root = runs_root(&sub->plan);
     AUTO_FREE char *folder = xformat("%s/", path_name(root));
@@ -135,7 +136,7 @@ int refuse_if_relied_on(const struct submission *sub, const struct ranges *runs,
         if (submission_load(&later, sub->store, id, err) < 0)
             return -1;
         struct reliance found = reliance_of(&later.plan, text, prefix, folder, runs);
-        if (found.use && judge(&later, found, sub->plan.id, leaving, force, err) < 0)
+        if (found.use && judge(&later, found, sub->plan.id, leaving, consent, err) < 0)
             return -1;
     }
     return 0;

@@ -85,3 +85,12 @@ def test_a_run_whose_tags_are_damaged_may_have_one(user):
     user.stint("tag", 1, "paper")
     (user.store / "submissions/0/1/labels-1.jsonl").write_text("")
     assert user.json("gc", "--before=0s")["runs"] == []
+
+
+def test_a_filter_leaves_a_run_that_a_later_submission_reuses(user):
+    user.configure("tasks: {make: {run: touch model}, use: {needs: [make], run: 'true'}}")
+    user.stint("run", "make")
+    user.stint("run", "use", "--from=1", "--tag=paper")
+    assert "submission 2 reuses run 1.1" in user.stint("gc", "--before=0s", status=1).stderr
+    assert have_models(user, 1) == [True]
+    assert "warning" in user.stint("gc", 1).stderr and have_models(user, 1) == [False]
