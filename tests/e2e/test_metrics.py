@@ -325,9 +325,9 @@ def test_what_is_not_one_number_is_told(user):
 
 
 FLOOD = """
-    echo size=7; yes "$(printf %0999d 0)" | head -c 80M
+    echo size=7; head -c 80M <(yes "$(printf %0999d 0)")
     echo '{"once": 1}' >>"$STINT_METRICS_FILE"
-    yes "$(printf '{"list": [%0999d]}' 0)" | head -c 80M >>"$STINT_METRICS_FILE"
+    head -c 80M <(yes "$(printf '{"list": [%0999d]}' 0)") >>"$STINT_METRICS_FILE"
 """
 
 
