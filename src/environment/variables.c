@@ -112,6 +112,14 @@ const char *variables_pinned_rank(const struct strvec *env, const struct shape *
     return shape->ranks_per_node > 1 && *(env_get(env, "LOCAL_RANK") ?: "") ? "LOCAL_RANK" : NULL;
 }
 
+void variables_for_meeting(struct strvec *env, const struct start *start, long node)
+{
+    offer_number(env, "NODE_RANK", node);
+    offer_number(env, "MASTER_PORT", start->port);
+    if (!*(env_get(env, "MASTER_ADDR") ?: ""))
+        env_set(env, "MASTER_ADDR", start->master);
+}
+
 void variables_for_rank(struct strvec *env, const struct assignment *run, const struct start *start,
                         long node, long local_rank)
 {
@@ -124,7 +132,7 @@ void variables_for_rank(struct strvec *env, const struct assignment *run, const 
     /* JAX and Lightning would take theirs from the job's id, which the runs of a worker share. */
     if (start->port && settings_on_slurm(run->settings))
         offer_number(env, "JAX_COORDINATOR_PORT", start->port + 1);
-    if (shape->distributed || (start->port && settings_in_workers(run->settings)))
+    if (start->port && settings_in_workers(run->settings))
         offer_number(env, "MASTER_PORT", start->port);
     if (!shape->distributed)
         return;
@@ -133,9 +141,7 @@ void variables_for_rank(struct strvec *env, const struct assignment *run, const 
     offer_number(env, "WORLD_SIZE", shape->nodes * shape->ranks_per_node);
     offer_number(env, "LOCAL_WORLD_SIZE", shape->ranks_per_node);
     offer_number(env, "GROUP_RANK", node);
-    offer_number(env, "NODE_RANK", node);
-    if (!*(env_get(env, "MASTER_ADDR") ?: ""))
-        env_set(env, "MASTER_ADDR", start->master);
+    variables_for_meeting(env, start, node);
     /* With this set, Lightning installs no handler for the warning. */
     env_set(env, "TORCHELASTIC_RUN_ID", NULL);
 }

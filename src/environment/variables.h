@@ -16,6 +16,8 @@ void variables_for_command(struct strvec *env, const struct assignment *run,
                            const struct begin *begin, long workers);
 /* A variable that should tell the ranks apart, to which the user has given one value; or NULL. */
 const char *variables_pinned_rank(const struct strvec *env, const struct shape *shape);
+/* Where the ranks will meet, and which node this is. */
+void variables_for_meeting(struct strvec *env, const struct start *start, long node);
 /* Those of torchrun's that the user has set stand, so `env` must be this rank's own copy. */
 void variables_for_rank(struct strvec *env, const struct assignment *run, const struct start *start,
                         long node, long local_rank);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "environment/variables.h"
 #include "node/blocked.h"
 #include "node/leftovers.h"
 #include "node/oom.h"
@@ -23,6 +24,7 @@ enum {
 static const double again_soon = 0.1;
 
 enum phase {
+    MEETING, /* Until it is told where the ranks will meet. */
     PREPARING,
     READY,
     RUNNING,
@@ -40,6 +42,7 @@ struct agent {
     struct process_tree servers; /* What `setup` left running. */
     struct leftovers leftovers;
     struct oom_watch memory;
+    long port;
     bool more_steps; /* The supervisor will say what follows this one. */
     bool is_trial;
     bool aborted;
@@ -117,16 +120,42 @@ static void finish_setup(struct agent *agent, int status)
     } else if (code) {
         give_up(agent, code, err.message);
     } else {
-        bool meets = call->run->shape.distributed || settings_on_slurm(call->run->settings);
-        long port = call->node == 0 && meets ? port_reserve() : 0;
         AUTO_PARALLELISM found = {0};
         if (call->program->prepare)
             found = call->program->prepare(&program->setup);
-        node_tell(call,
-                  (struct message){.kind = MESSAGE_READY,
-                                   .ready = {host_name(), port, found.mpi, found.mpi_program}});
+        node_tell(call, (struct message){
+                            .kind = MESSAGE_READY,
+                            .ready = {host_name(), agent->port, found.mpi, found.mpi_program}});
         agent->phase = READY;
     }
+}
+
+static void start_setup(struct agent *agent)
+{
+    struct program *program = &agent->program;
+    AUTO_ERROR err = {0};
+
+    agent->phase = PREPARING;
+    if (setup_start(&program->setup, agent->call, &agent->loop, ranks_process(&program->ranks, 0),
+                    &err))
+        give_up(agent, 1, err.message);
+    else if (!program->setup.pid)
+        finish_setup(agent, 0);
+}
+
+/* The nodes wait for one another here only if something before the ranks could use the answer. */
+static void meet(struct agent *agent)
+{
+    const struct assignment *run = agent->call->run;
+
+    if (agent->call->node == 0 && (run->shape.distributed || settings_on_slurm(run->settings)))
+        agent->port = port_reserve();
+    if (run->shape.distributed &&
+        (json_object_get(run->settings, "setup") || json_object_get(run->settings, "env")))
+        node_tell(agent->call, (struct message){MESSAGE_MEET, .start = {.master = host_name(),
+                                                                        .port = agent->port}});
+    else
+        start_setup(agent);
 }
 
 static pid_t *server_pids(const struct agent *agent)
@@ -212,7 +241,7 @@ static void on_stop(struct agent *agent, const struct stop *stop)
         agent->terminate_at = clock_steady() + (agent->terminated ? 0 : stop->patience);
     agent->stopping = true;
     agent->grace = MIN(agent->grace, stop->grace);
-    if (agent->phase == READY)
+    if (agent->phase == MEETING || agent->phase == READY)
         agent->phase = ENDING;
 }
 
@@ -220,7 +249,10 @@ static void on_message(struct agent *agent, const struct message *message)
 {
     const struct ranks *ranks = &agent->program.ranks;
 
-    if (message->kind == MESSAGE_START && agent->phase == READY && message->start.seats) {
+    if (message->kind == MESSAGE_MEET && agent->phase == MEETING) {
+        variables_for_meeting(&agent->call->env, &message->start, agent->call->node);
+        start_setup(agent);
+    } else if (message->kind == MESSAGE_START && agent->phase == READY && message->start.seats) {
         seats_await(&agent->program.seats, message, ranks->count, &agent->call->env);
     } else if (message->kind == MESSAGE_UNSEATED) {
         seats_give_up(&agent->program.seats, message->unready.reason ?: "?");
@@ -478,11 +510,10 @@ static void begin(struct agent *agent, int *signals)
     struct loop *loop = &agent->loop;
     AUTO_ERROR err = {0};
 
-    if (ranks_open(&program->ranks, agent->call, loop, &err) < 0 ||
-        setup_start(&program->setup, agent->call, loop, ranks_process(&program->ranks, 0), &err))
+    if (ranks_open(&program->ranks, agent->call, loop, &err) < 0)
         give_up(agent, 1, err.message);
-    else if (!program->setup.pid)
-        finish_setup(agent, 0);
+    else
+        meet(agent);
     loop_errand(loop, &program->errand);
     program->seats = (struct seats){.done = on_seated, .context = agent};
     seats_open(&program->seats, loop);

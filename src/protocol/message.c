@@ -5,9 +5,9 @@
 #define IN(part, member) FIELD_AS(#member, message, part.member)
 
 static const char *const kinds[] = {
-    "",         "begin", "start",   "abort",   "warn",   "signal",     "stop",
-    "unseated", "ready", "unready", "active",  "warned", "terminated", "blocked",
-    "exit",     "fact",  "done",    "present", "assign", "idle",       NULL};
+    "",         "begin", "meet",    "start",  "abort",  "warn",       "signal",  "stop",
+    "unseated", "ready", "unready", "active", "warned", "terminated", "blocked", "exit",
+    "fact",     "done",  "present", "assign", "idle",   NULL};
 static const char *const libraries[] = {"", "mpich", "open_mpi", "any", NULL};
 static const char *const steps[] = {"", "preflight", "evict", "trial", "program", NULL};
 
@@ -21,6 +21,7 @@ static const struct field *const bodies[COUNT_OF(kinds)] = {
         IN(begin, job_id), IN(begin, partition), IN(begin, checkpoint), IN(begin, hook_resumes),
         IN(begin, nodes_on_machine), IN(begin, has_survivors), IN(begin, announce_every),
         IN(begin, report_every), IN(begin, gpus), IN(begin, passes_signals), IN(begin, beside)),
+    [MESSAGE_MEET] = FIELDS(IN(start, master), IN(start, port)),
     [MESSAGE_START] = FIELDS({"step", offsetof(struct message, start.step), FIELD_NAME, steps},
                              IN(start, trial), IN(start, note), IN(start, master), IN(start, port),
                              IN(start, seats), IN(start, seat_steps)),

@@ -10,6 +10,7 @@ enum message_kind {
     MESSAGE_NONE,
     /* To every agent: */
     MESSAGE_BEGIN,
+    MESSAGE_MEET, /* Both ways, with `start.master` and `start.port`, if setup is to know them. */
     MESSAGE_START,
     MESSAGE_ABORT, /* Kill this trial's ranks, and stay. */
     MESSAGE_WARN,

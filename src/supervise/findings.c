@@ -84,6 +84,14 @@ static void take_fact(struct findings *found, long node, const char *key, json_t
         found->session = (long)json_integer_value(value);
 }
 
+static void take_meeting_place(struct findings *found, long node, const char *host, long port)
+{
+    if (node == 0 && !found->master) {
+        found->master = xstrdup(host);
+        found->port = port;
+    }
+}
+
 void findings_take(struct findings *found, const struct message *message, double now)
 {
     long node = message->node;
@@ -102,10 +110,10 @@ void findings_take(struct findings *found, const struct message *message, double
             found->mpi = message->ready.mpi;
             found->mpi_program = xstrdup(message->ready.program);
         }
-        if (node == 0 && !found->master) {
-            found->master = xstrdup(message->ready.host);
-            found->port = message->ready.port;
-        }
+        take_meeting_place(found, node, message->ready.host, message->ready.port);
+    } else if (message->kind == MESSAGE_MEET) {
+        found->meet_count++;
+        take_meeting_place(found, node, message->start.master, message->start.port);
     } else if (message->kind == MESSAGE_UNREADY) {
         if (message->unready.node_is_faulty)
             string_replace(&found->faults[node], xstrdup(message->unready.reason));

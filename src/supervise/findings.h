@@ -36,6 +36,7 @@ struct findings {
     double began_at;    /* Its set-up; Unix seconds, as is the next. */
     double training_at; /* 0 until the program has started. */
     double lease_wait;
+    long meet_count;
     long ready_count;
     long done_count;
     long exit_count;

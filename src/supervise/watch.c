@@ -104,18 +104,24 @@ struct begin attempt_begin(const struct supervisor *self)
                           .gpus = place->gpus};
 }
 
-static void start_step(struct watch *watch)
+static void name_meeting_place(const struct watch *watch, struct start *start)
 {
     const struct allocation *allocation = watch->self->allocation;
-    struct message message = {MESSAGE_START, .start = steps_start(&watch->steps)};
-    struct start *start = &message.start;
     AUTO_FREE char *given = settings_master(watch->self->run->settings, &start->port);
-    AUTO_ERROR err = {0};
 
     start->master = allocation->master ? allocation->master : watch->found->master;
     start->port = given ? start->port : watch->found->port;
     if (given || !start->master || text_after(start->master, "localhost"))
         start->master = allocation->place.hosts.items[0];
+}
+
+static void start_step(struct watch *watch)
+{
+    struct message message = {MESSAGE_START, .start = steps_start(&watch->steps)};
+    struct start *start = &message.start;
+    AUTO_ERROR err = {0};
+
+    name_meeting_place(watch, start);
     if (seating_start(&watch->seating, watch->self, watch->found, start, &err) < 0) {
         findings_add_problem(watch->found, 1, err.message);
         stop(watch, failure_grace, false);
@@ -375,6 +381,11 @@ static void read_messages(void *context)
     channel_fill(&link->channel);
     while (channel_hear(&link->channel, &message)) {
         findings_take(found, &message, now);
+        if (message.kind == MESSAGE_MEET && found->meet_count == found->shape.own_nodes) {
+            struct message answer = {.kind = MESSAGE_MEET};
+            name_meeting_place(watch, &answer.start);
+            fleet_broadcast(&watch->fleet, &answer);
+        }
         link->is_idle = message.kind == MESSAGE_IDLE;
         heartbeats_hear(&watch->heartbeats, &message);
         watch->active_at = message.kind == MESSAGE_PRESENT ? watch->active_at : now;

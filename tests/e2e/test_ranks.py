@@ -28,6 +28,24 @@ def test_ranks_get_torchs_variables(anywhere):
         assert [line[2] for line in lines] == [f"{r} {r % 2} 4 2" for r in range(4)]
 
 
+def test_setup_and_env_know_where_the_ranks_meet(anywhere):
+    anywhere.configure(
+        """
+        defaults: {nodes: 2, env: {IN_ENV: "$MASTER_ADDR:$MASTER_PORT"}}
+        tasks:
+          plain: echo $IN_ENV $IN_ENV $MASTER_ADDR:$MASTER_PORT $RANK
+          prepared:
+            setup: place=$MASTER_ADDR:$MASTER_PORT node=$NODE_RANK
+            run: echo $IN_ENV $place $MASTER_ADDR:$MASTER_PORT $node
+        """
+    )
+    for task in ("plain", "prepared"):
+        (run,) = anywhere.finish(anywhere.submit(task))
+        lines = [anywhere.output(run["id"], f"--rank={rank}").split() for rank in (0, 1)]
+        place = lines[0][0]
+        assert all(place.split(":")) and lines == [[place] * 3 + [node] for node in "01"]
+
+
 def test_a_plain_run_gets_none_of_them(user):
     assert (
         user.stint("run", *shell("echo ${RANK-}${MASTER_PORT-}${OMP_NUM_THREADS-}")).stdout == "\n"

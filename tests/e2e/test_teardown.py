@@ -63,10 +63,10 @@ def test_a_run_string_sees_what_setup_did_not_export(user):
             nproc_per_node: 1
             run: |
               printf '<%s>' "$lr" "${flags[@]}" $SHARED
-              env | grep -c '^lr=\\|^STINT_SETUP'
+              env | grep -c '^lr=\\|^STINT_SETUP' || true
               false
               echo end
         """
     )
-    assert user.stint("run", "t").stdout == '<a "b"\n$c><-x><y z><1>0\nend\n'
+    assert user.stint("run", "t", status=1).stdout == '<a "b"\n$c><-x><y z><1>0\n'
     assert "line 3 (false)" in user.run(1)["reason"]
