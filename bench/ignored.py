@@ -46,14 +46,16 @@ def ignored_folders(folder: Path) -> None:
     for number in range(1000):
         user.write(f"part{number % 20}/module{number}.py", f"value = {number}\n")
     user.commit()
+    user.stint("run", "--", "true")
+    idle = partial(user.stint, "wait")
     for number, (shape, make) in enumerate(SHAPES.items()):
         corpus = user.project / "corpus"
         corpus.mkdir()
         make(corpus)
         os.sync()
-        for what, words in (("Submit", ["submit", "--dry-run"]), ("A whole run", ["run"])):
+        for what, words in (("Submitting", ["submit"]), ("A whole run", ["run"])):
             own, linked = (
-                timed(partial(user.stint, *words, *flags, "--", "true"))
+                timed(partial(user.stint, *words, *flags, "--", "true"), idle)
                 for flags in ([], ["--links=corpus"])
             )
             compare(f"{what} beside {shape}", medians(ROUNDS, stint=own, linked=linked), linked=3)

@@ -116,12 +116,11 @@ static void sort_out(struct update *update, const struct manifest *coming, struc
     }
 }
 
-static int apply_changes(struct update *update, struct strbuf *before, const struct strbuf *text,
-                         struct error *err)
+static int bring_up_to_date(struct update *update, const struct strbuf *text, struct error *err)
 {
     /* While this is there, the copy is half done. It lists the files that may have been added. */
     AUTO_FREE char *pending = xformat("%s.pending", update->record);
-    bool is_half_done = file_read(pending, before, NULL) == 0;
+    AUTO_STRBUF before = {0};
     const struct strbuf none = {0};
     AUTO_MANIFEST gone = {0};
     AUTO_MANIFEST coming = {0};
@@ -130,10 +129,12 @@ static int apply_changes(struct update *update, struct strbuf *before, const str
     AUTO_STRBUF theirs = {0};
     AUTO_STRBUF after = {0};
 
-    if (!is_half_done && text_equal(strbuf_text(before), strbuf_text(text)))
+    file_read(update->record, &before, NULL);
+    bool is_half_done = file_read(pending, &before, NULL) == 0;
+    if (!is_half_done && text_equal(strbuf_text(&before), strbuf_text(text)))
         return 0;
-    parse_new_items(is_half_done ? &none : text, before, &gone);
-    parse_new_items(is_half_done ? &none : before, text, &coming);
+    parse_new_items(is_half_done ? &none : text, &before, &gone);
+    parse_new_items(is_half_done ? &none : &before, text, &coming);
     if ((!is_half_done && file_write(pending, "", 0, 0600, err) < 0) ||
         withdraw(update, &gone, &coming, err) < 0)
         return -1;
@@ -161,16 +162,6 @@ static int place_config(const char *root, const struct request *request, struct 
     /* It marks the project's root, even if git did that on the other machine. */
     strbuf_add_text(&text, request->project_config ?: "");
     return file_exists(path) ? 0 : file_publish(path, &text, 0644, DISPOSABLE, err);
-}
-
-static int bring_up_to_date(struct update *update, const struct strbuf *text, struct error *err)
-{
-    AUTO_STRBUF before = {0};
-
-    file_read(update->record, &before, NULL);
-    return apply_changes(update, &before, text, err) < 0
-               ? error_wrap(err, "cannot update %s", update->root)
-               : 0;
 }
 
 /* Not for a project that is part of a larger repository, nor over a .git of the user's own. */
@@ -212,7 +203,7 @@ int mirror_update(const struct store *store, const struct request *request,
     json_set_text(request->code, "shadowed", *strvec_words(&update.differing));
     strvec_free(&update.differing);
     if (failed)
-        return -1;
+        return error_wrap(err, "cannot update %s", root);
     return folder_make(cwd, err) < 0 ? -1 : place_config(root, request, err);
 }
 

@@ -13,11 +13,7 @@
 #include "os/path.h"
 #include "os/publish.h"
 #include "snapshot/objects.h"
-
-enum {
-    /* A copy may have been built from older code, and `make` must not take it for up to date. */
-    COPIES_OLDER_BY = 2
-};
+#include "store/records.h"
 
 static char *item_path(const char *folder, const struct item *item)
 {

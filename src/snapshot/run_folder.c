@@ -63,19 +63,6 @@ static int load(struct run_folders *folders, const struct store *store, const st
     return 0;
 }
 
-/* Before any write of the program's, and even, for file systems that count in twos. */
-time_t run_folder_stamp(const struct plan *plan)
-{
-    return ((time_t)json_get_double(plan->head, "time") - 10) / 2 * 2;
-}
-
-static char *record_path(const struct plan *plan, long index, const char *name)
-{
-    AUTO_FREE char *records = records_folder(plan, index);
-
-    return path_join(records, name);
-}
-
 static void read_paths(const struct plan *plan, long index, const char *name, struct strvec *paths)
 {
     AUTO_FREE char *list = record_path(plan, index, name);

@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "snapshot/shared_code.h"
+#include "store/records.h"
 
 /* Zeroed to begin with. It serves the runs of one plan. */
 struct run_folders {
@@ -42,5 +43,3 @@ void run_folder_clear(struct run_folders *folders, const struct store *store,
 /* Undoes that, for a run that a new one is going to read. */
 int run_folder_refill(struct run_folders *folders, const struct store *store,
                       const struct plan *plan, long index, struct error *err);
-/* The time of the files that stint put in the folders, for checkout_made. */
-time_t run_folder_stamp(const struct plan *plan);

@@ -17,13 +17,6 @@
 /* An empty file in the common folder. Each run links to it, so its link count tells who is left. */
 #define ROLL "sharing"
 
-static char *record_path(const struct plan *plan, long index, const char *name)
-{
-    AUTO_FREE char *records = records_folder(plan, index);
-
-    return path_join(records, name);
-}
-
 bool shared_code_is_wanted(const struct plan *plan, long index)
 {
     return json_get_bool(plan_stage_of(plan, index)->settings, "share_code");

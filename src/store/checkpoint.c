@@ -14,6 +14,7 @@
 #include "os/path.h"
 #include "os/pattern.h"
 #include "os/publish.h"
+#include "store/records.h"
 
 enum {
     ZIP_END_BYTES = (1 << 16) + 22,
@@ -117,12 +118,39 @@ static void collect(const char *below_root, void *paths)
     strvec_add_owned(paths, path_normalize(path));
 }
 
-static void match_in(const char *folder, const char *pattern, struct strvec *paths)
+static double modified(const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) < 0 ? 0
+                                 : (double)info.st_mtim.tv_sec + (double)info.st_mtim.tv_nsec / 1e9;
+}
+
+static void keep_latest(const char *path, const struct stat *info, void *latest)
+{
+    if (!S_ISDIR(info->st_mode))
+        *(double *)latest = MAX(*(double *)latest, modified(path));
+}
+
+/* The run's copy of one of the user's is an input, and no checkpoint of its own. */
+static bool was_given(const struct assignment *run, const char *path)
+{
+    double latest = 0;
+
+    tree_walk(path, keep_latest, &latest);
+    return latest == (double)(run_folder_stamp(run->plan) - COPIES_OLDER_BY);
+}
+
+static void match_in(const struct assignment *run, const char *folder, const char *pattern,
+                     struct strvec *paths)
 {
     AUTO_FREE char *escaped = pattern_escape(folder);
     AUTO_FREE char *joined = path_absolute(escaped, pattern);
 
     pattern_match("/", joined + 1, collect, paths);
+    for (size_t i = paths->count; i-- > 0;)
+        if (was_given(run, paths->items[i]))
+            strvec_remove(paths, i);
 }
 
 /*
@@ -150,16 +178,8 @@ static void list_named(const struct assignment *run, struct strvec *paths)
         json_set_text(params, name, escaped);
     }
     AUTO_FREE char *pattern = template_expand(written, params, &env, NULL);
-    match_in(run->cwd, pattern, paths);
+    match_in(run, run->cwd, pattern, paths);
     strvec_sort(paths);
-}
-
-static double modified(const char *path)
-{
-    struct stat info;
-
-    return stat(path, &info) < 0 ? 0
-                                 : (double)info.st_mtim.tv_sec + (double)info.st_mtim.tv_nsec / 1e9;
 }
 
 /*
@@ -213,7 +233,7 @@ static char *newest_by_default(const struct assignment *run, const struct framew
 
     if (checkpoint_is_hooked(run) || (!run->frozen && run->plan->run_count > 1))
         return NULL;
-    match_in(run->cwd, framework->checkpoint, &paths);
+    match_in(run, run->cwd, framework->checkpoint, &paths);
     return newest_among(&paths, framework->mark,
                         run->frozen ? 0 : json_get_double(run->plan->head, "time"));
 }
@@ -234,18 +254,12 @@ char *checkpoint_newest(const struct assignment *run, long attempt)
     /* It may name the folder that holds them. */
     if (framework && paths.count == 1 && file_is_folder(paths.items[0])) {
         AUTO_STRVEC inside = {0};
-        match_in(paths.items[0], framework->checkpoint, &inside);
+        match_in(run, paths.items[0], framework->checkpoint, &inside);
         char *found = newest_among(&inside, framework->mark, 0);
         if (found || !(framework->mark || text_ends_with(paths.items[0], ".ckpt")))
             return found;
     }
     return newest_among(&paths, framework ? framework->mark : NULL, 0);
-}
-
-static void keep_latest(const char *path, const struct stat *info, void *latest)
-{
-    if (!S_ISDIR(info->st_mode))
-        *(double *)latest = MAX(*(double *)latest, modified(path));
 }
 
 double checkpoint_saved_at(const struct assignment *run, long attempt)

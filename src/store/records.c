@@ -10,6 +10,12 @@
 #include "os/path.h"
 #include "os/publish.h"
 
+/* Before any write of the program's, and even, for file systems that count in twos. */
+time_t run_folder_stamp(const struct plan *plan)
+{
+    return ((time_t)json_get_double(plan->head, "time") - 10) / 2 * 2;
+}
+
 char *runs_root(const struct plan *plan)
 {
     /* The token keeps two stores apart when they share one runs_dir. */
@@ -43,6 +49,13 @@ char *records_folder(const struct plan *plan, long index)
     AUTO_FREE char *root = runs_root(plan);
 
     return index ? xformat("%s/records/%ld", root, index) : xformat("%s/records", root);
+}
+
+char *record_path(const struct plan *plan, long index, const char *name)
+{
+    AUTO_FREE char *records = records_folder(plan, index);
+
+    return path_join(records, name);
 }
 
 char *attempt_path(const char *records, long number, const char *suffix)

@@ -6,6 +6,14 @@
 #include "model/plan.h"
 #include "os/publish.h"
 
+enum {
+    /* A copy may have been built from older code, and `make` must not take it for up to date. */
+    COPIES_OLDER_BY = 2
+};
+
+/* The time of the frozen files in the runs' folders. Copies of ignored files are older. */
+time_t run_folder_stamp(const struct plan *plan);
+
 /* Paths are the caller's to free. */
 char *runs_root(const struct plan *plan);
 /* Where the program works. */
@@ -17,6 +25,7 @@ char *run_folder(const struct plan *plan, long index);
 char *run_enclosure(const struct plan *plan, long index);
 /* Events and logs, out of the program's way. Index 0 gives the folder that holds all of them. */
 char *records_folder(const struct plan *plan, long index);
+char *record_path(const struct plan *plan, long index, const char *name);
 /* "attempt-2.SUFFIX" in a run's records. */
 char *attempt_path(const char *records, long number, const char *suffix);
 

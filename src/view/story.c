@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "os/clock.h"
+#include "store/folder_claim.h"
 #include "store/records.h"
 #include "view/account_words.h"
 #include "view/command_line.h"
@@ -235,7 +236,10 @@ void story_print_run(const struct submission *sub, const struct run *run)
     if (run->attempts.count > 1 && json_get_double(facts, "gpu_hours") > 0)
         field("GPU-hours", xformat("%.2f", json_get_double(facts, "gpu_hours")));
     account_print(json_object_get(facts, "account"));
-    field("folder", run_folder(&sub->plan, run->index));
+    AUTO_ERROR passed_on = {0};
+    bool is_own =
+        state_is_live(run->state) || folder_check_tenant(&sub->plan, run->index, &passed_on) == 0;
+    field("folder", is_own ? run_folder(&sub->plan, run->index) : xstrdup(passed_on.message));
     for (const char *const *key = WORDS("reuses", "continues"); *key; key++)
         field(*key, xstrdup(json_get_text_or(facts, *key, "")));
     if (!plan_reused(&sub->plan, run->index))

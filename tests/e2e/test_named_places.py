@@ -210,7 +210,7 @@ def test_a_snapshot_leaves_other_runs_folders_out_unless_they_are_named(models):
         (["--dir=.."], "holds a project"),
         (["--dir=src"], "src/net.py is part of the project's code"),
         (["--dir=train.sh"], "is not a folder"),
-        (["--dir=models/{modle}"], "{modle}, which is not a parameter"),
+        (["--dir=models/{modle}"], "{modle} names no parameter"),
         (["model=.."], "leads out of"),
         (["model="], "is empty"),
         (["-o", "train.sh/log"], "the folder of its --output"),

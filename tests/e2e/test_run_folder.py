@@ -99,6 +99,14 @@ def test_a_worker_and_a_continued_run_have_their_own_ignored_folder(on_cluster):
     assert (user.project / "models/best.pt").read_text() == "mine\n"
 
 
+@pytest.mark.parametrize("name", ["stash/a/last.ckpt", "stash/a/last.ckpt/weights"])
+def test_a_copy_of_the_users_checkpoint_is_not_one_to_continue_from(user, name):
+    user.configure("defaults: {checkpoint: '**/last.ckpt'}")
+    user.write(".gitignore", "stash/\n")
+    user.write(name, "mine")
+    assert sh(user, 'echo "[$STINT_CHECKPOINT]"').stdout == "[]\n"
+
+
 def sparse(user, name, size):
     os.truncate(user.write(name, ""), size)
 
