@@ -24,7 +24,7 @@ json_t *avoiding_bad_nodes(const struct store *store, const struct plan *plan,
                            const struct scheduler_cache *answers, struct strvec *hosts)
 {
     const struct backend *backend = backend_beneath(settings);
-    const char *own = json_get_text(settings, "exclude");
+    const char *own = spec_exclude(settings);
 
     if (!backend->could_start || !cluster)
         return json_incref((json_t *)settings);
@@ -33,7 +33,7 @@ json_t *avoiding_bad_nodes(const struct store *store, const struct plan *plan,
         AUTO_JSON *narrowed = json_copy((json_t *)settings);
         AUTO_FREE char *bad = strvec_join(hosts, ",");
         AUTO_FREE char *all = own ? xformat("%s,%s", own, bad) : xstrdup(bad);
-        json_set_text(narrowed, "exclude", all);
+        json_set_text(narrowed, KEY(exclude), all);
         if (backend->could_start(narrowed))
             return TAKE(narrowed);
         for (size_t kept = hosts->count / 2; hosts->count > kept;)

@@ -32,5 +32,5 @@ const struct backend *backend_of(const json_t *settings)
 
 const struct backend *backend_beneath(const json_t *settings)
 {
-    return backend_named(json_get_text(settings, "backend"));
+    return backend_named(spec_backend(settings));
 }

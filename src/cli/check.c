@@ -51,9 +51,9 @@ static void checkup_add(struct checkup *checkup, const char *check, const char *
 
 static json_t *probe_command(const json_t *settings)
 {
-    const char *script = json_get_text(settings, "run");
+    const char *script = spec_run_text(settings);
     AUTO_FREE char *word = script ? xstrndup(script, strcspn(script, " \t\n"))
-                                  : xstrdup(json_text_at(json_object_get(settings, "run"), 0));
+                                  : xstrdup(json_text_at(spec_run(settings), 0));
     AUTO_FREE char *gpus = xformat("%ld", MAX(settings_shape(settings).gpus_per_node, 0));
     /* "" where only running the script would tell. */
     const char *program = strpbrk(word, "=$\"'\\({<>|&;#~*`") ? "" : word;
@@ -65,7 +65,7 @@ static json_t *probe_command(const json_t *settings)
 /* Each node still looks for the files, but copies none. */
 static void leave_data_in_place(json_t *layers, const json_t *settings)
 {
-    json_t *sets = json_deep_copy(json_object_get(settings, "data"));
+    json_t *sets = json_deep_copy(spec_data(settings));
     const char *name;
     json_t *set;
 
@@ -74,7 +74,7 @@ static void leave_data_in_place(json_t *layers, const json_t *settings)
         json_set_bool(set, "extract", false);
     }
     if (sets)
-        json_object_set_new(json_ensure_object(layers, "flags"), "data", sets);
+        json_object_set_new(json_ensure_object(layers, "flags"), KEY(data), sets);
 }
 
 /* The task's first run, with its resources and environment, but short, quiet and tried once. */
@@ -86,26 +86,27 @@ static int plan_probe(struct plan *probe, const struct plan *plan, struct error 
     AUTO_JSON *params = plan_example_params(plan, ranges_at(&stage->runs, 0));
     AUTO_FREE char *name = xformat("check-%s", plan_name(plan));
     AUTO_FREE char *minutes = xformat("%d", PROBE_MINUTES);
-    long limit = settings_seconds(stage->settings, "time");
+    long limit = spec_time(stage->settings);
     const char *key;
     json_t *value;
 
     for (const char *const *unwanted =
-             WORDS("args", "zip", "warn", "resumable", "retries", "stall", "checkpoint", "notify",
-                   "mail_type", "metrics", "trials", "drop_caches", "tmux", "node_rank", "master",
-                   "preflight", "needs", "gather", "time_min", "spare_nodes");
+             WORDS(KEY(args), KEY(zip), KEY(warn), KEY(resumable), KEY(retries), KEY(stall),
+                   KEY(checkpoint), KEY(notify), KEY(mail_type), KEY(metrics), KEY(trials),
+                   KEY(drop_caches), KEY(tmux), KEY(node_rank), KEY(master), KEY(preflight),
+                   KEY(needs), KEY(gather), KEY(time_min), KEY(spare_nodes));
          *unwanted; unwanted++)
         json_object_set_new(over, *unwanted, json_null());
     search_leave_out(over);
     json_object_foreach (params, key, value)
-        json_object_set_new(json_ensure_object(over, "params"), key, json_pack("[O]", value));
+        json_object_set_new(json_ensure_object(over, KEY(params)), key, json_pack("[O]", value));
     if (!limit || limit > 60L * PROBE_MINUTES)
-        json_set_text(over, "time", minutes);
+        json_set_text(over, KEY(time), minutes);
     leave_data_in_place(layers, stage->settings);
-    json_set_text(over, "job_name", name);
-    json_object_set_new(over, "run", probe_command(stage->settings));
-    json_object_set(json_ensure_object(layers, "flow"), "params", json_object_get(over, "params"));
-    json_object_del(json_object_get(layers, "flow"), "zip");
+    json_set_text(over, KEY(job_name), name);
+    json_object_set_new(over, KEY(run), probe_command(stage->settings));
+    json_object_set(json_ensure_object(layers, "flow"), KEY(params), spec_params(over));
+    json_object_del(json_object_get(layers, "flow"), KEY(zip));
     probe->head = json_copy(plan->head);
     json_object_del(probe->head, "blocks");
     json_object_del(probe->head, "sweep");
@@ -202,7 +203,7 @@ static void read_outcome(struct checkup *checkup, const struct submission *sub)
                 !completed && complaint ? "; " : "", !completed && complaint ? complaint : "");
     AUTO_FREE char *fix =
         xformat("correct that step; 'stint logs %s%ld' has its output", ids_prefix(), sub->plan.id);
-    if (completed && all_reported && json_object_get(settings, "container"))
+    if (completed && all_reported && spec_container(settings))
         checkup_add(checkup, "container", NULL, "ok", "it starts on every node", NULL);
     checkup_add(checkup, "job", NULL, completed && all_reported ? "ok" : "failed", detail,
                 completed && all_reported ? NULL : fix);
@@ -250,7 +251,7 @@ static void check_nodes(struct checkup *checkup, const struct plan *plan)
     }
     const json_t *settings = prepared.sub.plan.stages[0].settings;
     checkup_add(checkup, "submission", NULL, "ok",
-                json_object_get(settings, "data")
+                spec_data(settings)
                     ? "the folders, the code, the data and the environment are ready"
                     : "the folders, the code and the environment are ready",
                 NULL);
@@ -280,7 +281,7 @@ static int check_main(struct invocation *call, struct error *err)
     struct checkup checkup = {call, findings, (double)patience, false};
     const json_t *settings = plan.stages[plan.stage_count - 1].settings;
     AUTO_FREE char *summary = xformat("%ld run%s with profile %s", plan.run_count,
-                                      plural(plan.run_count), json_get_text(settings, "profile"));
+                                      plural(plan.run_count), spec_profile(settings));
     checkup_add(&checkup, "configuration", NULL, "ok", summary, NULL);
     bool on_slurm = settings_on_slurm(settings);
     if (backend_of(settings)->check(&call->answers, settings, err) < 0)

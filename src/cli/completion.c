@@ -249,7 +249,7 @@ static void add_params_of(struct offer *offer, const struct layer *layer)
     const char *name;
     json_t *items;
 
-    json_object_foreach (json_object_get(layer->values, "params"), name, items) {
+    json_object_foreach (spec_params(layer->values), name, items) {
         AUTO_FREE char *word = xformat("%s=", name);
         AUTO_FREE char *values = sweep_format(items);
         add(offer, word, values);
@@ -264,7 +264,7 @@ static void add_tasks_or_params(struct offer *offer)
     for (size_t i = 0; i < config.tasks.count; i++) {
         const struct named_layer *task = &config.tasks.items[i];
         if (!offer->positional.count) {
-            add(offer, task->name, json_get_text(task->layer.values, "help"));
+            add(offer, task->name, spec_help(task->layer.values));
         } else if (text_equal(offer->positional.items[0], task->name)) {
             add_params_of(offer, &config.defaults);
             add_params_of(offer, &task->layer);

@@ -152,10 +152,10 @@ static int read_version(struct version *version, const struct target *target, bo
     version->settings = run ? submission_run_settings(&target->sub, run->index)
                             : layers_merge(plan_stage_of(plan, plan->run_count)->layers, NULL);
     if (run)
-        json_object_set_new(version->settings, "params", plan_run_params(plan, run->index));
+        json_object_set_new(version->settings, KEY(params), plan_run_params(plan, run->index));
     for (size_t i = 0; !run && i < plan->job_count; i++) {
         AUTO_FREE char *number = xformat("%zu", i + 1);
-        json_object_set_new(json_ensure_object(version->settings, "job"), number,
+        json_object_set_new(json_ensure_object(version->settings, KEY(job)), number,
                             plan_job_at(plan, i));
     }
     if (plan_snapshot(plan))
@@ -174,7 +174,7 @@ static void read_settings_today(struct version *today, const struct version *old
         note("%s, so only the code is compared", err->message);
         today->settings = json_copy(old->settings);
     }
-    json_object_set(today->settings, "job", json_object_get(old->settings, "job"));
+    json_object_set(today->settings, KEY(job), spec_job(old->settings));
 }
 
 /* What one side only links to cannot be compared. */
@@ -195,7 +195,7 @@ static int read_delivered(struct version *today, struct version *old, const stru
     if (!text_equal(call->config.project, plan_project(plan)))
         return error_usage(err, "submission %ld was not sent from this project", plan->id);
     read_settings_today(today, old, plan, &call->config, err);
-    json_object_del(today->settings, "host");
+    json_object_del(today->settings, KEY(host));
     if (snapshot_load(&call->store, snapshot, &today->code, err) < 0)
         return -1;
     forget_linked(&today->code, &old->code);

@@ -15,12 +15,12 @@
 
 static json_t *propose_values(const struct plan *plan, void *flags, struct error *err)
 {
-    long samples = json_get_long(((const struct layer *)flags)->values, "samples");
+    long samples = spec_samples(((const struct layer *)flags)->values);
 
     if (samples)
         return search_extension(plan, samples, err);
     for (size_t i = 0; i < plan->stage_count; i++)
-        if (json_object_get(plan->stages[i].settings, "samples"))
+        if (SPEC_HAS(plan->stages[i].settings, samples))
             return error_usage(err,
                                "submission %ld is a search, which grows by --samples N; for other "
                                "ranges, use rerun",
@@ -74,8 +74,8 @@ static int extend_main(struct invocation *call, struct error *err)
     AUTO_TARGET target = {0};
     bool dry_run = option_is_set(&call->args, "dry-run");
 
-    json_object_del(changes.values, "params");
-    json_object_del(changes.values, "samples");
+    json_object_del(changes.values, KEY(params));
+    json_object_del(changes.values, KEY(samples));
     if (call->args.has_rest)
         return error_usage(err, "extend keeps the command as it was; use rerun to change it");
     if (layer_forbid(&changes, FIXED, "is part of what the runs are; use rerun to change it", err) <
@@ -86,7 +86,7 @@ static int extend_main(struct invocation *call, struct error *err)
     long id = target.sub.plan.id;
     if (!target.whole && first_word(call))
         return error_usage(err, "extend takes a whole submission, as in: stint extend %ld", id);
-    if (!json_object_get(flags->values, "params") == !json_object_get(flags->values, "samples"))
+    if (!spec_params(flags->values) == !SPEC_HAS(flags->values, samples))
         return error_usage(err,
                            "give the values to add, as in: stint extend %ld seed=5..9; or, for a "
                            "search, only --samples N",
@@ -115,8 +115,7 @@ static int extend_main(struct invocation *call, struct error *err)
     if (target.runs.count) {
         note("%s %s", dry_run ? "this would add" : "added", list);
         tell_of_replaced(&target.sub, ranges_at(&target.runs, 0));
-        advise_on_extension(&call->store, &target.sub.plan,
-                            json_object_get(flags->values, "params"));
+        advise_on_extension(&call->store, &target.sub.plan, spec_params(flags->values));
     } else {
         note("nothing to add: submission %ld has these runs, or leaves them out", id);
     }

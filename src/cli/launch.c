@@ -33,9 +33,8 @@ static json_t *planned_runs(const struct plan *plan, const struct ranges *indexe
         json_t *params = pipeline_shown_params(plan, index, plan_run_params(plan, index));
         AUTO_FREE char *command = run_command_text(settings, params);
         json_array_append_new(runs, json_pack("{sIsosososO}", "index", (json_int_t)index, "name",
-                                              json_text(json_get_text(settings, "job_name")),
-                                              "params", params, "command", json_text(command),
-                                              "settings", settings));
+                                              json_text(spec_job_name(settings)), "params", params,
+                                              "command", json_text(command), "settings", settings));
         AUTO_FREE char *key = xformat("%ld", index);
         json_object_set(json_array_get(runs, json_array_size(runs) - 1), "not_done",
                         json_object_get(json_object_get(plan->head, "not_done"), key));
@@ -57,9 +56,8 @@ static void print_runs(const struct plan *plan, const struct ranges *indexes, FI
                     search_of(settings).samples ? ", such as:" : "");
         else if (search_of(settings).samples)
             continue;
-        AUTO_FREE char *line =
-            xformat("run %ld (%s%s%s): %s", index, json_get_text(settings, "job_name"),
-                    *words ? " " : "", words, command);
+        AUTO_FREE char *line = xformat("run %ld (%s%s%s): %s", index, spec_job_name(settings),
+                                       *words ? " " : "", words, command);
         AUTO_FREE char *printable = text_printable(line);
         fprintf(out, "%s\n", printable);
     }
@@ -134,8 +132,9 @@ static bool wants_terminal(const struct plan *plan)
     const struct stage *stage = &plan->stages[0];
     bool plain = plan->run_count == 1 && stage_is_housekeeping(stage);
 
-    for (const char *const *key = WORDS("time", "stall", "trials", "preflight", "drop_caches",
-                                        "tmux", "nodes", "nproc_per_node");
+    for (const char *const *key =
+             WORDS(KEY(time), KEY(stall), KEY(trials), KEY(preflight), KEY(drop_caches), KEY(tmux),
+                   KEY(nodes), KEY(nproc_per_node));
          *key; key++)
         plain = plain && !json_object_get(stage->settings, *key);
     return plain;

@@ -54,9 +54,9 @@ static int print_trial(const struct target *target, long trial, long only_rank, 
     AUTO_JSON *settings = submission_run_settings(&target->sub, run->index);
     AUTO_FREE char *records = records_folder(&target->sub.plan, run->index);
     struct shape shape = settings_shape(settings);
-    if (trial < 1 || trial > settings_number(settings, "trials", 0))
+    if (trial < 1 || trial > spec_trials(settings))
         return error_usage(err, "there is no trial %ld; this run has %ld", trial,
-                           settings_number(settings, "trials", 0));
+                           spec_trials(settings));
     for (long rank = 0; rank < shape.nodes * shape.ranks_per_node; rank++) {
         AUTO_FREE char *path = trial_log_path(records, trial, rank);
         AUTO_CLOSE fd =

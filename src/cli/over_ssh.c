@@ -74,9 +74,9 @@ static int host_of_ids(const struct subcommand *command, const struct arguments 
 static int refuse_move(struct invocation *call, const char *host, struct error *err)
 {
     const json_t *flags = call->args.settings.values;
-    const char *wanted = json_get_text(flags, "host");
+    const char *wanted = spec_host(flags);
 
-    if (!wanted && json_get_text(flags, "profile")) {
+    if (!wanted && spec_profile(flags)) {
         if (config_load(&call->config, err) < 0)
             return -1;
         wanted = host_from_arguments(&call->config, &call->args);
@@ -171,8 +171,7 @@ static int send_command(const struct subcommand *command, struct invocation *cal
     const struct arguments *args = &call->args;
     AUTO_REMOTE_CALL remote = remote_call_new(&call->store, host, call->argv);
     AUTO_PARCEL parcel = {0};
-    bool takes_profile =
-        starts_from_a_task(command) || json_get_text(args->settings.values, "profile");
+    bool takes_profile = starts_from_a_task(command) || spec_profile(args->settings.values);
 
     if (link_open(&remote.link, err) < 0 ||
         (takes_profile && parcel_add_settings(&parcel, call, &remote.request, err) < 0) ||
@@ -216,7 +215,7 @@ static double expected_wait(const struct subcommand *command, struct invocation 
     AUTO_ERROR err = {0};
     long seconds = -1;
 
-    json_set_text(call->args.settings.values, "profile", profile);
+    json_set_text(call->args.settings.values, KEY(profile), profile);
     int status = host_choose(command, call, &host, &err);
     if (status == 0 && host)
         status = send_command(command, call, host, NULL, &answer, &err);
@@ -236,7 +235,7 @@ static double expected_wait(const struct subcommand *command, struct invocation 
 static int choose_profile(const struct subcommand *command, struct invocation *call,
                           struct error *err)
 {
-    const char *typed = json_get_text_or(call->args.settings.values, "profile", "");
+    const char *typed = spec_profile(call->args.settings.values) ?: "";
     AUTO_STRVEC names = {0};
     const char *best = NULL;
     double shortest = INFINITY;
@@ -256,7 +255,7 @@ static int choose_profile(const struct subcommand *command, struct invocation *c
         return error_usage(err, "with several profiles, --commands needs a file");
     /* A repeat must go where the first try may have arrived. */
     for (size_t i = 0; i < names.count; i++) {
-        json_set_text(call->args.settings.values, "profile", names.items[i]);
+        json_set_text(call->args.settings.values, KEY(profile), names.items[i]);
         const char *host = host_from_arguments(&call->config, &call->args);
         if (host && hosts_were_cut_off(&call->store, host, call->argv))
             return 0;
@@ -269,7 +268,7 @@ static int choose_profile(const struct subcommand *command, struct invocation *c
     if (!best)
         return error_usage(err, "none of those profiles takes this; nothing was submitted");
     note("using profile %s", best);
-    json_set_text(call->args.settings.values, "profile", best);
+    json_set_text(call->args.settings.values, KEY(profile), best);
     return 0;
 }
 
@@ -348,5 +347,5 @@ void arrival_adjust(const struct subcommand *command, struct invocation *call,
         json_set_text(args->options, *name, bare);
     }
     json_object_update(args->options, request->options);
-    json_set_text(args->settings.values, "profile", request->profile);
+    json_set_text(args->settings.values, KEY(profile), request->profile);
 }

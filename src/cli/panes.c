@@ -12,7 +12,7 @@ int panes_check(const struct plan *plan, struct error *err)
 {
     const struct stage *last = plan_stage_of(plan, plan->run_count);
 
-    if (!json_get_bool(last->settings, "tmux"))
+    if (!spec_tmux(last->settings))
         return 0;
     AUTO_FREE char *program = path_find_program("tmux");
     if (!program)
@@ -32,7 +32,7 @@ void panes_open(const struct store *store, const struct plan *plan, bool enter)
     AUTO_RESULT result = {0};
     AUTO_ERROR err = {0};
 
-    if (!json_get_bool(settings, "tmux"))
+    if (!spec_tmux(settings))
         return;
     strvec_add(&argv, "tmux");
     for (long i = 0; i < shape.own_nodes; i++) {

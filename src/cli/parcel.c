@@ -30,7 +30,7 @@ int parcel_add_settings(struct parcel *parcel, struct invocation *call, struct r
         return -1;
     request->own_config = call->config.own_text;
     request->project_config = call->config.project_text;
-    request->profile = json_get_text(call->args.settings.values, "profile");
+    request->profile = spec_profile(call->args.settings.values);
     request->input = parcel->input.data;
     request->options = parcel->options = json_object();
     json_set_text(parcel->options, "commands", list ? "-" : NULL);
@@ -41,7 +41,7 @@ int parcel_add_settings(struct parcel *parcel, struct invocation *call, struct r
 static int add_named_variables(const struct plan *plan, struct request *request, struct error *err)
 {
     for (size_t i = 0; i < plan->stage_count; i++) {
-        const json_t *names = json_object_get(plan->stages[i].settings, "send_env");
+        const json_t *names = spec_send_env(plan->stages[i].settings);
         for (size_t j = 0; j < json_array_size(names); j++) {
             const char *name = json_text_at(names, j);
             if (!getenv(name))
@@ -54,7 +54,7 @@ static int add_named_variables(const struct plan *plan, struct request *request,
 
 static void add_if_set(const json_t *settings, struct request *request)
 {
-    const json_t *names = json_object_get(settings, "send_env");
+    const json_t *names = spec_send_env(settings);
 
     for (size_t i = 0; i < json_array_size(names); i++)
         env_set(&request->env, json_text_at(names, i), getenv(json_text_at(names, i)));
@@ -115,9 +115,9 @@ int parcel_add_code(struct parcel *parcel, struct invocation *call, struct reque
     if (!request->only_to_compare)
         advise_on_sending(&scan);
     for (size_t i = 0; i < plan.stage_count; i++)
-        json_add_to_strvec(json_object_get(plan.stages[i].settings, "links"), &request->links);
+        json_add_to_strvec(spec_links(plan.stages[i].settings), &request->links);
     request->code = parcel->code;
-    request->of_commit = json_get_text(settings, "ref");
+    request->of_commit = spec_ref(settings);
     request->project = config->project;
     request->subfolder = path_below(config->project, config->cwd);
     return 0;
@@ -135,10 +135,10 @@ int parcel_add_today(struct parcel *parcel, struct invocation *call, struct requ
         return -1;
     if (!call->config.project)
         return error_usage(err, "this folder is in no project that could be compared");
-    json_set_text(flags.values, "host", request->host);
+    json_set_text(flags.values, KEY(host), request->host);
     for (size_t i = profiles->count; i-- > 0;)
         if (text_equal(settings_host(profiles->items[i].layer.values), request->host))
-            json_set_text(flags.values, "profile", profiles->items[i].name);
+            json_set_text(flags.values, KEY(profile), profiles->items[i].name);
     request->only_to_compare = true;
     call->args = (struct arguments){.settings = flags};
     int result = parcel_add_code(parcel, call, request, err);

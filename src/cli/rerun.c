@@ -8,7 +8,7 @@ static int rerun_main(struct invocation *call, struct error *err)
     AUTO_TARGET target = {0};
     AUTO_PLAN plan = {0};
     /* Only a new profile needs today's files, so a lost or broken project is no obstacle. */
-    bool needs_profiles = json_object_get(call->args.settings.values, "profile");
+    bool needs_profiles = SPEC_HAS(call->args.settings.values, profile);
 
     if (layer_forbid(&call->args.settings, OF_CODE,
                      "cannot change, since rerun keeps the frozen code; submit anew", err) < 0 ||
@@ -24,7 +24,7 @@ static int rerun_main(struct invocation *call, struct error *err)
         return -1;
     if (option_is_set(&call->args, "continue") &&
         plan_continue(&plan, &target.sub, single ? single->index : 0,
-                      json_object_get(call->args.settings.values, "params"), err) < 0)
+                      spec_params(call->args.settings.values), err) < 0)
         return -1;
     return launch_plan(call, &plan, option_is_set(&call->args, "wait"), err);
 }

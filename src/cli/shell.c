@@ -33,8 +33,9 @@ static int plan_shell(struct plan *plan, struct config *config, const struct arg
     while (json_array_size(stages) > 1)
         json_array_remove(stages, 0);
     json_t *resolved = json_ensure_object(json_array_get(stages, 0), "resolved");
-    json_set_bool(resolved, "snapshot", false);
-    for (const char *const *key = WORDS("needs", "gather", "ref", "spare_nodes"); *key; key++)
+    json_set_bool(resolved, KEY(snapshot), false);
+    for (const char *const *key = WORDS(KEY(needs), KEY(gather), KEY(ref), KEY(spare_nodes)); *key;
+         key++)
         json_object_set_new(resolved, *key, json_null());
     if (plan_index(plan, err) < 0)
         return -1;

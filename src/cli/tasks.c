@@ -6,15 +6,15 @@
 static json_t *describe_task(const struct named_layer *task)
 {
     json_t *row = json_pack("{sosos{}}", "name", json_text(task->name), "help",
-                            json_text(json_get_text(task->layer.values, "help")), "params");
+                            json_text(spec_help(task->layer.values)), "params");
     const char *name;
     json_t *items;
 
-    json_object_foreach (json_object_get(task->layer.values, "params"), name, items) {
+    json_object_foreach (spec_params(task->layer.values), name, items) {
         AUTO_FREE char *values = sweep_format(items);
         json_set_text(json_object_get(row, "params"), name, values);
     }
-    json_object_set(row, "run", json_object_get(task->layer.values, "run"));
+    json_object_set(row, "run", spec_run(task->layer.values));
     return row;
 }
 

@@ -92,8 +92,7 @@ static int fill_arguments(struct build *build, struct error *err)
                                "container: build_args uses $%s, which is not set; export it, or "
                                "write ${%s:-fallback}",
                                unset, unset);
-        json_object_foreach (json_object_get(build->request->stage->settings, "params"), param,
-                             items)
+        json_object_foreach (spec_params(build->request->stage->settings), param, items)
             if (!json_object_get(params, param) &&
                 template_places(json_string_value(written), param))
                 return error_usage(err,
@@ -129,7 +128,7 @@ static int build_image(struct build *build, struct error *err)
     const struct stage_request *request = build->request;
     const char *name = json_get_text(build->container, "image");
     /* Otherwise the frozen code is the live project, which also has the ignored files. */
-    bool is_past = plan_rerun_of(request->plan) || json_object_get(request->stage->settings, "ref");
+    bool is_past = plan_rerun_of(request->plan) || SPEC_HAS(request->stage->settings, ref);
     const char *frozen = is_past ? frozen_dockerfile(build) : NULL;
     AUTO_FREE char *context =
         frozen ? path_join(build->work, "code") : xstrdup(plan_project(request->plan));

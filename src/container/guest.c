@@ -234,12 +234,12 @@ static bool lacks_bash(const struct node_call *call)
     AUTO_FREE char *bash = path_search("bash", env_get(&call->env, "PATH"));
     AUTO_FREE char *script = bash ? NULL : prelude_script(call->run);
 
-    return script || (!bash && json_get_text(call->run->settings, "run") && !call->has_command);
+    return script || (!bash && spec_run_text(call->run->settings) && !call->has_command);
 }
 
 int guest_layer(struct node_call *call)
 {
-    if (!json_object_get(call->run->settings, "container"))
+    if (!spec_container(call->run->settings))
         return node_next_layer(call);
     if (env_get(&call->env, OF_HOST "PATH"))
         finish_leaving_host(&call->env);

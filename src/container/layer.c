@@ -53,7 +53,7 @@ struct container {
 
 static const json_t *setting_of(const struct assignment *run)
 {
-    return json_object_get(run->settings, "container");
+    return spec_container(run->settings);
 }
 
 static bool is_in_srun(const struct assignment *run)
@@ -357,7 +357,7 @@ static void add_nearest(struct strvec *paths, const struct assignment *run, cons
 int container_step_words(const struct assignment *run, const char *program, struct strvec *argv,
                          struct error *err)
 {
-    const char *scratch = json_get_text(run->settings, "scratch");
+    const char *scratch = spec_scratch(run->settings);
     AUTO_STRVEC more = {0};
     AUTO_MOUNTS mounts = {0};
     const char *name;
@@ -369,7 +369,7 @@ int container_step_words(const struct assignment *run, const char *program, stru
     strvec_add(&more, run->store->home);
     if (scratch)
         add_nearest(&more, run, scratch, true);
-    json_object_foreach (json_object_get(run->settings, "data"), name, dataset)
+    json_object_foreach (spec_data(run->settings), name, dataset)
         if (json_get_text(dataset, "from"))
             add_nearest(&more, run, json_get_text(dataset, "from"), false);
     struct container_request request = {.run = run, .mounts = &mounts};

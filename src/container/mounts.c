@@ -186,7 +186,7 @@ static bool has_target(const struct mounts *mounts, size_t among, const char *pa
 
 static int add_chosen(struct mounts *mounts, const struct assignment *run, struct error *err)
 {
-    const json_t *list = json_object_get(json_object_get(run->settings, "container"), "mounts");
+    const json_t *list = json_object_get(spec_container(run->settings), "mounts");
 
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *mount = json_array_get(list, i);

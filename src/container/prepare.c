@@ -84,7 +84,7 @@ static bool site_has_pyxis(void)
 static bool site_has_apptainer(const struct draft *draft)
 {
     const struct runtime *usual = runtime_choose(draft->container, true, env_own("PATH"));
-    const json_t *modules = json_object_get(draft->request->stage->settings, "modules");
+    const json_t *modules = spec_modules(draft->request->stage->settings);
 
     for (size_t i = 0; i < json_array_size(modules); i++)
         if (strcasestr(json_text_at(modules, i), "apptainer") ||
@@ -138,7 +138,7 @@ static int check_runtime(const struct draft *draft, struct error *err)
         return error_usage(err, "container: there is no image %s", image);
     if (is_file && must_exist_now(draft, image) && !file_exists(image))
         note("the image %s is not on this host, so it must be on each node's own disk", image);
-    if (program || draft->on_slurm || json_object_get(draft->request->stage->settings, "modules"))
+    if (program || draft->on_slurm || spec_modules(draft->request->stage->settings))
         return 0;
     if (runtime)
         return error_usage(err, "container: %s is not on PATH; install it, or name another runtime",
@@ -150,12 +150,12 @@ static int check_runtime(const struct draft *draft, struct error *err)
 int container_prepare(const struct stage_request *request, struct error *err)
 {
     const json_t *layers = request->stage->layers;
-    const json_t *from_flags = json_object_get(json_object_get(layers, "flags"), "container");
-    AUTO_JSON *earlier = json_incref(json_object_get(request->resolved, "container"));
+    const json_t *from_flags = spec_container(json_object_get(layers, "flags"));
+    AUTO_JSON *earlier = json_incref(spec_container(request->resolved));
 
-    json_object_del(request->resolved, "container");
+    json_object_del(request->resolved, KEY(container));
     AUTO_JSON *settings = layers_merge(layers, NULL);
-    AUTO_JSON *container = json_deep_copy(json_object_get(settings, "container"));
+    AUTO_JSON *container = json_deep_copy(spec_container(settings));
     if (!container)
         return 0;
     AUTO_FREE char *base =
@@ -171,6 +171,6 @@ int container_prepare(const struct stage_request *request, struct error *err)
     if (settle_pyxis(&draft, err) < 0 || check_runtime(&draft, err) < 0 ||
         (builds && container_build(request, container, earlier, err) < 0))
         return -1;
-    json_object_set(request->resolved, "container", container);
+    json_object_set(request->resolved, KEY(container), container);
     return 0;
 }

@@ -30,7 +30,7 @@ bool image_is_path(const char *image)
 
 static const json_t *member(const struct assignment *run, const char *key)
 {
-    return json_object_get(json_object_get(run->settings, "container"), key);
+    return json_object_get(spec_container(run->settings), key);
 }
 
 static char *image_of(const struct assignment *run)

@@ -25,7 +25,7 @@ static const long largest_reserve = 10L << 30;
 char *disk_scratch_setting(const struct assignment *run, const struct strvec *env,
                            struct error *err)
 {
-    const char *written = json_get_text(run->settings, "scratch");
+    const char *written = spec_scratch(run->settings);
     AUTO_FREE char *unset = NULL;
 
     if (!written)

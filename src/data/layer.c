@@ -97,7 +97,7 @@ static int open_scratch(struct staging *staging, struct error *err)
 static void start_stagers(struct staging *staging)
 {
     const struct assignment *run = staging->call->run;
-    json_t *sets = json_object_get(run->settings, "data");
+    json_t *sets = spec_data(run->settings);
     const char *name;
     json_t *written;
 

@@ -59,7 +59,7 @@ static bool stage_reads(const json_t *layers, const char *from)
     const char *name;
     json_t *set;
 
-    json_object_foreach (json_object_get(json_object_get(layers, "resolved"), "data"), name, set)
+    json_object_foreach (spec_data(json_object_get(layers, "resolved")), name, set)
         if (text_equal(json_get_text(set, "from"), from))
             return true;
     return false;
@@ -84,8 +84,7 @@ static void add_hosts_of_submission(const struct assignment *run, long id, const
         long index = ranges_at(&started, i);
         const struct stage *stage = plan_stage_of(&plan, index);
         if (hosts->count < MOST_AUTO_PEERS && stage_reads(stage->layers, from) &&
-            text_equal(json_get_text(stage->settings, "profile"),
-                       json_get_text(run->settings, "profile")))
+            text_equal(spec_profile(stage->settings), spec_profile(run->settings)))
             add_hosts_of_run(&plan, index, hosts);
     }
 }

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "data/listing.h"
+#include "model/spec.h"
 #include "model/template.h"
 #include "os/path.h"
 
@@ -25,7 +26,7 @@ static bool has_older_list(const struct stage_request *request, const struct dat
     const struct plan *plan = request->plan;
 
     return set->list && plan_snapshot(plan) && path_below(plan_project(plan), set->list) &&
-           (plan_rerun_of(plan) || json_object_get(request->stage->settings, "ref"));
+           (plan_rerun_of(plan) || SPEC_HAS(request->stage->settings, ref));
 }
 
 static bool uses_params(const json_t *written, const json_t *params)
@@ -62,8 +63,8 @@ static int check_dataset(const struct stage_request *request, const char *name,
 int data_prepare(const struct stage_request *request, struct error *err)
 {
     const char *project = plan_project(request->plan);
-    bool is_resolved = json_object_get(request->resolved, "data");
-    AUTO_JSON *sets = json_deep_copy(json_object_get(request->stage->settings, "data"));
+    bool is_resolved = spec_data(request->resolved);
+    AUTO_JSON *sets = json_deep_copy(spec_data(request->stage->settings));
     const char *name;
     json_t *set;
 
@@ -74,6 +75,6 @@ int data_prepare(const struct stage_request *request, struct error *err)
             return error_wrap(err, "data %s", name);
     }
     if (json_object_size(sets))
-        json_object_set(request->resolved, "data", sets);
+        json_object_set(request->resolved, KEY(data), sets);
     return 0;
 }

@@ -118,19 +118,18 @@ static void read_command(struct search *search, const json_t *command, const jso
 void calls_read(struct calls *calls, const struct stage_request *request)
 {
     const json_t *settings = request->stage->settings;
-    const json_t *setup = json_object_get(settings, "setup");
+    const json_t *setup = spec_setup(settings);
     AUTO_FREE char *folder = plan_submit_folder(request->plan);
     struct search search = {.calls = calls, .request = request};
 
     for (size_t i = 0; i < json_array_size(setup); i++)
         read_script(&search, json_text_at(setup, i), &folder);
-    read_command(&search, json_object_get(settings, "preflight"), NULL, folder);
-    read_command(&search, json_object_get(settings, "run"), json_object_get(settings, "args"),
-                 folder);
-    read_nested(&search, json_get_text_or(settings_script(settings), "text", ""), folder, true);
+    read_command(&search, spec_preflight(settings), NULL, folder);
+    read_command(&search, spec_run(settings), spec_args(settings), folder);
+    read_nested(&search, json_get_text_or(spec_script(settings), "text", ""), folder, true);
     for (size_t i = 0; i < MIN(request->plan->job_count, MOST_JOBS); i++) {
         AUTO_JSON *job = plan_job_at(request->plan, i);
-        read_command(&search, json_object_get(job, "run"), NULL, folder);
+        read_command(&search, spec_run(job), NULL, folder);
     }
     strvec_free(&search.seen);
 }

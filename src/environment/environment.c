@@ -1,6 +1,7 @@
 #include "environment/environment.h"
 
 #include "base/record.h"
+#include "model/spec.h"
 
 static const char *const uses[] = {"", "built", "as_is", "private", NULL};
 
@@ -28,7 +29,7 @@ struct environment environment_of(const json_t *settings)
 {
     struct environment environment = {.uv.root = "", .pixi.root = ""};
 
-    record_read(fields, &environment, json_object_get(settings, "environment"));
+    record_read(fields, &environment, spec_environment(settings));
     return environment;
 }
 

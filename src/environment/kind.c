@@ -26,7 +26,7 @@ char *request_locate(const struct environment_request *wanted, const char *key, 
 
     if (!expanded)
         return NULL;
-    bool is_name = text_equal(key, "conda") && !strchr(expanded, '/') && *expanded != '.' &&
+    bool is_name = text_equal(key, KEY(conda)) && !strchr(expanded, '/') && *expanded != '.' &&
                    !is_conda_file(expanded);
     return is_name ? TAKE(expanded) : path_absolute(base, expanded);
 }
@@ -41,7 +41,7 @@ bool is_conda_file(const char *path)
 void request_identify_site(const struct environment_request *wanted, const char *kind,
                            struct strbuf *identity)
 {
-    const json_t *modules = json_object_get(wanted->settings, "modules");
+    const json_t *modules = spec_modules(wanted->settings);
     struct utsname machine = {0};
 
     uname(&machine);

@@ -153,10 +153,10 @@ static int prepare_named(struct choice *choice, struct locked_project *found, st
 
     if (!start)
         return -1;
-    if (json_object_get(wanted->settings, "container"))
+    if (spec_container(wanted->settings))
         return error_usage(err, "%s: a container has its own packages; add them to its image",
                            name);
-    if (json_array_size(json_object_get(wanted->settings, "requirements")))
+    if (json_array_size(spec_requirements(wanted->settings)))
         return error_usage(err, "%s and requirements are both set; '%s add' puts them in %s", name,
                            name, choice->tool->lock);
     if (choice->demand.manages || choice->is_varied)
@@ -183,10 +183,10 @@ static int prepare_unnamed(struct choice *choice, struct locked_project *found, 
     const struct tool_demand *demand = &choice->demand;
     const char *moving = tool->moving_variable;
     bool has_own = json_array_size(found->links) || (moving && env_own(moving));
-    bool in_container = json_object_get(settings, "container");
+    bool in_container = spec_container(settings);
     bool may_share = !json_get_text(settings, tool->name) && !in_container;
 
-    if (moving && json_object_get(json_object_get(settings, "env"), moving))
+    if (moving && json_object_get(spec_env(settings), moving))
         return 0;
     if (!demand->manages && (demand->keeps || !demand->runs)) {
         found->use = has_own && !in_container ? LOCKED_AS_IS : LOCKED_UNUSED;

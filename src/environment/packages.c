@@ -32,17 +32,16 @@ static void packages_free(struct packages *packages)
 /* An image, a node's own disk or an earlier stage may have what this machine lacks. */
 static bool must_exist_here(const struct packages *packages, const char *path)
 {
-    return !json_object_get(packages->settings, "container") &&
-           !packages->request->follows_others &&
+    return !spec_container(packages->settings) && !packages->request->follows_others &&
            (!settings_on_slurm(packages->settings) ||
             path_below(plan_project(packages->request->plan), path));
 }
 
 static int choose_base(struct packages *packages, struct error *err)
 {
-    const char *key = json_get_text(packages->settings, "conda") ? "conda" : "venv";
+    const char *key = spec_conda(packages->settings) ? "conda" : "venv";
     const char *written = json_get_text_or(packages->settings, key, "");
-    bool is_conda = text_equal(key, "conda");
+    bool is_conda = text_equal(key, KEY(conda));
 
     if (!*written)
         return 0;
@@ -54,8 +53,7 @@ static int choose_base(struct packages *packages, struct error *err)
         packages->conda_file = TAKE(path);
         return 0;
     }
-    if (!is_conda && !file_exists(path) &&
-        json_array_size(json_object_get(packages->settings, "requirements"))) {
+    if (!is_conda && !file_exists(path) && json_array_size(spec_requirements(packages->settings))) {
         note("there is no %s, so the environment holds the requirements alone", written);
         return 0;
     }
@@ -73,9 +71,9 @@ static int choose_base(struct packages *packages, struct error *err)
 static int read_recipe(struct packages *packages, struct error *err)
 {
     const struct stage_request *request = packages->request;
-    const json_t *requirements = json_object_get(packages->settings, "requirements");
+    const json_t *requirements = spec_requirements(packages->settings);
 
-    if (json_object_get(packages->settings, "container"))
+    if (spec_container(packages->settings))
         return error_usage(err, "%s cannot be installed into a container; add them to its image",
                            packages->conda_file ? "a conda file's packages" : "requirements");
     if (packages->conda_file &&
@@ -83,7 +81,7 @@ static int read_recipe(struct packages *packages, struct error *err)
         return error_wrap(err, "conda");
     for (size_t i = 0; i < json_array_size(requirements); i++) {
         char *path =
-            request_locate(packages->wanted, "requirements", json_text_at(requirements, i), err);
+            request_locate(packages->wanted, KEY(requirements), json_text_at(requirements, i), err);
         if (!path)
             return -1;
         strvec_add_owned(&packages->requirements, path);
@@ -209,12 +207,11 @@ static int prepare(struct environment_request *wanted, struct error *err)
     struct packages packages = {
         .wanted = wanted, .request = wanted->request, .settings = wanted->settings};
     bool has_lock =
-        setting_is_on(wanted->settings, "uv") || setting_is_on(wanted->settings, "pixi");
+        setting_is_on(wanted->settings, KEY(uv)) || setting_is_on(wanted->settings, KEY(pixi));
 
     if (choose_base(&packages, err) < 0)
         return -1;
-    if (has_lock || (!packages.conda_file &&
-                     !json_array_size(json_object_get(wanted->settings, "requirements"))))
+    if (has_lock || (!packages.conda_file && !json_array_size(spec_requirements(wanted->settings))))
         return 0;
     return read_recipe(&packages, err) < 0 ? -1 : obtain(&packages, err);
 }

@@ -52,9 +52,9 @@ static int prepare(struct environment_request *wanted, struct error *err)
                                      .own_folder = ".pixi",
                                      .variables = WORDS("PIXI_FROZEN"),
                                      .read_call = read_call};
-    const char *name = json_get_text_or(wanted->settings, "pixi_env", "default");
+    const char *name = spec_pixi_env(wanted->settings) ?: "default";
     AUTO_FREE char *option =
-        setting_is_on(wanted->settings, "pixi") ? xformat("env=%s", name) : NULL;
+        setting_is_on(wanted->settings, KEY(pixi)) ? xformat("env=%s", name) : NULL;
 
     if (locked_prepare(&pixi, wanted, WORDS(option), &wanted->found.pixi, err) < 0)
         return -1;

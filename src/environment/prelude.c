@@ -47,7 +47,7 @@ static void add_env(struct strbuf *script, const struct assignment *run)
     json_t *value;
 
     script_add_call(script, WORDS("stint_step", "env"));
-    json_object_foreach (json_object_get(run->settings, "env"), name, value) {
+    json_object_foreach (spec_env(run->settings), name, value) {
         AUTO_FREE char *word =
             template_to_shell(json_is_string(value) ? json_string_value(value) : "", run->params);
         strbuf_format(script, "export %s=%s\n", name, word);
@@ -73,13 +73,12 @@ void prelude_begin(struct strbuf *script, const json_t *modules, const json_t *p
 
 static bool has_shell_text(const json_t *settings)
 {
-    return json_get_text(settings, "run") || json_get_text(settings, "preflight") ||
-           json_object_get(settings, "teardown");
+    return spec_run_text(settings) || spec_preflight_text(settings) || spec_teardown(settings);
 }
 
 void prelude_add_line(struct strbuf *script, const json_t *settings, const char *line)
 {
-    AUTO_FREE char *text = settings_are_strict(settings) ? strict_script(line) : xstrdup(line);
+    AUTO_FREE char *text = spec_strict(settings) ? strict_script(line) : xstrdup(line);
 
     script_add_call(script, WORDS("eval", text));
 }
@@ -88,7 +87,7 @@ static void add_lines(struct strbuf *script, const json_t *settings, const char 
 {
     const json_t *lines = json_object_get(settings, key);
 
-    if (json_array_size(lines) && settings_are_strict(settings))
+    if (json_array_size(lines) && spec_strict(settings))
         strbuf_add_text(script, "set -E -o pipefail\n");
     for (size_t i = 0; i < json_array_size(lines); i++) {
         /* Before each line, since the last one may have loaded conda's module. */
@@ -105,23 +104,23 @@ static void add_common_steps(struct strbuf *script, const struct assignment *run
     struct environment environment = environment_of(run->settings);
 
     /* Modules belong to the host, and a container has none. */
-    if (!json_object_get(run->settings, "container"))
-        add_modules(script, json_object_get(run->settings, "modules"), run->params);
+    if (!spec_container(run->settings))
+        add_modules(script, spec_modules(run->settings), run->params);
     environment_activate(&environment, script);
-    add_lines(script, run->settings, "worker_setup");
+    add_lines(script, run->settings, KEY(worker_setup));
 }
 
 /* A container has its own files, and uv and pixi are told of each run's folder. */
 static bool can_share(const struct assignment *run)
 {
     struct environment environment = environment_of(run->settings);
-    const json_t *modules = json_object_get(run->settings, "modules");
+    const json_t *modules = spec_modules(run->settings);
 
     for (size_t i = 0; i < json_array_size(modules); i++)
         if (strchr(json_text_at(modules, i), '{'))
             return false;
-    return run->shape.nodes == 1 && !json_object_get(run->settings, "container") &&
-           !environment.uv.activates && !environment.pixi.activates;
+    return run->shape.nodes == 1 && !spec_container(run->settings) && !environment.uv.activates &&
+           !environment.pixi.activates;
 }
 
 void prelude_share(const struct assignment *run)
@@ -161,7 +160,7 @@ void prelude_share(const struct assignment *run)
 
 char *prelude_script(const struct assignment *run)
 {
-    const json_t *setup = json_object_get(run->settings, "setup");
+    const json_t *setup = spec_setup(run->settings);
     AUTO_STRBUF common = {0};
     struct strbuf script = {0};
 
@@ -175,7 +174,7 @@ char *prelude_script(const struct assignment *run)
     bool shares = json_array_size(setup) && has_shell_text(run->settings);
     if (shares)
         script_add_call(&script, WORDS("stint_note_variables"));
-    add_lines(&script, run->settings, "setup");
+    add_lines(&script, run->settings, KEY(setup));
     if (shares)
         script_add_call(&script, WORDS("stint_share_variables", PRELUDE_VARIABLES));
     script_add_call(&script, WORDS("stint_report", own_program()));
@@ -185,7 +184,7 @@ char *prelude_script(const struct assignment *run)
 int prelude_load_modules(const json_t *settings, const json_t *params, struct strvec *env,
                          struct error *err)
 {
-    const json_t *modules = json_object_get(settings, "modules");
+    const json_t *modules = spec_modules(settings);
     CLEANUP(shell_state_free) struct shell_state state = {0};
     AUTO_STRBUF script = {0};
     AUTO_RESULT result = {0};

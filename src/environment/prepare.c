@@ -10,7 +10,7 @@ static int refuse_rivals(const json_t *settings, struct error *err)
 {
     const char *first = NULL;
 
-    for (const char *const *key = WORDS("conda", "venv", "uv", "pixi"); *key; key++) {
+    for (const char *const *key = WORDS(KEY(conda), KEY(venv), KEY(uv), KEY(pixi)); *key; key++) {
         if (!setting_is_on(settings, *key))
             continue;
         if (first)
@@ -27,15 +27,15 @@ int environment_prepare(const struct stage_request *request, struct error *err)
     struct environment_request wanted = {
         .request = request, .settings = request->stage->settings, .calls = &calls, .kept = kept};
 
-    json_object_del(request->resolved, "environment");
+    json_object_del(request->resolved, KEY(environment));
     if (refuse_rivals(wanted.settings, err) < 0)
         return -1;
-    if (setting_is_on(wanted.settings, "uv") || setting_is_on(wanted.settings, "pixi") ||
+    if (setting_is_on(wanted.settings, KEY(uv)) || setting_is_on(wanted.settings, KEY(pixi)) ||
         code_is_installable(request->code))
         calls_read(&calls, request);
     for (const struct environment_kind *const *kind = environment_kinds; *kind; kind++) {
         AUTO_STRBUF preamble = {0};
-        prelude_begin(&preamble, json_object_get(wanted.settings, "modules"), NULL);
+        prelude_begin(&preamble, spec_modules(wanted.settings), NULL);
         strbuf_add_text(&preamble, asset_build_environment_sh);
         environment_activate(&wanted.found, &preamble);
         wanted.preamble = preamble.data;
@@ -45,6 +45,6 @@ int environment_prepare(const struct stage_request *request, struct error *err)
     python_hook_prepare(&wanted.found, &calls);
     AUTO_JSON *environment = environment_encode(&wanted.found);
     if (json_object_size(environment))
-        json_object_set(request->resolved, "environment", environment);
+        json_object_set(request->resolved, KEY(environment), environment);
     return 0;
 }

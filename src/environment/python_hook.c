@@ -112,7 +112,7 @@ static void stand_in_for(const char *const *names, struct strvec *env, const cha
 /* Lightning requeues its job with it, and trains on if that fails. */
 static bool lacks_scontrol(const struct strvec *env, const struct assignment *run)
 {
-    if (!settings_on_slurm(run->settings) || !json_object_get(run->settings, "container"))
+    if (!settings_on_slurm(run->settings) || !spec_container(run->settings))
         return false;
     AUTO_FREE char *real = path_search("scontrol", env_get(env, "PATH"));
     return !real;
@@ -123,7 +123,7 @@ void python_hook_enable(struct strvec *env, const struct assignment *run)
     AUTO_FREE char *folder = hook_folder(own_program());
     struct environment environment = environment_of(run->settings);
     bool is_hooked = framework_of(run->settings) || run->frozen;
-    const char *script = json_get_text(settings_script(run->settings), "text");
+    const char *script = json_get_text(spec_script(run->settings), "text");
 
     /* An existing script keeps its variables, unless it has one of Megatron's early exits. */
     if (plan_snapshot(run->plan) || !script || strstr(script, "--exit-")) {
@@ -136,7 +136,7 @@ void python_hook_enable(struct strvec *env, const struct assignment *run)
         put_first(env, "PATH", own);
     }
     /* An image may have no bash. */
-    if (json_object_get(run->settings, "container"))
+    if (spec_container(run->settings))
         return;
     if (environment.loses_pythonpath && is_hooked)
         stand_in_for(WORDS(PYTHONS), env, folder);

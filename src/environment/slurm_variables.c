@@ -134,7 +134,7 @@ void slurm_variables_for_slot(struct strvec *env, const struct assignment *run, 
     env_set_number(env, "SLURM_CPUS_ON_NODE", cpus);
     env_set_number(env, "SLURM_JOB_CPUS_PER_NODE", cpus);
     env_set_number(env, "SLURM_CPUS_PER_TASK", MAX(cpus / run->shape.ranks_per_node, 1));
-    if (size_parse(json_get_text_or(run->settings, "mem", ""), &bytes) && bytes)
+    if (size_parse(spec_mem(run->settings) ?: "", &bytes) && bytes)
         env_set_number(env, "SLURM_MEM_PER_NODE", bytes >> 20);
 }
 
@@ -225,7 +225,7 @@ static void export_assignments(const char *list, struct strvec *env)
 /* The ids are numbers, since scripts compute ports from them, but too large to name a real job. */
 static void imitate_job(struct strvec *env, const struct assignment *run, long restarts)
 {
-    const json_t *script = settings_script(run->settings);
+    const json_t *script = spec_script(run->settings);
     AUTO_FREE char *job = xformat("9%03ld%07ld", run->plan->id, run->index);
     AUTO_FREE char *array = xformat("9%03ld%07d", run->plan->id, 0);
     AUTO_FREE char *tasks = xformat("%ld", json_get_long(script, "tasks_per_node"));
@@ -236,7 +236,7 @@ static void imitate_job(struct strvec *env, const struct assignment *run, long r
     set_each(env, WORDS("SLURM_JOB_NUM_NODES", "SLURM_NNODES"), "1");
     set_each(env, WORDS("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NTASKS_PER_NODE"), tasks);
     set_each(env, WORDS("SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID"), "0");
-    env_set(env, "SLURM_JOB_NAME", json_get_text(run->settings, "job_name"));
+    env_set(env, "SLURM_JOB_NAME", spec_job_name(run->settings));
     if (json_object_get(script, "array"))
         env_set(env, "SLURM_ARRAY_JOB_ID", array);
     AUTO_FREE char *cpus =
@@ -264,7 +264,7 @@ static void restore_array(const json_t *array, struct strvec *env)
 
 void slurm_variables_for_script(struct strvec *env, const struct assignment *run, long attempt)
 {
-    const json_t *array = json_object_get(settings_script(run->settings), "array");
+    const json_t *array = json_object_get(spec_script(run->settings), "array");
     AUTO_FREE char *submit_dir = plan_submit_folder(run->plan);
 
     if (!settings_on_slurm(run->settings))

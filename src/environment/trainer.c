@@ -12,13 +12,13 @@
 /* Only such a run is known to go on from where it was, and not to start again. */
 static bool continues(const json_t *settings)
 {
-    return json_get_bool(settings, "resumable") || json_object_get(settings, "checkpoint");
+    return spec_resumable(settings) || SPEC_HAS(settings, checkpoint);
 }
 
 static void name_logger_run(struct strvec *env, const struct assignment *run, long rank)
 {
     const char *present = env_get(env, "WANDB_RUN_ID");
-    const char *chosen = json_get_text(json_object_get(run->settings, "env"), "WANDB_RUN_ID");
+    const char *chosen = json_get_text(spec_env(run->settings), "WANDB_RUN_ID");
 
     /* One of ours is the previous rank's, or that of the run which submitted this one. */
     if (chosen ? *chosen : present && fnmatch(OUR_ID_PATTERN, present, 0) != 0)
@@ -36,7 +36,7 @@ static void name_logger_run(struct strvec *env, const struct assignment *run, lo
 
 void trainer_hook_variables(struct strvec *env, const struct assignment *run)
 {
-    const char *framework = json_get_text(run->settings, "framework");
+    const char *framework = spec_framework(run->settings);
     AUTO_FREE char *saves = checkpoint_saves_file(run);
 
     if (text_equal(framework, "none"))

@@ -83,7 +83,7 @@ static int prepare(struct environment_request *wanted, struct error *err)
                                    .read_call = read_call};
     AUTO_STRVEC options = {0};
 
-    json_add_to_strvec(json_object_get(wanted->settings, "uv_args"), &options);
+    json_add_to_strvec(spec_uv_args(wanted->settings), &options);
     return locked_prepare(&uv, wanted, strvec_words(&options), &wanted->found.uv, err);
 }
 
@@ -95,7 +95,7 @@ static int enter(const struct environment *environment, const struct assignment 
     if (uv->use == LOCKED_PRIVATE) {
         locked_drop_links(uv, run);
         /* An image may name its own. */
-        if (!json_object_get(run->settings, "container"))
+        if (!spec_container(run->settings))
             env_remove(env, WORDS("UV_PROJECT_ENVIRONMENT", "VIRTUAL_ENV"), NULL);
     } else if (uv->use) {
         env_set(env, "UV_NO_SYNC", "1");

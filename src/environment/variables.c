@@ -60,7 +60,7 @@ void variables_from_settings(struct strvec *env, const struct assignment *run)
     const char *name;
     json_t *value;
 
-    json_object_foreach (json_object_get(run->settings, "env"), name, value)
+    json_object_foreach (spec_env(run->settings), name, value)
         if (json_is_string(value))
             set_owned(env, name, template_expand(json_string_value(value), run->params, env, NULL));
 }

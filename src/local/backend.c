@@ -155,15 +155,15 @@ static int local_open_allocation(struct allocation *self, struct assignment *run
 
     (void)journal;
     (void)err;
-    *self = (struct allocation){.place.job.backend = "local",
-                                .place.source = process_identity(getpid()),
-                                .host_list = host_name(),
-                                .master = "127.0.0.1",
-                                .nodes_on_machine =
-                                    run->shape.own_nodes *
-                                    MIN(runs, settings_number(run->settings, "max_parallel", runs)),
-                                .launches = run->shape.own_nodes,
-                                .launch = launch};
+    *self =
+        (struct allocation){.place.job.backend = "local",
+                            .place.source = process_identity(getpid()),
+                            .host_list = host_name(),
+                            .master = "127.0.0.1",
+                            .nodes_on_machine = run->shape.own_nodes *
+                                                MIN(runs, spec_max_parallel(run->settings) ?: runs),
+                            .launches = run->shape.own_nodes,
+                            .launch = launch};
     self->place.job.process = self->place.source;
     self->place.job.job_id = allocation_keep(self, xformat("local-%d", getpid()));
     for (long node = 0; node < run->shape.nodes; node++) {
@@ -181,7 +181,7 @@ static int local_open_allocation(struct allocation *self, struct assignment *run
     /* The machine's GPUs may have been divided for a run that named no number. */
     if (grant->names_gpus && run->shape.gpus_per_node < 0) {
         AUTO_FREE char *count = xformat("%zu", share);
-        json_set_text(run->settings, "gpus_per_node", count);
+        json_set_text(run->settings, KEY(gpus_per_node), count);
         run->shape = settings_shape(run->settings);
     }
     return 0;

@@ -174,7 +174,7 @@ static bool has_room(const struct ledger *ledger, struct demand demand, enum yie
 
     json_array_foreach (ledger->queues, i, queue) {
         json_array_foreach (json_object_get(queue, "holds"), j, hold) {
-            const json_t *gpus = json_object_get(hold, "gpus");
+            const json_t *gpus = json_object_get(hold, KEY(gpus));
             AUTO_RANGES places = {0};
             cpus += json_get_long(hold, "cpus");
             for (size_t k = 0; k < json_array_size(gpus); k++)
@@ -237,8 +237,8 @@ static enum room fit(struct slots *self, const json_t *settings, struct grant *g
 {
     struct ledger *ledger = (struct ledger *)self;
     long most = ledger->capacity.job_id ? ledger->capacity.slots
-                                        : MIN(settings_number(settings, "max_parallel", LONG_MAX),
-                                              settings_number(settings, "slots", LONG_MAX));
+                                        : MIN(spec_max_parallel(settings) ?: LONG_MAX,
+                                              (spec_slots(settings) ?: LONG_MAX));
 
     if (ledger->submission && runs_of_submission(ledger) >= most)
         return ROOM_LATER;
@@ -258,7 +258,7 @@ static enum room fit(struct slots *self, const json_t *settings, struct grant *g
         return ROOM_NEVER;
     bool has_turn = has_room(ledger, demand, TO_NOBODY, grant);
     bool is_ours_alone = demand.gpus <= 0 || ledger->capacity.job_id ||
-                         json_get_text(json_object_get(settings, "env"), "CUDA_VISIBLE_DEVICES");
+                         json_get_text(spec_env(settings), "CUDA_VISIBLE_DEVICES");
     bool must_ask = has_turn && !is_ours_alone && clock_steady() >= ledger->ask_users_at;
     if (has_turn && !must_ask &&
         (is_ours_alone || has_room(ledger, demand, TO_EVERYONE, grant) ||

@@ -168,7 +168,8 @@ bool machine_may_have_gpus(void)
 static bool divides_all_gpus(const json_t *settings, const struct shape *shape)
 {
     return shape->gpus_per_node < 0 &&
-           (shape->own_nodes > 1 || text_equal(json_get_text(settings, "nproc_per_node"), "gpu"));
+           (shape->own_nodes > 1 ||
+            text_equal(json_get_text(settings, KEY(nproc_per_node)), "gpu"));
 }
 
 bool demand_depends_on_gpus(const json_t *settings)
@@ -189,7 +190,7 @@ struct demand demand_of(const json_t *settings, long machine_gpu_count)
         demand.gpus = machine_gpu_count / shape.own_nodes * shape.own_nodes;
     demand.cpus = shape.own_nodes * shape.ranks_per_node * MAX(shape.cpus_per_rank, 1);
     /* One that wants more than there is gets all there is, and so runs alone. */
-    if (json_get_bool(settings, "exclusive") || demand.cpus > machine_cpus())
+    if (spec_exclusive(settings) || demand.cpus > machine_cpus())
         demand.cpus = machine_cpus();
     return demand;
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "metrics/number.h"
 #include "metrics/source.h"
+#include "model/spec.h"
 #include "store/log_writer.h"
 
 /* Matching can take time that grows with the square of a line's length. */
@@ -70,7 +71,7 @@ static void compile_patterns(struct search *search, const json_t *settings)
     const char *name;
     json_t *text;
 
-    json_object_foreach (json_object_get(settings, "metrics"), name, text) {
+    json_object_foreach (spec_metrics(settings), name, text) {
         AUTO_ERROR err = {0};
         struct regex *regex =
             regex_new(json_is_string(text) ? json_string_value(text) : "", REGEX_CAPTURE, &err);

@@ -73,7 +73,7 @@ static void note_idle_patterns(struct metric_summary *summary, const struct metr
     const char *name;
     json_t *pattern;
 
-    json_object_foreach (json_object_get(settings, "metrics"), name, pattern) {
+    json_object_foreach (spec_metrics(settings), name, pattern) {
         AUTO_FREE char *text =
             xformat("the pattern of metric '%s' has matched no line of the output", name);
         if (json_is_string(pattern) && !json_object_get(summary->values, name) &&

@@ -1,6 +1,7 @@
 #include "model/framework.h"
 
 #include "base/text.h"
+#include "model/spec.h"
 
 const struct framework frameworks[] = {
     {.name = "megatron",
@@ -34,7 +35,7 @@ const struct framework frameworks[] = {
 
 const struct framework *framework_of(const json_t *settings)
 {
-    const char *name = json_get_text(settings, "framework");
+    const char *name = spec_framework(settings);
 
     for (const struct framework *framework = frameworks; name && framework->name; framework++)
         if (text_equal(framework->name, name))
@@ -46,8 +47,8 @@ void framework_add_defaults(json_t *settings)
 {
     const struct framework *framework = framework_of(settings);
 
-    if (framework && !json_object_get(settings, "warn_signal"))
-        json_set_text(settings, "warn_signal", framework->warn_signal);
-    if (framework && !json_object_get(settings, "resumable"))
-        json_set_bool(settings, "resumable", true);
+    if (framework && !SPEC_HAS(settings, warn_signal))
+        json_set_text(settings, KEY(warn_signal), framework->warn_signal);
+    if (framework && !SPEC_HAS(settings, resumable))
+        json_set_bool(settings, KEY(resumable), true);
 }

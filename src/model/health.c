@@ -16,7 +16,7 @@ static const struct field fields[] = {FIELD(health_report, passed),
 
 enum health_kind health_kind_of(const json_t *settings)
 {
-    const json_t *value = json_object_get(settings, "health");
+    const json_t *value = spec_health(settings);
     const char *text = json_string_value(value);
 
     if (!value || words_find(WORDS("false", "no", "off", "False"), text) >= 0)
@@ -27,7 +27,7 @@ enum health_kind health_kind_of(const json_t *settings)
 
 double health_limit(const json_t *settings)
 {
-    return (double)(settings_seconds(settings, "health_time") ?: USUAL_LIMIT);
+    return (double)(spec_health_time(settings) ?: USUAL_LIMIT);
 }
 
 json_t *health_report_write(const struct health_report *report)

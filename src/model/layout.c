@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "model/pipeline.h"
+#include "model/spec.h"
 #include "model/sweep.h"
 
 static const json_t *sweep_part(const struct plan *plan, const char *key)
@@ -99,7 +100,7 @@ static struct layout layout_begin(const struct plan *plan, const struct stage *s
                                   size_t stage_count, const json_t *extensions)
 {
     const char *label = json_string_value(sweep_part(plan, "label"));
-    json_t *cases = json_copy((json_t *)sweep_part(plan, "cases")) ?: json_pack("[{}]");
+    json_t *cases = json_copy((json_t *)sweep_part(plan, KEY(cases))) ?: json_pack("[{}]");
 
     for (size_t i = 0; i < json_array_size(extensions); i++) {
         AUTO_JSON *more = cases_with(cases, label, json_array_get(extensions, i));
@@ -112,7 +113,7 @@ static struct layout layout_begin(const struct plan *plan, const struct stage *s
 
 static const json_t *values_in(const struct stage *stage, const char *name)
 {
-    return json_object_get(json_object_get(stage->settings, "params"), name);
+    return json_object_get(spec_params(stage->settings), name);
 }
 
 static bool became_swept(const struct layout *layout, const char *name, const json_t *items)
@@ -137,8 +138,8 @@ static bool *stages_past_gather(const struct layout *layout, const char *name)
         bool is_passed_on = false;
         for (size_t i = 0; i < own; i++) {
             const struct stage *earlier = &layout->stages[i];
-            bool needs = values_in(earlier, name) && stage_names(stage, "needs", earlier);
-            bool gathers = values_in(earlier, name) && stage_names(stage, "gather", earlier);
+            bool needs = values_in(earlier, name) && stage_names(stage, KEY(needs), earlier);
+            bool gathers = values_in(earlier, name) && stage_names(stage, KEY(gather), earlier);
             is_passed_on = is_passed_on || (needs && !is_past[i]);
             is_past[own] = is_past[own] || needs || gathers;
         }
@@ -153,7 +154,7 @@ static json_t *stage_values(const struct layout *layout, size_t stage)
     const char *name;
     json_t *items;
 
-    json_object_foreach (json_object_get(layout->stages[stage].settings, "params"), name, items) {
+    json_object_foreach (spec_params(layout->stages[stage].settings), name, items) {
         AUTO_FREE bool *is_past = stages_past_gather(layout, name);
         if (!is_past[stage] || !became_swept(layout, name, items))
             json_object_set(params, name, items);
@@ -172,7 +173,7 @@ static json_t *grid_of(const struct layout *layout, size_t stage, const json_t *
         if (!json_is_null(json_object_get(one, name)))
             json_object_set(json_object_get(grid, "params"), name,
                             json_object_get(one, name) ?: items);
-    json_object_set(grid, "zip", json_object_get(layout->stages[stage].settings, "zip"));
+    json_object_set(grid, "zip", spec_zip(layout->stages[stage].settings));
     return grid;
 }
 
@@ -216,7 +217,7 @@ static int keep_new_points(struct layout *layout, json_t *grid, json_t *have, st
     AUTO_FREE uint64_t *keys = run_block_keys(table.blocks);
     for (long cell = 0; cell < table.size; cell++) {
         if (tally_point(wanted, keys[cell], 1) <= tally_point(have, keys[cell], 0) ||
-            is_left_out(sweep_part(layout->plan, "without"), &table, cell + 1))
+            is_left_out(sweep_part(layout->plan, KEY(without)), &table, cell + 1))
             continue;
         tally_point(have, keys[cell], 1);
         ranges_add(&kept, cell);
@@ -291,8 +292,8 @@ json_t *plan_extension(const struct plan *plan, json_t *given, struct error *err
         const struct stage *stage = &plan->stages[own];
         for (size_t i = 0; i < own; i++)
             afresh[own] = afresh[own] ||
-                          (grows[i] && stage_names(stage, "gather", &plan->stages[i])) ||
-                          (afresh[i] && stage_names(stage, "needs", &plan->stages[i]));
+                          (grows[i] && stage_names(stage, KEY(gather), &plan->stages[i])) ||
+                          (afresh[i] && stage_names(stage, KEY(needs), &plan->stages[i]));
         int added = lay_out_stage(&layout, own, afresh[own], err);
         if (added < 0)
             return NULL;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/spec.h"
 #include "model/template.h"
 #include "os/path.h"
 
@@ -14,7 +15,7 @@ json_t *naming_values(const struct plan *plan, long index, const json_t *setting
     if (!json_object_get(values, "id"))
         json_set_text(values, "id", id);
     if (!json_object_get(values, "name"))
-        json_set_text(values, "name", json_get_text(settings, "job_name"));
+        json_set_text(values, "name", spec_job_name(settings));
     return values;
 }
 
@@ -24,7 +25,7 @@ static bool may_have_dir(const struct plan *plan, long index)
     const char *line =
         plan->job_count ? plan->jobs.data + plan->job_offsets[plan_job_of(plan, index)] : "";
 
-    return json_object_get(plan_stage_of(plan, index)->settings, "dir") ||
+    return SPEC_HAS(plan_stage_of(plan, index)->settings, dir) ||
            memmem(line, strcspn(line, "\n"), "\"dir\":", strlen("\"dir\":"));
 }
 
@@ -32,10 +33,10 @@ char *naming_dir(const struct plan *plan, long index)
 {
     AUTO_JSON *settings = may_have_dir(plan, index) ? plan_run_settings(plan, index) : NULL;
 
-    if (!json_get_text(settings, "dir"))
+    if (!spec_dir(settings))
         return NULL;
     AUTO_JSON *values = naming_values(plan, index, settings);
-    AUTO_FREE char *filled = template_fill(json_get_text(settings, "dir"), values);
+    AUTO_FREE char *filled = template_fill(spec_dir(settings), values);
     return path_normalize(filled);
 }
 

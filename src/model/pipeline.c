@@ -14,20 +14,18 @@ const char *stage_task(const struct stage *stage)
 
 bool stage_follows_others(const struct stage *stage)
 {
-    return json_array_size(json_object_get(stage->settings, "needs")) ||
-           json_array_size(json_object_get(stage->settings, "gather"));
+    return json_array_size(spec_needs(stage->settings)) ||
+           json_array_size(spec_gather(stage->settings));
 }
 
 bool stage_is_housekeeping(const struct stage *stage)
 {
     const json_t *task = json_object_get(stage->layers, "task");
 
-    return text_equal(json_get_text(task, "profile"), "local") &&
-           json_is_false(json_object_get(task, "snapshot")) &&
+    return text_equal(spec_profile(task), "local") && !spec_snapshot(task) &&
            !settings_on_slurm(stage->settings) && stage->current == 1 &&
            settings_shape(stage->settings).gpus_per_node <= 0 &&
-           !json_object_get(stage->settings, "nodes") &&
-           !json_object_get(stage->settings, "nproc_per_node");
+           !SPEC_HAS(stage->settings, nodes) && !spec_nproc_per_node(stage->settings);
 }
 
 bool stage_names(const struct stage *stage, const char *key, const struct stage *other)
@@ -42,7 +40,7 @@ bool stage_names(const struct stage *stage, const char *key, const struct stage 
 
 bool stage_gathers_search(const struct stage *stage, const struct stage *other)
 {
-    return stage_names(stage, "gather", other) && !stage_names(stage, "needs", other) &&
+    return stage_names(stage, KEY(gather), other) && !stage_names(stage, KEY(needs), other) &&
            search_has_study(other->settings);
 }
 
@@ -116,9 +114,9 @@ static struct ranges look_back(const struct plan *plan, long index, bool transit
     reach[own] = AGREEING_RUNS;
     for (size_t later = own; later > 0 && (transitive || later == own); later--) {
         for (size_t i = 0; reach[later] && i < later; i++) {
-            if (stage_names(&plan->stages[later], "needs", &plan->stages[i]))
+            if (stage_names(&plan->stages[later], KEY(needs), &plan->stages[i]))
                 reach[i] = MAX(reach[i], reach[later]);
-            if (through_gather && stage_names(&plan->stages[later], "gather", &plan->stages[i]))
+            if (through_gather && stage_names(&plan->stages[later], KEY(gather), &plan->stages[i]))
                 reach[i] = ALL_RUNS;
         }
     }
@@ -151,9 +149,9 @@ struct ranges pipeline_dependants(const struct plan *plan, long index)
         const struct stage *stage = &plan->stages[block->stage];
         if (!can_read(block, own))
             continue;
-        if (stage_names(stage, "gather", &plan->stages[own->stage]))
+        if (stage_names(stage, KEY(gather), &plan->stages[own->stage]))
             ranges_add_span(&runs, block->first, block->first + block->count - 1);
-        else if (stage_names(stage, "needs", &plan->stages[own->stage]) &&
+        else if (stage_names(stage, KEY(needs), &plan->stages[own->stage]) &&
                  run_block_covers(block, own))
             run_table_match(&plan->table, index, block, &runs);
     }
@@ -171,7 +169,7 @@ json_t *pipeline_shown_params(const struct plan *plan, long index, json_t *param
     json_t *shown = json_object();
     json_object_foreach (params, name, value) {
         const struct stage *first = command_goes_without(own->settings, name) ? plan->stages : own;
-        while (first < own && !json_object_get(json_object_get(first->settings, "params"), name))
+        while (first < own && !json_object_get(spec_params(first->settings), name))
             first++;
         AUTO_FREE char *key = first < own ? xformat("%s:%s", stage_task(first), name) : NULL;
         json_object_set(shown, key ? key : name, value);

@@ -17,7 +17,7 @@
 
 static char *filled_name(const json_t *settings, const json_t *params)
 {
-    AUTO_FREE char *name = template_fill(json_get_text_or(settings, "job_name", ""), params);
+    AUTO_FREE char *name = template_fill(spec_job_name(settings) ?: "", params);
 
     return text_printable(name);
 }
@@ -28,7 +28,7 @@ json_t *stage_common_params(const struct stage *stage)
     const char *name;
     json_t *items;
 
-    json_object_foreach (json_object_get(stage->settings, "params"), name, items) {
+    json_object_foreach (spec_params(stage->settings), name, items) {
         AUTO_FREE char *only =
             parameter_varies(stage->settings, items) ? NULL : sweep_value_at(items, 0);
         json_set_text(params, name, only);
@@ -38,7 +38,7 @@ json_t *stage_common_params(const struct stage *stage)
 
 char *stage_name(const struct stage *stage)
 {
-    bool names_params = strchr(json_get_text_or(stage->settings, "job_name", ""), '{');
+    bool names_params = strchr(spec_job_name(stage->settings) ?: "", '{');
     AUTO_JSON *common = names_params ? stage_common_params(stage) : NULL;
 
     return filled_name(stage->settings, common);
@@ -78,9 +78,8 @@ json_t *layers_merge(const json_t *layers, const json_t *job)
     settings_merge(settings, json_object_get(layers, "resolved"));
     json_object_update(settings, json_object_get(layers, "flow"));
     /* A layer may unset it, but a run must have one. */
-    if (!json_object_get(settings, "job_name"))
-        json_set_text(settings, "job_name",
-                      json_get_text(json_object_get(layers, "defaults"), "job_name"));
+    if (!SPEC_HAS(settings, job_name))
+        json_set_text(settings, KEY(job_name), spec_job_name(json_object_get(layers, "defaults")));
     framework_add_defaults(settings);
     return settings;
 }
@@ -213,13 +212,13 @@ json_t *plan_run_settings(const struct plan *plan, long index)
     AUTO_JSON *job = plan_job_at(plan, plan_job_of(plan, index));
     json_t *settings =
         job || stage->varies ? layers_merge(stage->layers, job) : json_copy(stage->settings);
-    bool names_params = strchr(json_get_text_or(settings, "job_name", ""), '{');
+    bool names_params = strchr(spec_job_name(settings) ?: "", '{');
     AUTO_JSON *params = stage->varies || names_params ? plan_run_params(plan, index) : NULL;
     AUTO_FREE char *name = names_params ? filled_name(settings, params) : NULL;
 
     if (stage->varies)
         settings_fill_varied(settings, params);
-    json_set_text(settings, "job_name", name);
+    json_set_text(settings, KEY(job_name), name);
     return settings;
 }
 
@@ -234,9 +233,9 @@ static void override_params(const struct stage *stage, const json_t *layer, json
     const char *name;
     json_t *items;
 
-    json_object_foreach (json_object_get(layer, "params"), name, items) {
+    json_object_foreach (spec_params(layer), name, items) {
         AUTO_FREE char *value = sweep_value_at(items, 0);
-        if (!json_object_get(flag_map(stage, "params"), name))
+        if (!json_object_get(flag_map(stage, KEY(params)), name))
             json_set_text(params, name, value);
     }
 }
@@ -260,7 +259,7 @@ json_t *plan_example_params(const struct plan *plan, long index)
     AUTO_SPACE space = {0};
 
     if (search_of(settings).samples && plan_lacks_point(plan, index) &&
-        space_read(&space, json_object_get(settings, "params"), NULL) == 0)
+        space_read(&space, spec_params(settings), NULL) == 0)
         json_object_update_new(params, space_example(&space, index));
     return params;
 }
@@ -296,7 +295,7 @@ void plan_learn_point(const struct plan *plan, long index, const struct attempts
 long plan_run_element(const struct plan *plan, long index)
 {
     AUTO_JSON *params =
-        settings_script(plan_stage_of(plan, index)->settings) ? plan_run_params(plan, index) : NULL;
+        spec_script(plan_stage_of(plan, index)->settings) ? plan_run_params(plan, index) : NULL;
     long element;
 
     return number_parse(json_get_text_or(params, ARRAY_PARAMETER, ""), &element) ? element : -1;
@@ -309,15 +308,15 @@ void plan_apply_host(const struct plan *plan, long index, const char *host, json
     const char *hosts;
     json_t *layer;
 
-    json_object_foreach (json_object_get(settings, "per_host"), hosts, layer) {
+    json_object_foreach (spec_per_host(settings), hosts, layer) {
         if (!hostlist_has(hosts, host))
             continue;
         override_params(stage, layer, params);
         json_t *env = json_object();
-        json_object_update(env, json_object_get(settings, "env"));
-        json_object_update(env, json_object_get(layer, "env"));
-        json_object_update(env, (json_t *)flag_map(stage, "env"));
-        json_object_set_new(settings, "env", env);
+        json_object_update(env, spec_env(settings));
+        json_object_update(env, spec_env(layer));
+        json_object_update(env, (json_t *)flag_map(stage, KEY(env)));
+        json_object_set_new(settings, KEY(env), env);
     }
 }
 

@@ -10,7 +10,7 @@ enum {
 
 bool script_header_stands(const json_t *settings, const char *key)
 {
-    const json_t *header = json_object_get(settings_script(settings), "header");
+    const json_t *header = json_object_get(spec_script(settings), "header");
     const char *const *alone = WORDS(key);
     const char *const *group = words_find(memory_settings, key) >= 0 ? memory_settings
                                : words_find(gpu_settings, key) >= 0  ? gpu_settings

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/spec.h"
 
 double budget_hours(const char *text)
 {
@@ -19,17 +20,17 @@ double budget_hours(const char *text)
 
 struct search search_of(const json_t *settings)
 {
-    const char *maximized = json_get_text(settings, "maximize");
-    const char *metric = json_get_text_or(settings, "minimize", maximized);
+    const char *maximized = spec_maximize(settings);
+    const char *metric = spec_minimize(settings) ?: maximized;
 
     return (struct search){
         .metric = metric,
         .sign = maximized ? -1 : 1,
-        .samples = json_get_long(settings, "samples"),
-        .is_random = !metric || text_equal(json_get_text(settings, "sampler"), "random"),
-        .seed = json_get_long(settings, "sample_seed"),
-        .first_rung = json_get_long(settings, "early_stop"),
-        .budget = budget_hours(json_get_text_or(settings, "budget", "")),
+        .samples = spec_samples(settings),
+        .is_random = !metric || text_equal(spec_sampler(settings), "random"),
+        .seed = spec_sample_seed(settings),
+        .first_rung = spec_early_stop(settings),
+        .budget = budget_hours(spec_budget(settings) ?: ""),
     };
 }
 
@@ -42,7 +43,7 @@ bool search_has_study(const json_t *settings)
 
 bool search_gives_points(const json_t *settings)
 {
-    return json_get_long(settings, "samples") || json_object_get(settings, "follows_best");
+    return spec_samples(settings) || spec_follows_best(settings);
 }
 
 struct standing standing_new(long index, enum showing showing, double step, double loss)

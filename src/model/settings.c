@@ -9,11 +9,11 @@
 #include "base/units.h"
 #include "os/signals.h"
 
-const char *const memory_settings[] = {"mem", "mem_per_cpu", "mem_per_gpu", NULL};
-const char *const gpu_settings[] = {"gpus", "gpus_per_node", "gres", NULL};
-const char *const objective_settings[] = {"minimize", "maximize", NULL};
-static const char *const python_settings[] = {"conda", "venv", "uv", "pixi", NULL};
-static const char *const merged_by_name[] = {"env", "params", NULL};
+const char *const memory_settings[] = {KEY(mem), KEY(mem_per_cpu), KEY(mem_per_gpu), NULL};
+const char *const gpu_settings[] = {KEY(gpus), KEY(gpus_per_node), KEY(gres), NULL};
+const char *const objective_settings[] = {KEY(minimize), KEY(maximize), NULL};
+static const char *const python_settings[] = {KEY(conda), KEY(venv), KEY(uv), KEY(pixi), NULL};
+static const char *const merged_by_name[] = {KEY(env), KEY(params), NULL};
 
 static void drop_group_if_set(json_t *settings, const json_t *over, const char *const *group)
 {
@@ -61,38 +61,27 @@ long settings_number(const json_t *settings, const char *key, long fallback)
                                                            : fallback;
 }
 
-const json_t *settings_script(const json_t *settings)
-{
-    return json_object_get(settings, "script");
-}
-
 const char *settings_host(const json_t *settings)
 {
-    const char *host = json_get_text(settings, "host");
+    const char *host = spec_host(settings);
 
     return text_equal(host, "local") ? NULL : host;
 }
 
-bool settings_are_strict(const json_t *settings)
-{
-    return !json_is_false(json_object_get(settings, "strict"));
-}
-
 bool settings_on_slurm(const json_t *settings)
 {
-    return text_equal(json_get_text(settings, "backend"), "slurm") ||
-           settings_in_allocation(settings);
+    return text_equal(spec_backend(settings), "slurm") || settings_in_allocation(settings);
 }
 
 bool settings_in_allocation(const json_t *settings)
 {
-    return text_equal(json_get_text(settings, "backend"), "allocation");
+    return text_equal(spec_backend(settings), "allocation");
 }
 
 bool settings_in_workers(const json_t *settings)
 {
     return settings_in_allocation(settings) ||
-           (settings_number(settings, "workers", 0) > 0 && settings_on_slurm(settings));
+           (spec_workers(settings) > 0 && settings_on_slurm(settings));
 }
 
 /* 0 unless it is a fraction from 0.01 up to, but not with, 1. */
@@ -138,29 +127,28 @@ static long gpus_in_gres(const char *gres)
 
 struct shape settings_shape(const json_t *settings)
 {
-    const char *total = json_get_text(settings, "gpus");
-    const char *per_node = json_get_text(settings, "gpus_per_node");
+    const char *total = spec_gpus(settings);
+    const char *per_node = spec_gpus_per_node(settings);
     struct shape shape = {
-        .nodes = MAX(settings_number(settings, "nodes", 1), 1),
-        .spare_nodes = settings_number(settings, "spare_nodes", 0),
-        .ranks_per_node = settings_number(settings, "nproc_per_node", 1),
-        .cpus_per_rank = settings_number(settings, "cpus_per_task", 0),
-        .distributed =
-            json_object_get(settings, "nodes") || json_object_get(settings, "nproc_per_node"),
+        .nodes = MAX(spec_nodes(settings) ?: 1, 1),
+        .spare_nodes = spec_spare_nodes(settings),
+        .ranks_per_node = settings_number(settings, KEY(nproc_per_node), 1),
+        .cpus_per_rank = spec_cpus_per_task(settings),
+        .distributed = SPEC_HAS(settings, nodes) || spec_nproc_per_node(settings),
     };
 
-    shape.first_node = settings_number(settings, "node_rank", 0);
-    shape.own_nodes = json_object_get(settings, "node_rank") ? 1 : shape.nodes;
+    shape.first_node = spec_node_rank(settings);
+    shape.own_nodes = SPEC_HAS(settings, node_rank) ? 1 : shape.nodes;
     if (total)
         shape.gpus_per_node = (gpu_request_count(total) + shape.nodes - 1) / shape.nodes;
     else if (per_node)
         shape.gpus_per_node = gpu_request_count(per_node);
     else
-        shape.gpus_per_node = gpus_in_gres(json_get_text_or(settings, "gres", ""));
+        shape.gpus_per_node = gpus_in_gres(spec_gres(settings) ?: "");
     shape.gpu_share = gpu_request_share(total ?: per_node ?: "");
-    if (text_equal(json_get_text(settings, "nproc_per_node"), "gpu"))
+    if (text_equal(json_get_text(settings, KEY(nproc_per_node)), "gpu"))
         shape.ranks_per_node = MAX(shape.gpus_per_node, 1);
-    if (settings_script(settings)) {
+    if (spec_script(settings)) {
         shape.nodes = shape.own_nodes = shape.ranks_per_node = 1;
         shape.distributed = false;
         shape.own_steps = true;
@@ -174,7 +162,7 @@ char *settings_master(const json_t *settings, long *port)
         TORCH_PORT = 29500,
         LAST_PORT = 65535
     };
-    const char *master = json_get_text_or(settings, "master", "");
+    const char *master = spec_master(settings) ?: "";
     bool bracketed = *master == '[';
     size_t length = strcspn(master + bracketed, bracketed ? "]" : ":");
     const char *rest = master + bracketed + length;
@@ -189,8 +177,7 @@ char *settings_master(const json_t *settings, long *port)
 
 static bool is_never_warned(const json_t *settings)
 {
-    return settings_script(settings) && !json_object_get(settings, "warn") &&
-           !json_object_get(settings, "warn_signal");
+    return spec_script(settings) && !SPEC_HAS(settings, warn) && !SPEC_HAS(settings, warn_signal);
 }
 
 double settings_warning_lead(const json_t *settings, double limit)
@@ -200,15 +187,15 @@ double settings_warning_lead(const json_t *settings, double limit)
         LONGEST = 15 * 60
     };
 
-    if (json_object_get(settings, "warn") || is_never_warned(settings))
-        return (double)settings_seconds(settings, "warn");
+    if (SPEC_HAS(settings, warn) || is_never_warned(settings))
+        return (double)spec_warn(settings);
     /* A tenth of the limit, within bounds that leave most of a short limit for work. */
     return MIN(MAX(limit / 10, MIN(limit / 4, SHORTEST)), LONGEST);
 }
 
 int settings_warning_signal(const json_t *settings)
 {
-    const char *name = json_get_text(settings, "warn_signal");
+    const char *name = spec_warn_signal(settings);
 
     return name ? signal_parse(name) : is_never_warned(settings) ? 0 : SIGUSR1;
 }
@@ -217,7 +204,7 @@ double settings_teardown_time(const json_t *settings)
 {
     const long usual = 60;
 
-    if (!json_array_size(json_object_get(settings, "teardown")))
+    if (!json_array_size(spec_teardown(settings)))
         return 0;
-    return (double)(settings_seconds(settings, "teardown_time") ?: usual);
+    return (double)(spec_teardown_time(settings) ?: usual);
 }

@@ -1,10 +1,7 @@
-/*
- * Settings are a JSON object whose keys and value shapes spec/table.c has already checked. Times
- * and sizes stay as the user typed them. These functions merge layers and read meaning from them.
- */
+/* Merging layers of settings, and what several of them mean together. */
 #pragma once
 
-#include "base/json.h"
+#include "model/spec.h"
 
 /* Lays `over` on `settings`: maps merge by name, and the memory and GPU groups go as a whole. */
 void settings_merge(json_t *settings, const json_t *over);
@@ -14,11 +11,7 @@ extern const char *const memory_settings[];
 extern const char *const gpu_settings[];
 extern const char *const objective_settings[];
 
-/* 0 if unset or unlimited. */
-long settings_seconds(const json_t *settings, const char *key);
 long settings_number(const json_t *settings, const char *key, long fallback);
-/* Its shell strings run as model/strict.h says. */
-bool settings_are_strict(const json_t *settings);
 bool settings_on_slurm(const json_t *settings);
 /* In the Slurm job that the submitter's shell is in. */
 bool settings_in_allocation(const json_t *settings);
@@ -27,8 +20,6 @@ bool settings_in_workers(const json_t *settings);
 /* NULL for this machine. */
 const char *settings_host(const json_t *settings);
 
-/* What script.h describes; NULL for a task or a bare command. */
-const json_t *settings_script(const json_t *settings);
 /* The count in "2" or "a100:2", and 1 for a share such as "0.25"; -1 if malformed. */
 long gpu_request_count(const char *request);
 

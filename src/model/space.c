@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/spec.h"
 #include "model/sweep.h"
 
 enum {
@@ -39,7 +40,7 @@ bool space_takes(const json_t *items)
 
 bool parameter_varies(const json_t *settings, const json_t *items)
 {
-    return json_object_get(settings, "samples") ? space_takes(items) : sweep_value_count(items) > 1;
+    return SPEC_HAS(settings, samples) ? space_takes(items) : sweep_value_count(items) > 1;
 }
 
 static bool scan_bound(const char **cursor, char follower, double *bound)

@@ -3,13 +3,14 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/spec.h"
 #include "model/template.h"
 
-const char *const variable_settings[] = {"nodes",   "nproc_per_node", "cpus_per_task",
-                                         "gpus",    "gpus_per_node",  "gres",
-                                         "mem",     "mem_per_cpu",    "mem_per_gpu",
-                                         "time",    "partition",      "qos",
-                                         "account", "constraint",     NULL};
+const char *const variable_settings[] = {KEY(nodes),   KEY(nproc_per_node), KEY(cpus_per_task),
+                                         KEY(gpus),    KEY(gpus_per_node),  KEY(gres),
+                                         KEY(mem),     KEY(mem_per_cpu),    KEY(mem_per_gpu),
+                                         KEY(time),    KEY(partition),      KEY(qos),
+                                         KEY(account), KEY(constraint),     NULL};
 
 bool setting_varies(const char *key, const char *text)
 {
@@ -31,7 +32,7 @@ void settings_fill_varied(json_t *settings, const json_t *params)
             continue;
         AUTO_FREE char *filled = template_fill(json_get_text(settings, *key), params);
         long number;
-        if (words_find(WORDS("nodes", "nproc_per_node", "cpus_per_task"), *key) >= 0 &&
+        if (words_find(WORDS(KEY(nodes), KEY(nproc_per_node), KEY(cpus_per_task)), *key) >= 0 &&
             number_parse(text_trim(filled), &number))
             json_set_long(settings, *key, number);
         else

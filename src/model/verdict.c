@@ -12,13 +12,13 @@ const char *const verdict_names[] = {
 struct policy policy_from_settings(const json_t *settings)
 {
     return (struct policy){
-        .resumable = json_get_bool(settings, "resumable"),
-        .no_requeue = json_get_bool(settings_script(settings), "no_requeue"),
-        .checks_steps = !json_is_false(json_object_get(settings, "check_steps")),
-        .retries = settings_number(settings, "retries", 0),
-        .max_attempts = settings_number(settings, "max_attempts", DEFAULT_MAX_ATTEMPTS),
-        .time_limit = (double)settings_seconds(settings, "time"),
-        .stall = (double)settings_seconds(settings, "stall"),
+        .resumable = spec_resumable(settings),
+        .no_requeue = json_get_bool(spec_script(settings), "no_requeue"),
+        .checks_steps = spec_check_steps(settings),
+        .retries = spec_retries(settings),
+        .max_attempts = spec_max_attempts(settings) ?: DEFAULT_MAX_ATTEMPTS,
+        .time_limit = (double)spec_time(settings),
+        .stall = (double)spec_stall(settings),
     };
 }
 

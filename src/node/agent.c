@@ -150,8 +150,7 @@ static void meet(struct agent *agent)
 
     if (agent->call->node == 0 && (run->shape.distributed || settings_on_slurm(run->settings)))
         agent->port = port_reserve();
-    if (run->shape.distributed &&
-        (json_object_get(run->settings, "setup") || json_object_get(run->settings, "env")))
+    if (run->shape.distributed && (spec_setup(run->settings) || spec_env(run->settings)))
         node_tell(agent->call, (struct message){MESSAGE_MEET, .start = {.master = host_name(),
                                                                         .port = agent->port}});
     else
@@ -202,8 +201,7 @@ static void on_start(struct agent *agent, const struct start *start)
         log_note(log, 0, "evicted %ld data file%s from the page cache", files, plural(files));
         end_step(agent);
     } else if (start->step == STEP_PREFLIGHT) {
-        AUTO_JSON *as_run =
-            json_pack("{sO}", "run", json_object_get(agent->call->run->settings, "preflight"));
+        AUTO_JSON *as_run = json_pack("{sO}", KEY(run), spec_preflight(agent->call->run->settings));
         code = program_start_command(program, start, as_run, 1, &err);
     } else {
         if (start->trial)
@@ -538,7 +536,7 @@ int agent_layer(struct node_call *call)
                           .program = {.call = call, .errand.context = &agent.program},
                           .leftovers = {.run = call->run, .servers = &agent.servers},
                           .memory = oom_watch_begin(call->run->lease),
-                          .owes_teardown = json_object_get(call->run->settings, "teardown"),
+                          .owes_teardown = spec_teardown(call->run->settings),
                           .grace = INFINITY};
     struct usage *usage = usage_start(call, &agent.loop);
     const char *continue_file = env_get(&call->env, "STINT_CONTINUE_FILE");

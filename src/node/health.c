@@ -103,12 +103,11 @@ static void add_built_in(struct checks *checks, const struct node_call *call)
     json_t *dataset;
 
     add(checks, call, GPUS, tool ? "nvidia-smi" : NULL);
-    add(checks, call, LINKS,
-        settings_number(run->settings, "nodes", 1) > 1 ? "the InfiniBand driver" : NULL);
+    add(checks, call, LINKS, (spec_nodes(run->settings) ?: 1) > 1 ? "the InfiniBand driver" : NULL);
     add(checks, call, SCRATCH, scratch ?: disk_temporary_folder());
     strvec_add_all(&disks, WORDS(run->records, run->store->home, plan_project(run->plan)));
     strvec_add_unique(&disks, run->folder);
-    json_object_foreach (json_object_get(run->settings, "data"), name, dataset)
+    json_object_foreach (spec_data(run->settings), name, dataset)
         if (*json_get_text_or(dataset, "from", "") == '/')
             strvec_add_unique(&disks, json_get_text(dataset, "from"));
     for (size_t i = 0; i < disks.count; i++)

@@ -142,9 +142,8 @@ static bool are_another_makers(const struct strvec *env)
 
 char *health_check_gpus(const json_t *settings, const struct strvec *env, double patience)
 {
-    bool are_shared =
-        strchr(json_get_text_or(settings, "gpus", ""), '.') ||
-        text_contains_any(json_get_text_or(settings, "gres", ""), WORDS("shard", "mps"));
+    bool are_shared = strchr(spec_gpus(settings) ?: "", '.') ||
+                      text_contains_any(spec_gres(settings) ?: "", WORDS("shard", "mps"));
     double until = clock_steady() + patience;
     AUTO_STRVEC ids = {0};
     long wanted = 0;
@@ -257,7 +256,7 @@ char *health_check_disk(const char *folder)
 char *health_check_command(const struct assignment *run, const struct strvec *env,
                            bool *is_unusable)
 {
-    AUTO_JSON *as_run = json_pack("{sO}", "run", json_object_get(run->settings, "health"));
+    AUTO_JSON *as_run = json_pack("{sO}", KEY(run), spec_health(run->settings));
     AUTO_STRVEC argv = {0};
     AUTO_RESULT result = {0};
     AUTO_ERROR err = {0};

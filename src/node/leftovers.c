@@ -59,13 +59,12 @@ static bool is_call_of(const char *line, const char *const *commands)
 static bool ends_in_launch(const struct leftovers *self, const char *const *skipped)
 {
     const json_t *settings = self->run->settings;
-    const json_t *words = json_object_get(settings, "run");
+    const json_t *words = spec_run(settings);
     const char *text = json_is_array(words) ? json_text_at(words, json_array_size(words) - 1)
                                             : json_string_value(words);
     AUTO_STRVEC lines = {0};
 
-    strvec_split(&lines, json_get_text_or(settings_script(settings), "text", text ? text : ""),
-                 '\n');
+    strvec_split(&lines, json_get_text_or(spec_script(settings), "text", text ? text : ""), '\n');
     for (size_t i = lines.count; i-- > 0;) {
         char *comment = strstr(lines.items[i], " #");
         if (comment)

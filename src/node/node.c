@@ -34,7 +34,7 @@
 
 static int innermost_layer(struct node_call *call)
 {
-    if (plan_snapshot(call->run->plan) && json_get_bool(call->run->settings, "share_code"))
+    if (plan_snapshot(call->run->plan) && spec_share_code(call->run->settings))
         privilege_heed_permissions();
     return call->on_terminal ? terminal_layer(call) : agent_layer(call);
 }

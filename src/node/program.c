@@ -134,12 +134,12 @@ void program_words(const struct node_call *call, const json_t *settings, const s
 {
     const struct assignment *run = call->run;
     struct command_extras extras = {run->folder, call->begin.checkpoint, call->begin.hook_resumes};
-    bool is_string = json_get_text(settings, "run");
+    bool is_string = spec_run_text(settings);
     AUTO_FREE char *path = is_string ? open_reports(reports) : NULL;
 
     attempt_command_words(settings, run->params, &extras, argv);
     python_hook_keep(argv, env);
-    if (settings_are_strict(run->settings))
+    if (spec_strict(run->settings))
         strict_command(argv, is_string, path);
     if (is_string && env_get(env, PRELUDE_VARIABLES)) {
         char **script = &argv->items[shell_call_find(argv, NULL)];

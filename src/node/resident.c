@@ -11,8 +11,8 @@
 
 bool resident_suits(const struct assignment *run)
 {
-    return !run->shape.distributed && !run->shape.own_steps &&
-           !json_object_get(run->settings, "container") && !json_object_get(run->settings, "data");
+    return !run->shape.distributed && !run->shape.own_steps && !spec_container(run->settings) &&
+           !spec_data(run->settings);
 }
 
 static int serve(const struct assignment *first, const struct journal *journal)

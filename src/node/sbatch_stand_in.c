@@ -63,7 +63,7 @@ void sbatch_stand_in_enable(struct strvec *env, const struct assignment *run)
     /* A login shell or `module load slurm` puts the real one first again, but not before this. */
     if (!env_get(env, FUNCTION))
         env_set(env, FUNCTION, function);
-    if (!strstr(json_get_text(settings_script(run->settings), "text"), "/sbatch"))
+    if (!strstr(json_get_text(spec_script(run->settings), "text"), "/sbatch"))
         return;
     AUTO_FREE char *users_own = xstrdup(env_get(env, "BASH_ENV"));
     env_set(env, OWN_BASH_ENV, users_own);

@@ -50,7 +50,7 @@ static int prepare(const struct node_call *call, struct strvec *argv, struct str
                    struct error *err)
 {
     const struct assignment *run = call->run;
-    const json_t *script = settings_script(run->settings);
+    const json_t *script = spec_script(run->settings);
     const char *name = json_get_text(script, "name");
     AUTO_FREE char *folder = path_join(run->records, "script");
     AUTO_STRVEC typed = {0};
@@ -87,7 +87,7 @@ static json_t *pattern_values(const struct strvec *env)
 /* Its --output and --error become copies of the log. Returns its --input, or STDIO_NULL. */
 static int open_streams(const struct node_call *call, const struct strvec *env, struct ranks *ranks)
 {
-    const json_t *script = settings_script(call->run->settings);
+    const json_t *script = spec_script(call->run->settings);
     const char *named = json_get_text(script, "input");
     AUTO_JSON *values = pattern_values(env);
     AUTO_FREE char *input = named ? output_file_path(call->run, named, values) : NULL;
@@ -178,7 +178,7 @@ static void after_warning_steps(void *context)
 static bool warn_script(struct program *program, int number)
 {
     const json_t *settings = program->call->run->settings;
-    const char *target = json_get_text(settings_script(settings), "signal");
+    const char *target = json_get_text(spec_script(settings), "signal");
     pid_t script = program->ranks.items[0].pid;
 
     if (!target) {
@@ -233,6 +233,6 @@ int script_layer(struct node_call *call)
 {
     static const struct program_kind script = {NULL, start_script, warn_script, terminate_script};
 
-    call->program = settings_script(call->run->settings) ? &script : &command_program;
+    call->program = spec_script(call->run->settings) ? &script : &command_program;
     return node_next_layer(call);
 }

@@ -19,12 +19,12 @@ static const double look_again = 0.02;
 /* Every line runs, and the first failure gives the status. Slurm's TERM is for the program. */
 static char *script_of(const json_t *settings, bool setup_finished)
 {
-    const json_t *lines = json_object_get(settings, "teardown");
+    const json_t *lines = spec_teardown(settings);
     struct strbuf script = {0};
 
     strbuf_add_text(&script, "trap '' TERM; stint_failed=; " PRELUDE_TAKE_VARIABLES "\n"
                              "trap ': \"${stint_failed:=$?}\"' ERR\n");
-    if (settings_are_strict(settings))
+    if (spec_strict(settings))
         strbuf_add_text(&script, "set -o pipefail\n");
     /* So that rm -r "$work/" does not run where setup failed before it had set $work. */
     if (!setup_finished)
@@ -69,7 +69,7 @@ static int attend(pid_t pid, int output, struct log_writer *log, double until)
 char *teardown_run(struct setup *setup, struct optional exit_code, struct log_writer *log)
 {
     const struct assignment *run = setup->call ? setup->call->run : NULL;
-    const json_t *lines = run ? json_object_get(run->settings, "teardown") : NULL;
+    const json_t *lines = run ? spec_teardown(run->settings) : NULL;
     AUTO_ERROR err = {0};
     int ends[2] = {-1, STDIO_INHERIT};
     pid_t pid;

@@ -5,6 +5,7 @@
 
 #include "base/record.h"
 #include "metrics/number.h"
+#include "model/spec.h"
 
 static const char *const event_names[] = {"", "start", "rung", "end", NULL};
 
@@ -22,7 +23,7 @@ struct study study_new(const json_t *settings)
     struct study study = {search_of(settings), .samples = xcalloc(1, sizeof(struct sample))};
 
     if (study.search.samples)
-        space_read(&study.space, json_object_get(settings, "params"), NULL);
+        space_read(&study.space, spec_params(settings), NULL);
     return study;
 }
 

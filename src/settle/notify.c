@@ -21,7 +21,7 @@ enum {
 
 void notify_once(const struct assignment *run, enum state state, int exit_code, const char *reason)
 {
-    json_t *command = json_object_get(run->settings, "notify");
+    json_t *command = spec_notify(run->settings);
     AUTO_ERROR err = {0};
 
     if (!command)
@@ -31,13 +31,13 @@ void notify_once(const struct assignment *run, enum state state, int exit_code, 
     if (folder_make(run->records, NULL) == 0 && file_claim(claim, &(struct strbuf){0}, NULL) == 0)
         return;
 
-    AUTO_JSON *as_run = json_pack("{sO}", "run", command);
+    AUTO_JSON *as_run = json_pack("{sO}", KEY(run), command);
     AUTO_STRVEC argv = {0};
     AUTO_STRVEC env = {0};
     AUTO_RESULT result = {0};
     const char *project = plan_project(run->plan);
     run_command_words(as_run, run->params, &argv);
-    if (settings_are_strict(run->settings))
+    if (spec_strict(run->settings))
         strict_command(&argv, json_is_string(command), NULL);
     env_inherit(&env);
     assignment_export(run, &env);

@@ -39,7 +39,7 @@ void submission_give_notices(struct submission *sub)
         if (!run->owes_notice || run_may_go_on(run))
             continue;
         AUTO_JSON *settings = submission_run_settings(sub, run->index);
-        if (json_object_get(settings, "notify"))
+        if (spec_notify(settings))
             ranges_add(&notices.runs, run->index);
         run->owes_notice = false;
         sub->unsaved = true;

@@ -259,7 +259,7 @@ static int slurm_hold(struct scheduler_cache *answers, const struct job_ref *ref
 static bool slurm_jobs_can_take(const struct job_ref *refs, size_t count, const char *setting,
                                 const json_t *value)
 {
-    for (size_t i = 0; text_equal(setting, "max_parallel") && i < count; i++)
+    for (size_t i = 0; text_equal(setting, KEY(max_parallel)) && i < count; i++)
         if (refs[i].element < 0 || refs[i].source != refs[0].source)
             return false;
     return slurm_can_update(setting, value);

@@ -128,7 +128,7 @@ void slurm_request_environment(const json_t *settings, struct strvec *env)
     if (asks_for_any(settings, WORDS("exclusive")))
         drop_defaults(env, WORDS("EXCLUSIVE"));
     /* A task has no script in which to set its variables again. */
-    if (!settings_script(settings) && !text_after(env_get(env, "SBATCH_EXPORT") ?: "", "ALL"))
+    if (!spec_script(settings) && !text_after(env_get(env, "SBATCH_EXPORT") ?: "", "ALL"))
         env_set(env, "SBATCH_EXPORT", NULL);
 }
 

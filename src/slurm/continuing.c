@@ -251,9 +251,9 @@ bool slurm_waiting_pays(void)
 /* What the run's first job waited for is past, and from 23.02 on Slurm refuses a purged id. */
 static void drop_conditions(json_t *settings)
 {
-    json_t *options = json_object_get(settings, "sbatch");
+    json_t *options = spec_sbatch(settings);
 
-    json_object_del((json_t *)settings_script(settings), "dependency");
+    json_object_del((json_t *)spec_script(settings), "dependency");
     for (size_t i = json_array_size(options); i-- > 0;)
         for (const char *const *name = WORDS("--hold", "--dependency=", "--begin="); *name; name++)
             if (text_after(json_text_at(options, i), *name)) {
@@ -272,7 +272,7 @@ enum dispatch_result slurm_submit_successor(const struct allocation *self,
     AUTO_STRVEC after = {0};
 
     if (avoided && *avoided)
-        json_set_text(settings, "exclude", avoided);
+        json_set_text(settings, KEY(exclude), avoided);
     drop_conditions(settings);
     assignment_words(run, "internal-supervise", &command);
     strvec_add(&after, self->place.job.job_id);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/spec.h"
 #include "os/environment.h"
 #include "slurm/command.h"
 
@@ -17,7 +18,7 @@ static json_t *association_of(const json_t *site, const json_t *settings, const 
     AUTO_FREE char *name = slurm_ask_id("-un");
     AUTO_FREE char *user = xformat("user=%s", name);
     AUTO_FREE char *cluster = xformat("cluster=%s", json_get_text_or(site, "cluster", ""));
-    const char *named = json_get_text(settings, "account") ?: env_own("SBATCH_ACCOUNT");
+    const char *named = spec_account(settings) ?: env_own("SBATCH_ACCOUNT");
     AUTO_JSON *rows =
         slurm_accounting(WORDS("associations", user, cluster,
                                "format=Account,Partition,MaxSubmit,GrpSubmit,DefaultQOS,QOS"),
@@ -37,7 +38,7 @@ static json_t *association_of(const json_t *site, const json_t *settings, const 
 
 static const char *qos_of(const json_t *settings, const json_t *association)
 {
-    const char *named = json_get_text(settings, "qos") ?: env_own("SBATCH_QOS");
+    const char *named = spec_qos(settings) ?: env_own("SBATCH_QOS");
 
     if (named || !association)
         return named ?: "normal";

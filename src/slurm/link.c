@@ -15,14 +15,14 @@ enum {
 
 static const char *dependency_of(const struct assignment *run)
 {
-    return json_get_text_or(settings_script(run->settings), "dependency", "");
+    return json_get_text_or(spec_script(run->settings), "dependency", "");
 }
 
 char *slurm_submit_link(const struct assignment *run, const char *program, const char *parent,
                         const char *token, struct error *err)
 {
     AUTO_FREE char *folder = records_folder(run->plan, 0);
-    long element = json_object_get(settings_script(run->settings), "array")
+    long element = json_object_get(spec_script(run->settings), "array")
                        ? plan_run_element(run->plan, run->index)
                        : -1;
     AUTO_FREE char *elements = element < 0 ? NULL : xformat("%ld", element);

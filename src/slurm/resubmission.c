@@ -21,13 +21,13 @@ enum column {
 /* By its path, or by both of its names: eval/job.sh is not job.sh. */
 static bool runs_same_script(const struct assignment *run, const char *name, const char *command)
 {
-    const json_t *script = settings_script(run->settings);
+    const json_t *script = spec_script(run->settings);
     AUTO_FREE char *ending = xformat("/%s", json_get_text(script, "name"));
     const char *end = NULL;
 
     for (const char *at = command; !end && (at = strstr(at, ending)); at++)
         end = strchr(" ", at[strlen(ending)]) ? at + strlen(ending) : NULL;
-    if (text_equal(name, json_get_text(run->settings, "job_name")))
+    if (text_equal(name, spec_job_name(run->settings)))
         return end || *command != '/';
     AUTO_FREE char *written = end ? xstrndup(command, (size_t)(end - command)) : NULL;
     AUTO_FREE char *path = written ? path_absolute(run->cwd, written) : NULL;

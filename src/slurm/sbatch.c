@@ -27,7 +27,7 @@ static const char retrying[] = "sleeping and retrying";
 static char *wrapper_path(const struct dispatch *dispatch)
 {
     return xformat("%s/script-%s/%s", dispatch->log_folder, dispatch->token,
-                   json_get_text(settings_script(dispatch->settings), "name"));
+                   json_get_text(spec_script(dispatch->settings), "name"));
 }
 
 /* The directives that nothing has overridden, as words. */
@@ -36,7 +36,7 @@ static void wrapper_directives(const json_t *settings, struct strvec *words)
     size_t i;
     json_t *directive;
 
-    json_array_foreach (json_object_get(settings_script(settings), "directives"), i, directive) {
+    json_array_foreach (json_object_get(spec_script(settings), "directives"), i, directive) {
         const char *setting = json_get_text(directive, "setting");
         if (!setting || script_header_stands(settings, setting))
             json_add_to_strvec(json_object_get(directive, "words"), words);
@@ -73,7 +73,7 @@ static void add_command(struct strbuf *text, const char *const *words)
 
 static int wrapper_write(const struct dispatch *dispatch, struct error *err)
 {
-    const json_t *foreign = json_object_get(settings_script(dispatch->settings), "foreign");
+    const json_t *foreign = json_object_get(spec_script(dispatch->settings), "foreign");
     AUTO_FREE char *path = wrapper_path(dispatch);
     AUTO_FREE char *folder = path_parent(path);
     AUTO_STRVEC words = {0};
@@ -95,7 +95,7 @@ static void wrapper_retire(const struct dispatch *dispatch)
     AUTO_FREE char *path = wrapper_path(dispatch);
     AUTO_STRBUF text = {0};
 
-    strbuf_add_text(&text, json_get_text(settings_script(dispatch->settings), "text"));
+    strbuf_add_text(&text, json_get_text(spec_script(dispatch->settings), "text"));
     file_publish(path, &text, 0700, DISPOSABLE, NULL);
 }
 
@@ -105,7 +105,7 @@ static void wrapper_explain_refusal(const json_t *settings, struct error *err)
     size_t i;
     json_t *directive;
 
-    json_array_foreach (json_object_get(settings_script(settings), "directives"), i, directive) {
+    json_array_foreach (json_object_get(spec_script(settings), "directives"), i, directive) {
         const char *word = json_text_at(json_object_get(directive, "words"), 0);
         AUTO_FREE char *as_typed = xformat("'%s'", word);
         AUTO_FREE char *by_name = xformat("--%s ", json_get_text_or(directive, "name", word));
@@ -118,7 +118,7 @@ static void wrapper_explain_refusal(const json_t *settings, struct error *err)
 
 static long limit_in_minutes(const json_t *settings)
 {
-    return (settings_seconds(settings, "time") + 59) / 60;
+    return (spec_time(settings) + 59) / 60;
 }
 
 static void add_setting(const struct setting *setting, const json_t *settings, struct strvec *argv)
@@ -126,7 +126,7 @@ static void add_setting(const struct setting *setting, const json_t *settings, s
     const json_t *value = json_object_get(settings, setting->name);
     const char *text = json_string_value(value);
     AUTO_FREE char *flag = setting_flag(setting->name);
-    long nodes = settings_script(settings) ? 1 : settings_shape(settings).nodes;
+    long nodes = spec_script(settings) ? 1 : settings_shape(settings).nodes;
     bool has_spares = settings_shape(settings).spare_nodes;
     long bytes = 0;
 
@@ -141,7 +141,7 @@ static void add_setting(const struct setting *setting, const json_t *settings, s
         strvec_format(argv, "%s=%ld", flag, limit_in_minutes(settings));
     } else if (setting->type == VALUE_SIZE && size_parse(text, &bytes)) {
         strvec_format(argv, "%s=%ldM", flag, (bytes + (1 << 20) - 1) >> 20);
-    } else if (text_equal(setting->name, "gpus") && (nodes > 1 || has_spares)) {
+    } else if (text_equal(setting->name, KEY(gpus)) && (nodes > 1 || has_spares)) {
         /* Slurm might place 4 GPUs as 3 and 1, but every node runs the same ranks. */
         const char *colon = strrchr(text, ':');
         strvec_format(argv, "--gpus-per-node=%.*s%ld", colon ? (int)(colon + 1 - text) : 0, text,
@@ -154,13 +154,13 @@ static void add_setting(const struct setting *setting, const json_t *settings, s
 /* All of the request but a script's directives, which stay in its wrapper. */
 static void add_options(const json_t *settings, struct strvec *argv)
 {
-    const json_t *script = settings_script(settings);
+    const json_t *script = spec_script(settings);
     struct shape shape = settings_shape(settings);
     double limit = 60.0 * (double)limit_in_minutes(settings);
     double lead = settings_warning_lead(settings, limit > 0 ? limit : 1e9);
 
     if (script) {
-        add_setting(setting_find("nodes"), settings, argv);
+        add_setting(setting_find(KEY(nodes)), settings, argv);
     } else {
         strvec_format(argv, "--nodes=%ld", shape.nodes + shape.spare_nodes);
         strvec_format(argv, "--ntasks-per-node=%ld", shape.ranks_per_node);
@@ -175,13 +175,13 @@ static void add_options(const json_t *settings, struct strvec *argv)
         strvec_add(argv, "--requeue");
     if (shape.spare_nodes)
         strvec_add(argv, "--no-kill");
-    if (settings_seconds(settings, "time_min"))
-        strvec_format(argv, "--time-min=%ld", (settings_seconds(settings, "time_min") + 59) / 60);
+    if (spec_time_min(settings))
+        strvec_format(argv, "--time-min=%ld", (spec_time_min(settings) + 59) / 60);
     /* The supervisor keeps its own clock. This makes it look whether the limit has changed. */
     strvec_format(
         argv, "--signal=B:%d@%.0f", NUDGE_SIGNAL,
         MIN(lead + allocation_reserve(limit > 0 ? limit : 1e9, lead), LONGEST_SIGNAL_LEAD));
-    json_add_to_strvec(json_object_get(settings, "sbatch"), argv);
+    json_add_to_strvec(spec_sbatch(settings), argv);
 }
 
 void sbatch_request(const json_t *settings, struct strvec *argv)
@@ -210,8 +210,8 @@ char *slurm_log_path(const char *log_folder, const char *job_id)
 
 void sbatch_words(const struct dispatch *dispatch, struct strvec *argv)
 {
-    const json_t *script = settings_script(dispatch->settings);
-    const char *mail = script ? NULL : json_get_text(dispatch->settings, "mail_type");
+    const json_t *script = spec_script(dispatch->settings);
+    const char *mail = script ? NULL : spec_mail_type(dispatch->settings);
     bool is_array = dispatch->count > 1 || dispatch->elements;
     const char *parent = env_own("STINT_SCRIPT") ? env_own("SLURM_JOB_ID") : NULL;
     AUTO_FREE char *token = parent ? xformat("stint:%s" PARENT_MARK "%s;", dispatch->token, parent)
@@ -248,7 +248,7 @@ void sbatch_words(const struct dispatch *dispatch, struct strvec *argv)
     strvec_add(argv, "--open-mode=append");
     strvec_add_owned(argv, script ? wrapper_path(dispatch) : xstrdup("/dev/stdin"));
     if (script)
-        json_add_to_strvec(json_object_get(dispatch->settings, "args"), argv);
+        json_add_to_strvec(spec_args(dispatch->settings), argv);
     else
         strvec_add_all(argv, dispatch->command);
 }
@@ -261,7 +261,7 @@ static enum dispatch_result classify(const struct dispatch *dispatch,
     if (text_contains_any(said, WORDS(retrying, "SubmitJob", "MaxJobCount")))
         return DISPATCH_FULL;
     /* MaxArraySize has shrunk since it was cached, or max_array_tasks is lower. */
-    if (dispatch->count > 1 && !json_object_get(settings_script(dispatch->settings), "array") &&
+    if (dispatch->count > 1 && !json_object_get(spec_script(dispatch->settings), "array") &&
         strstr(said, "job array"))
         return DISPATCH_FULL;
     /* Only a refusal in so many words shows that no job was made. */
@@ -292,7 +292,7 @@ enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_i
     AUTO_STRVEC env = {0};
     AUTO_RESULT result = {0};
 
-    bool is_script = settings_script(dispatch->settings);
+    bool is_script = spec_script(dispatch->settings);
 
     if (is_script && (sbatch_stand_in_install(dispatch->command[0], err) < 0 ||
                       wrapper_write(dispatch, err) < 0))

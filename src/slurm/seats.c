@@ -51,7 +51,7 @@ static int add_fitting_types(enum mpi_library library, struct strvec *types, str
 static int choose_types(const struct allocation *self, const struct assignment *run,
                         enum mpi_library library, struct strvec *types, struct error *err)
 {
-    const char *chosen = json_get_text(run->settings, "mpi");
+    const char *chosen = spec_mpi(run->settings);
     const char *usual = chosen ?: env_own("SLURM_MPI_TYPE") ?: self->site.mpi;
 
     if (usual && words_find(WORDS("none", "openmpi", "(null)"), usual) < 0)
@@ -122,8 +122,7 @@ int slurm_seat_steps(const struct allocation *self, const struct assignment *run
     AUTO_STRVEC types = {0};
 
     /* A worker's runs are many, and it deals out their CPUs and GPUs itself. */
-    if (self->tenancy && !library && !run->shape.distributed &&
-        !json_object_get(run->settings, "mpi"))
+    if (self->tenancy && !library && !run->shape.distributed && !SPEC_HAS(run->settings, mpi))
         return 0;
     if (choose_types(self, run, library, &types, err) < 0)
         return -1;

@@ -180,7 +180,7 @@ static long usable_nodes(const json_t *partition, const json_t *settings)
     AUTO_STRVEC excluded = {0};
     long usable = slurm_number(partition, "TotalNodes", HOSTLIST_MAX_HOSTS);
 
-    hostlist_expand(&excluded, json_get_text_or(settings, "exclude", ""));
+    hostlist_expand(&excluded, spec_exclude(settings) ?: "");
     strvec_sort(&excluded);
     if (excluded.count)
         hostlist_expand(&nodes, json_get_text_or(partition, "Nodes", ""));
@@ -192,13 +192,13 @@ static long usable_nodes(const json_t *partition, const json_t *settings)
 static int check_time(const json_t *settings, long longest, const char *kind, const char *name,
                       struct error *err)
 {
-    long limit = settings_seconds(settings, "time");
+    long limit = spec_time(settings);
     AUTO_FREE char *allowed = duration_format((double)longest);
 
-    if (!longest || !json_object_get(settings, "time") || (limit && limit <= longest))
+    if (!longest || !SPEC_HAS(settings, time) || (limit && limit <= longest))
         return 0;
     return error_usage(err, "%s is longer than %s '%s' allows (%s); use --time %s --resumable",
-                       json_get_text(settings, "time"), kind, name, allowed, allowed);
+                       spec_time_text(settings), kind, name, allowed, allowed);
 }
 
 /* Slurm would give such a job a limit that its warning does not fit in. */
@@ -207,12 +207,12 @@ static int check_warning(const json_t *partition, const json_t *settings, struct
     long usual =
         settings_seconds(partition, "DefaultTime") ?: settings_seconds(partition, "MaxTime");
 
-    if (json_object_get(settings, "time") || !usual || settings_seconds(settings, "warn") < usual)
+    if (SPEC_HAS(settings, time) || !usual || spec_warn(settings) < usual)
         return 0;
     return error_usage(err,
                        "warn (%s) must be shorter than the time limit that partition '%s' "
                        "gives; lower --warn or set --time",
-                       json_get_text(settings, "warn"), json_get_text(partition, "PartitionName"));
+                       spec_warn_text(settings), json_get_text(partition, "PartitionName"));
 }
 
 static int check_partition(const json_t *site, const char *name, const json_t *settings,
@@ -220,8 +220,7 @@ static int check_partition(const json_t *site, const char *name, const json_t *s
 {
     const json_t *partition = json_object_get(json_object_get(site, "partitions"), name);
     long longest = settings_seconds(partition, "MaxTime");
-    long nodes =
-        settings_number(settings, "nodes", 1) + settings_number(settings, "spare_nodes", 0);
+    long nodes = (spec_nodes(settings) ?: 1) + spec_spare_nodes(settings);
     AUTO_STRVEC names = {0};
 
     if (!partition) {
@@ -231,7 +230,7 @@ static int check_partition(const json_t *site, const char *name, const json_t *s
                            json_get_text(site, "cluster"), name, all);
     }
     /* A QoS can lift a partition's limits, and a partition's own QoS outranks the job's. */
-    const char *qos_name = json_get_text_or(settings, "qos", "");
+    const char *qos_name = spec_qos(settings) ?: "";
     const json_t *qos = json_object_get(json_object_get(site, "qos"), qos_name);
     bool liftable =
         text_contains_any(json_get_text_or(qos, "Flags", ""), WORDS("PartitionTime", "PartitionM"));
@@ -259,7 +258,7 @@ static void list_partitions(const json_t *site, const json_t *settings, struct s
     const char *inherited = env_own("SBATCH_PARTITION");
     const char *usual = inherited ? inherited : json_get_text_or(site, "default_partition", "");
 
-    strvec_split(names, json_get_text_or(settings, "partition", usual), ',');
+    strvec_split(names, spec_partition(settings) ?: usual, ',');
 }
 
 static long shorter_limit(long limit, long other)
@@ -270,8 +269,7 @@ static long shorter_limit(long limit, long other)
 long slurm_longest_time(const struct scheduler_cache *answers, const json_t *settings)
 {
     const json_t *qos = json_object_get(answers->site, "qos");
-    long longest =
-        settings_seconds(json_object_get(qos, json_get_text_or(settings, "qos", "")), "MaxWall");
+    long longest = settings_seconds(json_object_get(qos, spec_qos(settings) ?: ""), "MaxWall");
     AUTO_STRVEC names = {0};
 
     list_partitions(answers->site, settings, &names);
@@ -301,9 +299,8 @@ bool slurm_site_may_take(const json_t *site, const json_t *settings)
 {
     const char *filters = json_get_text_or(site, "filters", "");
     const json_t *all = json_object_get(site, "partitions");
-    const json_t *qos =
-        json_object_get(json_object_get(site, "qos"), json_get_text_or(settings, "qos", ""));
-    bool is_named = json_object_get(settings, "partition") || env_own("SBATCH_PARTITION");
+    const json_t *qos = json_object_get(json_object_get(site, "qos"), spec_qos(settings) ?: "");
+    bool is_named = SPEC_HAS(settings, partition) || env_own("SBATCH_PARTITION");
     AUTO_STRVEC names = {0};
 
     /* These may move the job, or cut its limit. */

@@ -109,8 +109,7 @@ void slurm_standby_start(const struct allocation *allocation, const struct assig
     for (size_t first = 0; first < MIN(SENTRIES, others.count); first++)
         if (fork_keeper())
             post_sentries(run, allocation->place.job.job_id, &others, first);
-    if ((long)hosts->count > run->shape.nodes && json_object_get(run->settings, "data") &&
-        fork_keeper()) {
+    if ((long)hosts->count > run->shape.nodes && spec_data(run->settings) && fork_keeper()) {
         stage_on_spares(run, hosts);
         _exit(0);
     }
@@ -216,7 +215,7 @@ int slurm_spare_main(struct assignment *run, const char *first_host)
                            .channel = {.in = silent[0], .out = STDOUT_FILENO},
                            .layers = layers};
     plan_apply_host(run->plan, run->index, first_host, run->settings, run->params);
-    json_object_foreach (json_object_get(run->settings, "data"), name, set)
+    json_object_foreach (spec_data(run->settings), name, set)
         json_object_del(set, "wait");
     await_attempt(run);
     env_inherit(&call.env);

@@ -36,7 +36,7 @@ bool slurm_can_update(const char *setting, const json_t *value)
 {
     long seconds = 1;
 
-    if (text_equal(setting, "time"))
+    if (text_equal(setting, KEY(time)))
         duration_parse(json_string_value(value) ?: "", &seconds);
     return field_of(setting) && !json_is_null(value) && seconds > 0;
 }

@@ -11,7 +11,7 @@
 /* Such as "1" or "a100:1". From 23.11 on, the job is told it as "cpu=2,gres/gpu:a100=1". */
 static char *gpus_per_task(const json_t *settings)
 {
-    const json_t *options = json_object_get(settings, "sbatch");
+    const json_t *options = spec_sbatch(settings);
     const char *request = env_own("SLURM_GPUS_PER_TASK");
 
     for (size_t i = 0; i < json_array_size(options); i++)

@@ -62,7 +62,7 @@ long copy_limit(const json_t *settings)
 {
     long bytes = 0;
 
-    size_parse(json_get_text_or(settings, "copy_limit", "50M"), &bytes);
+    size_parse(spec_copy_limit(settings) ?: "50M", &bytes);
     return bytes;
 }
 
@@ -189,8 +189,8 @@ struct manifest ignored_list(const struct store *store, const struct plan *plan,
     json_add_to_strvec(json_object_get(json_object_get(plan->head, "code"), "written"),
                        &self.named.written);
     for (size_t i = 0; i < plan->stage_count; i++) {
-        patterns_add_list(&self.links, json_object_get(plan->stages[i].settings, "links"));
-        patterns_add_list(&self.outputs, json_object_get(plan->stages[i].settings, "outputs"));
+        patterns_add_list(&self.links, spec_links(plan->stages[i].settings));
+        patterns_add_list(&self.outputs, spec_outputs(plan->stages[i].settings));
     }
     for (size_t i = 0; i < code->count; i++)
         if (code->items[i].sharing == SHARE_OWN)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/spec.h"
 #include "model/template.h"
 #include "os/environment.h"
 #include "os/path.h"
@@ -164,12 +165,12 @@ static void read_surroundings(struct search *search, const json_t *settings)
     const char *name;
     json_t *value;
 
-    add_value(search, json_object_get(settings, "preflight"));
-    add_value(search, json_object_get(settings, "teardown"));
+    add_value(search, spec_preflight(settings));
+    add_value(search, spec_teardown(settings));
     search->next_is_written = false;
-    add_value(search, json_object_get(json_object_get(settings, "container"), "image"));
+    add_value(search, json_object_get(spec_container(settings), "image"));
     env_inherit(&search->env);
-    json_object_foreach (json_object_get(settings, "env"), name, value) {
+    json_object_foreach (spec_env(settings), name, value) {
         AUTO_FREE char *text =
             template_expand(json_string_value(value) ?: "", NULL, &search->env, NULL);
         env_set(&search->env, name, text);
@@ -185,11 +186,12 @@ static bool read_settings(struct search *search, const json_t *settings)
 
     forget_open_words(search);
     strvec_free(&search->env);
-    for (const char *const *key = WORDS("worker_setup", "setup", "run", "args"); *key; key++)
+    for (const char *const *key = WORDS(KEY(worker_setup), KEY(setup), KEY(run), KEY(args)); *key;
+         key++)
         add_value(search, json_object_get(settings, *key));
     if (search->is_thorough)
         read_surroundings(search, settings);
-    for (const char *const *key = WORDS("env", "params"); *key; key++) {
+    for (const char *const *key = WORDS(KEY(env), KEY(params)); *key; key++) {
         json_object_foreach (json_object_get(settings, *key), name, value) {
             for (size_t i = 0; i < MAX(json_array_size(value), 1); i++) {
                 const char *text =
@@ -225,8 +227,7 @@ static void search_block(struct search *search, const struct plan *plan,
 {
     for (long first = block->first; first < block->first + block->count; first += block->points) {
         AUTO_JSON *settings = plan_run_settings(plan, first);
-        bool varies = !json_is_false(json_object_get(settings, "snapshot")) &&
-                      read_settings(search, settings);
+        bool varies = spec_snapshot(settings) && read_settings(search, settings);
         for (long index = first; index < first + (varies ? block->points : search->is_thorough);
              index++) {
             AUTO_JSON *params = plan_example_params(plan, index);
@@ -254,9 +255,9 @@ void named_inputs_find(struct strvec *words, const struct plan *plan, long index
         search_block(&search, plan, &plan->table.blocks[i]);
     if (index) {
         AUTO_JSON *settings = plan_run_settings(plan, index);
-        json_object_set_new(settings, "params", plan_run_params(plan, index));
+        json_object_set_new(settings, KEY(params), plan_run_params(plan, index));
         read_settings(&search, settings);
-        fill_open_words(&search, json_object_get(settings, "params"));
+        fill_open_words(&search, spec_params(settings));
     }
     search_end(&search);
     json_object_foreach (read, word, unused)

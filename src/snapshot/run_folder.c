@@ -46,7 +46,7 @@ void run_folders_free(struct run_folders *folders)
 static bool is_frozen(const struct plan *plan, long index)
 {
     return plan_snapshot(plan) && !plan_reused(plan, index) &&
-           !json_is_false(json_object_get(plan_stage_of(plan, index)->settings, "snapshot"));
+           spec_snapshot(plan_stage_of(plan, index)->settings);
 }
 
 static int load(struct run_folders *folders, const struct store *store, const struct plan *plan,
@@ -273,8 +273,7 @@ int run_folder_prepare(struct run_folders *folders, const struct assignment *run
     if (dir && move_in(folders, run, dir, err) < 0)
         return -1;
     /* The first attempt of a run in place, for which each call counts. */
-    if (!frozen && mkdir(run->folder, 0755) == 0 &&
-        !json_object_get(run->settings, "continue_file"))
+    if (!frozen && mkdir(run->folder, 0755) == 0 && !SPEC_HAS(run->settings, continue_file))
         return 0;
     if ((frozen ? prepare_frozen(folders, run, err) : folder_make(run->folder, err)) < 0)
         return -1;

@@ -458,7 +458,7 @@ static void add_beside(struct walk *walk, const char *path, bool granted)
 static void add_unseen(struct walk *walk)
 {
     const struct scan_request *request = walk->request;
-    const json_t *links = json_object_get(request->settings, "links");
+    const json_t *links = spec_links(request->settings);
 
     for (size_t i = 0; i < json_array_size(links); i++) {
         const char *written = json_text_at(links, i);
@@ -546,23 +546,23 @@ int scan_project(struct scan *scan, const struct scan_request *request, struct e
         .request = request,
         .now = clock_now(),
         .err = err,
-        .link_above = size_setting(request->settings, "link_above", "10M"),
-        .max_bytes = size_setting(request->settings, "snapshot_max_size", "500M"),
-        .max_files = settings_number(request->settings, "snapshot_max_files", 20000),
+        .link_above = size_setting(request->settings, KEY(link_above), "10M"),
+        .max_bytes = size_setting(request->settings, KEY(snapshot_max_size), "500M"),
+        .max_files = spec_snapshot_max_files(request->settings) ?: 20000,
     };
 
     if (!request->take_all && ignores_open(&ignores, &walk, "") < 0)
         return -1;
     for (const char *const *name = usual_outputs; *name; name++)
         patterns_add(&walk.usual, "", *name);
-    patterns_add_list(&walk.outputs, json_object_get(request->settings, "outputs"));
+    patterns_add_list(&walk.outputs, spec_outputs(request->settings));
     for (const char *const *written = request->written; *written; written++)
         add_named_path(&walk.outputs, request->subfolder, *written);
-    const json_t *dirs = json_object_get(request->settings, "dirs");
+    const json_t *dirs = spec_dirs(request->settings);
     for (size_t i = 0; i < json_array_size(dirs); i++)
         add_named_path(&walk.run_folders, "",
                        path_below(request->root, json_text_at(dirs, i)) ?: "/");
-    patterns_add_list(&walk.links, json_object_get(request->settings, "links"));
+    patterns_add_list(&walk.links, spec_links(request->settings));
     if (!request->take_all && ignores.from_git) {
         scan->in_git = true;
         scan->edited_objects = strbuf_take(&ignores.status.edited_objects);

@@ -19,7 +19,7 @@
 
 bool shared_code_is_wanted(const struct plan *plan, long index)
 {
-    return json_get_bool(plan_stage_of(plan, index)->settings, "share_code");
+    return spec_share_code(plan_stage_of(plan, index)->settings);
 }
 
 bool is_read_only_file(const struct stat *info)
@@ -51,7 +51,7 @@ void shared_code_join(struct shared_code *shared, const struct assignment *run)
     AUTO_FREE char *folder = record_path(run->plan, 0, "code");
     AUTO_FREE char *roll = path_join(folder, ROLL);
     AUTO_FREE char *own = path_join(run->records, ROLL);
-    const json_t *writable = json_object_get(run->settings, "writable");
+    const json_t *writable = spec_writable(run->settings);
     bool enrolled = false;
 
     shared_code_free(shared);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/spec.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
@@ -179,7 +180,7 @@ static int lay_edits(const struct scan_request *project, const char *ref, const 
 {
     AUTO_SCAN live = {0};
 
-    if (!json_get_bool(project->settings, "with_edits"))
+    if (!spec_with_edits(project->settings))
         return 0;
     if (scan_project(&live, project, err) < 0 ||
         edits_apply(&(struct edits_request){project->root, &live.manifest, ref, export},
@@ -226,7 +227,7 @@ static int scan_commit(const struct scan_request *project, const char *ref, cons
 /* A flag's "../data" counts from where it was typed. */
 static void add_typed_links(const struct stage *stage, const char *subfolder, json_t *links)
 {
-    const json_t *typed = json_object_get(json_object_get(stage->layers, "flags"), "links");
+    const json_t *typed = spec_links(json_object_get(stage->layers, "flags"));
 
     for (size_t i = 0; *subfolder && i < json_array_size(links); i++) {
         for (size_t j = 0; j < json_array_size(typed); j++) {
@@ -243,15 +244,15 @@ static void add_typed_links(const struct stage *stage, const char *subfolder, js
 /* One snapshot serves every stage, so it heeds the outputs and links of them all. */
 static void add_stage_paths(const json_t *stage, json_t *settings, struct strvec *written)
 {
-    for (const char *const *key = WORDS("outputs", "links"); *key; key++) {
+    for (const char *const *key = WORDS(KEY(outputs), KEY(links)); *key; key++) {
         json_t *list = json_array();
         json_array_extend(list, json_object_get(settings, *key));
         json_array_extend(list, json_object_get(stage, *key));
         json_object_set_new(settings, *key, list);
     }
-    if (json_object_get(stage, "dir"))
-        json_array_append(json_object_get(settings, "dirs"), json_object_get(stage, "dir"));
-    for (const char *const *key = WORDS("checkpoint", "continue_file"); *key; key++)
+    if (json_object_get(stage, KEY(dir)))
+        json_array_append(spec_dirs(settings), json_object_get(stage, KEY(dir)));
+    for (const char *const *key = WORDS(KEY(checkpoint), KEY(continue_file)); *key; key++)
         if (json_get_text(stage, *key))
             strvec_add_unique(written, json_get_text(stage, *key));
 }
@@ -314,7 +315,7 @@ json_t *snapshot_take(const struct store *store, const struct plan *plan, const 
 {
     const char *project = plan_project(plan);
     const char *subfolder = plan_subfolder(plan);
-    const char *ref = json_get_text(settings, "ref");
+    const char *ref = spec_ref(settings);
     AUTO_FREE char *cache =
         ref ? NULL : store_path(store, "cache/files-%s", hash_text(project).hex);
     AUTO_FREE char *beside = store_path(store, "cache/export");
@@ -324,11 +325,11 @@ json_t *snapshot_take(const struct store *store, const struct plan *plan, const 
     AUTO_STRVEC written = {0};
     AUTO_STRVEC submodules = {0};
 
-    json_object_set_new(combined, "dirs", json_array());
+    json_object_set_new(combined, KEY(dirs), json_array());
     named_paths_find(&scan->named, plan);
     for (size_t i = 0; i < plan->stage_count; i++) {
         add_stage_paths(plan->stages[i].settings, combined, &written);
-        add_typed_links(&plan->stages[i], subfolder, json_object_get(combined, "links"));
+        add_typed_links(&plan->stages[i], subfolder, spec_links(combined));
     }
     for (size_t i = 0; i < plan->job_count; i++) {
         AUTO_JSON *job = plan_job_at(plan, i);

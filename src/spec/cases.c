@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "model/layout.h"
+#include "model/spec.h"
 #include "model/sweep.h"
 #include "model/template.h"
 #include "spec/params.h"
@@ -75,7 +76,7 @@ static void list_names(const json_t *cases, struct strvec *names)
 
 void cases_declare(const json_t *settings, json_t *params)
 {
-    const json_t *cases = json_object_get(settings, "cases");
+    const json_t *cases = spec_cases(settings);
     /* It counts as a value, so that a name which only some runs have counts as swept. */
     AUTO_JSON *absent = json_words(WORDS(""));
     AUTO_STRVEC names = {0};
@@ -114,22 +115,22 @@ static void collect_stage(struct collected *all, const json_t *layers, const jso
 {
     AUTO_JSON *written = json_copy((json_t *)layers);
     AUTO_JSON *settings = layers_merge(layers, NULL);
-    json_t *cases = json_object_get(settings, "cases");
+    json_t *cases = spec_cases(settings);
     bool is_new = json_array_size(cases);
 
     json_object_del(written, "flags");
     json_object_del(written, "flow");
     AUTO_JSON *declared = layers_merge(written, NULL);
-    json_object_update(all->defaults, json_object_get(declared, "params"));
-    json_object_update(all->params, json_object_get(settings, "params"));
-    json_array_extend(all->without, json_object_get(settings, "without"));
-    json_array_extend(all->zip, json_object_get(settings, "zip"));
+    json_object_update(all->defaults, spec_params(declared));
+    json_object_update(all->params, spec_params(settings));
+    json_array_extend(all->without, spec_without(settings));
+    json_array_extend(all->zip, spec_zip(settings));
     for (size_t i = 0; i < json_array_size(all->lists); i++)
         is_new = is_new && !json_equal(cases, json_array_get(all->lists, i));
     if (is_new)
         json_array_append(all->lists, cases);
-    all->cases_place = json_get_text_or(places, "cases", all->cases_place);
-    all->without_place = json_get_text_or(places, "without", all->without_place);
+    all->cases_place = json_get_text_or(places, KEY(cases), all->cases_place);
+    all->without_place = json_get_text_or(places, KEY(without), all->without_place);
 }
 
 /* Each of `cases` with each of `list`, whose names then have a value or null in every one. */
@@ -217,7 +218,7 @@ static int settle_cases(json_t *head, const struct collected *all, struct error 
         list_names(list, &names);
     }
     for (const char *const *name = strvec_words(&names); *name; name++)
-        json_object_set(given, *name, json_object_get(json_object_get(flags, "params"), *name));
+        json_object_set(given, *name, json_object_get(spec_params(flags), *name));
     json_t *sweep = json_ensure_object(head, "sweep");
     json_set_text(sweep, "label", strvec_words(&names)[0]);
     json_object_set_new(sweep, "cases", cases_with(cases, strvec_words(&names)[0], given));

@@ -70,11 +70,11 @@ static int read_task(struct layer *layer, const struct node *name, const struct 
     if (body->kind == NODE_TEXT || body->kind == NODE_LIST) {
         layer_free(layer);
         *layer = layer_new();
-        return layer_set(layer, setting_find("run"), body, err);
+        return layer_set(layer, setting_find(KEY(run)), body, err);
     }
     if (read_onto(layer, body, err) < 0)
         return -1;
-    const json_t *run = json_object_get(layer->values, "run");
+    const json_t *run = spec_run(layer->values);
     return run && !json_is_null(run)
                ? 0
                : node_error(name, err, "task '%s' has no command; add 'run:'", name->text);

@@ -12,7 +12,7 @@ static int check_names(const struct plan *plan, const json_t *given, struct erro
     json_t *items;
 
     for (size_t i = 0; i < plan->stage_count; i++)
-        json_object_update(known, json_object_get(plan->stages[i].settings, "params"));
+        json_object_update(known, spec_params(plan->stages[i].settings));
     json_get_keys(known, &names);
     json_object_foreach ((json_t *)given, name, items) {
         if (sweep_value_count(items) > SWEEP_MAX_RUNS)
@@ -43,7 +43,7 @@ static bool is_zipped(const struct plan *plan, const char *name)
     AUTO_STRVEC zipped = {0};
 
     for (size_t i = 0; i < plan->stage_count; i++)
-        json_add_to_strvec(json_object_get(plan->stages[i].settings, "zip"), &zipped);
+        json_add_to_strvec(spec_zip(plan->stages[i].settings), &zipped);
     return strvec_has(&zipped, name);
 }
 
@@ -53,8 +53,7 @@ static json_t *spellings(const struct plan *plan, const char *name)
     json_t *known = json_object();
 
     for (size_t i = 0; i < plan->stage_count; i++) {
-        const json_t *items =
-            json_object_get(json_object_get(plan->stages[i].settings, "params"), name);
+        const json_t *items = json_object_get(spec_params(plan->stages[i].settings), name);
         for (size_t j = 0; j < json_array_size(items); j++) {
             AUTO_FREE char *meaning = value_meaning(json_text_at(items, j));
             if (json_is_string(json_array_get(items, j)))
@@ -94,11 +93,11 @@ json_t *extension_read(const struct plan *plan, const struct layer *flags, struc
     if (stages_use_hydra(json_object_get(plan->head, "stages")) &&
         params_read_for_hydra(layers, flags->places, plan_project(plan), err) < 0)
         return NULL;
-    const json_t *typed = json_object_get(json_object_get(layers, "flags"), "params");
+    const json_t *typed = spec_params(json_object_get(layers, "flags"));
     if (check_names(plan, typed, err) < 0)
         return NULL;
     for (size_t i = 0; i < plan->stage_count; i++)
-        if (check_zip(json_object_get(plan->stages[i].settings, "zip"), typed, err) < 0)
+        if (check_zip(spec_zip(plan->stages[i].settings), typed, err) < 0)
             return NULL;
     json_t *given = json_object();
     json_object_foreach ((json_t *)typed, name, items)

@@ -70,8 +70,7 @@ static int set_from_text(struct layer *layer, const struct setting *setting, con
     const char *value = text_after(text + strlen(name), "=");
     if (!value && !(setting->type == VALUE_PARAMS && *name == '~'))
         return node_error(map, err, "expected %s, not '%s'", setting->placeholder, text);
-    if (setting->type == VALUE_PARAMS &&
-        json_object_get(json_object_get(layer->values, "params"), name))
+    if (setting->type == VALUE_PARAMS && json_object_get(spec_params(layer->values), name))
         return node_error(map, err, "'%s' is given twice; to sweep it, write %s=1,2", name, name);
     node_add(map, node_new(NODE_TEXT, name, where));
     node_add(map, node_new(NODE_TEXT, value, where));
@@ -192,7 +191,7 @@ int arguments_parse(struct arguments *args, const char *const *argv, const struc
         else if (word[0] == '-' && word[1])
             result = parse_flag(args, &argv, options, takes_settings, err);
         else if (takes_settings && is_parameter(word))
-            result = set_from_text(&args->settings, setting_find("params"), word, word, err);
+            result = set_from_text(&args->settings, setting_find(KEY(params)), word, word, err);
         else
             strvec_add(&args->words, word);
         if (result < 0)

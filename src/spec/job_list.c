@@ -48,7 +48,7 @@ static int read_object(struct layer *job, const char *name, size_t number, char 
     AUTO_NODE *map = yaml_read(name, number, line, strlen(line), err);
     if (!map || layer_read(job, map, err) < 0 || layer_forbid_sweeps(job, err) < 0)
         return -1;
-    if (!json_object_get(job->values, "run") || json_is_null(json_object_get(job->values, "run")))
+    if (!spec_run(job->values) || json_is_null(spec_run(job->values)))
         return node_error(map, err, "this job has no command; add \"run\"");
     return layer_forbid(job, WHOLE, "holds for the whole list; give it as a flag", err);
 }
@@ -81,7 +81,7 @@ static int read_job(struct layer *job, const char *name, size_t number, char *li
         return node_error(command, err,
                           "this line ends in a backslash, but each line is a job of its own; join "
                           "it with the next");
-    return layer_set(job, setting_find("run"), command, err);
+    return layer_set(job, setting_find(KEY(run)), command, err);
 }
 
 int job_list_read(const char *name, const struct strbuf *text, job_visitor *visit, void *context,

@@ -55,7 +55,7 @@ static json_t *read_per_host(const struct node *map, struct error *err)
             layer_forbid_sweeps(&entry, err) < 0)
             return NULL;
         json_object_foreach (entry.values, key, value)
-            if (words_find(WORDS("params", "env"), key) < 0)
+            if (words_find(WORDS(KEY(params), KEY(env)), key) < 0)
                 return error_usage(err,
                                    "%s: the job is already placed when per_host applies, so it "
                                    "takes only params and env",
@@ -155,7 +155,7 @@ int layer_forbid_sweeps(const struct layer *layer, struct error *err)
     const char *name;
     json_t *items;
 
-    json_object_foreach (json_object_get(layer->values, "params"), name, items) {
+    json_object_foreach (spec_params(layer->values), name, items) {
         AUTO_FREE char *key = xformat("params.%s", name);
         if (sweep_value_count(items) > 1)
             return error_usage(err, "%s: '%s' cannot be swept here; give it one value",

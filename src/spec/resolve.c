@@ -79,13 +79,13 @@ static const char *default_backend(void)
 static const char *choose_profile(const struct config *config, const json_t *task,
                                   const json_t *flags)
 {
-    const char *choices[] = {json_get_text(flags, "profile"),
-                             json_get_text(task, "profile"),
+    const char *choices[] = {spec_profile(flags),
+                             spec_profile(task),
                              env_own("STINT_PROFILE"),
-                             json_get_text(config->defaults.values, "profile"),
-                             json_get_text(flags, "backend"),
-                             json_get_text(task, "backend"),
-                             json_get_text(config->defaults.values, "backend")};
+                             spec_profile(config->defaults.values),
+                             spec_backend(flags),
+                             spec_backend(task),
+                             spec_backend(config->defaults.values)};
 
     for (size_t i = 0; i < COUNT_OF(choices); i++)
         if (choices[i])
@@ -104,7 +104,7 @@ const char *host_from_arguments(const struct config *config, const struct argume
     const struct layer *layers[] = {&args->settings, task, profile, &config->defaults};
 
     for (size_t i = 0; i < COUNT_OF(layers); i++)
-        if (layers[i] && json_object_get(layers[i]->values, "host"))
+        if (layers[i] && SPEC_HAS(layers[i]->values, host))
             return settings_host(layers[i]->values);
     return NULL;
 }
@@ -128,16 +128,15 @@ static int draft_add_profile(struct draft *draft, const struct config *config, c
     if (draft_add(draft, "profile", profile, paths_base(config, config_root(config)), err) < 0)
         return -1;
     json_t *values = json_object_get(draft->layers, "profile");
-    json_set_text(json_ensure_object(draft->layers, "resolved"), "profile", name);
-    if (json_get_text(values, "backend"))
+    json_set_text(json_ensure_object(draft->layers, "resolved"), KEY(profile), name);
+    if (spec_backend(values))
         return 0;
     /* A profile that names a partition must never run on the login node by accident. */
-    bool needs_slurm = json_get_text(values, "partition") || json_get_text(values, "account") ||
-                       json_get_text(values, "qos");
+    bool needs_slurm = spec_partition(values) || spec_account(values) || spec_qos(values);
     const char *named = built_in && chosen ? name
                         : needs_slurm      ? "slurm"
-                                           : json_get_text(config->defaults.values, "backend");
-    json_set_text(values, "backend", named ?: default_backend());
+                                           : spec_backend(config->defaults.values);
+    json_set_text(values, KEY(backend), named ?: default_backend());
     draft->is_local_by_default = !named && text_equal(default_backend(), "local");
     return 0;
 }
@@ -146,8 +145,8 @@ static int draft_check_machine(const struct draft *draft, const struct config *c
                                struct error *err)
 {
     bool is_chosen = !draft->is_local_by_default ||
-                     json_get_text(json_object_get(draft->layers, "task"), "backend") ||
-                     json_get_text(json_object_get(draft->layers, "flags"), "backend");
+                     spec_backend(json_object_get(draft->layers, "task")) ||
+                     spec_backend(json_object_get(draft->layers, "flags"));
 
     return is_chosen || config->is_for_a_host ? 0 : other_schedulers_check_machine(err);
 }
@@ -169,8 +168,8 @@ static void name_by_default(json_t *layers, const char *name)
 {
     json_t *defaults = json_ensure_object(layers, "defaults");
 
-    if (!json_get_text(defaults, "job_name"))
-        json_set_text(defaults, "job_name", name);
+    if (!spec_job_name(defaults))
+        json_set_text(defaults, KEY(job_name), name);
 }
 
 static int draft_begin(struct draft *draft, const struct config *config, const struct layer *task,
@@ -185,7 +184,7 @@ static int draft_begin(struct draft *draft, const struct config *config, const s
         draft_add_profile(draft, config, profile, err) < 0 ||
         draft_add(draft, "task", task, paths_base(config, config_root(config)), err) < 0)
         return -1;
-    if (json_get_text(flags->values, "profile"))
+    if (spec_profile(flags->values))
         script_move_to_profile(draft->layers);
     if (draft_add(draft, "flags", flags, paths_base(config, config->cwd), err) < 0)
         return -1;
@@ -300,7 +299,7 @@ static int add_earlier_stages(json_t *stages, json_t *places, const struct confi
             return -1;
         json_set_text(draft.layers, "name", order.items[i]);
         name_by_default(draft.layers, order.items[i]);
-        json_object_set_new(json_object_get(draft.layers, "flags"), "args", json_array());
+        json_object_set_new(json_object_get(draft.layers, "flags"), KEY(args), json_array());
         json_array_append(stages, draft.layers);
         json_array_append(places, draft.places);
     }
@@ -347,11 +346,11 @@ int plan_from_arguments(struct plan *plan, const struct config *config,
     if (word) {
         AUTO_FREE char *name = text_printable(task ? task : path_name(word));
         name_by_default(draft.layers, name);
-        json_object_set_new(flags, "args", json_words(strvec_words(&args->rest)));
+        json_object_set_new(flags, KEY(args), json_words(strvec_words(&args->rest)));
     } else if (!list) {
         AUTO_FREE char *name = name_of_command(&args->rest);
         name_by_default(draft.layers, name);
-        json_object_set_new(flags, "run", json_words(strvec_words(&args->rest)));
+        json_object_set_new(flags, KEY(run), json_words(strvec_words(&args->rest)));
     }
     AUTO_JSON *stages = json_array();
     AUTO_JSON *places = json_array();
@@ -367,7 +366,7 @@ int plan_from_arguments(struct plan *plan, const struct config *config,
     json_set_text(plan->head, "project", config_root(config));
     json_set_text(plan->head, "subfolder", path_below(config_root(config), config->cwd));
     if (!config->project) {
-        if (json_get_text(flags, "ref"))
+        if (spec_ref(flags))
             return error_usage(err, "--ref needs a git repository, and %s is not in one",
                                config->cwd);
         for (size_t i = 0; i < json_array_size(stages); i++)
@@ -390,16 +389,15 @@ static void pick_run(struct plan *plan, struct draft *draft, const struct plan *
         json_write_line(&plan->jobs, job);
     json_object_foreach (params, name, value) {
         /* Only what the flags had set may outrank per_host. */
-        bool was_flag = json_object_get(json_object_get(flags, "params"), name);
+        bool was_flag = json_object_get(spec_params(flags), name);
         json_t *layer = was_flag ? flags : json_ensure_object(draft->layers, "task");
-        json_object_set_new(json_ensure_object(layer, "params"), name, json_pack("[O]", value));
+        json_object_set_new(json_ensure_object(layer, KEY(params)), name, json_pack("[O]", value));
     }
-    json_object_set_new(flags, "zip", json_null());
+    json_object_set_new(flags, KEY(zip), json_null());
     /* The run's case may have lacked a parameter that the flags gave to others. */
-    json_object_foreach (json_object_get(plan_stage_of(old, index)->settings, "params"), name,
-                         value)
+    json_object_foreach (spec_params(plan_stage_of(old, index)->settings), name, value)
         if (!json_object_get(params, name))
-            json_object_del(json_object_get(flags, "params"), name);
+            json_object_del(spec_params(flags), name);
     json_object_foreach (draft->layers, name, value) {
         json_object_del(value, "cases");
         json_object_del(value, "without");
@@ -423,13 +421,13 @@ static void add_flags(json_t *flags, const json_t *more)
 static int override_stage(struct draft *draft, const json_t *given, const struct config *config,
                           struct error *err)
 {
-    const char *profile = json_get_text(given, "profile");
+    const char *profile = spec_profile(given);
     json_t *flags = json_ensure_object(draft->layers, "flags");
 
     if (profile && draft_add_profile(draft, config, profile, err) < 0)
         return -1;
     if (profile) {
-        json_object_del(flags, "backend");
+        json_object_del(flags, KEY(backend));
         script_move_to_profile(draft->layers);
     }
     add_flags(flags, given);
@@ -447,7 +445,7 @@ static void keep_extensions(struct plan *plan, const struct plan *old, const jso
 
     for (size_t i = 0; i < json_array_size(all); i++) {
         AUTO_JSON *values = json_copy(json_array_get(all, i));
-        json_object_foreach (json_object_get(given, "params"), name, items)
+        json_object_foreach (spec_params(given), name, items)
             json_object_del(values, name);
         if (json_object_size(values))
             json_array_append(kept, values);
@@ -480,7 +478,7 @@ int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
     if (expand_paths(given, last.places, config->cwd, err) < 0)
         return -1;
     if (args->has_rest)
-        json_object_set_new(given, "args", json_words(strvec_words(&args->rest)));
+        json_object_set_new(given, KEY(args), json_words(strvec_words(&args->rest)));
     for (size_t i = 0; i < count; i++) {
         struct draft draft = {json_array_get(stages, i), .places = last.places};
         AUTO_JSON *own = i + 1 == count
@@ -514,7 +512,7 @@ json_t *settings_today(const struct plan *old, const struct config *config, stru
     const char *name = json_get_text(layers, "name");
     const struct layer *task = named_layers_find(&config->tasks, name);
     const json_t *resolved = json_object_get(layers, "resolved");
-    const char *path = json_get_text(settings_script(json_object_get(layers, "task")), "path");
+    const char *path = json_get_text(spec_script(json_object_get(layers, "task")), "path");
     AUTO_FREE char *cwd = plan_submit_folder(old);
     AUTO_LAYER flags = layer_new();
     AUTO_LAYER script = {0};
@@ -523,12 +521,11 @@ json_t *settings_today(const struct plan *old, const struct config *config, stru
     if (path && script_to_layer(&script, path, cwd, &(struct directives){0}, err) < 0)
         return NULL;
     if (path)
-        json_object_set(script.values, "run",
-                        json_object_get(json_object_get(layers, "task"), "run"));
+        json_object_set(script.values, KEY(run), spec_run(json_object_get(layers, "task")));
     if (name && !task)
         return error_usage(err, "task '%s' is no longer in " CONFIG_NAME, name), NULL;
-    if (!path || json_object_get(json_object_get(layers, "flags"), "profile"))
-        json_set_text(flags.values, "profile", json_get_text(resolved, "profile"));
+    if (!path || SPEC_HAS(json_object_get(layers, "flags"), profile))
+        json_set_text(flags.values, KEY(profile), spec_profile(resolved));
     if (draft_begin(&draft, config, path ? &script : task, &flags, err) < 0)
         return NULL;
     if (stages_use_hydra(json_object_get(old->head, "stages")) &&

@@ -89,8 +89,9 @@ static int read_array(struct reading *reading, const struct directive *directive
     const char *stride = strchr(directive->value, ',') ? NULL : strchr(directive->value, ':');
     json_set_long(array, "step", stride ? strtol(stride + 1, NULL, 10) : 1);
     json_set_long(array, "count", sweep_value_count(items));
-    set_value(reading, "params", json_pack("{sO}", ARRAY_PARAMETER, items), directive);
-    set_value(reading, "max_parallel", throttle ? json_integer(throttle) : json_null(), directive);
+    set_value(reading, KEY(params), json_pack("{sO}", ARRAY_PARAMETER, items), directive);
+    set_value(reading, KEY(max_parallel), throttle ? json_integer(throttle) : json_null(),
+              directive);
     return 0;
 }
 
@@ -107,8 +108,8 @@ static int read_signal(struct reading *reading, const struct directive *directiv
     if (!signal_parse(name) || (at && (!number_parse(at + 1, &lead) || lead > LONGEST_LEAD)))
         return refuse(directive, "is not a signal such as B:USR1@120", err);
     AUTO_FREE char *seconds = xformat("%lds", lead);
-    set_value(reading, "warn", json_text(seconds), directive);
-    set_value(reading, "warn_signal", json_text(name), directive);
+    set_value(reading, KEY(warn), json_text(seconds), directive);
+    set_value(reading, KEY(warn_signal), json_text(name), directive);
     json_set_text(reading->script, "signal", strcspn(value, "Bb") < prefix ? "batch" : "steps");
     return 0;
 }
@@ -119,7 +120,7 @@ static int read_setting(struct reading *reading, const struct directive *directi
 {
     AUTO_NODE *node =
         node_new(NODE_TEXT, directive->value ? directive->value : "true", directive->where);
-    bool is_strict = setting->type == VALUE_SIZE || text_equal(setting->name, "cpus_per_task") ||
+    bool is_strict = setting->type == VALUE_SIZE || text_equal(setting->name, KEY(cpus_per_task)) ||
                      (setting->type == VALUE_DURATION && !text_equal(node->text, "-1"));
     json_t *value = is_same ? value_read(setting, node, is_strict ? err : NULL) : NULL;
 
@@ -201,7 +202,7 @@ int script_parse(struct layer *task, const char *path, const char *cwd, struct s
     int result = script_header_read(&header, path, text, err);
 
     *task = layer_new();
-    struct reading reading = {task, json_ensure_object(task->values, "script"), 1};
+    struct reading reading = {task, json_ensure_object(task->values, KEY(script)), 1};
     strvec_add_all(notes, strvec_words(&header.notes));
     json_object_set_new(reading.script, "directives", json_array());
     for (size_t i = 0; result == 0 && i < header.directives.count; i++)
@@ -217,7 +218,7 @@ int script_parse(struct layer *task, const char *path, const char *cwd, struct s
         return -1;
 
     AUTO_FREE char *folder = path_join(cwd, json_get_text_or(reading.script, "chdir", ""));
-    long nodes = MAX(json_get_long(task->values, "nodes"), 1);
+    long nodes = MAX(spec_nodes(task->values), 1);
     if (!json_object_get(reading.script, "tasks_per_node"))
         json_set_long(reading.script, "tasks_per_node", MAX(reading.tasks / nodes, 1));
     json_set_text(reading.script, "chdir", folder);
@@ -225,8 +226,8 @@ int script_parse(struct layer *task, const char *path, const char *cwd, struct s
     json_set_text(reading.script, "name", path_name(absolute));
     json_set_text(reading.script, "text", strbuf_text(text));
     json_object_set_new(reading.script, "foreign", json_words(strvec_words(&header.foreign)));
-    json_object_set_new(task->values, "run", json_words(WORDS(path)));
-    json_set_bool(task->values, "snapshot", false);
+    json_object_set_new(task->values, KEY(run), json_words(WORDS(path)));
+    json_set_bool(task->values, KEY(snapshot), false);
     return 0;
 }
 
@@ -262,27 +263,27 @@ static bool header_has_option(const json_t *script, const char *option)
 /* They go on sbatch's command line, where they would beat the header. */
 static void drop_overridden_options(json_t *layer, const json_t *script)
 {
-    const json_t *options = json_object_get(layer, "sbatch");
+    const json_t *options = spec_sbatch(layer);
     AUTO_JSON *kept = json_array();
 
     for (size_t i = 0; i < json_array_size(options); i++)
         if (!header_has_option(script, json_text_at(options, i)))
             json_array_append(kept, json_array_get(options, i));
     if (json_is_array(options))
-        json_object_set(layer, "sbatch", kept);
+        json_object_set(layer, KEY(sbatch), kept);
 }
 
 int script_fit_layers(json_t *layers, const json_t *places, struct error *err)
 {
-    const json_t *script = settings_script(json_object_get(layers, "task"));
+    const json_t *script = spec_script(json_object_get(layers, "task"));
     const json_t *flags = json_object_get(layers, "flags");
     json_t *beneath[] = {json_object_get(layers, "defaults"), json_object_get(layers, "profile")};
 
     if (!script)
         return 0;
     for (const char *const *key =
-             WORDS("nproc_per_node", "container", "node_rank", "master", "tmux", "ref", "snapshot",
-                   "pass_as", "framework", "resume_args");
+             WORDS(KEY(nproc_per_node), KEY(container), KEY(node_rank), KEY(master), KEY(tmux),
+                   KEY(ref), KEY(snapshot), KEY(pass_as), KEY(framework), KEY(resume_args));
          *key; key++) {
         const json_t *value = json_object_get(flags, *key);
         if (value && !json_is_null(value) && !json_is_false(value))
@@ -296,21 +297,21 @@ int script_fit_layers(json_t *layers, const json_t *places, struct error *err)
     for (size_t i = 0; i < COUNT_OF(beneath); i++) {
         drop_overridden_options(beneath[i], script);
         /* These were written for tasks, and would kill a script's steps that have no handler. */
-        json_object_del(beneath[i], "warn");
-        json_object_del(beneath[i], "warn_signal");
+        json_object_del(beneath[i], KEY(warn));
+        json_object_del(beneath[i], KEY(warn_signal));
     }
     return 0;
 }
 
 void script_move_to_profile(json_t *layers)
 {
-    const char *const *keys = WORDS("partition", "account", "qos");
+    const char *const *keys = WORDS(KEY(partition), KEY(account), KEY(qos));
     const json_t *profile = json_object_get(layers, "profile");
     json_t *task = json_object_get(layers, "task");
     bool names_a_place = false;
 
     for (const char *const *key = keys; *key; key++)
         names_a_place = names_a_place || json_object_get(profile, *key);
-    for (; settings_script(task) && names_a_place && *keys; keys++)
+    for (; spec_script(task) && names_a_place && *keys; keys++)
         json_object_del(task, *keys);
 }

@@ -27,7 +27,7 @@ static void add_first_options(struct directives *list, const json_t *script)
 /* A header that has not changed must not win back what a flag or a profile took from it. */
 static json_t *changes(const json_t *first, const struct layer *task)
 {
-    const json_t *header = json_object_get(settings_script(first), "header");
+    const json_t *header = json_object_get(spec_script(first), "header");
     json_t *changed = json_object();
     const char *key;
     json_t *value;
@@ -51,20 +51,20 @@ json_t *script_link_settings(const struct stage *stage, const struct script_call
     AUTO_STRBUF text = {0};
     AUTO_STRVEC notes = {0};
 
-    add_first_options(&options, settings_script(first));
+    add_first_options(&options, spec_script(first));
     for (size_t i = 0; i < call->options->count; i++)
         add_option(&options, &call->options->items[i].words, THIS_CALL);
     if (file_read_part(call->path, 0, SCRIPT_MAX_BYTES, &text, NULL) < 0 ||
         script_parse(&task, call->path, cwd, &text, &options, &notes, NULL) < 0)
         return NULL;
-    json_t *script = json_object_get(task.values, "script");
+    json_t *script = spec_script(task.values);
     /* A relative --chdir may already have been followed. */
     if (!file_is_folder(json_get_text(script, "chdir")))
         json_set_text(script, "chdir", cwd);
     json_set_text(script, "submit_dir", cwd);
     json_t *changed = changes(first, &task);
-    json_object_set(changed, "script", script);
-    json_object_set_new(changed, "args", json_words(call->arguments));
+    json_object_set(changed, KEY(script), script);
+    json_object_set_new(changed, KEY(args), json_words(call->arguments));
     json_object_update(changed, (json_t *)call->settings);
     return changed;
 }

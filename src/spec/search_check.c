@@ -18,9 +18,9 @@ static const struct {
     const char *needed;
     const char *advice;
 } dependencies[] = {
-    {"sampler", "samples", "says how runs are drawn; add samples, their number"},
-    {"sample_seed", "samples", "is for drawing runs; add samples, their number"},
-    {"early_stop", NULL, "compares runs by a metric; add minimize or maximize"},
+    {KEY(sampler), KEY(samples), "says how runs are drawn; add samples, their number"},
+    {KEY(sample_seed), KEY(samples), "is for drawing runs; add samples, their number"},
+    {KEY(early_stop), NULL, "compares runs by a metric; add minimize or maximize"},
 };
 
 static int refuse(const json_t *places, const char *key, const char *fault, struct error *err)
@@ -46,22 +46,23 @@ static int check_draws(const json_t *settings, const json_t *places, struct erro
 {
     AUTO_SPACE space = {0};
 
-    if (space_read(&space, json_object_get(settings, "params"), err) < 0)
+    if (space_read(&space, spec_params(settings), err) < 0)
         return -1;
     if (!space.count)
-        return refuse(places, "samples",
+        return refuse(places, KEY(samples),
                       "needs a parameter to draw, such as 'lr=loguniform(1e-5,1e-2)' or "
                       "opt=adam,sgd; in a pipeline, set it in the task that has those",
                       err);
-    if (refuse_placing(settings, "dir", &space, "; use {id}", err) < 0)
+    if (refuse_placing(settings, KEY(dir), &space, "; use {id}", err) < 0)
         return -1;
     for (const char *const *key = variable_settings; *key; key++)
         if (refuse_placing(settings, *key, &space, "", err) < 0)
             return -1;
-    if (json_array_size(json_object_get(settings, "zip")))
-        return refuse(places, "samples", "draws each parameter by itself, so drop zip", err);
-    if (text_equal(json_get_text(settings, "sampler"), "tpe") && !search_of(settings).metric)
-        return refuse(places, "sampler", "tpe learns from a metric; add minimize or maximize", err);
+    if (json_array_size(spec_zip(settings)))
+        return refuse(places, KEY(samples), "draws each parameter by itself, so drop zip", err);
+    if (text_equal(spec_sampler(settings), "tpe") && !search_of(settings).metric)
+        return refuse(places, KEY(sampler), "tpe learns from a metric; add minimize or maximize",
+                      err);
     return 0;
 }
 
@@ -73,10 +74,12 @@ int search_check(const json_t *settings, const json_t *places, struct error *err
         if (json_object_get(settings, dependencies[i].key) &&
             !(dependencies[i].needed ? search.samples != 0 : search.metric != NULL))
             return refuse(places, dependencies[i].key, dependencies[i].advice, err);
-    if (json_object_get(settings, "early_stop") && !search.first_rung)
-        return refuse(places, "early_stop", "is the step of the first comparison, from 1 up", err);
-    if (search.first_rung && json_object_get(settings, "trials"))
-        return refuse(places, "early_stop", "cannot judge repeated trials; drop one of them", err);
+    if (SPEC_HAS(settings, early_stop) && !search.first_rung)
+        return refuse(places, KEY(early_stop), "is the step of the first comparison, from 1 up",
+                      err);
+    if (search.first_rung && SPEC_HAS(settings, trials))
+        return refuse(places, KEY(early_stop), "cannot judge repeated trials; drop one of them",
+                      err);
     return search.samples ? check_draws(settings, places, err) : 0;
 }
 
@@ -103,15 +106,15 @@ static void gather_instead(json_t *resolved, const json_t *settings, const char 
     AUTO_STRVEC needs = {0};
     AUTO_STRVEC gather = {0};
 
-    json_add_to_strvec(json_object_get(settings, "needs"), &needs);
-    json_add_to_strvec(json_object_get(settings, "gather"), &gather);
+    json_add_to_strvec(spec_needs(settings), &needs);
+    json_add_to_strvec(spec_gather(settings), &gather);
     strvec_remove(&needs, (size_t)words_find(strvec_words(&needs), task));
     strvec_add_unique(&gather, task);
-    json_object_set_new(resolved, "needs", json_words(strvec_words(&needs)));
-    json_object_set_new(resolved, "gather", json_words(strvec_words(&gather)));
-    json_set_text(resolved, "best_from", task);
-    json_object_set_new(json_ensure_object(resolved, "params"), RANK_PARAMETER,
-                        json_pack("[[iIi]]", 1, (json_int_t)json_get_long(settings, "best"), 0));
+    json_object_set_new(resolved, KEY(needs), json_words(strvec_words(&needs)));
+    json_object_set_new(resolved, KEY(gather), json_words(strvec_words(&gather)));
+    json_set_text(resolved, KEY(best_from), task);
+    json_object_set_new(json_ensure_object(resolved, KEY(params)), RANK_PARAMETER,
+                        json_pack("[[iIi]]", 1, (json_int_t)spec_best(settings), 0));
 }
 
 static int link_best(const json_t *stages, json_t *layers, const json_t *places, struct error *err)
@@ -121,23 +124,23 @@ static int link_best(const json_t *stages, json_t *layers, const json_t *places,
     AUTO_STRVEC gathered = {0};
 
     /* Under `rerun`, these are still there from the first time. */
-    json_object_del(json_object_get(resolved, "params"), RANK_PARAMETER);
-    for (const char *const *key = WORDS("needs", "gather", "best_from", "follows_best"); *key;
-         key++)
+    json_object_del(spec_params(resolved), RANK_PARAMETER);
+    for (const char *const *key = WORDS(KEY(needs), KEY(gather), KEY(best_from), KEY(follows_best));
+         *key; key++)
         json_object_del(resolved, *key);
     AUTO_JSON *settings = layers_merge(layers, NULL);
-    if (!json_object_get(settings, "best"))
+    if (!SPEC_HAS(settings, best))
         return 0;
-    find_ranked(stages, json_object_get(settings, "needs"), &needed);
-    find_ranked(stages, json_object_get(settings, "gather"), &gathered);
+    find_ranked(stages, spec_needs(settings), &needed);
+    find_ranked(stages, spec_gather(settings), &gathered);
     if (needed.count > 1 || needed.count + gathered.count == 0)
-        return refuse(places, "best",
+        return refuse(places, KEY(best),
                       "takes runs from one task that has minimize or maximize; name that under "
                       "needs or gather",
                       err);
-    if (needed.count && json_object_get(json_object_get(settings, "params"), RANK_PARAMETER))
-        return refuse(places, "best", "counts the ranks in a parameter of that name; rename yours",
-                      err);
+    if (needed.count && json_object_get(spec_params(settings), RANK_PARAMETER))
+        return refuse(places, KEY(best),
+                      "counts the ranks in a parameter of that name; rename yours", err);
     if (needed.count)
         gather_instead(resolved, settings, needed.items[0]);
     return 0;
@@ -152,11 +155,11 @@ static int link_followers(const json_t *stages, json_t *layers, struct error *er
 
     json_object_del(without_flags, "flags");
     AUTO_JSON *settings = layers_merge(without_flags, NULL);
-    const json_t *needs = json_object_get(settings, "needs");
-    if (json_get_text(settings, "best_from")) {
-        AUTO_JSON *theirs = settings_of_task(stages, json_get_text(settings, "best_from"));
-        json_get_keys(json_object_get(theirs, "params"), &names);
-        json_add_to_strvec(json_object_get(theirs, "follows_best"), &names);
+    const json_t *needs = spec_needs(settings);
+    if (spec_best_from(settings)) {
+        AUTO_JSON *theirs = settings_of_task(stages, spec_best_from(settings));
+        json_get_keys(spec_params(theirs), &names);
+        json_add_to_strvec(spec_follows_best(theirs), &names);
     }
     for (size_t i = 0; i < json_array_size(needs); i++) {
         AUTO_JSON *theirs = settings_of_task(stages, json_text_at(needs, i));
@@ -165,15 +168,15 @@ static int link_followers(const json_t *stages, json_t *layers, struct error *er
                                "task '%s' needs '%s', which is a search; add 'best: N' to follow "
                                "its N best runs, or gather it",
                                json_get_text(layers, "name"), json_text_at(needs, i));
-        json_add_to_strvec(json_object_get(theirs, "follows_best"), &names);
+        json_add_to_strvec(spec_follows_best(theirs), &names);
     }
-    if (!names.count && !json_get_text(settings, "best_from"))
+    if (!names.count && !spec_best_from(settings))
         return 0;
     for (size_t i = names.count; i-- > 0;)
-        if (json_object_get(json_object_get(settings, "params"), names.items[i]))
+        if (json_object_get(spec_params(settings), names.items[i]))
             strvec_remove(&names, i);
     strvec_add_unique(&names, RANK_PARAMETER);
-    return json_object_set_new(json_ensure_object(layers, "resolved"), "follows_best",
+    return json_object_set_new(json_ensure_object(layers, "resolved"), KEY(follows_best),
                                json_words(strvec_words(&names)));
 }
 
@@ -194,13 +197,13 @@ static int check_sharing(const struct plan *plan, const struct stage *stage,
 {
     for (size_t i = 0; i < space->count; i++) {
         const char *name = space->dimensions[i].name;
-        if (json_object_get(stage->settings, "follows_best") && text_equal(name, RANK_PARAMETER))
+        if (spec_follows_best(stage->settings) && text_equal(name, RANK_PARAMETER))
             return error_usage(err, "task '%s' is a search itself, so it can follow only 'best: 1'",
                                stage_task(stage));
         for (const struct stage *other = plan->stages; other < plan->stages + plan->stage_count;
              other++)
             if (!search_of(other->settings).samples &&
-                json_object_get(json_object_get(other->settings, "params"), name))
+                json_object_get(spec_params(other->settings), name))
                 return error_usage(err,
                                    "'%s' is drawn for each run of '%s', so task '%s' cannot have "
                                    "it too; rename one",
@@ -216,7 +219,7 @@ static void note_plain_texts(const json_t *settings)
     const char *name;
     json_t *items;
 
-    json_object_foreach (json_object_get(settings, "params"), name, items) {
+    json_object_foreach (spec_params(settings), name, items) {
         const char *text = json_text_at(items, 0);
         if (sweep_value_count(items) > 1)
             continue;
@@ -240,10 +243,10 @@ static int check_stage(const struct plan *plan, const struct stage *stage, struc
     if (!samples)
         return 0;
     if (plan->job_count || json_object_get(plan->head, "sweep") ||
-        json_object_get(json_object_get(settings, "params"), ARRAY_PARAMETER))
+        json_object_get(spec_params(settings), ARRAY_PARAMETER))
         return error_usage(err, "samples draws every run, so it cannot be combined with a list of "
                                 "jobs or cases, 'without', or a script's --array");
-    if (space_read(&space, json_object_get(settings, "params"), err) < 0 ||
+    if (space_read(&space, spec_params(settings), err) < 0 ||
         check_sharing(plan, stage, &space, err) < 0)
         return -1;
     if ((double)samples > space_size(&space))
@@ -264,8 +267,8 @@ int search_check_plan(const struct plan *plan, struct error *err)
 void search_leave_out(json_t *layer)
 {
     for (const char *const *key =
-             WORDS("minimize", "maximize", "samples", "sampler", "sample_seed", "early_stop",
-                   "budget", "best", "best_from", "follows_best");
+             WORDS(KEY(minimize), KEY(maximize), KEY(samples), KEY(sampler), KEY(sample_seed),
+                   KEY(early_stop), KEY(budget), KEY(best), KEY(best_from), KEY(follows_best));
          *key; key++)
         json_object_set_new(layer, *key, json_null());
 }
@@ -274,9 +277,8 @@ static json_t *block_of(const struct plan *plan, size_t number)
 {
     const json_t *settings = plan->stages[number].settings;
 
-    return json_pack("{sIsO*sO*sO*}", "stage", (json_int_t)number, "params",
-                     json_object_get(settings, "params"), "zip", json_object_get(settings, "zip"),
-                     "samples", json_object_get(settings, "samples"));
+    return json_pack("{sIsO*sO*sO*}", "stage", (json_int_t)number, "params", spec_params(settings),
+                     "zip", spec_zip(settings), "samples", json_object_get(settings, KEY(samples)));
 }
 
 json_t *search_extension(const struct plan *plan, long samples, struct error *err)
@@ -295,7 +297,7 @@ json_t *search_extension(const struct plan *plan, long samples, struct error *er
     grows[searched] = true;
     for (size_t own = searched + 1; own < plan->stage_count; own++) {
         for (size_t i = searched; i < own; i++)
-            for (const char *const *key = WORDS("needs", "gather"); grows[i] && *key; key++)
+            for (const char *const *key = WORDS(KEY(needs), KEY(gather)); grows[i] && *key; key++)
                 grows[own] = grows[own] || stage_names(&plan->stages[own], *key, &plan->stages[i]);
         AUTO_JSON *block = block_of(plan, own);
         json_set_bool(block, "afresh", true);

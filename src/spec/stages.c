@@ -28,7 +28,7 @@ static int visit(const struct config *config, const char *name, struct strvec *p
                            is_cycle ? "tasks need one another in a cycle" : "too many stages",
                            chain);
     }
-    for (const char *const *key = WORDS("needs", "gather"); *key; key++) {
+    for (const char *const *key = WORDS(KEY(needs), KEY(gather)); *key; key++) {
         const json_t *list = json_object_get(task->values, *key);
         for (size_t i = 0; i < json_array_size(list); i++) {
             const char *needed = json_text_at(list, i);
@@ -73,15 +73,16 @@ json_t *stages_shared_flags(const json_t *flags, const json_t *task)
 
     for (const struct setting *setting = setting_table; setting->name; setting++)
         if ((setting->traits & OF_CODE) ||
-            words_find(WORDS("params", "zip", "without", "env", "max_parallel", "runs_dir",
-                             "profile", "backend", "host", "send_env", "share_code", "writable",
-                             "workers", "slots", "worker_time"),
+            words_find(WORDS(KEY(params), KEY(zip), KEY(without), KEY(env), KEY(max_parallel),
+                             KEY(runs_dir), KEY(profile), KEY(backend), KEY(host), KEY(send_env),
+                             KEY(share_code), KEY(writable), KEY(workers), KEY(slots),
+                             KEY(worker_time)),
                        setting->name) >= 0)
             json_object_set(shared, setting->name, json_object_get(flags, setting->name));
     /* A stage that says where it runs stays there. */
-    if (json_object_get(task, "profile")) {
-        json_object_del(shared, "profile");
-        json_object_del(shared, "backend");
+    if (SPEC_HAS(task, profile)) {
+        json_object_del(shared, KEY(profile));
+        json_object_del(shared, KEY(backend));
     }
     return shared;
 }
@@ -93,7 +94,7 @@ static json_t *declared_params(const json_t *layers)
     json_object_del(without_flags, "flags");
     json_object_del(without_flags, "flow");
     AUTO_JSON *settings = layers_merge(without_flags, NULL);
-    json_t *params = json_copy(json_ensure_object(settings, "params"));
+    json_t *params = json_copy(json_ensure_object(settings, KEY(params)));
     cases_declare(settings, params);
     return params;
 }
@@ -135,7 +136,7 @@ int stages_check_declared(const json_t *stages, const json_t *given, struct erro
     if (!task || open_stage(stages))
         return 0;
     list_declared(stages, &declared);
-    json_object_foreach (json_object_get(given, "params"), name, items) {
+    json_object_foreach (spec_params(given), name, items) {
         if (strvec_has(&declared, name))
             continue;
         AUTO_FREE char *advice = suggestion(name, strvec_words(&declared));
@@ -164,7 +165,7 @@ static json_t *common_values(const json_t *stages, json_t *zip)
         json_object_foreach (declared, name, items)
             if (space_takes(items) || !space_takes(json_object_get(values, name)))
                 json_object_set(values, name, items);
-        json_array_extend(zip, json_object_get(settings, "zip"));
+        json_array_extend(zip, spec_zip(settings));
     }
     json_object_update(
         values, json_object_get(json_object_get(json_array_get(stages, i - 1), "flags"), "params"));
@@ -187,7 +188,7 @@ static int take_from_earlier(const json_t *stages, const json_t *layers, json_t 
     const char *name;
     json_t *items;
 
-    for (const char *const *key = WORDS("gather", "needs"); *key; key++) {
+    for (const char *const *key = WORDS(KEY(gather), KEY(needs)); *key; key++) {
         const json_t *list = json_object_get(settings, *key);
         for (size_t i = 0; i < json_array_size(list); i++) {
             const json_t *earlier = find_stage(stages, json_text_at(list, i));
@@ -200,8 +201,8 @@ static int take_from_earlier(const json_t *stages, const json_t *layers, json_t 
                                    "task '%s' runs on this machine but needs '%s', which runs on "
                                    "Slurm, and nothing stays here to start it; run it on Slurm too",
                                    json_get_text(layers, "name"), json_text_at(list, i));
-            json_object_foreach (json_object_get(theirs, "params"), name, items) {
-                if (text_equal(*key, "gather") && parameter_varies(theirs, items))
+            json_object_foreach (spec_params(theirs), name, items) {
+                if (text_equal(*key, KEY(gather)) && parameter_varies(theirs, items))
                     json_object_del(own, name);
                 else
                     json_object_set(own, name, items);
@@ -234,7 +235,7 @@ static json_t *own_params(const json_t *stages, const json_t *layers, const json
     const char *name;
     json_t *items;
 
-    json_object_foreach (json_object_get(json_object_get(layers, "flags"), "params"), name, items)
+    json_object_foreach (spec_params(json_object_get(layers, "flags")), name, items)
         if (layers == open && !is_claimed(stages, name))
             json_object_set(own, name, items);
     return own;
@@ -259,8 +260,8 @@ static int flow_alone(json_t *layers, json_t *values)
 {
     AUTO_JSON *settings = layers_merge(layers, NULL);
 
-    if (json_array_size(json_object_get(settings, "cases")))
-        json_object_set_new(layers, "flow", json_pack("{sO}", "params", values));
+    if (json_array_size(spec_cases(settings)))
+        json_object_set_new(layers, "flow", json_pack("{sO}", KEY(params), values));
     return 0;
 }
 
@@ -279,14 +280,14 @@ static int share_workers(json_t *stages, struct error *err)
         if (!settings_on_slurm(settings) || settings_in_allocation(settings))
             continue;
         in_jobs++;
-        workers = MAX(workers, settings_number(settings, "workers", 0));
+        workers = MAX(workers, spec_workers(settings));
     }
     if (in_allocation && in_jobs)
         return error_usage(err, "some tasks of this pipeline run in this allocation and others in "
                                 "jobs of their own; give them one profile");
     json_array_foreach (stages, i, layers)
         if (workers && in_jobs > 1)
-            json_set_long(json_ensure_object(layers, "resolved"), "workers", workers);
+            json_set_long(json_ensure_object(layers, "resolved"), KEY(workers), workers);
     return 0;
 }
 
@@ -314,16 +315,16 @@ int stages_flow(json_t *stages, struct error *err)
         json_object_set_new(layers, "flow", flow);
         json_object_foreach (values, name, items) {
             if (json_object_get(own, name))
-                json_object_set(json_object_get(flow, "params"), name, items);
+                json_object_set(spec_params(flow), name, items);
             if (json_object_get(own, name) && !json_object_get(declared, name))
                 json_array_append_new(inherited, json_text(name));
         }
         if (open && json_array_size(inherited))
-            json_object_set(flow, "inherited", inherited);
+            json_object_set(flow, KEY(inherited), inherited);
         for (size_t j = 0; j < json_array_size(zip); j++)
             if (json_object_get(own, json_text_at(zip, j)) ||
                 !json_object_get(values, json_text_at(zip, j)))
-                json_array_append(json_object_get(flow, "zip"), json_array_get(zip, j));
+                json_array_append(spec_zip(flow), json_array_get(zip, j));
     }
     return check_folder_names(stages, values, err);
 }

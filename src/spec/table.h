@@ -1,7 +1,7 @@
-/* Every setting, once. The table drives YAML keys, flags, help and the reference in the docs. */
+/* model/setting_list.h as a table, for reading what users write and for the help. */
 #pragma once
 
-#include "base/strvec.h"
+#include "model/spec.h"
 
 enum value_type {
     VALUE_TEXT, /* One line. */
@@ -31,15 +31,6 @@ enum value_type {
     VALUE_CONTAINER,
     VALUE_DATA,
     VALUE_METRICS,
-};
-
-enum setting_trait {
-    NO_FLAG = 1,   /* Only in files. */
-    FIXED = 2,     /* Part of what the run is, so `resume` cannot change it. */
-    WHOLE = 4,     /* Holds for the whole submission, so one listed job cannot have its own. */
-    TO_SBATCH = 8, /* Goes to sbatch under the same name. */
-    OF_CODE = 16,  /* Decides what is frozen, so `rerun` cannot change it. */
-    NEUTRAL = 32,  /* Cannot change the result of a run that completes. In doubt, leave it off. */
 };
 
 struct setting {

@@ -48,8 +48,8 @@ static void place_run(struct assignment *run)
     run->params = plan_run_params(plan, run->index);
     add_needed_folders(run, run->index);
     string_replace(&run->folder, run_folder(plan, run->index));
-    string_replace(&run->cwd, settings_script(run->settings)
-                                  ? xstrdup(json_get_text(settings_script(run->settings), "chdir"))
+    string_replace(&run->cwd, spec_script(run->settings)
+                                  ? xstrdup(json_get_text(spec_script(run->settings), "chdir"))
                                   : path_join(run->frozen ? run->folder : plan_project(plan),
                                               plan_subfolder(plan)));
 }
@@ -70,7 +70,7 @@ struct assignment assignment_new(const struct store *store, const struct plan *p
     journal_apply_overrides(journal, round, index, run.settings);
     framework_add_defaults(run.settings);
     run.shape = settings_shape(run.settings);
-    run.frozen = plan_snapshot(plan) && !json_is_false(json_object_get(run.settings, "snapshot"));
+    run.frozen = plan_snapshot(plan) && spec_snapshot(run.settings);
     records_learn_point(plan, index);
     place_run(&run);
     return run;
@@ -81,7 +81,7 @@ void assignment_take_point(struct assignment *run, json_t *point)
     plan_set_point(run->plan, run->index, point);
     AUTO_JSON *settings = plan_run_settings(run->plan, run->index);
 
-    json_object_set(run->settings, "job_name", json_object_get(settings, "job_name"));
+    json_object_set(run->settings, KEY(job_name), json_object_get(settings, KEY(job_name)));
     place_run(run);
 }
 
@@ -112,7 +112,7 @@ char *assignment_path(const struct assignment *run, const char *key)
 
 char *assignment_continue_file(const struct assignment *run)
 {
-    char *chosen = assignment_path(run, "continue_file");
+    char *chosen = assignment_path(run, KEY(continue_file));
 
     return chosen ? chosen : path_join(run->folder, "continue");
 }
@@ -149,14 +149,14 @@ void assignment_export(const struct assignment *run, struct strvec *env)
         else if (is_identifier(name))
             env_set(env, name, json_string_value(value));
     }
-    json_array_foreach (json_object_get(run->settings, "gather"), i, value) {
+    json_array_foreach (spec_gather(run->settings), i, value) {
         AUTO_FREE char *list = assignment_gather_file(run, json_string_value(value));
-        if (!json_equal(value, json_object_get(run->settings, "best_from")))
+        if (!json_equal(value, json_object_get(run->settings, KEY(best_from))))
             export_need(env, json_string_value(value), json_string_length(value), list);
     }
     env_set(env, "STINT_HOME", run->store->home);
     env_set(env, "STINT_RUN_ID", run->id);
-    env_set(env, "STINT_NAME", json_get_text(run->settings, "job_name"));
+    env_set(env, "STINT_NAME", spec_job_name(run->settings));
     env_set(env, "STINT_COMMIT",
             json_get_text_or(json_object_get(run->plan->head, "code"), "commit", ""));
     env_set(env, "STINT_RUN_DIR", run->folder);

@@ -23,8 +23,7 @@ static const struct field fields[] = {FIELD(bad_node, host),     FIELD(bad_node,
 
 static long seconds_to_avoid(const json_t *settings)
 {
-    return json_object_get(settings, "avoid_for") ? settings_seconds(settings, "avoid_for")
-                                                  : USUAL_SECONDS;
+    return SPEC_HAS(settings, avoid_for) ? spec_avoid_for(settings) : USUAL_SECONDS;
 }
 
 /* Users may share a runs_dir. */

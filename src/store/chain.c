@@ -23,7 +23,7 @@ void chain_apply(struct assignment *run, const json_t *settings)
 {
     settings_merge(run->settings, settings);
     run->shape = settings_shape(run->settings);
-    string_replace(&run->cwd, xstrdup(json_get_text(settings_script(run->settings), "chdir")));
+    string_replace(&run->cwd, xstrdup(json_get_text(spec_script(run->settings), "chdir")));
 }
 
 int chain_apply_latest(struct assignment *run, const struct attempts *attempts, struct error *err)
@@ -34,7 +34,7 @@ int chain_apply_latest(struct assignment *run, const struct attempts *attempts, 
             continue;
         AUTO_FREE char *path = link_path(run, facts.next_token);
         AUTO_JSON *settings = file_await(path) ? json_file_first_line(path) : NULL;
-        if (!settings_script(settings))
+        if (!spec_script(settings))
             return error_set(err, "cannot read %s, which says how the script submitted itself",
                              path);
         chain_apply(run, settings);

@@ -158,8 +158,8 @@ static void match_in(const struct assignment *run, const char *folder, const cha
  */
 static void list_named(const struct assignment *run, struct strvec *paths)
 {
-    const char *written = json_get_text(run->settings, "checkpoint");
-    AUTO_FREE char *literal = assignment_path(run, "checkpoint");
+    const char *written = spec_checkpoint(run->settings);
+    AUTO_FREE char *literal = assignment_path(run, KEY(checkpoint));
     AUTO_JSON *params = json_object();
     AUTO_STRVEC env = {0};
     const char *name;
@@ -246,7 +246,7 @@ char *checkpoint_newest(const struct assignment *run, long attempt)
 
     if (noted)
         return noted;
-    if (!json_get_text(run->settings, "checkpoint"))
+    if (!spec_checkpoint(run->settings))
         return framework && (attempt > 1 || plan_continued(run->plan, run->index))
                    ? newest_by_default(run, framework)
                    : NULL;
@@ -293,7 +293,7 @@ struct hash checkpoint_stamp(const struct assignment *run)
     AUTO_STRVEC paths = {0};
     AUTO_STRBUF text = {0};
 
-    if (json_get_text(run->settings, "checkpoint"))
+    if (spec_checkpoint(run->settings))
         list_named(run, &paths);
     else if (!noted)
         return (struct hash){0};

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/spec.h"
 #include "os/file.h"
 #include "os/publish.h"
 #include "store/trouble.h"
@@ -72,11 +73,11 @@ static void take_from_plan(struct labels *labels, const json_t *head)
 
     for (size_t i = 0; i < json_array_size(stages); i++) {
         AUTO_JSON *settings = layers_merge(json_array_get(stages, i), NULL);
-        const json_t *tags = json_object_get(settings, "tag");
+        const json_t *tags = spec_tag(settings);
         for (size_t j = 0; j < json_array_size(tags); j++)
             tags_split(&names, json_text_at(tags, j));
-        if (*json_get_text_or(settings, "note", ""))
-            json_object_set(labels->notes, "0", json_object_get(settings, "note"));
+        if (*(spec_note(settings) ?: ""))
+            json_object_set(labels->notes, "0", json_object_get(settings, KEY(note)));
     }
     for (size_t i = 0; i < names.count; i++)
         APPEND(labels->tags, labels->count)->name = xstrdup(names.items[i]);

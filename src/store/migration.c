@@ -1,17 +1,18 @@
 #include "store/migration.h"
 
 #include "base/text.h"
+#include "model/spec.h"
 
 /* By shape and not by the plan's format, since a rerun has carried these layers into format 2. */
 static bool migrate_script(json_t *task)
 {
-    json_t *script = json_object_get(task, "script");
+    json_t *script = spec_script(task);
     json_t *array = json_object_get(script, "array");
     bool has_changed = array && !json_object_get(array, "step");
 
     if (has_changed)
         json_set_long(array, "step", 1);
-    for (const char *const *key = WORDS("output", "error"); *key; key++) {
+    for (const char *const *key = WORDS(KEY(output), KEY(error)); *key; key++) {
         if (!json_object_get(script, *key) || json_object_get(task, *key))
             continue;
         json_object_set(task, *key, json_object_get(script, *key));

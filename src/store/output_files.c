@@ -19,11 +19,11 @@ static char *base_of(const struct plan *plan, const struct stage *stage, const j
                      const char *pattern)
 {
     const json_t *flags = json_object_get(stage->layers, "flags");
-    bool was_typed = text_equal(pattern, json_get_text(flags, "output")) ||
-                     text_equal(pattern, json_get_text(flags, "error"));
+    bool was_typed =
+        text_equal(pattern, spec_output(flags)) || text_equal(pattern, spec_error(flags));
 
-    if (settings_script(settings))
-        return xstrdup(json_get_text(settings_script(settings), "chdir"));
+    if (spec_script(settings))
+        return xstrdup(json_get_text(spec_script(settings), "chdir"));
     return was_typed ? plan_submit_folder(plan) : xstrdup(plan_project(plan));
 }
 
@@ -43,7 +43,7 @@ char *output_file_path(const struct assignment *run, const char *pattern, const 
     env_inherit(&env);
     assignment_export(run, &env);
     /* sbatch expands neither a variable nor a ~. */
-    bool is_script = settings_script(run->settings);
+    bool is_script = spec_script(run->settings);
     AUTO_FREE char *filled =
         is_script ? template_fill(named, names) : template_expand(named, names, &env, NULL);
     return is_script ? path_join(base, filled) : path_absolute(base, filled);
@@ -74,8 +74,8 @@ static int open_file(const struct assignment *run, const char *path, bool afresh
 bool output_files_open(const struct assignment *run, const json_t *values, bool afresh,
                        int files[2], struct strvec *problems)
 {
-    const char *output = json_get_text(run->settings, "output");
-    const char *error = json_get_text(run->settings, "error");
+    const char *output = spec_output(run->settings);
+    const char *error = spec_error(run->settings);
     AUTO_FREE char *first = output ? output_file_path(run, output, values) : NULL;
     AUTO_FREE char *second = error ? output_file_path(run, error, values) : NULL;
     bool is_one_file = first && (!second || text_equal(first, second));
@@ -91,7 +91,7 @@ bool output_files_open(const struct assignment *run, const json_t *values, bool 
 static int prepare_folder_of(const struct plan *plan, const struct stage *stage, const char *key,
                              struct error *err)
 {
-    const json_t *script = settings_script(stage->settings);
+    const json_t *script = spec_script(stage->settings);
     const char *pattern = json_get_text(stage->settings, key);
     AUTO_FREE char *base = base_of(plan, stage, stage->settings, pattern);
     size_t known = strcspn(pattern, script ? "%\\{" : "%\\{$~");
@@ -104,13 +104,13 @@ static int prepare_folder_of(const struct plan *plan, const struct stage *stage,
         (folder_make(folder, err) == 0 && access(folder, W_OK) == 0))
         return 0;
     return error_usage(err, "%s: cannot write in %s, the folder of its --%s",
-                       json_get_text(script, "name") ?: json_get_text(stage->settings, "job_name"),
-                       folder, key);
+                       json_get_text(script, "name") ?: spec_job_name(stage->settings), folder,
+                       key);
 }
 
 int output_files_prepare(const struct plan *plan, const struct stage *stage, struct error *err)
 {
-    for (const char *const *key = WORDS("output", "error"); *key; key++)
+    for (const char *const *key = WORDS(KEY(output), KEY(error)); *key; key++)
         if (json_get_text(stage->settings, *key) && prepare_folder_of(plan, stage, *key, err) < 0)
             return -1;
     return 0;

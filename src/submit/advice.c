@@ -41,9 +41,9 @@ static void advise_on_named(const struct plan *plan, const struct scan *scan)
 {
     AUTO_STRVEC missing = {0};
     AUTO_STRVEC live = {0};
-    AUTO_FREE char *checkpoint = path_from(
-        plan_subfolder(plan),
-        json_get_text_or(plan_stage_of(plan, plan->run_count)->settings, "checkpoint", ""));
+    AUTO_FREE char *checkpoint =
+        path_from(plan_subfolder(plan),
+                  spec_checkpoint(plan_stage_of(plan, plan->run_count)->settings) ?: "");
 
     for (size_t i = 0; i < MIN(scan->named.read.count, WORDS_EXAMINED); i++) {
         const char *path = scan->named.read.items[i];
@@ -93,7 +93,7 @@ void advise_on_snapshot(const struct plan *plan, const struct scan *scan)
               &scan->left_out);
     advise_on_named(plan, scan);
     if (scan->manifest.count >= MANY_FILES && plan->run_count >= MANY_COPIES &&
-        !json_object_get(plan->stages[0].settings, "share_code"))
+        !SPEC_HAS(plan->stages[0].settings, share_code))
         note("each live run has its own copy of %zu files; with --share-code they have one between "
              "them",
              scan->manifest.count);
@@ -145,11 +145,10 @@ static void advise_on_quota(const struct store *store, bool remember)
 
 static void advise_on_workers(const struct plan *plan, const json_t *settings)
 {
-    long limit = settings_seconds(settings, "time");
+    long limit = spec_time(settings);
     bool are_short = limit && limit <= SHORT_RUN_SECONDS;
 
-    if (!json_object_get(settings, "workers") && !settings_in_workers(settings) &&
-        !settings_script(settings) &&
+    if (!SPEC_HAS(settings, workers) && !settings_in_workers(settings) && !spec_script(settings) &&
         plan->run_count >= (are_short ? MANY_SHORT_RUNS : MANY_RUNS) && (are_short || !limit))
         note("these %ld runs get a Slurm job each; %s--workers 8 would carry them in 8 jobs, with "
              "no wait between runs",
@@ -159,7 +158,7 @@ static void advise_on_workers(const struct plan *plan, const json_t *settings)
 static void name_axis(const json_t *settings)
 {
     struct search search = search_of(settings);
-    const json_t *patterns = json_object_get(settings, "metrics");
+    const json_t *patterns = spec_metrics(settings);
     const char *name;
     json_t *pattern;
 
@@ -175,7 +174,7 @@ static void name_axis(const json_t *settings)
 void advise_on_settings(const struct store *store, const struct plan *plan, bool remember)
 {
     AUTO_JSON *settings = plan_run_settings(plan, plan->run_count);
-    const char *mail = json_get_text(settings, "mail_type");
+    const char *mail = spec_mail_type(settings);
     bool leaves_gpus =
         settings_shape(settings).gpus_per_node < 0 && !demand_depends_on_gpus(settings);
 
@@ -187,10 +186,10 @@ void advise_on_settings(const struct store *store, const struct plan *plan, bool
                  "own");
         return;
     }
-    if (mail && !settings_script(settings) && !strstr(mail, "NONE") && plan->run_count > MANY_MAILS)
+    if (mail && !spec_script(settings) && !strstr(mail, "NONE") && plan->run_count > MANY_MAILS)
         note("warning: mail comes for each of the %ld runs; --mail-type FAIL or NONE sends less",
              plan->run_count);
     advise_on_workers(plan, settings);
-    if (!json_object_get(settings, "runs_dir"))
+    if (!SPEC_HAS(settings, runs_dir))
         advise_on_quota(store, remember);
 }

@@ -85,7 +85,7 @@ static void put_doubtful_first(struct groups *groups)
 
     for (size_t i = 0; i < groups->count; i++) {
         AUTO_JSON *nameless = json_copy(groups->items[i].settings);
-        json_object_del(nameless, "job_name");
+        json_object_del(nameless, KEY(job_name));
         strvec_add_owned(&keys, request_key(nameless));
         json_object_set_new_nocheck(answers, keys.items[i], json_null());
     }

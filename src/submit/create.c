@@ -98,7 +98,7 @@ static int prepare_runs_dir(const struct store *store, struct plan *plan, bool c
 {
     const json_t *settings = plan_stage_of(plan, plan->run_count)->settings;
     AUTO_FREE char *usual = store_path(store, "runs");
-    AUTO_FREE char *folder = split_runs_dir(plan, json_get_text_or(settings, "runs_dir", usual));
+    AUTO_FREE char *folder = split_runs_dir(plan, spec_runs_dir(settings) ?: usual);
 
     json_set_text(plan->head, "runs_dir", folder);
     if (backend_of(settings)->is_cluster && strpbrk(folder, "\\\n"))
@@ -118,7 +118,7 @@ static int prepare_runs_dir(const struct store *store, struct plan *plan, bool c
 
 static int script_prepare(const struct stage_request *request, struct error *err)
 {
-    const json_t *script = settings_script(request->stage->settings);
+    const json_t *script = spec_script(request->stage->settings);
 
     if (!script)
         return 0;
@@ -132,11 +132,10 @@ static int script_prepare(const struct stage_request *request, struct error *err
 /* In the lowest layer, so that `rerun` can give another. */
 static void seed_search(const struct stage *stage)
 {
-    if (!json_object_get(stage->settings, "samples") ||
-        json_object_get(stage->settings, "sample_seed"))
+    if (!SPEC_HAS(stage->settings, samples) || SPEC_HAS(stage->settings, sample_seed))
         return;
     AUTO_FREE char *digits = unique_token(6);
-    json_set_long(json_ensure_object((json_t *)stage->layers, "defaults"), "sample_seed",
+    json_set_long(json_ensure_object((json_t *)stage->layers, "defaults"), KEY(sample_seed),
                   strtol(digits, NULL, 16));
 }
 
@@ -145,7 +144,7 @@ static int prepare_on_site(const struct store *store, struct plan *plan,
 {
     for (size_t i = 0; i < plan->stage_count; i++) {
         const struct stage *stage = &plan->stages[i];
-        bool in_place = json_is_false(json_object_get(stage->settings, "snapshot"));
+        bool in_place = !spec_snapshot(stage->settings);
         struct stage_request request = {store,
                                         plan,
                                         stage,
@@ -168,7 +167,7 @@ static int prepare_on_site(const struct store *store, struct plan *plan,
 static bool lacks_a_build(const struct store *store, const struct stage *stage)
 {
     struct environment environment = environment_of(stage->settings);
-    const json_t *container = json_object_get(stage->settings, "container");
+    const json_t *container = spec_container(stage->settings);
     const char *keys[] = {environment.key, environment.uv.key, environment.pixi.key};
 
     for (size_t i = 0; i < COUNT_OF(keys); i++) {

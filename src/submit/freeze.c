@@ -10,7 +10,7 @@
 const json_t *plan_freezing_settings(const struct plan *plan)
 {
     for (size_t i = plan->stage_count; i-- > 0;)
-        if (!json_is_false(json_object_get(plan->stages[i].settings, "snapshot")))
+        if (spec_snapshot(plan->stages[i].settings))
             return plan->stages[i].settings;
     return NULL;
 }
@@ -25,7 +25,7 @@ static int freeze_or_load(const struct store *store, struct plan *plan,
         if (plan_snapshot(plan))
             return snapshot_load(store, plan_snapshot(plan), &scan->manifest, err);
         note("submission %ld was not frozen, so this runs today's code%s", plan_rerun_of(plan),
-             settings_script(plan->stages[0].settings) ? ", under the script as it was" : "");
+             spec_script(plan->stages[0].settings) ? ", under the script as it was" : "");
         return 0;
     }
     if (!settings)
@@ -48,7 +48,7 @@ int plan_freeze(const struct store *store, struct plan *plan, const struct deliv
     const char *shadowed = delivery ? json_get_text(delivery->code, "shadowed") : NULL;
 
     for (size_t i = 0; shadowed && i < plan->stage_count; i++)
-        if (json_is_false(json_object_get(plan->stages[i].settings, "snapshot")))
+        if (!spec_snapshot(plan->stages[i].settings))
             return error_usage(err,
                                "this runs in place in %s on %s, where %s was made and differs from "
                                "yours; move one of the two away, or add it to .gitignore",
@@ -74,7 +74,7 @@ int plan_arrive(struct plan *plan, const struct delivery *delivery, struct error
                                "on one host; submit it anew with --host %s, or add --host local",
                                host, host);
         json_object_foreach ((json_t *)plan->stages[i].layers, name, layer)
-            json_object_del(layer, "host");
+            json_object_del(layer, KEY(host));
         named = true;
     }
     return named ? plan_index(plan, err) : 0;

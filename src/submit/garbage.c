@@ -114,8 +114,7 @@ static int mark_submissions(struct scheduler_cache *answers, json_t *used, struc
             mark(used, environment.uv.key);
             mark(used, environment.pixi.key);
             for (const char *const *key = WORDS("image", "archive"); *key; key++)
-                mark(used,
-                     path_name(json_get_text_or(json_object_get(settings, "container"), *key, "")));
+                mark(used, path_name(json_get_text_or(spec_container(settings), *key, "")));
         }
         for (size_t i = 0; may_run && i < sub.journal.count; i++) {
             AUTO_FREE char *folder =

@@ -96,11 +96,11 @@ json_t *work_of(const json_t *settings)
     json_object_foreach ((json_t *)settings, name, value)
         if (can_change_result(name))
             json_object_set(work, name, value);
-    json_object_del(work, "params");
-    json_object_del(work, "gpus_per_node");
-    json_set_long(work, "nodes", shape.nodes);
-    json_set_long(work, "nproc_per_node", shape.ranks_per_node);
-    json_set_long(work, "gpus", MAX(shape.gpus_per_node, 0));
+    json_object_del(work, KEY(params));
+    json_object_del(work, KEY(gpus_per_node));
+    json_set_long(work, KEY(nodes), shape.nodes);
+    json_set_long(work, KEY(nproc_per_node), shape.ranks_per_node);
+    json_set_long(work, KEY(gpus), MAX(shape.gpus_per_node, 0));
     return work;
 }
 
@@ -123,9 +123,9 @@ const char *run_lacks_identity(const struct plan *plan, long index)
     const json_t *settings = plan_stage_of(plan, index)->settings;
     const json_t *reused = plan_reused(plan, index);
 
-    if (!plan_snapshot(plan) || json_is_false(json_object_get(settings, "snapshot")))
+    if (!plan_snapshot(plan) || !spec_snapshot(settings))
         return "it is not frozen, so there is no telling whether its code is the same";
-    if (json_object_get(settings, "samples") || json_object_get(settings, "best"))
+    if (SPEC_HAS(settings, samples) || SPEC_HAS(settings, best))
         return "it is of a search, which gives it its parameters only when it starts";
     return reused && !json_get_bool(reused, "same") ? "it is reused with --from" : NULL;
 }

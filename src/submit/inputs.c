@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "model/spec.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "os/publish.h"
@@ -161,7 +162,7 @@ static void add_variable_names(const char *text, const json_t *settings, struct 
         json_object_setn_nocheck(seen, name, (size_t)(text - name), json_true());
     }
     json_get_keys(seen, names);
-    json_add_to_strvec(json_object_get(settings, "send_env"), names);
+    json_add_to_strvec(spec_send_env(settings), names);
 }
 
 static json_t *hash_variables(const struct strvec *names, const struct plan *salting)

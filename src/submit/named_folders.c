@@ -33,7 +33,7 @@ static int check_one(const struct plan *plan, long index, const char *dir, struc
 {
     AUTO_JSON *settings = plan_run_settings(plan, index);
     AUTO_JSON *values = naming_values(plan, index, settings);
-    const char *written = json_get_text(settings, "dir");
+    const char *written = spec_dir(settings);
     AUTO_FREE char *unknown =
         naming_unknown(path_below(plan_project(plan), written) ?: written, values);
     AUTO_FREE char *real = realpath(dir, NULL);

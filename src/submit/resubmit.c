@@ -86,7 +86,7 @@ static bool is_same_script(const struct caller *caller, json_t *script)
     AUTO_FREE char *records = records_folder(run->plan, 0);
 
     chain_apply_latest(&now, &caller->attempts, NULL);
-    const json_t *current = settings_script(now.settings);
+    const json_t *current = spec_script(now.settings);
     if (path_below(records, path)) {
         json_set_text(script, "path", json_get_text(current, "path"));
         return true;
@@ -98,16 +98,16 @@ static bool is_same_script(const struct caller *caller, json_t *script)
 /* An element of an array goes on as that element alone. Any other array is new work. */
 static bool is_same_run(const struct assignment *run, json_t *settings)
 {
-    json_t *script = json_object_get(settings, "script");
+    json_t *script = spec_script(settings);
     const json_t *array = json_object_get(script, "array");
     long element = plan_run_element(run->plan, run->index);
 
     if (array && (json_get_long(array, "count") != 1 || json_get_long(array, "min") != element))
         return false;
     if (array)
-        json_object_set(script, "array", json_object_get(settings_script(run->settings), "array"));
-    json_object_del(settings, "params");
-    json_object_del(settings, "max_parallel");
+        json_object_set(script, "array", json_object_get(spec_script(run->settings), "array"));
+    json_object_del(settings, KEY(params));
+    json_object_del(settings, KEY(max_parallel));
     return true;
 }
 
@@ -165,8 +165,7 @@ int script_resubmit(const char *chain, const struct script_call *call, struct re
     if (!cwd || !caller_find(&caller, chain))
         return 0;
     AUTO_JSON *settings = script_link_settings(plan_stage_of(run->plan, run->index), call, cwd);
-    if (!settings || !is_same_script(&caller, json_object_get(settings, "script")) ||
-        !is_same_run(run, settings))
+    if (!settings || !is_same_script(&caller, spec_script(settings)) || !is_same_run(run, settings))
         return 0;
     if (journal_cancels(&caller.journal, run->round, run->index) ||
         slurm_job_was_cancelled(run, &caller.facts))

@@ -75,7 +75,7 @@ int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run
         AUTO_FREE char *like = run_likeness(plan, index, NULL);
         long found = json_get_long(completed, like);
         const struct stage *stage = plan_stage_of(plan, index);
-        if (json_object_get(stage->settings, "samples") && index == ranges_at(&stage->runs, 0))
+        if (SPEC_HAS(stage->settings, samples) && index == ranges_at(&stage->runs, 0))
             note("warning: '%s' is a search, which cannot be reused, so it runs again",
                  stage_task(stage));
         if (!found || !run_follows_only_reused(plan, index))

@@ -260,7 +260,7 @@ static bool collect_needs(struct sender *sender, const struct group *group)
 static enum dispatch_result send_stage(struct sender *sender, const struct group *groups,
                                        size_t count, struct error *err)
 {
-    size_t limit = (size_t)settings_number(groups[0].settings, "max_parallel", 0);
+    size_t limit = (size_t)spec_max_parallel(groups[0].settings);
     size_t lanes = MIN(limit, count);
     AUTO_FREE struct strvec *after = xcalloc(lanes, sizeof *after);
     enum dispatch_result result = DISPATCH_SENT;
@@ -359,7 +359,7 @@ static enum round_result explain(const struct sender *sender, enum dispatch_resu
                   "the site's limit on jobs stopped submission %ld after %ld of %ld runs; when "
                   "some have ended, send the rest with: stint resume %ld%s",
                   id, sender->sent, total, id,
-                  settings_script(settings) || settings_in_workers(settings)
+                  spec_script(settings) || settings_in_workers(settings)
                       ? ""
                       : "\nstint: with --workers N, as few as N jobs carry any number of runs");
         return ROUND_FULL;

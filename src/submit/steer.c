@@ -175,10 +175,10 @@ static void ask_for_held_jobs(struct groups *groups)
         if (!backend_of(group->settings)->hold)
             continue;
         AUTO_JSON *shared = group->settings;
-        json_t *options = json_copy(json_object_get(shared, "sbatch")) ?: json_array();
+        json_t *options = json_copy(spec_sbatch(shared)) ?: json_array();
         json_array_append_new(options, json_text("--hold"));
         group->settings = json_copy(shared);
-        json_object_set_new(group->settings, "sbatch", options);
+        json_object_set_new(group->settings, KEY(sbatch), options);
     }
 }
 

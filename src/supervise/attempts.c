@@ -256,7 +256,7 @@ static void run_attempt(struct supervisor *self, struct findings *found,
 static void record_last(struct supervisor *self, struct attempt_facts *event,
                         struct run_folders *folders)
 {
-    event->tidying = plan_snapshot(self->run->plan) || json_object_get(self->run->settings, "data");
+    event->tidying = plan_snapshot(self->run->plan) || spec_data(self->run->settings);
     if (event->verdict == VERDICT_COMPLETED && plan_snapshot(self->run->plan))
         event->outputs = outputs_count(self->run->plan, self->run->index);
     supervisor_record(self, event);
@@ -286,7 +286,7 @@ static int conclude(struct supervisor *self)
     /* A scheduler kills what a job leaves behind. Elsewhere the slot need not wait. */
     if (self->scheduler || self->allocation->tenancy || self->allocation->has_terminal)
         give_notice(self);
-    else if (json_object_get(self->run->settings, "notify"))
+    else if (spec_notify(self->run->settings))
         notify_behind(give_notice, self, 0.25);
     return status == EXIT_CONTINUE ? 1 : status;
 }

@@ -97,7 +97,7 @@ static void follow(json_t *point, const struct assignment *run, long chosen)
 
     inherit(point, plan_point(run->plan, chosen));
     json_object_update(json_object_get(point, "params"), params);
-    json_object_foreach (json_object_get(run->settings, "params"), name, value)
+    json_object_foreach (spec_params(run->settings), name, value)
         json_object_del(json_object_get(point, "params"), name);
     json_array_append_new(json_object_get(point, "follows"), json_integer(chosen));
 }
@@ -106,7 +106,7 @@ static void choose_from(const struct supervisor *self, const struct stage *stage
                         struct refusal *refusal)
 {
     const struct assignment *run = self->run;
-    bool follows = text_equal(json_get_text(run->settings, "best_from"), stage_task(stage));
+    bool follows = text_equal(spec_best_from(run->settings), stage_task(stage));
     size_t rank =
         follows ? strtoul(json_get_text_or(run->params, RANK_PARAMETER, "1"), NULL, 10) : 1;
     AUTO_ERROR err = {0};

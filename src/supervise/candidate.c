@@ -28,7 +28,7 @@ static double gpus_held(const struct supervisor *self)
 
     if (run->shape.gpu_share)
         return (double)run->shape.gpu_share / WHOLE_GPU;
-    return (double)MAX(run->shape.gpus_per_node * settings_number(run->settings, "nodes", 1),
+    return (double)MAX(run->shape.gpus_per_node * (spec_nodes(run->settings) ?: 1),
                        (long)self->allocation->place.gpus.count);
 }
 
@@ -117,7 +117,7 @@ static bool is_needed(const struct assignment *run)
     const struct stage *own = plan_stage_of(run->plan, run->index);
 
     for (size_t i = 0; i < run->plan->stage_count; i++)
-        if (stage_names(&run->plan->stages[i], "needs", own))
+        if (stage_names(&run->plan->stages[i], KEY(needs), own))
             return true;
     return false;
 }

@@ -91,7 +91,7 @@ static void add_distant_hosts(const struct supervisor *self, bool by_step, struc
 
 void release_data(struct supervisor *self)
 {
-    json_t *sets = json_object_get(self->run->settings, "data");
+    json_t *sets = spec_data(self->run->settings);
     AUTO_STRVEC env = {0};
 
     if (!json_object_size(sets))

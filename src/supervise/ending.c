@@ -22,7 +22,7 @@ static void describe_exit(struct strbuf *out, const struct supervisor *self,
                           const struct findings *found)
 {
     const struct rank_failure *failure = &found->failure;
-    const char *limit = json_get_text(self->run->settings, "mem");
+    const char *limit = spec_mem(self->run->settings);
 
     if (found->problem || found->summary) {
         strbuf_add_text(out, found->problem ? found->problem : found->summary);
@@ -100,7 +100,7 @@ static void describe_cause(struct strbuf *out, const struct supervisor *self,
         break;
     case ENDED_STALLED:
         strbuf_format(out, "showed no sign of progress for %s",
-                      json_get_text(self->run->settings, "stall"));
+                      spec_stall_text(self->run->settings));
         break;
     case ENDED_TIME_LIMIT:
         if (end->displaced && !found->outside_signal)
@@ -206,8 +206,7 @@ struct attempt_facts ending_event(const struct supervisor *self, const struct fi
         start_over_explain(self, &reason);
     else if (verdict == VERDICT_NO_PROGRESS)
         strbuf_format(&reason, ", and %d attempts in a row have left %s unchanged",
-                      IDLE_ATTEMPT_LIMIT,
-                      json_get_text_or(self->run->settings, "checkpoint", "the checkpoint"));
+                      IDLE_ATTEMPT_LIMIT, spec_checkpoint(self->run->settings) ?: "the checkpoint");
     if (self->folder_deleted)
         strbuf_add_text(&reason, ", and " FOLDER_DELETED);
     event.reason = json_string_value(keep(&event, json_text(reason.data)));

@@ -115,7 +115,7 @@ static void compare_links(struct findings *found)
 
 static double patience(const struct supervisor *self)
 {
-    const json_t *container = json_object_get(self->run->settings, "container");
+    const json_t *container = spec_container(self->run->settings);
 
     /* There a node first fetches the image, which may take any time. */
     if (text_equal(json_get_text(container, "runtime"), "pyxis"))

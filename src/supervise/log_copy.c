@@ -76,7 +76,7 @@ static json_t *pattern_values(const struct supervisor *self)
     json_set_text(values, "j", self->scheduler ? place->plain_job_id : job);
     json_set_text(values, "A", whole);
     json_set_text(values, "a", element ? element + 1 : NULL);
-    json_set_text(values, "x", json_get_text(run->settings, "job_name"));
+    json_set_text(values, "x", spec_job_name(run->settings));
     json_set_text(values, "u", env_own("USER") ?: env_own("LOGNAME"));
     json_set_text(values, "N", place->hosts.items[0]);
     json_set_text(values, "r", restarts);
@@ -90,7 +90,7 @@ struct log_copy *log_copy_start(const struct supervisor *self, struct loop *loop
     long attempt = attempts_last(&self->attempts)->number;
 
     if (run->shape.own_steps ||
-        (!json_object_get(run->settings, "output") && !json_object_get(run->settings, "error")))
+        (!SPEC_HAS(run->settings, output) && !SPEC_HAS(run->settings, error)))
         return NULL;
     AUTO_JSON *values = pattern_values(self);
     struct log_copy *copy = xcalloc(1, sizeof *copy);

@@ -75,8 +75,8 @@ static int list_gathered(struct strbuf *list, const struct supervisor *self,
 
     if (unread.message)
         return error_set(err, "%s", unread.message);
-    if (search_of(stage->settings).metric && !json_object_get(run->settings, "best_from"))
-        count = MIN(count, (size_t)settings_number(run->settings, "best", (long)count));
+    if (search_of(stage->settings).metric && !SPEC_HAS(run->settings, best_from))
+        count = MIN(count, (size_t)(spec_best(run->settings) ?: (long)count));
     for (size_t i = 0; best && i < count; i++)
         list_folder(list, run->plan, best[i]);
     RANGES_FOREACH (&needs, index)
@@ -91,7 +91,7 @@ int needs_write_lists(const struct supervisor *self, struct error *err)
     const struct assignment *run = self->run;
     AUTO_STRVEC gathered = {0};
 
-    json_add_to_strvec(json_object_get(run->settings, "gather"), &gathered);
+    json_add_to_strvec(spec_gather(run->settings), &gathered);
     for (const struct stage *stage = run->plan->stages;
          stage < run->plan->stages + run->plan->stage_count; stage++) {
         if (!strvec_has(&gathered, stage_task(stage)))

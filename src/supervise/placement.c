@@ -163,8 +163,8 @@ static char *nodes_to_avoid(const struct supervisor *self)
                 strvec_add_unique(&hosts, facts.bad_hosts.items[j]);
         strvec_add_all(&failed, strvec_words(&facts.bad_hosts));
     }
-    if (json_get_text(self->run->settings, "exclude"))
-        strvec_add(&hosts, json_get_text(self->run->settings, "exclude"));
+    if (spec_exclude(self->run->settings))
+        strvec_add(&hosts, spec_exclude(self->run->settings));
     return failed.count ? strvec_join(&hosts, ",") : NULL;
 }
 
@@ -172,7 +172,7 @@ static char *nodes_to_avoid(const struct supervisor *self)
 static void avoid_remembered(const struct supervisor *self, json_t *settings, char **avoided)
 {
     const struct assignment *run = self->run;
-    const char *listed = json_get_text_or(settings, "exclude", "");
+    const char *listed = spec_exclude(settings) ?: "";
     AUTO_STRVEC hosts = {0};
 
     bad_nodes_to_avoid(run->store, run->plan, settings, self->allocation->place.job.cluster,
@@ -185,7 +185,7 @@ static void avoid_remembered(const struct supervisor *self, json_t *settings, ch
     if (*listed)
         strvec_add(&hosts, listed);
     AUTO_FREE char *list = strvec_join(&hosts, ",");
-    json_set_text(settings, "exclude", list);
+    json_set_text(settings, KEY(exclude), list);
     if (self->scheduler->could_start(settings))
         string_replace(avoided, TAKE(list));
 }
@@ -199,13 +199,13 @@ struct next_nodes placement_next_nodes(const struct supervisor *self)
     AUTO_JSON *settings = json_copy(self->run->settings);
 
     if (nodes.avoided && *nodes.avoided)
-        json_set_text(settings, "exclude", nodes.avoided);
+        json_set_text(settings, KEY(exclude), nodes.avoided);
     if ((!nodes.avoided && !most) || self->scheduler->could_start(settings)) {
         avoid_remembered(self, settings, &nodes.avoided);
         return nodes;
     }
     nodes.fewest = shape->nodes;
-    json_object_del(settings, "spare_nodes");
+    json_object_del(settings, KEY(spare_nodes));
     if (!most || !self->scheduler->could_start(settings))
         string_replace(&nodes.avoided, NULL);
     return nodes;

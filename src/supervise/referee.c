@@ -19,7 +19,7 @@ double referee_grace(const struct supervisor *self)
     const json_t *settings = self->run->settings;
     double lead = settings_warning_lead(settings, self->policy.time_limit);
 
-    return json_object_get(settings, "warn") ? lead : MAX(lead, USUAL_GRACE);
+    return SPEC_HAS(settings, warn) ? lead : MAX(lead, USUAL_GRACE);
 }
 
 static void read_on(void *context, struct strbuf *answer)
@@ -40,7 +40,7 @@ static void begin_reading(void *context)
 /* Most programs heed no warning, and the grace would only let them train on. */
 static bool is_deaf(const struct referee *referee, double now)
 {
-    for (const char *const *key = WORDS("warn", "checkpoint", "framework"); *key; key++)
+    for (const char *const *key = WORDS(KEY(warn), KEY(checkpoint), KEY(framework)); *key; key++)
         if (json_object_get(referee->self->run->settings, *key))
             return false;
     return !referee->found->end.warned && referee->readings_with_news >= READINGS_OF_A_DEAF_RUN &&

@@ -14,14 +14,14 @@ static bool may_change_jobs(const struct supervisor *self)
     const json_t *settings = self->run->settings;
 
     return self->scheduler && self->policy.resumable && self->notice.end > 0 &&
-           !self->run->shape.own_steps && !json_object_get(settings, "max_parallel") &&
+           !self->run->shape.own_steps && !SPEC_HAS(settings, max_parallel) &&
            (!place->plain_job_id || text_equal(place->plain_job_id, place->job.job_id));
 }
 
 /* A requeued job would keep the shorter limit, and its owner cannot raise that. */
 static bool limit_was_cut(const struct supervisor *self)
 {
-    return json_object_get(self->run->settings, "time_min") &&
+    return SPEC_HAS(self->run->settings, time_min) &&
            self->notice.end - self->notice.start <
                (self->policy.time_limit > 0 ? self->policy.time_limit : INFINITY);
 }
@@ -32,8 +32,7 @@ void reserve_plan(struct supervisor *self)
     const struct attempt *last = attempts_last(&self->attempts);
     AUTO_FACTS facts = attempt_facts(last && last->round == self->run->round ? last : NULL);
 
-    reserve->is_early = may_change_jobs(self) &&
-                        !json_is_false(json_object_get(self->run->settings, "queue_early")) &&
+    reserve->is_early = may_change_jobs(self) && spec_queue_early(self->run->settings) &&
                         self->scheduler->waiting_pays();
     reserve->is_possible =
         facts.keeps_reserve || reserve->is_early || (may_change_jobs(self) && limit_was_cut(self));

@@ -51,7 +51,7 @@ void seating_open(struct seating *seating, struct fleet *fleet, struct loop *loo
 
 static int refuse_mpi(const struct assignment *run, const struct findings *found, struct error *err)
 {
-    const char *chosen = json_get_text(run->settings, "mpi");
+    const char *chosen = spec_mpi(run->settings);
     long ranks = run->shape.nodes * run->shape.ranks_per_node;
 
     if (ranks == 1 || (chosen ? text_equal(chosen, "none") : !found->mpi))

@@ -53,7 +53,7 @@ void start_over_explain(const struct supervisor *self, struct strbuf *reason)
     strbuf_add_text(reason, ", and its steps have started over in each attempt; ");
     if (self->checkpoint)
         strbuf_format(reason, "have it load %s, by resume_args", self->checkpoint);
-    else if (framework_of(settings) || json_object_get(settings, "checkpoint"))
+    else if (framework_of(settings) || SPEC_HAS(settings, checkpoint))
         strbuf_add_text(reason, "stint finds no whole checkpoint, so see that it saves one, and "
                                 "set checkpoint to where");
     else

@@ -17,7 +17,7 @@ enum {
 
 static size_t trials_wanted(const struct supervisor *self)
 {
-    return (size_t)settings_number(self->run->settings, "trials", 0);
+    return (size_t)spec_trials(self->run->settings);
 }
 
 struct steps steps_begin(const struct supervisor *self)
@@ -107,8 +107,8 @@ int steps_drop_caches(const struct supervisor *self, struct error *err)
     else
         env_inherit(&env);
     AUTO_STRVEC shell = {0};
-    strvec_add_all(&shell, WORDS("bash", "-c", json_get_text(self->run->settings, "drop_caches")));
-    if (settings_are_strict(self->run->settings))
+    strvec_add_all(&shell, WORDS("bash", "-c", spec_drop_caches(self->run->settings)));
+    if (spec_strict(self->run->settings))
         strict_command(&shell, true, NULL);
     strvec_add_all(&argv, strvec_words(&shell));
     struct command command = {
@@ -125,7 +125,7 @@ static bool open_step(struct steps *steps, struct findings *found, enum step ste
 
 static bool open_program(struct steps *steps, struct supervisor *self, struct findings *found)
 {
-    const char *drop = json_get_text_or(self->run->settings, "drop_caches", "false");
+    const char *drop = spec_drop_caches(self->run->settings) ?: "false";
     bool evicts = words_find(WORDS("true", "yes", "on", "True"), drop) >= 0;
     struct strbuf text = {0};
 
@@ -154,8 +154,8 @@ bool steps_next(struct steps *steps, struct supervisor *self, struct findings *f
 {
     steps->due_at = INFINITY;
     string_replace(&steps->note, NULL);
-    if (steps->current == STEP_NONE && json_object_get(self->run->settings, "preflight")) {
-        long limit = settings_seconds(self->run->settings, "preflight_time");
+    if (steps->current == STEP_NONE && spec_preflight(self->run->settings)) {
+        long limit = spec_preflight_time(self->run->settings);
         steps->due_at = clock_steady() + (double)(limit ? limit : USUAL_PREFLIGHT);
         return open_step(steps, found, STEP_PREFLIGHT);
     }

@@ -48,7 +48,7 @@ void supervisor_start_clock(struct supervisor *self)
     double now = clock_now();
 
     /* Under a scheduler this stands only while that does not answer. */
-    double least = self->scheduler ? (double)settings_seconds(self->run->settings, "time_min") : 0;
+    double least = self->scheduler ? (double)spec_time_min(self->run->settings) : 0;
     set_times(self, now, now + (least > 0 ? least : self->policy.time_limit));
     if (self->scheduler)
         supervisor_learn(self, supervisor_ask(self));
@@ -106,7 +106,7 @@ bool supervisor_is_cancelled(struct supervisor *self)
 /* Whoever sent the TERM keeps the real limit, and does not say what it is. */
 double supervisor_time_to_save(struct supervisor *self)
 {
-    double lead = (double)(settings_seconds(self->run->settings, "warn") ?: LONGEST_SAVE);
+    double lead = (double)(spec_warn(self->run->settings) ?: LONGEST_SAVE);
 
     return self->scheduler || self->allocation->tenancy || supervisor_is_cancelled(self)
                ? 0
@@ -179,7 +179,7 @@ enum durability supervisor_durability(const struct supervisor *self)
     return self->allocation->resident && clock_steady() < self->began + BRIEF_SECONDS &&
                    plan_stage_of(run->plan, run->index) ==
                        &run->plan->stages[run->plan->stage_count - 1] &&
-                   !json_object_get(run->settings, "notify")
+                   !spec_notify(run->settings)
                ? DISPOSABLE
                : DURABLE;
 }

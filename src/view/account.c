@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/pipeline.h"
+#include "model/spec.h"
 #include "os/clock.h"
 #include "store/records.h"
 #include "view/resource_use.h"
@@ -151,8 +152,7 @@ void account_add_run(struct account *account, const struct submission *sub, cons
     AUTO_FREE char *records = records_folder(&sub->plan, run->index);
     const json_t *settings = plan_stage_of(&sub->plan, run->index)->settings;
     struct tracing tracing = {
-        account,
-        .waits_for_runs = json_object_get(settings, "needs") || json_object_get(settings, "gather"),
+        account, .waits_for_runs = spec_needs(settings) || spec_gather(settings),
         .has_crashed = run->state == STATE_FAILED || run->state == STATE_LOST};
     long round = 0;
 

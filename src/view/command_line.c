@@ -25,7 +25,7 @@ static void add_exports(struct strbuf *out, const struct assignment *run, const 
         shell_quote(out, env.items[i] + strlen(name) + 1);
         strbuf_add_text(out, "; ");
     }
-    json_object_foreach (json_object_get(run->settings, "env"), key, value) {
+    json_object_foreach (spec_env(run->settings), key, value) {
         AUTO_FREE char *word = template_to_shell(json_string_value(value) ?: "", run->params);
         if (strstr(command, key))
             strbuf_format(out, "export %s=%s; ", key, word);
@@ -45,7 +45,7 @@ void command_line_print(const char *label, const struct submission *sub, long in
     AUTO_FREE char *command = run_command_text(run.settings, run.params);
     AUTO_OUTLINE outline = shell_outline_read(command);
     const struct shell_statement *last = shell_outline_last(&outline);
-    if (settings_are_strict(run.settings) && (outline.statement_count > 1 || outline.has_pipe))
+    if (spec_strict(run.settings) && (outline.statement_count > 1 || outline.has_pipe))
         strbuf_add_text(&start, "set -eo pipefail; ");
     add_exports(&start, &run, command);
     /* The subshell keeps all this out of the user's own. */

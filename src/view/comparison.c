@@ -18,10 +18,10 @@ json_t *settings_flatten(const json_t *settings)
     json_object_foreach ((json_t *)settings, key, value) {
         json_object_foreach (value, name, member) {
             /* The rest of a script follows from its text. */
-            if (text_equal(key, "script") && !text_equal(name, "text"))
+            if (text_equal(key, KEY(script)) && !text_equal(name, "text"))
                 continue;
             AUTO_FREE char *full = xformat("%s.%s", key, name);
-            AUTO_FREE char *text = text_equal(key, "params") && json_is_array(member)
+            AUTO_FREE char *text = text_equal(key, KEY(params)) && json_is_array(member)
                                        ? sweep_format(member)
                                        : value_format(member);
             json_set_text(flat, full, text);
@@ -49,7 +49,7 @@ static json_t *comparable(const json_t *settings)
                                         "needs", "gather", "ref", "tag", "note", "notify");
          *key; key++)
         json_object_del(rest, *key);
-    for (const char *const *key = WORDS("run", "args"); *key; key++, strvec_free(&words)) {
+    for (const char *const *key = WORDS(KEY(run), KEY(args)); *key; key++, strvec_free(&words)) {
         json_add_to_strvec(json_object_get(rest, *key), &words);
         AUTO_FREE char *line = words.count ? shell_join(strvec_words(&words)) : NULL;
         json_set_text(rest, *key, line);

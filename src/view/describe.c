@@ -102,8 +102,8 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     json_object_set_new(object, "params", pipeline_shown_params(&sub->plan, run->index, params));
     AUTO_METRIC_SUMMARY metrics = run_metrics(sub, run);
     json_object_set(object, "metrics", metrics.values);
-    copy_key(object, settings, "minimize");
-    copy_key(object, settings, "maximize");
+    copy_key(object, settings, KEY(minimize));
+    copy_key(object, settings, KEY(maximize));
     json_object_set(object, "metric_notes", metrics.notes);
     copy_key(object, current && run->state == STATE_FAILED ? facts.source : NULL, "failure");
     for (size_t i = 0; i < run->attempts.count; i++)
@@ -159,8 +159,8 @@ json_t *describe_submission(long id, const json_t *head, const struct tally *tal
 
     set_submission(object, "id", id);
     set_owned(object, "name", stage_name(&(struct stage){.settings = settings}));
-    copy_key(object, settings, "profile");
-    copy_key(object, settings, "backend");
+    copy_key(object, settings, KEY(profile));
+    copy_key(object, settings, KEY(backend));
     json_set_double(object, "submitted", json_get_double(head, "time"));
     for (const char *const *key = WORDS("project", "command_line", "code", "rerun_of"); *key; key++)
         copy_key(object, head, *key);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "model/search.h"
 #include "model/space.h"
+#include "model/spec.h"
 #include "model/sweep.h"
 #include "view/describe.h"
 #include "view/words.h"
@@ -80,7 +81,7 @@ static void add_space(struct strbuf *text, const json_t *settings)
     const char *name;
     json_t *items;
 
-    json_object_foreach (json_object_get(settings, "params"), name, items) {
+    json_object_foreach (spec_params(settings), name, items) {
         AUTO_FREE char *values = sweep_format(items);
         if (space_takes(items))
             strbuf_format(text, " %s=%s", name, values);
@@ -97,7 +98,7 @@ char *search_in_words(const json_t *settings)
     if (search.samples) {
         strbuf_separate(&text, "; ");
         strbuf_add_text(&text, search.is_random ? "draw at random" : "draw by tpe");
-        if (json_object_get(settings, "sample_seed"))
+        if (SPEC_HAS(settings, sample_seed))
             strbuf_format(&text, " with seed %ld", search.seed);
         strbuf_add_text(&text, " from");
         add_space(&text, settings);

@@ -190,11 +190,11 @@ void use_advise(const json_t *attempts, const json_t *settings, struct strvec *a
         }
     }
     /* Of an existing script, only what runs on the batch host is seen. */
-    if (!latest || settings_script(settings))
+    if (!latest || spec_script(settings))
         return;
     advise_on_gpus(latest, advice);
     /* Whole nodes come with whatever they have. */
-    if (json_get_bool(settings, "exclusive"))
+    if (spec_exclusive(settings))
         return;
     advise_on_cpus(latest, most_cpus, settings, advice);
     if (!ran_out)

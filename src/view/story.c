@@ -45,7 +45,7 @@ void story_print_origin(const struct submission *sub, long index)
     print_labels(&sub->labels, index);
     field("project", xstrdup(plan_project(&sub->plan)));
     field("code", plan_describe_code(&sub->plan));
-    field("profile", xstrdup(json_get_text(sub->plan.stages[0].settings, "profile")));
+    field("profile", xstrdup(spec_profile(sub->plan.stages[0].settings)));
 }
 
 static bool overlaps(const struct ranges *a, const struct ranges *b)

@@ -95,7 +95,7 @@ char *run_id(const struct submission *sub, long index)
 char *run_name(const struct submission *sub, long index)
 {
     const json_t *usual = plan_stage_of(&sub->plan, index)->settings;
-    bool is_usual = !sub->plan.job_count && !strchr(json_get_text_or(usual, "job_name", ""), '{');
+    bool is_usual = !sub->plan.job_count && !strchr(spec_job_name(usual) ?: "", '{');
     AUTO_JSON *own = is_usual ? NULL : plan_run_settings(&sub->plan, index);
 
     return xstrdup(json_get_text_or(own ?: usual, "job_name", ""));
@@ -121,7 +121,7 @@ static char *more_memory(const json_t *settings)
 
     if (!settings_on_slurm(settings))
         return xstrdup("");
-    size_parse(json_get_text_or(settings, "mem", ""), &bytes);
+    size_parse(spec_mem(settings) ?: "", &bytes);
     AUTO_FREE char *doubled = bytes ? size_format(2 * bytes) : xstrdup("SIZE");
     return xformat(" --mem %s", doubled);
 }

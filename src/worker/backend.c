@@ -19,12 +19,12 @@ static json_t *resources_of(const json_t *settings)
     for (const struct setting *setting = setting_table; setting->name; setting++) {
         json_t *value = json_object_get(settings, setting->name);
         if (value && (setting->traits & TO_SBATCH ||
-                      words_find(WORDS("backend", "nodes", "nproc_per_node", "sbatch", "workers",
-                                       "slots", "max_parallel"),
+                      words_find(WORDS(KEY(backend), KEY(nodes), KEY(nproc_per_node), KEY(sbatch),
+                                       KEY(workers), KEY(slots), KEY(max_parallel)),
                                  setting->name) >= 0))
             json_object_set(request, setting->name, value);
     }
-    json_object_del(request, "time");
+    json_object_del(request, KEY(time));
     return request;
 }
 
@@ -37,9 +37,8 @@ static json_t *request_on(const json_t *settings, long nodes, long seconds)
     if (settings_in_allocation(settings))
         return request;
     packing_scale(request, packing.slots, nodes);
-    json_set_long(request, "slots", packing.slots);
-    json_set_text(request, "time",
-                  json_get_text_or(settings, "worker_time", seconds ? time : NULL));
+    json_set_long(request, KEY(slots), packing.slots);
+    json_set_text(request, KEY(time), spec_worker_time_text(settings) ?: seconds ? time : NULL);
     return request;
 }
 
@@ -83,10 +82,10 @@ static void workers_request(const json_t *settings, struct strvec *words)
 {
     AUTO_JSON *request = resources_of(settings);
 
-    json_object_del(request, "job_name");
+    json_object_del(request, KEY(job_name));
     strvec_format(words, "%ld %ld", packing_of(settings).slots, settings_shape(settings).gpu_share);
-    for (const char *const *key = WORDS("modules", "conda", "venv", "requirements", "uv", "pixi",
-                                        "container", "worker_setup");
+    for (const char *const *key = WORDS(KEY(modules), KEY(conda), KEY(venv), KEY(requirements),
+                                        KEY(uv), KEY(pixi), KEY(container), KEY(worker_setup));
          *key; key++) {
         struct strbuf text = {0};
         json_write(&text, json_object_get(settings, *key) ?: json_null());
@@ -112,8 +111,8 @@ static char *workers_describe(const struct scheduler_cache *answers,
     AUTO_FREE char *key = shell_join(strvec_words(&words));
     AUTO_JSON *sized = json_copy((json_t *)dispatch->settings);
     /* A sweep may be extended, but a stage that gathers it needs no room for that. */
-    if (json_object_get(sized, "needs") || json_object_get(sized, "gather"))
-        json_set_long(sized, "slots", MIN(packing_of(sized).slots, dispatch->count));
+    if (spec_needs(sized) || spec_gather(sized))
+        json_set_long(sized, KEY(slots), MIN(packing_of(sized).slots, dispatch->count));
     batch->source = json_pack("{ss#so}", "pool", hash_text(key).hex, 12, "request",
                               worker_request(answers, sized, dispatch->count));
     batch->pool = json_get_text(batch->source, "pool");

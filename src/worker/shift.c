@@ -64,7 +64,7 @@ static bool has_time_for(void *context, long index)
     if (left)
         shift->trouble =
             xformat("run %ld.%ld may take %s, but the job had only %s left", order->plan->id, index,
-                    json_get_text_or(settings, "time", "longer"), left);
+                    spec_time_text(settings) ?: "longer", left);
     return false;
 }
 
@@ -75,7 +75,7 @@ static bool leave_if_unfit(struct shift *shift, long index)
     AUTO_FREE char *records = records_folder(order->plan, index);
     CLEANUP(attempts_free) struct attempts attempts = {0};
 
-    if (!json_object_get(plan_stage_of(order->plan, index)->settings, "health"))
+    if (!spec_health(plan_stage_of(order->plan, index)->settings))
         return false;
     attempts_read(records, journal_ticket(order->journal, index).seen + 1, &attempts, NULL);
     AUTO_FACTS facts = attempt_facts(attempts_last(&attempts));

@@ -195,7 +195,7 @@ static long first_to_start(const struct run_source *source, long lowest)
     const struct run_block *block = run_table_block(&plan->table, lowest);
     const json_t *settings = plan->stages[block->stage].settings;
 
-    if (!json_object_get(settings, "early_stop") || json_object_get(settings, "samples"))
+    if (!SPEC_HAS(settings, early_stop) || SPEC_HAS(settings, samples))
         return lowest;
     long stride = grid_stride(block->count);
     long place = 0;

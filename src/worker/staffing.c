@@ -140,7 +140,7 @@ static enum dispatch_result send_job(const struct staffing *self, const struct c
     AUTO_JSON *own = plan_run_settings(order->plan, hire->run);
     AUTO_JSON *request = json_copy(hire->request);
     AUTO_STRVEC avoided = {0};
-    json_object_set(request, "avoid_for", json_object_get(own, "avoid_for"));
+    json_object_set(request, KEY(avoid_for), json_object_get(own, KEY(avoid_for)));
     AUTO_JSON *settings = avoiding_bad_nodes(order->store, order->plan, request, hire->job.cluster,
                                              self->answers, &avoided);
     struct dispatch dispatch = {.settings = settings,

@@ -69,7 +69,7 @@ static void script_header(struct strbuf *text)
 
     if (script_parse(&task, "job.sh", "/", text, &(struct directives){0}, &words, &err) < 0)
         return;
-    const json_t *script = settings_script(task.values);
+    const json_t *script = spec_script(task.values);
     AUTO_JSON *values = json_pack("{ss}", "j", "12");
     AUTO_FREE char *path = script_fill_pattern(json_get_text_or(script, "output", ""), values);
     script_interpreter(script, &words);
