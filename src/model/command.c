@@ -194,7 +194,6 @@ static void add_flag(struct strvec *words, const char *name, const char *value)
 static void list_added(struct strvec *words, const json_t *settings, const json_t *params,
                        const struct command_extras *extras)
 {
-    const struct framework *framework = framework_of(settings);
     enum passing passing = passing_of(settings);
     const char *name;
     json_t *value;
@@ -207,8 +206,6 @@ static void list_added(struct strvec *words, const json_t *settings, const json_
     }
     if (passing == PASS_HYDRA)
         pin_hydra_folder(words, settings, extras->folder);
-    else if (framework && framework->option)
-        strvec_add(words, framework->option);
     if (extras->checkpoint)
         add_resume_words(words, settings, params, extras);
 }

@@ -8,7 +8,6 @@
 struct framework {
     const char *name;
     const char *warn_signal;
-    const char *option;        /* Added to the command in every attempt. */
     const char *checkpoint;    /* A pattern, below the program's folder. */
     const char *mark;          /* The file by which a checkpoint's folder is known to be whole. */
     const char *resume_option; /* Is followed by the checkpoint. */

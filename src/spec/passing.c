@@ -98,11 +98,8 @@ static int check_name(const json_t *settings, const char *name, const char *plac
 
 static bool adds_words(const json_t *settings)
 {
-    const struct framework *framework = framework_of(settings);
-
     return passing_of(settings) != PASS_NOT ||
-           json_array_size(json_object_get(settings, "resume_args")) ||
-           (framework && framework->option);
+           json_array_size(json_object_get(settings, "resume_args"));
 }
 
 /* As in `python train.py | tee log`, where tee would take them for the names of more files. */
