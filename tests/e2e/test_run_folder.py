@@ -157,7 +157,7 @@ def test_the_homes_of_data_and_the_projects_own_links_are_shared(user):
     assert all((user.project / name).exists() for name in made)
 
 
-@pytest.mark.parametrize("flags", [[], ["--share-code"], ["--ref=HEAD"], ["--dir=../named"]], ids=str)
+@pytest.mark.parametrize("flags", [[], ["--share-code"], ["--ref=HEAD"], ["--dir=../own"]], ids=str)
 def test_a_copy_is_never_more_open_than_the_original(user, flags):
     user.configure("")
     user.write(".gitignore", "stash/\nlogs/\n")
@@ -460,7 +460,8 @@ def test_a_container_sees_the_same_folder_and_git(user, provide, runtime):
         user.write(f"../trees/side/{name}", "read ")
     sparse(user, "../trees/beside/large", 1 << 30)
     script = """
-        test -s ../beside/large; cat ../beside/x init.pt model.safetensors; ls logs; git status -sb; git log --format=%s
+        test -s ../beside/large
+        cat ../beside/x init.pt model.safetensors; ls logs; git status -sb; git log --format=%s
         echo new >model.safetensors; echo >data/new
     """
     result = user.stint("run", "--", "sh", "-ec", script, cwd="../trees/side")

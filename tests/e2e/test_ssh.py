@@ -723,6 +723,21 @@ def test_a_file_made_in_the_hosts_copy_is_kept(me, box):
     assert (copy / "secret").stat().st_mode & 0o77 == 0
 
 
+def test_an_update_of_the_hosts_copy_that_was_cut_short_is_made_whole(me, box):
+    me.configure("")
+    look = ["run", "--host=box", "--no-snapshot", "--", "cat", "a", "b", "z/c"]
+    me.write("a", "1")
+    me.stint("run", "--host=box", "--", "true")
+    obstacle = box.write(mirror_on(box) / "z/theirs", "").parent
+    obstacle.chmod(0o555)
+    for name in ("a", "b", "z/c"):
+        me.write(name, "2")
+    assert "cannot update" in me.stint(*look, status=None).stderr
+    obstacle.chmod(0o755)
+    me.write("b", "3")
+    assert me.stint(*look).stdout.strip() == "232"
+
+
 def test_an_ignored_folder_on_the_host_is_the_runs_own(me, box):
     me.configure("")
     me.write(".gitignore", "models/\n")
