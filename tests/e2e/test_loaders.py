@@ -60,3 +60,15 @@ def test_the_term_of_a_preemption_spares_the_workers(on_cluster, warning):
     wait_until(lambda: user.traced_count() >= 3, "the guard to find the helpers", 30)
     user.command("sbatch", "-p", "urgent", "-N3", "--exclusive", "-o", "/dev/null", "--wrap=true")
     user.await_log(1, "saved after")
+
+
+def test_a_trainer_that_catches_crashes_as_open_mpi_does_is_still_warned(user):
+    program = """
+        import signal, sys, time
+        for name in ("ABRT", "BUS", "FPE", "SEGV", "TERM"):
+            signal.signal(getattr(signal, "SIG" + name), lambda *_: sys.exit(print("heard")))
+        time.sleep(900)
+    """
+    user.write("catch.py", program)
+    user.submit("--warn-signal=TERM", "--time=300s", "--warn=299s", "--", PYTHON, "catch.py")
+    user.await_log(1, "heard", timeout=60)
