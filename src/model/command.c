@@ -46,28 +46,26 @@ static bool list_has(const json_t *list, const char *word)
 /* It belongs to an earlier stage, whose program is another. */
 static bool is_inherited(const json_t *settings, const char *name)
 {
-    return list_has(json_object_get(settings, "inherited"), name) ||
-           list_has(json_object_get(settings, "follows_best"), name);
+    return list_has(spec_inherited(settings), name) || list_has(spec_follows_best(settings), name);
 }
 
 bool names_needed_folder(const json_t *settings, const char *name)
 {
-    return text_ends_with(name, ".dir") &&
-           !json_object_get(json_object_get(settings, "params"), name);
+    return text_ends_with(name, ".dir") && !json_object_get(spec_params(settings), name);
 }
 
 enum passing passing_of(const json_t *settings)
 {
-    const char *chosen = json_get_text(settings, "pass_as");
+    const char *chosen = spec_pass_as(settings);
     const char *name;
     json_t *items;
 
     if (chosen)
         return text_equal(chosen, "hydra") ? PASS_HYDRA : PASS_FLAGS;
-    json_object_foreach (json_object_get(settings, "params"), name, items)
+    json_object_foreach (spec_params(settings), name, items)
         if (hydra_alone_allows(name) && !is_inherited(settings, name))
             return PASS_HYDRA;
-    json_object_foreach (json_object_get(settings, "per_host"), name, items)
+    json_object_foreach (spec_per_host(settings), name, items)
         if (passing_of(items) == PASS_HYDRA)
             return PASS_HYDRA;
     return PASS_NOT;
@@ -76,7 +74,7 @@ enum passing passing_of(const json_t *settings)
 static bool any_word(const json_t *settings, bool (*holds)(const char *, const char *),
                      const char *sought)
 {
-    for (const char *const *key = WORDS("run", "args"); *key; key++) {
+    for (const char *const *key = WORDS(KEY(run), KEY(args)); *key; key++) {
         const json_t *list = json_object_get(settings, *key);
         for (size_t i = 0; i < json_array_size(list); i++)
             if (holds(json_text_at(list, i), sought))
@@ -87,7 +85,7 @@ static bool any_word(const json_t *settings, bool (*holds)(const char *, const c
 
 bool command_places(const json_t *settings, const char *name)
 {
-    const char *script = json_get_text(settings, "run");
+    const char *script = spec_run_text(settings);
 
     return any_word(settings, template_places, name) || (script && script_expands(script, name));
 }
@@ -128,7 +126,7 @@ static bool contains(const char *text, const char *part)
 static void pin_hydra_folder(struct strvec *words, const json_t *settings, const char *folder)
 {
     AUTO_FREE char *path = xformat("%s/hydra-run", folder ? folder : "${oc.env:STINT_RUN_DIR}");
-    bool is_given = contains(json_get_text_or(settings, "run", ""), HYDRA_FOLDER_KEY "=") ||
+    bool is_given = contains(spec_run_text(settings) ?: "", HYDRA_FOLDER_KEY "=") ||
                     any_word(settings, contains, HYDRA_FOLDER_KEY "=");
 
     for (size_t i = 0; i < words->count; i++)
@@ -142,7 +140,7 @@ static void add_resume_words(struct strvec *words, const json_t *settings, const
 {
     const char *checkpoint = extras->checkpoint;
     const struct framework *framework = extras->hook_resumes ? NULL : framework_of(settings);
-    const json_t *list = json_object_get(settings, "resume_args");
+    const json_t *list = spec_resume_args(settings);
     bool to_hydra = passing_of(settings) == PASS_HYDRA;
     AUTO_JSON *blanks = json_object();
 
@@ -170,9 +168,9 @@ static void add_filled(struct strvec *words, const json_t *settings, const char 
 
     if (!json_array_size(list))
         return;
-    json_add_to_strvec(json_object_get(settings, "run"), &all);
-    size_t first = text_equal(key, "run") ? 0 : all.count;
-    json_add_to_strvec(json_object_get(settings, "args"), &all);
+    json_add_to_strvec(spec_run(settings), &all);
+    size_t first = text_equal(key, KEY(run)) ? 0 : all.count;
+    json_add_to_strvec(spec_args(settings), &all);
     size_t script = shell_call_find(&all, NULL);
     for (size_t i = first; i < first + json_array_size(list); i++)
         strvec_add_owned(words, (script && i == script ? template_fill_script
@@ -213,10 +211,10 @@ static void list_added(struct strvec *words, const json_t *settings, const json_
 void attempt_command_words(const json_t *settings, const json_t *params,
                            const struct command_extras *extras, struct strvec *words)
 {
-    const json_t *run = json_object_get(settings, "run");
+    const json_t *run = spec_run(settings);
     const char *script = json_string_value(run);
     /* A task's list may place them too. A bare command has no `args`, and keeps a literal $@. */
-    bool may_place = json_object_get(settings, "args");
+    bool may_place = spec_args(settings);
     AUTO_STRVEC added = {0};
     AUTO_STRVEC own = {0};
 
@@ -250,7 +248,7 @@ void run_command_words(const json_t *settings, const json_t *params, struct strv
 
 char *run_command_text(const json_t *settings, const json_t *params)
 {
-    const char *script = json_get_text(settings, "run");
+    const char *script = spec_run_text(settings);
     AUTO_STRVEC words = {0};
 
     if (!script) {

@@ -64,12 +64,12 @@ int params_read_for_hydra(json_t *layers, const json_t *places, const char *proj
     for (const char *const *key = WORDS("flags", "task", "profile", "defaults"); *key; key++) {
         json_t *layer = json_object_get(layers, *key);
         AUTO_STRVEC names = {0};
-        json_get_keys(json_object_get(layer, "params"), &names);
+        json_get_keys(spec_params(layer), &names);
         if (!names.count)
             continue;
         /* The configuration shares its own with every stage. */
-        json_t *params = json_copy(json_object_get(layer, "params"));
-        json_object_set_new(layer, "params", params);
+        json_t *params = json_copy(spec_params(layer));
+        json_object_set_new(layer, KEY(params), params);
         for (size_t i = 0; i < names.count; i++)
             if (!strvec_has(&hidden, names.items[i]) &&
                 read_again(params, names.items[i], places, project, err) < 0)
@@ -88,7 +88,7 @@ static int check_name(const json_t *settings, const char *name, const char *plac
         return error_usage(err, "%s: '%s' is Hydra's way to write a name, but pass_as is flags",
                            place, name);
     if (passing == PASS_NOT && !is_identifier(name) && !hydra_alone_allows(name) &&
-        !json_object_get(settings, "inherited"))
+        !spec_inherited(settings))
         return error_usage(err,
                            "%s: '%s' cannot name a parameter; use letters, digits and _, or set "
                            "pass_as to flags or hydra",
@@ -98,8 +98,7 @@ static int check_name(const json_t *settings, const char *name, const char *plac
 
 static bool adds_words(const json_t *settings)
 {
-    return passing_of(settings) != PASS_NOT ||
-           json_array_size(json_object_get(settings, "resume_args"));
+    return passing_of(settings) != PASS_NOT || json_array_size(spec_resume_args(settings));
 }
 
 /* As in `python train.py | tee log`, where tee would take them for the names of more files. */
@@ -182,16 +181,17 @@ static int check_braces(const json_t *value, bool is_script, const json_t *param
 
 static int check_templates(const json_t *settings, const json_t *places, struct error *err)
 {
-    AUTO_JSON *params = json_copy(json_object_get(settings, "params"));
+    AUTO_JSON *params = json_copy(spec_params(settings));
 
     if (!json_object_size(params))
         return 0;
-    json_object_set(params, "checkpoint", json_object_get(settings, "resume_args"));
-    for (const char *const *key = WORDS("run", "args", "resume_args", "preflight", "notify", "env",
-                                        "modules", "job_name", "dir", "runs_dir", "output", "error",
-                                        "checkpoint", "data", "container");
+    json_object_set(params, "checkpoint", spec_resume_args(settings));
+    for (const char *const *key =
+             WORDS(KEY(run), KEY(args), KEY(resume_args), KEY(preflight), KEY(notify), KEY(env),
+                   KEY(modules), KEY(job_name), KEY(dir), KEY(runs_dir), KEY(output), KEY(error),
+                   KEY(checkpoint), KEY(data), KEY(container));
          *key; key++) {
-        bool is_script = words_find(WORDS("run", "preflight", "notify"), *key) >= 0;
+        bool is_script = words_find(WORDS(KEY(run), KEY(preflight), KEY(notify)), *key) >= 0;
         if (check_braces(json_object_get(settings, *key), is_script, params, err) < 0)
             return error_wrap(err, "%s", json_get_text_or(places, *key, *key));
     }
@@ -203,23 +203,23 @@ int passing_check(const json_t *settings, const json_t *places, struct error *er
     const char *name;
     json_t *items;
 
-    json_object_foreach (json_object_get(settings, "params"), name, items) {
+    json_object_foreach (spec_params(settings), name, items) {
         const char *place = place_of(places, "params", name);
         if (check_name(settings, name, place ? place : "params", err) < 0)
             return -1;
     }
-    if (json_array_size(json_object_get(settings, "resume_args")) &&
-        !json_object_get(settings, "checkpoint") && !framework_of(settings))
+    if (json_array_size(spec_resume_args(settings)) && !SPEC_HAS(settings, checkpoint) &&
+        !framework_of(settings))
         return error_usage(err,
                            "%s: resume_args are added once a checkpoint exists, so set checkpoint "
                            "to where the program saves",
-                           json_get_text_or(places, "resume_args", "resume_args"));
-    if (adds_words(settings) && ends_with_another_command(json_get_text_or(settings, "run", "")))
+                           json_get_text_or(places, KEY(resume_args), "resume_args"));
+    if (adds_words(settings) && ends_with_another_command(spec_run_text(settings) ?: ""))
         return error_usage(err,
                            "%s: stint adds arguments for the program, and they would go to the "
                            "last command here; put \"$@\" where they belong",
-                           json_get_text_or(places, "run", "run"));
-    if (adds_words(settings) && is_deaf_shell(json_object_get(settings, "run")))
+                           json_get_text_or(places, KEY(run), "run"));
+    if (adds_words(settings) && is_deaf_shell(spec_run(settings)))
         return error_usage(err, "stint adds arguments for the program, and this shell would drop "
                                 "them; write it as sh -c 'PROGRAM \"$@\"' sh");
     return check_templates(settings, places, err);
@@ -244,7 +244,7 @@ static bool is_plain_words(const char *key, const json_t *value)
     for (size_t i = 0; i < json_array_size(value); i++)
         if (*json_text_at(value, i) == '-' && text_ends_with(json_text_at(value, i), "c"))
             return false;
-    return json_is_array(value) && words_find(WORDS("run", "args"), key) >= 0;
+    return json_is_array(value) && words_find(WORDS(KEY(run), KEY(args)), key) >= 0;
 }
 
 static bool settings_use(const json_t *value, const char *name, bool has_variables)
@@ -266,13 +266,13 @@ static bool settings_use(const json_t *value, const char *name, bool has_variabl
 static bool program_reads(const struct plan *plan, const json_t *settings, const char *name)
 {
     AUTO_FREE char *folder = plan_submit_folder(plan);
-    AUTO_FREE char *script = xstrdup(json_get_text_or(settings, "run", ""));
+    AUTO_FREE char *script = xstrdup(spec_run_text(settings) ?: "");
     AUTO_STRVEC words = {0};
 
     for (char *c = script; (c = strpbrk(c, "\"'\n\t;"));)
         *c = ' ';
     strvec_split(&words, script, ' ');
-    json_add_to_strvec(json_object_get(settings, "run"), &words);
+    json_add_to_strvec(spec_run(settings), &words);
     for (size_t i = 0; i < words.count; i++) {
         AUTO_FREE char *path = path_join(folder, words.items[i]);
         AUTO_STRBUF text = {0};
@@ -288,7 +288,7 @@ static bool is_used(const struct plan *plan, const char *name)
     for (size_t i = 0; i < plan->stage_count; i++) {
         AUTO_JSON *job = plan_job_at(plan, 0);
         AUTO_JSON *settings = layers_merge(plan->stages[i].layers, job);
-        if (json_object_get(json_object_get(settings, "params"), name) &&
+        if (json_object_get(spec_params(settings), name) &&
             (command_appends(settings, name) || settings_use(settings, name, true) ||
              program_reads(plan, settings, name)))
             return true;
@@ -307,10 +307,10 @@ void passing_note_unused(const struct plan *plan)
 
     for (size_t i = 0; i < plan->stage_count; i++) {
         const json_t *settings = plan->stages[i].settings;
-        json_object_foreach (json_object_get(settings, "params"), name, items) {
+        json_object_foreach (spec_params(settings), name, items) {
             if (!parameter_varies(settings, items) || strvec_has(&seen, name) ||
                 text_equal(name, label) ||
-                (json_object_get(settings, "follows_best") && text_equal(name, RANK_PARAMETER)))
+                (spec_follows_best(settings) && text_equal(name, RANK_PARAMETER)))
                 continue;
             strvec_add(&seen, name);
             if (!is_used(plan, name))
