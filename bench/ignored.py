@@ -56,7 +56,7 @@ def ignored_folders(folder: Path) -> None:
         for what, words in (("Submitting", ["submit"]), ("A whole run", ["run"])):
             own, linked = (
                 timed(partial(user.stint, *words, *flags, "--", "true"), idle)
-                for flags in ([], ["--links=corpus"])
+                for flags in (["--snapshot"], ["--links=corpus"])
             )
             compare(f"{what} beside {shape}", medians(ROUNDS, stint=own, linked=linked), linked=3)
         corpus.rename(user.home / f"corpus-{number}")
