@@ -48,7 +48,7 @@ if(NOT STINT_SANITIZE AND EXISTS ${CMAKE_SOURCE_DIR}/tests/sim)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${simulator})
   add_executable(simulate EXCLUDE_FROM_ALL ${simulator})
   target_link_libraries(simulate core)
-  target_link_options(simulate PRIVATE -Wl,-z,now)
+  target_link_options(simulate PRIVATE -static) # It forks much faster.
   foreach(file ${simulator})
     file(READ ${file} text)
     string(REGEX MATCHALL "WRAP\\([^,]+, [a-z_]+," wraps "${text}")

@@ -1,6 +1,6 @@
-/* The simulated cluster and a simulated workstation, behind the product's own interfaces. */
-#include <fcntl.h>
+/* The simulated cluster, behind the product's own interfaces. No other file knows of those. */
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -12,9 +12,9 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/process.h"
+#include "os/signals.h"
 #include "os/spawn.h"
-#include "store/journal_file.h"
-#include "worker/worker.h"
+#include "worker/backend.h"
 #include "world.h"
 
 enum {
@@ -23,22 +23,28 @@ enum {
     MACHINE_SLOTS = 2
 };
 
-int carry_order(long round, const struct ranges *runs)
+/* "7" names a job or a whole array, and "7_2" one element. */
+static bool is_named(const struct sim_job *job, const char *job_id)
 {
-    struct store store = {world->home};
-    struct plan plan = {0};
-    struct journal journal = {0};
-    struct order order = {&store, &plan, &journal, round, ranges_slice(runs, 0, ranges_size(runs)),
-                          NULL};
-    struct error err = {0};
-    int status =
-        store_load_plan(&store, 1, &plan, &err) < 0 || journal_load(&store, 1, &journal, &err) < 0
-            ? -1
-            : worker_run(&order, &err);
+    char *rest;
+    long number = strtol(job_id, &rest, 10);
 
-    if (status < 0)
-        note("%s", err.message);
-    return status < 0 ? EXIT_OWN_FAILURE : status;
+    return number == (job->array ?: job_number(job)) &&
+           (*rest != '_' || strtol(rest + 1, NULL, 10) == job->element);
+}
+
+static struct sim_job *job_with_id(const char *job_id)
+{
+    EACH_JOB (job)
+        if (is_named(job, job_id))
+            return job;
+    fail("there is no job '%s'", job_id);
+}
+
+static char *id_of(const struct sim_job *job)
+{
+    return job->array ? xformat("%d_%ld", job->array, job->element)
+                      : xformat("%d", job_number(job));
 }
 
 /* A call takes a moment, in which anything may happen. */
@@ -47,6 +53,19 @@ static bool call(double timeout)
     clock_sleep(controller_answers() ? (double)draw(chance(5) ? 3000 : 50) / 1000
                                      : MIN(timeout, GIVES_UP_AFTER));
     return controller_answers();
+}
+
+static void refuse_looker(const char *deed)
+{
+    if (self_process->only_looks)
+        fail("looking changed something: ls tried to %s", deed);
+}
+
+/* A call that changes something. */
+static bool order(const char *deed)
+{
+    refuse_looker(deed);
+    return call(GIVES_UP_AFTER);
 }
 
 static struct sim_job *own_job(void)
@@ -84,11 +103,6 @@ static long memory_kills(const struct allocation *self)
     return 0;
 }
 
-WRAP(long, oom_kill_count, void)
-{
-    return 0;
-}
-
 static char *last_words(const struct allocation *self)
 {
     return xstrdup("no step could be made");
@@ -108,9 +122,9 @@ static enum requeue_result requeue(const struct allocation *self)
 {
     struct sim_job *job = own_job();
 
-    if (!call(GIVES_UP_AFTER))
+    if (!order("requeue a job"))
         return REQUEUE_UNCLEAR;
-    if (world->refuses_requeue || job->phase == SIM_PENDING)
+    if (world->platform.refuses_requeue || job->phase == SIM_PENDING)
         return REQUEUE_REFUSED;
     job_stop(job, ENDED_REQUEUED, true);
     job->phase = job->phase == SIM_ENDED ? SIM_PENDING : job->phase;
@@ -127,7 +141,7 @@ static void steer(const char *job_id, const struct next_nodes *nodes)
 {
     struct sim_job *job = job_with_id(job_id);
 
-    if ((!nodes->most && !nodes->avoided) || !call(GIVES_UP_AFTER))
+    if ((!nodes->most && !nodes->avoided) || !order("change a job"))
         return;
     job->fewest = nodes->most ? nodes->fewest : job->fewest;
     if (nodes->avoided)
@@ -151,42 +165,83 @@ static bool could_start(const json_t *settings)
     mark_hosts(json_get_text_or(settings, "exclude", ""), avoided);
     for (int host = 1; host < HOSTS; host++)
         usable += !avoided[host];
-    return call(GIVES_UP_AFTER) && usable >= shape.nodes + shape.spare_nodes;
+    return call(GIVES_UP_AFTER) && usable >= shape.nodes + shape.spare_nodes &&
+           shape.cpus_per_rank <= world->platform.cpus;
 }
 
-/* NULL if there was no answer. The job may be made all the same, once the controller is back. */
-static struct sim_job *submit(const char *token, long round, long run, const json_t *settings,
-                              const struct strvec *needs, int after)
+static void list_jobs(int *numbers, const struct strvec *ids)
 {
-    bool answered = call(GIVES_UP_AFTER);
-    struct sim_job *job = answered || (hosts_are_linked(self_process->host, LOGIN) && chance(50))
-                              ? job_add(token, round, run, settings)
-                              : NULL;
+    for (size_t i = 0; ids && !world->platform.lacks_dependencies && i < ids->count; i++)
+        EACH_JOB (job)
+            if (is_named(job, ids->items[i]))
+                *numbers++ = job_number(job);
+}
 
-    if (!job)
-        return NULL;
-    for (size_t i = 0; needs && i < needs->count; i++)
-        job->needs[i] = job_number(job_with_id(needs->items[i]));
-    job->after = after;
-    job->visible_at = answered ? 0 : world->controller_away_until + (double)draw(20);
-    return answered ? job : NULL;
+static void add_jobs(const struct dispatch *dispatch, double visible_at)
+{
+    AUTO_RANGES elements = {0};
+    int first = world->job_count + 1;
+
+    if (dispatch->elements)
+        ranges_parse(&elements, dispatch->elements);
+    if (dispatch->count > world->platform.largest_array)
+        fail("an array of %ld jobs is more than the platform takes", dispatch->count);
+    for (long i = 0; i < dispatch->count; i++) {
+        struct sim_job *job = job_add(dispatch->command, dispatch->settings);
+        const json_t *options = json_object_get(dispatch->settings, "sbatch");
+        snprintf(job->token, sizeof job->token, "%s", dispatch->token);
+        job->array = dispatch->elements || dispatch->count > 1 ? first : 0;
+        job->element = dispatch->elements ? ranges_at(&elements, i) : job->array ? i : -1;
+        job->held = text_equal(json_text_at(options, json_array_size(options) - 1), "--hold");
+        job->visible_at = visible_at;
+        list_jobs(job->needs, dispatch->needs);
+        list_jobs(job->after, dispatch->after);
+    }
+}
+
+/* Without an answer the job may be made all the same, once the controller is back. */
+static enum dispatch_result submit(const struct dispatch *dispatch, char **job_id,
+                                   struct error *err)
+{
+    bool answered = order("submit a job");
+    long live = dispatch->count;
+
+    if (world->platform.refuses_nodes && self_process->host != LOGIN)
+        return error_set(err, "this host may not submit"), DISPATCH_REFUSED;
+    EACH_JOB (job)
+        live += job->phase != SIM_ENDED;
+    bool fits = live <= world->platform.most_jobs;
+    if (answered && !fits)
+        return error_set(err, "too many jobs"), DISPATCH_FULL;
+    if (answered)
+        *job_id = xformat("%d", world->job_count + 1);
+    if (answered || (fits && hosts_are_linked(self_process->host, LOGIN) && chance(50)))
+        add_jobs(dispatch, answered ? 0 : world->controller_away_until + (double)draw(20));
+    return answered ? DISPATCH_SENT : (error_set(err, "no answer"), DISPATCH_UNCLEAR);
 }
 
 static enum dispatch_result submit_successor(const struct allocation *self,
                                              const struct assignment *run, const char *token,
                                              const char *avoided, char **job_id, struct error *err)
 {
-    const struct sim_job *job =
-        submit(token, run->round, run->index, run->settings, NULL, self_process->job);
+    AUTO_STRVEC command = {0};
+    AUTO_STRVEC after = {0};
 
-    *job_id = job ? xformat("%d", job_number(job)) : NULL;
-    return job ? DISPATCH_SENT : (error_set(err, "no answer"), DISPATCH_UNCLEAR);
+    assignment_words(run, "internal-supervise", &command);
+    strvec_add(&after, self->place.job.job_id);
+    return submit(&(struct dispatch){.settings = run->settings,
+                                     .token = token,
+                                     .command = strvec_words(&command),
+                                     .count = 1,
+                                     .after = &after},
+                  job_id, err);
 }
 
-static struct sim_job *job_with_token(const char *token)
+static struct sim_job *job_with_token(const char *token, long element)
 {
-    for (struct sim_job *job = world->jobs; job < world->jobs + world->job_count; job++)
-        if (text_equal(job->token, token) && world->now >= job->visible_at)
+    EACH_JOB (job)
+        if (text_equal(job->token, token) && world->now >= job->visible_at &&
+            (element < 0 || !job->array || job->element == element))
             return job;
     return NULL;
 }
@@ -194,28 +249,59 @@ static struct sim_job *job_with_token(const char *token)
 static bool find_token(const char *token, char **job_id)
 {
     bool answered = call(GIVES_UP_AFTER);
+    const struct sim_job *job = answered ? job_with_token(token, -1) : NULL;
 
-    *job_id =
-        answered && job_with_token(token) ? xformat("%d", job_number(job_with_token(token))) : NULL;
+    *job_id = job ? id_of(job) : NULL;
     return answered;
 }
 
-static void cancel(const char *job_id)
+static bool find_resubmission(const struct assignment *run, long session, double since,
+                              char **job_id)
 {
-    if (call(GIVES_UP_AFTER))
-        job_cancel(job_with_id(job_id));
+    *job_id = NULL;
+    return call(GIVES_UP_AFTER);
+}
+
+static struct job_status status_of(const struct sim_job *job)
+{
+    if (!job || (job->phase == SIM_ENDED && world->now > job->ended_at + REMEMBERS_FOR))
+        return (struct job_status){.phase = JOB_ABSENT};
+    bool by_itself = !job->cause && WIFEXITED(job->status);
+    return (struct job_status){.phase = job->phase == SIM_PENDING ? JOB_WAITING
+                                        : job->phase != SIM_ENDED ? JOB_RUNNING
+                                        : by_itself               ? JOB_EXITED
+                                                                  : JOB_STOPPED,
+                               .cause = job->cause,
+                               .exit_code = WEXITSTATUS(job->status),
+                               .time = UNIX_EPOCH + job->ended_at,
+                               .job_id = id_of(job)};
+}
+
+static enum job_phase phase_of(const char *job_id)
+{
+    return call(GIVES_UP_AFTER) ? status_of(job_with_id(job_id)).phase : JOB_UNKNOWN;
+}
+
+static void cancel(const char *list)
+{
+    AUTO_STRVEC ids = {0};
+
+    if (order("cancel a job"))
+        strvec_split(&ids, list, ',');
+    for (size_t i = 0; i < ids.count; i++)
+        job_cancel(job_with_id(ids.items[i]));
 }
 
 static void repoint(const char *job_id, const char *old, const char *successor)
 {
-    for (int *needed = job_with_id(job_id)->needs; *needed && call(GIVES_UP_AFTER); needed++)
+    for (int *needed = job_with_id(job_id)->needs; *needed && order("change a job"); needed++)
         if (*needed == job_number(job_with_id(old)))
             *needed = job_number(job_with_id(successor));
 }
 
 static bool waiting_pays(void)
 {
-    return call(GIVES_UP_AFTER) && world->waiting_pays;
+    return call(GIVES_UP_AFTER) && world->platform.waiting_pays;
 }
 
 static char *queue_reserve(const struct allocation *self, const struct assignment *run,
@@ -229,7 +315,8 @@ static char *queue_reserve(const struct allocation *self, const struct assignmen
 
 static bool is_waiting(const char *job_id)
 {
-    return call(GIVES_UP_AFTER) && job_with_id(job_id)->phase == SIM_PENDING;
+    return call(GIVES_UP_AFTER) && job_with_id(job_id)->phase == SIM_PENDING &&
+           !job_with_id(job_id)->held;
 }
 
 static void pass_on(const struct allocation *self, const char *successor)
@@ -253,6 +340,8 @@ static const struct scheduler scheduler = {
     .could_start = could_start,
     .submit_successor = submit_successor,
     .find_token = find_token,
+    .find_resubmission = find_resubmission,
+    .phase_of = phase_of,
     .cancel = cancel,
     .waiting_pays = waiting_pays,
     .queue_reserve = queue_reserve,
@@ -261,18 +350,22 @@ static const struct scheduler scheduler = {
     .repoint = repoint,
 };
 
-static long own_node;
-static bool launched_after_cancel;
+/* A script's chain goes past the interface, to these three. */
+const struct scheduler slurm_scheduler = {.ended_by = ended_by, .phase_of = phase_of, .cancel = cancel};
 
-static int act_as_agent(struct assignment *run)
+WRAP(enum dispatch_result, sbatch_submit, const struct dispatch *dispatch, char **job_id,
+     struct error *err)
 {
-    return program_main(run, own_node, launched_after_cancel);
+    return submit(dispatch, job_id, err);
 }
 
-static bool make_step(struct sim_job *job, const struct allocation *allocation)
+WRAP(bool, slurm_find_token, const char *token, char **job_id)
 {
-    AUTO_FREE char *hosts = strvec_join(&allocation->place.hosts, ",");
+    return find_token(token, job_id);
+}
 
+static bool make_step(struct sim_job *job, const char *hosts)
+{
     if (!controller_answers() || job->phase != SIM_RUNNING || job->start != self_process->start)
         return false;
     mark_hosts(hosts, job->has_ranks);
@@ -283,14 +376,80 @@ static bool make_step(struct sim_job *job, const struct allocation *allocation)
     return true;
 }
 
+/* True in the new process, which is a task of a step on that host. */
+static bool fork_task(int host)
+{
+    if (fork() != 0)
+        return false;
+    self_process->host = host;
+    self_process->in_step = true;
+    return true;
+}
+
+/*
+ * What a launcher does once its tasks have started. Killing it does not reach them, and one that
+ * fails ends the others.
+ */
+static int await_tasks(const int *hosts, long count)
+{
+    int signals = signals_open((const int[]){SIGCHLD, SIGTERM, SIGUSR1, 0});
+    int worst = 0;
+    int status;
+
+    close(STDIN_FILENO);
+    close(STDOUT_FILENO);
+    for (long left = count; left && !worst;) {
+        int number = signals_wait(signals, 86400);
+        for (; waitpid(-1, &status, WNOHANG) > 0; left--)
+            worst = MAX(worst, status_to_exit_code(status));
+        EACH_PROCESS (task)
+            if (task->parent == self_process && (worst || number == SIGUSR1) &&
+                hosts_are_linked(self_process->host, task->host))
+                kernel_signal(task, worst ? SIGKILL : number);
+    }
+    for (long i = 0; !worst && i < count; i++)
+        while (!hosts_are_linked(self_process->host, hosts[i]))
+            clock_sleep(2);
+    return worst;
+}
+
+int launcher_main(const char *const *command)
+{
+    struct sim_job *job = own_job();
+    char hosts[MOST_JOB_HOSTS + 1] = "";
+
+    for (long i = 0; i < job->nodes; i++)
+        hosts[i] = (char)('0' + job->hosts[i]);
+    if (!make_step(job, hosts))
+        return clock_sleep(GIVES_UP_AFTER), 1;
+    for (long i = 0; i < job->nodes; i++)
+        if (fork_task(job->hosts[i]))
+            _exit(stint(command));
+    return await_tasks(job->hosts, job->nodes);
+}
+
+static struct {
+    long node;
+    struct truth promised;
+    pid_t supervisor;
+} launched;
+
+static int act_as_agent(struct assignment *run)
+{
+    return program_main(run, launched.node, &launched.promised, launched.supervisor);
+}
+
 static pid_t launch(const struct allocation *self, struct assignment *run, long number, int in,
                     int out, struct error *err)
 {
-    struct sim_job *job = &world->jobs[MAX(self_process->job - 1, 0)];
-    bool fails = self->scheduler && !make_step(job, self);
+    AUTO_FREE char *hosts = strvec_join(&self->place.hosts, ",");
+    bool is_step = self->step && !run->shape.own_steps;
+    bool fails = is_step && !make_step(own_job(), hosts);
+    int host = is_step ? self->place.hosts.items[number][1] - '0' : self_process->host;
 
-    own_node = number;
-    launched_after_cancel = world->runs[run->index].cancelled;
+    launched.node = number;
+    launched.promised = world->runs[run->index];
+    launched.supervisor = getpid();
     pid_t pid = fork_with_streams(in, out, err);
     if (pid != 0)
         return pid;
@@ -298,11 +457,17 @@ static pid_t launch(const struct allocation *self, struct assignment *run, long 
         clock_sleep(GIVES_UP_AFTER);
         _exit(1);
     }
-    if (!self->scheduler)
+    if (!self->step)
         _exit(act_as_agent(run));
-    self_process->host = self->place.hosts.items[number][1] - '0';
-    self_process->in_step = true;
+    if (host != self_process->host && !fork_task(host))
+        _exit(await_tasks(&host, 1));
+    self_process->in_step = is_step;
     _exit(lease_guard(&(struct allocation){.scheduler = &scheduler}, run, act_as_agent));
+}
+
+static void step(const struct assignment *run, struct strvec *argv, struct strvec *env)
+{
+    strvec_add(argv, LAUNCHER);
 }
 
 static int open_on_cluster(struct allocation *self, struct assignment *run,
@@ -311,16 +476,40 @@ static int open_on_cluster(struct allocation *self, struct assignment *run,
 {
     const struct sim_job *job = own_job();
 
-    *self = (struct allocation){.place.job.backend = "cluster",
+    *self = (struct allocation){.place.job.backend = "slurm",
                                 .place.log_start = job->logged,
                                 .launches = run->shape.nodes,
                                 .launch = launch,
+                                .step = step,
                                 .scheduler = &scheduler,
                                 .kill_wait = 10};
-    self->place.job.job_id = allocation_keep(self, xformat("%d", job_number(job)));
+    self->place.job.job_id = allocation_keep(self, id_of(job));
+    self->place.plain_job_id = allocation_keep(self, xformat("%d", job_number(job)));
     for (long node = 0; node < job->nodes; node++)
         strvec_format(&self->place.hosts, "n%d", job->hosts[node]);
-    self->own_host = self->place.hosts.items[0];
+    self->own_host = allocation_keep(self, xformat("n%d", self_process->host));
+    return 0;
+}
+
+static int open_slot(struct allocation *self, struct assignment *run, const struct grant *grant,
+                     struct error *err)
+{
+    const struct allocation *job = grant->tenancy->job;
+
+    *self = (struct allocation){.place.job = job->place.job,
+                                .place.plain_job_id = job->place.plain_job_id,
+                                .place.worker_lease = grant->tenancy->lease,
+                                .own_host = job->own_host,
+                                .launches = run->shape.nodes,
+                                .launch = launch,
+                                .step = run->shape.nodes > 1 ? step : NULL,
+                                .tenancy = grant->tenancy,
+                                .is_whole_tenancy = grant->is_first,
+                                .kill_wait = job->kill_wait};
+    if (!self->step)
+        strvec_add(&self->place.hosts, job->own_host);
+    RANGES_FOREACH (&grant->places, node)
+        strvec_add(&self->place.hosts, job->place.hosts.items[node]);
     return 0;
 }
 
@@ -331,58 +520,44 @@ static int accept_all(struct scheduler_cache *answers, const json_t *settings, s
 
 static void request(const json_t *settings, struct strvec *words)
 {
-    strvec_add(words, json_get_text_or(settings, "time", "any"));
+    for (const char *const *key = WORDS("time", "mem"); *key; key++)
+        strvec_add(words, json_get_text_or(settings, *key, "any"));
 }
 
-static long one_at_a_time(const struct scheduler_cache *answers)
+static long largest_batch(const struct scheduler_cache *answers)
 {
-    return 1;
+    return world->platform.largest_array;
 }
 
-static long no_element(void)
+static char *describe(const struct scheduler_cache *answers, const struct dispatch *dispatch,
+                      struct batch *batch)
 {
-    return -1;
+    batch->array = dispatch->count > 1 || dispatch->elements;
+    return xstrdup("a call");
 }
 
-enum {
-    ROUND_WORD = 4,
-    RUNS_WORD
-};
+static long own_element(void)
+{
+    return own_job()->element;
+}
 
 static enum dispatch_result send_to_cluster(struct scheduler_cache *answers,
                                             const struct dispatch *dispatch,
                                             dispatch_recorder *record, void *context,
                                             struct error *err)
 {
-    const struct sim_job *job = submit(
-        dispatch->token, strtol(dispatch->command[ROUND_WORD], NULL, 10),
-        strtol(dispatch->command[RUNS_WORD], NULL, 10), dispatch->settings, dispatch->needs, 0);
-    AUTO_FREE char *job_id = job ? xformat("%d", job_number(job)) : NULL;
+    AUTO_FREE char *job_id = NULL;
+    enum dispatch_result result = submit(dispatch, &job_id, err);
 
-    if (!job)
-        return error_set(err, "no answer"), DISPATCH_UNCLEAR;
-    return record(&(struct job){.job_id = job_id}, context, err) < 0 ? DISPATCH_UNCLEAR
-                                                                     : DISPATCH_SENT;
+    return result == DISPATCH_SENT && record(&(struct job){.job_id = job_id}, context, err) < 0
+               ? DISPATCH_UNCLEAR
+               : result;
 }
 
 static struct sim_job *job_of(const struct job_ref *ref)
 {
-    return ref->job.job_id ? job_with_id(ref->job.job_id) : job_with_token(ref->token);
-}
-
-static struct job_status status_of(const struct sim_job *job)
-{
-    if (!job || (job->phase == SIM_ENDED && world->now > job->ended_at + REMEMBERS_FOR))
-        return (struct job_status){.phase = JOB_ABSENT};
-    bool by_itself = !job->cause && WIFEXITED(job->status);
-    return (struct job_status){.phase = job->phase == SIM_PENDING ? JOB_WAITING
-                                        : job->phase != SIM_ENDED ? JOB_RUNNING
-                                        : by_itself               ? JOB_EXITED
-                                                                  : JOB_STOPPED,
-                               .cause = job->cause,
-                               .exit_code = WEXITSTATUS(job->status),
-                               .time = UNIX_EPOCH + job->ended_at,
-                               .job_id = xformat("%d", job_number(job))};
+    return ref->job.job_id ? job_with_id(ref->job.job_id)
+                           : job_with_token(ref->token, ref->element);
 }
 
 static void ask_cluster(struct scheduler_cache *answers, const struct job_ref *refs,
@@ -390,15 +565,21 @@ static void ask_cluster(struct scheduler_cache *answers, const struct job_ref *r
 {
     bool answered = call(GIVES_UP_AFTER);
 
-    for (size_t i = 0; i < count; i++)
-        statuses[i] = answered ? status_of(job_of(&refs[i]))
-                               : (struct job_status){.detail = xstrdup("no answer")};
+    for (size_t i = 0; i < count; i++) {
+        struct sim_job *job = job_of(&refs[i]);
+        statuses[i] = answered ? status_of(job) : (struct job_status){.detail = xstrdup("no answer")};
+        /* As the interface allows, and as nothing else would. */
+        if (answered && job && job->is_abandoned) {
+            refuse_looker("requeue a job");
+            job_stop(job, ENDED_NODE_FAILURE, !world->platform.refuses_requeue);
+        }
+    }
 }
 
 static int cancel_on_cluster(struct scheduler_cache *answers, const struct job_ref *refs,
                              size_t count, bool whole, struct error *err)
 {
-    if (!call(GIVES_UP_AFTER))
+    if (!order("cancel a job"))
         return error_set(err, "no answer");
     for (size_t i = 0; i < count; i++)
         if (job_of(&refs[i]))
@@ -406,18 +587,49 @@ static int cancel_on_cluster(struct scheduler_cache *answers, const struct job_r
     return 0;
 }
 
+static int hold(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                bool held, struct error *err)
+{
+    if (!order("hold a job"))
+        return error_set(err, "no answer");
+    for (size_t i = 0; i < count; i++)
+        if (job_of(&refs[i]))
+            job_of(&refs[i])->held = held;
+    return 0;
+}
+
+/* Memory is not counted here. Where there are no arrays, a job cannot be changed either. */
+static bool can_update(const struct job_ref *refs, size_t count, const char *setting,
+                       const json_t *value)
+{
+    return text_equal(setting, "mem") && world->platform.largest_array > 1;
+}
+
+static int update(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                  const json_t *changes, struct error *err)
+{
+    return order("change a job") ? 0 : error_set(err, "no answer");
+}
+
+/* Under any other name the engine would allow it no workers, spares or scripts. */
 static const struct backend cluster = {
-    .name = "cluster",
+    .name = "slurm",
     .is_cluster = true,
     .check = accept_all,
     .request = request,
-    .largest_batch = one_at_a_time,
+    .largest_batch = largest_batch,
     .could_start = could_start,
+    .describe = describe,
     .send = send_to_cluster,
     .ask = ask_cluster,
     .cancel = cancel_on_cluster,
-    .own_element = no_element,
+    .hold = hold,
+    .can_update = can_update,
+    .update = update,
+    .own_element = own_element,
     .open_allocation = open_on_cluster,
+    .worker_step = step,
+    .open_slot = open_slot,
 };
 
 static enum dispatch_result send_to_machine(struct scheduler_cache *answers,
@@ -425,14 +637,13 @@ static enum dispatch_result send_to_machine(struct scheduler_cache *answers,
                                             dispatch_recorder *record, void *context,
                                             struct error *err)
 {
-    AUTO_RANGES runs = {0};
     int go[2];
 
-    ranges_parse(&runs, dispatch->command[RUNS_WORD]);
+    refuse_looker("start a queue");
     pid_t pid = pipe2(go, 0) < 0 ? -1 : fork_with_streams(go[0], STDERR_FILENO, err);
     if (pid == 0) {
         fd_await(STDIN_FILENO, 86400);
-        _exit(carry_order(strtol(dispatch->command[ROUND_WORD], NULL, 10), &runs));
+        _exit(stint(dispatch->command));
     }
     AUTO_JSON *process = process_identity(pid);
     int recorded = record(&(struct job){.process = process}, context, err);
@@ -443,32 +654,9 @@ static enum dispatch_result send_to_machine(struct scheduler_cache *answers,
     return recorded < 0 ? DISPATCH_REFUSED : DISPATCH_SENT;
 }
 
-static long slots_held;
-
-static void do_nothing(struct slots *self)
-{
-}
-
-static enum room fit(struct slots *self, const json_t *settings, struct grant *grant)
-{
-    return slots_held < MACHINE_SLOTS ? ROOM_NOW : ROOM_LATER;
-}
-
-static void hold(struct slots *self, pid_t supervisor, const struct grant *grant)
-{
-    slots_held++;
-}
-
-static void release(struct slots *self, pid_t supervisor)
-{
-    slots_held--;
-}
-
 static struct slots *open_slots(const struct store *store, long submission, struct error *err)
 {
-    static struct slots slots = {do_nothing, do_nothing, fit, hold, release, do_nothing};
-
-    return &slots;
+    return machine_slots(MACHINE_SLOTS, 0);
 }
 
 static int open_on_machine(struct allocation *self, struct assignment *run,
@@ -493,4 +681,4 @@ __attribute__((constructor)) static void make_machine(void)
     machine.open_allocation = open_on_machine;
 }
 
-const struct backend *const backends[] = {&machine, &cluster, NULL};
+const struct backend *const backends[] = {&machine, &cluster, &workers_backend, NULL};

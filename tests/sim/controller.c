@@ -20,13 +20,6 @@ bool controller_answers(void)
            hosts_are_linked(self_process->host, LOGIN);
 }
 
-struct sim_job *job_with_id(const char *job_id)
-{
-    long number = job_id ? strtol(job_id, NULL, 10) : 0;
-
-    return number > 0 && number <= world->job_count ? &world->jobs[number - 1] : NULL;
-}
-
 int job_number(const struct sim_job *job)
 {
     return (int)(job - world->jobs) + 1;
@@ -38,20 +31,24 @@ void mark_hosts(const char *list, bool marked[HOSTS])
         marked[host] = strchr(list, '0' + host);
 }
 
-struct sim_job *job_add(const char *token, long round, long run, const json_t *settings)
+struct sim_job *job_add(const char *const *command, const json_t *settings)
 {
+    struct shape shape = settings_shape(settings);
+
     if (world->job_count == MOST_JOBS)
         fail("jobs are submitted without end");
     struct sim_job *job = &world->jobs[world->job_count++];
-    *job = (struct sim_job){.round = round,
-                            .run = run,
-                            .fewest = world->nodes + world->spare_nodes,
-                            .most = world->nodes + world->spare_nodes,
+    *job = (struct sim_job){.element = -1,
+                            .has_spares = shape.spare_nodes,
+                            .fewest = shape.nodes + shape.spare_nodes,
+                            .most = shape.nodes + shape.spare_nodes,
                             .limit = settings_seconds(settings, "time"),
                             .least_limit = settings_seconds(settings, "time_min")};
     mark_hosts(json_get_text_or(settings, "exclude", ""), job->avoids);
-    snprintf(job->token, sizeof job->token, "%s", token);
-    trace("job %d is made for run %ld", job_number(job), run);
+    for (size_t i = 0; command[i]; i++)
+        snprintf(job->command[i], sizeof job->command[i], "%s", command[i]);
+    trace("job %d is made: %s %s%s%s, limit %ld s", job_number(job), job->command[1],
+          job->command[4], *job->command[5] ? " " : "", job->command[5], job->limit);
     return job;
 }
 
@@ -64,7 +61,7 @@ static void signal_job(const struct sim_job *job, int number, bool with_batch)
 {
     EACH_PROCESS (process) {
         if (!is_of(process, job) || !hosts_are_linked(LOGIN, process->host) ||
-            (process->is_batch && !with_batch))
+            (!process->in_step && !with_batch))
             continue;
         if (number != SIGSTOP)
             kernel_signal(process, SIGCONT);
@@ -87,7 +84,12 @@ void job_stop(struct sim_job *job, enum ended_by cause, bool requeue)
     job->kill_at = world->now + KILL_WAIT;
     if (hosts_are_linked(LOGIN, job->hosts[0]) && job->logged < MOST_LOGGED)
         job->log[job->logged++] = cause;
-    signal_job(job, SIGTERM, true);
+    job->is_abandoned = false;
+    /* A job that requeues or cancels itself lives to hear the answer. */
+    if (world->platform.lacks_warning && self_process == world->processes)
+        signal_job(job, SIGKILL, true);
+    else
+        signal_job(job, SIGTERM, true);
 }
 
 static void end(struct sim_job *job)
@@ -110,6 +112,10 @@ void job_cancel(struct sim_job *job)
 /* The batch process hears nothing until the grace time is over. */
 void job_preempt(struct sim_job *job)
 {
+    if (world->platform.lacks_warning) {
+        job_stop(job, ENDED_PREEMPTED, !world->platform.refuses_requeue);
+        return;
+    }
     trace("job %d is preempted", job_number(job));
     job->preempted_at = world->now;
     job->ends_at = world->now + PREEMPTION_GRACE;
@@ -127,17 +133,22 @@ void job_suspend(struct sim_job *job, double seconds)
 static int run_batch(long number)
 {
     const struct sim_job *job = &world->jobs[number - 1];
+    const char *words[MOST_WORDS + 1] = {0};
 
-    return carry_order(job->round, &(struct ranges){&(struct span){job->run, job->run}, 1});
+    for (size_t i = 0; *job->command[i]; i++)
+        words[i] = job->command[i];
+    return stint(words);
 }
 
 static void start_if_ready(struct sim_job *job)
 {
     long found = 0;
 
-    if (world->now < MAX(job->eligible_at, job->visible_at) ||
-        (job->after && world->jobs[job->after - 1].phase != SIM_ENDED))
+    if (world->now < MAX(job->eligible_at, job->visible_at) || job->held)
         return;
+    for (const int *earlier = job->after; *earlier; earlier++)
+        if (world->jobs[*earlier - 1].phase != SIM_ENDED)
+            return;
     for (const int *needed = job->needs; *needed; needed++) {
         const struct sim_job *other = &world->jobs[*needed - 1];
         if (other->phase != SIM_ENDED)
@@ -184,8 +195,13 @@ bool job_has_host(const struct sim_job *job, int host)
  */
 static void lose_node(struct sim_job *job, int host)
 {
-    if (!world->spare_nodes || host == job->hosts[0]) {
-        job_stop(job, ENDED_NODE_FAILURE, !world->refuses_requeue);
+    if (job->has_spares && host == job->hosts[0] && covers("look-requeues") && chance(50)) {
+        trace("job %d goes on without its batch node, and its sentry is gone", job_number(job));
+        job->is_abandoned = true;
+        return;
+    }
+    if (!job->has_spares || host == job->hosts[0]) {
+        job_stop(job, ENDED_NODE_FAILURE, !world->platform.refuses_requeue);
         return;
     }
     trace("job %d goes on without host %d", job_number(job), host);
@@ -202,12 +218,12 @@ static void watch_host(int number)
     struct host *host = &world->hosts[number];
     bool is_linked = hosts_are_linked(LOGIN, number);
     bool is_lost =
-        is_linked ? host->has_rebooted : world->now > host->heard_at + world->node_timeout;
+        is_linked ? host->has_rebooted : world->now > host->heard_at + world->platform.node_timeout;
 
     if (is_lost && !host->is_down)
         trace("host %d is set down", number);
     for (struct sim_job *job = world->jobs; is_lost && job < world->jobs + world->job_count; job++)
-        if (job->phase == SIM_RUNNING && job_has_host(job, number))
+        if (job->phase == SIM_RUNNING && !job->is_abandoned && job_has_host(job, number))
             lose_node(job, number);
     host->is_down = is_lost;
     if (!is_linked)
@@ -250,7 +266,7 @@ static void resume_when_due(struct sim_job *job)
 
 static void advance(struct sim_job *job)
 {
-    bool batch_has_ended = job->status >= 0 && hosts_are_linked(LOGIN, job->hosts[0]);
+    bool batch_has_ended = job->status >= 0 && !job->is_abandoned && hosts_are_linked(LOGIN, job->hosts[0]);
 
     if (job->phase == SIM_PENDING) {
         start_if_ready(job);
@@ -261,8 +277,10 @@ static void advance(struct sim_job *job)
         job->phase = SIM_COMPLETING;
         job->kill_at = world->now;
     } else if (job->phase == SIM_RUNNING && job->preempted_at > 0 && world->now >= job->ends_at) {
-        job_stop(job, ENDED_PREEMPTED, !world->refuses_requeue);
+        job_stop(job, ENDED_PREEMPTED, !world->platform.refuses_requeue);
     } else if (job->phase == SIM_RUNNING && world->now >= job->ends_at + LIMIT_LAG) {
+        if (world->troubled_until > job->started_at && !covers("limit-passes-in-outage"))
+            excuse_all("a fault may have kept the job from handing over in time");
         job_stop(job, ENDED_TIME_LIMIT, false);
     }
     if (job->phase == SIM_COMPLETING && world->now >= job->kill_at)

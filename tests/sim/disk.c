@@ -84,7 +84,7 @@ WRAP(int, open, const char *path, int flags, ...)
         return REAL(open)(path, flags, 0644);
     if (flags & (O_CREAT | O_DIRECTORY))
         forget_absences(flags & O_CREAT ? folder_of(path) : XXH3_64bits(path, strlen(path)));
-    return seems_absent(path) ? -1 : looked_up(path, REAL(open)(path, flags, 0644));
+    return seems_absent(path) ? -1 : kernel_note_file(looked_up(path, REAL(open)(path, flags, 0644)));
 }
 
 WRAP(int, lstat, const char *path, struct stat *info)
@@ -101,8 +101,10 @@ WRAP(int, stat, const char *path, struct stat *info)
 
 WRAP(int, utimensat, int base, const char *path, const struct timespec *times, int flags)
 {
+    struct timespec now = {.tv_sec = UNIX_EPOCH + (time_t)world->now};
+
     reach(path);
-    return REAL(utimensat)(base, path, times, flags);
+    return REAL(utimensat)(base, path, times ?: (struct timespec[]){now, now}, flags);
 }
 
 WRAP(int, mkdir, const char *path, mode_t mode)
@@ -142,6 +144,7 @@ WRAP(ssize_t, write, int fd, const void *data, size_t length)
 {
     struct stat info;
 
+    kernel_note_use(fd);
     if (!self_process || world->now >= world->disk_full_until || fstat(fd, &info) < 0 ||
         !S_ISREG(info.st_mode))
         return REAL(write)(fd, data, length);

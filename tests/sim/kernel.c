@@ -21,7 +21,8 @@ enum {
 
 struct world *world;
 struct process *self_process;
-static bool has_acted; /* Since it last stirred the others. */
+static bool has_acted;   /* On a pipe, since it last stirred the others. */
+static uint64_t files;   /* The descriptors that are known to be no pipes. */
 
 int __real_kill(pid_t pid, int number);
 int __real_ppoll(struct pollfd *entries, nfds_t count, const struct timespec *wait,
@@ -44,6 +45,9 @@ static void add_trace(const char *prefix, const char *format, va_list args)
 {
     AUTO_FREE char *text = xvformat(format, args);
 
+    /* Its name differs from one time to the next. */
+    for (char *home; (home = strstr(text, world->home));)
+        memset(home, '.', strlen(world->home));
     snprintf(world->trace[world->trace_count++ % TRACE_LINES], sizeof world->trace[0],
              "%7.1f s  host %d  %s%s", world->now, self_process->host, prefix, text);
 }
@@ -127,7 +131,7 @@ static struct process *choose_next(void)
                 return process;
             next = MIN(next, process->wake_at);
         }
-        check_no_overlap();
+        check_programs();
         world->now = next;
         world->turns_this_instant = 0;
     }
@@ -165,8 +169,45 @@ WRAP(int, ppoll, struct pollfd *entries, nfds_t count, const struct timespec *wa
         yield(until, count);
     if (++world->turns_this_instant > MOST_TURNS_AN_INSTANT)
         fail("a process spins without letting time pass");
-    has_acted = true;
     return ready;
+}
+
+static uint64_t bit_of(int fd)
+{
+    return fd >= 0 && fd < 64 ? UINT64_C(1) << fd : 0;
+}
+
+int kernel_note_file(int fd)
+{
+    files |= bit_of(fd);
+    return fd;
+}
+
+void kernel_note_use(int fd)
+{
+    has_acted = has_acted || !(files & bit_of(fd));
+}
+
+WRAP(int, close, int fd)
+{
+    kernel_note_use(fd);
+    files &= ~bit_of(fd);
+    return REAL(close)(fd);
+}
+
+WRAP(int, dup2, int from, int to)
+{
+    has_acted = true;
+    files &= ~bit_of(to);
+    return REAL(dup2)(from, to);
+}
+
+WRAP(int, pipe2, int *ends, int flags)
+{
+    int result = REAL(pipe2)(ends, flags);
+
+    files &= result < 0 ? files : ~(bit_of(ends[0]) | bit_of(ends[1]));
+    return result;
 }
 
 /* Each host's steady clock has its own origin, and its wall clock is a little off. */
@@ -195,12 +236,14 @@ WRAP(pid_t, fork, void)
                               .host = self_process->host,
                               .job = self_process->job,
                               .start = self_process->start,
+                              .only_looks = self_process->only_looks,
                               .in_step = self_process->in_step,
                               .holds_signals = self_process->holds_signals};
     sem_init(&child->turn, 1, 0);
     pid_t pid = REAL(fork)();
     if (pid == 0) {
         self_process = child;
+        has_acted = true;
         await_turn();
         return 0;
     }

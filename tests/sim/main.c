@@ -1,6 +1,6 @@
-/* simulate [--first SEED] [--seeds COUNT] [--jobs COUNT] [--plant BUG] [--trace LINES] [--days N]
- */
+/* Tells one story for each seed. */
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,6 +28,7 @@ static long first = 1;
 static long seeds = 1;
 static long jobs = 1;
 static long trace_lines;
+static struct strbuf switches; /* The options that a repeat needs. */
 
 static void print_trace(long lines)
 {
@@ -67,16 +68,29 @@ static bool passes(long seed)
     if (status || trace_lines)
         print_trace(trace_lines ? trace_lines : 40);
     if (status)
-        printf("seed %ld failed: %s\nrepeat it with: build/simulate --first %ld --trace %d%s%s\n",
-               seed, world->failure, seed, TRACE_LINES, planted ? " --plant " : "",
-               plant_names[planted]);
+        printf("seed %ld failed: %s\nrepeat it with: build/simulate --first %ld --trace %d%s\n",
+               seed, world->failure, seed, TRACE_LINES, strbuf_text(&switches));
     fflush(stdout);
     return !status;
+}
+
+/* Only one process of a story runs at a time, and waking another CPU for each turn is slow. */
+static void keep_to_one_cpu(long share)
+{
+    cpu_set_t cpus;
+
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    long left = (jobs > 1 ? share : getpid()) % CPU_COUNT(&cpus);
+    for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &cpus) && left-- != 0)
+            CPU_CLR(cpu, &cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus);
 }
 
 static int run_share(long share, bool *has_failed)
 {
     world = mmap(NULL, sizeof *world, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    keep_to_one_cpu(share);
     REAL(prctl)(PR_SET_CHILD_SUBREAPER, 1);
     for (long seed = first + share; seed < first + seeds && !*has_failed; seed += jobs)
         if (!passes(seed))
@@ -89,6 +103,10 @@ static bool read_option(const char *name, const char *value)
     long *const numbers[] = {&first, &seeds, &jobs, &trace_lines, &month_days};
     int option = words_find(WORDS("--first", "--seeds", "--jobs", "--trace", "--days"), name);
 
+    if (option < 0 && value)
+        strbuf_format(&switches, " %s %s", name, value);
+    if (text_equal(name, "--case"))
+        return case_switch_on(value);
     if (text_equal(name, "--plant"))
         return (planted = words_find(plant_names, value)) > 0;
     return option >= 0 && value && number_parse(value, numbers[option]);
@@ -102,8 +120,9 @@ int main(int count, char **words)
     for (int i = 1; i < count; i += 2) {
         if (!read_option(words[i], words[i + 1])) {
             fprintf(stderr, "usage: simulate [--first SEED] [--seeds COUNT] [--jobs COUNT] "
-                            "[--plant BUG] [--trace LINES] [--days N]\n");
-            return EXIT_USAGE;
+                            "[--plant BUG] [--case NAME]... [--trace LINES] [--days N]\n");
+            cases_print();
+            REAL(_exit)(EXIT_USAGE);
         }
     }
     for (long share = 0; share < jobs; share++)
@@ -113,5 +132,6 @@ int main(int count, char **words)
         passed = passed && !status;
     if (passed && !month_days)
         printf("%ld simulated schedules kept every promise\n", seeds);
-    return !passed;
+    fflush(stdout);
+    REAL(_exit)(!passed);
 }

@@ -1,6 +1,12 @@
 /* Bugs that can be switched on, to show that the simulator's checks can fail. */
+#include "backend/packing.h"
+#include "model/admission.h"
 #include "model/pipeline.h"
+#include "store/submission.h"
 #include "supervise/succession.h"
+#include "worker/backend.h"
+#include "worker/pool.h"
+#include "worker/staffing.h"
 #include "world.h"
 
 enum plant {
@@ -13,6 +19,19 @@ enum plant {
     JOBS_ARE_NOT_ASKED_ABOUT,
     PREEMPTION_IS_FINAL,
     NO_FENCE,
+    NO_WORKER_LEASE,
+    NO_SUCCESSOR_IS_HIRED,
+    ONE_WORKER_TOO_MANY,
+    LOOKING_HIRES,
+    EXIT_IS_UNSEEN,
+    FAILURE_IS_FORGOTTEN,
+    HOLD_IS_UNSEEN,
+    UPDATE_IS_UNSEEN,
+    STUDY_FORGETS_RUNGS,
+    BEST_IS_STOPPED,
+    POINT_IS_REDRAWN,
+    LINK_IS_UNSEEN,
+    LIMIT_IS_FINAL,
 };
 
 const char *const plant_names[] = {"",
@@ -24,6 +43,19 @@ const char *const plant_names[] = {"",
                                    "jobs-are-not-asked-about",
                                    "preemption-is-final",
                                    "no-fence",
+"no-worker-lease",
+"no-successor-is-hired",
+"one-worker-too-many",
+"looking-hires",
+"exit-is-unseen",
+"failure-is-forgotten",
+"hold-is-unseen",
+"update-is-unseen",
+"study-forgets-rungs",
+"best-is-stopped",
+"point-is-redrawn",
+"link-is-unseen",
+"limit-is-final",
                                    NULL};
 int planted;
 
@@ -55,6 +87,10 @@ WRAP(enum verdict, verdict_after, const struct policy *policy, const struct atte
     struct attempt_end seen = *end;
 
     seen.warned = seen.warned && planted != WARNING_IS_FORGOTTEN;
+    seen.asked = seen.asked || (planted == EXIT_IS_UNSEEN && end->attempts < 2);
+    seen.linked = seen.linked && planted != LINK_IS_UNSEEN;
+    if (planted == LIMIT_IS_FINAL && end->time_limit && end->attempts > 1)
+        return VERDICT_TIMEOUT;
     return planted == PREEMPTION_IS_FINAL && end->preempted ? VERDICT_FAILED
                                                             : REAL(verdict_after)(policy, &seen);
 }
@@ -68,4 +104,76 @@ WRAP(void, run_settle, struct run *run, const struct job_status *status, double 
 {
     if (planted != JOBS_ARE_NOT_ASKED_ABOUT)
         REAL(run_settle)(run, status, now);
+}
+
+WRAP(int, lease_guard_worker, const struct allocation *allocation, const struct crew *crew,
+     const char *lease, int (*work)(void *context), void *context)
+{
+    return planted == NO_WORKER_LEASE
+               ? work(context)
+               : REAL(lease_guard_worker)(allocation, crew, lease, work, context);
+}
+
+WRAP(enum dispatch_result, staff, struct staffing *self, struct error *err)
+{
+    return planted == NO_SUCCESSOR_IS_HIRED && self->job ? DISPATCH_SENT : REAL(staff)(self, err);
+}
+
+WRAP(struct packing, packing_of, const json_t *settings)
+{
+    struct packing packing = REAL(packing_of)(settings);
+
+    packing.workers += planted == ONE_WORKER_TOO_MANY;
+    return packing;
+}
+
+WRAP(void, submission_observe, struct submission *sub, struct scheduler_cache *answers)
+{
+    if (planted == LOOKING_HIRES && world->scene.workers)
+        workers_staff(answers, sub->plan.id, &(struct error){0});
+    REAL(submission_observe)(sub, answers);
+}
+
+WRAP(enum admission, admission_for, const struct journal *journal, long index, long round,
+     const char *job_id, const struct attempt *last)
+{
+    return planted == FAILURE_IS_FORGOTTEN && last && last->verdict == VERDICT_FAILED
+               ? ADMIT_START
+               : REAL(admission_for)(journal, index, round, job_id, last);
+}
+
+WRAP(enum fate, pool_fate_of, const struct order *order, long index)
+{
+    enum fate fate = REAL(pool_fate_of)(order, index);
+
+    return planted == FAILURE_IS_FORGOTTEN && world->runs[index].shown == STATE_FAILED ? FATE_FREE
+                                                                                       : fate;
+}
+
+WRAP(bool, journal_holds, const struct journal *journal, long index)
+{
+    return (planted != HOLD_IS_UNSEEN || self_process->steers) && REAL(journal_holds)(journal, index);
+}
+
+WRAP(void, journal_apply_overrides, const struct journal *journal, long round, long index,
+     json_t *settings)
+{
+    REAL(journal_apply_overrides)(journal, round, index, settings);
+    if (planted == UPDATE_IS_UNSEEN)
+        json_object_del(settings, "mem");
+}
+
+WRAP(bool, rung_lets_pass, double loss, const double *others, size_t count)
+{
+    return REAL(rung_lets_pass)(planted == BEST_IS_STOPPED ? 1e9 : loss, others,
+                                planted == STUDY_FORGETS_RUNGS ? 0 : count);
+}
+
+WRAP(json_t *, plan_run_params, const struct plan *plan, long index)
+{
+    json_t *params = REAL(plan_run_params)(plan, index);
+
+    if (planted == POINT_IS_REDRAWN && json_object_get(params, "rate"))
+        json_set_double(params, "rate", (double)draw(1000) / 1000);
+    return params;
 }

@@ -1,5 +1,5 @@
 /*
- * A simulated site for the real worker, supervisor, lease and settling code.
+ * A simulated site for the real program, from its `main` down to the scheduler and the agents.
  *
  * Its processes are real ones, with real pipes and signals, but only one runs at a time, and time
  * passes only when all of them wait. So a seed gives the same story every time. All that they know
@@ -29,7 +29,8 @@ enum {
     MOST_JOB_HOSTS = 3,
     MOST_PROCESSES = 128,
     MOST_JOBS = 400,
-    MOST_RUNS = 6,
+    MOST_RUNS = 12,
+    MOST_WORDS = 8,
     MOST_LOGGED = 200,
     MOST_ABSENCES = 256,
     TRACE_LINES = 2000,
@@ -43,6 +44,8 @@ struct process {
     int job;    /* Counted from 1; 0 for none. */
     long start; /* Of that job, which a requeue starts again. */
     bool is_batch;
+    bool only_looks;
+    bool steers; /* It is a command that changes the course of runs. */
     bool in_step;
     bool adopts;
     bool dies_with_parent;
@@ -80,8 +83,12 @@ enum sim_phase {
 struct sim_job {
     enum sim_phase phase;
     char token[20];
-    long round;
-    long run;
+    char command[MOST_WORDS][128];
+    int array; /* The first job of its array, or 0. */
+    long element;
+    bool held;
+    bool has_spares;
+    bool is_abandoned; /* It has lost its batch node, and goes on. */
     long nodes; /* That it has, or had last. */
     long fewest;
     long most;
@@ -93,7 +100,7 @@ struct sim_job {
     long fenced;
     double hastened_to;
     int needs[MOST_RUNS]; /* Jobs that must have succeeded. */
-    int after;
+    int after[MOST_RUNS]; /* And those that must have ended. */
     long restarts;
     long start; /* What `restarts` was when it last started. */
     bool requeued;
@@ -132,9 +139,49 @@ struct truth {
     long finishing_attempt;
     long finishers;
     bool finished;
+    double done_at; /* When it finished with nothing to keep stint from recording that, or 0. */
+    double loss;
+    bool is_hopeless; /* A better run had completed before it started. */
+    char point[40];
+    char records[160];
+    /* What commands have promised: */
     bool cancelled;
+    bool held;
+    bool has_ended;
+    long gigabytes;
     bool may_need_help; /* Something has happened after which stint need not carry it on. */
     enum state shown;
+};
+
+/* What the user submits. */
+struct scene {
+    bool on_cluster;
+    bool resumable;
+    long limit;
+    bool has_time_min;
+    long nodes;
+    long spare_nodes;
+    long points;
+    bool has_two_stages;
+    long workers;
+    long slots;
+    long worker_limit;
+    long setup_seconds;
+    bool is_search;
+    long link_seconds; /* Of a script that submits itself again. */
+    bool links_first;  /* It does so before its work, and not after. */
+};
+
+struct platform {
+    long largest_array;
+    long cpus; /* Of a node. */
+    long most_jobs;
+    bool refuses_requeue;
+    bool waiting_pays;
+    bool lacks_dependencies;
+    bool lacks_warning; /* No grace time, and no TERM before KILL. */
+    bool refuses_nodes; /* Only the login host may submit. */
+    double node_timeout;
 };
 
 struct absence {
@@ -163,18 +210,17 @@ struct world {
     size_t absence_count;
 
     double controller_away_until;
-    bool refuses_requeue;
-    bool waiting_pays;
-    double node_timeout;
+    struct platform platform;
     struct sim_job jobs[MOST_JOBS];
     int job_count;
 
-    long nodes;
-    long spare_nodes;
-    long run_count;
+    struct scene scene;
+    long run_count; /* As last shown. */
     struct truth runs[MOST_RUNS + 1];
-    long resumes_under_way;
-    long resumes;
+    double troubled_until; /* 0 if there has been no fault. */
+    bool kills_after_work;
+    bool has_lost_files;
+    long steerings;
     long pauses;
     long guard_queries;
 
@@ -195,21 +241,32 @@ void kernel_boot(void);
 /* Runs `work` in a new process on that host, which exits with what that returns. */
 struct process *kernel_spawn(int host, int (*work)(long), long argument);
 void kernel_signal(struct process *process, int number);
+/* Others are woken only once a process has written to a pipe, or closed one. */
+int kernel_note_file(int fd);
+void kernel_note_use(int fd);
 bool hosts_are_linked(int a, int b);
 #define EACH_PROCESS(name)                                                                         \
     for (struct process *name = world->processes; (name) < world->processes + MOST_PROCESSES;      \
          (name)++)                                                                                 \
         if ((name)->pid)
+#define EACH_JOB(name)                                                                             \
+    for (struct sim_job *name = world->jobs; (name) < world->jobs + world->job_count; (name)++)
+#define EACH_RUN(name)                                                                             \
+    for (struct truth *name = world->runs + 1; (name) <= world->runs + MOST_RUNS; (name)++)
 
 /* disk.c: returns when this host can reach the store. */
 void disk_await(void);
 
+/* machine.c */
+/* The real `main`. `words` begin with the program's name. */
+int stint(const char *const *words);
+struct slots *machine_slots(long count, long nodes_of_a_run);
+
 /* controller.c */
 void controller_tick(void);
 bool controller_answers(void);
-struct sim_job *job_with_id(const char *job_id);
 int job_number(const struct sim_job *job);
-struct sim_job *job_add(const char *token, long round, long run, const json_t *settings);
+struct sim_job *job_add(const char *const *command, const json_t *settings);
 /* Sets the entry of each host in a list such as "n1,n3". */
 void mark_hosts(const char *list, bool marked[HOSTS]);
 void job_stop(struct sim_job *job, enum ended_by cause, bool requeue);
@@ -218,12 +275,42 @@ void job_cancel(struct sim_job *job);
 void job_preempt(struct sim_job *job);
 void job_suspend(struct sim_job *job, double seconds);
 
-/* backends.c */
-int carry_order(long round, const struct ranges *runs);
+/* backends.c: the launcher of a worker's processes on its nodes. */
+#define LAUNCHER "launcher"
+int launcher_main(const char *const *command);
 
 /* program.c: an agent and its one rank, in one process. */
-int program_main(struct assignment *run, long node, bool after_cancel);
-void check_no_overlap(void);
+enum {
+    FIRST_RUNG = 10 /* A step takes a second. */
+};
+/* `promised` is the run's truth when it was launched. */
+int program_main(struct assignment *run, long node, const struct truth *promised, pid_t supervisor);
+void check_programs(void);
+
+/* commands.c: what the user types, each for kernel_spawn. */
+int user_submits(long unused);
+int user_looks(long unused);
+int user_cancels(long run);
+/* Run 0 stands for the whole submission. */
+int user_resumes(long run);
+int user_resumes_with_more_time(long unused);
+int user_holds(long run);
+int user_releases(long run);
+int user_updates(long run);
+int user_extends(long unused);
+int user_collects(long all);
+
+/* faults.c */
+/* No run need carry on by itself any more. */
+void excuse_all(const char *why);
+/* For so long, a program's end may go unrecorded. */
+void trouble_for(double seconds);
+struct sim_job *some_running_job(void);
+void break_for(double *until, const char *what, long seconds);
+void lose_host(int number, double until);
+void set_host_apart(int number, double until);
+void purge_runs_dir(void);
+void cause_fault(void);
 
 /* story.c */
 void story_run(void);
@@ -231,6 +318,12 @@ void story_run(void);
 /* month.c: a long run, in place of a story, if the days are not 0. */
 extern long month_days;
 void month_run(void);
+
+/* cases.c */
+bool case_switch_on(const char *name);
+/* False while the engine is known to fail such stories, unless they have been asked for. */
+bool covers(const char *name);
+void cases_print(void);
 
 /* plants.c: bugs that the simulator must find. */
 extern const char *const plant_names[];
