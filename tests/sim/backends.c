@@ -35,9 +35,9 @@ static bool is_named(const struct sim_job *job, const char *job_id)
 
 static struct sim_job *job_with_id(const char *job_id)
 {
-    EACH_JOB (job)
-        if (is_named(job, job_id))
-            return job;
+    EACH_JOB(job)
+    if (is_named(job, job_id))
+        return job;
     fail("there is no job '%s'", job_id);
 }
 
@@ -172,9 +172,9 @@ static bool could_start(const json_t *settings)
 static void list_jobs(int *numbers, const struct strvec *ids)
 {
     for (size_t i = 0; ids && !world->platform.lacks_dependencies && i < ids->count; i++)
-        EACH_JOB (job)
-            if (is_named(job, ids->items[i]))
-                *numbers++ = job_number(job);
+        EACH_JOB(job)
+    if (is_named(job, ids->items[i]))
+        *numbers++ = job_number(job);
 }
 
 static void add_jobs(const struct dispatch *dispatch, double visible_at)
@@ -208,8 +208,8 @@ static enum dispatch_result submit(const struct dispatch *dispatch, char **job_i
 
     if (world->platform.refuses_nodes && self_process->host != LOGIN)
         return error_set(err, "this host may not submit"), DISPATCH_REFUSED;
-    EACH_JOB (job)
-        live += job->phase != SIM_ENDED;
+    EACH_JOB(job)
+    live += job->phase != SIM_ENDED;
     bool fits = live <= world->platform.most_jobs;
     if (answered && !fits)
         return error_set(err, "too many jobs"), DISPATCH_FULL;
@@ -239,10 +239,10 @@ static enum dispatch_result submit_successor(const struct allocation *self,
 
 static struct sim_job *job_with_token(const char *token, long element)
 {
-    EACH_JOB (job)
-        if (text_equal(job->token, token) && world->now >= job->visible_at &&
-            (element < 0 || !job->array || job->element == element))
-            return job;
+    EACH_JOB(job)
+    if (text_equal(job->token, token) && world->now >= job->visible_at &&
+        (element < 0 || !job->array || job->element == element))
+        return job;
     return NULL;
 }
 
@@ -351,7 +351,8 @@ static const struct scheduler scheduler = {
 };
 
 /* A script's chain goes past the interface, to these three. */
-const struct scheduler slurm_scheduler = {.ended_by = ended_by, .phase_of = phase_of, .cancel = cancel};
+const struct scheduler slurm_scheduler = {
+    .ended_by = ended_by, .phase_of = phase_of, .cancel = cancel};
 
 WRAP(enum dispatch_result, sbatch_submit, const struct dispatch *dispatch, char **job_id,
      struct error *err)
@@ -567,7 +568,8 @@ static void ask_cluster(struct scheduler_cache *answers, const struct job_ref *r
 
     for (size_t i = 0; i < count; i++) {
         struct sim_job *job = job_of(&refs[i]);
-        statuses[i] = answered ? status_of(job) : (struct job_status){.detail = xstrdup("no answer")};
+        statuses[i] =
+            answered ? status_of(job) : (struct job_status){.detail = xstrdup("no answer")};
         /* As the interface allows, and as nothing else would. */
         if (answered && job && job->is_abandoned) {
             refuse_looker("requeue a job");

@@ -16,6 +16,7 @@ static const struct {
     {"live-records-go", "the records of a live run are deleted"},
     {"end-is-unrecorded", "a supervisor is killed just after its program has finished"},
     {"last-worker-is-lost", "workers lose their nodes, and the site requeues nothing"},
+    {"ended-with-its-workers", "runs end because their workers did; then another is hired"},
     {"node-dies-at-start", "a run with a spare loses a node in the attempt's first second"},
     {"worker-gets-usr1", "someone sends USR1 to the batch process of a worker"},
     {"cancel-during-setup", "the runs are cancelled one by one during a slow worker_setup"},

@@ -72,7 +72,7 @@ static void write_task(FILE *file, const char *name)
     const struct scene *scene = &world->scene;
 
     fprintf(file, "  %s:\n    run: train $%s\n    snapshot: false\n    nodes: %ld\n", name,
-scene->is_search ? "rate" : "seed",            scene->nodes);
+            scene->is_search ? "rate" : "seed", scene->nodes);
     fprintf(file, "    resumable: %s\n", scene->resumable ? "true" : "false");
     if (scene->is_search)
         fprintf(file,
@@ -123,9 +123,9 @@ int user_submits(long unused)
 
 static bool is_best(const struct truth *truth)
 {
-    EACH_RUN (other)
-        if (other->starts && other->loss < truth->loss)
-            return false;
+    EACH_RUN(other)
+    if (other->starts && other->loss < truth->loss)
+        return false;
     return true;
 }
 
@@ -142,8 +142,10 @@ static void take_state(struct truth *truth, const json_t *row)
         fail("false completed: run %ld has not finished its work", run);
     if (state == STATE_STOPPED && is_best(truth))
         fail("false stopped: no run is better than run %ld", run);
-    if (state == STATE_COMPLETED ||
-        (state >= STATE_STOPPED && state <= STATE_CANCELLED && was_alone()))
+    bool is_final =
+        state >= STATE_STOPPED && state <= STATE_CANCELLED && was_alone() &&
+        (!world->scene.workers || world->troubled_until == 0 || covers("ended-with-its-workers"));
+    if (state == STATE_COMPLETED || is_final)
         truth->has_ended = true;
 }
 
@@ -163,8 +165,8 @@ int user_cancels(long run)
     double began = world->now;
 
     begin(true);
-    EACH_RUN (truth)
-        truth->may_need_help |= !run || truth == &world->runs[run] || truth->needs == run;
+    EACH_RUN(truth)
+    truth->may_need_help |= !run || truth == &world->runs[run] || truth->needs == run;
     /* On a full disk it can only tell the scheduler, and says so. */
     if (!succeeds(WORDS("stint", "cancel", id_of(run))) || !was_alone() ||
         world->disk_full_until > began)
@@ -177,8 +179,10 @@ int user_cancels(long run)
 static void forget_promises(bool is_by_name)
 {
     begin(true);
-    EACH_RUN (truth) {
-        bool stays = truth->shown == STATE_COMPLETED || (truth->shown == STATE_STOPPED && !is_by_name);
+    EACH_RUN(truth)
+    {
+        bool stays =
+            truth->shown == STATE_COMPLETED || (truth->shown == STATE_STOPPED && !is_by_name);
         truth->has_ended = truth->has_ended && stays;
         truth->cancelled = truth->held = false;
         /* A program may finish after its run was cancelled or stopped. */
@@ -214,8 +218,8 @@ int user_holds(long run)
 int user_releases(long run)
 {
     begin(true);
-    EACH_RUN (truth)
-        truth->held = truth->held && run && truth != &world->runs[run];
+    EACH_RUN(truth)
+    truth->held = truth->held && run && truth != &world->runs[run];
     must_succeed(WORDS("stint", "release", id_of(run)));
     return 0;
 }
@@ -225,9 +229,10 @@ int user_updates(long run)
     long gigabytes = 1 + draw(9);
 
     begin(true);
-    EACH_RUN (truth)
-        truth->gigabytes = 0;
-    must_succeed(WORDS("stint", "update", id_of(run), "--mem", xformat("%ldG", gigabytes), "--json"));
+    EACH_RUN(truth)
+    truth->gigabytes = 0;
+    must_succeed(
+        WORDS("stint", "update", id_of(run), "--mem", xformat("%ldG", gigabytes), "--json"));
     for (size_t row = 0; was_alone() && row < json_array_size(answer); row++)
         if (text_equal(json_get_text(json_array_get(answer, row), "state"), "pending"))
             truth_at(row)->gigabytes = gigabytes;

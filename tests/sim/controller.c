@@ -42,8 +42,8 @@ struct sim_job *job_add(const char *const *command, const json_t *settings)
                             .has_spares = shape.spare_nodes,
                             .fewest = shape.nodes + shape.spare_nodes,
                             .most = shape.nodes + shape.spare_nodes,
-                            .limit = settings_seconds(settings, "time"),
-                            .least_limit = settings_seconds(settings, "time_min")};
+                            .limit = spec_time(settings),
+                            .least_limit = spec_time_min(settings)};
     mark_hosts(json_get_text_or(settings, "exclude", ""), job->avoids);
     for (size_t i = 0; command[i]; i++)
         snprintf(job->command[i], sizeof job->command[i], "%s", command[i]);
@@ -266,7 +266,8 @@ static void resume_when_due(struct sim_job *job)
 
 static void advance(struct sim_job *job)
 {
-    bool batch_has_ended = job->status >= 0 && !job->is_abandoned && hosts_are_linked(LOGIN, job->hosts[0]);
+    bool batch_has_ended =
+        job->status >= 0 && !job->is_abandoned && hosts_are_linked(LOGIN, job->hosts[0]);
 
     if (job->phase == SIM_PENDING) {
         start_if_ready(job);

@@ -84,7 +84,8 @@ WRAP(int, open, const char *path, int flags, ...)
         return REAL(open)(path, flags, 0644);
     if (flags & (O_CREAT | O_DIRECTORY))
         forget_absences(flags & O_CREAT ? folder_of(path) : XXH3_64bits(path, strlen(path)));
-    return seems_absent(path) ? -1 : kernel_note_file(looked_up(path, REAL(open)(path, flags, 0644)));
+    return seems_absent(path) ? -1
+                              : kernel_note_file(looked_up(path, REAL(open)(path, flags, 0644)));
 }
 
 WRAP(int, lstat, const char *path, struct stat *info)

@@ -14,16 +14,16 @@ void excuse_all(const char *why)
 {
     if (!world->runs[MOST_RUNS].may_need_help)
         trace("from here on the runs may need help: %s", why);
-    EACH_RUN (truth)
-        truth->may_need_help = true;
+    EACH_RUN(truth)
+    truth->may_need_help = true;
 }
 
 void trouble_for(double seconds)
 {
     world->troubled_until = MAX(world->troubled_until, world->now + seconds + AFTERMATH_SECONDS);
-    EACH_RUN (truth)
-        if (truth->done_at > world->now - RECORDING_SECONDS)
-            truth->done_at = 0;
+    EACH_RUN(truth)
+    if (truth->done_at > world->now - RECORDING_SECONDS)
+        truth->done_at = 0;
 }
 
 struct sim_job *some_running_job(void)

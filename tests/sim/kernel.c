@@ -21,8 +21,8 @@ enum {
 
 struct world *world;
 struct process *self_process;
-static bool has_acted;   /* On a pipe, since it last stirred the others. */
-static uint64_t files;   /* The descriptors that are known to be no pipes. */
+static bool has_acted; /* On a pipe, since it last stirred the others. */
+static uint64_t files; /* The descriptors that are known to be no pipes. */
 
 int __real_kill(pid_t pid, int number);
 int __real_ppoll(struct pollfd *entries, nfds_t count, const struct timespec *wait,

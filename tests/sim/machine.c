@@ -61,7 +61,8 @@ WRAP(int, pthread_create, pthread_t *thread, const pthread_attr_t *how, void *(*
     return EAGAIN;
 }
 
-/* Names decide in which order files are listed, and process ids differ from one time to the next. */
+/* Names decide in which order files are listed, and process ids differ from one time to the next.
+ */
 WRAP(char *, unique_token, size_t length)
 {
     long number = draw(1 << 30);

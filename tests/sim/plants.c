@@ -43,19 +43,19 @@ const char *const plant_names[] = {"",
                                    "jobs-are-not-asked-about",
                                    "preemption-is-final",
                                    "no-fence",
-"no-worker-lease",
-"no-successor-is-hired",
-"one-worker-too-many",
-"looking-hires",
-"exit-is-unseen",
-"failure-is-forgotten",
-"hold-is-unseen",
-"update-is-unseen",
-"study-forgets-rungs",
-"best-is-stopped",
-"point-is-redrawn",
-"link-is-unseen",
-"limit-is-final",
+                                   "no-worker-lease",
+                                   "no-successor-is-hired",
+                                   "one-worker-too-many",
+                                   "looking-hires",
+                                   "exit-is-unseen",
+                                   "failure-is-forgotten",
+                                   "hold-is-unseen",
+                                   "update-is-unseen",
+                                   "study-forgets-rungs",
+                                   "best-is-stopped",
+                                   "point-is-redrawn",
+                                   "link-is-unseen",
+                                   "limit-is-final",
                                    NULL};
 int planted;
 
@@ -152,7 +152,8 @@ WRAP(enum fate, pool_fate_of, const struct order *order, long index)
 
 WRAP(bool, journal_holds, const struct journal *journal, long index)
 {
-    return (planted != HOLD_IS_UNSEEN || self_process->steers) && REAL(journal_holds)(journal, index);
+    return (planted != HOLD_IS_UNSEEN || self_process->steers) &&
+           REAL(journal_holds)(journal, index);
 }
 
 WRAP(void, journal_apply_overrides, const struct journal *journal, long round, long index,

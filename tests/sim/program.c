@@ -135,15 +135,16 @@ static void take_point(const struct program *self)
     if (*truth->point && !text_equal(point, truth->point) && !world->has_lost_files)
         fail("another point: run %ld had %s, and now has %s", self->run, truth->point, point);
     snprintf(truth->point, sizeof truth->point, "%s", point);
-    EACH_RUN (other)
-        truth->is_hopeless |= !truth->starts && other->done_at > 0 && other->loss < truth->loss;
+    EACH_RUN(other)
+    truth->is_hopeless |= !truth->starts && other->done_at > 0 && other->loss < truth->loss;
 }
 
 static void measure(struct program *self)
 {
     AUTO_FREE char *path = metrics_path(self->assignment->records);
-    AUTO_FREE char *line = xformat("{\"step\": %.0f, \"loss\": %g}\n",
-                                   self->began_from + world->now - self->began_at, self->truth->loss);
+    AUTO_FREE char *line =
+        xformat("{\"step\": %.0f, \"loss\": %g}\n", self->began_from + world->now - self->began_at,
+                self->truth->loss);
     /* Past the simulated disk, since an agent goes on while its program waits for that. */
     FILE *file = fopen(path, "a");
 
@@ -267,7 +268,7 @@ static void obey(struct program *self, const struct message *message)
         start(self);
     } else if (message->kind == MESSAGE_WARN && self_process->training) {
         if (self->truth->on_warning != IGNORES_IT)
-        tell(self, (struct message){.kind = MESSAGE_WARNED});
+            tell(self, (struct message){.kind = MESSAGE_WARNED});
         react(self, self->truth->on_warning, SIGUSR1);
     } else if (message->kind == MESSAGE_STOP) {
         self->stopping = self->was_told = true;
@@ -291,9 +292,9 @@ int program_main(struct assignment *run, long node, const struct truth *promised
                            .run = run->index,
                            .node = node,
                            .assignment = run,
-.promised = promised,
-.supervisor = supervisor,
-.measure_at = INFINITY,
+                           .promised = promised,
+                           .supervisor = supervisor,
+                           .measure_at = INFINITY,
                            .report_at = INFINITY,
                            .supervisor_host = host_of(supervisor),
                            .channel = {STDIN_FILENO, STDOUT_FILENO, {0}}};
@@ -313,9 +314,9 @@ int program_main(struct assignment *run, long node, const struct truth *promised
             break;
         struct pollfd entries[] = {{signals, POLLIN, 0},
                                    {is_linked ? self.channel.in : -1, POLLIN, 0}};
-        struct timespec wait =
-            clock_span(MIN(self_process->training ? MIN(self.exit_at, self.measure_at) - world->now : INFINITY,
-                           is_linked ? self.report_at - world->now : 2));
+        struct timespec wait = clock_span(
+            MIN(self_process->training ? MIN(self.exit_at, self.measure_at) - world->now : INFINITY,
+                is_linked ? self.report_at - world->now : 2));
         ppoll(entries, COUNT_OF(entries), &wait, NULL);
         int number = signals_next(signals);
         if (number == SIGUSR1 && self_process->training) {

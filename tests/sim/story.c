@@ -47,9 +47,9 @@ static bool is_quiet(void)
     EACH_PROCESS (process)
         if (process != self_process)
             return false;
-    EACH_JOB (job)
-        if (job->phase != SIM_ENDED)
-            return false;
+    EACH_JOB(job)
+    if (job->phase != SIM_ENDED)
+        return false;
     return true;
 }
 
@@ -57,7 +57,8 @@ static bool is_quiet(void)
 static void await_quiet(void)
 {
     for (; !is_quiet(); pass_time(TICK)) {
-        EACH_JOB (job) {
+        EACH_JOB(job)
+        {
             if (job->held && job->phase == SIM_PENDING && !world->runs[MOST_RUNS].may_need_help)
                 fail("left held: job %d", job_number(job));
             job->held = false;
@@ -211,7 +212,8 @@ static void begin_drill(struct scene scene)
     world->scene.on_cluster = world->scene.resumable = true;
     fit_platform(&world->platform, &world->scene);
     draw_runs();
-    EACH_RUN (truth) {
+    EACH_RUN(truth)
+    {
         truth->work = (double)(100 + draw(LONG_OUTAGE / 2));
         truth->crashes_left = 0;
         truth->may_need_help = false;
@@ -301,8 +303,8 @@ static bool files_may_go(void)
 
 static void give_command(void)
 {
-    static int (*const commands[])(long) = {user_cancels, user_cancels, user_resumes,
-                                            user_resumes, user_holds,   user_holds,
+    static int (*const commands[])(long) = {user_cancels,  user_cancels, user_resumes,
+                                            user_resumes,  user_holds,   user_holds,
                                             user_releases, user_updates, user_updates};
     long kind = draw(COUNT_OF(commands) + 3);
     long run = chance(40) ? 0 : 1 + draw(world->run_count);

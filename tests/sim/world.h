@@ -89,7 +89,7 @@ struct sim_job {
     bool held;
     bool has_spares;
     bool is_abandoned; /* It has lost its batch node, and goes on. */
-    long nodes; /* That it has, or had last. */
+    long nodes;        /* That it has, or had last. */
     long fewest;
     long most;
     bool avoids[HOSTS];
