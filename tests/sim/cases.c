@@ -20,6 +20,7 @@ static const struct {
     {"node-dies-at-start", "a run with a spare loses a node in the attempt's first second"},
     {"worker-gets-usr1", "someone sends USR1 to the batch process of a worker"},
     {"cancel-during-setup", "the runs are cancelled one by one during a slow worker_setup"},
+    {"steered-while-starting", "hold or update meets a job that has started, but not its run"},
     {"nodes-may-not-submit", "a worker's time ends where only the login host may submit"},
     {"no-dependencies", "a pipeline has a job for each run, and jobs cannot wait for jobs"},
     {"look-requeues", "a job with spares loses its batch node and its sentry"},

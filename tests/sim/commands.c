@@ -206,11 +206,25 @@ int user_resumes_with_more_time(long unused)
     return 0;
 }
 
+/* A job has started, and its program has not. */
+static bool is_too_late(void)
+{
+    EACH_JOB(job)
+    {
+        bool is_starting = job->phase == SIM_RUNNING && !world->scene.workers;
+        EACH_PROCESS (process)
+            is_starting = is_starting && !(process->training && process->job == job_number(job));
+        if (is_starting)
+            return !covers("steered-while-starting");
+    }
+    return false;
+}
+
 int user_holds(long run)
 {
     begin(true);
     must_succeed(WORDS("stint", "hold", id_of(run), "--json"));
-    for (size_t row = 0; was_alone() && row < json_array_size(answer); row++)
+    for (size_t row = 0; was_alone() && !is_too_late() && row < json_array_size(answer); row++)
         truth_at(row)->held = true;
     return 0;
 }
@@ -233,7 +247,7 @@ int user_updates(long run)
     truth->gigabytes = 0;
     must_succeed(
         WORDS("stint", "update", id_of(run), "--mem", xformat("%ldG", gigabytes), "--json"));
-    for (size_t row = 0; was_alone() && row < json_array_size(answer); row++)
+    for (size_t row = 0; was_alone() && !is_too_late() && row < json_array_size(answer); row++)
         if (text_equal(json_get_text(json_array_get(answer, row), "state"), "pending"))
             truth_at(row)->gigabytes = gigabytes;
     return 0;

@@ -22,7 +22,6 @@ enum {
 pid_t __real_fork(void);
 int __real_kill(pid_t pid, int number);
 int __real_prctl(int option, ...);
-void __real__exit(int code) __attribute__((noreturn));
 
 static long first = 1;
 static long seeds = 1;

@@ -59,6 +59,40 @@ const char *const plant_names[] = {"",
                                    NULL};
 int planted;
 
+/* So that no time is spent on stories in which it does not even come into play. */
+bool plant_may_show(void)
+{
+    const struct scene *scene = &world->scene;
+
+    switch (planted) {
+    case NO_LEASE:
+    case NO_GUARD:
+    case PREEMPTION_IS_FINAL:
+        return scene->on_cluster && !scene->workers;
+    case NEEDS_ARE_IGNORED:
+        return scene->has_two_stages;
+    case NO_FENCE:
+        return scene->spare_nodes && scene->nodes > 1;
+    case NO_WORKER_LEASE:
+    case NO_SUCCESSOR_IS_HIRED:
+    case ONE_WORKER_TOO_MANY:
+    case LOOKING_HIRES:
+    case FAILURE_IS_FORGOTTEN:
+    case HOLD_IS_UNSEEN:
+        return scene->workers;
+    case STUDY_FORGETS_RUNGS:
+    case BEST_IS_STOPPED:
+    case POINT_IS_REDRAWN:
+        return scene->is_search;
+    case LINK_IS_UNSEEN:
+        return scene->link_seconds;
+    case LIMIT_IS_FINAL:
+        return scene->limit && scene->resumable;
+    default:
+        return true;
+    }
+}
+
 bool fence_is_planted_out(void)
 {
     return planted == NO_FENCE;

@@ -178,6 +178,8 @@ static void submit(void)
     const struct platform *platform = &world->platform;
     AUTO_FREE char *project = path_join(world->home, "project");
 
+    if (!plant_may_show())
+        REAL(_exit)(0);
     clearenv();
     setenv("HOME", world->home, true);
     setenv("STINT_HOME", world->home, true);

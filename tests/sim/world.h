@@ -22,6 +22,7 @@
     result __wrap_##name(__VA_ARGS__);                                                             \
     result __wrap_##name(__VA_ARGS__)
 #define REAL(name) __real_##name
+void __real__exit(int code) __attribute__((noreturn));
 
 enum {
     LOGIN = 0, /* The controller is here too. */
@@ -328,4 +329,5 @@ void cases_print(void);
 /* plants.c: bugs that the simulator must find. */
 extern const char *const plant_names[];
 extern int planted;
+bool plant_may_show(void);
 bool fence_is_planted_out(void);
