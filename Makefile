@@ -3,10 +3,11 @@ JOBS ?= $(shell nproc)
 SEEDS ?= 10000
 FUZZ_SECONDS ?= 300
 SITES ?= here 24.11 newest guest arm
+FOLDER ?= $(HOME)
 CMAKE_BUILD = cmake --build $(1) --parallel $(JOBS) -- --no-print-directory --silent
 
 .PHONY: all sanitized simulator simulate chaos demo test test-exhaustive test-trainers test-sites \
-	fuzz lint format bench install dist clean
+	test-here fuzz lint format bench install dist clean
 
 all: build/Makefile
 	@$(call CMAKE_BUILD,build)
@@ -43,6 +44,10 @@ test-trainers: all
 test-sites: $(if $(filter arm,$(SITES)),dist,all)
 	@scripts/install-packages test
 	@scripts/test-sites "$(SITES)" -k "$(K)"
+
+test-here: all
+	@python3 -m pytest -v --tb=short --noconftest -p support.here tests/e2e/test_conformance.py \
+		--stint=build/stint --folder="$(FOLDER)" --settings="$(SETTINGS)" -k "$(K)"
 
 simulator: all
 	@cmake --build build --target simulate --parallel $(JOBS) -- --no-print-directory --silent

@@ -12,6 +12,8 @@ from hypothesis import HealthCheck, settings
 from support import cluster, guest, over_ssh
 from support.cluster import with_cluster
 from support.containers import Runtime
+from support.gridengine import GridEngine
+from support.platforms import settle_in
 from support.tools import unavailable
 from support.user import User
 
@@ -136,6 +138,32 @@ def on_cluster(start_cluster, folder, binary, request):
 @pytest.fixture(params=["local", with_cluster("slurm")])
 def anywhere(request):
     return request.getfixturevalue("user" if request.param == "local" else "on_cluster")
+
+
+@pytest.fixture(scope="module", params=["local", with_cluster("slurm")])
+def platform(request):
+    """Its name, and a cluster that the tests share."""
+    if request.param == "local":
+        yield "local", None
+        return
+    if reason := cluster.why_unavailable():
+        unavailable(reason)
+    kind = {"slurm": cluster.Cluster, "gridengine": GridEngine}[request.param]
+    with public_folder() as made, kind(made / "cluster") as started:
+        yield request.param, started
+
+
+@pytest.fixture
+def site(platform, folder, binary, request):
+    """A user of each platform, for the conformance suite. support/here.py has a real site's."""
+    name, shared = platform
+    if shared:
+        yield settle_in(User(folder, binary, shared, cluster.UID), name)
+        shared.empty_queue()
+    else:
+        made = request.getfixturevalue("user")
+        made.env["CUDA_VISIBLE_DEVICES"] = "0,1"
+        yield settle_in(made, name)
 
 
 @pytest.fixture

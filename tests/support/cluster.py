@@ -42,25 +42,13 @@ def slurm_version():
     return tuple(map(int, subprocess.check_output(listing, text=True).split(".")[:2]))
 
 
-class Cluster:
-    """Each node has 8 nominal CPUs, 2 nominal GPUs and its own disk at /mnt.
+class Hosts:
+    """A login host and nodes on one switch, with an ordinary user. A subclass adds a scheduler."""
 
-    Partition "urgent" preempts "batch". The ordinary user exists only inside the namespaces.
-    In the guest, each node is an NFS client of its own, and cgroups confine jobs.
-
-    `overrides` are settings of slurm.conf. `files` replace or join those beside it, by name;
-    "{folder}" in one stands for their folder.
-    """
-
-    def __init__(self, folder, accounting=False, files=None, **overrides):
-        self.folder = guest.local_folder(Path(folder)) if guest.INSIDE else Path(folder)
-        self.files = files or {}
-        self.conf = self.folder / "slurm.conf"
-        self.env = {"SLURM_CONF": str(self.conf)}
-        self.accounting = accounting
-        self.overrides = overrides
+    def __init__(self, folder, env):
+        self.folder = folder
+        self.env = env
         self.hosts = {}
-        self.controller = None
 
     def __enter__(self):
         try:
@@ -81,6 +69,74 @@ class Cluster:
     def admin(self, *words, check=True):
         return self.login.root(*words, env=self.env, check=check)
 
+    def kill_node(self, name):
+        self.hosts.pop(name).power_off()
+
+    def set_link(self, name, state):
+        """Pulls a node's cable ("down"), or puts it back ("up")."""
+        self.hosts[name].root("ip", "link", "set", "eth0", state)
+
+    def _daemon(self, host, *words, before=()):
+        log = self.folder / f"{words[0]}-{host.name}.log"
+        return host.daemon(*before, *words, log=log, env=self.env)
+
+    def _add_host(self, name, binds, launcher=()):
+        system = ("hosts", "passwd", "shadow", "group")
+        shared = {f"/etc/{file}": self.folder / file for file in system}
+        self.hosts[name] = Host(name, {**shared, **binds}, launcher)
+        return self.hosts[name]
+
+    def _add_login(self):
+        names = "".join(f"{address} {name}\n" for name, address in ADDRESS.items())
+        files = {
+            "hosts": "127.0.0.1 localhost\n" + names,
+            "passwd": Path("/etc/passwd").read_text() + f"{USER}:x:{UID}:{UID}::/:/bin/bash\n",
+            "shadow": f"root:*:20000::::::\n{USER}:*:20000::::::\n",
+            "group": Path("/etc/group").read_text() + f"{USER}:x:{UID}:\n",
+        }
+        for name, text in files.items():
+            (self.folder / name).write_text(text)
+        login = self._add_host("login", {})
+        login.root("ip", "link", "add", "switch", "address", "02:00:00:00:00:fe", "type", "bridge")
+        login.root("ip", "address", "add", f"{ADDRESS['login']}/24", "dev", "switch")
+        login.root("ip", "link", "set", "switch", "up")
+        return login
+
+    def _add_node(self, name, launcher=()):
+        disk = self.folder / f"disk-{name}"
+        disk.mkdir(exist_ok=True)
+        disk.chmod(0o1777)
+        node = self._add_host(name, {"/mnt": disk}, launcher)
+        link = f"to{node.pid}"
+        # Made from outside, where both hosts' first processes can be named.
+        create = ["ip", "link", "add", link, "netns", str(self.login.pid), "type", "veth"]
+        subprocess.run([*create, "peer", "name", "eth0", "netns", str(node.pid)], check=True)
+        self.login.root("ip", "link", "set", link, "master", "switch", "up")
+        mac = f"02:00:00:00:00:0{name[1]}"
+        node.root("ip", "link", "set", "eth0", "address", mac, "up")
+        node.root("ip", "address", "add", f"{ADDRESS[name]}/24", "dev", "eth0")
+        return node
+
+
+class Cluster(Hosts):
+    """Each node has 8 nominal CPUs, 2 nominal GPUs and its own disk at /mnt.
+
+    Partition "urgent" preempts "batch". The ordinary user exists only inside the namespaces.
+    In the guest, each node is an NFS client of its own, and cgroups confine jobs.
+
+    `overrides` are settings of slurm.conf. `files` replace or join those beside it, by name;
+    "{folder}" in one stands for their folder.
+    """
+
+    def __init__(self, folder, accounting=False, files=None, **overrides):
+        folder = guest.local_folder(Path(folder)) if guest.INSIDE else Path(folder)
+        self.conf = folder / "slurm.conf"
+        super().__init__(folder, {"SLURM_CONF": str(self.conf)})
+        self.files = files or {}
+        self.accounting = accounting
+        self.overrides = overrides
+        self.controller = None
+
     def start_controller(self):
         self.controller = self._daemon(self.login, "slurmctld", "-D")
         wait_until(lambda: "UP" in self.admin("scontrol", "ping", check=False).stdout, "slurmctld")
@@ -93,30 +149,12 @@ class Cluster:
         self.login.root("sh", "-c", f"kill -{name} {self.controller}")
 
     def start_node(self, name):
-        disk = self.folder / f"disk-{name}"
-        disk.mkdir(exist_ok=True)
-        disk.chmod(0o1777)
-        node = self._add_host(name, {"/mnt": disk}, guest.own_cgroups() if guest.INSIDE else ())
+        node = self._add_node(name, guest.own_cgroups() if guest.INSIDE else ())
         as_service = []
         if guest.INSIDE:
             guest.make_nfs_client(node)
             as_service = guest.arrange_cgroups(node)
-        link = f"to{node.pid}"
-        # Made from outside, where both hosts' first processes can be named.
-        create = ["ip", "link", "add", link, "netns", self.login.pid, "type", "veth"]
-        self._outside(*create, "peer", "name", "eth0", "netns", node.pid)
-        self.login.root("ip", "link", "set", link, "master", "switch", "up")
-        mac = f"02:00:00:00:00:0{name[1]}"
-        node.root("ip", "link", "set", "eth0", "address", mac, "up")
-        node.root("ip", "address", "add", f"{ADDRESS[name]}/24", "dev", "eth0")
         self._daemon(node, "slurmd", "-D", "-b", "-N", name, before=as_service)
-
-    def kill_node(self, name):
-        self.hosts.pop(name).power_off()
-
-    def set_link(self, name, state):
-        """Pulls a node's cable ("down"), or puts it back ("up")."""
-        self.hosts[name].root("ip", "link", "set", "eth0", state)
 
     def empty_queue(self):
         def is_empty():
@@ -130,27 +168,10 @@ class Cluster:
         path = self.folder / "mail.log"
         return path.read_text().splitlines() if path.exists() else []
 
-    @staticmethod
-    def _outside(*words):
-        subprocess.run(list(map(str, words)), check=True)
-
-    def _daemon(self, host, *words, before=()):
-        log = self.folder / f"{words[0]}-{host.name}.log"
-        return host.daemon(*before, *words, log=log, env=self.env)
-
-    def _add_host(self, name, binds, launcher=()):
-        system = ("hosts", "passwd", "shadow", "group")
-        shared = {f"/etc/{file}": self.folder / file for file in system}
-        self.hosts[name] = Host(name, {**shared, **binds}, launcher)
-        return self.hosts[name]
-
     def _start(self):
         self._write_system_files()
         self._write_slurm_conf()
-        login = self._add_host("login", {})
-        login.root("ip", "link", "add", "switch", "address", "02:00:00:00:00:fe", "type", "bridge")
-        login.root("ip", "address", "add", f"{ADDRESS['login']}/24", "dev", "switch")
-        login.root("ip", "link", "set", "switch", "up")
+        login = self._add_login()
         munge = [f"--{kind}-file={self.folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
         self._daemon(login, "munged", "-F", "--force", f"--socket={self.folder}/munge", *munge)
         wait_until((self.folder / "munge").exists, "munged")
@@ -164,12 +185,7 @@ class Cluster:
 
     def _write_system_files(self):
         (self.folder / "state").mkdir(parents=True)
-        names = "".join(f"{address} {name}\n" for name, address in ADDRESS.items())
         files = {
-            "hosts": "127.0.0.1 localhost\n" + names,
-            "passwd": Path("/etc/passwd").read_text() + f"{USER}:x:{UID}:{UID}::/:/bin/bash\n",
-            "shadow": f"root:*:20000::::::\n{USER}:*:20000::::::\n",
-            "group": Path("/etc/group").read_text() + f"{USER}:x:{UID}:\n",
             "gres.conf": f"Name=gpu File={self.folder}/gpu[0-1]\n",
             "mail": f'#!/bin/sh\necho "$*" >>{self.folder}/mail.log\n',
             "munge.key": os.urandom(64).hex(),

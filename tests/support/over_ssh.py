@@ -155,7 +155,7 @@ class Network:
         return host
 
     def _machine(self, name):
-        place = SimpleNamespace(conf=self.folder / "no-cluster.conf", folder=self.folder / name)
+        place = SimpleNamespace(env={}, folder=self.folder / name)
         user = User(place.folder, self.binary, place, UID)
         set_account(place.folder / "passwd", user, "/bin/bash")
         place.login = self._host(name, place.folder / "passwd")

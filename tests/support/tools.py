@@ -1,8 +1,9 @@
-"""Programs from conda-forge, installed once by micromamba and kept between test runs."""
+"""Programs from conda-forge and Debian that are fetched once, and kept between test runs."""
 
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -17,21 +18,50 @@ def unavailable(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-def conda_forge(*packages):
-    """The prefix of an environment with these packages, which every user can read."""
-    if not shutil.which("micromamba"):
-        unavailable(f"micromamba is needed to install {' '.join(packages)}")
+def made_once(key, make):
+    """A folder that every user can read, which `make` has filled."""
     FOLDER.mkdir(parents=True, exist_ok=True)
     assert FOLDER.stat().st_uid == os.geteuid(), f"{FOLDER} belongs to someone else"
-    prefix = FOLDER / hashlib.sha256(" ".join(packages).encode()).hexdigest()[:12]
+    prefix = FOLDER / hashlib.sha256(" ".join(key).encode()).hexdigest()[:12]
     with open(f"{prefix}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (prefix / "complete").exists():
             shutil.rmtree(prefix, ignore_errors=True)
-            create = ["micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge"]
-            subprocess.run([*create, *packages], check=True, stdout=subprocess.DEVNULL)
+            make(prefix)
             (prefix / "complete").touch()
     return prefix
+
+
+def conda_forge(*packages):
+    """The prefix of an environment with these packages."""
+
+    def create(prefix):
+        words = ["micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge"]
+        subprocess.run([*words, *packages], check=True, stdout=subprocess.DEVNULL)
+
+    if not shutil.which("micromamba"):
+        unavailable(f"micromamba is needed to install {' '.join(packages)}")
+    return made_once(packages, create)
+
+
+def debian_files(group):
+    """The files of a list in scripts/packages, unpacked and not installed."""
+    text = (Path(__file__).parents[2] / f"scripts/packages/{group}.txt").read_text()
+    packages = re.sub("#.*", "", text).split()
+
+    def unpack(prefix):
+        prefix.mkdir()
+        # A machine that had all else installed may have no lists of packages, or old ones.
+        download = f"apt-get download -qq {' '.join(packages)}"
+        script = f"{download} || {{ apt-get update -qq && {download}; }}"
+        got = subprocess.run(script, shell=True, cwd=prefix, capture_output=True, text=True)
+        if got.returncode:
+            unavailable(f"cannot download {group}: {got.stderr}")
+        for package in prefix.glob("*.deb"):
+            subprocess.run(["dpkg", "-x", package, prefix], check=True)
+            package.unlink()
+
+    return made_once([Path("/etc/debian_version").read_text(), *packages], unpack)
 
 
 def frameworks():

@@ -39,10 +39,12 @@ class User:
             "CUDA_VISIBLE_DEVICES": "",
             "ASAN_OPTIONS": report,
             "UBSAN_OPTIONS": report,
-            # No Slurm command may find a cluster that the tests did not start.
-            "SLURM_CONF": str(cluster.conf if cluster else self.folder / "no-cluster.conf"),
+            # No scheduler's command may find a cluster that the tests did not start.
+            "SLURM_CONF": str(self.folder / "no-cluster.conf"),
+            "SGE_ROOT": str(self.folder / "no-cluster"),
         }
         if cluster:
+            self.env.update(cluster.env)
             del self.env["CUDA_VISIBLE_DEVICES"]
         else:
             self.env["STINT_PROFILE"] = "local"
@@ -134,6 +136,10 @@ class User:
     def finish(self, id):
         """Waits for the runs to end, however they do, and returns them."""
         return self.json("wait", id, status=None)
+
+    def cancel_all(self):
+        for submission in self.json("ls", "--all"):
+            self.stint("cancel", submission["id"], status=None)
 
     def await_states(self, id, *states, timeout=200):
         wait_until(lambda: self.states(id) == list(states), f"{id} to be {states}", timeout)
