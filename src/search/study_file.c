@@ -1,6 +1,5 @@
 #include "search/study_file.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +8,6 @@
 #include "base/hash.h"
 #include "os/clock.h"
 #include "os/file.h"
-#include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
 #include "search/dice.h"
@@ -50,11 +48,6 @@ bool plan_has_study(const struct plan *plan)
             return true;
     }
     return false;
-}
-
-static char *entry_path(const char *folder, long number)
-{
-    return xformat("%s/%ld.json", folder, number);
 }
 
 static void *copy_of(const char *bytes, size_t size)
@@ -102,15 +95,15 @@ static void write_cache(const struct study *study, const char *folder)
 int study_load(struct study *study, const struct assignment *run, struct error *err)
 {
     AUTO_FREE char *folder = study_folder(run);
+    AUTO_EVENTLOG log = eventlog_at(folder, "", ".json");
 
-    folder_look_afresh(folder);
     if (!study->entries)
         read_cache(study, folder);
     for (;;) {
-        AUTO_FREE char *path = entry_path(folder, study->entries + 1);
         AUTO_STRBUF text = {0};
-        if (file_read(path, &text, NULL) < 0)
-            return errno == ENOENT ? 0 : error_errno(err, "cannot read %s", path);
+        int found = eventlog_read(&log, study->entries + 1, &text, err);
+        if (found <= 0)
+            return found;
         AUTO_JSON *entry = json_read(text.data, text.length);
         study_replay(study, entry);
     }
@@ -120,20 +113,18 @@ int study_add(struct study *study, const struct assignment *run, study_decision 
               void *context, struct error *err)
 {
     AUTO_FREE char *folder = study_folder(run);
+    AUTO_EVENTLOG log = eventlog_at(folder, "", ".json");
     struct dice dice = dice_new(getpid(), run->index);
 
     for (double pause = first_pause;; pause = fmin(2 * pause, longest_pause)) {
         if (study_load(study, run, err) < 0)
             return -1;
         AUTO_JSON *entry = decide(study, context);
-        AUTO_FREE char *path = entry_path(folder, study->entries + 1);
         AUTO_STRBUF line = {0};
         if (!entry)
             return 0;
         json_write_line(&line, entry);
-        int claimed = !study->entries && folder_make_durable(folder, err) < 0
-                          ? -1
-                          : file_claim(path, &line, err);
+        int claimed = eventlog_append(&log, study->entries, &line, DURABLE, err);
         if (claimed < 0)
             return -1;
         if (claimed) {
@@ -144,6 +135,5 @@ int study_add(struct study *study, const struct assignment *run, study_decision 
         }
         /* Or a thousand jobs that start together would all try for each number. */
         clock_sleep(pause * dice_uniform(&dice));
-        file_await(path);
     }
 }

@@ -1,8 +1,4 @@
-/*
- * A study on the shared disk. An entry is a file that is claimed by its number, so entries are in
- * one order with no lock: whoever loses a claim reads the winner's entry, and decides again. A
- * cache holds the sum of all but the latest few.
- */
+/* A study, as an event log. A cache holds the sum of all but the latest few entries. */
 #pragma once
 
 #include "search/study.h"

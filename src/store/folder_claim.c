@@ -31,10 +31,16 @@ bool folder_claim_is_for(const struct folder_claim *claim, const struct plan *pl
     return claim->index == index && text_equal(claim->token, json_get_text(plan->head, "token"));
 }
 
+static struct eventlog claims_of(const char *dir)
+{
+    return (struct eventlog){path_join(dir, CLAIMS_FOLDER "/claim-"), ""};
+}
+
 static char *claim_path(const char *dir, long number)
 {
-    return number ? xformat("%s/" CLAIMS_FOLDER "/claim-%ld", dir, number)
-                  : xformat("%s/" CLAIMS_FOLDER "/tenant", dir);
+    AUTO_EVENTLOG claims = claims_of(dir);
+
+    return number ? eventlog_path(&claims, number) : path_join(dir, CLAIMS_FOLDER "/tenant");
 }
 
 static struct folder_claim read_claim(const char *dir, long number)
@@ -55,28 +61,20 @@ static void write_claim(const struct folder_claim *claim, struct strbuf *line)
 
 struct folder_claim folder_claim_latest(const char *dir)
 {
-    AUTO_FREE char *folder = path_join(dir, CLAIMS_FOLDER);
-    AUTO_STRVEC names = {0};
-    long highest = 0;
+    AUTO_EVENTLOG claims = claims_of(dir);
 
     folder_look_afresh(dir);
-    folder_list(folder, &names, NULL);
-    for (size_t i = 0; i < names.count; i++) {
-        long number;
-        if (number_parse(text_after(names.items[i], "claim-") ?: "", &number))
-            highest = MAX(highest, number);
-    }
+    long highest = eventlog_last(&claims);
     return highest ? read_claim(dir, highest) : (struct folder_claim){0};
 }
 
 int folder_claim_make(const char *dir, const struct folder_claim *claim, struct error *err)
 {
-    AUTO_FREE char *path = claim_path(dir, claim->number);
-    AUTO_FREE char *folder = path_parent(path);
+    AUTO_EVENTLOG claims = claims_of(dir);
     AUTO_STRBUF line = {0};
 
     write_claim(claim, &line);
-    return folder_make_durable(folder, err) < 0 ? -1 : file_claim(path, &line, err);
+    return eventlog_append(&claims, claim->number - 1, &line, DURABLE, err);
 }
 
 void folder_claim_withdraw(const char *dir, long number)

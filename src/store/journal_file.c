@@ -5,41 +5,24 @@
 #include <unistd.h>
 
 #include "os/file.h"
-#include "os/folder.h"
-#include "os/publish.h"
-
-static char *entry_path(const struct store *store, long id, size_t number)
-{
-    AUTO_FREE char *name = xformat("journal-%zu.jsonl", number);
-
-    return store_submission_path(store, id, name);
-}
-
-static void look_afresh(const struct store *store, long id)
-{
-    AUTO_FREE char *folder = store_submission_path(store, id, "");
-
-    folder_look_afresh(folder);
-}
 
 int journal_load(const struct store *store, long id, struct journal *journal, struct error *err)
 {
+    AUTO_EVENTLOG log = store_journal(store, id);
     struct journal fresh = {0};
 
-    look_afresh(store, id);
-    for (;;) {
-        AUTO_FREE char *path = entry_path(store, id, fresh.count + 1);
+    for (long number = 1;; number++) {
         AUTO_STRBUF text = {0};
-        if (file_read(path, &text, NULL) < 0) {
-            bool is_absent = errno == ENOENT;
-            AUTO_FREE char *squeezed = is_absent ? file_read_link(path) : NULL;
-            if (is_absent && !squeezed)
+        int found = eventlog_read(&log, number, &text, err);
+        if (found < 0) {
+            journal_free(&fresh);
+            return -1;
+        }
+        if (!found) {
+            AUTO_FREE char *path = eventlog_path(&log, number);
+            AUTO_FREE char *squeezed = file_read_link(path);
+            if (!squeezed)
                 break;
-            if (!squeezed) {
-                error_errno(err, "cannot read %s", path);
-                journal_free(&fresh);
-                return -1;
-            }
             strbuf_add_text(&text, squeezed);
         }
         journal_add_entry(&fresh, strbuf_text(&text), text.length);
@@ -59,9 +42,9 @@ int journal_grow_plan(const struct journal *journal, struct plan *plan, struct e
 
 bool journal_has_entry(const struct store *store, long id, size_t number)
 {
-    AUTO_FREE char *path = entry_path(store, id, number);
+    AUTO_EVENTLOG log = store_journal(store, id);
 
-    return file_exists(path);
+    return eventlog_has(&log, (long)number);
 }
 
 void journal_refresh(const struct store *store, long id, struct journal *journal)
@@ -73,11 +56,11 @@ void journal_refresh(const struct store *store, long id, struct journal *journal
 int journal_claim(const struct store *store, long id, size_t number, const struct entry *first,
                   struct error *err)
 {
-    AUTO_FREE char *path = entry_path(store, id, number);
+    AUTO_EVENTLOG log = store_journal(store, id);
     AUTO_STRBUF line = {0};
 
     entry_write(first, &line);
-    int claimed = file_claim(path, &line, err);
+    int claimed = eventlog_append(&log, (long)number - 1, &line, DURABLE, err);
     if (claimed >= 0 || first->is_round || first->steers || (errno != ENOSPC && errno != EDQUOT))
         return claimed;
     /* A cancel must get through on a full disk, and the text of a short link takes no block. */
@@ -85,15 +68,16 @@ int journal_claim(const struct store *store, long id, size_t number, const struc
     entry_write(&(struct entry){.runs = first->runs}, &line);
     if (line.length > NAME_MAX)
         return -1;
+    AUTO_FREE char *path = eventlog_path(&log, (long)number);
     return symlink(line.data, path) == 0 ? 1 : errno == EEXIST ? 0 : -1;
 }
 
 int journal_append(const struct store *store, long id, size_t number, const struct batch *batch,
                    bool durable, struct error *err)
 {
-    AUTO_FREE char *path = entry_path(store, id, number);
+    AUTO_EVENTLOG log = store_journal(store, id);
     AUTO_STRBUF line = {0};
 
     batch_write(batch, &line);
-    return file_append(path, &line, durable ? DURABLE : DISPOSABLE, err);
+    return eventlog_extend(&log, (long)number, &line, durable ? DURABLE : DISPOSABLE, err);
 }

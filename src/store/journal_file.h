@@ -1,4 +1,4 @@
-/* A journal on disk. One writer claims each entry's file, so claiming is compare-and-swap. */
+/* A submission's journal, as an event log. */
 #pragma once
 
 #include "model/journal.h"

@@ -5,8 +5,6 @@
 
 #include "base/text.h"
 #include "model/spec.h"
-#include "os/file.h"
-#include "os/publish.h"
 #include "store/trouble.h"
 
 void labels_free(struct labels *labels)
@@ -59,13 +57,6 @@ const char *labels_note(const struct labels *labels, long index)
     return key ? json_get_text(labels->notes, key) ?: json_get_text(labels->notes, "0") : NULL;
 }
 
-static char *version_path(const struct store *store, long id, long version)
-{
-    AUTO_FREE char *name = xformat("labels-%ld.jsonl", version);
-
-    return store_submission_path(store, id, name);
-}
-
 static void take_from_plan(struct labels *labels, const json_t *head)
 {
     const json_t *stages = json_object_get(head, "stages");
@@ -97,17 +88,15 @@ static void take_from_file(struct labels *labels, const json_t *record)
 
 void labels_load(struct labels *labels, const struct store *store, long id, const json_t *head)
 {
+    AUTO_EVENTLOG log = store_labels(store, id);
     AUTO_JSON *record = NULL;
 
     labels_free(labels);
     labels->notes = json_object();
-    for (;; labels->version++) {
-        AUTO_FREE char *path = version_path(store, id, labels->version + 1);
-        if (!file_exists(path))
-            break;
-    }
+    while (eventlog_has(&log, labels->version + 1))
+        labels->version++;
     for (long version = labels->version; version && !record; version--) {
-        AUTO_FREE char *path = version_path(store, id, version);
+        AUTO_FREE char *path = eventlog_path(&log, version);
         record = json_file_first_line(path);
         labels->is_damaged = labels->is_damaged || !record;
     }
@@ -165,6 +154,8 @@ static void write_labels(const struct labels *labels, struct strbuf *line)
 int labels_change(struct labels *labels, const struct store *store, const struct plan *plan,
                   const struct label_change *change, struct error *err)
 {
+    AUTO_EVENTLOG log = store_labels(store, plan->id);
+
     for (;;) {
         AUTO_STRBUF before = {0};
         AUTO_STRBUF after = {0};
@@ -181,11 +172,8 @@ int labels_change(struct labels *labels, const struct store *store, const struct
         write_labels(labels, &after);
         if (text_equal(before.data, after.data))
             return 0;
-        AUTO_FREE char *path = version_path(store, plan->id, ++labels->version);
-        int claimed = file_claim(path, &after, err);
-        if (claimed > 0)
-            return 0;
-        if (claimed < 0 || (!file_await(path) && error_errno(err, "cannot read %s", path) < 0))
-            return error_wrap(err, "cannot label submission %ld", plan->id);
+        int claimed = eventlog_append(&log, labels->version++, &after, DURABLE, err);
+        if (claimed)
+            return claimed > 0 ? 0 : error_wrap(err, "cannot label submission %ld", plan->id);
     }
 }

@@ -8,7 +8,7 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
-#include "os/publish.h"
+#include "store/eventlog.h"
 
 /* Before any write of the program's, and even, for file systems that count in twos. */
 time_t run_folder_stamp(const struct plan *plan)
@@ -81,27 +81,36 @@ int records_list(const struct plan *plan, struct ranges *started, struct error *
     return 0;
 }
 
-/* 1 if the file was there. */
-static int replay_file(const char *records, const char *suffix, struct attempt *attempt,
-                       struct error *err)
+static struct eventlog attempts_log(const char *records)
 {
-    AUTO_FREE char *path = attempt_path(records, attempt->number, suffix);
-    AUTO_STRBUF text = {0};
+    return eventlog_at(records, "attempt-", ".jsonl");
+}
 
-    if (file_read(path, &text, NULL) < 0)
-        return errno == ENOENT ? 0 : error_errno(err, "cannot read %s", path);
-    attempt_replay(attempt, strbuf_text(&text), text.length);
-    return 1;
+/* What others have found out of the attempt with the same number. It may have gaps. */
+static struct eventlog late_log(const char *records)
+{
+    return eventlog_at(records, "attempt-", ".late.jsonl");
+}
+
+static int replay(const struct eventlog *log, struct attempt *attempt, struct error *err)
+{
+    AUTO_STRBUF text = {0};
+    int found = eventlog_read(log, attempt->number, &text, err);
+
+    if (found > 0)
+        attempt_replay(attempt, strbuf_text(&text), text.length);
+    return found;
 }
 
 static int read_attempt(const char *records, struct attempt *attempt, struct error *err)
 {
-    int found = replay_file(records, "jsonl", attempt, err);
+    AUTO_EVENTLOG log = attempts_log(records);
+    int found = replay(&log, attempt, err);
 
-    if (found > 0 && !verdict_is_final(attempt->verdict) &&
-        replay_file(records, "late.jsonl", attempt, err) < 0)
-        return -1;
-    return found;
+    if (found <= 0 || verdict_is_final(attempt->verdict))
+        return found;
+    AUTO_EVENTLOG late = late_log(records);
+    return replay(&late, attempt, err) < 0 ? -1 : 1;
 }
 
 int attempts_read(const char *records, long first, struct attempts *attempts, struct error *err)
@@ -136,12 +145,15 @@ void records_learn_point(const struct plan *plan, long index)
 int attempt_claim(const char *records, long number, const struct attempt_facts *start,
                   enum durability durability, struct attempts *attempts, struct error *err)
 {
-    AUTO_FREE char *path = attempt_path(records, number, "jsonl");
+    AUTO_EVENTLOG log = attempts_log(records);
     struct attempt attempt = {.number = number};
     AUTO_STRBUF line = {0};
 
     attempt_add(&attempt, start, &line);
-    int claimed = folder_make(records, err) < 0 ? -1 : file_claim_as(path, &line, durability, err);
+    /* A purge may have taken the folder, with the earlier attempts. */
+    int claimed = number > 1 && folder_make(records, err) < 0
+                      ? -1
+                      : eventlog_append(&log, number - 1, &line, durability, err);
     if (claimed > 0)
         *APPEND(attempts->items, attempts->count) = attempt;
     else
@@ -152,36 +164,36 @@ int attempt_claim(const char *records, long number, const struct attempt_facts *
 int attempt_record(const char *records, struct attempt *attempt, const struct attempt_facts *event,
                    enum durability durability, struct error *err)
 {
-    AUTO_FREE char *path = attempt_path(records, attempt->number, "jsonl");
+    AUTO_EVENTLOG log = attempts_log(records);
     AUTO_STRBUF line = {0};
 
     attempt_add(attempt, event, &line);
-    return file_append(path, &line, durability, err);
+    return eventlog_extend(&log, attempt->number, &line, durability, err);
 }
 
 int attempt_record_late(const char *records, struct attempt *attempt,
                         const struct attempt_facts *event, struct error *err)
 {
-    AUTO_FREE char *path = attempt_path(records, attempt->number, "late.jsonl");
+    AUTO_EVENTLOG late = late_log(records);
+    AUTO_FREE char *path = eventlog_path(&late, attempt->number);
     AUTO_STRBUF lines = {0};
 
-    if (file_read(path, &lines, NULL) < 0 && errno != ENOENT)
-        return error_errno(err, "cannot read %s", path);
+    if (eventlog_read(&late, attempt->number, &lines, err) < 0)
+        return -1;
     attempt_add(attempt, event, &lines);
     return file_publish(path, &lines, 0644, DURABLE, err);
 }
 
 void attempts_rewrite_missing(const char *records, const struct attempts *attempts)
 {
-    AUTO_FREE char *last = attempt_path(records, attempts_last(attempts)->number, "jsonl");
+    AUTO_EVENTLOG log = attempts_log(records);
+    AUTO_FREE char *last = eventlog_path(&log, attempts_last(attempts)->number);
     struct stat info;
 
     if (file_status(last, &info) == 0 || errno != ENOENT || folder_make(records, NULL) < 0)
         return;
-    for (size_t i = 0; i < attempts->count; i++) {
-        AUTO_FREE char *path = attempt_path(records, attempts->items[i].number, "jsonl");
-        file_claim(path, &attempts->items[i].stored, NULL);
-    }
+    for (const struct attempt *each = attempts->items; each <= attempts_last(attempts); each++)
+        eventlog_append(&log, each->number - 1, &each->stored, DURABLE, NULL);
 }
 
 char *usage_path(const char *records, long attempt, long node)

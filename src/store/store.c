@@ -61,6 +61,16 @@ char *store_submission_path(const struct store *store, long id, const char *name
                       *name ? "/" : "", name);
 }
 
+struct eventlog store_journal(const struct store *store, long id)
+{
+    return (struct eventlog){store_submission_path(store, id, "journal-"), ".jsonl"};
+}
+
+struct eventlog store_labels(const struct store *store, long id)
+{
+    return (struct eventlog){store_submission_path(store, id, "labels-"), ".jsonl"};
+}
+
 /* -1 if the folder has no number below `limit`. */
 static long highest_number(const char *folder, long limit)
 {
@@ -118,9 +128,10 @@ int store_add_plan(const struct store *store, struct plan *plan, struct error *e
 /* The first entry adds nothing, so most submissions cost one look here. */
 static int take_in_growth(const struct store *store, struct plan *plan, struct error *err)
 {
+    AUTO_EVENTLOG journal = store_journal(store, plan->id);
+
     for (long number = 2;; number++) {
-        AUTO_FREE char *name = xformat("journal-%ld.jsonl", number);
-        AUTO_FREE char *path = store_submission_path(store, plan->id, name);
+        AUTO_FREE char *path = eventlog_path(&journal, number);
         if (!file_exists(path))
             return errno == ENOENT ? 0 : error_errno(err, "cannot read %s", path);
         AUTO_JSON *entry = json_file_first_line(path);

@@ -3,6 +3,7 @@
 
 #include "base/ranges.h"
 #include "model/plan.h"
+#include "store/eventlog.h"
 
 enum {
     IDS_IN_A_FOLDER = 500
@@ -22,6 +23,8 @@ int store_create(const struct store *store, struct error *err);
 /* Paths are the caller's to free. */
 char *store_path(const struct store *store, const char *format, ...) PRINTF(2, 3);
 char *store_submission_path(const struct store *store, long id, const char *name);
+struct eventlog store_journal(const struct store *store, long id);
+struct eventlog store_labels(const struct store *store, long id);
 
 /* The highest id given out, or 0. Its cost does not grow with the history. */
 long store_last_id(const struct store *store);
