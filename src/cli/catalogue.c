@@ -12,6 +12,7 @@
 #include "os/path.h"
 #include "os/publish.h"
 #include "settle/settle.h"
+#include "store/layout.h"
 #include "store/trouble.h"
 #include "view/describe.h"
 
@@ -61,7 +62,7 @@ static void shelf_open(struct shelf *shelf, const struct store *store, long id)
 
     *shelf = (struct shelf){.first = id - id % IDS_IN_A_FOLDER,
                             .folder = file_open(folder, O_RDONLY | O_DIRECTORY, 0)};
-    shelf->path = store_path(store, "cache/submissions-%ld-%.8s", shelf->first, form_of_rows().hex);
+    shelf->path = store_path(store, CACHE_LISTING, shelf->first, form_of_rows().hex);
     file_read(shelf->path, &shelf->text, NULL);
     if (!is_whole(&shelf->text))
         return;

@@ -17,6 +17,7 @@
 #include "os/loop.h"
 #include "os/process_tree.h"
 #include "os/signals.h"
+#include "store/layout.h"
 
 enum {
     FIRST_PROGRESS_SECONDS = 2,
@@ -86,8 +87,8 @@ static int open_scratch(struct staging *staging, struct error *err)
     if (try_disk(staging, disk_temporary_folder(), NULL))
         return 0;
     /* The last resort takes no lock, which a shared file system may not have. */
-    AUTO_FREE char *path = xformat("%s/scratch-%ld-%ld", run->records, staging->call->begin.attempt,
-                                   staging->call->node);
+    AUTO_FREE char *path =
+        xformat("%s/" RUN_SCRATCH, run->records, staging->call->begin.attempt, staging->call->node);
     if (folder_make_private(path, err) < 0)
         return -1;
     staging->private = (struct work_folder){TAKE(path), -1};

@@ -188,9 +188,9 @@ char *environment_obtain(const struct store *store, const struct hash *key,
                          const struct environment_build *build, struct error *err)
 {
     CLEANUP(slot_free)
-    struct slot slot = {store_path(store, "environments/%s", key->hex),
-                        store_path(store, "environments/%s/ready", key->hex),
-                        store_path(store, "environments/%s/building", key->hex)};
+    struct slot slot = {store_path(store, STORE_ENVIRONMENT, key->hex),
+                        store_path(store, STORE_ENVIRONMENT_READY, key->hex),
+                        store_path(store, STORE_ENVIRONMENT_BUILDING, key->hex)};
 
     /* So that a gc running now leaves it. */
     touch(slot.folder);

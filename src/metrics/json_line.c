@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "metrics/number.h"
 #include "os/path.h"
+#include "store/layout.h"
 
 enum {
     DEEPEST = 8,
@@ -14,7 +15,7 @@ enum {
 
 char *metrics_path(const char *records)
 {
-    return path_join(records, "metrics.jsonl");
+    return path_join(records, RUN_METRICS);
 }
 
 /* Each of these gives the place after what it has read, or NULL if that is malformed. */

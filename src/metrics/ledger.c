@@ -57,8 +57,8 @@ static struct ledger ledger_load(const struct metric_run *run)
 {
     AUTO_FREE char *records = records_folder(run->plan, run->index);
     struct ledger self = {run, run_folder(run->plan, run->index),
-                          path_join(records, "metric-files"),
-                          .path = path_join(records, "metric-files.json"), .files = json_array()};
+                          path_join(records, RUN_METRIC_COPIES),
+                          .path = path_join(records, RUN_METRIC_FILES), .files = json_array()};
     AUTO_JSON *saved = json_file_first_line(self.path);
 
     json_array_extend(self.files, json_object_get(saved, "files"));

@@ -28,7 +28,7 @@ static char *saved_path(const struct metric_reader *reader, const struct metric_
 {
     AUTO_FREE char *records = records_folder(run->plan, run->index);
 
-    return path_join(records, reader->saved_as ?: "metrics.cursor");
+    return path_join(records, reader->saved_as ?: RUN_METRICS_CURSOR);
 }
 
 static int valid_axis(long axis)

@@ -46,18 +46,18 @@ static int save(const struct store *store, const char *path, const json_t *value
 
 static char *rows_path(const struct store *store, const char *host, long id)
 {
-    return id ? store_path(store, "hosts/%s/runs-%ld.json", host, id)
-              : store_path(store, "hosts/%s/submissions.json", host);
+    return id ? store_path(store, STORE_HOST_RUNS, host, id)
+              : store_path(store, STORE_HOST_SUBMISSIONS, host);
 }
 
 static char *unsettled_path(const struct store *store, const char *host, const char *token)
 {
-    return store_path(store, "hosts/%s/unsettled/%s", host, token);
+    return store_path(store, STORE_HOST_REQUEST, host, token);
 }
 
 void hosts_list(const struct store *store, struct strvec *hosts)
 {
-    AUTO_FREE char *folder = store_path(store, "hosts");
+    AUTO_FREE char *folder = store_path(store, STORE_HOSTS);
     AUTO_STRVEC names = {0};
 
     folder_list(folder, &names, NULL);
@@ -69,7 +69,7 @@ void hosts_list(const struct store *store, struct strvec *hosts)
 
 static char *silence_path(const struct store *store, const char *host)
 {
-    return store_path(store, "hosts/%s/silent", host);
+    return store_path(store, STORE_HOST_SILENT, host);
 }
 
 bool hosts_was_silent(const struct store *store, const char *host)
@@ -93,7 +93,7 @@ void hosts_note_silence(const struct store *store, const char *host, bool is_sil
 
 static char *sent_path(const struct store *store, const char *host, const char *project)
 {
-    return store_path(store, "cache/sent-%s-%s", host, hash_text(project).hex);
+    return store_path(store, CACHE_SENT, host, hash_text(project).hex);
 }
 
 json_t *hosts_last_sent(const struct store *store, const char *host, const char *project)
@@ -201,7 +201,7 @@ void hosts_unsettled(const struct store *store, const struct request *request,
 
 static char *latest_path(const struct store *store, const char *project)
 {
-    return store_path(store, "cache/latest-%s", hash_text(project).hex);
+    return store_path(store, CACHE_LATEST, hash_text(project).hex);
 }
 
 void hosts_take_receipt(const struct store *store, const struct request *request,

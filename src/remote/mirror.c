@@ -16,6 +16,7 @@
 #include "snapshot/objects.h"
 #include "snapshot/patterns.h"
 #include "spec/config.h"
+#include "store/layout.h"
 
 enum {
     NAMES_SHOWN = 8
@@ -25,8 +26,7 @@ char *mirror_path(const struct store *store, const struct request *request)
 {
     const char *name = path_name(request->project);
 
-    return store_path(store, "projects/%.8s/%s", hash_text(request->project).hex,
-                      *name ? name : "root");
+    return store_path(store, STORE_PROJECT, hash_text(request->project).hex, *name ? name : "root");
 }
 
 static void parse_new_items(const struct strbuf *base, const struct strbuf *text,

@@ -7,6 +7,7 @@
 #include "metrics/saved.h"
 #include "os/clock.h"
 #include "search/study_file.h"
+#include "store/layout.h"
 
 enum {
     READ_SECONDS = 2,
@@ -100,7 +101,7 @@ struct progress_report rungs_read_on(struct study *study, const struct assignmen
         .limits = {is_last, clock_steady() + READ_SECONDS, READ_BYTES, .tail = TAIL_BYTES},
         .on_value = take_value,
         .context = &reading,
-        .saved_as = "rungs.cursor"};
+        .saved_as = RUN_RUNGS_CURSOR};
 
     metric_reader_load(&reader, &measured);
     for (size_t i = 0; i < reader.count; i++) {

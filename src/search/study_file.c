@@ -32,7 +32,7 @@ static char *stage_folder(const struct plan *plan, size_t stage)
 {
     AUTO_FREE char *records = records_folder(plan, 0);
 
-    return xformat("%s/study-%zu", records, stage + 1);
+    return xformat("%s/" RECORDS_STUDY, records, stage + 1);
 }
 
 static char *study_folder(const struct assignment *run)

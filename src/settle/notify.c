@@ -26,7 +26,7 @@ void notify_once(const struct assignment *run, enum state state, int exit_code, 
 
     if (!command)
         return;
-    AUTO_FREE char *claim = xformat("%s/notified-%ld", run->records, run->round);
+    AUTO_FREE char *claim = xformat("%s/" RUN_NOTIFIED, run->records, run->round);
     /* A full disk is just when the user needs to hear, so only a lost claim stops the notice. */
     if (folder_make(run->records, NULL) == 0 && file_claim(claim, &(struct strbuf){0}, NULL) == 0)
         return;

@@ -19,7 +19,7 @@ enum {
 
 static char *cache_path(const struct git_excerpt *excerpt, const char *part)
 {
-    return store_path(excerpt->store, "cache/git-%s-%s", part, hash_text(excerpt->work_tree).hex);
+    return store_path(excerpt->store, CACHE_GIT, part, hash_text(excerpt->work_tree).hex);
 }
 
 /* The key's hash, and then the manifest. */

@@ -260,7 +260,7 @@ static int add_surroundings(struct freezer *freezer, const struct repository *re
 static int make_index(const struct freezer *freezer, const struct repository *repo, const char *own,
                       bool is_larger, struct strbuf *index, struct strvec *edited)
 {
-    AUTO_FREE char *folder = store_path(freezer->request->store, "cache");
+    AUTO_FREE char *folder = store_path(freezer->request->store, STORE_CACHE);
     AUTO_FREE char *beside = path_join(folder, "index");
     AUTO_FREE char *copy = temporary_name(beside);
     struct error *err = freezer->err;

@@ -149,7 +149,7 @@ int run_folder_prepare_inherited(struct run_folders *folders, const struct assig
                                  struct error *err)
 {
     const json_t *origin = plan_continued(run->plan, run->index);
-    AUTO_FREE char *mark = origin ? path_join(run->records, "inherited") : NULL;
+    AUTO_FREE char *mark = origin ? path_join(run->records, RUN_INHERITED) : NULL;
 
     /* A folder that is gone, as after a purge, begins anew. */
     if (mark && !file_exists(run->folder) && errno == ENOENT)

@@ -172,7 +172,7 @@ void notice_strays(const struct assignment *run, double seconds, struct strvec *
         (double)run->plan->run_count < LOOKS_IN_A_SECOND * (seconds + 0.1))
         folder_list(root, &names, NULL);
     for (size_t i = 0, told = 0; i < names.count && told < NAMES_SHOWN; i++) {
-        if (number_parse(names.items[i], &index) || text_equal(names.items[i], "records"))
+        if (number_parse(names.items[i], &index) || text_equal(names.items[i], RECORDS))
             continue;
         AUTO_FREE char *text =
             xformat("../%s lies outside the run's folder, in %s, so all runs of the submission "

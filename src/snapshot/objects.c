@@ -36,7 +36,7 @@ static int read_checked(const char *path, const struct hash *hash, struct strbuf
 
 char *object_path(const struct store *store, const struct hash *hash)
 {
-    return store_path(store, "objects/%.1s/%s", hash->hex, hash->hex);
+    return store_path(store, STORE_OBJECT, *hash->hex, hash->hex);
 }
 
 bool object_keep(const struct store *store, const struct hash *hash)
@@ -64,7 +64,7 @@ int object_read(const struct store *store, const struct hash *hash, struct strbu
 
 static char *snapshot_path(const struct store *store, const struct hash *id)
 {
-    return store_path(store, "snapshots/%s.jsonl", id->hex);
+    return store_path(store, STORE_SNAPSHOT, id->hex);
 }
 
 bool snapshot_keep(const struct store *store, const struct hash *id)
@@ -85,7 +85,7 @@ int snapshot_add(const struct store *store, const struct manifest *manifest,
         char digit = *manifest->items[i].hash.hex;
         if (!digit || strchr(strbuf_text(&synced), digit))
             continue;
-        AUTO_FREE char *folder = store_path(store, "objects/%c", digit);
+        AUTO_FREE char *folder = store_path(store, STORE_OBJECT_GROUP, digit);
         if (folder_sync(folder, err) < 0)
             return -1;
         strbuf_add_char(&synced, digit);
@@ -113,7 +113,7 @@ int snapshot_load(const struct store *store, const char *id, struct manifest *ma
         return -1;
     return manifest_parse(manifest, strbuf_text(&text), text.length)
                ? 0
-               : error_set(err, "%s/snapshots/%s.jsonl is damaged", store->home, id);
+               : error_set(err, "%s/" STORE_SNAPSHOT " is damaged", store->home, id);
 }
 
 const json_t *snapshot_git(const struct plan *plan)
@@ -129,6 +129,6 @@ char *store_keep_program(const struct store *store, struct error *err)
     if (file_read("/proc/self/exe", &program, err) < 0)
         return NULL;
     AUTO_FREE char *path =
-        store_path(store, "programs/%s/stint", hash_bytes(program.data, program.length).hex);
+        store_path(store, STORE_PROGRAM, hash_bytes(program.data, program.length).hex);
     return add_file(path, &program, 0555, DURABLE, err) < 0 ? NULL : TAKE(path);
 }

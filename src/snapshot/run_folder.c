@@ -23,13 +23,6 @@
 #include "store/log_writer.h"
 #include "store/records.h"
 
-/* In a run's records. */
-#define UNUSED_MARK "filling" /* Until a new folder is whole. */
-#define FILLED_MARK "filled"  /* From then on, until the clean-up starts. */
-#define DROPPED_LIST "dropped.json"
-#define FOUND_LIST "found.json"
-#define IGNORED_LIST "ignored.jsonl" /* What it was given of the ignored folders. */
-
 enum {
     LINK_HOPS = 40,
     LAST_BYTES = 4000
@@ -88,7 +81,7 @@ static int write_paths(const struct plan *plan, long index, const char *name, st
 
 static struct manifest read_ignored(const struct plan *plan, long index)
 {
-    AUTO_FREE char *list = record_path(plan, index, IGNORED_LIST);
+    AUTO_FREE char *list = record_path(plan, index, RUN_IGNORED);
     AUTO_STRBUF text = {0};
     struct manifest ignored = {0};
 
@@ -108,7 +101,7 @@ static int fill_ignored(const struct checkout *code, const struct plan *plan, lo
                         const struct strvec *dropped, struct error *err)
 {
     AUTO_MANIFEST ignored = ignored_list(code->store, plan, code->manifest, code->folder);
-    AUTO_FREE char *list = record_path(plan, index, IGNORED_LIST);
+    AUTO_FREE char *list = record_path(plan, index, RUN_IGNORED);
     struct checkout checkout = checkout_of(*code, &ignored);
     AUTO_STRBUF text = {0};
 
@@ -147,8 +140,8 @@ static int fill(struct run_folders *folders, const struct store *store, const st
     AUTO_FREE char *top = work_tree_of(plan, folder);
     struct checkout code = code_checkout(folders, store, plan, index, folder);
     struct checkout git = {store, &folders->git, NULL, top, .stamp = code.stamp};
-    AUTO_FREE char *unused = record_path(plan, index, UNUSED_MARK);
-    AUTO_FREE char *filled = record_path(plan, index, FILLED_MARK);
+    AUTO_FREE char *unused = record_path(plan, index, RUN_FILLING);
+    AUTO_FREE char *filled = record_path(plan, index, RUN_FILLED);
     /* A folder that is gone, as after a purge, begins anew. */
     bool is_new = !file_exists(folder) && errno == ENOENT;
     AUTO_STRVEC dropped = {0};
@@ -169,7 +162,7 @@ static int fill(struct run_folders *folders, const struct store *store, const st
     }
     code.is_unused = git.is_unused = is_new || file_exists(unused);
     if (!code.is_unused)
-        read_paths(plan, index, DROPPED_LIST, &dropped);
+        read_paths(plan, index, RUN_DROPPED, &dropped);
     if (checkout_fill(&code, &dropped, err) < 0 ||
         fill_ignored(&code, plan, index, &dropped, err) < 0 ||
         checkout_fill(&git, &(struct strvec){0}, err) < 0)
@@ -200,7 +193,7 @@ int run_folder_fill_gaps(struct run_folders *folders, const struct assignment *r
 static int prepare_frozen(struct run_folders *folders, const struct assignment *run,
                           struct error *err)
 {
-    AUTO_FREE char *mark = path_join(run->records, FILLED_MARK);
+    AUTO_FREE char *mark = path_join(run->records, RUN_FILLED);
     struct stat info;
 
     if (fill(folders, run->store, run->plan, run->index, run, err) < 0)
@@ -235,8 +228,7 @@ static int move_in(struct run_folders *folders, const struct assignment *run, co
         struct checkout code = {run->store, &folders->code, .folder = run->folder};
         struct checkout git = {run->store, &folders->git, .folder = top};
         AUTO_STRVEC found = {0};
-        for (const char *const *name = WORDS(UNUSED_MARK, FILLED_MARK, DROPPED_LIST); *name;
-             name++) {
+        for (const char *const *name = WORDS(RUN_FILLING, RUN_FILLED, RUN_DROPPED); *name; name++) {
             AUTO_FREE char *mark = path_join(run->records, *name);
             unlink(mark);
         }
@@ -247,7 +239,7 @@ static int move_in(struct run_folders *folders, const struct assignment *run, co
         AUTO_MANIFEST given = ignored_list(run->store, run->plan, &folders->code, run->folder);
         struct checkout ignored = checkout_of(code, &given);
         if (checkout_make_room(&ignored, tenant.stamp, suffix, &found, err) < 0 ||
-            write_paths(run->plan, run->index, FOUND_LIST, &found, err) < 0)
+            write_paths(run->plan, run->index, RUN_FOUND, &found, err) < 0)
             return -1;
     }
     return folder_set_tenant(dir, &own, err);
@@ -434,7 +426,7 @@ static void clear_git(const struct checkout *git)
 void run_folder_clear(struct run_folders *folders, const struct store *store,
                       const struct plan *plan, long index)
 {
-    AUTO_FREE char *mark = record_path(plan, index, FILLED_MARK);
+    AUTO_FREE char *mark = record_path(plan, index, RUN_FILLED);
 
     /*
      * Of the dependants that end together, one clears: the others would miss what it has removed.
@@ -449,7 +441,7 @@ void run_folder_clear(struct run_folders *folders, const struct store *store,
     AUTO_STRVEC dropped = {0};
     AUTO_STRVEC found = {0};
 
-    read_paths(plan, index, FOUND_LIST, &found);
+    read_paths(plan, index, RUN_FOUND, &found);
     code.found = found;
     if (folders->git.count)
         clear_git(&(struct checkout){store, &folders->git, NULL, top, .stamp = code.stamp});
@@ -458,5 +450,5 @@ void run_folder_clear(struct run_folders *folders, const struct store *store,
     checkout_clear(&code, &dropped);
     if (code.shared)
         shared_code_leave(plan, index);
-    write_paths(plan, index, DROPPED_LIST, &dropped, NULL);
+    write_paths(plan, index, RUN_DROPPED, &dropped, NULL);
 }

@@ -14,9 +14,6 @@
 #include "os/publish.h"
 #include "store/records.h"
 
-/* An empty file in the common folder. Each run links to it, so its link count tells who is left. */
-#define ROLL "sharing"
-
 bool shared_code_is_wanted(const struct plan *plan, long index)
 {
     return spec_share_code(plan_stage_of(plan, index)->settings);
@@ -27,7 +24,10 @@ bool is_read_only_file(const struct stat *info)
     return S_ISREG(info->st_mode) && !(info->st_mode & 0222);
 }
 
-/* Fails only if the last run is removing the folder just now, or there can be no links. */
+/*
+ * Each run links to one empty file, whose link count tells who is left. Fails only if the last run
+ * is removing the folder just now, or there can be no links.
+ */
 static bool enrol(const char *folder, const char *roll, const char *own)
 {
     unlink(own);
@@ -39,7 +39,7 @@ static bool enrol(const char *folder, const char *roll, const char *own)
 
 static bool can_link_into(const char *roll, const char *folder)
 {
-    AUTO_FREE char *inside = path_join(folder, ROLL);
+    AUTO_FREE char *inside = path_join(folder, RUN_SHARING);
     AUTO_FREE char *trial = temporary_name(inside);
     bool linked = link(roll, trial) == 0;
 
@@ -48,9 +48,9 @@ static bool can_link_into(const char *roll, const char *folder)
 
 void shared_code_join(struct shared_code *shared, const struct assignment *run)
 {
-    AUTO_FREE char *folder = record_path(run->plan, 0, "code");
-    AUTO_FREE char *roll = path_join(folder, ROLL);
-    AUTO_FREE char *own = path_join(run->records, ROLL);
+    AUTO_FREE char *folder = record_path(run->plan, 0, RECORDS_SHARED_CODE);
+    AUTO_FREE char *roll = path_join(folder, RUN_SHARING);
+    AUTO_FREE char *own = path_join(run->records, RUN_SHARING);
     const json_t *writable = spec_writable(run->settings);
     bool enrolled = false;
 
@@ -77,7 +77,7 @@ void shared_code_free(struct shared_code *shared)
 /* Opening it makes NFS ask the server for the count. */
 static bool is_deserted(const char *folder)
 {
-    AUTO_FREE char *roll = path_join(folder, ROLL);
+    AUTO_FREE char *roll = path_join(folder, RUN_SHARING);
     AUTO_CLOSE fd = file_open(roll, O_RDONLY, 0);
     struct stat info;
 
@@ -86,8 +86,8 @@ static bool is_deserted(const char *folder)
 
 void shared_code_leave(const struct plan *plan, long index)
 {
-    AUTO_FREE char *folder = record_path(plan, 0, "code");
-    AUTO_FREE char *own = record_path(plan, index, ROLL);
+    AUTO_FREE char *folder = record_path(plan, 0, RECORDS_SHARED_CODE);
+    AUTO_FREE char *own = record_path(plan, index, RUN_SHARING);
     AUTO_FREE char *aside = temporary_name(folder);
 
     unlink(own);

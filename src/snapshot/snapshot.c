@@ -317,7 +317,7 @@ json_t *snapshot_take(const struct store *store, const struct plan *plan, const 
     const char *subfolder = plan_subfolder(plan);
     const char *ref = spec_ref(settings);
     AUTO_FREE char *cache =
-        ref ? NULL : store_path(store, "cache/files-%s", hash_text(project).hex);
+        ref ? NULL : store_path(store, CACHE_FILE_HASHES, hash_text(project).hex);
     AUTO_FREE char *beside = store_path(store, "cache/export");
     AUTO_FREE char *export = ref ? temporary_name(beside) : NULL;
     const char *root = ref ? export : project;

@@ -127,7 +127,7 @@ void assignment_words(const struct assignment *run, const char *role, struct str
 
 char *assignment_gather_file(const struct assignment *run, const char *task)
 {
-    return xformat("%s/gathered-%s.txt", run->records, task);
+    return xformat("%s/" RUN_GATHERED, run->records, task);
 }
 
 static void export_need(struct strvec *env, const char *task, size_t length, const char *value)

@@ -29,14 +29,14 @@ static long seconds_to_avoid(const json_t *settings)
 /* Users may share a runs_dir. */
 static char *folder_in(const char *runs_dir)
 {
-    return xformat("%s/bad-nodes-%ld", runs_dir, (long)geteuid());
+    return xformat("%s/" RUNS_DIR_BAD_NODES, runs_dir, (long)geteuid());
 }
 
 static void list_folders(const struct store *store, const struct plan *plan, struct strvec *folders)
 {
     long last = plan ? 0 : store_last_id(store);
 
-    strvec_add_owned(folders, store_path(store, "bad-nodes"));
+    strvec_add_owned(folders, store_path(store, STORE_BAD_NODES));
     if (plan)
         strvec_add_owned(folders, folder_in(plan_runs_dir(plan)));
     for (long id = last; id > MAX(last - RECENT_SUBMISSIONS, 0); id--) {

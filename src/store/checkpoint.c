@@ -23,7 +23,7 @@ enum {
 
 char *checkpoint_saves_file(const struct assignment *run)
 {
-    return path_join(run->records, "saves.jsonl");
+    return path_join(run->records, RUN_SAVES);
 }
 
 bool checkpoint_is_hooked(const struct assignment *run)

@@ -9,7 +9,7 @@
 
 static char *receipt_path(const struct store *store, const char *token)
 {
-    return store_path(store, "receipts/%s", hash_text(token).hex);
+    return store_path(store, STORE_RECEIPT, hash_text(token).hex);
 }
 
 long receipt_read(const struct store *store, const char *token)
@@ -50,5 +50,5 @@ bool delivery_claim(const struct store *store, const struct delivery *delivery, 
 
 char *delivery_door(const struct store *store, const char *token)
 {
-    return store_path(store, "cache/door-%s", hash_text(token).hex);
+    return store_path(store, CACHE_DOOR, hash_text(token).hex);
 }

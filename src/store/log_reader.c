@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "os/file.h"
+#include "store/layout.h"
 #include "store/records.h"
 
 enum {
@@ -100,7 +101,7 @@ static void take_mark(struct log_reader *reader, const char *line)
 
 static void take_marks(struct log_reader *reader, long node)
 {
-    AUTO_FREE char *suffix = xformat("node-%ld.marks", node);
+    AUTO_FREE char *suffix = xformat(ATTEMPT_MARKS, node);
     AUTO_FREE char *path = attempt_path(reader->records, reader->attempt, suffix);
     AUTO_STRBUF text = {0};
 

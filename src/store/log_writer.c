@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "store/layout.h"
 #include "store/records.h"
 
 struct rank_log {
@@ -33,14 +34,14 @@ struct log_writer {
 
 char *log_path(const char *records, long attempt, long rank)
 {
-    AUTO_FREE char *suffix = xformat("rank-%ld.log", rank);
+    AUTO_FREE char *suffix = xformat(ATTEMPT_LOG, rank);
 
     return attempt_path(records, attempt, suffix);
 }
 
 char *trial_log_path(const char *records, long trial, long rank)
 {
-    return xformat("%s/trial-%ld.rank-%ld.log", records, trial, rank);
+    return xformat("%s/" RUN_TRIAL_LOG, records, trial, rank);
 }
 
 static int open_for_append(const char *path)
@@ -98,7 +99,7 @@ static void mark(struct log_writer *log, long local_rank, enum log_stream stream
     if (stream == rank->stream && (log->alone || now < rank->marked_at + precision))
         return;
     if (log->marks < 0) {
-        AUTO_FREE char *suffix = xformat("node-%ld.marks", log->node);
+        AUTO_FREE char *suffix = xformat(ATTEMPT_MARKS, log->node);
         AUTO_FREE char *path = attempt_path(log->records, log->attempt, suffix);
         log->marks = open_for_append(path);
     }

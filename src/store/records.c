@@ -9,6 +9,7 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "store/eventlog.h"
+#include "store/layout.h"
 
 /* Before any write of the program's, and even, for file systems that count in twos. */
 time_t run_folder_stamp(const struct plan *plan)
@@ -48,7 +49,7 @@ char *records_folder(const struct plan *plan, long index)
 {
     AUTO_FREE char *root = runs_root(plan);
 
-    return index ? xformat("%s/records/%ld", root, index) : xformat("%s/records", root);
+    return index ? xformat("%s/" RECORDS "/%ld", root, index) : xformat("%s/" RECORDS, root);
 }
 
 char *record_path(const struct plan *plan, long index, const char *name)
@@ -60,7 +61,7 @@ char *record_path(const struct plan *plan, long index, const char *name)
 
 char *attempt_path(const char *records, long number, const char *suffix)
 {
-    return xformat("%s/attempt-%ld.%s", records, number, suffix);
+    return xformat("%s/" RUN_ATTEMPT "%ld.%s", records, number, suffix);
 }
 
 int records_list(const struct plan *plan, struct ranges *started, struct error *err)
@@ -83,13 +84,13 @@ int records_list(const struct plan *plan, struct ranges *started, struct error *
 
 static struct eventlog attempts_log(const char *records)
 {
-    return eventlog_at(records, "attempt-", ".jsonl");
+    return eventlog_at(records, RUN_ATTEMPT, ".jsonl");
 }
 
 /* What others have found out of the attempt with the same number. It may have gaps. */
 static struct eventlog late_log(const char *records)
 {
-    return eventlog_at(records, "attempt-", ".late.jsonl");
+    return eventlog_at(records, RUN_ATTEMPT, ".late.jsonl");
 }
 
 static int replay(const struct eventlog *log, struct attempt *attempt, struct error *err)
@@ -198,7 +199,7 @@ void attempts_rewrite_missing(const char *records, const struct attempts *attemp
 
 char *usage_path(const char *records, long attempt, long node)
 {
-    AUTO_FREE char *suffix = xformat("node-%ld.usage", node);
+    AUTO_FREE char *suffix = xformat(ATTEMPT_USAGE, node);
 
     return attempt_path(records, attempt, suffix);
 }

@@ -21,8 +21,6 @@ enum {
     MOST_LOADERS = 4
 };
 
-static const char file_name[] = "results.jsonl";
-
 static const struct field run_fields[] = {FIELD_AS("run", run, index),
                                           FIELD(run, exit_code),
                                           FIELD_AS("basis", run, stamp),
@@ -119,7 +117,7 @@ static void load_part(size_t part, size_t worker, void *context)
 
 static int results_load(struct submission *sub, struct error *err)
 {
-    AUTO_FREE char *path = store_submission_path(sub->store, sub->plan.id, file_name);
+    AUTO_FREE char *path = store_submission_path(sub->store, sub->plan.id, SUBMISSION_RESULTS);
     AUTO_FREE atomic_bool *is_taken = xcalloc((size_t)sub->plan.run_count, sizeof *is_taken);
 
     sub->saved = spool_of_file(path);
@@ -249,7 +247,7 @@ static int write_results(int fd, const void *context)
 
 void results_save(struct submission *sub)
 {
-    AUTO_FREE char *path = store_submission_path(sub->store, sub->plan.id, file_name);
+    AUTO_FREE char *path = store_submission_path(sub->store, sub->plan.id, SUBMISSION_RESULTS);
 
     if (sub->unsaved)
         sub->unsaved = file_publish_by(path, write_results, sub, 0644, DURABLE, NULL) < 0;
@@ -270,7 +268,7 @@ struct tally submission_tally(const struct submission *sub, const struct ranges 
 
 bool results_load_tally(const struct store *store, long id, struct tally *tally)
 {
-    AUTO_FREE char *path = store_submission_path(store, id, file_name);
+    AUTO_FREE char *path = store_submission_path(store, id, SUBMISSION_RESULTS);
     AUTO_JSON *line = json_file_first_line(path);
 
     if (!json_get_bool(line, "ended") || json_object_get(line, "recheck_until") ||

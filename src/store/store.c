@@ -57,18 +57,18 @@ char *store_path(const struct store *store, const char *format, ...)
 
 char *store_submission_path(const struct store *store, long id, const char *name)
 {
-    return store_path(store, "submissions/%ld/%ld%s%s", id / IDS_IN_A_FOLDER * IDS_IN_A_FOLDER, id,
-                      *name ? "/" : "", name);
+    return store_path(store, STORE_SUBMISSIONS "/%ld/%ld%s%s",
+                      id / IDS_IN_A_FOLDER * IDS_IN_A_FOLDER, id, *name ? "/" : "", name);
 }
 
 struct eventlog store_journal(const struct store *store, long id)
 {
-    return (struct eventlog){store_submission_path(store, id, "journal-"), ".jsonl"};
+    return (struct eventlog){store_submission_path(store, id, SUBMISSION_JOURNAL), ".jsonl"};
 }
 
 struct eventlog store_labels(const struct store *store, long id)
 {
-    return (struct eventlog){store_submission_path(store, id, "labels-"), ".jsonl"};
+    return (struct eventlog){store_submission_path(store, id, SUBMISSION_LABELS), ".jsonl"};
 }
 
 /* -1 if the folder has no number below `limit`. */
@@ -87,7 +87,7 @@ static long highest_number(const char *folder, long limit)
 
 long store_last_id(const struct store *store)
 {
-    AUTO_FREE char *top = store_path(store, "submissions");
+    AUTO_FREE char *top = store_path(store, STORE_SUBMISSIONS);
 
     for (long group = LONG_MAX; (group = highest_number(top, group)) >= 0;) {
         AUTO_FREE char *folder = xformat("%s/%ld", top, group);
@@ -100,8 +100,8 @@ long store_last_id(const struct store *store)
 
 bool store_has(const struct store *store, long id)
 {
-    AUTO_FREE char *plan = store_submission_path(store, id, "plan.jsonl");
-    AUTO_FREE char *withdrawn = store_submission_path(store, id, "withdrawn");
+    AUTO_FREE char *plan = store_submission_path(store, id, SUBMISSION_PLAN);
+    AUTO_FREE char *withdrawn = store_submission_path(store, id, SUBMISSION_WITHDRAWN);
 
     return !file_is_absent(plan) && !file_exists(withdrawn);
 }
@@ -114,7 +114,7 @@ int store_add_plan(const struct store *store, struct plan *plan, struct error *e
     /* The last folder may be empty, left by a submitter that died before its claim. */
     for (plan->id = MAX(store_last_id(store), 1);; plan->id++) {
         AUTO_FREE char *folder = store_submission_path(store, plan->id, "");
-        AUTO_FREE char *path = path_join(folder, "plan.jsonl");
+        AUTO_FREE char *path = path_join(folder, SUBMISSION_PLAN);
         if (file_exists(path))
             continue;
         int claimed = folder_make_durable(folder, err) < 0 ? -1 : file_claim(path, &text, err);
@@ -142,7 +142,7 @@ static int take_in_growth(const struct store *store, struct plan *plan, struct e
 
 int store_load_plan(const struct store *store, long id, struct plan *plan, struct error *err)
 {
-    AUTO_FREE char *path = store_submission_path(store, id, "plan.jsonl");
+    AUTO_FREE char *path = store_submission_path(store, id, SUBMISSION_PLAN);
     AUTO_STRBUF text = {0};
 
     plan->id = id;
@@ -167,7 +167,7 @@ json_t *json_file_first_line(const char *path)
 
 json_t *store_load_head(const struct store *store, long id)
 {
-    AUTO_FREE char *path = store_submission_path(store, id, "plan.jsonl");
+    AUTO_FREE char *path = store_submission_path(store, id, SUBMISSION_PLAN);
     AUTO_JSON *head = json_file_first_line(path);
 
     return json_get_long(head, "format") <= STORE_FORMAT && json_object_get(head, "stages")
@@ -177,7 +177,7 @@ json_t *store_load_head(const struct store *store, long id)
 
 void store_withdraw(const struct store *store, long id)
 {
-    AUTO_FREE char *path = store_submission_path(store, id, "withdrawn");
+    AUTO_FREE char *path = store_submission_path(store, id, SUBMISSION_WITHDRAWN);
 
     file_write(path, "", 0, 0644, NULL);
 }

@@ -4,6 +4,7 @@
 #include "base/ranges.h"
 #include "model/plan.h"
 #include "store/eventlog.h"
+#include "store/layout.h"
 
 enum {
     IDS_IN_A_FOLDER = 500

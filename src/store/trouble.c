@@ -24,8 +24,8 @@ static bool is_history(const char *path)
 {
     const char *below = path_below(home, path);
 
-    return fnmatch("*/[0-9]*-?????[!/]/records*", path, 0) == 0 ||
-           (below && !path_below("runs", below) && !path_below("projects", below));
+    return fnmatch("*/[0-9]*-?????[!/]/" RECORDS "*", path, 0) == 0 ||
+           (below && !path_below(STORE_RUNS, below) && !path_below(STORE_PROJECTS, below));
 }
 
 static void take_failure(const char *path, int cause)

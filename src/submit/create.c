@@ -97,7 +97,7 @@ static int prepare_runs_dir(const struct store *store, struct plan *plan, bool c
                             struct error *err)
 {
     const json_t *settings = plan_stage_of(plan, plan->run_count)->settings;
-    AUTO_FREE char *usual = store_path(store, "runs");
+    AUTO_FREE char *usual = store_path(store, STORE_RUNS);
     AUTO_FREE char *folder = split_runs_dir(plan, spec_runs_dir(settings) ?: usual);
 
     json_set_text(plan->head, "runs_dir", folder);
@@ -172,7 +172,7 @@ static bool lacks_a_build(const struct store *store, const struct stage *stage)
 
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         AUTO_FREE char *ready =
-            keys[i] ? store_path(store, "environments/%s/ready", keys[i]) : NULL;
+            keys[i] ? store_path(store, STORE_ENVIRONMENT_READY, keys[i]) : NULL;
         if (ready && !file_exists(ready))
             return true;
     }

@@ -137,7 +137,7 @@ static void read_index(const struct store *store, struct strbuf *text)
     /* Another version may judge settings otherwise, and a store that has moved has other folders.
      */
     AUTO_FREE char *maker = xformat("%s %s", STINT_VERSION, store->home);
-    AUTO_FREE char *path = store_path(store, "cache/done-%.8s", hash_text(maker).hex);
+    AUTO_FREE char *path = store_path(store, CACHE_DONE, hash_text(maker).hex);
     AUTO_FREE char *folder = path_parent(path);
     AUTO_JSON *grown = read_growth(store);
     AUTO_STRBUF stored = {0};

@@ -154,7 +154,7 @@ static int sweep(const char *folder, const char *stamp, const json_t *used, stru
             continue;
         if (!json_object_get(used, hash) && !is_new(dated, freed)) {
             /* First, so that a half-removed environment never passes for a whole one. */
-            AUTO_FREE char *ready = path_join(path, "ready");
+            AUTO_FREE char *ready = path_join(path, ENVIRONMENT_READY);
             if (!freed->dry_run)
                 unlink(ready);
             if (discard(path, freed, err) < 0)
@@ -172,11 +172,11 @@ int collect_unreferenced(struct scheduler_cache *answers, struct collection *fre
     const struct store *store = answers->store;
     AUTO_JSON *used = json_object();
     AUTO_STRVEC snapshots = {0};
-    AUTO_FREE char *snapshot_folder = store_path(store, "snapshots");
-    AUTO_FREE char *programs = store_path(store, "programs");
-    AUTO_FREE char *environments = store_path(store, "environments");
-    AUTO_FREE char *images = store_path(store, "images");
-    AUTO_FREE char *cache = store_path(store, "cache");
+    AUTO_FREE char *snapshot_folder = store_path(store, STORE_SNAPSHOTS);
+    AUTO_FREE char *programs = store_path(store, STORE_PROGRAMS);
+    AUTO_FREE char *environments = store_path(store, STORE_ENVIRONMENTS);
+    AUTO_FREE char *images = store_path(store, STORE_IMAGES);
+    AUTO_FREE char *cache = store_path(store, STORE_CACHE);
 
     if (mark_submissions(answers, used, err) < 0)
         return error_wrap(err, "nothing was freed, since there is no telling what is in use");
@@ -187,7 +187,7 @@ int collect_unreferenced(struct scheduler_cache *answers, struct collection *fre
         if (mark_objects(store, snapshots.items[i], used, err) < 0)
             return -1;
     for (int digit = 0; digit < 16; digit++) {
-        AUTO_FREE char *folder = store_path(store, "objects/%x", digit);
+        AUTO_FREE char *folder = store_path(store, STORE_OBJECT_GROUP, "0123456789abcdef"[digit]);
         if (sweep(folder, "", used, NULL, freed, err) < 0)
             return -1;
     }

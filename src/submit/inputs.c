@@ -12,8 +12,6 @@
 #include "snapshot/ignored.h"
 #include "submit/identity.h"
 
-static const char file_name[] = "inputs.json";
-
 /* Small enough for JSON, and never 0. */
 static long short_hash(const char *text, uint64_t seed)
 {
@@ -78,7 +76,7 @@ static char *place_of(const struct plan *plan, const struct manifest *code, cons
 json_t *inputs_take(const struct store *store, const struct plan *plan, const struct manifest *code)
 {
     /* These are named by their content, and touched whenever they are used. */
-    AUTO_FREE char *images = store_path(store, "images");
+    AUTO_FREE char *images = store_path(store, STORE_IMAGES);
     AUTO_STRVEC words = {0};
     AUTO_MANIFEST ignored = ignored_list(store, plan, code, NULL);
     json_t *unfrozen = json_object();
@@ -98,7 +96,7 @@ json_t *inputs_take(const struct store *store, const struct plan *plan, const st
 
 void inputs_save(const struct store *store, long id, const json_t *inputs)
 {
-    AUTO_FREE char *path = store_submission_path(store, id, file_name);
+    AUTO_FREE char *path = store_submission_path(store, id, SUBMISSION_INPUTS);
     AUTO_STRBUF line = {0};
 
     json_write_line(&line, inputs);
@@ -107,7 +105,7 @@ void inputs_save(const struct store *store, long id, const json_t *inputs)
 
 json_t *inputs_load(const struct store *store, long id)
 {
-    AUTO_FREE char *path = store_submission_path(store, id, file_name);
+    AUTO_FREE char *path = store_submission_path(store, id, SUBMISSION_INPUTS);
 
     return json_file_first_line(path);
 }
