@@ -14,16 +14,34 @@ def simulate(*words):
     return subprocess.run([SIMULATE, *map(str, words)], capture_output=True, text=True)
 
 
+def costly(*values):
+    return pytest.param(*values, marks=pytest.mark.exhaustive)
+
+
 @pytest.mark.parametrize(
     "bug, finding",
     [
         ("no-lease", "overlap"),
-        pytest.param("no-guard", "overlap", marks=pytest.mark.exhaustive),
+        ("no-guard", "overlap"),
+        ("no-fence", "overlap"),
+        ("no-worker-lease", "overlap"),
         ("needs-are-ignored", "too early"),
         ("warning-is-forgotten", "false completed|too early"),
-        pytest.param("cancel-is-unseen", "after a cancel", marks=pytest.mark.exhaustive),
+        costly("cancel-is-unseen", "after a cancel"),
         ("jobs-are-not-asked-about", "stuck"),
         ("preemption-is-final", "lost"),
+        ("limit-is-final", "lost"),
+        ("no-successor-is-hired", "lost"),
+        ("one-worker-too-many", "too many workers"),
+        ("looking-hires", "looking changed something"),
+        ("exit-is-unseen", "done twice"),
+        ("failure-is-forgotten", "revived"),
+        ("hold-is-unseen", "held"),
+        costly("update-is-unseen", "not updated"),
+        costly("study-forgets-rungs", "not stopped"),
+        ("best-is-stopped", "false stopped"),
+        ("point-is-redrawn", "another point"),
+        ("link-is-unseen", "false completed"),
     ],
 )
 def test_a_planted_bug_is_found_with_its_seed_and_a_trace(bug, finding):
@@ -33,6 +51,13 @@ def test_a_planted_bug_is_found_with_its_seed_and_a_trace(bug, finding):
     assert 3 < len(found.stdout.splitlines()) < 45
     assert simulate("--first", seed[1], "--plant", bug).stdout == found.stdout
     assert simulate("--first", seed[1]).returncode == 0
+
+
+@pytest.mark.exhaustive
+def test_a_case_is_left_out_only_while_the_engine_fails_it():
+    names = re.findall(r"--case ([a-z0-9-]+) ", simulate("--help").stderr)
+    cured = [name for name in names if not simulate("--seeds", 3000, "--case", name).returncode]
+    assert not cured, "take their rows out of tests/sim/cases.c"
 
 
 def test_a_simulated_month_on_128_nodes_is_94_percent_productive():

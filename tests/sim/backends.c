@@ -35,9 +35,9 @@ static bool is_named(const struct sim_job *job, const char *job_id)
 
 static struct sim_job *job_with_id(const char *job_id)
 {
-    EACH_JOB(job)
-    if (is_named(job, job_id))
-        return job;
+    EACH_JOB (job)
+        if (is_named(job, job_id))
+            return job;
     fail("there is no job '%s'", job_id);
 }
 
@@ -172,9 +172,9 @@ static bool could_start(const json_t *settings)
 static void list_jobs(int *numbers, const struct strvec *ids)
 {
     for (size_t i = 0; ids && !world->platform.lacks_dependencies && i < ids->count; i++)
-        EACH_JOB(job)
-    if (is_named(job, ids->items[i]))
-        *numbers++ = job_number(job);
+        EACH_JOB (job)
+            if (is_named(job, ids->items[i]))
+                *numbers++ = job_number(job);
 }
 
 static void add_jobs(const struct dispatch *dispatch, double visible_at)
@@ -208,8 +208,8 @@ static enum dispatch_result submit(const struct dispatch *dispatch, char **job_i
 
     if (world->platform.refuses_nodes && self_process->host != LOGIN)
         return error_set(err, "this host may not submit"), DISPATCH_REFUSED;
-    EACH_JOB(job)
-    live += job->phase != SIM_ENDED;
+    EACH_JOB (job)
+        live += job->phase != SIM_ENDED;
     bool fits = live <= world->platform.most_jobs;
     if (answered && !fits)
         return error_set(err, "too many jobs"), DISPATCH_FULL;
@@ -239,10 +239,10 @@ static enum dispatch_result submit_successor(const struct allocation *self,
 
 static struct sim_job *job_with_token(const char *token, long element)
 {
-    EACH_JOB(job)
-    if (text_equal(job->token, token) && world->now >= job->visible_at &&
-        (element < 0 || !job->array || job->element == element))
-        return job;
+    EACH_JOB (job)
+        if (text_equal(job->token, token) && world->now >= job->visible_at &&
+            (element < 0 || !job->array || job->element == element))
+            return job;
     return NULL;
 }
 
@@ -408,8 +408,10 @@ static int await_tasks(const int *hosts, long count)
                 hosts_are_linked(self_process->host, task->host))
                 kernel_signal(task, worst ? SIGKILL : number);
     }
-    for (long i = 0; !worst && i < count; i++)
-        while (!hosts_are_linked(self_process->host, hosts[i]))
+    /* It hears nothing of a node that it cannot reach, until that is given up. */
+    for (long i = 0; i < count; i++)
+        while (!hosts_are_linked(self_process->host, hosts[i]) &&
+               !(worst && world->hosts[hosts[i]].is_down))
             clock_sleep(2);
     return worst;
 }
@@ -463,6 +465,7 @@ static pid_t launch(const struct allocation *self, struct assignment *run, long 
     if (host != self_process->host && !fork_task(host))
         _exit(await_tasks(&host, 1));
     self_process->in_step = is_step;
+    clock_sleep(is_step ? (double)draw(1000) / 1000 : 0);
     _exit(lease_guard(&(struct allocation){.scheduler = &scheduler}, run, act_as_agent));
 }
 

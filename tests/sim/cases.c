@@ -7,24 +7,42 @@
 #include "base/text.h"
 #include "world.h"
 
+enum trait {
+    ANY = 0,
+    WORKERS = 1,
+    OWN_JOBS = 2,
+    SPARES = 4,
+    LIMIT = 8,
+    NO_REQUEUE = 16,
+    NO_DEPENDENCIES = 32,
+    NO_SUBMITTING_NODES = 64,
+    SLOW_SETUP = 128,
+    JOB_LIMIT = 256,
+    CHAIN = 512,
+};
+
 static const struct {
     const char *name;
+    unsigned traits; /* Of the stories that --case tells. */
     const char *story;
 } cases[] = {
-    {"files-go-in-workers", "gc or a purge takes ended runs' records; a worker comes later"},
-    {"purge-before-look", "runs_dir is purged before any command has seen the runs end"},
-    {"live-records-go", "the records of a live run are deleted"},
-    {"end-is-unrecorded", "a supervisor is killed just after its program has finished"},
-    {"last-worker-is-lost", "workers lose their nodes, and the site requeues nothing"},
-    {"ended-with-its-workers", "runs end because their workers did; then another is hired"},
-    {"node-dies-at-start", "a run with a spare loses a node in the attempt's first second"},
-    {"worker-gets-usr1", "someone sends USR1 to the batch process of a worker"},
-    {"cancel-during-setup", "the runs are cancelled one by one during a slow worker_setup"},
-    {"steered-while-starting", "hold or update meets a job that has started, but not its run"},
-    {"nodes-may-not-submit", "a worker's time ends where only the login host may submit"},
-    {"no-dependencies", "a pipeline has a job for each run, and jobs cannot wait for jobs"},
-    {"look-requeues", "a job with spares loses its batch node and its sentry"},
-    {"limit-passes-in-outage", "a job reaches its time limit while it cannot hand over"},
+    {"files-go-in-workers", WORKERS, "gc or a purge takes ended runs' records; a worker follows"},
+    {"purge-before-look", ANY, "runs_dir is purged before any command has seen the runs end"},
+    {"live-records-go", WORKERS, "the records of a live run in a worker are deleted"},
+    {"live-records-go-in-chain", CHAIN, "the records of a live link of a chain are deleted"},
+    {"end-is-unrecorded", ANY, "a supervisor is killed just after its program has finished"},
+    {"end-is-seen-late", LIMIT, "a program finishes in time, but its supervisor waits for a disk"},
+    {"last-worker-is-lost", WORKERS | NO_REQUEUE, "a worker loses its node, and is not requeued"},
+    {"ended-with-its-workers", WORKERS, "runs end because their workers did; another is hired"},
+    {"node-dies-at-start", SPARES, "a run with a spare loses a node as its attempt begins"},
+    {"worker-gets-usr1", WORKERS, "someone sends USR1 to the batch process of a worker"},
+    {"cancel-during-setup", SLOW_SETUP, "the runs are cancelled one by one during worker_setup"},
+    {"steered-while-starting", OWN_JOBS, "hold or update meets a job that has just started"},
+    {"new-pool-at-job-limit", WORKERS | JOB_LIMIT, "update asks for another kind of worker"},
+    {"nodes-may-not-submit", WORKERS | NO_SUBMITTING_NODES, "a worker's time ends at such a site"},
+    {"no-dependencies", OWN_JOBS | NO_DEPENDENCIES, "a pipeline where jobs cannot wait for jobs"},
+    {"look-requeues", SPARES, "a job with spares loses its batch node and its sentry"},
+    {"limit-passes-in-outage", LIMIT, "a job reaches its time limit while it cannot hand over"},
 };
 static bool is_on[COUNT_OF(cases)];
 
@@ -42,6 +60,30 @@ bool covers(const char *name)
         if (text_equal(cases[i].name, name))
             return is_on[i];
     return true;
+}
+
+bool case_may_show(void)
+{
+    const struct scene *scene = &world->scene;
+    const struct platform *platform = &world->platform;
+    unsigned traits =
+        (scene->workers      ? WORKERS
+         : scene->on_cluster ? OWN_JOBS
+                             : 0) |
+        (scene->spare_nodes ? SPARES : 0) | (scene->limit || scene->worker_limit ? LIMIT : 0) |
+        (platform->refuses_requeue ? NO_REQUEUE : 0) |
+        (platform->lacks_dependencies ? NO_DEPENDENCIES : 0) |
+        (platform->refuses_nodes ? NO_SUBMITTING_NODES : 0) |
+        (platform->most_jobs < MOST_JOBS ? JOB_LIMIT : 0) | (scene->link_seconds ? CHAIN : 0) |
+        (scene->setup_seconds > 60 ? SLOW_SETUP : 0);
+    bool is_any_on = false;
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        if (is_on[i] && !(cases[i].traits & ~traits))
+            return true;
+        is_any_on = is_any_on || is_on[i];
+    }
+    return !is_any_on;
 }
 
 void cases_print(void)

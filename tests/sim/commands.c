@@ -123,9 +123,9 @@ int user_submits(long unused)
 
 static bool is_best(const struct truth *truth)
 {
-    EACH_RUN(other)
-    if (other->starts && other->loss < truth->loss)
-        return false;
+    EACH_RUN (other)
+        if (other->starts && other->loss < truth->loss)
+            return false;
     return true;
 }
 
@@ -140,6 +140,9 @@ static void take_state(struct truth *truth, const json_t *row)
     truth->shown = state;
     if (state == STATE_COMPLETED && !truth->finished)
         fail("false completed: run %ld has not finished its work", run);
+    if (state == STATE_TIMEOUT && truth->finished_untold &&
+        (world->troubled_until == 0 || covers("end-is-seen-late")))
+        fail("false timeout: run %ld finished before any warning", run);
     if (state == STATE_STOPPED && is_best(truth))
         fail("false stopped: no run is better than run %ld", run);
     bool is_final =
@@ -165,8 +168,8 @@ int user_cancels(long run)
     double began = world->now;
 
     begin(true);
-    EACH_RUN(truth)
-    truth->may_need_help |= !run || truth == &world->runs[run] || truth->needs == run;
+    EACH_RUN (truth)
+        truth->may_need_help |= !run || truth == &world->runs[run] || truth->needs == run;
     /* On a full disk it can only tell the scheduler, and says so. */
     if (!succeeds(WORDS("stint", "cancel", id_of(run))) || !was_alone() ||
         world->disk_full_until > began)
@@ -179,8 +182,7 @@ int user_cancels(long run)
 static void forget_promises(bool is_by_name)
 {
     begin(true);
-    EACH_RUN(truth)
-    {
+    EACH_RUN (truth) {
         bool stays =
             truth->shown == STATE_COMPLETED || (truth->shown == STATE_STOPPED && !is_by_name);
         truth->has_ended = truth->has_ended && stays;
@@ -209,8 +211,7 @@ int user_resumes_with_more_time(long unused)
 /* A job has started, and its program has not. */
 static bool is_too_late(void)
 {
-    EACH_JOB(job)
-    {
+    EACH_JOB (job) {
         bool is_starting = job->phase == SIM_RUNNING && !world->scene.workers;
         EACH_PROCESS (process)
             is_starting = is_starting && !(process->training && process->job == job_number(job));
@@ -232,8 +233,8 @@ int user_holds(long run)
 int user_releases(long run)
 {
     begin(true);
-    EACH_RUN(truth)
-    truth->held = truth->held && run && truth != &world->runs[run];
+    EACH_RUN (truth)
+        truth->held = truth->held && run && truth != &world->runs[run];
     must_succeed(WORDS("stint", "release", id_of(run)));
     return 0;
 }
@@ -243,8 +244,10 @@ int user_updates(long run)
     long gigabytes = 1 + draw(9);
 
     begin(true);
-    EACH_RUN(truth)
-    truth->gigabytes = 0;
+    EACH_RUN (truth)
+        truth->gigabytes = 0;
+    if (world->platform.most_jobs < MOST_JOBS && !covers("new-pool-at-job-limit"))
+        excuse_all("the runs need another kind of worker, and the site takes no more jobs");
     must_succeed(
         WORDS("stint", "update", id_of(run), "--mem", xformat("%ldG", gigabytes), "--json"));
     for (size_t row = 0; was_alone() && !is_too_late() && row < json_array_size(answer); row++)

@@ -14,16 +14,16 @@ void excuse_all(const char *why)
 {
     if (!world->runs[MOST_RUNS].may_need_help)
         trace("from here on the runs may need help: %s", why);
-    EACH_RUN(truth)
-    truth->may_need_help = true;
+    EACH_RUN (truth)
+        truth->may_need_help = true;
 }
 
 void trouble_for(double seconds)
 {
     world->troubled_until = MAX(world->troubled_until, world->now + seconds + AFTERMATH_SECONDS);
-    EACH_RUN(truth)
-    if (truth->done_at > world->now - RECORDING_SECONDS)
-        truth->done_at = 0;
+    EACH_RUN (truth)
+        if (truth->done_at > world->now - RECORDING_SECONDS)
+            truth->done_at = 0;
 }
 
 struct sim_job *some_running_job(void)
@@ -146,7 +146,8 @@ static void delete_live_records(void)
 {
     const struct process *program = some_program();
 
-    if (!program || !covers("live-records-go"))
+    if (!program || (world->scene.workers && !covers("live-records-go")) ||
+        (world->scene.link_seconds && !covers("live-records-go-in-chain")))
         return;
     trace("the records of run %ld are deleted", program->training);
     excuse_all("records were deleted");
@@ -219,7 +220,7 @@ void cause_fault(void)
 
     trouble_for((double)seconds);
     /* Time that a fault takes from such a run is not given back. */
-    if (world->scene.limit && !world->scene.resumable)
+    if ((world->scene.limit || world->scene.worker_limit) && !world->scene.resumable)
         excuse_all("a fault may use up the time of a run that is not resumable");
     if (kind == 0) {
         kill_some_process();

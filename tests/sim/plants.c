@@ -74,6 +74,7 @@ bool plant_may_show(void)
     case NO_FENCE:
         return scene->spare_nodes && scene->nodes > 1;
     case NO_WORKER_LEASE:
+        return scene->workers && scene->nodes == 1;
     case NO_SUCCESSOR_IS_HIRED:
     case ONE_WORKER_TOO_MANY:
     case LOOKING_HIRES:
@@ -123,7 +124,7 @@ WRAP(enum verdict, verdict_after, const struct policy *policy, const struct atte
     seen.warned = seen.warned && planted != WARNING_IS_FORGOTTEN;
     seen.asked = seen.asked || (planted == EXIT_IS_UNSEEN && end->attempts < 2);
     seen.linked = seen.linked && planted != LINK_IS_UNSEEN;
-    if (planted == LIMIT_IS_FINAL && end->time_limit && end->attempts > 1)
+    if (planted == LIMIT_IS_FINAL && (end->time_limit || end->warned) && end->attempts > 1)
         return VERDICT_TIMEOUT;
     return planted == PREEMPTION_IS_FINAL && end->preempted ? VERDICT_FAILED
                                                             : REAL(verdict_after)(policy, &seen);

@@ -22,7 +22,6 @@ struct program {
     long node;
     const struct assignment *assignment;
     const struct truth *promised;
-    pid_t supervisor;
     int supervisor_host;
     struct channel channel;
     struct message unsent[16]; /* While the link is cut. */
@@ -50,7 +49,8 @@ static void check_no_overlap(void)
         const struct process *other = trainer[process->training];
         if (!process->training || process->stopped)
             continue;
-        if (other && other->attempt != process->attempt)
+        if (other &&
+            (other->attempt != process->attempt || other->supervisor != process->supervisor))
             fail("overlap: run %ld has attempt %ld on host %d and attempt %ld on host %d",
                  process->training, other->attempt, other->host, process->attempt, process->host);
         trainer[process->training] = process;
@@ -135,8 +135,8 @@ static void take_point(const struct program *self)
     if (*truth->point && !text_equal(point, truth->point) && !world->has_lost_files)
         fail("another point: run %ld had %s, and now has %s", self->run, truth->point, point);
     snprintf(truth->point, sizeof truth->point, "%s", point);
-    EACH_RUN(other)
-    truth->is_hopeless |= !truth->starts && other->done_at > 0 && other->loss < truth->loss;
+    EACH_RUN (other)
+        truth->is_hopeless |= !truth->starts && other->done_at > 0 && other->loss < truth->loss;
 }
 
 static void measure(struct program *self)
@@ -210,6 +210,7 @@ static void finish(struct program *self)
     if (truth->finishers < world->scene.nodes)
         return;
     truth->finished = true;
+    truth->finished_untold = !self->was_told && world->scene.nodes == 1;
     if (self->was_told || world->now < world->troubled_until)
         return;
     truth->done_at = world->now;
@@ -219,7 +220,7 @@ static void finish(struct program *self)
     if (world->kills_after_work) {
         trace("KILL for the supervisor of run %ld", self->run);
         world->kills_after_work = false;
-        kill(self->supervisor, SIGKILL);
+        kill(self_process->supervisor, SIGKILL);
     }
 }
 
@@ -293,7 +294,6 @@ int program_main(struct assignment *run, long node, const struct truth *promised
                            .node = node,
                            .assignment = run,
                            .promised = promised,
-                           .supervisor = supervisor,
                            .measure_at = INFINITY,
                            .report_at = INFINITY,
                            .supervisor_host = host_of(supervisor),
@@ -301,6 +301,7 @@ int program_main(struct assignment *run, long node, const struct truth *promised
     int signals = signals_open((const int[]){SIGTERM, SIGUSR1, 0});
     struct message message = {0};
 
+    self_process->supervisor = supervisor;
     while (self.channel.in >= 0) {
         bool is_linked = hosts_are_linked(self_process->host, self.supervisor_host);
         if (is_linked && world->now >= self.report_at) {

@@ -47,9 +47,9 @@ static bool is_quiet(void)
     EACH_PROCESS (process)
         if (process != self_process)
             return false;
-    EACH_JOB(job)
-    if (job->phase != SIM_ENDED)
-        return false;
+    EACH_JOB (job)
+        if (job->phase != SIM_ENDED)
+            return false;
     return true;
 }
 
@@ -57,8 +57,7 @@ static bool is_quiet(void)
 static void await_quiet(void)
 {
     for (; !is_quiet(); pass_time(TICK)) {
-        EACH_JOB(job)
-        {
+        EACH_JOB (job) {
             if (job->held && job->phase == SIM_PENDING && !world->runs[MOST_RUNS].may_need_help)
                 fail("left held: job %d", job_number(job));
             job->held = false;
@@ -178,7 +177,7 @@ static void submit(void)
     const struct platform *platform = &world->platform;
     AUTO_FREE char *project = path_join(world->home, "project");
 
-    if (!plant_may_show())
+    if (!plant_may_show() || !case_may_show())
         REAL(_exit)(0);
     clearenv();
     setenv("HOME", world->home, true);
@@ -214,8 +213,7 @@ static void begin_drill(struct scene scene)
     world->scene.on_cluster = world->scene.resumable = true;
     fit_platform(&world->platform, &world->scene);
     draw_runs();
-    EACH_RUN(truth)
-    {
+    EACH_RUN (truth) {
         truth->work = (double)(100 + draw(LONG_OUTAGE / 2));
         truth->crashes_left = 0;
         truth->may_need_help = false;
@@ -266,13 +264,36 @@ static void drill_spare(void)
     const struct sim_job *job = await_running_job();
     while (!is_early && !world->runs[1].starts)
         pass_time(TICK);
-    pass_time((double)draw(is_early ? 200 : 20000) / 1000 + (is_early ? 0 : 5));
+    pass_time((double)draw(is_early ? 1000 : 20000) / 1000 + (is_early ? 0 : 5));
     trouble_for(LONG_OUTAGE);
     (chance(50) ? lose_host : set_host_apart)(job->hosts[1], world->now + LONG_OUTAGE);
     while (!world->runs[1].finished && job->phase == SIM_RUNNING)
         pass_time(TICK);
     if (!world->runs[1].finished)
         fail("spare unused: job %d was given up", job_number(job));
+    look_when_all_is_over();
+}
+
+/* A run outlives its job on a node that is cut off, or loses the node that carries its job. */
+static void drill_lost_job(void)
+{
+    long workers = chance(60);
+    bool dies = chance(40);
+
+    if (!workers || !covers("last-worker-is-lost"))
+        world->platform.refuses_requeue = false;
+    begin_drill((struct scene){
+        .nodes = 1, .spare_nodes = !workers && dies, .points = 1, .workers = workers, .slots = 1});
+    while (!world->runs[1].starts)
+        pass_time(TICK);
+    int host = await_running_job()->hosts[0];
+    trouble_for(LONG_OUTAGE);
+    if (dies) {
+        lose_host(host, world->now + LONG_OUTAGE);
+    } else {
+        break_for(&world->hosts[host].cut_until, "the batch node is cut off", LONG_OUTAGE);
+        world->hosts[host].diskless_until = world->hosts[host].cut_until;
+    }
     look_when_all_is_over();
 }
 
@@ -348,7 +369,7 @@ static void tell_story(void)
     world->scene = draw_scene();
     fit_platform(&world->platform, &world->scene);
     draw_runs();
-    world->kills_after_work = chance(10) && covers("end-is-unrecorded");
+    world->kills_after_work = chance(30) && covers("end-is-unrecorded");
     if (world->kills_after_work)
         excuse_all("a supervisor will be killed");
     submit();
@@ -358,7 +379,7 @@ static void tell_story(void)
         (chance(share_of_faults) ? cause_fault : give_command)();
     }
     release_all();
-    if (chance(5) && files_may_go() && covers("purge-before-look")) {
+    if (chance(30) && files_may_go() && covers("purge-before-look")) {
         await_quiet();
         purge_runs_dir();
         excuse_all("runs_dir is purged");
@@ -383,5 +404,9 @@ void story_run(void)
     long kind = draw(100);
 
     world->platform = draw_platform();
-    (kind < 4 ? drill_outage : kind < 8 ? drill_spare : kind < 9 ? drill_setup : tell_story)();
+    (kind < 4    ? drill_outage
+     : kind < 8  ? drill_spare
+     : kind < 12 ? drill_lost_job
+     : kind < 13 ? drill_setup
+                 : tell_story)();
 }

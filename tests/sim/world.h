@@ -58,6 +58,7 @@ struct process {
     double wake_at;
     long training; /* The run whose program it is, or 0. */
     long attempt;
+    pid_t supervisor;
     sem_t turn;
 };
 
@@ -140,6 +141,7 @@ struct truth {
     long finishing_attempt;
     long finishers;
     bool finished;
+    bool finished_untold; /* It had been neither warned nor stopped. */
     double done_at; /* When it finished with nothing to keep stint from recording that, or 0. */
     double loss;
     bool is_hopeless; /* A better run had completed before it started. */
@@ -324,6 +326,8 @@ void month_run(void);
 bool case_switch_on(const char *name);
 /* False while the engine is known to fail such stories, unless they have been asked for. */
 bool covers(const char *name);
+/* False for a story in which none of the cases that were asked for can come up. */
+bool case_may_show(void);
 void cases_print(void);
 
 /* plants.c: bugs that the simulator must find. */
