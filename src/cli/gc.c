@@ -17,6 +17,14 @@ static bool is_tagged(const struct labels *labels, long index)
     return tags.count || labels->is_damaged;
 }
 
+/* A run that was submitted long ago may have ended only yesterday. */
+static bool has_worked_since(const struct run *run, double when)
+{
+    AUTO_FACTS facts = attempt_facts(attempts_last(&run->attempts));
+
+    return MAX(facts.started, facts.ended) >= when;
+}
+
 /* Of what a filter matches, only what has ended. */
 static struct ranges choose_runs(const struct invocation *call, const struct query *query,
                                  const struct target *target)
@@ -29,8 +37,11 @@ static struct ranges choose_runs(const struct invocation *call, const struct que
     long tagged = 0;
 
     RANGES_FOREACH (&matching, index) {
-        if (query->is_narrowed && run_may_go_on(&target->sub.runs[index - 1]))
+        const struct run *run = &target->sub.runs[index - 1];
+        if (query->is_narrowed && run_may_go_on(run))
             live++;
+        else if (query->before > 0 && has_worked_since(run, query->before))
+            continue;
         else if (!is_named && is_tagged(&target->sub.labels, index))
             tagged++;
         else

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "os/file.h"
 #include "os/path.h"
+#include "store/journal_file.h"
 #include "store/records.h"
 #include "store/results.h"
 #include "store/trouble.h"
@@ -93,22 +94,36 @@ static void note_mentions(struct mentions *mentions, long later, const char *tex
     }
 }
 
-static void read_later_plans(struct mentions *mentions, const struct submission *sub)
+/* Its plan, and what `extend`, `resume` and `update` have added to that. */
+static char *read_requests(const struct store *store, long id)
 {
-    if (!mentions->by_id)
-        *mentions = (struct mentions){json_object(), store_last_id(sub->store) + 1};
-    while (mentions->lowest_read > sub->plan.id + 1) {
-        AUTO_FREE char *file =
-            store_submission_path(sub->store, --mentions->lowest_read, "plan.jsonl");
-        AUTO_FREE char *text = file_read_text(file);
-        AUTO_JSON *head = text ? json_read(text, strcspn(text, "\n")) : NULL;
+    AUTO_FREE char *file = store_submission_path(store, id, "plan.jsonl");
+    AUTO_FREE char *plan = file_read_text(file);
+    AUTO_JSON *head = plan ? json_read(plan, strcspn(plan, "\n")) : NULL;
+    CLEANUP(journal_free) struct journal journal = {0};
+    struct strbuf text = {0};
+
+    if (plan && !head && store_has(store, id)) {
         AUTO_FREE char *doubt =
-            text && !head
-                ? xformat("%s is damaged, and may name them; mend it, or delete its folder", file)
-                : NULL;
-        if (doubt && store_has(sub->store, mentions->lowest_read))
-            trouble_add(doubt);
-        note_mentions(mentions, mentions->lowest_read, text ?: "");
+            xformat("%s is damaged, and may name them; mend it, or delete its folder", file);
+        trouble_add(doubt);
+    }
+    strbuf_add_text(&text, plan ?: "");
+    if (plan && journal_has_entry(store, id, 2))
+        journal_load(store, id, &journal, NULL);
+    for (size_t i = 0; i < journal.count; i++)
+        if (journal.entries[i].source)
+            json_write_line(&text, journal.entries[i].source);
+    return strbuf_take(&text);
+}
+
+/* Earlier submissions too, which may have been extended since. */
+static void read_mentions(struct mentions *mentions, const struct store *store)
+{
+    mentions->by_id = json_object();
+    for (long id = store_last_id(store); id > 0; id--) {
+        AUTO_FREE char *text = read_requests(store, id);
+        note_mentions(mentions, id, text);
     }
 }
 
@@ -124,13 +139,13 @@ int refuse_if_relied_on(const struct submission *sub, const struct ranges *runs,
     const char *name;
     json_t *number;
 
-    read_later_plans(mentions, sub);
+    if (!mentions->by_id)
+        read_mentions(mentions, sub->store);
     json_object_foreach (json_object_get(mentions->by_id, own), name, number) {
         long id = json_integer_value(number);
-        AUTO_FREE char *file = store_submission_path(sub->store, id, "plan.jsonl");
-        AUTO_FREE char *text = file_read_text(file);
+        AUTO_FREE char *text = id == sub->plan.id ? NULL : read_requests(sub->store, id);
         AUTO_SUBMISSION later = {0};
-        if (id <= sub->plan.id || !text || !text_contains_any(text, WORDS(folder, reference)) ||
+        if (!text || !text_contains_any(text, WORDS(folder, reference)) ||
             !store_has(sub->store, id))
             continue;
         if (submission_load(&later, sub->store, id, err) < 0)

@@ -12,8 +12,7 @@ enum consent {
 
 /* What one pass over the plans has found, for the next question. Zeroed before the first. */
 struct mentions {
-    json_t *by_id; /* The ids of the later submissions whose plans may name that one's runs. */
-    long lowest_read;
+    json_t *by_id; /* The ids of the submissions that may name that one's runs. */
 };
 
 /*

@@ -1,7 +1,9 @@
 """gc deletes only what it knows to be unneeded."""
 
 import json
+import math
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -61,8 +63,18 @@ def test_an_age_says_whether_it_is_minutes_or_months(user):
     for words in (["gc", "--before=6m"], ["ls", "--since=6M"], ["gc", "--grace=6m"]):
         assert "write 6min or 6mo" in user.refused(*words)
     for age, is_older in {"6min": True, "1h30m": True, "3mo": True, "4mo": False}.items():
-        assert bool(user.json("gc", "--before", age, "--dry-run")["runs"]) == is_older
+        assert bool(user.json("ls", "--before", age)) == is_older
     user.stint("gc", "--grace=10min")
+
+
+def test_a_run_is_as_old_as_its_end(user):
+    user.configure("")
+    user.stint("run", "n=1", *SAVE)
+    between = math.ceil(time.time())
+    time.sleep(between - time.time())
+    user.stint("extend", 1, "n=2", "--wait")
+    user.stint("gc", "--before", time.strftime("%F %T", time.localtime(between)))
+    assert have_models(user, 1) == [False, True]
 
 
 @pytest.mark.parametrize("naming", [[1, 2], ["--tag=paper"]])

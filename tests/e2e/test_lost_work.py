@@ -49,6 +49,20 @@ def test_gc_refuses_a_run_whose_folder_a_live_command_names(user):
     user.stint("gc", 1)
 
 
+@pytest.mark.parametrize("maker, reader", [(1, 2), (2, 1)])
+def test_gc_refuses_a_run_whose_folder_only_an_extension_names(user, maker, reader):
+    user.configure("")
+    script = f'[ "$from" = none ] || {{ {HOLD}; cat "$from/model"; }}'
+    commands = {maker: "echo made >model", reader: script}
+    for id in (1, 2):
+        user.stint("run", "from=none", "--", "sh", "-c", commands[id])
+    user.stint("extend", reader, f"from={user.run(maker)['dir']}")
+    assert f"submission {reader} reads the folder of run {maker}.1" in user.refused("gc", maker)
+    go(user)
+    user.finish(reader)
+    assert user.output(f"{reader}.2") == "made\n"
+
+
 @pytest.mark.parametrize(
     "line", ["```", "```bash", "~~~", "---", "// first try", "//old", "/* x */", "-- x"]
 )
@@ -103,7 +117,7 @@ def test_resume_refuses_a_run_whose_input_was_freed(user):
     assert "run 1.2 needs run 1.1, whose files are gone" in user.refused("resume", 1)
 
 
-COUNT = "n=$(cat step 2>/dev/null); echo $((n + 1)) | tee step; [ $n ]"
+COUNT = "n=$(cat step 2>/dev/null || true); echo $((n + 1)) | tee step; [ $n ]"
 
 
 def test_a_moved_store_carries_on(anywhere):
