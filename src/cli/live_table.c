@@ -180,6 +180,8 @@ static void add_table(struct live_table *live, const struct row_list *rows, size
 {
     const struct query *query = live->query;
     AUTO_COLUMNS columns = columns_choose(rows);
+    AUTO_FREE char *left_out = columns_left_out(&columns);
+    room -= left_out && room > 1;
     AUTO_FREE bool *shown = choose_rows(rows, room, query->sort || query->mean_over.count);
     AUTO_ROW row = {.list = rows};
     AUTO_TABLE table = {0};
@@ -198,6 +200,8 @@ static void add_table(struct live_table *live, const struct row_list *rows, size
         table_format(&table, lines);
     if (rows->count > room)
         strvec_format(lines, "(%zu more)", rows->count - room);
+    if (left_out)
+        strvec_add_owned(lines, text_fit(left_out, terminal_on(STDOUT_FILENO).columns));
 }
 
 static char *headline(const struct live_table *live)

@@ -212,6 +212,17 @@ void listing_add_run(struct table *table, const struct row *row, const struct co
     table_add_owned(table, "REASON", FIT_CUT, reason_of(row, state));
 }
 
+char *columns_left_out(const struct columns *columns)
+{
+    long count = (long)columns->left_out.count;
+    AUTO_FREE char *names = strvec_join(&columns->left_out, ", ");
+    AUTO_FREE char *printable = text_printable(names);
+    AUTO_FREE char *fitted = text_fit(printable, WIDEST_DIFFERENCE);
+
+    return count ? xformat("%ld more metric%s: %s; --csv has all", count, plural(count), fitted)
+                 : NULL;
+}
+
 static void print_list(const struct row_list *list, bool of_groups)
 {
     AUTO_COLUMNS columns = columns_choose(list);
@@ -226,13 +237,10 @@ static void print_list(const struct row_list *list, bool of_groups)
             listing_add_run(&table, &row, &columns, NULL);
     }
     table_print(&table);
-    AUTO_FREE char *names = strvec_join(&columns.left_out, ", ");
-    AUTO_FREE char *printable = text_printable(names);
-    AUTO_FREE char *fitted = text_fit(printable, WIDEST_DIFFERENCE);
+    AUTO_FREE char *left_out = columns_left_out(&columns);
     fflush(stdout);
-    if (*names)
-        note("%zu more metric%s: %s; --csv has all", columns.left_out.count,
-             plural((long)columns.left_out.count), fitted);
+    if (left_out)
+        note("%s", left_out);
 }
 
 void listing_print_runs(const struct row_list *runs)

@@ -19,6 +19,8 @@ struct columns {
 
 struct columns columns_choose(const struct row_list *list);
 void columns_free(struct columns *columns);
+/* A line that names the metrics which have no column, or NULL. */
+char *columns_left_out(const struct columns *columns);
 
 /* `trend` is a sparkline of the first metric; NULL unless the table is live. */
 void listing_add_run(struct table *table, const struct row *row, const struct columns *columns,

@@ -235,6 +235,7 @@ def test_a_table_names_the_metrics_left_out_and_has_the_one_sorted_by(user):
     id = sweep(user, f"line='{line}'", "seed=1,2")
     assert "m9" not in table(user, id)[0]
     assert "4 more metrics: m6, m7, m8, m9;" in user.stint("ls", id).stderr
+    assert "4 more metrics: m6, m7, m8, m9;" in user.stint("ls", id, "--watch").stdout
     assert "m9" in table(user, id, "--sort", "-m9")[0]
 
 
