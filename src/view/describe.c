@@ -3,6 +3,7 @@
 #include "base/ids.h"
 #include "model/command.h"
 #include "model/pipeline.h"
+#include "store/folder_claim.h"
 #include "store/log_writer.h"
 #include "store/records.h"
 #include "view/account_words.h"
@@ -67,6 +68,13 @@ static void set_earlier_run(json_t *object, const char *key, const json_t *recor
     json_object_set_new(object, key, json_text(id));
 }
 
+char *describe_folder(const struct submission *sub, const struct run *run)
+{
+    return state_is_live(run->state) || folder_check_tenant(&sub->plan, run->index, NULL) == 0
+               ? run_folder(&sub->plan, run->index)
+               : NULL;
+}
+
 json_t *describe_run(const struct submission *sub, const struct run *run)
 {
     const struct attempt *current = run_current_attempt(run);
@@ -97,7 +105,7 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     json_object_set_new(object, "expected_start",
                         run->expected_start > 0 ? json_real(run->expected_start) : json_null());
     json_set_double(object, "elapsed", run_elapsed(run));
-    set_owned(object, "dir", run_folder(&sub->plan, run->index));
+    set_owned(object, "dir", describe_folder(sub, run));
     set_owned(object, "command", run_command_text(settings, params));
     json_object_set_new(object, "params", pipeline_shown_params(&sub->plan, run->index, params));
     AUTO_METRIC_SUMMARY metrics = run_metrics(sub, run);

@@ -3,6 +3,8 @@
 
 #include "store/results.h"
 
+/* NULL if its `dir` has passed to another run. */
+char *describe_folder(const struct submission *sub, const struct run *run);
 json_t *describe_run(const struct submission *sub, const struct run *run);
 /* Adds what `show` has beyond `ls`: settings, code, the sbatch line and advice. */
 void describe_run_fully(json_t *object, const struct submission *sub, const struct run *run);

@@ -402,7 +402,7 @@ json_t *row_sketch(const struct row *row)
     if (!source->sub)
         return json_incref(source->described);
     json_t *object = json_pack("{s{}s{}}", "params", "metrics");
-    AUTO_FREE char *folder = run_folder(&source->sub->plan, source->index);
+    AUTO_FREE char *folder = describe_folder(source->sub, &source->sub->runs[source->index - 1]);
     for (size_t i = 0; i < row->list->column_count; i++) {
         const struct row_column *column = &row->list->columns[i];
         json_t *into = column->group == ROW_FIELDS

@@ -101,6 +101,8 @@ def test_a_runs_files_are_not_handed_out_once_another_has_its_folder(user):
     ):
         assert f"holds the files of run {last}" in user.refused(*words)
     assert user.stint("path", "1.1", "--id").stdout == "1.1\n"
+    assert user.run("1.1")["dir"] is None and user.run(last)["dir"].endswith("models/a")
+    assert "models/a" not in user.stint("ls", "1.1", "--csv").stdout
     user.stint("fetch", last, "--to=../got")
 
 
