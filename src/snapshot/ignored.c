@@ -21,6 +21,7 @@ enum {
 };
 
 #define MOST_MODEL_BYTES (2L << 30)
+#define MOST_WHOLE_BYTES (500L << 20)
 
 static bool has_part(const char *path, const char *const *parts)
 {
@@ -77,6 +78,7 @@ struct listing {
     const char *top; /* The ignored folder at hand, and what is left for it. */
     long room;
     long datasets;
+    long whole_bytes; /* What is left for folders that are copied whole. */
 };
 
 /* False if it cannot be read, or has more than `most`. */
@@ -135,10 +137,26 @@ static void add_folder(struct listing *self, const char *path, const char *full,
     }
 }
 
+/* No name tells whether a run writes cache.npy, so a folder that is no dataset is copied whole. */
+static void copy_whole(struct listing *self, size_t first)
+{
+    long bytes = 0;
+
+    for (size_t i = first; i < self->items.count; i++)
+        bytes += self->items.items[i].sharing == SHARE_CLONE ? self->items.items[i].size : 0;
+    if (self->datasets || bytes > self->whole_bytes)
+        return;
+    self->whole_bytes -= bytes;
+    for (size_t i = first; i < self->items.count; i++)
+        if (self->items.items[i].sharing == SHARE_CLONE)
+            self->items.items[i].sharing = SHARE_COPY;
+}
+
 /* Nearest the top first: datasets lie deeper. */
 static void add_tree(struct listing *self, const char *top)
 {
     AUTO_STRVEC queue = {0};
+    size_t first = self->items.count;
 
     self->top = top;
     self->room = MOST_IN_TREE;
@@ -165,6 +183,7 @@ static void add_tree(struct listing *self, const char *top)
                                 : SHARE_CLONE;
         }
     }
+    copy_whole(self, first);
 }
 
 static int by_size(const void *a, const void *b)
@@ -186,6 +205,7 @@ struct manifest ignored_list(const struct store *store, const struct plan *plan,
     struct listing self = {store, plan, .folder = folder};
     long budget = copy_limit(last_settings(plan));
 
+    self.whole_bytes = spec_copy_limit(last_settings(plan)) ? 0 : MOST_WHOLE_BYTES;
     json_add_to_strvec(json_object_get(json_object_get(plan->head, "code"), "written"),
                        &self.named.written);
     for (size_t i = 0; i < plan->stage_count; i++) {

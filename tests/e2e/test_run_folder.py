@@ -128,6 +128,17 @@ def test_a_dataset_is_neither_copied_nor_walked_whatever_it_is_called(user):
     assert not (user.project / "corpus/images/named").exists()
 
 
+def test_a_folder_that_is_no_dataset_is_copied_whole_whatever_its_files_are_called(user):
+    user.configure("")
+    user.write(".gitignore", "features/\nshards/\n")
+    sparse(user, "features/cache.npy", 60 << 20)
+    for number in range(9):
+        sparse(user, f"shards/{number}.tar", 60 << 20)
+    user.write("save.sh", "echo own >features/cache.npy; test -L shards/0.tar")
+    assert notices(user.finish(user.submit("--", "sh", "-e", "save.sh"))[0]) == ""
+    assert (user.project / "features/cache.npy").stat().st_size == 60 << 20
+
+
 def test_a_large_file_that_the_command_writes_is_the_runs_own(user):
     user.configure("defaults: {copy_limit: 1M}")
     user.write(".gitignore", "stash/\n")
