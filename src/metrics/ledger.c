@@ -7,7 +7,6 @@
 
 #include "base/record.h"
 #include "metrics/search.h"
-#include "model/naming.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
@@ -70,11 +69,9 @@ static void ledger_save(const struct ledger *self)
 {
     AUTO_JSON *saved =
         json_pack("{sIsO}", "closed", (json_int_t)self->closed, "files", self->files);
-    AUTO_STRBUF text = {0};
 
-    json_write_line(&text, saved);
     if (json_array_size(self->files))
-        file_publish(self->path, &text, 0644, DISPOSABLE, NULL);
+        json_file_publish(self->path, saved, 0644, DISPOSABLE, NULL);
 }
 
 static json_t *latest_by_name(const struct ledger *self)
@@ -194,12 +191,9 @@ static void keep_copy(struct ledger *self, json_t *entry, const char *source)
 /* What the attempts after the closed ones have written so far. */
 static json_t *open_files(const struct ledger *self, const json_t *known)
 {
-    const struct metric_run *run = self->run;
-    AUTO_FREE char *dir = naming_dir(run->plan, run->index);
-    AUTO_FOLDER_CLAIM tenant = dir ? folder_tenant(dir) : (struct folder_claim){0};
     json_t *entries = json_array();
 
-    if (!dir || folder_claim_is_for(&tenant, run->plan, run->index))
+    if (folder_has_own_work(self->run->plan, self->run->index))
         add_changes(self, known, false, entries);
     return entries;
 }
@@ -228,8 +222,7 @@ static void inherit(struct ledger *self, const json_t *origin)
     json_t *entry;
     size_t i;
 
-    if (store_load_plan(old.store, strtol(json_get_text_or(origin, "id", ""), NULL, 10), &plan,
-                        NULL) < 0)
+    if (store_load_plan(old.store, reference_submission(origin), &plan, NULL) < 0)
         return;
     AUTO_FREE char *records = records_folder(&plan, old.index);
     attempts_read(records, 1, &attempts, NULL);

@@ -105,7 +105,6 @@ void metric_reader_save(const struct metric_reader *reader, const struct metric_
     AUTO_JSON *saved =
         json_pack("{s[]s[]s[]sO*sO*sO*sO*}", "axes", "metrics", "spans", "cursors", reader->cursors,
                   "notes", reader->notes, "bad_lines", reader->bad_lines, "shared", reader->shared);
-    AUTO_STRBUF text = {0};
 
     for (size_t i = 0; i < SOURCE_COUNT; i++)
         json_array_append_new(json_object_get(saved, "axes"), describe_axes(&reader->axes[i]));
@@ -116,6 +115,5 @@ void metric_reader_save(const struct metric_reader *reader, const struct metric_
         json_array_append_new(json_object_get(saved, "spans"),
                               record_write(span_fields, &reader->spans[i], json_object()));
     json_set_bool(saved, "has_gaps", reader->has_gaps);
-    json_write_line(&text, saved);
-    file_publish(path, &text, 0644, DISPOSABLE, NULL);
+    json_file_publish(path, saved, 0644, DISPOSABLE, NULL);
 }

@@ -36,12 +36,10 @@ static int save(const struct store *store, const char *path, const json_t *value
                 enum durability durability, struct error *err)
 {
     AUTO_FREE char *folder = path_parent(path);
-    AUTO_STRBUF text = {0};
 
-    json_write_line(&text, value);
     return store_create(store, err) < 0 || folder_make_durable(folder, err) < 0
                ? -1
-               : file_publish(path, &text, 0600, durability, err);
+               : json_file_publish(path, value, 0600, durability, err);
 }
 
 static char *rows_path(const struct store *store, const char *host, long id)

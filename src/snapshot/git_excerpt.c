@@ -17,15 +17,15 @@ enum {
     LARGEST_EDITS = 10 << 20
 };
 
-static char *cache_path(const struct git_excerpt *excerpt, const char *part)
+static char *cache_path(const struct git_excerpt *excerpt)
 {
-    return store_path(excerpt->store, CACHE_GIT, part, hash_text(excerpt->work_tree).hex);
+    return store_path(excerpt->store, CACHE_GIT, excerpt->part, hash_text(excerpt->work_tree).hex);
 }
 
 /* The key's hash, and then the manifest. */
-static bool recall(struct git_excerpt *excerpt, const char *part)
+bool git_excerpt_recall(struct git_excerpt *excerpt)
 {
-    AUTO_FREE char *path = cache_path(excerpt, part);
+    AUTO_FREE char *path = cache_path(excerpt);
     AUTO_STRBUF text = {0};
     const char *list = file_read(path, &text, NULL) == 0
                            ? text_after(strbuf_text(&text), hash_text(excerpt->key).hex)
@@ -39,9 +39,9 @@ static bool recall(struct git_excerpt *excerpt, const char *part)
     return is_whole;
 }
 
-static int remember(const struct git_excerpt *excerpt, const char *part)
+int git_excerpt_remember(const struct git_excerpt *excerpt)
 {
-    AUTO_FREE char *path = cache_path(excerpt, part);
+    AUTO_FREE char *path = cache_path(excerpt);
     AUTO_STRBUF text = {0};
 
     strbuf_add_text(&text, hash_text(excerpt->key).hex);
@@ -50,33 +50,23 @@ static int remember(const struct git_excerpt *excerpt, const char *part)
     return 0;
 }
 
-static int add_file(struct git_excerpt *excerpt, const char *name, const struct strbuf *content,
-                    struct error *err)
-{
-    struct item *item = manifest_add(&excerpt->files, ITEM_FILE, name);
-
-    item->size = (long)content->length;
-    return object_add(excerpt->store, content, &item->hash, err);
-}
-
 /* Through a file of ours, since git would otherwise write in the user's repository. */
-static int add_pack(struct git_excerpt *excerpt, const char *name, const struct strbuf *pack,
-                    struct error *err)
+static int add_pack(struct git_excerpt *excerpt, const struct strbuf *pack, struct error *err)
 {
-    AUTO_FREE char *beside = store_path(excerpt->store, "cache/pack");
-    AUTO_FREE char *folder = temporary_name(beside);
+    AUTO_FREE char *folder = store_temporary(excerpt->store);
     AUTO_FREE char *pack_path = path_join(folder, "objects.pack");
     AUTO_FREE char *index_path = path_join(folder, "objects.idx");
-    AUTO_FREE char *pack_name = xformat("objects/pack/%s.pack", name);
-    AUTO_FREE char *index_name = xformat("objects/pack/%s.idx", name);
+    AUTO_FREE char *pack_name = xformat("objects/pack/%s.pack", excerpt->part);
+    AUTO_FREE char *index_name = xformat("objects/pack/%s.idx", excerpt->part);
     AUTO_RESULT unused = {0};
     AUTO_STRBUF index = {0};
     bool failed =
         folder_make(folder, err) < 0 ||
         file_write(pack_path, pack->data, pack->length, 0600, err) < 0 ||
         git_ask(excerpt->work_tree, NULL, WORDS("index-pack", pack_path), &unused, err) < 0 ||
-        file_read(index_path, &index, err) < 0 || add_file(excerpt, pack_name, pack, err) < 0 ||
-        add_file(excerpt, index_name, &index, err) < 0;
+        file_read(index_path, &index, err) < 0 ||
+        manifest_add_object(&excerpt->files, excerpt->store, pack_name, pack, err) < 0 ||
+        manifest_add_object(&excerpt->files, excerpt->store, index_name, &index, err) < 0;
 
     tree_remove(folder, NULL);
     return failed ? -1 : 0;
@@ -145,7 +135,7 @@ int git_excerpt_history(struct git_excerpt *excerpt, const char *commit, struct 
     AUTO_STRBUF shallow = {0};
     AUTO_STRBUF refs = {0};
 
-    if (recall(excerpt, "history"))
+    if (git_excerpt_recall(excerpt))
         return 0;
     /* Before the first commit, HEAD is missing. */
     if (git_ask(tree, NULL,
@@ -171,25 +161,27 @@ int git_excerpt_history(struct git_excerpt *excerpt, const char *commit, struct 
                    WORDS("pack-objects", "--quiet", "--stdout", "--window=0", "--no-reuse-object",
                          "--compression=0"),
                    &pack, err) < 0 ||
-                   add_pack(excerpt, "history", &pack.out, err) < 0 ||
-                   add_file(excerpt, "packed-refs", &refs, err) < 0 ||
-                   (shallow.length && add_file(excerpt, "shallow", &shallow, err) < 0)
+                   add_pack(excerpt, &pack.out, err) < 0 ||
+                   manifest_add_object(&excerpt->files, excerpt->store, "packed-refs", &refs, err) <
+                       0 ||
+                   (shallow.length && manifest_add_object(&excerpt->files, excerpt->store,
+                                                          "shallow", &shallow, err) < 0)
                ? -1
-               : remember(excerpt, "history");
+               : git_excerpt_remember(excerpt);
 }
 
 int git_excerpt_edits(struct git_excerpt *excerpt, struct error *err)
 {
     AUTO_RESULT pack = {0};
 
-    if (!*excerpt->key || recall(excerpt, "edits"))
+    if (!*excerpt->key || git_excerpt_recall(excerpt))
         return 0;
     if (git_ask(excerpt->work_tree, excerpt->key,
                 WORDS("pack-objects", "--quiet", "--stdout", "--window=0"), &pack, err) < 0)
         return -1;
     if (pack.out.length > LARGEST_EDITS)
         note("git diff will not work in the runs, since the edited files are too large");
-    else if (add_pack(excerpt, "edits", &pack.out, err) < 0)
+    else if (add_pack(excerpt, &pack.out, err) < 0)
         return -1;
-    return remember(excerpt, "edits");
+    return git_excerpt_remember(excerpt);
 }

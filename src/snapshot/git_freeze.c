@@ -72,10 +72,9 @@ static int add_bytes(struct freezer *freezer, const struct repository *repo, con
                      const struct strbuf *content)
 {
     AUTO_FREE char *path = place_of(freezer, repo, name);
-    struct item *item = manifest_add(&freezer->files, ITEM_FILE, path);
 
-    item->size = (long)content->length;
-    return object_add(freezer->request->store, content, &item->hash, freezer->err);
+    return manifest_add_object(&freezer->files, freezer->request->store, path, content,
+                               freezer->err);
 }
 
 static int add_text(struct freezer *freezer, const struct repository *repo, const char *name,
@@ -260,9 +259,8 @@ static int add_surroundings(struct freezer *freezer, const struct repository *re
 static int make_index(const struct freezer *freezer, const struct repository *repo, const char *own,
                       bool is_larger, struct strbuf *index, struct strvec *edited)
 {
-    AUTO_FREE char *folder = store_path(freezer->request->store, STORE_CACHE);
-    AUTO_FREE char *beside = path_join(folder, "index");
-    AUTO_FREE char *copy = temporary_name(beside);
+    AUTO_FREE char *copy = store_temporary(freezer->request->store);
+    AUTO_FREE char *folder = path_parent(copy);
     struct error *err = freezer->err;
     struct stat info;
     bool failed = folder_make(folder, err) < 0;
@@ -301,48 +299,6 @@ static char *index_key(const struct freezer *freezer, const char *own)
                                           info.st_ctim.tv_nsec);
 }
 
-static int add_index(struct freezer *freezer, const struct repository *repo)
-{
-    const struct git_freeze_request *request = freezer->request;
-    bool is_project = text_equal(repo->work_tree, request->project);
-    bool is_larger = !path_below(request->project, repo->work_tree);
-    AUTO_FREE char *own = path_join(repo->own, "index");
-    AUTO_FREE char *key = is_project && !repo->commit ? index_key(freezer, own) : NULL;
-    AUTO_FREE char *cache =
-        store_path(request->store, "cache/index-%s", hash_text(request->project).hex);
-    AUTO_FREE char *known = key ? file_read_text(cache) : NULL;
-    const char *known_hash = known ? text_after(known, key) : NULL;
-    AUTO_STRBUF index = {0};
-    AUTO_STRVEC edited = {0};
-    struct hash hash;
-
-    if (!repo->commit && !file_exists(own))
-        return 0;
-    if (known_hash && hash_parse(&hash, known_hash) &&
-        object_read(request->store, &hash, &index, NULL) == 0)
-        return add_bytes(freezer, repo, ".git/index", &index);
-    strbuf_set_length(&index, 0);
-    if (make_index(freezer, repo, own, is_larger, &index, &edited) < 0 ||
-        add_bytes(freezer, repo, ".git/index", &index) < 0)
-        return -1;
-    if (key) {
-        AUTO_STRBUF line = {0};
-        strbuf_format(&line, "%s%s\n", key, hash_bytes(index.data, index.length).hex);
-        file_publish(cache, &line, 0644, DISPOSABLE, NULL);
-    }
-    return is_larger ? add_surroundings(freezer, repo, &edited) : 0;
-}
-
-static int borrow_objects(struct freezer *freezer, const struct repository *repo)
-{
-    AUTO_FREE char *objects = xformat("%s/objects\n", repo->common);
-
-    return add_bytes(freezer, repo, ".git/packed-refs", &repo->refs) < 0 ||
-                   add_text(freezer, repo, ".git/objects/info/alternates", objects) < 0
-               ? -1
-               : add_copy(freezer, repo, ".git/shallow", repo->common, "shallow");
-}
-
 static void take_excerpt(struct freezer *freezer, const struct repository *repo,
                          struct git_excerpt *excerpt)
 {
@@ -355,6 +311,41 @@ static void take_excerpt(struct freezer *freezer, const struct repository *repo,
         item->size = file->size;
     }
     manifest_free(&excerpt->files);
+}
+
+static int add_index(struct freezer *freezer, const struct repository *repo)
+{
+    const struct git_freeze_request *request = freezer->request;
+    bool is_project = text_equal(repo->work_tree, request->project);
+    bool is_larger = !path_below(request->project, repo->work_tree);
+    AUTO_FREE char *own = path_join(repo->own, "index");
+    AUTO_FREE char *key = is_project && !repo->commit ? index_key(freezer, own) : NULL;
+    struct git_excerpt known = {request->store, repo->work_tree, "index", .key = key};
+    AUTO_STRBUF index = {0};
+    AUTO_STRVEC edited = {0};
+
+    if (!repo->commit && !file_exists(own))
+        return 0;
+    bool is_new = !key || !git_excerpt_recall(&known);
+    bool failed = is_new && (make_index(freezer, repo, own, is_larger, &index, &edited) < 0 ||
+                             manifest_add_object(&known.files, known.store, "index", &index,
+                                                 freezer->err) < 0);
+    if (is_new && key && !failed)
+        git_excerpt_remember(&known);
+    take_excerpt(freezer, repo, &known);
+    if (failed)
+        return -1;
+    return is_larger ? add_surroundings(freezer, repo, &edited) : 0;
+}
+
+static int borrow_objects(struct freezer *freezer, const struct repository *repo)
+{
+    AUTO_FREE char *objects = xformat("%s/objects\n", repo->common);
+
+    return add_bytes(freezer, repo, ".git/packed-refs", &repo->refs) < 0 ||
+                   add_text(freezer, repo, ".git/objects/info/alternates", objects) < 0
+               ? -1
+               : add_copy(freezer, repo, ".git/shallow", repo->common, "shallow");
 }
 
 static int list_edited(const struct freezer *freezer, const struct repository *repo,
@@ -384,9 +375,10 @@ static int copy_objects(struct freezer *freezer, const struct repository *repo)
         xformat("%s\n%s%s", head ?: "", strbuf_text(&repo->refs), shallow ?: "");
     AUTO_STRBUF edited = {0};
     AUTO_FREE char *packs = place_of(freezer, repo, ".git/objects/pack");
-    struct git_excerpt history = {freezer->request->store, repo->work_tree, .key = state};
+    struct git_excerpt history = {freezer->request->store, repo->work_tree, "history",
+                                  .key = state};
     bool failed = list_edited(freezer, repo, &edited) < 0;
-    struct git_excerpt edits = {freezer->request->store, repo->work_tree,
+    struct git_excerpt edits = {freezer->request->store, repo->work_tree, "edits",
                                 .key = strbuf_text(&edited)};
 
     failed = failed || git_excerpt_history(&history, repo->commit, freezer->err) < 0 ||

@@ -130,8 +130,7 @@ static int copy_run(const struct assignment *run, const json_t *origin, struct e
     long index = json_get_long(origin, "index");
     AUTO_PLAN old = {0};
 
-    if (store_load_plan(run->store, strtol(json_get_text_or(origin, "id", ""), NULL, 10), &old,
-                        err) < 0)
+    if (store_load_plan(run->store, reference_submission(origin), &old, err) < 0)
         return -1;
     AUTO_FREE char *folder = run_folder(&old, index);
     AUTO_FREE char *records = records_folder(&old, index);

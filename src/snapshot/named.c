@@ -162,13 +162,17 @@ static void forget_open_words(struct search *search)
 
 static void read_surroundings(struct search *search, const json_t *settings)
 {
-    const char *name;
-    json_t *value;
-
     add_value(search, spec_preflight(settings));
     add_value(search, spec_teardown(settings));
     search->next_is_written = false;
     add_value(search, json_object_get(spec_container(settings), "image"));
+}
+
+static void read_variables(struct search *search, const json_t *settings)
+{
+    const char *name;
+    json_t *value;
+
     env_inherit(&search->env);
     json_object_foreach (spec_env(settings), name, value) {
         AUTO_FREE char *text =
@@ -202,6 +206,8 @@ static bool read_settings(struct search *search, const json_t *settings)
         }
     }
     search->next_is_written = false;
+    if (search->is_thorough && search->open_count)
+        read_variables(search, settings);
     for (size_t i = 0; i < search->open_count; i++)
         varies = varies || search->open[i].is_written || strpbrk(search->open[i].text, "/.");
     return varies;
@@ -228,8 +234,8 @@ static void search_block(struct search *search, const struct plan *plan,
     for (long first = block->first; first < block->first + block->count; first += block->points) {
         AUTO_JSON *settings = plan_run_settings(plan, first);
         bool varies = spec_snapshot(settings) && read_settings(search, settings);
-        for (long index = first; index < first + (varies ? block->points : search->is_thorough);
-             index++) {
+        long count = varies ? block->points : search->is_thorough && search->open_count;
+        for (long index = first; index < first + count; index++) {
             AUTO_JSON *params = plan_example_params(plan, index);
             fill_open_words(search, params);
         }

@@ -62,6 +62,15 @@ int object_read(const struct store *store, const struct hash *hash, struct strbu
     return read_checked(path, hash, content, err);
 }
 
+int manifest_add_object(struct manifest *manifest, const struct store *store, const char *path,
+                        const struct strbuf *content, struct error *err)
+{
+    struct item *item = manifest_add(manifest, ITEM_FILE, path);
+
+    item->size = (long)content->length;
+    return object_add(store, content, &item->hash, err);
+}
+
 static char *snapshot_path(const struct store *store, const struct hash *id)
 {
     return store_path(store, STORE_SNAPSHOT, id->hex);

@@ -13,6 +13,9 @@ char *object_path(const struct store *store, const struct hash *hash);
 bool object_keep(const struct store *store, const struct hash *hash);
 int object_add(const struct store *store, const struct strbuf *content, struct hash *hash,
                struct error *err);
+/* The same, and `manifest` gets it as the file `path`. */
+int manifest_add_object(struct manifest *manifest, const struct store *store, const char *path,
+                        const struct strbuf *content, struct error *err);
 /* Fails if the content no longer matches its hash. */
 int object_read(const struct store *store, const struct hash *hash, struct strbuf *content,
                 struct error *err);

@@ -68,13 +68,11 @@ static int write_paths(const struct plan *plan, long index, const char *name, st
                        struct error *err)
 {
     AUTO_FREE char *list = record_path(plan, index, name);
-    AUTO_STRBUF line = {0};
 
     strvec_sort(paths);
     AUTO_JSON *words = json_words(strvec_words(paths));
-    json_write_line(&line, words);
     if (paths->count)
-        return file_publish(list, &line, 0644, DURABLE, err);
+        return json_file_publish(list, words, 0644, DURABLE, err);
     unlink(list);
     return 0;
 }
@@ -243,14 +241,6 @@ static int move_in(struct run_folders *folders, const struct assignment *run, co
             return -1;
     }
     return folder_set_tenant(dir, &own, err);
-}
-
-static bool has_moved_out(const struct plan *plan, long index)
-{
-    AUTO_FREE char *dir = naming_dir(plan, index);
-    AUTO_FOLDER_CLAIM tenant = dir ? folder_tenant(dir) : (struct folder_claim){0};
-
-    return dir && !folder_claim_is_for(&tenant, plan, index);
 }
 
 int run_folder_prepare(struct run_folders *folders, const struct assignment *run, struct error *err)
@@ -431,7 +421,7 @@ void run_folder_clear(struct run_folders *folders, const struct store *store,
     /*
      * Of the dependants that end together, one clears: the others would miss what it has removed.
      */
-    if (!is_frozen(plan, index) || has_moved_out(plan, index) ||
+    if (!is_frozen(plan, index) || !folder_has_own_work(plan, index) ||
         load(folders, store, plan, NULL) < 0 || unlink(mark) < 0)
         return;
     AUTO_FREE char *folder = run_folder(plan, index);

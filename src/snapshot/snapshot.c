@@ -104,12 +104,8 @@ static int hash_contents(const struct store *store, const char *root, const char
         if (item_has_content(item) && !strvec_sorted_has(&scan->recent, item->path))
             files[count++] = (struct known_file){files[i].stamp, item->hash};
     }
-    AUTO_FREE char *folder = path_parent(cache);
     qsort(files, count, sizeof *files, compare_stamps);
-    if (folder_make(folder, NULL) == 0)
-        file_publish(cache,
-                     &(struct strbuf){.data = (char *)files, .length = count * sizeof *files}, 0644,
-                     DISPOSABLE, NULL);
+    cache_save(cache, &(struct strbuf){.data = (char *)files, .length = count * sizeof *files});
     return 0;
 }
 
@@ -318,8 +314,7 @@ json_t *snapshot_take(const struct store *store, const struct plan *plan, const 
     const char *ref = spec_ref(settings);
     AUTO_FREE char *cache =
         ref ? NULL : store_path(store, CACHE_FILE_HASHES, hash_text(project).hex);
-    AUTO_FREE char *beside = store_path(store, "cache/export");
-    AUTO_FREE char *export = ref ? temporary_name(beside) : NULL;
+    AUTO_FREE char *export = ref ? store_temporary(store) : NULL;
     const char *root = ref ? export : project;
     AUTO_JSON *combined = json_copy((json_t *)settings);
     AUTO_STRVEC written = {0};

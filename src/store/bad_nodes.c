@@ -51,18 +51,16 @@ void bad_node_remember(const struct assignment *run, struct bad_node node)
 {
     AUTO_FREE char *key = xformat("%s %s %s", node.host, node.cluster ?: "", node.only_for ?: "");
     AUTO_STRVEC folders = {0};
-    AUTO_STRBUF line = {0};
 
     node.run = run->id;
     node.time = clock_now();
     node.until = node.time + (double)seconds_to_avoid(run->settings);
     AUTO_JSON *object = record_write(fields, &node, json_object());
-    json_write_line(&line, object);
     list_folders(run->store, run->plan, &folders);
     for (size_t i = 0; node.until > node.time && i < folders.count; i++) {
         AUTO_FREE char *path = xformat("%s/%.16s.json", folders.items[i], hash_text(key).hex);
         if (folder_make(folders.items[i], NULL) == 0 &&
-            file_publish(path, &line, 0644, DURABLE_BYTES, NULL) == 0)
+            json_file_publish(path, object, 0644, DURABLE_BYTES, NULL) == 0)
             return;
     }
 }

@@ -52,13 +52,6 @@ static struct folder_claim read_claim(const char *dir, long number)
     return claim;
 }
 
-static void write_claim(const struct folder_claim *claim, struct strbuf *line)
-{
-    AUTO_JSON *object = record_write(fields, claim, json_object());
-
-    json_write_line(line, object);
-}
-
 struct folder_claim folder_claim_latest(const char *dir)
 {
     AUTO_EVENTLOG claims = claims_of(dir);
@@ -71,9 +64,10 @@ struct folder_claim folder_claim_latest(const char *dir)
 int folder_claim_make(const char *dir, const struct folder_claim *claim, struct error *err)
 {
     AUTO_EVENTLOG claims = claims_of(dir);
+    AUTO_JSON *object = record_write(fields, claim, json_object());
     AUTO_STRBUF line = {0};
 
-    write_claim(claim, &line);
+    json_write_line(&line, object);
     return eventlog_append(&claims, claim->number - 1, &line, DURABLE, err);
 }
 
@@ -92,10 +86,17 @@ struct folder_claim folder_tenant(const char *dir)
 int folder_set_tenant(const char *dir, const struct folder_claim *claim, struct error *err)
 {
     AUTO_FREE char *path = claim_path(dir, 0);
-    AUTO_STRBUF line = {0};
+    AUTO_JSON *object = record_write(fields, claim, json_object());
 
-    write_claim(claim, &line);
-    return file_publish(path, &line, 0644, DURABLE, err);
+    return json_file_publish(path, object, 0644, DURABLE, err);
+}
+
+bool folder_has_own_work(const struct plan *plan, long index)
+{
+    AUTO_FREE char *dir = naming_dir(plan, index);
+    AUTO_FOLDER_CLAIM tenant = dir ? folder_tenant(dir) : (struct folder_claim){0};
+
+    return !dir || folder_claim_is_for(&tenant, plan, index);
 }
 
 json_t *folder_reference(const struct plan *plan, long index)

@@ -33,6 +33,8 @@ void folder_claim_withdraw(const char *dir, long number);
 /* The run that last worked there, which a later claim does not change. */
 struct folder_claim folder_tenant(const char *dir);
 int folder_set_tenant(const char *dir, const struct folder_claim *claim, struct error *err);
+/* False if the run has a named folder, and was not the last to work there. */
+bool folder_has_own_work(const struct plan *plan, long index);
 /* Has the run's named folder gone to another since, so that what it holds is no longer its work? */
 bool folder_was_passed_on(const struct plan *plan, long index);
 

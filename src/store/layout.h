@@ -36,6 +36,7 @@
 #define CACHE_FILE_HASHES STORE_CACHE "/files-%s"
 #define CACHE_GIT STORE_CACHE "/git-%s-%s"
 #define CACHE_DONE STORE_CACHE "/done-%.8s"
+#define CACHE_EXTENDED STORE_CACHE "/extended"
 #define CACHE_LISTING STORE_CACHE "/submissions-%ld-%.8s"
 #define CACHE_SITE STORE_CACHE "/%s-%.16s.json"
 #define CACHE_SENT STORE_CACHE "/sent-%s-%s"

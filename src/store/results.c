@@ -157,10 +157,10 @@ const struct submission *submission_origin(const struct submission *sub, long *i
 {
     for (const struct submission *origin = sub;;) {
         const json_t *reused = plan_reused(&origin->plan, *index);
-        const char *text = json_get_text_or(reused, "id", "");
+        long id = reference_submission(reused);
         long there = json_get_long(reused, "index");
-        long id;
-        if (!number_scan(&text, &id) || id >= origin->plan.id || there < 1)
+        /* One that is not recorded yet has no id. */
+        if (id < 1 || (origin->plan.id && id >= origin->plan.id) || there < 1)
             return origin;
         const struct submission *earlier = earlier_submission(sub, id);
         if (there > earlier->plan.run_count)

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -71,31 +71,31 @@ struct eventlog store_labels(const struct store *store, long id)
     return (struct eventlog){store_submission_path(store, id, SUBMISSION_LABELS), ".jsonl"};
 }
 
-/* -1 if the folder has no number below `limit`. */
-static long highest_number(const char *folder, long limit)
+char *store_temporary(const struct store *store)
 {
-    AUTO_STRVEC names = {0};
-    long highest = -1;
-    long number;
+    AUTO_FREE char *inside = store_path(store, STORE_CACHE "/");
 
-    folder_list(folder, &names, NULL);
-    for (size_t i = 0; i < names.count; i++)
-        if (number_parse(names.items[i], &number) && number < limit)
-            highest = MAX(highest, number);
-    return highest;
+    return temporary_name(inside);
+}
+
+void cache_save(const char *path, const struct strbuf *content)
+{
+    AUTO_FREE char *folder = path_parent(path);
+
+    if (folder_make(folder, NULL) == 0)
+        file_publish(path, content, 0644, DISPOSABLE, NULL);
 }
 
 long store_last_id(const struct store *store)
 {
-    AUTO_FREE char *top = store_path(store, STORE_SUBMISSIONS);
+    AUTO_EVENTLOG groups = {store_path(store, STORE_SUBMISSIONS "/"), ""};
+    long id = 0;
 
-    for (long group = LONG_MAX; (group = highest_number(top, group)) >= 0;) {
-        AUTO_FREE char *folder = xformat("%s/%ld", top, group);
-        long id = highest_number(folder, LONG_MAX);
-        if (id > 0)
-            return id;
+    for (long group = eventlog_last(&groups) / IDS_IN_A_FOLDER; !id && group >= 0; group--) {
+        AUTO_EVENTLOG ids = {xformat("%s%ld/", groups.stem, group * IDS_IN_A_FOLDER), ""};
+        id = eventlog_last(&ids);
     }
-    return 0;
+    return id;
 }
 
 bool store_has(const struct store *store, long id)
@@ -163,6 +163,20 @@ json_t *json_file_first_line(const char *path)
         if ((got = fd_read_some(fd, &text, MAX(text.length, 4096))) < 0)
             file_read_failed(path);
     return json_read(text.data, strcspn(strbuf_text(&text), "\n"));
+}
+
+int json_file_publish(const char *path, const json_t *value, mode_t mode,
+                      enum durability durability, struct error *err)
+{
+    AUTO_STRBUF line = {0};
+
+    json_write_line(&line, value);
+    return file_publish(path, &line, mode, durability, err);
+}
+
+long reference_submission(const json_t *reference)
+{
+    return strtol(json_get_text_or(reference, "id", ""), NULL, 10);
 }
 
 json_t *store_load_head(const struct store *store, long id)

@@ -24,8 +24,13 @@ int store_create(const struct store *store, struct error *err);
 /* Paths are the caller's to free. */
 char *store_path(const struct store *store, const char *format, ...) PRINTF(2, 3);
 char *store_submission_path(const struct store *store, long id, const char *name);
+/* A fresh name in the cache. `gc` removes what is left under it. */
+char *store_temporary(const struct store *store);
 struct eventlog store_journal(const struct store *store, long id);
 struct eventlog store_labels(const struct store *store, long id);
+
+/* For a file that can be made again, so a failure is passed over. */
+void cache_save(const char *path, const struct strbuf *content);
 
 /* The highest id given out, or 0. Its cost does not grow with the history. */
 long store_last_id(const struct store *store);
@@ -41,5 +46,10 @@ json_t *store_load_head(const struct store *store, long id);
 /* For a submission that was refused whole. It leaves the history, but its id is not used again. */
 void store_withdraw(const struct store *store, long id);
 
+/* The id of the submission in one of a plan's "reused" or "continues". */
+long reference_submission(const json_t *reference);
+
 /* The first JSON line of a file, or NULL. */
 json_t *json_file_first_line(const char *path);
+int json_file_publish(const char *path, const json_t *value, mode_t mode,
+                      enum durability durability, struct error *err);

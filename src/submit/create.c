@@ -28,6 +28,7 @@
 #include "submit/identity.h"
 #include "submit/inputs.h"
 #include "submit/named_folders.h"
+#include "submit/reuse.h"
 #include "submit/skip_done.h"
 
 enum {
@@ -128,7 +129,6 @@ static int script_prepare(const struct stage_request *request, struct error *err
     return 0;
 }
 
-/* Builds and checks what each stage needs there, from the frozen code. */
 /* In the lowest layer, so that `rerun` can give another. */
 static void seed_search(const struct stage *stage)
 {
@@ -139,6 +139,7 @@ static void seed_search(const struct stage *stage)
                   strtol(digits, NULL, 16));
 }
 
+/* Builds and checks what each stage needs there, from the frozen code. */
 static int prepare_on_site(const struct store *store, struct plan *plan,
                            const struct manifest *code, bool keep, struct error *err)
 {
@@ -258,10 +259,13 @@ int submission_prepare(struct preparation *prepared, struct plan *plan,
         prepare_on_site(store, plan, &scan.manifest, keep, err) < 0)
         return -1;
     plan_note_code(plan, &scan.manifest);
-    prepared->inputs = plan_snapshot(plan) ? inputs_take(store, plan, &scan.manifest) : NULL;
-    if (prepared->skips_done &&
-        (plan_skip_done(store, plan, &scan.manifest, prepared->inputs, !keep, err) < 0 ||
-         group_runs(prepared, answers, err) < 0))
+    if (plan_snapshot(plan) && (keep || prepared->skips_done))
+        prepared->inputs = inputs_take(store, plan, &scan.manifest);
+    if (prepared->skips_done)
+        plan_skip_done(store, plan, &scan.manifest, prepared->inputs, !keep);
+    if ((prepared->skips_done && group_runs(prepared, answers, err) < 0) ||
+        (keep && json_object_get(plan->head, "reused") &&
+         refill_inputs(&prepared->sub, &prepared->runs, err) < 0))
         return -1;
     /* What could not be read may be this very submission, interrupted or done. */
     if (trouble_check(err) < 0)

@@ -1,5 +1,6 @@
 #include "submit/done_index.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,12 +9,9 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
-#include "os/publish.h"
 #include "store/records.h"
 #include "store/trouble.h"
 #include "submit/identity.h"
-
-#define GROWTH_FOLDER "cache/extended"
 
 enum {
     KEY_DIGITS = 16,
@@ -49,20 +47,7 @@ static bool next_line(const char **cursor, struct line *line)
 
 static void add_key(struct strbuf *text, uint64_t key)
 {
-    char digits[KEY_DIGITS];
-
-    for (int i = KEY_DIGITS; i-- > 0; key >>= 4)
-        digits[i] = (char)('a' + (key & 15));
-    strbuf_add(text, digits, sizeof digits);
-}
-
-static uint64_t key_at(const char *digits)
-{
-    uint64_t key = 0;
-
-    for (int i = 0; i < KEY_DIGITS; i++)
-        key = key << 4 | ((unsigned)(digits[i] - 'a') & 15);
-    return key;
+    strbuf_format(text, "%0*" PRIx64, KEY_DIGITS, key);
 }
 
 /* A run that stands for an earlier one is left to that one's line. */
@@ -85,135 +70,86 @@ static void add_line(struct strbuf *text, const struct store *store, long id)
 }
 
 /* By id: how many runs each extended submission has. */
-static json_t *read_growth(const struct store *store)
+static long *read_growth(const struct store *store, long last_id)
 {
-    AUTO_FREE char *folder = store_path(store, GROWTH_FOLDER);
+    AUTO_FREE char *folder = store_path(store, CACHE_EXTENDED);
     AUTO_STRVEC names = {0};
-    json_t *sizes = json_object();
+    long *sizes = xcalloc((size_t)last_id + 1, sizeof *sizes);
 
     folder_list(folder, &names, NULL);
     for (size_t i = 0; i < names.count; i++) {
-        char *dash = strchr(names.items[i], '-');
+        const char *at = names.items[i];
+        long id;
         long runs;
-        if (!dash || !number_parse(dash + 1, &runs))
-            continue;
-        *dash = '\0';
-        json_set_long(sizes, names.items[i], MAX(runs, json_get_long(sizes, names.items[i])));
+        if (number_scan(&at, &id) && id <= last_id && *at == '-' && number_parse(at + 1, &runs))
+            sizes[id] = MAX(sizes[id], runs);
     }
     return sizes;
 }
 
 void done_index_note_growth(const struct store *store, long id, long runs)
 {
-    AUTO_FREE char *folder = store_path(store, GROWTH_FOLDER);
-    AUTO_FREE char *path = xformat("%s/%ld-%ld", folder, id, runs);
+    AUTO_FREE char *path = store_path(store, CACHE_EXTENDED "/%ld-%ld", id, runs);
 
-    if (folder_make(folder, NULL) == 0)
-        file_write(path, "", 0, 0644, NULL);
-}
-
-/* Keeps the lines that are still whole and true, and takes their ids out of `grown`. */
-static long keep_current(const char *stored, json_t *grown, long last_id, struct strbuf *text)
-{
-    long highest = 0;
-    struct line line;
-
-    for (const char *start = stored; next_line(&stored, &line); start = stored) {
-        AUTO_FREE char *id = json_object_size(grown) ? xformat("%ld", line.id) : NULL;
-        if (line.id > last_id)
-            continue;
-        highest = MAX(highest, line.id);
-        if (id && line.runs && line.runs < json_get_long(grown, id))
-            continue;
-        if (id)
-            json_object_del(grown, id);
-        strbuf_add(text, start, (size_t)(stored - start));
-    }
-    return highest;
+    cache_save(path, &(struct strbuf){0});
 }
 
 static void read_index(const struct store *store, struct strbuf *text)
 {
-    /* Another version may judge settings otherwise, and a store that has moved has other folders.
-     */
-    AUTO_FREE char *maker = xformat("%s %s", STINT_VERSION, store->home);
+    /* A store that has moved has other folders, and another version may judge otherwise. */
+    AUTO_FREE char *maker = xformat("%s %s", store->home, STINT_VERSION);
     AUTO_FREE char *path = store_path(store, CACHE_DONE, hash_text(maker).hex);
-    AUTO_FREE char *folder = path_parent(path);
-    AUTO_JSON *grown = read_growth(store);
-    AUTO_STRBUF stored = {0};
     long last_id = store_last_id(store);
-    const char *name;
-    json_t *runs;
-    long id;
+    AUTO_FREE long *sizes = read_growth(store, last_id);
+    AUTO_STRBUF stored = {0};
+    bool has_news = false;
+    struct line line = {0};
 
     /* Its submitter may be about to record it. */
     last_id -= last_id && !store_has(store, last_id);
     file_read(path, &stored, NULL);
-    long highest = keep_current(strbuf_text(&stored), grown, last_id, text);
-    size_t kept = text->length;
-    json_object_foreach (grown, name, runs)
-        if (number_parse(name, &id) && id <= highest)
-            add_line(text, store, id);
-    if (last_id - highest > MANY_SUBMISSIONS)
-        note("reading %ld submissions; the next --skip-done will not have to", last_id - highest);
-    for (id = highest + 1; id <= last_id; id++)
+    const char *cursor = strbuf_text(&stored);
+    for (long id = 1; id <= last_id; id++) {
+        const char *start = cursor;
+        bool is_known = next_line(&cursor, &line) && line.id == id;
+        if (is_known && (!line.runs || line.runs >= sizes[id])) {
+            strbuf_add(text, start, (size_t)(cursor - start));
+            continue;
+        }
+        if (!is_known && !has_news && last_id - id >= MANY_SUBMISSIONS)
+            note("reading %ld submissions; the next --skip-done will not have to",
+                 last_id - id + 1);
         add_line(text, store, id);
-    if (text->length > kept && trouble_check(NULL) == 0 && folder_make(folder, NULL) == 0)
-        file_publish(path, text, 0644, DISPOSABLE, NULL);
+        has_news = true;
+    }
+    if (has_news && trouble_check(NULL) == 0)
+        cache_save(path, text);
 }
 
-static int compare_keys(const void *one, const void *other)
+json_t *done_index_find(const struct store *store, const uint64_t *identities, long count)
 {
-    return (*(const uint64_t *)one > *(const uint64_t *)other) -
-           (*(const uint64_t *)one < *(const uint64_t *)other);
-}
-
-static int compare_namesakes(const void *a, const void *b)
-{
-    const struct namesake *one = a;
-    const struct namesake *other = b;
-    long order = other->submission - one->submission ?: one->index - other->index;
-
-    return compare_keys(&one->identity, &other->identity) ?: (order > 0) - (order < 0);
-}
-
-struct namesakes done_index_find(const struct store *store, const uint64_t *identities,
-                                 size_t count)
-{
-    AUTO_FREE uint64_t *wanted =
-        memcpy(xcalloc(count, sizeof *wanted), identities, count * sizeof *wanted);
+    AUTO_JSON *by_key = json_object();
+    json_t *by_run = json_array();
     AUTO_STRBUF text = {0};
-    struct namesakes found = {0};
     struct line line;
 
-    qsort(wanted, count, sizeof *wanted, compare_keys);
+    for (long i = 0; i < count; i++) {
+        AUTO_STRBUF key = {0};
+        add_key(&key, identities[i]);
+        if (identities[i] && !json_object_get(by_key, key.data))
+            json_object_set_new(by_key, key.data, json_array());
+        json_array_append(by_run, json_object_get(by_key, key.data) ?: json_null());
+    }
     read_index(store, &text);
     for (const char *cursor = strbuf_text(&text); next_line(&cursor, &line);) {
         AUTO_FREE char *root = NULL;
-        for (long i = 0; i < line.runs; i++) {
-            uint64_t key = key_at(line.keys + i * KEY_DIGITS);
-            if (!key || !bsearch(&key, wanted, count, sizeof *wanted, compare_keys))
-                continue;
-            if (!root && !file_exists(root = xstrndup(line.root, line.root_length)))
+        for (json_int_t i = line.runs; i-- > 0;) {
+            json_t *found = json_object_getn(by_key, line.keys + i * KEY_DIGITS, KEY_DIGITS);
+            if (found && !root && !file_exists(root = xstrndup(line.root, line.root_length)))
                 break;
-            *APPEND(found.items, found.count) = (struct namesake){key, line.id, i + 1};
+            if (found)
+                json_array_append_new(found, json_pack("[II]", (json_int_t)line.id, i + 1));
         }
     }
-    if (found.count)
-        qsort(found.items, found.count, sizeof *found.items, compare_namesakes);
-    return found;
-}
-
-size_t namesakes_first(const struct namesakes *found, uint64_t identity)
-{
-    size_t low = 0;
-
-    for (size_t high = found->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (found->items[middle].identity < identity)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return by_run;
 }

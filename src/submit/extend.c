@@ -2,21 +2,18 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "model/pipeline.h"
 #include "model/settings.h"
 #include "os/clock.h"
-#include "os/file.h"
 #include "os/process.h"
 #include "settle/settle.h"
-#include "snapshot/run_folder.h"
 #include "spec/check.h"
 #include "spec/varied_check.h"
 #include "store/delivery.h"
 #include "store/journal_file.h"
-#include "store/records.h"
 #include "submit/cancel_resume.h"
 #include "submit/create.h"
 #include "submit/done_index.h"
+#include "submit/reuse.h"
 
 enum {
     QUIET_SECONDS = 3,
@@ -91,26 +88,6 @@ static int check_runs(const struct submission *sub, const struct extend_request 
         if (settings_check(settings, request->places, err) < 0)
             return -1;
         ranges_add(overridden, index);
-    }
-    return 0;
-}
-
-/* Their code was cleared out when their own dependants ended, and the new ones may read it. */
-static int refill_inputs(const struct submission *sub, const struct ranges *added,
-                         struct error *err)
-{
-    AUTO_FREE bool *is_filled = xcalloc((size_t)sub->plan.run_count + 1, sizeof *is_filled);
-    AUTO_RUN_FOLDERS folders = {0};
-
-    RANGES_FOREACH (added, index) {
-        AUTO_RANGES inputs = pipeline_ancestors(&sub->plan, index);
-        RANGES_FOREACH (&inputs, input) {
-            AUTO_FREE char *folder = is_filled[input] ? NULL : run_folder(&sub->plan, input);
-            if (folder && sub->runs[input - 1].state == STATE_COMPLETED && file_is_folder(folder) &&
-                run_folder_refill(&folders, sub->store, &sub->plan, input, err) < 0)
-                return -1;
-            is_filled[input] = true;
-        }
     }
     return 0;
 }

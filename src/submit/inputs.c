@@ -97,10 +97,8 @@ json_t *inputs_take(const struct store *store, const struct plan *plan, const st
 void inputs_save(const struct store *store, long id, const json_t *inputs)
 {
     AUTO_FREE char *path = store_submission_path(store, id, SUBMISSION_INPUTS);
-    AUTO_STRBUF line = {0};
 
-    json_write_line(&line, inputs);
-    file_publish(path, &line, 0644, DISPOSABLE, NULL);
+    json_file_publish(path, inputs, 0644, DISPOSABLE, NULL);
 }
 
 json_t *inputs_load(const struct store *store, long id)

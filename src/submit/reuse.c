@@ -58,9 +58,9 @@ char *run_likeness(const struct plan *plan, long index, const json_t *apart_from
 int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run, struct error *err)
 {
     AUTO_JSON *completed = json_object();
-    AUTO_RUN_FOLDERS folders = {0};
     json_t *reused = json_ensure_object(plan->head, "reused");
 
+    (void)dry_run;
     for (long index = 1; index <= earlier->plan.run_count; index++) {
         long there = index;
         const struct submission *origin = submission_origin(earlier, &there);
@@ -78,12 +78,8 @@ int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run
         if (SPEC_HAS(stage->settings, samples) && index == ranges_at(&stage->runs, 0))
             note("warning: '%s' is a search, which cannot be reused, so it runs again",
                  stage_task(stage));
-        if (!found || !run_follows_only_reused(plan, index))
-            continue;
-        plan_mark_reused(plan, index, &earlier->plan, found);
-        /* Its code was cleared out when its own dependants ended, and the new ones may read it. */
-        if (!dry_run && run_folder_refill(&folders, earlier->store, &earlier->plan, found, err) < 0)
-            return -1;
+        if (found && run_follows_only_reused(plan, index))
+            plan_mark_reused(plan, index, &earlier->plan, found);
     }
     if (!json_object_size(reused))
         return error_usage(err,
@@ -92,6 +88,33 @@ int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run
                            earlier->plan.id);
     note("reusing %zu completed run%s of submission %ld", json_object_size(reused),
          json_object_size(reused) > 1 ? "s" : "", earlier->plan.id);
+    return 0;
+}
+
+int refill_inputs(const struct submission *sub, const struct ranges *runs, struct error *err)
+{
+    AUTO_FREE bool *is_seen = xcalloc((size_t)sub->plan.run_count + 1, sizeof *is_seen);
+    const struct submission *loaded = NULL;
+    AUTO_RUN_FOLDERS folders = {0};
+
+    RANGES_FOREACH (runs, index) {
+        AUTO_RANGES inputs = pipeline_ancestors(&sub->plan, index);
+        RANGES_FOREACH (&inputs, input) {
+            if (is_seen[input] ||
+                (sub->runs[input - 1].state != STATE_COMPLETED && !plan_reused(&sub->plan, input)))
+                continue;
+            is_seen[input] = true;
+            long there = input;
+            const struct submission *origin = submission_origin(sub, &there);
+            AUTO_FREE char *folder = run_folder(&origin->plan, there);
+            if (origin != loaded)
+                run_folders_free(&folders);
+            loaded = origin;
+            if (file_is_folder(folder) &&
+                run_folder_refill(&folders, sub->store, &origin->plan, there, err) < 0)
+                return -1;
+        }
+    }
     return 0;
 }
 

@@ -13,6 +13,8 @@ json_t *plan_mark_reused(struct plan *plan, long index, const struct plan *earli
 char *run_likeness(const struct plan *plan, long index, const json_t *apart_from);
 /* A result is stale once something that it was made from is made anew. */
 bool run_follows_only_reused(const struct plan *plan, long index);
+/* Brings back the code that was cleared out of the completed runs that `runs` may read. */
+int refill_inputs(const struct submission *sub, const struct ranges *runs, struct error *err);
 
 /*
  * For --continue: each run is to start from the files of run `only` of `earlier`, or if that is 0,

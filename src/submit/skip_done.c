@@ -6,7 +6,6 @@
 #include "model/pipeline.h"
 #include "snapshot/objects.h"
 #include "snapshot/outputs.h"
-#include "snapshot/run_folder.h"
 #include "store/folder_claim.h"
 #include "store/journal_file.h"
 #include "store/records.h"
@@ -25,7 +24,6 @@ struct earlier {
     struct plan plan; /* It has no runs if it cannot be read. */
     struct journal journal;
     json_t *inputs;
-    struct run_folders folders;
 };
 
 struct matching {
@@ -45,7 +43,6 @@ static void matching_free(struct matching *self)
         plan_free(&self->earlier[id]->plan);
         journal_free(&self->earlier[id]->journal);
         json_decref(self->earlier[id]->inputs);
-        run_folders_free(&self->earlier[id]->folders);
         free(self->earlier[id]);
     }
     free(self->earlier);
@@ -145,56 +142,27 @@ static char *objection_to(const struct matching *self, long index, const struct 
 static void take_over(struct matching *self, const uint64_t *identities)
 {
     struct plan *plan = self->plan;
-    struct namesakes found = done_index_find(self->store, identities + 1, (size_t)plan->run_count);
+    AUTO_JSON *found = done_index_find(self->store, identities, plan->run_count + 1);
 
     for (long index = 1; index <= plan->run_count; index++) {
-        for (size_t at = namesakes_first(&found, identities[index]);
-             at < found.count && found.items[at].identity == identities[index] &&
-             !plan_reused(plan, index) && run_follows_only_reused(plan, index);
-             at++) {
-            struct namesake *match = &found.items[at];
-            if (!match->index || match->submission > self->last_id)
-                continue;
-            const struct earlier *old = earlier_of(self, match->submission);
-            if (match->index > old->plan.run_count)
+        json_t *matches = json_array_get(found, (size_t)index);
+        for (size_t at = json_array_size(matches);
+             at-- > 0 && !plan_reused(plan, index) && run_follows_only_reused(plan, index);) {
+            long id = json_integer_value(json_array_get(json_array_get(matches, at), 0));
+            long old_index = json_integer_value(json_array_get(json_array_get(matches, at), 1));
+            const struct earlier *old = id <= self->last_id ? earlier_of(self, id) : NULL;
+            if (!old || old_index > old->plan.run_count)
                 continue;
             AUTO_JSON *ours = plan_run_params(plan, index);
-            AUTO_JSON *theirs = plan_run_params(&old->plan, match->index);
-            AUTO_FREE char *objection = objection_to(self, index, old, match->index);
+            AUTO_JSON *theirs = plan_run_params(&old->plan, old_index);
+            AUTO_FREE char *objection = objection_to(self, index, old, old_index);
             if (objection || params_key(ours) != params_key(theirs))
                 continue;
-            json_set_bool(plan_mark_reused(plan, index, &old->plan, match->index), "same", true);
+            json_set_bool(plan_mark_reused(plan, index, &old->plan, old_index), "same", true);
             /* A value that is listed twice asks for two runs. */
-            match->index = 0;
+            json_array_remove(matches, at);
         }
     }
-    free(found.items);
-}
-
-static long origin_id(const json_t *reused)
-{
-    return strtol(json_get_text_or(reused, "id", ""), NULL, 10);
-}
-
-/* Their code was cleared out when their own dependants ended, and the new ones may read it. */
-static int refill_inputs(struct matching *self, struct error *err)
-{
-    const struct plan *plan = self->plan;
-    AUTO_FREE bool *is_read = xcalloc((size_t)plan->run_count + 1, sizeof *is_read);
-
-    for (long index = plan->run_count; index > 0; index--) {
-        const json_t *reused = plan_reused(plan, index);
-        AUTO_RANGES inputs = reused ? (struct ranges){0} : pipeline_ancestors(plan, index);
-        RANGES_FOREACH (&inputs, input)
-            is_read[input] = true;
-        if (!is_read[index] || !json_get_bool(reused, "same"))
-            continue;
-        struct earlier *old = earlier_of(self, origin_id(reused));
-        if (run_folder_refill(&old->folders, self->store, &old->plan,
-                              json_get_long(reused, "index"), err) < 0)
-            return -1;
-    }
-    return 0;
 }
 
 static int compare_numbers(const void *one, const void *other)
@@ -237,7 +205,7 @@ static void tell_taken(const struct plan *plan, bool dry_run)
         const json_t *reused = plan_reused(plan, index);
         if (!json_get_bool(reused, "same"))
             continue;
-        AUTO_FREE char *origin = xformat("%ld", origin_id(reused));
+        AUTO_FREE char *origin = xformat("%ld", reference_submission(reused));
         file_under(ours, origin, index);
         file_under(theirs, origin, json_get_long(reused, "index"));
         taken++;
@@ -343,8 +311,8 @@ static void explain(struct matching *self)
         note("there are %zu more reasons; --json gives each run's", shown - LINES_SHOWN);
 }
 
-int plan_skip_done(const struct store *store, struct plan *plan, const struct manifest *code,
-                   const json_t *inputs, bool dry_run, struct error *err)
+void plan_skip_done(const struct store *store, struct plan *plan, const struct manifest *code,
+                    const json_t *inputs, bool dry_run)
 {
     long last_id = store_last_id(store);
     CLEANUP(matching_free)
@@ -359,8 +327,6 @@ int plan_skip_done(const struct store *store, struct plan *plan, const struct ma
     if (last_id)
         take_over(&self, identities);
     tell_taken(plan, dry_run);
-    if (!dry_run)
-        return refill_inputs(&self, err);
-    explain(&self);
-    return 0;
+    if (dry_run)
+        explain(&self);
 }

@@ -6,8 +6,7 @@
 
 /*
  * Adds them to the plan's "reused", and says so. `code` and `inputs` are the plan's own. A dry run
- * changes no run's folder, and also says why each of the other runs has no match; "not_done" then
- * has that by run.
+ * also says why each of the other runs has no match; "not_done" then has that by run.
  */
-int plan_skip_done(const struct store *store, struct plan *plan, const struct manifest *code,
-                   const json_t *inputs, bool dry_run, struct error *err);
+void plan_skip_done(const struct store *store, struct plan *plan, const struct manifest *code,
+                    const json_t *inputs, bool dry_run);
