@@ -7,8 +7,9 @@
 #define FACT(member) FIELD(attempt_facts, member)
 
 static const char *const event_names[] = {
-    "",           "start",  "warning", "interrupted", "trial",   "end",          "successor",
-    "correction", "tidied", "notice",  "training",    "reserve", "resubmission", NULL};
+    "",         "start",     "warning",      "interrupted", "trial",
+    "end",      "successor", "correction",   "tidied",      "notice",
+    "training", "reserve",   "resubmission", "exit",        NULL};
 
 /* clang-format off */
 static const struct field resubmission[] = {

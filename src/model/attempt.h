@@ -34,6 +34,7 @@ enum attempt_event {
     EVENT_TRAINING,
     EVENT_RESERVE,
     EVENT_RESUBMISSION,
+    EVENT_EXIT,
 };
 
 /* A script's submission of itself, as its sbatch recorded it. */

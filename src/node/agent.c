@@ -16,6 +16,7 @@
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/signals.h"
+#include "store/records.h"
 
 enum {
     NOTICE_SECONDS = 12, /* Until the supervisor must have said what a TERM from outside meant. */
@@ -52,6 +53,8 @@ struct agent {
     bool owes_term;    /* It has not reached the program. */
     bool wrapper_died; /* Of that TERM, so what it started may still be saving. */
     bool owes_teardown;
+    bool is_in_doubt;          /* An exit status of 0 might not mean that the work is done. */
+    bool has_ended;            /* All of it, with no help from us. */
     struct optional exit_code; /* Of the first rank that failed here, or else 0. */
     double grace;              /* Of a stop, until it has begun to count. */
     double warned_at;
@@ -76,6 +79,7 @@ static bool may_be_saving(const struct agent *agent)
 /* As if the node could not run the program, which fails the attempt unless more has gone wrong. */
 static void object(struct agent *agent, int exit_code, const char *reason)
 {
+    agent->is_in_doubt = true;
     log_note(agent->program.ranks.log, 0, "%s", reason);
     node_tell(agent->call,
               (struct message){.kind = MESSAGE_UNREADY, .unready = {exit_code, reason, false}});
@@ -346,6 +350,7 @@ static void on_signal(void *context, int number)
     int warning = settings_warning_signal(agent->call->run->settings);
     bool passes = agent->call->begin.passes_signals;
 
+    agent->is_in_doubt = true;
     if (number == SIGTERM && !agent->terminated) {
         agent->terminated = true;
         agent->unexplained_at = clock_steady() + NOTICE_SECONDS;
@@ -492,8 +497,35 @@ static void advance(struct agent *agent)
             agent->leftovers_at = clock_steady() + LEFTOVER_SECONDS;
         }
     }
-    if (agent->phase == ENDING && !process_tree_remains())
+    if (agent->phase == ENDING && !process_tree_remains()) {
         agent->phase = DONE;
+        agent->has_ended = true;
+    }
+}
+
+/* A scheduler sends every process CONT before any gets TERM, so ours cannot be on its way unseen.
+ */
+static bool signal_waits(void)
+{
+    sigset_t waiting;
+
+    sigpending(&waiting);
+    sigdelset(&waiting, SIGCHLD);
+    return !sigisemptyset(&waiting);
+}
+
+/* So that work which is done is not repeated if the supervisor dies before it has said so. */
+static void record_clean_exit(const struct agent *agent)
+{
+    const struct node_call *call = agent->call;
+    CLEANUP(attempt_free) struct attempt attempt = {.number = call->begin.attempt};
+
+    if (agent->has_ended && agent->exit_code.is_set && !agent->exit_code.value &&
+        !agent->is_in_doubt && !agent->stopping && agent->warned_at == 0 && !agent->more_steps &&
+        !signal_waits())
+        attempt_record(call->run->records, &attempt,
+                       &(struct attempt_facts){EVENT_EXIT, .exit_code = agent->exit_code},
+                       DISPOSABLE, NULL);
 }
 
 static void add_timer(struct agent *agent, double *due, loop_handler *fire)
@@ -542,6 +574,7 @@ int agent_layer(struct node_call *call)
     const char *continue_file = env_get(&call->env, "STINT_CONTINUE_FILE");
     AUTO_CLOSE signals = signals_open(node_held_signals);
     AUTO_CLOSE unguarded = signals_open((const int[]){UNGUARDED_SIGNAL, 0});
+    AUTO_CLOSE continued = call->begin.records_exit ? signals_open((const int[]){SIGCONT, 0}) : -1;
 
     process_tree_adopt_orphans();
     begin(&agent, &signals);
@@ -557,10 +590,12 @@ int agent_layer(struct node_call *call)
         process_tree_kill(NULL, 0);
     }
     ranks_close(&agent.program.ranks);
-    usage_finish(usage);
     /* Seen from another host, the file could show up too late. */
-    node_tell(call, (struct message){.kind = MESSAGE_DONE,
-                                     .done.asked = continue_file && file_exists(continue_file)});
+    bool asked = continue_file && file_exists(continue_file);
+    if (call->begin.records_exit && !asked)
+        record_clean_exit(&agent);
+    usage_finish(usage);
+    node_tell(call, (struct message){MESSAGE_DONE, .done.asked = asked});
 
     setup_free(&agent.program.setup);
     process_tree_free(&agent.program.passed);

@@ -61,6 +61,7 @@ struct begin {
     long nodes_on_machine;
     bool passes_signals;    /* Those from outside reach the agent, but not its program. */
     bool has_survivors;     /* Processes of an earlier attempt may be left on the node. */
+    bool records_exit;      /* It is the only agent, and on the supervisor's host. */
     double announce_every;  /* How often to say that there is output; 0 for never. */
     double report_every;    /* How often to say that it is present; 0 for never. */
     struct strvec gpus;     /* By node, as in CUDA_VISIBLE_DEVICES; empty if they are left alone. */

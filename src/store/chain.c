@@ -34,6 +34,9 @@ int chain_apply_latest(struct assignment *run, const struct attempts *attempts, 
             continue;
         AUTO_FREE char *path = link_path(run, facts.next_token);
         AUTO_JSON *settings = file_await(path) ? json_file_first_line(path) : NULL;
+        /* After a purge, a run that is resumed begins as it was first submitted. */
+        if (!settings && facts.round < run->round && file_is_absent(path))
+            break;
         if (!spec_script(settings))
             return error_set(err, "cannot read %s, which says how the script submitted itself",
                              path);

@@ -50,8 +50,7 @@ void submission_adopt(struct submission *sub, const struct store *store, struct 
     add_runs(sub, 0);
 }
 
-/* Never 0, which is the stamp of a run that has not been derived yet. It is in the store. */
-static long stamp_of(const struct run *run)
+long run_stamp(const struct run *run)
 {
     const struct ticket *ticket = &run->ticket;
     const struct attempt *last = attempts_last(&run->attempts);
@@ -73,7 +72,7 @@ static long stamp_of(const struct run *run)
 
 static bool derive_if_changed(struct submission *sub, struct run *run)
 {
-    long stamp = stamp_of(run);
+    long stamp = run_stamp(run);
     bool was_certain = run->certainty != CERTAIN_NOT;
 
     if (stamp == run->stamp)
@@ -90,15 +89,23 @@ static bool derive_if_changed(struct submission *sub, struct run *run)
     return true;
 }
 
+int run_read_on(struct run *run, const struct plan *plan, struct error *err)
+{
+    AUTO_FREE char *records = records_folder(plan, run->index);
+
+    if (attempts_read(records, 1, &run->attempts, err) < 0)
+        return -1;
+    /* The earlier attempts may have been purged. */
+    return run->ticket.seen > (long)run->attempts.count
+               ? attempts_read(records, run->ticket.seen + 1, &run->attempts, err)
+               : 0;
+}
+
 bool submission_refresh_run(struct submission *sub, struct run *run)
 {
-    AUTO_FREE char *records = records_folder(&sub->plan, run->index);
     AUTO_ERROR err = {0};
-    int result = attempts_read(records, 1, &run->attempts, &err);
+    int result = run_read_on(run, &sub->plan, &err);
 
-    /* The earlier attempts may have been purged. */
-    if (result == 0 && run->ticket.seen > (long)run->attempts.count)
-        result = attempts_read(records, run->ticket.seen + 1, &run->attempts, &err);
     plan_learn_point(&sub->plan, run->index, &run->attempts);
     bool changed = derive_if_changed(sub, run);
     /* The last one is read again at each refresh until it is closed. */
@@ -125,7 +132,7 @@ int submission_refresh(struct submission *sub, struct error *err)
     for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
         run->ticket = journal_ticket(&sub->journal, run->index);
         plan_learn_point(&sub->plan, run->index, &run->attempts);
-        if (run->certainty == CERTAIN_RECORDED && stamp_of(run) == run->stamp)
+        if (run->certainty == CERTAIN_RECORDED && run_stamp(run) == run->stamp)
             continue;
         listed = listed < 0 ? records_list(&sub->plan, &started, NULL) == 0 : listed;
         if (!listed || ranges_has(&started, run->index))

@@ -38,5 +38,10 @@ int submission_refresh(struct submission *sub, struct error *err);
 bool submission_refresh_run(struct submission *sub, struct run *run);
 void submission_free(struct submission *sub);
 
+/* Adds what its records have beyond the attempts that it knows. */
+int run_read_on(struct run *run, const struct plan *plan, struct error *err);
+/* Changes with its ticket and attempts, and is never 0. It is in the store. */
+long run_stamp(const struct run *run);
+
 /* A run's settings, with what `resume` has changed. */
 json_t *submission_run_settings(const struct submission *sub, long index);

@@ -18,6 +18,7 @@
 #include "store/chain.h"
 #include "store/journal_file.h"
 #include "store/records.h"
+#include "store/run_load.h"
 
 /* The run whose script has made the call. */
 struct caller {
@@ -59,9 +60,7 @@ static bool caller_find(struct caller *caller, const char *chain)
         return false;
     caller->run = assignment_new(&caller->store, &caller->plan, &caller->journal, round, index);
     folder_look_afresh(caller->run.records);
-    for (const long *first = (long[]){1, journal_seen(&caller->journal, round, index) + 1, 0};
-         *first; first++)
-        attempts_read(caller->run.records, *first, &caller->attempts, NULL);
+    attempts_load(&caller->attempts, &caller->store, &caller->plan, &caller->journal, index, NULL);
     caller->facts = attempt_facts(attempts_last(&caller->attempts));
     const char *job = env_own("SLURM_JOB_ID");
     return caller->facts.script && !caller->facts.verdict &&

@@ -15,20 +15,20 @@
 #include "snapshot/inherit.h"
 #include "snapshot/outputs.h"
 #include "store/records.h"
+#include "store/run_load.h"
 #include "supervise/blame.h"
 #include "supervise/candidate.h"
 #include "supervise/chain.h"
+#include "supervise/closing.h"
 #include "supervise/data_release.h"
 #include "supervise/deletion.h"
 #include "supervise/ending.h"
 #include "supervise/foreground.h"
 #include "supervise/handover.h"
-#include "supervise/health_watch.h"
 #include "supervise/needs.h"
 #include "supervise/placement.h"
 #include "supervise/progress.h"
 #include "supervise/reserve.h"
-#include "supervise/start_over.h"
 #include "supervise/succession.h"
 #include "supervise/tenancy.h"
 #include "supervise/watch.h"
@@ -40,41 +40,13 @@ enum {
     OVERTAKEN = -2 /* Another job claimed the attempt first. */
 };
 
-static struct attempt_facts judge(const struct supervisor *self, struct findings *found,
-                                  const char *checkpoint_before)
-{
-    bool was_kept_back = health_conclude(self, found);
-    bool idle = !was_kept_back && text_equal(checkpoint_before, checkpoint_stamp(self->run).hex);
-    struct metric_run measured = metric_run_of(self->run, &self->attempts);
-
-    /* When one of several ranks fails, the others are killed. */
-    ledger_keep(&measured,
-                found->exit_count && found->end.exit_code < (found->exit_count > 1 ? 1 : 128));
-    attempts_count_into(&self->attempts, self->run->round, idle, &found->end);
-    found->end.starts_over = !found->end.linked && run_starts_over(self, &found->end);
-    struct attempt_facts event =
-        ending_event(self, found, verdict_after(&self->policy, &found->end), idle);
-    candidate_leave(self, &event, found->any_word);
-    return event;
-}
-
 /* This job's last attempt died with its node, or before its supervisor could write a verdict. */
 static int close_previous(struct supervisor *self, struct error *err)
 {
-    struct attempt *last = attempts_last(&self->attempts);
-    AUTO_FACTS facts = attempt_facts(last);
-    AUTO_FINDINGS found = findings_new(self->run->shape);
+    AUTO_FACTS facts = attempt_facts(attempts_last(&self->attempts));
     enum ended_by cause = self->scheduler->ended_by(self->allocation, facts.log_start);
 
-    cause = cause == ENDED_NOT_YET ? last->ended_by : cause;
-    attempt_end_add(&found.end, cause == ENDED_NOT_YET ? ENDED_NODE_FAILURE : cause);
-    found.end.requeued = true;
-    if (cause == ENDED_NOT_YET && facts.hosts.count)
-        blame_host(&found, facts.own_host ?: facts.hosts.items[0], NODE_WENT_SILENT);
-    AUTO_FACTS event = judge(self, &found, facts.checkpoint);
-    event.ended = 0;
-    event.lingers = true;
-    return attempt_record_late(self->run->records, last, &event, err);
+    return attempt_close(self, (struct death){cause, .was_requeued = true}, err);
 }
 
 /* The last supervisor may have been killed between a requeue and its look at the log. */
@@ -267,15 +239,6 @@ static void record_last(struct supervisor *self, struct attempt_facts *event,
     supervisor_record(self, &(struct attempt_facts){.event = EVENT_TIDIED});
 }
 
-static void give_notice(void *context)
-{
-    const struct supervisor *self = context;
-    AUTO_FACTS facts = attempt_facts(attempts_last(&self->attempts));
-
-    notify_once(self->run, state_of_verdict(facts.verdict),
-                facts.exit_code.is_set ? (int)facts.exit_code.value : -1, facts.reason);
-}
-
 static int conclude(struct supervisor *self)
 {
     AUTO_FACTS facts = attempt_facts(attempts_last(&self->attempts));
@@ -285,9 +248,9 @@ static int conclude(struct supervisor *self)
     reserve_dismiss(self);
     /* A scheduler kills what a job leaves behind. Elsewhere the slot need not wait. */
     if (self->scheduler || self->allocation->tenancy || self->allocation->has_terminal)
-        give_notice(self);
+        attempt_give_notice(self);
     else if (spec_notify(self->run->settings))
-        notify_behind(give_notice, self, 0.25);
+        notify_behind(attempt_give_notice, self, 0.25);
     return status == EXIT_CONTINUE ? 1 : status;
 }
 
@@ -318,7 +281,7 @@ static int run_attempts(struct supervisor *self, struct error *err)
             return claimed < 0 ? -1 : OVERTAKEN;
         AUTO_FINDINGS found = findings_new(self->run->shape);
         run_attempt(self, &found, &folders);
-        AUTO_FACTS event = judge(self, &found, *checkpoint.hex ? checkpoint.hex : NULL);
+        AUTO_FACTS event = attempt_judge(self, &found, *checkpoint.hex ? checkpoint.hex : NULL);
         if (supervisor_is_replaced(self))
             return EXIT_CONTINUE;
         chain_conclude(self, &found, &event);
@@ -367,10 +330,8 @@ static bool is_latest_start(struct supervisor *self)
 static int admit_and_run(struct supervisor *self, struct error *err)
 {
     const struct assignment *run = self->run;
-    long seen = journal_seen(self->journal, run->round, run->index);
 
-    if (attempts_read(run->records, 1, &self->attempts, err) < 0 ||
-        (seen && attempts_read(run->records, seen + 1, &self->attempts, err) < 0))
+    if (attempts_load(&self->attempts, run->store, run->plan, self->journal, run->index, err) < 0)
         return -1;
     int joined = chain_join(self, err);
     if (joined <= 0)

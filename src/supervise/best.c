@@ -9,6 +9,7 @@
 #include "os/folder.h"
 #include "store/records.h"
 #include "store/results.h"
+#include "store/run_load.h"
 
 void refusal_free(struct refusal *refusal)
 {
@@ -46,8 +47,7 @@ static struct attempt_facts read_end(const struct supervisor *self, long index,
     if (reused)
         return read_reused(self->run->store, reused, earlier, err);
     folder_look_afresh(records);
-    attempts_read(records, 1, &attempts, err);
-    attempts_read(records, journal_ticket(self->journal, index).seen + 1, &attempts, err);
+    attempts_load(&attempts, self->run->store, plan, self->journal, index, err);
     plan_learn_point(plan, index, &attempts);
     return attempt_facts(attempts_last(&attempts));
 }

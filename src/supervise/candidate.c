@@ -9,6 +9,7 @@
 #include "search/rungs.h"
 #include "search/study_file.h"
 #include "store/records.h"
+#include "store/run_load.h"
 #include "supervise/best.h"
 
 enum {
@@ -46,12 +47,11 @@ static char *list_metrics(const json_t *metrics)
     return count ? xformat("the metrics were %s", list) : xstrdup("no metric appeared at all");
 }
 
-static char *explain_silence(const struct assignment *run, const char *metric, long silent)
+static char *explain_silence(const struct supervisor *self, const char *metric, long silent)
 {
     CLEANUP(attempts_free) struct attempts attempts = {0};
-    AUTO_FREE char *records = records_folder(run->plan, silent);
 
-    attempts_read(records, 1, &attempts, NULL);
+    attempts_load(&attempts, self->run->store, self->run->plan, self->journal, silent, NULL);
     AUTO_FACTS facts = attempt_facts(attempts_last(&attempts));
     AUTO_FREE char *names = list_metrics(facts.metrics);
     return xformat("not started, since the first %d runs never reported '%s'; %s", SILENT_RUNS,
@@ -65,8 +65,7 @@ static struct refusal refusal_by(const struct study *study, const struct supervi
     const struct sample *silent = study_silent_run(study, self->run->round);
 
     if (silent)
-        return (struct refusal){VERDICT_FAILED,
-                                explain_silence(self->run, search->metric, silent->run)};
+        return (struct refusal){VERDICT_FAILED, explain_silence(self, search->metric, silent->run)};
     if (search->budget > 0 && study_hours(study, clock_now()) >= search->budget)
         return (struct refusal){VERDICT_STOPPED,
                                 xformat("not started, since the budget of %.3g %shours is spent",

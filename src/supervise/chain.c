@@ -5,6 +5,8 @@
 #include "os/folder.h"
 #include "store/chain.h"
 #include "store/records.h"
+#include "store/run_load.h"
+#include "supervise/closing.h"
 #include "supervise/ending.h"
 
 enum {
@@ -18,10 +20,12 @@ static bool wait_for_answer(struct supervisor *self)
     return self->terminated_at == 0;
 }
 
-static int read_again(struct supervisor *self, struct error *err)
+static int read_again(const struct supervisor *self, struct attempts *attempts, struct error *err)
 {
-    folder_look_afresh(self->run->records);
-    return attempts_read(self->run->records, 1, &self->attempts, err);
+    const struct assignment *run = self->run;
+
+    folder_look_afresh(run->records);
+    return attempts_load(attempts, run->store, run->plan, self->journal, run->index, err);
 }
 
 /* The job before this one died with its node, or was killed before it could write its end. */
@@ -35,23 +39,13 @@ static int close_last_link(struct supervisor *self, const struct attempt_facts *
            phase == JOB_UNKNOWN)
         if (!wait_for_answer(self))
             return 0;
-    if (read_again(self, err) < 0)
+    if (read_again(self, &self->attempts, err) < 0)
         return -1;
-    struct attempt *last = attempts_last(&self->attempts);
-    AUTO_FACTS now = attempt_facts(last);
-    AUTO_FREE char *reason = xformat("ended without a record, and had resubmitted itself as job %s",
-                                     facts->resubmission.job_id);
-    struct attempt_facts event = {.event = EVENT_END,
-                                  .verdict = VERDICT_CONTINUE,
-                                  .ended_by = last->ended_by ?: ENDED_NODE_FAILURE,
-                                  .reason = reason,
-                                  .lingers = true,
-                                  .linked = true,
-                                  .next_token = facts->resubmission.token,
-                                  .next_job_id = facts->resubmission.job_id};
-    return last->verdict || !text_equal(now.job.job_id, facts->job.job_id)
+    AUTO_FACTS now = attempt_facts(attempts_last(&self->attempts));
+    struct death death = {.reason = "ended without a record", .link = &facts->resubmission};
+    return now.verdict || !text_equal(now.job.job_id, facts->job.job_id)
                ? 0
-               : attempt_record_late(self->run->records, last, &event, err);
+               : attempt_close(self, death, err);
 }
 
 int chain_join(struct supervisor *self, struct error *err)
@@ -137,8 +131,7 @@ void chain_look(struct supervisor *self, struct findings *found, double since)
 
     if (!self->scheduler || !self->run->shape.own_steps)
         return;
-    folder_look_afresh(self->run->records);
-    attempts_read(self->run->records, self->attempts.items[0].number, &written, NULL);
+    read_again(self, &written, NULL);
     AUTO_FACTS facts = chain_resubmitter(&written);
     if (facts.resubmission.token &&
         text_equal(facts.job.job_id, self->allocation->place.job.job_id))

@@ -62,7 +62,10 @@ static void describe_bad_hosts(struct strbuf *out, const struct supervisor *self
             return;
         }
     }
-    strbuf_format(out, "lost %s%s", *hosts ? "node " : "a node", hosts);
+    if (*hosts)
+        strbuf_format(out, "lost node %s", hosts);
+    else
+        strbuf_add_text(out, found->loss ?: "lost a node");
 }
 
 static void describe_cause(struct strbuf *out, const struct supervisor *self,

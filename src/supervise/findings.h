@@ -17,7 +17,8 @@ struct findings {
     struct rank_failure failure; /* The one to blame. */
     char *problem;               /* What went wrong outside the ranks. */
     long problem_node;
-    json_t *blocked; /* At a stall: [{rank, on}]. */
+    const char *loss; /* What became of its supervisor, where no node is to blame. */
+    json_t *blocked;  /* At a stall: [{rank, on}]. */
     struct strvec notices;
     struct strvec bad_hosts;
     json_t *host_faults;  /* The cause for each of them, by name. */

@@ -8,30 +8,22 @@
 #include "os/publish.h"
 #include "store/journal_file.h"
 #include "store/records.h"
-#include "store/results.h"
+#include "store/run_load.h"
 #include "supervise/best.h"
 
 static enum verdict recorded_verdict(const struct supervisor *self, long index)
 {
     AUTO_FREE char *records = records_folder(self->run->plan, index);
-    CLEANUP(attempts_free) struct attempts attempts = {0};
-    long seen = journal_ticket(self->journal, index).seen;
+    CLEANUP(run_free) struct run run = {0};
 
     if (plan_reused(self->run->plan, index))
         return VERDICT_COMPLETED;
     folder_look_afresh(records);
-    attempts_read(records, 1, &attempts, NULL);
-    attempts_read(records, seen + 1, &attempts, NULL);
-    return attempts.count ? attempts_last(&attempts)->verdict : VERDICT_NONE;
-}
-
-/* A full disk can cost a run its record, and the history then has the scheduler's word for it. */
-static bool history_says_completed(const struct assignment *run, long index)
-{
-    AUTO_SUBMISSION sub = {0};
-
-    return submission_load(&sub, run->store, run->plan->id, NULL) == 0 &&
-           sub.runs[index - 1].state == STATE_COMPLETED;
+    run_load(&run, self->run->store, self->run->plan, self->journal, index, NULL);
+    /* A full disk can cost a run its record, and the history then has the scheduler's word. */
+    if (run.certainty != CERTAIN_NOT && run.state == STATE_COMPLETED)
+        return VERDICT_COMPLETED;
+    return run.attempts.count ? attempts_last(&run.attempts)->verdict : VERDICT_NONE;
 }
 
 bool needs_are_met(struct supervisor *self)
@@ -46,8 +38,7 @@ bool needs_are_met(struct supervisor *self)
                !(is_tolerated && journal_ticket(self->journal, index).cancelled) &&
                clock_steady() < until && self->terminated_at == 0)
             supervisor_pause(self, 2);
-        if (!is_tolerated && !state_is_success(state_of_verdict(verdict)) &&
-            !history_says_completed(self->run, index)) {
+        if (!is_tolerated && !state_is_success(state_of_verdict(verdict))) {
             note("it needs run %ld.%ld, which has no record of completing", self->run->plan->id,
                  index);
             return false;

@@ -86,22 +86,25 @@ static void stop(struct watch *watch, double grace, bool diagnose)
 struct begin attempt_begin(const struct supervisor *self)
 {
     const struct attempt_facts *place = &self->allocation->place;
+    const struct shape *shape = &self->run->shape;
 
-    return (struct begin){.attempt = attempts_last(&self->attempts)->number,
-                          .deadline = self->times.unix_deadline,
-                          .hosts = self->allocation->host_list,
-                          .first_host = place->hosts.items[0],
-                          .job_id = place->job.job_id,
-                          .partition = place->partition ? place->partition : "local",
-                          .checkpoint = self->checkpoint,
-                          .hook_resumes = checkpoint_is_hooked(self->run),
-                          .passes_signals = self->allocation->site.signals_tasks_only &&
-                                            !self->run->shape.own_steps,
-                          .nodes_on_machine = self->allocation->nodes_on_machine,
-                          .has_survivors = self->allocation->step && succession_is_in_doubt(self),
-                          .announce_every = self->policy.stall / 10,
-                          .report_every = heartbeats_interval(self),
-                          .gpus = place->gpus};
+    return (struct begin){
+        .attempt = attempts_last(&self->attempts)->number,
+        .deadline = self->times.unix_deadline,
+        .hosts = self->allocation->host_list,
+        .first_host = place->hosts.items[0],
+        .job_id = place->job.job_id,
+        .partition = place->partition ? place->partition : "local",
+        .checkpoint = self->checkpoint,
+        .hook_resumes = checkpoint_is_hooked(self->run),
+        .passes_signals = self->allocation->site.signals_tasks_only && !shape->own_steps,
+        .nodes_on_machine = self->allocation->nodes_on_machine,
+        .has_survivors = self->allocation->step && succession_is_in_doubt(self),
+        .records_exit = (self->scheduler || self->allocation->tenancy) &&
+                        shape->nodes + shape->spare_nodes == 1 && !shape->own_steps,
+        .announce_every = self->policy.stall / 10,
+        .report_every = heartbeats_interval(self),
+        .gpus = place->gpus};
 }
 
 static void name_meeting_place(const struct watch *watch, struct start *start)

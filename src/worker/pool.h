@@ -17,7 +17,7 @@ enum fate {
 /* The batch in which the run was last queued, if that is for workers. */
 const struct batch *pool_batch_of(const struct journal *journal, long index);
 bool pool_has(const struct order *order, long index);
-/* Reads the run's records. An attempt whose worker has lost its lease is closed on the way. */
+/* By its history and records. An attempt whose worker has lost its lease is closed on the way. */
 enum fate pool_fate_of(const struct order *order, long index);
 /* Closes the attempt of a supervisor that was killed under `lease`, with all that it started. */
 void pool_close_killed(const struct order *order, long index, const char *lease);

@@ -20,7 +20,7 @@
 #include "os/process_tree.h"
 #include "os/signals.h"
 #include "store/journal_file.h"
-#include "store/records.h"
+#include "store/run_load.h"
 #include "worker/carriers.h"
 #include "worker/pool.h"
 
@@ -72,12 +72,11 @@ static bool has_time_for(void *context, long index)
 static bool leave_if_unfit(struct shift *shift, long index)
 {
     const struct order *order = &shift->post->order;
-    AUTO_FREE char *records = records_folder(order->plan, index);
     CLEANUP(attempts_free) struct attempts attempts = {0};
 
     if (!spec_health(plan_stage_of(order->plan, index)->settings))
         return false;
-    attempts_read(records, journal_ticket(order->journal, index).seen + 1, &attempts, NULL);
+    attempts_load(&attempts, order->store, order->plan, order->journal, index, NULL);
     AUTO_FACTS facts = attempt_facts(attempts_last(&attempts));
     for (size_t i = 0; i < facts.bad_hosts.count; i++) {
         if (post_deals_in_nodes(shift->post)

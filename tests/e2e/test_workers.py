@@ -1,7 +1,10 @@
 """Many runs in a few Slurm jobs, and in the job that the shell is in."""
 
+import os
 import re
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from support.counting import COUNTER, add_programs, assert_ended, causes, queued_jobs
@@ -20,6 +23,10 @@ from support.workers import (
 
 def await_empty_queue(user):
     wait_until(lambda: not queued_jobs(user), "the queue to empty")
+
+
+def attempt_files(user):
+    return list(user.store.glob("runs/*/records/[0-9]*/attempt-*[0-9].jsonl"))
 
 
 def assert_completed(user, id, count):
@@ -488,3 +495,50 @@ def test_three_nfs_clients_take_each_run_once(on_cluster, request):
     assert {(run["state"], len(run["attempts"])) for run in runs} == {("completed", 1)}
     assert sorted(marks(user)) == list(range(1, count + 1))
     assert len({run["attempts"][0]["hosts"][0] for run in runs}) == 3
+
+
+@pytest.mark.parametrize("then", ["resume", "extend"])
+@pytest.mark.parametrize("how", ["gc", "purge"])
+def test_a_run_that_has_ended_never_starts_again_when_its_files_are_gone(on_cluster, how, then):
+    user = on_cluster
+    script = '[ $n != 4 ] || [ -e "$HOME/go" ]'
+    id = user.submit("--workers=1", "--slots=2", "n=1..4", *marking(user, script))
+    assert [run["state"] for run in user.finish(id)] == ["completed"] * 3 + ["failed"]
+    await_empty_queue(user)
+    if how == "gc":
+        user.stint("gc", id, "--state=completed")
+    else:
+        shutil.rmtree(user.store / "runs")
+    release(user)
+    user.stint(then, id, *(["n=5"] if then == "extend" else []))
+    user.finish(id)
+    await_empty_queue(user)
+    assert sorted(marks(user)) == [1, 2, 3, 4, 5 if then == "extend" else 4]
+
+
+def test_runs_that_were_cancelled_with_their_worker_stay_so_when_another_is_resumed(on_cluster):
+    user = on_cluster
+    id = user.submit("--workers=1", "n=1..3", *marking(user, HOLD))
+    await_running(user, id, 1)
+    user.command("scancel", "1")
+    user.await_states(id, *["cancelled"] * 3)
+    release(user)
+    user.stint("resume", f"{id}.3")
+    user.await_states(f"{id}.3", "completed")
+    await_empty_queue(user)
+    assert user.states(id) == ["cancelled", "cancelled", "completed"]
+    assert sorted(marks(user)) == [1, 3]
+
+
+def test_work_that_is_done_is_not_repeated_when_its_supervisor_dies_before_saying_so(on_cluster):
+    user = on_cluster
+    script = "kill -STOP $(cut -d' ' -f4 /proc/$PPID/stat)"
+    id = user.submit("--workers=1", "n=1", *marking(user, script))
+    wait_until(
+        lambda: any('"exit_code":0' in path.read_text() for path in attempt_files(user)),
+        "the program's exit to be on record",
+    )
+    (stopped,) = [p for p in user.processes() if ") T " in Path(f"/proc/{p}/stat").read_text()]
+    os.kill(stopped, signal.SIGKILL)
+    (run,) = assert_completed(user, id, 1)
+    assert marks(user) == [1] and causes(run) == ["exit"]

@@ -1,0 +1,99 @@
+#include "store/run_load.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "os/file.h"
+
+enum {
+    MOST_READS = 5 /* Of a file that others keep replacing. */
+};
+
+/* The run of the first line that begins after `offset`, or LONG_MAX. `line` gets that line. */
+static long run_after(FILE *file, off_t offset, char **line, size_t *capacity)
+{
+    if (fseeko(file, offset, SEEK_SET) < 0 || getline(line, capacity, file) < 0 ||
+        getline(line, capacity, file) < 0)
+        return LONG_MAX;
+    return strtol(text_after(*line, "{\"run\":") ?: "", NULL, 10);
+}
+
+/* By bisection, since each of a sweep's jobs asks, and the file may have a hundred megabytes. */
+static int find_line(const char *path, long index, json_t **found)
+{
+    int fd = file_open(path, O_RDONLY, 0);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+    off_t low = 0;
+
+    if (!file)
+        return errno == ENOENT ? 0 : -1;
+    for (off_t high = lseek(fd, 0, SEEK_END); low < high;) {
+        off_t middle = low + (high - low) / 2;
+        if (run_after(file, middle, &line, &capacity) < index)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    bool is_there = run_after(file, low, &line, &capacity) == index;
+    int cause = ferror(file) ? errno ?: EIO : 0;
+    fclose(file);
+    *found = is_there && !cause ? json_read(line, strlen(line)) : NULL;
+    return errno = cause, cause ? -1 : 0;
+}
+
+static void take_line(struct run *run, const json_t *line)
+{
+    int state = words_find(state_names, json_get_text(line, "state"));
+    json_t *kept;
+    size_t i;
+
+    json_array_foreach (json_object_get(line, "attempts"), i, kept) {
+        struct attempt attempt = {.number = json_get_long(kept, "number")};
+        AUTO_STRBUF text = {0};
+        json_write_line(&text, kept);
+        attempt_replay(&attempt, text.data, text.length);
+        *APPEND(run->attempts.items, run->attempts.count) = attempt;
+    }
+    if (state < 0)
+        return;
+    run->state = (enum state)state;
+    run->certainty = json_get_bool(line, "recorded") ? CERTAIN_RECORDED : CERTAIN_INFERRED;
+    run->stamp = json_get_long(line, "basis");
+}
+
+int run_load(struct run *run, const struct store *store, const struct plan *plan,
+             const struct journal *journal, long index, struct error *err)
+{
+    AUTO_FREE char *path = store_submission_path(store, plan->id, "results.jsonl");
+    AUTO_JSON *line = NULL;
+
+    *run = (struct run){.index = index, .ticket = journal_ticket(journal, index)};
+    for (int tries = 1; find_line(path, index, &line) < 0; tries++)
+        if (errno != ESTALE || tries == MOST_READS)
+            return error_errno(err, "cannot read %s", path);
+    take_line(run, line);
+    int result = run_read_on(run, plan, err);
+    if (run->stamp != run_stamp(run))
+        run->certainty = CERTAIN_NOT;
+    return result;
+}
+
+int attempts_load(struct attempts *attempts, const struct store *store, const struct plan *plan,
+                  const struct journal *journal, long index, struct error *err)
+{
+    CLEANUP(run_free) struct run run;
+    int result = run_load(&run, store, plan, journal, index, err);
+
+    attempts_free(attempts);
+    *attempts = run.attempts;
+    run.attempts = (struct attempts){0};
+    return result;
+}
