@@ -22,8 +22,6 @@ struct unpacking {
     _Atomic long *done;
     struct strvec env;
     bool has_unzip;
-    atomic_bool failed;
-    struct error *err; /* Set by the first to fail. */
 };
 
 static int run_unpacker(const struct unpacking *unpacking, const char *archive, const char *folder,
@@ -50,21 +48,19 @@ static char *folder_for(const char *work, size_t item)
     return xformat("%s/archive-%zu", work, item);
 }
 
-static void unpack_one(size_t item, size_t worker, void *context)
+static int unpack_one(size_t item, void *context, struct error *err)
 {
     struct unpacking *unpacking = context;
     const struct data_file *file = &unpacking->listing->files[item];
 
-    (void)worker;
-    if (file->kind != DATA_ARCHIVE || unpacking->failed)
-        return;
+    if (file->kind != DATA_ARCHIVE)
+        return 0;
     AUTO_FREE char *archive = path_join(unpacking->listing->folder, file->name);
     AUTO_FREE char *folder = folder_for(unpacking->work, item);
-    AUTO_ERROR err = {0};
-    if (run_unpacker(unpacking, archive, folder, &err) == 0)
-        *unpacking->done += file->version.size;
-    else if (!atomic_exchange(&unpacking->failed, true))
-        error_set(unpacking->err, "cannot unpack %s: %s", archive, err.message);
+    if (run_unpacker(unpacking, archive, folder, err) < 0)
+        return error_wrap(err, "cannot unpack %s", archive);
+    *unpacking->done += file->version.size;
+    return 0;
 }
 
 static bool is_real_folder(const char *path)
@@ -101,14 +97,14 @@ int archives_unpack(const struct data_listing *listing, const char *work, const 
 {
     AUTO_FREE char *unzip = path_find_program("unzip");
     struct unpacking unpacking = {
-        .listing = listing, .work = work, .done = done, .has_unzip = unzip, .err = err};
+        .listing = listing, .work = work, .done = done, .has_unzip = unzip};
 
     /* These could switch the programs' own guards off. */
     env_inherit(&unpacking.env);
     env_remove(&unpacking.env, WORDS("TAR_OPTIONS", "UNZIP", "UNZIPOPT"), NULL);
-    pool_run(listing->count, MOST_UNPACKERS, unpack_one, &unpacking);
+    int result = pool_try(listing->count, MOST_UNPACKERS, unpack_one, &unpacking, err);
     strvec_free(&unpacking.env);
-    for (size_t i = 0; i < listing->count && !unpacking.failed; i++) {
+    for (size_t i = 0; i < listing->count && result == 0; i++) {
         if (listing->files[i].kind != DATA_ARCHIVE)
             continue;
         AUTO_FREE char *unpacked = folder_for(work, i);
@@ -117,5 +113,5 @@ int archives_unpack(const struct data_listing *listing, const char *work, const 
         if (merge(unpacked, parent, err) < 0)
             return error_wrap(err, "%s clashes with another file", listing->files[i].name);
     }
-    return unpacking.failed ? -1 : 0;
+    return result;
 }

@@ -154,22 +154,21 @@ int peer_connect(struct peer *peer, const char *host, const char *scratch, const
 {
     struct timeval patience = {.tv_sec = SILENCE_SECONDS};
     AUTO_STRVEC argv = {0};
-    int data[2] = {-1, -1};
-    int errors[2] = {-1, -1};
-    bool have_ends = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, data) == 0 &&
-                     pipe2(errors, O_CLOEXEC) == 0;
-    AUTO_CLOSE complaints = errors[0];
+    AUTO_CLOSE complaints = -1;
+    int data[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, data) < 0)
+        return error_errno(err, "cannot start ssh");
 
     peer_command(host, WORDS("internal-data-serve", scratch, source), &argv);
     struct spawn how = {.argv = strvec_words(&argv),
                         .in = data[1],
                         .out = data[1],
-                        .err = errors[1],
+                        .pipes[STDERR_FILENO] = &complaints,
                         .new_session = true,
                         .dies_with_us = true};
-    pid_t ssh = have_ends ? spawn(&how, err) : error_errno(err, "cannot start ssh");
+    pid_t ssh = spawn(&how, err);
     fd_close(&data[1]);
-    fd_close(&errors[1]);
     if (ssh < 0) {
         fd_close(&data[0]);
         return -1;

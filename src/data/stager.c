@@ -13,6 +13,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/path.h"
+#include "os/spawn.h"
 
 /* What the child tells its parent. Each member is as in `struct stager`, or a line for the log. */
 struct news {
@@ -228,9 +229,7 @@ void stager_stop(struct stager *stager)
     stager->ended = clock_steady();
     kill(stager->pid, SIGKILL);
     /* One that is stuck on a dead file server must not hold up the verdict. */
-    while (waitpid(stager->pid, NULL, WNOHANG) == 0 &&
-           clock_steady() < stager->ended + PATIENCE_SECONDS)
-        clock_sleep(MAX((clock_steady() - stager->ended) / 4, 0.0002));
+    child_ends_within(stager->pid, PATIENCE_SECONDS, NULL);
     stager->pid = 0;
     channel_close(&stager->channel);
 }

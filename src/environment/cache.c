@@ -117,13 +117,10 @@ static int wait_beating(pid_t pid, const struct slot *slot)
 {
     int status = 0;
 
-    for (double beat_at = 0; waitpid(pid, &status, WNOHANG) == 0; clock_sleep(poll_seconds)) {
-        if (clock_steady() < beat_at)
-            continue;
+    do {
         touch(slot->building);
         touch(slot->folder);
-        beat_at = clock_steady() + HEARTBEAT_SECONDS;
-    }
+    } while (!child_ends_within(pid, HEARTBEAT_SECONDS, &status));
     return status_to_exit_code(status);
 }
 

@@ -7,13 +7,6 @@
 #include "base/text.h"
 #include "os/file.h"
 
-static char *proc_text(pid_t pid, const char *name)
-{
-    AUTO_FREE char *path = xformat("/proc/%d/%s", pid, name);
-
-    return file_read_text(path);
-}
-
 static char *describe_call(pid_t pid, bool *awaits_child)
 {
     static const struct {
@@ -37,7 +30,7 @@ static char *describe_call(pid_t pid, bool *awaits_child)
         {SYS_clock_nanosleep, "sleeping", false},
         {SYS_nanosleep, "sleeping", false},
     };
-    AUTO_FREE char *text = proc_text(pid, "syscall");
+    AUTO_FREE char *text = process_text(pid, "syscall");
     char *rest = text;
     long number = text ? strtol(text, &rest, 10) : -1;
 
@@ -57,7 +50,7 @@ static char *describe_process(const struct process_info *process, bool *awaits_c
     AUTO_FREE char *doing = process->state == 'R'   ? xstrdup("running")
                             : process->state == 'T' ? xstrdup("stopped by a signal")
                                                     : describe_call(process->pid, awaits_child);
-    AUTO_FREE char *function = proc_text(process->pid, "wchan");
+    AUTO_FREE char *function = process_text(process->pid, "wchan");
     bool in_kernel = function && *function && *function != '0';
 
     return xformat("%s (pid %d) was %s%s%s%s", process->name, process->pid, doing,

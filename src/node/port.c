@@ -4,10 +4,10 @@
 #include <stddef.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "os/file.h"
+#include "os/socket.h"
 
 /* Below the kernel's range for outgoing connections, and below torchrun's 29400 and 29500. */
 enum {
@@ -23,26 +23,16 @@ static bool is_free(int port)
     return bind(probe, (struct sockaddr *)&address, sizeof address) == 0;
 }
 
-/* An abstract socket's name is shared by all users of the host, and goes when its holder dies. */
-static int hold_name(int port)
-{
-    int holder = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-
-    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "stint-port-%d", port);
-    if (bind(holder, (struct sockaddr *)&address, sizeof address) < 0)
-        fd_close(&holder);
-    return holder;
-}
-
 int port_reserve(void)
 {
     static int holder = -1;
 
     for (int i = 0; i < PAIR_COUNT; i++) {
         int port = FIRST_PORT + 2 * ((getpid() + i) % PAIR_COUNT);
+        /* Such a name is shared by all users of the host, and goes when its holder dies. */
+        AUTO_FREE char *name = xformat("@stint-port-%d", port);
         fd_close(&holder);
-        holder = hold_name(port);
+        holder = socket_listen(name, 1);
         if (holder >= 0 && is_free(port) && is_free(port + 1))
             return port;
     }

@@ -24,7 +24,6 @@ int setup_start(struct setup *setup, const struct node_call *call, struct loop *
                 struct spawn how, struct error *err)
 {
     AUTO_FREE char *script = prelude_script(call->run);
-    int ends[2];
 
     *setup = (struct setup){.call = call, .shell.cwd = xstrdup(call->run->cwd), .report_fd = -1};
     strvec_add_all(&setup->shell.env, strvec_words(&call->env));
@@ -38,16 +37,13 @@ int setup_start(struct setup *setup, const struct node_call *call, struct loop *
         return 1;
     if (!script)
         return 0;
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_errno(err, "cannot start setup"), 1;
-    AUTO_CLOSE theirs = ends[1];
-    setup->report_fd = ends[0];
-    fd_set_nonblocking(setup->report_fd);
     loop_read(loop, &setup->report_fd, read_report, setup);
     how.argv = WORDS("bash", "-c", script);
-    how.extra = theirs;
+    how.pipes[3] = &setup->report_fd;
     how.lifeline = NULL;
-    return setup_spawn(setup, how, &setup->pid, err);
+    int code = setup_spawn(setup, how, &setup->pid, err);
+    fd_set_nonblocking(setup->report_fd);
+    return code;
 }
 
 int setup_finish(struct setup *setup, int status, struct error *err)

@@ -11,8 +11,7 @@
 static long memory_of(pid_t pid)
 {
     for (const char *const *name = WORDS("smaps_rollup", "smaps"); *name; name++) {
-        AUTO_FREE char *path = xformat("/proc/%d/%s", pid, *name);
-        AUTO_FREE char *text = file_read_text(path);
+        AUTO_FREE char *text = process_text(pid, *name);
         long kibibytes = 0;
         for (char *at = text; at && (at = strstr(at, "\nPss:"));)
             kibibytes += strtol(at + strlen("\nPss:"), &at, 10);
@@ -20,8 +19,7 @@ static long memory_of(pid_t pid)
             return kibibytes << 10;
     }
     /* Some processes keep their maps to themselves. */
-    AUTO_FREE char *path = xformat("/proc/%d/statm", pid);
-    AUTO_FREE char *sizes = file_read_text(path);
+    AUTO_FREE char *sizes = process_text(pid, "statm");
     const char *resident = sizes ? strchr(sizes, ' ') : NULL;
     return resident ? strtol(resident, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
 }

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -140,14 +139,5 @@ int tree_remove(const char *path, struct error *err)
 
 void close_other_descriptors(void)
 {
-    AUTO_STRVEC names = {0};
-    long fd;
-
-    /* From Linux 5.9 on. */
-    if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) == 0)
-        return;
-    folder_list("/proc/self/fd", &names, NULL);
-    for (size_t i = 0; i < names.count; i++)
-        if (number_parse(names.items[i], &fd) && fd > STDERR_FILENO)
-            close((int)fd);
+    closefrom(STDERR_FILENO + 1);
 }

@@ -87,10 +87,16 @@ static const json_t *this_machine(void)
     return machine;
 }
 
+char *process_text(pid_t pid, const char *name)
+{
+    AUTO_FREE char *path = xformat("/proc/%d/%s", pid, name);
+
+    return file_read_text(path);
+}
+
 static unsigned long long status_number(pid_t pid, const char *label, int base)
 {
-    AUTO_FREE char *path = xformat("/proc/%d/status", pid);
-    AUTO_FREE char *status = file_read_text(path);
+    AUTO_FREE char *status = process_text(pid, "status");
     const char *line = status ? strstr(status, label) : NULL;
 
     return line ? strtoull(line + strlen(label), NULL, base) : 0;

@@ -30,6 +30,8 @@ long cpu_count(void);
 const char *own_program(void);
 
 bool process_read(pid_t pid, struct process_info *info);
+/* The text of /proc/PID/NAME, or NULL. The caller frees it. */
+char *process_text(pid_t pid, const char *name);
 
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
 /* Those for which it has a handler, as such bits. */

@@ -1,6 +1,7 @@
 #include "os/signals.h"
 
 #include <signal.h>
+#include <string.h>
 #include <strings.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -8,14 +9,6 @@
 
 #include "base/text.h"
 #include "os/file.h"
-
-#define NAMED(name) [SIG##name] = #name
-static const char *const names[] = {
-    NAMED(HUP),  NAMED(INT),  NAMED(QUIT), NAMED(ILL),   NAMED(TRAP), NAMED(ABRT),
-    NAMED(BUS),  NAMED(FPE),  NAMED(KILL), NAMED(USR1),  NAMED(SEGV), NAMED(USR2),
-    NAMED(PIPE), NAMED(ALRM), NAMED(TERM), NAMED(CONT),  NAMED(STOP), NAMED(TSTP),
-    NAMED(URG),  NAMED(XCPU), NAMED(XFSZ), NAMED(WINCH), NAMED(SYS),
-};
 
 int signals_open(const int *numbers)
 {
@@ -49,15 +42,15 @@ int signal_parse(const char *name)
         return number <= SIGRTMAX ? (int)number : 0;
     if (strncasecmp(name, "SIG", 3) == 0)
         name += 3;
-    for (size_t i = 1; i < COUNT_OF(names); i++)
-        if (names[i] && strcasecmp(names[i], name) == 0)
-            return (int)i;
+    for (int i = 1; i < NSIG; i++)
+        if (sigabbrev_np(i) && strcasecmp(sigabbrev_np(i), name) == 0)
+            return i;
     return 0;
 }
 
 const char *signal_name(int number)
 {
-    return number > 0 && (size_t)number < COUNT_OF(names) && names[number] ? names[number] : "?";
+    return sigabbrev_np(number) ?: "?";
 }
 
 int status_to_signal(int status)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "os/file.h"
 
 union descriptors {
     struct cmsghdr header;
@@ -28,9 +29,7 @@ static int open_socket(const char *name, int backlog)
     if (backlog ? bind(fd, generic, sizeof address) == 0 && listen(fd, backlog) == 0
                 : connect(fd, generic, sizeof address) == 0)
         return fd;
-    int cause = errno;
-    close(fd);
-    errno = cause;
+    fd_close(&fd);
     return -1;
 }
 

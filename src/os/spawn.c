@@ -93,7 +93,7 @@ static pid_t start_child(const struct spawn *how, int lifeline, int report)
     return pid;
 }
 
-pid_t spawn(const struct spawn *how, struct error *err)
+static pid_t start(const struct spawn *how, struct error *err)
 {
     int report[2];
     int cause = 0;
@@ -118,6 +118,28 @@ pid_t spawn(const struct spawn *how, struct error *err)
     return error_errno(err, "cannot start %s", how->argv[0]);
 }
 
+pid_t spawn(const struct spawn *how, struct error *err)
+{
+    struct spawn piped = *how;
+    int *theirs[] = {&piped.in, &piped.out, &piped.err, &piped.extra};
+    pid_t pid = 0;
+
+    for (size_t i = 0; i < COUNT_OF(theirs); i++) {
+        int ends[2] = {-1, -1};
+        if (!how->pipes[i])
+            continue;
+        if (pipe2(ends, O_CLOEXEC) < 0)
+            pid = error_errno(err, "cannot start %s", how->argv[0]);
+        *how->pipes[i] = ends[i == 0];
+        *theirs[i] = ends[i != 0];
+    }
+    pid = pid ?: start(&piped, err);
+    for (size_t i = 0; i < COUNT_OF(theirs); i++)
+        if (how->pipes[i])
+            fd_close(theirs[i]);
+    return pid;
+}
+
 pid_t fork_with_streams(int in, int out, struct error *err)
 {
     pid_t pid = fork();
@@ -136,6 +158,18 @@ int wait_for_child(pid_t pid)
 
     TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
     return status;
+}
+
+bool child_ends_within(pid_t pid, double seconds, int *status)
+{
+    double deadline = clock_steady() + seconds;
+
+    for (double pause = 1e-5; waitpid(pid, status, WNOHANG) == 0; pause = MIN(2 * pause, 0.1)) {
+        if (clock_steady() >= deadline)
+            return false;
+        clock_sleep(pause);
+    }
+    return true;
 }
 
 void command_result_free(struct command_result *result)
@@ -187,12 +221,7 @@ static bool exchange(const struct command *command, struct stream streams[3], pi
             return false;
     }
     fd_close(&streams[0].fd);
-    for (double pause = 1e-5; waitpid(pid, status, WNOHANG) == 0; pause = MIN(2 * pause, 0.1)) {
-        if (clock_steady() >= deadline)
-            return false;
-        clock_sleep(pause);
-    }
-    return true;
+    return child_ends_within(pid, deadline - clock_steady(), status);
 }
 
 /* One that hangs in a driver or a file system cannot die, and is left behind. */
@@ -201,8 +230,7 @@ static int kill_command(pid_t pid)
     int status = W_EXITCODE(0, SIGKILL);
 
     kill(-pid, SIGKILL);
-    for (double pause = 1e-4; pause < 2 && waitpid(pid, &status, WNOHANG) == 0; pause *= 2)
-        clock_sleep(pause);
+    child_ends_within(pid, 3, &status);
     return status;
 }
 
@@ -225,27 +253,15 @@ int command_run(const struct command *command, struct command_result *result, st
                             {.received = &result->out},
                             {.received = &result->err}};
     int status = W_EXITCODE(127, 0);
-    int theirs[3];
-    bool have_pipes = true;
-
-    for (int i = 0; i < 3; i++) {
-        int ends[2] = {-1, -1};
-        have_pipes = pipe2(ends, O_CLOEXEC) == 0 && have_pipes;
-        ours[i].fd = ends[i == 0];
-        theirs[i] = ends[i != 0];
-    }
-    fd_set_nonblocking(ours[0].fd);
     struct spawn how = {.argv = command->argv,
                         .env = command->env,
                         .cwd = command->cwd,
-                        .in = theirs[0],
-                        .out = theirs[1],
-                        .err = theirs[2],
+                        .pipes = {&ours[0].fd, &ours[1].fd, &ours[2].fd},
                         .new_session = true,
                         .dies_with_us = true};
-    pid_t pid = have_pipes ? spawn(&how, err) : error_errno(err, "cannot start %s", how.argv[0]);
-    for (int i = 0; i < 3; i++)
-        fd_close(&theirs[i]);
+    pid_t pid = spawn(&how, err);
+
+    fd_set_nonblocking(ours[0].fd);
     result->cut_short = pid > 0 && !exchange(command, ours, pid, &status);
     for (int i = 0; i < 3; i++)
         fd_close(&ours[i].fd);

@@ -23,6 +23,8 @@ struct spawn {
     int extra;        /* Becomes descriptor 3, unless 0. */
     bool new_session; /* Out of reach of the terminal. */
     bool dies_with_us;
+    /* Each that is given makes that descriptor of the child's a pipe, and gets our end to close. */
+    int *pipes[4];
     /*
      * With `new_session`, gets a descriptor whose closing, as at our death, kills the child's
      * group.
@@ -38,6 +40,8 @@ pid_t spawn(const struct spawn *how, struct error *err);
 pid_t fork_with_streams(int in, int out, struct error *err);
 /* Waits for one child and gives its wait status. */
 int wait_for_child(pid_t pid);
+/* False if it is still there after `seconds`. `status` may be NULL. */
+bool child_ends_within(pid_t pid, double seconds, int *status);
 
 struct command {
     const char *const *argv;

@@ -46,13 +46,10 @@ void listener_accept(void *context)
 {
     struct listener *listener = context;
     AUTO_CLOSE connection = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
-    pid_t pid = connection < 0 ? -1 : fork();
+    pid_t pid = connection < 0 ? -1 : fork_with_streams(connection, connection, NULL);
 
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        dup2(connection, STDIN_FILENO);
-        dup2(connection, STDOUT_FILENO);
-        close_other_descriptors();
         listener->carry(listener->port, listener->context);
         _exit(0);
     }

@@ -105,11 +105,9 @@ void login_adopt_environment(void)
     if (variables.length)
         clearenv();
     for (const char *at = variables.data; at < variables.data + variables.length && *at;
-         at += strlen(at) + 1) {
-        AUTO_FREE char *name = xstrndup(at, strcspn(at, "="));
-        if (at[strlen(name)] && !text_equal(name, "STINT_ITSELF"))
-            setenv(name, at + strlen(name) + 1, 1);
-    }
+         at += strlen(at) + 1)
+        if (strchr(at, '=') && !text_after(at, "STINT_ITSELF="))
+            putenv(xstrdup(at));
     /* Otherwise each bash of a run would take itself for the first under sshd, and read .bashrc. */
     setenv("SHLVL", "1", 1);
 }

@@ -182,10 +182,8 @@ static int enter_project(struct server *server, struct error *err)
     const struct request *request = &server->request;
 
     unsetenv("STINT_PROFILE");
-    for (const char *const *variable = strvec_words(&request->env); *variable; variable++) {
-        AUTO_FREE char *name = xstrndup(*variable, strcspn(*variable, "="));
-        setenv(name, text_after(*variable + strlen(name), "=") ?: "", 1);
-    }
+    for (const char *const *variable = strvec_words(&request->env); *variable; variable++)
+        putenv(xstrdup(*variable));
     if (!request->code)
         return 0;
     AUTO_FREE char *root = mirror_path(&server->store, request);

@@ -131,30 +131,18 @@ static void block_interrupts(const void *context)
 static int start(struct link *link, const char *script, int input, struct error *err)
 {
     AUTO_STRVEC argv = {0};
-    int in[2] = {-1, -1};
-    int out[2] = {-1, -1};
-    int complaints[2] = {-1, -1};
 
     strvec_add_all(&argv, strvec_words(&link->options));
     strvec_add(&argv, script);
     strbuf_set_length(&link->received, 0);
     strbuf_set_length(&link->complained, 0);
-    link->pid =
-        pipe2(in, O_CLOEXEC) < 0 || pipe2(out, O_CLOEXEC) < 0 || pipe2(complaints, O_CLOEXEC) < 0
-            ? error_errno(err, "cannot start ssh")
-            : spawn(&(struct spawn){.argv = strvec_words(&argv),
-                                    .in = input ? input : in[0],
-                                    .out = out[1],
-                                    .err = complaints[1],
-                                    .dies_with_us = true,
-                                    .prepare = block_interrupts},
-                    err);
-    fd_close(&in[0]);
-    fd_close(&out[1]);
-    fd_close(&complaints[1]);
-    link->to = in[1];
-    link->from = out[0];
-    link->complaints = complaints[0];
+    link->to = -1;
+    struct spawn how = {.argv = strvec_words(&argv),
+                        .in = input,
+                        .pipes = {input ? NULL : &link->to, &link->from, &link->complaints},
+                        .dies_with_us = true,
+                        .prepare = block_interrupts};
+    link->pid = spawn(&how, err);
     fd_set_nonblocking(link->to);
     fd_set_nonblocking(link->complaints);
     return link->pid < 0 ? -1 : 0;
