@@ -32,6 +32,22 @@ void json_add_to_strvec(const json_t *array, struct strvec *vec)
         strvec_add(vec, json_text_at(array, i));
 }
 
+char *json_join(const json_t *array, const char *separator)
+{
+    AUTO_STRVEC texts = {0};
+
+    json_add_to_strvec(array, &texts);
+    return strvec_join(&texts, separator);
+}
+
+bool json_has_text(const json_t *array, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (text_equal(json_text_at(array, i), text))
+            return true;
+    return false;
+}
+
 const char *json_get_text(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));

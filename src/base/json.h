@@ -17,6 +17,9 @@
 json_t *json_text(const char *text);
 json_t *json_words(const char *const *words);
 void json_add_to_strvec(const json_t *array, struct strvec *vec);
+/* The strings of an array as one text. The caller frees it. */
+char *json_join(const json_t *array, const char *separator);
+bool json_has_text(const json_t *array, const char *text);
 
 /* Getters give NULL, 0 or false where the object or the key is absent or of another type. */
 const char *json_get_text(const json_t *object, const char *key);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/strbuf.h"
+#include "base/text.h"
 
 void strvec_free(struct strvec *vec)
 {
@@ -84,6 +85,15 @@ char *strvec_join(const struct strvec *vec, const char *separator)
         strbuf_add_text(&joined, vec->items[i]);
     }
     return strbuf_take(&joined);
+}
+
+char *strvec_name_some(const struct strvec *vec, size_t most)
+{
+    AUTO_FREE char *names = strvec_join(&(struct strvec){vec->items, MIN(vec->count, most)}, ", ");
+
+    if (vec->count > most)
+        string_replace(&names, xformat("%s and %zu more", names, vec->count - most));
+    return text_printable(names);
 }
 
 const char *const *strvec_words(const struct strvec *vec)

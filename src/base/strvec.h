@@ -25,6 +25,8 @@ bool strvec_has(const struct strvec *vec, const char *text);
 void strvec_sort(struct strvec *vec);
 bool strvec_sorted_has(const struct strvec *vec, const char *text);
 char *strvec_join(const struct strvec *vec, const char *separator);
+/* For a message: "a, b and 3 more", safe for a terminal. */
+char *strvec_name_some(const struct strvec *vec, size_t most);
 /* Never NULL. */
 const char *const *strvec_words(const struct strvec *vec);
 

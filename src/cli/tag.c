@@ -70,12 +70,10 @@ static void print_labels(const json_t *rows)
 
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        AUTO_STRVEC tags = {0};
-        json_add_to_strvec(json_object_get(row, "tags"), &tags);
+        AUTO_FREE char *tags = json_join(json_object_get(row, "tags"), ",");
         table_begin_row(&table);
         table_add(&table, "ID", FIT_WHOLE, json_get_text(row, "id"));
-        table_add_owned(&table, "TAGS", FIT_CUT,
-                        tags.count ? strvec_join(&tags, ",") : xstrdup("-"));
+        table_add(&table, "TAGS", FIT_CUT, *tags ? tags : "-");
         table_add(&table, "NOTE", FIT_CUT, json_get_text(row, "note"));
     }
     table_print(&table);

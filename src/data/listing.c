@@ -326,21 +326,16 @@ static int refuse_empty(const struct dataset *set, struct error *err)
 static int check_complete(const struct data_listing *listing, const struct dataset *set,
                           struct error *err)
 {
-    AUTO_STRBUF names = {0};
-    long missing = 0;
+    AUTO_STRVEC missing = {0};
 
-    for (size_t i = 0; i < listing->count; i++) {
-        if (listing->files[i].kind != DATA_MISSING || ++missing > MISSING_SHOWN)
-            continue;
-        strbuf_separate(&names, ", ");
-        strbuf_add_text(&names, listing->files[i].name);
-    }
-    if (missing > MISSING_SHOWN)
-        strbuf_format(&names, " and %ld more", missing - MISSING_SHOWN);
-    if (missing)
+    for (size_t i = 0; i < listing->count; i++)
+        if (listing->files[i].kind == DATA_MISSING)
+            strvec_add(&missing, listing->files[i].name);
+    AUTO_FREE char *names = strvec_name_some(&missing, MISSING_SHOWN);
+    if (missing.count)
         return error_usage(err, "found %ld of %ld file%s in %s; missing: %s",
-                           listing->file_count - missing, listing->file_count,
-                           plural(listing->file_count), set->from, names.data);
+                           listing->file_count - (long)missing.count, listing->file_count,
+                           plural(listing->file_count), set->from, names);
     return listing->count ? 0 : refuse_empty(set, err);
 }
 

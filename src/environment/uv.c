@@ -8,9 +8,11 @@
 #include "os/path.h"
 
 /* Options of `uv run` that `uv sync` must be given too. */
-static const char *const choosing[] = {"--extra",    "--no-extra",   "--group",
-                                       "--no-group", "--only-group", "--package",
-                                       "--python",   "-p",           NULL};
+static const char *const choosing[] = {
+    "--extra",     "--no-extra", "--group",      "--no-group", "--only-group",
+    "--package",   "--python",   "-p",           "--index",    "--default-index",
+    "--index-url", "-i",         "--find-links", "-f",         "--extra-index-url",
+    NULL};
 static const char *const choosing_alone[] = {"--all-extras",
                                              "--no-dev",
                                              "--only-dev",
@@ -24,9 +26,6 @@ static const char *const choosing_alone[] = {"--all-extras",
                                              "--offline",
                                              "--no-index",
                                              NULL};
-static const char *const sources[] = {
-    "--index", "--default-index",   "--index-url", "-i", "--find-links",
-    "-f",      "--extra-index-url", NULL};
 /* The other usual ones with a value, which must not be taken for the command. */
 static const char *const valued[] = {
     "--with",     "-w",          "--with-editable", "--with-requirements",
@@ -54,8 +53,7 @@ static void read_call(const char *const *words, struct tool_demand *demand)
             string_replace(&demand->folder, path_absolute(demand->folder, value));
         else if (option_take(&words, valued) || !text_equal(verb, "run"))
             continue;
-        else if ((value = option_take(&words, choosing)) ||
-                 (value = option_take(&words, sources)) || words_find(choosing_alone, word) >= 0)
+        else if ((value = option_take(&words, choosing)) || words_find(choosing_alone, word) >= 0)
             add_option(demand, word, value);
         else if (words_find(WORDS("--no-sync", "--active"), word) >= 0)
             demand->keeps = true;

@@ -207,24 +207,6 @@ int mirror_update(const struct store *store, const struct request *request,
     return folder_make(cwd, err) < 0 ? -1 : place_config(root, request, err);
 }
 
-static void tell_missing(const struct request *request, const char *root,
-                         const struct strvec *missing)
-{
-    AUTO_STRBUF names = {0};
-
-    for (size_t i = 0; i < MIN(missing->count, NAMES_SHOWN); i++) {
-        strbuf_separate(&names, ", ");
-        strbuf_add_text(&names, missing->items[i]);
-    }
-    if (missing->count > NAMES_SHOWN)
-        strbuf_format(&names, " and %zu more", missing->count - NAMES_SHOWN);
-    AUTO_FREE char *printable = text_printable(strbuf_text(&names));
-    if (missing->count)
-        note("warning: not sent, as they are ignored, large or outside the project, and not on %s "
-             "either: %s; if the runs read them, put or link them in %s there",
-             request->host, printable, root);
-}
-
 int mirror_check_inputs(const struct store *store, const struct request *request,
                         const struct strbuf *text, struct error *err)
 {
@@ -254,7 +236,11 @@ int mirror_check_inputs(const struct store *store, const struct request *request
         if (!is_dropped)
             strbuf_add(&kept, line, length);
     }
-    tell_missing(request, root, &missing);
+    AUTO_FREE char *names = strvec_name_some(&missing, NAMES_SHOWN);
+    if (missing.count)
+        note("warning: not sent, as they are ignored, large or outside the project, and not on %s "
+             "either: %s; if the runs read them, put or link them in %s there",
+             request->host, names, root);
     if (kept.length == text->length)
         return 0;
     json_set_text(request->code, "snapshot", hash_bytes(kept.data, kept.length).hex);

@@ -40,11 +40,10 @@ static int check_zip(const json_t *zip, const json_t *given, struct error *err)
 
 static bool is_zipped(const struct plan *plan, const char *name)
 {
-    AUTO_STRVEC zipped = {0};
-
     for (size_t i = 0; i < plan->stage_count; i++)
-        json_add_to_strvec(spec_zip(plan->stages[i].settings), &zipped);
-    return strvec_has(&zipped, name);
+        if (json_has_text(spec_zip(plan->stages[i].settings), name))
+            return true;
+    return false;
 }
 
 /* By meaning: how the submission has written each value of the parameter. */

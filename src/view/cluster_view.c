@@ -89,12 +89,10 @@ static void print_limits(const char *kind, const json_t *rows)
     if (!json_array_size(rows))
         return;
     json_array_foreach (rows, i, row) {
-        AUTO_STRVEC qos = {0};
-        json_add_to_strvec(json_object_get(row, "qos"), &qos);
         table_begin_row(&table);
         table_add_owned(&table, kind, FIT_CUT, name_cell(row));
         table_add(&table, "PARTITION", FIT_CUT, json_get_text(row, "partition"));
-        table_add_owned(&table, "QOS", FIT_CUT, strvec_join(&qos, ","));
+        table_add_owned(&table, "QOS", FIT_CUT, json_join(json_object_get(row, "qos"), ","));
         table_add_owned(&table, "MAX TIME", FIT_CUT, time_cell(row, "max_time", ""));
         table_add_owned(&table, "MAX RUNNING", FIT_CUT, number_cell(row, "max_running"));
         table_add_owned(&table, "MAX SUBMITTED", FIT_CUT, number_cell(row, "max_submitted"));
@@ -138,10 +136,8 @@ void cluster_print(const json_t *info)
     print_limits("QOS", json_object_get(info, "qos"));
     print_bad_nodes(json_object_get(info, "bad_nodes"));
     putchar('\n');
-    AUTO_STRVEC hidden = {0};
-    json_add_to_strvec(json_object_get(info, "hidden"), &hidden);
-    AUTO_FREE char *kinds = strvec_join(&hidden, " and ");
-    if (hidden.count)
+    AUTO_FREE char *kinds = json_join(json_object_get(info, "hidden"), " and ");
+    if (*kinds)
         print_line("The site hides its %s, so what is free may not show.", kinds);
     else
         print_line("Free GPUs in the partitions open to you: %s", *gpus ? gpus : "there are none");
