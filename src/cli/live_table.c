@@ -42,10 +42,8 @@ struct live_table {
     struct pace pace;
     bool takes_new;
     long last_id;
-    struct target *targets;
-    size_t count;
+    struct selection own; /* The submissions of this machine. */
     struct host_watches hosts;
-    struct comparison comparison;
     bool on_screen;
     json_t *trends; /* Of runs that have ended, which need not be read again. */
     char *printed;  /* A hash of what a pipe was last told. */
@@ -54,21 +52,12 @@ struct live_table {
 
 static void live_table_free(struct live_table *live)
 {
-    for (size_t i = 0; i < live->count; i++) {
-        results_save(&live->targets[i].sub);
-        target_free(&live->targets[i]);
-    }
-    free(live->targets);
+    for (size_t i = 0; i < live->own.count; i++)
+        results_save(&live->own.targets[i].sub);
+    selection_free(&live->own);
     host_watches_stop(&live->hosts);
     json_decref(live->trends);
     free(live->printed);
-    comparison_free(&live->comparison);
-}
-
-static void keep_target(struct live_table *live, struct target *target)
-{
-    *APPEND(live->targets, live->count) = *target;
-    *target = (struct target){0};
 }
 
 /* Later ones are not reconciled here, since a stream of them would make a stream of queries. */
@@ -89,8 +78,10 @@ static void take_submissions(struct live_table *live, bool at_start)
             continue;
         }
         ranges_add_span(&target.runs, 1, target.sub.plan.run_count);
-        if (!at_start || target_may_go_on(&target))
-            keep_target(live, &target);
+        if (at_start && !target_may_go_on(&target))
+            continue;
+        *APPEND(live->own.targets, live->own.count) = target;
+        target = (struct target){0};
     }
 }
 
@@ -99,32 +90,26 @@ static int refresh(struct live_table *live, struct error *err)
     host_watches_refresh(&live->hosts);
     if (live->takes_new)
         take_submissions(live, false);
-    AUTO_FREE struct submission **subs = xcalloc(live->count, sizeof *subs);
-    for (size_t i = 0; i < live->count; i++)
-        subs[i] = &live->targets[i].sub;
-    int result = pace_refresh(&live->pace, subs, live->count, err);
-    for (size_t i = 0; i < live->count; i++)
-        target_catch_up(&live->targets[i]);
+    AUTO_FREE struct submission **subs = xcalloc(live->own.count, sizeof *subs);
+    for (size_t i = 0; i < live->own.count; i++)
+        subs[i] = &live->own.targets[i].sub;
+    int result = pace_refresh(&live->pace, subs, live->own.count, err);
+    for (size_t i = 0; i < live->own.count; i++)
+        target_catch_up(&live->own.targets[i]);
     return result;
 }
 
 static bool any_may_go_on(const struct live_table *live)
 {
-    for (size_t i = 0; i < live->count; i++)
-        if (target_may_go_on(&live->targets[i]))
+    for (size_t i = 0; i < live->own.count; i++)
+        if (target_may_go_on(&live->own.targets[i]))
             return true;
     return host_watches_go_on(&live->hosts);
 }
 
 static void list_all(struct live_table *live, struct row_list *rows)
 {
-    comparison_free(&live->comparison);
-    for (size_t i = 0; !live->takes_new && i < live->count; i++)
-        comparison_add(&live->comparison, &live->targets[i].sub);
-    rows->comparison = live->comparison.count > 1 ? &live->comparison : NULL;
-    rows->order = live->query->sort;
-    for (size_t i = 0; i < live->count; i++)
-        query_add_runs(live->query, &live->targets[i], rows);
+    selection_list(&live->own, live->query, rows);
     AUTO_JSON *elsewhere = json_array();
     host_watches_add_rows(&live->hosts, live->query, elsewhere);
     row_list_add_described(rows, elsewhere);
@@ -207,20 +192,21 @@ static void add_table(struct live_table *live, const struct row_list *rows, size
 static char *headline(const struct live_table *live)
 {
     struct tally total = {0};
-    size_t count = live->count;
+    size_t count = live->own.count;
     AUTO_STRVEC lost = {0};
     AUTO_STRBUF text = {0};
 
     host_watches_count(&live->hosts, &total, &count, &lost);
-    for (size_t i = 0; i < live->count; i++) {
-        struct tally tally = submission_tally(&live->targets[i].sub, &live->targets[i].runs);
+    for (size_t i = 0; i < live->own.count; i++) {
+        struct tally tally =
+            submission_tally(&live->own.targets[i].sub, &live->own.targets[i].runs);
         for (size_t state = 0; state < STATE_COUNT; state++)
             total.counts[state] += tally.counts[state];
         total.stale += tally.stale;
     }
     AUTO_FREE char *counts = tally_in_words(&total);
     AUTO_FREE char *names = strvec_join(&lost, ", ");
-    const struct plan *plan = count == 1 && live->count ? &live->targets[0].sub.plan : NULL;
+    const struct plan *plan = count == 1 && live->own.count ? &live->own.targets[0].sub.plan : NULL;
     if (plan)
         strbuf_format(&text, "submission %s%ld (%s): %s", ids_prefix(), plan->id, plan_name(plan),
                       counts);
@@ -293,7 +279,7 @@ static void print_if_changed(struct live_table *live, const struct row_list *row
                 strbuf_format(&text, " %s", row_cell(&row, column).text);
         gist = hash_text(text.data);
     }
-    if (clock_steady() < live->print_at || (!live->count && !rows->count) ||
+    if (clock_steady() < live->print_at || (!live->own.count && !rows->count) ||
         text_equal(gist.hex, live->printed))
         return;
     print(live, rows);
@@ -336,7 +322,6 @@ static int keep_showing(struct live_table *live, struct error *err)
 static int open_targets(struct live_table *live, struct error *err)
 {
     struct invocation *call = live->call;
-    AUTO_SELECTION selection = {0};
     AUTO_ROW_LIST rows = {0};
 
     if (live->takes_new) {
@@ -349,13 +334,10 @@ static int open_targets(struct live_table *live, struct error *err)
             host_watches_start(&live->hosts, call);
         return 0;
     }
-    if (selection_open(&selection, call, live->query, err) < 0)
+    if (selection_open(&live->own, call, live->query, err) < 0)
         return -1;
-    selection_list(&selection, &(struct query){.any_state = true}, &rows);
-    int result = means_check(&rows, &live->query->mean_over, err);
-    for (size_t i = 0; i < selection.count; i++)
-        keep_target(live, &selection.targets[i]);
-    return result;
+    selection_list(&live->own, &(struct query){.any_state = true}, &rows);
+    return means_check(&rows, &live->query->mean_over, err);
 }
 
 int watch_runs(struct invocation *call, const struct query *query, bool of_one, struct error *err)
@@ -364,13 +346,14 @@ int watch_runs(struct invocation *call, const struct query *query, bool of_one, 
     struct live_table live = {.call = call,
                               .query = query,
                               .takes_new = !of_one,
+                              .own.is_unrelated = !of_one,
                               .trends = json_object(),
                               .on_screen = query->output == OUTPUT_TABLE &&
                                            terminal_on(STDOUT_FILENO).can_redraw};
 
     if (open_targets(&live, err) < 0)
         return -1;
-    if (!live.count && !live.hosts.count) {
+    if (!live.own.count && !live.hosts.count) {
         note("nothing is running or waiting; 'stint ls' lists what has ended");
         return 0;
     }

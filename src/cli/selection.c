@@ -64,9 +64,12 @@ int selection_open(struct selection *selection, struct invocation *call, const s
 
 void selection_list(struct selection *selection, const struct query *query, struct row_list *rows)
 {
-    for (size_t i = 0; selection->count > 1 && i < selection->count; i++)
+    bool compares = selection->count > 1 && !selection->is_unrelated;
+
+    comparison_free(&selection->comparison);
+    for (size_t i = 0; compares && i < selection->count; i++)
         comparison_add(&selection->comparison, &selection->targets[i].sub);
-    rows->comparison = selection->count > 1 ? &selection->comparison : NULL;
+    rows->comparison = compares ? &selection->comparison : NULL;
     rows->order = query->sort;
     for (size_t i = 0; i < selection->count; i++)
         query_add_runs(query, &selection->targets[i], rows);

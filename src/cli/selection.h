@@ -7,6 +7,7 @@ struct selection {
     struct target *targets; /* One for each submission. */
     size_t count;
     struct comparison comparison;
+    bool is_unrelated; /* So what differs between them is of no interest. */
 };
 
 #define AUTO_SELECTION CLEANUP(selection_free) struct selection

@@ -35,7 +35,8 @@ void mounts_free(struct mounts *mounts)
     *mounts = (struct mounts){0};
 }
 
-void mounts_add(struct mounts *mounts, const char *source, const char *target, bool read_only)
+static void mounts_add(struct mounts *mounts, const char *source, const char *target,
+                       bool read_only)
 {
     *APPEND(mounts->items, mounts->count) =
         (struct mount){xstrdup(source), xstrdup(target), read_only};

@@ -17,7 +17,6 @@ struct mounts {
 #define AUTO_MOUNTS CLEANUP(mounts_free) struct mounts
 
 void mounts_free(struct mounts *mounts);
-void mounts_add(struct mounts *mounts, const char *source, const char *target, bool read_only);
 /*
  * The user's mounts, stint's `program`, the run's folders, `more` paths, and whatever links among
  * those lead to. Fails if one of the user's is missing here.

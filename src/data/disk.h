@@ -27,8 +27,6 @@ struct work_folder {
     int lock;
 };
 
-#define AUTO_WORK CLEANUP(work_folder_remove) struct work_folder
-
 int work_folder_make(struct work_folder *work, const char *root, struct error *err);
 /* It is still there, empty and private. */
 bool work_folder_is_unused(const struct work_folder *work);

@@ -13,8 +13,6 @@ struct recipe {
     char *pip_section;      /* The path given to a conda file's own pip list, or NULL. */
 };
 
-#define AUTO_RECIPE CLEANUP(recipe_free) struct recipe
-
 void recipe_free(struct recipe *recipe);
 int recipe_add_conda_file(struct recipe *recipe, const struct stage_request *request,
                           const char *path, struct error *err);

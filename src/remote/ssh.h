@@ -17,8 +17,6 @@ struct link {
     struct strbuf complained; /* By ssh and the login shell, and not shown yet. */
 };
 
-#define AUTO_LINK CLEANUP(link_free) struct link
-
 /* Only such a name can be neither an option of ssh nor shell text in a ProxyCommand. */
 bool host_is_valid(const char *name);
 

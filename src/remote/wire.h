@@ -72,8 +72,6 @@ extern const struct field request_fields[];
 extern const struct field receipt_fields[];
 
 void request_free(struct request *request);
-#define AUTO_REQUEST CLEANUP(request_free) struct request
-
 void frame_add(struct strbuf *out, enum frame_kind kind, const void *data, size_t length);
 void frame_add_record(struct strbuf *out, enum frame_kind kind, const struct field *fields,
                       const void *record);

@@ -127,11 +127,10 @@ static void advise_on_left_out(const struct plan *plan, const struct run *run,
                                struct strvec *advice)
 {
     AUTO_FACTS facts = attempt_facts(run->state == STATE_FAILED ? run_current_attempt(run) : NULL);
-    AUTO_STRVEC paths = {0};
+    AUTO_FREE char *names =
+        json_join(json_object_get(json_object_get(plan->head, "code"), "left_out"), ", ");
 
-    json_add_to_strvec(json_object_get(json_object_get(plan->head, "code"), "left_out"), &paths);
-    AUTO_FREE char *names = strvec_join(&paths, ", ");
-    if (paths.count && facts.failure && facts.ended_by == ENDED_EXIT && !facts.notices.count)
+    if (*names && facts.failure && facts.ended_by == ENDED_EXIT && !facts.notices.count)
         strvec_format(advice,
                       "the run started without %s, which is ignored and named like an output; if "
                       "the program reads it, add it to links",
