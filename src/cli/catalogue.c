@@ -1,7 +1,6 @@
 #include "cli/catalogue.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/hash.h"

@@ -7,7 +7,6 @@
 #include "os/clock.h"
 #include "remote/download.h"
 #include "spec/job_list.h"
-#include "view/table.h"
 
 enum {
     FRUITLESS_TRIES = 5

@@ -5,7 +5,6 @@
 #include "settle/observe.h"
 #include "submit/garbage.h"
 #include "view/table.h"
-#include "view/words.h"
 
 /* A tag says that someone cares, so a filter takes such a run only if it names the tag or the id.
  */

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "environment/locked.h"
 #include "os/environment.h"
 #include "os/file.h"

@@ -11,7 +11,6 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "snapshot/checkout.h"
-#include "snapshot/run_folder.h"
 #include "store/folder_claim.h"
 #include "store/records.h"
 

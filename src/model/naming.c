@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/text.h"
 #include "model/spec.h"
 #include "model/template.h"
 #include "os/path.h"

@@ -2,7 +2,6 @@
 
 #include <netinet/in.h>
 #include <stddef.h>
-#include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 

@@ -1,7 +1,6 @@
 #include "node/setup.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "environment/kinds.h"

@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "base/units.h"
 #include "environment/variables.h"
 #include "os/clock.h"

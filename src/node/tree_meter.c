@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "os/file.h"
 #include "os/process_tree.h"
 
 /* Loader workers share most of their parent's pages, so plain resident sizes would overstate. */

@@ -1,6 +1,5 @@
 #include "remote/hosts.h"
 
-#include <string.h>
 #include <unistd.h>
 
 #include "base/hash.h"

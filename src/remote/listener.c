@@ -10,7 +10,6 @@
 
 #include "base/text.h"
 #include "os/file.h"
-#include "os/folder.h"
 #include "os/spawn.h"
 
 static bool is_port(long number)

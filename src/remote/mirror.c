@@ -1,7 +1,6 @@
 #include "remote/mirror.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>

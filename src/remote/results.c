@@ -12,7 +12,6 @@
 #include "os/path.h"
 #include "os/pattern.h"
 #include "snapshot/checkout.h"
-#include "snapshot/run_folder.h"
 #include "store/folder_claim.h"
 #include "store/records.h"
 

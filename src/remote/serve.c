@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -14,7 +13,6 @@
 #include "model/state.h"
 #include "os/clock.h"
 #include "os/file.h"
-#include "os/folder.h"
 #include "os/loop.h"
 #include "os/path.h"
 #include "os/signals.h"

@@ -12,7 +12,6 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
-#include "os/signals.h"
 #include "os/spawn.h"
 #include "remote/wire.h"
 #include "store/other_cpus.h"

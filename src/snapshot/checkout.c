@@ -1,6 +1,5 @@
 #include "snapshot/checkout.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <stdlib.h>

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"

@@ -9,7 +9,6 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
-#include "os/publish.h"
 #include "snapshot/git.h"
 #include "snapshot/git_excerpt.h"
 #include "snapshot/objects.h"

@@ -3,11 +3,9 @@
 #include <dirent.h>
 #include <fcntl.h>
 
-#include "base/text.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "snapshot/checkout.h"
-#include "snapshot/run_folder.h"
 #include "store/folder_claim.h"
 #include "store/records.h"
 

@@ -21,7 +21,6 @@
 #include "snapshot/objects.h"
 #include "store/folder_claim.h"
 #include "store/log_writer.h"
-#include "store/records.h"
 
 enum {
     LINK_HOPS = 40,

@@ -4,13 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "model/spec.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/pool.h"
-#include "os/publish.h"
 #include "snapshot/edits.h"
 #include "snapshot/git.h"
 #include "snapshot/git_freeze.h"

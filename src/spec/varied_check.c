@@ -1,6 +1,5 @@
 #include "spec/varied_check.h"
 
-#include "base/text.h"
 #include "model/template.h"
 #include "model/varied.h"
 #include "spec/check.h"

@@ -1,7 +1,6 @@
 #include "view/account.h"
 
 #include "base/text.h"
-#include "model/pipeline.h"
 #include "model/spec.h"
 #include "os/clock.h"
 #include "store/records.h"

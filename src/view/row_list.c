@@ -7,7 +7,6 @@
 #include "metrics/number.h"
 #include "model/command.h"
 #include "model/pipeline.h"
-#include "store/records.h"
 #include "view/describe.h"
 #include "view/run_metrics.h"
 #include "view/words.h"
