@@ -13,72 +13,41 @@
 #include "view/words.h"
 #include "view/worker_use.h"
 
-/* The runs of a sweep are alike, so the first that has advice speaks for them. */
-struct findings {
-    double gpu_hours;
-    struct strvec advice;
-    long advised;
-};
-
-static void findings_free(struct findings *findings)
-{
-    strvec_free(&findings->advice);
-}
-
-static void look_at_runs(const struct target *target, struct findings *findings)
-{
-    RANGES_FOREACH (&target->runs, index) {
-        AUTO_JSON *row = describe_run(&target->sub, &target->sub.runs[index - 1]);
-        AUTO_JSON *settings = submission_run_settings(&target->sub, index);
-        findings->gpu_hours += json_get_double(row, "gpu_hours");
-        if (!findings->advice.count) {
-            use_advise(json_object_get(row, "attempts"), settings, &findings->advice);
-            findings->advised = index;
-        }
-    }
-}
-
-static void print_advice(const struct submission *sub, const struct findings *findings)
-{
-    AUTO_FREE char *id = run_id(sub, findings->advised);
-
-    for (size_t i = 0; i < findings->advice.count; i++) {
-        fputs(i ? "" : "\n", stdout);
-        print_line("advice for %s: %s", id, findings->advice.items[i]);
-    }
-}
-
-static void print_account(const struct target *target)
-{
-    AUTO_JSON *settings = submission_run_settings(&target->sub, ranges_at(&target->runs, 0));
-    struct account account = {0};
-
-    RANGES_FOREACH (&target->runs, index)
-        account_add_run(&account, &target->sub, &target->sub.runs[index - 1]);
-    AUTO_JSON *described = account_describe(&account, settings);
-    account_print(described);
-}
-
 static void print_overview(const struct target *target)
 {
     const struct submission *sub = &target->sub;
     struct tally tally = submission_tally(sub, &target->runs);
     AUTO_FREE char *summary = tally_in_words(&tally);
-    CLEANUP(findings_free) struct findings findings = {0};
+    AUTO_JSON *first_settings = submission_run_settings(sub, ranges_at(&target->runs, 0));
+    AUTO_STRVEC advice = {0};
+    AUTO_FREE char *advised = NULL;
+    struct account account = {0};
+    double gpu_hours = 0;
     AUTO_ROW_LIST rows = {0};
     long going = tally.counts[STATE_COMPLETED] + tally.counts[STATE_STOPPED] +
                  tally.counts[STATE_PENDING] + tally.counts[STATE_RUNNING];
 
-    look_at_runs(target, &findings);
-    RANGES_FOREACH (&target->runs, index)
-        row_list_add_run(&rows, sub, &sub->runs[index - 1]);
+    RANGES_FOREACH (&target->runs, index) {
+        const struct run *run = &sub->runs[index - 1];
+        AUTO_JSON *row = describe_run(sub, run);
+        AUTO_JSON *settings = submission_run_settings(sub, index);
+        gpu_hours += json_get_double(row, "gpu_hours");
+        account_add_run(&account, sub, run);
+        row_list_add_run(&rows, sub, run);
+        /* The runs of a sweep are alike, so the first that has advice speaks for them. */
+        if (!advice.count) {
+            use_advise(json_object_get(row, "attempts"), settings, &advice);
+            string_replace(&advised, run_id(sub, index));
+        }
+    }
     print_line("submission %s%ld (%s): %s", ids_prefix(), sub->plan.id, plan_name(&sub->plan),
                summary);
     if (!sub->plan.job_count)
         command_line_print("first run", sub, ranges_at(&target->runs, 0));
-    if (findings.gpu_hours > 0)
-        print_line("  %-10s %.2f", "GPU-hours", findings.gpu_hours);
-    print_account(target);
+    if (gpu_hours > 0)
+        print_line("  %-10s %.2f", "GPU-hours", gpu_hours);
+    AUTO_JSON *described = account_describe(&account, first_settings);
+    account_print(described);
     for (size_t i = 0; i < sub->plan.stage_count; i++) {
         AUTO_FREE char *search = search_in_words(sub->plan.stages[i].settings);
         if (search)
@@ -90,7 +59,9 @@ static void print_overview(const struct target *target)
     putchar('\n');
     ranking_apply(&rows);
     listing_print_runs(&rows);
-    print_advice(sub, &findings);
+    fputs(advice.count ? "\n" : "", stdout);
+    for (size_t i = 0; i < advice.count; i++)
+        print_line("advice for %s: %s", advised, advice.items[i]);
     if (going < ranges_size(&target->runs))
         printf("\ntry: stint show %s%ld.N for one run's story, or stint resume %s%ld\n",
                ids_prefix(), sub->plan.id, ids_prefix(), sub->plan.id);
