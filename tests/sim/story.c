@@ -267,10 +267,10 @@ static void drill_spare(void)
     pass_time((double)draw(is_early ? 1000 : 20000) / 1000 + (is_early ? 0 : 5));
     trouble_for(LONG_OUTAGE);
     (chance(50) ? lose_host : set_host_apart)(job->hosts[1], world->now + LONG_OUTAGE);
-    while (!world->runs[1].finished && job->phase == SIM_RUNNING)
-        pass_time(TICK);
-    if (!world->runs[1].finished)
-        fail("spare unused: job %d was given up", job_number(job));
+    long starts = world->runs[1].starts;
+    pass_time(LONG_OUTAGE / 2.0);
+    if (job->restarts || world->runs[1].starts == starts)
+        fail("spare unused: job %d has not gone on without its lost node", job_number(job));
     look_when_all_is_over();
 }
 
