@@ -166,13 +166,16 @@ int user_looks(long unused)
 int user_cancels(long run)
 {
     double began = world->now;
+    bool finds_work = !world->scene.workers || covers("ended-with-its-workers");
 
+    EACH_JOB (job)
+        finds_work = finds_work || job->phase < SIM_COMPLETING;
     begin(true);
     EACH_RUN (truth)
         truth->may_need_help |= !run || truth == &world->runs[run] || truth->needs == run;
     /* On a full disk it can only tell the scheduler, and says so. */
     if (!succeeds(WORDS("stint", "cancel", id_of(run))) || !was_alone() ||
-        world->disk_full_until > began)
+        world->disk_full_until > began || !finds_work)
         return 0;
     for (long index = 1; index <= world->run_count; index++)
         world->runs[index].cancelled |= !run || index == run;

@@ -232,13 +232,14 @@ static struct sim_job *await_running_job(void)
 static void drill_outage(void)
 {
     long kind = draw(4);
-    long limit = 4L * LONG_OUTAGE;
     long workers = chance(40);
+    bool outlasts_limit = kind == 1 && workers && covers("end-is-seen-late");
+    long limit = outlasts_limit ? LONG_OUTAGE : 4L * LONG_OUTAGE;
 
     begin_drill((struct scene){.limit = limit,
                                .nodes = 1 + draw(2),
                                .spare_nodes = !workers && chance(35),
-                               .points = 2,
+                               .points = outlasts_limit ? 1 : 2,
                                .workers = workers,
                                .slots = 1});
     pass_time(30);
