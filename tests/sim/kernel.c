@@ -283,8 +283,20 @@ WRAP(void, _exit, int code)
     REAL(_exit)(code);
 }
 
+/* What a launcher passes on reaches every process of the task, and not only stint's own. */
+static void warn_whole_task(const struct process *task)
+{
+    EACH_PROCESS (program)
+        if (program->training && program->job == task->job && program->host == task->host &&
+            world->runs[program->training].on_warning == IGNORES_IT)
+            fail("killed by a warning: run %ld has no handler for USR1", program->training);
+}
+
 void kernel_signal(struct process *process, int number)
 {
+    if (number == SIGUSR1 && process->in_step && process->parent == self_process &&
+        self_process->job)
+        warn_whole_task(process);
     if (number == SIGSTOP || number == SIGTSTP || number == SIGCONT) {
         if (process->training && process->stopped != (number != SIGCONT))
             trace("the program of run %ld on host %d %s", process->training, process->host,
