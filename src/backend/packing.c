@@ -21,7 +21,7 @@ static long runs_on_a_gpu(const struct shape *shape)
 struct packing packing_of(const json_t *settings)
 {
     struct shape shape = settings_shape(settings);
-    bool is_given = settings_in_allocation(settings);
+    bool is_given = platform_of(settings)->is_enclosing;
     long most = spec_max_parallel(settings) ?: LONG_MAX;
     long slots = spec_slots(settings) ?: is_given ? LONG_MAX : runs_on_a_gpu(&shape);
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "model/platform.h"
 #include "node/handlers.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -83,15 +84,19 @@ void task_signals_open(struct task_signals *self, struct loop *loop)
 }
 
 /* Root's processes may be hidden. */
-static bool is_from_slurm(pid_t thread)
+static bool is_from_scheduler(pid_t thread)
 {
     struct process_info sender;
     siginfo_t info;
 
     if (ptrace(PTRACE_GETSIGINFO, thread, 0L, &info) < 0 || info.si_code != SI_USER)
         return false;
-    return process_read(info.si_pid, &sender) ? text_equal(sender.name, "slurmstepd")
-                                              : info.si_uid == 0 && getuid() != 0;
+    if (!process_read(info.si_pid, &sender))
+        return info.si_uid == 0 && getuid() != 0;
+    EACH_PLATFORM (platform)
+        if (text_equal(sender.name, platform->node_daemon))
+            return true;
+    return false;
 }
 
 /* It may have got a handler since it was first traced. */
@@ -111,7 +116,7 @@ bool task_signals_take(pid_t pid, int status)
     int event = status >> 16;
     if (event == PTRACE_EVENT_STOP && number != SIGTRAP)
         ptrace(PTRACE_LISTEN, pid, 0L, 0L);
-    else if (event || (number == SIGTERM && is_from_slurm(pid) && would_die(pid)))
+    else if (event || (number == SIGTERM && is_from_scheduler(pid) && would_die(pid)))
         ptrace(PTRACE_CONT, pid, 0L, 0L);
     else
         ptrace(PTRACE_CONT, pid, 0L, number);

@@ -45,8 +45,6 @@ static int attach_main(struct invocation *call, struct error *err)
     size_t own_words = args->words.count - args->rest.count;
     AUTO_TARGET target = {0};
 
-    AUTO_STRVEC launcher = {0};
-
     if (own_words > 1)
         return error_usage(err, "unexpected '%s'; a command goes after --", args->words.items[1]);
     if (target_open(&target, call, own_words ? first_word(call) : NULL, TARGET_NAMED, err) < 0)
@@ -67,16 +65,8 @@ static int attach_main(struct invocation *call, struct error *err)
                           .beside = {true, node}};
     AUTO_ASSIGNMENT run = assignment_new(&call->store, &target.sub.plan, &target.sub.journal,
                                          attempt->round, chosen->index);
-    if (session_add_door(call, facts.plain_job_id, facts.hosts.items[node],
-                         settings_on_slurm(run.settings) ? &launcher : NULL, err) < 0)
-        return -1;
-    if (settings_on_slurm(run.settings)) {
-        if (session_step_words(&run, STEP_BESIDE, &launcher, err) < 0)
-            return -1;
-        strvec_format(&launcher, "--jobid=%s", facts.plain_job_id);
-        strvec_format(&launcher, "--nodelist=%s", facts.hosts.items[node]);
-    }
-    return session_open(&run, &begin, &launcher, &args->rest, err);
+    struct visit visit = {facts.plain_job_id, facts.hosts.items[node], .run = &run};
+    return session_open(call, visit, &begin, &args->rest, err);
 }
 
 const struct subcommand attach_command = {

@@ -1,7 +1,8 @@
-#include "local/backend.h"
-#include "slurm/backend.h"
-#include "slurm/enclosing.h"
 #include "worker/backend.h"
 
-const struct backend *const backends[] = {&local_backend, &slurm_backend, &enclosing_backend,
-                                          &workers_backend, NULL};
+#define DECLARE(name) extern const struct backend name##_backend;
+#define ADDRESS_OF(name) &name##_backend,
+
+PLATFORMS(DECLARE)
+
+const struct backend *const backends[] = {PLATFORMS(ADDRESS_OF) & workers_backend, NULL};

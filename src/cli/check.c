@@ -5,11 +5,11 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/folder_check.h"
 #include "cli/follow.h"
 #include "model/settings.h"
 #include "os/file.h"
 #include "os/signals.h"
-#include "slurm/folder_check.h"
 #include "spec/resolve.h"
 #include "spec/search_check.h"
 #include "store/records.h"
@@ -128,7 +128,7 @@ static void check_folders(struct checkup *checkup, const struct plan *probe, int
     struct disk_check_request request = {probe->stages[0].settings, plan_runs_dir(probe),
                                          checkup->patience, interrupts};
     AUTO_ERROR err = {0};
-    enum disk_check found = slurm_check_shared_disk(&checkup->call->answers, &request, &err);
+    enum disk_check found = check_shared_disk(&checkup->call->answers, &request, &err);
 
     if (found == DISK_FINE) {
         checkup_add(checkup, "folders", NULL, "ok", "the nodes share the store and the run folder",
@@ -258,7 +258,7 @@ static void check_nodes(struct checkup *checkup, const struct plan *plan)
     if (option_is_set(&checkup->call->args, "no-job"))
         return;
     AUTO_CLOSE interrupts = signals_open((const int[]){SIGINT, 0});
-    if (settings_on_slurm(settings))
+    if (platform_of(settings)->submit_probe)
         check_folders(checkup, &prepared.sub.plan, interrupts);
     if (!checkup->failed && run_probe(checkup, &prepared, interrupts, &err) < 0)
         checkup_add(checkup, "job", NULL, "failed", err.message, NULL);
@@ -283,15 +283,16 @@ static int check_main(struct invocation *call, struct error *err)
     AUTO_FREE char *summary = xformat("%ld run%s with profile %s", plan.run_count,
                                       plural(plan.run_count), spec_profile(settings));
     checkup_add(&checkup, "configuration", NULL, "ok", summary, NULL);
-    bool on_slurm = settings_on_slurm(settings);
+    const struct platform *platform = platform_of(settings);
+    AUTO_FREE char *accepted = xformat("%s %s", platform->title,
+                                       platform->is_cluster ? "accepts the request" : "has them");
     if (backend_of(settings)->check(&call->answers, settings, err) < 0)
         checkup_add(&checkup, "resources", NULL, "failed", err->message, NULL);
-    else if (on_slurm && slurm_test_request(settings, err) < 0)
+    else if (platform->test_request && platform->test_request(settings, err) < 0)
         checkup_add(&checkup, "resources", NULL, "failed", err->message,
                     "compare the account, QoS, partition, GPUs and memory with 'stint info'");
     else
-        checkup_add(&checkup, "resources", NULL, "ok",
-                    on_slurm ? "Slurm accepts the request" : "this machine has them", NULL);
+        checkup_add(&checkup, "resources", NULL, "ok", accepted, NULL);
     if (!checkup.failed)
         check_nodes(&checkup, &plan);
     if (option_is_set(&call->args, "json"))
@@ -303,11 +304,10 @@ const struct subcommand check_command = {
     .name = "check",
     .usage = "[TASK] [NAME=VALUES...] [OPTIONS] [-- COMMAND...]",
     .summary = "Prove that a task can start on a node.",
-    .details =
-        "It checks the configuration, Slurm's acceptance, the folders and the data, and then, "
-        "in a short job, each node's environment, container and GPUs. The task's command is "
-        "not run. With no task it checks the defaults and the profile. It exits 1 if "
-        "anything fails.",
+    .details = "It checks the configuration, the request, the folders and the data, and then, "
+               "in a short job, each node's environment, container and GPUs. The task's command is "
+               "not run. With no task it checks the defaults and the profile. It exits 1 if "
+               "anything fails.",
     .examples = "stint check train\nstint check -P campus --gpus 1",
     .options =
         OPTIONS(OPTION_JSON, {"no-job", 0, NULL, "Check only what needs no job."},

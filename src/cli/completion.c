@@ -97,8 +97,9 @@ static void add_profiles(struct offer *offer)
 
     config_load(&config, NULL);
     named_layers_names(&config.profiles, &names);
-    strvec_add_unique(&names, "local");
-    strvec_add_unique(&names, "slurm");
+    EACH_PLATFORM (platform)
+        if (!platform->is_enclosing)
+            strvec_add_unique(&names, platform->name);
     add_all(offer, strvec_words(&names));
 }
 

@@ -1,23 +1,11 @@
-#include "slurm/info.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "local/machine.h"
 #include "os/process.h"
 #include "spec/other_schedulers.h"
+#include "spec/resolve.h"
 #include "store/bad_nodes.h"
 #include "view/cluster_view.h"
 #include "view/table.h"
-
-static json_t *machine_info(void)
-{
-    AUTO_STRVEC gpus = {0};
-    AUTO_ERROR err = {0};
-
-    if (machine_gpus(&gpus, &err) < 0)
-        note("%s", err.message);
-    return json_pack("{sssosIso}", "backend", "local", "host", json_text(host_name()), "cpus",
-                     (json_int_t)machine_cpus(), "gpu_ids", json_words(strvec_words(&gpus)));
-}
 
 static json_t *bad_nodes_of(const struct store *store, const char *cluster)
 {
@@ -32,19 +20,20 @@ static json_t *bad_nodes_of(const struct store *store, const char *cluster)
 
 static int info_main(struct invocation *call, struct error *err)
 {
-    bool on_slurm = slurm_is_at_hand();
-    AUTO_JSON *info = on_slurm ? slurm_info(&call->answers, err) : machine_info();
+    const struct platform *platform =
+        platform_of_profile(&call->config, option_text(&call->args, "profile"));
+    AUTO_JSON *info = platform->info(&call->answers, err);
     long cpus = json_get_long(info, "cpus");
     long gpus = (long)json_array_size(json_object_get(info, "gpu_ids"));
 
     if (!info)
         return -1;
-    if (on_slurm)
+    if (platform->is_cluster)
         json_object_set_new(info, "bad_nodes",
                             bad_nodes_of(&call->store, json_get_text(info, "cluster")));
     if (option_is_set(&call->args, "json"))
         print_json(info);
-    else if (on_slurm)
+    else if (platform->is_cluster)
         cluster_print(info);
     else
         print_line("%s go to this machine, %s: %ld CPU%s and %ld GPU%s.",
@@ -57,9 +46,10 @@ const struct subcommand info_command = {
     .name = "info",
     .usage = "[OPTIONS]",
     .summary = "Show what you may use, and what is free.",
-    .details = "On Slurm: the partitions with their limits, free nodes and GPUs by type, and your "
-               "accounts and QoS where there is accounting, and the nodes that new jobs avoid. "
-               "Elsewhere: this machine.",
+    .details =
+        "On a cluster: the partitions with their limits, free nodes and GPUs by type, and your "
+        "accounts and QoS where there is accounting, and the nodes that new jobs avoid. "
+        "Elsewhere: this machine.",
     .examples = "stint info",
     .options =
         OPTIONS(OPTION_HOST, {"profile", 'P', "NAME", "On this profile's host."}, OPTION_JSON),

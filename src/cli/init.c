@@ -7,14 +7,13 @@
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/publish.h"
-#include "slurm/info.h"
-#include "spec/config.h"
+#include "spec/resolve.h"
 #include "view/cluster_view.h"
 
 extern const char asset_starter_yaml[];
 
 static const char example_profile[] = "# profiles:\n"
-                                      "#   slurm:\n"
+                                      "#   %s:\n"
                                       "#     partition: gpu\n"
                                       "#     account: my-account\n"
                                       "#     runs_dir: $SCRATCH/stint\n";
@@ -56,7 +55,7 @@ static char *profile_from(const json_t *info)
     size_t i;
     json_t *partition;
 
-    strbuf_add_text(&text, "profiles:\n  slurm:\n");
+    strbuf_format(&text, "profiles:\n  %s:\n", json_get_text(info, "backend"));
     json_array_foreach (partitions, i, partition) {
         AUTO_FREE char *words = partition_in_words(partition);
         AUTO_FREE char *line = xformat("%s: %s", json_get_text(partition, "name"), words);
@@ -71,21 +70,22 @@ static char *profile_from(const json_t *info)
     return strbuf_take(&text);
 }
 
-static char *find_profile(struct scheduler_cache *answers)
+static char *find_profile(struct invocation *call)
 {
+    const struct platform *platform = platform_of_profile(&call->config, NULL);
     AUTO_ERROR err = {0};
-    AUTO_JSON *info = slurm_is_at_hand() ? slurm_info(answers, &err) : NULL;
+    AUTO_JSON *info = platform->is_cluster ? platform->info(&call->answers, &err) : NULL;
 
     if (!info && err.message)
         note("writing no profile: %s", err.message);
-    return info ? profile_from(info) : xstrdup(example_profile);
+    return info ? profile_from(info) : xformat(example_profile, platform_usual_cluster()->name);
 }
 
 static int init_main(struct invocation *call, struct error *err)
 {
     if (file_exists(CONFIG_NAME))
         return error_usage(err, CONFIG_NAME " already exists here; edit it, or remove it first");
-    AUTO_FREE char *profiles = find_profile(&call->answers);
+    AUTO_FREE char *profiles = find_profile(call);
     AUTO_JSON *blanks = starter_blanks();
     json_set_text(blanks, "profiles", profiles);
     AUTO_FREE char *filled = template_fill(asset_starter_yaml, blanks);

@@ -4,9 +4,6 @@
 #include "cli/cli.h"
 #include "environment/prelude.h"
 #include "node/node.h"
-#include "slurm/allocation.h"
-#include "slurm/standby.h"
-#include "slurm/step.h"
 #include "store/journal_file.h"
 #include "worker/head.h"
 #include "worker/shift.h"
@@ -68,10 +65,11 @@ static int obey_order(const char *const *words, const char *role, struct error *
         return worker_run(&order, err);
     AUTO_ASSIGNMENT run =
         assignment_new(&store, &plan, &journal, order.round, ranges_at(&order.runs, 0));
+    const struct platform *platform = platform_of(run.settings);
     if (text_equal(role, SPARE_ROLE))
-        return words[4] ? slurm_spare_main(&run, words[4]) : EXIT_USAGE;
+        return words[4] && platform->spare_main ? platform->spare_main(&run, words[4]) : EXIT_USAGE;
     run.lease = xstrdup(words[4]);
-    return run.lease ? slurm_guard_agent(&run, &journal) : EXIT_USAGE;
+    return run.lease && platform->agent_main ? platform->agent_main(&run, &journal) : EXIT_USAGE;
 }
 
 int internal_main(const char *const *argv)
@@ -84,10 +82,6 @@ int internal_main(const char *const *argv)
     }
     if (!argv[0])
         return -1;
-    if (text_equal(argv[0], STEP_ROLE) && argv[1])
-        return slurm_step_main(argv + 1);
-    if (text_equal(argv[0], SENTRY_ROLE))
-        return slurm_sentry_main(argv + 1);
     bool is_shift = text_equal(argv[0], SHIFT_ROLE);
     bool has_post = is_shift || text_equal(argv[0], HEAD_ROLE);
     if (!has_post &&

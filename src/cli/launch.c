@@ -15,7 +15,6 @@
 #include "os/file.h"
 #include "os/signals.h"
 #include "settle/settle.h"
-#include "slurm/sbatch.h"
 #include "spec/resolve.h"
 #include "submit/create.h"
 #include "submit/reuse.h"
@@ -84,14 +83,15 @@ static void print_requests(const struct preparation *prepared)
             continue;
         backend->request(group->settings, &words);
         AUTO_FREE char *line = shell_join(strvec_words(&words));
-        print_line("run%s %s: sbatch %s", plural(ranges_size(&group->runs)), list, line);
+        print_line("run%s %s: %s %s", plural(ranges_size(&group->runs)), list,
+                   platform_of(group->settings)->submit_command, line);
     }
 }
 
 /* Runs on this machine share our fate in an enclosing job or pod, and so get its signals. */
 static int open_interrupts(const struct plan *plan)
 {
-    bool is_local = !settings_on_slurm(plan->stages[plan->stage_count - 1].settings);
+    bool is_local = !platform_of(plan->stages[plan->stage_count - 1].settings)->is_cluster;
 
     return signals_open((const int[]){SIGINT, is_local ? SIGTERM : 0, SIGUSR1, 0});
 }
@@ -205,10 +205,11 @@ static int rejoin(struct invocation *call, bool attended, struct error *err)
 long plan_expected_wait(const struct plan *plan, struct scheduler_cache *answers, struct error *err)
 {
     AUTO_JSON *settings = plan_run_settings(plan, plan->run_count);
+    const struct platform *platform = platform_of(settings);
 
     if (backend_of(settings)->check(answers, settings, err) < 0)
         return -1;
-    return settings_on_slurm(settings) ? slurm_expected_wait(settings, err) : 0;
+    return platform->expected_wait ? platform->expected_wait(settings, err) : 0;
 }
 
 int launch_plan(struct invocation *call, struct plan *plan, bool attended, struct error *err)

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/over_ssh.h"
-#include "cli/resubmit.h"
 #include "container/registry.h"
 #include "os/path.h"
 #include "remote/serve.h"
@@ -144,9 +143,12 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    if (argc > 0 && text_equal(path_name(argv[0]), "sbatch"))
-        return conclude(sbatch_main(words), &err);
-    int status = serve_role(words, run_delivered);
+    int status = -1;
+    EACH_PLATFORM (platform)
+        if (status < 0 && argc > 0 && platform->helper_main)
+            status = platform->helper_main((const char *const *)argv);
+    if (status < 0)
+        status = serve_role(words, run_delivered);
     if (status < 0)
         status = internal_main(words);
     return conclude(status < 0 ? dispatch(words, &err) : status, &err);

@@ -249,7 +249,7 @@ static int choose_profile(const struct subcommand *command, struct invocation *c
     strvec_split(&names, typed, ',');
     for (size_t i = 0; i < names.count; i++)
         if (!named_layers_find(&call->config.profiles, names.items[i]) &&
-            words_find(WORDS("local", "slurm"), names.items[i]) < 0)
+            !platform_named(names.items[i]))
             return error_usage(err, "unknown profile '%s'", names.items[i]);
     if (text_equal(option_text(&call->args, "commands"), "-"))
         return error_usage(err, "with several profiles, --commands needs a file");

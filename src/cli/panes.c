@@ -41,8 +41,10 @@ void panes_open(const struct store *store, const struct plan *plan, bool enter)
         /* A server that is already running has an environment of its own. */
         strvec_add(&argv, "env");
         strvec_format(&argv, "STINT_HOME=%s", store->home);
-        if (env_own("SLURM_CONF"))
-            strvec_format(&argv, "SLURM_CONF=%s", env_own("SLURM_CONF"));
+        EACH_PLATFORM (platform)
+            for (const char *const *name = platform->variables.site; name && *name; name++)
+                if (env_own(*name))
+                    strvec_format(&argv, "%s=%s", *name, env_own(*name));
         strvec_add_all(&argv, WORDS(own_program(), "logs", "--follow"));
         strvec_format(&argv, "--node=%ld", shape.first_node + i);
         strvec_format(&argv, "%ld.%ld", plan->id, plan->run_count);

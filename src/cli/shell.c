@@ -6,7 +6,6 @@
 #include "os/clock.h"
 #include "os/folder.h"
 #include "os/process.h"
-#include "slurm/sbatch.h"
 #include "spec/resolve.h"
 #include "store/records.h"
 #include "submit/create.h"
@@ -44,26 +43,6 @@ static int plan_shell(struct plan *plan, struct config *config, const struct arg
     return 0;
 }
 
-static int open_on_slurm(const struct invocation *call, const struct assignment *run,
-                         const struct strvec *command, struct error *err)
-{
-    AUTO_STRVEC request = {0};
-    AUTO_STRVEC argv = {0};
-
-    sbatch_request(run->settings, &request);
-    strvec_add(&argv, "salloc");
-    for (size_t i = 0; i < request.count; i++) {
-        const char *word = request.items[i];
-        if (!text_ends_with(word, "-requeue") && !text_after(word, "--signal=") &&
-            !text_after(word, "--mail-") && !text_after(word, "--export"))
-            strvec_add(&argv, word);
-    }
-    return session_add_door(call, NULL, NULL, &argv, err) < 0 ||
-                   session_step_words(run, STEP_TAKES_JOB, &argv, err) < 0
-               ? -1
-               : session_open(run, &(struct begin){0}, &argv, command, err);
-}
-
 /* It takes its turn with the local queues, which then leave these GPUs alone. */
 static void hold_gpus(const struct store *store, struct slots *slots, long count,
                       struct grant *grant)
@@ -90,8 +69,6 @@ static void hold_gpus(const struct store *store, struct slots *slots, long count
 static int open_here(const struct invocation *call, const struct assignment *run,
                      const struct strvec *command, struct error *err)
 {
-    if (session_add_door(call, NULL, NULL, NULL, err) < 0)
-        return -1;
     long count = run->shape.gpus_per_node;
     struct slots *slots = count > 0 ? ledger_open(run->store, 0, err) : NULL;
     struct grant grant = {0};
@@ -102,7 +79,7 @@ static int open_here(const struct invocation *call, const struct assignment *run
         hold_gpus(run->store, slots, count, &grant);
     AUTO_FREE char *list = strvec_join(&grant.gpus, ",");
     struct begin begin = {.gpus = {.items = (char *[]){list, NULL}, .count = count >= 0}};
-    int status = session_open(run, &begin, &(struct strvec){0}, command, err);
+    int status = session_open(call, (struct visit){.run = run}, &begin, command, err);
     if (slots)
         slots->close(slots);
     strvec_free(&grant.gpus);
@@ -123,7 +100,9 @@ static int shell_main(struct invocation *call, struct error *err)
     AUTO_FREE char *root = runs_root(&sub->plan);
     const struct strvec *command = option_is_set(&call->args, "run") ? NULL : &call->args.rest;
     int status =
-        (settings_on_slurm(run.settings) ? open_on_slurm : open_here)(call, &run, command, err);
+        platform_of(run.settings)->is_cluster
+            ? session_open(call, (struct visit){.run = &run}, &(struct begin){0}, command, err)
+            : open_here(call, &run, command, err);
 
     tree_remove(run.records, NULL);
     AUTO_FREE char *records = records_folder(&sub->plan, 0);

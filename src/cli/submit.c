@@ -1,11 +1,14 @@
 #include "cli/launch.h"
-#include "cli/resubmit.h"
 
 static int submit_main(struct invocation *call, struct error *err)
 {
-    int is_link = submit_own_script(&call->args, err);
-
-    return is_link ? MIN(is_link, 0) : launch_from_arguments(call, false, err);
+    EACH_PLATFORM (platform) {
+        const struct script_format *format = platform->scripts;
+        int is_link = format && format->submit_itself ? format->submit_itself(&call->args, err) : 0;
+        if (is_link)
+            return MIN(is_link, 0);
+    }
+    return launch_from_arguments(call, false, err);
 }
 
 const struct subcommand submit_command = {

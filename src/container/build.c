@@ -194,14 +194,14 @@ static int choose_tools(struct build *build, struct error *err)
     const char *search = env_own("PATH");
     const char *name = json_get_text(build->container, "image");
 
-    build->runtime = runtime_choose(build->container,
-                                    settings_on_slurm(build->request->stage->settings), search);
+    build->runtime = runtime_choose(
+        build->container, platform_of(build->request->stage->settings)->is_cluster, search);
     const struct runtime *builder = build->runtime && build->runtime->is_engine
                                         ? build->runtime
                                         : runtime_choose(NULL, false, search);
     AUTO_FREE char *program =
         builder && builder->is_engine ? path_search(builder->name, search) : NULL;
-    if (build->runtime && build->runtime->is_in_srun)
+    if (build->runtime && build->runtime->settle)
         return error_usage(err, "container: Pyxis cannot use build; push the image to a registry, "
                                 "or make a .sqsh file with 'enroot import'");
     if (name && image_is_path(name))
@@ -233,7 +233,7 @@ int container_build(const struct stage_request *request, json_t *container, cons
     json_set_text(container, "runtime", build.runtime->name);
     json_set_text(container, "built", build.tag);
     json_set_text(container, "image", build.tag);
-    return settings_on_slurm(request->stage->settings) || !build.runtime->is_engine
+    return platform_of(request->stage->settings)->is_cluster || !build.runtime->is_engine
                ? export_image(&build, err)
                : 0;
 }

@@ -69,7 +69,6 @@ static const char *const of_host[] = {"PATH",
 static const char *const caches[] = {"STINT_HOME", "HF_HOME", "TORCH_HOME", "XDG_CACHE_HOME", NULL};
 /* Variables that the image may not replace. */
 static const char *const of_run[] = {"STINT_*",
-                                     "SLURM_*",
                                      "*RANK",
                                      "*WORLD_SIZE",
                                      "MASTER_*",
@@ -180,6 +179,9 @@ static void merge_variables(struct strvec *env, const struct assignment *run)
     env_remove(env, of_host, strvec_words(&spared));
     env_inherit(&image);
     env_remove(&image, of_run, NULL);
+    EACH_PLATFORM (platform)
+        if (platform->variables.all)
+            env_remove(&image, platform->variables.all, NULL);
     env_remove(&image, strvec_words(&params), NULL);
     for (size_t i = 0; i < image.count; i++) {
         AUTO_FREE char *name = xstrndup(image.items[i], strcspn(image.items[i], "="));
@@ -188,18 +190,18 @@ static void merge_variables(struct strvec *env, const struct assignment *run)
     fill_gaps(env);
 }
 
-/* srun itself needs these, so they go along, each with a copy by which the guest knows it. */
-static const char *const of_srun[] = {"PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", NULL};
+/* A launcher needs these, so they go along, each with a copy by which the guest knows it. */
+static const char *const of_launcher[] = {"PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", NULL};
 #define OF_HOST "STINT_OF_HOST_"
 
 void guest_leave_host(struct strvec *env)
 {
     AUTO_STRVEC spared = {0};
 
-    strvec_add_all(&spared, of_srun);
+    strvec_add_all(&spared, of_launcher);
     strvec_add_all(&spared, caches);
     env_remove(env, of_host, strvec_words(&spared));
-    for (const char *const *name = of_srun; *name; name++) {
+    for (const char *const *name = of_launcher; *name; name++) {
         AUTO_FREE char *copy = xformat(OF_HOST "%s", *name);
         env_set(env, copy, env_get(env, *name));
     }
@@ -207,7 +209,7 @@ void guest_leave_host(struct strvec *env)
 
 static void finish_leaving_host(struct strvec *env)
 {
-    for (const char *const *name = of_srun; *name; name++) {
+    for (const char *const *name = of_launcher; *name; name++) {
         AUTO_FREE char *copy = xformat(OF_HOST "%s", *name);
         if (text_equal(env_get(env, copy), env_get(env, *name)))
             env_set(env, *name, NULL);
@@ -244,9 +246,6 @@ int guest_layer(struct node_call *call)
     if (env_get(&call->env, OF_HOST "PATH"))
         finish_leaving_host(&call->env);
     env_set(&call->env, "PYTHONNOUSERSITE", "1");
-    /* PMIx would otherwise share its tables through Slurm's own folder, which is not mounted. */
-    if (settings_on_slurm(call->run->settings) && !env_get(&call->env, "PMIX_MCA_gds"))
-        env_set(&call->env, "PMIX_MCA_gds", "hash");
     raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY);
     raise_limit(RLIMIT_STACK, NCCL_STACK_BYTES);
     if (lacks_bash(call))

@@ -56,13 +56,6 @@ static const json_t *setting_of(const struct assignment *run)
     return spec_container(run->settings);
 }
 
-static bool is_in_srun(const struct assignment *run)
-{
-    const struct runtime *runtime = runtime_named(setting_of(run));
-
-    return runtime && runtime->is_in_srun;
-}
-
 /* A static binary cannot ask LDAP itself. */
 static void set_user_name(struct strvec *env)
 {
@@ -98,7 +91,7 @@ static char *find_runtime(struct container *box, struct error *err)
     if (prelude_load_modules(run->settings, run->params, &box->client_env, err) < 0)
         return NULL;
     const char *search = env_get(&box->client_env, "PATH");
-    box->runtime = runtime_choose(setting_of(run), settings_on_slurm(run->settings), search);
+    box->runtime = runtime_choose(setting_of(run), platform_of(run->settings)->is_cluster, search);
     char *program = box->runtime ? path_search(box->runtime->name, search) : NULL;
     if (!program)
         error_set(err, "%s has no %s on its PATH; if a module provides it, add that to modules",
@@ -202,7 +195,7 @@ static void enter(void *context)
     fd_close(&box->listener);
     /* Slurm's signals do not reach a daemon's container either. */
     box->call->begin.passes_signals |= box->runtime->has_daemon && !box->call->on_terminal &&
-                                       settings_on_slurm(box->call->run->settings);
+                                       platform_of(box->call->run->settings)->is_cluster;
     guest_hand_over(&box->guest, box->call, box->call->on_terminal && !box->has_terminal);
 }
 
@@ -304,7 +297,7 @@ static int conclude(struct container *box, const char *problem)
 
 int container_layer(struct node_call *call)
 {
-    if (!setting_of(call->run) || is_in_srun(call->run))
+    if (!setting_of(call->run) || container_is_launched(call->run->settings))
         return node_next_layer(call);
 
     AUTO_ERROR err = {0};
@@ -363,7 +356,7 @@ int container_step_words(const struct assignment *run, const char *program, stru
     const char *name;
     json_t *dataset;
 
-    if (!is_in_srun(run))
+    if (!container_is_launched(run->settings))
         return 0;
     /* Here all of a node's layers run inside, so they need the store and both ends of the data. */
     strvec_add(&more, run->store->home);
@@ -376,24 +369,4 @@ int container_step_words(const struct assignment *run, const char *program, stru
     return mounts_for_run(&mounts, run, program, &more, err) < 0
                ? -1
                : runtime_named(setting_of(run))->add_words(&request, argv, err);
-}
-
-void container_step_environment(const struct assignment *run, struct strvec *env)
-{
-    bool has_gpus = run->shape.gpus_per_node > 0 || env_get(env, "SLURM_JOB_GPUS");
-    AUTO_FREE char *nvidia = path_search("nvidia-smi", env_get(env, "PATH"));
-
-    if (!is_in_srun(run))
-        return;
-    guest_leave_host(env);
-    /* Enroot brings in the driver only for these. Slurm's own variable then picks the GPUs. */
-    if (!has_gpus || (!nvidia && file_exists("/dev/kfd")))
-        return;
-    env_set(env, "NVIDIA_VISIBLE_DEVICES", "all");
-    /*
-     * Without this, an image that names none gets no CUDA. It hides the image's own list, so it has
-     * all but "display", with which no container starts on a node that lacks /dev/nvidia-modeset.
-     */
-    if (!env_get(env, "NVIDIA_DRIVER_CAPABILITIES"))
-        env_set(env, "NVIDIA_DRIVER_CAPABILITIES", "compute,utility,video,graphics,compat32");
 }

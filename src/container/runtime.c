@@ -28,28 +28,27 @@ bool image_is_path(const char *image)
                                                                text_ends_with(image, ".sqsh")));
 }
 
-static const json_t *member(const struct assignment *run, const char *key)
+const json_t *container_member(const struct assignment *run, const char *key)
 {
     return json_object_get(spec_container(run->settings), key);
 }
 
-static char *image_of(const struct assignment *run)
+char *container_image(const struct assignment *run)
 {
-    const char *image = json_string_value(member(run, "image"));
+    const char *image = json_string_value(container_member(run, "image"));
 
     return template_fill(image ? image : "", run->params);
 }
 
-/* A registry's image without the scheme, which only Apptainer wants. */
-static const char *bare_name(const char *image)
+const char *image_bare_name(const char *image)
 {
     return text_after(image, "docker://") ? text_after(image, "docker://") : image;
 }
 
-static void add_each(struct strvec *argv, const struct assignment *run, const char *key,
-                     const char *prefix)
+void container_add_each(struct strvec *argv, const struct assignment *run, const char *key,
+                        const char *prefix)
 {
-    const json_t *list = member(run, key);
+    const json_t *list = container_member(run, key);
 
     for (size_t i = 0; i < json_array_size(list); i++) {
         AUTO_FREE char *word = template_fill(json_text_at(list, i), run->params);
@@ -68,15 +67,16 @@ static bool has_nvidia(const struct container_request *request)
 static void list_gpus(const struct container_request *request, struct strvec *ids)
 {
     const char *visible = env_get(request->env, "CUDA_VISIBLE_DEVICES");
-    bool on_slurm = settings_on_slurm(request->run->settings);
-    /* Inside a control group, Slurm counts the visible ones from 0. */
-    const char *of_step = on_slurm ? env_get(request->env, "SLURM_STEP_GPUS") : NULL;
+    const struct platform *platform = platform_of(request->run->settings);
+    /* Inside a control group, the visible ones count from 0. */
+    const char *of_step =
+        platform->variables.gpu_ids ? env_get(request->env, platform->variables.gpu_ids) : NULL;
 
     if (!has_nvidia(request) || (visible && words_find(WORDS("-1", "NoDevFiles"), visible) >= 0))
         return;
     if (visible)
         strvec_split(ids, of_step && !strstr(visible, "MIG-") ? of_step : visible, ',');
-    else if (!on_slurm)
+    else if (!platform->is_cluster)
         strvec_add(ids, "all");
 }
 
@@ -181,8 +181,8 @@ static int add_docker_user(const struct container_request *request, struct strve
 /* Makes sure that this node has an image that was built at submission. */
 static int load_image(const struct container_request *request, struct error *err)
 {
-    const char *archive = json_string_value(member(request->run, "archive"));
-    AUTO_FREE char *image = image_of(request->run);
+    const char *archive = json_string_value(container_member(request->run, "archive"));
+    AUTO_FREE char *image = container_image(request->run);
     AUTO_RESULT known = {0};
     AUTO_RESULT loaded = {0};
 
@@ -221,7 +221,7 @@ static void begin_engine(const struct container_request *request, struct strvec 
     add_engine_gpus(request, argv, gpus);
     if (run->shape.nodes > 1 && file_is_folder("/dev/infiniband"))
         strvec_add(argv, "--device=/dev/infiniband");
-    add_each(argv, run, "devices", "--device=");
+    container_add_each(argv, run, "devices", "--device=");
     for (size_t i = 0; i < request->mounts->count; i++) {
         const struct mount *mount = &request->mounts->items[i];
         add_mount(argv, mount->source, mount->target, mount->read_only);
@@ -231,11 +231,11 @@ static void begin_engine(const struct container_request *request, struct strvec 
 static int end_engine(const struct container_request *request, struct strvec *argv,
                       struct error *err)
 {
-    AUTO_FREE char *image = image_of(request->run);
+    AUTO_FREE char *image = container_image(request->run);
 
-    add_each(argv, request->run, "options", "");
+    container_add_each(argv, request->run, "options", "");
     strvec_format(argv, "--entrypoint=%s", own_program());
-    strvec_add(argv, bare_name(image));
+    strvec_add(argv, image_bare_name(image));
     return load_image(request, err);
 }
 
@@ -283,7 +283,7 @@ static int podman_words(const struct container_request *request, struct strvec *
     return end_engine(request, argv, err);
 }
 
-static bool has_separator(const struct mount *mount)
+bool mount_has_separator(const struct mount *mount)
 {
     return strpbrk(mount->source, ",:") || strpbrk(mount->target, ",:");
 }
@@ -292,7 +292,7 @@ static bool has_separator(const struct mount *mount)
 static int apptainer_words(const struct container_request *request, struct strvec *argv,
                            struct error *err)
 {
-    AUTO_FREE char *image = image_of(request->run);
+    AUTO_FREE char *image = container_image(request->run);
     AUTO_STRVEC gpus = {0};
 
     (void)err;
@@ -305,68 +305,16 @@ static int apptainer_words(const struct container_request *request, struct strve
     for (size_t i = 0; i < request->mounts->count; i++) {
         const struct mount *mount = &request->mounts->items[i];
         /* Singularity before 3.9 has only --bind. */
-        if (has_separator(mount) || strpbrk(mount->source, "\"\\"))
+        if (mount_has_separator(mount) || strpbrk(mount->source, "\"\\"))
             add_mount(argv, mount->source, mount->target, mount->read_only);
         else
             strvec_format(argv, "--bind=%s:%s%s", mount->source, mount->target,
                           mount->read_only ? ":ro" : "");
     }
-    add_each(argv, request->run, "options", "");
+    container_add_each(argv, request->run, "options", "");
     strvec_format(argv, "%s%s", image_is_path(image) || strstr(image, "://") ? "" : "docker://",
                   image);
     strvec_add(argv, own_program());
-    return 0;
-}
-
-/* Enroot writes registry/name as registry#name. */
-static char *enroot_name(const char *image)
-{
-    const char *bare = bare_name(image);
-
-    /* Docker Hub is its default, and does not answer under these names. */
-    for (const char *const *hub = WORDS("docker.io/", "docker.io#", "index.docker.io/"); *hub;
-         hub++)
-        bare = text_after(bare, *hub) ?: bare;
-    char *name = xstrdup(bare);
-    size_t first = strcspn(name, "/");
-    if (!image_is_path(name) && !strchr(name, '#') && name[first] &&
-        (strcspn(name, ".:") < first || text_after(name, "localhost/")))
-        name[first] = '#';
-    return name;
-}
-
-/* The container gets no name, since Pyxis would then leave it on the node. */
-static int pyxis_words(const struct container_request *request, struct strvec *argv,
-                       struct error *err)
-{
-    const struct assignment *run = request->run;
-    const struct mounts *mounts = request->mounts;
-    const json_t *devices = member(run, "devices");
-    AUTO_FREE char *written = image_of(run);
-    AUTO_FREE char *image = enroot_name(written);
-    AUTO_STRBUF list = {0};
-    bool has_tmp = false;
-
-    for (size_t i = 0; i < mounts->count; i++)
-        has_tmp = has_tmp || text_equal(mounts->items[i].target, "/tmp");
-    /* Enroot's own is in memory, and would count against the job's. */
-    strbuf_add_text(&list, has_tmp ? "" : "/tmp:/tmp");
-    for (size_t i = 0; i < mounts->count; i++) {
-        const struct mount *mount = &mounts->items[i];
-        if (has_separator(mount))
-            return error_set(err, "Pyxis cannot mount %s, which has a comma or a colon in its path",
-                             mount->source);
-        strbuf_separate(&list, ",");
-        strbuf_format(&list, "%s:%s%s", mount->source, mount->target,
-                      mount->read_only ? ":ro" : "");
-    }
-    for (size_t i = 0; i < json_array_size(devices); i++)
-        strbuf_format(&list, ",%s:%s", json_text_at(devices, i), json_text_at(devices, i));
-    strvec_format(argv, "--container-image=%s", image);
-    strvec_format(argv, "--container-mounts=%s", strbuf_text(&list));
-    strvec_add_all(argv, WORDS("--container-workdir=/", "--no-container-remap-root",
-                               "--no-container-entrypoint"));
-    add_each(argv, run, "options", "");
     return 0;
 }
 
@@ -376,7 +324,6 @@ static const struct runtime runtimes[] = {
     {"podman", podman_words, .rank_here = 2, .rank_on_cluster = 3, .is_engine = true},
     {"apptainer", apptainer_words, .rank_here = 3, .rank_on_cluster = 1},
     {"singularity", apptainer_words, .rank_here = 4, .rank_on_cluster = 2},
-    {"pyxis", pyxis_words, .is_in_srun = true},
 };
 
 const struct runtime *runtime_named(const json_t *container)
@@ -384,7 +331,18 @@ const struct runtime *runtime_named(const json_t *container)
     for (size_t i = 0; i < COUNT_OF(runtimes); i++)
         if (text_equal(runtimes[i].name, json_get_text(container, "runtime")))
             return &runtimes[i];
+    EACH_PLATFORM (platform)
+        if (platform->runtime &&
+            text_equal(platform->runtime->name, json_get_text(container, "runtime")))
+            return platform->runtime;
     return NULL;
+}
+
+bool container_is_launched(const json_t *settings)
+{
+    const struct runtime *runtime = runtime_named(spec_container(settings));
+
+    return runtime && runtime->settle;
 }
 
 /* Some systems install a script named docker that calls Podman, which maps users differently. */
@@ -395,7 +353,7 @@ static bool is_podman_shim(const char *program)
     return text && strstr(text, "bin/podman");
 }
 
-const struct runtime *runtime_choose(const json_t *container, bool on_slurm, const char *search)
+const struct runtime *runtime_choose(const json_t *container, bool on_cluster, const char *search)
 {
     const struct runtime *chosen = runtime_named(container);
     const char *image = json_get_text(container, "image");
@@ -405,7 +363,7 @@ const struct runtime *runtime_choose(const json_t *container, bool on_slurm, con
 
     for (const struct runtime *runtime = runtimes; runtime < runtimes + COUNT_OF(runtimes);
          runtime++) {
-        int rank = on_slurm ? runtime->rank_on_cluster : runtime->rank_here;
+        int rank = on_cluster ? runtime->rank_on_cluster : runtime->rank_here;
         bool suits = rank && rank < best && !(is_file && runtime->is_engine);
         AUTO_FREE char *program = suits ? path_search(runtime->name, search) : NULL;
         if (program && !(runtime->has_daemon && is_podman_shim(program))) {

@@ -39,14 +39,19 @@ char *disk_scratch_setting(const struct assignment *run, const struct strvec *en
     return path_absolute(plan_project(run->plan), expanded);
 }
 
+static bool can_hold_files(const char *variable)
+{
+    const char *folder = variable ? env_own(variable) : NULL;
+
+    return folder && *folder == '/' && access(folder, W_OK | X_OK) == 0;
+}
+
 const char *disk_temporary_folder(void)
 {
-    for (const char *const *name = WORDS("SLURM_TMPDIR", "TMPDIR"); *name; name++) {
-        const char *folder = env_own(*name);
-        if (folder && *folder == '/' && access(folder, W_OK | X_OK) == 0)
-            return folder;
-    }
-    return "/tmp";
+    EACH_PLATFORM (platform)
+        if (can_hold_files(platform->variables.scratch))
+            return env_own(platform->variables.scratch);
+    return can_hold_files("TMPDIR") ? env_own("TMPDIR") : "/tmp";
 }
 
 static char *user_folder(const char *scratch)

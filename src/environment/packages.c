@@ -33,7 +33,7 @@ static void packages_free(struct packages *packages)
 static bool must_exist_here(const struct packages *packages, const char *path)
 {
     return !spec_container(packages->settings) && !packages->request->follows_others &&
-           (!settings_on_slurm(packages->settings) ||
+           (!platform_of(packages->settings)->is_cluster ||
             path_below(plan_project(packages->request->plan), path));
 }
 

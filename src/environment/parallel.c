@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "environment/calls.h"
+#include "model/platform.h"
 #include "os/elf.h"
 #include "os/environment.h"
 #include "os/file.h"
@@ -21,10 +22,7 @@ static const char *const wrappers[] = {
     "env",     "exec", "time", "timeout", "nice",  "nohup",      "stdbuf", "numactl",
     "taskset", "nsys", "uv",   "pixi",    "conda", "micromamba", "poetry", NULL};
 
-static const struct launcher {
-    const char *name;
-    const char *count_options[4];
-} launchers[] = {
+static const struct launcher launchers[] = {
     {"torchrun", {"--nproc-per-node", "--nproc_per_node"}},
     {"torch.distributed.run", {"--nproc-per-node", "--nproc_per_node"}},
     {"torch.distributed.launch", {"--nproc-per-node", "--nproc_per_node"}},
@@ -33,7 +31,6 @@ static const struct launcher {
     {"horovodrun", {"-np", "--num-proc"}},
     {"mpirun*", {"-n", "-np", "--np"}},
     {"mpiexec*", {"-n", "-np", "--np"}},
-    {"srun", {"-n", "--ntasks"}},
 };
 
 static const struct launcher *launcher_named(const char *word)
@@ -41,6 +38,10 @@ static const struct launcher *launcher_named(const char *word)
     for (size_t i = 0; i < COUNT_OF(launchers); i++)
         if (fnmatch(launchers[i].name, path_name(word), 0) == 0)
             return &launchers[i];
+    EACH_PLATFORM (platform)
+        if (platform->launcher.count_options[0] &&
+            text_equal(platform->launcher.name, path_name(word)))
+            return &platform->launcher;
     return NULL;
 }
 

@@ -12,7 +12,6 @@
 #include "os/process.h"
 #include "os/publish.h"
 
-extern const char asset_scontrol_in_worker_sh[];
 extern const char asset_sitecustomize_py[];
 extern const char asset_stand_in_sh[];
 extern const char asset_stint_trainers_py[];
@@ -53,9 +52,13 @@ int python_hook_install(const char *program, struct error *err)
         if (install_file(own, *name, asset_stand_in_sh, 0555, err) < 0)
             return -1;
     }
-    AUTO_FREE char *for_workers = path_join(folder, "for-scontrol");
-    if (install_file(for_workers, "scontrol", asset_scontrol_in_worker_sh, 0555, err) < 0 ||
-        install_file(folder, "stint_trainers.py", asset_stint_trainers_py, 0444, err) < 0)
+    EACH_PLATFORM (platform) {
+        const struct stand_in *requeue = &platform->requeue;
+        AUTO_FREE char *own = xformat("%s/for-%s", folder, requeue->name ?: "");
+        if (requeue->name && install_file(own, requeue->name, requeue->text, 0555, err) < 0)
+            return -1;
+    }
+    if (install_file(folder, "stint_trainers.py", asset_stint_trainers_py, 0444, err) < 0)
         return -1;
     return install_file(folder, path_name(last), asset_sitecustomize_py, 0444, err);
 }
@@ -109,13 +112,20 @@ static void stand_in_for(const char *const *names, struct strvec *env, const cha
     }
 }
 
-/* Lightning requeues its job with it, and trains on if that fails. */
-static bool lacks_scontrol(const struct strvec *env, const struct assignment *run)
+/* Lightning requeues its job, which in a worker takes other runs along. If it cannot, it goes on.
+ */
+static void stand_in_for_requeue(struct strvec *env, const struct assignment *run,
+                                 const char *folder)
 {
-    if (!settings_on_slurm(run->settings) || !spec_container(run->settings))
-        return false;
-    AUTO_FREE char *real = path_search("scontrol", env_get(env, "PATH"));
-    return !real;
+    const char *name = platform_of(run->settings)->requeue.name;
+
+    if (!name)
+        return;
+    AUTO_FREE char *real =
+        spec_container(run->settings) ? path_search(name, env_get(env, "PATH")) : NULL;
+    AUTO_FREE char *own = xformat("%s/for-%s", folder, name);
+    if (settings_in_workers(run->settings) || (spec_container(run->settings) && !real))
+        put_first(env, "PATH", own);
 }
 
 void python_hook_enable(struct strvec *env, const struct assignment *run)
@@ -131,10 +141,7 @@ void python_hook_enable(struct strvec *env, const struct assignment *run)
         env_set(env, HOOK_VARIABLE, folder);
         env_set(env, "STINT_IN_PLACE", plan_snapshot(run->plan) ? NULL : "1");
     }
-    if (settings_in_workers(run->settings) || lacks_scontrol(env, run)) {
-        AUTO_FREE char *own = path_join(folder, "for-scontrol");
-        put_first(env, "PATH", own);
-    }
+    stand_in_for_requeue(env, run, folder);
     /* An image may have no bash. */
     if (spec_container(run->settings))
         return;

@@ -1,8 +1,8 @@
 #include "environment/variables.h"
 
+#include "base/text.h"
 #include "environment/gpus.h"
 #include "environment/python_hook.h"
-#include "environment/slurm_variables.h"
 #include "environment/trainer.h"
 #include "metrics/metrics.h"
 #include "model/template.h"
@@ -22,7 +22,7 @@ static long count_gpus(const struct strvec *env, const struct assignment *run)
     const char *visible = gpus_visible(env);
     AUTO_STRVEC ids = {0};
 
-    if (run->shape.gpus_per_node >= 0 && !settings_on_slurm(run->settings))
+    if (run->shape.gpus_per_node >= 0 && !platform_of(run->settings)->is_cluster)
         return run->shape.gpus_per_node;
     strvec_split(&ids, visible ? visible : "", ',');
     if (strvec_has(&ids, "NoDevFiles") || strvec_has(&ids, "-1") || !ids.count)
@@ -39,9 +39,8 @@ void variables_for_node(struct strvec *env, const struct assignment *run, const 
     set_owned(env, "PWD", path_normalize(run->cwd));
     env_set_number(env, "STINT_ATTEMPT", attempt);
     env_set_number(env, "STINT_NODES", run->shape.nodes);
-    slurm_variables_for_node(env, run);
-    if (run->shape.spare_nodes && begin->hosts && settings_on_slurm(run->settings))
-        slurm_variables_without_spares(env, run, begin->hosts);
+    if (platform_of(run->settings)->node_env)
+        platform_of(run->settings)->node_env(env, run, begin);
     if (begin->deadline)
         env_set_number(env, "STINT_DEADLINE", begin->deadline);
     set_owned(env, "STINT_STOP_FILE", attempt_path(run->records, attempt, "stop"));
@@ -82,21 +81,28 @@ void variables_after_setup(struct strvec *env, const struct assignment *run)
     python_hook_enable(env, run);
 }
 
+struct allotment variables_allotment(const struct strvec *env, const struct assignment *run)
+{
+    struct allotment share = {.cpus = run->shape.cpus_per_rank * run->shape.ranks_per_node};
+
+    number_parse(env_get(env, "STINT_GPUS") ?: "0", &share.gpus);
+    if (platform_of(run->settings)->allotment)
+        platform_of(run->settings)->allotment(env, run, &share);
+    return share;
+}
+
 void variables_for_command(struct strvec *env, const struct assignment *run,
                            const struct begin *begin, long workers)
 {
     long sharers = MAX(begin->nodes_on_machine, 1) * run->shape.ranks_per_node;
-    long allotted = slurm_variables_allotment(env, run).cpus;
+    long allotted = variables_allotment(env, run).cpus;
     long share = run->shape.cpus_per_rank ?: (allotted ? allotted : cpu_count()) / sharers;
 
     /* A program that has the machine to itself may choose. */
     if ((allotted || sharers > 1) && !env_get(env, "OMP_NUM_THREADS"))
         env_set_number(env, "OMP_NUM_THREADS", MAX(share / MAX(workers, 1), 1));
-    /* The job's own count says nothing of a run that shares it. */
-    if (settings_in_workers(run->settings))
-        set_owned(env, "SLURM_RESTART_COUNT",
-                  begin->attempt > 1 ? xformat("%ld", begin->attempt - 1) : NULL);
-    slurm_variables_for_command(env, run);
+    if (platform_of(run->settings)->command_env)
+        platform_of(run->settings)->command_env(env, run, begin);
 }
 
 static void offer_number(struct strvec *env, const char *name, long value)
@@ -123,14 +129,19 @@ void variables_for_meeting(struct strvec *env, const struct start *start, long n
 void variables_for_rank(struct strvec *env, const struct assignment *run, const struct start *start,
                         long node, long local_rank)
 {
+    const struct platform *platform = platform_of(run->settings);
     const struct shape *shape = &run->shape;
 
     if (start->step != STEP_PREFLIGHT && !start->trial)
         trainer_variables(env, run, node * shape->ranks_per_node + local_rank);
-    if (shape->distributed || settings_on_slurm(run->settings))
-        slurm_variables_for_rank(env, run, node, local_rank);
+    /* In the job of another, frameworks would go by that job's tasks. */
+    EACH_PLATFORM (other)
+        if (shape->distributed && other->variables.ranks && other->rank_env != platform->rank_env)
+            env_remove(env, other->variables.ranks, NULL);
+    if (platform->rank_env)
+        platform->rank_env(env, run, node, local_rank);
     /* JAX and Lightning would take theirs from the job's id, which the runs of a worker share. */
-    if (start->port && settings_on_slurm(run->settings))
+    if (start->port && platform->is_cluster)
         offer_number(env, "JAX_COORDINATOR_PORT", start->port + 1);
     if (start->port && settings_in_workers(run->settings))
         offer_number(env, "MASTER_PORT", start->port);

@@ -4,6 +4,7 @@
 #include "protocol/message.h"
 #include "store/assignment.h"
 
+struct allotment variables_allotment(const struct strvec *env, const struct assignment *run);
 /* The same for every rank of the node, and seen by `setup` too. */
 void variables_for_node(struct strvec *env, const struct assignment *run, const struct begin *begin,
                         long node);

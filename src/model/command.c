@@ -93,7 +93,7 @@ bool command_places(const json_t *settings, const char *name)
 static bool is_appended(const json_t *settings, enum passing passing, const char *name)
 {
     if (passing == PASS_NOT || is_inherited(settings, name) || strchr(name, ':') ||
-        names_needed_folder(settings, name) || text_equal(name, ARRAY_PARAMETER))
+        names_needed_folder(settings, name) || is_array_parameter(name))
         return false;
     return (passing == PASS_HYDRA && hydra_alone_allows(name)) || !command_places(settings, name);
 }

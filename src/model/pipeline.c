@@ -23,7 +23,7 @@ bool stage_is_housekeeping(const struct stage *stage)
     const json_t *task = json_object_get(stage->layers, "task");
 
     return text_equal(spec_profile(task), "local") && !spec_snapshot(task) &&
-           !settings_on_slurm(stage->settings) && stage->current == 1 &&
+           !platform_of(stage->settings)->is_cluster && stage->current == 1 &&
            settings_shape(stage->settings).gpus_per_node <= 0 &&
            !SPEC_HAS(stage->settings, nodes) && !spec_nproc_per_node(stage->settings);
 }

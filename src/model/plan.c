@@ -294,11 +294,13 @@ void plan_learn_point(const struct plan *plan, long index, const struct attempts
 
 long plan_run_element(const struct plan *plan, long index)
 {
-    AUTO_JSON *params =
-        spec_script(plan_stage_of(plan, index)->settings) ? plan_run_params(plan, index) : NULL;
+    const json_t *script = spec_script(plan_stage_of(plan, index)->settings);
+    AUTO_JSON *params = script ? plan_run_params(plan, index) : NULL;
+    const char *text =
+        script ? json_get_text(params, script_platform(script)->scripts->array_parameter) : NULL;
     long element;
 
-    return number_parse(json_get_text_or(params, ARRAY_PARAMETER, ""), &element) ? element : -1;
+    return text && number_parse(text, &element) ? element : -1;
 }
 
 void plan_apply_host(const struct plan *plan, long index, const char *host, json_t *settings,

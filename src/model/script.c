@@ -8,6 +8,24 @@ enum {
     WIDEST_PADDING = 10
 };
 
+const struct platform *script_platform(const json_t *script)
+{
+    const char *name = json_get_text(script, "platform");
+
+    EACH_PLATFORM (platform)
+        if (platform->scripts && text_equal(platform->name, name))
+            return platform;
+    return platforms[1];
+}
+
+bool is_array_parameter(const char *name)
+{
+    EACH_PLATFORM (platform)
+        if (platform->scripts && text_equal(platform->scripts->array_parameter, name))
+            return true;
+    return false;
+}
+
 bool script_header_stands(const json_t *settings, const char *key)
 {
     const json_t *header = json_object_get(spec_script(settings), "header");

@@ -1,13 +1,14 @@
 /*
- * An existing sbatch script, as settings hold it under "script":
+ * An existing batch script, as settings hold it under "script":
  *
  *   path, name, text   the file as it was at submission, repaired
+ *   platform           whose format it has; absent for the first scheduler
  *   directives         [{words, setting}], where `setting` is what the directive stands for
- *   flags              sbatch's options from the command line, as words by name
+ *   flags              the scheduler's options from the command line, as words by name
  *   submit_dir         where a later link of a chain was submitted from
  *   header             the settings that came from the directives
  *   foreign            its #PBS and #BSUB lines
- *   output, error, input, open_mode, chdir, comment, dependency   as sbatch means them
+ *   output, error, input, open_mode, chdir, comment, dependency
  *   signal             "batch" or "steps", if it asks for one
  *   array              {count, min, max, step}
  *   no_requeue, tasks_per_node, export
@@ -16,12 +17,13 @@
 
 #include "model/settings.h"
 
-/* The parameter that an --array becomes. */
-#define ARRAY_PARAMETER "SLURM_ARRAY_TASK_ID"
-
+/* The one whose format it has. */
+const struct platform *script_platform(const json_t *script);
+/* Is it what the array of some platform's scripts varies? */
+bool is_array_parameter(const char *name);
 /* Has the header set this setting, or another of its group, with nothing overriding that since? */
 bool script_header_stands(const json_t *settings, const char *key);
 /* The interpreter and its one optional argument, as the kernel reads the first line. */
 void script_interpreter(const json_t *script, struct strvec *words);
-/* Fills in sbatch's %j, %4a and the like from `values`, which is keyed by letter. */
+/* Fills in %j, %4a and the like from `values`, which is keyed by letter. */
 char *script_fill_pattern(const char *pattern, const json_t *values);

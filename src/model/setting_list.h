@@ -1,7 +1,7 @@
 /*
- * Every setting, once: its name, group, type, traits, letter, placeholder and help. Whoever includes
- * this defines SETTING and DERIVED first. It gives the YAML keys, the flags, the help and the reference
- * in the docs (spec/table.c), and the readers that the code uses (model/spec.h).
+ * Every setting, once: its name, group, type, traits, letter, placeholder and help. Whoever
+ * includes this defines SETTING and DERIVED first. It gives the YAML keys, the flags, the help and
+ * the reference in the docs (spec/table.c), and the readers that the code uses (model/spec.h).
  */
 /* clang-format off */
 SETTING(run, "Task", COMMAND, NO_FLAG | FIXED, 0, "COMMAND",
@@ -19,7 +19,7 @@ SETTING(profile, "Where", TEXT, FIXED | WHOLE | NEUTRAL, 'P', "NAME",
     "local, slurm, allocation or your own. Of several, a,b, the one that can start first.")
 SETTING(host, "Where", TEXT, FIXED | WHOLE | NEUTRAL, 0, "HOST",
     "Do all this on that SSH destination; local is this machine.")
-SETTING(backend, "Where", CHOICE, FIXED | WHOLE | NEUTRAL, 0, "local|slurm|allocation",
+SETTING(backend, "Where", CHOICE, FIXED | WHOLE | NEUTRAL, 0, PLATFORM_CHOICES,
     "What runs the jobs.")
 SETTING(runs_dir, "Where", PATH, FIXED | WHOLE | NEUTRAL, 0, "DIR",
     "Holds run folders and logs. Default: $STINT_HOME/runs.")
@@ -34,15 +34,15 @@ SETTING(scratch, "Where", TEXT, NEUTRAL, 0, "DIR",
 SETTING(per_host, "Where", PER_HOST, NO_FLAG, 0, "MAP",
     "The params and env to use when an attempt's first node is in a host list.")
 
-SETTING(job_name, "Resources", TEXT, FIXED | TO_SBATCH | NEUTRAL, 'J', "NAME",
+SETTING(job_name, "Resources", TEXT, FIXED | OF_REQUEST | NEUTRAL, 'J', "NAME",
     "Default: the task's or the program's name.")
-SETTING(partition, "Resources", TEXT, TO_SBATCH | NEUTRAL, 'p', "NAME",
+SETTING(partition, "Resources", TEXT, OF_REQUEST | NEUTRAL, 'p', "NAME",
     "Slurm partition.")
-SETTING(qos, "Resources", TEXT, TO_SBATCH | NEUTRAL, 'q', "NAME",
+SETTING(qos, "Resources", TEXT, OF_REQUEST | NEUTRAL, 'q', "NAME",
     "Slurm quality of service.")
-SETTING(account, "Resources", TEXT, TO_SBATCH | NEUTRAL, 'A', "NAME",
+SETTING(account, "Resources", TEXT, OF_REQUEST | NEUTRAL, 'A', "NAME",
     "Slurm account.")
-SETTING(time, "Resources", DURATION, TO_SBATCH | NEUTRAL, 't', "TIME",
+SETTING(time, "Resources", DURATION, OF_REQUEST | NEUTRAL, 't', "TIME",
     "Limit for each attempt: 90s, 24h, 1d12h or any Slurm form.")
 SETTING(time_min, "Resources", DURATION, NEUTRAL, 0, "TIME",
     "A resumable run accepts an allocation this short, if that lets it start sooner.")
@@ -54,31 +54,31 @@ SETTING(nproc_per_node, "Resources", RANKS, 0, 0, "N|gpu",
     "Ranks on each node; gpu means one for each GPU. Default: 1.")
 SETTING(mpi, "Resources", TEXT, 0, 0, "TYPE",
     "How MPI ranks meet, as in srun: pmix, pmi2 or none. Default: what the program needs.")
-SETTING(gpus, "Resources", GPUS, TO_SBATCH, 'G', "[TYPE:]N",
+SETTING(gpus, "Resources", GPUS, OF_REQUEST, 'G', "[TYPE:]N",
     "GPUs for the whole run, or a share of one, such as 0.25.")
-SETTING(gpus_per_node, "Resources", GPUS, TO_SBATCH, 0, "[TYPE:]N",
+SETTING(gpus_per_node, "Resources", GPUS, OF_REQUEST, 0, "[TYPE:]N",
     "GPUs on each node.")
-SETTING(gres, "Resources", TEXT, TO_SBATCH | NEUTRAL, 0, "LIST",
+SETTING(gres, "Resources", TEXT, OF_REQUEST | NEUTRAL, 0, "LIST",
     "Generic resources on each node, such as gpu:a100:2.")
-SETTING(cpus_per_task, "Resources", POSITIVE, TO_SBATCH | NEUTRAL, 'c', "N",
+SETTING(cpus_per_task, "Resources", POSITIVE, OF_REQUEST | NEUTRAL, 'c', "N",
     "CPUs for each rank.")
-SETTING(mem, "Resources", SIZE, TO_SBATCH | NEUTRAL, 0, "SIZE",
+SETTING(mem, "Resources", SIZE, OF_REQUEST | NEUTRAL, 0, "SIZE",
     "Memory on each node, such as 16G; 0 is all of it.")
-SETTING(mem_per_cpu, "Resources", SIZE, TO_SBATCH | NEUTRAL, 0, "SIZE",
+SETTING(mem_per_cpu, "Resources", SIZE, OF_REQUEST | NEUTRAL, 0, "SIZE",
     "Memory for each CPU.")
-SETTING(mem_per_gpu, "Resources", SIZE, TO_SBATCH | NEUTRAL, 0, "SIZE",
+SETTING(mem_per_gpu, "Resources", SIZE, OF_REQUEST | NEUTRAL, 0, "SIZE",
     "Memory for each GPU.")
-SETTING(constraint, "Resources", TEXT, TO_SBATCH | NEUTRAL, 'C', "FEATURES",
+SETTING(constraint, "Resources", TEXT, OF_REQUEST | NEUTRAL, 'C', "FEATURES",
     "Features that the nodes must have.")
-SETTING(exclude, "Resources", HOSTS, TO_SBATCH | NEUTRAL, 'x', "HOSTS",
+SETTING(exclude, "Resources", HOSTS, OF_REQUEST | NEUTRAL, 'x', "HOSTS",
     "Nodes to avoid.")
-SETTING(exclusive, "Resources", SWITCH, TO_SBATCH | NEUTRAL, 0, NULL,
+SETTING(exclusive, "Resources", SWITCH, OF_REQUEST | NEUTRAL, 0, NULL,
     "Take whole nodes.")
-SETTING(mail_type, "Resources", MAIL, TO_SBATCH | NEUTRAL, 0, "EVENTS",
+SETTING(mail_type, "Resources", MAIL, OF_REQUEST | NEUTRAL, 0, "EVENTS",
     "When Slurm sends mail, for each run: BEGIN, END, FAIL, ALL and so on.")
-SETTING(mail_user, "Resources", TEXT, TO_SBATCH | NEUTRAL, 0, "ADDRESS",
+SETTING(mail_user, "Resources", TEXT, OF_REQUEST | NEUTRAL, 0, "ADDRESS",
     "Who gets that mail.")
-SETTING(sbatch, "Resources", SBATCH, 0, 0, "OPTION",
+SETTING(sbatch, "Resources", OPTIONS, 0, 0, "OPTION",
     "Any other sbatch options, each as --name=value.")
 
 SETTING(node_rank, "Without Slurm", NUMBER, WHOLE, 0, "R",

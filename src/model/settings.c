@@ -68,20 +68,15 @@ const char *settings_host(const json_t *settings)
     return text_equal(host, "local") ? NULL : host;
 }
 
-bool settings_on_slurm(const json_t *settings)
+const struct platform *platform_of(const json_t *settings)
 {
-    return text_equal(spec_backend(settings), "slurm") || settings_in_allocation(settings);
-}
-
-bool settings_in_allocation(const json_t *settings)
-{
-    return text_equal(spec_backend(settings), "allocation");
+    return platform_named(spec_backend(settings)) ?: platforms[0];
 }
 
 bool settings_in_workers(const json_t *settings)
 {
-    return settings_in_allocation(settings) ||
-           (spec_workers(settings) > 0 && settings_on_slurm(settings));
+    return platform_of(settings)->is_enclosing ||
+           (spec_workers(settings) > 0 && platform_of(settings)->is_cluster);
 }
 
 /* 0 unless it is a fraction from 0.01 up to, but not with, 1. */

@@ -12,9 +12,7 @@ extern const char *const gpu_settings[];
 extern const char *const objective_settings[];
 
 long settings_number(const json_t *settings, const char *key, long fallback);
-bool settings_on_slurm(const json_t *settings);
-/* In the Slurm job that the submitter's shell is in. */
-bool settings_in_allocation(const json_t *settings);
+const struct platform *platform_of(const json_t *settings);
 /* Its runs share the jobs of a cluster. */
 bool settings_in_workers(const json_t *settings);
 /* NULL for this machine. */
@@ -42,7 +40,7 @@ struct shape {
     bool own_steps;
 };
 
-/* What stint starts. For an existing script that is one process, whatever Slurm gives it. */
+/* What stint starts. For an existing script that is one process, whatever its job gives it. */
 struct shape settings_shape(const json_t *settings);
 
 /* The host in `master`, which the caller frees, and its port. NULL if it is unset or malformed. */

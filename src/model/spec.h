@@ -8,15 +8,15 @@
  */
 #pragma once
 
-#include "base/json.h"
+#include "model/platform.h"
 
 enum setting_trait {
-    NO_FLAG = 1,   /* Only in files. */
-    FIXED = 2,     /* Part of what the run is, so `resume` cannot change it. */
-    WHOLE = 4,     /* Holds for the whole submission, so one listed job cannot have its own. */
-    TO_SBATCH = 8, /* Goes to sbatch under the same name. */
-    OF_CODE = 16,  /* Decides what is frozen, so `rerun` cannot change it. */
-    NEUTRAL = 32,  /* Cannot change the result of a run that completes. In doubt, leave it off. */
+    NO_FLAG = 1,    /* Only in files. */
+    FIXED = 2,      /* Part of what the run is, so `resume` cannot change it. */
+    WHOLE = 4,      /* Holds for the whole submission, so one listed job cannot have its own. */
+    OF_REQUEST = 8, /* Part of what a job asks of a scheduler, as it stands. */
+    OF_CODE = 16,   /* Decides what is frozen, so `rerun` cannot change it. */
+    NEUTRAL = 32,   /* Cannot change the result of a run that completes. In doubt, leave it off. */
     ON_BY_DEFAULT = 64,
 };
 
@@ -61,7 +61,7 @@ long settings_seconds(const json_t *settings, const char *key);
 #define READ_WORDS READ_MAP
 #define READ_LINES READ_MAP
 #define READ_ARGUMENTS READ_MAP
-#define READ_SBATCH READ_MAP
+#define READ_OPTIONS READ_MAP
 #define READ_ENV READ_MAP
 #define READ_PARAMS READ_MAP
 #define READ_CASES READ_MAP

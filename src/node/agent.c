@@ -152,7 +152,8 @@ static void meet(struct agent *agent)
 {
     const struct assignment *run = agent->call->run;
 
-    if (agent->call->node == 0 && (run->shape.distributed || settings_on_slurm(run->settings)))
+    if (agent->call->node == 0 &&
+        (run->shape.distributed || platform_of(run->settings)->is_cluster))
         agent->port = port_reserve();
     if (run->shape.distributed && (spec_setup(run->settings) || spec_env(run->settings)))
         node_tell(agent->call, (struct message){MESSAGE_MEET, .start = {.master = host_name(),
@@ -545,7 +546,10 @@ static void begin(struct agent *agent, int *signals)
     else
         meet(agent);
     loop_errand(loop, &program->errand);
-    program->seats = (struct seats){.done = on_seated, .context = agent};
+    program->seats =
+        (struct seats){.done = on_seated,
+                       .context = agent,
+                       .variables = &platform_of(agent->call->run->settings)->variables};
     seats_open(&program->seats, loop);
     diagnosis_open(&agent->diagnosis, program, loop);
     loop_signals(loop, signals, on_signal, on_child_exit, agent);

@@ -11,7 +11,6 @@
 #include "container/layer.h"
 #include "data/layer.h"
 #include "environment/gpus.h"
-#include "environment/slurm_variables.h"
 #include "environment/variables.h"
 #include "model/pipeline.h"
 #include "model/state.h"
@@ -80,13 +79,12 @@ static void write_header(const struct node_call *call)
 static char *gpu_shortfall(const struct node_call *call)
 {
     long asked = call->run->shape.gpus_per_node;
-    long given = slurm_variables_step_gpus(&call->env);
+    long missing = variables_allotment(&call->env, call->run).missing_gpus;
 
-    if (!settings_on_slurm(call->run->settings) || call->run->shape.own_steps ||
-        call->begin.gpus.count || given < 0 || given >= asked)
+    if (!missing || call->run->shape.own_steps || call->begin.gpus.count)
         return NULL;
-    return xformat("Slurm gave the step on %s %ld of the %ld GPUs that were asked for there",
-                   host_name(), given, asked);
+    return xformat("%s gave the step on %s %ld of the %ld GPUs that were asked for there",
+                   platform_of(call->run->settings)->title, host_name(), asked - missing, asked);
 }
 
 static int answer(struct node_call *call)
@@ -240,8 +238,6 @@ int node_internal_main(const char *const *argv)
 {
     if (text_equal(argv[0], GUEST_ROLE) && argv[1])
         return guest_main(argv[1], layers);
-    if (text_equal(argv[0], SEAT_ROLE) && argv[1])
-        return seat_main(argv[1]);
     if (text_equal(argv[0], TERMINAL_ROLE) && argv[1])
         return terminal_main(argv[1]);
     return data_internal_main(argv);

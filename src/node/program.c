@@ -191,7 +191,7 @@ static struct parallelism prepare_command(struct setup *setup)
     AUTO_STRVEC argv = {0};
 
     /* Nothing depends on it for a lone process with one CPU or the whole machine. */
-    if (!call->has_command && (settings_on_slurm(run->settings) || run->shape.distributed ||
+    if (!call->has_command && (platform_of(run->settings)->is_cluster || run->shape.distributed ||
                                run->shape.cpus_per_rank > 1)) {
         run_command_words(run->settings, run->params, &argv);
         found = parallelism_of(&argv, setup->shell.cwd, &setup->shell.env);

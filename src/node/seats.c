@@ -15,26 +15,10 @@
 #include "os/socket.h"
 #include "protocol/node_call.h"
 
-#define STEP_GPUS "SLURM_STEP_GPUS"
-
 enum {
     PATIENCE = 300,
     OUT_OF_THE_WAY = 100 /* Of the descriptors that shell scripts use. */
 };
-
-/* What Slurm and its MPI plugins set for a task. */
-static const char *const of_task[] = {"PMI_*",
-                                      "PMIX_*",
-                                      "PALS_*",
-                                      "SLINGSHOT_*",
-                                      "SLURM_PMI*",
-                                      "SLURM_MPI_TYPE",
-                                      "SLURM_CPU_BIND*",
-                                      "SLURM*_TRES_BIND",
-                                      STEP_GPUS,
-                                      "SLURM_GPUS_ON_NODE",
-                                      "SLURM_STEP_RESV_PORTS",
-                                      NULL};
 
 struct offer {
     long local_rank;
@@ -49,10 +33,10 @@ static const struct field offer_fields[] = {FIELD(offer, local_rank),
                                             FIELD(offer, may_be_confined),
                                             {0}};
 
-/* Several of Slurm's nodes may share one host. */
-static char *address_of(const char *name, const struct strvec *env)
+/* Several of a cluster's nodes may share one host. */
+static char *address_of(const char *name, const char *node)
 {
-    return xformat("@stint-%s-%s", name, env_get(env, "SLURMD_NODENAME") ?: "");
+    return xformat("@stint-%s-%s", name, node ?: "");
 }
 
 static void finish(struct seats *seats, const char *problem)
@@ -101,7 +85,7 @@ static void admit(void *context)
 
 static void on_timeout(void *seats)
 {
-    seats_give_up(seats, "srun did not start a task for each rank in five minutes");
+    seats_give_up(seats, "the scheduler did not start a task for each rank in five minutes");
 }
 
 void seats_open(struct seats *seats, struct loop *loop)
@@ -115,7 +99,8 @@ void seats_open(struct seats *seats, struct loop *loop)
 void seats_await(struct seats *seats, const struct message *start, long ranks,
                  const struct strvec *env)
 {
-    AUTO_FREE char *address = address_of(start->start.seats, env);
+    AUTO_FREE char *address =
+        address_of(start->start.seats, env_get(env, seats->variables->node_name));
 
     seats_release(seats);
     seats->start = message_decode(start->source);
@@ -155,13 +140,14 @@ void seats_release(struct seats *seats)
 /* Confined seats all claim the node's first GPUs. The ranks then get theirs in order. */
 static char *gpus_of_seat(const struct seats *seats, long local_rank, const char *of_node)
 {
-    const char *claimed = env_get(&seats->items[local_rank].env, STEP_GPUS);
+    const char *claimed = env_get(&seats->items[local_rank].env, seats->variables->gpu_ids);
     bool is_doubtful = seats->items[local_rank].may_be_confined && claimed;
     AUTO_STRVEC all = {0};
     AUTO_STRVEC own = {0};
 
     for (long i = 0; i < seats->count; i++)
-        is_doubtful = is_doubtful && text_equal(env_get(&seats->items[i].env, STEP_GPUS), claimed);
+        is_doubtful = is_doubtful &&
+                      text_equal(env_get(&seats->items[i].env, seats->variables->gpu_ids), claimed);
     const char *others = is_doubtful ? text_after(of_node ?: "", claimed) : NULL;
     if (!others || *others != ',' || !*claimed)
         return xstrdup(claimed);
@@ -179,11 +165,11 @@ void seats_enter(struct seats *seats, long local_rank, struct strvec *env, cpu_s
 
     if (!seat)
         return;
-    AUTO_FREE char *gpus = gpus_of_seat(seats, local_rank, env_get(env, STEP_GPUS));
-    gpus_narrow(env, env_get(env, STEP_GPUS), gpus);
+    AUTO_FREE char *gpus = gpus_of_seat(seats, local_rank, env_get(env, seats->variables->gpu_ids));
+    gpus_narrow(env, env_get(env, seats->variables->gpu_ids), gpus);
     env_set_all(env, &seat->env);
     if (gpus)
-        env_set(env, STEP_GPUS, gpus);
+        env_set(env, seats->variables->gpu_ids, gpus);
     if (seat->pmi >= 0) {
         fcntl(seat->pmi, F_SETFD, 0);
         env_set_number(env, "PMI_FD", seat->pmi);
@@ -203,15 +189,14 @@ void seats_leave(struct seats *seats, long local_rank, const cpu_set_t *earlier)
     sched_setaffinity(0, sizeof *earlier, earlier);
 }
 
-static void make_offer(struct channel *agent)
+static void make_offer(struct channel *agent, const struct seat_task *task)
 {
-    struct offer offer = {.local_rank = env_own_number("SLURM_LOCALID", 0),
-                          .may_be_confined = !strstr(env_own(GRES_FLAGS) ?: "", UNCONFINED)};
+    struct offer offer = {.local_rank = task->local_rank, .may_be_confined = task->may_be_confined};
     AUTO_CLOSE pmi = (int)env_own_number("PMI_FD", -1);
     cpu_set_t cpus = {0};
 
     env_inherit(&offer.env);
-    env_keep(&offer.env, of_task);
+    env_keep(&offer.env, task->variables);
     /* These are the user's choices, which `env` and `setup` may have changed since. */
     env_remove(&offer.env, WORDS("PMIX_MCA_*"), NULL);
     sched_getaffinity(0, sizeof cpus, &cpus);
@@ -223,21 +208,19 @@ static void make_offer(struct channel *agent)
     record_release(offer_fields, &offer);
 }
 
-int seat_main(const char *name)
+int seat_main(const char *name, const struct seat_task *task)
 {
     AUTO_CLOSE held = signals_open(node_held_signals);
-    AUTO_STRVEC env = {0};
     double began = clock_steady();
     int fd;
 
-    env_inherit(&env);
-    AUTO_FREE char *address = address_of(name, &env);
+    AUTO_FREE char *address = address_of(name, task->node);
     while ((fd = socket_connect(address)) < 0 && clock_steady() < began + PATIENCE)
         clock_sleep(MIN(0.005 + (clock_steady() - began) / 10, 1));
     if (fd < 0 || !socket_peer_is_own_user(fd))
         return note("a rank's task cannot reach the agent on its node"), 1;
     CLEANUP(channel_close) struct channel agent = {.in = fd, .out = fcntl(fd, F_DUPFD_CLOEXEC, 0)};
-    make_offer(&agent);
+    make_offer(&agent, task);
     while (agent.in >= 0)
         channel_fill(&agent);
     return 0;

@@ -10,13 +10,9 @@
 
 #include <sched.h>
 
+#include "model/platform.h"
 #include "os/loop.h"
 #include "protocol/message.h"
-
-#define SEAT_ROLE "internal-seat"
-/* With this among those flags, a seat's GPUs have the numbers that the agent knows them by. */
-#define GRES_FLAGS "SLURM_GRES_FLAGS"
-#define UNCONFINED "allow-task-sharing"
 
 struct seat {
     struct strvec env;
@@ -36,9 +32,10 @@ struct seats {
     /* Called once for each wait. `problem` is NULL when all have come. */
     void (*done)(void *context, const struct start *start, const char *problem);
     void *context;
+    const struct platform_variables *variables;
 };
 
-/* Set `done` and `context` before. */
+/* Set the last three members before. */
 void seats_open(struct seats *seats, struct loop *loop);
 /* `env` is the agent's, which names its node. */
 void seats_await(struct seats *seats, const struct message *start, long ranks,
@@ -51,4 +48,12 @@ void seats_release(struct seats *seats);
 void seats_enter(struct seats *seats, long local_rank, struct strvec *env, cpu_set_t *earlier);
 void seats_leave(struct seats *seats, long local_rank, const cpu_set_t *earlier);
 
-int seat_main(const char *name);
+/* What the scheduler has told a seat's task. */
+struct seat_task {
+    const char *node;
+    long local_rank;
+    bool may_be_confined; /* So that its GPUs have other numbers than the agent knows them by. */
+    const char *const *variables; /* Patterns of those that are the rank's. */
+};
+
+int seat_main(const char *name, const struct seat_task *task);

@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "environment/slurm_variables.h"
 #include "model/state.h"
 #include "node/program.h"
 #include "node/teardown.h"
@@ -81,7 +80,8 @@ static int start_program(const struct node_call *call, struct setup *setup,
         struct parallelism found = call->program->prepare(setup);
         parallelism_free(&found);
     }
-    slurm_variables_for_terminal(&setup->shell.env, call->run);
+    if (platform_of(call->run->settings)->terminal_env)
+        platform_of(call->run->settings)->terminal_env(&setup->shell.env);
     strvec_add_all(&argv, strvec_words(&call->command));
     if (!call->has_command)
         program_words(call, call->run->settings, &setup->shell.env, reports, &argv);

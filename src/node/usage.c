@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "environment/gpus.h"
-#include "environment/slurm_variables.h"
+#include "environment/variables.h"
 #include "node/gpu_meter.h"
 #include "node/tree_meter.h"
 #include "os/clock.h"
@@ -66,7 +66,7 @@ static struct tree_reading reaped_so_far(const struct node_call *call)
 
 static void add_allotment(json_t *fact, const struct node_call *call)
 {
-    struct allotment given = slurm_variables_allotment(&call->env, call->run);
+    struct allotment given = variables_allotment(&call->env, call->run);
 
     record_write(
         (const struct field[]){
@@ -127,7 +127,7 @@ static void sample_while_agent_lives(const struct usage *usage, pid_t agent)
     AUTO_STRVEC gpus = {0};
     double publish_at = usage->began + FIRST_PUBLICATION;
 
-    if (visible && slurm_variables_allotment(&call->env, call->run).gpus)
+    if (visible && variables_allotment(&call->env, call->run).gpus)
         gpu_meter_choose(&call->env, &gpus);
     for (double sampled_at = usage->began; getppid() == agent;) {
         double cpu_before = clock_cpu();

@@ -7,27 +7,30 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "os/environment.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/loop.h"
 #include "os/signals.h"
 #include "os/spawn.h"
 #include "remote/wire.h"
-#include "slurm/command.h"
 #include "submit/round.h"
 
-int forward_add_door(const struct store *store, const struct delivery *delivery, const char *job,
-                     const char *node, struct strvec *launcher, struct error *err)
+int forward_add_door(const struct store *store, const struct delivery *delivery,
+                     const struct platform *platform, const struct visit *visit,
+                     struct strvec *argv, struct error *err)
 {
     AUTO_FREE char *folder = store_path(store, "cache");
     AUTO_FREE char *door = delivery_door(store, delivery->token);
-    const char *script = "echo \"${1:-$SLURM_JOB_ID} $2\" >\"$0\"; shift 2; exec \"$@\"";
 
     if (folder_make(folder, err) < 0)
         return -1;
-    if (!launcher)
-        return file_write(door, "here", strlen("here"), 0600, err);
-    strvec_add_all(launcher, WORDS("/bin/bash", "-c", script, door, job ?: "", node ?: ""));
+    if (!platform->is_cluster)
+        return file_write(door, platform->name, strlen(platform->name), 0600, err);
+    AUTO_FREE char *script = xformat("echo \"%s ${1:-$%s} $2\" >\"$0\"; shift 2; exec \"$@\"",
+                                     platform->name, platform->variables.job_id);
+    strvec_add_all(argv,
+                   WORDS("/bin/bash", "-c", script, door, visit->job ?: "", visit->host ?: ""));
     return 0;
 }
 
@@ -39,22 +42,19 @@ int forward_enter(const struct store *store, const char *token, long port, struc
     AUTO_STRVEC argv = {0};
     AUTO_STRVEC env = {0};
 
-    if (!text)
+    strvec_split(&door, text ?: "", ' ');
+    const struct platform *platform = platform_named(strvec_words(&door)[0]);
+    if (!platform || (platform->is_cluster && door.count < 2))
         return error_set(err, "port %ld leads nowhere until the session has its node", port);
-    if (text_equal(text, "here"))
+    if (!platform->is_cluster)
         return forward_connect(port, err);
     AUTO_FREE char *program = round_keep_program(store, err);
-    if (!program)
+    AUTO_FREE char *number = xformat("%ld", port);
+    struct visit visit = {door.items[1], door.items[2],
+                          .command = WORDS(program, PORT_ROLE, number)};
+    env_inherit(&env);
+    if (!program || platform->in_job(&visit, &argv, &env, err) < 0)
         return -1;
-    strvec_split(&door, text, ' ');
-    strvec_add_all(&argv, WORDS("srun", "--nodes=1", "--ntasks=1", "--overlap", "--mpi=none",
-                                "--unbuffered", "--quiet", "--chdir=/"));
-    strvec_format(&argv, "--jobid=%s", strvec_words(&door)[0] ?: "");
-    if (door.count > 1)
-        strvec_format(&argv, "--nodelist=%s", door.items[1]);
-    strvec_add_all(&argv, WORDS(program, PORT_ROLE));
-    strvec_format(&argv, "%ld", port);
-    slurm_clean_environment(&env);
     pid_t pid = spawn(&(struct spawn){.argv = strvec_words(&argv),
                                       .env = &env,
                                       .in = STDIO_INHERIT,
@@ -117,7 +117,7 @@ int forward_connect(long port, struct error *err)
 
     if (fd < 0 && (fd = connect_to(AF_INET6, &six, sizeof six)) < 0)
         return error_set(err, "nothing listens on port %ld of the node yet", port);
-    /* srun keeps output unbuffered by means of a terminal, which must leave the bytes alone. */
+    /* A launcher may keep output unbuffered by a terminal, which must leave the bytes alone. */
     if (tcgetattr(STDOUT_FILENO, &modes) == 0) {
         cfmakeraw(&modes);
         tcsetattr(STDOUT_FILENO, TCSANOW, &modes);

@@ -15,6 +15,7 @@
 #include "os/process.h"
 #include "os/spawn.h"
 #include "slurm/job.h"
+#include "slurm/pyxis.h"
 #include "slurm/sbatch.h"
 #include "slurm/seats.h"
 #include "slurm/stale_steps.h"
@@ -31,7 +32,7 @@ static void step_words(const struct assignment *run, enum step_claim claim, stru
 {
     slurm_step_environment(env);
     slurm_step_words(run->settings, run->shape.nodes,
-                     settings_in_allocation(run->settings) ? STEP_BESIDE : claim, argv);
+                     platform_of(run->settings)->is_enclosing ? STEP_BESIDE : claim, argv);
     strvec_add_all(argv, WORDS("--input=all", "--kill-on-bad-exit=1", "--wait=0"));
     if (run->shape.hosts)
         strvec_format(argv, "--nodelist=%s", run->shape.hosts);
@@ -66,7 +67,7 @@ static pid_t launch(const struct allocation *self, struct assignment *run, long 
     step_words(run, is_taken ? STEP_BESIDE : STEP_TAKES_JOB, &argv, &env);
     if (container_step_words(run, own_program(), &argv, err) < 0)
         return -1;
-    container_step_environment(run, &env);
+    pyxis_environment(run, &env);
     assignment_words(run, "internal-agent", &argv);
     strvec_add(&argv, run->lease);
     return spawn(

@@ -101,7 +101,7 @@ static int enclosing_cancel(struct scheduler_cache *answers, const struct job_re
     return 0;
 }
 
-const struct backend enclosing_backend = {
+const struct backend allocation_backend = {
     .name = "allocation",
     .is_cluster = true,
     .check = enclosing_check,

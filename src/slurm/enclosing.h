@@ -6,4 +6,4 @@
 
 #include "backend/backend.h"
 
-extern const struct backend enclosing_backend;
+extern const struct backend allocation_backend;

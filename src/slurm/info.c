@@ -14,13 +14,6 @@ enum {
     ACCOUNTING_TIMEOUT = 10
 };
 
-bool slurm_is_at_hand(void)
-{
-    AUTO_FREE char *sbatch = path_find_program("sbatch");
-
-    return sbatch && !text_equal(env_own("STINT_PROFILE"), "local");
-}
-
 static json_t *text_or_null(const char *text)
 {
     return json_text(text && *text ? text : NULL);

@@ -3,7 +3,5 @@
 
 #include "backend/backend.h"
 
-/* False if sbatch is not on PATH, or $STINT_PROFILE is `local`. */
-bool slurm_is_at_hand(void);
 /* {backend, cluster, user, accounting, accounts, qos, partitions, gpus}. NULL on failure. */
 json_t *slurm_info(struct scheduler_cache *answers, struct error *err);

@@ -6,13 +6,13 @@
 #include "base/units.h"
 #include "model/script.h"
 #include "model/settings.h"
-#include "node/sbatch_stand_in.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
 #include "slurm/command.h"
+#include "slurm/sbatch_stand_in.h"
 #include "spec/table.h"
 #include "store/other_cpus.h"
 
@@ -58,7 +58,7 @@ static void add_command(struct strbuf *text, const char *const *words)
 {
     AUTO_FREE char *program = shell_join(WORDS(words[0]));
     AUTO_FREE char *arguments = shell_join(words + 1);
-    AUTO_FREE char *choice = other_cpus_choice();
+    AUTO_FREE char *choice = other_cpus_choice("$SLURMD_NODENAME");
     AUTO_FREE char *line = xformat("\"$(set -- %s; %s)\" %s", program, choice, arguments);
 
     strbuf_add_text(text, "exec ");
@@ -166,7 +166,7 @@ static void add_options(const json_t *settings, struct strvec *argv)
         strvec_format(argv, "--ntasks-per-node=%ld", shape.ranks_per_node);
     }
     for (const struct setting *setting = setting_table; setting->name; setting++)
-        if (setting->traits & TO_SBATCH)
+        if (setting->traits & OF_REQUEST)
             add_setting(setting, settings, argv);
     for (const char *const *key = WORDS("comment", "dependency"); *key; key++)
         if (json_get_text(script, *key))
@@ -299,7 +299,7 @@ enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_i
         return DISPATCH_REFUSED;
     sbatch_words(dispatch, &argv);
     slurm_request_environment(dispatch->settings, &env);
-    AUTO_FREE char *choice = other_cpus_choice();
+    AUTO_FREE char *choice = other_cpus_choice("$SLURMD_NODENAME");
     /* dash would drop the exported functions, such as `module`. */
     AUTO_FREE char *script = xformat(
         "#!/bin/bash\nstint_program=$(%s)\nshift\nexec \"$stint_program\" \"$@\"\n", choice);

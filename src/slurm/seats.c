@@ -3,11 +3,29 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "environment/slurm_variables.h"
 #include "node/seats.h"
 #include "os/environment.h"
 #include "os/process.h"
 #include "slurm/command.h"
+#include "slurm/variables.h"
+
+/* With this among those flags, a seat's GPUs have the numbers that the agent knows them by. */
+#define GRES_FLAGS "SLURM_GRES_FLAGS"
+#define UNCONFINED "allow-task-sharing"
+
+/* What Slurm and its MPI plugins set for a task. */
+static const char *const of_task[] = {"PMI_*",
+                                      "PMIX_*",
+                                      "PALS_*",
+                                      "SLINGSHOT_*",
+                                      "SLURM_PMI*",
+                                      "SLURM_MPI_TYPE",
+                                      "SLURM_CPU_BIND*",
+                                      "SLURM*_TRES_BIND",
+                                      "SLURM_STEP_GPUS",
+                                      "SLURM_GPUS_ON_NODE",
+                                      "SLURM_STEP_RESV_PORTS",
+                                      NULL};
 
 static bool has_type(const struct strvec *types, const char *family)
 {
@@ -147,4 +165,11 @@ int slurm_seat_steps(const struct allocation *self, const struct assignment *run
                      "SLURM_SEND_LIBS"),
                NULL);
     return 0;
+}
+
+int slurm_seat_main(const char *name)
+{
+    return seat_main(
+        name, &(struct seat_task){env_own("SLURMD_NODENAME"), env_own_number("SLURM_LOCALID", 0),
+                                  !strstr(env_own(GRES_FLAGS) ?: "", UNCONFINED), of_task});
 }

@@ -3,18 +3,18 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#include "environment/slurm_variables.h"
 #include "node/node.h"
 #include "os/environment.h"
 #include "os/process.h"
 #include "slurm/step.h"
+#include "slurm/variables.h"
 
 void slurm_worker_step(const struct assignment *request, struct strvec *argv, struct strvec *env)
 {
     /* A job that the user made may hold steps of theirs, or other submissions' workers. */
     slurm_step_environment(env);
     slurm_step_words(request->settings, request->shape.nodes,
-                     settings_in_allocation(request->settings) ? STEP_BESIDE : STEP_TAKES_JOB,
+                     platform_of(request->settings)->is_enclosing ? STEP_BESIDE : STEP_TAKES_JOB,
                      argv);
     strvec_add_all(argv, WORDS("--input=none", "--kill-on-bad-exit=1", "--wait=0"));
 }
@@ -41,7 +41,7 @@ static void enter_slot(const struct assignment *run, const struct grant *grant)
 {
     static struct strvec env;
     /* In the user's own job, a run that names no number may use the CPUs that are idle. */
-    bool is_confined = run->shape.cpus_per_rank || !settings_in_allocation(run->settings);
+    bool is_confined = run->shape.cpus_per_rank || !platform_of(run->settings)->is_enclosing;
 
     if (env.count)
         return;

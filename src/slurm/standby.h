@@ -10,7 +10,6 @@
 #include "backend/backend.h"
 
 #define SENTRY_ROLE "internal-sentry"
-#define SPARE_ROLE "internal-spare"
 
 /* On the batch node. All of it ends with the calling process. */
 void slurm_standby_start(const struct allocation *allocation, const struct assignment *run);

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "environment/slurm_variables.h"
 #include "model/state.h"
 #include "os/environment.h"
+#include "slurm/variables.h"
 
 /* Such as "1" or "a100:1". From 23.11 on, the job is told it as "cpu=2,gres/gpu:a100=1". */
 static char *gpus_per_task(const json_t *settings)

@@ -20,34 +20,13 @@ enum {
     COPY_OVERHEAD = 256 << 10 /* What making a file costs, in bytes, so that few are copied. */
 };
 
-static const char *const usual_outputs[] = {"checkpoint",
-                                            "checkpoints",
-                                            "checkpoint-*",
-                                            "ckpt",
-                                            "ckpts",
-                                            "saved_models",
-                                            "out",
-                                            "output",
-                                            "outputs",
-                                            "results",
-                                            "runs",
-                                            "multirun",
-                                            "work_dirs",
-                                            "log",
-                                            "logs",
-                                            "lightning_logs",
-                                            "tb_logs",
-                                            "tensorboard",
-                                            "mlruns",
-                                            "wandb",
-                                            "__pycache__",
-                                            "*.pt",
-                                            "*.pth",
-                                            "*.ckpt",
-                                            "events.out.tfevents.*",
-                                            "slurm-*.out",
-                                            "nohup.out",
-                                            NULL};
+static const char *const usual_outputs[] = {
+    "checkpoint",     "checkpoints", "checkpoint-*", "ckpt",    "ckpts",
+    "saved_models",   "out",         "output",       "outputs", "results",
+    "runs",           "multirun",    "work_dirs",    "log",     "logs",
+    "lightning_logs", "tb_logs",     "tensorboard",  "mlruns",  "wandb",
+    "__pycache__",    "*.pt",        "*.pth",        "*.ckpt",  "events.out.tfevents.*",
+    "nohup.out",      NULL};
 
 /* Editors and linters write here all day, and no result does. */
 static const char *const tool_folders[] = {
@@ -555,6 +534,9 @@ int scan_project(struct scan *scan, const struct scan_request *request, struct e
         return -1;
     for (const char *const *name = usual_outputs; *name; name++)
         patterns_add(&walk.usual, "", *name);
+    EACH_PLATFORM (platform)
+        if (platform->log_pattern)
+            patterns_add(&walk.usual, "", platform->log_pattern);
     patterns_add_list(&walk.outputs, spec_outputs(request->settings));
     for (const char *const *written = request->written; *written; written++)
         add_named_path(&walk.outputs, request->subfolder, *written);

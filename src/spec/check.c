@@ -52,7 +52,7 @@ static int check_shape(const json_t *settings, const json_t *places, struct erro
         return refuse(places, KEY(gpus), err,
                       "%ld GPUs do not divide among %ld nodes; use gpus_per_node", total,
                       shape.nodes);
-    if (rank_for_each_gpu && shape.gpus_per_node < 0 && settings_on_slurm(settings))
+    if (rank_for_each_gpu && shape.gpus_per_node < 0 && platform_of(settings)->is_cluster)
         return refuse(places, KEY(nproc_per_node), err,
                       "a rank for each GPU needs their number; add gpus_per_node");
     if (SPEC_HAS(settings, mem_per_gpu) && shape.gpus_per_node <= 0)
@@ -75,7 +75,7 @@ static int check_joining(const json_t *settings, const json_t *places, struct er
                    ? refuse(places, KEY(master), err,
                             "master is for machines joined by hand; add --node-rank")
                    : 0;
-    if (settings_on_slurm(settings))
+    if (platform_of(settings)->is_cluster)
         return refuse(places, KEY(node_rank), err,
                       "Slurm places the nodes itself; to join machines by hand, add -P local");
     if (!master)
@@ -109,7 +109,7 @@ static int check_packing(const json_t *settings, const json_t *places, struct er
                       "a run of %s can never finish in a worker of %s; raise --worker-time, lower "
                       "--time or add --resumable",
                       spec_time_text(settings), spec_worker_time_text(settings));
-    if (!settings_on_slurm(settings) || settings_in_workers(settings))
+    if (!platform_of(settings)->is_cluster || settings_in_workers(settings))
         return 0;
     if (shape.gpu_share)
         return refuse(places, gpus, err,

@@ -95,13 +95,16 @@ static int refuse_unknown(const struct flag *flag, const struct option *options,
 /* The refusal stays in `err`, for the case that no script follows. */
 static int keep_for_script(struct arguments *args, const char *const **argv)
 {
-    size_t before = args->sbatch.count;
-    int taken = args->config ? directives_add(&args->sbatch, *argv, **argv, NULL) : -1;
-
-    if (taken < 0 || !args->sbatch.items[before].name)
-        return -1;
-    *argv += taken - 1;
-    return 0;
+    EACH_PLATFORM (platform) {
+        const struct script_format *format = args->config ? platform->scripts : NULL;
+        AUTO_DIRECTIVES found = {0};
+        if (format && format->read_option && format->read_option(&found, *argv, **argv, NULL) > 0 &&
+            found.items[0].name) {
+            *argv += format->read_option(&args->script_flags, *argv, **argv, NULL) - 1;
+            return 0;
+        }
+    }
+    return -1;
 }
 
 static int parse_flag(struct arguments *args, const char *const **argv,
@@ -161,9 +164,12 @@ static bool is_plain_python(const char *path)
 {
     AUTO_STRBUF start = {0};
 
-    return text_ends_with(path, ".py") && file_read_part(path, 0, 1 << 12, &start, NULL) == 0 &&
-           !memmem(strbuf_text(&start), MIN(start.length, 8), "#!", 2) &&
-           !strstr(strbuf_text(&start), "#SBATCH");
+    if (!text_ends_with(path, ".py") || file_read_part(path, 0, 1 << 12, &start, NULL) < 0)
+        return false;
+    EACH_PLATFORM (platform)
+        if (platform->scripts && strstr(strbuf_text(&start), platform->scripts->prefix))
+            return false;
+    return !memmem(strbuf_text(&start), MIN(start.length, 8), "#!", 2);
 }
 
 int arguments_parse(struct arguments *args, const char *const *argv, const struct option *options,
@@ -197,7 +203,7 @@ int arguments_parse(struct arguments *args, const char *const *argv, const struc
         if (result < 0)
             return -1;
     }
-    if (args->sbatch.count && !args->has_script)
+    if (args->script_flags.count && !args->has_script)
         return -1;
     error_clear(err);
     return 0;
@@ -205,7 +211,7 @@ int arguments_parse(struct arguments *args, const char *const *argv, const struc
 
 void arguments_free(struct arguments *args)
 {
-    directives_free(&args->sbatch);
+    directives_free(&args->script_flags);
     json_decref(args->options);
     layer_free(&args->settings);
     strvec_free(&args->words);

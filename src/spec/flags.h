@@ -2,7 +2,7 @@
 #pragma once
 
 #include "spec/config.h"
-#include "spec/sbatch_options.h"
+#include "spec/script.h"
 
 struct option {
     const char *name; /* Without dashes. NULL ends a table. */
@@ -17,8 +17,8 @@ struct arguments {
     struct strvec words;
     struct strvec rest; /* After "--", or after a script. */
     bool has_rest;
-    bool has_script;          /* The first word is the path of one. */
-    struct directives sbatch; /* Options that only sbatch knows, for that script. */
+    bool has_script;                /* The first word is the path of one. */
+    struct directives script_flags; /* Options that only a scheduler knows, for that script. */
     bool wants_help;
     const struct strbuf *jobs; /* The text of --commands, if the caller has read it. */
     struct config *config;     /* Set by the caller, for a command that takes scripts. */

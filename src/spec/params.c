@@ -5,16 +5,48 @@
 
 #include "base/text.h"
 #include "model/hydra.h"
+#include "model/platform.h"
 
 /* Parameters become variables, so these would change how the program runs, or be overwritten. */
 static const char *const reserved_names[] = {
-    "PATH",        "HOME",        "USER",       "SHELL",      "PWD",        "OLDPWD",
-    "IFS",         "ENV",         "CDPATH",     "PS4",        "SHELLOPTS",  "UID",
-    "EUID",        "PPID",        "RANDOM",     "SECONDS",    "LINENO",     "OPTIND",
-    "SHLVL",       "GROUPS",      "HOSTNAME",   "TMPDIR",     "_",          "BASH*",
-    "LD_*",        "STINT_*",     "SLURM_*",    "PYTHONPATH", "PYTHONHOME", "CUDA_VISIBLE_DEVICES",
-    "RANK",        "LOCAL_RANK",  "GROUP_RANK", "NODE_RANK",  "WORLD_SIZE", "LOCAL_WORLD_SIZE",
-    "MASTER_ADDR", "MASTER_PORT", NULL,
+    "PATH",
+    "HOME",
+    "USER",
+    "SHELL",
+    "PWD",
+    "OLDPWD",
+    "IFS",
+    "ENV",
+    "CDPATH",
+    "PS4",
+    "SHELLOPTS",
+    "UID",
+    "EUID",
+    "PPID",
+    "RANDOM",
+    "SECONDS",
+    "LINENO",
+    "OPTIND",
+    "SHLVL",
+    "GROUPS",
+    "HOSTNAME",
+    "TMPDIR",
+    "_",
+    "BASH*",
+    "LD_*",
+    "STINT_*",
+    "PYTHONPATH",
+    "PYTHONHOME",
+    "CUDA_VISIBLE_DEVICES",
+    "RANK",
+    "LOCAL_RANK",
+    "GROUP_RANK",
+    "NODE_RANK",
+    "WORLD_SIZE",
+    "LOCAL_WORLD_SIZE",
+    "MASTER_ADDR",
+    "MASTER_PORT",
+    NULL,
 };
 
 static bool signed_scan(const char **cursor, long *value)
@@ -79,7 +111,7 @@ static int check_name(const struct node *name, struct error *err)
                           "program's own arguments after --",
                           name->text);
     for (const char *const *pattern = reserved_names; *pattern; pattern++)
-        if (fnmatch(*pattern, name->text, 0) == 0)
+        if (fnmatch(*pattern, name->text, 0) == 0 || is_platform_variable(name->text))
             return node_error(name, err,
                               "'%s' means something to the shell or to stint, so it cannot be a "
                               "parameter; rename it, or set it with env",

@@ -293,7 +293,7 @@ static bool is_used(const struct plan *plan, const char *name)
              program_reads(plan, settings, name)))
             return true;
     }
-    return text_equal(name, ARRAY_PARAMETER) || template_places(strbuf_text(&plan->jobs), name) ||
+    return is_array_parameter(name) || template_places(strbuf_text(&plan->jobs), name) ||
            reads_variable(strbuf_text(&plan->jobs), name);
 }
 

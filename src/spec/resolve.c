@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "model/layout.h"
+#include "model/script.h"
 #include "model/search.h"
 #include "model/settings.h"
 #include "model/template.h"
@@ -24,7 +25,7 @@
 struct draft {
     json_t *layers;
     json_t *places;
-    bool is_local_by_default; /* Nothing but the lack of sbatch has made its profile local. */
+    bool is_local_by_default; /* Nothing but the lack of a scheduler has made its profile local. */
 };
 
 static void draft_free(struct draft *draft)
@@ -68,13 +69,6 @@ static int draft_add(struct draft *draft, const char *name, const struct layer *
     return expand_paths(values, layer->places, base, err);
 }
 
-static const char *default_backend(void)
-{
-    AUTO_FREE char *sbatch = path_find_program("sbatch");
-
-    return sbatch ? "slurm" : "local";
-}
-
 /* NULL if nothing names one. */
 static const char *choose_profile(const struct config *config, const json_t *task,
                                   const json_t *flags)
@@ -93,6 +87,16 @@ static const char *choose_profile(const struct config *config, const json_t *tas
     return NULL;
 }
 
+const struct platform *platform_of_profile(struct config *config, const char *name)
+{
+    config_load(config, NULL);
+    name = name ?: env_own("STINT_PROFILE");
+    const struct layer *profile = named_layers_find(&config->profiles, name);
+
+    return platform_named((profile ? spec_backend(profile->values) : NULL) ?: name)
+               ?: platform_at_hand();
+}
+
 const char *host_from_arguments(const struct config *config, const struct arguments *args)
 {
     const struct layer *task =
@@ -100,7 +104,7 @@ const char *host_from_arguments(const struct config *config, const struct argume
     const char *name = option_text(args, "profile");
     const char *chosen = choose_profile(config, task ? task->values : NULL, args->settings.values);
     const struct layer *profile =
-        named_layers_find(&config->profiles, name ?: chosen ?: default_backend());
+        named_layers_find(&config->profiles, name ?: chosen ?: platform_at_hand()->name);
     const struct layer *layers[] = {&args->settings, task, profile, &config->defaults};
 
     for (size_t i = 0; i < COUNT_OF(layers); i++)
@@ -112,13 +116,14 @@ const char *host_from_arguments(const struct config *config, const struct argume
 static int draft_add_profile(struct draft *draft, const struct config *config, const char *chosen,
                              struct error *err)
 {
-    const char *name = chosen ?: default_backend();
+    const char *name = chosen ?: platform_at_hand()->name;
     const struct layer *profile = named_layers_find(&config->profiles, name);
     AUTO_STRVEC names = {0};
 
-    strvec_add_all(&names, WORDS("local", "slurm", "allocation"));
-    bool built_in = strvec_has(&names, name);
+    bool built_in = platform_named(name);
     if (!profile && !built_in) {
+        EACH_PLATFORM (platform)
+            strvec_add(&names, platform->name);
         named_layers_names(&config->profiles, &names);
         AUTO_FREE char *advice = suggestion(name, strvec_words(&names));
         AUTO_FREE char *all = strvec_join(&names, ", ");
@@ -132,12 +137,12 @@ static int draft_add_profile(struct draft *draft, const struct config *config, c
     if (spec_backend(values))
         return 0;
     /* A profile that names a partition must never run on the login node by accident. */
-    bool needs_slurm = spec_partition(values) || spec_account(values) || spec_qos(values);
+    bool needs_cluster = spec_partition(values) || spec_account(values) || spec_qos(values);
     const char *named = built_in && chosen ? name
-                        : needs_slurm      ? "slurm"
+                        : needs_cluster    ? platform_usual_cluster()->name
                                            : spec_backend(config->defaults.values);
-    json_set_text(values, KEY(backend), named ?: default_backend());
-    draft->is_local_by_default = !named && text_equal(default_backend(), "local");
+    json_set_text(values, KEY(backend), named ?: platform_at_hand()->name);
+    draft->is_local_by_default = !named && !platform_at_hand()->is_cluster;
     return 0;
 }
 
@@ -325,6 +330,19 @@ static int check_request(const struct config *config, const struct arguments *ar
     return 0;
 }
 
+/* Where a script goes decides how it is read, and nothing in it decides where it goes. */
+static int read_script(struct layer *script, const struct config *config,
+                       const struct arguments *args, struct error *err)
+{
+    CLEANUP(draft_free) struct draft draft = {0};
+
+    if (draft_begin(&draft, config, NULL, &args->settings, err) < 0)
+        return -1;
+    AUTO_JSON *settings = layers_merge(draft.layers, NULL);
+    return script_to_layer(script, platform_of(settings), args->words.items[0], config->cwd,
+                           &args->script_flags, err);
+}
+
 int plan_from_arguments(struct plan *plan, const struct config *config,
                         const struct arguments *args, struct error *err)
 {
@@ -335,7 +353,7 @@ int plan_from_arguments(struct plan *plan, const struct config *config,
     AUTO_LAYER script = {0};
 
     if (check_request(config, args, err) < 0 ||
-        (args->has_script && script_to_layer(&script, word, config->cwd, &args->sbatch, err) < 0) ||
+        (args->has_script && read_script(&script, config, args, err) < 0) ||
         draft_begin(&draft, config,
                     args->has_script ? &script : named_layers_find(&config->tasks, task),
                     &args->settings, err) < 0 ||
@@ -512,13 +530,15 @@ json_t *settings_today(const struct plan *old, const struct config *config, stru
     const char *name = json_get_text(layers, "name");
     const struct layer *task = named_layers_find(&config->tasks, name);
     const json_t *resolved = json_object_get(layers, "resolved");
-    const char *path = json_get_text(spec_script(json_object_get(layers, "task")), "path");
+    const json_t *earlier = spec_script(json_object_get(layers, "task"));
+    const char *path = json_get_text(earlier, "path");
     AUTO_FREE char *cwd = plan_submit_folder(old);
     AUTO_LAYER flags = layer_new();
     AUTO_LAYER script = {0};
     CLEANUP(draft_free) struct draft draft = {0};
 
-    if (path && script_to_layer(&script, path, cwd, &(struct directives){0}, err) < 0)
+    if (path && script_to_layer(&script, script_platform(earlier), path, cwd,
+                                &(struct directives){0}, err) < 0)
         return NULL;
     if (path)
         json_object_set(script.values, KEY(run), spec_run(json_object_get(layers, "task")));

@@ -18,3 +18,5 @@ int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
 
 /* The task of `old` with today's configuration and the same flags. NULL if it is gone. */
 json_t *settings_today(const struct plan *old, const struct config *config, struct error *err);
+/* The one that the profile, or else $STINT_PROFILE, names; failing that, the one at hand. */
+const struct platform *platform_of_profile(struct config *config, const char *name);

@@ -1,30 +1,42 @@
 #include "spec/script.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "model/plan.h"
 #include "model/script.h"
 #include "model/sweep.h"
 #include "os/file.h"
 #include "os/path.h"
-#include "os/signals.h"
-#include "spec/script_header.h"
-#include "spec/value.h"
+#include "spec/source.h"
 
 enum {
-    LAST_ARRAY_INDEX = 4000000,
-    LONGEST_LEAD = 65535,
-    USUAL_LEAD = 60
+    LAST_ARRAY_INDEX = 4000000
 };
 
-struct reading {
-    struct layer *task;
-    json_t *script;
-    long tasks;
-};
+void directives_free(struct directives *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        free(list->items[i].name);
+        free(list->items[i].value);
+        free(list->items[i].where);
+        strvec_free(&list->items[i].words);
+    }
+    free(list->items);
+    *list = (struct directives){0};
+}
 
-static int refuse(const struct directive *directive, const char *why, struct error *err)
+bool directives_have(const struct directives *list, const char *name)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (text_equal(list->items[i].name, name))
+            return true;
+    return false;
+}
+
+int directive_refuse(const struct directive *directive, const char *why, struct error *err)
 {
     AUTO_FREE char *words = strvec_join(&directive->words, " ");
     AUTO_FREE char *printable = text_printable(words);
@@ -32,11 +44,11 @@ static int refuse(const struct directive *directive, const char *why, struct err
     return error_usage(err, "%s: %s %s", directive->where, printable, why);
 }
 
-static void set_value(struct reading *reading, const char *key, json_t *value,
-                      const struct directive *directive)
+void script_set(struct layer *task, const char *key, json_t *value,
+                const struct directive *directive)
 {
-    json_object_set_new(reading->task->values, key, value);
-    json_set_text(reading->task->places, key, directive->where);
+    json_object_set_new(task->values, key, value);
+    json_set_text(task->places, key, directive->where);
 }
 
 /* "1,3-9:2", marked in `chosen`. */
@@ -62,20 +74,21 @@ static bool scan_indices(const char **cursor, bool *chosen)
     }
 }
 
-static int read_array(struct reading *reading, const struct directive *directive, struct error *err)
+int script_set_array(struct layer *task, const char *parameter, const struct directive *directive,
+                     struct error *err)
 {
     AUTO_FREE bool *chosen = xcalloc(LAST_ARRAY_INDEX + 2, sizeof *chosen);
     const char *cursor = directive->value + (*directive->value == '[');
-    json_t *array = json_ensure_object(reading->script, "array");
+    json_t *array = json_ensure_object(spec_script(task->values), "array");
     AUTO_JSON *items = json_array();
     long throttle = 0;
 
     bool valid = scan_indices(&cursor, chosen);
     cursor += *cursor == ']';
     if (!valid || (*cursor == '%' && (cursor++, !number_scan(&cursor, &throttle))) || *cursor)
-        return refuse(directive,
-                      "is not an array such as 0-9, 1,3,5 or 0-99:2%4, of up to a million runs",
-                      err);
+        return directive_refuse(
+            directive, "is not an array such as 0-9, 1,3,5 or 0-99:2%4, of up to a million runs",
+            err);
     for (const bool *at = chosen;
          (at = memchr(at, true, (size_t)(chosen + LAST_ARRAY_INDEX + 1 - at)));) {
         long first = at - chosen;
@@ -89,150 +102,80 @@ static int read_array(struct reading *reading, const struct directive *directive
     const char *stride = strchr(directive->value, ',') ? NULL : strchr(directive->value, ':');
     json_set_long(array, "step", stride ? strtol(stride + 1, NULL, 10) : 1);
     json_set_long(array, "count", sweep_value_count(items));
-    set_value(reading, KEY(params), json_pack("{sO}", ARRAY_PARAMETER, items), directive);
-    set_value(reading, KEY(max_parallel), throttle ? json_integer(throttle) : json_null(),
-              directive);
+    script_set(task, KEY(params), json_pack("{sO}", parameter, items), directive);
+    script_set(task, KEY(max_parallel), throttle ? json_integer(throttle) : json_null(), directive);
     return 0;
 }
 
-/* "[R][B]:SIGNAL[@SECONDS]" */
-static int read_signal(struct reading *reading, const struct directive *directive,
-                       struct error *err)
+bool script_is_directive(const char *line, const char *prefix)
 {
-    const char *value = directive->value;
-    size_t prefix = strchr(value, ':') ? strcspn(value, ":") + 1 : 0;
-    AUTO_FREE char *name = xstrndup(value + prefix, strcspn(value + prefix, "@"));
-    const char *at = strchr(value, '@');
-    long lead = USUAL_LEAD;
+    const char *rest = text_after(line, prefix);
 
-    if (!signal_parse(name) || (at && (!number_parse(at + 1, &lead) || lead > LONGEST_LEAD)))
-        return refuse(directive, "is not a signal such as B:USR1@120", err);
-    AUTO_FREE char *seconds = xformat("%lds", lead);
-    set_value(reading, KEY(warn), json_text(seconds), directive);
-    set_value(reading, KEY(warn_signal), json_text(name), directive);
-    json_set_text(reading->script, "signal", strcspn(value, "Bb") < prefix ? "batch" : "steps");
-    return 0;
+    rest = rest ? rest + strspn(rest, " \t") : "";
+    return rest[0] == '-' && isalpha((unsigned char)rest[1 + (rest[1] == '-')]);
 }
 
-/* A value in a form that only sbatch knows, such as --nodes=2-4, still hides the profile's. */
-static int read_setting(struct reading *reading, const struct directive *directive,
-                        const struct setting *setting, bool is_same, struct error *err)
+/* A carriage return inside a line may be meant, as in sed 's/^M//'. */
+static void repair_encoding(const char *path, struct strbuf *text, struct strvec *notes)
 {
-    AUTO_NODE *node =
-        node_new(NODE_TEXT, directive->value ? directive->value : "true", directive->where);
-    bool is_strict = setting->type == VALUE_SIZE || text_equal(setting->name, KEY(cpus_per_task)) ||
-                     (setting->type == VALUE_DURATION && !text_equal(node->text, "-1"));
-    json_t *value = is_same ? value_read(setting, node, is_strict ? err : NULL) : NULL;
+    const char *start = strbuf_text(text);
+    bool is_wide = text_after(start, "\xff\xfe") || text_after(start, "\xfe\xff");
+    size_t kept = 0;
 
-    if (!value && is_strict)
-        return -1;
-    if (is_same || !json_object_get(reading->task->values, setting->name))
-        set_value(reading, setting->name, value ? value : json_null(), directive);
-    json_object_set(json_ensure_object(reading->script, "header"), setting->name,
-                    json_object_get(reading->task->values, setting->name));
-    return 0;
+    if (is_wide || text_after(start, "\xef\xbb\xbf"))
+        strvec_format(notes, "%s:1: removed a byte-order mark from the copy", path);
+    if (memmem(start, text->length, "\r\n", 2) || (!strchr(start, '\n') && strchr(start, '\r')))
+        strvec_format(notes, "%s:1: changed CRLF line ends to LF in the copy", path);
+    if (is_wide || !strchr(start, '\n'))
+        source_normalize(text);
+    else if (text_after(start, "\xef\xbb\xbf"))
+        strbuf_drop_front(text, 3);
+    for (size_t i = 0; i < text->length; i++)
+        if (text->data[i] != '\r' || text->data[i + 1] != '\n')
+            text->data[kept++] = text->data[i];
+    strbuf_set_length(text, kept);
 }
 
-/* 1 if stint does this directive's work itself, so that sbatch must not see it. */
-static int take_over(struct reading *reading, const struct directive *directive, const char *key,
-                     struct error *err)
+/* A cluster reads a script by its own rules. Elsewhere its directives decide. */
+static const struct platform *choose_reader(const struct platform *destination, const char *text)
 {
-    if (words_find(WORDS("wrap", "test_only", "clusters", "cluster", "help", "usage", "version"),
-                   key) >= 0)
-        return refuse(directive, "is not supported, since stint could not follow such a job", err);
-    if (text_equal(key, "array"))
-        return read_array(reading, directive, err) < 0 ? -1 : 1;
-    if (text_equal(key, "signal"))
-        return read_signal(reading, directive, err) < 0 ? -1 : 1;
-    if (words_find(WORDS("output", "error", "input", "open_mode", "chdir", "comment", "dependency"),
-                   key) >= 0) {
-        json_set_text(reading->script, key, directive->value);
-        if (text_equal(key, "output") || text_equal(key, "error"))
-            set_value(reading, key, json_text(directive->value), directive);
-        return 1;
-    }
-    return words_find(WORDS("wait", "parsable", "quiet"), key) >= 0;
+    AUTO_STRVEC lines = {0};
+
+    if (destination->scripts)
+        return destination;
+    strvec_split(&lines, text, '\n');
+    EACH_PLATFORM (platform)
+        for (size_t i = 0; platform->scripts && i < lines.count; i++)
+            if (script_is_directive(lines.items[i], platform->scripts->prefix))
+                return platform;
+    return script_platform(NULL);
 }
 
-static void note_meaning(struct reading *reading, const char *key, const char *value)
+int script_parse(struct layer *task, const struct platform *destination, const char *path,
+                 const char *cwd, struct strbuf *text, const struct directives *flags,
+                 struct strvec *notes, struct error *err)
 {
-    long number;
-
-    if (text_equal(key, "requeue") || text_equal(key, "no_requeue"))
-        json_set_bool(reading->script, "no_requeue", text_equal(key, "no_requeue"));
-    if (text_equal(key, "export"))
-        json_set_text(reading->script, key, value);
-    if (!value || !number_parse(value, &number))
-        return;
-    if (text_equal(key, "ntasks"))
-        reading->tasks = number;
-    if (text_equal(key, "ntasks_per_node") || text_equal(key, "tasks_per_node"))
-        json_set_long(reading->script, "tasks_per_node", number);
-}
-
-static int read_directive(struct reading *reading, const struct directive *directive,
-                          struct error *err)
-{
-    const char *name = directive->name ? directive->name : "";
-    AUTO_FREE char *key = setting_key(name, strlen(name));
-
-    int taken = take_over(reading, directive, key, err);
-    if (taken)
-        return MIN(taken, 0);
-    note_meaning(reading, key, directive->value);
-
-    bool asks_for_gpus = text_equal(key, "gpus_per_task") || text_equal(key, "gpus_per_socket");
-    const struct setting *setting = setting_find(asks_for_gpus ? "gpus" : key);
-    if (setting && !(setting->traits & TO_SBATCH) && !text_equal(key, "nodes"))
-        setting = NULL;
-    if (setting && read_setting(reading, directive, setting, !asks_for_gpus, err) < 0)
-        return -1;
-    json_t *kept = json_pack("{so}", "words", json_words(strvec_words(&directive->words)));
-    json_set_text(kept, "setting", setting ? setting->name : NULL);
-    json_set_text(kept, "name", directive->name);
-    json_set_text(kept, "where", directive->where);
-    return json_array_append_new(json_object_get(reading->script, "directives"), kept);
-}
-
-int script_parse(struct layer *task, const char *path, const char *cwd, struct strbuf *text,
-                 const struct directives *flags, struct strvec *notes, struct error *err)
-{
-    AUTO_HEADER header = {0};
     AUTO_FREE char *absolute = path_absolute(cwd, path);
-    int result = script_header_read(&header, path, text, err);
 
+    repair_encoding(path, text, notes);
+    const struct platform *reader = choose_reader(destination, strbuf_text(text));
     *task = layer_new();
-    struct reading reading = {task, json_ensure_object(task->values, KEY(script)), 1};
-    strvec_add_all(notes, strvec_words(&header.notes));
-    json_object_set_new(reading.script, "directives", json_array());
-    for (size_t i = 0; result == 0 && i < header.directives.count; i++)
-        result = read_directive(&reading, &header.directives.items[i], err);
-    for (size_t i = 0; result == 0 && i < flags->count; i++) {
-        const struct directive *flag = &flags->items[i];
-        result = read_directive(&reading, flag, err);
-        if (flag->name && !text_equal(flag->name, "array"))
-            json_object_set_new(json_ensure_object(reading.script, "flags"), flag->name,
-                                json_words(strvec_words(&flag->words)));
-    }
-    if (result < 0)
+    json_t *script = json_ensure_object(task->values, KEY(script));
+    if (reader->scripts->read(task, path, text, flags, notes, err) < 0)
         return -1;
-
-    AUTO_FREE char *folder = path_join(cwd, json_get_text_or(reading.script, "chdir", ""));
-    long nodes = MAX(spec_nodes(task->values), 1);
-    if (!json_object_get(reading.script, "tasks_per_node"))
-        json_set_long(reading.script, "tasks_per_node", MAX(reading.tasks / nodes, 1));
-    json_set_text(reading.script, "chdir", folder);
-    json_set_text(reading.script, "path", absolute);
-    json_set_text(reading.script, "name", path_name(absolute));
-    json_set_text(reading.script, "text", strbuf_text(text));
-    json_object_set_new(reading.script, "foreign", json_words(strvec_words(&header.foreign)));
+    AUTO_FREE char *folder = path_join(cwd, json_get_text_or(script, "chdir", ""));
+    json_set_text(script, "platform", reader == script_platform(NULL) ? NULL : reader->name);
+    json_set_text(script, "chdir", folder);
+    json_set_text(script, "path", absolute);
+    json_set_text(script, "name", path_name(absolute));
+    json_set_text(script, "text", strbuf_text(text));
     json_object_set_new(task->values, KEY(run), json_words(WORDS(path)));
     json_set_bool(task->values, KEY(snapshot), false);
     return 0;
 }
 
-int script_to_layer(struct layer *task, const char *path, const char *cwd,
-                    const struct directives *flags, struct error *err)
+int script_to_layer(struct layer *task, const struct platform *destination, const char *path,
+                    const char *cwd, const struct directives *flags, struct error *err)
 {
     AUTO_STRBUF text = {0};
     AUTO_STRVEC notes = {0};
@@ -242,7 +185,7 @@ int script_to_layer(struct layer *task, const char *path, const char *cwd,
     if (text.length > SCRIPT_MAX_BYTES)
         return error_usage(err, "%s is larger than the %d MB that a batch script may be", path,
                            SCRIPT_MAX_BYTES >> 20);
-    int result = script_parse(task, path, cwd, &text, flags, &notes, err);
+    int result = script_parse(task, destination, path, cwd, &text, flags, &notes, err);
     for (size_t i = 0; i < notes.count; i++)
         note("%s", notes.items[i]);
     return result;
@@ -250,7 +193,8 @@ int script_to_layer(struct layer *task, const char *path, const char *cwd,
 
 static bool header_has_option(const json_t *script, const char *option)
 {
-    AUTO_FREE char *name = xstrndup(option + 2, strcspn(option + 2, "="));
+    option += strspn(option, "-");
+    AUTO_FREE char *name = xstrndup(option, strcspn(option, "= "));
     size_t i;
     json_t *directive;
 
@@ -260,17 +204,18 @@ static bool header_has_option(const json_t *script, const char *option)
     return false;
 }
 
-/* They go on sbatch's command line, where they would beat the header. */
+/* They go on the submit command's line, where they would beat the header. */
 static void drop_overridden_options(json_t *layer, const json_t *script)
 {
-    const json_t *options = spec_sbatch(layer);
+    const char *key = script_platform(script)->submit_command;
+    const json_t *options = json_object_get(layer, key);
     AUTO_JSON *kept = json_array();
 
     for (size_t i = 0; i < json_array_size(options); i++)
         if (!header_has_option(script, json_text_at(options, i)))
             json_array_append(kept, json_array_get(options, i));
     if (json_is_array(options))
-        json_object_set(layer, KEY(sbatch), kept);
+        json_object_set(layer, key, kept);
 }
 
 int script_fit_layers(json_t *layers, const json_t *places, struct error *err)
@@ -281,6 +226,13 @@ int script_fit_layers(json_t *layers, const json_t *places, struct error *err)
 
     if (!script)
         return 0;
+    AUTO_JSON *settings = layers_merge(layers, NULL);
+    const struct platform *destination = platform_of(settings);
+    if (destination->is_cluster && !destination->is_enclosing &&
+        destination != script_platform(script))
+        return error_usage(err, "%s is a script for %s, so it cannot run on %s",
+                           json_get_text(script, "name"), script_platform(script)->title,
+                           destination->title);
     for (const char *const *key =
              WORDS(KEY(nproc_per_node), KEY(container), KEY(node_rank), KEY(master), KEY(tmux),
                    KEY(ref), KEY(snapshot), KEY(pass_as), KEY(framework), KEY(resume_args));
@@ -288,7 +240,7 @@ int script_fit_layers(json_t *layers, const json_t *places, struct error *err)
         const json_t *value = json_object_get(flags, *key);
         if (value && !json_is_null(value) && !json_is_false(value))
             return error_usage(err,
-                               "%s does not apply to an sbatch script, which runs in place and "
+                               "%s does not apply to a batch script, which runs in place and "
                                "starts its own processes; make it a task in stint.yaml",
                                json_get_text_or(places, *key, *key));
         for (size_t i = 0; i < COUNT_OF(beneath); i++)

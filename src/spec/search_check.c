@@ -243,7 +243,7 @@ static int check_stage(const struct plan *plan, const struct stage *stage, struc
     if (!samples)
         return 0;
     if (plan->job_count || json_object_get(plan->head, "sweep") ||
-        json_object_get(spec_params(settings), ARRAY_PARAMETER))
+        json_object_get(spec_script(settings), "array"))
         return error_usage(err, "samples draws every run, so it cannot be combined with a list of "
                                 "jobs or cases, 'without', or a script's --array");
     if (space_read(&space, spec_params(settings), err) < 0 ||

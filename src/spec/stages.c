@@ -196,7 +196,7 @@ static int take_from_earlier(const json_t *stages, const json_t *layers, json_t 
             if (!earlier || earlier == layers)
                 return error_usage(
                     err, "%s belongs in a task, not in defaults, a profile or a listed job", *key);
-            if (settings_on_slurm(theirs) && !settings_on_slurm(settings))
+            if (platform_of(theirs)->is_cluster && !platform_of(settings)->is_cluster)
                 return error_usage(err,
                                    "task '%s' runs on this machine but needs '%s', which runs on "
                                    "Slurm, and nothing stays here to start it; run it on Slurm too",
@@ -276,8 +276,8 @@ static int share_workers(json_t *stages, struct error *err)
 
     json_array_foreach (stages, i, layers) {
         AUTO_JSON *settings = layers_merge(layers, NULL);
-        in_allocation += settings_in_allocation(settings);
-        if (!settings_on_slurm(settings) || settings_in_allocation(settings))
+        in_allocation += platform_of(settings)->is_enclosing;
+        if (!platform_of(settings)->is_cluster || platform_of(settings)->is_enclosing)
             continue;
         in_jobs++;
         workers = MAX(workers, spec_workers(settings));

@@ -22,7 +22,7 @@ enum value_type {
     VALUE_WORDS,     /* A list; in one text, commas separate. */
     VALUE_LINES,     /* A list; one text is one item. */
     VALUE_ARGUMENTS, /* A list; in one text, blanks separate. */
-    VALUE_SBATCH,
+    VALUE_OPTIONS,
     VALUE_COMMAND,
     VALUE_ENV,
     VALUE_PARAMS,

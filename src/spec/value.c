@@ -193,38 +193,21 @@ static int read_items(const struct setting *setting, const struct node *node, st
     return 0;
 }
 
-/* The supervisor depends on these, and a second word would be taken for the script. */
-static int check_sbatch_option(const char *option, const struct node *node, struct error *err)
-{
-    static const char ours[] = "array|output|error|open-mode|chdir|wrap|wait|parsable|test-only|"
-                               "signal|input|clusters|no-kill";
-
-    if (!text_after(option, "--") || !is_one_line(option) ||
-        strcspn(option, " ") < strcspn(option, "="))
-        return node_error(node, err, "write each sbatch option as --name or --name=value, not '%s'",
-                          option);
-    AUTO_FREE char *name = xstrndup(option + 2, strcspn(option + 2, "="));
-    if (is_choice(ours, name))
-        return node_error(node, err, "stint sets sbatch's --%s itself; leave it out", name);
-    string_replace(&name, setting_key(name, strlen(name)));
-    if (text_after(name, "ntasks"))
-        return node_error(node, err, "stint starts the ranks itself, so use nproc_per_node, not %s",
-                          option);
-    /* These two also take forms that the settings do not: --exclusive=user, --gres beside GPUs. */
-    if (setting_find(name) && !is_choice("exclusive|gres|container", name))
-        return node_error(node, err, "%s is a setting of its own; use '%s'", option, name);
-    return 0;
-}
-
 static json_t *read_list(const struct setting *setting, const struct node *node, struct error *err)
 {
     AUTO_STRVEC items = {0};
 
     if (read_items(setting, node, &items, err) < 0)
         return NULL;
-    for (size_t i = 0; setting->type == VALUE_SBATCH && i < items.count; i++)
-        if (check_sbatch_option(items.items[i], node->count ? node->children[i] : node, err) < 0)
-            return NULL;
+    EACH_PLATFORM (platform) {
+        bool are_its_options =
+            platform->check_option && text_equal(platform->submit_command, setting->name);
+        for (size_t i = 0; are_its_options && i < items.count; i++)
+            if (platform->check_option(items.items[i], err) < 0)
+                return node_error(node->count ? node->children[i] : node, err, "%s",
+                                  err ? err->message : ""),
+                       NULL;
+    }
     return json_words(strvec_words(&items));
 }
 
@@ -267,7 +250,7 @@ json_t *value_read(const struct setting *setting, const struct node *node, struc
     case VALUE_WORDS:
     case VALUE_LINES:
     case VALUE_ARGUMENTS:
-    case VALUE_SBATCH:
+    case VALUE_OPTIONS:
         return read_list(setting, node, err);
     case VALUE_COMMAND:
         return read_command(setting, node, err);
@@ -282,7 +265,7 @@ json_t *value_read(const struct setting *setting, const struct node *node, struc
     default:
         break;
     }
-    /* Slurm's comma-separated values may be written as lists. */
+    /* A scheduler's comma-separated values may be written as lists. */
     bool joins =
         node->kind == NODE_LIST && is_choice("partition|gres|exclude|mail_type", setting->name);
     if (joins && read_items(setting, node, &items, err) < 0)

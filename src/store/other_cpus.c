@@ -89,12 +89,12 @@ int other_cpus_keep(const struct store *store, const char *program, struct error
     return 0;
 }
 
-char *other_cpus_choice(void)
+char *other_cpus_choice(const char *node)
 {
     return xformat("cpu=$(command -p uname -m); folder=${1%%/*}; "
                    "if [ \"${cpu:-%s}\" = %s ]; then printf %%s \"$1\"; "
                    "elif [ -x \"$folder/stint-$cpu\" ]; then printf %%s \"$folder/stint-$cpu\"; "
                    "else printf '%%s\\n' \"stint: " MISSING ", then resume\" >&2; echo false; fi",
-                   own_cpu(), own_cpu(), "$SLURMD_NODENAME", "$cpu",
+                   own_cpu(), own_cpu(), node, "$cpu",
                    "${folder%/programs/*}/binaries/" NAME "$cpu");
 }

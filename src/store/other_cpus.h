@@ -12,4 +12,4 @@ char *other_cpu_binary(const struct store *store, const char *cpu, const char *h
 /* Copies them all beside `program`, the copy of this one that queued jobs run. */
 int other_cpus_keep(const struct store *store, const char *program, struct error *err);
 /* A line for a subshell. Given such a copy as $1, it prints the one to run on a job's node. */
-char *other_cpus_choice(void);
+char *other_cpus_choice(const char *node); /* `node` is shell text that gives the node's name. */

@@ -180,7 +180,7 @@ void advise_on_settings(const struct store *store, const struct plan *plan, bool
 
     for (size_t i = 0; i < plan->stage_count; i++)
         name_axis(plan->stages[i].settings);
-    if (!settings_on_slurm(settings)) {
+    if (!platform_of(settings)->is_cluster) {
         if (plan->run_count > 1 && leaves_gpus && machine_may_have_gpus())
             note("these runs ask for no GPUs, so each sees all of them; --gpus 1 gives each its "
                  "own");

@@ -277,7 +277,7 @@ static bool shapes_jobs(const char *name)
 {
     const struct setting *setting = setting_find(name);
 
-    return (setting->traits & TO_SBATCH) ||
+    return (setting->traits & OF_REQUEST) ||
            words_find(WORDS("Resources", "Workers", "Sweep"), setting->group) >= 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "container/runtime.h"
 #include "model/health.h"
 #include "os/clock.h"
 #include "store/bad_nodes.h"
@@ -115,10 +116,8 @@ static void compare_links(struct findings *found)
 
 static double patience(const struct supervisor *self)
 {
-    const json_t *container = spec_container(self->run->settings);
-
     /* There a node first fetches the image, which may take any time. */
-    if (text_equal(json_get_text(container, "runtime"), "pyxis"))
+    if (container_is_launched(self->run->settings))
         return INFINITY;
     return MAX(4 * health_limit(self->run->settings), LEAST_PATIENCE);
 }

@@ -49,7 +49,7 @@ static const struct remedy {
 static double gain_from(enum time_sink sink, const struct account *account, const json_t *settings)
 {
     struct shape shape = settings_shape(settings);
-    bool has_own_job = settings_on_slurm(settings) && !settings_in_workers(settings);
+    bool has_own_job = platform_of(settings)->is_cluster && !settings_in_workers(settings);
     double loss = account->sinks[sink];
 
     switch (sink) {

@@ -119,7 +119,7 @@ static char *more_memory(const json_t *settings)
 {
     long bytes = 0;
 
-    if (!settings_on_slurm(settings))
+    if (!platform_of(settings)->is_cluster)
         return xstrdup("");
     size_parse(spec_mem(settings) ?: "", &bytes);
     AUTO_FREE char *doubled = bytes ? size_format(2 * bytes) : xstrdup("SIZE");

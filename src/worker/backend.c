@@ -18,7 +18,7 @@ static json_t *resources_of(const json_t *settings)
 
     for (const struct setting *setting = setting_table; setting->name; setting++) {
         json_t *value = json_object_get(settings, setting->name);
-        if (value && (setting->traits & TO_SBATCH ||
+        if (value && (setting->traits & OF_REQUEST ||
                       words_find(WORDS(KEY(backend), KEY(nodes), KEY(nproc_per_node), KEY(sbatch),
                                        KEY(workers), KEY(slots), KEY(max_parallel)),
                                  setting->name) >= 0))
@@ -34,7 +34,7 @@ static json_t *request_on(const json_t *settings, long nodes, long seconds)
     struct packing packing = packing_of(settings);
     AUTO_FREE char *time = xformat("%lds", seconds);
 
-    if (settings_in_allocation(settings))
+    if (platform_of(settings)->is_enclosing)
         return request;
     packing_scale(request, packing.slots, nodes);
     json_set_long(request, KEY(slots), packing.slots);

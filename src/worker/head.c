@@ -250,7 +250,7 @@ static int leave(struct head *head, struct error *err)
     AUTO_FREE char *reason = cause ? NULL : why_barren(head);
     /* No other worker could use a job of the user's that is over, or that this one could not. */
     bool is_last = cause == ENDED_CANCELLED ||
-                   (settings_in_allocation(post->request.settings) && (cause || reason));
+                   (platform_of(post->request.settings)->is_enclosing && (cause || reason));
     if (record(head,
                (struct member){.left = clock_now(),
                                .round = latest_round(post->order.journal),

@@ -202,7 +202,7 @@ static struct capacity capacity_of(const struct post *post)
     const struct strvec *hosts = &post->job.place.hosts;
     long slots = packing_of(post->request.settings).slots;
     long cpus_of_a_run = run->ranks_per_node * MAX(run->cpus_per_rank, 1);
-    bool is_given = settings_in_allocation(post->request.settings);
+    bool is_given = platform_of(post->request.settings)->is_enclosing;
     long nodes = is_given ? (long)hosts->count : settings_shape(post->request.settings).nodes;
     long node = MAX(words_find(strvec_words(hosts), post->job.own_host), 0);
     struct capacity capacity = {.job_id = post->job.place.plain_job_id,
@@ -273,7 +273,7 @@ int shift_run(struct post *post, struct notice notice, struct error *err)
         struct shift shift = {
             .post = post,
             .tenancy = {&post->job, notice, lease,
-                        .is_new = !start && !settings_in_allocation(post->request.settings)}};
+                        .is_new = !start && !platform_of(post->request.settings)->is_enclosing}};
         status = lease_guard_worker(&post->job, &post->crew, lease, work_under_lease, &shift);
         lease_revoke(post->crew.folder, lease);
     }

@@ -67,7 +67,8 @@ static void script_header(struct strbuf *text)
     AUTO_STRVEC words = {0};
     AUTO_ERROR err = {0};
 
-    if (script_parse(&task, "job.sh", "/", text, &(struct directives){0}, &words, &err) < 0)
+    if (script_parse(&task, platforms[0], "job.sh", "/", text, &(struct directives){0}, &words,
+                     &err) < 0)
         return;
     const json_t *script = spec_script(task.values);
     AUTO_JSON *values = json_pack("{ss}", "j", "12");

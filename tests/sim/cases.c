@@ -65,7 +65,7 @@ bool covers(const char *name)
 bool case_may_show(void)
 {
     const struct scene *scene = &world->scene;
-    const struct platform *platform = &world->platform;
+    const struct abilities *platform = &world->platform;
     unsigned traits =
         (scene->workers      ? WORKERS
          : scene->on_cluster ? OWN_JOBS

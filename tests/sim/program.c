@@ -8,12 +8,12 @@
 
 #include "base/text.h"
 #include "metrics/metrics.h"
-#include "node/sbatch_stand_in.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "os/signals.h"
 #include "protocol/channel.h"
+#include "slurm/sbatch_stand_in.h"
 #include "world.h"
 
 struct program {

@@ -90,9 +90,9 @@ static long look_when_all_is_over(void)
     return open;
 }
 
-static struct platform draw_platform(void)
+static struct abilities draw_platform(void)
 {
-    struct platform platform = {.most_jobs = MOST_JOBS};
+    struct abilities platform = {.most_jobs = MOST_JOBS};
 
     platform.largest_array = chance(30) ? 1 : 2 + draw(3);
     platform.cpus = 1 + draw(2);
@@ -135,7 +135,7 @@ static struct scene draw_scene(void)
 }
 
 /* Leaves out what this platform cannot do for anybody, and the cases that are switched off. */
-static void fit_platform(struct platform *platform, const struct scene *scene)
+static void fit_platform(struct abilities *platform, const struct scene *scene)
 {
     if (scene->link_seconds || platform->refuses_requeue ||
         (scene->workers && !covers("nodes-may-not-submit")))
@@ -174,7 +174,7 @@ static void draw_runs(void)
 static void submit(void)
 {
     const struct scene *scene = &world->scene;
-    const struct platform *platform = &world->platform;
+    const struct abilities *platform = &world->platform;
     AUTO_FREE char *project = path_join(world->home, "project");
 
     if (!plant_may_show() || !case_may_show())

@@ -175,7 +175,7 @@ struct scene {
     bool links_first;  /* It does so before its work, and not after. */
 };
 
-struct platform {
+struct abilities {
     long largest_array;
     long cpus; /* Of a node. */
     long most_jobs;
@@ -213,7 +213,7 @@ struct world {
     size_t absence_count;
 
     double controller_away_until;
-    struct platform platform;
+    struct abilities platform;
     struct sim_job jobs[MOST_JOBS];
     int job_count;
 

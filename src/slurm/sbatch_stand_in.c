@@ -1,4 +1,4 @@
-#include "node/sbatch_stand_in.h"
+#include "slurm/sbatch_stand_in.h"
 
 #include <errno.h>
 #include <stdlib.h>

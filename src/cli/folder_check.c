@@ -1,4 +1,4 @@
-#include "slurm/folder_check.h"
+#include "cli/folder_check.h"
 
 #include <unistd.h>
 
@@ -6,22 +6,17 @@
 #include "os/path.h"
 #include "os/publish.h"
 #include "os/signals.h"
-#include "slurm/backend.h"
-#include "slurm/command.h"
 
 enum {
-    FIRST_STATUS = 40, /* Clear of the statuses that srun and the shell have of their own. */
+    FIRST_STATUS = 40, /* Clear of the statuses that a launcher and the shell have of their own. */
     LONGEST_PAUSE = 30
 };
 
-/* A folder of the same name on a node's own disk lacks the marks. srun exits as its worst task. */
-static const char script[] = "#!/bin/sh\n"
-                             "exec srun --nodes=$SLURM_JOB_NUM_NODES --ntasks=$SLURM_JOB_NUM_NODES "
-                             "--ntasks-per-node=1 --kill-on-bad-exit=0 /bin/sh -c '\n"
-                             "test -r \"$1\" || exit 41\n"
+/* A folder of the same name on a node's own disk lacks the marks. */
+static const char script[] = "test -r \"$1\" || exit 41\n"
                              "\"$1\" || exit 42\n"
                              "test -r \"$2\" || exit 43\n"
-                             "touch \"$2\" || exit 44' sh \"$@\"\n";
+                             "touch \"$2\" || exit 44";
 
 static char *place_mark(const char *folder, struct error *err)
 {
@@ -40,26 +35,10 @@ static void remove_mark(char **path)
     string_replace(path, NULL);
 }
 
-static char *send_job(const json_t *settings, const char *const *marks, struct error *err)
-{
-    AUTO_STRVEC argv = {0};
-    AUTO_STRVEC env = {0};
-    AUTO_RESULT result = {0};
-
-    strvec_add_all(&argv, WORDS("sbatch", "--parsable"));
-    sbatch_request(settings, &argv);
-    strvec_add_all(&argv, WORDS("--no-requeue", "--output=/dev/null", "--error=/dev/null",
-                                "--chdir=/", "/dev/stdin"));
-    strvec_add_all(&argv, marks);
-    slurm_request_environment(settings, &env);
-    struct command command = {
-        .argv = strvec_words(&argv), .env = &env, .input = script, .timeout = SLURM_TIMEOUT};
-    return command_run(&command, &result, err) < 0 ? NULL : sbatch_job_id(&result.out, err);
-}
-
 static enum disk_check await_job(struct scheduler_cache *answers, const struct job_ref *job,
                                  const struct disk_check_request *request, struct error *err)
 {
+    const struct backend *backend = backend_beneath(request->settings);
     double started = clock_steady();
     bool told = false;
 
@@ -68,7 +47,7 @@ static enum disk_check await_job(struct scheduler_cache *answers, const struct j
         double waited = clock_steady() - started;
         bool interrupted = signals_wait(request->interrupts, MIN(0.5 + waited / 4, LONGEST_PAUSE));
         scheduler_cache_forget_jobs(answers);
-        slurm_backend.ask(answers, job, &status, 1);
+        backend->ask(answers, job, &status, 1);
         int answer = status.exit_code ? status.exit_code - FIRST_STATUS : DISK_FINE;
         if (status.phase == JOB_EXITED && answer >= DISK_FINE && answer < DISK_UNKNOWN)
             return (enum disk_check)answer;
@@ -79,7 +58,7 @@ static enum disk_check await_job(struct scheduler_cache *answers, const struct j
         }
         const char *why = status.detail ? status.detail : "it has not ended";
         if (interrupted || waited > request->patience) {
-            slurm_backend.cancel(answers, job, 1, false, NULL);
+            backend->cancel(answers, job, 1, false, NULL);
             error_set(err, "stopped waiting for job %s (%s)", job->job.job_id, why);
             return DISK_UNKNOWN;
         }
@@ -90,13 +69,15 @@ static enum disk_check await_job(struct scheduler_cache *answers, const struct j
     }
 }
 
-enum disk_check slurm_check_shared_disk(struct scheduler_cache *answers,
-                                        const struct disk_check_request *request, struct error *err)
+enum disk_check check_shared_disk(struct scheduler_cache *answers,
+                                  const struct disk_check_request *request, struct error *err)
 {
     CLEANUP(remove_mark) char *in_store = place_mark(answers->store->home, err);
     CLEANUP(remove_mark) char *in_runs = in_store ? place_mark(request->runs_dir, err) : NULL;
     AUTO_FREE char *job_id =
-        in_runs ? send_job(request->settings, WORDS(in_store, in_runs), err) : NULL;
+        in_runs ? platform_of(request->settings)
+                      ->submit_probe(request->settings, script, WORDS(in_store, in_runs), err)
+                : NULL;
     struct job_ref job = {
         .job = {.cluster = json_get_text(answers->site, "cluster"), .job_id = job_id},
         .element = -1};

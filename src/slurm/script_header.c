@@ -1,12 +1,10 @@
-#include "spec/script_header.h"
+#include "slurm/script_header.h"
 
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
-#include "spec/other_schedulers.h"
-#include "spec/source.h"
 
 #define BLANKS " \t\r\v\f"
 
@@ -35,29 +33,6 @@ static void remark(struct reader *reader, const char *text)
 {
     if (reader->header->notes.count < MOST_NOTES)
         strvec_format(&reader->header->notes, "%s:%ld: %s", reader->name, reader->line, text);
-}
-
-/* A carriage return inside a line may be meant, as in sed 's/^M//'. */
-static void repair_encoding(struct reader *reader, struct strbuf *text)
-{
-    const char *start = strbuf_text(text);
-    bool is_wide = text_after(start, "\xff\xfe") || text_after(start, "\xfe\xff");
-    size_t kept = 0;
-
-    reader->line = 1;
-    if (is_wide || text_after(start, "\xef\xbb\xbf"))
-        remark(reader, "removed a byte-order mark from the copy");
-    if (memmem(start, text->length, "\r\n", 2) || (!strchr(start, '\n') && strchr(start, '\r')))
-        remark(reader, "changed CRLF line ends to LF in the copy");
-    if (is_wide || !strchr(start, '\n'))
-        source_normalize(text);
-    else if (text_after(start, "\xef\xbb\xbf"))
-        strbuf_drop_front(text, 3);
-    for (size_t i = 0; i < text->length; i++)
-        if (text->data[i] != '\r' || text->data[i + 1] != '\n')
-            text->data[kept++] = text->data[i];
-    strbuf_set_length(text, kept);
-    reader->line = 0;
 }
 
 static const char *after_pasted_dash(const char *text)
@@ -199,6 +174,60 @@ static int read_lines(struct reader *reader, struct strbuf *text, struct error *
     return 0;
 }
 
+static const struct other_format {
+    const char *name;
+    const char *prefix;
+    /* Its letter, then sbatch's name, for each option that stint must know of to obey it. */
+    const char *lost[5];
+} schedulers[] = {
+    {"PBS", "#PBS", {"tarray", "Jarray", "Njob-name", "ooutput", "eerror"}},
+    {"Grid Engine", "#$", {"tarray"}},
+    {"LSF", "#BSUB", {"Jjob-name", "ooutput", "eerror"}},
+};
+
+/* The sbatch option that would say what this line does, if the script lacks it. */
+static const char *lost_option(const struct other_format *scheduler, const char *line,
+                               const struct directives *own)
+{
+    /* LSF has an array in the job's name. */
+    if (text_after(line, "#BSUB") && strstr(line, " -J") && strchr(line, '[') &&
+        !directives_have(own, "array"))
+        return "array";
+    for (size_t i = 0; i < COUNT_OF(scheduler->lost) && scheduler->lost[i]; i++) {
+        const char option[] = {' ', '-', scheduler->lost[i][0], '\0'};
+        const char *at = strstr(line, option);
+        /* LSF's -oo and -eo are its -o and -e. Grid Engine's -terse is no -t. */
+        if (at && (at[3] == 'o' || !islower((unsigned char)at[3])) &&
+            !directives_have(own, scheduler->lost[i] + 1))
+            return scheduler->lost[i] + 1;
+    }
+    return NULL;
+}
+
+/* Fails if `text` has another scheduler's directive that would be lost. */
+static int check_others(const char *name, const char *text, const struct directives *own,
+                        struct error *err)
+{
+    AUTO_STRVEC lines = {0};
+
+    strvec_split(&lines, directives_have(own, "ignore-pbs") ? "" : text, '\n');
+    for (size_t line = 0; line < lines.count; line++) {
+        for (size_t i = 0; i < COUNT_OF(schedulers); i++) {
+            if (!script_is_directive(lines.items[line], schedulers[i].prefix))
+                continue;
+            const char *lost = lost_option(&schedulers[i], lines.items[line], own);
+            AUTO_FREE char *shown = text_printable(lines.items[line]);
+            if (lost || !own->count)
+                return error_usage(err,
+                                   "%s:%zu: '%s' is a directive of %s, which stint does not "
+                                   "follow; write it as #SBATCH%s%s",
+                                   name, line + 1, shown, schedulers[i].name, lost ? " --" : "",
+                                   lost ?: "");
+        }
+    }
+    return 0;
+}
+
 int script_header_read(struct script_header *header, const char *name, struct strbuf *text,
                        struct error *err)
 {
@@ -206,10 +235,9 @@ int script_header_read(struct script_header *header, const char *name, struct st
     AUTO_STRVEC places = {0};
     struct reader reader = {.header = header, .name = name, .words = &words, .places = &places};
 
-    repair_encoding(&reader, text);
     /* Other schedulers need no #! line. */
     if (strlen(strbuf_text(text)) != text->length || !text_after(strbuf_text(text), "#!"))
-        return other_schedulers_check_script(name, strbuf_text(text), &header->directives, err)
+        return check_others(name, strbuf_text(text), &header->directives, err)
                    ?: error_usage(
                           err,
                           "%s is not a batch script, which is text that starts with #! and an "
@@ -227,10 +255,10 @@ int script_header_read(struct script_header *header, const char *name, struct st
     }
     for (size_t i = 0; i < words.count;) {
         int taken =
-            directives_add(&header->directives, strvec_words(&words) + i, places.items[i], err);
+            sbatch_read_option(&header->directives, strvec_words(&words) + i, places.items[i], err);
         if (taken < 0)
             return -1;
         i += (size_t)taken;
     }
-    return other_schedulers_check_script(name, strbuf_text(text), &header->directives, err);
+    return check_others(name, strbuf_text(text), &header->directives, err);
 }

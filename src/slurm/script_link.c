@@ -1,14 +1,15 @@
-#include "spec/script_link.h"
+#include "slurm/script_link.h"
 
 #include "base/text.h"
 #include "model/script.h"
 #include "os/file.h"
+#include "slurm/sbatch_options.h"
 
 #define THIS_CALL "the script's own sbatch"
 
 static void add_option(struct directives *list, const struct strvec *words, const char *where)
 {
-    directives_add(list, strvec_words(words), where, NULL);
+    sbatch_read_option(list, strvec_words(words), where, NULL);
 }
 
 static void add_first_options(struct directives *list, const json_t *script)
@@ -55,7 +56,8 @@ json_t *script_link_settings(const struct stage *stage, const struct script_call
     for (size_t i = 0; i < call->options->count; i++)
         add_option(&options, &call->options->items[i].words, THIS_CALL);
     if (file_read_part(call->path, 0, SCRIPT_MAX_BYTES, &text, NULL) < 0 ||
-        script_parse(&task, call->path, cwd, &text, &options, &notes, NULL) < 0)
+        script_parse(&task, platform_of(stage->settings), call->path, cwd, &text, &options, &notes,
+                     NULL) < 0)
         return NULL;
     json_t *script = spec_script(task.values);
     /* A relative --chdir may already have been followed. */

@@ -1,4 +1,4 @@
-#include "submit/resubmit.h"
+#include "slurm/chain.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,5 @@
-#include "spec/sbatch_options.h"
+#include "slurm/sbatch_options.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -53,18 +52,6 @@ static struct known_option find_option(char letter, const char *name, size_t len
     return matches == 1 ? found : (struct known_option){0};
 }
 
-void directives_free(struct directives *list)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        free(list->items[i].name);
-        free(list->items[i].value);
-        free(list->items[i].where);
-        strvec_free(&list->items[i].words);
-    }
-    free(list->items);
-    *list = (struct directives){0};
-}
-
 /* Returns how many words it took. An unknown option takes the next, unless that is an option. */
 static int add_one(struct directives *list, struct known_option option, const char *word,
                    const char *attached, const char *next, const char *where, struct error *err)
@@ -81,8 +68,8 @@ static int add_one(struct directives *list, struct known_option option, const ch
     return 1 + takes_next;
 }
 
-int directives_add(struct directives *list, const char *const *words, const char *where,
-                   struct error *err)
+int sbatch_read_option(struct directives *list, const char *const *words, const char *where,
+                       struct error *err)
 {
     const char *word = words[0];
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "slurm/sbatch.h"
+#include "backend/backend.h"
 
 enum disk_check {
     DISK_FINE,
@@ -22,6 +22,5 @@ struct disk_check_request {
     int interrupts;  /* A descriptor on which Ctrl-C arrives. */
 };
 
-enum disk_check slurm_check_shared_disk(struct scheduler_cache *answers,
-                                        const struct disk_check_request *request,
-                                        struct error *err);
+enum disk_check check_shared_disk(struct scheduler_cache *answers,
+                                  const struct disk_check_request *request, struct error *err);

@@ -1,4 +1,4 @@
-#include "cli/resubmit.h"
+#include "slurm/own_sbatch.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -8,19 +8,12 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "node/sbatch_stand_in.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/path.h"
-#include "submit/resubmit.h"
-
-static bool has_option(const struct directives *options, const char *name)
-{
-    for (size_t i = 0; i < options->count; i++)
-        if (text_equal(options->items[i].name, name))
-            return true;
-    return false;
-}
+#include "slurm/chain.h"
+#include "slurm/sbatch_options.h"
+#include "slurm/sbatch_stand_in.h"
 
 /* The file that it names, or that is its standard input. A pipe can be read only once. */
 static char *script_file(const char *word)
@@ -69,10 +62,10 @@ int sbatch_main(const char *const *argv)
 
     sbatch_stand_in_disable();
     for (int taken = 0; *rest && **rest == '-' && !text_equal(*rest, "--"); rest += taken)
-        if ((taken = directives_add(&options, rest, "sbatch", NULL)) < 0)
+        if ((taken = sbatch_read_option(&options, rest, "sbatch", NULL)) < 0)
             return become_real(real, argv);
     rest += text_equal(*rest, "--");
-    AUTO_FREE char *path = has_option(&options, "wait") ? NULL : script_file(*rest);
+    AUTO_FREE char *path = directives_have(&options, "wait") ? NULL : script_file(*rest);
     if (path && *real == '/')
         put_first_on_path(real);
     struct script_call call = {path, &options, .arguments = *rest ? rest + 1 : rest};
@@ -82,8 +75,8 @@ int sbatch_main(const char *const *argv)
         return become_real(real, argv);
     if (result < 0)
         return note("%s", err.message), 1;
-    if (!has_option(&options, "quiet"))
-        printf("%s%.*s\n", has_option(&options, "parsable") ? "" : "Submitted batch job ",
+    if (!directives_have(&options, "quiet"))
+        printf("%s%.*s\n", directives_have(&options, "parsable") ? "" : "Submitted batch job ",
                (int)strcspn(job_id, "_"), job_id);
     return 0;
 }
@@ -95,12 +88,13 @@ static bool changes_only_the_job(const json_t *settings)
     json_t *value;
 
     json_object_foreach ((json_t *)settings, key, value)
-        if (setting_find(key)->traits & (FIXED | WHOLE) && !(setting_find(key)->traits & TO_SBATCH))
+        if (setting_find(key)->traits & (FIXED | WHOLE) &&
+            !(setting_find(key)->traits & OF_REQUEST))
             return false;
     return true;
 }
 
-int submit_own_script(const struct arguments *args, struct error *err)
+int sbatch_submit_itself(const struct arguments *args, struct error *err)
 {
     AUTO_FREE char *chain = xstrdup(env_own(CHAIN_VARIABLE));
     struct resubmitted made = {0};
@@ -111,7 +105,7 @@ int submit_own_script(const struct arguments *args, struct error *err)
     if (!args->has_script || json_object_size(args->options) ||
         !changes_only_the_job(args->settings.values))
         return 0;
-    struct script_call call = {args->words.items[0], &args->sbatch, strvec_words(&args->rest),
+    struct script_call call = {args->words.items[0], &args->script_flags, strvec_words(&args->rest),
                                args->settings.values};
     int result = script_resubmit(chain, &call, &made, err);
     AUTO_FREE char *job_id = made.job_id;

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "base/strbuf.h"
-#include "spec/sbatch_options.h"
+#include "slurm/sbatch_options.h"
+
+/* The parameter that an --array becomes. */
+#define ARRAY_PARAMETER "SLURM_ARRAY_TASK_ID"
 
 struct script_header {
     struct directives directives;
@@ -13,6 +16,6 @@ struct script_header {
 #define AUTO_HEADER CLEANUP(script_header_free) struct script_header
 
 void script_header_free(struct script_header *header);
-/* Also repairs `text`: line ends, a byte-order mark, and dashes and spaces from a web page. */
+/* Also repairs `text`: dashes and spaces from a web page. */
 int script_header_read(struct script_header *header, const char *name, struct strbuf *text,
                        struct error *err);

@@ -1,7 +1,7 @@
 /* Inside a script's job: making its submission of itself the next link of its run. */
 #pragma once
 
-#include "spec/script_link.h"
+#include "slurm/script_link.h"
 
 struct resubmitted {
     long submission;

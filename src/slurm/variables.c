@@ -1,13 +1,13 @@
-#include "environment/slurm_variables.h"
+#include "slurm/variables.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "base/units.h"
-#include "model/script.h"
 #include "os/environment.h"
 #include "os/process.h"
+#include "slurm/script_header.h"
 
 #define ASIDE "STINT_ASIDE_"
 
@@ -96,25 +96,34 @@ static long number_in(const struct strvec *env, const char *name)
     return number > 0 && number < 1L << 30 ? number : 0;
 }
 
-struct allotment slurm_variables_allotment(const struct strvec *env, const struct assignment *run)
+void slurm_allotment(const struct strvec *env, const struct assignment *run,
+                     struct allotment *share)
 {
-    long cpus = run->shape.cpus_per_rank * run->shape.ranks_per_node;
-    long gpus = number_in(env, "STINT_GPUS");
+    AUTO_STRVEC ids = {0};
 
-    if (!settings_on_slurm(run->settings))
-        return (struct allotment){cpus, gpus, 0};
-    cpus = MAX(number_in(env, "SLURM_CPUS_ON_NODE"), cpus);
-    long mebibytes = number_in(env, "SLURM_MEM_PER_GPU") * gpus;
+    share->cpus = MAX(number_in(env, "SLURM_CPUS_ON_NODE"), share->cpus);
+    long mebibytes = number_in(env, "SLURM_MEM_PER_GPU") * share->gpus;
     mebibytes = mebibytes ? mebibytes : number_in(env, "SLURM_MEM_PER_NODE");
-    mebibytes = mebibytes ? mebibytes : number_in(env, "SLURM_MEM_PER_CPU") * cpus;
-    return (struct allotment){cpus, gpus, mebibytes < 1L << 40 ? mebibytes << 20 : 0};
+    mebibytes = mebibytes ? mebibytes : number_in(env, "SLURM_MEM_PER_CPU") * share->cpus;
+    share->memory = mebibytes < 1L << 40 ? mebibytes << 20 : 0;
+    strvec_split(&ids, env_get(env, "SLURM_STEP_GPUS") ?: "", ',');
+    /* Slurm names a job's GPUs only where it knows their device files. */
+    if (env_get(env, "SLURM_STEP_ID") && env_get(env, "SLURM_JOB_GPUS"))
+        share->missing_gpus = MAX(run->shape.gpus_per_node - (long)ids.count, 0);
 }
 
-void slurm_variables_for_node(struct strvec *env, const struct assignment *run)
+void slurm_node_env(struct strvec *env, const struct assignment *run, const struct begin *begin)
 {
+    AUTO_FREE char *count = xformat("%ld", run->shape.nodes);
+
     take_back(env);
-    if (run->shape.own_steps && settings_on_slurm(run->settings))
+    if (run->shape.own_steps)
         env_set_number(env, "STINT_NODES", MAX(number_in(env, "SLURM_JOB_NUM_NODES"), 1));
+    /* The program sees a job of just the nodes that have its ranks. */
+    if (run->shape.spare_nodes && begin->hosts) {
+        set_each(env, WORDS("SLURM_JOB_NODELIST", "SLURM_NODELIST"), begin->hosts);
+        set_each(env, WORDS("SLURM_JOB_NUM_NODES", "SLURM_NNODES"), count);
+    }
 }
 
 void slurm_variables_for_slot(struct strvec *env, const struct assignment *run, long cpus)
@@ -138,35 +147,28 @@ void slurm_variables_for_slot(struct strvec *env, const struct assignment *run, 
         env_set_number(env, "SLURM_MEM_PER_NODE", bytes >> 20);
 }
 
-long slurm_variables_step_gpus(const struct strvec *env)
+void slurm_command_env(struct strvec *env, const struct assignment *run, const struct begin *begin)
 {
-    AUTO_STRVEC ids = {0};
+    AUTO_FREE char *restarts = begin->attempt > 1 ? xformat("%ld", begin->attempt - 1) : NULL;
 
-    /* Slurm names a job's GPUs only where it knows their device files. */
-    if (!env_get(env, "SLURM_STEP_ID") || !env_get(env, "SLURM_JOB_GPUS"))
-        return -1;
-    strvec_split(&ids, env_get(env, "SLURM_STEP_GPUS") ?: "", ',');
-    return (long)ids.count;
-}
-
-void slurm_variables_for_command(struct strvec *env, const struct assignment *run)
-{
     /* So that a program's own srun does not wait for the step that it runs in. */
-    if (settings_on_slurm(run->settings))
-        env_set(env, "SLURM_OVERLAP", "1");
+    env_set(env, "SLURM_OVERLAP", "1");
+    /* The job's own count says nothing of a run that shares it. */
+    if (settings_in_workers(run->settings))
+        env_set(env, "SLURM_RESTART_COUNT", restarts);
+    /* PMIx would otherwise share its tables through Slurm's own folder, which is not mounted. */
+    if (spec_container(run->settings) && !env_get(env, "PMIX_MCA_gds"))
+        env_set(env, "PMIX_MCA_gds", "hash");
 }
 
-/* By this name, that of `srun --pty bash`, Lightning knows to start its own process for each GPU.
- */
-void slurm_variables_for_terminal(struct strvec *env, const struct assignment *run)
+/* By this name, that of `srun --pty bash`, Lightning knows to start a process for each GPU. */
+void slurm_terminal_env(struct strvec *env)
 {
-    if (settings_on_slurm(run->settings))
-        env_set(env, "SLURM_JOB_NAME", "bash");
+    env_set(env, "SLURM_JOB_NAME", "bash");
 }
 
 /* Lightning and JAX read these, and must see a task for each rank, not one for each node. */
-void slurm_variables_for_rank(struct strvec *env, const struct assignment *run, long node,
-                              long local_rank)
+void slurm_rank_env(struct strvec *env, const struct assignment *run, long node, long local_rank)
 {
     const struct shape *shape = &run->shape;
     AUTO_FREE char *layout = shape->nodes > 1
@@ -174,10 +176,6 @@ void slurm_variables_for_rank(struct strvec *env, const struct assignment *run, 
                                  : xformat("%ld", shape->ranks_per_node);
     AUTO_STRBUF neighbours = {0};
 
-    if (!settings_on_slurm(run->settings)) {
-        env_remove(env, WORDS("SLURM_NTASKS*", "SLURM_PROCID", "SLURM_LOCALID"), NULL);
-        return;
-    }
     env_set_number(env, "SLURM_PROCID", node * shape->ranks_per_node + local_rank);
     env_set_number(env, "SLURM_LOCALID", local_rank);
     for (const char *const *name = WORDS("SLURM_NTASKS", "SLURM_NPROCS", "SLURM_STEP_NUM_TASKS");
@@ -197,15 +195,6 @@ void slurm_variables_for_rank(struct strvec *env, const struct assignment *run, 
         /* From 23.11 on, the program's own srun dies if the two differ. */
         env_set(env, "SLURM_TRES_PER_TASK", NULL);
     }
-}
-
-void slurm_variables_without_spares(struct strvec *env, const struct assignment *run,
-                                    const char *hosts)
-{
-    AUTO_FREE char *count = xformat("%ld", run->shape.nodes);
-
-    set_each(env, WORDS("SLURM_JOB_NODELIST", "SLURM_NODELIST"), hosts);
-    set_each(env, WORDS("SLURM_JOB_NUM_NODES", "SLURM_NNODES"), count);
 }
 
 /* Of --export=ALL,NAME=VALUE. */
@@ -267,9 +256,10 @@ void slurm_variables_for_script(struct strvec *env, const struct assignment *run
     const json_t *array = json_object_get(spec_script(run->settings), "array");
     AUTO_FREE char *submit_dir = plan_submit_folder(run->plan);
 
-    if (!settings_on_slurm(run->settings))
+    if (!platform_of(run->settings)->is_cluster)
         imitate_job(env, run, attempt - 1);
     if (array)
         restore_array(array, env);
-    env_set(env, "SLURM_SUBMIT_DIR", submit_dir);
+    env_set(env, "SLURM_SUBMIT_DIR",
+            json_get_text_or(spec_script(run->settings), "submit_dir", submit_dir));
 }

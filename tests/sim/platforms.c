@@ -1,0 +1,20 @@
+/* What the simulated places can do. The cluster reads scripts as Slurm does. */
+#include "base/text.h"
+#include "slurm/own_sbatch.h"
+#include "slurm/script.h"
+
+static int helper_main(const char *const *argv)
+{
+    return text_equal(argv[0], "sbatch") ? sbatch_main(argv + 1) : -1;
+}
+
+static const struct platform machine = {.name = "local", .title = "this machine"};
+static const struct platform cluster = {.name = "slurm",
+                                        .title = "Slurm",
+                                        .submit_command = "sbatch",
+                                        .query_command = "squeue --job",
+                                        .is_cluster = true,
+                                        .scripts = &sbatch_scripts,
+                                        .helper_main = helper_main};
+
+const struct platform *const platforms[] = {&machine, &cluster, NULL};
