@@ -45,6 +45,7 @@ def finish_when(user, condition):
 def as_if_it_had_used(user, id, **figures):
     """Rewrites an ended run's record, since advice takes attempts of a minute or more."""
     (run,) = user.finish(id)
+    wait_until(lambda: not user.processes(), "the queue to save its results and leave")
     record = Path(run["attempts"][0]["log"]).with_name("attempt-1.jsonl")
     nodes = [{"usage": {**run["attempts"][0]["nodes"][0]["usage"], "seconds": 3600, **figures}}]
     record.write_text(record.read_text() + json.dumps({"nodes": nodes}) + "\n")
