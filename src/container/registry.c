@@ -41,7 +41,6 @@ int registry_add(struct registration *entry, const struct assignment *run, long 
     AUTO_FREE char *prefix = name_prefix();
     AUTO_FREE char *token = unique_token(12);
     AUTO_JSON *record = json_pack("{so}", "process", process_identity(getpid()));
-    AUTO_STRBUF line = {0};
 
     entry->name = xformat("%s%s", prefix, token);
     entry->folder = path_join(registry, entry->name);
@@ -49,11 +48,10 @@ int registry_add(struct registration *entry, const struct assignment *run, long 
     json_set_text(record, "program", entry->program);
     json_set_text(record, "records", run->records);
     json_set_long(record, "node", node);
-    json_write_line(&line, record);
     AUTO_FREE char *path = path_join(entry->folder, "owner.json");
     if (folder_make_private(parent, err) < 0 || folder_make(entry->folder, err) < 0)
         return -1;
-    return file_publish(path, &line, 0600, DISPOSABLE, err);
+    return json_file_publish(path, record, 0600, DISPOSABLE, err);
 }
 
 static bool remove_container(const char *program, const char *name)

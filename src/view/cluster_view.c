@@ -54,74 +54,58 @@ char *partition_in_words(const json_t *partition)
                    *gpus ? gpus : "none");
 }
 
-static void print_partitions(const json_t *partitions)
+static void add_partition(struct table *table, const char *kind, const json_t *row)
 {
-    AUTO_TABLE table = {0};
-    size_t i;
-    json_t *row;
-
-    json_array_foreach (partitions, i, row) {
-        table_begin_row(&table);
-        table_add_owned(&table, "PARTITION", FIT_CUT, name_cell(row));
-        table_add_owned(&table, "MAX TIME", FIT_CUT, time_cell(row, "max_time", "none"));
-        table_add_owned(&table, "MAX NODES", FIT_CUT, number_cell(row, "max_nodes"));
-        table_add_owned(
-            &table, "FREE NODES", FIT_CUT,
-            xformat("%ld/%ld", json_get_long(row, "free_nodes"), json_get_long(row, "nodes")));
-        table_add_owned(
-            &table, "FREE CPUS", FIT_CUT,
-            xformat("%ld/%ld", json_get_long(row, "free_cpus"), json_get_long(row, "cpus")));
-        table_add_owned(&table, "FREE GPUS", FIT_CUT,
-                        gpus_cell(json_object_get(row, "gpus"), true));
-        table_add_owned(&table, "MEMORY", FIT_CUT, size_format(json_get_long(row, "node_memory")));
-        table_add(&table, "QOS", FIT_CUT, json_get_text(row, "partition_qos"));
-        table_add(&table, "CLOSED", FIT_CUT, json_get_text(row, "reason"));
-    }
-    table_print(&table);
+    table_add_owned(table, kind, FIT_CUT, name_cell(row));
+    table_add_owned(table, "MAX TIME", FIT_CUT, time_cell(row, "max_time", "none"));
+    table_add_owned(table, "MAX NODES", FIT_CUT, number_cell(row, "max_nodes"));
+    table_add_owned(
+        table, "FREE NODES", FIT_CUT,
+        xformat("%ld/%ld", json_get_long(row, "free_nodes"), json_get_long(row, "nodes")));
+    table_add_owned(
+        table, "FREE CPUS", FIT_CUT,
+        xformat("%ld/%ld", json_get_long(row, "free_cpus"), json_get_long(row, "cpus")));
+    table_add_owned(table, "FREE GPUS", FIT_CUT, gpus_cell(json_object_get(row, "gpus"), true));
+    table_add_owned(table, "MEMORY", FIT_CUT, size_format(json_get_long(row, "node_memory")));
+    table_add(table, "QOS", FIT_CUT, json_get_text(row, "partition_qos"));
+    table_add(table, "CLOSED", FIT_CUT, json_get_text(row, "reason"));
 }
 
-static void print_limits(const char *kind, const json_t *rows)
+static void add_limits(struct table *table, const char *kind, const json_t *row)
+{
+    table_add_owned(table, kind, FIT_CUT, name_cell(row));
+    table_add(table, "PARTITION", FIT_CUT, json_get_text(row, "partition"));
+    table_add_owned(table, "QOS", FIT_CUT, json_join(json_object_get(row, "qos"), ","));
+    table_add_owned(table, "MAX TIME", FIT_CUT, time_cell(row, "max_time", ""));
+    table_add_owned(table, "MAX RUNNING", FIT_CUT, number_cell(row, "max_running"));
+    table_add_owned(table, "MAX SUBMITTED", FIT_CUT, number_cell(row, "max_submitted"));
+    table_add(table, "MAX FOR A JOB", FIT_CUT, json_get_text(row, "max_for_a_job"));
+    table_add(table, "MAX AT ONCE", FIT_CUT, json_get_text(row, "max_at_once"));
+}
+
+static void add_bad_node(struct table *table, const char *kind, const json_t *row)
+{
+    table_add(table, kind, FIT_CUT, json_get_text(row, "host"));
+    table_add(table, "RUN", FIT_CUT, json_get_text(row, "run"));
+    table_add_owned(table, "AVOIDED FOR", FIT_CUT,
+                    duration_format(json_get_double(row, "until") - clock_now()));
+    table_add(table, "CAUSE", FIT_CUT, json_get_text(row, "cause"));
+}
+
+/* `kind` heads the first column. */
+static void print_rows(const char *kind, const json_t *rows,
+                       void (*add)(struct table *table, const char *kind, const json_t *row))
 {
     AUTO_TABLE table = {0};
-    size_t i;
-    json_t *row;
 
     if (!json_array_size(rows))
         return;
-    json_array_foreach (rows, i, row) {
+    for (size_t i = 0; i < json_array_size(rows); i++) {
         table_begin_row(&table);
-        table_add_owned(&table, kind, FIT_CUT, name_cell(row));
-        table_add(&table, "PARTITION", FIT_CUT, json_get_text(row, "partition"));
-        table_add_owned(&table, "QOS", FIT_CUT, json_join(json_object_get(row, "qos"), ","));
-        table_add_owned(&table, "MAX TIME", FIT_CUT, time_cell(row, "max_time", ""));
-        table_add_owned(&table, "MAX RUNNING", FIT_CUT, number_cell(row, "max_running"));
-        table_add_owned(&table, "MAX SUBMITTED", FIT_CUT, number_cell(row, "max_submitted"));
-        table_add(&table, "MAX FOR A JOB", FIT_CUT, json_get_text(row, "max_for_a_job"));
-        table_add(&table, "MAX AT ONCE", FIT_CUT, json_get_text(row, "max_at_once"));
+        add(&table, kind, json_array_get(rows, i));
     }
     putchar('\n');
     table_print(&table);
-}
-
-static void print_bad_nodes(const json_t *nodes)
-{
-    AUTO_TABLE table = {0};
-    size_t i;
-    json_t *row;
-
-    if (!json_array_size(nodes))
-        return;
-    json_array_foreach (nodes, i, row) {
-        table_begin_row(&table);
-        table_add(&table, "BAD NODE", FIT_CUT, json_get_text(row, "host"));
-        table_add(&table, "RUN", FIT_CUT, json_get_text(row, "run"));
-        table_add_owned(&table, "AVOIDED FOR", FIT_CUT,
-                        duration_format(json_get_double(row, "until") - clock_now()));
-        table_add(&table, "CAUSE", FIT_CUT, json_get_text(row, "cause"));
-    }
-    putchar('\n');
-    table_print(&table);
-    print_line("'stint forgive' lets new jobs use them again.");
 }
 
 void cluster_print(const json_t *info)
@@ -130,11 +114,12 @@ void cluster_print(const json_t *info)
 
     print_line("Cluster %s, as %s. A * marks a default.", json_get_text(info, "cluster"),
                json_get_text(info, "user"));
-    putchar('\n');
-    print_partitions(json_object_get(info, "partitions"));
-    print_limits("ACCOUNT", json_object_get(info, "accounts"));
-    print_limits("QOS", json_object_get(info, "qos"));
-    print_bad_nodes(json_object_get(info, "bad_nodes"));
+    print_rows("PARTITION", json_object_get(info, "partitions"), add_partition);
+    print_rows("ACCOUNT", json_object_get(info, "accounts"), add_limits);
+    print_rows("QOS", json_object_get(info, "qos"), add_limits);
+    print_rows("BAD NODE", json_object_get(info, "bad_nodes"), add_bad_node);
+    if (json_array_size(json_object_get(info, "bad_nodes")))
+        print_line("'stint forgive' lets new jobs use them again.");
     putchar('\n');
     AUTO_FREE char *kinds = json_join(json_object_get(info, "hidden"), " and ");
     if (*kinds)
