@@ -35,12 +35,12 @@ static void workshop_free(struct workshop *shop)
 
 bool locked_file_exists(const struct stage_request *request, const char *inside)
 {
-    AUTO_FREE char *live = path_join(plan_project(request->plan), inside);
     const struct item *item = manifest_find(request->code, inside);
 
     if (item && item->kind != ITEM_LINKED)
         return true;
-    return (!request->code->count || manifest_provides(request->code, inside)) && file_exists(live);
+    return (!request->code->count || manifest_provides(request->code, inside)) &&
+           folder_has(plan_project(request->plan), inside);
 }
 
 static void identify_frozen(struct workshop *shop, const char *folder, bool all)

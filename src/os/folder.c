@@ -65,6 +65,13 @@ void folder_look_afresh(const char *path)
     AUTO_CLOSE fd = file_open(path, O_RDONLY | O_DIRECTORY, 0);
 }
 
+bool folder_has(const char *folder, const char *name)
+{
+    AUTO_FREE char *path = path_join(folder, name);
+
+    return file_exists(path);
+}
+
 int folder_list(const char *path, struct strvec *names, struct error *err)
 {
     int fd = file_open(path, O_RDONLY | O_DIRECTORY, 0);

@@ -15,6 +15,7 @@ int folder_sync(const char *path, struct error *err);
 int folder_make_private(const char *path, struct error *err);
 /* NFS calls a name absent for a minute after it last looked, unless its folder is opened anew. */
 void folder_look_afresh(const char *path);
+bool folder_has(const char *folder, const char *name);
 /* Adds the names, unsorted. A folder that does not exist is empty. */
 int folder_list(const char *path, struct strvec *names, struct error *err);
 

@@ -96,12 +96,11 @@ int results_list(const struct plan *plan, const struct ranges *runs, const char 
         RANGES_FOREACH (runs, index) {
             AUTO_FREE char *folder = run_folder(plan, index);
             AUTO_FREE char *prefix = ranges_size(runs) > 1 ? xformat("%ld", index) : xstrdup("");
-            AUTO_FREE char *literal = path_join(folder, *pattern);
             if (folder_check_tenant(plan, index, err) < 0)
                 return -1;
             search.folder = folder;
             search.prefix = prefix;
-            if (file_exists(literal))
+            if (folder_has(folder, *pattern))
                 add_tree(*pattern, &search);
             else
                 pattern_match(folder, *pattern, add_tree, &search);

@@ -123,9 +123,8 @@ int edits_apply(const struct edits_request *request, struct strvec *changed, str
         return -1;
     for (size_t i = 0; i < names.count; i++) {
         const struct item *item = manifest_find(request->live, names.items[i]);
-        AUTO_FREE char *live = path_join(request->project, names.items[i]);
         bool is_code = item && (item_has_content(item) || item->kind == ITEM_SYMLINK);
-        if (!is_code && file_exists(live)) {
+        if (!is_code && folder_has(request->project, names.items[i])) {
             if (item || manifest_provides(request->live, names.items[i]))
                 note("warning: %s is large, linked or a submodule, so its edits are left out",
                      names.items[i]);

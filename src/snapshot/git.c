@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "os/environment.h"
-#include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
@@ -200,9 +199,8 @@ static int export_submodules(const char *folder, const struct strbuf *listing,
             continue;
         AUTO_FREE char *commit = xstrndup(rest, strcspn(rest, " "));
         AUTO_FREE char *source = path_join(folder, tab + 1);
-        AUTO_FREE char *marker = path_join(source, ".git");
         AUTO_FREE char *target = path_join(destination, tab + 1);
-        if (!file_exists(marker)) {
+        if (!folder_has(source, ".git")) {
             note("submodule %s is not checked out, so it stays empty", tab + 1);
             continue;
         }

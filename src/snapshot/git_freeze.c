@@ -138,10 +138,9 @@ static int add_loose_refs(struct freezer *freezer, struct repository *repo, cons
 /* Read here, as a call to git would cost each submission as much again as its `git status`. */
 static int read_refs(struct freezer *freezer, struct repository *repo)
 {
-    AUTO_FREE char *tables = path_join(repo->common, "reftable");
     AUTO_STRVEC lines = {0};
 
-    if (file_exists(tables))
+    if (folder_has(repo->common, "reftable"))
         return error_set(freezer->err,
                          "%s keeps its refs in a reftable; 'links: [.git]' shares it as it is",
                          repo->work_tree);
@@ -305,9 +304,7 @@ static void take_excerpt(struct freezer *freezer, const struct repository *repo,
         const struct item *file = &excerpt->files.items[i];
         AUTO_FREE char *name = path_join(".git", file->path);
         AUTO_FREE char *path = place_of(freezer, repo, name);
-        struct item *item = manifest_add(&freezer->files, ITEM_FILE, path);
-        item->hash = file->hash;
-        item->size = file->size;
+        manifest_add_like(&freezer->files, file, path);
     }
     manifest_free(&excerpt->files);
 }

@@ -48,6 +48,15 @@ struct item *manifest_add(struct manifest *manifest, enum item_kind kind, const 
     return item;
 }
 
+void manifest_add_like(struct manifest *manifest, const struct item *item, const char *path)
+{
+    struct item *copy = APPEND(manifest->items, manifest->count);
+
+    *copy = *item;
+    copy->path = xstrdup(path);
+    copy->target = xstrdup(item->target);
+}
+
 bool item_has_content(const struct item *item)
 {
     return item->kind == ITEM_FILE || item->kind == ITEM_PROGRAM;

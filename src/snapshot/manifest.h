@@ -46,6 +46,7 @@ mode_t path_withheld(const char *top, const char *path);
 
 void manifest_free(struct manifest *manifest);
 struct item *manifest_add(struct manifest *manifest, enum item_kind kind, const char *path);
+void manifest_add_like(struct manifest *manifest, const struct item *item, const char *path);
 bool item_has_content(const struct item *item);
 void manifest_sort(struct manifest *manifest);
 /* Needs a sorted manifest. */

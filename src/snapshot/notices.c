@@ -62,10 +62,8 @@ void notice_shared_writes(const struct assignment *run, const struct manifest *i
 static bool was_left_out(const struct assignment *run, const struct manifest *code,
                          const char *path)
 {
-    AUTO_FREE char *here = path_join(run->folder, path);
-    AUTO_FREE char *original = path_join(plan_project(run->plan), path);
-
-    return *path && !file_exists(here) && file_exists(original) && !manifest_provides(code, path);
+    return *path && !folder_has(run->folder, path) && folder_has(plan_project(run->plan), path) &&
+           !manifest_provides(code, path);
 }
 
 /* As seen from the run's folder. */

@@ -394,11 +394,8 @@ static void clear_git(const struct checkout *git)
     for (size_t i = 0; root && i < git->manifest->count; i++) {
         const struct item *item = &git->manifest->items[i];
         AUTO_FREE char *path = path_join(root, item->path);
-        if (!strstr(path + strlen(root), "/.git/")) {
-            struct item *copy = manifest_add(&rest, item->kind, item->path);
-            copy->hash = item->hash;
-            copy->size = item->size;
-        }
+        if (!strstr(path + strlen(root), "/.git/"))
+            manifest_add_like(&rest, item, item->path);
         if (!text_ends_with(path, "/.git/HEAD"))
             continue;
         AUTO_FREE char *own = path_parent(path);

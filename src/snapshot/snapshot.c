@@ -203,12 +203,8 @@ static int scan_commit(const struct scan_request *project, const char *ref, cons
         return -1;
     for (size_t i = 0; i < links.manifest.count; i++) {
         const struct item *live_item = &links.manifest.items[i];
-        if (manifest_provides(&scan->manifest, live_item->path))
-            continue;
-        struct item *item = manifest_add(&scan->manifest, live_item->kind, live_item->path);
-        item->sharing = live_item->sharing;
-        item->size = live_item->size;
-        item->withheld = live_item->withheld;
+        if (!manifest_provides(&scan->manifest, live_item->path))
+            manifest_add_like(&scan->manifest, live_item, live_item->path);
     }
     strvec_add_all(&scan->left_out, strvec_words(&links.left_out));
     strvec_add_all(&scan->taken, strvec_words(&links.taken));

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/record.h"
 #include "base/text.h"
 #include "model/framework.h"
 #include "model/template.h"
@@ -33,21 +32,33 @@ bool checkpoint_is_hooked(const struct assignment *run)
     return framework_of(run->settings) && file_exists(path);
 }
 
+/* The lines that name a checkpoint. */
+static json_t *read_saves(const char *records)
+{
+    AUTO_FREE char *path = path_join(records, RUN_SAVES);
+    AUTO_STRBUF text = {0};
+    json_t *saves = json_array();
+
+    file_read(path, &text, NULL);
+    const char *cursor = strbuf_text(&text);
+    for (json_t *line; (line = json_read_next(&cursor, strbuf_text(&text) + text.length));
+         json_decref(line))
+        if (json_get_text(line, "checkpoint"))
+            json_array_append(saves, line);
+    return saves;
+}
+
 int checkpoint_inherit_notes(const struct assignment *run, const char *records, struct error *err)
 {
     AUTO_FREE char *path = checkpoint_saves_file(run);
-    AUTO_FREE char *old = path_join(records, path_name(path));
-    AUTO_STRBUF text = {0};
+    AUTO_JSON *saves = read_saves(records);
     AUTO_STRBUF kept = {0};
 
-    file_read(old, &text, NULL);
-    const char *cursor = strbuf_text(&text);
-    for (json_t *line; (line = json_read_next(&cursor, strbuf_text(&text) + text.length));
-         json_decref(line)) {
+    for (size_t i = 0; i < json_array_size(saves); i++) {
+        json_t *line = json_array_get(saves, i);
         AUTO_FREE char *attempt = xformat("old %s", json_get_text_or(line, "attempt", ""));
         json_set_text(line, "attempt", attempt);
-        if (json_get_text(line, "checkpoint"))
-            json_write_line(&kept, line);
+        json_write_line(&kept, line);
     }
     return kept.length ? file_publish(path, &kept, 0644, DURABLE, err) : 0;
 }
@@ -88,26 +99,14 @@ static bool is_whole(const char *path, const char *mark)
 
 static char *newest_noted(const struct assignment *run, const struct framework *framework)
 {
-    struct save {
-        const char *checkpoint;
-    };
-    static const struct field fields[] = {FIELD(save, checkpoint), {0}};
-    AUTO_FREE char *file = checkpoint_saves_file(run);
-    AUTO_STRBUF text = {0};
-    AUTO_STRVEC paths = {0};
+    AUTO_JSON *saves = read_saves(run->records);
 
-    file_read(file, &text, NULL);
-    const char *cursor = strbuf_text(&text);
-    for (json_t *line; (line = json_read_next(&cursor, strbuf_text(&text) + text.length));
-         json_decref(line)) {
-        struct save save = {0};
-        record_read(fields, &save, line);
-        if (save.checkpoint)
-            strvec_add_owned(&paths, path_join(run->folder, save.checkpoint));
+    for (size_t i = json_array_size(saves); i-- > 0;) {
+        AUTO_FREE char *path =
+            path_join(run->folder, json_get_text(json_array_get(saves, i), "checkpoint"));
+        if (is_whole(path, framework->mark))
+            return TAKE(path);
     }
-    for (size_t i = paths.count; i-- > 0;)
-        if (is_whole(paths.items[i], framework->mark))
-            return xstrdup(paths.items[i]);
     return NULL;
 }
 

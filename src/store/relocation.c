@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "os/file.h"
+#include "os/folder.h"
 #include "os/path.h"
 #include "store/records.h"
 
@@ -13,8 +14,7 @@ static char *find_runs_dir(const char *home, const char *runs_dir, const char *r
         if (*--tail != '/')
             continue;
         AUTO_FREE char *moved = path_join(home, tail + 1);
-        AUTO_FREE char *evidence = path_join(moved, root);
-        if (file_exists(evidence))
+        if (folder_has(moved, root))
             return TAKE(moved);
     }
     return NULL;

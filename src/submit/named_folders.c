@@ -8,17 +8,11 @@
 #include "model/pipeline.h"
 #include "model/template.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "os/path.h"
 #include "settle/observe.h"
 #include "snapshot/objects.h"
 #include "store/folder_claim.h"
-
-static bool holds(const char *dir, const char *name)
-{
-    AUTO_FREE char *path = path_join(dir, name);
-
-    return file_exists(path);
-}
 
 /* A value is data: it may not lead out of the folder that it is written in, nor vanish. */
 static bool has_plain_names(const char *written, const json_t *values)
@@ -45,7 +39,7 @@ static int check_one(const struct plan *plan, long index, const char *dir, struc
         return error_usage(err, "dir: a value of run %ld is empty or leads out of %s", index,
                            written);
     if (path_below(real ?: dir, plan_project(plan)) ||
-        (holds(dir, ".git") && !holds(dir, CLAIMS_FOLDER)))
+        (folder_has(dir, ".git") && !folder_has(dir, CLAIMS_FOLDER)))
         return error_usage(err,
                            "dir: %s holds a project, and cannot be a run's folder; name a folder "
                            "of its own, or work in place with --no-snapshot",
@@ -198,7 +192,7 @@ static int refuse_if_code(const struct submission *sub, const struct takings *al
         return 0;
     for (const struct taking *one = all->items; one && one < all->items + all->count; one++) {
         const char *inside = path_below(plan_project(&sub->plan), one->dir);
-        bool is_unclaimed = inside && file_exists(one->dir) && !holds(one->dir, CLAIMS_FOLDER);
+        bool is_unclaimed = inside && file_exists(one->dir) && !folder_has(one->dir, CLAIMS_FOLDER);
         for (size_t i = 0; is_unclaimed && i < code.count; i++)
             if (item_has_content(&code.items[i]) && path_below(inside, code.items[i].path))
                 return error_usage(err,

@@ -97,7 +97,7 @@ static void note_mentions(struct mentions *mentions, long later, const char *tex
 /* Its plan, and what `extend`, `resume` and `update` have added to that. */
 static char *read_requests(const struct store *store, long id)
 {
-    AUTO_FREE char *file = store_submission_path(store, id, "plan.jsonl");
+    AUTO_FREE char *file = store_submission_path(store, id, SUBMISSION_PLAN);
     AUTO_FREE char *plan = file_read_text(file);
     AUTO_JSON *head = plan ? json_read(plan, strcspn(plan, "\n")) : NULL;
     CLEANUP(journal_free) struct journal journal = {0};
