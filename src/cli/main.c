@@ -8,7 +8,6 @@
 #include "cli/cli.h"
 #include "cli/over_ssh.h"
 #include "container/registry.h"
-#include "os/path.h"
 #include "remote/serve.h"
 #include "store/trouble.h"
 

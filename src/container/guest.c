@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -183,10 +181,7 @@ static void merge_variables(struct strvec *env, const struct assignment *run)
         if (platform->variables.all)
             env_remove(&image, platform->variables.all, NULL);
     env_remove(&image, strvec_words(&params), NULL);
-    for (size_t i = 0; i < image.count; i++) {
-        AUTO_FREE char *name = xstrndup(image.items[i], strcspn(image.items[i], "="));
-        env_set(env, name, getenv(name));
-    }
+    env_set_all(env, &image);
     fill_gaps(env);
 }
 

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/text.h"
 #include "container/build.h"
 #include "container/runtime.h"
 #include "model/template.h"

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "environment/calls.h"
+#include "environment/locked.h"
 #include "model/platform.h"
 #include "os/elf.h"
 #include "os/environment.h"
@@ -62,13 +63,9 @@ static long count_in(const char *text, const struct strvec *env)
 static long workers_of(const struct launcher *launcher, const char *const *words,
                        const struct strvec *env)
 {
-    for (; *words; words++) {
-        for (const char *const *option = launcher->count_options; *option; option++) {
-            const char *rest = text_after(*words, *option);
-            if (rest && (*rest == '=' || (!*rest && words[1])))
-                return count_in(*rest ? rest + 1 : words[1], env);
-        }
-    }
+    for (const char *count; *words; words++)
+        if ((count = option_take(&words, launcher->count_options)))
+            return count_in(count, env);
     /* torchrun starts one by default, and the others one for each GPU or CPU. */
     return text_after(launcher->name, "torch") ? 1 : LONG_MAX;
 }

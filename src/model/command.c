@@ -35,18 +35,11 @@ static bool script_expands(const char *script, const char *variable)
     return false;
 }
 
-static bool list_has(const json_t *list, const char *word)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (text_equal(json_text_at(list, i), word))
-            return true;
-    return false;
-}
-
 /* It belongs to an earlier stage, whose program is another. */
 static bool is_inherited(const json_t *settings, const char *name)
 {
-    return list_has(spec_inherited(settings), name) || list_has(spec_follows_best(settings), name);
+    return json_has_text(spec_inherited(settings), name) ||
+           json_has_text(spec_follows_best(settings), name);
 }
 
 bool names_needed_folder(const json_t *settings, const char *name)

@@ -30,12 +30,7 @@ bool stage_is_housekeeping(const struct stage *stage)
 
 bool stage_names(const struct stage *stage, const char *key, const struct stage *other)
 {
-    const json_t *list = json_object_get(stage->settings, key);
-
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (text_equal(json_text_at(list, i), stage_task(other)))
-            return true;
-    return false;
+    return json_has_text(json_object_get(stage->settings, key), stage_task(other));
 }
 
 bool stage_gathers_search(const struct stage *stage, const struct stage *other)

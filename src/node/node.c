@@ -17,7 +17,6 @@
 #include "node/agent.h"
 #include "node/health.h"
 #include "node/script.h"
-#include "node/seats.h"
 #include "node/terminal.h"
 #include "os/clock.h"
 #include "os/environment.h"
@@ -214,10 +213,8 @@ int terminal_write(const struct assignment *run, const struct begin *begin, cons
 {
     AUTO_NODE_CALL call = terminal_call((struct assignment *)run, begin, argv);
     AUTO_JSON *encoded = node_call_encode(&call);
-    AUTO_STRBUF line = {0};
 
-    json_write_line(&line, encoded);
-    return file_publish(path, &line, 0600, DURABLE, err);
+    return json_file_publish(path, encoded, 0600, DURABLE, err);
 }
 
 static int terminal_main(const char *path)

@@ -19,11 +19,11 @@
 #include "node/gpu_meter.h"
 #include "node/tree_meter.h"
 #include "os/clock.h"
-#include "os/environment.h"
 #include "os/folder.h"
 #include "os/process.h"
 #include "os/process_tree.h"
 #include "os/publish.h"
+#include "os/spawn.h"
 #include "store/records.h"
 
 enum {
@@ -32,7 +32,7 @@ enum {
     PAUSE_PER_CPU_SECOND = 200,
     FIRST_PUBLICATION = 3,
     LONGEST_SILENCE = 120,
-    REAP_TRIES = 100
+    REAP_SECONDS = 1
 };
 
 /* The sampler writes these, and the agent reads them once it has gone. */
@@ -114,10 +114,8 @@ static void publish(const struct usage *usage, struct tree_reading reading)
 {
     AUTO_JSON *fact = describe(usage, reading);
     AUTO_FREE char *path = live_path(usage->call);
-    AUTO_STRBUF line = {0};
 
-    json_write_line(&line, fact);
-    file_publish(path, &line, 0644, DISPOSABLE, NULL);
+    json_file_publish(path, fact, 0644, DISPOSABLE, NULL);
 }
 
 static void sample_while_agent_lives(const struct usage *usage, pid_t agent)
@@ -194,21 +192,14 @@ struct usage *usage_start(struct node_call *call, struct loop *loop)
     return usage;
 }
 
-/* One that is stuck in the kernel is left behind, to die when it comes back. */
-static void end_sampler(pid_t sampler)
-{
-    for (int tries = 0; sampler > 0 && tries < REAP_TRIES && waitpid(sampler, NULL, WNOHANG) == 0;
-         tries++) {
-        kill(sampler, SIGKILL);
-        clock_sleep(0.001 * (1 + tries / 5.0));
-    }
-}
-
 void usage_finish(struct usage *usage)
 {
     struct tree_reading reading = reaped_so_far(usage->call);
 
-    end_sampler(usage->sampler);
+    /* One that is stuck in the kernel is left behind, to die when it comes back. */
+    if (usage->sampler > 0 && waitpid(usage->sampler, NULL, WNOHANG) == 0 &&
+        kill(usage->sampler, SIGKILL) == 0)
+        child_ends_within(usage->sampler, REAP_SECONDS, NULL);
     node_tell_fact(usage->call, "usage", describe(usage, reading));
     if (usage->samples) {
         AUTO_FREE char *path = live_path(usage->call);

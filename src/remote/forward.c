@@ -6,7 +6,6 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/folder.h"

@@ -8,6 +8,7 @@
 #include "model/sweep.h"
 #include "model/template.h"
 #include "spec/params.h"
+#include "spec/stages.h"
 
 enum {
     MOST_CASES = 10000
@@ -113,14 +114,11 @@ static void collected_free(struct collected *all)
 
 static void collect_stage(struct collected *all, const json_t *layers, const json_t *places)
 {
-    AUTO_JSON *written = json_copy((json_t *)layers);
+    AUTO_JSON *declared = layers_declared(layers);
     AUTO_JSON *settings = layers_merge(layers, NULL);
     json_t *cases = spec_cases(settings);
     bool is_new = json_array_size(cases);
 
-    json_object_del(written, "flags");
-    json_object_del(written, "flow");
-    AUTO_JSON *declared = layers_merge(written, NULL);
     json_object_update(all->defaults, spec_params(declared));
     json_object_update(all->params, spec_params(settings));
     json_array_extend(all->without, spec_without(settings));

@@ -4,7 +4,6 @@
 #include "model/framework.h"
 #include "model/settings.h"
 #include "model/sweep.h"
-#include "model/template.h"
 #include "spec/passing.h"
 
 enum {

@@ -9,7 +9,6 @@
 #include "model/search.h"
 #include "model/shell_outline.h"
 #include "model/space.h"
-#include "model/sweep.h"
 #include "model/template.h"
 #include "os/file.h"
 #include "os/path.h"

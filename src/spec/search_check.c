@@ -1,16 +1,14 @@
 #include "spec/search_check.h"
 
-#include <string.h>
-
 #include "base/text.h"
 #include "model/pipeline.h"
-#include "model/script.h"
 #include "model/search.h"
 #include "model/settings.h"
 #include "model/space.h"
 #include "model/sweep.h"
 #include "model/template.h"
 #include "model/varied.h"
+#include "spec/stages.h"
 
 /* Each needs the setting beside it. */
 static const struct {
@@ -83,19 +81,11 @@ int search_check(const json_t *settings, const json_t *places, struct error *err
     return search.samples ? check_draws(settings, places, err) : 0;
 }
 
-static json_t *settings_of_task(const json_t *stages, const char *task)
-{
-    for (size_t i = 0; i < json_array_size(stages); i++)
-        if (text_equal(json_get_text(json_array_get(stages, i), "name"), task))
-            return layers_merge(json_array_get(stages, i), NULL);
-    return json_object();
-}
-
 /* Adds the tasks in `list` that have a metric. */
 static void find_ranked(const json_t *stages, const json_t *list, struct strvec *ranked)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
-        AUTO_JSON *theirs = settings_of_task(stages, json_text_at(list, i));
+        AUTO_JSON *theirs = layers_merge(stages_find(stages, json_text_at(list, i)), NULL);
         if (search_of(theirs).metric)
             strvec_add_unique(ranked, json_text_at(list, i));
     }
@@ -157,12 +147,12 @@ static int link_followers(const json_t *stages, json_t *layers, struct error *er
     AUTO_JSON *settings = layers_merge(without_flags, NULL);
     const json_t *needs = spec_needs(settings);
     if (spec_best_from(settings)) {
-        AUTO_JSON *theirs = settings_of_task(stages, spec_best_from(settings));
+        AUTO_JSON *theirs = layers_merge(stages_find(stages, spec_best_from(settings)), NULL);
         json_get_keys(spec_params(theirs), &names);
         json_add_to_strvec(spec_follows_best(theirs), &names);
     }
     for (size_t i = 0; i < json_array_size(needs); i++) {
-        AUTO_JSON *theirs = settings_of_task(stages, json_text_at(needs, i));
+        AUTO_JSON *theirs = layers_merge(stages_find(stages, json_text_at(needs, i)), NULL);
         if (search_of(theirs).samples)
             return error_usage(err,
                                "task '%s' needs '%s', which is a search; add 'best: N' to follow "

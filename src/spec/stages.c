@@ -8,7 +8,6 @@
 #include "model/plan.h"
 #include "model/settings.h"
 #include "model/space.h"
-#include "model/sweep.h"
 #include "spec/cases.h"
 
 enum {
@@ -89,11 +88,7 @@ json_t *stages_shared_flags(const json_t *flags, const json_t *task)
 
 static json_t *declared_params(const json_t *layers)
 {
-    AUTO_JSON *without_flags = json_copy((json_t *)layers);
-
-    json_object_del(without_flags, "flags");
-    json_object_del(without_flags, "flow");
-    AUTO_JSON *settings = layers_merge(without_flags, NULL);
+    AUTO_JSON *settings = layers_declared(layers);
     json_t *params = json_copy(json_ensure_object(settings, KEY(params)));
     cases_declare(settings, params);
     return params;
@@ -172,7 +167,16 @@ static json_t *common_values(const json_t *stages, json_t *zip)
     return values;
 }
 
-static const json_t *find_stage(const json_t *stages, const char *name)
+json_t *layers_declared(const json_t *layers)
+{
+    AUTO_JSON *written = json_copy((json_t *)layers);
+
+    json_object_del(written, "flags");
+    json_object_del(written, "flow");
+    return layers_merge(written, NULL);
+}
+
+const json_t *stages_find(const json_t *stages, const char *name)
 {
     for (size_t i = 0; i < json_array_size(stages); i++)
         if (text_equal(json_get_text(json_array_get(stages, i), "name"), name))
@@ -191,7 +195,7 @@ static int take_from_earlier(const json_t *stages, const json_t *layers, json_t 
     for (const char *const *key = WORDS(KEY(gather), KEY(needs)); *key; key++) {
         const json_t *list = json_object_get(settings, *key);
         for (size_t i = 0; i < json_array_size(list); i++) {
-            const json_t *earlier = find_stage(stages, json_text_at(list, i));
+            const json_t *earlier = stages_find(stages, json_text_at(list, i));
             AUTO_JSON *theirs = layers_merge(earlier, NULL);
             if (!earlier || earlier == layers)
                 return error_usage(
@@ -217,10 +221,7 @@ static bool is_claimed(const json_t *stages, const char *name)
 {
     for (size_t i = 0; i < json_array_size(stages); i++) {
         AUTO_JSON *declared = declared_params(json_array_get(stages, i));
-        AUTO_JSON *layers = json_copy(json_array_get(stages, i));
-        json_object_del(layers, "flags");
-        json_object_del(layers, "flow");
-        AUTO_JSON *settings = layers_merge(layers, NULL);
+        AUTO_JSON *settings = layers_declared(json_array_get(stages, i));
         if (json_object_get(declared, name) &&
             (passing_of(settings) == PASS_NOT || command_places(settings, name)))
             return true;

@@ -24,17 +24,10 @@ enum {
 
 static void note_list(const char *lead, const struct strvec *names)
 {
-    AUTO_STRBUF text = {0};
+    AUTO_FREE char *list = strvec_name_some(names, NAMES_SHOWN);
 
-    for (size_t i = 0; i < MIN(names->count, NAMES_SHOWN); i++) {
-        strbuf_separate(&text, ", ");
-        strbuf_add_text(&text, names->items[i]);
-    }
-    if (names->count > NAMES_SHOWN)
-        strbuf_format(&text, " and %zu more", names->count - NAMES_SHOWN);
-    AUTO_FREE char *printable = text_printable(strbuf_text(&text));
     if (names->count)
-        note("%s: %s", lead, printable);
+        note("%s: %s", lead, list);
 }
 
 static void advise_on_named(const struct plan *plan, const struct scan *scan)
