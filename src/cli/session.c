@@ -39,7 +39,7 @@ int session_open(const struct invocation *call, struct visit visit, const struct
 {
     const struct assignment *run = visit.run;
     AUTO_FREE char *program = round_keep_program(run->store, err);
-    AUTO_FREE char *beside = path_join(run->records, "terminal");
+    AUTO_FREE char *beside = path_join(run->records, RUN_TERMINAL);
     AUTO_FREE char *path = temporary_name(beside);
     AUTO_STRVEC argv = {0};
     AUTO_STRVEC env = {0};

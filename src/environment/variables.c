@@ -43,7 +43,7 @@ void variables_for_node(struct strvec *env, const struct assignment *run, const 
         platform_of(run->settings)->node_env(env, run, begin);
     if (begin->deadline)
         env_set_number(env, "STINT_DEADLINE", begin->deadline);
-    set_owned(env, "STINT_STOP_FILE", attempt_path(run->records, attempt, "stop"));
+    set_owned(env, "STINT_STOP_FILE", attempt_path(run->records, attempt, ATTEMPT_STOP));
     set_owned(env, "STINT_CONTINUE_FILE", assignment_continue_file(run));
     set_owned(env, "STINT_METRICS_FILE", metrics_path(run->records));
     env_set(env, "STINT_CHECKPOINT", begin->checkpoint);

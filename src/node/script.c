@@ -31,7 +31,7 @@ static int prepare(const struct node_call *call, struct strvec *argv, struct str
     const struct assignment *run = call->run;
     const json_t *script = spec_script(run->settings);
     const char *name = json_get_text(script, "name");
-    AUTO_FREE char *folder = path_join(run->records, "script");
+    AUTO_FREE char *folder = path_join(run->records, RUN_SCRIPT);
     AUTO_STRVEC typed = {0};
 
     run_command_words(run->settings, run->params, &typed);

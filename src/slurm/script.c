@@ -155,7 +155,7 @@ static int read_script(struct layer *task, const char *path, struct strbuf *text
 
 static int add_stand_ins(const struct assignment *run, struct strvec *env, struct error *err)
 {
-    AUTO_FREE char *folder = path_join(run->records, "without-slurm");
+    AUTO_FREE char *folder = path_join(run->records, RUN_STAND_INS);
     const char *path = env_get(env, "PATH");
     AUTO_FREE char *search = xformat("%s:%s", folder, path ? path : "/usr/bin:/bin");
 

@@ -30,7 +30,7 @@ static void list_places(const struct store *store, struct strvec *folders)
     AUTO_FREE char *bin = path_parent(own_program());
     AUTO_FREE char *prefix = path_parent(bin);
 
-    strvec_add_owned(folders, store_path(store, "binaries"));
+    strvec_add_owned(folders, store_path(store, STORE_BINARIES));
     strvec_add_owned(folders, path_join(prefix, "lib/stint"));
 }
 
