@@ -152,7 +152,7 @@ static int reuse_earlier_stages(struct invocation *call, struct plan *plan, stru
         return error_usage(err, "--from takes the id of a submission, and there is no '%s'", from);
     if (submission_open(&earlier, &call->answers, id, err) < 0)
         return -1;
-    return plan_reuse(plan, &earlier, option_is_set(&call->args, "dry-run"), err);
+    return plan_reuse(plan, &earlier, err);
 }
 
 static void print_id(long id)

@@ -19,7 +19,7 @@ int forward_add_door(const struct store *store, const struct delivery *delivery,
                      const struct platform *platform, const struct visit *visit,
                      struct strvec *argv, struct error *err)
 {
-    AUTO_FREE char *folder = store_path(store, "cache");
+    AUTO_FREE char *folder = store_path(store, STORE_CACHE);
     AUTO_FREE char *door = delivery_door(store, delivery->token);
 
     if (folder_make(folder, err) < 0)

@@ -125,7 +125,7 @@ void advise_on_sending(const struct scan *scan)
 
 static void advise_on_quota(const struct store *store, bool remember)
 {
-    AUTO_FREE char *marker = store_path(store, "told-about-quota");
+    AUTO_FREE char *marker = store_path(store, STORE_QUOTA_NOTICE);
 
     if (file_exists(marker))
         return;

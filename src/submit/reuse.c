@@ -55,12 +55,11 @@ char *run_likeness(const struct plan *plan, long index, const json_t *apart_from
                    plan_job_of(plan, index), params_key(params));
 }
 
-int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run, struct error *err)
+int plan_reuse(struct plan *plan, const struct submission *earlier, struct error *err)
 {
     AUTO_JSON *completed = json_object();
     json_t *reused = json_ensure_object(plan->head, "reused");
 
-    (void)dry_run;
     for (long index = 1; index <= earlier->plan.run_count; index++) {
         long there = index;
         const struct submission *origin = submission_origin(earlier, &there);

@@ -4,8 +4,7 @@
 #include "store/submission.h"
 
 /* For --from: completed runs of `earlier` stand in for the needed ones that match them. */
-int plan_reuse(struct plan *plan, const struct submission *earlier, bool dry_run,
-               struct error *err);
+int plan_reuse(struct plan *plan, const struct submission *earlier, struct error *err);
 /* Lets a run of `earlier` stand in for run `index`, and gives the record of that. */
 json_t *plan_mark_reused(struct plan *plan, long index, const struct plan *earlier,
                          long earlier_index);
