@@ -84,6 +84,15 @@ json_t *layers_merge(const json_t *layers, const json_t *job)
     return settings;
 }
 
+json_t *layers_declared(const json_t *layers)
+{
+    AUTO_JSON *written = json_copy((json_t *)layers);
+
+    json_object_del(written, "flags");
+    json_object_del(written, "flow");
+    return layers_merge(written, NULL);
+}
+
 static int add_block(struct plan *plan, size_t number, const json_t *grid, struct error *err)
 {
     if (number >= plan->stage_count)

@@ -52,6 +52,8 @@ int plan_grow(struct plan *plan, json_t *growth, struct error *err);
 void plan_write(const struct plan *plan, struct strbuf *out);
 
 json_t *layers_merge(const json_t *layers, const json_t *job);
+/* The same as the files have them, without the command line. */
+json_t *layers_declared(const json_t *layers);
 /* Those of its parameters that have one value. */
 json_t *stage_common_params(const struct stage *stage);
 /* Its job_name, with those filled in. The caller frees it. */

@@ -8,7 +8,6 @@
 #include "model/sweep.h"
 #include "model/template.h"
 #include "spec/params.h"
-#include "spec/stages.h"
 
 enum {
     MOST_CASES = 10000

@@ -167,15 +167,6 @@ static json_t *common_values(const json_t *stages, json_t *zip)
     return values;
 }
 
-json_t *layers_declared(const json_t *layers)
-{
-    AUTO_JSON *written = json_copy((json_t *)layers);
-
-    json_object_del(written, "flags");
-    json_object_del(written, "flow");
-    return layers_merge(written, NULL);
-}
-
 const json_t *stages_find(const json_t *stages, const char *name)
 {
     for (size_t i = 0; i < json_array_size(stages); i++)

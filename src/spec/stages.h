@@ -12,7 +12,5 @@ json_t *stages_shared_flags(const json_t *flags, const json_t *task);
 int stages_check_declared(const json_t *stages, const json_t *given, struct error *err);
 /* Gives each stage of a pipeline its parameters: its own, and those of the stages that it needs. */
 int stages_flow(json_t *stages, struct error *err);
-/* The settings of a stage as its files have them, without the command line. */
-json_t *layers_declared(const json_t *layers);
 /* The layers of the stage that runs this task, or NULL. */
 const json_t *stages_find(const json_t *stages, const char *name);

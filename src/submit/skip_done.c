@@ -63,13 +63,9 @@ static struct earlier *earlier_of(struct matching *self, long id)
 /* NULL if there are no names. */
 static char *objection_with(const char *lead, const struct strvec *names)
 {
-    AUTO_STRBUF text = {0};
+    AUTO_FREE char *list = strvec_name_some(names, NAMES_SHOWN);
 
-    for (size_t i = 0; i < MIN(names->count, NAMES_SHOWN); i++)
-        strbuf_format(&text, "%s%s", i ? ", " : lead, names->items[i]);
-    if (names->count > NAMES_SHOWN)
-        strbuf_format(&text, " and %zu more", names->count - NAMES_SHOWN);
-    return names->count ? text_printable(text.data) : NULL;
+    return names->count ? xformat("%s%s", lead, list) : NULL;
 }
 
 static uint64_t folders_read(const struct plan *plan, long index)
