@@ -1,4 +1,4 @@
-/* Slurm's host lists: "a,b[001,003-005],rack[1-2]n[1-4]". */
+/* Host lists: "a,b[001,003-005],rack[1-2]n[1-4]". */
 #pragma once
 
 #include "base/strvec.h"

@@ -37,7 +37,7 @@ static bool decimal_scan(const char **cursor, double *value)
 }
 
 /* M, M:S, H:M:S, D-H, D-H:M or D-H:M:S. A field may overflow, as in 4320:00. */
-static bool slurm_duration(const char *text, double *total)
+static bool clock_duration(const char *text, double *total)
 {
     long fields[4];
     size_t count = 0;
@@ -83,7 +83,7 @@ bool duration_parse(const char *text, long *seconds)
     bool endless =
         !strcasecmp(text, "unlimited") || !strcasecmp(text, "infinite") || !strcmp(text, "-1");
 
-    if (!endless && !slurm_duration(text, &total) && !lettered_duration(text, &total))
+    if (!endless && !clock_duration(text, &total) && !lettered_duration(text, &total))
         return false;
     if (total > longest_duration)
         return false;

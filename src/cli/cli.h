@@ -56,11 +56,12 @@ struct subcommand {
         __VA_ARGS__                                                                                \
     }
 #define OPTION_JSON OPTION("json", 0, NULL, "Print JSON.")
-#define OPTION_JOB OPTION("job", 0, "SLURM_ID", "Name the runs by their Slurm job.")
+#define OPTION_JOB OPTION("job", 0, "JOB_ID", "Name the runs by the scheduler's job.")
 #define OPTION_HOST OPTION("host", 0, "HOST", "On this SSH destination; local is this machine.")
 #define OPTION_FORWARD                                                                             \
     OPTION("forward", 0, "[LOCAL:]PORT", "Over SSH: reach this port of the node at localhost.")
-#define OPTION_VERBOSE OPTION("verbose", 'v', NULL, "Print each sbatch line.")
+#define OPTION_VERBOSE                                                                             \
+    OPTION("verbose", 'v', NULL, "Print each call of the scheduler, such as sbatch.")
 #define OPTION_DRY_RUN OPTION("dry-run", 0, NULL, "Print what would run, and submit nothing.")
 #define OPTION_FROM                                                                                \
     OPTION("from", 0, "ID", "Reuse the completed stages of this earlier submission.")

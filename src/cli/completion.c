@@ -1,5 +1,5 @@
-/* What may come next on a command line. It reads the configuration and the history, never Slurm or
- * a host. */
+/* What may come next on a command line. It reads the configuration and the history, never a
+ * scheduler or a host. */
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -232,9 +232,9 @@ static void draw(struct live_table *live, const struct row_list *rows)
     const struct scheduler_cache *answers = live->pace.answers;
     AUTO_FREE char *title = headline(live);
     AUTO_FREE char *age = duration_format(clock_now() - answers->asked_at);
-    AUTO_FREE char *footer = xformat("Ctrl-C stops watching, not the runs.%s%s%s",
-                                     answers->jobs ? " Slurm was asked " : "",
-                                     answers->jobs ? age : "", answers->jobs ? " ago." : "");
+    AUTO_FREE char *asked = xformat(" %s was asked %s ago.", platform_usual_cluster()->title, age);
+    AUTO_FREE char *footer =
+        xformat("Ctrl-C stops watching, not the runs.%s", answers->jobs ? asked : "");
     AUTO_STRVEC lines = {0};
     AUTO_STRBUF frame = {0};
 

@@ -1,6 +1,6 @@
 /*
  * Keeping submissions up to date for as long as someone looks at them. The records are read often;
- * Slurm is asked ever more rarely, since sites ban polling. Times are on the steady clock.
+ * A scheduler is asked ever more rarely, since sites ban polling. Times are on the steady clock.
  */
 #pragma once
 

@@ -55,7 +55,7 @@ bool age_parse(const char *text, long *seconds)
     int unit = words_find(units, rest);
     if (unit >= 0)
         *seconds = MIN(count, LONG_MAX / lengths[unit]) * lengths[unit];
-    /* Only with a unit, since Slurm's forms would read 2026-12 as days and hours. */
+    /* Only with a unit, since the forms of a time limit would read 2026-12 as days and hours. */
     return unit >= 0 ||
            (isalpha((unsigned char)strchr(text, '\0')[-1]) && duration_parse(text, seconds));
 }

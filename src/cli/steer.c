@@ -126,9 +126,8 @@ const struct subcommand update_command = {
     .name = "update",
     .usage = "ID... [OPTIONS]",
     .summary = "Change the settings of runs that wait.",
-    .details =
-        "A Slurm job keeps its place in the queue where scontrol can make the change, and is "
-        "replaced otherwise. Runs that have started keep their settings.",
+    .details = "A job keeps its place in the queue where the scheduler can make the change, and is "
+               "replaced otherwise. Runs that have started keep their settings.",
     .examples = "stint update 42 --time 8h -p short\nstint update 42 --max-parallel 16",
     .options = OPTIONS(OPTION_JOB, OPTION_JSON),
     .most_words = SIZE_MAX,

@@ -201,9 +201,6 @@ static int choose_tools(struct build *build, struct error *err)
                                         : runtime_choose(NULL, false, search);
     AUTO_FREE char *program =
         builder && builder->is_engine ? path_search(builder->name, search) : NULL;
-    if (build->runtime && build->runtime->settle)
-        return error_usage(err, "container: Pyxis cannot use build; push the image to a registry, "
-                                "or make a .sqsh file with 'enroot import'");
     if (name && image_is_path(name))
         return error_usage(err, "container: with build, image is a name to give it, not a path");
     if (!program || !build->runtime)

@@ -1,7 +1,7 @@
 /*
  * stint inside a container, and how a node's call gets there. The host listens on a socket in a
  * mounted folder, and hands over the call and its descriptors. So no variable's value shows in a
- * command line or on disk, and nothing depends on the runtime's client, which Slurm may kill.
+ * command line or on disk, and nothing depends on the runtime's client, which may be killed.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ void guest_read(struct channel *guest, int *exit_code);
 
 /* The container's first process. It goes on with `layers` where the host left off. */
 int guest_main(const char *socket_path, node_layer *const *layers);
-/* Fits the call to the inside of a container, whether stint or Pyxis has started that. */
+/* Fits the call to the inside of a container, whether stint or a launcher has started that. */
 int guest_layer(struct node_call *call);
-/* For an srun that passes `env` into a container: drops what describes the host's software. */
+/* For a launcher that passes `env` into a container: drops what describes the host's software. */
 void guest_leave_host(struct strvec *env);

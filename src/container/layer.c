@@ -193,7 +193,7 @@ static void enter(void *context)
     box->entered = true;
     box->supervisor = -1;
     fd_close(&box->listener);
-    /* Slurm's signals do not reach a daemon's container either. */
+    /* A scheduler's signals do not reach a daemon's container either. */
     box->call->begin.passes_signals |= box->runtime->has_daemon && !box->call->on_terminal &&
                                        platform_of(box->call->run->settings)->is_cluster;
     guest_hand_over(&box->guest, box->call, box->call->on_terminal && !box->has_terminal);
@@ -211,7 +211,7 @@ static void on_signal(void *context, int number)
         box->stopped_by = number;
 }
 
-/* The lease's guard and Slurm pause all that is below them, which a daemon's container is not. */
+/* The lease's guard and a scheduler pause all below them, which a daemon's container is not. */
 static void on_pause(void *context, int number)
 {
     struct container *box = context;
@@ -259,7 +259,7 @@ static void attend(struct container *box, int signals)
         loop_turn(&loop);
     box->supervisor = -1;
     fd_close(&box->listener);
-    /* The client may die here, of Slurm's TERM, while the program is still saving. */
+    /* The client may die here, of the job's TERM, while the program is still saving. */
     while (box->guest.in >= 0)
         loop_turn(&loop);
     give_up_at = clock_steady() + (box->entered ? CLIENT_PATIENCE : STARTING_PATIENCE);

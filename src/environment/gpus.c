@@ -83,7 +83,7 @@ static void assign_of_machine(struct strvec *env, const char *ids)
     }
 }
 
-/* Slurm gives all the variables the same list, and they must go on agreeing. */
+/* A scheduler gives all the variables the same list, and they must go on agreeing. */
 void gpus_assign(struct strvec *env, const char *ids)
 {
     AUTO_FREE char *before = xstrdup(gpus_visible(env));

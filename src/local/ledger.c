@@ -206,7 +206,7 @@ static bool has_room(const struct ledger *ledger, struct demand demand, enum yie
            (long)grant->gpus.count >= demand.gpus;
 }
 
-/* In a job, `exclusive` was for the job, and Slurm has counted the CPUs. */
+/* In a job, `exclusive` was for the job, and the scheduler has counted the CPUs. */
 static struct demand demand_in(const struct ledger *ledger, const json_t *settings)
 {
     struct demand demand = demand_of(settings, (long)ledger->gpus.count);

@@ -95,8 +95,9 @@ struct platform {
         *submit_command;       /* Also the name of the setting that holds further options for it. */
     const char *query_command; /* For messages: the words before a job's id. */
     const char *node_daemon;   /* The process that signals a job. */
-    const char *log_pattern;   /* Matches the files that jobs write by default. */
-    struct launcher launcher;  /* With which a program starts processes on its job's nodes. */
+    const char *step_group;   /* What follows a job's control group in the path of one inside it. */
+    const char *log_pattern;  /* Matches the files that jobs write by default. */
+    struct launcher launcher; /* With which a program starts processes on its job's nodes. */
     /* For the command with which a program requeues its job, where that must not or cannot work. */
     struct stand_in requeue;
 

@@ -344,7 +344,7 @@ static void on_child_exit(void *context, pid_t pid, int status)
     program_end_spared(&agent->program);
 }
 
-/* Those of `scancel --signal` reach the ranks by themselves, and may make them leave early. */
+/* Those sent through the scheduler reach the ranks by themselves, and may make them leave early. */
 static void on_signal(void *context, int number)
 {
     struct agent *agent = context;

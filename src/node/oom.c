@@ -6,6 +6,7 @@
 
 #include "base/strvec.h"
 #include "base/text.h"
+#include "model/platform.h"
 #include "model/verdict.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -35,7 +36,10 @@ static struct counter read_group(const char *membership)
 
     if (!group)
         return (struct counter){.kills = -1};
-    const char *step = strstr(group, "/step_");
+    const char *step = NULL;
+    EACH_PLATFORM (platform)
+        if (!step && platform->step_group)
+            step = strstr(group, platform->step_group);
     /* Version 2 counts a kill in every group above, so the job's has those of all its steps. */
     AUTO_FREE char *path = old ? xformat("/sys/fs/cgroup/memory%s/memory.oom_control", group)
                                : xformat("/sys/fs/cgroup%.*s/memory.events",

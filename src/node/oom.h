@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* In our Slurm job on this node; else in our control group, or on the machine. 0 if unknown. */
+/* In our job on this node; else in our control group, or on the machine. 0 if unknown. */
 long oom_kill_count(void);
 
 /* Tells whether a rank failed for want of memory. */

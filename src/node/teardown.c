@@ -15,7 +15,7 @@
 
 static const double look_again = 0.02;
 
-/* Every line runs, and the first failure gives the status. Slurm's TERM is for the program. */
+/* Every line runs, and the first failure gives the status. The job's TERM is for the program. */
 static char *script_of(const json_t *settings, bool setup_finished)
 {
     const json_t *lines = spec_teardown(settings);

@@ -132,7 +132,7 @@ int terminal_layer(struct node_call *call)
     return code;
 }
 
-/* Unlike a KILL, this lets salloc give its nodes back. */
+/* Unlike a KILL, this lets the scheduler's client give its nodes back. */
 static void hang_up_with_parent(const void *context)
 {
     (void)context;

@@ -1,6 +1,6 @@
 /*
- * JSON lines between a supervisor and its agents, over pipes or through srun's standard streams.
- * srun keeps a line whole only up to 1 KB, so an agent's messages are short.
+ * JSON lines between a supervisor and its agents, over pipes or a launcher's standard streams.
+ * A launcher may keep a line whole only up to 1 KB, so an agent's messages are short.
  */
 #pragma once
 

@@ -35,8 +35,7 @@ struct node_call {
 
 /* The lease's guard has been killed. An agent clears its node and leaves; other layers just die. */
 #define UNGUARDED_SIGNAL SIGPWR
-/* Slurm and terminals send these to every process, and none of ours may die of them. CHLD is first.
- */
+/* Schedulers and terminals send these to all, and none of ours may die of them. CHLD is first. */
 extern const int node_held_signals[];
 
 int node_next_layer(struct node_call *call);
@@ -61,7 +60,7 @@ void decoded_call_free(struct decoded_call *decoded);
 struct log_writer *node_open_log(const struct node_call *call);
 /* With a new writer each time, since an inner layer may have written in between. */
 void node_note(const struct node_call *call, const char *text);
-/* Cuts the message's text where srun would split the line. */
+/* Cuts the message's text where a launcher would split the line. */
 void node_tell(struct node_call *call, struct message message);
 /* Adds to the attempt's record, under "nodes"[node][key]. Takes `value` over; keep it short. */
 void node_tell_fact(struct node_call *call, const char *key, json_t *value);

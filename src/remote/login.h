@@ -1,4 +1,4 @@
-/* A command over SSH gets no login shell, and that is where many sites put Slurm on PATH. */
+/* A command over SSH gets no login shell, where many sites put their scheduler on PATH. */
 #pragma once
 
 #define LOGIN_ROLE "internal-login"

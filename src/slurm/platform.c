@@ -164,6 +164,7 @@ const struct platform slurm_platform = {
     .name = "slurm",
     .found_by = "sbatch",
     .node_daemon = "slurmstepd",
+    .step_group = "/step_",
     .log_pattern = "slurm-*.out",
     .backend = &slurm_backend,
     .scripts = &sbatch_scripts,

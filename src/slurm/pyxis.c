@@ -52,6 +52,9 @@ static int settle(json_t *container, const json_t *settings, struct error *err)
                    ? error_usage(err, "container: Pyxis needs a job for each run; drop workers, "
                                       "or name another runtime")
                    : 0;
+    if (json_object_get(container, "build"))
+        return error_usage(err, "container: Pyxis cannot use build; push the image to a registry, "
+                                "or make a .sqsh file with 'enroot import'");
     if (on_slurm && site_has_pyxis())
         json_set_text(container, "runtime", "pyxis");
     else if (runtime)

@@ -42,7 +42,7 @@ char *output_file_path(const struct assignment *run, const char *pattern, const 
     AUTO_FREE char *named = script_fill_pattern(pattern, all);
     env_inherit(&env);
     assignment_export(run, &env);
-    /* sbatch expands neither a variable nor a ~. */
+    /* A scheduler expands neither a variable nor a ~. */
     bool is_script = spec_script(run->settings);
     AUTO_FREE char *filled =
         is_script ? template_fill(named, names) : template_expand(named, names, &env, NULL);

@@ -3,7 +3,7 @@
 
 #include "store/assignment.h"
 
-/* `values` has what sbatch's % patterns stand for, by letter. The caller frees the path. */
+/* `values` has what the % patterns stand for, by letter. The caller frees the path. */
 char *output_file_path(const struct assignment *run, const char *pattern, const json_t *values);
 /*
  * Gives a descriptor for each stream, or -1. With `afresh`, what a file held before the submission

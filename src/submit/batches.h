@@ -8,7 +8,7 @@
 struct group {
     json_t *settings;
     struct ranges runs;
-    struct ranges needs; /* On Slurm, the runs that all of these wait for. */
+    struct ranges needs; /* On a cluster, the runs that all of these wait for. */
     size_t stage;
 };
 

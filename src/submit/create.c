@@ -103,10 +103,11 @@ static int prepare_runs_dir(const struct store *store, struct plan *plan, bool c
 
     json_set_text(plan->head, "runs_dir", folder);
     if (backend_of(settings)->is_cluster && strpbrk(folder, "\\\n"))
-        return error_usage(err,
-                           "Slurm cannot write logs below %s, which has a backslash or a line "
-                           "break in it; choose another --runs-dir",
-                           folder);
+        return error_usage(
+            err,
+            "a scheduler cannot write logs below %s, which has a backslash or a line "
+            "break in it; choose another --runs-dir",
+            folder);
     if (!create)
         return 0;
     if (store_create(store, err) < 0)

@@ -1,4 +1,4 @@
-/* What backend/slurm_info.h finds, as tables. */
+/* What a cluster's `info` finds, as tables. */
 #pragma once
 
 #include "base/json.h"

@@ -150,8 +150,8 @@ char *run_next_step(const struct submission *sub, const struct run *run)
         return NULL;
     AUTO_FACTS facts = attempt_facts(last);
     if (facts.unfollowed)
-        return xformat("squeue --job %s; a resume would start a second one beside that job",
-                       facts.unfollowed);
+        return xformat("%s %s; a resume would start a second one beside that job",
+                       platform_of(settings)->query_command, facts.unfollowed);
     if (run->state == STATE_FAILED && cause == ENDED_SEARCH)
         return xformat("stint ls %s%ld, for the runs before it", ids_prefix(), sub->plan.id);
     if (run->state == STATE_TIMEOUT)

@@ -91,6 +91,13 @@ def test_when_slurm_is_silent_info_fails_and_init_still_writes(on_cluster):
     assert [task["name"] for task in on_cluster.json("tasks")] == ["train"]
 
 
+def test_info_describes_the_platform_that_the_profile_names(on_cluster):
+    on_cluster.configure("profiles: {desk: {backend: local}}")
+    assert on_cluster.json("info")["backend"] == "slurm"
+    assert on_cluster.json("info", "-P", "desk")["backend"] == "local"
+    assert on_cluster.json("info", env={"STINT_PROFILE": "local"})["backend"] == "local"
+
+
 def test_without_slurm_info_describes_this_machine(user):
     info = user.json("info", env={"CUDA_VISIBLE_DEVICES": "2,3"})
     assert (info["backend"], info["cpus"], info["gpu_ids"]) == ("local", 4, ["2", "3"])

@@ -5,7 +5,7 @@ has one run for each point of its sweep: 42.1, 42.2. Commands also take ranges,
 as in 42.1-4,7. A run has one attempt for each stretch of its execution.
 
 Commands that only read default to the project's latest submission, and take
-*--job* _SLURM\_ID_ in place of an id.
+*--job* _JOB\_ID_ in place of an id.
 
 # EXIT STATUS
 

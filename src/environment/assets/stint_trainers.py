@@ -2,7 +2,7 @@
 
 sitecustomize.py calls install(). Under `framework`, Transformers and Lightning get one more
 callback, which has the ranks agree after each step: they hear the warning at different steps, and
-Lightning listens only on Slurm, where it requeues the whole job. Every checkpoint is noted in
+Lightning listens only in a job, and then requeues all of that job. Every checkpoint is noted in
 $STINT_SAVES_FILE, so that a run never takes another run's, wherever the program puts them.
 """
 
@@ -441,7 +441,7 @@ def require_one_world(problem: str = "") -> None:
 
 
 def check_lightning(original: Any, trainer: Any, *arguments: Any, **keywords: Any) -> Any:
-    """It checks nothing itself with one device, or without Slurm or torchrun."""
+    """It checks nothing itself with one device, or without a scheduler or torchrun."""
     ranks, here = (int(os.environ.get(name, 1)) for name in ("WORLD_SIZE", "LOCAL_WORLD_SIZE"))
     strategy = trainer.strategy
     would_wait = (
