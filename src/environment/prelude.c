@@ -1,9 +1,11 @@
 #include "environment/prelude.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -14,6 +16,8 @@
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/process.h"
+#include "os/process_tree.h"
+#include "os/signals.h"
 #include "os/spawn.h"
 
 extern const char asset_prelude_sh[];
@@ -123,7 +127,16 @@ static bool can_share(const struct assignment *run)
            !environment.pixi.activates;
 }
 
-void prelude_share(const struct assignment *run)
+static void await_while(pid_t pid, bool (*is_wanted)(void *context), void *context)
+{
+    AUTO_CLOSE children = signals_open((const int[]){SIGCHLD, 0});
+
+    while (waitpid(pid, NULL, WNOHANG) == 0)
+        if (!signals_wait(children, 1) && !is_wanted(context))
+            process_tree_kill(NULL, 0);
+}
+
+void prelude_share(const struct assignment *run, bool (*is_wanted)(void *context), void *context)
 {
     static struct shell_state state;
     AUTO_STRBUF common = {0};
@@ -146,7 +159,7 @@ void prelude_share(const struct assignment *run)
                                       .extra = fileno(reports)},
                       NULL);
     if (pid > 0)
-        wait_for_child(pid);
+        await_while(pid, is_wanted, context);
     lseek(fileno(reports), 0, SEEK_SET);
     while (fd_read_some(fileno(reports), &report, 65536) > 0) {
     }

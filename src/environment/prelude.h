@@ -29,8 +29,9 @@ void shell_state_apply(const void *state);
 /*
  * For a worker: takes the steps that runs like this one have in common, and makes their result this
  * process's own state. If that cannot be done, each run takes them, and tells of any failure.
+ * They are cut short once `is_wanted`, which is asked every second, says no.
  */
-void prelude_share(const struct assignment *run);
+void prelude_share(const struct assignment *run, bool (*is_wanted)(void *context), void *context);
 /* The script, or NULL if the settings need no shell. The caller frees it. */
 char *prelude_script(const struct assignment *run);
 /* True if the report is complete. Otherwise `step` names the step that was under way. */

@@ -1,5 +1,6 @@
 #include "search/study_file.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,10 +9,12 @@
 #include "base/hash.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
 #include "search/dice.h"
 #include "store/records.h"
+#include "store/results.h"
 
 enum {
     CACHE_EVERY = 32
@@ -28,23 +31,16 @@ struct cache_head {
     long entries;
 };
 
-static char *stage_folder(const struct plan *plan, size_t stage)
+static size_t stage_of(const struct assignment *run)
 {
-    AUTO_FREE char *records = records_folder(plan, 0);
-
-    return xformat("%s/" RECORDS_STUDY, records, stage + 1);
-}
-
-static char *study_folder(const struct assignment *run)
-{
-    return stage_folder(run->plan, run_table_block(&run->plan->table, run->index)->stage);
+    return run_table_block(&run->plan->table, run->index)->stage;
 }
 
 bool plan_has_study(const struct plan *plan)
 {
     for (size_t stage = 0; stage < plan->stage_count; stage++) {
-        AUTO_FREE char *folder = stage_folder(plan, stage);
-        if (!file_is_absent(folder))
+        AUTO_EVENTLOG log = study_log(plan, stage);
+        if (!file_is_absent(log.stem))
             return true;
     }
     return false;
@@ -92,16 +88,38 @@ static void write_cache(const struct study *study, const char *folder)
     file_publish(path, &bytes, 0644, DISPOSABLE, NULL);
 }
 
+/* After a purge, the log goes on from the history's copy. 1 if that had more than is known. */
+static int read_history(struct study *study, const struct assignment *run, struct error *err)
+{
+    AUTO_FREE char *path = results_study_path(run->store, run->plan, stage_of(run));
+    AUTO_STRBUF text = {0};
+    long known = study->entries;
+    long number = 0;
+
+    if (file_read(path, &text, NULL) < 0)
+        return errno == ENOENT ? 0 : error_errno(err, "cannot read %s", path);
+    for (const char *line = strbuf_text(&text), *end; (end = strchr(line, '\n')); line = end + 1) {
+        if (++number <= known)
+            continue;
+        AUTO_JSON *entry = json_read(line, (size_t)(end - line));
+        study_replay(study, entry);
+    }
+    return number > known;
+}
+
 int study_load(struct study *study, const struct assignment *run, struct error *err)
 {
-    AUTO_FREE char *folder = study_folder(run);
-    AUTO_EVENTLOG log = eventlog_at(folder, "", ".json");
+    AUTO_EVENTLOG log = study_log(run->plan, stage_of(run));
+    bool is_first = !study->entries;
 
-    if (!study->entries)
-        read_cache(study, folder);
-    for (;;) {
+    if (is_first)
+        read_cache(study, log.stem);
+    for (;; is_first = false) {
         AUTO_STRBUF text = {0};
         int found = eventlog_read(&log, study->entries + 1, &text, err);
+        if (found == 0 && is_first && (found = read_history(study, run, err)) > 0 &&
+            (found = folder_make_durable(log.stem, err)) == 0)
+            continue;
         if (found <= 0)
             return found;
         AUTO_JSON *entry = json_read(text.data, text.length);
@@ -112,8 +130,7 @@ int study_load(struct study *study, const struct assignment *run, struct error *
 int study_add(struct study *study, const struct assignment *run, study_decision *decide,
               void *context, struct error *err)
 {
-    AUTO_FREE char *folder = study_folder(run);
-    AUTO_EVENTLOG log = eventlog_at(folder, "", ".json");
+    AUTO_EVENTLOG log = study_log(run->plan, stage_of(run));
     struct dice dice = dice_new(getpid(), run->index);
 
     for (double pause = first_pause;; pause = fmin(2 * pause, longest_pause)) {
@@ -130,7 +147,7 @@ int study_add(struct study *study, const struct assignment *run, study_decision 
         if (claimed) {
             study_replay(study, entry);
             if (study->entries % CACHE_EVERY == 0)
-                write_cache(study, folder);
+                write_cache(study, log.stem);
             return 0;
         }
         /* Or a thousand jobs that start together would all try for each number. */

@@ -9,14 +9,28 @@
 #include "model/pipeline.h"
 #include "model/template.h"
 #include "os/environment.h"
+#include "os/folder.h"
 #include "os/path.h"
 #include "os/process.h"
 #include "store/records.h"
+#include "store/run_load.h"
+
+static void learn_point(const struct assignment *run, long index)
+{
+    if (!plan_lacks_point(run->plan, index))
+        return;
+    AUTO_FREE char *records = records_folder(run->plan, index);
+    CLEANUP(attempts_free) struct attempts attempts = {0};
+
+    folder_look_afresh(records);
+    attempts_load(&attempts, run->store, run->plan, &(struct journal){0}, index, NULL);
+    plan_learn_point(run->plan, index, &attempts);
+}
 
 /* As "train.dir", so that {train.dir} is filled in like any parameter. */
 static void add_needed_folder(struct assignment *run, long index)
 {
-    records_learn_point(run->plan, index);
+    learn_point(run, index);
     AUTO_FREE char *name = xformat("%s.dir", stage_task(plan_stage_of(run->plan, index)));
     AUTO_FREE char *folder = run_folder(run->plan, index);
 
@@ -71,7 +85,7 @@ struct assignment assignment_new(const struct store *store, const struct plan *p
     framework_add_defaults(run.settings);
     run.shape = settings_shape(run.settings);
     run.frozen = plan_snapshot(plan) && spec_snapshot(run.settings);
-    records_learn_point(plan, index);
+    learn_point(&run, index);
     place_run(&run);
     return run;
 }

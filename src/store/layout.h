@@ -48,6 +48,7 @@
 #define SUBMISSION_JOURNAL "journal-"
 #define SUBMISSION_LABELS "labels-"
 #define SUBMISSION_RESULTS "results.jsonl"
+#define SUBMISSION_STUDY "study-%zu.jsonl"
 #define SUBMISSION_INPUTS "inputs.json"
 #define SUBMISSION_WITHDRAWN "withdrawn"
 
@@ -58,6 +59,7 @@
 /* In the records of a whole submission. */
 #define RECORDS_SHARED_CODE "code"
 #define RECORDS_STUDY "study-%zu"
+#define RECORDS_TAKEN "taken"
 #define RECORDS_JOB_LOG "%s-%s.log"
 #define RECORDS_JOB_SCRIPT "script-%s/%s"
 #define RECORDS_QUEUE_LOG "queue.log"

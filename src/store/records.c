@@ -1,6 +1,7 @@
 #include "store/records.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "model/naming.h"
@@ -82,6 +83,14 @@ int records_list(const struct plan *plan, struct ranges *started, struct error *
     return 0;
 }
 
+struct eventlog study_log(const struct plan *plan, size_t stage)
+{
+    AUTO_FREE char *records = records_folder(plan, 0);
+    AUTO_FREE char *folder = xformat("%s/" RECORDS_STUDY, records, stage + 1);
+
+    return eventlog_at(folder, "", ".json");
+}
+
 static struct eventlog attempts_log(const char *records)
 {
     return eventlog_at(records, RUN_ATTEMPT, ".jsonl");
@@ -131,16 +140,31 @@ int attempts_read(const char *records, long first, struct attempts *attempts, st
     }
 }
 
-void records_learn_point(const struct plan *plan, long index)
+/* The second name of an attempt in a worker. */
+static char *taken_path(const char *records, long number)
 {
-    if (!plan_lacks_point(plan, index))
-        return;
-    AUTO_FREE char *records = records_folder(plan, index);
-    CLEANUP(attempts_free) struct attempts attempts = {0};
+    AUTO_FREE char *all = path_parent(records);
 
-    folder_look_afresh(records);
-    attempts_read(records, 1, &attempts, NULL);
-    plan_learn_point(plan, index, &attempts);
+    return xformat("%s/" RECORDS_TAKEN "/%s.%ld", all, path_name(records), number);
+}
+
+static void restore(const char *records, long number)
+{
+    AUTO_FREE char *taken = taken_path(records, number);
+    AUTO_FREE char *path = attempt_path(records, number, "jsonl");
+
+    if (file_exists(taken) && folder_make(records, NULL) == 0 && link(taken, path) < 0)
+        return; /* It was there all along. */
+}
+
+static void add_second_name(const char *records, long number)
+{
+    AUTO_FREE char *taken = taken_path(records, number);
+    AUTO_FREE char *path = attempt_path(records, number, "jsonl");
+    AUTO_FREE char *folder = link(path, taken) < 0 && errno == ENOENT ? path_parent(taken) : NULL;
+
+    if (folder && folder_make(folder, NULL) == 0 && link(path, taken) < 0)
+        return; /* A disk without hard links must do without. */
 }
 
 int attempt_claim(const char *records, long number, const struct attempt_facts *start,
@@ -151,10 +175,14 @@ int attempt_claim(const char *records, long number, const struct attempt_facts *
     AUTO_STRBUF line = {0};
 
     attempt_add(&attempt, start, &line);
+    if (start->worker_lease)
+        restore(records, number);
     /* A purge may have taken the folder, with the earlier attempts. */
     int claimed = number > 1 && folder_make(records, err) < 0
                       ? -1
                       : eventlog_append(&log, number - 1, &line, durability, err);
+    if (claimed > 0 && start->worker_lease)
+        add_second_name(records, number);
     if (claimed > 0)
         *APPEND(attempts->items, attempts->count) = attempt;
     else
@@ -178,11 +206,21 @@ int attempt_record_late(const char *records, struct attempt *attempt,
     AUTO_EVENTLOG late = late_log(records);
     AUTO_FREE char *path = eventlog_path(&late, attempt->number);
     AUTO_STRBUF lines = {0};
+    CLEANUP(attempt_free) struct attempt known = {0};
+    int found = eventlog_read(&late, attempt->number, &lines, err);
 
-    if (eventlog_read(&late, attempt->number, &lines, err) < 0)
+    if (found < 0)
         return -1;
-    attempt_add(attempt, event, &lines);
-    return file_publish(path, &lines, 0644, DURABLE, err);
+    /* Only the history may still have it, and nobody looks for the end of what is not there. */
+    attempts_rewrite_missing(records, &(struct attempts){attempt, 1});
+    attempt_replay(&known, strbuf_text(&lines), lines.length);
+    if (event->event != EVENT_END || !known.verdict) {
+        attempt_add(&known, event, &lines);
+        if ((found ? file_publish(path, &lines, 0644, DURABLE, err)
+                   : eventlog_append(&late, attempt->number - 1, &lines, DURABLE, err)) < 0)
+            return -1;
+    }
+    return replay(&late, attempt, err) < 0 ? -1 : 0;
 }
 
 void attempts_rewrite_missing(const char *records, const struct attempts *attempts)
@@ -193,8 +231,10 @@ void attempts_rewrite_missing(const char *records, const struct attempts *attemp
 
     if (file_status(last, &info) == 0 || errno != ENOENT || folder_make(records, NULL) < 0)
         return;
-    for (const struct attempt *each = attempts->items; each <= attempts_last(attempts); each++)
+    for (const struct attempt *each = attempts->items; each <= attempts_last(attempts); each++) {
+        restore(records, each->number);
         eventlog_append(&log, each->number - 1, &each->stored, DURABLE, NULL);
+    }
 }
 
 char *usage_path(const char *records, long attempt, long node)

@@ -4,7 +4,7 @@
 #include "base/ranges.h"
 #include "model/attempt.h"
 #include "model/plan.h"
-#include "os/publish.h"
+#include "store/eventlog.h"
 
 enum {
     /* A copy may have been built from older code, and `make` must not take it for up to date. */
@@ -29,24 +29,28 @@ char *record_path(const struct plan *plan, long index, const char *name);
 /* "attempt-2.SUFFIX" in a run's records. */
 char *attempt_path(const char *records, long number, const char *suffix);
 
+/* The entries of a stage's study. */
+struct eventlog study_log(const struct plan *plan, size_t stage);
+
 /* The runs that have a records folder. */
 int records_list(const struct plan *plan, struct ranges *started, struct error *err);
 /* Brings `attempts` up to date. The search for new ones starts at `first` at the earliest. */
 int attempts_read(const char *records, long first, struct attempts *attempts, struct error *err);
 
-/* Reads the run's point into the plan, if it lacks one. */
-void records_learn_point(const struct plan *plan, long index);
-
-/* 1 if `start` now opens attempt `number`, which joins `attempts`; 0 if another job was first. */
+/*
+ * 1 if `start` now opens attempt `number`, which joins `attempts`; 0 if another job was first.
+ * Workers take any run that has no attempt, so one of theirs gets a second name outside the run's
+ * records. If those are deleted, the next claim brings it back, and loses.
+ */
 int attempt_claim(const char *records, long number, const struct attempt_facts *start,
                   enum durability durability, struct attempts *attempts, struct error *err);
 /* For the supervisor that claimed it. `attempt` takes the event even if the disk does not. */
 int attempt_record(const char *records, struct attempt *attempt, const struct attempt_facts *event,
                    enum durability durability, struct error *err);
-/* For a later job of the run, which has found out how the attempt ended. */
+/* For a later job of the run, which has found out how the attempt ended. The first end stands. */
 int attempt_record_late(const char *records, struct attempt *attempt,
                         const struct attempt_facts *event, struct error *err);
-/* For the supervisor that claimed the last of them, in case someone has deleted their files. */
+/* In case someone has deleted their files. Only for whoever is to end the last of them. */
 void attempts_rewrite_missing(const char *records, const struct attempts *attempts);
 
 /* What a node has used so far. The file exists only until the attempt's record has the total. */

@@ -2,13 +2,16 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "base/text.h"
+#include "model/search.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/pool.h"
 #include "os/publish.h"
 #include "store/journal_file.h"
+#include "store/records.h"
 
 /* An inferred end is checked against the records for this long before listings trust it. */
 enum {
@@ -245,12 +248,45 @@ static int write_results(int fd, const void *context)
     return fd_write_all(fd, text.data, text.length);
 }
 
+/* A line for each entry, even for one that is damaged. */
+static int save_study(const struct submission *sub, size_t stage)
+{
+    AUTO_FREE char *path = results_study_path(sub->store, &sub->plan, stage);
+    AUTO_EVENTLOG log = study_log(&sub->plan, stage);
+    AUTO_STRBUF lines = {0};
+    AUTO_STRBUF entry = {0};
+    long count = 0;
+    int found;
+
+    if (file_read(path, &lines, NULL) < 0 && errno != ENOENT)
+        return -1;
+    size_t saved = lines.length;
+    for (size_t i = 0; i < saved; i++)
+        count += lines.data[i] == '\n';
+    for (; (found = eventlog_read(&log, ++count, &entry, NULL)) > 0; strbuf_set_length(&entry, 0))
+        strbuf_format(&lines, "%.*s\n", (int)strcspn(strbuf_text(&entry), "\n"),
+                      strbuf_text(&entry));
+    return found < 0 || lines.length == saved ? found
+                                              : file_publish(path, &lines, 0644, DURABLE, NULL);
+}
+
+char *results_study_path(const struct store *store, const struct plan *plan, size_t stage)
+{
+    AUTO_FREE char *name = xformat(SUBMISSION_STUDY, stage + 1);
+
+    return store_submission_path(store, plan->id, name);
+}
+
 void results_save(struct submission *sub)
 {
     AUTO_FREE char *path = store_submission_path(sub->store, sub->plan.id, SUBMISSION_RESULTS);
 
-    if (sub->unsaved)
-        sub->unsaved = file_publish_by(path, write_results, sub, 0644, DURABLE, NULL) < 0;
+    if (!sub->unsaved)
+        return;
+    sub->unsaved = file_publish_by(path, write_results, sub, 0644, DURABLE, NULL) < 0;
+    for (size_t stage = 0; stage < sub->plan.stage_count; stage++)
+        if (search_has_study(sub->plan.stages[stage].settings) && save_study(sub, stage) < 0)
+            sub->unsaved = true;
 }
 
 struct tally submission_tally(const struct submission *sub, const struct ranges *runs)

@@ -15,6 +15,8 @@ struct tally {
 int submission_load(struct submission *sub, const struct store *store, long id, struct error *err);
 /* Does nothing if there is nothing new. A failure is harmless, and is not reported. */
 void results_save(struct submission *sub);
+/* Where that keeps the entries of a stage's study, a line each. */
+char *results_study_path(const struct store *store, const struct plan *plan, size_t stage);
 
 /*
  * The submission whose run did the work of run *index, which becomes that run's. Mostly it is

@@ -72,7 +72,7 @@ static void take_line(struct run *run, const json_t *line)
 int run_load(struct run *run, const struct store *store, const struct plan *plan,
              const struct journal *journal, long index, struct error *err)
 {
-    AUTO_FREE char *path = store_submission_path(store, plan->id, "results.jsonl");
+    AUTO_FREE char *path = store_submission_path(store, plan->id, SUBMISSION_RESULTS);
     AUTO_JSON *line = NULL;
 
     *run = (struct run){.index = index, .ticket = journal_ticket(journal, index)};

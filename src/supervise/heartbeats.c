@@ -5,6 +5,10 @@
 #include "os/clock.h"
 #include "supervise/blame.h"
 
+enum {
+    LONGEST_PAUSE = 60
+};
+
 static const char *suspect_host(const struct heartbeats *beats)
 {
     return beats->self->allocation->place.hosts.items[beats->suspect];
@@ -31,7 +35,9 @@ static void finish_probe(void *context)
         beats->due = now;
     } else {
         beats->heard_at[beats->suspect] = now;
-        beats->due = now + HEARTBEAT_SECONDS;
+        beats->due = now + beats->pause;
+        /* Nodes are silent for as long as they stage data, and a job has only so many steps. */
+        beats->pause = MIN(2 * beats->pause, LONGEST_PAUSE);
     }
 }
 
@@ -66,7 +72,10 @@ void heartbeats_start(struct heartbeats *beats, struct loop *loop, struct superv
                                  .found = found,
                                  .heard_at = xcalloc((size_t)found->shape.nodes, sizeof(double)),
                                  .due = heartbeats_interval(self) > 0 ? 0 : INFINITY,
+                                 .pause = HEARTBEAT_SECONDS,
                                  .probe = {.work = probe, .done = finish_probe, .context = beats}};
+    for (long node = 0; node < found->shape.nodes; node++)
+        beats->heard_at[node] = clock_steady();
     loop_errand(loop, &beats->probe);
     loop_timer(loop, &beats->due, look, beats);
 }

@@ -16,8 +16,9 @@ enum {
 struct heartbeats {
     struct supervisor *self;
     struct findings *found;
-    double *heard_at; /* By node; 0 until its agent has begun to report. */
+    double *heard_at; /* By node; 0 once it is lost. */
     double due;
+    double pause; /* After a false alarm. */
     struct errand probe;
     long suspect;
     long lost; /* Nodes, whose hosts have been blamed. */

@@ -260,6 +260,13 @@ void carriers_pass_on_cancels(struct carriers *self)
     }
 }
 
+void carriers_warn(const struct carriers *self)
+{
+    for (size_t i = 0; i < self->count; i++)
+        if (self->items[i].run)
+            kill(self->items[i].pid, SIGUSR1);
+}
+
 double carriers_busy_seconds(const struct carriers *self)
 {
     double seconds = 0;

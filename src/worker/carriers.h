@@ -36,6 +36,8 @@ bool carriers_fill(struct carriers *self);
 void carriers_dismiss_idle(struct carriers *self);
 /* Sends TERM to the supervisors of runs that have been cancelled. */
 void carriers_pass_on_cancels(struct carriers *self);
+/* Sends USR1 to every supervisor. */
+void carriers_warn(const struct carriers *self);
 /* The seconds for which the runs under way have run, added up. */
 double carriers_busy_seconds(const struct carriers *self);
 void carriers_close(struct carriers *self);

@@ -63,6 +63,8 @@ enum fate pool_fate_of(const struct order *order, long index)
         return FATE_CARRIED;
     if (attempt && !attempt->verdict)
         close_attempt(order, &run, (struct death){.reason = "lost its worker"});
+    if (attempt && !attempt->verdict)
+        return FATE_CARRIED;
     if (attempt && verdict_is_final(attempt->verdict))
         return state_is_success(state_of_verdict(attempt->verdict)) ? FATE_COMPLETED : FATE_FAILED;
     /* The second is for a run that was cancelled with its workers' jobs. */

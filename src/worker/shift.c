@@ -2,7 +2,9 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "backend/lease.h"
 #include "backend/packing.h"
@@ -43,6 +45,7 @@ struct shift {
     double longest_run;
     bool is_closing; /* The job is being ended, or has been warned. */
     bool waits_for_room;
+    int input;
     double look_at;
     double publish_at;
 };
@@ -124,6 +127,19 @@ static void on_signal(void *context, int number)
         shift->is_closing = true;
 }
 
+/* The worker's leader has had USR1. The byte stays, for a node worker that starts again. */
+static void on_input(void *context)
+{
+    struct shift *shift = context;
+    int waiting = 0;
+
+    ioctl(shift->input, FIONREAD, &waiting);
+    shift->input = -1;
+    shift->is_closing = shift->is_closing || waiting;
+    if (waiting)
+        carriers_warn(&shift->carriers);
+}
+
 static void on_child(void *context, pid_t pid, int status)
 {
     carriers_reap(&((struct shift *)context)->carriers, pid, status);
@@ -172,6 +188,7 @@ static int work(struct shift *shift, struct error *err)
     if (carriers_open(carriers, &loop, err) < 0)
         return -1;
     loop_signals(&loop, &signals, on_signal, on_child, shift);
+    loop_read(&loop, &shift->input, on_input, shift);
     loop_timer(&loop, &shift->publish_at, publish_load, shift);
     loop_timer(&loop, &wake_at, NULL, NULL);
     for (;;) {
@@ -220,6 +237,18 @@ static struct capacity capacity_of(const struct post *post)
     return capacity;
 }
 
+static bool has_work(void *context)
+{
+    struct shift *shift = context;
+    struct run_source *source = shift->carriers.source;
+
+    if (shift->input >= 0 && fd_await(shift->input, 0))
+        on_input(shift);
+    if (!source_next(source))
+        source_look_around(source);
+    return !shift->is_closing && source_next(source);
+}
+
 static int work_under_lease(void *context)
 {
     struct shift *shift = context;
@@ -232,10 +261,6 @@ static int work_under_lease(void *context)
     journal_load(post->order.store, post->order.plan->id, post->order.journal, NULL);
     AUTO_FREE char *lease = crew_path(&post->crew, shift->tenancy.lease);
     setenv(WORKER_LEASE_VARIABLE, lease, true);
-    if (capacity.slots)
-        prelude_share(&post->sample);
-    shift->began = clock_steady();
-    shift->publish_at = shift->began + BRIEF_SECONDS;
     shift->load.slots = capacity.slots;
     shift->tenancy.cpus = capacity.places;
     shift->carriers = (struct carriers){
@@ -246,6 +271,10 @@ static int work_under_lease(void *context)
         .ended = on_run_ended,
         .context = shift};
     source_filter(shift->carriers.source, has_time_for, shift);
+    if (capacity.slots)
+        prelude_share(&post->sample, has_work, shift);
+    shift->began = clock_steady();
+    shift->publish_at = shift->began + BRIEF_SECONDS;
     int status = !shift->carriers.slots ? -1 : capacity.slots ? work(shift, &err) : 0;
     if (status < 0)
         note("%s", err.message);
@@ -272,6 +301,7 @@ int shift_run(struct post *post, struct notice notice, struct error *err)
             return -1;
         struct shift shift = {
             .post = post,
+            .input = STDIN_FILENO,
             .tenancy = {&post->job, notice, lease,
                         .is_new = !start && !platform_of(post->request.settings)->is_enclosing}};
         status = lease_guard_worker(&post->job, &post->crew, lease, work_under_lease, &shift);

@@ -249,4 +249,5 @@ def test_workers_complete_every_run_once_by_themselves(on_cluster, seed, request
         assert work[-1] == f"done {len(ends)}" and ends.index(("exit", 0)) == len(ends) - 1, run
         repeated += len(work) > 1
     print("runs with a second attempt:", sum(len(run["attempts"]) > 1 for run in ended))
-    print("runs whose work was done, but whose record was lost:", repeated)
+    # A fault can still fall between the program's last write and its agent's word of the exit.
+    assert repeated <= 1, f"{repeated} runs did their work twice"

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -114,6 +115,18 @@ def test_extend_draws_more_from_the_same_study(user):
     assert [run["params"] for run in in_order(user, id)] == [run["params"] for run in whole]
     assert "--samples" in user.refused("extend", id, "x=0.5")
     assert "a grid" in user.refused("extend", user.submit("--", "true"), "--samples=2")
+
+
+def test_a_study_and_its_spent_budget_outlive_a_purge(user):
+    words = [*SEARCH, "--max-parallel=1", *shell(BOWL)]
+    _, whole = finish(user, "--samples=14", *words)
+    id, _ = finish(user, "--samples=11", *words)
+    spent, _ = finish(user, "--budget=1s", "--max-parallel=1", "n=1", *shell("sleep 1"))
+    shutil.rmtree(user.store / "runs")
+    user.stint("extend", id, "--samples=3", "--wait")
+    assert [run["params"] for run in in_order(user, id)] == [run["params"] for run in whole]
+    user.stint("extend", spent, "n=2", "--wait")
+    assert user.states(spent) == ["completed", "stopped"]
 
 
 def test_a_draw_reads_no_other_runs_records_and_the_cache_is_only_a_cache(user):

@@ -542,3 +542,28 @@ def test_work_that_is_done_is_not_repeated_when_its_supervisor_dies_before_sayin
     os.kill(stopped, signal.SIGKILL)
     (run,) = assert_completed(user, id, 1)
     assert marks(user) == [1] and causes(run) == ["exit"]
+
+
+@pytest.mark.parametrize("deleted", ["records/1"])
+def test_a_live_run_whose_records_are_deleted_does_not_start_a_second_time(on_cluster, deleted):
+    user = on_cluster
+    script = f'if [ $n = 1 ]; then {HOLD}; else until [ -e "$HOME/on" ]; do sleep 0.2; done; fi'
+    id = user.submit("--workers=2", "n=1,2", *marking(user, script))
+    await_running(user, id, 2)
+    (root,) = user.store.glob("runs/*")
+    shutil.rmtree(root / deleted)
+    user.write(user.home / "on", "")
+    wait_until(lambda: len(queued_jobs(user)) == 1 or len(marks(user)) > 2, "a worker to leave")
+    release(user)
+    await_empty_queue(user)
+    assert sorted(marks(user)) == [1, 2] and user.states(id) == ["completed"] * 2
+
+
+def test_a_worker_leaves_when_its_runs_are_cancelled_during_its_set_up(on_cluster):
+    user = on_cluster
+    id = user.submit("--workers=1", '--worker-setup=: >"$HOME/set"; sleep 900', "n=1,2", "--", "true")
+    wait_until((user.home / "set").exists, "the set-up to begin")
+    for run in (1, 2):
+        user.stint("cancel", f"{id}.{run}")
+    await_empty_queue(user)
+    assert len(all_jobs(user)) == 1

@@ -34,6 +34,8 @@ WRAP(pid_t, spawn, const struct spawn *how, struct error *err)
     pid_t pid = fork();
     if (pid != 0)
         return pid;
+    if (how->in > 0)
+        dup2(how->in, STDIN_FILENO);
     close_other_descriptors();
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -88,9 +90,10 @@ WRAP(void, data_release, const char *scratch, const char *holder)
 {
 }
 
-WRAP(void, prelude_share, const struct assignment *run)
+WRAP(void, prelude_share, const struct assignment *run, bool (*is_wanted)(void *), void *context)
 {
-    clock_sleep((double)world->scene.setup_seconds);
+    for (long left = world->scene.setup_seconds; left > 0 && is_wanted(context); left -= 5)
+        clock_sleep((double)MIN(left, 5));
 }
 
 /* The real ledger is a locked file in /tmp, which all these hosts would share. */

@@ -14,6 +14,7 @@
 #include "os/signals.h"
 #include "protocol/channel.h"
 #include "slurm/sbatch_stand_in.h"
+#include "store/records.h"
 #include "world.h"
 
 struct program {
@@ -34,6 +35,7 @@ struct program {
     double measure_at;
     int exit_code;
     bool was_told; /* To save or to stop, so that its exit 0 proves nothing. */
+    bool records_exit;
     bool needs_link;
     bool exits_early;
     bool stopping;
@@ -135,8 +137,8 @@ static void take_point(const struct program *self)
     if (*truth->point && !text_equal(point, truth->point) && !world->has_lost_files)
         fail("another point: run %ld had %s, and now has %s", self->run, truth->point, point);
     snprintf(truth->point, sizeof truth->point, "%s", point);
-    EACH_RUN (other)
-        truth->is_hopeless |= !truth->starts && other->done_at > 0 && other->loss < truth->loss;
+    EACH_RUN(other)
+    truth->is_hopeless |= !truth->starts && other->done_at > 0 && other->loss < truth->loss;
 }
 
 static void measure(struct program *self)
@@ -210,6 +212,10 @@ static void finish(struct program *self)
     if (truth->finishers < world->scene.nodes)
         return;
     truth->finished = true;
+    if (self->records_exit && !self->was_told)
+        attempt_record(
+            self->assignment->records, &(struct attempt){.number = self_process->attempt},
+            &(struct attempt_facts){EVENT_EXIT, .exit_code = {true, 0}}, DISPOSABLE, NULL);
     truth->finished_untold = !self->was_told && world->scene.nodes == 1;
     if (self->was_told || world->now < world->troubled_until)
         return;
@@ -217,7 +223,7 @@ static void finish(struct program *self)
     if (truth->is_hopeless && truth->work > 10 * FIRST_RUNG && world->troubled_until == 0 &&
         !world->has_lost_files && !world->scene.limit)
         fail("not stopped: run %ld was behind from its start, and ran to its end", self->run);
-    if (world->kills_after_work) {
+    if (world->kills_after_work && self->records_exit) {
         trace("KILL for the supervisor of run %ld", self->run);
         world->kills_after_work = false;
         kill(self_process->supervisor, SIGKILL);
@@ -262,6 +268,7 @@ static void obey(struct program *self, const struct message *message)
 {
     if (message->kind == MESSAGE_BEGIN) {
         self_process->attempt = message->begin.attempt;
+        self->records_exit = message->begin.records_exit;
         self->report_every = message->begin.report_every;
         self->report_at = self->report_every > 0 ? world->now : INFINITY;
         check_health(self);
