@@ -57,6 +57,9 @@ enum fate pool_fate_of(const struct order *order, long index)
         return FATE_COMPLETED;
     if (run_load(&run, order->store, order->plan, order->journal, index, NULL) < 0)
         return FATE_NOT_YET;
+    /* It has ended with its workers' jobs, if not by itself. One that is only lost may go on. */
+    if (run.certainty != CERTAIN_NOT && run.state >= STATE_FAILED && run.state <= STATE_CANCELLED)
+        return FATE_FAILED;
     const struct attempt *attempt = run_current_attempt(&run);
     if (attempt && (!attempt->verdict || attempt->verdict == VERDICT_RETRY) &&
         is_carried(order, attempt))
@@ -67,8 +70,7 @@ enum fate pool_fate_of(const struct order *order, long index)
         return FATE_CARRIED;
     if (attempt && verdict_is_final(attempt->verdict))
         return state_is_success(state_of_verdict(attempt->verdict)) ? FATE_COMPLETED : FATE_FAILED;
-    /* The second is for a run that was cancelled with its workers' jobs. */
-    if (run.ticket.cancelled || (run.certainty != CERTAIN_NOT && run.state == STATE_CANCELLED))
+    if (run.ticket.cancelled)
         return FATE_FAILED;
     return pool_has(order, index) && admission_for(order->journal, index, run.ticket.round->number,
                                                    "", attempts_last(&run.attempts)) == ADMIT_START
