@@ -144,7 +144,8 @@ SETTING(snapshot_max_size, "Code", SIZE, FIXED | WHOLE | OF_CODE | NEUTRAL, 0, "
 SETTING(link_above, "Code", SIZE, FIXED | WHOLE | OF_CODE, 0, "SIZE",
     "A larger file is not frozen. Default: 10M.")
 SETTING(copy_limit, "Code", SIZE, FIXED | WHOLE | OF_CODE, 0, "SIZE",
-    "How much of the ignored and large files each run copies, apart from models. Default: 50M.")
+    "How much of the ignored and large files each run copies, apart from models, and from a rest "
+    "of up to 500M. Default: 50M.")
 SETTING(share_code, "Code", SWITCH, FIXED | WHOLE | NEUTRAL, 0, NULL,
     "Runs share one read-only copy of each frozen file, which saves inodes and space.")
 SETTING(writable, "Code", WORDS, WHOLE | NEUTRAL, 0, "PATTERNS",

@@ -20,6 +20,7 @@ enum {
     MOST_DATASETS = 16
 };
 
+#define USUAL_COPY_LIMIT (50L << 20)
 #define MOST_MODEL_BYTES (2L << 30)
 #define MOST_WHOLE_BYTES (500L << 20)
 
@@ -61,10 +62,30 @@ bool file_may_be_saved(const char *project, const char *path, const struct named
 
 long copy_limit(const json_t *settings)
 {
-    long bytes = 0;
+    long bytes = USUAL_COPY_LIMIT;
 
-    size_parse(spec_copy_limit(settings) ?: "50M", &bytes);
+    if (spec_copy_limit(settings))
+        size_parse(spec_copy_limit(settings), &bytes);
     return bytes;
+}
+
+static bool may_copy_whole(const struct item *item)
+{
+    return item->sharing == SHARE_CLONE && !path_is_data(item->path);
+}
+
+void copy_whole(struct manifest *items, size_t first, const json_t *settings, long *spent)
+{
+    long bytes = *spent;
+
+    for (size_t i = first; i < items->count; i++)
+        bytes += may_copy_whole(&items->items[i]) ? items->items[i].size : 0;
+    if (bytes > MOST_WHOLE_BYTES || copy_limit(settings) < USUAL_COPY_LIMIT)
+        return;
+    *spent = bytes;
+    for (size_t i = first; i < items->count; i++)
+        if (may_copy_whole(&items->items[i]))
+            items->items[i].sharing = SHARE_COPY;
 }
 
 struct listing {
@@ -78,7 +99,6 @@ struct listing {
     const char *top; /* The ignored folder at hand, and what is left for it. */
     long room;
     long datasets;
-    long whole_bytes; /* What is left for folders that are copied whole. */
 };
 
 /* False if it cannot be read, or has more than `most`. */
@@ -137,26 +157,10 @@ static void add_folder(struct listing *self, const char *path, const char *full,
     }
 }
 
-/* No name tells whether a run writes cache.npy, so a folder that is no dataset is copied whole. */
-static void copy_whole(struct listing *self, size_t first)
-{
-    long bytes = 0;
-
-    for (size_t i = first; i < self->items.count; i++)
-        bytes += self->items.items[i].sharing == SHARE_CLONE ? self->items.items[i].size : 0;
-    if (self->datasets || bytes > self->whole_bytes)
-        return;
-    self->whole_bytes -= bytes;
-    for (size_t i = first; i < self->items.count; i++)
-        if (self->items.items[i].sharing == SHARE_CLONE)
-            self->items.items[i].sharing = SHARE_COPY;
-}
-
 /* Nearest the top first: datasets lie deeper. */
 static void add_tree(struct listing *self, const char *top)
 {
     AUTO_STRVEC queue = {0};
-    size_t first = self->items.count;
 
     self->top = top;
     self->room = MOST_IN_TREE;
@@ -183,7 +187,6 @@ static void add_tree(struct listing *self, const char *top)
                                 : SHARE_CLONE;
         }
     }
-    copy_whole(self, first);
 }
 
 static int by_size(const void *a, const void *b)
@@ -204,17 +207,22 @@ struct manifest ignored_list(const struct store *store, const struct plan *plan,
 {
     struct listing self = {store, plan, .folder = folder};
     long budget = copy_limit(last_settings(plan));
+    long whole = 0;
 
-    self.whole_bytes = spec_copy_limit(last_settings(plan)) ? 0 : MOST_WHOLE_BYTES;
     json_add_to_strvec(json_object_get(json_object_get(plan->head, "code"), "written"),
                        &self.named.written);
     for (size_t i = 0; i < plan->stage_count; i++) {
         patterns_add_list(&self.links, spec_links(plan->stages[i].settings));
         patterns_add_list(&self.outputs, spec_outputs(plan->stages[i].settings));
     }
-    for (size_t i = 0; i < code->count; i++)
-        if (code->items[i].sharing == SHARE_OWN)
-            add_tree(&self, code->items[i].path);
+    for (size_t i = 0; i < code->count; i++) {
+        size_t first = self.items.count;
+        if (code->items[i].sharing != SHARE_OWN)
+            continue;
+        add_tree(&self, code->items[i].path);
+        if (!self.datasets)
+            copy_whole(&self.items, first, last_settings(plan), &whole);
+    }
     if (self.items.count)
         qsort(self.items.items, self.items.count, sizeof *self.items.items, by_size);
     for (size_t i = 0; i < self.items.count; i++)

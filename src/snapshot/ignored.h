@@ -17,6 +17,11 @@ bool folder_is_environment(const char *folder);
 /* A file that is named like a model, or as the command's destination, and can be written. */
 bool file_may_be_saved(const char *project, const char *path, const struct named_paths *named);
 long copy_limit(const json_t *settings);
+/*
+ * No name tells whether a run writes cache.npy. So the files from `first` on become copies, unless
+ * together they are as large as a dataset. `spent` adds up what such calls have granted.
+ */
+void copy_whole(struct manifest *items, size_t first, const json_t *settings, long *spent);
 
 /*
  * What stands for the SHARE_OWN items of `code`, sorted. `folder` is the run's, or NULL. What is a

@@ -507,6 +507,7 @@ static void choose_copies(struct manifest *manifest, const struct scan_request *
             files[i].item->sharing = SHARE_LINK;
         }
     }
+    copy_whole(manifest, 0, request->settings, &(long){0});
 }
 
 static long size_setting(const json_t *settings, const char *key, const char *fallback)

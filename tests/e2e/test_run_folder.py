@@ -128,9 +128,10 @@ def test_a_dataset_is_neither_copied_nor_walked_whatever_it_is_called(user):
     assert not (user.project / "corpus/images/named").exists()
 
 
-def test_a_folder_that_is_no_dataset_is_copied_whole_whatever_its_files_are_called(user):
-    user.configure("")
-    user.write(".gitignore", "features/\nshards/\n")
+@pytest.mark.parametrize("ignored, limit", [("features/", "50M"), ("*.npy", "55M")])
+def test_what_is_no_dataset_is_copied_whatever_it_is_called(user, ignored, limit):
+    user.configure(f"defaults: {{copy_limit: {limit}}}")
+    user.write(".gitignore", f"{ignored}\nshards/\n")
     sparse(user, "features/cache.npy", 60 << 20)
     for number in range(9):
         sparse(user, f"shards/{number}.tar", 60 << 20)

@@ -155,7 +155,7 @@ def test_links_keep_their_meaning_in_the_copy(user):
 
 def test_large_files_are_linked_with_a_note(user):
     user.configure("")
-    user.write("corpus.txt", b"x" * (51 << 20))
+    os.truncate(user.write("corpus.txt", ""), 501 << 20)
     result = user.stint("run", "--", "test", "-L", "corpus.txt")
     assert "too large to be code" in result.stderr and "corpus.txt" in result.stderr
 
