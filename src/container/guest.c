@@ -286,7 +286,7 @@ struct keeper {
     double next_at;
 };
 
-/* Slurm signals all of a step, and whether a container is part of it depends on the runtime. */
+/* A scheduler signals all of a job, and the runtime decides if a container is part of it. */
 static void pass_signals_on(void *context)
 {
     struct keeper *keeper = context;

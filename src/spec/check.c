@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "model/framework.h"
-#include "model/settings.h"
+#include "model/script.h"
 #include "model/sweep.h"
 #include "spec/passing.h"
 
@@ -76,7 +76,8 @@ static int check_joining(const json_t *settings, const json_t *places, struct er
                    : 0;
     if (platform_of(settings)->is_cluster)
         return refuse(places, KEY(node_rank), err,
-                      "Slurm places the nodes itself; to join machines by hand, add -P local");
+                      "%s places the nodes itself; to join machines by hand, add -P local",
+                      platform_of(settings)->title);
     if (!master)
         return refuse(places, KEY(master), err,
                       "--node-rank needs --master HOST or HOST:PORT, the machine of node 0");
@@ -101,7 +102,8 @@ static int check_packing(const json_t *settings, const json_t *places, struct er
     if (settings_in_workers(settings) && spec_script(settings))
         return refuse(places, KEY(workers), err,
                       "a batch script needs a job of its own, so it cannot run in a worker; use "
-                      "-P slurm --workers 0");
+                      "-P %s --workers 0",
+                      script_platform(spec_script(settings))->name);
     if (settings_in_workers(settings) && longest && spec_time(settings) > longest &&
         !spec_resumable(settings))
         return refuse(places, KEY(worker_time), err,
@@ -112,8 +114,9 @@ static int check_packing(const json_t *settings, const json_t *places, struct er
         return 0;
     if (shape.gpu_share)
         return refuse(places, gpus, err,
-                      "Slurm gives a job whole GPUs, so runs share one only in workers; add "
-                      "--workers N");
+                      "%s gives a job whole GPUs, so runs share one only in workers; add "
+                      "--workers N",
+                      platform_of(settings)->title);
     for (const char *const *key = WORDS(KEY(slots), KEY(worker_time)); *key; key++)
         if (json_object_get(settings, *key) && !SPEC_HAS(settings, workers))
             return refuse(places, *key, err, "%s is for workers; add --workers N", *key);
@@ -127,7 +130,7 @@ static int check_long_run(const json_t *settings, const json_t *places, struct e
     const char *typed = spec_time_min_text(settings);
     AUTO_JSON *whole = json_copy((json_t *)settings);
 
-    /* A script's --time-min is Slurm's own, and is left to it. */
+    /* A script's --time-min is its scheduler's own, and is left to it. */
     if (spec_script(settings))
         return spec_spare_nodes(settings)
                    ? refuse(places, KEY(spare_nodes), err,

@@ -194,8 +194,9 @@ static int take_from_earlier(const json_t *stages, const json_t *layers, json_t 
             if (platform_of(theirs)->is_cluster && !platform_of(settings)->is_cluster)
                 return error_usage(err,
                                    "task '%s' runs on this machine but needs '%s', which runs on "
-                                   "Slurm, and nothing stays here to start it; run it on Slurm too",
-                                   json_get_text(layers, "name"), json_text_at(list, i));
+                                   "%s, and nothing stays here to start it; run it on %s too",
+                                   json_get_text(layers, "name"), json_text_at(list, i),
+                                   platform_of(theirs)->title, platform_of(theirs)->title);
             json_object_foreach (spec_params(theirs), name, items) {
                 if (text_equal(*key, KEY(gather)) && parameter_varies(theirs, items))
                     json_object_del(own, name);
@@ -257,7 +258,7 @@ static int flow_alone(json_t *layers, json_t *values)
     return 0;
 }
 
-/* No job can wait for a run in a worker, so on Slurm every stage is in workers or none is. */
+/* No job can wait for a run in a worker, so on a cluster all stages are in workers or none is. */
 static int share_workers(json_t *stages, struct error *err)
 {
     long workers = 0;

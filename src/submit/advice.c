@@ -143,7 +143,7 @@ static void advise_on_workers(const struct plan *plan, const json_t *settings)
 
     if (!SPEC_HAS(settings, workers) && !settings_in_workers(settings) && !spec_script(settings) &&
         plan->run_count >= (are_short ? MANY_SHORT_RUNS : MANY_RUNS) && (are_short || !limit))
-        note("these %ld runs get a Slurm job each; %s--workers 8 would carry them in 8 jobs, with "
+        note("these %ld runs get a job each; %s--workers 8 would carry them in 8 jobs, with "
              "no wait between runs",
              plan->run_count, are_short ? "" : "if they are short, ");
 }
