@@ -19,6 +19,7 @@ enum trait {
     SLOW_SETUP = 128,
     JOB_LIMIT = 256,
     CHAIN = 512,
+    LONG_LIMIT = 1024,
 };
 
 static const struct {
@@ -31,13 +32,14 @@ static const struct {
     {"live-records-go", WORKERS, "the records of a live run in a worker are deleted"},
     {"live-records-go-in-chain", CHAIN, "the records of a live link of a chain are deleted"},
     {"end-is-unrecorded", ANY, "a supervisor is killed just after its program has finished"},
-    {"end-is-seen-late", LIMIT, "a program finishes in time, but its supervisor waits for a disk"},
+    {"end-is-seen-late", WORKERS | LONG_LIMIT, "a program ends in time, during an outage"},
     {"last-worker-is-lost", WORKERS | NO_REQUEUE, "a worker loses its node, and is not requeued"},
     {"ended-with-its-workers", WORKERS, "runs end because their workers did; another is hired"},
     {"node-dies-at-start", SPARES, "a run with a spare loses a node as its attempt begins"},
     {"worker-gets-usr1", WORKERS, "someone sends USR1 to the batch process of a worker"},
     {"cancel-during-setup", SLOW_SETUP, "the runs are cancelled one by one during worker_setup"},
     {"steered-while-starting", OWN_JOBS, "hold or update meets a job that has just started"},
+    {"launch-fails-in-worker", WORKERS, "a worker starts a run of two nodes during an outage"},
     {"new-pool-at-job-limit", WORKERS | JOB_LIMIT, "update asks for another kind of worker"},
     {"nodes-may-not-submit", WORKERS | NO_SUBMITTING_NODES, "a worker's time ends at such a site"},
     {"no-dependencies", OWN_JOBS | NO_DEPENDENCIES, "a pipeline where jobs cannot wait for jobs"},
@@ -75,7 +77,7 @@ bool case_may_show(void)
         (platform->lacks_dependencies ? NO_DEPENDENCIES : 0) |
         (platform->refuses_nodes ? NO_SUBMITTING_NODES : 0) |
         (platform->most_jobs < MOST_JOBS ? JOB_LIMIT : 0) | (scene->link_seconds ? CHAIN : 0) |
-        (scene->setup_seconds > 60 ? SLOW_SETUP : 0);
+        (scene->limit > 200 ? LONG_LIMIT : 0) | (scene->setup_seconds > 60 ? SLOW_SETUP : 0);
     bool is_any_on = false;
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

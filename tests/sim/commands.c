@@ -173,9 +173,13 @@ int user_cancels(long run)
     begin(true);
     EACH_RUN (truth)
         truth->may_need_help |= !run || truth == &world->runs[run] || truth->needs == run;
+    bool has_succeeded = succeeds(WORDS("stint", "cancel", id_of(run)));
+    /* A program that finishes just then may rightly count as cancelled. */
+    EACH_RUN (truth)
+        if ((!run || truth == &world->runs[run]) && truth->done_at > began - 5)
+            truth->done_at = 0;
     /* On a full disk it can only tell the scheduler, and says so. */
-    if (!succeeds(WORDS("stint", "cancel", id_of(run))) || !was_alone() ||
-        world->disk_full_until > began || !finds_work)
+    if (!has_succeeded || !was_alone() || world->disk_full_until > began || !finds_work)
         return 0;
     for (long index = 1; index <= world->run_count; index++)
         world->runs[index].cancelled |= !run || index == run;

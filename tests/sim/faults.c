@@ -197,6 +197,9 @@ static void cause_cluster_fault(long seconds)
     if (world->platform.refuses_requeue &&
         !(world->scene.workers && kind == 3 && covers("last-worker-is-lost")))
         excuse_all("the site requeues nothing");
+    if (kind <= 4 && world->scene.workers && world->scene.nodes > 1 &&
+        !covers("launch-fails-in-worker"))
+        excuse_all("a run's launch on its nodes may fail");
     if (kind < 3) {
         cut_host(host, world->now + (double)seconds);
     } else if (kind == 3) {

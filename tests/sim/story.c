@@ -234,10 +234,11 @@ static void drill_outage(void)
     long kind = draw(4);
     long workers = chance(40);
     bool outlasts_limit = kind == 1 && workers && covers("end-is-seen-late");
+    long most_nodes = workers && kind == 0 && !covers("launch-fails-in-worker") ? 1 : 2;
     long limit = outlasts_limit ? LONG_OUTAGE : 4L * LONG_OUTAGE;
 
     begin_drill((struct scene){.limit = limit,
-                               .nodes = 1 + draw(2),
+                               .nodes = 1 + draw(most_nodes),
                                .spare_nodes = !workers && chance(35),
                                .points = outlasts_limit ? 1 : 2,
                                .workers = workers,
