@@ -161,7 +161,7 @@ static int build_image(struct build *build, struct error *err)
 static int export_image(const struct build *build, struct error *err)
 {
     bool as_archive = build->runtime->is_engine;
-    AUTO_FREE char *kept = store_path(build->request->store, "images/%s.%s",
+    AUTO_FREE char *kept = store_path(build->request->store, STORE_IMAGE,
                                       strrchr(build->tag, ':') + 1, as_archive ? "tar" : "sif");
     AUTO_FREE char *archive = path_join(build->work, "image.tar");
     AUTO_FREE char *sif = path_join(build->work, "image.sif");
@@ -215,7 +215,7 @@ int container_build(const struct stage_request *request, json_t *container, cons
 {
     CLEANUP(build_free) struct build build = {.request = request, .container = container};
     const char *file = json_get_text(container, "build");
-    AUTO_FREE char *beside = store_path(request->store, "images/build");
+    AUTO_FREE char *beside = store_path(request->store, STORE_IMAGES "/");
 
     if (choose_tools(&build, err) < 0 || fill_arguments(&build, err) < 0)
         return -1;

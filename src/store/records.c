@@ -123,6 +123,13 @@ static int read_attempt(const char *records, struct attempt *attempt, struct err
     return replay(&late, attempt, err) < 0 ? -1 : 1;
 }
 
+bool attempt_exists(const char *records, long number)
+{
+    AUTO_EVENTLOG log = attempts_log(records);
+
+    return eventlog_has(&log, number);
+}
+
 int attempts_read(const char *records, long first, struct attempts *attempts, struct error *err)
 {
     for (;;) {
@@ -151,7 +158,8 @@ static char *taken_path(const char *records, long number)
 static void restore(const char *records, long number)
 {
     AUTO_FREE char *taken = taken_path(records, number);
-    AUTO_FREE char *path = attempt_path(records, number, "jsonl");
+    AUTO_EVENTLOG log = attempts_log(records);
+    AUTO_FREE char *path = eventlog_path(&log, number);
 
     if (file_exists(taken) && folder_make(records, NULL) == 0 && link(taken, path) < 0)
         return; /* It was there all along. */
@@ -160,7 +168,8 @@ static void restore(const char *records, long number)
 static void add_second_name(const char *records, long number)
 {
     AUTO_FREE char *taken = taken_path(records, number);
-    AUTO_FREE char *path = attempt_path(records, number, "jsonl");
+    AUTO_EVENTLOG log = attempts_log(records);
+    AUTO_FREE char *path = eventlog_path(&log, number);
     AUTO_FREE char *folder = link(path, taken) < 0 && errno == ENOENT ? path_parent(taken) : NULL;
 
     if (folder && folder_make(folder, NULL) == 0 && link(path, taken) < 0)

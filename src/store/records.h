@@ -5,6 +5,7 @@
 #include "model/attempt.h"
 #include "model/plan.h"
 #include "store/eventlog.h"
+#include "store/layout.h"
 
 enum {
     /* A copy may have been built from older code, and `make` must not take it for up to date. */
@@ -34,6 +35,7 @@ struct eventlog study_log(const struct plan *plan, size_t stage);
 
 /* The runs that have a records folder. */
 int records_list(const struct plan *plan, struct ranges *started, struct error *err);
+bool attempt_exists(const char *records, long number);
 /* Brings `attempts` up to date. The search for new ones starts at `first` at the earliest. */
 int attempts_read(const char *records, long first, struct attempts *attempts, struct error *err);
 

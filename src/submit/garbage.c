@@ -138,9 +138,10 @@ static int mark_objects(const struct store *store, const char *snapshot, json_t 
 }
 
 /* Removes a folder's entries whose hash is not in use. `stamp` is the file whose age counts. */
-static int sweep(const char *folder, const char *stamp, const json_t *used, struct strvec *kept,
-                 struct collection *freed, struct error *err)
+static int sweep(const struct store *store, const char *name, const char *stamp, const json_t *used,
+                 struct strvec *kept, struct collection *freed, struct error *err)
 {
+    AUTO_FREE char *folder = path_join(store->home, name);
     AUTO_STRVEC names = {0};
 
     if (folder_list(folder, &names, err) < 0)
@@ -172,31 +173,26 @@ int collect_unreferenced(struct scheduler_cache *answers, struct collection *fre
     const struct store *store = answers->store;
     AUTO_JSON *used = json_object();
     AUTO_STRVEC snapshots = {0};
-    AUTO_FREE char *snapshot_folder = store_path(store, STORE_SNAPSHOTS);
-    AUTO_FREE char *programs = store_path(store, STORE_PROGRAMS);
-    AUTO_FREE char *environments = store_path(store, STORE_ENVIRONMENTS);
-    AUTO_FREE char *images = store_path(store, STORE_IMAGES);
-    AUTO_FREE char *cache = store_path(store, STORE_CACHE);
 
     if (mark_submissions(answers, used, err) < 0)
         return error_wrap(err, "nothing was freed, since there is no telling what is in use");
     /* Manifests go first, so that one that exists always has all its files. */
-    if (sweep(snapshot_folder, "", used, &snapshots, freed, err) < 0)
+    if (sweep(store, STORE_SNAPSHOTS, "", used, &snapshots, freed, err) < 0)
         return -1;
     for (size_t i = 0; i < snapshots.count; i++)
         if (mark_objects(store, snapshots.items[i], used, err) < 0)
             return -1;
     for (int digit = 0; digit < 16; digit++) {
-        AUTO_FREE char *folder = store_path(store, STORE_OBJECT_GROUP, "0123456789abcdef"[digit]);
-        if (sweep(folder, "", used, NULL, freed, err) < 0)
+        AUTO_FREE char *folder = xformat(STORE_OBJECT_GROUP, "0123456789abcdef"[digit]);
+        if (sweep(store, folder, "", used, NULL, freed, err) < 0)
             return -1;
     }
-    if (sweep(environments, "", used, NULL, freed, err) < 0 ||
-        sweep(images, "", used, NULL, freed, err) < 0)
+    if (sweep(store, STORE_ENVIRONMENTS, "", used, NULL, freed, err) < 0 ||
+        sweep(store, STORE_IMAGES, "", used, NULL, freed, err) < 0)
         return -1;
-    return sweep(programs, "stint", used, NULL, freed, err) < 0
+    return sweep(store, STORE_PROGRAMS, "stint", used, NULL, freed, err) < 0
                ? -1
-               : sweep(cache, "", NULL, NULL, freed, err);
+               : sweep(store, STORE_CACHE, "", NULL, NULL, freed, err);
 }
 
 /* A run also reads what the runs that it needs have needed. */

@@ -115,10 +115,7 @@ double supervisor_time_to_save(struct supervisor *self)
 
 bool supervisor_is_replaced(const struct supervisor *self)
 {
-    AUTO_FREE char *next =
-        attempt_path(self->run->records, attempts_last(&self->attempts)->number + 1, "jsonl");
-
-    return file_exists(next);
+    return attempt_exists(self->run->records, attempts_last(&self->attempts)->number + 1);
 }
 
 enum ended_by supervisor_logged_cause(const struct supervisor *self)
