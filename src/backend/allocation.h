@@ -44,7 +44,8 @@ enum requeue_result {
 struct next_nodes {
     char *avoided; /* Replaces its list, unless NULL. */
     long fewest;
-    long most; /* 0 leaves its count as it is. */
+    long most;        /* 0 leaves its count as it is. */
+    double wind_down; /* How long the job before this one took to leave its nodes, or 0. */
 };
 
 struct allocation;
@@ -62,46 +63,28 @@ struct scheduler {
      * cancel from a requeue once both have happened, and needs no controller.
      */
     enum ended_by (*ended_by)(const struct allocation *self, long log_start);
-    /* A count that grows whenever that log tells of a kill for memory. */
-    long (*memory_kills)(const struct allocation *self);
-    /* The end of that log. The caller frees it. */
-    char *(*last_words)(const struct allocation *self);
     /* `given_up` says that the scheduler has declared some node dead. */
     bool (*node_is_lost)(const char *host, bool given_up);
 
+    /* The rest may be NULL. With no `requeue`, work goes on in fresh jobs. */
     enum requeue_result (*requeue)(const struct allocation *self);
+    int requeue_status; /* Unless 0: a requeue happens only as the job exits with this. */
     /*
-     * The last call after a requeue: spares the job the usual delay, if the site allows that.
-     * `wind_down` is how long the run's last job took to leave its nodes, or 0.
+     * The last call, for the job that carries on: it is to ask for `nodes`, and start as soon as
+     * the site allows. A fresh one gets this job's mail, and the jobs that depend on this one.
      */
-    void (*hasten)(const struct allocation *self, double wind_down);
-    /* For a job that waits, or has just been requeued. */
-    void (*steer)(const char *job_id, const struct next_nodes *nodes);
-    /* Makes every later notice to that attempt's guards say that it is over. False if it cannot. */
-    bool (*fence)(const struct allocation *self, long attempt);
-    bool (*could_start)(const json_t *settings);
-    /* A fresh job that waits for this one. */
-    enum dispatch_result (*submit_successor)(const struct allocation *self,
-                                             const struct assignment *run, const char *token,
-                                             const char *avoided, char **job_id, struct error *err);
-    /* These two are false if there was no answer. They leave `job_id` NULL if there is no job. */
-    bool (*find_token)(const char *token, char **job_id);
-    /* A job as which the script, in that process session, has submitted itself `since`. */
-    bool (*find_resubmission)(const struct assignment *run, long session, double since,
-                              char **job_id);
-    enum job_phase (*phase_of)(const char *job_id);
-    void (*cancel)(const char *job_id);
+    void (*hand_over)(const struct allocation *self, const char *job_id,
+                      const struct next_nodes *nodes);
     /* Does a job gain priority while it waits for another? */
     bool (*waiting_pays)(void);
-    /* A successor that sends no mail. NULL if none is known to have been made. */
-    char *(*queue_reserve)(const struct allocation *self, const struct assignment *run,
-                           const char *token);
-    /* For its turn, and for nobody's release. */
-    bool (*is_waiting)(const char *job_id);
-    /* Gives the successor this job's mail, and the user's jobs that depend on this one. */
-    void (*pass_on)(const struct allocation *self, const char *successor);
-    /* Makes what `job_id` waits for name `successor` in place of `old`. */
-    void (*repoint)(const char *job_id, const char *old, const char *successor);
+    /* Makes every later notice to that attempt's guards say that it is over. False if it cannot. */
+    bool (*fence)(const struct allocation *self, long attempt);
+    /* A count that grows whenever the job's log tells of a kill for memory. */
+    long (*memory_kills)(const struct allocation *self);
+    /* A job as which the script, in that process session, has submitted itself. False if no answer.
+     */
+    bool (*find_resubmission)(const struct assignment *run, long session, double since,
+                              char **job_id);
 };
 
 /* A worker's job, as the runs in one node's slots see it. None of them may end or requeue it. */
@@ -172,5 +155,7 @@ struct allocation {
 /* Takes `text` over, and gives it back. */
 const char *allocation_keep(struct allocation *self, char *text);
 void allocation_free(struct allocation *self);
+/* The end of the job's own log. The caller frees it. */
+char *allocation_last_words(const struct allocation *self);
 /* Seconds of a job that are kept back from the program, to save the record and continue. */
 double allocation_reserve(double limit, double warning_lead);

@@ -1,5 +1,6 @@
 #include "backend/avoidance.h"
 
+#include "backend/job.h"
 #include "base/text.h"
 #include "store/bad_nodes.h"
 
@@ -10,8 +11,7 @@ static size_t most_avoided(const struct scheduler_cache *answers)
     const char *name;
     json_t *partition;
 
-    json_object_foreach (json_object_get(answers ? answers->site : NULL, "partitions"), name,
-                         partition) {
+    json_object_foreach (json_object_get(answers->site, "partitions"), name, partition) {
         long nodes = 0;
         number_parse(json_get_text_or(partition, "TotalNodes", ""), &nodes);
         largest = MAX(largest, nodes);
@@ -21,7 +21,7 @@ static size_t most_avoided(const struct scheduler_cache *answers)
 
 json_t *avoiding_bad_nodes(const struct store *store, const struct plan *plan,
                            const json_t *settings, const char *cluster,
-                           const struct scheduler_cache *answers, struct strvec *hosts)
+                           struct scheduler_cache *answers, struct strvec *hosts)
 {
     const struct backend *backend = backend_beneath(settings);
     const char *own = spec_exclude(settings);
@@ -34,7 +34,7 @@ json_t *avoiding_bad_nodes(const struct store *store, const struct plan *plan,
         AUTO_FREE char *bad = strvec_join(hosts, ",");
         AUTO_FREE char *all = own ? xformat("%s,%s", own, bad) : xstrdup(bad);
         json_set_text(narrowed, KEY(exclude), all);
-        if (backend->could_start(narrowed))
+        if (job_could_start(answers, narrowed))
             return TAKE(narrowed);
         for (size_t kept = hosts->count / 2; hosts->count > kept;)
             strvec_remove(hosts, hosts->count - 1);

@@ -11,8 +11,8 @@ enum {
 
 /*
  * A copy of `settings` with those nodes added to `exclude`, and their names in `hosts`. It leaves
- * out the oldest where the job could not start without them. `answers` may be NULL.
+ * out the oldest where the job could not start without them.
  */
 json_t *avoiding_bad_nodes(const struct store *store, const struct plan *plan,
                            const json_t *settings, const char *cluster,
-                           const struct scheduler_cache *answers, struct strvec *hosts);
+                           struct scheduler_cache *answers, struct strvec *hosts);

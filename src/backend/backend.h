@@ -17,6 +17,7 @@ struct scheduler_cache {
     double asked_at;
     struct strvec gpus; /* This machine's. */
     bool has_gpus;
+    bool is_on_cluster; /* The jobs asked about are on the one that the commands reach. */
     bool in_foreground; /* This process will carry the local run itself, with no queue. */
 };
 
@@ -33,15 +34,17 @@ struct dispatch {
     const char *const *command;
     const char *log_folder;
     long submission;
-    long count;                 /* Runs; more than one make an array. */
-    const char *elements;       /* Their numbers in the array; NULL to count from 0. */
-    long throttle;              /* 0 for none. */
-    const struct strvec *needs; /* Jobs that must have succeeded; if one does not, this job goes. */
-    const struct strvec *after; /* Jobs that must have ended first. */
+    long count;           /* Runs; more than one make an array. */
+    const char *elements; /* Their numbers in the array; NULL to count from 0. */
+    long throttle;        /* 0 for none. */
+    /* Jobs that must have ended first. Where one of `needs` fails, this job may as well go. */
+    const struct strvec *needs;
+    const struct strvec *after;
+    bool is_successor; /* What the first job was to wait for is past. */
+    bool is_reserve;   /* It may never be needed, so it sends no mail until a hand-over. */
 };
 
-/* Takes a job that now exists: its id, or for a local one its process. */
-typedef int dispatch_recorder(const struct job *job, void *context, struct error *err);
+typedef int job_recorder(const struct job *job, void *context, struct error *err);
 
 struct backend {
     const char *name;
@@ -49,28 +52,37 @@ struct backend {
     bool is_cluster;
     /* Its calls make pools, whose workers wait for what a run needs by themselves. */
     bool has_pools;
+    /* What it lacks, and submit/round.c makes up for. Without arrays, `largest_batch` gives 1. */
+    bool lacks_dependencies;
+    bool lacks_sparse_arrays; /* An array's elements are one unbroken range. */
+
+    /* From outside a job, and from inside where the site allows that; see backend/job.h. */
+    /* It gives `record` the job that now exists: its id, or for a local one its process. */
+    enum dispatch_result (*submit)(struct scheduler_cache *answers, const struct dispatch *dispatch,
+                                   job_recorder *record, void *context, struct error *err);
+    /* Finds each job by its id, or else by its token, and names it. It changes nothing. */
+    void (*query)(struct scheduler_cache *answers, const struct job_ref *refs,
+                  struct job_status *statuses, size_t count);
+    int (*cancel)(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                  bool whole, struct error *err);
     /* Refuses a request that can never start. */
     int (*check)(struct scheduler_cache *answers, const json_t *settings, struct error *err);
+
     /*
-     * These three are NULL where one call takes any number and mix of runs. Otherwise a call takes
-     * up to `largest_batch` runs whose `request` words are equal.
+     * The rest of these may be NULL. A call takes up to `largest_batch` runs whose `request` words
+     * are equal.
      */
     void (*request)(const json_t *settings, struct strvec *words);
     long (*largest_batch)(const struct scheduler_cache *answers);
-    bool (*could_start)(const json_t *settings);
-    /* The longest time limit that the site gives such a job; 0 for none. May be NULL. */
+    /* As far as its nodes go: a limit on the number of jobs does not count. */
+    bool (*could_start)(struct scheduler_cache *answers, const json_t *settings);
+    /* The longest time limit that the site gives such a job; 0 for none. */
     long (*longest_time)(const struct scheduler_cache *answers, const json_t *settings);
-    /* Adds to the record that precedes the call, and gives the call in words. May be NULL. */
-    char *(*describe)(const struct scheduler_cache *answers, const struct dispatch *dispatch,
+    /* Adds to the record that precedes the call, and gives the call in words. */
+    char *(*describe)(struct scheduler_cache *answers, const struct dispatch *dispatch,
                       struct batch *batch);
-    enum dispatch_result (*send)(struct scheduler_cache *answers, const struct dispatch *dispatch,
-                                 dispatch_recorder *record, void *context, struct error *err);
-    /* It may also requeue a job that the scheduler keeps running with nobody in charge of it. */
-    void (*ask)(struct scheduler_cache *answers, const struct job_ref *refs,
-                struct job_status *statuses, size_t count);
-    /* With `whole`, the arrays that these jobs belong to are to go too. */
-    int (*cancel)(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
-                  bool whole, struct error *err);
+    /* Requeues a job that a query has found abandoned, or else ends it. */
+    void (*rescue)(const char *job_id);
     /* For jobs that wait. These three are NULL where the journal alone steers a run. */
     int (*hold)(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
                 bool held, struct error *err);

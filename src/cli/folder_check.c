@@ -47,7 +47,7 @@ static enum disk_check await_job(struct scheduler_cache *answers, const struct j
         double waited = clock_steady() - started;
         bool interrupted = signals_wait(request->interrupts, MIN(0.5 + waited / 4, LONGEST_PAUSE));
         scheduler_cache_forget_jobs(answers);
-        backend->ask(answers, job, &status, 1);
+        backend->query(answers, job, &status, 1);
         int answer = status.exit_code ? status.exit_code - FIRST_STATUS : DISK_FINE;
         if (status.phase == JOB_EXITED && answer >= DISK_FINE && answer < DISK_UNKNOWN)
             return (enum disk_check)answer;

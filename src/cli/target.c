@@ -75,8 +75,8 @@ static bool find_in_attempts(const struct store *store, long id, const char *job
         for (size_t i = 0; i < run->attempts.count && !runs->count; i++) {
             AUTO_FACTS facts = attempt_facts(&run->attempts.items[i]);
             if (text_equal(facts.job.job_id, job) || text_equal(facts.plain_job_id, job) ||
-                text_equal(facts.next_job_id, job) || text_equal(facts.resubmission.job_id, job) ||
-                text_equal(facts.unfollowed, job))
+                text_equal(facts.next.job_id, job) ||
+                text_equal(facts.resubmission.job.job_id, job) || text_equal(facts.unfollowed, job))
                 ranges_add(runs, run->index);
         }
     }

@@ -39,14 +39,14 @@ static int local_check(struct scheduler_cache *answers, const json_t *settings, 
 }
 
 /* The worker starts no run until its input ends, and closes its output once it has its turn. */
-static enum dispatch_result local_send(struct scheduler_cache *answers,
-                                       const struct dispatch *dispatch, dispatch_recorder *record,
-                                       void *context, struct error *err)
+static enum dispatch_result local_submit(struct scheduler_cache *answers,
+                                         const struct dispatch *dispatch, job_recorder *record,
+                                         void *context, struct error *err)
 {
     enum {
         TURN_TIMEOUT = 10
     };
-    AUTO_FREE char *log_path = path_join(dispatch->log_folder, "queue.log");
+    AUTO_FREE char *log_path = path_join(dispatch->log_folder, RECORDS_QUEUE_LOG);
     AUTO_CLOSE log = file_open(log_path, O_WRONLY | O_CREAT | O_APPEND, 0644);
     AUTO_STRVEC env = {0};
     int go[2];
@@ -112,8 +112,8 @@ static struct job_status status_of(const struct store *store, const struct job_r
     }
 }
 
-static void local_ask(struct scheduler_cache *answers, const struct job_ref *refs,
-                      struct job_status *statuses, size_t count)
+static void local_query(struct scheduler_cache *answers, const struct job_ref *refs,
+                        struct job_status *statuses, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         bool same_job = i > 0 && refs[i].source == refs[i - 1].source;
@@ -190,9 +190,8 @@ static int local_open_allocation(struct allocation *self, struct assignment *run
 const struct backend local_backend = {
     .name = "local",
     .check = local_check,
-
-    .send = local_send,
-    .ask = local_ask,
+    .submit = local_submit,
+    .query = local_query,
     .cancel = local_cancel,
     .open_slots = ledger_open,
     .open_allocation = local_open_allocation,

@@ -5,9 +5,9 @@
 /* A job in reserve starts whenever the one before it ends, even if that was cancelled unseen. */
 static bool is_called_for(const struct attempt_facts *last, const char *job_id)
 {
-    if (!last->next_token)
+    if (!attempt_has_handed_over(last))
         return text_equal(last->job.job_id, job_id);
-    return !last->next_job_id || text_equal(last->next_job_id, job_id);
+    return !last->next.job_id || text_equal(last->next.job_id, job_id);
 }
 
 enum admission admission_for(const struct journal *journal, long index, long round,

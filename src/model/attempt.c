@@ -13,8 +13,8 @@ static const char *const event_names[] = {
 
 /* clang-format off */
 static const struct field resubmission[] = {
-    FIELD(resubmission, token), FIELD(resubmission, job_id), FIELD(resubmission, request),
-    FIELD(resubmission, refusal), FIELD(resubmission, needs_success),
+    JOB_FIELDS(resubmission), FIELD_AS("refusal", resubmission, job.refusal),
+    FIELD(resubmission, request), FIELD(resubmission, needs_success),
     FIELD(resubmission, needs_failure), {0}};
 static const struct field fields[] = {
     FIELD_NESTED(attempt_facts, resubmission, resubmission), FACT(linked), FACT(unfollowed),
@@ -27,9 +27,10 @@ static const struct field fields[] = {
     FIELD_NAMED(attempt_facts, verdict, verdict_names), FACT(reason), FACT(caveat), FACT(ended),
     FACT(exit_code), FACT(warned), FACT(idle), FACT(tidying), FACT(bad_hosts), FACT(nodes),
     FACT(failure), FACT(last_lines), FACT(blocked), FACT(metrics), FACT(metric_notes),
-    FACT(next_token), FACT(next_job_id), FACT(handed_over), FACT(notices), FACT(lease),
+    FIELD_AS("next_token", attempt_facts, next.token),
+    FIELD_AS("next_job_id", attempt_facts, next.job_id), FACT(handed_over), FACT(notices), FACT(lease),
     FACT(lingers), FACT(host_faults), FACT(own_host), FACT(spare_nodes), FACT(job_eligible),
-    FACT(job_started), FACT(keeps_reserve), FACT(reserve_job_id), FACT(reserve_token),
+    FACT(job_started), FACT(keeps_reserve),
     FACT(lease_wait), FACT(training_at), FACT(stays), FACT(is_retry), FACT(saved_at),
     FACT(worker_lease), FACT(point), FACT(stopped_at), FACT(outputs),
     FACT(metric_ranges), {0}};
@@ -213,6 +214,8 @@ void attempt_add(struct attempt *attempt, const struct attempt_facts *event, str
 
     if (event->event == EVENT_TIDIED)
         json_set_bool(object, "tidying", false);
+    if (event->next.token && !event->next.job_id)
+        json_object_set_new(object, "next_job_id", json_null());
     take_back(attempt);
     take_standing(attempt, object);
     json_write_line(written, object);
@@ -225,6 +228,11 @@ bool attempt_has_caveat(const struct attempt *attempt)
         return false;
     AUTO_FACTS facts = attempt_facts(attempt);
     return facts.caveat || (facts.warned_at > 0 && !facts.trials);
+}
+
+bool attempt_has_handed_over(const struct attempt_facts *facts)
+{
+    return facts->handed_over > 0 || facts->linked;
 }
 
 bool attempt_may_linger(const struct attempt_facts *facts)

@@ -8,17 +8,20 @@
 #include "model/verdict.h"
 #include "os/spool.h"
 
-/* Which job has a run, and where. */
+/* The record of a job. It is kept by whoever submits it, in a file that is theirs to write. */
 struct job {
     const char *backend;
     const char *cluster;
     const char *job_id;
-    json_t *process; /* Of a local one, as os/process.h names it. */
+    json_t *process;     /* Of a local one, as os/process.h names it. */
+    const char *token;   /* Finds a job whose id never came back. */
+    const char *refusal; /* Why it was not made. */
 };
 
 #define JOB_FIELDS(record)                                                                         \
     FIELD_AS("backend", record, job.backend), FIELD_AS("cluster", record, job.cluster),            \
-        FIELD_AS("job_id", record, job.job_id), FIELD_AS("process", record, job.process)
+        FIELD_AS("job_id", record, job.job_id), FIELD_AS("process", record, job.process),          \
+        FIELD_AS("token", record, job.token)
 
 enum attempt_event {
     EVENT_NONE,
@@ -39,11 +42,9 @@ enum attempt_event {
 
 /* A script's submission of itself, as its sbatch recorded it. */
 struct resubmission {
-    const char *token;
-    const char *job_id;
+    struct job job;
     const char *request; /* A hash of the call. */
-    const char *refusal;
-    bool needs_success; /* Of the script's own job, for the new one to start. */
+    bool needs_success;  /* Of the script's own job, for the new one to start. */
     bool needs_failure;
 };
 
@@ -74,8 +75,6 @@ struct attempt_facts {
     double job_started;
     bool keeps_reserve; /* Jobs may be waiting that have not been asked to carry the run on. */
     /* On the way: */
-    const char *reserve_job_id;
-    const char *reserve_token;
     double lease_wait;  /* Seconds, for an earlier attempt to be surely over. */
     double training_at; /* When the set-up ended. */
     double warned_at;
@@ -109,9 +108,8 @@ struct attempt_facts {
     json_t *metrics;
     json_t *metric_notes;
     json_t *metric_ranges;
-    /* Of the fresh job that carries on: */
-    const char *next_token;
-    const char *next_job_id;
+    /* A fresh job that waits for this one: in reserve, until the run is handed over to it. */
+    struct job next;
     double handed_over;
     bool linked;            /* The script made that job, by submitting itself. */
     const char *unfollowed; /* A job that it made so, but which runs without stint. */
@@ -159,6 +157,7 @@ struct attempt_facts attempt_facts(const struct attempt *attempt);
 void attempt_facts_free(struct attempt_facts *facts);
 /* For one that has completed: its reason is worth reading, since work may be missing. */
 bool attempt_has_caveat(const struct attempt *attempt);
+bool attempt_has_handed_over(const struct attempt_facts *facts);
 bool attempt_may_linger(const struct attempt_facts *facts);
 /* The nodes that had an agent, and so logs. Under an existing script that is only the first. */
 long attempt_agent_count(const struct attempt_facts *facts);

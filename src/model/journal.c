@@ -16,9 +16,9 @@ const struct field site_habit_fields[] = {
     FIELD(site_habits, mpi), FIELD(site_habits, binds_cpus), FIELD(site_habits, signals_tasks_only),
     FIELD(site_habits, has_grace), {0}};
 static const struct field batch_fields[] = {
-    FIELD(batch, time), FIELD(batch, runs), FIELD(batch, token), JOB_FIELDS(batch),
+    FIELD(batch, time), FIELD(batch, runs), JOB_FIELDS(batch),
     FIELD(batch, kill_wait), FIELD(batch, array), FIELD(batch, elements), FIELD(batch, line),
-    FIELD(batch, reason), FIELD(batch, pool), FIELD(batch, request), FIELD_NESTED(batch, site, site_habit_fields), {0}};
+    FIELD_AS("reason", batch, job.refusal), FIELD(batch, pool), FIELD(batch, request), FIELD_NESTED(batch, site, site_habit_fields), {0}};
 /* clang-format on */
 
 void journal_free(struct journal *journal)
@@ -69,7 +69,7 @@ static void replay(struct entry *entry, json_t *event)
         APPEND(entry->batches, entry->batch_count)->source = json_incref(event);
     struct batch *last = entry->batch_count ? &entry->batches[entry->batch_count - 1] : NULL;
     if (status < 0 || !last ||
-        (status != BATCH_SENDING && !text_equal(json_get_text(event, "token"), last->token)))
+        (status != BATCH_SENDING && !text_equal(json_get_text(event, "token"), last->job.token)))
         return;
     record_release(batch_fields, last);
     *last = (struct batch){.status = (enum batch_status)status, .source = last->source};

@@ -27,11 +27,9 @@ extern const struct field site_habit_fields[];
 /* The runs of one call to a scheduler. An array numbers them by `elements`, or else from 0. */
 struct batch {
     struct job job;
-    const char *token;
-    const char *line;   /* The call, for people. */
-    const char *reason; /* For a refusal. */
-    const char *pool;   /* If workers are to take its runs; see worker/pool.h. */
-    json_t *request;    /* The settings of such a worker's job. */
+    const char *line; /* The call, for people. */
+    const char *pool; /* If workers are to take its runs; see worker/pool.h. */
+    json_t *request;  /* The settings of such a worker's job. */
     double time;
     long kill_wait;
     struct site_habits site;

@@ -100,9 +100,9 @@ bool run_job_ref(const struct run *run, struct job_ref *ref)
         AUTO_FACTS facts = attempt_facts(attempt);
         ref->source = json_incref(facts.source);
         ref->job = facts.job;
-        ref->token = facts.next_token;
-        ref->job.job_id = ref->token ? facts.next_job_id : facts.job.job_id;
-        ref->started = !ref->token;
+        ref->started = !attempt_has_handed_over(&facts);
+        ref->job.token = ref->started ? NULL : facts.next.token;
+        ref->job.job_id = ref->started ? facts.job.job_id : facts.next.job_id;
         /* Once it has been handed back, it waits for any worker. */
         ref->worker_lease = facts.verdict == VERDICT_CONTINUE ? NULL : facts.worker_lease;
         if (facts.worker_lease || (batch && batch->pool && !facts.job.backend))
@@ -113,7 +113,6 @@ bool run_job_ref(const struct run *run, struct job_ref *ref)
         return false;
     ref->source = json_incref(batch->source);
     ref->job = batch->job;
-    ref->token = batch->token;
     ref->job.job_id = ref->own_id = batch_job_id(batch, batch->job.job_id, run->index);
     ref->element = batch_element(batch, run->index);
     return true;
@@ -122,8 +121,8 @@ bool run_job_ref(const struct run *run, struct job_ref *ref)
 bool run_link_ref(const struct run *run, struct job_ref *ref)
 {
     AUTO_FACTS facts = attempt_facts(run_current_attempt(run));
-    const char *linked = facts.verdict ? NULL : facts.resubmission.job_id;
-    const char *reserve = facts.next_token ? NULL : facts.reserve_job_id;
+    const char *linked = facts.verdict ? NULL : facts.resubmission.job.job_id;
+    const char *reserve = attempt_has_handed_over(&facts) ? NULL : facts.next.job_id;
 
     *ref = (struct job_ref){.element = -1};
     if (!linked && !reserve)
@@ -145,14 +144,14 @@ static void take_verdict(struct run *run, const struct attempt *attempt)
         run->exit_code = (int)facts.exit_code.value;
 }
 
-void run_derive(struct run *run)
+static void take_records(struct run *run)
 {
     const struct attempt *attempt = run_current_attempt(run);
     CLEANUP(job_ref_free) struct job_ref ref;
     bool has_job = run_job_ref(run, &ref);
 
     run->exit_code = -1;
-    run->stale = run->owes_notice = false;
+    run->stale = run->is_abandoned = run->owes_notice = false;
     run->inferred_at = run->doubt_until = run->expected_start = 0;
     shared_text_set(&run->job_id, ref.job.job_id);
     if (attempt && attempt->tidying) {
@@ -162,7 +161,7 @@ void run_derive(struct run *run)
     } else if (has_job) {
         run_set_state(run, STATE_PENDING, CERTAIN_NOT, NULL);
     } else {
-        const char *refusal = run->ticket.batch ? run->ticket.batch->reason : NULL;
+        const char *refusal = run->ticket.batch ? run->ticket.batch->job.refusal : NULL;
         run_set_state(run, STATE_UNSUBMITTED, CERTAIN_NOT,
                       refusal ? refusal : "the submission stopped before this run");
     }
@@ -228,7 +227,7 @@ static double successor_asked_at(const struct attempt *attempt)
     return facts.handed_over;
 }
 
-void run_settle(struct run *run, const struct job_status *status, double now)
+static void take_job(struct run *run, const struct job_status *status, double now)
 {
     const struct attempt *attempt = run_current_attempt(run);
     bool never_confirmed =
@@ -244,6 +243,10 @@ void run_settle(struct run *run, const struct job_status *status, double now)
     } else if (status->phase == JOB_WAITING) {
         run_set_state(run, STATE_PENDING, CERTAIN_NOT, status->detail);
         run->expected_start = status->time;
+    } else if (status->is_abandoned) {
+        run->is_abandoned = true;
+        shared_text_set(&run->reason,
+                        "its job has lost the node that was in charge; 'stint resume' requeues it");
     } else if (status->phase == JOB_EXITED) {
         settle_exited(run, status, now);
     } else if (status->phase == JOB_ABSENT && attempt && !run->job_id &&
@@ -256,4 +259,11 @@ void run_settle(struct run *run, const struct job_status *status, double now)
         if (status->phase == JOB_ABSENT && run->state == STATE_LOST)
             run->doubt_until = now + LATE_RECORD_SECONDS;
     }
+}
+
+void run_status(struct run *run, const struct job_status *job, double now)
+{
+    take_records(run);
+    if (job && run->certainty == CERTAIN_NOT)
+        take_job(run, job, now);
 }

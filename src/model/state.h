@@ -51,6 +51,7 @@ struct run {
     const char *job_id; /* The job that has it now, or had it last. */
     int exit_code;      /* -1 if there is none. */
     bool stale;         /* The scheduler could not be asked. */
+    bool is_abandoned;  /* As its job is. */
     bool owes_notice;   /* It ended without a supervisor to run `notify`. */
     long stamp;         /* Changes whenever the records behind the state do. */
     double inferred_at;
@@ -73,7 +74,9 @@ struct job_status {
     int exit_code;
     double time; /* The expected start of a waiting job; the end of an ended one. */
     char *job_id;
-    char *detail; /* In plain words. */
+    char *detail;      /* In plain words. */
+    bool is_held;      /* It waits for somebody's release. */
+    bool is_abandoned; /* It runs, but without the node that was in charge of it. */
 };
 
 /* Which job to ask about. */
@@ -81,7 +84,6 @@ struct job_ref {
     struct job job; /* Its id is NULL if only the token is known. */
     char *own_id;
     json_t *source;
-    const char *token;
     long element; /* In the token's array, or -1. */
     bool started; /* This job has begun an attempt. */
     const char *worker_lease;
@@ -103,12 +105,10 @@ int run_exit_status(enum state state, enum ended_by cause, int exit_code);
 /* The attempt that decides the state: the last, unless the run has been resumed since. */
 const struct attempt *run_current_attempt(const struct run *run);
 void run_set_state(struct run *run, enum state state, enum certainty certainty, const char *reason);
-/* Sets the state from `ticket` and `attempts` alone. */
-void run_derive(struct run *run);
+/* Sets the state from `ticket`, `attempts` and what became of the run's job; NULL if not asked. */
+void run_status(struct run *run, const struct job_status *job, double now);
 /* False if no job was ever asked for. */
 bool run_job_ref(const struct run *run, struct job_ref *ref);
 /* A second job that waits for it: one in reserve, or as which its live script has submitted itself.
  */
 bool run_link_ref(const struct run *run, struct job_ref *ref);
-/* Corrects a live run's state by what became of its job. */
-void run_settle(struct run *run, const struct job_status *status, double now);

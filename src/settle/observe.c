@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "backend/job.h"
 #include "model/pipeline.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -60,14 +61,14 @@ struct questions {
 
 /* A script's job has died, but the next one that it had submitted may still carry the run on. */
 static void ask_about_link(const struct run *run, struct scheduler_cache *answers,
-                           const struct backend *backend, struct job_status *status)
+                           struct job_status *status)
 {
     CLEANUP(job_ref_free) struct job_ref ref = {0};
     struct job_status next = {0};
 
     if (!run_link_ref(run, &ref))
         return;
-    backend->ask(answers, &ref, &next, 1);
+    jobs_query(answers, &ref, &next, 1);
     if (next.phase <= JOB_RUNNING) {
         job_status_free(status);
         *status = next;
@@ -76,13 +77,12 @@ static void ask_about_link(const struct run *run, struct scheduler_cache *answer
     }
 }
 
-static void ask_backend(struct submission *sub, struct scheduler_cache *answers,
-                        const struct backend *backend, struct questions *questions)
+static void ask(struct submission *sub, struct scheduler_cache *answers,
+                struct questions *questions)
 {
     AUTO_FREE struct job_status *statuses = xcalloc(questions->count, sizeof *statuses);
 
-    if (questions->count)
-        backend->ask(answers, questions->refs, statuses, questions->count);
+    jobs_query(answers, questions->refs, statuses, questions->count);
     for (size_t i = 0; i < questions->count; i++) {
         struct run *run = questions->runs[i];
         struct job_status *status = &statuses[i];
@@ -90,9 +90,9 @@ static void ask_backend(struct submission *sub, struct scheduler_cache *answers,
         bool overtaken = status->phase >= JOB_EXITED && submission_refresh_run(sub, run);
 
         if (!overtaken && status->phase >= JOB_EXITED)
-            ask_about_link(run, answers, backend, status);
+            ask_about_link(run, answers, status);
         if (!overtaken)
-            run_settle(run, status, clock_now());
+            run_status(run, status, clock_now());
         sub->unsaved = sub->unsaved || run->certainty != CERTAIN_NOT;
         run_share_texts(run, questions->runs[i - (i > 0)]);
         job_status_free(status);
@@ -135,11 +135,7 @@ static void explain_holds(struct submission *sub)
 static void ask_about_live_runs(struct submission *sub, struct scheduler_cache *answers)
 {
     AUTO_FREE char *log_folder = records_folder(&sub->plan, 0);
-    size_t count = 1;
-
-    while (backends[count])
-        count++;
-    AUTO_FREE struct questions *lists = xcalloc(count, sizeof *lists);
+    struct questions questions = {0};
     const struct entry *round = NULL;
     bool sending = false;
     bool may_be_held = has_had_holds(&sub->journal);
@@ -150,26 +146,29 @@ static void ask_about_live_runs(struct submission *sub, struct scheduler_cache *
             continue;
         if (run->ticket.round != round)
             sending = is_being_sent(round = run->ticket.round);
-        run_derive(run);
+        if (may_be_held)
+            run_status(run, NULL, 0);
         if (sending && !run_current_attempt(run) &&
             !(run->ticket.batch && run->ticket.batch->status == BATCH_SENT)) {
-            run_set_state(run, STATE_PENDING, CERTAIN_NOT, "being submitted");
+            run_status(run,
+                       &(struct job_status){JOB_WAITING, .detail = (char[]){"being submitted"}}, 0);
         } else if (may_be_held && is_kept_from_workers(sub, run)) {
-            run_set_state(run, STATE_PENDING, CERTAIN_NOT, "it needs a run that is held");
+            run_status(run,
+                       &(struct job_status){JOB_WAITING,
+                                            .detail = (char[]){"it needs a run that is held"}},
+                       0);
         } else if (run_job_ref(run, &ref)) {
-            struct questions *questions = lists;
-            while (backends[questions - lists] != backend_named(ref.job.backend))
-                questions++;
-            size_t asked = questions->count;
+            size_t asked = questions.count;
             ref.log_folder = log_folder;
-            *APPEND(questions->refs, asked) = ref;
-            *APPEND(questions->runs, questions->count) = run;
-            if (questions->count == MOST_QUESTIONS)
-                ask_backend(sub, answers, backends[questions - lists], questions);
+            *APPEND(questions.refs, asked) = ref;
+            *APPEND(questions.runs, questions.count) = run;
+            if (questions.count == MOST_QUESTIONS)
+                ask(sub, answers, &questions);
+        } else {
+            run_status(run, NULL, 0);
         }
     }
-    for (size_t i = 0; i < count; i++)
-        ask_backend(sub, answers, backends[i], &lists[i]);
+    ask(sub, answers, &questions);
 }
 
 /* Whatever the scheduler says of their jobs, which it takes out of the queue as cancelled. */

@@ -7,6 +7,7 @@
 #include "os/file.h"
 #include "slurm/allocation.h"
 #include "slurm/command.h"
+#include "slurm/continuing.h"
 #include "slurm/queue.h"
 #include "slurm/sbatch.h"
 #include "slurm/site.h"
@@ -16,8 +17,7 @@
 
 enum {
     IDS_IN_A_CALL = 1000,
-    LONGEST_WORD = 8000,
-    TOKEN_SEARCHES = 3
+    LONGEST_WORD = 8000
 };
 
 static int slurm_check(struct scheduler_cache *answers, const json_t *settings, struct error *err)
@@ -31,9 +31,20 @@ static int slurm_check(struct scheduler_cache *answers, const json_t *settings, 
         return -1;
     /* Nor on our own reading of its rules alone. */
     if (slurm_site_check(answers->site, settings, err) == 0 ||
-        (slurm_site_may_take(answers->site, settings) && sbatch_could_start(settings)))
+        (slurm_site_may_take(answers->site, settings) && slurm_test_request(settings, NULL) == 0))
         return 0;
     return -1;
+}
+
+/* At a limit on jobs Slurm tests nothing else, and then our own reading of its rules must do. */
+static bool slurm_could_start(struct scheduler_cache *answers, const json_t *settings)
+{
+    AUTO_ERROR err = {0};
+
+    return slurm_test_request(settings, &err) == 0 ||
+           (sbatch_tells_of_job_limit(err.message) &&
+            slurm_site_load(answers, SITE_ANY_AGE, NULL) == 0 &&
+            slurm_site_check(answers->site, settings, NULL) == 0);
 }
 
 /* Runs count from 1, so element 0 stays unused. */
@@ -42,7 +53,7 @@ static long slurm_largest_batch(const struct scheduler_cache *answers)
     return MAX(json_get_long(answers->site, "max_array_size") - 1, 1);
 }
 
-static char *slurm_describe(const struct scheduler_cache *answers, const struct dispatch *dispatch,
+static char *slurm_describe(struct scheduler_cache *answers, const struct dispatch *dispatch,
                             struct batch *batch)
 {
     AUTO_STRVEC argv = {0};
@@ -53,19 +64,6 @@ static char *slurm_describe(const struct scheduler_cache *answers, const struct 
     record_read(site_habit_fields, &batch->site, json_object_get(answers->site, "habits"));
     batch->array = dispatch->count > 1 || dispatch->elements;
     return shell_join(strvec_words(&argv));
-}
-
-/* A stalled controller makes the job after sbatch has given up on it. */
-static char *search_for_token(const char *token)
-{
-    char *job_id = NULL;
-
-    note("sbatch gave no clear answer; looking for the job in the queue");
-    for (int search = 0; search < TOKEN_SEARCHES && !job_id; search++) {
-        clock_sleep(search);
-        slurm_find_token(token, &job_id);
-    }
-    return job_id;
 }
 
 /* Slurm has the same words for a limit that is reached and for one that is 0. */
@@ -88,27 +86,31 @@ static enum dispatch_result look_into_limit(struct scheduler_cache *answers,
     return DISPATCH_REFUSED;
 }
 
-static enum dispatch_result slurm_send(struct scheduler_cache *answers,
-                                       const struct dispatch *dispatch, dispatch_recorder *record,
-                                       void *context, struct error *err)
+static enum dispatch_result slurm_submit(struct scheduler_cache *answers,
+                                         const struct dispatch *dispatch, job_recorder *record,
+                                         void *context, struct error *err)
 {
     AUTO_FREE char *job_id = NULL;
-    enum dispatch_result result = sbatch_submit(dispatch, &job_id, err);
+    AUTO_JSON *unconditional =
+        dispatch->is_successor ? slurm_without_conditions(dispatch->settings) : NULL;
+    struct dispatch call = *dispatch;
 
-    scheduler_cache_forget_jobs(answers);
-    if (result == DISPATCH_FULL)
-        result = look_into_limit(answers, dispatch, err);
-    if (result == DISPATCH_UNCLEAR)
-        job_id = search_for_token(dispatch->token);
+    call.settings = unconditional ?: call.settings;
+    enum dispatch_result result = sbatch_submit(&call, &job_id, err);
+    if (result == DISPATCH_FULL && !answers->is_on_cluster)
+        return look_into_limit(answers, dispatch, err);
     if (!job_id)
         return result;
+    if (dispatch->is_reserve)
+        slurm_mute(job_id);
     return record(&(struct job){.job_id = job_id}, context, err) < 0 ? DISPATCH_UNCLEAR
                                                                      : DISPATCH_SENT;
 }
 
 static bool is_this_cluster(const struct scheduler_cache *answers, const struct job_ref *ref)
 {
-    return answers->site && text_equal(ref->job.cluster, json_get_text(answers->site, "cluster"));
+    return answers->is_on_cluster ||
+           (answers->site && text_equal(ref->job.cluster, json_get_text(answers->site, "cluster")));
 }
 
 static void free_queue(void *queue)
@@ -129,9 +131,9 @@ static const struct slurm_queue *queue_of(struct scheduler_cache *answers)
 /* NULL if the job was never confirmed and the queue does not have its token. */
 static char *job_id_of(struct scheduler_cache *answers, const struct job_ref *ref)
 {
-    if (ref->job.job_id || !ref->token)
+    if (ref->job.job_id || !ref->job.token)
         return xstrdup(ref->job.job_id);
-    AUTO_FREE char *whole = slurm_queue_find_token(queue_of(answers), ref->token);
+    AUTO_FREE char *whole = slurm_queue_find_token(queue_of(answers), ref->job.token);
     return whole && ref->element >= 0 ? xformat("%s_%ld", whole, ref->element) : TAKE(whole);
 }
 
@@ -189,10 +191,11 @@ static void add_complaint(const struct job_ref *ref, struct job_status *status)
             xstrndup(line + strlen("stint: "), strcspn(line, "\n") - strlen("stint: "));
 }
 
-static void slurm_ask(struct scheduler_cache *answers, const struct job_ref *refs,
-                      struct job_status *statuses, size_t count)
+static void slurm_query(struct scheduler_cache *answers, const struct job_ref *refs,
+                        struct job_status *statuses, size_t count)
 {
-    slurm_site_load(answers, SITE_ANY_AGE, NULL);
+    if (!answers->is_on_cluster)
+        slurm_site_load(answers, SITE_ANY_AGE, NULL);
     for (size_t i = 0; i < count; i++) {
         if (!is_this_cluster(answers, &refs[i])) {
             statuses[i] = (struct job_status){
@@ -210,9 +213,7 @@ static void slurm_ask(struct scheduler_cache *answers, const struct job_ref *ref
                     xformat("its job vanished, and Slurm has given the id %s to another", job_id)};
         else
             statuses[i] = slurm_queue_status(queue_of(answers), job_id ? job_id : "-1");
-        if (is_own && statuses[i].phase == JOB_RUNNING &&
-            slurm_queue_lacks_batch_node(queue_of(answers), job_id))
-            slurm_requeue_abandoned(job_id);
+        statuses[i].is_abandoned = statuses[i].is_abandoned && is_own;
         statuses[i].job_id = TAKE(job_id);
     }
     ask_accounting(answers, refs, statuses, count);
@@ -226,7 +227,7 @@ static void slurm_ask(struct scheduler_cache *answers, const struct job_ref *ref
 static int list_own_jobs(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
                          bool whole, struct strvec *ids, struct error *err)
 {
-    if (slurm_site_load(answers, SITE_ANY_AGE, err) < 0)
+    if (!answers->is_on_cluster && slurm_site_load(answers, SITE_ANY_AGE, err) < 0)
         return -1;
     for (size_t i = 0; i < count; i++) {
         /* The same id on another cluster is another job. */
@@ -234,7 +235,7 @@ static int list_own_jobs(struct scheduler_cache *answers, const struct job_ref *
             return error_set(err, "the jobs are on cluster %s",
                              refs[i].job.cluster ? refs[i].job.cluster : "?");
         AUTO_FREE char *job_id = job_id_of(answers, &refs[i]);
-        if (job_id && slurm_queue_is_foreign(queue_of(answers), job_id))
+        if (job_id && !answers->is_on_cluster && slurm_queue_is_foreign(queue_of(answers), job_id))
             continue;
         if (job_id && whole)
             add_whole_id(ids, job_id);
@@ -325,11 +326,12 @@ const struct backend slurm_backend = {
     .check = slurm_check,
     .request = sbatch_request,
     .largest_batch = slurm_largest_batch,
-    .could_start = sbatch_could_start,
+    .could_start = slurm_could_start,
     .longest_time = slurm_longest_time,
     .describe = slurm_describe,
-    .send = slurm_send,
-    .ask = slurm_ask,
+    .submit = slurm_submit,
+    .query = slurm_query,
+    .rescue = slurm_requeue_abandoned,
     .cancel = slurm_cancel,
     .hold = slurm_hold,
     .can_update = slurm_jobs_can_take,

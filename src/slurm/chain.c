@@ -11,9 +11,7 @@
 #include "os/environment.h"
 #include "os/folder.h"
 #include "os/path.h"
-#include "os/publish.h"
 #include "slurm/command.h"
-#include "slurm/job.h"
 #include "slurm/link.h"
 #include "store/chain.h"
 #include "store/journal_file.h"
@@ -123,34 +121,43 @@ static struct hash request_hash(const json_t *settings)
     return hash_text(text.data);
 }
 
-static int record(struct caller *caller, const struct resubmission *made, struct error *err)
+struct link {
+    struct caller *caller;
+    const json_t *settings;
+    struct resubmission made;
+};
+
+/* Without the record of an answer, the token still finds the job. */
+static int record(const struct job *job, void *context, struct error *err)
 {
-    return attempt_record_late(caller->run.records, attempts_last(&caller->attempts),
-                               &(struct attempt_facts){EVENT_RESUBMISSION, .resubmission = *made},
-                               err);
+    struct link *link = context;
+    const struct assignment *run = &link->caller->run;
+    bool is_answer = job->job_id || job->refusal;
+
+    link->made.job = *job;
+    if (!is_answer && chain_save_link(run, job->token, link->settings, err) < 0)
+        return -1;
+    int result = attempt_record_late(
+        run->records, attempts_last(&link->caller->attempts),
+        &(struct attempt_facts){EVENT_RESUBMISSION, .resubmission = link->made}, err);
+    return is_answer ? 0 : result;
 }
 
 static int send_link(struct caller *caller, const json_t *settings, const char *request,
                      char **job_id, struct error *err)
 {
     struct assignment *run = &caller->run;
-    AUTO_FREE char *token = unique_token(16);
-    struct resubmission made = {.token = token, .request = request};
+    struct link link = {caller, settings, .made.request = request};
+    AUTO_SCHEDULER_CACHE answers = {.store = run->store};
+    AUTO_STRVEC avoided = {0};
 
     chain_apply(run, settings);
-    AUTO_STRVEC avoided = {0};
     AUTO_JSON *asked = run->settings;
-    run->settings =
-        avoiding_bad_nodes(run->store, run->plan, asked, caller->facts.job.cluster, NULL, &avoided);
-    slurm_link_conditions(run, &caller->facts, &made);
-    if (chain_save_link(run, token, settings, err) < 0 || record(caller, &made, err) < 0)
-        return -1;
+    run->settings = avoiding_bad_nodes(run->store, run->plan, asked, caller->facts.job.cluster,
+                                       &answers, &avoided);
+    slurm_link_conditions(run, &caller->facts, &link.made);
     *job_id = slurm_submit_link(run, caller->journal.entries[run->round - 1].program,
-                                caller->facts.job.job_id, token, err);
-    made.job_id = *job_id;
-    made.refusal = *job_id ? NULL : err->message;
-    /* Without this record the token still finds the job. */
-    record(caller, &made, NULL);
+                                &caller->facts.job, record, &link, err);
     return *job_id ? 1 : -1;
 }
 
@@ -172,12 +179,12 @@ int script_resubmit(const char *chain, const struct script_call *call, struct re
     made->submission = run->plan->id;
     struct hash request = request_hash(settings);
     AUTO_FACTS earlier = chain_resubmitter(&caller.attempts);
-    const char *queued = earlier.resubmission.job_id;
+    const char *queued = earlier.resubmission.job.job_id;
     /* This job has been requeued since it made that one. */
-    bool is_outdated = queued && !caller.facts.resubmission.token;
+    bool is_outdated = queued && !caller.facts.resubmission.job.token;
     if (is_outdated)
-        slurm_scheduler.cancel(queued);
-    if (!queued || is_outdated || slurm_scheduler.phase_of(queued) > JOB_RUNNING)
+        job_withdraw(&caller.facts.job, queued);
+    if (!queued || is_outdated || job_phase_of(&caller.facts.job, queued) > JOB_RUNNING)
         return send_link(&caller, settings, request.hex, &made->job_id, err);
     /* Two traps may make the same call. Any other is for more work, beside the chain. */
     if (!text_equal(earlier.resubmission.request, request.hex))

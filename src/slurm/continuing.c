@@ -8,11 +8,8 @@
 #include "os/clock.h"
 #include "os/environment.h"
 #include "slurm/command.h"
-#include "slurm/queue.h"
-#include "slurm/sbatch.h"
 #include "slurm/site.h"
 #include "slurm/stale_steps.h"
-#include "store/records.h"
 
 /* In seconds. */
 enum {
@@ -134,7 +131,7 @@ static void start_no_later(const struct allocation *self, double unix_time)
  * Slurm adds its delay once the job has left its nodes, and only if the job's start time has passed
  * by then. So we name a start time that is just beyond that moment.
  */
-void slurm_hasten(const struct allocation *self, double wind_down)
+static void hasten(const struct allocation *self, double wind_down)
 {
     struct site_rules rules = site_rules();
     double lead = !rules.has_epilog ? bare_wind_down
@@ -248,62 +245,25 @@ bool slurm_waiting_pays(void)
     return site_rules().waiting_pays;
 }
 
-/* What the run's first job waited for is past, and from 23.02 on Slurm refuses a purged id. */
-static void drop_conditions(json_t *settings)
+/* From 23.02 on, Slurm refuses a dependency on a job that it has forgotten. */
+json_t *slurm_without_conditions(const json_t *settings)
 {
-    json_t *options = spec_sbatch(settings);
+    json_t *plain = json_deep_copy(settings);
+    json_t *options = spec_sbatch(plain);
 
-    json_object_del((json_t *)spec_script(settings), "dependency");
+    json_object_del((json_t *)spec_script(plain), "dependency");
     for (size_t i = json_array_size(options); i-- > 0;)
         for (const char *const *name = WORDS("--hold", "--dependency=", "--begin="); *name; name++)
             if (text_after(json_text_at(options, i), *name)) {
                 json_array_remove(options, i);
                 break;
             }
+    return plain;
 }
 
-enum dispatch_result slurm_submit_successor(const struct allocation *self,
-                                            const struct assignment *run, const char *token,
-                                            const char *avoided, char **job_id, struct error *err)
+void slurm_mute(const char *job_id)
 {
-    AUTO_JSON *settings = json_deep_copy(run->settings);
-    AUTO_FREE char *folder = records_folder(run->plan, 0);
-    AUTO_STRVEC command = {0};
-    AUTO_STRVEC after = {0};
-
-    if (avoided && *avoided)
-        json_set_text(settings, KEY(exclude), avoided);
-    drop_conditions(settings);
-    assignment_words(run, "internal-supervise", &command);
-    strvec_add(&after, self->place.job.job_id);
-    struct dispatch dispatch = {.settings = settings,
-                                .token = token,
-                                .command = strvec_words(&command),
-                                .log_folder = folder,
-                                .count = 1,
-                                .after = &after};
-    return sbatch_submit(&dispatch, job_id, err);
-}
-
-char *slurm_queue_reserve(const struct allocation *self, const struct assignment *run,
-                          const char *token)
-{
-    AUTO_ERROR err = {0};
-    char *job_id = NULL;
-
-    if (slurm_submit_successor(self, run, token, NULL, &job_id, &err) == DISPATCH_UNCLEAR)
-        slurm_find_token(token, &job_id);
-    if (job_id)
-        update(job_id, "MailType", "NONE");
-    return job_id;
-}
-
-bool slurm_is_waiting(const char *job_id)
-{
-    AUTO_JSON *job = slurm_job_fields(job_id);
-
-    return text_equal(json_get_text(job, "JobState"), "PENDING") &&
-           !strcasestr(json_get_text_or(job, "Reason", ""), "held");
+    update(job_id, "MailType", "NONE");
 }
 
 /* It shows "afterok:7_1(unfulfilled),afterany:9_*(unfulfilled)", or has ? for the commas. */
@@ -329,23 +289,7 @@ char *slurm_replace_dependency(const char *shown, const char *old, const char *s
     return found ? strvec_join(&conditions, separator) : NULL;
 }
 
-static void repoint_shown(const char *job_id, const char *shown, const char *old,
-                          const char *successor)
-{
-    AUTO_FREE char *after = slurm_replace_dependency(shown, old, successor);
-
-    if (after)
-        update(job_id, "Dependency", after);
-}
-
-void slurm_repoint(const char *job_id, const char *old, const char *successor)
-{
-    AUTO_JSON *job = slurm_job_fields(job_id);
-
-    repoint_shown(job_id, json_get_text_or(job, "Dependency", ""), old, successor);
-}
-
-void slurm_pass_on(const struct allocation *self, const char *successor)
+static void pass_on(const struct allocation *self, const char *successor)
 {
     const char *own_id = self->place.job.job_id;
     AUTO_JSON *own = slurm_job_fields(own_id);
@@ -360,7 +304,20 @@ void slurm_pass_on(const struct allocation *self, const char *successor)
     for (size_t i = 0; i < lines.count; i++) {
         char *shown = lines.items[i];
         const char *job_id = strsep(&shown, " ");
-        if (shown && !text_equal(job_id, successor))
-            repoint_shown(job_id, shown, own_id, successor);
+        AUTO_FREE char *after = shown && !text_equal(job_id, successor)
+                                    ? slurm_replace_dependency(shown, own_id, successor)
+                                    : NULL;
+        if (after)
+            update(job_id, "Dependency", after);
     }
+}
+
+void slurm_hand_over(const struct allocation *self, const char *job_id,
+                     const struct next_nodes *nodes)
+{
+    slurm_steer(job_id, nodes);
+    if (text_equal(job_id, self->place.job.job_id))
+        hasten(self, nodes->wind_down);
+    else
+        pass_on(self, job_id);
 }

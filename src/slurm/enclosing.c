@@ -35,8 +35,8 @@ static void enclosing_request(const json_t *settings, struct strvec *words)
     sbatch_request(settings, words);
 }
 
-static char *enclosing_describe(const struct scheduler_cache *answers,
-                                const struct dispatch *dispatch, struct batch *batch)
+static char *enclosing_describe(struct scheduler_cache *answers, const struct dispatch *dispatch,
+                                struct batch *batch)
 {
     (void)dispatch;
     batch->job.cluster = json_get_text(answers->site, "cluster");
@@ -45,10 +45,9 @@ static char *enclosing_describe(const struct scheduler_cache *answers,
     return xformat("a worker in job %s", env_own("SLURM_JOB_ID"));
 }
 
-static enum dispatch_result enclosing_send(struct scheduler_cache *answers,
-                                           const struct dispatch *dispatch,
-                                           dispatch_recorder *record, void *context,
-                                           struct error *err)
+static enum dispatch_result enclosing_submit(struct scheduler_cache *answers,
+                                             const struct dispatch *dispatch, job_recorder *record,
+                                             void *context, struct error *err)
 {
     AUTO_FREE char *job_id = slurm_own_job_id();
     AUTO_FREE char *path = slurm_log_path(dispatch->log_folder, job_id);
@@ -76,10 +75,10 @@ static enum dispatch_result enclosing_send(struct scheduler_cache *answers,
 }
 
 /* The job outlives the worker, so where its process can be seen, that has the last word. */
-static void enclosing_ask(struct scheduler_cache *answers, const struct job_ref *refs,
-                          struct job_status *statuses, size_t count)
+static void enclosing_query(struct scheduler_cache *answers, const struct job_ref *refs,
+                            struct job_status *statuses, size_t count)
 {
-    slurm_backend.ask(answers, refs, statuses, count);
+    slurm_backend.query(answers, refs, statuses, count);
     for (size_t i = 0; i < count; i++) {
         if (statuses[i].phase != JOB_RUNNING || !refs[i].job.process ||
             process_liveness(refs[i].job.process) != PROCESS_GONE)
@@ -104,11 +103,12 @@ static int enclosing_cancel(struct scheduler_cache *answers, const struct job_re
 const struct backend allocation_backend = {
     .name = "allocation",
     .is_cluster = true,
+    .lacks_dependencies = true,
     .check = enclosing_check,
     .request = enclosing_request,
     .describe = enclosing_describe,
-    .send = enclosing_send,
-    .ask = enclosing_ask,
+    .submit = enclosing_submit,
+    .query = enclosing_query,
     .cancel = enclosing_cancel,
     .open_allocation = slurm_open_allocation,
     .worker_step = slurm_worker_step,

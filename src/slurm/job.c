@@ -9,9 +9,7 @@
 #include "slurm/command.h"
 #include "slurm/continuing.h"
 #include "slurm/job_log.h"
-#include "slurm/queue.h"
 #include "slurm/resubmission.h"
-#include "slurm/sbatch.h"
 #include "slurm/stale_steps.h"
 #include "slurm/step.h"
 
@@ -50,13 +48,27 @@ struct notice slurm_probe_parse(const char *line, long restarts)
     return probe;
 }
 
+/*
+ * For "123_4" the controller sends the whole array, and for the element's plain id only itself. But
+ * the plain id of one element is that of the array.
+ */
+static const char *id_to_ask_by(const char *job_id)
+{
+    const char *plain = env_own("SLURM_JOB_ID");
+
+    return plain && strchr(job_id, '_') && !text_equal(plain, env_own("SLURM_ARRAY_JOB_ID"))
+               ? plain
+               : job_id;
+}
+
 static struct notice ask(const struct allocation *self, double timeout)
 {
     AUTO_RESULT result = {0};
     AUTO_STRVEC steps = {0};
 
-    if (slurm_run(WORDS("scontrol", "--oneliner", "show", "job", self->place.job.job_id), timeout,
-                  &result, NULL) < 0)
+    if (slurm_run(
+            WORDS("scontrol", "--oneliner", "show", "job", id_to_ask_by(self->place.job.job_id)),
+            timeout, &result, NULL) < 0)
         return (struct notice){0};
     struct notice notice =
         slurm_probe_parse(strbuf_text(&result.out), env_own_number("SLURM_RESTART_COUNT", 0));
@@ -84,16 +96,6 @@ static enum ended_by ended_by(const struct allocation *self, long offset)
     return slurm_log_cause(strbuf_text(&text));
 }
 
-static void cancel(const char *job_id)
-{
-    slurm_run(WORDS("scancel", job_id), SLURM_TIMEOUT, NULL, NULL);
-}
-
-static char *last_words(const struct allocation *self)
-{
-    return text_trim(file_read_tail(self->log, 300));
-}
-
 /* Starting a step there tells long before Slurm gives the node up. */
 static bool node_is_lost(const char *host, bool given_up)
 {
@@ -119,21 +121,10 @@ const struct scheduler slurm_scheduler = {
     .ask = ask,
     .ended_by = ended_by,
     .memory_kills = memory_kills,
-    .last_words = last_words,
     .node_is_lost = node_is_lost,
     .requeue = slurm_requeue,
-    .hasten = slurm_hasten,
-    .steer = slurm_steer,
+    .hand_over = slurm_hand_over,
     .fence = slurm_fence,
-    .could_start = sbatch_could_start,
-    .submit_successor = slurm_submit_successor,
-    .find_token = slurm_find_token,
     .find_resubmission = slurm_find_resubmission,
-    .phase_of = slurm_phase_of,
-    .cancel = cancel,
     .waiting_pays = slurm_waiting_pays,
-    .queue_reserve = slurm_queue_reserve,
-    .is_waiting = slurm_is_waiting,
-    .pass_on = slurm_pass_on,
-    .repoint = slurm_repoint,
 };

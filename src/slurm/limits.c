@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/units.h"
 #include "model/spec.h"
 #include "os/environment.h"
 #include "slurm/command.h"
@@ -19,10 +20,10 @@ static json_t *association_of(const json_t *site, const json_t *settings, const 
     AUTO_FREE char *user = xformat("user=%s", name);
     AUTO_FREE char *cluster = xformat("cluster=%s", json_get_text_or(site, "cluster", ""));
     const char *named = spec_account(settings) ?: env_own("SBATCH_ACCOUNT");
-    AUTO_JSON *rows =
-        slurm_accounting(WORDS("associations", user, cluster,
-                               "format=Account,Partition,MaxSubmit,GrpSubmit,DefaultQOS,QOS"),
-                         TIMEOUT);
+    AUTO_JSON *rows = slurm_accounting(
+        WORDS("associations", user, cluster,
+              "format=Account,Partition,MaxSubmit,GrpSubmit,DefaultQOS,QOS,MaxWall"),
+        TIMEOUT);
     AUTO_FREE char *usual = rows && !named ? slurm_default_account(user, cluster, TIMEOUT) : NULL;
     const char *account = named ?: usual;
     json_t *found = NULL;
@@ -30,7 +31,7 @@ static json_t *association_of(const json_t *site, const json_t *settings, const 
     size_t i;
 
     json_array_foreach (rows, i, row)
-        if (json_array_size(row) == 6 && text_equal(json_text_at(row, 0), account) &&
+        if (json_array_size(row) == 7 && text_equal(json_text_at(row, 0), account) &&
             (text_equal(json_text_at(row, 1), partition) || (!found && !*json_text_at(row, 1))))
             found = row;
     return json_incref(found);
@@ -61,8 +62,9 @@ struct standing slurm_standing(const json_t *site, const json_t *settings, const
     const json_t *fields = json_object_get(json_object_get(site, "partitions"), partition);
     AUTO_JSON *association = association_of(site, settings, partition);
     AUTO_JSON *rows = slurm_accounting(
-        WORDS("qos", "format=Name,Flags,MaxSubmitPU,MaxSubmitPA,GrpSubmit"), TIMEOUT);
+        WORDS("qos", "format=Name,Flags,MaxSubmitPU,MaxSubmitPA,GrpSubmit,MaxWall"), TIMEOUT);
     struct standing standing = {0};
+    long of_partition = 0;
     json_t *row;
     size_t i;
 
@@ -70,13 +72,19 @@ struct standing slurm_standing(const json_t *site, const json_t *settings, const
         standing.barred_by = xformat("account '%s'", json_text_at(association, 0));
     json_array_foreach (rows, i, row) {
         const char *name = json_text_at(row, 0);
-        if (json_array_size(row) != 5 || (!text_equal(name, qos_of(settings, association)) &&
+        if (json_array_size(row) != 6 || (!text_equal(name, qos_of(settings, association)) &&
                                           !text_equal(name, json_get_text(fields, "QoS"))))
             continue;
         standing.lifts_time = standing.lifts_time || strstr(json_text_at(row, 1), "PartitionTime");
+        duration_parse(json_text_at(row, 5), text_equal(name, json_get_text(fields, "QoS"))
+                                                 ? &of_partition
+                                                 : &standing.longest);
         if (has_zero(row, 2, 4))
             string_replace(&standing.barred_by, xformat("QoS '%s'", name));
     }
+    standing.longest = of_partition ?: standing.longest;
+    if (association && !standing.longest)
+        duration_parse(json_text_at(association, 6), &standing.longest);
     return standing;
 }
 

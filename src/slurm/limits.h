@@ -1,10 +1,11 @@
-/* What accounting says of the limits on one request. It is asked only before a refusal. */
+/* What accounting says of the limits on one request. */
 #pragma once
 
 #include "base/json.h"
 
 struct standing {
     bool lifts_time; /* Its QoS sets the partition's time limit aside. */
+    long longest;    /* The MaxWall of its QoS, or else of its association; 0 for none. */
     char *barred_by; /* The account or QoS, in words, that allows no jobs at all; or NULL. */
 };
 

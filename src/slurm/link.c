@@ -3,30 +3,43 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "os/clock.h"
 #include "slurm/job.h"
-#include "slurm/queue.h"
 #include "slurm/sbatch.h"
 #include "store/records.h"
-
-enum {
-    TOKEN_SEARCHES = 3
-};
 
 static const char *dependency_of(const struct assignment *run)
 {
     return json_get_text_or(spec_script(run->settings), "dependency", "");
 }
 
-char *slurm_submit_link(const struct assignment *run, const char *program, const char *parent,
-                        const char *token, struct error *err)
+struct link {
+    const char *element;
+    job_recorder *record;
+    void *context;
+    char *job_id;
+};
+
+static int record_link(const struct job *whole, void *context, struct error *err)
 {
+    struct link *link = context;
+    struct job job = *whole;
+
+    if (job.job_id)
+        job.job_id = link->job_id =
+            link->element ? xformat("%s_%s", job.job_id, link->element) : xstrdup(job.job_id);
+    return link->record(&job, link->context, err);
+}
+
+char *slurm_submit_link(const struct assignment *run, const char *program, const struct job *parent,
+                        job_recorder *record, void *context, struct error *err)
+{
+    AUTO_SCHEDULER_CACHE answers = {.store = run->store, .is_on_cluster = true};
     AUTO_FREE char *folder = records_folder(run->plan, 0);
-    long element = json_object_get(spec_script(run->settings), "array")
-                       ? plan_run_element(run->plan, run->index)
-                       : -1;
-    AUTO_FREE char *elements = element < 0 ? NULL : xformat("%ld", element);
-    AUTO_FREE char *job_id = NULL;
+    long number = json_object_get(spec_script(run->settings), "array")
+                      ? plan_run_element(run->plan, run->index)
+                      : -1;
+    AUTO_FREE char *element = number < 0 ? NULL : xformat("%ld", number);
+    struct link link = {element, record, .context = context};
     AUTO_STRVEC command = {0};
     AUTO_STRVEC after = {0};
 
@@ -34,21 +47,18 @@ char *slurm_submit_link(const struct assignment *run, const char *program, const
     string_replace(&command.items[0], xstrdup(program));
     /* "," and "?" cannot be mixed. Such a link waits for its parent after it has started. */
     if (!strchr(dependency_of(run), '?'))
-        strvec_add(&after, parent);
-    struct dispatch dispatch = {.settings = run->settings,
-                                .token = token,
-                                .command = strvec_words(&command),
-                                .log_folder = folder,
-                                .count = 1,
-                                .elements = elements,
-                                .after = &after};
-    enum dispatch_result result = sbatch_submit(&dispatch, &job_id, err);
-    for (int search = 0; result == DISPATCH_UNCLEAR && !job_id && search < TOKEN_SEARCHES;
-         search++) {
-        clock_sleep(search);
-        slurm_find_token(token, &job_id);
-    }
-    return job_id && elements ? xformat("%s_%s", job_id, elements) : TAKE(job_id);
+        strvec_add(&after, parent->job_id);
+    AUTO_JOB_CALL call = {backend_named(parent->backend),
+                          {.settings = run->settings,
+                           .command = strvec_words(&command),
+                           .log_folder = folder,
+                           .count = 1,
+                           .elements = element,
+                           .after = &after},
+                          record_link,
+                          .context = &link};
+    job_submit(&call, &answers, err);
+    return link.job_id;
 }
 
 void slurm_link_conditions(const struct assignment *run, const struct attempt_facts *parent,

@@ -179,16 +179,6 @@ char *slurm_queue_find_token(const struct slurm_queue *queue, const char *token)
     return NULL;
 }
 
-bool slurm_find_token(const char *token, char **job_id)
-{
-    struct slurm_queue *queue = slurm_queue_read();
-    bool answered = !queue->failure;
-
-    *job_id = slurm_queue_find_token(queue, token);
-    slurm_queue_free(queue);
-    return answered;
-}
-
 static size_t first_row_of(const struct slurm_queue *queue, long job)
 {
     size_t low = 0;
@@ -263,6 +253,7 @@ static struct job_status status_of_row(const struct row *row)
         LAUNCH_FAILURE_SIGNAL = 53
     };
     int signal_number = status_to_signal(row->wait_status);
+    bool is_held = row->reason && strcasestr(row->reason, "held");
 
     for (size_t i = 0; i < COUNT_OF(stops); i++)
         if (text_equal(row->state, stops[i].state))
@@ -270,13 +261,13 @@ static struct job_status status_of_row(const struct row *row)
     if (words_find(WORDS("PENDING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED", "SPECIAL_EXIT",
                          "RESV_DEL_HOLD", "EXPEDITING"),
                    row->state) >= 0)
-        return (struct job_status){
-            .phase = JOB_WAITING,
-            .time = row->reason && strcasestr(row->reason, "held") ? 0 : row->start,
-            .detail = reason_in_words(row->reason)};
+        return (struct job_status){.phase = JOB_WAITING,
+                                   .time = is_held ? 0 : row->start,
+                                   .is_held = is_held,
+                                   .detail = reason_in_words(row->reason)};
     /* A state that we do not know may be a live one. */
     if (!text_equal(row->state, "COMPLETED") && !text_equal(row->state, "FAILED"))
-        return (struct job_status){.phase = JOB_RUNNING};
+        return (struct job_status){.phase = JOB_RUNNING, .is_abandoned = row->lacks_batch_node};
     /* Slurm gives that reason for a batch script that was killed, too. */
     if (signal_number == LAUNCH_FAILURE_SIGNAL ||
         (!signal_number && text_equal(row->reason, "JobLaunchFailure")))
@@ -312,20 +303,4 @@ struct job_status slurm_queue_status(const struct slurm_queue *queue, const char
     if (queue->failure)
         return (struct job_status){.phase = JOB_UNKNOWN, .detail = xstrdup(queue->failure)};
     return row ? status_of_row(row) : (struct job_status){.phase = JOB_ABSENT};
-}
-
-bool slurm_queue_lacks_batch_node(const struct slurm_queue *queue, const char *job_id)
-{
-    const struct row *row = row_of(queue, job_id);
-
-    return row && row->lacks_batch_node;
-}
-
-enum job_phase slurm_phase_of(const char *job_id)
-{
-    struct slurm_queue *queue = slurm_queue_read();
-    CLEANUP(job_status_free) struct job_status status = slurm_queue_status(queue, job_id);
-
-    slurm_queue_free(queue);
-    return status.phase;
 }

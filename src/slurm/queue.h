@@ -14,14 +14,8 @@ void slurm_queue_free(struct slurm_queue *queue);
 
 /* The id of the job or array whose comment holds `token`, or NULL. The caller frees it. */
 char *slurm_queue_find_token(const struct slurm_queue *queue, const char *token);
-/* The same from a fresh query. False if that failed. */
-bool slurm_find_token(const char *token, char **job_id);
-/* From a fresh query. */
-enum job_phase slurm_phase_of(const char *job_id);
 /* `job_id` is "123" or "123_4". */
 struct job_status slurm_queue_status(const struct slurm_queue *queue, const char *job_id);
-/* Is it running without its batch node, as Slurm lets a job with spares do? */
-bool slurm_queue_lacks_batch_node(const struct slurm_queue *queue, const char *job_id);
 bool slurm_queue_has_array_of(const struct slurm_queue *queue, const char *job_id);
 /* Has the id gone to a job that is not stint's, as after a controller has lost its state? */
 bool slurm_queue_is_foreign(const struct slurm_queue *queue, const char *job_id);

@@ -26,7 +26,7 @@ static const char retrying[] = "sleeping and retrying";
 
 static char *wrapper_path(const struct dispatch *dispatch)
 {
-    return xformat("%s/script-%s/%s", dispatch->log_folder, dispatch->token,
+    return xformat("%s/" RECORDS_JOB_SCRIPT, dispatch->log_folder, dispatch->token,
                    json_get_text(spec_script(dispatch->settings), "name"));
 }
 
@@ -205,7 +205,7 @@ static void extend_option(struct strvec *argv, const char *prefix, const char *s
 
 char *slurm_log_path(const char *log_folder, const char *job_id)
 {
-    return xformat("%s/slurm-%s.log", log_folder, job_id);
+    return xformat("%s/" RECORDS_JOB_LOG, log_folder, "slurm", job_id);
 }
 
 void sbatch_words(const struct dispatch *dispatch, struct strvec *argv)
@@ -253,12 +253,17 @@ void sbatch_words(const struct dispatch *dispatch, struct strvec *argv)
         strvec_add_all(argv, dispatch->command);
 }
 
+bool sbatch_tells_of_job_limit(const char *said)
+{
+    return text_contains_any(said, WORDS(retrying, "SubmitJob", "MaxJobCount"));
+}
+
 static enum dispatch_result classify(const struct dispatch *dispatch,
                                      const struct command_result *result)
 {
     const char *said = strbuf_text(&result->err);
 
-    if (text_contains_any(said, WORDS(retrying, "SubmitJob", "MaxJobCount")))
+    if (sbatch_tells_of_job_limit(said))
         return DISPATCH_FULL;
     /* MaxArraySize has shrunk since it was cached, or max_array_tasks is lower. */
     if (dispatch->count > 1 && !json_object_get(spec_script(dispatch->settings), "array") &&
@@ -347,9 +352,4 @@ long slurm_expected_wait(const json_t *settings, struct error *err)
     if (!number_scan(&said, &start))
         return error_set(err, "Slurm gave no estimate");
     return MAX(start - (long)clock_now() - 1, 0);
-}
-
-bool sbatch_could_start(const json_t *settings)
-{
-    return slurm_test_request(settings, NULL) == 0;
 }

@@ -22,6 +22,6 @@ char *sbatch_job_id(const struct strbuf *output, struct error *err);
 /* Seconds until Slurm expects to start such a job, or -1. */
 long slurm_expected_wait(const json_t *settings, struct error *err);
 int slurm_test_request(const json_t *settings, struct error *err);
-bool sbatch_could_start(const json_t *settings);
+bool sbatch_tells_of_job_limit(const char *said);
 /* Where Slurm puts a job's own output: the supervisor's complaints, and slurmstepd's. */
 char *slurm_log_path(const char *log_folder, const char *job_id);

@@ -110,7 +110,7 @@ static char *cache_path(const struct store *store)
     AUTO_FREE char *key = xformat("%s %s %s%s", host_name(), env_own("SLURM_CONF") ?: "",
                                   program ?: "", slurm_chosen_cluster() ?: "");
 
-    return store_path(store, "cache/slurm-%.16s.json", hash_text(key).hex);
+    return store_path(store, CACHE_SITE, "slurm", hash_text(key).hex);
 }
 
 /* Only accounting knows these, so there may be none. */
@@ -268,17 +268,18 @@ static long shorter_limit(long limit, long other)
 
 long slurm_longest_time(const struct scheduler_cache *answers, const json_t *settings)
 {
-    const json_t *qos = json_object_get(answers->site, "qos");
-    long longest = settings_seconds(json_object_get(qos, spec_qos(settings) ?: ""), "MaxWall");
     AUTO_STRVEC names = {0};
+    long longest = 0;
 
     list_partitions(answers->site, settings, &names);
     for (size_t i = 0; i < names.count; i++) {
         const json_t *partition =
             json_object_get(json_object_get(answers->site, "partitions"), names.items[i]);
-        const json_t *own_qos = json_object_get(qos, json_get_text_or(partition, "QoS", ""));
+        AUTO_STANDING standing = json_object_get(answers->site, "qos")
+                                     ? slurm_standing(answers->site, settings, names.items[i])
+                                     : (struct standing){0};
         longest = shorter_limit(longest, settings_seconds(partition, "MaxTime"));
-        longest = shorter_limit(longest, settings_seconds(own_qos, "MaxWall"));
+        longest = shorter_limit(longest, standing.longest);
     }
     return longest;
 }

@@ -17,7 +17,6 @@
 #include "os/signals.h"
 #include "slurm/command.h"
 #include "slurm/continuing.h"
-#include "slurm/job.h"
 #include "slurm/step.h"
 #include "store/records.h"
 
@@ -140,7 +139,7 @@ void slurm_requeue_abandoned(const char *job_id)
         return;
     if (slurm_requeue(&(struct allocation){.place.job.job_id = job_id}) == REQUEUE_REFUSED &&
         has_lost_batch_node(job_id, slurm_number(job, "Restarts", 0)))
-        slurm_scheduler.cancel(job_id);
+        slurm_run(WORDS("scancel", job_id), SLURM_TIMEOUT, NULL, NULL);
 }
 
 static bool hears_batch_node(void)
@@ -175,7 +174,7 @@ int slurm_sentry_main(const char *const *argv)
     while (!signals_wait(terminated, SILENCE_SECONDS) && result == REQUEUE_UNCLEAR);
     /* Where it may not be requeued, it must at least not hold its nodes until the limit. */
     if (has_lost_batch_node(job_id, restarts))
-        slurm_scheduler.cancel(job_id);
+        slurm_run(WORDS("scancel", job_id), SLURM_TIMEOUT, NULL, NULL);
     else
         slurm_steer(job_id, &nodes);
     return 0;

@@ -6,7 +6,7 @@
 
 static char *link_path(const struct assignment *run, const char *token)
 {
-    return xformat("%s/link-%s.json", run->records, token);
+    return xformat("%s/" RUN_LINK, run->records, token);
 }
 
 int chain_save_link(const struct assignment *run, const char *token, const json_t *settings,
@@ -32,7 +32,7 @@ int chain_apply_latest(struct assignment *run, const struct attempts *attempts, 
         AUTO_FACTS facts = attempt_facts(&attempts->items[i]);
         if (!facts.linked)
             continue;
-        AUTO_FREE char *path = link_path(run, facts.next_token);
+        AUTO_FREE char *path = link_path(run, facts.next.token);
         AUTO_JSON *settings = file_await(path) ? json_file_first_line(path) : NULL;
         /* After a purge, a run that is resumed begins as it was first submitted. */
         if (!settings && facts.round < run->round && file_is_absent(path))
@@ -53,7 +53,7 @@ struct attempt_facts chain_resubmitter(const struct attempts *attempts)
     for (size_t i = attempts->count; i-- > 0;) {
         struct attempt_facts facts = attempt_facts(&attempts->items[i]);
         bool is_same_job = text_equal(facts.job.job_id, last.job.job_id);
-        if (is_same_job && facts.resubmission.token)
+        if (is_same_job && facts.resubmission.job.token)
             return facts;
         attempt_facts_free(&facts);
         if (!is_same_job)

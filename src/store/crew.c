@@ -8,17 +8,17 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
-#include "os/publish.h"
+#include "store/eventlog.h"
 #include "store/store.h"
 
 #define LEASE_PREFIX "lease-"
-#define LOAD_PREFIX "load-"
 
 /* clang-format off */
 static const struct field member_fields[] = {
     FIELD(member, hired), FIELD(member, hirer), FIELD(member, round), FIELD(member, pool),
-    FIELD(member, run), FIELD(member, request), FIELD(member, token), JOB_FIELDS(member),
-    FIELD(member, refusal), FIELD(member, started), FIELD(member, left),
+    FIELD(member, run), FIELD(member, request), FIELD(member, follows), JOB_FIELDS(member),
+    FIELD_AS("refusal", member, job.refusal), FIELD(member, earlier_runs),
+    FIELD(member, barren_starts), FIELD(member, started), FIELD(member, left),
     FIELD_NAMED(member, ended_by, ended_by_names), FIELD(member, reason), FIELD(member, requeued),
     FIELD(member, closed), {0}};
 static const struct field load_fields[] = {
@@ -28,7 +28,8 @@ static const struct field load_fields[] = {
 
 struct crew crew_of(const char *records)
 {
-    return (struct crew){.records = xstrdup(records), .folder = path_join(records, "workers")};
+    return (struct crew){.records = xstrdup(records),
+                         .folder = path_join(records, RECORDS_WORKERS)};
 }
 
 static void forget_members(struct crew *crew)
@@ -56,7 +57,7 @@ char *crew_path(const struct crew *crew, const char *name)
 
 static char *member_path(const struct crew *crew, long number, const char *part)
 {
-    return xformat("%s/worker-%ld.%s.jsonl", crew->folder, number, part);
+    return xformat("%s/" WORKER_RECORD "%ld%s", crew->folder, number, part);
 }
 
 /* 1 if the file was there. */
@@ -82,7 +83,7 @@ static int replay(const struct crew *crew, long number, const char *part, json_t
 
 static void add_load(struct crew *crew, const char *name)
 {
-    long number = strtol(name + strlen(LOAD_PREFIX), NULL, 10);
+    long number = strtol(name + strlen(WORKER_LOAD), NULL, 10);
     AUTO_FREE char *path = crew_path(crew, name);
     AUTO_JSON *object = json_file_first_line(path);
     struct load load = {0};
@@ -107,10 +108,10 @@ int crew_read(struct crew *crew, struct error *err)
         return -1;
     for (long number = 1;; number++) {
         AUTO_JSON *all = json_object();
-        int found = replay(crew, number, "hire", all, err);
+        int found = replay(crew, number, WORKER_JOB, all, err);
         if (found == 0)
             break;
-        if (found < 0 || replay(crew, number, "life", all, err) < 0)
+        if (found < 0 || replay(crew, number, WORKER_LIFE, all, err) < 0)
             return -1;
         struct member *member = APPEND(crew->members, crew->count);
         *member = (struct member){.number = number, .source = json_incref(all)};
@@ -119,7 +120,7 @@ int crew_read(struct crew *crew, struct error *err)
     for (size_t i = 0; i < names.count; i++) {
         if (text_after(names.items[i], LEASE_PREFIX))
             strvec_add(&crew->leases, names.items[i]);
-        else if (text_after(names.items[i], LOAD_PREFIX))
+        else if (text_after(names.items[i], WORKER_LOAD))
             add_load(crew, names.items[i]);
     }
     return 0;
@@ -134,11 +135,11 @@ static void write_line(struct strbuf *line, const struct field *fields, const vo
 
 int crew_claim(const struct crew *crew, const struct member *hire, struct error *err)
 {
-    AUTO_FREE char *path = member_path(crew, (long)crew->count + 1, "hire");
+    AUTO_EVENTLOG log = eventlog_at(crew->folder, WORKER_RECORD, WORKER_JOB);
     AUTO_STRBUF line = {0};
 
     write_line(&line, member_fields, hire);
-    return folder_make_durable(crew->folder, err) < 0 ? -1 : file_claim(path, &line, err);
+    return eventlog_append(&log, (long)crew->count, &line, DURABLE, err);
 }
 
 static int append(const struct crew *crew, long number, const char *part,
@@ -155,13 +156,13 @@ static int append(const struct crew *crew, long number, const char *part,
 int crew_record_answer(const struct crew *crew, long number, const struct member *event,
                        struct error *err)
 {
-    return append(crew, number, "hire", event, err);
+    return append(crew, number, WORKER_JOB, event, err);
 }
 
 int crew_record_life(const struct crew *crew, long number, const struct member *event,
                      struct error *err)
 {
-    return append(crew, number, "life", event, err);
+    return append(crew, number, WORKER_LIFE, event, err);
 }
 
 char *crew_create_lease(const struct crew *crew, long number, struct error *err)
@@ -181,7 +182,7 @@ long crew_lease_holder(const char *lease)
 bool crew_lease_is_revoked(const struct crew *crew, const char *lease)
 {
     AUTO_FREE char *path = crew_path(crew, lease);
-    AUTO_FREE char *hire = member_path(crew, crew_lease_holder(lease), "hire");
+    AUTO_FREE char *hire = member_path(crew, crew_lease_holder(lease), WORKER_JOB);
 
     /* A disk that is not mounted has no lease either. */
     return !file_exists(path) && errno == ENOENT && file_exists(hire);
@@ -190,7 +191,7 @@ bool crew_lease_is_revoked(const struct crew *crew, const char *lease)
 void crew_publish_load(const struct crew *crew, const char *lease, const struct load *load)
 {
     AUTO_FREE char *path =
-        xformat("%s/" LOAD_PREFIX "%s", crew->folder, lease + strlen(LEASE_PREFIX));
+        xformat("%s/" WORKER_LOAD "%s", crew->folder, lease + strlen(LEASE_PREFIX));
     AUTO_STRBUF line = {0};
 
     write_line(&line, load_fields, load);

@@ -27,11 +27,12 @@ struct member {
     const char *pool; /* It takes the runs whose batch names this pool. */
     long run;         /* One of them. */
     json_t *request;
-    const char *token;
+    long follows; /* It is the standby of that worker, and starts only if that is lost. */
     struct job job;
-    const char *refusal;
     /* From its head: */
     double started;
+    long earlier_runs; /* These two of the job's earlier starts. */
+    long barren_starts;
     double left; /* From then on it takes no run. */
     enum ended_by ended_by;
     const char *reason;
@@ -41,6 +42,7 @@ struct member {
     struct load load;         /* The runs, busy seconds and trouble of its nodes together. */
     double slot_seconds;      /* That they had. */
     struct job_status status; /* For those who ask a scheduler. */
+    bool is_unused;           /* A standby that nothing calls for, by their answer. */
     json_t *source;
 };
 

@@ -63,6 +63,11 @@
 #define RECORDS_JOB_LOG "%s-%s.log"
 #define RECORDS_JOB_SCRIPT "script-%s/%s"
 #define RECORDS_QUEUE_LOG "queue.log"
+#define RECORDS_WORKERS "workers"
+#define WORKER_RECORD "worker-"
+#define WORKER_JOB ".hire.jsonl"
+#define WORKER_LIFE ".life.jsonl"
+#define WORKER_LOAD "load-"
 
 /* In the records of one run. */
 #define RUN_ATTEMPT "attempt-"

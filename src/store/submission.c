@@ -78,7 +78,7 @@ static bool derive_if_changed(struct submission *sub, struct run *run)
     if (stamp == run->stamp)
         return false;
     run->stamp = stamp;
-    run_derive(run);
+    run_status(run, NULL, 0);
     if (plan_reused(&sub->plan, run->index)) {
         AUTO_FREE char *reason =
             xformat("reused from run %s", json_get_text(plan_reused(&sub->plan, run->index), "id"));

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/job.h"
 #include "base/text.h"
 #include "model/pipeline.h"
 #include "model/settings.h"
@@ -56,14 +57,16 @@ long run_element(const struct plan *plan, const json_t *settings,
     return (index - 1) % backend->largest_batch(answers) + 1;
 }
 
-/* Where the numbers start again, so does the array. */
-static bool repeats_element(const struct plan *plan, const struct group *group,
-                            const struct scheduler_cache *answers, long index)
+/* Where the numbers start again, so does the array. On some platforms a gap ends it too. */
+static bool ends_array(const struct plan *plan, const struct group *group,
+                       const struct scheduler_cache *answers, long index)
 {
     long element = run_element(plan, group->settings, answers, index);
-    long last = group->runs.spans[group->runs.count - 1].last;
+    long last =
+        run_element(plan, group->settings, answers, group->runs.spans[group->runs.count - 1].last);
 
-    return element >= 0 && element <= run_element(plan, group->settings, answers, last);
+    return element >= 0 && (backend_of(group->settings)->lacks_sparse_arrays ? element != last + 1
+                                                                             : element <= last);
 }
 
 static bool is_full(const struct group *group, const struct scheduler_cache *answers)
@@ -76,8 +79,8 @@ static bool is_full(const struct group *group, const struct scheduler_cache *ans
             ranges_size(&group->runs) >= backend->largest_batch(answers) + !backend->has_pools);
 }
 
-/* Of several requests, one that Slurm may refuse goes first, so a refusal submits nothing. */
-static void put_doubtful_first(struct groups *groups)
+/* Of several requests, one that may be refused goes first, so a refusal submits nothing. */
+static void put_doubtful_first(struct groups *groups, struct scheduler_cache *cache)
 {
     AUTO_JSON *answers = json_object();
     AUTO_STRVEC keys = {0};
@@ -92,8 +95,7 @@ static void put_doubtful_first(struct groups *groups)
     for (size_t i = 0; json_object_size(answers) > 1 && i < groups->count; i++) {
         struct group group = groups->items[i];
         if (json_is_null(json_object_get(answers, keys.items[i])))
-            json_set_bool(answers, keys.items[i],
-                          backend_of(group.settings)->could_start(group.settings));
+            json_set_bool(answers, keys.items[i], job_could_start(cache, group.settings));
         if (json_get_bool(answers, keys.items[i]))
             continue;
         for (size_t j = i; j > moved; j--)
@@ -138,7 +140,7 @@ int groups_make(struct groups *groups, const struct submission *sub, const struc
         }
         size_t at = (size_t)json_get_long(open_groups, key);
         if (!at || is_full(&groups->items[at - 1], answers) ||
-            repeats_element(&sub->plan, &groups->items[at - 1], answers, index)) {
+            ends_array(&sub->plan, &groups->items[at - 1], answers, index)) {
             struct group *group = APPEND(groups->items, groups->count);
             group->settings = json_incref(settings);
             group->stage = run_table_block(&sub->plan.table, index)->stage;
@@ -152,6 +154,6 @@ int groups_make(struct groups *groups, const struct submission *sub, const struc
         ranges_add(&groups->items[at - 1].runs, index);
     }
     if (sub->plan.stage_count == 1)
-        put_doubtful_first(groups);
+        put_doubtful_first(groups, answers);
     return 0;
 }

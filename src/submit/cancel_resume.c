@@ -1,5 +1,6 @@
 #include "submit/cancel_resume.h"
 
+#include "backend/job.h"
 #include "model/pipeline.h"
 #include "model/settings.h"
 #include "os/clock.h"
@@ -26,9 +27,8 @@ static int record_cancel(struct submission *sub, const struct ranges *runs,
     return journal_claim(sub->store, sub->plan.id, sub->journal.count + 1, &entry, err);
 }
 
-static int tell_backend(const struct submission *sub, const struct backend *backend,
-                        const struct ranges *cancelled, bool whole, struct scheduler_cache *answers,
-                        struct error *err)
+static int cancel_jobs(const struct submission *sub, const struct ranges *cancelled, bool whole,
+                       struct scheduler_cache *answers, struct error *err)
 {
     AUTO_FREE struct job_ref *refs = NULL;
     AUTO_FREE char *log_folder = records_folder(&sub->plan, 0);
@@ -37,19 +37,18 @@ static int tell_backend(const struct submission *sub, const struct backend *back
     RANGES_FOREACH (cancelled, index) {
         const struct run *run = &sub->runs[index - 1];
         struct job_ref ref;
-        if (run_job_ref(run, &ref) && run->certainty != CERTAIN_RECORDED &&
-            backend_named(ref.job.backend) == backend)
+        if (run_job_ref(run, &ref) && run->certainty != CERTAIN_RECORDED)
             *APPEND(refs, count) = ref;
         else
             job_ref_free(&ref);
-        if (run_link_ref(run, &ref) && backend_named(ref.job.backend) == backend)
+        if (run_link_ref(run, &ref))
             *APPEND(refs, count) = ref;
         else
             job_ref_free(&ref);
     }
     for (size_t i = 0; i < count; i++)
         refs[i].log_folder = log_folder;
-    int result = count ? backend->cancel(answers, refs, count, whole, err) : 0;
+    int result = jobs_cancel(answers, refs, count, whole, err);
     for (size_t i = 0; i < count; i++)
         job_ref_free(&refs[i]);
     return result;
@@ -92,8 +91,7 @@ int submission_cancel(struct submission *sub, const struct ranges *runs,
     /* Read again: a run that started before the entry was written has not seen it. */
     if (submission_refresh(sub, err) < 0)
         return -1;
-    for (const struct backend *const *backend = backends; *backend; backend++)
-        tell_backend(sub, *backend, cancelled, whole, answers, &unheard);
+    cancel_jobs(sub, cancelled, whole, answers, &unheard);
     if (!unheard.message)
         return recorded < 0 ? error_wrap(err, "local runs that were still waiting will start") : 0;
     if (recorded > 0)
@@ -194,6 +192,16 @@ static int choose_runs(const struct submission *sub, const struct resume_request
     return 0;
 }
 
+/* A scheduler may keep a job running that has nobody left in charge of it. */
+static void rescue_abandoned(const struct submission *sub, const struct ranges *runs)
+{
+    RANGES_FOREACH (runs, index) {
+        CLEANUP(job_ref_free) struct job_ref ref = {0};
+        if (sub->runs[index - 1].is_abandoned && run_job_ref(&sub->runs[index - 1], &ref))
+            backend_named(ref.job.backend)->rescue(ref.job.job_id);
+    }
+}
+
 enum round_result submission_resume(struct submission *sub, const struct resume_request *request,
                                     struct scheduler_cache *answers, struct ranges *resumed,
                                     struct error *err)
@@ -207,6 +215,7 @@ enum round_result submission_resume(struct submission *sub, const struct resume_
             return ROUND_REFUSED;
         submission_observe(sub, answers);
         submission_give_notices(sub);
+        rescue_abandoned(sub, request->runs);
         if (choose_runs(sub, request, resumed, &overridden, err) < 0)
             return ROUND_REFUSED;
         struct overrides overrides = {request->overrides, overridden};

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "backend/avoidance.h"
+#include "backend/job.h"
 #include "base/text.h"
 #include "environment/python_hook.h"
 #include "model/pipeline.h"
@@ -30,9 +31,10 @@ struct sender {
     size_t number; /* Of the journal entry. */
     char *log_folder;
     long sent;
-    char *token;                /* Of the call under way. */
+    struct job_call *call; /* These two are under way. */
+    struct batch *batch;
     char *job_id;               /* Of the last call. */
-    char **jobs;                /* By run: the Slurm job that has it now. */
+    char **jobs;                /* By run: the cluster's job that has it now. */
     struct strvec needs;        /* Of the group under way. */
     struct strvec awaited;      /* Those of its needs that may fail. */
     struct strvec earlier_jobs; /* The arrays that were already going. */
@@ -47,21 +49,21 @@ char *round_keep_program(const struct store *store, struct error *err)
     return other_cpus_keep(store, program, err) < 0 ? NULL : TAKE(program);
 }
 
-static int append(const struct sender *sender, struct batch batch, struct error *err)
-{
-    batch.token = sender->token;
-    batch.time = clock_now();
-    /* An answer is synced with the round's last line; until then the token would find the job. */
-    return journal_append(sender->sub->store, sender->sub->plan.id, sender->number, &batch,
-                          batch.status == BATCH_SENDING, err);
-}
-
-static int record_sent(const struct job *job, void *context, struct error *err)
+static int record_batch(const struct job *job, void *context, struct error *err)
 {
     struct sender *sender = context;
+    const struct backend *backend = sender->call->backend;
+    struct batch answer = {.job = *job, .status = job->refusal ? BATCH_REFUSED : BATCH_SENT};
+    bool is_first = !sender->batch->job.token;
+    struct batch *batch = is_first ? sender->batch : &answer;
 
-    string_replace(&sender->job_id, xstrdup(job->job_id));
-    return append(sender, (struct batch){.status = BATCH_SENT, .job = *job}, err);
+    batch->job = *job;
+    batch->time = clock_now();
+    if (is_first && backend->describe)
+        batch->line = backend->describe(sender->answers, &sender->call->dispatch, batch);
+    /* An answer is synced with the round's last line; until then the token would find the job. */
+    return journal_append(sender->sub->store, sender->sub->plan.id, sender->number, batch, is_first,
+                          err);
 }
 
 static void announce(const struct sender *sender, const struct batch *batch)
@@ -69,8 +71,8 @@ static void announce(const struct sender *sender, const struct batch *batch)
     AUTO_FREE char *list = ranges_format(&batch->runs);
 
     if (sender->job_id)
-        note("Slurm job %s: run%s %ld.%s", sender->job_id, plural(ranges_size(&batch->runs)),
-             sender->sub->plan.id, list);
+        note("%s job %s: run%s %ld.%s", platform_of(sender->call->dispatch.settings)->title,
+             sender->job_id, plural(ranges_size(&batch->runs)), sender->sub->plan.id, list);
     if ((sender->job_id || batch->pool) && sender->request->verbose)
         note("%s", batch->line);
 }
@@ -94,6 +96,15 @@ static struct ranges elements_of(const struct sender *sender, const json_t *sett
     return elements;
 }
 
+static void await_jobs(const struct backend *backend, const struct strvec *jobs)
+{
+    for (size_t i = 0; i < jobs->count; i++)
+        for (double pause = 1;
+             job_phase_of(&(struct job){.backend = backend->name}, jobs->items[i]) <= JOB_RUNNING;
+             pause = MIN(pause * 1.5, 60))
+            clock_sleep(pause);
+}
+
 static enum dispatch_result send_batch(struct sender *sender, const json_t *settings,
                                        const struct ranges *runs, long throttle,
                                        const struct strvec *after, struct error *err)
@@ -104,7 +115,6 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
     AUTO_STRVEC ends = {0};
     AUTO_RANGES elements = elements_of(sender, settings, runs);
     AUTO_FREE char *element_list = elements.count ? ranges_format(&elements) : NULL;
-    string_replace(&sender->token, unique_token(16));
     strvec_add_all(&command,
                    WORDS(sender->request->program, "internal-supervise", sender->sub->store->home));
     strvec_format(&command, "%ld", sender->sub->plan.id);
@@ -113,39 +123,38 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
     strvec_add_all(&ends, strvec_words(&sender->awaited));
     if (after)
         strvec_add_all(&ends, strvec_words(after));
-    struct dispatch dispatch = {.settings = settings,
-                                .token = sender->token,
-                                .command = strvec_words(&command),
-                                .log_folder = sender->log_folder,
-                                .submission = sender->sub->plan.id,
-                                .count = ranges_size(runs),
-                                .elements = element_list,
-                                .throttle = throttle,
-                                .needs = &sender->needs,
-                                .after = &ends};
-    struct batch batch = {.job.backend = backend->name, .runs = *runs, .elements = elements};
-    AUTO_FREE char *line =
-        backend->describe ? backend->describe(sender->answers, &dispatch, &batch) : NULL;
-    CLEANUP(json_decrefp) json_t *described = batch.source;
-    batch.line = line;
-    if (append(sender, batch, err) < 0)
-        return DISPATCH_UNCLEAR;
-
-    enum dispatch_result result =
-        backend->send(sender->answers, &dispatch, record_sent, sender, err);
+    if (backend->lacks_dependencies)
+        await_jobs(backend, &ends);
+    AUTO_JOB_CALL call = {backend,
+                          {.settings = settings,
+                           .command = strvec_words(&command),
+                           .log_folder = sender->log_folder,
+                           .submission = sender->sub->plan.id,
+                           .count = ranges_size(runs),
+                           .elements = element_list,
+                           .throttle = throttle,
+                           .needs = &sender->needs,
+                           .after = &ends},
+                          record_batch,
+                          .context = sender};
+    struct batch batch = {.runs = *runs, .elements = elements};
+    sender->call = &call;
+    sender->batch = &batch;
+    enum dispatch_result result = job_submit(&call, sender->answers, err);
     if (result == DISPATCH_SENT) {
-        sender->sent += dispatch.count;
+        string_replace(&sender->job_id, TAKE(call.job_id));
+        sender->sent += ranges_size(runs);
         announce(sender, &batch);
         RANGES_FOREACH (runs, index)
             string_replace(&sender->jobs[index - 1],
                            sender->sub->plan.stage_count > 1
                                ? batch_job_id(&batch, sender->job_id, index)
                                : NULL);
-    } else if (result != DISPATCH_UNCLEAR) {
-        const char *reason =
-            result == DISPATCH_FULL ? "the site's limit on jobs was reached" : err->message;
-        append(sender, (struct batch){.status = BATCH_REFUSED, .reason = reason}, NULL);
     }
+    sender->call = NULL;
+    sender->batch = NULL;
+    free((char *)batch.line);
+    json_decref(batch.source);
     return result;
 }
 
@@ -208,16 +217,19 @@ static void note_live_jobs(struct sender *sender)
     }
 }
 
-/* Slurm cannot wait for a run on this machine, so we do. */
-static bool await_local_run(struct sender *sender, long index, bool may_fail)
+/* Where no job can wait for the run, we do. */
+static bool await_run(struct sender *sender, long index, bool may_fail)
 {
     struct submission *sub = sender->sub;
     const struct run *run = &sub->runs[index - 1];
+    bool is_local = !is_on_cluster(&sub->plan, index);
 
     if (run->state != STATE_COMPLETED)
-        note("waiting for run %ld.%ld (%s) on this machine", sub->plan.id, index,
-             stage_task(plan_stage_of(&sub->plan, index)));
-    for (double pause = 0.01; submission_refresh(sub, NULL) == 0; pause = MIN(pause * 1.5, 2)) {
+        note("waiting for run %ld.%ld (%s)%s", sub->plan.id, index,
+             stage_task(plan_stage_of(&sub->plan, index)), is_local ? " on this machine" : "");
+    for (double pause = 0.01; submission_refresh(sub, NULL) == 0;
+         pause = MIN(pause * 1.5, is_local ? 2 : 60)) {
+        scheduler_cache_forget_jobs(sender->answers);
         submission_observe(sub, sender->answers);
         if (!state_is_live(sub->runs[index - 1].state))
             break;
@@ -234,6 +246,7 @@ static bool await_local_run(struct sender *sender, long index, bool may_fail)
 static bool collect_needs(struct sender *sender, const struct group *group)
 {
     const struct submission *sub = sender->sub;
+    const struct backend *backend = backend_of(group->settings);
 
     strvec_free(&sender->needs);
     strvec_free(&sender->awaited);
@@ -241,13 +254,11 @@ static bool collect_needs(struct sender *sender, const struct group *group)
         bool may_fail = pipeline_tolerates(&sub->plan, ranges_at(&group->runs, 0), index);
         if (plan_reused(&sub->plan, index) || state_is_success(sub->runs[index - 1].state))
             continue;
-        if (backend_of(group->settings)->has_pools) {
-            if (!is_on_cluster(&sub->plan, index))
-                await_local_run(sender, index, may_fail);
-        } else if (sender->jobs[index - 1])
+        bool is_awaited = backend->lacks_dependencies || !is_on_cluster(&sub->plan, index);
+        if (!is_awaited && sender->jobs[index - 1])
             strvec_add(may_fail ? &sender->awaited : &sender->needs, sender->jobs[index - 1]);
-        else if ((is_on_cluster(&sub->plan, index) || !await_local_run(sender, index, may_fail)) &&
-                 !may_fail)
+        else if (!(is_awaited && await_run(sender, index, may_fail)) && !may_fail &&
+                 !backend->has_pools)
             return false;
     }
     return true;
@@ -329,7 +340,7 @@ static int claim_round(const struct submission *sub, const struct round_request 
     return journal_claim(sub->store, sub->plan.id, sub->journal.count + 1, &entry, err);
 }
 
-/* Slurm would accept a job whose log folder is missing, and then fail it without a word. */
+/* A scheduler may accept a job whose log folder is missing, and then fail it without a word. */
 static int make_folders(const struct plan *plan, const char *log_folder, struct error *err)
 {
     AUTO_FREE char *root = runs_root(plan);
@@ -400,7 +411,6 @@ enum round_result round_send(struct submission *sub, const struct round_request 
     if (request->tell_id && (result != DISPATCH_REFUSED || sender.sent))
         request->tell_id(sub->plan.id);
     journal_append(sub->store, sub->plan.id, sender.number, NULL, true, NULL);
-    free(sender.token);
     free(sender.job_id);
     return explain(&sender, result, err);
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "backend/job.h"
 #include "model/pipeline.h"
 #include "model/settings.h"
 #include "os/clock.h"
@@ -337,7 +338,8 @@ static int update_by_new_jobs(const struct steering *self, json_t *changes, stru
         if (look_again(self) < 0 || find_waiting(self, &wanted, steered) < 0)
             break;
         AUTO_RANGES moved = with_dependants(sub, steered);
-        AUTO_RANGES held = ranges_among(&held_by_user, &moved, true);
+        AUTO_RANGES still_held = those_held(sub, &held_by_user, true);
+        AUTO_RANGES held = ranges_among(&still_held, &moved, true);
         struct overrides overrides = {changes, *steered};
         dismiss_idle_workers(self, &moved);
         result = moved.count ? queue_anew(self, &moved, &overrides, &held) : ROUND_SENT;
@@ -349,14 +351,16 @@ static int update_by_new_jobs(const struct steering *self, json_t *changes, stru
 }
 
 /* The old jobs would be gone by the time that the scheduler refuses the new ones. */
-static int refuse_if_hopeless(const struct groups *groups, struct error *err)
+static int refuse_if_hopeless(const struct groups *groups, struct scheduler_cache *answers,
+                              struct error *err)
 {
     for (const struct group *group = groups->items; group && group < groups->items + groups->count;
          group++) {
-        const struct backend *backend = backend_of(group->settings);
-        if (backend->could_start && !backend->could_start(group->settings))
-            return error_usage(err, "Slurm would refuse jobs with these settings, so nothing was "
-                                    "changed; see 'stint info' for what it has");
+        if (!job_could_start(answers, group->settings))
+            return error_usage(err,
+                               "%s would refuse jobs with these settings, so nothing was "
+                               "changed; see 'stint info' for what it has",
+                               platform_of(group->settings)->title);
     }
     return 0;
 }
@@ -385,7 +389,7 @@ int submission_update(struct submission *sub, const struct ranges *runs, json_t 
     AUTO_RANGES on_cluster = with_dependants(sub, steered);
     AUTO_RANGES local = ranges_among(steered, &on_cluster, false);
     bool is_in_place = !needs_new_jobs(sub, steered, changes);
-    if (!is_in_place && refuse_if_hopeless(&checked, err) < 0)
+    if (!is_in_place && refuse_if_hopeless(&checked, answers, err) < 0)
         return -1;
     overrides.runs = is_in_place ? *steered : local;
     if ((overrides.runs.count && update_in_place(&self, &overrides) < 0) ||

@@ -99,8 +99,7 @@ static int claim_attempt(struct supervisor *self, const char *checkpoint, struct
     start.job_eligible = self->notice.eligible;
     start.job_started = self->notice.start;
     start.keeps_reserve = self->reserve.is_possible;
-    start.reserve_job_id = self->reserve.job_id;
-    start.reserve_token = self->reserve.token;
+    start.next = (struct job){.job_id = self->reserve.job_id, .token = self->reserve.token};
     start.deadline = self->times.unix_deadline;
     start.checkpoint = *checkpoint ? checkpoint : NULL;
     start.params = json_equal(params, run->params) ? NULL : params;
@@ -136,8 +135,9 @@ static void launch_and_watch(struct supervisor *self, struct findings *found)
 /* The scheduler tells of kills in the step, but not in time of one that took the launcher here. */
 static long memory_kills(const struct supervisor *self)
 {
-    return oom_kill_count() +
-           (self->scheduler ? self->scheduler->memory_kills(self->allocation) : 0);
+    return oom_kill_count() + (self->scheduler && self->scheduler->memory_kills
+                                   ? self->scheduler->memory_kills(self->allocation)
+                                   : 0);
 }
 
 /* An agent that fell silent either lost its node, or was killed on a node that still answers. */
@@ -151,7 +151,7 @@ static void explain_silence(struct supervisor *self, struct findings *found)
         ended_by_of(&found->end) != ENDED_EXIT)
         return;
     AUTO_FREE char *tail =
-        self->scheduler && !found->any_word ? self->scheduler->last_words(self->allocation) : NULL;
+        self->scheduler && !found->any_word ? allocation_last_words(self->allocation) : NULL;
     AUTO_FREE char *problem =
         tail ? xformat("%s could not start the program: %s", self->scheduler->launch_command, tail)
              : xstrdup("stint's agent on a node was killed");
@@ -302,10 +302,11 @@ static int run_attempts(struct supervisor *self, struct error *err)
             if (event.verdict == VERDICT_RETRY || event.stays || !self->scheduler)
                 continue;
             attempt_facts_free(&event);
-            event = hand_over(self);
+            int status;
+            event = hand_over(self, &status);
+            if (!event.verdict)
+                return status;
         }
-        if (!event.verdict)
-            return EXIT_CONTINUE;
         record_last(self, &event, &folders);
         return conclude(self);
     }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "backend/job.h"
 #include "base/text.h"
 #include "metrics/number.h"
 #include "model/pipeline.h"
@@ -13,8 +14,7 @@
 #include "supervise/best.h"
 
 enum {
-    NAMES_LISTED = 20,
-    JOBS_IN_A_CALL = 500
+    NAMES_LISTED = 20
 };
 
 struct application {
@@ -145,19 +145,19 @@ static void close_others(const struct supervisor *self, const struct study *stud
                          const struct refusal *refusal)
 {
     const struct ranges *runs = &plan_stage_of(self->run->plan, self->run->index)->runs;
-    long last = runs->spans[runs->count - 1].last;
-    AUTO_STRVEC jobs = {0};
+    AUTO_SCHEDULER_CACHE answers = {.is_on_cluster = true};
+    AUTO_FREE struct job_ref *jobs = NULL;
+    size_t count = 0;
 
     RANGES_FOREACH (runs, index) {
-        char *job = close_other(self, study, index, refusal);
-        if (job)
-            strvec_add_owned(&jobs, job);
-        if (jobs.count == JOBS_IN_A_CALL || (jobs.count && index == last)) {
-            AUTO_FREE char *list = strvec_join(&jobs, ",");
-            self->scheduler->cancel(list);
-            strvec_free(&jobs);
-        }
+        char *id = close_other(self, study, index, refusal);
+        if (id)
+            *APPEND(jobs, count) =
+                (struct job_ref){{self->allocation->place.job.backend, .job_id = id}, .own_id = id};
     }
+    jobs_cancel(&answers, jobs, count, false, NULL);
+    while (count)
+        job_ref_free(&jobs[--count]);
 }
 
 enum entrance candidate_enter(struct supervisor *self, long attempt, struct error *err)

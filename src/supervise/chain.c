@@ -1,5 +1,6 @@
 #include "supervise/chain.h"
 
+#include "backend/job.h"
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/folder.h"
@@ -35,7 +36,7 @@ static int close_last_link(struct supervisor *self, const struct attempt_facts *
     enum job_phase phase;
 
     /* Someone may have taken away the dependency by which this job waited for that one. */
-    while ((phase = self->scheduler->phase_of(facts->job.job_id)) == JOB_RUNNING ||
+    while ((phase = job_phase_of(&facts->job, facts->job.job_id)) == JOB_RUNNING ||
            phase == JOB_UNKNOWN)
         if (!wait_for_answer(self))
             return 0;
@@ -56,11 +57,12 @@ int chain_join(struct supervisor *self, struct error *err)
         return 1;
     AUTO_FACTS parent = chain_resubmitter(&self->attempts);
     if (!attempts_last(&self->attempts)->verdict &&
-        text_equal(parent.resubmission.job_id, own_job) && close_last_link(self, &parent, err) < 0)
+        text_equal(parent.resubmission.job.job_id, own_job) &&
+        close_last_link(self, &parent, err) < 0)
         return -1;
     AUTO_FACTS last = attempt_facts(attempts_last(&self->attempts));
     if (last.linked && last.verdict == VERDICT_CONTINUE && last.round == self->run->round &&
-        last.next_job_id && !text_equal(last.next_job_id, own_job))
+        last.next.job_id && !text_equal(last.next.job_id, own_job))
         return 0;
     if (chain_apply_latest(self->run, &self->attempts, err) < 0)
         return -1;
@@ -71,16 +73,13 @@ int chain_join(struct supervisor *self, struct error *err)
 /* Where the script's call was cut short, only its token is known. */
 static bool is_waiting(struct supervisor *self, const char *token, char **job_id)
 {
-    enum job_phase phase;
-
-    while (!*job_id && !self->scheduler->find_token(token, job_id))
-        if (!wait_for_answer(self))
-            return true;
-    if (!*job_id)
-        return false;
-    while ((phase = self->scheduler->phase_of(*job_id)) == JOB_UNKNOWN && wait_for_answer(self)) {
+    for (;;) {
+        CLEANUP(job_status_free)
+        struct job_status status = job_look_up(&self->allocation->place.job, *job_id, token);
+        *job_id = *job_id ?: TAKE(status.job_id);
+        if (status.phase != JOB_UNKNOWN || !wait_for_answer(self))
+            return status.phase <= JOB_RUNNING;
     }
-    return phase <= JOB_RUNNING;
 }
 
 static bool job_succeeds(const struct supervisor *self, const struct findings *found)
@@ -90,22 +89,22 @@ static bool job_succeeds(const struct supervisor *self, const struct findings *f
 
 static void follow(struct supervisor *self, struct findings *found, const struct resubmission *made)
 {
-    AUTO_FREE char *job_id = xstrdup(made->job_id);
+    AUTO_FREE char *job_id = xstrdup(made->job.job_id);
 
-    if (!is_waiting(self, made->token, &job_id)) {
+    if (!is_waiting(self, made->job.token, &job_id)) {
         AUTO_FREE char *problem =
-            made->refusal ? xformat("could not submit itself again: %s", made->refusal) : NULL;
+            made->job.refusal ? xformat("could not submit itself again: %s", made->job.refusal)
+                              : NULL;
         if (problem)
             findings_add_problem(found, 1, problem);
         return;
     }
     if (job_succeeds(self, found) ? made->needs_failure : made->needs_success) {
-        if (job_id)
-            self->scheduler->cancel(job_id);
+        job_withdraw(&self->allocation->place.job, job_id);
         return;
     }
     found->own_successor = TAKE(job_id);
-    found->link_token = xstrdup(made->token);
+    found->link_token = xstrdup(made->job.token);
     found->end.linked = true;
     /* The scheduler's own cancel takes one job, and leaves one that was queued before it. */
     found->end.cancelled = supervisor_is_cancelled(self);
@@ -121,8 +120,8 @@ static void find_stray(struct supervisor *self, struct findings *found, double s
            would_go_on)
         supervisor_pause(self, ASK_AGAIN);
     found->end.resubmitted = found->own_successor;
-    if (found->own_successor && supervisor_is_cancelled(self))
-        self->scheduler->cancel(found->own_successor);
+    if (supervisor_is_cancelled(self))
+        job_withdraw(&self->allocation->place.job, found->own_successor);
 }
 
 void chain_look(struct supervisor *self, struct findings *found, double since)
@@ -133,10 +132,10 @@ void chain_look(struct supervisor *self, struct findings *found, double since)
         return;
     read_again(self, &written, NULL);
     AUTO_FACTS facts = chain_resubmitter(&written);
-    if (facts.resubmission.token &&
+    if (facts.resubmission.job.token &&
         text_equal(facts.job.job_id, self->allocation->place.job.job_id))
         follow(self, found, &facts.resubmission);
-    if (!found->end.linked && found->session)
+    if (!found->end.linked && found->session && self->scheduler->find_resubmission)
         find_stray(self, found, since);
 }
 
@@ -147,13 +146,12 @@ void chain_conclude(const struct supervisor *self, const struct findings *found,
     if (!found->end.linked)
         return;
     if (event->verdict != VERDICT_CONTINUE) {
-        if (found->own_successor)
-            self->scheduler->cancel(found->own_successor);
+        job_withdraw(&self->allocation->place.job, found->own_successor);
         return;
     }
     event->linked = true;
-    event->next_token = found->link_token;
-    event->next_job_id = found->own_successor;
+    event->next.token = found->link_token;
+    event->next.job_id = found->own_successor;
     event->handed_over = clock_now();
 }
 
@@ -169,15 +167,14 @@ int chain_leave(struct supervisor *self, const struct findings *found, struct at
 {
     supervisor_record(self, event);
     if (supervisor_is_cancelled(self)) {
-        if (found->own_successor)
-            self->scheduler->cancel(found->own_successor);
+        job_withdraw(&self->allocation->place.job, found->own_successor);
         attempt_facts_free(event);
         *event = ending_cancelled();
         return -1;
     }
     /* The next link waits for this job, which must not go round the queue first. */
     if (self->notice.requeued || found->end.requeued)
-        self->scheduler->cancel(self->allocation->place.job.job_id);
+        job_withdraw(&self->allocation->place.job, self->allocation->place.job.job_id);
     /* With no record, a job that exited 0 would pass for a completed run. */
     return end_is_on_disk(self) ? found->end.exit_code : EXIT_CONTINUE;
 }

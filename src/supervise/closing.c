@@ -40,7 +40,7 @@ static void find_cut_off(const struct supervisor *self, const struct attempt_fac
     found->end.cancelled = (found->end.cancelled && !death.link) ||
                            journal_cancels(self->journal, self->run->round, self->run->index);
     found->end.linked = death.link;
-    found->own_successor = death.link ? xstrdup(death.link->job_id) : NULL;
+    found->own_successor = death.link ? xstrdup(death.link->job.job_id) : NULL;
     if (death.was_requeued && !death.cause && facts->hosts.count)
         blame_host(found, facts->own_host ?: facts->hosts.items[0], NODE_WENT_SILENT);
 }
@@ -70,8 +70,8 @@ int attempt_close(struct supervisor *self, struct death death, struct error *err
     event.lingers = !has_finished && (event.lease || !death.left_nothing);
     if (death.link && event.verdict == VERDICT_CONTINUE) {
         event.linked = true;
-        event.next_token = death.link->token;
-        event.next_job_id = death.link->job_id;
+        event.next.token = death.link->job.token;
+        event.next.job_id = death.link->job.job_id;
     }
     return attempt_record_late(self->run->records, last, &event, err);
 }

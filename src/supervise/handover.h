@@ -4,4 +4,4 @@
 #include "supervise/supervisor.h"
 
 /* After "continue". Gives no event once a successor exists, else the one that ends the run. */
-struct attempt_facts hand_over(struct supervisor *self);
+struct attempt_facts hand_over(struct supervisor *self, int *exit_status);

@@ -104,21 +104,6 @@ static void learn_of_dependants(struct supervisor *self)
         journal_grow_plan(self->journal, (struct plan *)self->run->plan, NULL);
 }
 
-void needs_follow_job(struct supervisor *self, const char *successor)
-{
-    AUTO_STRVEC jobs = {0};
-
-    learn_of_dependants(self);
-    AUTO_RANGES dependants = pipeline_dependants(self->run->plan, self->run->index);
-    RANGES_FOREACH (&dependants, index) {
-        const struct batch *batch = journal_ticket(self->journal, index).batch;
-        if (batch && batch->job.job_id)
-            strvec_add_unique(&jobs, batch->job.job_id);
-    }
-    for (size_t i = 0; i < jobs.count; i++)
-        self->scheduler->repoint(jobs.items[i], self->allocation->place.job.job_id, successor);
-}
-
 /* A dependant that failed may be resumed, so only one that completed is done with the code. */
 static bool is_done_with(const struct supervisor *self, long index)
 {

@@ -8,7 +8,5 @@
 bool needs_are_met(struct supervisor *self);
 /* The files that list the gathered runs' folders. */
 int needs_write_lists(const struct supervisor *self, struct error *err);
-/* This run goes on as another job, so those that wait for it must wait for that one. */
-void needs_follow_job(struct supervisor *self, const char *successor);
 /* Clears unchanged code from this run's and its ancestors' folders, once no stage may read it. */
 void needs_clear_code(struct supervisor *self, struct run_folders *folders);

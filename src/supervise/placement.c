@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "backend/avoidance.h"
+#include "backend/job.h"
 #include "backend/lease.h"
 #include "base/hostlist.h"
 #include "base/text.h"
@@ -119,7 +120,8 @@ static bool shut_out_last(struct supervisor *self, const struct findings *found)
 {
     self->placement->working.has_stale_step |= found->done_count < found->shape.own_nodes;
     return !found->lingers ||
-           self->scheduler->fence(self->allocation, attempts_last(&self->attempts)->number);
+           (self->scheduler->fence &&
+            self->scheduler->fence(self->allocation, attempts_last(&self->attempts)->number));
 }
 
 bool placement_stay(struct supervisor *self, const struct findings *found, enum verdict verdict)
@@ -168,6 +170,13 @@ static char *nodes_to_avoid(const struct supervisor *self)
     return failed.count ? strvec_join(&hosts, ",") : NULL;
 }
 
+static bool could_start(const struct supervisor *self, const json_t *settings)
+{
+    AUTO_SCHEDULER_CACHE answers = {.store = self->run->store};
+
+    return job_could_start(&answers, settings);
+}
+
 /* The nodes that have failed other runs, if the job can do without those too. */
 static void avoid_remembered(const struct supervisor *self, json_t *settings, char **avoided)
 {
@@ -186,7 +195,7 @@ static void avoid_remembered(const struct supervisor *self, json_t *settings, ch
         strvec_add(&hosts, listed);
     AUTO_FREE char *list = strvec_join(&hosts, ",");
     json_set_text(settings, KEY(exclude), list);
-    if (self->scheduler->could_start(settings))
+    if (could_start(self, settings))
         string_replace(avoided, TAKE(list));
 }
 
@@ -195,18 +204,18 @@ struct next_nodes placement_next_nodes(const struct supervisor *self)
 {
     const struct shape *shape = &self->run->shape;
     long most = has_spares(self) ? shape->nodes + shape->spare_nodes : 0;
-    struct next_nodes nodes = {nodes_to_avoid(self), most, most};
+    struct next_nodes nodes = {nodes_to_avoid(self), .fewest = most, .most = most};
     AUTO_JSON *settings = json_copy(self->run->settings);
 
     if (nodes.avoided && *nodes.avoided)
         json_set_text(settings, KEY(exclude), nodes.avoided);
-    if ((!nodes.avoided && !most) || self->scheduler->could_start(settings)) {
+    if ((!nodes.avoided && !most) || could_start(self, settings)) {
         avoid_remembered(self, settings, &nodes.avoided);
         return nodes;
     }
     nodes.fewest = shape->nodes;
     json_object_del(settings, KEY(spare_nodes));
-    if (!most || !self->scheduler->could_start(settings))
+    if (!most || !could_start(self, settings))
         string_replace(&nodes.avoided, NULL);
     return nodes;
 }

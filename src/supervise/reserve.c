@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/publish.h"
 #include "store/records.h"
 
 /* A job of its own would escape its array's throttle, and those who wait for the whole array. */
@@ -13,8 +12,9 @@ static bool may_change_jobs(const struct supervisor *self)
     const struct attempt_facts *place = &self->allocation->place;
     const json_t *settings = self->run->settings;
 
-    return self->scheduler && self->policy.resumable && self->notice.end > 0 &&
-           !self->run->shape.own_steps && !SPEC_HAS(settings, max_parallel) &&
+    return self->scheduler && !backend_named(place->job.backend)->lacks_dependencies &&
+           self->policy.resumable && self->notice.end > 0 && !self->run->shape.own_steps &&
+           !SPEC_HAS(settings, max_parallel) &&
            (!place->plain_job_id || text_equal(place->plain_job_id, place->job.job_id));
 }
 
@@ -33,26 +33,66 @@ void reserve_plan(struct supervisor *self)
     AUTO_FACTS facts = attempt_facts(last && last->round == self->run->round ? last : NULL);
 
     reserve->is_early = may_change_jobs(self) && spec_queue_early(self->run->settings) &&
-                        self->scheduler->waiting_pays();
+                        self->scheduler->waiting_pays && self->scheduler->waiting_pays();
     reserve->is_possible =
         facts.keeps_reserve || reserve->is_early || (may_change_jobs(self) && limit_was_cut(self));
-    if (self->scheduler && facts.reserve_job_id && !facts.next_token) {
-        string_replace(&reserve->job_id, xstrdup(facts.reserve_job_id));
-        string_replace(&reserve->token, xstrdup(facts.reserve_token));
+    if (self->scheduler && facts.next.job_id && !attempt_has_handed_over(&facts)) {
+        string_replace(&reserve->job_id, xstrdup(facts.next.job_id));
+        string_replace(&reserve->token, xstrdup(facts.next.token));
     }
+}
+
+/* A full disk must not end the run, so the job is sent even if this cannot be written. */
+static int record_reserve(const struct job *job, void *context, struct error *err)
+{
+    (void)err;
+    supervisor_record(context, &(struct attempt_facts){EVENT_RESERVE, .next = *job});
+    return 0;
+}
+
+static int record_successor(const struct job *job, void *context, struct error *err)
+{
+    (void)err;
+    supervisor_record(context, &(struct attempt_facts){EVENT_SUCCESSOR, .next = *job,
+                                                       .handed_over = clock_now()});
+    return 0;
+}
+
+enum dispatch_result successor_submit(struct supervisor *self, struct job_call *call,
+                                      const char *avoided, bool is_reserve, struct error *err)
+{
+    const struct job *own = &self->allocation->place.job;
+    AUTO_SCHEDULER_CACHE answers = {.store = self->run->store, .is_on_cluster = true};
+    AUTO_JSON *settings = json_copy(self->run->settings);
+    AUTO_FREE char *folder = records_folder(self->run->plan, 0);
+    AUTO_STRVEC command = {0};
+    AUTO_STRVEC after = {0};
+
+    if (avoided && *avoided)
+        json_set_text(settings, KEY(exclude), avoided);
+    assignment_words(self->run, "internal-supervise", &command);
+    strvec_add(&after, own->job_id);
+    call->backend = backend_named(own->backend);
+    call->dispatch = (struct dispatch){.settings = settings,
+                                       .command = strvec_words(&command),
+                                       .log_folder = folder,
+                                       .count = 1,
+                                       .after = &after,
+                                       .is_successor = true,
+                                       .is_reserve = is_reserve};
+    call->record = is_reserve ? record_reserve : record_successor;
+    call->context = self;
+    return job_submit(call, &answers, err);
 }
 
 static void queue(struct supervisor *self)
 {
-    struct reserve *reserve = &self->reserve;
+    AUTO_JOB_CALL call = {0};
+    AUTO_ERROR err = {0};
 
-    string_replace(&reserve->token, unique_token(16));
-    string_replace(&reserve->job_id,
-                   self->scheduler->queue_reserve(self->allocation, self->run, reserve->token));
-    if (reserve->job_id)
-        supervisor_record(self,
-                          &(struct attempt_facts){EVENT_RESERVE, .reserve_job_id = reserve->job_id,
-                                                  .reserve_token = reserve->token});
+    successor_submit(self, &call, NULL, true, &err);
+    string_replace(&self->reserve.token, TAKE(call.token));
+    string_replace(&self->reserve.job_id, TAKE(call.job_id));
 }
 
 void reserve_queue_early(struct supervisor *self)
@@ -64,30 +104,33 @@ void reserve_queue_early(struct supervisor *self)
 
 const char *reserve_call_up(struct supervisor *self)
 {
+    const struct job *own = &self->allocation->place.job;
     struct reserve *reserve = &self->reserve;
 
     if (!reserve->job_id && reserve->is_possible && may_change_jobs(self) && limit_was_cut(self))
         queue(self);
     if (!reserve->job_id)
         return NULL;
-    struct attempt_facts event = {EVENT_SUCCESSOR, .next_token = reserve->token,
-                                  .next_job_id = reserve->job_id, .handed_over = clock_now()};
-    if (self->scheduler->is_waiting(reserve->job_id) &&
+    struct attempt_facts event = {EVENT_SUCCESSOR,
+                                  .next = {.job_id = reserve->job_id, .token = reserve->token},
+                                  .handed_over = clock_now()};
+    CLEANUP(job_status_free) struct job_status status = job_look_up(own, reserve->job_id, NULL);
+    if (status.phase == JOB_WAITING && !status.is_held &&
         attempt_record(self->run->records, attempts_last(&self->attempts), &event, DURABLE, NULL) ==
             0)
         return reserve->job_id;
-    self->scheduler->cancel(reserve->job_id);
+    job_withdraw(own, reserve->job_id);
     reserve_free(self);
     return NULL;
 }
 
 void reserve_dismiss(const struct supervisor *self)
 {
+    const struct job *own = &self->allocation->place.job;
     AUTO_FACTS facts = attempt_facts(self->scheduler ? attempts_last(&self->attempts) : NULL);
 
-    if (self->scheduler && facts.reserve_job_id &&
-        !text_equal(facts.reserve_job_id, self->allocation->place.job.job_id))
-        self->scheduler->cancel(facts.reserve_job_id);
+    if (!attempt_has_handed_over(&facts) && !text_equal(facts.next.job_id, own->job_id))
+        job_withdraw(own, facts.next.job_id);
 }
 
 void reserve_free(struct supervisor *self)

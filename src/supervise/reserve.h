@@ -1,20 +1,21 @@
 /*
- * A job that waits behind the run's own, to carry the run on where that is better than a requeue:
- * it has gained priority meanwhile, or the run's own job has had its limit cut for good.
- *
- * It may begin an attempt only once the record names it as the successor; see model/admission.h. So
- * one that is left behind does no harm.
+ * Fresh jobs that carry a run on. One may wait in reserve from the start, where a site lets it gain
+ * priority meanwhile, or be made at the end, where a requeued job would keep a shortened limit.
  */
 #pragma once
 
+#include "backend/job.h"
 #include "supervise/supervisor.h"
 
-/* Before a job's first attempt: decides on one, and takes over that of the job's last start. */
+/* Before the first attempt of this job. */
 void reserve_plan(struct supervisor *self);
-/* After an attempt has been claimed: queues it, if waiting pays and there is none yet. */
+/* Once an attempt has been claimed. */
 void reserve_queue_early(struct supervisor *self);
-/* Makes it the successor, and gives its id. NULL if there is none that could carry the run on. */
+/* Hands the run to a job in reserve, and gives its id; NULL if there is none that can take it. */
 const char *reserve_call_up(struct supervisor *self);
-/* When the run has ended. */
+/* Cancels the one that the last attempt names, unless the run has been handed to it. */
 void reserve_dismiss(const struct supervisor *self);
+/* `avoided` may be NULL. Unless the job is for the reserve, the run is handed to it at once. */
+enum dispatch_result successor_submit(struct supervisor *self, struct job_call *call,
+                                      const char *avoided, bool is_reserve, struct error *err);
 void reserve_free(struct supervisor *self);

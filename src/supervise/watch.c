@@ -21,7 +21,6 @@
 #include "supervise/tenancy.h"
 
 enum {
-    ROUTINE_PROBE = 300,
     PROBE_RETRY = 15,
     PROBE_LEAD = 3,
     JOURNAL_CHECK = 30,
@@ -257,11 +256,12 @@ static void finish_probe(void *context)
         record_cause(watch, ENDED_PREEMPTED);
 }
 
-/* Rarely, and just before acting on the time limit, which an administrator may have changed. */
+/* Only on a signal, and before acting on the time limit, which an administrator may have changed.
+ */
 static double next_probe(const struct watch *watch)
 {
     const struct timetable *times = &watch->self->times;
-    double next = watch->probe_began + (watch->probe_failed ? PROBE_RETRY : ROUTINE_PROBE);
+    double next = watch->probe_failed ? watch->probe_began + PROBE_RETRY : INFINITY;
 
     if (!watch->self->scheduler || watch->probe.fd >= 0 || watch->stopping)
         return INFINITY;

@@ -27,12 +27,17 @@ static struct crew read_crew(const struct plan *plan)
     return crew;
 }
 
+static bool is_idle_standby(const struct member *member)
+{
+    return member->follows && member->started == 0;
+}
+
 static struct use use_of(const struct member *members, size_t count)
 {
     struct use use = {0};
 
     for (size_t i = 0; i < count; i++) {
-        use.workers += !members[i].refusal;
+        use.workers += !members[i].job.refusal && !is_idle_standby(&members[i]);
         use.busy += members[i].load.busy;
         use.slot_seconds += members[i].slot_seconds;
     }
@@ -82,8 +87,8 @@ static void print_member(const struct member *member)
 
     if (member->job.job_id)
         strbuf_format(&text, "job %s: ", member->job.job_id);
-    if (member->refusal || member->reason)
-        strbuf_add_text(&text, member->refusal ?: member->reason);
+    if (member->job.refusal || member->reason)
+        strbuf_add_text(&text, member->job.refusal ?: member->reason);
     else if (use.slot_seconds > 0)
         strbuf_format(&text, "%ld run%s in %s of slots, %.0f%% full", member->load.runs,
                       plural(member->load.runs), time, 100 * fullness(use));
@@ -104,5 +109,6 @@ void worker_use_print(const struct plan *plan)
     print_line("  %-10s %s%s", "workers", summary,
                crew.count > WORKERS_SHOWN ? "; the latest:" : "");
     for (size_t i = crew.count - MIN(crew.count, WORKERS_SHOWN); i < crew.count; i++)
-        print_member(&crew.members[i]);
+        if (!is_idle_standby(&crew.members[i]))
+            print_member(&crew.members[i]);
 }

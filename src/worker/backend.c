@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "backend/job.h"
 #include "backend/packing.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -43,8 +44,7 @@ static json_t *request_on(const json_t *settings, long nodes, long seconds)
 }
 
 /* On the fewest nodes that can hold its slots. */
-static json_t *worker_request(const struct scheduler_cache *answers, const json_t *settings,
-                              long runs)
+static json_t *worker_request(struct scheduler_cache *answers, const json_t *settings, long runs)
 {
     enum {
         MOST_NODES_TRIED = 64
@@ -52,7 +52,7 @@ static json_t *worker_request(const struct scheduler_cache *answers, const json_
     const struct backend *beneath = backend_beneath(settings);
     long slots = packing_of(settings).slots;
     long share = packing_share_of_time(settings, runs);
-    long longest = beneath->longest_time ? beneath->longest_time(answers, settings) : 0;
+    long longest = share && beneath->longest_time ? beneath->longest_time(answers, settings) : 0;
     long seconds = share && longest ? MIN(share, longest) : share;
     bool can_spread = beneath->could_start && slots > 1 && settings_shape(settings).nodes == 1;
 
@@ -60,7 +60,7 @@ static json_t *worker_request(const struct scheduler_cache *answers, const json_
         if (nodes > 1 && packing_slots_on(slots, nodes, 0) == packing_slots_on(slots, nodes - 1, 0))
             continue;
         json_t *request = request_on(settings, nodes, seconds);
-        if (beneath->could_start(request))
+        if (job_could_start(answers, request))
             return request;
         json_decref(request);
     }
@@ -94,15 +94,8 @@ static void workers_request(const json_t *settings, struct strvec *words)
     backend_beneath(settings)->request(request, words);
 }
 
-static bool workers_could_start(const json_t *settings)
-{
-    const struct backend *beneath = backend_beneath(settings);
-
-    return !beneath->could_start || beneath->could_start(settings);
-}
-
-static char *workers_describe(const struct scheduler_cache *answers,
-                              const struct dispatch *dispatch, struct batch *batch)
+static char *workers_describe(struct scheduler_cache *answers, const struct dispatch *dispatch,
+                              struct batch *batch)
 {
     AUTO_STRVEC words = {0};
     struct dispatch worker = *dispatch;
@@ -132,7 +125,7 @@ enum dispatch_result workers_staff(struct scheduler_cache *answers, long id, str
     if (store_load_plan(answers->store, id, &plan, err) < 0)
         return DISPATCH_UNCLEAR;
     struct staffing staffing = {&order, source_open(&order), answers, .announces = true};
-    enum dispatch_result result = staff(&staffing, err);
+    enum dispatch_result result = reconcile(&staffing, err);
     source_close(staffing.source);
     if (result == DISPATCH_SENT || !staffing.present)
         return result;
@@ -141,9 +134,9 @@ enum dispatch_result workers_staff(struct scheduler_cache *answers, long id, str
     return DISPATCH_SENT;
 }
 
-static enum dispatch_result workers_send(struct scheduler_cache *answers,
-                                         const struct dispatch *dispatch, dispatch_recorder *record,
-                                         void *context, struct error *err)
+static enum dispatch_result workers_submit(struct scheduler_cache *answers,
+                                           const struct dispatch *dispatch, job_recorder *record,
+                                           void *context, struct error *err)
 {
     enum dispatch_result result = workers_staff(answers, dispatch->submission, err);
 
@@ -160,7 +153,10 @@ static struct job_status stopped(enum ended_by cause, char *detail)
 /* Why no worker is left: by the last one that was hired. */
 static struct job_status explain_absence(const struct crew *crew)
 {
-    const struct member *last = crew->count ? &crew->members[crew->count - 1] : NULL;
+    const struct member *last = NULL;
+
+    for (size_t i = 0; i < crew->count; i++)
+        last = presence_of(&crew->members[i]) == UNUSED ? last : &crew->members[i];
     const struct member *barren = last ? crew_has_given_up(crew, last->round) : NULL;
 
     if (!last)
@@ -208,8 +204,8 @@ static struct job_status call_crew(struct crew *crew, struct scheduler_cache *an
     return status_of_crew(crew);
 }
 
-static void workers_ask(struct scheduler_cache *answers, const struct job_ref *refs,
-                        struct job_status *statuses, size_t count)
+static void workers_query(struct scheduler_cache *answers, const struct job_ref *refs,
+                          struct job_status *statuses, size_t count)
 {
     AUTO_CREW crew = crew_of(refs[0].log_folder);
     struct job_status common = call_crew(&crew, answers);
@@ -241,23 +237,18 @@ static int workers_cancel(struct scheduler_cache *answers, const struct job_ref 
 {
     AUTO_CREW crew = crew_of(refs[0].log_folder);
 
+    size_t live = 0;
+
     (void)count;
     if (!whole)
         return 0;
     if (crew_read(&crew, err) < 0)
         return -1;
     AUTO_FREE struct job_ref *jobs = xcalloc(crew.count, sizeof *jobs);
-    for (const struct backend *const *backend = backends; *backend; backend++) {
-        size_t live = 0;
-        for (const struct member *member = crew.members;
-             member && member < crew.members + crew.count; member++)
-            if (!member->refusal && !member->closed &&
-                backend_named(member->job.backend) == *backend)
-                jobs[live++] = member_job(&crew, member);
-        if (live && (*backend)->cancel(answers, jobs, live, false, err) < 0)
-            return -1;
-    }
-    return 0;
+    for (size_t i = 0; i < crew.count; i++)
+        if (member_may_have_a_job(&crew.members[i]))
+            jobs[live++] = member_job(&crew, &crew.members[i]);
+    return jobs_cancel(answers, jobs, live, false, err);
 }
 
 const struct backend workers_backend = {
@@ -266,9 +257,8 @@ const struct backend workers_backend = {
     .has_pools = true,
     .check = workers_check,
     .request = workers_request,
-    .could_start = workers_could_start,
     .describe = workers_describe,
-    .send = workers_send,
-    .ask = workers_ask,
+    .submit = workers_submit,
+    .query = workers_query,
     .cancel = workers_cancel,
 };

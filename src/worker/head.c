@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "backend/continuation.h"
 #include "backend/lease.h"
 #include "backend/packing.h"
 #include "base/text.h"
@@ -24,7 +25,7 @@ enum {
     ASK_TIMEOUT = 10,
     TRY_AGAIN = 3,
     TERM_PATIENCE = 5,
-    HIRING_TRIES = 20
+    STANDBY_AFTER = 60 /* So that a short sweep takes no further job. */
 };
 
 struct head {
@@ -36,6 +37,7 @@ struct head {
     int step_status;
     bool is_terminated;
     json_t *leases; /* When each was last seen to be touched. */
+    double standby_at;
     double patrol_at;
     double hire_at;
     double hiring_pause;
@@ -60,12 +62,14 @@ static void on_child(void *context, pid_t pid, int status)
     head->step_status = status;
 }
 
-static void pause_for(struct head *head, double seconds)
+static bool pause_for(void *context, double seconds)
 {
+    struct head *head = context;
     double until = clock_steady() + seconds;
 
     while (!head->is_terminated && clock_steady() < until)
         on_signal(head, signals_wait(head->signals, until - clock_steady()));
+    return head->is_terminated;
 }
 
 /* Nothing can be started or hired while the controller is away, so this waits for it. */
@@ -126,9 +130,61 @@ static bool seems_short_of_workers(const struct head *head)
         bool has_lease = false;
         for (size_t i = 0; i < crew->leases.count; i++)
             has_lease = has_lease || crew_lease_holder(crew->leases.items[i]) == member->number;
-        present += !member->refusal && (has_lease || member->started == 0 || member->requeued);
+        present += !member->job.refusal &&
+                   (has_lease || (member->started == 0 && !member->follows) || member->requeued);
     }
     return present < packing_of(head->post->request.settings).workers;
+}
+
+static bool is_own_standby(const struct head *head, const struct member *member)
+{
+    return member->follows == head->post->number && !member->closed && member->started == 0;
+}
+
+/* One is enough, and the first worker that holds a lease sees to it. */
+static bool needs_standby(const struct head *head)
+{
+    const struct crew *crew = &head->post->crew;
+
+    for (size_t i = 0; i < crew->leases.count; i++)
+        if (crew_lease_holder(crew->leases.items[i]) < head->post->number)
+            return false;
+    for (size_t i = 0; i < crew->count; i++)
+        if (is_own_standby(head, &crew->members[i]))
+            return false;
+    return clock_steady() >= head->standby_at && (size_t)head->post->number <= crew->count;
+}
+
+static void withdraw_standby(const struct head *head)
+{
+    const struct crew *crew = &head->post->crew;
+
+    for (size_t i = 0; i < crew->count; i++) {
+        if (!is_own_standby(head, &crew->members[i]))
+            continue;
+        struct job_ref job = member_job(crew, &crew->members[i]);
+        crew_record_answer(crew, (long)i + 1, &(struct member){.closed = true}, NULL);
+        if (!job.job.refusal)
+            jobs_cancel(head->staffing.answers, &job, 1, false, NULL);
+    }
+}
+
+/* For a standby that has just started. The job that it waited for may still be leaving its nodes.
+ */
+static bool is_called_for(struct head *head)
+{
+    struct crew *crew = &head->post->crew;
+    size_t own = (size_t)head->post->number - 1;
+
+    do {
+        scheduler_cache_forget_jobs(head->staffing.answers);
+        if (roll_call(crew, head->staffing.answers, NULL) < 0 || own >= crew->count)
+            continue;
+        enum job_phase phase = crew->members[crew->members[own].follows - 1].status.phase;
+        if (phase != JOB_UNKNOWN && phase != JOB_RUNNING)
+            return !crew->members[own].is_unused;
+    } while (!pause_for(head, PATROL_SECONDS));
+    return false;
 }
 
 /* The scheduler is asked only if the records give a reason. */
@@ -142,12 +198,14 @@ static void patrol(void *context)
         (some_lease_is_stale(head) || (began >= head->hire_at && seems_short_of_workers(head) &&
                                        staffing_finds_work(&head->staffing)))) {
         size_t known = head->post->crew.count;
-        bool helped = staff(&head->staffing, &err) == DISPATCH_SENT &&
+        bool helped = reconcile(&head->staffing, &err) == DISPATCH_SENT &&
                       crew_read(&head->post->crew, NULL) == 0 && head->post->crew.count > known;
         head->hiring_pause =
             helped ? 0 : MIN(2 * head->hiring_pause + PATROL_SECONDS, RAREST_HIRING);
         head->hire_at = began + head->hiring_pause;
     }
+    if (!head->is_terminated && needs_standby(head))
+        staffing_add_standby(&head->staffing, &head->post->crew, head->post->number);
     head->patrol_at = clock_steady() + MAX(PATROL_SECONDS, 20 * (clock_steady() - began));
 }
 
@@ -205,37 +263,59 @@ static enum ended_by interruption(struct head *head)
 static char *why_barren(const struct head *head)
 {
     const struct post *post = head->post;
-    const struct load *load = (size_t)post->number <= post->crew.count
-                                  ? &post->crew.members[post->number - 1].load
-                                  : NULL;
+    const struct member *own =
+        (size_t)post->number <= post->crew.count ? &post->crew.members[post->number - 1] : NULL;
 
-    if (!load || load->runs || (!load->trouble && !head->step_status))
+    if (!own || own->load.runs > own->earlier_runs || (!own->load.trouble && !head->step_status))
         return NULL;
-    return load->trouble ? xstrdup(load->trouble) : post->job.scheduler->last_words(&post->job);
+    return own->load.trouble ? xstrdup(own->load.trouble) : allocation_last_words(&post->job);
 }
 
-/* Where the site counts this job against its successor, the job itself goes back into the queue. */
-static void hire_successors(struct head *head)
+static bool is_cancelled(void *context, bool is_requeued)
 {
-    const struct allocation *job = &head->post->job;
-    enum dispatch_result result = DISPATCH_UNCLEAR;
+    const struct allocation *job = &((struct head *)context)->post->job;
+
+    (void)is_requeued;
+    return job->scheduler->ended_by(job, job->place.log_start) == ENDED_CANCELLED;
+}
+
+/* Fresh jobs go first, since what is left may need other workers than this one, or none. */
+static enum dispatch_result submit_successors(void *context, const struct notice *notice,
+                                              bool is_last_way, struct error *err)
+{
+    struct head *head = context;
+    enum dispatch_result result = reconcile(&head->staffing, err);
+
+    (void)notice;
+    if (result != DISPATCH_SENT)
+        note("cannot submit a worker: %s", err->message);
+    if (result == DISPATCH_SENT || head->staffing.own_pool_is_served)
+        return DISPATCH_SENT;
+    if (!is_last_way)
+        record(head, (struct member){.requeued = true}, NULL);
+    return result;
+}
+
+static enum continued carry_on(struct head *head)
+{
+    struct post *post = head->post;
     AUTO_ERROR err = {0};
 
-    head->staffing.leaver = head->post->number;
-    for (int tries = 0; result == DISPATCH_UNCLEAR && tries < HIRING_TRIES; tries++) {
-        pause_for(head, tries ? TRY_AGAIN : 0);
-        result = staff(&head->staffing, &err);
+    head->staffing.leaver = post->number;
+    /* The job is the user's, and not ours to requeue. */
+    if (platform_of(post->request.settings)->is_enclosing) {
+        submit_successors(head, NULL, true, &err);
+        return CONTINUED_IN_FRESH_JOB;
     }
-    if (result == DISPATCH_FULL && head->staffing.own_pool_is_short &&
-        record(head, (struct member){.requeued = true}, NULL) == 0 &&
-        job->scheduler->requeue(job) != REQUEUE_REFUSED) {
-        pause_for(head, 3 * TERM_PATIENCE);
-        job->scheduler->hasten(job, 0);
-        return;
-    }
-    if (result != DISPATCH_SENT)
-        note("cannot hire a worker: %s", err.message);
-    record(head, (struct member){.closed = true}, NULL);
+    AUTO_JSON *request =
+        (size_t)post->number <= post->crew.count
+            ? staffing_request(&head->staffing, &post->crew.members[post->number - 1])
+            : NULL;
+    AUTO_FREE char *avoided = xstrdup(spec_exclude(request));
+    return job_continue(
+        &(struct continuation){
+            &post->job, {.avoided = avoided}, head, pause_for, is_cancelled, submit_successors},
+        &err);
 }
 
 static int leave(struct head *head, struct error *err)
@@ -259,8 +339,15 @@ static int leave(struct head *head, struct error *err)
                                .closed = is_last},
                err) < 0)
         return -1;
+    withdraw_standby(head);
+    enum continued how = is_last ? CONTINUATION_REFUSED : carry_on(head);
+    if (how == CONTINUED_BY_REQUEUE)
+        return job_requeue_status(&post->job);
     if (!is_last)
-        hire_successors(head);
+        record(head,
+               (struct member){.ended_by = how == CONTINUATION_CANCELLED ? ENDED_CANCELLED : cause,
+                               .closed = true},
+               NULL);
     return reason != NULL;
 }
 
@@ -269,7 +356,14 @@ int head_run(struct post *post, struct error *err)
     struct order everything = post->order;
     AUTO_SCHEDULER_CACHE answers = {.store = post->order.store};
     const struct member *own = &post->crew.members[post->number - 1];
+    bool is_standby = own->follows > 0 && own->follows < own->number && own->started == 0;
+    struct member start = {.job.job_id = post->job.place.job.job_id,
+                           .earlier_runs = own->load.runs,
+                           .barren_starts = own->reason ? own->barren_starts + 1 : 0};
     struct head head = {.post = post,
+                        .standby_at = backend_beneath(own->request)->lacks_dependencies
+                                          ? INFINITY
+                                          : clock_steady() + STANDBY_AFTER,
                         .staffing = {&everything, .answers = &answers, .job = &post->job},
                         .signals = signals_open(
                             (const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, 0})};
@@ -281,16 +375,22 @@ int head_run(struct post *post, struct error *err)
      */
     if (head.notice.requeued || !head.notice.answered)
         return EXIT_CONTINUE;
+    if (is_standby && !is_called_for(&head))
+        return head.is_terminated ? EXIT_CONTINUE
+                                  : record(&head, (struct member){.closed = true}, err);
     revoke_own_leases(&head);
-    if (record(&head,
-               (struct member){.started = clock_now(), .job.job_id = post->job.place.job.job_id},
-               err) < 0 ||
-        (head.step = start_shifts(&head, err)) < 0)
+    start.started = clock_now();
+    if (record(&head, start, err) < 0)
         return -1;
     everything.pool = "";
     head.staffing.source = source_open(&everything);
-    await_shifts(&head);
-    int status = leave(&head, err);
+    /* The runs of the worker that was lost are free once its leases are gone. */
+    if (is_standby)
+        reconcile(&head.staffing, err);
+    head.step = start_shifts(&head, err);
+    if (head.step > 0)
+        await_shifts(&head);
+    int status = head.step < 0 ? -1 : leave(&head, err);
     source_close(head.staffing.source);
     json_decref(head.leases);
     fd_close(&head.signals);

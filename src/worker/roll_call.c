@@ -1,12 +1,12 @@
 #include "worker/roll_call.h"
 
+#include "backend/job.h"
 #include "os/clock.h"
 #include "os/process.h"
 
 struct job_ref member_job(const struct crew *crew, const struct member *member)
 {
     return (struct job_ref){.job = member->job,
-                            .token = member->token,
                             .element = -1,
                             .started = member->started > 0,
                             .log_folder = crew->records};
@@ -21,38 +21,41 @@ static bool is_being_hired(const struct member *member)
            clock_now() < member->hired + LATE_RECORD_SECONDS;
 }
 
-static bool may_have_a_job(const struct member *member)
+bool member_may_have_a_job(const struct member *member)
 {
-    return !member->refusal && !member->closed;
+    return !member->job.refusal && !member->closed;
+}
+
+static bool is_unused_standby(const struct crew *crew, const struct member *member)
+{
+    if (member->follows < 1 || member->follows >= member->number || member->started > 0)
+        return false;
+    enum presence followed = presence_of(&crew->members[member->follows - 1]);
+    return member->status.phase > JOB_RUNNING || (followed != GONE && followed != BARREN);
 }
 
 int roll_call(struct crew *crew, struct scheduler_cache *answers, struct error *err)
 {
+    size_t count = 0;
+
     if (crew_read(crew, err) < 0)
         return -1;
     AUTO_FREE struct job_ref *refs = xcalloc(crew->count, sizeof *refs);
     AUTO_FREE struct job_status *statuses = xcalloc(crew->count, sizeof *statuses);
-    for (const struct backend *const *backend = backends; *backend; backend++) {
-        size_t count = 0;
-        AUTO_FREE struct member **asked = xcalloc(crew->count, sizeof(struct member *));
-        for (size_t i = 0; i < crew->count; i++) {
-            struct member *member = &crew->members[i];
-            if (!may_have_a_job(member) || backend_named(member->job.backend) != *backend)
-                continue;
-            refs[count] = member_job(crew, member);
-            asked[count++] = member;
-        }
-        if (count)
-            (*backend)->ask(answers, refs, statuses, count);
-        for (size_t i = 0; i < count; i++) {
-            asked[i]->status = statuses[i];
-            if (statuses[i].phase == JOB_ABSENT && is_being_hired(asked[i]))
-                asked[i]->status.phase = JOB_WAITING;
-        }
-    }
     for (size_t i = 0; i < crew->count; i++)
-        if (!may_have_a_job(&crew->members[i]))
-            crew->members[i].status.phase = JOB_ABSENT;
+        if (member_may_have_a_job(&crew->members[i]))
+            refs[count++] = member_job(crew, &crew->members[i]);
+    jobs_query(answers, refs, statuses, count);
+    for (size_t i = 0, asked = 0; i < crew->count; i++) {
+        struct member *member = &crew->members[i];
+        member->status.phase = JOB_ABSENT;
+        if (member_may_have_a_job(member)) {
+            member->status = statuses[asked++];
+            if (member->status.phase == JOB_ABSENT && is_being_hired(member))
+                member->status.phase = JOB_WAITING;
+        }
+        member->is_unused = is_unused_standby(crew, member);
+    }
     return 0;
 }
 
@@ -61,7 +64,9 @@ enum presence presence_of(const struct member *member)
     const struct job_status *status = &member->status;
     bool has_left = member->left > 0 && !member->requeued;
 
-    if (member->refusal)
+    if (member->is_unused)
+        return UNUSED;
+    if (member->job.refusal)
         return REFUSED;
     if (status->phase <= JOB_RUNNING && !has_left)
         return PRESENT;
@@ -79,5 +84,5 @@ enum presence presence_of(const struct member *member)
 
 const char *absence_reason(const struct member *member)
 {
-    return member->refusal ?: member->reason ?: member->status.detail ?: "its job ended at once";
+    return member->job.refusal ?: member->reason ?: member->status.detail ?: "its job ended at once";
 }

@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "backend/avoidance.h"
+#include "backend/job.h"
 #include "backend/lease.h"
 #include "backend/packing.h"
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/process.h"
-#include "os/publish.h"
 #include "store/records.h"
 #include "worker/pool.h"
 
@@ -85,12 +85,12 @@ const struct member *crew_has_given_up(const struct crew *crew, long round)
 
     for (size_t i = crew->count; i-- > 0 && crew->members[i].round >= round;) {
         const struct member *member = &crew->members[i];
-        if (member->load.runs)
+        if (member->load.runs > member->earlier_runs)
             break;
         if (presence_of(member) != BARREN && !(presence_of(member) == LEAVING && member->reason))
             continue;
         last = last ?: member;
-        count++;
+        count += 1 + member->barren_starts;
     }
     return count >= MOST_BARREN_IN_A_ROW ? last : NULL;
 }
@@ -108,59 +108,74 @@ static void revoke_leases_of_the_absent(const struct crew *crew)
     }
 }
 
+json_t *staffing_request(const struct staffing *self, const struct member *member)
+{
+    const struct order *order = self->order;
+    AUTO_JSON *own = plan_run_settings(order->plan, member->run);
+    AUTO_JSON *request = json_copy(member->request);
+    AUTO_STRVEC avoided = {0};
+
+    json_object_set(request, KEY(avoid_for), json_object_get(own, KEY(avoid_for)));
+    return avoiding_bad_nodes(order->store, order->plan, request, member->job.cluster,
+                              self->answers, &avoided);
+}
+
 struct hiring {
     const struct crew *crew;
-    long number;
-    char *job_id;
+    struct member member;
+    bool is_overtaken; /* Someone else has claimed its number. */
 };
 
 static int record_job(const struct job *job, void *context, struct error *err)
 {
     struct hiring *hiring = context;
+    struct member *member = &hiring->member;
 
-    hiring->job_id = xstrdup(job->job_id);
-    return crew_record_answer(hiring->crew, hiring->number, &(struct member){.job = *job}, err);
+    if (member->job.token)
+        return crew_record_answer(hiring->crew, member->number, &(struct member){.job = *job}, err);
+    member->job.backend = job->backend;
+    member->job.token = job->token;
+    int claimed = crew_claim(hiring->crew, member, err);
+    hiring->is_overtaken = !claimed;
+    return claimed - 1;
 }
 
-static enum dispatch_result send_job(const struct staffing *self, const struct crew *crew,
-                                     const struct member *hire, struct error *err)
+/* `member` says what it is for. DISPATCH_SENT also if someone else has just added a worker. */
+static enum dispatch_result submit_worker(const struct staffing *self, const struct crew *crew,
+                                          struct member member, struct error *err)
 {
     const struct order *order = self->order;
-    struct hiring hiring = {.crew = crew, .number = (long)crew->count + 1};
-    const struct backend *backend = backend_named(hire->job.backend);
+    AUTO_JSON *hirer = process_identity(getpid());
     AUTO_STRVEC command = {0};
     AUTO_STRVEC after = {0};
 
-    strvec_add_all(&command, WORDS(journal_ticket(order->journal, hire->run).round->program,
+    member.number = (long)crew->count + 1;
+    member.hired = clock_now();
+    member.hirer = hirer;
+    member.round = latest_round(order->journal);
+    strvec_add_all(&command, WORDS(journal_ticket(order->journal, member.run).round->program,
                                    HEAD_ROLE, order->store->home));
     strvec_format(&command, "%ld", order->plan->id);
-    strvec_format(&command, "%ld", hiring.number);
-    if (self->leaver && self->job->place.job.job_id)
+    strvec_format(&command, "%ld", member.number);
+    if (self->leaver || member.follows)
         strvec_add(&after, self->job->place.job.job_id);
-    AUTO_JSON *own = plan_run_settings(order->plan, hire->run);
-    AUTO_JSON *request = json_copy(hire->request);
-    AUTO_STRVEC avoided = {0};
-    json_object_set(request, KEY(avoid_for), json_object_get(own, KEY(avoid_for)));
-    AUTO_JSON *settings = avoiding_bad_nodes(order->store, order->plan, request, hire->job.cluster,
-                                             self->answers, &avoided);
-    struct dispatch dispatch = {.settings = settings,
-                                .token = hire->token,
-                                .command = strvec_words(&command),
-                                .log_folder = crew->records,
-                                .count = 1,
-                                .after = &after};
-    enum dispatch_result result = backend->send(self->answers, &dispatch, record_job, &hiring, err);
+    AUTO_JSON *settings = staffing_request(self, &member);
+    struct hiring hiring = {crew, .member = member};
+    AUTO_JOB_CALL call = {backend_beneath(settings),
+                          {.settings = settings,
+                           .command = strvec_words(&command),
+                           .log_folder = crew->records,
+                           .count = 1,
+                           .after = &after,
+                           .is_successor = after.count,
+                           .is_reserve = member.follows},
+                          record_job,
+                          .context = &hiring};
+    enum dispatch_result result = job_submit(&call, self->answers, err);
     if (result == DISPATCH_SENT && self->announces)
-        note("Slurm job %s: worker %ld of submission %ld", hiring.job_id, hiring.number,
-             order->plan->id);
-    if (result == DISPATCH_FULL || result == DISPATCH_REFUSED)
-        crew_record_answer(crew, hiring.number,
-                           &(struct member){.refusal = result == DISPATCH_FULL
-                                                           ? "the site's limit on jobs was reached"
-                                                           : err->message},
-                           NULL);
-    free(hiring.job_id);
-    return result;
+        note("%s job %s: worker %ld of submission %ld", platform_of(settings)->title, call.job_id,
+             member.number, order->plan->id);
+    return hiring.is_overtaken ? DISPATCH_SENT : result;
 }
 
 /* The pool that is short of a worker, if the submission has room for one more. */
@@ -175,7 +190,7 @@ static const struct need *find_vacancy(struct staffing *self, const struct crew 
     for (size_t i = 0; i < crew->count; i++) {
         const struct member *member = &crew->members[i];
         const struct need *need = need_of(census, member->pool);
-        enum presence presence = presence_of(member);
+        enum presence presence = member->number == self->leaver ? LEAVING : presence_of(member);
         self->present += presence == PRESENT;
         seats -= presence == PRESENT || (presence == CANCELLED && member->round >= round);
         if (need && presence == PRESENT)
@@ -193,19 +208,23 @@ static const struct need *find_vacancy(struct staffing *self, const struct crew 
 static int add_newcomers(struct crew *crew, struct error *err)
 {
     size_t known = crew->count;
-    AUTO_FREE struct job_status *statuses = xcalloc(known, sizeof *statuses);
+    AUTO_FREE struct member *before = xcalloc(known, sizeof *before);
 
     for (size_t i = 0; i < known; i++) {
-        statuses[i] = crew->members[i].status;
+        before[i] = crew->members[i];
         crew->members[i].status = (struct job_status){0};
     }
     int status = crew_read(crew, err);
     for (size_t i = 0; i < known; i++) {
-        if (i < crew->count)
-            crew->members[i].status = statuses[i];
-        else
-            job_status_free(&statuses[i]);
+        if (i < crew->count) {
+            crew->members[i].status = before[i].status;
+            crew->members[i].is_unused = before[i].is_unused;
+        } else {
+            job_status_free(&before[i].status);
+        }
     }
+    for (size_t i = known; i < crew->count; i++)
+        crew->members[i].is_unused = crew->members[i].follows;
     return status == 0 && crew->count <= known
                ? error_set(err, "a new record in %s does not show up", crew->folder)
                : status;
@@ -214,40 +233,45 @@ static int add_newcomers(struct crew *crew, struct error *err)
 static enum dispatch_result hire_enough(struct staffing *self, struct crew *crew,
                                         const struct census *census, struct error *err)
 {
-    AUTO_JSON *hirer = process_identity(getpid());
-
     for (const struct need *need; (need = find_vacancy(self, crew, census));) {
-        AUTO_FREE char *token = unique_token(16);
-        struct member hire = {.hired = clock_now(),
-                              .hirer = hirer,
-                              .round = latest_round(self->order->journal),
-                              .pool = need->batch->pool,
-                              .run = need->run,
-                              .request = need->batch->request,
-                              .token = token,
-                              .job = {.backend = backend_beneath(need->batch->request)->name,
-                                      .cluster = need->batch->job.cluster}};
-        int claimed = crew_claim(crew, &hire, err);
-        enum dispatch_result result = claimed < 0 ? DISPATCH_REFUSED
-                                      : claimed   ? send_job(self, crew, &hire, err)
-                                                  : DISPATCH_SENT;
+        struct member member = {.pool = need->batch->pool,
+                                .run = need->run,
+                                .request = need->batch->request,
+                                .job.cluster = need->batch->job.cluster};
+        bool is_own_pool =
+            self->leaver && text_equal(crew->members[self->leaver - 1].pool, member.pool);
+        enum dispatch_result result = submit_worker(self, crew, member, err);
         if (result != DISPATCH_SENT) {
-            self->own_pool_is_short =
-                self->leaver && text_equal(crew->members[self->leaver - 1].pool, hire.pool);
+            self->own_pool_is_served |= !is_own_pool && result != DISPATCH_UNCLEAR;
             return result;
         }
+        self->own_pool_is_served |= is_own_pool;
         if (add_newcomers(crew, err) < 0)
             return DISPATCH_UNCLEAR;
     }
     return DISPATCH_SENT;
 }
 
-enum dispatch_result staff(struct staffing *self, struct error *err)
+void staffing_add_standby(struct staffing *self, struct crew *crew, long number)
+{
+    const struct member *own = &crew->members[number - 1];
+    AUTO_ERROR err = {0};
+
+    submit_worker(self, crew,
+                  (struct member){.follows = number,
+                                  .pool = own->pool,
+                                  .run = own->run,
+                                  .request = own->request,
+                                  .job.cluster = own->job.cluster},
+                  &err);
+}
+
+enum dispatch_result reconcile(struct staffing *self, struct error *err)
 {
     AUTO_FREE char *records = records_folder(self->order->plan, 0);
     AUTO_CREW crew = crew_of(records);
 
-    self->own_pool_is_short = false;
+    self->own_pool_is_served = false;
     scheduler_cache_forget_jobs(self->answers);
     if (roll_call(&crew, self->answers, err) < 0)
         return DISPATCH_UNCLEAR;

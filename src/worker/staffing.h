@@ -22,12 +22,19 @@ struct staffing {
     bool announces;
 
     /* The outcome: */
-    long present; /* Workers, the new ones too. */
-    bool own_pool_is_short;
+    long present;            /* Workers, the new ones too. */
+    bool own_pool_is_served; /* A refusal, if any, was of another pool's worker. */
 };
 
 /* DISPATCH_SENT, or the first refusal. */
-enum dispatch_result staff(struct staffing *self, struct error *err);
+enum dispatch_result reconcile(struct staffing *self, struct error *err);
+/*
+ * Submits a copy of the caller, who is worker `number`, that waits for its job to end. So there is
+ * someone to carry on even if every worker is lost at once.
+ */
+void staffing_add_standby(struct staffing *self, struct crew *crew, long number);
+/* What a job for that worker would ask for now, with the nodes that it is to stay off. */
+json_t *staffing_request(const struct staffing *self, const struct member *member);
 /* Whether a run waits that could start. It asks no scheduler. */
 bool staffing_finds_work(struct staffing *self);
 /* The latest entry of the journal that queues runs. */

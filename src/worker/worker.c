@@ -91,8 +91,9 @@ int worker_run(struct order *order, struct error *err)
     struct carriers carriers = {.order = order};
     AUTO_SCHEDULER_CACHE answers = {.store = order->store};
     AUTO_SUBMISSION sub = {0};
-    int status = backend->is_cluster ? keep_own_run(order, backend->own_element(), err)
-                                     : await_record(order, err);
+    int status = backend->is_cluster
+                     ? keep_own_run(order, backend->own_element ? backend->own_element() : -1, err)
+                     : await_record(order, err);
 
     if (status <= 0)
         return status;

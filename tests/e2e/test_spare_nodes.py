@@ -115,7 +115,7 @@ def test_when_the_batch_node_dies_the_job_is_requeued_on_the_nodes_that_are_left
 
 
 @pytest.mark.slowest
-def test_a_job_that_lost_its_batch_node_and_its_sentries_is_requeued_by_any_command(on_cluster):
+def test_a_job_that_lost_its_batch_node_and_its_sentries_is_requeued_by_resume_and_no_look(on_cluster):
     user = on_cluster
     start_ticking(user)
     # Each has two sruns on the batch node.
@@ -127,7 +127,17 @@ def test_a_job_that_lost_its_batch_node_and_its_sentries_is_requeued_by_any_comm
     # A sentry, which would also ask for fewer nodes, gets its turn first.
     assert user.states(1) == ["running"] and queued_jobs(user) == ["1 RUNNING"]
     user.cluster.start_node("n1")
-    wait_until(lambda: user.states(1) and restarts(user), "the requeue", timeout=120, pause=2)
+    wait_until(lambda: "'stint resume' requeues it" in (user.run("1.1")["reason"] or ""), "a hint")
+    user.wrap("scontrol", '[ "$1" != requeue ] || [ -e ~/may ] || touch ~/did; exec $REAL "$@"')
+
+    def resumes():
+        assert user.states(1) == ["running"] and not (user.home / "did").exists()
+        user.write(user.home / "may", "")
+        user.stint("resume", 1, status=None)
+        (user.home / "may").unlink()
+        return restarts(user)
+
+    wait_until(resumes, "the requeue", timeout=120, pause=2)
     run = finish_ticking(user, 2)
     assert restarts(user) == 1 and len(run["attempts"]) == 2
 

@@ -78,6 +78,7 @@ static struct notice ask(const struct allocation *self, double timeout)
     const struct sim_job *job = own_job();
 
     world->guard_queries += !self->launch;
+    world->job_queries++;
     if (!call(timeout))
         return (struct notice){0};
     bool requeued =
@@ -103,11 +104,6 @@ static long memory_kills(const struct allocation *self)
     return 0;
 }
 
-static char *last_words(const struct allocation *self)
-{
-    return xstrdup("no step could be made");
-}
-
 static bool node_is_lost(const char *name, bool given_up)
 {
     int host = name[1] - '0';
@@ -131,21 +127,27 @@ static enum requeue_result requeue(const struct allocation *self)
     return chance(10) ? REQUEUE_UNCLEAR : REQUEUE_DONE;
 }
 
-static void hasten(const struct allocation *self, double wind_down)
+static void repoint(int *jobs, int successor)
 {
-    if (call(GIVES_UP_AFTER))
-        own_job()->hastened_to = world->now + 2;
+    for (; *jobs; jobs++)
+        *jobs = *jobs == self_process->job ? successor : *jobs;
 }
 
-static void steer(const char *job_id, const struct next_nodes *nodes)
+static void hand_over(const struct allocation *self, const char *job_id,
+                      const struct next_nodes *nodes)
 {
-    struct sim_job *job = job_with_id(job_id);
+    struct sim_job *next = job_with_id(job_id);
 
-    if ((!nodes->most && !nodes->avoided) || !order("change a job"))
+    if (!order("change a job"))
         return;
-    job->fewest = nodes->most ? nodes->fewest : job->fewest;
+    next->fewest = nodes->most ? nodes->fewest : next->fewest;
     if (nodes->avoided)
-        mark_hosts(nodes->avoided, job->avoids);
+        mark_hosts(nodes->avoided, next->avoids);
+    if (next == own_job())
+        next->hastened_to = world->now + 2;
+    EACH_JOB (job)
+        if (job != next)
+            repoint(job->needs, job_number(next));
 }
 
 static bool fence(const struct allocation *self, long attempt)
@@ -156,7 +158,7 @@ static bool fence(const struct allocation *self, long attempt)
     return true;
 }
 
-static bool could_start(const json_t *settings)
+static bool could_start(struct scheduler_cache *answers, const json_t *settings)
 {
     struct shape shape = settings_shape(settings);
     bool avoided[HOSTS] = {0};
@@ -220,23 +222,6 @@ static enum dispatch_result submit(const struct dispatch *dispatch, char **job_i
     return answered ? DISPATCH_SENT : (error_set(err, "no answer"), DISPATCH_UNCLEAR);
 }
 
-static enum dispatch_result submit_successor(const struct allocation *self,
-                                             const struct assignment *run, const char *token,
-                                             const char *avoided, char **job_id, struct error *err)
-{
-    AUTO_STRVEC command = {0};
-    AUTO_STRVEC after = {0};
-
-    assignment_words(run, "internal-supervise", &command);
-    strvec_add(&after, self->place.job.job_id);
-    return submit(&(struct dispatch){.settings = run->settings,
-                                     .token = token,
-                                     .command = strvec_words(&command),
-                                     .count = 1,
-                                     .after = &after},
-                  job_id, err);
-}
-
 static struct sim_job *job_with_token(const char *token, long element)
 {
     EACH_JOB (job)
@@ -244,15 +229,6 @@ static struct sim_job *job_with_token(const char *token, long element)
             (element < 0 || !job->array || job->element == element))
             return job;
     return NULL;
-}
-
-static bool find_token(const char *token, char **job_id)
-{
-    bool answered = call(GIVES_UP_AFTER);
-    const struct sim_job *job = answered ? job_with_token(token, -1) : NULL;
-
-    *job_id = job ? id_of(job) : NULL;
-    return answered;
 }
 
 static bool find_resubmission(const struct assignment *run, long session, double since,
@@ -274,54 +250,14 @@ static struct job_status status_of(const struct sim_job *job)
                                .cause = job->cause,
                                .exit_code = WEXITSTATUS(job->status),
                                .time = UNIX_EPOCH + job->ended_at,
-                               .job_id = id_of(job)};
-}
-
-static enum job_phase phase_of(const char *job_id)
-{
-    return call(GIVES_UP_AFTER) ? status_of(job_with_id(job_id)).phase : JOB_UNKNOWN;
-}
-
-static void cancel(const char *list)
-{
-    AUTO_STRVEC ids = {0};
-
-    if (order("cancel a job"))
-        strvec_split(&ids, list, ',');
-    for (size_t i = 0; i < ids.count; i++)
-        job_cancel(job_with_id(ids.items[i]));
-}
-
-static void repoint(const char *job_id, const char *old, const char *successor)
-{
-    for (int *needed = job_with_id(job_id)->needs; *needed && order("change a job"); needed++)
-        if (*needed == job_number(job_with_id(old)))
-            *needed = job_number(job_with_id(successor));
+                               .job_id = id_of(job),
+                               .is_held = job->held,
+                               .is_abandoned = job->is_abandoned && job->phase == SIM_RUNNING};
 }
 
 static bool waiting_pays(void)
 {
     return call(GIVES_UP_AFTER) && world->platform.waiting_pays;
-}
-
-static char *queue_reserve(const struct allocation *self, const struct assignment *run,
-                           const char *token)
-{
-    char *job_id = NULL;
-
-    submit_successor(self, run, token, NULL, &job_id, NULL);
-    return job_id;
-}
-
-static bool is_waiting(const char *job_id)
-{
-    return call(GIVES_UP_AFTER) && job_with_id(job_id)->phase == SIM_PENDING &&
-           !job_with_id(job_id)->held;
-}
-
-static void pass_on(const struct allocation *self, const char *successor)
-{
-    call(GIVES_UP_AFTER);
 }
 
 static const struct scheduler scheduler = {
@@ -331,39 +267,16 @@ static const struct scheduler scheduler = {
     .ask = ask,
     .ended_by = ended_by,
     .memory_kills = memory_kills,
-    .last_words = last_words,
     .node_is_lost = node_is_lost,
     .requeue = requeue,
-    .hasten = hasten,
-    .steer = steer,
+    .hand_over = hand_over,
     .fence = fence,
-    .could_start = could_start,
-    .submit_successor = submit_successor,
-    .find_token = find_token,
     .find_resubmission = find_resubmission,
-    .phase_of = phase_of,
-    .cancel = cancel,
     .waiting_pays = waiting_pays,
-    .queue_reserve = queue_reserve,
-    .is_waiting = is_waiting,
-    .pass_on = pass_on,
-    .repoint = repoint,
 };
 
-/* A script's chain goes past the interface, to these three. */
-const struct scheduler slurm_scheduler = {
-    .ended_by = ended_by, .phase_of = phase_of, .cancel = cancel};
-
-WRAP(enum dispatch_result, sbatch_submit, const struct dispatch *dispatch, char **job_id,
-     struct error *err)
-{
-    return submit(dispatch, job_id, err);
-}
-
-WRAP(bool, slurm_find_token, const char *token, char **job_id)
-{
-    return find_token(token, job_id);
-}
+/* A script's chain reads the job's log through this. */
+const struct scheduler slurm_scheduler = {.ended_by = ended_by};
 
 static bool make_step(struct sim_job *job, const char *hosts)
 {
@@ -474,12 +387,15 @@ static void step(const struct assignment *run, struct strvec *argv, struct strve
     strvec_add(argv, LAUNCHER);
 }
 
+static struct backend cluster;
+
 static int open_on_cluster(struct allocation *self, struct assignment *run,
                            const struct journal *journal, const struct grant *grant,
                            struct error *err)
 {
     const struct sim_job *job = own_job();
 
+    cluster.lacks_dependencies = world->platform.lacks_dependencies;
     *self = (struct allocation){.place.job.backend = "slurm",
                                 .place.log_start = job->logged,
                                 .launches = run->shape.nodes,
@@ -519,6 +435,7 @@ static int open_slot(struct allocation *self, struct assignment *run, const stru
 
 static int accept_all(struct scheduler_cache *answers, const json_t *settings, struct error *err)
 {
+    cluster.lacks_dependencies = world->platform.lacks_dependencies;
     return 0;
 }
 
@@ -533,7 +450,7 @@ static long largest_batch(const struct scheduler_cache *answers)
     return world->platform.largest_array;
 }
 
-static char *describe(const struct scheduler_cache *answers, const struct dispatch *dispatch,
+static char *describe(struct scheduler_cache *answers, const struct dispatch *dispatch,
                       struct batch *batch)
 {
     batch->array = dispatch->count > 1 || dispatch->elements;
@@ -546,9 +463,8 @@ static long own_element(void)
 }
 
 static enum dispatch_result send_to_cluster(struct scheduler_cache *answers,
-                                            const struct dispatch *dispatch,
-                                            dispatch_recorder *record, void *context,
-                                            struct error *err)
+                                            const struct dispatch *dispatch, job_recorder *record,
+                                            void *context, struct error *err)
 {
     AUTO_FREE char *job_id = NULL;
     enum dispatch_result result = submit(dispatch, &job_id, err);
@@ -561,7 +477,7 @@ static enum dispatch_result send_to_cluster(struct scheduler_cache *answers,
 static struct sim_job *job_of(const struct job_ref *ref)
 {
     return ref->job.job_id ? job_with_id(ref->job.job_id)
-                           : job_with_token(ref->token, ref->element);
+                           : job_with_token(ref->job.token, ref->element);
 }
 
 static void ask_cluster(struct scheduler_cache *answers, const struct job_ref *refs,
@@ -573,12 +489,15 @@ static void ask_cluster(struct scheduler_cache *answers, const struct job_ref *r
         struct sim_job *job = job_of(&refs[i]);
         statuses[i] =
             answered ? status_of(job) : (struct job_status){.detail = xstrdup("no answer")};
-        /* As the interface allows, and as nothing else would. */
-        if (answered && job && job->is_abandoned) {
-            refuse_looker("requeue a job");
-            job_stop(job, ENDED_NODE_FAILURE, !world->platform.refuses_requeue);
-        }
     }
+}
+
+static void rescue(const char *job_id)
+{
+    struct sim_job *job = job_with_id(job_id);
+
+    if (order("requeue a job") && job->is_abandoned)
+        job_stop(job, ENDED_NODE_FAILURE, !world->platform.refuses_requeue);
 }
 
 static int cancel_on_cluster(struct scheduler_cache *answers, const struct job_ref *refs,
@@ -617,7 +536,7 @@ static int update(struct scheduler_cache *answers, const struct job_ref *refs, s
 }
 
 /* Under any other name the engine would allow it no workers, spares or scripts. */
-static const struct backend cluster = {
+static struct backend cluster = {
     .name = "slurm",
     .is_cluster = true,
     .check = accept_all,
@@ -625,8 +544,9 @@ static const struct backend cluster = {
     .largest_batch = largest_batch,
     .could_start = could_start,
     .describe = describe,
-    .send = send_to_cluster,
-    .ask = ask_cluster,
+    .submit = send_to_cluster,
+    .query = ask_cluster,
+    .rescue = rescue,
     .cancel = cancel_on_cluster,
     .hold = hold,
     .can_update = can_update,
@@ -638,9 +558,8 @@ static const struct backend cluster = {
 };
 
 static enum dispatch_result send_to_machine(struct scheduler_cache *answers,
-                                            const struct dispatch *dispatch,
-                                            dispatch_recorder *record, void *context,
-                                            struct error *err)
+                                            const struct dispatch *dispatch, job_recorder *record,
+                                            void *context, struct error *err)
 {
     int go[2];
 
@@ -681,7 +600,7 @@ __attribute__((constructor)) static void make_machine(void)
 {
     machine = local_backend;
     machine.check = accept_all;
-    machine.send = send_to_machine;
+    machine.submit = send_to_machine;
     machine.open_slots = open_slots;
     machine.open_allocation = open_on_machine;
 }

@@ -237,11 +237,6 @@ static long memory_kills(const struct allocation *self)
     return 0;
 }
 
-static char *last_words(const struct allocation *self)
-{
-    return xstrdup("a node does not answer");
-}
-
 static bool node_is_lost(const char *host, bool given_up)
 {
     bool is_lost = first_failure(node_named(host), month->started_at) <= world->now;
@@ -257,7 +252,8 @@ static enum requeue_result requeue(const struct allocation *self)
 }
 
 /* A job is slow to leave a node that is dead, and so gets the whole delay. */
-static void hasten(const struct allocation *self, double wind_down)
+static void hand_over(const struct allocation *self, const char *job_id,
+                      const struct next_nodes *nodes)
 {
     double given_up_at = 0;
 
@@ -268,10 +264,6 @@ static void hasten(const struct allocation *self, double wind_down)
     }
     month->delay =
         given_up_at > world->now ? given_up_at - world->now + REQUEUE_DELAY : SHORTENED_DELAY;
-}
-
-static void steer(const char *job_id, const struct next_nodes *nodes)
-{
     for (int node = 0; nodes->avoided && node < CLUSTER; node++) {
         AUTO_FREE char *host = xformat("n%d", node);
         month->avoided[node] = hostlist_has(nodes->avoided, host);
@@ -279,11 +271,6 @@ static void steer(const char *job_id, const struct next_nodes *nodes)
 }
 
 static bool fence(const struct allocation *self, long attempt)
-{
-    return true;
-}
-
-static bool could_start(const json_t *settings)
 {
     return true;
 }
@@ -296,13 +283,10 @@ static bool waiting_pays(void)
 static const struct scheduler scheduler = {.ask = ask,
                                            .ended_by = ended_by,
                                            .memory_kills = memory_kills,
-                                           .last_words = last_words,
                                            .node_is_lost = node_is_lost,
                                            .requeue = requeue,
-                                           .hasten = hasten,
-                                           .steer = steer,
+                                           .hand_over = hand_over,
                                            .fence = fence,
-                                           .could_start = could_start,
                                            .waiting_pays = waiting_pays};
 
 /* There are no metrics, and a child a minute would be most of the simulation's work. */

@@ -135,10 +135,9 @@ WRAP(bool, journal_cancels, const struct journal *journal, long after_round, lon
     return planted != CANCEL_IS_UNSEEN && REAL(journal_cancels)(journal, after_round, index);
 }
 
-WRAP(void, run_settle, struct run *run, const struct job_status *status, double now)
+WRAP(void, run_status, struct run *run, const struct job_status *job, double now)
 {
-    if (planted != JOBS_ARE_NOT_ASKED_ABOUT)
-        REAL(run_settle)(run, status, now);
+    REAL(run_status)(run, planted == JOBS_ARE_NOT_ASKED_ABOUT ? NULL : job, now);
 }
 
 WRAP(int, lease_guard_worker, const struct allocation *allocation, const struct crew *crew,
@@ -149,9 +148,10 @@ WRAP(int, lease_guard_worker, const struct allocation *allocation, const struct 
                : REAL(lease_guard_worker)(allocation, crew, lease, work, context);
 }
 
-WRAP(enum dispatch_result, staff, struct staffing *self, struct error *err)
+WRAP(enum dispatch_result, reconcile, struct staffing *self, struct error *err)
 {
-    return planted == NO_SUCCESSOR_IS_HIRED && self->job ? DISPATCH_SENT : REAL(staff)(self, err);
+    return planted == NO_SUCCESSOR_IS_HIRED && self->job ? DISPATCH_SENT
+                                                         : REAL(reconcile)(self, err);
 }
 
 WRAP(struct packing, packing_of, const json_t *settings)

@@ -226,6 +226,7 @@ struct world {
     long steerings;
     long pauses;
     long guard_queries;
+    long job_queries; /* All that jobs have asked about themselves. */
 
     char trace[TRACE_LINES][160];
     long trace_count;
