@@ -190,13 +190,6 @@ static void add_symlink(struct walk *walk, const char *path, const char *full)
                                                                           : TAKE(absolute);
 }
 
-static bool holds(const char *folder, const char *name)
-{
-    AUTO_FREE char *path = path_join(folder, name);
-
-    return file_exists(path);
-}
-
 static int walk_folder(struct walk *walk, const char *folder, struct ignores *ignores,
                        enum surroundings among);
 
@@ -212,7 +205,7 @@ static int enter_folder(struct walk *walk, const char *path, const char *full,
     CLEANUP(ignores_free) struct ignores own = {0};
     size_t before = walk->scan->manifest.count;
 
-    if (ignores && !walk->request->take_all && holds(full, ".git")) {
+    if (ignores && !walk->request->take_all && folder_has(full, ".git")) {
         if (ignores_open(&own, walk, path) < 0)
             return -1;
         ignores = &own;
@@ -237,7 +230,7 @@ static void add_original(struct scan *scan, const char *path, const char *full, 
         item->sharing = SHARE_CLONE;
         item->size = info.st_size;
     } else if (lstat(full, &info) == 0 && S_ISDIR(info.st_mode) && !path_is_data(path) &&
-               !holds(full, CLAIMS_FOLDER)) {
+               !folder_has(full, CLAIMS_FOLDER)) {
         item->sharing = SHARE_OWN;
     }
 }
@@ -309,7 +302,7 @@ static int visit(struct walk *walk, const char *path, struct ignores *ignores,
     if (words_find(request->skipped, full) >= 0 ||
         !(is_folder || S_ISREG(info.st_mode) || S_ISLNK(info.st_mode)))
         return 0;
-    if (is_folder && !request->take_all && holds(full, CLAIMS_FOLDER)) {
+    if (is_folder && !request->take_all && folder_has(full, CLAIMS_FOLDER)) {
         if (patterns_match(&walk->links, path, true) || named_is_read(request->named, path) ||
             named_leads_into(request->named, path))
             add_original(walk->scan, path, full, patterns_match(&walk->links, path, true));
@@ -344,8 +337,8 @@ static int visit(struct walk *walk, const char *path, struct ignores *ignores,
     }
     if (is_folder)
         return enter_folder(walk, path, full, ignored ? NULL : ignores,
-                            (declared || usual) && !holds(full, "__init__.py") ? AMONG_OUTPUTS
-                                                                               : AMONG_CODE);
+                            (declared || usual) && !folder_has(full, "__init__.py") ? AMONG_OUTPUTS
+                                                                                    : AMONG_CODE);
     if (request->links_only)
         return 0;
     if (S_ISREG(info.st_mode))
@@ -442,7 +435,7 @@ static void add_unseen(struct walk *walk)
     for (size_t i = 0; i < json_array_size(links); i++) {
         const char *written = json_text_at(links, i);
         AUTO_FREE char *path = path_from("", written + (*written == '/'));
-        bool exists = holds(request->root, path);
+        bool exists = folder_has(request->root, path);
         if (path_climb(path))
             add_beside(walk, path, true);
         else if (!strpbrk(path, "*?[!") && exists == text_equal(path_name(path), ".git") &&

@@ -96,5 +96,5 @@ char *other_cpus_choice(const char *node)
                    "elif [ -x \"$folder/stint-$cpu\" ]; then printf %%s \"$folder/stint-$cpu\"; "
                    "else printf '%%s\\n' \"stint: " MISSING ", then resume\" >&2; echo false; fi",
                    own_cpu(), own_cpu(), node, "$cpu",
-                   "${folder%/programs/*}/binaries/" NAME "$cpu");
+                   "${folder%/" STORE_PROGRAMS "/*}/" STORE_BINARIES "/" NAME "$cpu");
 }

@@ -20,7 +20,7 @@ void refusal_free(struct refusal *refusal)
 static struct attempt_facts read_reused(const struct store *store, const json_t *reused,
                                         struct submission *earlier, struct error *err)
 {
-    long id = strtol(json_get_text_or(reused, "id", ""), NULL, 10);
+    long id = reference_submission(reused);
     long index = json_get_long(reused, "index");
 
     if (earlier->plan.id != id) {
