@@ -62,3 +62,10 @@ def test_the_layer_check_catches_an_include_from_below(user):
     user.command(ROOT / "scripts/check-layers", user.project)
     user.write("base/text.c", '#include "os/file.h"\n')
     assert "src/base" in user.command(ROOT / "scripts/check-layers", user.project, status=1).stderr
+
+
+def test_the_layer_check_catches_a_name_of_the_store_outside_its_list(user):
+    user.write("cli/gc.c", "store_path(store, STORE_CACHE);\n")
+    user.command(ROOT / "scripts/check-layers", user.project)
+    user.write("cli/gc.c", 'path_join(run->records, "filled");\n')
+    assert "layout.h" in user.command(ROOT / "scripts/check-layers", user.project, status=1).stderr
