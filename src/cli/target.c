@@ -91,7 +91,7 @@ static long find_job(const struct store *store, const char *job, struct ranges *
             if (store_has(store, id) &&
                 (pass ? find_in_attempts : find_in_journal)(store, id, job, runs))
                 return id;
-    return error_usage(err, "no run in the history had the Slurm job %s", job);
+    return error_usage(err, "no run in the history had the job %s", job);
 }
 
 static long parse_id(const struct store *store, const char *word, struct ranges *runs,
@@ -103,10 +103,10 @@ static long parse_id(const struct store *store, const char *word, struct ranges 
     if (!number_scan(&rest, &id) ||
         (*rest && (*rest != '.' || !rest[1] || !ranges_parse(runs, rest + 1))))
         return error_usage(err, "'%s' is not an id such as 42, 42.3 or 42.1-4%s", word,
-                           *rest == '_' ? "; for a Slurm id, use --job" : "");
+                           *rest == '_' ? "; for a job's id, use --job" : "");
     if (!store_has(store, id))
         return error_usage(
-            err, "there is no submission %ld; 'stint ls' lists them, and --job takes a Slurm id",
+            err, "there is no submission %ld; 'stint ls' lists them, and --job takes a job's id",
             id);
     return id;
 }

@@ -1,7 +1,7 @@
 /*
- * May a job that has just started begin an attempt of its run? Slurm can start a job that we gave
- * up for lost, or one that was cancelled while the controller was away. This rule, with the claim
- * on the attempt's file, is why a run never has two live attempts.
+ * May a job that has just started begin an attempt of its run? A scheduler can start a job that we
+ * gave up for lost, or one that was cancelled while the controller was away. This rule, with the
+ * claim on the attempt's file, is why a run never has two live attempts.
  */
 #pragma once
 

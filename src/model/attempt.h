@@ -40,7 +40,7 @@ enum attempt_event {
     EVENT_EXIT,
 };
 
-/* A script's submission of itself, as its sbatch recorded it. */
+/* A script's submission of itself, as that call recorded it. */
 struct resubmission {
     struct job job;
     const char *request; /* A hash of the call. */

@@ -16,7 +16,7 @@ enum batch_status {
 
 /* The site's settings that a job must know, so that it need not ask. */
 struct site_habits {
-    const char *mpi;         /* The type that srun uses unless it is told one. */
+    const char *mpi;         /* The type that the launcher uses unless it is told one. */
     bool binds_cpus;         /* Each task gets CPUs of its own. */
     bool signals_tasks_only; /* And not the processes below them. */
     bool has_grace;          /* Preemption may begin with a TERM that is only a notice. */

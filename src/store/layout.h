@@ -90,7 +90,7 @@
 #define RUN_NOTIFIED "notified-%ld"
 #define RUN_SCRATCH "scratch-%ld-%ld"
 #define RUN_SCRIPT "script"
-#define RUN_STAND_INS "without-slurm"
+#define RUN_STAND_INS "stand-ins"
 #define RUN_TERMINAL "terminal"
 
 /* After "attempt-A.", for attempt_path. */

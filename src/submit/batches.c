@@ -50,7 +50,7 @@ long run_element(const struct plan *plan, const json_t *settings,
                  const struct scheduler_cache *answers, long index)
 {
     const struct backend *backend = backend_of(settings);
-    long of_script = backend->is_cluster ? plan_run_element(plan, index) : -1;
+    long of_script = platform_of(settings)->is_cluster ? plan_run_element(plan, index) : -1;
 
     if (of_script >= 0 || backend->has_pools || !backend->largest_batch)
         return of_script;
@@ -110,7 +110,7 @@ static struct ranges local_runs(const struct plan *plan)
     struct ranges runs = {0};
 
     for (long index = 1; plan->stage_count > 1 && index <= plan->run_count; index++)
-        if (!backend_of(plan_stage_of(plan, index)->settings)->is_cluster)
+        if (!platform_of(plan_stage_of(plan, index)->settings)->is_cluster)
             ranges_add(&runs, index);
     return runs;
 }
@@ -146,7 +146,7 @@ int groups_make(struct groups *groups, const struct submission *sub, const struc
             group->stage = run_table_block(&sub->plan.table, index)->stage;
             if (backend_of(settings)->has_pools)
                 group->needs = local_runs(&sub->plan);
-            else if (backend_of(settings)->is_cluster)
+            else if (platform_of(settings)->is_cluster)
                 group->needs = pipeline_needs(&sub->plan, index);
             at = groups->count;
             json_set_long(open_groups, key, (long)at);

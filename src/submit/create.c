@@ -102,7 +102,7 @@ static int prepare_runs_dir(const struct store *store, struct plan *plan, bool c
     AUTO_FREE char *folder = split_runs_dir(plan, spec_runs_dir(settings) ?: usual);
 
     json_set_text(plan->head, "runs_dir", folder);
-    if (backend_of(settings)->is_cluster && strpbrk(folder, "\\\n"))
+    if (platform_of(settings)->is_cluster && strpbrk(folder, "\\\n"))
         return error_usage(
             err,
             "a scheduler cannot write logs below %s, which has a backslash or a line "

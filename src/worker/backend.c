@@ -19,9 +19,9 @@ static json_t *resources_of(const json_t *settings)
 
     for (const struct setting *setting = setting_table; setting->name; setting++) {
         json_t *value = json_object_get(settings, setting->name);
-        if (value && (setting->traits & OF_REQUEST ||
-                      words_find(WORDS(KEY(backend), KEY(nodes), KEY(nproc_per_node), KEY(sbatch),
-                                       KEY(workers), KEY(slots), KEY(max_parallel)),
+        if (value && (setting->traits & OF_REQUEST || setting->type == VALUE_OPTIONS ||
+                      words_find(WORDS(KEY(backend), KEY(nodes), KEY(nproc_per_node), KEY(workers),
+                                       KEY(slots), KEY(max_parallel)),
                                  setting->name) >= 0))
             json_object_set(request, setting->name, value);
     }
