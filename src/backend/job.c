@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/publish.h"
+#include "store/records.h"
 
 enum {
     TOKEN_SEARCHES = 3
@@ -65,6 +66,25 @@ enum dispatch_result job_submit(struct job_call *call, struct scheduler_cache *a
             return DISPATCH_SENT;
     }
     return DISPATCH_UNCLEAR;
+}
+
+enum dispatch_result job_submit_next(struct job_call *call, const struct assignment *run,
+                                     const char *program, const struct job *own, struct error *err)
+{
+    AUTO_SCHEDULER_CACHE answers = {.store = run->store, .is_on_cluster = true};
+    AUTO_FREE char *folder = records_folder(run->plan, 0);
+    AUTO_STRVEC command = {0};
+    AUTO_STRVEC after = {0};
+
+    assignment_words(run, "internal-supervise", &command);
+    string_replace(&command.items[0], xstrdup(program));
+    strvec_add_all(&after, WORDS(own->job_id));
+    call->backend = backend_named(own->backend);
+    call->dispatch.command = strvec_words(&command);
+    call->dispatch.log_folder = folder;
+    call->dispatch.count = 1;
+    call->dispatch.after = &after;
+    return job_submit(call, &answers, err);
 }
 
 bool job_could_start(struct scheduler_cache *answers, const json_t *settings)

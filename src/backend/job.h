@@ -25,6 +25,9 @@ void job_call_free(struct job_call *call);
 /* After DISPATCH_UNCLEAR the same call may be made again: it first looks for the job. */
 enum dispatch_result job_submit(struct job_call *call, struct scheduler_cache *answers,
                                 struct error *err);
+/* The same from inside `own`, for a job in which `program` carries the run on after that. */
+enum dispatch_result job_submit_next(struct job_call *call, const struct assignment *run,
+                                     const char *program, const struct job *own, struct error *err);
 /* True where the platform has no way to tell. */
 bool job_could_start(struct scheduler_cache *answers, const json_t *settings);
 

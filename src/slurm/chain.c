@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "backend/avoidance.h"
+#include "backend/job.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "model/script.h"
@@ -12,7 +13,8 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "slurm/command.h"
-#include "slurm/link.h"
+#include "slurm/job.h"
+#include "slurm/sbatch.h"
 #include "store/chain.h"
 #include "store/journal_file.h"
 #include "store/records.h"
@@ -125,6 +127,8 @@ struct link {
     struct caller *caller;
     const json_t *settings;
     struct resubmission made;
+    const char *element;
+    char *job_id;
 };
 
 /* Without the record of an answer, the token still finds the job. */
@@ -132,33 +136,73 @@ static int record(const struct job *job, void *context, struct error *err)
 {
     struct link *link = context;
     const struct assignment *run = &link->caller->run;
+    struct attempt_facts event = {EVENT_RESUBMISSION, .resubmission = link->made};
     bool is_answer = job->job_id || job->refusal;
 
-    link->made.job = *job;
+    if (job->job_id)
+        link->job_id =
+            link->element ? xformat("%s_%s", job->job_id, link->element) : xstrdup(job->job_id);
+    event.resubmission.job = *job;
+    event.resubmission.job.job_id = link->job_id;
     if (!is_answer && chain_save_link(run, job->token, link->settings, err) < 0)
         return -1;
-    int result = attempt_record_late(
-        run->records, attempts_last(&link->caller->attempts),
-        &(struct attempt_facts){EVENT_RESUBMISSION, .resubmission = link->made}, err);
+    int result =
+        attempt_record_late(run->records, attempts_last(&link->caller->attempts), &event, err);
     return is_answer ? 0 : result;
+}
+
+/* How the parent's job must end for the link to start. */
+static void read_conditions(const char *dependency, const struct attempt_facts *parent,
+                            struct resubmission *made)
+{
+    AUTO_STRVEC conditions = {0};
+
+    strvec_split(&conditions, dependency, ',');
+    for (size_t i = 0; i < conditions.count; i++) {
+        AUTO_STRVEC parts = {0};
+        strvec_split(&parts, conditions.items[i], ':');
+        if (!strvec_has(&parts, parent->job.job_id) && !strvec_has(&parts, parent->plain_job_id))
+            continue;
+        made->needs_success |= text_equal(parts.items[0], "afterok");
+        made->needs_failure |= text_equal(parts.items[0], "afternotok");
+    }
 }
 
 static int send_link(struct caller *caller, const json_t *settings, const char *request,
                      char **job_id, struct error *err)
 {
     struct assignment *run = &caller->run;
-    struct link link = {caller, settings, .made.request = request};
+    struct job parent = caller->facts.job;
     AUTO_SCHEDULER_CACHE answers = {.store = run->store};
     AUTO_STRVEC avoided = {0};
 
     chain_apply(run, settings);
-    AUTO_JSON *asked = run->settings;
-    run->settings = avoiding_bad_nodes(run->store, run->plan, asked, caller->facts.job.cluster,
-                                       &answers, &avoided);
-    slurm_link_conditions(run, &caller->facts, &link.made);
-    *job_id = slurm_submit_link(run, caller->journal.entries[run->round - 1].program,
-                                &caller->facts.job, record, &link, err);
+    const json_t *script = spec_script(run->settings);
+    const char *dependency = json_get_text_or(script, "dependency", "");
+    long number = json_object_get(script, "array") ? plan_run_element(run->plan, run->index) : -1;
+    AUTO_FREE char *element = number < 0 ? NULL : xformat("%ld", number);
+    struct link link = {caller, settings, {.request = request}, .element = element};
+    AUTO_JSON *asked = avoiding_bad_nodes(run->store, run->plan, run->settings, parent.cluster,
+                                          &answers, &avoided);
+    AUTO_JOB_CALL call = {.dispatch = {asked, .elements = element}, record, &link};
+    /* "," and "?" cannot be mixed. Such a link waits for its parent after it has started. */
+    if (strchr(dependency, '?'))
+        parent.job_id = NULL;
+    else
+        read_conditions(dependency, &caller->facts, &link.made);
+    job_submit_next(&call, run, caller->journal.entries[run->round - 1].program, &parent, err);
+    *job_id = link.job_id;
     return *job_id ? 1 : -1;
+}
+
+/* By the job's own log, which says so before the script gets its TERM. */
+static bool job_was_cancelled(const struct assignment *run, const struct attempt_facts *attempt)
+{
+    AUTO_FREE char *folder = records_folder(run->plan, 0);
+    AUTO_FREE char *log = slurm_log_path(folder, attempt->job.job_id);
+
+    return slurm_scheduler.ended_by(&(struct allocation){.log = log}, attempt->log_start) ==
+           ENDED_CANCELLED;
 }
 
 int script_resubmit(const char *chain, const struct script_call *call, struct resubmitted *made,
@@ -174,7 +218,7 @@ int script_resubmit(const char *chain, const struct script_call *call, struct re
     if (!settings || !is_same_script(&caller, spec_script(settings)) || !is_same_run(run, settings))
         return 0;
     if (journal_cancels(&caller.journal, run->round, run->index) ||
-        slurm_job_was_cancelled(run, &caller.facts))
+        job_was_cancelled(run, &caller.facts))
         return error_set(err, "run %s has been cancelled, so it is not submitted again", run->id);
     made->submission = run->plan->id;
     struct hash request = request_hash(settings);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "os/clock.h"
+#include "os/process.h"
 #include "store/records.h"
 
 /* A job of its own would escape its array's throttle, and those who wait for the whole array. */
@@ -61,28 +62,14 @@ static int record_successor(const struct job *job, void *context, struct error *
 enum dispatch_result successor_submit(struct supervisor *self, struct job_call *call,
                                       const char *avoided, bool is_reserve, struct error *err)
 {
-    const struct job *own = &self->allocation->place.job;
-    AUTO_SCHEDULER_CACHE answers = {.store = self->run->store, .is_on_cluster = true};
     AUTO_JSON *settings = json_copy(self->run->settings);
-    AUTO_FREE char *folder = records_folder(self->run->plan, 0);
-    AUTO_STRVEC command = {0};
-    AUTO_STRVEC after = {0};
 
     if (avoided && *avoided)
         json_set_text(settings, KEY(exclude), avoided);
-    assignment_words(self->run, "internal-supervise", &command);
-    strvec_add(&after, own->job_id);
-    call->backend = backend_named(own->backend);
-    call->dispatch = (struct dispatch){.settings = settings,
-                                       .command = strvec_words(&command),
-                                       .log_folder = folder,
-                                       .count = 1,
-                                       .after = &after,
-                                       .is_successor = true,
-                                       .is_reserve = is_reserve};
+    call->dispatch = (struct dispatch){settings, .is_successor = true, .is_reserve = is_reserve};
     call->record = is_reserve ? record_reserve : record_successor;
     call->context = self;
-    return job_submit(call, &answers, err);
+    return job_submit_next(call, self->run, own_program(), &self->allocation->place.job, err);
 }
 
 static void queue(struct supervisor *self)
