@@ -12,7 +12,7 @@
 #include "model/run_table.h"
 
 enum {
-    STORE_FORMAT = 2
+    STORE_FORMAT = 3
 };
 
 struct stage {

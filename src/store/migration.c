@@ -1,5 +1,7 @@
 #include "store/migration.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "model/spec.h"
 
@@ -28,4 +30,22 @@ int plan_migrate(struct plan *plan, struct error *err)
     for (size_t i = 0; i < plan->stage_count; i++)
         has_changed |= migrate_script(json_object_get(plan->stages[i].layers, "task"));
     return has_changed ? plan_index(plan, err) : 0;
+}
+
+/* Up to format 2, a job in reserve had keys of its own. */
+void attempt_lines_migrate(struct strbuf *lines)
+{
+    if (!strstr(strbuf_text(lines), "\"reserve_token\""))
+        return;
+    AUTO_STRBUF old = *lines;
+    const char *cursor = old.data;
+    *lines = (struct strbuf){0};
+    for (json_t *event; (event = json_read_next(&cursor, old.data + old.length));
+         json_decref(event)) {
+        json_object_set(event, "next_token", json_object_get(event, "reserve_token"));
+        json_object_set(event, "next_job_id", json_object_get(event, "reserve_job_id"));
+        if (json_object_get(event, "next_token") && !json_object_get(event, "next_job_id"))
+            json_object_set_new(event, "next_job_id", json_null());
+        json_write_line(lines, event);
+    }
 }

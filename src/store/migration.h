@@ -8,3 +8,5 @@
 
 /* Brings a plan that has just been parsed to today's shape. */
 int plan_migrate(struct plan *plan, struct error *err);
+/* The same for the lines of an attempt's record. */
+void attempt_lines_migrate(struct strbuf *lines);

@@ -11,6 +11,7 @@
 #include "os/path.h"
 #include "store/eventlog.h"
 #include "store/layout.h"
+#include "store/migration.h"
 
 /* Before any write of the program's, and even, for file systems that count in twos. */
 time_t run_folder_stamp(const struct plan *plan)
@@ -107,6 +108,7 @@ static int replay(const struct eventlog *log, struct attempt *attempt, struct er
     AUTO_STRBUF text = {0};
     int found = eventlog_read(log, attempt->number, &text, err);
 
+    attempt_lines_migrate(&text);
     if (found > 0)
         attempt_replay(attempt, strbuf_text(&text), text.length);
     return found;

@@ -191,7 +191,7 @@ def test_one_damaged_record_never_hides_the_rest(swept, name, damage):
 
 def test_a_store_from_a_newer_stint_is_named_as_such(swept):
     plan = swept.store / "submissions/0/1/plan.jsonl"
-    plan.write_text(plan.read_text().replace('"format":2', '"format":99'))
+    plan.write_text(plan.read_text().replace('"format":3', '"format":99'))
     assert "newer stint" in swept.stint("show", 1, status=125).stderr
 
 

@@ -94,11 +94,22 @@ def test_an_old_scripts_header_still_says_where_its_output_goes(user, account):
     assert plan.read_text() == written
 
 
+@pytest.mark.parametrize("account", ["format-2"], indirect=True)
+def test_a_job_that_an_old_run_had_in_reserve_is_still_its_own(user, account):
+    (record,) = user.home.glob("store/runs/1-*/records/2/attempt-1.jsonl")
+    reserve = '{"event":"reserve","reserve_job_id":"77","reserve_token":"t"}\n'
+    written = record.read_text() + reserve
+    record.write_text(written)
+    (user.home / "store/submissions/0/1/results.jsonl").unlink()
+    assert [run["id"] for run in user.json("ls", "--job", 77)] == ["1.2"]
+    assert record.read_text() == written
+
+
 def test_a_live_submission_of_an_earlier_format_is_not_steered(user):
     id = user.submit("--max-parallel=1", "n=1,2", "--", "sleep", "999")
     user.await_states(id, "running", "pending")
     plan = user.store / f"submissions/0/{id}/plan.jsonl"
-    plan.write_text(plan.read_text().replace('"format":2', '"format":1'))
+    plan.write_text(plan.read_text().replace('"format":3', '"format":2'))
     assert "let it end first" in user.refused("hold", id)
     user.stint("cancel", id)
     user.await_states(id, "cancelled", "cancelled")
