@@ -179,5 +179,8 @@ char *batch_job_id(const struct batch *batch, const char *whole, long index)
 {
     long element = batch_element(batch, index);
 
-    return whole && element >= 0 ? xformat("%s_%ld", whole, element) : xstrdup(whole);
+    if (!whole || element < 0)
+        return xstrdup(whole);
+    const struct platform *platform = platform_named(batch->job.backend);
+    return xformat("%s%c%ld", whole, platform ? platform->element_separator : '_', element);
 }

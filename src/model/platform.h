@@ -94,6 +94,7 @@ struct platform {
     const char
         *submit_command;       /* Also the name of the setting that holds further options for it. */
     const char *query_command; /* For messages: the words before a job's id. */
+    char element_separator;    /* In the id of an array's element, as in 7_3. */
     const char *node_daemon;   /* The process that signals a job. */
     const char *step_group;   /* What follows a job's control group in the path of one inside it. */
     const char *log_pattern;  /* Matches the files that jobs write by default. */
@@ -137,6 +138,8 @@ struct platform {
     void (*command_env)(struct strvec *env, const struct assignment *run,
                         const struct begin *begin);
     void (*rank_env)(struct strvec *env, const struct assignment *run, long node, long local_rank);
+    /* Makes them describe one slot of a worker as if that were the job. */
+    void (*slot_env)(struct strvec *env, const struct assignment *run, long cpus);
     void (*terminal_env)(struct strvec *env);
     /* `share` comes as it was asked for. The scheduler knows the site's defaults too. */
     void (*allotment)(const struct strvec *env, const struct assignment *run,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backend/worker_slot.h"
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -339,5 +340,5 @@ const struct backend slurm_backend = {
     .own_element = slurm_own_element,
     .open_allocation = slurm_open_allocation,
     .worker_step = slurm_worker_step,
-    .open_slot = slurm_open_slot,
+    .open_slot = worker_slot_open,
 };

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "backend/worker_slot.h"
 #include "base/text.h"
 #include "os/environment.h"
 #include "os/file.h"
@@ -112,5 +113,5 @@ const struct backend allocation_backend = {
     .cancel = enclosing_cancel,
     .open_allocation = slurm_open_allocation,
     .worker_step = slurm_worker_step,
-    .open_slot = slurm_open_slot,
+    .open_slot = worker_slot_open,
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backend/worker_slot.h"
 #include "base/text.h"
 #include "model/state.h"
 #include "os/environment.h"

@@ -7,8 +7,6 @@
 #include "model/settings.h"
 
 #define STEP_ROLE "internal-step"
-/* A setting of stint's own: the hosts of a run that has only some of its job's. */
-#define STEP_NODES "step_nodes"
 
 enum step_claim {
     /*

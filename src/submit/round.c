@@ -211,7 +211,7 @@ static void note_live_jobs(struct sender *sender)
     for (const struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
         if (!run->job_id || !state_is_live(run->state) || !is_on_cluster(&sub->plan, run->index))
             continue;
-        AUTO_FREE char *whole = xstrndup(run->job_id, strcspn(run->job_id, "_"));
+        AUTO_FREE char *whole = xstrndup(run->job_id, strspn(run->job_id, "0123456789"));
         sender->jobs[run->index - 1] = xstrdup(run->job_id);
         strvec_add_unique(&sender->earlier_jobs, whole);
     }

@@ -36,14 +36,15 @@ class GridEngine(Hosts):
     The queues are all.q, and short.q for up to an hour. The parallel environment "smp" stays on one
     node, "mpi" deals its slots out over them, and "mpi2" and "mpi8" put that many on each. The
     project is "lab". Only these hosts have Grid Engine's commands, and they lack Slurm's. Without
-    `nodes_submit`, no job can call qsub.
+    `nodes_submit`, no job can call qsub or qstat. `overrides` are settings of `qconf -sconf`.
     """
 
-    def __init__(self, folder, nodes_submit=True):
+    def __init__(self, folder, nodes_submit=True, **overrides):
         folder = Path(folder)
         ports = {"SGE_QMASTER_PORT": "6444", "SGE_EXECD_PORT": "6445"}
         super().__init__(folder, {"SGE_ROOT": f"{folder}/root", "SGE_CELL": "default", **ports})
         self.nodes_submit = nodes_submit
+        self.overrides = overrides
         self.files = debian_files("gridengine")
 
     def start_node(self, name):
@@ -106,7 +107,6 @@ class GridEngine(Hosts):
             return self.admin("qconf", option).stdout
 
         self.admin("qconf", "-as", ",".join(["login", *(NODES if self.nodes_submit else ())]))
-        self.admin("qconf", "-ah", ",".join(NODES))
         cluster = changed(
             shown("-sconf"),
             execd_spool_dir=self.folder / "nodes",
@@ -114,7 +114,7 @@ class GridEngine(Hosts):
             load_report_time="0:0:2",
             reporting_params="accounting=true accounting_flush_time=00:00:00",
         )
-        self.configure("-Mconf", cluster)
+        self.configure("-Mconf", changed(cluster, **self.overrides))
         at_once = dict(schedule_interval="0:0:1", flush_submit_sec=1, flush_finish_sec=1)
         self.configure("-Msconf", changed(shown("-ssconf"), **at_once))
         # Counted once for each slot, as most sites have it.
