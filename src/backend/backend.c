@@ -18,10 +18,11 @@ void scheduler_cache_free(struct scheduler_cache *answers)
 
 const struct backend *backend_named(const char *name)
 {
-    for (const struct backend *const *backend = backends; *backend; backend++)
-        if (text_equal((*backend)->name, name))
-            return *backend;
-    return backends[0];
+    extern const struct backend workers_backend;
+
+    if (text_equal(name, WORKERS_BACKEND))
+        return &workers_backend;
+    return (platform_named(name) ?: platforms[0])->backend;
 }
 
 const struct backend *backend_of(const json_t *settings)

@@ -108,9 +108,6 @@ struct backend {
                      struct error *err);
 };
 
-/* The program lists them. The first is the default, and NULL follows the last. */
-extern const struct backend *const backends[];
-
 const struct backend *backend_named(const char *name);
 /* The one that takes such a run: that of workers if it is packed, else the one beneath. */
 const struct backend *backend_of(const json_t *settings);

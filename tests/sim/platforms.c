@@ -8,13 +8,21 @@ static int helper_main(const char *const *argv)
     return text_equal(argv[0], "sbatch") ? sbatch_main(argv + 1) : -1;
 }
 
-static const struct platform machine = {.name = "local", .title = "this machine"};
-static const struct platform cluster = {.name = "slurm",
-                                        .title = "Slurm",
-                                        .submit_command = "sbatch",
-                                        .query_command = "squeue --job",
-                                        .is_cluster = true,
-                                        .scripts = &sbatch_scripts,
-                                        .helper_main = helper_main};
+static struct platform machine = {.name = "local", .title = "this machine"};
+static struct platform cluster = {.name = "slurm",
+                                  .title = "Slurm",
+                                  .submit_command = "sbatch",
+                                  .query_command = "squeue --job",
+                                  .is_cluster = true,
+                                  .scripts = &sbatch_scripts,
+                                  .helper_main = helper_main};
 
 const struct platform *const platforms[] = {&machine, &cluster, NULL};
+
+extern const struct backend *const backends[];
+
+__attribute__((constructor)) static void give_backends(void)
+{
+    machine.backend = backends[0];
+    cluster.backend = backends[1];
+}
