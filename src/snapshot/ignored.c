@@ -41,7 +41,7 @@ bool folder_is_environment(const char *folder)
     AUTO_FREE char *venv = path_join(folder, "pyvenv.cfg");
     AUTO_FREE char *conda = path_join(folder, "conda-meta");
 
-    return file_exists(venv) || file_exists(conda);
+    return file_exists(venv) || file_exists(conda) || text_ends_with(folder, "/.pixi/envs");
 }
 
 static bool is_named_like_a_model(const char *path)
