@@ -20,7 +20,6 @@
 #include "os/signals.h"
 #include "protocol/node_call.h"
 #include "store/journal_file.h"
-#include "store/records.h"
 
 /* In seconds. The first three count from the last confirmation. */
 enum {
@@ -46,7 +45,7 @@ struct source {
 
 struct guard {
     const struct allocation *allocation;
-    void *holder; /* An assignment, or a worker_lease. */
+    struct lease lease;
     struct source store;
     struct source scheduler;
     double confirmed_at;
@@ -57,64 +56,72 @@ struct guard {
     int status; /* -1 until the guard is to leave. */
 };
 
-char *lease_create(const char *records, long attempt, struct error *err)
+char *lease_create(const char *folder, long number, struct error *err)
 {
     /* Of two jobs that race for an attempt, the loser must not bring the winner's lease back. */
     AUTO_FREE char *token = unique_token(12);
-    AUTO_FREE char *name = xformat("lease-%ld-%s", attempt, token);
-    AUTO_FREE char *path = path_join(records, name);
+    AUTO_FREE char *name = xformat("lease-%ld-%s", number, token);
+    AUTO_FREE char *path = path_join(folder, name);
 
-    return folder_make(records, err) < 0 || file_write(path, "", 0, 0644, err) < 0 ? NULL
-                                                                                   : TAKE(name);
+    return folder_make(folder, err) < 0 || file_write(path, "", 0, 0644, err) < 0 ? NULL
+                                                                                  : TAKE(name);
 }
 
-bool lease_revoke(const char *records, const char *name)
+/* A lease is also missing from a disk that is not mounted, and that must not kill anything. */
+static char *revocation_path(const char *folder, const char *name)
 {
-    AUTO_FREE char *path = name ? path_join(records, path_name(name)) : NULL;
+    return xformat("%s/revoked-%s", folder, path_name(name));
+}
+
+static bool remove_file(const char *folder, const char *name)
+{
+    AUTO_FREE char *path = name ? path_join(folder, path_name(name)) : NULL;
 
     return !path || unlink(path) == 0 || errno == ENOENT;
 }
 
-static long attempt_of(const struct assignment *run)
+void lease_release(const char *folder, const char *name)
 {
-    return strtol(run->lease + strlen("lease-"), NULL, 10);
+    remove_file(folder, name);
+}
+
+bool lease_revoke(const char *folder, const char *name)
+{
+    AUTO_FREE char *revocation = name ? revocation_path(folder, name) : NULL;
+
+    if (revocation)
+        file_write(revocation, "", 0, 0644, NULL);
+    return remove_file(folder, name);
+}
+
+bool lease_is_gone(const char *folder, const char *name)
+{
+    AUTO_FREE char *path = name ? path_join(folder, path_name(name)) : NULL;
+
+    return path && file_is_absent(path);
+}
+
+static bool is_cancelled(const struct assignment *run)
+{
+    CLEANUP(journal_free) struct journal journal = {0};
+
+    journal_load(run->store, run->plan->id, &journal, NULL);
+    return journal_cancels(&journal, run->round, run->index);
 }
 
 static void ask_store(void *context, struct strbuf *answer)
 {
-    const struct assignment *run = ((struct guard *)context)->holder;
-    AUTO_FREE char *path = path_join(run->records, run->lease);
-    CLEANUP(attempts_free) struct attempts attempts = {0};
-    CLEANUP(journal_free) struct journal journal = {0};
+    const struct lease *lease = &((struct guard *)context)->lease;
+    AUTO_FREE char *path = path_join(lease->folder, lease->name);
+    AUTO_FREE char *revocation = revocation_path(lease->folder, lease->name);
 
     if (utimensat(AT_FDCWD, path, NULL, 0) == 0) {
-        journal_load(run->store, run->plan->id, &journal, NULL);
-        strbuf_add_char(answer, journal_cancels(&journal, run->round, run->index) ? WORD_CANCELLED
-                                                                                  : WORD_HOLDS);
+        strbuf_add_char(answer,
+                        lease->run && is_cancelled(lease->run) ? WORD_CANCELLED : WORD_HOLDS);
         return;
     }
-    /*
-     * A disk that is not mounted has no lease either, so only the records can tell.
-     */
-    folder_look_afresh(run->records);
-    attempts_read(run->records, attempt_of(run), &attempts, NULL);
-    if (attempts.count > 1 || (attempts.count && attempts.items[0].verdict))
-        strbuf_add_char(answer, WORD_OVER);
-}
-
-struct worker_lease {
-    const struct crew *crew;
-    const char *name;
-};
-
-static void ask_store_for_worker(void *context, struct strbuf *answer)
-{
-    const struct worker_lease *lease = ((struct guard *)context)->holder;
-    AUTO_FREE char *path = crew_path(lease->crew, lease->name);
-
-    if (utimensat(AT_FDCWD, path, NULL, 0) == 0)
-        strbuf_add_char(answer, WORD_HOLDS);
-    else if (crew_lease_is_revoked(lease->crew, lease->name))
+    folder_look_afresh(lease->folder);
+    if (file_exists(revocation))
         strbuf_add_char(answer, WORD_OVER);
 }
 
@@ -139,7 +146,7 @@ static void ask_scheduler(void *context, struct strbuf *answer)
     const struct allocation *allocation = guard->allocation;
     struct notice notice = allocation->scheduler->ask(allocation, ASK_TIMEOUT);
     bool is_fenced =
-        guard->store.errand.work == ask_store && notice.fenced >= attempt_of(guard->holder);
+        guard->lease.run && notice.fenced >= strtol(guard->lease.name + strlen("lease-"), NULL, 10);
 
     if (notice.answered)
         strbuf_add_char(answer, notice.over || is_fenced ? WORD_OVER : WORD_HOLDS);
@@ -206,14 +213,13 @@ static double enforce(struct guard *guard)
     return MIN(next, in_doubt ? clock_steady() + 1 : guard->confirmed_at + PAUSE_AFTER);
 }
 
-static int stand_guard(const struct allocation *allocation, void *holder,
-                       void (*ask)(void *context, struct strbuf *answer),
-                       int (*work)(void *context), void *context)
+int lease_guard(const struct allocation *allocation, struct lease lease, int (*work)(void *context),
+                void *context)
 {
     struct guard guard = {
         allocation,
-        holder,
-        .store.errand = {.work = ask, .done = hear_store, .context = &guard},
+        lease,
+        .store.errand = {.work = ask_store, .done = hear_store, .context = &guard},
         .scheduler.errand = {.work = ask_scheduler, .done = hear_scheduler, .context = &guard},
         .scheduler.next_at = clock_steady() + ASK_AFTER,
         .confirmed_at = -INFINITY,
@@ -254,29 +260,4 @@ static int stand_guard(const struct allocation *allocation, void *holder,
     errand_stop(&guard.scheduler.errand);
     process_tree_kill(NULL, 0);
     return guard.status;
-}
-
-struct guarded_run {
-    struct assignment *run;
-    int (*work)(struct assignment *run);
-};
-
-static int work_on_run(void *context)
-{
-    const struct guarded_run *guarded = context;
-
-    return guarded->work(guarded->run);
-}
-
-int lease_guard(const struct allocation *allocation, struct assignment *run,
-                int (*work)(struct assignment *run))
-{
-    return stand_guard(allocation, run, ask_store, work_on_run, &(struct guarded_run){run, work});
-}
-
-int lease_guard_worker(const struct allocation *allocation, const struct crew *crew,
-                       const char *lease, int (*work)(void *context), void *context)
-{
-    return stand_guard(allocation, &(struct worker_lease){crew, lease}, ask_store_for_worker, work,
-                       context);
 }

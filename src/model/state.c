@@ -51,6 +51,14 @@ const struct attempt *run_current_attempt(const struct run *run)
     return last->number > run->ticket.seen && !overtaken ? last : NULL;
 }
 
+bool attempt_had_finished(const struct attempt *attempt, enum ended_by cause)
+{
+    AUTO_FACTS facts = attempt_facts(attempt);
+
+    cause = cause ?: facts.ended_by;
+    return !facts.verdict && facts.exit_code.is_set && (!cause || cause == ENDED_NODE_FAILURE);
+}
+
 void run_set_state(struct run *run, enum state state, enum certainty certainty, const char *reason)
 {
     run->state = state;
@@ -254,6 +262,10 @@ static void take_job(struct run *run, const struct job_status *status, double no
         run_set_state(run, STATE_PENDING, CERTAIN_NOT, "its next job is being submitted");
     } else if (status->phase == JOB_ABSENT && never_confirmed) {
         run_set_state(run, STATE_UNSUBMITTED, CERTAIN_NOT, "the submission was interrupted");
+    } else if (status->phase != JOB_RUNNING && attempt_had_finished(attempt, status->cause)) {
+        run_set_state(run, STATE_COMPLETED, CERTAIN_INFERRED,
+                      "exited 0, but its supervisor was lost just after that");
+        run->exit_code = 0;
     } else if (status->phase != JOB_RUNNING) {
         settle_stopped(run, status);
         if (status->phase == JOB_ABSENT && run->state == STATE_LOST)

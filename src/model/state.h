@@ -104,6 +104,8 @@ enum state state_of_verdict(enum verdict verdict);
 int run_exit_status(enum state state, enum ended_by cause, int exit_code);
 /* The attempt that decides the state: the last, unless the run has been resumed since. */
 const struct attempt *run_current_attempt(const struct run *run);
+/* For one whose supervisor is dead, by `cause` if that is known: had its program done its work? */
+bool attempt_had_finished(const struct attempt *attempt, enum ended_by cause);
 void run_set_state(struct run *run, enum state state, enum certainty certainty, const char *reason);
 /* Sets the state from `ticket`, `attempts` and what became of the run's job; NULL if not asked. */
 void run_status(struct run *run, const struct job_status *job, double now);

@@ -97,8 +97,8 @@ static int answer(struct node_call *call)
         return 1;
     call->begin = first.begin;
     if (call->begin.has_survivors)
-        survivors_end(run->records, INFINITY);
-    survivors_mark(run->records);
+        survivors_end(run->records, call->begin.attempt - 1, INFINITY);
+    survivors_mark(run->records, call->begin.attempt);
     prepare_call(call);
     struct health_finding health = health_examine(call);
     AUTO_FREE char *fault = health.fault;

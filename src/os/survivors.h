@@ -4,9 +4,10 @@
  */
 #pragma once
 
-/* Marks this process as belonging to the run that has these records, or for NULL to none. */
-void survivors_mark(const char *records);
+/* Marks this process as of an attempt of the run that has these records, or for NULL of none. */
+void survivors_mark(const char *records, long attempt);
 /*
- * Kills that run's processes on this machine, and waits up to `patience` for them. Gives how many.
+ * Kills the processes on this machine of that run's attempts up to `last`, and waits up to
+ * `patience` for them. Gives how many.
  */
-long survivors_end(const char *records, double patience);
+long survivors_end(const char *records, long last, double patience);

@@ -43,8 +43,10 @@ static void step(const struct assignment *run, struct strvec *argv, struct strve
     step_words(run, STEP_BESIDE, argv, env);
 }
 
-static int act_as_agent(struct assignment *run)
+static int act_as_agent(void *context)
 {
+    struct assignment *run = context;
+
     return node_main(run, run->shape.own_steps ? 0 : env_own_number("SLURM_PROCID", 0),
                      STDIN_FILENO, STDOUT_FILENO);
 }
@@ -111,7 +113,7 @@ int slurm_guard_agent(struct assignment *run, const struct journal *journal)
                              .site = batch ? batch->site : (struct site_habits){0},
                              .warning_signal = settings_warning_signal(run->settings),
                              .own_step = run->shape.spare_nodes ? env_own("SLURM_STEP_ID") : NULL},
-        run, act_as_agent);
+        (struct lease){run->records, run->lease, run}, act_as_agent, run);
 }
 
 /* Where MaxMemPerCPU has raised a task's CPUs, 26.05 sets two counts, and srun then refuses. */

@@ -165,27 +165,9 @@ int crew_record_life(const struct crew *crew, long number, const struct member *
     return append(crew, number, WORKER_LIFE, event, err);
 }
 
-char *crew_create_lease(const struct crew *crew, long number, struct error *err)
-{
-    AUTO_FREE char *token = unique_token(12);
-    AUTO_FREE char *name = xformat(LEASE_PREFIX "%ld-%s", number, token);
-    AUTO_FREE char *path = crew_path(crew, name);
-
-    return file_write(path, "", 0, 0644, err) < 0 ? NULL : TAKE(name);
-}
-
 long crew_lease_holder(const char *lease)
 {
     return strtol(text_after(lease, LEASE_PREFIX) ?: "", NULL, 10);
-}
-
-bool crew_lease_is_revoked(const struct crew *crew, const char *lease)
-{
-    AUTO_FREE char *path = crew_path(crew, lease);
-    AUTO_FREE char *hire = member_path(crew, crew_lease_holder(lease), WORKER_JOB);
-
-    /* A disk that is not mounted has no lease either. */
-    return !file_exists(path) && errno == ENOENT && file_exists(hire);
 }
 
 void crew_publish_load(const struct crew *crew, const char *lease, const struct load *load)

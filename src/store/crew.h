@@ -69,10 +69,7 @@ int crew_record_answer(const struct crew *crew, long number, const struct member
 int crew_record_life(const struct crew *crew, long number, const struct member *event,
                      struct error *err);
 
-/* A node's right to carry runs; see backend/lease.h. Gives its name, or NULL. */
-char *crew_create_lease(const struct crew *crew, long number, struct error *err);
 char *crew_path(const struct crew *crew, const char *name);
-/* The worker whose node has a lease of that name. */
+/* The worker whose node has a lease of that name; see backend/lease.h. */
 long crew_lease_holder(const char *lease);
-bool crew_lease_is_revoked(const struct crew *crew, const char *lease);
 void crew_publish_load(const struct crew *crew, const char *lease, const struct load *load);

@@ -65,7 +65,8 @@ static void end_survivors(const struct submission *sub, const struct ranges *run
             attempt_facts(state_is_live(run->state) ? NULL : attempts_last(&run->attempts));
         AUTO_FREE char *records =
             attempt_may_linger(&facts) ? records_folder(&sub->plan, index) : NULL;
-        long ended = records ? survivors_end(records, patience) : 0;
+        long ended =
+            records ? survivors_end(records, attempts_last(&run->attempts)->number, patience) : 0;
         if (ended)
             note("ended %ld process%s that had outlived run %ld.%ld", ended, ended > 1 ? "es" : "",
                  sub->plan.id, index);

@@ -113,7 +113,7 @@ static int claim_attempt(struct supervisor *self, const char *checkpoint, struct
                       : attempt_claim(run->records, number, &start, supervisor_durability(self),
                                       &self->attempts, err);
     if (claimed <= 0)
-        lease_revoke(run->records, run->lease);
+        lease_release(run->records, run->lease);
     return claimed;
 }
 

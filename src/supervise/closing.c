@@ -53,8 +53,7 @@ int attempt_close(struct supervisor *self, struct death death, struct error *err
 
     /* One that was to be retried has had its say. */
     death.cause = death.cause ?: last->verdict ? ENDED_NOT_YET : last->ended_by;
-    bool has_finished = !last->verdict && facts.exit_code.is_set &&
-                        (!death.cause || death.cause == ENDED_NODE_FAILURE);
+    bool has_finished = attempt_had_finished(last, death.cause);
     if (has_finished) {
         found.exit_count = 1;
         found.remark = xstrdup("its supervisor was lost just after that");

@@ -3,8 +3,11 @@
 #include <math.h>
 
 #include "backend/lease.h"
+#include "base/text.h"
 #include "os/clock.h"
 #include "os/survivors.h"
+#include "store/crew.h"
+#include "store/records.h"
 
 enum {
     LOOK_SECONDS = 5
@@ -27,19 +30,25 @@ static bool pause_unless_stopped(struct supervisor *self, double seconds)
 
 bool succession_await(struct supervisor *self)
 {
+    const struct assignment *run = self->run;
     double until = 0;
 
     if (!succession_is_in_doubt(self))
         return true;
-    survivors_end(self->run->records, INFINITY);
+    AUTO_FREE char *records = records_folder(run->plan, 0);
+    AUTO_CREW crew = crew_of(records);
+    survivors_end(run->records, attempts_last(&self->attempts)->number - 1, INFINITY);
     for (size_t i = self->attempts.count - 1; i-- > 0;) {
         AUTO_FACTS facts = attempt_facts(&self->attempts.items[i]);
         if (!attempt_may_linger(&facts))
             break;
-        while (!lease_revoke(self->run->records, facts.lease))
+        /* Whoever has given it a verdict has also said whether its worker's node is in doubt. */
+        const char *lease = facts.lease ?: facts.verdict ? NULL : facts.worker_lease;
+        const char *folder = text_equal(lease, facts.worker_lease) ? crew.folder : run->records;
+        while (!lease_revoke(folder, lease))
             if (!pause_unless_stopped(self, LOOK_SECONDS))
                 return false;
-        until = facts.lease ? clock_steady() + LEASE_SECONDS : until;
+        until = lease ? clock_steady() + LEASE_SECONDS : until;
     }
     if (until > 0)
         note("run %s: its last attempt may still be running on a node that is cut off; waiting %d "

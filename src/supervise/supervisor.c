@@ -195,6 +195,8 @@ void supervisor_record(struct supervisor *self, const struct attempt_facts *even
         supervisor_pause(self, 1);
     }
     /* A node that has been cut off learns from this that the attempt is over. */
-    if (event->event == EVENT_END)
+    if (event->event == EVENT_END && event->lingers)
         lease_revoke(self->run->records, self->run->lease);
+    else if (event->event == EVENT_END)
+        lease_release(self->run->records, self->run->lease);
 }

@@ -16,6 +16,7 @@
 #include "os/signals.h"
 #include "os/spawn.h"
 #include "store/journal_file.h"
+#include "store/results.h"
 #include "worker/shift.h"
 #include "worker/staffing.h"
 
@@ -35,6 +36,7 @@ struct head {
     int signals;
     pid_t step; /* 0 once it has ended. */
     int step_status;
+    int warning[2]; /* The input of the step. */
     bool is_terminated;
     json_t *leases; /* When each was last seen to be touched. */
     double standby_at;
@@ -48,8 +50,9 @@ static void on_signal(void *context, int number)
     struct head *head = context;
 
     head->is_terminated |= number == SIGTERM || number == SIGINT || number == SIGHUP;
+    /* The launcher would pass a signal to every process, and kill those that have no handler. */
     if (number == SIGUSR1 && head->step)
-        kill(head->step, number);
+        fd_write_all(head->warning[1], "\n", 1);
 }
 
 static void on_child(void *context, pid_t pid, int status)
@@ -194,7 +197,9 @@ static void patrol(void *context)
     double began = clock_steady();
     AUTO_ERROR err = {0};
 
+    /* If its own record has been deleted, so have those that say which runs are under way. */
     if (crew_read(&head->post->crew, NULL) == 0 && !head->is_terminated &&
+        head->post->crew.count >= (size_t)head->post->number &&
         (some_lease_is_stale(head) || (began >= head->hire_at && seems_short_of_workers(head) &&
                                        staffing_finds_work(&head->staffing)))) {
         size_t known = head->post->crew.count;
@@ -209,12 +214,14 @@ static void patrol(void *context)
     head->patrol_at = clock_steady() + MAX(PATROL_SECONDS, 20 * (clock_steady() - began));
 }
 
-static pid_t start_shifts(const struct head *head, struct error *err)
+static pid_t start_shifts(struct head *head, struct error *err)
 {
     const struct post *post = head->post;
     AUTO_STRVEC argv = {0};
     AUTO_STRVEC env = {0};
 
+    if (pipe2(head->warning, O_CLOEXEC) < 0)
+        return error_errno(err, "cannot start on the nodes");
     if (post_deals_in_nodes(post))
         env_inherit(&env);
     else
@@ -224,10 +231,12 @@ static pid_t start_shifts(const struct head *head, struct error *err)
     strvec_format(&argv, "%ld", post->number);
     strvec_format(&argv, "%.0f", head->notice.start);
     strvec_format(&argv, "%.0f", head->notice.end);
-    return spawn(
-        &(struct spawn){
-            .argv = strvec_words(&argv), .env = &env, .out = STDIO_INHERIT, .err = STDIO_INHERIT},
-        err);
+    return spawn(&(struct spawn){.argv = strvec_words(&argv),
+                                 .env = &env,
+                                 .in = head->warning[0],
+                                 .out = STDIO_INHERIT,
+                                 .err = STDIO_INHERIT},
+                 err);
 }
 
 static void await_shifts(struct head *head)
@@ -318,6 +327,16 @@ static enum continued carry_on(struct head *head)
         &err);
 }
 
+/* For the last to leave, in case of a purge before anyone looks. The store may be read-only here.
+ */
+static void update_history(const struct order *order)
+{
+    AUTO_SUBMISSION sub = {0};
+
+    if (submission_load(&sub, order->store, order->plan->id, NULL) == 0)
+        results_save(&sub);
+}
+
 static int leave(struct head *head, struct error *err)
 {
     struct post *post = head->post;
@@ -348,6 +367,8 @@ static int leave(struct head *head, struct error *err)
                (struct member){.ended_by = how == CONTINUATION_CANCELLED ? ENDED_CANCELLED : cause,
                                .closed = true},
                NULL);
+    if (!post->crew.leases.count)
+        update_history(&post->order);
     return reason != NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "worker/pool.h"
 
+#include "backend/lease.h"
 #include "base/text.h"
 #include "model/admission.h"
 #include "store/crew.h"
@@ -45,8 +46,7 @@ static bool is_carried(const struct order *order, const struct attempt *attempt)
     AUTO_CREW crew = crew_of(records);
 
     /* A power cut can leave a claim without its line, and then no worker is left either. */
-    return facts.round &&
-           (!facts.worker_lease || !crew_lease_is_revoked(&crew, facts.worker_lease));
+    return facts.round && !lease_is_gone(crew.folder, facts.worker_lease);
 }
 
 enum fate pool_fate_of(const struct order *order, long index)

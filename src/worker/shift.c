@@ -194,7 +194,7 @@ static int work(struct shift *shift, struct error *err)
     for (;;) {
         /* Until the guard hears of it, others would take each new run for lost, and repeat it. */
         shift->is_closing =
-            shift->is_closing || crew_lease_is_revoked(&shift->post->crew, shift->tenancy.lease);
+            shift->is_closing || lease_is_gone(shift->post->crew.folder, shift->tenancy.lease);
         if (shift->is_closing) {
             journal_refresh(order->store, order->plan->id, order->journal);
             carriers_dismiss_idle(carriers);
@@ -296,7 +296,7 @@ int shift_run(struct post *post, struct notice notice, struct error *err)
 
     /* If it is killed, as for memory, the node is cleared and goes on. */
     for (int start = 0; status == 128 + SIGKILL && start < MOST_RESTARTS; start++) {
-        AUTO_FREE char *lease = crew_create_lease(&post->crew, post->number, err);
+        AUTO_FREE char *lease = lease_create(post->crew.folder, post->number, err);
         if (!lease)
             return -1;
         struct shift shift = {
@@ -304,8 +304,9 @@ int shift_run(struct post *post, struct notice notice, struct error *err)
             .input = STDIN_FILENO,
             .tenancy = {&post->job, notice, lease,
                         .is_new = !start && !platform_of(post->request.settings)->is_enclosing}};
-        status = lease_guard_worker(&post->job, &post->crew, lease, work_under_lease, &shift);
-        lease_revoke(post->crew.folder, lease);
+        status = lease_guard(&post->job, (struct lease){post->crew.folder, lease, NULL},
+                             work_under_lease, &shift);
+        lease_release(post->crew.folder, lease);
     }
     sweep_data(&post->sample);
     return status;

@@ -29,7 +29,7 @@ static int fill_slots(struct carriers *carriers, struct error *err)
 
     /* A run may have submitted these, but they are not part of it. */
     prctl(PR_SET_NAME, QUEUE_PROCESS_NAME);
-    survivors_mark(NULL);
+    survivors_mark(NULL, 0);
     if (carriers_open(carriers, &loop, err) < 0)
         return -1;
     loop_signals(&loop, &signals, NULL, carriers_reap, carriers);

@@ -188,3 +188,15 @@ def test_spares_count_against_the_partition_and_a_script_cannot_have_them(on_clu
     assert "needs 4 nodes" in user.refused("submit", "--nodes=3", "--spare-nodes=1", "--", "true")
     user.write("job.sh", "#!/bin/sh\n#SBATCH -N 2\nsrun true\n")
     assert "make it a task" in user.refused("submit", "--spare-nodes=1", "job.sh")
+
+
+@pytest.mark.slowest
+def test_the_spare_takes_over_from_a_node_that_dies_before_its_first_word(start_cluster):
+    user = start_cluster(SlurmdTimeout=300)
+    check = '--health=[ $(hostname) != n2 ] || { : >"$HOME/checking"; sleep 900; }'
+    user.configure("")
+    user.submit(*WITH_SPARE, check, "--health-time=10m", *TICKING)
+    wait_until((user.home / "checking").exists, "n2 to begin")
+    user.cluster.kill_node("n2")
+    assert hosts_of(finish_ticking(user, 2)) == [["n1", "n2"], ["n1", "n3"]]
+    assert not restarts(user)

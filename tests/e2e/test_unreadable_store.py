@@ -140,8 +140,9 @@ def test_no_best_is_chosen_among_the_runs_that_happen_to_be_readable(owner):
     owner.write(owner.home / "mended", "")
     (record,) = owner.store.glob("runs/3-*/records/1/attempt-1.jsonl")
     with closed(record):
-        owner.stint("resume", "3.3", "--wait", status=None)
-    assert "Permission denied" in owner.run("3.3")["reason"]
+        owner.stint("resume", "3.3", "--wait")
+    (chosen,) = owner.store.glob("runs/3-*/records/3/gathered-search.txt")
+    assert chosen.read_text().splitlines() == [owner.run("3.1")["dir"]]
 
 
 def test_a_host_whose_store_cannot_be_read_has_no_empty_history(me, box):

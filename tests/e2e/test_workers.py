@@ -544,7 +544,7 @@ def test_work_that_is_done_is_not_repeated_when_its_supervisor_dies_before_sayin
     assert marks(user) == [1] and causes(run) == ["exit"]
 
 
-@pytest.mark.parametrize("deleted", ["records/1"])
+@pytest.mark.parametrize("deleted", ["records/1", ""], ids=["its records", "everything"])
 def test_a_live_run_whose_records_are_deleted_does_not_start_a_second_time(on_cluster, deleted):
     user = on_cluster
     script = f'if [ $n = 1 ]; then {HOLD}; else until [ -e "$HOME/on" ]; do sleep 0.2; done; fi'

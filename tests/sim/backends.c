@@ -350,7 +350,7 @@ static struct {
     pid_t supervisor;
 } launched;
 
-static int act_as_agent(struct assignment *run)
+static int act_as_agent(void *run)
 {
     return program_main(run, launched.node, &launched.promised, launched.supervisor);
 }
@@ -379,7 +379,8 @@ static pid_t launch(const struct allocation *self, struct assignment *run, long 
         _exit(await_tasks(&host, 1));
     self_process->in_step = is_step;
     clock_sleep(is_step ? (double)draw(1000) / 1000 : 0);
-    _exit(lease_guard(&(struct allocation){.scheduler = &scheduler}, run, act_as_agent));
+    _exit(lease_guard(&(struct allocation){.scheduler = &scheduler},
+                      (struct lease){run->records, run->lease, run}, act_as_agent, run));
 }
 
 static void step(const struct assignment *run, struct strvec *argv, struct strvec *env)

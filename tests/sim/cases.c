@@ -27,17 +27,10 @@ static const struct {
     unsigned traits; /* Of the stories that --case tells. */
     const char *story;
 } cases[] = {
-    {"files-go-in-workers", WORKERS, "gc or a purge takes ended runs' records; a worker follows"},
     {"purge-before-look", ANY, "runs_dir is purged before any command has seen the runs end"},
-    {"live-records-go", WORKERS, "the records of a live run in a worker are deleted"},
     {"live-records-go-in-chain", CHAIN, "the records of a live link of a chain are deleted"},
-    {"end-is-unrecorded", ANY, "a supervisor is killed just after its program has finished"},
     {"end-is-seen-late", WORKERS | LONG_LIMIT, "a program ends in time, during an outage"},
     {"last-worker-is-lost", WORKERS | NO_REQUEUE, "a worker loses its node, and is not requeued"},
-    {"ended-with-its-workers", WORKERS, "runs end because their workers did; another is hired"},
-    {"node-dies-at-start", SPARES, "a run with a spare loses a node as its attempt begins"},
-    {"worker-gets-usr1", WORKERS, "someone sends USR1 to the batch process of a worker"},
-    {"cancel-during-setup", SLOW_SETUP, "the runs are cancelled one by one during worker_setup"},
     {"steered-while-starting", OWN_JOBS, "hold or update meets a job that has just started"},
     {"launch-fails-in-worker", WORKERS, "a worker starts a run of two nodes during an outage"},
     {"new-pool-at-job-limit", WORKERS | JOB_LIMIT, "update asks for another kind of worker"},

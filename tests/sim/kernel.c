@@ -342,12 +342,13 @@ WRAP(int, mlockall, int flags)
     return 0;
 }
 
-WRAP(long, survivors_end, const char *records, double patience)
+WRAP(long, survivors_end, const char *records, long last, double patience)
 {
     long count = 0;
 
     EACH_PROCESS (process) {
-        if (process->survives && process->training == strtol(strrchr(records, '/') + 1, NULL, 10)) {
+        if (process->survives && process->attempt <= last &&
+            process->training == strtol(strrchr(records, '/') + 1, NULL, 10)) {
             kernel_signal(process, SIGKILL);
             count++;
         }

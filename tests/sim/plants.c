@@ -1,4 +1,5 @@
 /* Bugs that can be switched on, to show that the simulator's checks can fail. */
+#include "backend/lease.h"
 #include "backend/packing.h"
 #include "model/admission.h"
 #include "model/pipeline.h"
@@ -105,11 +106,13 @@ WRAP(bool, succession_await, struct supervisor *self)
     return planted == NO_LEASE || REAL(succession_await)(self);
 }
 
-WRAP(int, lease_guard, const struct allocation *allocation, struct assignment *run,
-     int (*work)(struct assignment *))
+WRAP(int, lease_guard, const struct allocation *allocation, struct lease lease,
+     int (*work)(void *context), void *context)
 {
-    return planted == NO_GUARD || planted == NO_LEASE ? work(run)
-                                                      : REAL(lease_guard)(allocation, run, work);
+    bool is_out =
+        lease.run ? planted == NO_GUARD || planted == NO_LEASE : planted == NO_WORKER_LEASE;
+
+    return is_out ? work(context) : REAL(lease_guard)(allocation, lease, work, context);
 }
 
 WRAP(struct ranges, pipeline_needs, const struct plan *plan, long index)
@@ -138,14 +141,6 @@ WRAP(bool, journal_cancels, const struct journal *journal, long after_round, lon
 WRAP(void, run_status, struct run *run, const struct job_status *job, double now)
 {
     REAL(run_status)(run, planted == JOBS_ARE_NOT_ASKED_ABOUT ? NULL : job, now);
-}
-
-WRAP(int, lease_guard_worker, const struct allocation *allocation, const struct crew *crew,
-     const char *lease, int (*work)(void *context), void *context)
-{
-    return planted == NO_WORKER_LEASE
-               ? work(context)
-               : REAL(lease_guard_worker)(allocation, crew, lease, work, context);
 }
 
 WRAP(enum dispatch_result, reconcile, struct staffing *self, struct error *err)
