@@ -9,5 +9,5 @@ void slurm_worker_step(const struct assignment *request, struct strvec *argv, st
     slurm_step_words(request->settings, request->shape.nodes,
                      platform_of(request->settings)->is_enclosing ? STEP_BESIDE : STEP_TAKES_JOB,
                      argv);
-    strvec_add_all(argv, WORDS("--input=none", "--kill-on-bad-exit=1", "--wait=0"));
+    strvec_add_all(argv, WORDS("--input=all", "--kill-on-bad-exit=1", "--wait=0"));
 }

@@ -567,3 +567,24 @@ def test_a_worker_leaves_when_its_runs_are_cancelled_during_its_set_up(on_cluste
         user.stint("cancel", f"{id}.{run}")
     await_empty_queue(user)
     assert len(all_jobs(user)) == 1
+
+
+@pytest.mark.parametrize("where", ["own job", "worker", "allocation"])
+def test_usr1_for_the_batch_process_warns_only_programs_that_can_hear_it(on_cluster, where):
+    user = on_cluster
+    script = f"[ $n = 1 ] || trap 'exit 75' USR1; : >~/set-$n; [ $STINT_ATTEMPT = 2 ] || {HOLD}"
+    words = ["n=1,2", *marking(user, script)]
+    if where == "allocation":
+        user.start("salloc", "-c2", "stint", "run", "-P", "allocation", *words)
+    else:
+        user.submit(*(["--workers=1", "--slots=2"] if where == "worker" else []), *words)
+    wait_until(lambda: len(list(user.home.glob("set-*"))) == 2, "both programs to start")
+    if where == "allocation":
+        kill_inside(user, "login", "internal-worker", signal.SIGUSR1)
+    else:
+        user.command("scancel", "--batch", "--signal=USR1", *{r["job_id"] for r in user.runs(1)})
+    wait_until(lambda: causes(user.run("1.2"))[0], "the run that has a handler to leave")
+    wait_until(lambda: list(user.store.glob("runs/*/records/1/attempt-1.stop")), "the stop file")
+    release(user)
+    runs = assert_completed(user, 1, 2)
+    assert [causes(run) for run in runs] == [["exit"], ["asked", "exit"]]
