@@ -83,6 +83,7 @@ struct backend {
                       struct batch *batch);
     /* Requeues a job that a query has found abandoned, or else ends it. */
     void (*rescue)(const char *job_id);
+    const char *hold_option; /* Of the submit command: the job begins held. */
     /* For jobs that wait. These three are NULL where the journal alone steers a run. */
     int (*hold)(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
                 bool held, struct error *err);

@@ -334,6 +334,7 @@ const struct backend slurm_backend = {
     .query = slurm_query,
     .rescue = slurm_requeue_abandoned,
     .cancel = slurm_cancel,
+    .hold_option = "--hold",
     .hold = slurm_hold,
     .can_update = slurm_jobs_can_take,
     .update = slurm_update,

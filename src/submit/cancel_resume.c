@@ -96,8 +96,8 @@ int submission_cancel(struct submission *sub, const struct ranges *runs,
     if (!unheard.message)
         return recorded < 0 ? error_wrap(err, "local runs that were still waiting will start") : 0;
     if (recorded > 0)
-        note("the cancel is recorded, and the jobs will stop when they read it, but Slurm was not "
-             "told: %s",
+        note("the cancel is recorded, and the jobs will stop when they read it, but the scheduler "
+             "was not told: %s",
              unheard.message);
     return recorded > 0 ? 0 : error_set(err, "%s", unheard.message);
 }

@@ -173,13 +173,15 @@ static void ask_for_held_jobs(struct groups *groups)
 {
     for (struct group *group = groups->items; group && group < groups->items + groups->count;
          group++) {
-        if (!backend_of(group->settings)->hold)
+        const char *option = backend_of(group->settings)->hold_option;
+        const char *key = platform_of(group->settings)->submit_command;
+        if (!option)
             continue;
         AUTO_JSON *shared = group->settings;
-        json_t *options = json_copy(spec_sbatch(shared)) ?: json_array();
-        json_array_append_new(options, json_text("--hold"));
+        json_t *options = json_copy(json_object_get(shared, key)) ?: json_array();
+        json_array_append_new(options, json_text(option));
         group->settings = json_copy(shared);
-        json_object_set_new(group->settings, KEY(sbatch), options);
+        json_object_set_new(group->settings, key, options);
     }
 }
 

@@ -231,8 +231,12 @@ static struct capacity capacity_of(const struct post *post)
         return capacity;
     }
     capacity.slots = slots == LONG_MAX ? slots : packing_slots_on(slots, nodes, node);
-    capacity.places = is_given ? env_own_number("SLURM_CPUS_ON_NODE", cpu_count())
-                               : capacity.slots * cpus_of_a_run;
+    AUTO_STRVEC env = {0};
+    struct allotment share = {0};
+    env_inherit(&env);
+    if (is_given && platform_of(post->request.settings)->allotment)
+        platform_of(post->request.settings)->allotment(&env, &post->request, &share);
+    capacity.places = is_given ? share.cpus ?: cpu_count() : capacity.slots * cpus_of_a_run;
     capacity.slots = MIN(capacity.slots, MAX(capacity.places / cpus_of_a_run, 1));
     return capacity;
 }

@@ -549,6 +549,7 @@ static struct backend cluster = {
     .query = ask_cluster,
     .rescue = rescue,
     .cancel = cancel_on_cluster,
+    .hold_option = "--hold",
     .hold = hold,
     .can_update = can_update,
     .update = update,
