@@ -253,7 +253,9 @@ int user_updates(long run)
     begin(true);
     EACH_RUN (truth)
         truth->gigabytes = 0;
-    if (world->platform.most_jobs < MOST_JOBS && !covers("new-pool-at-job-limit"))
+    if ((world->platform.most_jobs < MOST_JOBS ||
+         (world->platform.refuses_nodes && world->scene.workers)) &&
+        !covers("new-pool-at-job-limit"))
         excuse_all("the runs need another kind of worker, and the site takes no more jobs");
     must_succeed(
         WORDS("stint", "update", id_of(run), "--mem", xformat("%ldG", gigabytes), "--json"));

@@ -195,7 +195,7 @@ bool job_has_host(const struct sim_job *job, int host)
  */
 static void lose_node(struct sim_job *job, int host)
 {
-    if (job->has_spares && host == job->hosts[0] && covers("look-requeues") && chance(50)) {
+    if (job->has_spares && host == job->hosts[0] && chance(50)) {
         trace("job %d goes on without its batch node, and its sentry is gone", job_number(job));
         job->is_abandoned = true;
         return;

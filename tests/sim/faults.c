@@ -186,6 +186,15 @@ static void upset_job(struct sim_job *job, long seconds)
     }
 }
 
+static bool has_standby(void)
+{
+    EACH_JOB (job)
+        if (world->scene.workers && job->phase == SIM_PENDING && job->after[0] &&
+            world->jobs[job->after[0] - 1].phase == SIM_RUNNING)
+            return true;
+    return false;
+}
+
 static void cause_cluster_fault(long seconds)
 {
     struct sim_job *job = some_running_job();
@@ -194,8 +203,7 @@ static void cause_cluster_fault(long seconds)
 
     if (host == LOGIN)
         return;
-    if (world->platform.refuses_requeue &&
-        !(world->scene.workers && kind == 3 && covers("last-worker-is-lost")))
+    if (world->platform.refuses_requeue && !(kind == 3 && has_standby()))
         excuse_all("the site requeues nothing");
     if (kind <= 4 && world->scene.workers && world->scene.nodes > 1 &&
         !covers("launch-fails-in-worker"))

@@ -53,6 +53,21 @@ static bool is_quiet(void)
     return true;
 }
 
+/* A look must leave such a job alone. If its run has ended meanwhile, only its user can end it. */
+static void rescue(struct sim_job *job)
+{
+    await_calm();
+    await_command(user_looks, 0);
+    await_command(user_resumes, 0);
+    await_command(user_looks, 0);
+    if (!job->is_abandoned || job->phase != SIM_RUNNING)
+        return;
+    EACH_RUN (truth)
+        if (truth->shown == STATE_RUNNING && world->run_count == 1 && controller_answers())
+            fail("stuck: resume has left job %d abandoned", job_number(job));
+    job_stop(job, ENDED_NODE_FAILURE, !world->platform.refuses_requeue);
+}
+
 /* The user has released all that they held. Only a command that was cut short leaves a hold. */
 static void await_quiet(void)
 {
@@ -61,6 +76,8 @@ static void await_quiet(void)
             if (job->held && job->phase == SIM_PENDING && !world->runs[MOST_RUNS].may_need_help)
                 fail("left held: job %d", job_number(job));
             job->held = false;
+            if (job->is_abandoned && job->phase == SIM_RUNNING)
+                rescue(job);
         }
     }
 }
@@ -137,11 +154,8 @@ static struct scene draw_scene(void)
 /* Leaves out what this platform cannot do for anybody, and the cases that are switched off. */
 static void fit_platform(struct abilities *platform, const struct scene *scene)
 {
-    if (scene->link_seconds || platform->refuses_requeue ||
-        (scene->workers && !covers("nodes-may-not-submit")))
+    if (scene->link_seconds || platform->refuses_requeue)
         platform->refuses_nodes = false;
-    if (scene->has_two_stages && !scene->workers && !covers("no-dependencies"))
-        platform->lacks_dependencies = false;
     if (platform->lacks_dependencies)
         platform->waiting_pays = false;
     if (scene->workers && !platform->refuses_requeue && chance(15))
@@ -258,6 +272,19 @@ static void drill_outage(void)
         fail("needless query: a guard asked the scheduler although the store answered");
 }
 
+static void drill_healthy(void)
+{
+    enum {
+        QUERIES_OF_A_JOB = 4
+    };
+
+    begin_drill((struct scene){.nodes = 1, .points = 1, .workers = chance(40), .slots = 1});
+    world->runs[1].work = 2000;
+    look_when_all_is_over();
+    if (world->job_queries > QUERIES_OF_A_JOB)
+        fail("needless query: a healthy job asked about itself %ld times", world->job_queries);
+}
+
 static void drill_spare(void)
 {
     bool is_early = chance(50) && covers("node-dies-at-start");
@@ -282,12 +309,14 @@ static void drill_lost_job(void)
     long workers = chance(60);
     bool dies = chance(40);
 
-    if (!workers || !covers("last-worker-is-lost"))
+    if (!workers)
         world->platform.refuses_requeue = false;
     begin_drill((struct scene){
         .nodes = 1, .spare_nodes = !workers && dies, .points = 1, .workers = workers, .slots = 1});
     while (!world->runs[1].starts)
         pass_time(TICK);
+    /* A worker has its standby only after a minute. */
+    pass_time(world->platform.refuses_requeue ? 90 : 0);
     int host = await_running_job()->hosts[0];
     trouble_for(LONG_OUTAGE);
     if (dies) {
@@ -410,5 +439,6 @@ void story_run(void)
      : kind < 8  ? drill_spare
      : kind < 12 ? drill_lost_job
      : kind < 13 ? drill_setup
+     : kind < 14 ? drill_healthy
                  : tell_story)();
 }
