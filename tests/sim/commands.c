@@ -100,7 +100,7 @@ int user_submits(long unused)
 
     fprintf(file, "defaults:\n  runs_dir: %s/runs\n", world->home);
     fprintf(file, "  backend: %s\n  retries: 1\n  max_attempts: %d\ntasks:\n",
-            scene->on_cluster ? "slurm" : "local", world->runs[1].may_need_help ? 4 : 30);
+            scene->on_cluster ? "slurm" : "local", has_few_attempts() ? 4 : 30);
     write_task(file, "train");
     if (scene->has_two_stages) {
         write_task(file, "evaluate");

@@ -162,6 +162,11 @@ static void fit_platform(struct abilities *platform, const struct scene *scene)
         platform->most_jobs = scene->workers;
 }
 
+bool has_few_attempts(void)
+{
+    return world->runs[1].may_need_help && world->runs[1].work < 50;
+}
+
 static void draw_runs(void)
 {
     const struct scene *scene = &world->scene;
@@ -181,6 +186,7 @@ static void draw_runs(void)
                            truth->work > (double)shortest_limit / 3 &&
                            (!scene->resumable || truth->on_warning == IGNORES_IT);
         truth->may_need_help = truth->crashes_left > 1 || may_run_out ||
+                               (run > 1 && has_few_attempts()) ||
                                (truth->needs && world->runs[truth->needs].may_need_help);
     }
 }
@@ -373,6 +379,7 @@ static void give_command(void)
 
 static void release_all(void)
 {
+    pass_time(TICK);
     for (bool is_busy = true; is_busy; pass_time(TICK)) {
         is_busy = false;
         EACH_PROCESS (process)

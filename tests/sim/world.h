@@ -279,6 +279,9 @@ void job_cancel(struct sim_job *job);
 void job_preempt(struct sim_job *job);
 void job_suspend(struct sim_job *job, double seconds);
 
+/* story.c: max_attempts is low, so that any run may use it up. */
+bool has_few_attempts(void);
+
 /* backends.c: the launcher of a worker's processes on its nodes. */
 #define LAUNCHER "launcher"
 int launcher_main(const char *const *command);
