@@ -14,6 +14,7 @@ static struct platform cluster = {.name = "slurm",
                                   .submit_command = "sbatch",
                                   .query_command = "squeue --job",
                                   .is_cluster = true,
+                                  .element_separator = '_',
                                   .scripts = &sbatch_scripts,
                                   .helper_main = helper_main};
 
