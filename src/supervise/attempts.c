@@ -122,9 +122,10 @@ static void launch_and_watch(struct supervisor *self, struct findings *found)
 {
     for (int refusals = 0; refusals < LAUNCH_TRIES; refusals += supervisor_ask(self).answered) {
         watch_attempt(self, found);
-        if (!self->scheduler || found->any_word || found->problem ||
+        if (!self->allocation->step || found->any_word || found->problem ||
             ended_by_of(&found->end) != ENDED_EXIT ||
-            supervisor_interruption(self) != ENDED_NOT_YET || blame_unreachable_node(self, found))
+            supervisor_interruption(self) != ENDED_NOT_YET ||
+            (self->scheduler && blame_unreachable_node(self, found)))
             return;
         supervisor_pause(self, LAUNCH_PAUSE);
         if (supervisor_is_cancelled(self))
@@ -216,7 +217,6 @@ static void run_attempt(struct supervisor *self, struct findings *found,
         found->lingers || (found->any_word && found->done_count < found->shape.own_nodes);
     add_outside_causes(self, found);
     tenancy_excuse(self, found);
-    blame_faulty_nodes(self, found);
     chain_look(self, found, started);
     if (prepared)
         deletion_check(self);
@@ -247,7 +247,7 @@ static int conclude(struct supervisor *self)
 
     reserve_dismiss(self);
     /* A scheduler kills what a job leaves behind. Elsewhere the slot need not wait. */
-    if (self->scheduler || self->allocation->tenancy || self->allocation->has_terminal)
+    if (self->job || self->allocation->has_terminal)
         attempt_give_notice(self);
     else if (spec_notify(self->run->settings))
         notify_behind(attempt_give_notice, self, 0.25);
@@ -340,7 +340,6 @@ static int admit_and_run(struct supervisor *self, struct error *err)
     self->notice = (struct notice){0};
     if (!is_latest_start(self))
         return EXIT_CONTINUE;
-    tenancy_start_clock(self);
     if (self->scheduler &&
         (honour_undone_cancel(self, err) < 0 ||
          (admission_now(self) == ADMIT_AFTER_CLOSING && close_previous(self, err) < 0)))
@@ -374,6 +373,9 @@ int supervise_run(struct assignment *run, struct journal *journal,
 
     process_tree_adopt_orphans();
     placement_open(&self, allocation);
+    self.job = allocation->tenancy ? allocation->tenancy->job
+               : self.scheduler    ? self.allocation
+                                   : NULL;
     int status = admit_and_run(&self, err);
     for (int tries = 0; status == OVERTAKEN; tries++)
         status = tries < LAUNCH_TRIES ? admit_and_run(&self, err) : EXIT_CONTINUE;

@@ -9,13 +9,6 @@ void blame_host(struct findings *found, const char *host, const char *cause)
     found->end.node_failed = true;
 }
 
-void blame_faulty_nodes(const struct supervisor *self, struct findings *found)
-{
-    for (long node = 0; self->scheduler && node < found->shape.nodes; node++)
-        if (found->faults[node])
-            blame_host(found, self->allocation->place.hosts.items[node], found->faults[node]);
-}
-
 static bool own_host_answers(const struct supervisor *self)
 {
     return !self->scheduler->node_is_lost(self->allocation->own_host, false);

@@ -8,8 +8,6 @@
 
 /* The attempt counts as ended by a node failure, and the record names the host and the cause. */
 void blame_host(struct findings *found, const char *host, const char *cause);
-/* Those that have called themselves faulty. With no scheduler there is no other node to go to. */
-void blame_faulty_nodes(const struct supervisor *self, struct findings *found);
 /* Not while our own node seems lost too, as when the controller or the file server is away. */
 bool host_alone_is_lost(const struct supervisor *self, const char *host);
 /* Those whose agent fell silent, if the node itself does not answer either. */

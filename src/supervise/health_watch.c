@@ -22,20 +22,12 @@ static const char *host_of(const struct supervisor *self, long node)
     return self->allocation->place.hosts.items[node];
 }
 
-static bool has_other_nodes(const struct supervisor *self)
-{
-    return self->scheduler || self->allocation->tenancy;
-}
-
 static void remember(const struct supervisor *self, const char *host, const char *cause,
                      bool is_confirmed)
 {
-    const struct tenancy *tenancy = self->allocation->tenancy;
-    const struct allocation *job = tenancy ? tenancy->job : self->allocation;
-
     bad_node_remember(
         self->run,
-        (struct bad_node){host, job->place.job.cluster, cause,
+        (struct bad_node){host, self->job->place.job.cluster, cause,
                           .only_for =
                               is_confirmed ? NULL : json_get_text(self->run->plan->head, "token")});
 }
@@ -130,7 +122,7 @@ void health_watch_hear(struct health_watch *watch, const struct supervisor *self
     if (!watch->has_passed && health_report_of(found->nodes, (size_t)message->node).passed) {
         watch->has_passed = true;
         watch->due = clock_steady() + patience(self);
-        if (has_other_nodes(self))
+        if (self->job)
             confirm_earlier_faults(self);
     }
     if (++watch->reports == found->shape.own_nodes) {
@@ -184,13 +176,14 @@ bool health_conclude(const struct supervisor *self, struct findings *found)
 
     for (long node = 0; node < found->shape.nodes; node++) {
         has_failed = has_failed || found->faults[node];
-        if (found->faults[node] && self->allocation->tenancy)
+        /* On this machine there is no other node to go to. */
+        if (found->faults[node] && self->job)
             blame_host(found, host_of(self, node), found->faults[node]);
     }
-    if (has_failed && !has_other_nodes(self) && found->problem)
+    if (has_failed && !self->job && found->problem)
         string_replace(&found->problem, xformat("failed its health check: %s", found->problem));
     bool is_in_doubt = failed_everywhere(found->nodes);
-    if (!has_other_nodes(self) || (is_in_doubt && strike_out(self, found)))
+    if (!self->job || (is_in_doubt && strike_out(self, found)))
         return has_failed;
     /* The next worker must stay off it, whatever turns out to be true. */
     for (size_t i = 0; (!is_in_doubt || self->allocation->tenancy) && i < found->bad_hosts.count;

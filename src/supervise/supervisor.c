@@ -16,42 +16,52 @@ enum {
     LONGEST_SAVE = 15 * 60
 };
 
-void supervisor_set_deadline(struct supervisor *self, double unix_time, double lead)
+static void set_deadline(struct supervisor *self, double unix_time, double lead)
 {
     self->times.unix_deadline = (long)unix_time;
     self->times.deadline = clock_steady() + (unix_time - clock_now());
     self->times.warn_at = lead > 0 ? self->times.deadline - lead : INFINITY;
 }
 
-static void set_times(struct supervisor *self, double start, double end)
+/* By the run's own limit or its job's, whichever comes first. */
+static void set_times(struct supervisor *self, double job_start, double job_end)
 {
-    double lead = settings_warning_lead(self->run->settings, end - start);
+    const json_t *settings = self->run->settings;
+    double limit = self->limit_ends > 0 ? self->policy.time_limit : INFINITY;
+    double lead = settings_warning_lead(settings, MIN(limit, job_end - job_start));
     /* A batch script that is not to be continued has all of its time, as it would without us. */
-    bool reserves = self->scheduler && (!self->run->shape.own_steps || self->policy.resumable);
-    double reserve = reserves ? allocation_reserve(end - start, lead) : 0;
+    bool reserves = !self->run->shape.own_steps || self->policy.resumable;
+    double reserve = reserves ? allocation_reserve(job_end - job_start, lead) : 0;
 
-    self->times = (struct timetable){.warn_at = INFINITY,
-                                     .deadline = INFINITY,
-                                     .is_enforced = !self->scheduler || reserves,
-                                     .grace = self->scheduler ? reserve / 2 : PLAIN_GRACE};
-    if (end > start)
-        supervisor_set_deadline(self, end - reserve, lead);
+    if (job_end > job_start && (self->limit_ends == 0 || job_end - reserve < self->limit_ends)) {
+        self->times =
+            (struct timetable){.is_enforced = reserves, .is_the_jobs = true, .grace = reserve / 2};
+        set_deadline(self, job_end - reserve, lead);
+        return;
+    }
+    self->times = (struct timetable){INFINITY, INFINITY, .is_enforced = true, .grace = PLAIN_GRACE};
+    if (self->limit_ends > 0)
+        set_deadline(self, self->limit_ends, settings_warning_lead(settings, limit));
 }
 
 struct notice supervisor_ask(const struct supervisor *self)
 {
-    return self->scheduler->ask(self->allocation, ASK_TIMEOUT);
+    return self->job->scheduler->ask(self->job,
+                                     self->terminated_at > 0 ? HURRIED_TIMEOUT : ASK_TIMEOUT);
 }
 
 void supervisor_start_clock(struct supervisor *self)
 {
+    const struct tenancy *tenancy = self->allocation->tenancy;
     double now = clock_now();
+    double limit = self->policy.time_limit;
+    double least = (double)spec_time_min(self->run->settings);
 
-    /* Under a scheduler this stands only while that does not answer. */
-    double least = self->scheduler ? (double)spec_time_min(self->run->settings) : 0;
-    set_times(self, now, now + (least > 0 ? least : self->policy.time_limit));
-    if (self->scheduler)
-        supervisor_learn(self, supervisor_ask(self));
+    self->limit_ends = limit > 0 && !self->scheduler ? now + limit : 0;
+    /* The end of its own job is a guess, which stands only while the scheduler does not answer. */
+    set_times(self, now, !self->scheduler ? now : now + (least > 0 ? least : limit));
+    if (self->job)
+        supervisor_learn(self, tenancy ? tenancy->notice : supervisor_ask(self));
 }
 
 void supervisor_learn(struct supervisor *self, struct notice notice)
@@ -62,6 +72,9 @@ void supervisor_learn(struct supervisor *self, struct notice notice)
     if (!notice.answered)
         return;
     notice.preempted = notice.preempted || self->notice.preempted;
+    /* The job's end has moved by the time for which it was suspended, and so does the run's. */
+    if (self->limit_ends > 0 && self->notice.answered && !notice.over)
+        self->limit_ends += MAX(notice.end - self->notice.end, 0);
     self->notice = notice;
     if (notice.over || (notice.preempted && !newly_preempted))
         return;
@@ -71,8 +84,9 @@ void supervisor_learn(struct supervisor *self, struct notice notice)
     }
     /* The job now ends with its grace time, and all of that is for saving. */
     double reserve = allocation_reserve(notice.end - clock_now(), 0);
-    self->times = (struct timetable){.is_enforced = true, .grace = reserve / 2};
-    supervisor_set_deadline(self, notice.end - reserve, INFINITY);
+    self->times =
+        (struct timetable){.is_enforced = true, .is_the_jobs = true, .grace = reserve / 2};
+    set_deadline(self, notice.end - reserve, INFINITY);
 }
 
 bool supervisor_note_signal(struct supervisor *self, int number)
@@ -108,7 +122,7 @@ double supervisor_time_to_save(struct supervisor *self)
 {
     double lead = (double)(spec_warn(self->run->settings) ?: LONGEST_SAVE);
 
-    return self->scheduler || self->allocation->tenancy || supervisor_is_cancelled(self)
+    return self->job || supervisor_is_cancelled(self)
                ? 0
                : MAX(self->terminated_at + lead - clock_steady(), 0);
 }
@@ -120,41 +134,15 @@ bool supervisor_is_replaced(const struct supervisor *self)
 
 enum ended_by supervisor_logged_cause(const struct supervisor *self)
 {
-    return self->scheduler->ended_by(self->allocation, self->allocation->place.log_start);
+    return self->job->scheduler->ended_by(self->job, self->job->place.log_start);
 }
 
-/* Thousands of runs may end in one job, so the scheduler is asked only if a signal has come. */
-static enum ended_by interruption_of_worker(struct supervisor *self)
-{
-    const struct allocation *job = self->allocation->tenancy->job;
-
-    /* A scheduler sends every process CONT before any gets TERM. */
-    if (!self->was_continued && self->terminated_at == 0 && !self->notice.preempted)
-        return ENDED_NOT_YET;
-    if (supervisor_is_cancelled(self))
-        return ENDED_CANCELLED;
-    struct notice notice = job->scheduler->ask(job, HURRIED_TIMEOUT);
-    if (notice.preempted || self->notice.preempted)
-        return ENDED_PREEMPTED;
-    enum ended_by cause = job->scheduler->ended_by(job, job->place.log_start);
-    if (cause == ENDED_NODE_FAILURE || cause == ENDED_PREEMPTED)
-        return cause;
-    return cause || notice.over || self->terminated_at > 0 ? ENDED_CANCELLED : ENDED_NOT_YET;
-}
-
-enum ended_by supervisor_interruption(struct supervisor *self)
+static enum ended_by interruption_of_job(struct supervisor *self)
 {
     const struct notice *notice = &self->notice;
 
-    supervisor_pause(self, 0);
-    if (self->allocation->tenancy)
-        return interruption_of_worker(self);
-    if (!self->scheduler)
-        return self->terminated_at > 0 ? ENDED_CANCELLED : ENDED_NOT_YET;
     if (supervisor_logged_cause(self) == ENDED_NOT_YET)
-        supervisor_learn(self, self->scheduler->ask(self->allocation, self->terminated_at > 0
-                                                                          ? HURRIED_TIMEOUT
-                                                                          : ASK_TIMEOUT));
+        supervisor_learn(self, supervisor_ask(self));
     /* The controller knows first; the line in the log comes with the TERM. */
     if (notice->over && self->terminated_at == 0 && supervisor_logged_cause(self) == ENDED_NOT_YET)
         supervisor_pause(self, TERM_PATIENCE);
@@ -167,6 +155,23 @@ enum ended_by supervisor_interruption(struct supervisor *self)
     if (notice->requeued)
         return ENDED_REQUEUED;
     return notice->timed_out ? ENDED_TIME_LIMIT : ended ? ENDED_CANCELLED : ENDED_NOT_YET;
+}
+
+enum ended_by supervisor_interruption(struct supervisor *self)
+{
+    supervisor_pause(self, 0);
+    if (self->scheduler)
+        return interruption_of_job(self);
+    /*
+     * Thousands of runs may end in one worker, so there the scheduler is asked only after a signal.
+     * It sends every process CONT before any gets TERM.
+     */
+    bool is_signalled = self->was_continued || self->terminated_at > 0 || self->notice.preempted;
+    if (!self->job || !is_signalled || supervisor_is_cancelled(self))
+        return self->terminated_at > 0 ? ENDED_CANCELLED : ENDED_NOT_YET;
+    /* The limit and the requeue of a worker are not the run's. */
+    enum ended_by cause = interruption_of_job(self);
+    return cause == ENDED_TIME_LIMIT || cause == ENDED_REQUEUED ? ENDED_CANCELLED : cause;
 }
 
 enum durability supervisor_durability(const struct supervisor *self)

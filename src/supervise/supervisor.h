@@ -15,7 +15,7 @@ struct timetable {
     double deadline;
     long unix_deadline; /* For others; 0 if there is none. */
     bool is_enforced;   /* By us, and not left to the scheduler. */
-    bool is_the_jobs;   /* The deadline is that of the worker around the run. */
+    bool is_the_jobs;   /* The deadline is the job's, and not the run's own limit. */
     double grace;       /* Between TERM and KILL at the deadline. */
 };
 
@@ -33,9 +33,11 @@ struct supervisor {
     struct attempts attempts;
     char *checkpoint; /* From which the current one continues, or NULL. */
     const struct allocation *allocation;
-    const struct scheduler *scheduler; /* The allocation's. */
+    const struct allocation *job;      /* Around the run: its own or its worker's; NULL for none. */
+    const struct scheduler *scheduler; /* That job's, if it is the run's own to end or requeue. */
     int signals;
     struct timetable times;
+    double limit_ends;    /* In Unix seconds, unless it has no limit or its own job keeps that. */
     double began;         /* On the steady clock. */
     double terminated_at; /* When TERM came; 0 if it has not. */
     bool was_continued;   /* CONT has come. */
@@ -48,8 +50,6 @@ struct supervisor {
 
 /* Sets the timetable for an attempt that starts now with the whole time limit before it. */
 void supervisor_start_clock(struct supervisor *self);
-/* With the warning `lead` seconds before it. */
-void supervisor_set_deadline(struct supervisor *self, double unix_time, double lead);
 /* Takes in what the scheduler has said, and moves the timetable with the job's end. */
 void supervisor_learn(struct supervisor *self, struct notice notice);
 /* Blocks for up to ASK_TIMEOUT, and learns nothing. */

@@ -7,8 +7,6 @@
 #include "supervise/findings.h"
 #include "supervise/supervisor.h"
 
-/* Brings the timetable forward if the job ends first. */
-void tenancy_start_clock(struct supervisor *self);
 /* True if the signal was the scheduler's word of a grace time, which the timetable now follows. */
 bool tenancy_absorbs_signal(struct supervisor *self, int number);
 /* Puts down to the job what the job has caused. */

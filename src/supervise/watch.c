@@ -99,8 +99,7 @@ struct begin attempt_begin(const struct supervisor *self)
         .passes_signals = self->allocation->site.signals_tasks_only && !shape->own_steps,
         .nodes_on_machine = self->allocation->nodes_on_machine,
         .has_survivors = self->allocation->step && succession_is_in_doubt(self),
-        .records_exit = (self->scheduler || self->allocation->tenancy) &&
-                        shape->nodes + shape->spare_nodes == 1 && !shape->own_steps,
+        .records_exit = self->job && shape->nodes + shape->spare_nodes == 1 && !shape->own_steps,
         .announce_every = self->policy.stall / 10,
         .report_every = heartbeats_interval(self),
         .gpus = place->gpus};
@@ -357,8 +356,7 @@ static void on_signal(void *context, int number)
         return;
     if (supervisor_note_signal(watch->self, number) && !watch->term_handled)
         on_term(watch);
-    else if (number == SIGTERM && !watch->self->scheduler && !watch->self->allocation->tenancy &&
-             supervisor_is_cancelled(watch->self))
+    else if (number == SIGTERM && !watch->self->job && supervisor_is_cancelled(watch->self))
         stop(watch, STOP_GRACE, false);
     watch->wants_probe = watch->wants_probe || number == NUDGE_SIGNAL;
     if (number == SIGUSR1 && !watch->warning_sent)
