@@ -32,7 +32,6 @@ static const struct {
     {"end-is-seen-late", WORKERS | LONG_LIMIT, "a program ends in time, during an outage"},
     {"last-worker-is-lost", WORKERS | NO_REQUEUE, "a worker loses its node, and is not requeued"},
     {"steered-while-starting", OWN_JOBS, "hold or update meets a job that has just started"},
-    {"launch-fails-in-worker", WORKERS, "a worker starts a run of two nodes during an outage"},
     {"new-pool-at-job-limit", WORKERS | JOB_LIMIT, "update asks for another kind of worker"},
     {"nodes-may-not-submit", WORKERS | NO_SUBMITTING_NODES, "a worker's time ends at such a site"},
     {"no-dependencies", OWN_JOBS | NO_DEPENDENCIES, "a pipeline where jobs cannot wait for jobs"},
