@@ -140,7 +140,7 @@ def anywhere(request):
     return request.getfixturevalue("user" if request.param == "local" else "on_cluster")
 
 
-@pytest.fixture(scope="module", params=["local", with_cluster("slurm")])
+@pytest.fixture(scope="module", params=["local", with_cluster("slurm"), "gridengine"])
 def platform(request):
     """Its name, and a cluster that the tests share."""
     if request.param == "local":

@@ -13,9 +13,10 @@
 /* What the scheduler says of the job. Plain data, so that it can come through a pipe. */
 struct notice {
     bool answered;
-    bool over;      /* It is ending this job, or has. */
-    bool requeued;  /* And will start it again. */
-    bool preempted; /* Also during the grace time. */
+    bool is_assumed; /* The site lets no node ask, so this is what the job knew at its start. */
+    bool over;       /* It is ending this job, or has. */
+    bool requeued;   /* And will start it again. */
+    bool preempted;  /* Also during the grace time. */
     bool timed_out;
     double start;    /* Unix seconds. */
     double end;      /* 0 without a limit. */

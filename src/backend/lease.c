@@ -148,7 +148,7 @@ static void ask_scheduler(void *context, struct strbuf *answer)
     bool is_fenced =
         guard->lease.run && notice.fenced >= strtol(guard->lease.name + strlen("lease-"), NULL, 10);
 
-    if (notice.answered)
+    if (notice.answered && !notice.is_assumed)
         strbuf_add_char(answer, notice.over || is_fenced ? WORD_OVER : WORD_HOLDS);
 }
 

@@ -51,12 +51,13 @@ static enum disk_check await_job(struct scheduler_cache *answers, const struct j
         int answer = status.exit_code ? status.exit_code - FIRST_STATUS : DISK_FINE;
         if (status.phase == JOB_EXITED && answer >= DISK_FINE && answer < DISK_UNKNOWN)
             return (enum disk_check)answer;
-        if (status.phase > JOB_RUNNING) {
+        /* A scheduler may forget a job some time before its accounts tell of it. */
+        if (status.phase > JOB_RUNNING && status.phase != JOB_ABSENT) {
             error_set(err, "job %s ended with status %d%s%s", job->job.job_id, status.exit_code,
                       status.detail ? ": " : "", status.detail ? status.detail : "");
             return DISK_UNKNOWN;
         }
-        const char *why = status.detail ? status.detail : "it has not ended";
+        const char *why = status.detail ?: "nothing tells of its end";
         if (interrupted || waited > request->patience) {
             backend->cancel(answers, job, 1, false, NULL);
             error_set(err, "stopped waiting for job %s (%s)", job->job.job_id, why);

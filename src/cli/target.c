@@ -51,7 +51,7 @@ static bool find_in_journal(const struct store *store, long id, const char *job,
             long element;
             if (rest && !*rest)
                 *runs = ranges_slice(&batch->runs, 0, ranges_size(&batch->runs));
-            if (!rest || *rest != '_' || !number_parse(rest + 1, &element))
+            if (!rest || (*rest != '_' && *rest != '.') || !number_parse(rest + 1, &element))
                 continue;
             if (batch->elements.count)
                 element = ranges_position(&batch->elements, element);

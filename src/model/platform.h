@@ -9,7 +9,7 @@
 
 /* Each is a `struct platform` named NAME_platform, in a folder of its own. The first is local,
  * and the second the scheduler that is meant where none is named or found. */
-#define PLATFORMS(EACH) EACH(local) EACH(slurm) EACH(allocation)
+#define PLATFORMS(EACH) EACH(local) EACH(slurm) EACH(gridengine) EACH(allocation)
 
 #define SPARE_ROLE "internal-spare"
 

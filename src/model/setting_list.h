@@ -81,6 +81,15 @@ SETTING(mail_user, "Resources", TEXT, OF_REQUEST | NEUTRAL, 0, "ADDRESS",
 SETTING(sbatch, "Resources", OPTIONS, 0, 0, "OPTION",
     "Any other sbatch options, each as --name=value.")
 
+SETTING(qsub, "Grid Engine", OPTIONS, 0, 0, "OPTION",
+    "Any other qsub options, each with its value, such as '-l arch=lx-amd64'.")
+SETTING(parallel_env, "Grid Engine", TEXT, NEUTRAL, 0, "NAME",
+    "For several CPUs or nodes. Default: one whose allocation rule gives the run's shape.")
+SETTING(gpu_resource, "Grid Engine", TEXT, NEUTRAL, 0, "NAME",
+    "The site's consumable for GPUs. Default: gpu, gpus, ngpus or gpu_card.")
+SETTING(mem_resource, "Grid Engine", TEXT, NEUTRAL, 0, "NAME",
+    "The site's resource for memory. Default: its usual consumable, or else mem_free.")
+
 SETTING(node_rank, "Without Slurm", NUMBER, WHOLE, 0, "R",
     "Run only this node of the run here. Start the others by hand.")
 SETTING(master, "Without Slurm", TEXT, WHOLE | NEUTRAL, 0, "HOST[:PORT]",

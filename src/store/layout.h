@@ -61,6 +61,8 @@
 #define RECORDS_STUDY "study-%zu"
 #define RECORDS_TAKEN "taken"
 #define RECORDS_JOB_LOG "%s-%s.log"
+#define RECORDS_JOB_START "job-%s.start"
+#define RECORDS_JOB_CANCEL "job-%s.cancel"
 #define RECORDS_JOB_SCRIPT "script-%s/%s"
 #define RECORDS_QUEUE_LOG "queue.log"
 #define RECORDS_WORKERS "workers"

@@ -26,6 +26,21 @@ static enum verdict recorded_verdict(const struct supervisor *self, long index)
     return run.attempts.count ? attempts_last(&run.attempts)->verdict : VERDICT_NONE;
 }
 
+/* Behind a failure, so it will never have a record. A scheduler may start its dependants anyway. */
+static bool is_blocked(const struct supervisor *self, long index)
+{
+    AUTO_RANGES needs = pipeline_needs(self->run->plan, index);
+
+    RANGES_FOREACH (&needs, need) {
+        enum verdict verdict = recorded_verdict(self, need);
+        if (!pipeline_tolerates(self->run->plan, index, need) &&
+            (verdict_is_final(verdict) ? !state_is_success(state_of_verdict(verdict))
+                                       : is_blocked(self, need)))
+            return true;
+    }
+    return false;
+}
+
 bool needs_are_met(struct supervisor *self)
 {
     AUTO_RANGES needs = pipeline_needs(self->run->plan, self->run->index);
@@ -36,7 +51,7 @@ bool needs_are_met(struct supervisor *self)
         enum verdict verdict;
         while (!verdict_is_final(verdict = recorded_verdict(self, index)) &&
                !(is_tolerated && journal_ticket(self->journal, index).cancelled) &&
-               clock_steady() < until && self->terminated_at == 0)
+               clock_steady() < until && self->terminated_at == 0 && !is_blocked(self, index))
             supervisor_pause(self, 2);
         if (!is_tolerated && !state_is_success(state_of_verdict(verdict))) {
             note("it needs run %ld.%ld, which has no record of completing", self->run->plan->id,

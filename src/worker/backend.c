@@ -74,7 +74,10 @@ static int workers_check(struct scheduler_cache *answers, const json_t *settings
 
     if (beneath->check(answers, settings, err) < 0)
         return -1;
-    return beneath->check(answers, request, err) < 0 ? error_wrap(err, "a worker") : 0;
+    if (beneath->check(answers, request, err) == 0)
+        return 0;
+    AUTO_JSON *spread = worker_request(answers, settings, 1);
+    return beneath->check(answers, spread, err) < 0 ? error_wrap(err, "a worker") : 0;
 }
 
 /* Runs share their workers if they have the same resources and common set-up. */

@@ -175,13 +175,13 @@ def test_a_run_is_warned_before_its_limit_and_continues_only_if_it_is_resumable(
         trap '[ -e "$STINT_STOP_FILE" ] && echo $((STINT_DEADLINE - $(date +%s))) >saved; exit' USR1
         while :; do sleep 0.2; done
     """
-    limits = ["--time=2m", "--warn=115s"]
+    limits = ["--time=2m", "--warn=100s", "--max-attempts=3"]
     plain, resumable = (site.submit(*limits, *more, *sh(script)) for more in ([], ["--resumable"]))
     assert states(site.finish(plain)) == ["timeout"]
     (run,) = site.finish(resumable)
     assert (run["state"], len(run["attempts"])) == ("completed", 2)
     assert site.output(resumable) == "loaded\n"
-    assert 0 < int(site.command("cat", f"{run['dir']}/saved").stdout) <= 116
+    assert 0 < int(site.command("cat", f"{run['dir']}/saved").stdout) <= 101
     await_no_jobs(site)
 
 

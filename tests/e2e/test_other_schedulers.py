@@ -1,4 +1,4 @@
-"""What is meant for PBS, Grid Engine, LSF or HTCondor runs nowhere else. They are stand-ins."""
+"""What is meant for PBS, LSF or HTCondor runs nowhere else. They are stand-ins."""
 
 import pytest
 
@@ -61,8 +61,6 @@ def test_over_ssh_it_is_the_hosts_scheduler_that_counts(me, box):
 @pytest.mark.parametrize(
     "header, complaint",
     [
-        ("#!/bin/sh\n#$ -t 1-3", "job.sh:2: '#$ -t 1-3' is a directive of Grid Engine"),
-        ("#!/bin/sh\nset -e\n#$-cwd", "job.sh:3: '#$-cwd' is a directive of Grid Engine"),
         ("#!/bin/sh\r\n#PBS\t-l nodes=2\r", "a directive of PBS"),
         ("#BSUB -n 4", "job.sh:1: '#BSUB -n 4' is a directive of LSF"),
         ("#!/bin/sh\n#SBATCH -t 5\n#$ -cwd -t 1-3", "write it as #SBATCH --array"),
@@ -92,3 +90,11 @@ def test_a_script_for_several_schedulers_runs_by_its_sbatch_lines(anywhere):
     header = "#SBATCH -J x -a 2\n#PBS -N x\n#PBS -t 1-3\n#$ -t 1-3 -tc 1\n#BSUB -J x[1-3]"
     anywhere.write("job.sh", f"#!/bin/sh\n{header}\necho $SLURM_ARRAY_TASK_COUNT\n")
     assert anywhere.stint("run", "job.sh").stdout == "1\n"
+
+
+def test_a_script_for_grid_engine_runs_here_and_never_on_slurm(user):
+    user.write("job.sh", "set -e\n#$-cwd -t 3 -pe smp 2\necho $SGE_TASK_ID $NSLOTS $PWD\n")
+    assert user.stint("run", "job.sh").stdout == f"3 2 {user.project}\n"
+    user.write("job.sh", "#!/bin/sh\n#$ -t 1-3\ntrue\n")
+    complaint = "job.sh:2: '#$ -t 1-3' is a directive of Grid Engine"
+    assert complaint in user.refused("submit", "-P", "slurm", "job.sh")
