@@ -118,11 +118,21 @@ static void load_part(size_t part, size_t worker, void *context)
     }
 }
 
+static long edition_of(const char *path)
+{
+    struct stat info;
+
+    return file_status(path, &info) < 0
+               ? 0
+               : (long)info.st_ino ^ (info.st_mtim.tv_nsec << 32) ^ info.st_size;
+}
+
 static int results_load(struct submission *sub, struct error *err)
 {
     AUTO_FREE char *path = store_submission_path(sub->store, sub->plan.id, SUBMISSION_RESULTS);
     AUTO_FREE atomic_bool *is_taken = xcalloc((size_t)sub->plan.run_count, sizeof *is_taken);
 
+    sub->edition = edition_of(path);
     sub->saved = spool_of_file(path);
     if (!sub->saved && errno != ENOENT)
         return error_errno(err, "cannot read %s", path);
@@ -277,13 +287,29 @@ char *results_study_path(const struct store *store, const struct plan *plan, siz
     return store_submission_path(store, plan->id, name);
 }
 
+static bool knows_more_ends(const struct submission *one, const struct submission *other)
+{
+    for (long i = 0; i < MIN(one->plan.run_count, other->plan.run_count); i++)
+        if (one->runs[i].certainty == CERTAIN_RECORDED &&
+            other->runs[i].certainty != CERTAIN_RECORDED)
+            return true;
+    return false;
+}
+
 void results_save(struct submission *sub)
 {
     AUTO_FREE char *path = store_submission_path(sub->store, sub->plan.id, SUBMISSION_RESULTS);
 
     if (!sub->unsaved)
         return;
-    sub->unsaved = file_publish_by(path, write_results, sub, 0644, DURABLE, NULL) < 0;
+    /* Since we read it, `gc` may have saved the ends of runs and deleted their records. */
+    AUTO_SUBMISSION latest = {0};
+    bool is_behind = edition_of(path) != sub->edition &&
+                     submission_load(&latest, sub->store, sub->plan.id, NULL) == 0 &&
+                     knows_more_ends(&latest, sub);
+    sub->unsaved =
+        file_publish_by(path, write_results, is_behind ? &latest : sub, 0644, DURABLE, NULL) < 0;
+    sub->edition = is_behind || sub->unsaved ? sub->edition : edition_of(path);
     for (size_t stage = 0; stage < sub->plan.stage_count; stage++)
         if (search_has_study(sub->plan.stages[stage].settings) && save_study(sub, stage) < 0)
             sub->unsaved = true;

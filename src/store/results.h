@@ -1,6 +1,6 @@
 /*
  * The history's copy of what jobs have recorded, so that it outlives a purge of `runs_dir`. Anyone
- * may replace it: a writer that loses a race leaves only what the next reader copies again.
+ * may replace it, but first takes in the ends that others have saved since it was read.
  */
 #pragma once
 

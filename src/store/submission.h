@@ -17,6 +17,7 @@ struct submission {
     struct labels labels;
     struct run *runs; /* Run N is runs[N - 1]. */
     bool unsaved;     /* It knows results that the history does not. */
+    long edition;     /* Of the history's file, as it was last read or written. */
     /* The text of the runs' attempts, which is most of a large submission: */
     struct spool *saved;
     struct spool *fresh;

@@ -5,6 +5,7 @@ import math
 import re
 import time
 from pathlib import Path
+import signal
 
 import pytest
 
@@ -106,3 +107,21 @@ def test_a_filter_leaves_a_run_that_a_later_submission_reuses(user):
     assert "submission 2 reuses run 1.1" in user.stint("gc", "--before=0s", status=1).stderr
     assert have_models(user, 1) == [True]
     assert "warning" in user.stint("gc", 1).stderr and have_models(user, 1) == [False]
+
+
+def test_a_command_that_missed_a_gc_does_not_wipe_those_runs_from_the_history(user):
+    user.configure("")
+    script = 'until [ -e "$HOME/go-$n" ]; do sleep 0.1; done'
+    id = user.submit("n=1,2", "--", "sh", "-c", script)
+    user.await_states(f"{id}.1", "running")
+    follower = user.start("stint", "logs", "--follow", id)
+    assert "attempt 1" in follower.stdout.readline()
+    follower.send_signal(signal.SIGSTOP)
+    user.write(user.home / "go-1", "")
+    user.await_states(f"{id}.1", "completed")
+    user.stint("gc", f"{id}.1")
+    user.write(user.home / "go-2", "")
+    user.await_states(f"{id}.2", "completed")
+    follower.send_signal(signal.SIGCONT)
+    follower.communicate()
+    assert user.states(id) == ["completed"] * 2
