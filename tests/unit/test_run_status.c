@@ -7,7 +7,7 @@ enum {
     NOW = 1000
 };
 
-#define JOB(...) (&(const struct job_status){__VA_ARGS__})
+#define JOB(...) (&(const struct job_status){.phase = __VA_ARGS__})
 #define ENDED(verdict) STARTED "{'verdict':'" verdict "'}\n"
 #define HANDED_OVER(time) ENDED("continue") "{'next_token':'s','handed_over':" #time "}\n"
 
