@@ -5,9 +5,9 @@
 #include "environment/prelude.h"
 #include "node/node.h"
 #include "store/journal_file.h"
-#include "worker/head.h"
+#include "worker/leader.h"
+#include "worker/reconcile.h"
 #include "worker/shift.h"
-#include "worker/staffing.h"
 #include "worker/worker.h"
 
 static void order_free(struct order *order)
@@ -42,7 +42,7 @@ static int take_post(const char *const *words, bool is_shift, struct error *err)
         post_open(&post, &order, numbers[1], err) < 0)
         return -1;
     struct notice job = {.answered = true, .start = (double)numbers[2], .end = (double)numbers[3]};
-    return is_shift ? shift_run(&post, job, err) : head_run(&post, err);
+    return is_shift ? shift_run(&post, job, err) : leader_run(&post, err);
 }
 
 static int obey_order(const char *const *words, const char *role, struct error *err)
@@ -83,7 +83,7 @@ int internal_main(const char *const *argv)
     if (!argv[0])
         return -1;
     bool is_shift = text_equal(argv[0], SHIFT_ROLE);
-    bool has_post = is_shift || text_equal(argv[0], HEAD_ROLE);
+    bool has_post = is_shift || text_equal(argv[0], LEADER_ROLE);
     if (!has_post &&
         words_find(WORDS("internal-supervise", "internal-agent", SPARE_ROLE), argv[0]) < 0)
         return node_internal_main(argv);

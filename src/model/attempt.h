@@ -68,7 +68,7 @@ struct attempt_facts {
     json_t *point;          /* What a search has given the run; see plan.h. */
     long metrics_start;
     const char *lease;
-    const char *worker_lease; /* Under which a worker carries it; see store/crew.h. */
+    const char *worker_lease; /* Under which a worker carries it; see store/worker_jobs.h. */
     const char *own_host;     /* The supervisor's, unless it is the first of `hosts`. */
     long spare_nodes;         /* That the job holds beside `hosts`. */
     double job_eligible;

@@ -130,7 +130,7 @@ static int helper_main(const char *const *argv)
         return slurm_step_main(argv + 2);
     if (text_equal(argv[1], SEAT_ROLE) && argv[2])
         return slurm_seat_main(argv[2]);
-    return text_equal(argv[1], SENTRY_ROLE) ? slurm_sentry_main(argv + 2) : -1;
+    return text_equal(argv[1], WATCHDOG_ROLE) ? slurm_watchdog_main(argv + 2) : -1;
 }
 
 static const char *const own_variables[] = {"SLURM_*", NULL};

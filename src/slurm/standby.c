@@ -21,10 +21,10 @@
 #include "store/records.h"
 
 enum {
-    SENTRIES = 2, /* One may die with the batch node, as in one rack. */
+    WATCHDOGS = 2, /* One may die with the batch node, as in one rack. */
     BEAT_SECONDS = 5,
     SILENCE_SECONDS = 15,
-    SENTRIES_TURN = 3 * SILENCE_SECONDS,
+    WATCHDOGS_TURN = 3 * SILENCE_SECONDS,
     LONGEST_REPOSTING_PAUSE = 300
 };
 
@@ -53,8 +53,8 @@ static pid_t start_step(const struct assignment *run, const char *hosts, long no
         NULL);
 }
 
-/* Its input tells the sentry that this node lives, so that it need not ask the controller. */
-static void keep_sentry(const struct assignment *run, const char *job_id, const char *host)
+/* Its input tells the watchdog that this node lives, so that it need not ask the controller. */
+static void keep_watchdog(const struct assignment *run, const char *job_id, const char *host)
 {
     AUTO_FREE char *fewest = xformat("%ld", run->shape.nodes);
     AUTO_FREE char *most = xformat("%ld", run->shape.nodes + run->shape.spare_nodes);
@@ -63,22 +63,23 @@ static void keep_sentry(const struct assignment *run, const char *job_id, const 
     if (pipe2(ends, O_CLOEXEC) < 0)
         return;
     fd_set_nonblocking(ends[1]);
-    pid_t pid =
-        start_step(run, host, 1, WORDS(own_program(), SENTRY_ROLE, job_id, fewest, most), ends[0]);
+    pid_t pid = start_step(run, host, 1, WORDS(own_program(), WATCHDOG_ROLE, job_id, fewest, most),
+                           ends[0]);
     for (; pid > 0 && waitpid(pid, NULL, WNOHANG) == 0; clock_sleep(BEAT_SECONDS))
         fd_write_all(ends[1], "\n", 1);
     close(ends[0]);
     close(ends[1]);
 }
 
-/* When a sentry goes, the next node gets one. The pauses grow, since a job has only so many steps.
+/* When a watchdog goes, the next node gets one. The pauses grow, since a job has only so many
+ * steps.
  */
-static void post_sentries(const struct assignment *run, const char *job_id,
-                          const struct strvec *others, size_t first)
+static void post_watchdogs(const struct assignment *run, const char *job_id,
+                           const struct strvec *others, size_t first)
 {
     for (double pause = 1;; pause = MIN(pause * 2, LONGEST_REPOSTING_PAUSE)) {
-        for (size_t i = first; i < others->count; i += SENTRIES)
-            keep_sentry(run, job_id, others->items[others->count - 1 - i]);
+        for (size_t i = first; i < others->count; i += WATCHDOGS)
+            keep_watchdog(run, job_id, others->items[others->count - 1 - i]);
         clock_sleep(pause);
     }
 }
@@ -105,9 +106,9 @@ void slurm_standby_start(const struct allocation *allocation, const struct assig
     for (size_t i = 0; i < hosts->count; i++)
         if (!text_equal(hosts->items[i], allocation->own_host))
             strvec_add(&others, hosts->items[i]);
-    for (size_t first = 0; first < MIN(SENTRIES, others.count); first++)
+    for (size_t first = 0; first < MIN(WATCHDOGS, others.count); first++)
         if (fork_keeper())
-            post_sentries(run, allocation->place.job.job_id, &others, first);
+            post_watchdogs(run, allocation->place.job.job_id, &others, first);
     if ((long)hosts->count > run->shape.nodes && spec_data(run->settings) && fork_keeper()) {
         stage_on_spares(run, hosts);
         _exit(0);
@@ -135,7 +136,7 @@ void slurm_requeue_abandoned(const char *job_id)
     AUTO_JSON *job = slurm_job_fields(job_id);
     double shrunk_at = (double)slurm_number(job, "ResizeTime", 0);
 
-    if (!lacks_batch_node(job) || shrunk_at <= 0 || clock_now() < shrunk_at + SENTRIES_TURN)
+    if (!lacks_batch_node(job) || shrunk_at <= 0 || clock_now() < shrunk_at + WATCHDOGS_TURN)
         return;
     if (slurm_requeue(&(struct allocation){.place.job.job_id = job_id}) == REQUEUE_REFUSED &&
         has_lost_batch_node(job_id, slurm_number(job, "Restarts", 0)))
@@ -154,7 +155,7 @@ static bool hears_batch_node(void)
     return false;
 }
 
-int slurm_sentry_main(const char *const *argv)
+int slurm_watchdog_main(const char *const *argv)
 {
     const char *job_id = argv[0];
     struct allocation job = {.place.job.job_id = job_id};

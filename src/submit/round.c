@@ -158,7 +158,7 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
     return result;
 }
 
-/* Workers choose their nodes as each is hired. */
+/* Workers choose their nodes as each is submitted. */
 static json_t *settings_to_send(struct sender *sender, const struct group *group)
 {
     const char *cluster = json_get_text(sender->answers->site, "cluster");

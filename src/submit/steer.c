@@ -244,7 +244,7 @@ static struct ranges those_in_pools(const struct submission *sub, const struct r
     return found;
 }
 
-/* Workers leave when all that is left is held, so their runs go in a round, which hires new ones.
+/* Workers leave when all that is left is held, so their runs go in a round, which submits new ones.
  */
 static enum round_result release_once(const struct steering *self, const struct ranges *runs,
                                       struct ranges *steered)

@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/survivors.h"
-#include "store/crew.h"
 #include "store/records.h"
+#include "store/worker_jobs.h"
 
 enum {
     LOOK_SECONDS = 5
@@ -36,7 +36,7 @@ bool succession_await(struct supervisor *self)
     if (!succession_is_in_doubt(self))
         return true;
     AUTO_FREE char *records = records_folder(run->plan, 0);
-    AUTO_CREW crew = crew_of(records);
+    AUTO_WORKER_JOBS workers = worker_jobs_of(records);
     survivors_end(run->records, attempts_last(&self->attempts)->number - 1, INFINITY);
     for (size_t i = self->attempts.count - 1; i-- > 0;) {
         AUTO_FACTS facts = attempt_facts(&self->attempts.items[i]);
@@ -44,7 +44,7 @@ bool succession_await(struct supervisor *self)
             break;
         /* Whoever has given it a verdict has also said whether its worker's node is in doubt. */
         const char *lease = facts.lease ?: facts.verdict ? NULL : facts.worker_lease;
-        const char *folder = text_equal(lease, facts.worker_lease) ? crew.folder : run->records;
+        const char *folder = text_equal(lease, facts.worker_lease) ? workers.folder : run->records;
         while (!lease_revoke(folder, lease))
             if (!pause_unless_stopped(self, LOOK_SECONDS))
                 return false;

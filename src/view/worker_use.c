@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "store/crew.h"
 #include "store/records.h"
+#include "store/worker_jobs.h"
 #include "view/table.h"
 
 enum {
@@ -18,28 +18,28 @@ struct use {
     double slot_seconds;
 };
 
-static struct crew read_crew(const struct plan *plan)
+static struct worker_jobs read_workers(const struct plan *plan)
 {
     AUTO_FREE char *records = records_folder(plan, 0);
-    struct crew crew = crew_of(records);
+    struct worker_jobs workers = worker_jobs_of(records);
 
-    crew_read(&crew, NULL);
-    return crew;
+    worker_jobs_read(&workers, NULL);
+    return workers;
 }
 
-static bool is_idle_standby(const struct member *member)
+static bool is_idle_standby(const struct worker_job *worker)
 {
-    return member->follows && member->started == 0;
+    return worker->follows && worker->started == 0;
 }
 
-static struct use use_of(const struct member *members, size_t count)
+static struct use use_of(const struct worker_job *items, size_t count)
 {
     struct use use = {0};
 
     for (size_t i = 0; i < count; i++) {
-        use.workers += !members[i].job.refusal && !is_idle_standby(&members[i]);
-        use.busy += members[i].load.busy;
-        use.slot_seconds += members[i].slot_seconds;
+        use.workers += !items[i].job.refusal && !is_idle_standby(&items[i]);
+        use.busy += items[i].load.busy;
+        use.slot_seconds += items[i].slot_seconds;
     }
     return use;
 }
@@ -51,18 +51,18 @@ static double fullness(struct use use)
 
 void worker_use_describe(json_t *object, long id, const json_t *head)
 {
-    AUTO_CREW crew =
-        head ? read_crew(&(struct plan){.id = id, .head = (json_t *)head}) : (struct crew){0};
-    struct use use = use_of(crew.members, crew.count);
+    AUTO_WORKER_JOBS workers = head ? read_workers(&(struct plan){.id = id, .head = (json_t *)head})
+                                    : (struct worker_jobs){0};
+    struct use use = use_of(workers.items, workers.count);
 
     json_object_set_new(object, "workers", use.workers ? json_integer(use.workers) : json_null());
     json_object_set_new(object, "workers_full",
                         use.slot_seconds > 0 ? json_real(fullness(use)) : json_null());
 }
 
-static char *summary_of(const struct crew *crew)
+static char *summary_of(const struct worker_jobs *workers)
 {
-    struct use use = use_of(crew->members, crew->count);
+    struct use use = use_of(workers->items, workers->count);
     struct strbuf text = {0};
 
     if (use.workers)
@@ -74,41 +74,41 @@ static char *summary_of(const struct crew *crew)
 
 char *worker_use_summary(const struct plan *plan)
 {
-    AUTO_CREW crew = read_crew(plan);
+    AUTO_WORKER_JOBS workers = read_workers(plan);
 
-    return summary_of(&crew);
+    return summary_of(&workers);
 }
 
-static void print_member(const struct member *member)
+static void print_worker(const struct worker_job *worker)
 {
-    struct use use = use_of(member, 1);
+    struct use use = use_of(worker, 1);
     AUTO_FREE char *time = duration_format(use.slot_seconds);
     AUTO_STRBUF text = {0};
 
-    if (member->job.job_id)
-        strbuf_format(&text, "job %s: ", member->job.job_id);
-    if (member->job.refusal || member->reason)
-        strbuf_add_text(&text, member->job.refusal ?: member->reason);
+    if (worker->job.job_id)
+        strbuf_format(&text, "job %s: ", worker->job.job_id);
+    if (worker->job.refusal || worker->reason)
+        strbuf_add_text(&text, worker->job.refusal ?: worker->reason);
     else if (use.slot_seconds > 0)
-        strbuf_format(&text, "%ld run%s in %s of slots, %.0f%% full", member->load.runs,
-                      plural(member->load.runs), time, 100 * fullness(use));
+        strbuf_format(&text, "%ld run%s in %s of slots, %.0f%% full", worker->load.runs,
+                      plural(worker->load.runs), time, 100 * fullness(use));
     else
-        strbuf_add_text(&text, member->started > 0 ? "started" : "not started");
-    if (member->ended_by)
-        strbuf_format(&text, "; ended by: %s", ended_by_names[member->ended_by]);
+        strbuf_add_text(&text, worker->started > 0 ? "started" : "not started");
+    if (worker->ended_by)
+        strbuf_format(&text, "; ended by: %s", ended_by_names[worker->ended_by]);
     print_line("  %-10s %s", "", text.data);
 }
 
 void worker_use_print(const struct plan *plan)
 {
-    AUTO_CREW crew = read_crew(plan);
-    AUTO_FREE char *summary = summary_of(&crew);
+    AUTO_WORKER_JOBS workers = read_workers(plan);
+    AUTO_FREE char *summary = summary_of(&workers);
 
     if (!summary)
         return;
     print_line("  %-10s %s%s", "workers", summary,
-               crew.count > WORKERS_SHOWN ? "; the latest:" : "");
-    for (size_t i = crew.count - MIN(crew.count, WORKERS_SHOWN); i < crew.count; i++)
-        if (!is_idle_standby(&crew.members[i]))
-            print_member(&crew.members[i]);
+               workers.count > WORKERS_SHOWN ? "; the latest:" : "");
+    for (size_t i = workers.count - MIN(workers.count, WORKERS_SHOWN); i < workers.count; i++)
+        if (!is_idle_standby(&workers.items[i]))
+            print_worker(&workers.items[i]);
 }

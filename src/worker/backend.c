@@ -10,7 +10,7 @@
 #include "base/units.h"
 #include "spec/table.h"
 #include "store/journal_file.h"
-#include "worker/staffing.h"
+#include "worker/reconcile.h"
 
 /* What of a run's settings a job is asked for with. */
 static json_t *resources_of(const json_t *settings)
@@ -113,7 +113,7 @@ static char *workers_describe(struct scheduler_cache *answers, const struct disp
                               worker_request(answers, sized, dispatch->count));
     batch->pool = json_get_text(batch->source, "pool");
     worker.settings = batch->request = json_object_get(batch->source, "request");
-    worker.command = WORDS("stint", HEAD_ROLE);
+    worker.command = WORDS("stint", LEADER_ROLE);
     worker.count = 1;
     worker.after = worker.needs = NULL;
     return backend_beneath(dispatch->settings)->describe(answers, &worker, batch);
@@ -127,12 +127,12 @@ enum dispatch_result workers_staff(struct scheduler_cache *answers, long id, str
 
     if (store_load_plan(answers->store, id, &plan, err) < 0)
         return DISPATCH_UNCLEAR;
-    struct staffing staffing = {&order, source_open(&order), answers, .announces = true};
-    enum dispatch_result result = reconcile(&staffing, err);
-    source_close(staffing.source);
-    if (result == DISPATCH_SENT || !staffing.present)
+    struct reconciler reconciler = {&order, source_open(&order), answers, .announces = true};
+    enum dispatch_result result = reconcile(&reconciler, err);
+    source_close(reconciler.source);
+    if (result == DISPATCH_SENT || !reconciler.present)
         return result;
-    note("%ld worker%s will have to do for now: %s", staffing.present, plural(staffing.present),
+    note("%ld worker%s will have to do for now: %s", reconciler.present, plural(reconciler.present),
          result == DISPATCH_FULL ? "the site's limit on jobs was reached" : err->message);
     return DISPATCH_SENT;
 }
@@ -153,14 +153,14 @@ static struct job_status stopped(enum ended_by cause, char *detail)
     return (struct job_status){.phase = JOB_STOPPED, .cause = cause, .detail = detail};
 }
 
-/* Why no worker is left: by the last one that was hired. */
-static struct job_status explain_absence(const struct crew *crew)
+/* Why no worker is left: by the last one that was submitted. */
+static struct job_status explain_absence(const struct worker_jobs *workers)
 {
-    const struct member *last = NULL;
+    const struct worker_job *last = NULL;
 
-    for (size_t i = 0; i < crew->count; i++)
-        last = presence_of(&crew->members[i]) == UNUSED ? last : &crew->members[i];
-    const struct member *barren = last ? crew_has_given_up(crew, last->round) : NULL;
+    for (size_t i = 0; i < workers->count; i++)
+        last = presence_of(&workers->items[i]) == UNUSED ? last : &workers->items[i];
+    const struct worker_job *barren = last ? workers_have_given_up(workers, last->round) : NULL;
 
     if (!last)
         return (struct job_status){.phase = JOB_ABSENT};
@@ -169,8 +169,8 @@ static struct job_status explain_absence(const struct crew *crew)
                                            MOST_BARREN_IN_A_ROW, absence_reason(barren)));
     if (presence_of(last) == REFUSED || presence_of(last) == BARREN)
         return stopped(ENDED_EXIT, xformat("no worker could take it: %s", absence_reason(last)));
-    for (size_t i = 0; i < crew->count; i++)
-        if (presence_of(&crew->members[i]) == CANCELLED && crew->members[i].round >= last->round)
+    for (size_t i = 0; i < workers->count; i++)
+        if (presence_of(&workers->items[i]) == CANCELLED && workers->items[i].round >= last->round)
             return stopped(ENDED_CANCELLED, xstrdup("the jobs of its workers were cancelled"));
     if (!last->job.job_id)
         return (struct job_status){.phase = JOB_ABSENT};
@@ -180,16 +180,16 @@ static struct job_status explain_absence(const struct crew *crew)
 }
 
 /* Of a run that no worker has. */
-static struct job_status status_of_crew(const struct crew *crew)
+static struct job_status status_of_workers(const struct worker_jobs *workers)
 {
     const struct job_status *best = NULL;
 
-    for (const struct member *member = crew->members;
-         member && member < crew->members + crew->count; member++)
-        if (presence_of(member) <= LEAVING && (!best || member->status.phase > best->phase))
-            best = &member->status;
+    for (const struct worker_job *worker = workers->items;
+         worker && worker < workers->items + workers->count; worker++)
+        if (presence_of(worker) <= LEAVING && (!best || worker->status.phase > best->phase))
+            best = &worker->status;
     if (!best)
-        return explain_absence(crew);
+        return explain_absence(workers);
     if (best->phase == JOB_RUNNING)
         return (struct job_status){.phase = JOB_WAITING,
                                    .detail = xstrdup("waiting for its turn in a worker")};
@@ -198,35 +198,35 @@ static struct job_status status_of_crew(const struct crew *crew)
                                .detail = xstrdup(best->detail ?: "waiting for a worker")};
 }
 
-static struct job_status call_crew(struct crew *crew, struct scheduler_cache *answers)
+static struct job_status call_workers(struct worker_jobs *workers, struct scheduler_cache *answers)
 {
     AUTO_ERROR err = {0};
 
-    if (roll_call(crew, answers, &err) < 0)
+    if (worker_jobs_query(workers, answers, &err) < 0)
         return (struct job_status){.detail = TAKE(err.message)};
-    return status_of_crew(crew);
+    return status_of_workers(workers);
 }
 
 static void workers_query(struct scheduler_cache *answers, const struct job_ref *refs,
                           struct job_status *statuses, size_t count)
 {
-    AUTO_CREW crew = crew_of(refs[0].log_folder);
-    struct job_status common = call_crew(&crew, answers);
+    AUTO_WORKER_JOBS workers = worker_jobs_of(refs[0].log_folder);
+    struct job_status common = call_workers(&workers, answers);
 
-    /* A worker hires its successor before it ends, which may have been since either was read. */
-    for (size_t known = SIZE_MAX; common.phase > JOB_RUNNING && known != crew.count;) {
-        known = crew.count;
+    /* A worker submits its successor before it ends, which may have been since either was read. */
+    for (size_t known = SIZE_MAX; common.phase > JOB_RUNNING && known != workers.count;) {
+        known = workers.count;
         job_status_free(&common);
         scheduler_cache_forget_jobs(answers);
-        common = call_crew(&crew, answers);
+        common = call_workers(&workers, answers);
     }
     for (size_t i = 0; i < count; i++) {
-        size_t number = (size_t)crew_lease_holder(refs[i].worker_lease ?: "");
+        size_t number = (size_t)worker_of_lease(refs[i].worker_lease ?: "");
         enum job_phase own =
-            number && number <= crew.count ? crew.members[number - 1].status.phase : JOB_ABSENT;
+            number && number <= workers.count ? workers.items[number - 1].status.phase : JOB_ABSENT;
         /* Its worker may have started since the scheduler was asked. */
-        bool is_carried = own == JOB_RUNNING || number > crew.count ||
-                          (own == JOB_WAITING && crew.members[number - 1].started == 0);
+        bool is_carried = own == JOB_RUNNING || number > workers.count ||
+                          (own == JOB_WAITING && workers.items[number - 1].started == 0);
         statuses[i] =
             is_carried && common.phase ? (struct job_status){.phase = JOB_RUNNING} : common;
         statuses[i].detail = xstrdup(statuses[i].detail);
@@ -238,19 +238,19 @@ static void workers_query(struct scheduler_cache *answers, const struct job_ref 
 static int workers_cancel(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
                           bool whole, struct error *err)
 {
-    AUTO_CREW crew = crew_of(refs[0].log_folder);
+    AUTO_WORKER_JOBS workers = worker_jobs_of(refs[0].log_folder);
 
     size_t live = 0;
 
     (void)count;
     if (!whole)
         return 0;
-    if (crew_read(&crew, err) < 0)
+    if (worker_jobs_read(&workers, err) < 0)
         return -1;
-    AUTO_FREE struct job_ref *jobs = xcalloc(crew.count, sizeof *jobs);
-    for (size_t i = 0; i < crew.count; i++)
-        if (member_may_have_a_job(&crew.members[i]))
-            jobs[live++] = member_job(&crew, &crew.members[i]);
+    AUTO_FREE struct job_ref *jobs = xcalloc(workers.count, sizeof *jobs);
+    for (size_t i = 0; i < workers.count; i++)
+        if (worker_may_have_a_job(&workers.items[i]))
+            jobs[live++] = worker_job_ref(&workers, &workers.items[i]);
     return jobs_cancel(answers, jobs, live, false, err);
 }
 

@@ -3,9 +3,9 @@
 #include "backend/lease.h"
 #include "base/text.h"
 #include "model/admission.h"
-#include "store/crew.h"
 #include "store/records.h"
 #include "store/run_load.h"
+#include "store/worker_jobs.h"
 #include "supervise/closing.h"
 
 const struct batch *pool_batch_of(const struct journal *journal, long index)
@@ -43,39 +43,39 @@ static bool is_carried(const struct order *order, const struct attempt *attempt)
 {
     AUTO_FACTS facts = attempt_facts(attempt);
     AUTO_FREE char *records = records_folder(order->plan, 0);
-    AUTO_CREW crew = crew_of(records);
+    AUTO_WORKER_JOBS workers = worker_jobs_of(records);
 
     /* A power cut can leave a claim without its line, and then no worker is left either. */
-    return facts.round && !lease_is_gone(crew.folder, facts.worker_lease);
+    return facts.round && !lease_is_gone(workers.folder, facts.worker_lease);
 }
 
-enum fate pool_fate_of(const struct order *order, long index)
+enum pool_status pool_status_of(const struct order *order, long index)
 {
     CLEANUP(run_free) struct run run = {0};
 
     if (plan_reused(order->plan, index))
-        return FATE_COMPLETED;
+        return POOL_COMPLETED;
     if (run_load(&run, order->store, order->plan, order->journal, index, NULL) < 0)
-        return FATE_NOT_YET;
+        return POOL_NOT_YET;
     /* It has ended with its workers' jobs, if not by itself. One that is only lost may go on. */
     if (run.certainty != CERTAIN_NOT && run.state >= STATE_FAILED && run.state <= STATE_CANCELLED)
-        return FATE_FAILED;
+        return POOL_FAILED;
     const struct attempt *attempt = run_current_attempt(&run);
     if (attempt && (!attempt->verdict || attempt->verdict == VERDICT_RETRY) &&
         is_carried(order, attempt))
-        return FATE_CARRIED;
+        return POOL_CARRIED;
     if (attempt && !attempt->verdict)
         close_attempt(order, &run, (struct death){.reason = "lost its worker"});
     if (attempt && !attempt->verdict)
-        return FATE_CARRIED;
+        return POOL_CARRIED;
     if (attempt && verdict_is_final(attempt->verdict))
-        return state_is_success(state_of_verdict(attempt->verdict)) ? FATE_COMPLETED : FATE_FAILED;
+        return state_is_success(state_of_verdict(attempt->verdict)) ? POOL_COMPLETED : POOL_FAILED;
     if (run.ticket.cancelled)
-        return FATE_FAILED;
+        return POOL_FAILED;
     return pool_has(order, index) && admission_for(order->journal, index, run.ticket.round->number,
                                                    "", attempts_last(&run.attempts)) == ADMIT_START
-               ? FATE_FREE
-               : FATE_NOT_YET;
+               ? POOL_FREE
+               : POOL_NOT_YET;
 }
 
 void pool_close_killed(const struct order *order, long index, const char *lease)

@@ -6,18 +6,18 @@
 
 #include "worker/order.h"
 
-enum fate {
-    FATE_FREE,
-    FATE_CARRIED,
-    FATE_NOT_YET, /* It is not for these workers to take. */
-    FATE_COMPLETED,
-    FATE_FAILED
+enum pool_status {
+    POOL_FREE,
+    POOL_CARRIED,
+    POOL_NOT_YET, /* It is not for these workers to take. */
+    POOL_COMPLETED,
+    POOL_FAILED
 };
 
 /* The batch in which the run was last queued, if that is for workers. */
 const struct batch *pool_batch_of(const struct journal *journal, long index);
 bool pool_has(const struct order *order, long index);
 /* By its history and records. An attempt whose worker has lost its lease is closed on the way. */
-enum fate pool_fate_of(const struct order *order, long index);
+enum pool_status pool_status_of(const struct order *order, long index);
 /* Closes the attempt of a supervisor that was killed under `lease`, with all that it started. */
 void pool_close_killed(const struct order *order, long index, const char *lease);

@@ -6,18 +6,19 @@ int post_open(struct post *self, const struct order *order, long number, struct 
 {
     AUTO_FREE char *records = records_folder(order->plan, 0);
 
-    *self = (struct post){.order = *order, .crew = crew_of(records), .number = number};
-    if (crew_read(&self->crew, err) < 0)
+    *self = (struct post){.order = *order, .workers = worker_jobs_of(records), .number = number};
+    if (worker_jobs_read(&self->workers, err) < 0)
         return -1;
-    const struct member *own =
-        number >= 1 && (size_t)number <= self->crew.count ? &self->crew.members[number - 1] : NULL;
+    const struct worker_job *own = number >= 1 && (size_t)number <= self->workers.count
+                                       ? &self->workers.items[number - 1]
+                                       : NULL;
     const struct entry *round =
         own && own->pool && own->run >= 1 && own->run <= order->plan->run_count
             ? journal_ticket(order->journal, own->run).round
             : NULL;
     if (!round)
         return error_set(err, "%s has no record of worker %ld; the nodes must share runs_dir",
-                         self->crew.folder, number);
+                         self->workers.folder, number);
     self->order.pool = self->pool = xstrdup(own->pool);
     self->sample =
         assignment_new(order->store, order->plan, order->journal, round->number, own->run);
@@ -40,7 +41,7 @@ void post_free(struct post *self)
     assignment_free(&self->request);
     assignment_free(&self->sample);
     string_replace(&self->pool, NULL);
-    crew_free(&self->crew);
+    worker_jobs_free(&self->workers);
 }
 
 bool post_deals_in_nodes(const struct post *self)

@@ -1,13 +1,13 @@
-/* What the head of a worker and each of its nodes know of it. */
+/* What the leader of a worker and each of its nodes know of it. */
 #pragma once
 
 #include "backend/backend.h"
-#include "store/crew.h"
+#include "store/worker_jobs.h"
 #include "worker/order.h"
 
 struct post {
     struct order order; /* Of its pool. */
-    struct crew crew;
+    struct worker_jobs workers;
     long number;
     char *pool;
     struct assignment sample;  /* One of the pool's runs. */

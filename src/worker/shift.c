@@ -155,7 +155,7 @@ static void publish_load(void *context)
     load.busy += carriers_busy_seconds(&shift->carriers);
     load.runs += (long)shift->carriers.count;
     load.trouble = shift->trouble;
-    crew_publish_load(&shift->post->crew, shift->tenancy.lease, &load);
+    worker_publish_load(&shift->post->workers, shift->tenancy.lease, &load);
     shift->publish_at = now + MIN(LOAD_SECONDS + load.seconds / 20, 10 * LOAD_SECONDS);
 }
 
@@ -194,7 +194,7 @@ static int work(struct shift *shift, struct error *err)
     for (;;) {
         /* Until the guard hears of it, others would take each new run for lost, and repeat it. */
         shift->is_closing =
-            shift->is_closing || lease_is_gone(shift->post->crew.folder, shift->tenancy.lease);
+            shift->is_closing || lease_is_gone(shift->post->workers.folder, shift->tenancy.lease);
         if (shift->is_closing) {
             journal_refresh(order->store, order->plan->id, order->journal);
             carriers_dismiss_idle(carriers);
@@ -263,7 +263,7 @@ static int work_under_lease(void *context)
     prctl(PR_SET_NAME, "stint-worker");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     journal_load(post->order.store, post->order.plan->id, post->order.journal, NULL);
-    AUTO_FREE char *lease = crew_path(&post->crew, shift->tenancy.lease);
+    AUTO_FREE char *lease = worker_jobs_path(&post->workers, shift->tenancy.lease);
     setenv(WORKER_LEASE_VARIABLE, lease, true);
     shift->load.slots = capacity.slots;
     shift->tenancy.cpus = capacity.places;
@@ -300,7 +300,7 @@ int shift_run(struct post *post, struct notice notice, struct error *err)
 
     /* If it is killed, as for memory, the node is cleared and goes on. */
     for (int start = 0; status == 128 + SIGKILL && start < MOST_RESTARTS; start++) {
-        AUTO_FREE char *lease = lease_create(post->crew.folder, post->number, err);
+        AUTO_FREE char *lease = lease_create(post->workers.folder, post->number, err);
         if (!lease)
             return -1;
         struct shift shift = {
@@ -308,9 +308,9 @@ int shift_run(struct post *post, struct notice notice, struct error *err)
             .input = STDIN_FILENO,
             .tenancy = {&post->job, notice, lease,
                         .is_new = !start && !platform_of(post->request.settings)->is_enclosing}};
-        status = lease_guard(&post->job, (struct lease){post->crew.folder, lease, NULL},
+        status = lease_guard(&post->job, (struct lease){post->workers.folder, lease, NULL},
                              work_under_lease, &shift);
-        lease_release(post->crew.folder, lease);
+        lease_release(post->workers.folder, lease);
     }
     sweep_data(&post->sample);
     return status;

@@ -10,7 +10,7 @@
 #include "store/journal_file.h"
 #include "worker/pool.h"
 
-enum standing {
+enum progress {
     ELSEWHERE, /* Not ours, and not known to have ended. */
     CARRIED,   /* Of our pool, but another worker has it. */
     SET_ASIDE,
@@ -29,7 +29,7 @@ struct run_source {
     long edition; /* These two of the journal, when the lists were made. */
     size_t entries;
     long size;
-    char *standings; /* These four by run. */
+    char *progress; /* These four by run. */
     long *first_waiter;
     long *next_waiter;
     long *needs_met;
@@ -40,7 +40,7 @@ struct run_source {
     struct submission sub; /* Loaded only to look at those others. */
 };
 
-static void conclude(struct run_source *source, long index, enum standing standing);
+static void conclude(struct run_source *source, long index, enum progress progress);
 
 static void review(struct run_source *source, long index)
 {
@@ -48,26 +48,26 @@ static void review(struct run_source *source, long index)
     long needed;
 
     while ((needed = ranges_at(&needs, source->needs_met[index])) > 0 &&
-           (source->standings[needed] == COMPLETED ||
-            (source->standings[needed] == FAILED &&
+           (source->progress[needed] == COMPLETED ||
+            (source->progress[needed] == FAILED &&
              pipeline_tolerates(source->order->plan, index, needed))))
         source->needs_met[index]++;
     if (needed < 0) {
-        source->standings[index] = READY;
+        source->progress[index] = READY;
         source->lowest_ready = MIN(source->lowest_ready, index);
-    } else if (source->standings[needed] == FAILED) {
+    } else if (source->progress[needed] == FAILED) {
         source->left--;
         conclude(source, index, FAILED);
     } else {
         source->next_waiter[index] = source->first_waiter[needed];
         source->first_waiter[needed] = index;
-        source->waits_for_others |= source->standings[needed] == ELSEWHERE;
+        source->waits_for_others |= source->progress[needed] == ELSEWHERE;
     }
 }
 
-static void conclude(struct run_source *source, long index, enum standing standing)
+static void conclude(struct run_source *source, long index, enum progress progress)
 {
-    source->standings[index] = (char)standing;
+    source->progress[index] = (char)progress;
     for (long waiter; (waiter = source->first_waiter[index]);) {
         source->first_waiter[index] = source->next_waiter[waiter];
         review(source, waiter);
@@ -76,7 +76,7 @@ static void conclude(struct run_source *source, long index, enum standing standi
 
 static void enlist(struct run_source *source, long index)
 {
-    source->standings[index] = WAITING;
+    source->progress[index] = WAITING;
     source->left++;
     review(source, index);
 }
@@ -92,31 +92,31 @@ static void free_lists(struct run_source *source)
 static void make_lists(struct run_source *source, bool keeps_taken)
 {
     const struct order *order = source->order;
-    AUTO_FREE char *before = source->standings;
+    AUTO_FREE char *before = source->progress;
 
     if (order->pool)
         journal_grow_plan(order->journal, order->plan, NULL);
     size_t size = (size_t)order->plan->run_count + 1;
     free_lists(source);
-    source->standings = xcalloc(size, 1);
+    source->progress = xcalloc(size, 1);
     source->first_waiter = xcalloc(size, sizeof(long));
     source->next_waiter = xcalloc(size, sizeof(long));
     source->needs_met = xcalloc(size, sizeof(long));
     for (long index = 1; index <= source->size; index++)
         if (before[index] == COMPLETED || (keeps_taken && before[index] == TAKEN))
-            source->standings[index] = before[index];
+            source->progress[index] = before[index];
     source->size = order->plan->run_count;
     /* A run that was stopped counts as completed, until it is resumed by name. */
     for (; source->entries < order->journal->count; source->entries++)
         RANGES_FOREACH (&order->journal->entries[source->entries].runs, index)
-            if (index <= source->size && source->standings[index] == COMPLETED)
-                source->standings[index] = ELSEWHERE;
+            if (index <= source->size && source->progress[index] == COMPLETED)
+                source->progress[index] = ELSEWHERE;
     source->edition = journal_edition(order->journal);
     source->left = source->lowest_ready = 0;
     RANGES_FOREACH (&order->runs, index)
         enlist(source, index);
     for (long index = 1; order->pool && index <= source->size; index++)
-        if (source->standings[index] == ELSEWHERE && pool_has(order, index))
+        if (source->progress[index] == ELSEWHERE && pool_has(order, index))
             enlist(source, index);
 }
 
@@ -133,7 +133,7 @@ static void follow_journal(struct run_source *source)
     }
     source->edition = journal_edition(order->journal);
     RANGES_FOREACH (&order->runs, index)
-        if (source->standings[index] == SET_ASIDE)
+        if (source->progress[index] == SET_ASIDE)
             review(source, index);
 }
 
@@ -149,7 +149,7 @@ struct run_source *source_open(const struct order *order)
 void source_close(struct run_source *source)
 {
     submission_free(&source->sub);
-    free(source->standings);
+    free(source->progress);
     free_lists(source);
     free(source);
 }
@@ -161,13 +161,13 @@ void source_filter(struct run_source *source, bool (*wants)(void *context, long 
     source->context = context;
 }
 
-static const enum standing standing_by_fate[] = {[FATE_FREE] = READY,
-                                                 [FATE_CARRIED] = CARRIED,
-                                                 [FATE_NOT_YET] = SET_ASIDE,
-                                                 [FATE_COMPLETED] = COMPLETED,
-                                                 [FATE_FAILED] = FAILED};
+static const enum progress progress_by_status[] = {[POOL_FREE] = READY,
+                                                   [POOL_CARRIED] = CARRIED,
+                                                   [POOL_NOT_YET] = SET_ASIDE,
+                                                   [POOL_COMPLETED] = COMPLETED,
+                                                   [POOL_FAILED] = FAILED};
 
-static enum standing vet(const struct run_source *source, long index)
+static enum progress vet(const struct run_source *source, long index)
 {
     const struct order *order = source->order;
 
@@ -176,7 +176,7 @@ static enum standing vet(const struct run_source *source, long index)
     if (journal_holds(order->journal, index) ||
         (source->wants && !source->wants(source->context, index)))
         return SET_ASIDE;
-    return order->pool ? standing_by_fate[pool_fate_of(order, index)] : READY;
+    return order->pool ? progress_by_status[pool_status_of(order, index)] : READY;
 }
 
 long source_next(struct run_source *source)
@@ -199,7 +199,7 @@ static long first_to_start(const struct run_source *source, long lowest)
         return lowest;
     long stride = grid_stride(block->count);
     long place = 0;
-    while (source->standings[block->first + place] != READY)
+    while (source->progress[block->first + place] != READY)
         place = (place + stride) % block->count;
     return block->first + place;
 }
@@ -207,23 +207,23 @@ static long first_to_start(const struct run_source *source, long lowest)
 long source_peek(struct run_source *source)
 {
     for (;;) {
-        const char *ready = memchr(source->standings + source->lowest_ready, READY,
+        const char *ready = memchr(source->progress + source->lowest_ready, READY,
                                    (size_t)(source->size + 1 - source->lowest_ready));
-        source->lowest_ready = ready ? ready - source->standings : source->size;
+        source->lowest_ready = ready ? ready - source->progress : source->size;
         long index = ready ? first_to_start(source, source->lowest_ready) : 0;
-        enum standing standing = index ? vet(source, index) : READY;
-        if (standing == READY)
+        enum progress progress = index ? vet(source, index) : READY;
+        if (progress == READY)
             return index;
-        source->standings[index] = (char)standing;
-        source->left -= standing != SET_ASIDE;
-        if (standing >= COMPLETED)
-            conclude(source, index, standing);
+        source->progress[index] = (char)progress;
+        source->left -= progress != SET_ASIDE;
+        if (progress >= COMPLETED)
+            conclude(source, index, progress);
     }
 }
 
 void source_take(struct run_source *source, long index)
 {
-    source->standings[index] = TAKEN;
+    source->progress[index] = TAKEN;
     source->left--;
 }
 
@@ -235,9 +235,9 @@ void source_ended(struct run_source *source, long index, int status)
     if (is_settled) {
         conclude(source, index, status ? FAILED : COMPLETED);
     } else if (source->order->pool) {
-        source->standings[index] = CARRIED;
+        source->progress[index] = CARRIED;
     } else {
-        source->standings[index] = ELSEWHERE;
+        source->progress[index] = ELSEWHERE;
         source->waits_for_others |= source->first_waiter[index] != 0;
     }
 }
@@ -250,13 +250,13 @@ static void look_at_pool(struct run_source *source)
         journal_load(order->store, order->plan->id, order->journal, NULL);
     follow_journal(source);
     for (long index = 1; index <= source->size; index++) {
-        bool is_carried = source->standings[index] == CARRIED;
-        if (!is_carried && !(source->standings[index] <= SET_ASIDE && source->first_waiter[index]))
+        bool is_carried = source->progress[index] == CARRIED;
+        if (!is_carried && !(source->progress[index] <= SET_ASIDE && source->first_waiter[index]))
             continue;
-        enum standing standing = standing_by_fate[pool_fate_of(order, index)];
-        if (standing >= COMPLETED)
-            conclude(source, index, standing);
-        else if (is_carried && standing != CARRIED)
+        enum progress progress = progress_by_status[pool_status_of(order, index)];
+        if (progress >= COMPLETED)
+            conclude(source, index, progress);
+        else if (is_carried && progress != CARRIED)
             enlist(source, index);
     }
 }
@@ -277,7 +277,7 @@ static void look_at_other_jobs(struct run_source *source)
         /* One of ours that seems to wait for us was killed before it could begin. */
         bool is_stranded = run->ticket.round && run->ticket.round->number == order->round &&
                            ranges_has(&order->runs, index) && !run_current_attempt(run);
-        if (source->standings[index] != ELSEWHERE)
+        if (source->progress[index] != ELSEWHERE)
             continue;
         if (!state_is_live(run->state) || is_stranded)
             conclude(source, index, state_is_success(run->state) ? COMPLETED : FAILED);
@@ -316,7 +316,7 @@ struct ranges source_carried_elsewhere(const struct run_source *source)
     struct ranges runs = {0};
 
     for (long index = 1; index <= source->size; index++)
-        if (source->standings[index] == CARRIED)
+        if (source->progress[index] == CARRIED)
             ranges_add(&runs, index);
     return runs;
 }

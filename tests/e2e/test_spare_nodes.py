@@ -107,7 +107,7 @@ def test_a_node_that_is_cut_off_never_works_beside_its_spare(start_cluster):
 @pytest.mark.slowest
 def test_when_the_batch_node_dies_the_job_is_requeued_on_the_nodes_that_are_left(on_cluster):
     start_ticking(on_cluster)
-    wait_until(lambda: on_cluster.command("squeue", "-s").stdout.count("stint-st") == 2, "sentries")
+    wait_until(lambda: on_cluster.command("squeue", "-s").stdout.count("stint-st") == 2, "watchdogs")
     on_cluster.cluster.kill_node("n1")
     run = finish_ticking(on_cluster, 2)
     assert hosts_of(run) == [["n1", "n2"], ["n2", "n3"]] and restarts(on_cluster) == 1
@@ -115,16 +115,16 @@ def test_when_the_batch_node_dies_the_job_is_requeued_on_the_nodes_that_are_left
 
 
 @pytest.mark.slowest
-def test_a_job_that_lost_its_batch_node_and_its_sentries_is_requeued_by_resume_and_no_look(on_cluster):
+def test_a_job_that_lost_its_batch_node_and_its_watchdogs_is_requeued_by_resume_and_no_look(on_cluster):
     user = on_cluster
     start_ticking(user)
     # Each has two sruns on the batch node.
-    wait_until(lambda: len(processes_with(user, "internal-sentry")) == 6, "the sentries")
+    wait_until(lambda: len(processes_with(user, "internal-watchdog")) == 6, "the watchdogs")
     user.cluster.kill_node("n1")
-    for pid in processes_with(user, "internal-sentry"):
+    for pid in processes_with(user, "internal-watchdog"):
         os.kill(pid, signal.SIGKILL)
     user.cluster.admin("scontrol", "update", "NodeName=n1", "State=DOWN", "Reason=dead")
-    # A sentry, which would also ask for fewer nodes, gets its turn first.
+    # A watchdog, which would also ask for fewer nodes, gets its turn first.
     assert user.states(1) == ["running"] and queued_jobs(user) == ["1 RUNNING"]
     user.cluster.start_node("n1")
     wait_until(lambda: "'stint resume' requeues it" in (user.run("1.1")["reason"] or ""), "a hint")

@@ -13,9 +13,6 @@ enum trait {
     OWN_JOBS = 2,
     SPARES = 4,
     LIMIT = 8,
-    NO_REQUEUE = 16,
-    NO_DEPENDENCIES = 32,
-    NO_SUBMITTING_NODES = 64,
     SLOW_SETUP = 128,
     JOB_LIMIT = 256,
     CHAIN = 512,
@@ -30,12 +27,8 @@ static const struct {
     {"purge-before-look", ANY, "runs_dir is purged before any command has seen the runs end"},
     {"live-records-go-in-chain", CHAIN, "the records of a live link of a chain are deleted"},
     {"end-is-seen-late", WORKERS | LONG_LIMIT, "a program ends in time, during an outage"},
-    {"last-worker-is-lost", WORKERS | NO_REQUEUE, "a worker loses its node, and is not requeued"},
     {"steered-while-starting", OWN_JOBS, "hold or update meets a job that has just started"},
     {"new-pool-at-job-limit", WORKERS | JOB_LIMIT, "update asks for another kind of worker"},
-    {"nodes-may-not-submit", WORKERS | NO_SUBMITTING_NODES, "a worker's time ends at such a site"},
-    {"no-dependencies", OWN_JOBS | NO_DEPENDENCIES, "a pipeline where jobs cannot wait for jobs"},
-    {"look-requeues", SPARES, "a job with spares loses its batch node and its sentry"},
     {"limit-passes-in-outage", LIMIT, "a job reaches its time limit while it cannot hand over"},
 };
 static bool is_on[COUNT_OF(cases)];
@@ -65,9 +58,6 @@ bool case_may_show(void)
          : scene->on_cluster ? OWN_JOBS
                              : 0) |
         (scene->spare_nodes ? SPARES : 0) | (scene->limit || scene->worker_limit ? LIMIT : 0) |
-        (platform->refuses_requeue ? NO_REQUEUE : 0) |
-        (platform->lacks_dependencies ? NO_DEPENDENCIES : 0) |
-        (platform->refuses_nodes ? NO_SUBMITTING_NODES : 0) |
         (platform->most_jobs < MOST_JOBS ? JOB_LIMIT : 0) | (scene->link_seconds ? CHAIN : 0) |
         (scene->limit > 200 ? LONG_LIMIT : 0) | (scene->setup_seconds > 60 ? SLOW_SETUP : 0);
     bool is_any_on = false;

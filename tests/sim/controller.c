@@ -191,12 +191,13 @@ bool job_has_host(const struct sim_job *job, int host)
     return false;
 }
 
-/* A job with spares loses just the node and the step on it. Its sentry answers for the batch node.
+/* A job with spares loses just the node and the step on it. Its watchdog answers for the batch
+ * node.
  */
 static void lose_node(struct sim_job *job, int host)
 {
     if (job->has_spares && host == job->hosts[0] && chance(50)) {
-        trace("job %d goes on without its batch node, and its sentry is gone", job_number(job));
+        trace("job %d goes on without its batch node, and its watchdog is gone", job_number(job));
         job->is_abandoned = true;
         return;
     }

@@ -7,7 +7,7 @@
 #include "supervise/succession.h"
 #include "worker/backend.h"
 #include "worker/pool.h"
-#include "worker/staffing.h"
+#include "worker/reconcile.h"
 #include "world.h"
 
 enum plant {
@@ -21,9 +21,9 @@ enum plant {
     PREEMPTION_IS_FINAL,
     NO_FENCE,
     NO_WORKER_LEASE,
-    NO_SUCCESSOR_IS_HIRED,
+    WORKER_HAS_NO_SUCCESSOR,
     ONE_WORKER_TOO_MANY,
-    LOOKING_HIRES,
+    LOOKING_SUBMITS,
     EXIT_IS_UNSEEN,
     FAILURE_IS_FORGOTTEN,
     HOLD_IS_UNSEEN,
@@ -45,9 +45,9 @@ const char *const plant_names[] = {"",
                                    "preemption-is-final",
                                    "no-fence",
                                    "no-worker-lease",
-                                   "no-successor-is-hired",
+                                   "worker-has-no-successor",
                                    "one-worker-too-many",
-                                   "looking-hires",
+                                   "looking-submits",
                                    "exit-is-unseen",
                                    "failure-is-forgotten",
                                    "hold-is-unseen",
@@ -76,9 +76,9 @@ bool plant_may_show(void)
         return scene->spare_nodes && scene->nodes > 1;
     case NO_WORKER_LEASE:
         return scene->workers && scene->nodes == 1;
-    case NO_SUCCESSOR_IS_HIRED:
+    case WORKER_HAS_NO_SUCCESSOR:
     case ONE_WORKER_TOO_MANY:
-    case LOOKING_HIRES:
+    case LOOKING_SUBMITS:
     case FAILURE_IS_FORGOTTEN:
     case HOLD_IS_UNSEEN:
         return scene->workers;
@@ -143,10 +143,10 @@ WRAP(void, run_status, struct run *run, const struct job_status *job, double now
     REAL(run_status)(run, planted == JOBS_ARE_NOT_ASKED_ABOUT ? NULL : job, now);
 }
 
-WRAP(enum dispatch_result, reconcile, struct staffing *self, struct error *err)
+WRAP(enum dispatch_result, reconcile, struct reconciler *self, struct error *err)
 {
-    return planted == NO_SUCCESSOR_IS_HIRED && self->job ? DISPATCH_SENT
-                                                         : REAL(reconcile)(self, err);
+    return planted == WORKER_HAS_NO_SUCCESSOR && self->job ? DISPATCH_SENT
+                                                           : REAL(reconcile)(self, err);
 }
 
 WRAP(struct packing, packing_of, const json_t *settings)
@@ -159,7 +159,7 @@ WRAP(struct packing, packing_of, const json_t *settings)
 
 WRAP(void, submission_observe, struct submission *sub, struct scheduler_cache *answers)
 {
-    if (planted == LOOKING_HIRES && world->scene.workers)
+    if (planted == LOOKING_SUBMITS && world->scene.workers)
         workers_staff(answers, sub->plan.id, &(struct error){0});
     REAL(submission_observe)(sub, answers);
 }
@@ -172,12 +172,12 @@ WRAP(enum admission, admission_for, const struct journal *journal, long index, l
                : REAL(admission_for)(journal, index, round, job_id, last);
 }
 
-WRAP(enum fate, pool_fate_of, const struct order *order, long index)
+WRAP(enum pool_status, pool_status_of, const struct order *order, long index)
 {
-    enum fate fate = REAL(pool_fate_of)(order, index);
+    enum pool_status status = REAL(pool_status_of)(order, index);
 
-    return planted == FAILURE_IS_FORGOTTEN && world->runs[index].shown == STATE_FAILED ? FATE_FREE
-                                                                                       : fate;
+    return planted == FAILURE_IS_FORGOTTEN && world->runs[index].shown == STATE_FAILED ? POOL_FREE
+                                                                                       : status;
 }
 
 WRAP(bool, journal_holds, const struct journal *journal, long index)

@@ -1,19 +1,19 @@
 /*
  * Keeping a submission supplied with workers. Whoever queues runs or sees a worker go does this:
- * counts the runs that could start and the workers that there are, and hires the difference.
+ * counts the runs that could start and the workers that there are, and submits the difference.
  */
 #pragma once
 
-#include "worker/roll_call.h"
+#include "worker/presence.h"
 #include "worker/source.h"
 
-#define HEAD_ROLE "internal-worker"
+#define LEADER_ROLE "internal-worker"
 
 enum {
     MOST_BARREN_IN_A_ROW = 3
 };
 
-struct staffing {
+struct reconciler {
     const struct order *order; /* Of every pool. */
     struct run_source *source; /* Of that order. It remembers the runs that have completed. */
     struct scheduler_cache *answers;
@@ -27,17 +27,18 @@ struct staffing {
 };
 
 /* DISPATCH_SENT, or the first refusal. */
-enum dispatch_result reconcile(struct staffing *self, struct error *err);
+enum dispatch_result reconcile(struct reconciler *self, struct error *err);
 /*
  * Submits a copy of the caller, who is worker `number`, that waits for its job to end. So there is
  * someone to carry on even if every worker is lost at once.
  */
-void staffing_add_standby(struct staffing *self, struct crew *crew, long number);
+void reconciler_add_standby(struct reconciler *self, struct worker_jobs *workers, long number);
 /* What a job for that worker would ask for now, with the nodes that it is to stay off. */
-json_t *staffing_request(const struct staffing *self, const struct member *member);
+json_t *reconciler_request(const struct reconciler *self, const struct worker_job *worker);
 /* Whether a run waits that could start. It asks no scheduler. */
-bool staffing_finds_work(struct staffing *self);
+bool reconciler_finds_work(struct reconciler *self);
 /* The latest entry of the journal that queues runs. */
 long latest_round(const struct journal *journal);
-/* The last of the workers in a row, hired since `round`, that could start nothing; if too many. */
-const struct member *crew_has_given_up(const struct crew *crew, long round);
+/* The last of the workers in a row, submitted since `round`, that could start nothing; if too many.
+ */
+const struct worker_job *workers_have_given_up(const struct worker_jobs *workers, long round);

@@ -1,10 +1,10 @@
 /*
  * The first process of a worker's job. It starts a shift on each node and carries no run itself.
- * Meanwhile it looks out for workers that are lost, and at the end it hires its own successor.
+ * Meanwhile it looks out for workers that are lost, and at the end it submits its own successor.
  */
 #pragma once
 
 #include "worker/post.h"
 
 /* The job's exit status, or -1. */
-int head_run(struct post *post, struct error *err);
+int leader_run(struct post *post, struct error *err);
