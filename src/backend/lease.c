@@ -60,7 +60,7 @@ char *lease_create(const char *folder, long number, struct error *err)
 {
     /* Of two jobs that race for an attempt, the loser must not bring the winner's lease back. */
     AUTO_FREE char *token = unique_token(12);
-    AUTO_FREE char *name = xformat("lease-%ld-%s", number, token);
+    AUTO_FREE char *name = xformat(LEASE_PREFIX "%ld-%s", number, token);
     AUTO_FREE char *path = path_join(folder, name);
 
     return folder_make(folder, err) < 0 || file_write(path, "", 0, 0644, err) < 0 ? NULL
@@ -70,7 +70,7 @@ char *lease_create(const char *folder, long number, struct error *err)
 /* A lease is also missing from a disk that is not mounted, and that must not kill anything. */
 static char *revocation_path(const char *folder, const char *name)
 {
-    return xformat("%s/revoked-%s", folder, path_name(name));
+    return xformat("%s/" LEASE_REVOCATION, folder, path_name(name));
 }
 
 static bool remove_file(const char *folder, const char *name)
@@ -145,8 +145,8 @@ static void ask_scheduler(void *context, struct strbuf *answer)
     const struct guard *guard = context;
     const struct allocation *allocation = guard->allocation;
     struct notice notice = allocation->scheduler->ask(allocation, ASK_TIMEOUT);
-    bool is_fenced =
-        guard->lease.run && notice.fenced >= strtol(guard->lease.name + strlen("lease-"), NULL, 10);
+    bool is_fenced = guard->lease.run &&
+                     notice.fenced >= strtol(guard->lease.name + strlen(LEASE_PREFIX), NULL, 10);
 
     if (notice.answered && !notice.is_assumed)
         strbuf_add_char(answer, notice.over || is_fenced ? WORD_OVER : WORD_HOLDS);

@@ -71,6 +71,10 @@
 #define WORKER_LIFE ".life.jsonl"
 #define WORKER_LOAD "load-"
 
+/* Beside the records of an attempt or a worker. */
+#define LEASE_PREFIX "lease-"
+#define LEASE_REVOCATION "revoked-%s"
+
 /* In the records of one run. */
 #define RUN_ATTEMPT "attempt-"
 #define RUN_FILLING "filling" /* Until a new folder is whole. */

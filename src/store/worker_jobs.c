@@ -11,7 +11,6 @@
 #include "store/eventlog.h"
 #include "store/store.h"
 
-#define LEASE_PREFIX "lease-"
 
 /* clang-format off */
 static const struct field worker_fields[] = {

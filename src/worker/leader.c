@@ -155,7 +155,9 @@ static bool needs_standby(const struct leader *leader)
     for (size_t i = 0; i < workers->count; i++)
         if (is_own_standby(leader, &workers->items[i]))
             return false;
-    return clock_steady() >= leader->standby_at && (size_t)leader->post->number <= workers->count;
+    /* A start of the job that was cut off may wake after a later one has left. */
+    return clock_steady() >= leader->standby_at && (size_t)leader->post->number <= workers->count &&
+           workers->items[leader->post->number - 1].left == 0;
 }
 
 static void withdraw_standby(const struct leader *leader)
