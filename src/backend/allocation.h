@@ -89,7 +89,7 @@ struct scheduler {
 };
 
 /* A worker's job, as the runs in one node's slots see it. None of them may end or requeue it. */
-struct tenancy {
+struct slot {
     const struct allocation *job;
     struct notice notice; /* As it was when the run was given its slot. */
     const char *lease;    /* The node's, which covers all that runs on it. */
@@ -103,12 +103,12 @@ enum {
 };
 
 enum {
-    MOST_SEAT_STEPS = 3
+    MOST_BINDING_STEPS = 3
 };
 
-/* The commands that give ranks their seats; see node/seats.h. */
-struct seat_steps {
-    struct strvec commands[MOST_SEAT_STEPS];
+/* The commands that give ranks their bindings; see node/rank_bindings.h. */
+struct binding_steps {
+    struct strvec commands[MOST_BINDING_STEPS];
     size_t count;
     struct strvec env;
 };
@@ -133,17 +133,17 @@ struct allocation {
                     int out, struct error *err);
     /* The words that run a command once on each node, and its environment. NULL on one machine. */
     void (*step)(const struct assignment *run, struct strvec *argv, struct strvec *env);
-    /* Adds none if the ranks need no seats. Fails if none suits `library`. May be NULL. */
-    int (*seat_steps)(const struct allocation *self, const struct assignment *run,
-                      enum mpi_library library, const char *name, struct seat_steps *steps,
-                      struct error *err);
+    /* Adds none if the ranks need no bindings. Fails if none suits `library`. May be NULL. */
+    int (*binding_steps)(const struct allocation *self, const struct assignment *run,
+                         enum mpi_library library, const char *name, struct binding_steps *steps,
+                         struct error *err);
     struct site_habits site;
     int warning_signal; /* Of the programs in it. */
 
     /* NULL where nobody limits the allocation, so that a run continues in it. */
     const struct scheduler *scheduler;
-    const struct tenancy *tenancy; /* Instead of that, in a slot of a worker's job. */
-    bool is_whole_tenancy;         /* The run has had that job from its start. */
+    const struct slot *slot; /* Instead of that, in a slot of a worker's job. */
+    bool has_whole_job;      /* The run has had that job from its start. */
     /* After a brief run in this process: the agent that it keeps. The worker then syncs for it. */
     struct resident *resident;
     double kill_wait; /* From the scheduler's TERM to its KILL. */

@@ -30,7 +30,7 @@ enum {
     TRY_AGAIN = 3
 };
 
-/* An errand's answer. None means that it does not know. */
+/* A background call's answer. None means that it does not know. */
 enum word {
     WORD_HOLDS = 'h',
     WORD_CANCELLED = 'c', /* It holds, but the run is to stop. */
@@ -38,7 +38,7 @@ enum word {
 };
 
 struct source {
-    struct errand errand;
+    struct background_call background;
     double began;
     double next_at;
 };
@@ -128,7 +128,7 @@ static void ask_store(void *context, struct strbuf *answer)
 static void hear_store(void *context)
 {
     struct guard *guard = context;
-    char word = *strbuf_text(&guard->store.errand.answer);
+    char word = *strbuf_text(&guard->store.background.answer);
 
     guard->cancelled = guard->cancelled || word == WORD_CANCELLED;
     if (word == WORD_OVER)
@@ -156,7 +156,7 @@ static void ask_scheduler(void *context, struct strbuf *answer)
 static void hear_scheduler(void *context)
 {
     struct guard *guard = context;
-    char word = *strbuf_text(&guard->scheduler.errand.answer);
+    char word = *strbuf_text(&guard->scheduler.background.answer);
     double began = guard->scheduler.began;
 
     if (word)
@@ -170,18 +170,18 @@ static double ask_when_due(struct source *source, double not_before)
 {
     double due = MAX(source->next_at, not_before);
 
-    if (source->errand.fd < 0 && clock_steady() >= due) {
+    if (source->background.fd < 0 && clock_steady() >= due) {
         source->began = clock_steady();
-        errand_start(&source->errand);
+        background_call_start(&source->background);
     }
-    return source->errand.fd < 0 ? due : INFINITY;
+    return source->background.fd < 0 ? due : INFINITY;
 }
 
 static void set_paused(struct guard *guard, bool paused)
 {
-    pid_t errands[] = {guard->store.errand.fd < 0 ? 0 : guard->store.errand.pid,
-                       guard->scheduler.errand.fd < 0 ? 0 : guard->scheduler.errand.pid};
-    AUTO_PROCESS_TREE tree = process_tree_read(getpid(), errands, COUNT_OF(errands));
+    pid_t calls[] = {guard->store.background.fd < 0 ? 0 : guard->store.background.pid,
+                     guard->scheduler.background.fd < 0 ? 0 : guard->scheduler.background.pid};
+    AUTO_PROCESS_TREE tree = process_tree_read(getpid(), calls, COUNT_OF(calls));
 
     for (size_t i = 0; i < tree.count; i++) {
         int stop = strcmp(tree.members[i].name, DAEMON_CLIENT_PROCESS_NAME) ? SIGSTOP : SIGTSTP;
@@ -219,8 +219,8 @@ int lease_guard(const struct allocation *allocation, struct lease lease, int (*w
     struct guard guard = {
         allocation,
         lease,
-        .store.errand = {.work = ask_store, .done = hear_store, .context = &guard},
-        .scheduler.errand = {.work = ask_scheduler, .done = hear_scheduler, .context = &guard},
+        .store.background = {.work = ask_store, .done = hear_store, .context = &guard},
+        .scheduler.background = {.work = ask_scheduler, .done = hear_scheduler, .context = &guard},
         .scheduler.next_at = clock_steady() + ASK_AFTER,
         .confirmed_at = -INFINITY,
         .touched_at = -INFINITY,
@@ -236,8 +236,8 @@ int lease_guard(const struct allocation *allocation, struct lease lease, int (*w
     mlockall(MCL_CURRENT);
     if (chdir("/") < 0)
         note("cannot leave the shared disk: %m");
-    loop_errand(&loop, &guard.store.errand);
-    loop_errand(&loop, &guard.scheduler.errand);
+    loop_background_call(&loop, &guard.store.background);
+    loop_background_call(&loop, &guard.scheduler.background);
     loop_signals(&loop, &signals, NULL, on_child_exit, &guard);
     loop_timer(&loop, &wake_at, NULL, NULL);
     struct task_signals task = {allocation->site, allocation->warning_signal, .held = held};
@@ -256,8 +256,8 @@ int lease_guard(const struct allocation *allocation, struct lease lease, int (*w
         if (guard.status < 0)
             loop_turn(&loop);
     }
-    errand_stop(&guard.store.errand);
-    errand_stop(&guard.scheduler.errand);
+    background_call_stop(&guard.store.background);
+    background_call_stop(&guard.scheduler.background);
     process_tree_kill(NULL, 0);
     return guard.status;
 }

@@ -21,7 +21,7 @@ struct grant {
     long gpu_share; /* As in struct shape. */
 
     /* These go into its allocation. */
-    const struct tenancy *tenancy;
+    const struct slot *slot;
     bool is_first;
     bool has_terminal;
     struct resident *resident;

@@ -12,8 +12,8 @@ static long keep_to_own_cpus(const struct grant *grant)
 {
     cpu_set_t all;
     cpu_set_t own;
-    long each = sched_getaffinity(0, sizeof all, &all) == 0 && grant->tenancy->cpus
-                    ? CPU_COUNT(&all) / grant->tenancy->cpus
+    long each = sched_getaffinity(0, sizeof all, &all) == 0 && grant->slot->cpus
+                    ? CPU_COUNT(&all) / grant->slot->cpus
                     : 0;
 
     CPU_ZERO(&own);
@@ -49,22 +49,22 @@ static pid_t launch_here(const struct allocation *self, struct assignment *run, 
 int worker_slot_open(struct allocation *self, struct assignment *run, const struct grant *grant,
                      struct error *err)
 {
-    const struct allocation *job = grant->tenancy->job;
+    const struct allocation *job = grant->slot->job;
 
     (void)err;
     *self = (struct allocation){.place.job = job->place.job,
                                 .place.plain_job_id = job->place.plain_job_id,
                                 .place.partition = job->place.partition,
-                                .place.worker_lease = grant->tenancy->lease,
+                                .place.worker_lease = grant->slot->lease,
                                 .own_host = job->own_host,
                                 .nodes_on_machine = 1,
                                 .launches = 1,
                                 .launch = job->launch,
                                 .step = job->step,
-                                .tenancy = grant->tenancy,
-                                .is_whole_tenancy = grant->is_first,
+                                .slot = grant->slot,
+                                .has_whole_job = grant->is_first,
                                 .site = job->site,
-                                .seat_steps = job->seat_steps,
+                                .binding_steps = job->binding_steps,
                                 .kill_wait = job->kill_wait};
     if (run->shape.nodes > 1) {
         RANGES_FOREACH (&grant->places, node)

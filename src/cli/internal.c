@@ -6,8 +6,8 @@
 #include "node/node.h"
 #include "store/journal_file.h"
 #include "worker/leader.h"
+#include "worker/node_worker.h"
 #include "worker/reconcile.h"
-#include "worker/shift.h"
 #include "worker/worker.h"
 
 static void order_free(struct order *order)
@@ -25,8 +25,8 @@ static int load_order(struct order *order, struct store *store, const char *home
     return 0;
 }
 
-/* HOME ID WORKER, and for a shift the job's START and END. */
-static int take_post(const char *const *words, bool is_shift, struct error *err)
+/* HOME ID WORKER, and for a node worker the job's START and END. */
+static int take_post(const char *const *words, bool is_on_node, struct error *err)
 {
     CLEANUP(store_close) struct store store = {0};
     AUTO_PLAN plan = {0};
@@ -35,14 +35,14 @@ static int take_post(const char *const *words, bool is_shift, struct error *err)
     AUTO_POST post = {0};
     long numbers[4] = {0};
 
-    for (size_t i = 0; i < (is_shift ? 4 : 2); i++)
+    for (size_t i = 0; i < (is_on_node ? 4 : 2); i++)
         if (!words[i] || !words[i + 1] || !number_parse(words[i + 1], &numbers[i]))
             return error_usage(err, "this command is for stint's own use");
     if (load_order(&order, &store, words[0], numbers[0], err) < 0 ||
         post_open(&post, &order, numbers[1], err) < 0)
         return -1;
     struct notice job = {.answered = true, .start = (double)numbers[2], .end = (double)numbers[3]};
-    return is_shift ? shift_run(&post, job, err) : leader_run(&post, err);
+    return is_on_node ? node_worker_run(&post, job, err) : leader_run(&post, err);
 }
 
 static int obey_order(const char *const *words, const char *role, struct error *err)
@@ -82,13 +82,13 @@ int internal_main(const char *const *argv)
     }
     if (!argv[0])
         return -1;
-    bool is_shift = text_equal(argv[0], SHIFT_ROLE);
-    bool has_post = is_shift || text_equal(argv[0], LEADER_ROLE);
+    bool is_on_node = text_equal(argv[0], NODE_WORKER_ROLE);
+    bool has_post = is_on_node || text_equal(argv[0], LEADER_ROLE);
     if (!has_post &&
         words_find(WORDS("internal-supervise", "internal-agent", SPARE_ROLE), argv[0]) < 0)
         return node_internal_main(argv);
     int status =
-        has_post ? take_post(argv + 1, is_shift, &err) : obey_order(argv + 1, argv[0], &err);
+        has_post ? take_post(argv + 1, is_on_node, &err) : obey_order(argv + 1, argv[0], &err);
     if (status < 0)
         note("%s", err.message);
     return status < 0 ? EXIT_OWN_FAILURE : status;

@@ -189,7 +189,7 @@ int ls_each_host(struct invocation *call, const struct query *query, json_t *row
 }
 
 struct question {
-    struct errand errand;
+    struct background_call background;
     struct invocation *call;
     const struct query *query;
     const char *host;
@@ -222,7 +222,7 @@ static void ask_in_child(void *context, struct strbuf *answer)
 static void take_answer(void *context)
 {
     struct question *question = context;
-    const struct strbuf *answer = &question->errand.answer;
+    const struct strbuf *answer = &question->background.answer;
     AUTO_JSON *fresh = json_read(strbuf_text(answer), answer->length);
     AUTO_JSON *rows = json_array();
 
@@ -261,15 +261,15 @@ void ls_hosts(struct invocation *call, const struct query *query, const struct s
                               visit,
                               context,
                               &open};
-        loop_errand(&loop, &question->errand);
-        errand_start(&question->errand);
+        loop_background_call(&loop, &question->background);
+        background_call_start(&question->background);
     }
     loop_timer(&loop, &deadline, NULL, NULL);
     while (open && isfinite(deadline))
         loop_turn(&loop);
     for (size_t i = 0; i < hosts->count; i++) {
-        bool is_late = questions[i].errand.fd >= 0;
-        errand_stop(&questions[i].errand);
+        bool is_late = questions[i].background.fd >= 0;
+        background_call_stop(&questions[i].background);
         if (is_late)
             take_answer(&questions[i]);
     }

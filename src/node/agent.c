@@ -68,7 +68,7 @@ struct agent {
 
 static bool is_busy(const struct agent *agent)
 {
-    return agent->program.errand.fd >= 0 || agent->diagnosis.stacks.fd >= 0;
+    return agent->program.background.fd >= 0 || agent->diagnosis.stacks.fd >= 0;
 }
 
 static bool may_be_saving(const struct agent *agent)
@@ -181,7 +181,7 @@ static void end_step(struct agent *agent)
     for (long i = 0; i < ranks->count; i++)
         ranks_drain(ranks, i);
     log_writer_set_trial(ranks->log, 0);
-    seats_release(&agent->program.seats);
+    bindings_release(&agent->program.bindings);
     node_tell(agent->call, (struct message){.kind = MESSAGE_READY});
     agent->phase = READY;
     agent->aborted = false;
@@ -218,7 +218,7 @@ static void on_start(struct agent *agent, const struct start *start)
         give_up(agent, code, err.message);
 }
 
-static void on_seated(void *context, const struct start *start, const char *problem)
+static void on_bound(void *context, const struct start *start, const char *problem)
 {
     struct agent *agent = context;
 
@@ -255,10 +255,10 @@ static void on_message(struct agent *agent, const struct message *message)
     if (message->kind == MESSAGE_MEET && agent->phase == MEETING) {
         variables_for_meeting(&agent->call->env, &message->start, agent->call->node);
         start_setup(agent);
-    } else if (message->kind == MESSAGE_START && agent->phase == READY && message->start.seats) {
-        seats_await(&agent->program.seats, message, ranks->count, &agent->call->env);
-    } else if (message->kind == MESSAGE_UNSEATED) {
-        seats_give_up(&agent->program.seats, message->unready.reason ?: "?");
+    } else if (message->kind == MESSAGE_START && agent->phase == READY && message->start.bindings) {
+        bindings_await(&agent->program.bindings, message, ranks->count, &agent->call->env);
+    } else if (message->kind == MESSAGE_UNBOUND) {
+        bindings_give_up(&agent->program.bindings, message->unready.reason ?: "?");
     } else if (message->kind == MESSAGE_START && agent->phase == READY) {
         on_start(agent, &message->start);
     } else if (message->kind == MESSAGE_ABORT) {
@@ -473,7 +473,7 @@ static void report_present(void *context)
     agent->report_at = clock_steady() + agent->call->begin.report_every;
 }
 
-/* What follows from the state as a whole. An errand may yet report a warning, so it is awaited. */
+/* What follows from the state as a whole. A background call is awaited: it may report a warning. */
 static void advance(struct agent *agent)
 {
     if (agent->diagnosis.stacks.fd < 0 && isfinite(agent->grace)) {
@@ -545,12 +545,12 @@ static void begin(struct agent *agent, int *signals)
         give_up(agent, 1, err.message);
     else
         meet(agent);
-    loop_errand(loop, &program->errand);
-    program->seats =
-        (struct seats){.done = on_seated,
-                       .context = agent,
-                       .variables = &platform_of(agent->call->run->settings)->variables};
-    seats_open(&program->seats, loop);
+    loop_background_call(loop, &program->background);
+    program->bindings =
+        (struct bindings){.done = on_bound,
+                          .context = agent,
+                          .variables = &platform_of(agent->call->run->settings)->variables};
+    bindings_open(&program->bindings, loop);
     diagnosis_open(&agent->diagnosis, program, loop);
     loop_signals(loop, signals, on_signal, on_child_exit, agent);
     loop_read(loop, &agent->call->channel.in, read_channel, agent);
@@ -569,7 +569,7 @@ static void begin(struct agent *agent, int *signals)
 int agent_layer(struct node_call *call)
 {
     struct agent agent = {.call = call,
-                          .program = {.call = call, .errand.context = &agent.program},
+                          .program = {.call = call, .background.context = &agent.program},
                           .leftovers = {.run = call->run, .servers = &agent.servers},
                           .memory = oom_watch_begin(call->run->lease),
                           .owes_teardown = spec_teardown(call->run->settings),
@@ -585,10 +585,10 @@ int agent_layer(struct node_call *call)
     loop_signals(&agent.loop, &unguarded, on_unguarded, NULL, &agent);
     for (advance(&agent); agent.phase != DONE; advance(&agent))
         loop_turn(&agent.loop);
-    errand_stop(&agent.program.errand);
-    errand_stop(&agent.diagnosis.stacks);
+    background_call_stop(&agent.program.background);
+    background_call_stop(&agent.diagnosis.stacks);
     process_tree_kill(NULL, 0);
-    seats_release(&agent.program.seats);
+    bindings_release(&agent.program.bindings);
     if (agent.owes_teardown) {
         tear_down(&agent);
         process_tree_kill(NULL, 0);

@@ -139,12 +139,12 @@ void diagnosis_open(struct diagnosis *diagnosis, struct program *program, struct
 {
     *diagnosis = (struct diagnosis){
         program, {.work = dump_stacks, .done = log_stacks, .context = diagnosis}};
-    loop_errand(loop, &diagnosis->stacks);
+    loop_background_call(loop, &diagnosis->stacks);
 }
 
 void diagnosis_start(struct diagnosis *diagnosis)
 {
     for (long i = 0; i < diagnosis->program->ranks.count; i++)
         describe_rank(diagnosis->program, i);
-    errand_start(&diagnosis->stacks);
+    background_call_start(&diagnosis->stacks);
 }

@@ -5,7 +5,8 @@
 
 struct diagnosis {
     struct program *program;
-    struct errand stacks; /* While this is under way, the processes should be left as they are. */
+    /* While this is under way, the processes should be left as they are. */
+    struct background_call stacks;
 };
 
 void diagnosis_open(struct diagnosis *diagnosis, struct program *program, struct loop *loop);

@@ -39,7 +39,7 @@ struct check {
     const struct node_call *call;
     enum subject subject;
     char *name; /* A disk's is its folder. */
-    struct errand errand;
+    struct background_call background;
 };
 
 struct checks {
@@ -77,8 +77,8 @@ static void reap(void *context)
 {
     const struct check *check = context;
 
-    if (check->errand.pid > 0)
-        waitpid(check->errand.pid, NULL, 0);
+    if (check->background.pid > 0)
+        waitpid(check->background.pid, NULL, 0);
 }
 
 static void add(struct checks *checks, const struct node_call *call, enum subject subject,
@@ -117,7 +117,7 @@ static void add_built_in(struct checks *checks, const struct node_call *call)
 static bool any_under_way(const struct checks *checks)
 {
     for (size_t i = 0; i < checks->count; i++)
-        if (checks->items[i].errand.fd >= 0)
+        if (checks->items[i].background.fd >= 0)
             return true;
     return false;
 }
@@ -131,8 +131,8 @@ static bool attend(struct checks *checks, struct node_call *call)
 
     loop_timer(&loop, &wake_at, NULL, NULL);
     for (size_t i = 0; i < checks->count; i++) {
-        loop_errand(&loop, &checks->items[i].errand);
-        errand_start(&checks->items[i].errand);
+        loop_background_call(&loop, &checks->items[i].background);
+        background_call_start(&checks->items[i].background);
     }
     double spent = 0;
     while (any_under_way(checks) && spent < limit) {
@@ -150,12 +150,12 @@ static bool attend(struct checks *checks, struct node_call *call)
 static void take_answer(const struct check *check, struct health_finding *finding,
                         struct health_report *report)
 {
-    const struct strbuf *said = &check->errand.answer;
+    const struct strbuf *said = &check->background.answer;
     AUTO_FREE char *limit = duration_format(health_limit(check->call->run->settings));
     struct answer answer = {0};
     char *fault = NULL;
 
-    if (check->errand.fd >= 0) {
+    if (check->background.fd >= 0) {
         fault = xformat("%s did not answer within %s", check->name, limit);
     } else if (said->length >= sizeof answer) {
         memcpy(&answer, said->data, sizeof answer);
@@ -163,7 +163,7 @@ static void take_answer(const struct check *check, struct health_finding *findin
     }
     report->ports += answer.counts.ports;
     report->links += answer.counts.links;
-    finding->may_hang |= check->errand.fd >= 0 && check->subject == SHARED_DISK;
+    finding->may_hang |= check->background.fd >= 0 && check->subject == SHARED_DISK;
     if (fault && !finding->fault) {
         finding->fault = TAKE(fault);
         finding->is_evident = !answer.is_unusable;
@@ -191,7 +191,7 @@ struct health_finding health_examine(struct node_call *call)
          check++) {
         if (is_whole)
             take_answer(check, &finding, &report);
-        errand_stop(&check->errand);
+        background_call_stop(&check->background);
         free(check->name);
     }
     report.passed = !finding.fault;

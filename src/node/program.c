@@ -156,10 +156,10 @@ static int start_rank(struct program *program, const struct start *start, long l
     how.argv = strvec_words(argv);
     strvec_add_all(&env, strvec_words(&own.shell.env));
     variables_for_rank(&env, program->call->run, start, program->call->node, local_rank);
-    seats_enter(&program->seats, local_rank, &env, &cpus);
+    bindings_enter(&program->bindings, local_rank, &env, &cpus);
     own.shell.env = env;
     int code = setup_spawn(&own, how, &program->ranks.items[local_rank].pid, err);
-    seats_leave(&program->seats, local_rank, &cpus);
+    bindings_leave(&program->bindings, local_rank, &cpus);
     return code;
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "environment/parallel.h"
+#include "node/rank_bindings.h"
 #include "node/ranks.h"
-#include "node/seats.h"
 #include "node/setup.h"
 #include "os/process_tree.h"
 
@@ -18,10 +18,11 @@ struct program {
     struct setup setup;
     struct ranks ranks;
     struct shell_reports reports;
-    struct seats seats;
+    struct bindings bindings;
     struct process_tree passed; /* Already warned, below one that was, or left by `setup`. */
     struct process_tree spared; /* From a TERM. */
-    struct errand errand;       /* For its kind's slow commands. It is not called while one runs. */
+    /* For its kind's slow commands. It is not called while one runs. */
+    struct background_call background;
 };
 
 struct program_kind {

@@ -111,7 +111,7 @@ static bool scheduler_signals_steps(const struct program *program)
     return format && format->signal_steps;
 }
 
-/* For an errand, whose answer stays empty if the scheduler has not taken the signal. */
+/* For a background call, whose answer stays empty if the scheduler has not taken the signal. */
 static void signal_steps(const struct program *program, int number, struct strbuf *answer)
 {
     if (platform_of_script(program)->scripts->signal_steps(program->call->begin.job_id, number))
@@ -132,7 +132,7 @@ static void after_warning_steps(void *context)
 {
     struct program *program = context;
 
-    program_report_warned(program, warning_of(program), program->errand.answer.length);
+    program_report_warned(program, warning_of(program), program->background.answer.length);
 }
 
 /* Its own --signal goes where the scheduler would have sent it, once. */
@@ -155,9 +155,9 @@ static bool warn_script(struct program *program, int number)
                 kill(tree.members[i].pid, number);
         program_report_warned(program, number, has_step(program, &tree, 0));
     } else if (has_step(program, &tree, 0)) {
-        program->errand.work = warn_steps;
-        program->errand.done = after_warning_steps;
-        errand_start(&program->errand);
+        program->background.work = warn_steps;
+        program->background.done = after_warning_steps;
+        background_call_start(&program->background);
     }
     return false;
 }
@@ -174,7 +174,7 @@ static void terminate_rest(void *context)
     AUTO_PROCESS_TREE tree = process_tree_read(getpid(), NULL, 0);
 
     for (size_t i = 0; i < tree.count; i++)
-        if (!program->errand.answer.length || !has_step(program, &tree, tree.members[i].pid))
+        if (!program->background.answer.length || !has_step(program, &tree, tree.members[i].pid))
             kill(tree.members[i].pid, SIGTERM);
 }
 
@@ -182,10 +182,10 @@ static void terminate_script(struct program *program)
 {
     AUTO_PROCESS_TREE tree = process_tree_read(getpid(), NULL, 0);
 
-    program->errand.work = terminate_steps;
-    program->errand.done = terminate_rest;
+    program->background.work = terminate_steps;
+    program->background.done = terminate_rest;
     if (scheduler_signals_steps(program) && has_step(program, &tree, 0))
-        errand_start(&program->errand);
+        background_call_start(&program->background);
     else
         program_signal(program, SIGTERM, false);
 }

@@ -101,46 +101,46 @@ void loop_turn(struct loop *loop)
 
 static void read_answer(void *context)
 {
-    struct errand *errand = context;
+    struct background_call *background = context;
 
-    if (fd_read_some(errand->fd, &errand->answer, 4000) > 0)
+    if (fd_read_some(background->fd, &background->answer, 4000) > 0)
         return;
-    fd_close(&errand->fd);
-    errand->done(errand->context);
+    fd_close(&background->fd);
+    background->done(background->context);
 }
 
-void loop_errand(struct loop *loop, struct errand *errand)
+void loop_background_call(struct loop *loop, struct background_call *background)
 {
-    errand->fd = -1;
-    loop_read(loop, &errand->fd, read_answer, errand);
+    background->fd = -1;
+    loop_read(loop, &background->fd, read_answer, background);
 }
 
-void errand_start(struct errand *errand)
+void background_call_start(struct background_call *background)
 {
     int ends[2];
 
-    strbuf_free(&errand->answer);
+    strbuf_free(&background->answer);
     if (pipe2(ends, O_CLOEXEC) < 0) {
-        errand->done(errand->context);
+        background->done(background->context);
         return;
     }
-    errand->fd = ends[0];
-    errand->pid = fork();
-    if (errand->pid == 0) {
+    background->fd = ends[0];
+    background->pid = fork();
+    if (background->pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         dup2(ends[1], STDOUT_FILENO);
         close_other_descriptors();
-        errand->work(errand->context, &errand->answer);
-        _exit(fd_write_all(STDOUT_FILENO, errand->answer.data, errand->answer.length) < 0);
+        background->work(background->context, &background->answer);
+        _exit(fd_write_all(STDOUT_FILENO, background->answer.data, background->answer.length) < 0);
     }
     close(ends[1]);
 }
 
-void errand_stop(struct errand *errand)
+void background_call_stop(struct background_call *background)
 {
     /* A child that has been reaped has given up its id. */
-    if (errand->fd >= 0 && errand->pid > 0 && waitpid(errand->pid, NULL, WNOHANG) == 0)
-        kill(errand->pid, SIGKILL);
-    fd_close(&errand->fd);
-    strbuf_free(&errand->answer);
+    if (background->fd >= 0 && background->pid > 0 && waitpid(background->pid, NULL, WNOHANG) == 0)
+        kill(background->pid, SIGKILL);
+    fd_close(&background->fd);
+    strbuf_free(&background->answer);
 }

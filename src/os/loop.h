@@ -33,7 +33,7 @@ void loop_signals(struct loop *loop, int *fd, signal_handler *caught, exit_handl
 void loop_turn(struct loop *loop);
 
 /* Work that may block, done by a child so that the loop goes on. */
-struct errand {
+struct background_call {
     void (*work)(void *context, struct strbuf *answer); /* In the child, with no files open. */
     loop_handler *done; /* The answer is empty if the child was killed or could not be made. */
     void *context;
@@ -43,7 +43,7 @@ struct errand {
 };
 
 /* Set the first three fields before. It may then be started any number of times, one at a time. */
-void loop_errand(struct loop *loop, struct errand *errand);
-void errand_start(struct errand *errand);
+void loop_background_call(struct loop *loop, struct background_call *background);
+void background_call_start(struct background_call *background);
 /* Kills it if it is under way, and frees its answer. */
-void errand_stop(struct errand *errand);
+void background_call_stop(struct background_call *background);

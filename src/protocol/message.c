@@ -5,9 +5,9 @@
 #define IN(part, member) FIELD_AS(#member, message, part.member)
 
 static const char *const kinds[] = {
-    "",         "begin", "meet",    "start",  "abort",  "warn",       "signal",  "stop",
-    "unseated", "ready", "unready", "active", "warned", "terminated", "blocked", "exit",
-    "fact",     "done",  "present", "assign", "idle",   NULL};
+    "",        "begin", "meet",    "start",  "abort",  "warn",       "signal",  "stop",
+    "unbound", "ready", "unready", "active", "warned", "terminated", "blocked", "exit",
+    "fact",    "done",  "present", "assign", "idle",   NULL};
 static const char *const libraries[] = {"", "mpich", "open_mpi", "any", NULL};
 static const char *const steps[] = {"", "preflight", "evict", "trial", "program", NULL};
 
@@ -25,13 +25,13 @@ static const struct field *const bodies[COUNT_OF(kinds)] = {
     [MESSAGE_MEET] = FIELDS(IN(start, master), IN(start, port)),
     [MESSAGE_START] = FIELDS({"step", offsetof(struct message, start.step), FIELD_NAME, steps},
                              IN(start, trial), IN(start, note), IN(start, master), IN(start, port),
-                             IN(start, seats), IN(start, seat_steps)),
+                             IN(start, bindings), IN(start, binding_steps)),
     [MESSAGE_SIGNAL] = FIELDS(IN(signal, number), IN(signal, warns)),
     [MESSAGE_WARNED] = FIELDS(IN(signal, number)),
     [MESSAGE_STOP] = FIELDS(IN(stop, grace), IN(stop, patience), IN(stop, diagnose)),
     [MESSAGE_READY] = FIELDS(IN(ready, host), IN(ready, port), IN(ready, program),
                              {"mpi", offsetof(struct message, ready.mpi), FIELD_NAME, libraries}),
-    [MESSAGE_UNSEATED] = FIELDS(IN(unready, reason)),
+    [MESSAGE_UNBOUND] = FIELDS(IN(unready, reason)),
     [MESSAGE_UNREADY] =
         FIELDS(IN(unready, exit_code), IN(unready, reason), IN(unready, node_is_faulty)),
     [MESSAGE_BLOCKED] = FIELDS(IN(blocked, rank), IN(blocked, on)),

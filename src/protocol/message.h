@@ -16,7 +16,7 @@ enum message_kind {
     MESSAGE_WARN,
     MESSAGE_SIGNAL,
     MESSAGE_STOP,
-    MESSAGE_UNSEATED, /* A step of seats has ended, for `unready.reason`. */
+    MESSAGE_UNBOUND, /* A step of rank bindings has ended, for `unready.reason`. */
     /* From one: */
     MESSAGE_READY,
     MESSAGE_UNREADY,
@@ -74,8 +74,8 @@ struct start {
     const char *note;
     const char *master;
     long port;
-    const char *seats; /* Their name, if the ranks are to wait for seats. */
-    long seat_steps;
+    const char *bindings; /* Their name, if the ranks are to wait for their bindings. */
+    long binding_steps;
 };
 
 struct stop {

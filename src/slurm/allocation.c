@@ -16,8 +16,8 @@
 #include "os/spawn.h"
 #include "slurm/job.h"
 #include "slurm/pyxis.h"
+#include "slurm/rank_bindings.h"
 #include "slurm/sbatch.h"
-#include "slurm/seats.h"
 #include "slurm/stale_steps.h"
 #include "slurm/standby.h"
 #include "slurm/step.h"
@@ -149,7 +149,7 @@ int slurm_open_allocation(struct allocation *self, struct assignment *run,
         .launch = launch,
         .step = step,
         .warning_signal = settings_warning_signal(run->settings),
-        .seat_steps = slurm_seat_steps,
+        .binding_steps = slurm_binding_steps,
         .scheduler = &slurm_scheduler,
         .kill_wait = USUAL_KILL_WAIT};
     job->job_id = allocation_keep(self, slurm_own_job_id());

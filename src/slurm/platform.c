@@ -12,9 +12,9 @@
 #include "slurm/info.h"
 #include "slurm/own_sbatch.h"
 #include "slurm/pyxis.h"
+#include "slurm/rank_bindings.h"
 #include "slurm/sbatch.h"
 #include "slurm/script.h"
-#include "slurm/seats.h"
 #include "slurm/standby.h"
 #include "slurm/step.h"
 #include "slurm/variables.h"
@@ -128,8 +128,8 @@ static int helper_main(const char *const *argv)
         return sbatch_main(argv + 1);
     if (text_equal(argv[1], STEP_ROLE) && argv[2])
         return slurm_step_main(argv + 2);
-    if (text_equal(argv[1], SEAT_ROLE) && argv[2])
-        return slurm_seat_main(argv[2]);
+    if (text_equal(argv[1], BINDING_ROLE) && argv[2])
+        return slurm_binding_main(argv[2]);
     return text_equal(argv[1], WATCHDOG_ROLE) ? slurm_watchdog_main(argv + 2) : -1;
 }
 

@@ -29,8 +29,8 @@
 #include "supervise/placement.h"
 #include "supervise/progress.h"
 #include "supervise/reserve.h"
+#include "supervise/slot.h"
 #include "supervise/succession.h"
-#include "supervise/tenancy.h"
 #include "supervise/watch.h"
 
 enum {
@@ -216,7 +216,7 @@ static void run_attempt(struct supervisor *self, struct findings *found,
     found->lingers =
         found->lingers || (found->any_word && found->done_count < found->shape.own_nodes);
     add_outside_causes(self, found);
-    tenancy_excuse(self, found);
+    slot_excuse(self, found);
     chain_look(self, found, started);
     if (prepared)
         deletion_check(self);
@@ -294,7 +294,7 @@ static int run_attempts(struct supervisor *self, struct error *err)
             if (self->scheduler)
                 choose_allocation(self, &found, &event);
             supervisor_record(self, &event);
-            if (self->allocation->tenancy && event.verdict != VERDICT_RETRY)
+            if (self->allocation->slot && event.verdict != VERDICT_RETRY)
                 return EXIT_CONTINUE;
             /* A retry carries on under the same deadline. */
             if (event.verdict != VERDICT_RETRY && !self->scheduler)
@@ -348,11 +348,11 @@ static int admit_and_run(struct supervisor *self, struct error *err)
     case ADMIT_START:
         return needs_are_met(self) ? run_attempts(self, err) : 1;
     case ADMIT_NO_ENDED:
-        return self->allocation->tenancy ? EXIT_CONTINUE : conclude(self);
+        return self->allocation->slot ? EXIT_CONTINUE : conclude(self);
     case ADMIT_NO_CANCELLED:
         return 1;
     default:
-        if (!self->allocation->tenancy)
+        if (!self->allocation->slot)
             note("run %s belongs to another job", run->id);
         return EXIT_CONTINUE;
     }
@@ -373,9 +373,7 @@ int supervise_run(struct assignment *run, struct journal *journal,
 
     process_tree_adopt_orphans();
     placement_open(&self, allocation);
-    self.job = allocation->tenancy ? allocation->tenancy->job
-               : self.scheduler    ? self.allocation
-                                   : NULL;
+    self.job = allocation->slot ? allocation->slot->job : self.scheduler ? self.allocation : NULL;
     int status = admit_and_run(&self, err);
     for (int tries = 0; status == OVERTAKEN; tries++)
         status = tries < LAUNCH_TRIES ? admit_and_run(&self, err) : EXIT_CONTINUE;

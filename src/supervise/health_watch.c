@@ -186,8 +186,7 @@ bool health_conclude(const struct supervisor *self, struct findings *found)
     if (!self->job || (is_in_doubt && strike_out(self, found)))
         return has_failed;
     /* The next worker must stay off it, whatever turns out to be true. */
-    for (size_t i = 0; (!is_in_doubt || self->allocation->tenancy) && i < found->bad_hosts.count;
-         i++)
+    for (size_t i = 0; (!is_in_doubt || self->allocation->slot) && i < found->bad_hosts.count; i++)
         remember(self, found->bad_hosts.items[i],
                  json_get_text(found->host_faults, found->bad_hosts.items[i]), !is_in_doubt);
     return has_failed;

@@ -55,7 +55,7 @@ static void look(void *context)
         }
     }
     if (now >= oldest + HEARTBEAT_PATIENCE)
-        errand_start(&beats->probe);
+        background_call_start(&beats->probe);
     else
         beats->due = oldest + HEARTBEAT_PATIENCE;
 }
@@ -76,7 +76,7 @@ void heartbeats_start(struct heartbeats *beats, struct loop *loop, struct superv
                                  .probe = {.work = probe, .done = finish_probe, .context = beats}};
     for (long node = 0; node < found->shape.nodes; node++)
         beats->heard_at[node] = clock_steady();
-    loop_errand(loop, &beats->probe);
+    loop_background_call(loop, &beats->probe);
     loop_timer(loop, &beats->due, look, beats);
 }
 
@@ -89,6 +89,6 @@ void heartbeats_hear(struct heartbeats *beats, const struct message *message)
 
 void heartbeats_stop(struct heartbeats *beats)
 {
-    errand_stop(&beats->probe);
+    background_call_stop(&beats->probe);
     free(TAKE(beats->heard_at));
 }

@@ -19,7 +19,7 @@ struct heartbeats {
     double *heard_at; /* By node; 0 once it is lost. */
     double due;
     double pause; /* After a false alarm. */
-    struct errand probe;
+    struct background_call probe;
     long suspect;
     long lost; /* Nodes, whose hosts have been blamed. */
 };

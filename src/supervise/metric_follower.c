@@ -16,7 +16,7 @@ static void read_on(void *context, struct strbuf *answer)
 
 static void begin_reading(void *context)
 {
-    errand_start(&((struct metric_follower *)context)->errand);
+    background_call_start(&((struct metric_follower *)context)->background);
 }
 
 static void plan_next(void *context)
@@ -33,11 +33,11 @@ void metric_follower_start(struct metric_follower *follower, struct loop *loop,
     *follower = (struct metric_follower){
         run, {.work = read_on, .done = plan_next, .context = follower}, .began = clock_steady()};
     plan_next(follower);
-    loop_errand(loop, &follower->errand);
+    loop_background_call(loop, &follower->background);
     loop_timer(loop, &follower->due, begin_reading, follower);
 }
 
 void metric_follower_stop(struct metric_follower *follower)
 {
-    errand_stop(&follower->errand);
+    background_call_stop(&follower->background);
 }

@@ -6,7 +6,7 @@
 
 struct metric_follower {
     struct metric_run run;
-    struct errand errand;
+    struct background_call background;
     double began;
     double due;
 };

@@ -52,7 +52,7 @@ struct notice supervisor_ask(const struct supervisor *self)
 
 void supervisor_start_clock(struct supervisor *self)
 {
-    const struct tenancy *tenancy = self->allocation->tenancy;
+    const struct slot *slot = self->allocation->slot;
     double now = clock_now();
     double limit = self->policy.time_limit;
     double least = (double)spec_time_min(self->run->settings);
@@ -61,7 +61,7 @@ void supervisor_start_clock(struct supervisor *self)
     /* The end of its own job is a guess, which stands only while the scheduler does not answer. */
     set_times(self, now, !self->scheduler ? now : now + (least > 0 ? least : limit));
     if (self->job)
-        supervisor_learn(self, tenancy ? tenancy->notice : supervisor_ask(self));
+        supervisor_learn(self, slot ? slot->notice : supervisor_ask(self));
 }
 
 void supervisor_learn(struct supervisor *self, struct notice notice)

@@ -8,17 +8,17 @@
 #include "os/clock.h"
 #include "os/loop.h"
 #include "supervise/deletion.h"
+#include "supervise/early_stopper.h"
 #include "supervise/fleet.h"
 #include "supervise/health_watch.h"
 #include "supervise/heartbeats.h"
 #include "supervise/log_copy.h"
 #include "supervise/metric_follower.h"
 #include "supervise/progress.h"
-#include "supervise/referee.h"
-#include "supervise/seating.h"
+#include "supervise/rank_binding.h"
+#include "supervise/slot.h"
 #include "supervise/steps.h"
 #include "supervise/succession.h"
-#include "supervise/tenancy.h"
 
 enum {
     PROBE_RETRY = 15,
@@ -42,7 +42,7 @@ struct watch {
     struct steps steps;
     struct heartbeats heartbeats;
     bool owes_training_record;
-    struct seating seating;
+    struct rank_binding binding;
     struct health_watch health;
     bool aborting;
     bool warning_sent;
@@ -53,8 +53,8 @@ struct watch {
     double give_up_at;
     double check_journal_at;
 
-    struct errand drop;
-    struct errand probe; /* So that a dead controller never delays the warning. */
+    struct background_call drop;
+    struct background_call probe; /* So that a dead controller never delays the warning. */
     double probe_began;
     bool wants_probe;
     bool probe_failed;
@@ -73,7 +73,7 @@ static void stop(struct watch *watch, double grace, bool diagnose)
 
     fleet_broadcast(&watch->fleet,
                     &(struct message){MESSAGE_STOP, .stop = {grace, patience, diagnose}});
-    errand_stop(&watch->drop);
+    background_call_stop(&watch->drop);
     watch->stopping = true;
     watch->stop_at = INFINITY;
     /* An agent on a dead node never answers. */
@@ -123,7 +123,7 @@ static void start_step(struct watch *watch)
     AUTO_ERROR err = {0};
 
     name_meeting_place(watch, start);
-    if (seating_start(&watch->seating, watch->self, watch->found, start, &err) < 0) {
+    if (rank_binding_start(&watch->binding, watch->self, watch->found, start, &err) < 0) {
         findings_add_problem(watch->found, 1, err.message);
         stop(watch, failure_grace, false);
         return;
@@ -169,7 +169,7 @@ static void next_step(struct watch *watch)
     if (watch->term_handled || !steps_next(&watch->steps, watch->self, watch->found))
         stop(watch, failure_grace, false);
     else if (watch->steps.drops_caches)
-        errand_start(&watch->drop);
+        background_call_start(&watch->drop);
     else
         start_step(watch);
 }
@@ -187,7 +187,7 @@ static void stop_after_failure(struct watch *watch)
 }
 
 /* MPI_Abort asks the scheduler to kill every task, and may then wait for that. */
-static void on_seats_lost(void *context)
+static void on_bindings_lost(void *context)
 {
     struct watch *watch = context;
 
@@ -238,7 +238,7 @@ static void stop_straggler(void *context)
     struct watch *watch = context;
 
     if (!watch->stopping && watch->found->end.fell_behind)
-        stop(watch, MAX(referee_grace(watch->self), STOP_GRACE), false);
+        stop(watch, MAX(early_stopper_grace(watch->self), STOP_GRACE), false);
 }
 
 static void finish_probe(void *context)
@@ -305,7 +305,7 @@ static void on_term(struct watch *watch)
     if (self->scheduler)
         watch->give_up_at = self->terminated_at + MAX(kill_wait - 4, kill_wait / 2);
     enum ended_by cause = supervisor_interruption(self);
-    if (self->allocation->tenancy)
+    if (self->allocation->slot)
         attempt_end_add(&watch->found->end, cause);
     else
         record_cause(watch, cause);
@@ -335,7 +335,7 @@ static void excuse_absence(struct watch *watch, double seconds)
     watch->give_up_at += watch->term_handled ? 0 : seconds;
     if (!watch->self->scheduler)
         return;
-    errand_stop(&watch->probe);
+    background_call_stop(&watch->probe);
     watch->doubts_times = watch->wants_probe = true;
 }
 
@@ -343,7 +343,7 @@ static void on_signal(void *context, int number)
 {
     struct watch *watch = context;
 
-    if (tenancy_absorbs_signal(watch->self, number)) {
+    if (slot_absorbs_signal(watch->self, number)) {
         record_cause(watch, ENDED_PREEMPTED);
         return;
     }
@@ -457,7 +457,7 @@ static double run_timers(struct watch *watch, double now)
     if (now >= next_probe(watch)) {
         watch->wants_probe = false;
         watch->probe_began = now;
-        errand_start(&watch->probe);
+        background_call_start(&watch->probe);
     }
     if (now >= watch->stop_at && findings_ranks_are_leaving(found))
         watch->stop_at = INFINITY;
@@ -522,15 +522,15 @@ void watch_attempt(struct supervisor *self, struct findings *found)
         link->listener = &watch;
         loop_read(&loop, &link->channel.in, read_messages, link);
     }
-    loop_errand(&loop, &watch.probe);
-    loop_errand(&loop, &watch.drop);
+    loop_background_call(&loop, &watch.probe);
+    loop_background_call(&loop, &watch.drop);
     heartbeats_start(&watch.heartbeats, &loop, self, found);
-    seating_open(&watch.seating, &watch.fleet, &loop);
-    loop_timer(&loop, &watch.seating.lost_at, on_seats_lost, &watch);
+    rank_binding_open(&watch.binding, &watch.fleet, &loop);
+    loop_timer(&loop, &watch.binding.lost_at, on_bindings_lost, &watch);
     metric_follower_start(&metrics, &loop, metric_run_of(self->run, &self->attempts));
     struct log_copy *copy = log_copy_start(self, &loop, &found->notices);
-    struct referee referee = {self, found, warn_straggler, stop_straggler, .context = &watch};
-    referee_start(&referee, &loop);
+    struct early_stopper stopper = {self, found, warn_straggler, stop_straggler, .context = &watch};
+    early_stopper_start(&stopper, &loop);
     loop_signals(&loop, &self->signals, on_signal, on_child, &watch);
     loop_timer(&loop, &watch.end_saving_at, end_saving, &watch);
     loop_timer(&loop, &wake_at, NULL, NULL);
@@ -552,12 +552,12 @@ void watch_attempt(struct supervisor *self, struct findings *found)
             excuse_absence(&watch, absence);
     }
     steps_free(&watch.steps);
-    errand_stop(&watch.probe);
-    errand_stop(&watch.drop);
+    background_call_stop(&watch.probe);
+    background_call_stop(&watch.drop);
     heartbeats_stop(&watch.heartbeats);
-    seating_stop(&watch.seating);
+    rank_binding_stop(&watch.binding);
     metric_follower_stop(&metrics);
-    referee_stop(&referee);
+    early_stopper_stop(&stopper);
     fleet_end(&watch.fleet);
     log_copy_finish(copy);
 }

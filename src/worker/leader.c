@@ -17,7 +17,7 @@
 #include "os/spawn.h"
 #include "store/journal_file.h"
 #include "store/results.h"
-#include "worker/shift.h"
+#include "worker/node_worker.h"
 #include "worker/reconcile.h"
 
 enum {
@@ -183,11 +183,13 @@ static bool is_called_for(struct leader *leader)
 
     do {
         scheduler_cache_forget_jobs(leader->reconciler.answers);
-        if (worker_jobs_query(workers, leader->reconciler.answers, NULL) < 0 || own >= workers->count)
+        if (worker_jobs_query(workers, leader->reconciler.answers, NULL) < 0 ||
+            own >= workers->count)
             continue;
         enum job_phase phase = workers->items[workers->items[own].follows - 1].status.phase;
         if (phase != JOB_UNKNOWN && phase != JOB_RUNNING)
-            return !workers->items[own].is_unused && !workers_have_given_up(workers, workers->items[own].round);
+            return !workers->items[own].is_unused &&
+                   !workers_have_given_up(workers, workers->items[own].round);
     } while (!pause_for(leader, PATROL_SECONDS));
     return false;
 }
@@ -202,11 +204,13 @@ static void patrol(void *context)
     /* If its own record has been deleted, so have those that say which runs are under way. */
     if (worker_jobs_read(&leader->post->workers, NULL) == 0 && !leader->is_terminated &&
         leader->post->workers.count >= (size_t)leader->post->number &&
-        (some_lease_is_stale(leader) || (began >= leader->reconcile_at && seems_short_of_workers(leader) &&
-                                       reconciler_finds_work(&leader->reconciler)))) {
+        (some_lease_is_stale(leader) ||
+         (began >= leader->reconcile_at && seems_short_of_workers(leader) &&
+          reconciler_finds_work(&leader->reconciler)))) {
         size_t known = leader->post->workers.count;
         bool helped = reconcile(&leader->reconciler, &err) == DISPATCH_SENT &&
-                      worker_jobs_read(&leader->post->workers, NULL) == 0 && leader->post->workers.count > known;
+                      worker_jobs_read(&leader->post->workers, NULL) == 0 &&
+                      leader->post->workers.count > known;
         leader->reconcile_pause =
             helped ? 0 : MIN(2 * leader->reconcile_pause + PATROL_SECONDS, RAREST_RECONCILING);
         leader->reconcile_at = began + leader->reconcile_pause;
@@ -216,7 +220,7 @@ static void patrol(void *context)
     leader->patrol_at = clock_steady() + MAX(PATROL_SECONDS, 20 * (clock_steady() - began));
 }
 
-static pid_t start_shifts(struct leader *leader, struct error *err)
+static pid_t start_node_workers(struct leader *leader, struct error *err)
 {
     const struct post *post = leader->post;
     AUTO_STRVEC argv = {0};
@@ -228,7 +232,7 @@ static pid_t start_shifts(struct leader *leader, struct error *err)
         env_inherit(&env);
     else
         backend_beneath(post->request.settings)->worker_step(&post->request, &argv, &env);
-    strvec_add_all(&argv, WORDS(own_program(), SHIFT_ROLE, post->order.store->home));
+    strvec_add_all(&argv, WORDS(own_program(), NODE_WORKER_ROLE, post->order.store->home));
     strvec_format(&argv, "%ld", post->order.plan->id);
     strvec_format(&argv, "%ld", post->number);
     strvec_format(&argv, "%.0f", leader->notice.start);
@@ -241,7 +245,7 @@ static pid_t start_shifts(struct leader *leader, struct error *err)
                  err);
 }
 
-static void await_shifts(struct leader *leader)
+static void await_node_workers(struct leader *leader)
 {
     AUTO_LOOP loop = {0};
 
@@ -267,7 +271,7 @@ static enum ended_by interruption(struct leader *leader)
         return cause;
     return leader->notice.requeued    ? ENDED_REQUEUED
            : leader->notice.timed_out ? ENDED_TIME_LIMIT
-                                    : ENDED_CANCELLED;
+                                      : ENDED_CANCELLED;
 }
 
 /* NULL unless the worker has started nothing, though it had runs to start. */
@@ -354,10 +358,10 @@ static int leave(struct leader *leader, struct error *err)
                    (platform_of(post->request.settings)->is_enclosing && (cause || reason));
     if (record(leader,
                (struct worker_job){.left = clock_now(),
-                               .round = latest_round(post->order.journal),
-                               .ended_by = cause,
-                               .reason = reason,
-                               .closed = is_last},
+                                   .round = latest_round(post->order.journal),
+                                   .ended_by = cause,
+                                   .reason = reason,
+                                   .closed = is_last},
                err) < 0)
         return -1;
     withdraw_standby(leader);
@@ -365,10 +369,11 @@ static int leave(struct leader *leader, struct error *err)
     if (how == CONTINUED_BY_REQUEUE)
         return job_requeue_status(&post->job);
     if (!is_last)
-        record(leader,
-               (struct worker_job){.ended_by = how == CONTINUATION_CANCELLED ? ENDED_CANCELLED : cause,
-                               .closed = true},
-               NULL);
+        record(
+            leader,
+            (struct worker_job){.ended_by = how == CONTINUATION_CANCELLED ? ENDED_CANCELLED : cause,
+                                .closed = true},
+            NULL);
     if (!post->workers.leases.count)
         update_history(&post->order);
     return reason != NULL;
@@ -381,15 +386,15 @@ int leader_run(struct post *post, struct error *err)
     const struct worker_job *own = &post->workers.items[post->number - 1];
     bool is_standby = own->follows > 0 && own->follows < own->number && own->started == 0;
     struct worker_job start = {.job.job_id = post->job.place.job.job_id,
-                           .earlier_runs = own->load.runs,
-                           .barren_starts = own->reason ? own->barren_starts + 1 : 0};
+                               .earlier_runs = own->load.runs,
+                               .barren_starts = own->reason ? own->barren_starts + 1 : 0};
     struct leader leader = {.post = post,
-                        .standby_at = backend_beneath(own->request)->lacks_dependencies
-                                          ? INFINITY
-                                          : clock_steady() + STANDBY_AFTER,
-                        .reconciler = {&everything, .answers = &answers, .job = &post->job},
-                        .signals = signals_open(
-                            (const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, 0})};
+                            .standby_at = backend_beneath(own->request)->lacks_dependencies
+                                              ? INFINITY
+                                              : clock_steady() + STANDBY_AFTER,
+                            .reconciler = {&everything, .answers = &answers, .job = &post->job},
+                            .signals = signals_open((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP,
+                                                                  SIGUSR1, SIGUSR2, 0})};
 
     if (own->closed)
         return 0;
@@ -400,7 +405,7 @@ int leader_run(struct post *post, struct error *err)
         return EXIT_CONTINUE;
     if (is_standby && !is_called_for(&leader))
         return leader.is_terminated ? EXIT_CONTINUE
-                                  : record(&leader, (struct worker_job){.closed = true}, err);
+                                    : record(&leader, (struct worker_job){.closed = true}, err);
     revoke_own_leases(&leader);
     start.started = clock_now();
     if (record(&leader, start, err) < 0)
@@ -410,9 +415,9 @@ int leader_run(struct post *post, struct error *err)
     /* The runs of the worker that was lost are free once its leases are gone. */
     if (is_standby)
         reconcile(&leader.reconciler, err);
-    leader.step = start_shifts(&leader, err);
+    leader.step = start_node_workers(&leader, err);
     if (leader.step > 0)
-        await_shifts(&leader);
+        await_node_workers(&leader);
     int status = leader.step < 0 ? -1 : leave(&leader, err);
     source_close(leader.reconciler.source);
     json_decref(leader.leases);

@@ -1,6 +1,7 @@
 /*
- * The first process of a worker's job. It starts a shift on each node and carries no run itself.
- * Meanwhile it looks out for workers that are lost, and at the end it submits its own successor.
+ * The first process of a worker's job. It starts a node worker on each node and carries no run
+ * itself. Meanwhile it looks out for workers that are lost, and at the end it submits its own
+ * successor.
  */
 #pragma once
 

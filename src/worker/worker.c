@@ -11,7 +11,7 @@
 #include "os/survivors.h"
 #include "settle/settle.h"
 #include "store/journal_file.h"
-#include "worker/carriers.h"
+#include "worker/slot_processes.h"
 
 /* Other workers cannot wake this one, so while a run waits it looks again this often. */
 static const double look_again = 0.25;
@@ -21,7 +21,7 @@ int worker_run_on_terminal(const struct order *order)
     return carry_run(order, ranges_at(&order->runs, 0), &(struct grant){.has_terminal = true});
 }
 
-static int fill_slots(struct carriers *carriers, struct error *err)
+static int fill_slots(struct slot_processes *processes, struct error *err)
 {
     AUTO_LOOP loop = {0};
     AUTO_CLOSE signals = signals_open((const int[]){SIGCHLD, SIGHUP, SIGUSR1, SIGUSR2, 0});
@@ -30,21 +30,21 @@ static int fill_slots(struct carriers *carriers, struct error *err)
     /* A run may have submitted these, but they are not part of it. */
     prctl(PR_SET_NAME, QUEUE_PROCESS_NAME);
     survivors_mark(NULL, 0);
-    if (carriers_open(carriers, &loop, err) < 0)
+    if (slot_processes_open(processes, &loop, err) < 0)
         return -1;
-    loop_signals(&loop, &signals, NULL, carriers_reap, carriers);
+    loop_signals(&loop, &signals, NULL, slot_processes_reap, processes);
     loop_timer(&loop, &look_at, NULL, NULL);
     for (bool first = true;; first = false) {
-        source_look_around(carriers->source);
-        carriers_fill(carriers);
+        source_look_around(processes->source);
+        slot_processes_fill(processes);
         if (first) /* The submitter waits for this. */
             dup2(STDERR_FILENO, STDOUT_FILENO);
-        if (source_is_spent(carriers->source) && !carriers->count)
+        if (source_is_spent(processes->source) && !processes->count)
             break;
-        look_at = source_is_spent(carriers->source) ? INFINITY : clock_steady() + look_again;
+        look_at = source_is_spent(processes->source) ? INFINITY : clock_steady() + look_again;
         loop_turn(&loop);
     }
-    carriers_close(carriers);
+    slot_processes_close(processes);
     return 0;
 }
 
@@ -88,7 +88,7 @@ int worker_run(struct order *order, struct error *err)
 {
     const struct backend *backend =
         backend_beneath(plan_stage_of(order->plan, ranges_at(&order->runs, 0))->settings);
-    struct carriers carriers = {.order = order};
+    struct slot_processes processes = {.order = order};
     AUTO_SCHEDULER_CACHE answers = {.store = order->store};
     AUTO_SUBMISSION sub = {0};
     int status = backend->is_cluster
@@ -100,10 +100,10 @@ int worker_run(struct order *order, struct error *err)
     /* With one slot the worker is the supervisor, since the scheduler signals this process. */
     if (!backend->open_slots)
         return carry_run(order, ranges_at(&order->runs, 0), &(struct grant){0});
-    if (!(carriers.slots = backend->open_slots(order->store, order->plan->id, err)))
+    if (!(processes.slots = backend->open_slots(order->store, order->plan->id, err)))
         return -1;
-    carriers.source = source_open(order);
-    status = fill_slots(&carriers, err);
-    source_close(carriers.source);
+    processes.source = source_open(order);
+    status = fill_slots(&processes, err);
+    source_close(processes.source);
     return status < 0 ? -1 : submission_open(&sub, &answers, order->plan->id, err);
 }

@@ -415,17 +415,17 @@ static int open_on_cluster(struct allocation *self, struct assignment *run,
 static int open_slot(struct allocation *self, struct assignment *run, const struct grant *grant,
                      struct error *err)
 {
-    const struct allocation *job = grant->tenancy->job;
+    const struct allocation *job = grant->slot->job;
 
     *self = (struct allocation){.place.job = job->place.job,
                                 .place.plain_job_id = job->place.plain_job_id,
-                                .place.worker_lease = grant->tenancy->lease,
+                                .place.worker_lease = grant->slot->lease,
                                 .own_host = job->own_host,
                                 .launches = run->shape.nodes,
                                 .launch = launch,
                                 .step = run->shape.nodes > 1 ? step : NULL,
-                                .tenancy = grant->tenancy,
-                                .is_whole_tenancy = grant->is_first,
+                                .slot = grant->slot,
+                                .has_whole_job = grant->is_first,
                                 .kill_wait = job->kill_wait};
     if (!self->step)
         strvec_add(&self->place.hosts, job->own_host);

@@ -8,6 +8,6 @@
 #include "supervise/supervisor.h"
 
 /* True if the signal was the scheduler's word of a grace time, which the timetable now follows. */
-bool tenancy_absorbs_signal(struct supervisor *self, int number);
+bool slot_absorbs_signal(struct supervisor *self, int number);
 /* Puts down to the job what the job has caused. */
-void tenancy_excuse(struct supervisor *self, struct findings *found);
+void slot_excuse(struct supervisor *self, struct findings *found);

@@ -5,14 +5,14 @@
 #include "supervise/findings.h"
 #include "supervise/supervisor.h"
 
-struct referee {
+struct early_stopper {
     const struct supervisor *self;
     const struct findings *found;
     loop_handler *warn;
     loop_handler *stop;
     void *context;
 
-    struct errand reading;
+    struct background_call reading;
     double began;
     double read_at;
     double warned_at; /* 0 while the run keeps up. */
@@ -21,7 +21,7 @@ struct referee {
 };
 
 /* Set the first five fields before. */
-void referee_start(struct referee *referee, struct loop *loop);
-void referee_stop(struct referee *referee);
+void early_stopper_start(struct early_stopper *stopper, struct loop *loop);
+void early_stopper_stop(struct early_stopper *stopper);
 /* The time that a run has to save, after its warning and again after TERM. */
-double referee_grace(const struct supervisor *self);
+double early_stopper_grace(const struct supervisor *self);

@@ -1,8 +1,8 @@
-#include "supervise/tenancy.h"
+#include "supervise/slot.h"
 
-bool tenancy_absorbs_signal(struct supervisor *self, int number)
+bool slot_absorbs_signal(struct supervisor *self, int number)
 {
-    if (!self->allocation->tenancy || (number != SIGTERM && number != SIGCONT) ||
+    if (!self->allocation->slot || (number != SIGTERM && number != SIGCONT) ||
         supervisor_is_cancelled(self))
         return false;
     struct notice notice = self->job->scheduler->ask(self->job, HURRIED_TIMEOUT);
@@ -13,14 +13,14 @@ bool tenancy_absorbs_signal(struct supervisor *self, int number)
     return begins_grace;
 }
 
-void tenancy_excuse(struct supervisor *self, struct findings *found)
+void slot_excuse(struct supervisor *self, struct findings *found)
 {
     struct attempt_end *end = &found->end;
 
-    if (!self->allocation->tenancy || supervisor_is_cancelled(self))
+    if (!self->allocation->slot || supervisor_is_cancelled(self))
         return;
     bool ran_out = (end->time_limit || end->warned) && self->times.is_the_jobs &&
-                   !self->allocation->is_whole_tenancy;
+                   !self->allocation->has_whole_job;
     /* Only `stint cancel` can mean one run. Any other end or warning is meant for the worker. */
     end->displaced = ran_out || end->cancelled || (end->warned && found->outside_signal) ||
                      (found->agent_was_killed && !end->out_of_memory);

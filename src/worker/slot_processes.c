@@ -1,4 +1,4 @@
-#include "worker/carriers.h"
+#include "worker/slot_processes.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -16,10 +16,10 @@
 #include "supervise/attempts.h"
 
 enum {
-    MOST_RUNS_OF_A_CARRIER = 1000
+    MOST_RUNS_OF_A_PROCESS = 1000
 };
 
-struct carrier {
+struct slot_process {
     pid_t pid;
     int orders; /* -1 once it has been dismissed. */
     long run;   /* 0 while it has none. */
@@ -48,7 +48,7 @@ int carry_run(const struct order *order, long index, const struct grant *grant)
     AUTO_ALLOCATION allocation = {0};
     AUTO_ERROR err = {0};
     const struct backend *backend = backend_beneath(run.settings);
-    int status = grant->tenancy
+    int status = grant->slot
                      ? backend->open_slot(&allocation, &run, grant, &err)
                      : backend->open_allocation(&allocation, &run, order->journal, grant, &err);
 
@@ -62,18 +62,18 @@ int carry_run(const struct order *order, long index, const struct grant *grant)
 }
 
 /*
- * `cancel` signals the process that an open attempt names, so no carrier may go on to another run
- * once a cancel is in the journal. The worker sees to that, since it reads the journal after this
- * has recorded its run's end.
+ * `cancel` signals the process that an open attempt names, so no slot process may go on to another
+ * run once a cancel is in the journal. The worker sees to that, since it reads the journal after
+ * this has recorded its run's end.
  */
-static int act_as_carrier(const struct carriers *self, long index, struct grant grant, int orders)
+static int carry_runs(const struct slot_processes *self, long index, struct grant grant, int orders)
 {
     struct resident resident = {0};
 
     for (long carried = 1;; carried++) {
         double began = clock_steady();
         struct report report = {getpid(), carry_run(self->order, index, &grant)};
-        if (clock_steady() > began + BRIEF_SECONDS || carried == MOST_RUNS_OF_A_CARRIER ||
+        if (clock_steady() > began + BRIEF_SECONDS || carried == MOST_RUNS_OF_A_PROCESS ||
             (report.status && report.status != EXIT_CONTINUE) ||
             fd_write_all(self->reports[1], &report, sizeof report) < 0 ||
             !fd_await(orders, 86400) || read(orders, &index, sizeof index) != sizeof index)
@@ -83,7 +83,8 @@ static int act_as_carrier(const struct carriers *self, long index, struct grant 
     }
 }
 
-static struct carrier *start_carrier(struct carriers *self, long index, const struct grant *grant)
+static struct slot_process *start_process(struct slot_processes *self, long index,
+                                          const struct grant *grant)
 {
     int ends[2];
 
@@ -98,58 +99,59 @@ static struct carrier *start_carrier(struct carriers *self, long index, const st
         close(self->reports[0]);
         for (size_t i = 0; i < self->count; i++)
             fd_close(&self->items[i].orders);
-        _exit(act_as_carrier(self, index, *grant, ends[0]));
+        _exit(carry_runs(self, index, *grant, ends[0]));
     }
     close(ends[0]);
     if (pid < 0) {
         close(ends[1]);
         return NULL;
     }
-    struct carrier *carrier = APPEND(self->items, self->count);
-    *carrier = (struct carrier){.pid = pid,
-                                .orders = ends[1],
-                                .edition = journal_edition(self->order->journal),
-                                .grant = grant_copy(grant)};
-    return carrier;
+    struct slot_process *process = APPEND(self->items, self->count);
+    *process = (struct slot_process){.pid = pid,
+                                     .orders = ends[1],
+                                     .edition = journal_edition(self->order->journal),
+                                     .grant = grant_copy(grant)};
+    return process;
 }
 
-static void plan_sync(struct carriers *self)
+static void plan_sync(struct slot_processes *self)
 {
     self->owes_sync = true;
     if (self->sync.fd < 0)
         self->sync_at = MIN(self->sync_at, clock_steady() + BRIEF_SECONDS);
 }
 
-static struct carrier *reuse_carrier(struct carriers *self, long index, const struct grant *grant)
+static struct slot_process *reuse_process(struct slot_processes *self, long index,
+                                          const struct grant *grant)
 {
-    for (struct carrier *carrier = self->items; carrier && carrier < self->items + self->count;
-         carrier++) {
-        if (carrier->run || carrier->orders < 0 || !grant_equal(&carrier->grant, grant) ||
-            carrier->edition != journal_edition(self->order->journal) ||
-            fd_write_all(carrier->orders, &index, sizeof index) < 0)
+    for (struct slot_process *process = self->items; process && process < self->items + self->count;
+         process++) {
+        if (process->run || process->orders < 0 || !grant_equal(&process->grant, grant) ||
+            process->edition != journal_edition(self->order->journal) ||
+            fd_write_all(process->orders, &index, sizeof index) < 0)
             continue;
-        carrier->shares_sync = true;
+        process->shares_sync = true;
         plan_sync(self);
-        return carrier;
+        return process;
     }
     return NULL;
 }
 
-static bool start(struct carriers *self, long index, const struct grant *grant)
+static bool start(struct slot_processes *self, long index, const struct grant *grant)
 {
-    struct carrier *carrier =
-        reuse_carrier(self, index, grant) ?: start_carrier(self, index, grant);
+    struct slot_process *process =
+        reuse_process(self, index, grant) ?: start_process(self, index, grant);
 
-    if (!carrier)
+    if (!process)
         return false;
-    carrier->run = index;
-    carrier->round = round_of(self->order, index);
-    carrier->began = clock_steady();
-    self->slots->hold(self->slots, carrier->pid, grant);
+    process->run = index;
+    process->round = round_of(self->order, index);
+    process->began = clock_steady();
+    self->slots->hold(self->slots, process->pid, grant);
     return true;
 }
 
-void carriers_dismiss_idle(struct carriers *self)
+void slot_processes_dismiss_idle(struct slot_processes *self)
 {
     for (size_t i = 0; i < self->count; i++)
         if (!self->items[i].run)
@@ -157,7 +159,7 @@ void carriers_dismiss_idle(struct carriers *self)
 }
 
 /* A run that has no room yet is not overtaken, or a large one might never start. */
-bool carriers_fill(struct carriers *self)
+bool slot_processes_fill(struct slot_processes *self)
 {
     const struct order *order = self->order;
     enum room room = ROOM_NOW;
@@ -166,8 +168,7 @@ bool carriers_fill(struct carriers *self)
     for (long index; room != ROOM_LATER && (index = source_next(self->source));) {
         AUTO_JSON *settings = plan_run_settings(order->plan, index);
         CLEANUP(grant_free)
-        struct grant grant = {.tenancy = self->tenancy,
-                              .is_first = self->tenancy && self->tenancy->is_new};
+        struct grant grant = {.slot = self->slot, .is_first = self->slot && self->slot->is_new};
         journal_apply_overrides(order->journal, round_of(order, index), index, settings);
         if (!stage_is_housekeeping(plan_stage_of(order->plan, index)))
             room = self->slots->fit(self->slots, settings, &grant);
@@ -184,11 +185,11 @@ bool carriers_fill(struct carriers *self)
         }
     }
     self->slots->unlock(self->slots);
-    carriers_dismiss_idle(self);
+    slot_processes_dismiss_idle(self);
     return room == ROOM_LATER;
 }
 
-static struct carrier *carrier_of(const struct carriers *self, pid_t pid)
+static struct slot_process *process_of(const struct slot_processes *self, pid_t pid)
 {
     for (size_t i = 0; i < self->count; i++)
         if (self->items[i].pid == pid)
@@ -196,33 +197,33 @@ static struct carrier *carrier_of(const struct carriers *self, pid_t pid)
     return NULL;
 }
 
-static void end_run(struct carriers *self, struct carrier *carrier, int status)
+static void end_run(struct slot_processes *self, struct slot_process *process, int status)
 {
-    if (!carrier->run)
+    if (!process->run)
         return;
     if (self->ended)
-        self->ended(self->context, carrier->run, status, clock_steady() - carrier->began);
-    source_ended(self->source, carrier->run, status);
-    self->slots->release(self->slots, carrier->pid);
-    carrier->run = 0;
-    if (carrier->shares_sync)
+        self->ended(self->context, process->run, status, clock_steady() - process->began);
+    source_ended(self->source, process->run, status);
+    self->slots->release(self->slots, process->pid);
+    process->run = 0;
+    if (process->shares_sync)
         plan_sync(self);
 }
 
 static void read_reports(void *context)
 {
-    struct carriers *self = context;
+    struct slot_processes *self = context;
     struct report reports[64];
     ssize_t got = read(self->reports[0], reports, sizeof reports);
 
     for (ssize_t i = 0; i < got / (ssize_t)sizeof *reports; i++) {
-        struct carrier *carrier = carrier_of(self, reports[i].pid);
-        if (carrier)
-            end_run(self, carrier, reports[i].status);
+        struct slot_process *process = process_of(self, reports[i].pid);
+        if (process)
+            end_run(self, process, reports[i].status);
     }
 }
 
-static void kill_strays(const struct carriers *self)
+static void kill_strays(const struct slot_processes *self)
 {
     AUTO_FREE pid_t *spared = xcalloc(self->count + 1, sizeof *spared);
 
@@ -232,42 +233,42 @@ static void kill_strays(const struct carriers *self)
     process_tree_kill(spared, self->count + 1);
 }
 
-void carriers_reap(void *context, pid_t pid, int status)
+void slot_processes_reap(void *context, pid_t pid, int status)
 {
-    struct carriers *self = context;
-    struct carrier *carrier = carrier_of(self, pid);
+    struct slot_processes *self = context;
+    struct slot_process *process = process_of(self, pid);
 
-    if (!carrier)
+    if (!process)
         return;
     /* Its CPUs and GPUs are free only when what it left behind is gone. */
     if (WIFSIGNALED(status))
         kill_strays(self);
-    end_run(self, carrier, WIFEXITED(status) ? WEXITSTATUS(status) : -1);
-    fd_close(&carrier->orders);
-    grant_free(&carrier->grant);
-    *carrier = self->items[--self->count];
+    end_run(self, process, WIFEXITED(status) ? WEXITSTATUS(status) : -1);
+    fd_close(&process->orders);
+    grant_free(&process->grant);
+    *process = self->items[--self->count];
 }
 
-void carriers_pass_on_cancels(struct carriers *self)
+void slot_processes_pass_on_cancels(struct slot_processes *self)
 {
-    for (struct carrier *carrier = self->items; carrier && carrier < self->items + self->count;
-         carrier++) {
-        if (!carrier->run || carrier->was_told_to_stop ||
-            !journal_cancels(self->order->journal, carrier->round, carrier->run))
+    for (struct slot_process *process = self->items; process && process < self->items + self->count;
+         process++) {
+        if (!process->run || process->was_told_to_stop ||
+            !journal_cancels(self->order->journal, process->round, process->run))
             continue;
-        kill(carrier->pid, SIGTERM);
-        carrier->was_told_to_stop = true;
+        kill(process->pid, SIGTERM);
+        process->was_told_to_stop = true;
     }
 }
 
-void carriers_warn(const struct carriers *self)
+void slot_processes_warn(const struct slot_processes *self)
 {
     for (size_t i = 0; i < self->count; i++)
         if (self->items[i].run)
             kill(self->items[i].pid, SIGUSR1);
 }
 
-double carriers_busy_seconds(const struct carriers *self)
+double slot_processes_busy_seconds(const struct slot_processes *self)
 {
     double seconds = 0;
 
@@ -278,7 +279,7 @@ double carriers_busy_seconds(const struct carriers *self)
 
 static void sync_records(void *context, struct strbuf *answer)
 {
-    AUTO_FREE char *records = records_folder(((struct carriers *)context)->order->plan, 0);
+    AUTO_FREE char *records = records_folder(((struct slot_processes *)context)->order->plan, 0);
     AUTO_CLOSE folder = file_open(records, O_RDONLY | O_DIRECTORY, 0);
 
     (void)answer;
@@ -287,42 +288,43 @@ static void sync_records(void *context, struct strbuf *answer)
 
 static void begin_sync(void *context)
 {
-    struct carriers *self = context;
+    struct slot_processes *self = context;
 
     self->owes_sync = false;
     self->sync_began = clock_steady();
-    errand_start(&self->sync);
+    background_call_start(&self->sync);
 }
 
 /* A disk that others keep busy is not flushed all the time. */
 static void finish_sync(void *context)
 {
-    struct carriers *self = context;
+    struct slot_processes *self = context;
     double now = clock_steady();
 
     if (self->owes_sync)
         self->sync_at = now + MAX(BRIEF_SECONDS, 10 * (now - self->sync_began));
 }
 
-int carriers_open(struct carriers *self, struct loop *loop, struct error *err)
+int slot_processes_open(struct slot_processes *self, struct loop *loop, struct error *err)
 {
     if (pipe2(self->reports, O_CLOEXEC) < 0)
         return error_errno(err, "cannot start runs");
-    self->sync = (struct errand){.work = sync_records, .done = finish_sync, .context = self};
+    self->sync =
+        (struct background_call){.work = sync_records, .done = finish_sync, .context = self};
     self->sync_at = INFINITY;
     process_tree_adopt_orphans();
     loop_read(loop, &self->reports[0], read_reports, self);
-    loop_errand(loop, &self->sync);
+    loop_background_call(loop, &self->sync);
     loop_timer(loop, &self->sync_at, begin_sync, self);
     return 0;
 }
 
-void carriers_close(struct carriers *self)
+void slot_processes_close(struct slot_processes *self)
 {
     self->slots->close(self->slots);
     if (self->owes_sync || self->sync.fd >= 0)
         sync_records(self, NULL);
-    errand_stop(&self->sync);
+    background_call_stop(&self->sync);
     fd_close(&self->reports[0]);
     fd_close(&self->reports[1]);
     free(self->items);

@@ -1,4 +1,4 @@
-#include "worker/shift.h"
+#include "worker/node_worker.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -23,8 +23,8 @@
 #include "os/signals.h"
 #include "store/journal_file.h"
 #include "store/run_load.h"
-#include "worker/carriers.h"
 #include "worker/pool.h"
+#include "worker/slot_processes.h"
 
 enum {
     LOOK_SECONDS = 1,
@@ -35,10 +35,10 @@ enum {
     MOST_RESTARTS = 100
 };
 
-struct shift {
+struct node_worker {
     struct post *post;
-    struct tenancy tenancy;
-    struct carriers carriers;
+    struct slot slot;
+    struct slot_processes processes;
     struct load load;
     char *trouble;
     double began;
@@ -52,29 +52,28 @@ struct shift {
 
 static bool has_time_for(void *context, long index)
 {
-    struct shift *shift = context;
-    const struct order *order = &shift->post->order;
-    const struct notice *job = &shift->tenancy.notice;
+    struct node_worker *self = context;
+    const struct order *order = &self->post->order;
+    const struct notice *job = &self->slot.notice;
     AUTO_JSON *settings = job->end > job->start ? plan_run_settings(order->plan, index) : NULL;
-    struct time_left time = {job->end - job->start, job->end - clock_now(), shift->longest_run,
-                             shift->tenancy.is_new};
+    struct time_left time = {job->end - job->start, job->end - clock_now(), self->longest_run,
+                             self->slot.is_new};
 
     if (settings)
         journal_apply_overrides(order->journal, (long)order->journal->count, index, settings);
     if (!settings || packing_has_time(settings, time))
         return true;
-    AUTO_FREE char *left = shift->trouble ? NULL : duration_format(MAX(time.left, 0));
+    AUTO_FREE char *left = self->trouble ? NULL : duration_format(MAX(time.left, 0));
     if (left)
-        shift->trouble =
-            xformat("run %ld.%ld may take %s, but the job had only %s left", order->plan->id, index,
-                    spec_time_text(settings) ?: "longer", left);
+        self->trouble = xformat("run %ld.%ld may take %s, but the job had only %s left",
+                                order->plan->id, index, spec_time_text(settings) ?: "longer", left);
     return false;
 }
 
 /* The run has been handed back, and the next would fare no better here. */
-static bool leave_if_unfit(struct shift *shift, long index)
+static bool leave_if_unfit(struct node_worker *self, long index)
 {
-    const struct order *order = &shift->post->order;
+    const struct order *order = &self->post->order;
     CLEANUP(attempts_free) struct attempts attempts = {0};
 
     if (!spec_health(plan_stage_of(order->plan, index)->settings))
@@ -82,11 +81,11 @@ static bool leave_if_unfit(struct shift *shift, long index)
     attempts_load(&attempts, order->store, order->plan, order->journal, index, NULL);
     AUTO_FACTS facts = attempt_facts(attempts_last(&attempts));
     for (size_t i = 0; i < facts.bad_hosts.count; i++) {
-        if (post_deals_in_nodes(shift->post)
-                ? strvec_has(&shift->post->job.place.hosts, facts.bad_hosts.items[i])
-                : text_equal(shift->post->job.own_host, facts.bad_hosts.items[i])) {
-            string_replace(&shift->trouble, xstrdup(facts.reason));
-            return shift->is_closing = true;
+        if (post_deals_in_nodes(self->post)
+                ? strvec_has(&self->post->job.place.hosts, facts.bad_hosts.items[i])
+                : text_equal(self->post->job.own_host, facts.bad_hosts.items[i])) {
+            string_replace(&self->trouble, xstrdup(facts.reason));
+            return self->is_closing = true;
         }
     }
     return false;
@@ -94,121 +93,121 @@ static bool leave_if_unfit(struct shift *shift, long index)
 
 static void on_run_ended(void *context, long index, int status, double seconds)
 {
-    struct shift *shift = context;
-    const struct order *order = &shift->post->order;
+    struct node_worker *self = context;
+    const struct order *order = &self->post->order;
     /* Another worker had claimed it first. */
     bool was_missed = status == EXIT_CONTINUE && seconds < BRIEF_SECONDS;
 
     if (status < 0)
-        pool_close_killed(order, index, shift->tenancy.lease);
+        pool_close_killed(order, index, self->slot.lease);
     if (status == EXIT_OWN_FAILURE)
-        string_replace(&shift->trouble, xformat("run %ld.%ld could not be started; see %s",
-                                                order->plan->id, index, shift->post->job.log));
-    if ((status == EXIT_CONTINUE && leave_if_unfit(shift, index)) || was_missed ||
+        string_replace(&self->trouble, xformat("run %ld.%ld could not be started; see %s",
+                                               order->plan->id, index, self->post->job.log));
+    if ((status == EXIT_CONTINUE && leave_if_unfit(self, index)) || was_missed ||
         status == EXIT_OWN_FAILURE)
         return;
-    shift->tenancy.is_new = false;
-    shift->load.runs++;
-    shift->load.busy += seconds;
-    shift->longest_run = status ? shift->longest_run : MAX(shift->longest_run, seconds);
+    self->slot.is_new = false;
+    self->load.runs++;
+    self->load.busy += seconds;
+    self->longest_run = status ? self->longest_run : MAX(self->longest_run, seconds);
 }
 
 static void on_signal(void *context, int number)
 {
-    struct shift *shift = context;
-    const struct allocation *job = &shift->post->job;
+    struct node_worker *self = context;
+    const struct allocation *job = &self->post->job;
     struct notice notice =
         number == SIGCONT ? job->scheduler->ask(job, ASK_TIMEOUT) : (struct notice){0};
 
     /* A suspension moves the job's end. */
     if (notice.answered && !notice.over && !notice.preempted)
-        shift->tenancy.notice = notice;
+        self->slot.notice = notice;
     else if (number != SIGCONT || notice.answered)
-        shift->is_closing = true;
+        self->is_closing = true;
 }
 
 /* The worker's leader has had USR1. The byte stays, for a node worker that starts again. */
 static void on_input(void *context)
 {
-    struct shift *shift = context;
+    struct node_worker *self = context;
     int waiting = 0;
 
-    ioctl(shift->input, FIONREAD, &waiting);
-    shift->input = -1;
-    shift->is_closing = shift->is_closing || waiting;
+    ioctl(self->input, FIONREAD, &waiting);
+    self->input = -1;
+    self->is_closing = self->is_closing || waiting;
     if (waiting)
-        carriers_warn(&shift->carriers);
+        slot_processes_warn(&self->processes);
 }
 
 static void on_child(void *context, pid_t pid, int status)
 {
-    carriers_reap(&((struct shift *)context)->carriers, pid, status);
+    slot_processes_reap(&((struct node_worker *)context)->processes, pid, status);
 }
 
 static void publish_load(void *context)
 {
-    struct shift *shift = context;
-    struct load load = shift->load;
+    struct node_worker *self = context;
+    struct load load = self->load;
     double now = clock_steady();
 
-    load.seconds = now - shift->began;
-    load.busy += carriers_busy_seconds(&shift->carriers);
-    load.runs += (long)shift->carriers.count;
-    load.trouble = shift->trouble;
-    worker_publish_load(&shift->post->workers, shift->tenancy.lease, &load);
-    shift->publish_at = now + MIN(LOAD_SECONDS + load.seconds / 20, 10 * LOAD_SECONDS);
+    load.seconds = now - self->began;
+    load.busy += slot_processes_busy_seconds(&self->processes);
+    load.runs += (long)self->processes.count;
+    load.trouble = self->trouble;
+    worker_publish_load(&self->post->workers, self->slot.lease, &load);
+    self->publish_at = now + MIN(LOAD_SECONDS + load.seconds / 20, 10 * LOAD_SECONDS);
 }
 
 /* Others' runs matter at once only if a slot is free; else just so that none waits for ever. */
-static void fill(struct shift *shift)
+static void fill(struct node_worker *self)
 {
-    struct carriers *carriers = &shift->carriers;
+    struct slot_processes *processes = &self->processes;
     double began = clock_steady();
 
-    shift->tenancy.is_new = shift->tenancy.is_new && began < shift->began + NEW_SECONDS;
-    bool is_full = carriers_fill(carriers);
-    if (!carriers->count || began >= shift->look_at + (is_full ? FULL_LOOK_SECONDS : 0)) {
+    self->slot.is_new = self->slot.is_new && began < self->began + NEW_SECONDS;
+    bool is_full = slot_processes_fill(processes);
+    if (!processes->count || began >= self->look_at + (is_full ? FULL_LOOK_SECONDS : 0)) {
         began = clock_steady();
-        source_look_around(carriers->source);
-        shift->look_at = clock_steady() + MAX(LOOK_SECONDS, 10 * (clock_steady() - began));
-        is_full = carriers_fill(carriers);
+        source_look_around(processes->source);
+        self->look_at = clock_steady() + MAX(LOOK_SECONDS, 10 * (clock_steady() - began));
+        is_full = slot_processes_fill(processes);
     }
-    shift->waits_for_room = is_full;
+    self->waits_for_room = is_full;
 }
 
-static int work(struct shift *shift, struct error *err)
+static int work(struct node_worker *self, struct error *err)
 {
-    const struct order *order = &shift->post->order;
-    struct carriers *carriers = &shift->carriers;
+    const struct order *order = &self->post->order;
+    struct slot_processes *processes = &self->processes;
     AUTO_CLOSE signals =
         signals_open((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGCONT, 0});
     AUTO_LOOP loop = {0};
     double wake_at = INFINITY;
 
-    if (carriers_open(carriers, &loop, err) < 0)
+    if (slot_processes_open(processes, &loop, err) < 0)
         return -1;
-    loop_signals(&loop, &signals, on_signal, on_child, shift);
-    loop_read(&loop, &shift->input, on_input, shift);
-    loop_timer(&loop, &shift->publish_at, publish_load, shift);
+    loop_signals(&loop, &signals, on_signal, on_child, self);
+    loop_read(&loop, &self->input, on_input, self);
+    loop_timer(&loop, &self->publish_at, publish_load, self);
     loop_timer(&loop, &wake_at, NULL, NULL);
     for (;;) {
         /* Until the guard hears of it, others would take each new run for lost, and repeat it. */
-        shift->is_closing =
-            shift->is_closing || lease_is_gone(shift->post->workers.folder, shift->tenancy.lease);
-        if (shift->is_closing) {
+        self->is_closing =
+            self->is_closing || lease_is_gone(self->post->workers.folder, self->slot.lease);
+        if (self->is_closing) {
             journal_refresh(order->store, order->plan->id, order->journal);
-            carriers_dismiss_idle(carriers);
+            slot_processes_dismiss_idle(processes);
         } else {
-            fill(shift);
+            fill(self);
         }
-        carriers_pass_on_cancels(carriers);
-        if (!carriers->count && (shift->is_closing || !shift->waits_for_room))
+        slot_processes_pass_on_cancels(processes);
+        if (!processes->count && (self->is_closing || !self->waits_for_room))
             break;
         wake_at = clock_steady() + LOOK_SECONDS;
         loop_turn(&loop);
     }
-    publish_load(shift);
-    carriers_close(carriers);
+    publish_load(self);
+    slot_processes_close(processes);
     return 0;
 }
 
@@ -243,43 +242,43 @@ static struct capacity capacity_of(const struct post *post)
 
 static bool has_work(void *context)
 {
-    struct shift *shift = context;
-    struct run_source *source = shift->carriers.source;
+    struct node_worker *self = context;
+    struct run_source *source = self->processes.source;
 
-    if (shift->input >= 0 && fd_await(shift->input, 0))
-        on_input(shift);
+    if (self->input >= 0 && fd_await(self->input, 0))
+        on_input(self);
     if (!source_next(source))
         source_look_around(source);
-    return !shift->is_closing && source_next(source);
+    return !self->is_closing && source_next(source);
 }
 
 static int work_under_lease(void *context)
 {
-    struct shift *shift = context;
-    struct post *post = shift->post;
+    struct node_worker *self = context;
+    struct post *post = self->post;
     struct capacity capacity = capacity_of(post);
     AUTO_ERROR err = {0};
 
     prctl(PR_SET_NAME, "stint-worker");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     journal_load(post->order.store, post->order.plan->id, post->order.journal, NULL);
-    AUTO_FREE char *lease = worker_jobs_path(&post->workers, shift->tenancy.lease);
+    AUTO_FREE char *lease = worker_jobs_path(&post->workers, self->slot.lease);
     setenv(WORKER_LEASE_VARIABLE, lease, true);
-    shift->load.slots = capacity.slots;
-    shift->tenancy.cpus = capacity.places;
-    shift->carriers = (struct carriers){
+    self->load.slots = capacity.slots;
+    self->slot.cpus = capacity.places;
+    self->processes = (struct slot_processes){
         .order = &post->order,
         .source = source_open(&post->order),
         .slots = ledger_open_in_job(post->order.store, post->order.plan->id, capacity, &err),
-        .tenancy = &shift->tenancy,
+        .slot = &self->slot,
         .ended = on_run_ended,
-        .context = shift};
-    source_filter(shift->carriers.source, has_time_for, shift);
+        .context = self};
+    source_filter(self->processes.source, has_time_for, self);
     if (capacity.slots)
-        prelude_share(&post->sample, has_work, shift);
-    shift->began = clock_steady();
-    shift->publish_at = shift->began + BRIEF_SECONDS;
-    int status = !shift->carriers.slots ? -1 : capacity.slots ? work(shift, &err) : 0;
+        prelude_share(&post->sample, has_work, self);
+    self->began = clock_steady();
+    self->publish_at = self->began + BRIEF_SECONDS;
+    int status = !self->processes.slots ? -1 : capacity.slots ? work(self, &err) : 0;
     if (status < 0)
         note("%s", err.message);
     return status < 0 ? EXIT_OWN_FAILURE : status;
@@ -294,7 +293,7 @@ static void sweep_data(const struct assignment *run)
     data_release(scratch, NULL);
 }
 
-int shift_run(struct post *post, struct notice notice, struct error *err)
+int node_worker_run(struct post *post, struct notice notice, struct error *err)
 {
     int status = 128 + SIGKILL;
 
@@ -303,13 +302,13 @@ int shift_run(struct post *post, struct notice notice, struct error *err)
         AUTO_FREE char *lease = lease_create(post->workers.folder, post->number, err);
         if (!lease)
             return -1;
-        struct shift shift = {
+        struct node_worker self = {
             .post = post,
             .input = STDIN_FILENO,
-            .tenancy = {&post->job, notice, lease,
-                        .is_new = !start && !platform_of(post->request.settings)->is_enclosing}};
+            .slot = {&post->job, notice, lease,
+                     .is_new = !start && !platform_of(post->request.settings)->is_enclosing}};
         status = lease_guard(&post->job, (struct lease){post->workers.folder, lease, NULL},
-                             work_under_lease, &shift);
+                             work_under_lease, &self);
         lease_release(post->workers.folder, lease);
     }
     sweep_data(&post->sample);

@@ -1,15 +1,15 @@
-#include "slurm/seats.h"
+#include "slurm/rank_bindings.h"
 
 #include <string.h>
 
 #include "base/text.h"
-#include "node/seats.h"
+#include "node/rank_bindings.h"
 #include "os/environment.h"
 #include "os/process.h"
 #include "slurm/command.h"
 #include "slurm/variables.h"
 
-/* With this among those flags, a seat's GPUs have the numbers that the agent knows them by. */
+/* With this among those flags, a binding's GPUs have the numbers that the agent knows them by. */
 #define GRES_FLAGS "SLURM_GRES_FLAGS"
 #define UNCONFINED "allow-task-sharing"
 
@@ -133,18 +133,18 @@ static void add_words(const struct allocation *self, const struct shape *shape, 
                   (int)strcspn(spread + strcspn(spread, ":"), ","), spread + strcspn(spread, ":"));
 }
 
-int slurm_seat_steps(const struct allocation *self, const struct assignment *run,
-                     enum mpi_library library, const char *name, struct seat_steps *steps,
-                     struct error *err)
+int slurm_binding_steps(const struct allocation *self, const struct assignment *run,
+                        enum mpi_library library, const char *name, struct binding_steps *steps,
+                        struct error *err)
 {
     AUTO_STRVEC types = {0};
 
     /* A worker's runs are many, and it deals out their CPUs and GPUs itself. */
-    if (self->tenancy && !library && !run->shape.distributed && !SPEC_HAS(run->settings, mpi))
+    if (self->slot && !library && !run->shape.distributed && !SPEC_HAS(run->settings, mpi))
         return 0;
     if (choose_types(self, run, library, &types, err) < 0)
         return -1;
-    bool binds = !self->tenancy && binds_ranks(self, &run->shape);
+    bool binds = !self->slot && binds_ranks(self, &run->shape);
     if (!types.count && binds)
         strvec_add(&types, "none");
     for (; steps->count < types.count; steps->count++) {
@@ -152,7 +152,7 @@ int slurm_seat_steps(const struct allocation *self, const struct assignment *run
         add_words(self, &run->shape, types.items[steps->count], argv);
         if (!binds)
             strvec_add(argv, "--cpu-bind=none");
-        strvec_add_all(argv, WORDS(own_program(), SEAT_ROLE, name));
+        strvec_add_all(argv, WORDS(own_program(), BINDING_ROLE, name));
     }
     env_inherit(&steps->env);
     if (binds)
@@ -167,9 +167,9 @@ int slurm_seat_steps(const struct allocation *self, const struct assignment *run
     return 0;
 }
 
-int slurm_seat_main(const char *name)
+int slurm_binding_main(const char *name)
 {
-    return seat_main(
-        name, &(struct seat_task){env_own("SLURMD_NODENAME"), env_own_number("SLURM_LOCALID", 0),
-                                  !strstr(env_own(GRES_FLAGS) ?: "", UNCONFINED), of_task});
+    return binding_main(
+        name, &(struct binding_task){env_own("SLURMD_NODENAME"), env_own_number("SLURM_LOCALID", 0),
+                                     !strstr(env_own(GRES_FLAGS) ?: "", UNCONFINED), of_task});
 }

@@ -6,7 +6,7 @@
 
 #include "worker/post.h"
 
-#define SHIFT_ROLE "internal-shift"
+#define NODE_WORKER_ROLE "internal-node-worker"
 
 /* `notice` has the job's start and end. Gives the exit status, or -1. */
-int shift_run(struct post *post, struct notice notice, struct error *err);
+int node_worker_run(struct post *post, struct notice notice, struct error *err);
