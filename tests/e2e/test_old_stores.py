@@ -67,16 +67,19 @@ def test_it_can_be_tagged_filtered_compared_and_ranked(user, account):
     assert_holds(user.runs(1), [{**run, **labels} for run in account["1"]["runs"]])
 
 
-def test_its_runs_can_be_extended_continued_and_steered(user, account):
+def test_its_runs_can_be_extended_continued_and_steered(user, account, request):
     for command in (["hold"], ["release"], ["update", "--time=1h"]):
         assert user.json(*command, *account) == []
     assert user.stint("extend", 2, "n=3,4", "--wait").stdout == "2.2\n"
     assert_holds(user.runs(2)[:1], account["2"]["runs"])
     assert user.json("ls")[1]["runs"] == 2
 
-    # Nothing shows what such a run had of the files that are not frozen.
+    # Before format 3, nothing shows what a run had of the files that are not frozen.
     said = user.stint("rerun", 1, "n=1", "-P", "local", "--skip-done", "--wait").stderr
-    assert "0 of" in said and "taking over" not in said
+    if request.node.callspec.params["account"] in ("format-1", "format-2"):
+        assert "0 of" in said and "taking over" not in said
+    else:
+        assert "2 of 2 runs are done already" in said
     user.stint("rerun", "2.1", "--continue", "n=3", "--wait", status=None)
     assert Path(user.run(len(account) + 2)["dir"], "model").read_text() == "3\n"
 
