@@ -42,7 +42,7 @@ static int find_line(const char *path, long index, json_t **found)
         else
             high = middle;
     }
-    bool is_there = run_after(file, low, &line, &capacity) == index;
+    bool is_there = run_after(file, low, &line, &capacity) == index && line;
     int cause = ferror(file) ? errno ?: EIO : 0;
     fclose(file);
     *found = is_there && !cause ? json_read(line, strlen(line)) : NULL;

@@ -561,7 +561,8 @@ def test_a_live_run_whose_records_are_deleted_does_not_start_a_second_time(on_cl
 
 def test_a_worker_leaves_when_its_runs_are_cancelled_during_its_set_up(on_cluster):
     user = on_cluster
-    id = user.submit("--workers=1", '--worker-setup=: >"$HOME/set"; sleep 900', "n=1,2", "--", "true")
+    setup = '--worker-setup=: >"$HOME/set"; sleep 900'
+    id = user.submit("--workers=1", setup, "n=1,2", "--", "true")
     wait_until((user.home / "set").exists, "the set-up to begin")
     for run in (1, 2):
         user.stint("cancel", f"{id}.{run}")
