@@ -11,7 +11,6 @@
 #include "store/eventlog.h"
 #include "store/store.h"
 
-
 /* clang-format off */
 static const struct field worker_fields[] = {
     FIELD_AS("submitted", worker_job, submitted), FIELD_AS("submitter", worker_job, submitter), FIELD(worker_job, round), FIELD(worker_job, pool),
@@ -28,7 +27,7 @@ static const struct field load_fields[] = {
 struct worker_jobs worker_jobs_of(const char *records)
 {
     return (struct worker_jobs){.records = xstrdup(records),
-                         .folder = path_join(records, RECORDS_WORKERS)};
+                                .folder = path_join(records, RECORDS_WORKERS)};
 }
 
 static void forget_jobs(struct worker_jobs *workers)
@@ -132,7 +131,8 @@ static void write_line(struct strbuf *line, const struct field *fields, const vo
     json_write_line(line, object);
 }
 
-int worker_jobs_claim(const struct worker_jobs *workers, const struct worker_job *worker, struct error *err)
+int worker_jobs_claim(const struct worker_jobs *workers, const struct worker_job *worker,
+                      struct error *err)
 {
     AUTO_EVENTLOG log = eventlog_at(workers->folder, WORKER_RECORD, WORKER_JOB);
     AUTO_STRBUF line = {0};
@@ -152,14 +152,14 @@ static int append(const struct worker_jobs *workers, long number, const char *pa
                              : file_publish(path, &line, 0644, DURABLE, err);
 }
 
-int worker_record_answer(const struct worker_jobs *workers, long number, const struct worker_job *event,
-                       struct error *err)
+int worker_record_answer(const struct worker_jobs *workers, long number,
+                         const struct worker_job *event, struct error *err)
 {
     return append(workers, number, WORKER_JOB, event, err);
 }
 
-int worker_record_life(const struct worker_jobs *workers, long number, const struct worker_job *event,
-                     struct error *err)
+int worker_record_life(const struct worker_jobs *workers, long number,
+                       const struct worker_job *event, struct error *err)
 {
     return append(workers, number, WORKER_LIFE, event, err);
 }
@@ -169,7 +169,8 @@ long worker_of_lease(const char *lease)
     return strtol(text_after(lease, LEASE_PREFIX) ?: "", NULL, 10);
 }
 
-void worker_publish_load(const struct worker_jobs *workers, const char *lease, const struct load *load)
+void worker_publish_load(const struct worker_jobs *workers, const char *lease,
+                         const struct load *load)
 {
     AUTO_FREE char *path =
         xformat("%s/" WORKER_LOAD "%s", workers->folder, lease + strlen(LEASE_PREFIX));

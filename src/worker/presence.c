@@ -34,7 +34,8 @@ static bool is_unused_standby(const struct worker_jobs *workers, const struct wo
     return worker->status.phase > JOB_RUNNING || (followed != GONE && followed != BARREN);
 }
 
-int worker_jobs_query(struct worker_jobs *workers, struct scheduler_cache *answers, struct error *err)
+int worker_jobs_query(struct worker_jobs *workers, struct scheduler_cache *answers,
+                      struct error *err)
 {
     size_t count = 0;
 

@@ -15,7 +15,8 @@ enum presence {
 };
 
 /* Reads the workers' records, and gives each one that is not known to have ended its `status`. */
-int worker_jobs_query(struct worker_jobs *workers, struct scheduler_cache *answers, struct error *err);
+int worker_jobs_query(struct worker_jobs *workers, struct scheduler_cache *answers,
+                      struct error *err);
 enum presence presence_of(const struct worker_job *worker);
 /* Why a worker is BARREN or REFUSED. */
 const char *absence_reason(const struct worker_job *worker);

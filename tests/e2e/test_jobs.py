@@ -1,4 +1,4 @@
-"""Jobs go on whatever the site forbids, ask little of its controller, and are not changed by a look."""
+"""Jobs go on whatever the site forbids, and ask little of its controller."""
 
 import signal
 

@@ -107,7 +107,7 @@ def test_a_node_that_is_cut_off_never_works_beside_its_spare(start_cluster):
 @pytest.mark.slowest
 def test_when_the_batch_node_dies_the_job_is_requeued_on_the_nodes_that_are_left(on_cluster):
     start_ticking(on_cluster)
-    wait_until(lambda: on_cluster.command("squeue", "-s").stdout.count("stint-st") == 2, "watchdogs")
+    wait_until(lambda: on_cluster.command("squeue", "-s").stdout.count("stint-st") == 2, "both")
     on_cluster.cluster.kill_node("n1")
     run = finish_ticking(on_cluster, 2)
     assert hosts_of(run) == [["n1", "n2"], ["n2", "n3"]] and restarts(on_cluster) == 1
@@ -115,7 +115,7 @@ def test_when_the_batch_node_dies_the_job_is_requeued_on_the_nodes_that_are_left
 
 
 @pytest.mark.slowest
-def test_a_job_that_lost_its_batch_node_and_its_watchdogs_is_requeued_by_resume_and_no_look(on_cluster):
+def test_only_resume_requeues_a_job_that_lost_its_batch_node_and_its_watchdogs(on_cluster):
     user = on_cluster
     start_ticking(user)
     # Each has two sruns on the batch node.
