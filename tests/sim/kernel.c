@@ -295,7 +295,7 @@ static void warn_whole_task(const struct process *task)
 void kernel_signal(struct process *process, int number)
 {
     if (number == SIGUSR1 && process->in_step && process->parent == self_process &&
-        self_process->job)
+        self_process->job && !self_process->in_step)
         warn_whole_task(process);
     if (number == SIGSTOP || number == SIGTSTP || number == SIGCONT) {
         if (process->training && process->stopped != (number != SIGCONT))
