@@ -17,6 +17,7 @@
 #include "protocol/channel.h"
 #include "store/journal_file.h"
 #include "supervise/attempts.h"
+#include "supervise/heartbeats.h"
 #include "supervise/metric_follower.h"
 #include "world.h"
 
@@ -295,6 +296,15 @@ WRAP(void, metric_follower_start, struct metric_follower *follower, struct loop 
 {
     REAL(metric_follower_start)(follower, loop, run);
     follower->due = month_days ? INFINITY : follower->due;
+}
+
+/* Sound nodes send no heartbeats here, and must not be missed for that. */
+WRAP(void, heartbeats_start, struct heartbeats *beats, struct loop *loop, struct supervisor *self,
+     struct findings *found)
+{
+    REAL(heartbeats_start)(beats, loop, self, found);
+    for (long node = 0; month_days && node < found->shape.nodes; node++)
+        beats->heard_at[node] = 0;
 }
 
 static int supervise(struct store *store, struct plan *plan)
