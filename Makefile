@@ -46,8 +46,9 @@ test-sites: $(if $(filter arm,$(SITES)),dist,all)
 	@scripts/test-sites "$(SITES)" -k "$(K)"
 
 test-here: all
-	@python3 -m pytest -v --tb=short --noconftest -p support.here tests/e2e/test_conformance.py \
-		--stint=build/stint --folder="$(FOLDER)" --settings="$(SETTINGS)" -k "$(K)"
+	@PYTHONPATH="tests:$$PYTHONPATH" python3 -m pytest -v --tb=short --noconftest -p support.here \
+		tests/e2e/test_conformance.py --stint=build/stint \
+		--folder="$(FOLDER)" --settings="$(SETTINGS)" -k "$(K)"
 
 simulator: all
 	@cmake --build build --target simulate --parallel $(JOBS) -- --no-print-directory --silent

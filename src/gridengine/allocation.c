@@ -1,5 +1,6 @@
 #include "gridengine/allocation.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -23,7 +24,9 @@
 #define NODE_NUMBER "STINT_GRID_NODE"
 
 enum {
-    PING_TIMEOUT = 15,
+    TASK_SUCCESS = 98,
+    PING_SECONDS = 15,
+    PING_TIMEOUT = 5,
     /* Between the master's clock and this node's. */
     MOST_SKEW = 30
 };
@@ -119,16 +122,11 @@ static const struct scheduler scheduler = {
     .requeue_status = REQUEUE_STATUS,
 };
 
-static pid_t spawn_on(const char *host, struct spawn how, struct error *err)
+static void add_step(const char *hosts, struct strvec *argv, struct strvec *env)
 {
-    if (text_equal(host, env_own("HOSTNAME")))
-        return spawn(&how, err);
-    AUTO_FREE char *token = unique_token(16);
-    AUTO_FREE char *path = job_start_path(env_own(JOB_FOLDER) ?: ".", token);
-    if (node_start_write(path, how.argv, how.env, 0, err) < 0)
-        return -1;
-    how.argv = WORDS("qrsh", "-inherit", "-noshell", host, own_program(), NODE_ROLE, path);
-    return spawn(&how, err);
+    env_inherit(env);
+    if (!text_equal(hosts, env_own("HOSTNAME")))
+        strvec_add_all(argv, WORDS(own_program(), STEP_ROLE, hosts));
 }
 
 static pid_t launch(const struct allocation *self, struct assignment *run, long number, int in,
@@ -137,13 +135,13 @@ static pid_t launch(const struct allocation *self, struct assignment *run, long 
     AUTO_STRVEC argv = {0};
     AUTO_STRVEC env = {0};
 
-    env_inherit(&env);
+    add_step(self->place.hosts.items[number], &argv, &env);
     env_set_number(&env, NODE_NUMBER, number);
     assignment_words(run, "internal-agent", &argv);
     strvec_add(&argv, run->lease);
-    return spawn_on(
-        self->place.hosts.items[number],
-        (struct spawn){strvec_words(&argv), &env, .in = in, .out = out, .err = STDIO_INHERIT}, err);
+    return spawn(
+        &(struct spawn){strvec_words(&argv), &env, .in = in, .out = out, .err = STDIO_INHERIT},
+        err);
 }
 
 static int act_as_agent(void *run)
@@ -164,11 +162,7 @@ int grid_agent_main(struct assignment *run, const struct journal *journal)
 
 void grid_worker_step(const struct assignment *request, struct strvec *argv, struct strvec *env)
 {
-    const char *hosts = json_get_text(request->settings, STEP_NODES) ?: env_own(JOB_HOSTS) ?: "";
-
-    env_inherit(env);
-    if (!text_equal(hosts, env_own("HOSTNAME")))
-        strvec_add_all(argv, WORDS(own_program(), STEP_ROLE, hosts));
+    add_step(json_get_text(request->settings, STEP_NODES) ?: env_own(JOB_HOSTS) ?: "", argv, env);
 }
 
 /* The agents have the GPUs. */
@@ -178,11 +172,63 @@ static void step(const struct assignment *run, struct strvec *argv, struct strve
     env_set(env, JOB_GPUS, NULL);
 }
 
+static pid_t spawn_on(const char *host, struct spawn how, struct error *err)
+{
+    AUTO_FREE char *token = unique_token(16);
+    AUTO_FREE char *path = job_start_path(env_own(JOB_FOLDER) ?: ".", token);
+    AUTO_STRVEC argv = {0};
+
+    if (node_start_write(path, how.argv, how.env, 0, err) < 0)
+        return -1;
+    if (!text_equal(host, env_own("HOSTNAME")))
+        strvec_add_all(&argv, WORDS("qrsh", "-inherit", "-noshell", host));
+    strvec_add_all(&argv, WORDS(own_program(), TASK_ROLE, path));
+    how.argv = strvec_words(&argv);
+    return spawn(&how, err);
+}
+
+/* qrsh exits 0 when its connection breaks, so success travels as another status. */
+static int swap_success(int code)
+{
+    return code == 0 ? TASK_SUCCESS : code == TASK_SUCCESS ? 0 : code;
+}
+
+int grid_task_main(const char *path)
+{
+    return swap_success(node_start_main(path));
+}
+
+static pid_t copy_input(int *inputs, size_t count)
+{
+    pid_t pid = fork();
+
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        for (struct strbuf got = {0}; fd_read_some(STDIN_FILENO, &got, BUFSIZ) > 0; got.length = 0)
+            for (size_t i = 0; i < count; i++)
+                fd_write_all(inputs[i], got.data, got.length);
+        _exit(0);
+    }
+    for (size_t i = 0; i < count; i++)
+        fd_close(&inputs[i]);
+    return pid;
+}
+
+/* Neither qrsh nor the job ends when a node falls silent. */
+static bool has_lost_node(const struct strvec *hosts)
+{
+    for (size_t i = 0; i < hosts->count; i++)
+        if (node_is_lost(hosts->items[i], false))
+            return !node_is_lost(env_own("HOSTNAME"), false);
+    return false;
+}
+
 int grid_step_main(const char *list, const char *const *command)
 {
     AUTO_STRVEC hosts = {0};
     AUTO_STRVEC env = {0};
     AUTO_ERROR err = {0};
+    AUTO_CLOSE children = signals_open((const int[]){SIGCHLD, 0});
     int status = 0;
 
     env_inherit(&env);
@@ -198,19 +244,18 @@ int grid_step_main(const char *list, const char *const *command)
         if (spawn_on(hosts.items[i], how, &err) < 0)
             return note("%s", err.message), EXIT_OWN_FAILURE;
     }
-    pid_t copier = fork();
-    if (copier == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        for (char byte; read(STDIN_FILENO, &byte, 1) > 0;)
-            for (size_t i = 0; i < hosts.count; i++)
-                fd_write_all(inputs[i], &byte, 1);
-        _exit(0);
+    pid_t copier = copy_input(inputs, hosts.count);
+    for (size_t left = hosts.count, misses = 0; left;) {
+        pid_t pid = waitpid(-1, &status, WNOHANG);
+        if (pid > 0 && pid != copier && swap_success(status_to_exit_code(status)))
+            return swap_success(status_to_exit_code(status));
+        left -= pid > 0 && pid != copier;
+        if (pid <= 0 && !signals_wait(children, PING_SECONDS))
+            misses = has_lost_node(&hosts) ? misses + 1 : 0;
+        if (misses > 1)
+            return note("a node of %s does not answer", list), EXIT_OWN_FAILURE;
     }
-    for (size_t i = 0; i < hosts.count; i++)
-        fd_close(&inputs[i]);
-    for (size_t left = hosts.count; left && !status;)
-        left -= wait(&status) != copier;
-    return status_to_exit_code(status);
+    return 0;
 }
 
 long grid_own_element(void)

@@ -55,6 +55,8 @@ static int helper_main(const char *const *argv)
 {
     if (text_equal(argv[1], NODE_ROLE) && argv[2])
         return node_start_main(argv[2]);
+    if (text_equal(argv[1], TASK_ROLE) && argv[2])
+        return grid_task_main(argv[2]);
     return text_equal(argv[1], STEP_ROLE) && argv[2] && argv[3] ? grid_step_main(argv[2], argv + 3)
                                                                 : -1;
 }

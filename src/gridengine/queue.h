@@ -25,7 +25,7 @@ struct queue {
 };
 
 struct queue *queue_read(double timeout);
-void queue_free(void *queue);
+void queue_free(void *memory);
 const struct queue_row *queue_find(const struct queue *queue, const char *job_id);
 bool queue_row_waits(const struct queue_row *row);
 

@@ -128,10 +128,9 @@ static int add_resources(const json_t *settings, enum request_use use, struct st
         return error_usage(err,
                            "this site has no resource for whole nodes; ask for all their CPUs");
     /* A share is rounded down, or the shares of a node would add up to more than was meant. */
-    long parts = site.gpu.is_per_slot ? slots : 1;
+    long millionths = shape.gpus_per_node * WHOLE_GPU / (site.gpu.is_per_slot ? slots : 1);
     if (shape.gpus_per_node > 0)
-        add_option(words, "-l", "%s=%.9g", site.gpu.name,
-                   (double)(shape.gpus_per_node * 1000000 / parts) / 1e6);
+        add_option(words, "-l", "%s=%.9g", site.gpu.name, (double)millionths / WHOLE_GPU);
     if (bytes && (use != FOR_TRIAL || site.memory.is_consumable))
         add_option(words, "-l", "%s=%ldM", site.memory.name,
                    (bytes / (site.memory.is_per_slot ? slots : 1) + MEGABYTE - 1) / MEGABYTE);
@@ -194,9 +193,14 @@ int request_verify(const json_t *settings, struct error *err)
     if (!strstr(said, "no suitable queues"))
         return error_usage(err, "Grid Engine refuses the request: %.*s", (int)strcspn(said, "\n"),
                            said);
-    said = strstr(said, "cannot run") ?: "has no suitable queue";
+    AUTO_STRVEC lines = {0};
+    const char *cause = "has no suitable queue";
+    strvec_split(&lines, said, '\n');
+    for (size_t i = 0; i < lines.count; i++)
+        if (!strstr(lines.items[i], "not contained in"))
+            cause = strstr(lines.items[i], "cannot run") ?: cause;
     return error_usage(err,
-                       "Grid Engine would never start this job, which %.*s; see 'stint info', "
-                       "or skip this check with --qsub '-w n'",
-                       (int)strcspn(said, "\n"), said);
+                       "Grid Engine would never start this job, which %s; see 'stint info', or "
+                       "skip this check with --qsub '-w n'",
+                       cause);
 }

@@ -38,6 +38,8 @@ static int qsub_words(const struct dispatch *dispatch, struct strvec *argv, stru
     AUTO_STRVEC awaited = {0};
     int result = begin_qsub(dispatch->settings, dispatch->log_folder, log, argv, err);
 
+    for (int at; dispatch->is_successor && (at = words_find(strvec_words(argv), "-h")) >= 0;)
+        strvec_remove(argv, (size_t)at);
     strvec_add(argv, "-ac");
     strvec_format(argv, TOKEN_CONTEXT "=%s", dispatch->token);
     if (dispatch->elements)

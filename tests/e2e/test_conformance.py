@@ -254,6 +254,7 @@ def test_shell_gives_a_terminal_or_runs_a_command(site):
     script = 'cat; printf "[%s]" "$@"; echo err >&2; exit 5'
     result = site.stint("shell", *sh(script), "sh", "a b", "", "$x", input="in", status=5)
     assert result.stdout == "in[a b][][$x]" and "err\n" in result.stderr
+    assert "cannot start absent" in site.stint("shell", "--", "absent", status=127).stderr
 
 
 def test_an_existing_batch_script_runs_as_it_is(site):

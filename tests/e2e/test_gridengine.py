@@ -50,7 +50,8 @@ def test_settings_reach_it_by_the_sites_names_and_no_variable_is_shown_or_left(s
     user.command("qrls", user.run(id)["job_id"])
     user.stint("wait", id)
     assert user.output(id) == "n3\n"
-    wait_until(lambda: user.command("grep", "-r", "hunter2", user.home, status=None).returncode, "it")
+    search = ["grep", "-r", "hunter2", user.home]
+    wait_until(lambda: user.command(*search, status=None).returncode == 1, "the variables to go")
 
     for flags, complaint in [
         (["-t", "3d"], "would never start"),
@@ -76,8 +77,9 @@ def test_a_run_goes_on_where_nodes_may_neither_submit_nor_ask(start):
 
 def test_a_run_goes_on_in_a_fresh_job_where_exit_99_is_forbidden(start):
     user = start(qmaster_params="FORBID_RESCHEDULE=true")
-    user.configure(PIPELINE)
-    assert [len(run["attempts"]) for run in user.json("wait", user.submit("second"))] == [2, 1]
+    user.configure(PIPELINE + "defaults: {qsub: -h}")
+    user.command("qrls", *(run["job_id"] for run in user.runs(user.submit("second"))))
+    assert [len(run["attempts"]) for run in user.json("wait", 1)] == [2, 1]
     assert len(set(user.output("1.1").split())) == 2
 
 
@@ -108,13 +110,30 @@ def test_what_became_of_a_job_is_told_and_a_failed_query_is_no_end(start):
 
 def test_a_cancel_gives_term_and_teardown_and_a_retry_reaches_every_node_again(start):
     user = start()
-    script = "[ $STINT_ATTEMPT = 3 ] || exit 1; trap 'echo term; exit' TERM; echo up; sleep 99 & wait"
+    script = "[ $STINT_ATTEMPT = 3 ] || exit; trap 'echo term; exit' TERM; echo up; sleep 99 & wait"
     flags = ["-N2", "--retries=2", "--teardown", "echo cleared"]
     id = user.submit(*flags, "--", "sh", "-c", script)
     user.await_log(id, "up", count=2)
     user.stint("cancel", id)
     assert user.states(id) == ["cancelled"] and user.logs(id).count("term") == 2
     assert user.logs(id).count("cleared") == 6
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("how", ["dies", "is cut off"])
+def test_a_run_goes_on_without_a_lost_node(start, how):
+    user = start(max_unheard="0:0:20")
+    id = user.submit("-N2", "--", "sh", "-c", f"echo up; {HOLD}")
+    user.await_log(id, "up", count=2)
+    dead = user.run(id)["attempts"][0]["hosts"][1]
+    if how == "dies":
+        user.cluster.kill_node(dead)
+    else:
+        user.cluster.set_link(dead, "down")
+    user.await_log(id, "up", count=4, timeout=150)
+    release(user)
+    (run,) = user.json("wait", id)
+    assert len(run["attempts"]) == 2 and dead not in run["attempts"][1]["hosts"]
 
 
 def test_a_worker_spreads_over_nodes_and_carries_runs_of_several(start):

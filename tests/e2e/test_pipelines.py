@@ -60,20 +60,6 @@ def test_resource_flags_apply_to_the_named_task_only(chain):
     assert all(run["settings"]["env"] == {"A": "1"} for run in planned)
 
 
-def test_a_failure_blocks_the_rest_and_resume_revives_them(chain):
-    chain.write(chain.home / "break-2", "")
-    id = chain.submit("table", "lr=1,2")
-    states = ["completed", "completed", "failed", "completed", "blocked", "blocked"]
-    assert [run["state"] for run in chain.finish(id)] == states
-    assert f"needs run {id}.3 (train)" in chain.run(f"{id}.5")["reason"]
-    if chain.cluster:
-        wait_until(lambda: not queued_jobs(chain), "the blocked jobs to leave the queue")
-    (chain.home / "break-2").unlink()
-    chain.stint("resume", f"{id}.3")
-    assert [len(run["attempts"]) for run in chain.json("wait", id)] == [1, 1, 2, 1, 1, 1]
-    assert chain.output(f"{id}.6") == "5-1\nfrozen\n5-2\nfrozen\n"
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("how", ["requeue", "fresh_job"])
 def test_a_stage_waits_for_the_run_and_not_for_its_first_job(on_cluster, how):

@@ -55,14 +55,6 @@ def test_lost_terminal_ends_the_shell_and_its_allocation(anywhere):
         wait_until(lambda: not user.processes() and not queue(user), "everything to end")
 
 
-def test_command_runs_in_place_of_the_prompt(anywhere):
-    script = 'cat; printf "[%s]" "$@"; echo err >&2; exit 5'
-    words = ["sh", "-c", script, "sh", "a b", "", "$x"]
-    result = anywhere.stint("shell", "--", *words, input="in", status=5)
-    assert result.stdout == "in[a b][][$x]" and "err\n" in result.stderr
-    assert "cannot start absent" in anywhere.stint("shell", "--", "absent", status=127).stderr
-
-
 def test_shell_on_two_nodes_can_use_both(on_cluster):
     words = ["shell", "-N2", "-c2", "--mem", "1G", "--mail-type", "END", "--", "srun", "hostname"]
     assert sorted(on_cluster.stint(*words).stdout.split()) == ["n1", "n2"]

@@ -76,7 +76,8 @@ class GridEngine(Hosts):
         (self.folder / "hidden/bin/nvidia-smi").chmod(0o755)
         # Debian's wrapper takes a tenth of a second, to set variables that these hosts have.
         for program in self.files.glob("usr/lib/gridengine/q*"):
-            (self.folder / "hidden/bin" / program.name).symlink_to(f"../lib/gridengine/{program.name}")
+            link = self.folder / "hidden/bin" / program.name
+            link.symlink_to(f"../lib/gridengine/{program.name}")
         self._add_login()
         self._start_master()
         self._describe_site()

@@ -19,7 +19,7 @@ def take_terminal():
 class Terminal:
     def __init__(self, user, *words, env=None, **options):
         self.master, far = pty.openpty()
-        os.fchown(far, user.uid, -1)
+        os.fchown(far, user.uid or -1, -1)
         self.screen = ""
         self.unread = 0
         self.process = user.start(

@@ -1,7 +1,7 @@
 # 'stint submit --help' lists every setting. Each is also a flag.
 
 # Profiles may also stand in ~/.config/stint/config.yaml. Choose one with -P.
-# The one named slurm applies by itself wherever sbatch is on PATH.
+# The one named slurm or gridengine applies by itself wherever that scheduler is.
 {profiles}
 defaults:
   {venv}
