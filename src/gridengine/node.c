@@ -26,6 +26,7 @@
 enum {
     ASK_TIMEOUT = 10,
     GPU_TRIES = 10,
+    LEAST_KEPT_BACK = 6,
     TURNS_TO_A_TOUCH = 10,
     ERROR_STATUS = 100
 };
@@ -184,7 +185,8 @@ static void describe_job(const char *path)
     setenv(JOB_FOLDER, folder, true);
     export_number(JOB_START, start);
     /* What is kept back is the time from TERM to KILL. */
-    export_number(JOB_END, limit ? start + limit - MIN(limit / 10, KILL_WAIT) : 0);
+    long kept_back = MIN(MAX(limit / 10, MIN(LEAST_KEPT_BACK, limit / 2)), KILL_WAIT);
+    export_number(JOB_END, limit ? start + limit - kept_back : 0);
     export_number(JOB_KEEPER, getpid());
 }
 

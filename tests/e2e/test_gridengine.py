@@ -147,7 +147,7 @@ def test_a_worker_spreads_over_nodes_and_carries_runs_of_several(start):
     assert all(len(set(user.output(run["id"]).splitlines())) == 2 for run in runs)
 
 
-def test_a_script_keeps_its_shell_folder_slots_logs_and_soft_limit(start):
+def test_a_script_keeps_its_shell_folder_slots_logs_and_limits(start):
     user = start()
     user.write(user.home / "logs/old.err", "before\n")
     user.write(
@@ -166,3 +166,5 @@ def test_a_script_keeps_its_shell_folder_slots_logs_and_soft_limit(start):
     out = (user.home / f"logs/old.o{run['job_id']}").read_text()
     assert out.startswith(f"bash {user.home} a b 3 3\n")
     assert (user.home / "logs/old.err").read_text() == "before\nwarned\n"
+    user.write("job.sh", "#$ -l h_rt=12\nsleep 99\n")
+    assert [run["state"] for run in user.finish(user.submit("job.sh"))] == ["timeout"]
