@@ -17,8 +17,8 @@ else()
   add_compile_options(-O2 -ffunction-sections -fstack-protector-strong)
 endif()
 
-# Each file in src/*/assets becomes a string: assets/report.js is asset_report_js.
-file(GLOB assets CONFIGURE_DEPENDS src/*/assets/*.*)
+# Each file in a folder named assets becomes a string: assets/report.js is asset_report_js.
+file(GLOB assets CONFIGURE_DEPENDS src/*/assets/*.* src/*/*/assets/*.*)
 foreach(asset ${assets})
   get_filename_component(name ${asset} NAME)
   string(MAKE_C_IDENTIFIER ${name} name)
@@ -29,13 +29,13 @@ foreach(asset ${assets})
   list(APPEND embedded ${generated})
 endforeach()
 
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main.c$")
 add_library(core STATIC ${sources} ${embedded})
 target_include_directories(core PUBLIC src)
 target_link_libraries(core PUBLIC yaml jansson xxhash pcre2-8 utf8proc m pthread)
 
-add_executable(stint src/cli/main.c)
+add_executable(stint src/client/cli/main.c)
 target_link_libraries(stint core)
 if(NOT STINT_SANITIZE)
   # Fatal warnings reject getpwuid and getaddrinfo, which crash a static binary under LDAP.

@@ -68,7 +68,7 @@ lint:
 	@scripts/lint
 
 format:
-	@clang-format -i src/*/*.[ch] tests/*/*.[ch]
+	@clang-format -i src/*/*.[ch] src/*/*/*.[ch] tests/*/*.[ch]
 
 bench: all
 	@scripts/install-packages test bench

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "os/clock.h"
-#include "search/study_file.h"
+#include "plugins/search/study_file.h"
 
 static json_t *start_next(const struct study *study, void *context)
 {

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "search/sampler.h"
+#include "plugins/search/sampler.h"
 
 int main(int argc, char **argv)
 {

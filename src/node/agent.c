@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "environment/variables.h"
 #include "node/blocked.h"
 #include "node/leftovers.h"
 #include "node/oom.h"
@@ -16,6 +15,7 @@
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/signals.h"
+#include "plugins/environment/variables.h"
 #include "store/records.h"
 
 enum {

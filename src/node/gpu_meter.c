@@ -1,11 +1,11 @@
 #include "node/gpu_meter.h"
 
 #include "base/text.h"
-#include "environment/gpus.h"
 #include "node/gpu_rows.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/path.h"
+#include "plugins/environment/gpus.h"
 
 enum {
     QUERY_TIMEOUT = 30,

@@ -6,13 +6,13 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "data/disk.h"
-#include "environment/variables.h"
 #include "node/health_checks.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/loop.h"
 #include "os/path.h"
+#include "plugins/data/disk.h"
+#include "plugins/environment/variables.h"
 
 enum {
     MOST_CHECKS = 16,

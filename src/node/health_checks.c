@@ -8,8 +8,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "environment/gpus.h"
-#include "model/command.h"
+#include "core/command.h"
 #include "node/gpu_rows.h"
 #include "os/clock.h"
 #include "os/environment.h"
@@ -18,6 +17,7 @@
 #include "os/path.h"
 #include "os/publish.h"
 #include "os/spawn.h"
+#include "plugins/environment/gpus.h"
 
 #define ADAPTERS "/sys/class/infiniband"
 

@@ -1,7 +1,7 @@
 /* The checks of a node. Each may block. Each gives the fault, which the caller frees, or NULL. */
 #pragma once
 
-#include "model/health.h"
+#include "core/health.h"
 #include "protocol/node_call.h"
 
 /* A GPU that is missing, broken, or holds memory for longer than `patience`. */

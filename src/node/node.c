@@ -7,13 +7,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "container/guest.h"
-#include "container/layer.h"
-#include "data/layer.h"
-#include "environment/gpus.h"
-#include "environment/variables.h"
-#include "model/pipeline.h"
-#include "model/state.h"
+#include "core/pipeline.h"
+#include "core/state.h"
 #include "node/agent.h"
 #include "node/health.h"
 #include "node/script.h"
@@ -28,6 +23,11 @@
 #include "os/signals.h"
 #include "os/spawn.h"
 #include "os/survivors.h"
+#include "plugins/container/guest.h"
+#include "plugins/container/layer.h"
+#include "plugins/data/layer.h"
+#include "plugins/environment/gpus.h"
+#include "plugins/environment/variables.h"
 #include "store/records.h"
 
 static int innermost_layer(struct node_call *call)

@@ -6,8 +6,8 @@
 
 #include "base/strvec.h"
 #include "base/text.h"
-#include "model/platform.h"
-#include "model/verdict.h"
+#include "core/platform.h"
+#include "core/verdict.h"
 #include "os/clock.h"
 #include "os/file.h"
 

@@ -5,16 +5,16 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "environment/python_hook.h"
-#include "environment/variables.h"
-#include "model/command.h"
-#include "model/framework.h"
-#include "model/shell_outline.h"
-#include "model/strict.h"
+#include "core/command.h"
+#include "core/framework.h"
+#include "core/shell_outline.h"
+#include "core/strict.h"
 #include "node/handlers.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/signals.h"
+#include "plugins/environment/python_hook.h"
+#include "plugins/environment/variables.h"
 
 /* A launcher that we do not know by name catches these too, and answers TERM by ending its own. */
 static bool may_be_launcher(pid_t pid)

@@ -1,11 +1,11 @@
 /* What an agent runs, and the few things that differ between a command and an existing script. */
 #pragma once
 
-#include "environment/parallel.h"
 #include "node/rank_bindings.h"
 #include "node/ranks.h"
 #include "node/setup.h"
 #include "os/process_tree.h"
+#include "plugins/environment/parallel.h"
 
 /* A pipe on which shells say where they have failed. Zeroed, it is not open. */
 struct shell_reports {
@@ -55,7 +55,7 @@ void program_warn_handlers(struct program *program, int number, const char *rela
 bool program_has_handler(int number);
 /*
  * Signals every process but those that a saver needs (node/handlers.h). The traced ones are those
- * from which the guard has kept the scheduler's TERM (backend/task_signals.h).
+ * from which the guard has kept the scheduler's TERM (jobs/task_signals.h).
  */
 void program_signal(struct program *program, int number, bool only_traced);
 /* Gives their TERM to those that were spared for a saver which has gone. */

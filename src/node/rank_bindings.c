@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "environment/gpus.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/signals.h"
 #include "os/socket.h"
+#include "plugins/environment/gpus.h"
 #include "protocol/node_call.h"
 
 enum {

@@ -11,7 +11,7 @@
 
 #include <sched.h>
 
-#include "model/platform.h"
+#include "core/platform.h"
 #include "os/loop.h"
 #include "protocol/message.h"
 

@@ -4,10 +4,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "data/layer.h"
 #include "node/node.h"
 #include "os/signals.h"
 #include "os/spawn.h"
+#include "plugins/data/layer.h"
 
 bool resident_suits(const struct assignment *run)
 {

@@ -5,15 +5,15 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "environment/trainer.h"
-#include "model/command.h"
-#include "model/script.h"
+#include "core/command.h"
+#include "core/script.h"
 #include "node/program.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"
+#include "plugins/environment/trainer.h"
 #include "store/output_files.h"
 
 int script_write_program(const char *folder, const char *name, const char *text, struct error *err)

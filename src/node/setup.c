@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "environment/kinds.h"
-#include "environment/variables.h"
-#include "model/strict.h"
+#include "core/strict.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/process.h"
 #include "os/signals.h"
+#include "plugins/environment/kinds.h"
+#include "plugins/environment/variables.h"
 
 static void read_report(void *context)
 {

@@ -1,9 +1,9 @@
 /* A node's shell steps as they run, and the state that they leave for the program. */
 #pragma once
 
-#include "environment/prelude.h"
 #include "os/loop.h"
 #include "os/spawn.h"
+#include "plugins/environment/prelude.h"
 #include "protocol/node_call.h"
 
 struct setup {

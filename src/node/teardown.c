@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "environment/variables.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/process.h"
 #include "os/signals.h"
+#include "plugins/environment/variables.h"
 
 static const double look_again = 0.02;
 

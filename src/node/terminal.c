@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "model/state.h"
+#include "core/state.h"
 #include "node/program.h"
 #include "node/teardown.h"
 #include "os/environment.h"

@@ -14,8 +14,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "environment/gpus.h"
-#include "environment/variables.h"
 #include "node/gpu_meter.h"
 #include "node/tree_meter.h"
 #include "os/clock.h"
@@ -24,6 +22,8 @@
 #include "os/process_tree.h"
 #include "os/publish.h"
 #include "os/spawn.h"
+#include "plugins/environment/gpus.h"
+#include "plugins/environment/variables.h"
 #include "store/records.h"
 
 enum {

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/spec.h"
-#include "model/template.h"
+#include "core/spec.h"
+#include "core/template.h"
 #include "os/environment.h"
 #include "os/path.h"
 

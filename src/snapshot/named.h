@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/plan.h"
+#include "core/plan.h"
 
 struct named_paths {
     /* Sorted, and from the project's folder. Those beside the project start with "../". */

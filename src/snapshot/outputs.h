@@ -1,8 +1,8 @@
 /* Telling a run's folder from one that a site's purge has been through, which keeps the folders. */
 #pragma once
 
-#include "model/attempt.h"
-#include "model/plan.h"
+#include "core/attempt.h"
+#include "core/plan.h"
 
 /* The files that the program has left there. So that an end stays quick, it stops at 10,000. */
 long outputs_count(const struct plan *plan, long index);

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "model/naming.h"
-#include "model/pipeline.h"
+#include "core/naming.h"
+#include "core/pipeline.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "model/settings.h"
+#include "core/settings.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"

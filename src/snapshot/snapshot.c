@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/spec.h"
+#include "core/spec.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"

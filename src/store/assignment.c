@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/command.h"
-#include "model/framework.h"
-#include "model/pipeline.h"
-#include "model/template.h"
+#include "core/command.h"
+#include "core/framework.h"
+#include "core/pipeline.h"
+#include "core/template.h"
 #include "os/environment.h"
 #include "os/folder.h"
 #include "os/path.h"

@@ -1,8 +1,8 @@
 /* One run as the job that carries it sees it. The supervisor and each agent build the same one. */
 #pragma once
 
-#include "model/journal.h"
-#include "model/settings.h"
+#include "core/journal.h"
+#include "core/settings.h"
 #include "store/store.h"
 
 struct assignment {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/attempt.h"
+#include "core/attempt.h"
 #include "store/assignment.h"
 
 int chain_save_link(const struct assignment *run, const char *token, const json_t *settings,

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/framework.h"
-#include "model/template.h"
+#include "core/framework.h"
+#include "core/template.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/folder.h"

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "model/naming.h"
+#include "core/naming.h"
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/publish.h"

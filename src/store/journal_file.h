@@ -1,7 +1,7 @@
 /* A submission's journal, as an event log. */
 #pragma once
 
-#include "model/journal.h"
+#include "core/journal.h"
 #include "store/store.h"
 
 /* Replaces `journal` with what is on disk now. */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/spec.h"
+#include "core/spec.h"
 #include "store/trouble.h"
 
 void labels_free(struct labels *labels)

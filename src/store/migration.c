@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/spec.h"
+#include "core/spec.h"
 
 /* By shape and not by the plan's format, since a rerun has carried these layers into format 2. */
 static bool migrate_script(json_t *task)

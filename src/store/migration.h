@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/plan.h"
+#include "core/plan.h"
 
 /* Brings a plan that has just been parsed to today's shape. */
 int plan_migrate(struct plan *plan, struct error *err);

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "model/naming.h"
-#include "model/script.h"
-#include "model/template.h"
+#include "core/naming.h"
+#include "core/script.h"
+#include "core/template.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/folder.h"

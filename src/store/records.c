@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "model/naming.h"
-#include "model/template.h"
+#include "core/naming.h"
+#include "core/template.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"

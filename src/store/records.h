@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/ranges.h"
-#include "model/attempt.h"
-#include "model/plan.h"
+#include "core/attempt.h"
+#include "core/plan.h"
 #include "store/eventlog.h"
 #include "store/layout.h"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "model/search.h"
+#include "core/search.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/pool.h"

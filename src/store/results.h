@@ -11,7 +11,7 @@ struct tally {
     long stale;
 };
 
-/* Asks no scheduler; settle/observe.h does that. */
+/* Asks no scheduler; jobs/observe.h does that. */
 int submission_load(struct submission *sub, const struct store *store, long id, struct error *err);
 /* Does nothing if there is nothing new. A failure is harmless, and is not reported. */
 void results_save(struct submission *sub);

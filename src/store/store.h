@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/ranges.h"
-#include "model/plan.h"
+#include "core/plan.h"
 #include "store/eventlog.h"
 #include "store/layout.h"
 

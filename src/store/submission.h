@@ -1,7 +1,7 @@
 /* One submission with all its runs, as the history and the jobs' records have it. */
 #pragma once
 
-#include "model/state.h"
+#include "core/state.h"
 #include "store/labels.h"
 
 /* The earlier submissions that have been read for the runs that this one reuses. */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/state.h"
+#include "core/state.h"
 
 /* How one node of a worker has been used. */
 struct load {
@@ -71,7 +71,7 @@ int worker_record_life(const struct worker_jobs *workers, long number,
                        const struct worker_job *event, struct error *err);
 
 char *worker_jobs_path(const struct worker_jobs *workers, const char *name);
-/* The worker whose node has a lease of that name; see backend/lease.h. */
+/* The worker whose node has a lease of that name; see jobs/lease.h. */
 long worker_of_lease(const char *lease);
 void worker_publish_load(const struct worker_jobs *workers, const char *lease,
                          const struct load *load);

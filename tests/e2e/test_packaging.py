@@ -65,15 +65,15 @@ def test_the_layer_check_catches_an_include_from_below(user):
 
 
 def test_the_layer_check_catches_a_name_of_the_store_outside_its_list(user):
-    user.write("cli/gc.c", "store_path(store, STORE_CACHE);\n")
+    user.write("client/cli/gc.c", "store_path(store, STORE_CACHE);\n")
     user.command(ROOT / "scripts/check-layers", user.project)
-    user.write("cli/gc.c", 'path_join(run->records, "filled");\n')
+    user.write("client/cli/gc.c", 'path_join(run->records, "filled");\n')
     assert "layout.h" in user.command(ROOT / "scripts/check-layers", user.project, status=1).stderr
 
 
 def test_the_layer_check_keeps_slurm_in_its_folder(user):
-    user.write("slurm/step.c", 'run("srun");\n')
-    user.write("cli/help.c", 'puts("It runs here or on Slurm.");\n')
+    user.write("platform/slurm/step.c", 'run("srun");\n')
+    user.write("client/cli/help.c", 'puts("It runs here or on Slurm.");\n')
     user.command(ROOT / "scripts/check-layers", user.project)
     for line in 'run("srun");', "slurm_ask();", 'run("echo $SLURM_JOB_ID");':
         user.write("node/agent.c", line + "\n")

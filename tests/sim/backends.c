@@ -6,15 +6,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "backend/lease.h"
 #include "base/text.h"
-#include "local/backend.h"
+#include "exec/worker/backend.h"
+#include "jobs/lease.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/process.h"
 #include "os/signals.h"
 #include "os/spawn.h"
-#include "worker/backend.h"
+#include "platform/local/backend.h"
 #include "world.h"
 
 enum {

@@ -3,16 +3,16 @@
 #include <pthread.h>
 
 #include "base/hash.h"
-#include "local/ledger.h"
 #include "os/clock.h"
 #include "os/folder.h"
 #include "os/spawn.h"
-#include "search/dice.h"
+#include "platform/local/ledger.h"
+#include "plugins/search/dice.h"
 #include "world.h"
 
 int real_main(int argc, char **argv);
 #define main real_main
-#include "cli/main.c" /* NOLINT(bugprone-suspicious-include) */
+#include "client/cli/main.c" /* NOLINT(bugprone-suspicious-include) */
 #undef main
 
 int stint(const char *const *words)

@@ -10,15 +10,15 @@
 #include <unistd.h>
 
 #include "base/hostlist.h"
+#include "exec/supervise/attempts.h"
+#include "exec/supervise/heartbeats.h"
+#include "exec/supervise/metric_follower.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "os/spawn.h"
 #include "protocol/channel.h"
 #include "store/journal_file.h"
-#include "supervise/attempts.h"
-#include "supervise/heartbeats.h"
-#include "supervise/metric_follower.h"
 #include "world.h"
 
 /* The assumptions. Times are seconds. */

@@ -1,13 +1,13 @@
 /* Bugs that can be switched on, to show that the simulator's checks can fail. */
-#include "backend/lease.h"
-#include "backend/packing.h"
-#include "model/admission.h"
-#include "model/pipeline.h"
+#include "core/admission.h"
+#include "core/pipeline.h"
+#include "exec/supervise/succession.h"
+#include "exec/worker/backend.h"
+#include "exec/worker/pool.h"
+#include "exec/worker/reconcile.h"
+#include "jobs/lease.h"
+#include "jobs/packing.h"
 #include "store/submission.h"
-#include "supervise/succession.h"
-#include "worker/backend.h"
-#include "worker/pool.h"
-#include "worker/reconcile.h"
 #include "world.h"
 
 enum plant {

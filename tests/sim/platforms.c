@@ -1,7 +1,7 @@
 /* What the simulated places can do. The cluster reads scripts as Slurm does. */
 #include "base/text.h"
-#include "slurm/own_sbatch.h"
-#include "slurm/script.h"
+#include "platform/slurm/own_sbatch.h"
+#include "platform/slurm/script.h"
 
 static int helper_main(const char *const *argv)
 {

@@ -7,13 +7,13 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "metrics/metrics.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "os/signals.h"
+#include "platform/slurm/sbatch_stand_in.h"
+#include "plugins/metrics/metrics.h"
 #include "protocol/channel.h"
-#include "slurm/sbatch_stand_in.h"
 #include "store/records.h"
 #include "world.h"
 
@@ -137,8 +137,8 @@ static void take_point(const struct program *self)
     if (*truth->point && !text_equal(point, truth->point) && !world->has_lost_files)
         fail("another point: run %ld had %s, and now has %s", self->run, truth->point, point);
     snprintf(truth->point, sizeof truth->point, "%s", point);
-    EACH_RUN(other)
-    truth->is_hopeless |= !truth->starts && other->done_at > 0 && other->loss < truth->loss;
+    EACH_RUN (other)
+        truth->is_hopeless |= !truth->starts && other->done_at > 0 && other->loss < truth->loss;
 }
 
 static void measure(struct program *self)

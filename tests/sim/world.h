@@ -11,7 +11,7 @@
 #include <semaphore.h>
 #include <stdint.h>
 
-#include "backend/backend.h"
+#include "jobs/backend.h"
 
 /* Stand-ins have the signatures of what they stand in for. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "model/journal.h"
+#include "core/journal.h"
 
 #define QUEUED "{'event':'queue','runs':'1'}\n"
 #define SENDING QUEUED "{'event':'sending','runs':'1','token':'t','backend':'slurm'}\n"

@@ -1,4 +1,4 @@
-#include "model/admission.h"
+#include "core/admission.h"
 
 #include "records.h"
 #include "unit.h"

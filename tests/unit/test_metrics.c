@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
-#include "metrics/crc32c.h"
-#include "metrics/number.h"
+#include "plugins/metrics/crc32c.h"
+#include "plugins/metrics/number.h"
 #include "unit.h"
 
 TEST(both_ways_to_a_checksum_agree)

@@ -1,6 +1,6 @@
 #include "base/ids.h"
-#include "remote/delta.h"
-#include "remote/repeats.h"
+#include "client/remote/delta.h"
+#include "client/remote/repeats.h"
 #include "unit.h"
 
 TEST(a_delta_rebuilds_any_edit_and_holds_only_the_new_lines)

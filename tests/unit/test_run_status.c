@@ -1,4 +1,4 @@
-#include "model/state.h"
+#include "core/state.h"
 
 #include "records.h"
 #include "unit.h"

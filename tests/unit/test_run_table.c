@@ -1,4 +1,4 @@
-#include "model/run_table.h"
+#include "core/run_table.h"
 #include "unit.h"
 
 enum {

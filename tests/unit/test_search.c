@@ -1,7 +1,7 @@
 #include <math.h>
 
-#include "search/parzen.h"
-#include "search/study.h"
+#include "plugins/search/parzen.h"
+#include "plugins/search/study.h"
 #include "unit.h"
 
 static json_t *settings_with(const char *params, long seed)

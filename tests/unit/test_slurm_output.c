@@ -1,7 +1,7 @@
-#include "slurm/continuing.h"
-#include "slurm/job.h"
-#include "slurm/job_log.h"
-#include "slurm/queue.h"
+#include "platform/slurm/continuing.h"
+#include "platform/slurm/job.h"
+#include "platform/slurm/job_log.h"
+#include "platform/slurm/queue.h"
 #include "unit.h"
 
 static void expect(const char *text, bool from_accounting, const char *job, enum job_phase phase,

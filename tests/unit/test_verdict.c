@@ -1,4 +1,4 @@
-#include "model/verdict.h"
+#include "core/verdict.h"
 
 #include "base/memory.h"
 #include "unit.h"

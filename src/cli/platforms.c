@@ -1,5 +1,0 @@
-#include "model/platform.h"
-
-#define ADDRESS_OF(name) &name##_platform,
-
-const struct platform *const platforms[] = {PLATFORMS(ADDRESS_OF) NULL};

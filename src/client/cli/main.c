@@ -1,0 +1,154 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "client/cli/cli.h"
+#include "client/cli/over_ssh.h"
+#include "client/remote/serve.h"
+#include "plugins/container/registry.h"
+#include "store/trouble.h"
+
+/* A closed standard stream would be filled by the next file that we open. */
+static void keep_standard_streams_open(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            open("/", O_RDONLY);
+}
+
+static const struct subcommand *find_command(const char *name, struct error *err)
+{
+    AUTO_STRVEC names = {0};
+
+    for (const struct subcommand *const *command = subcommands; *command; command++) {
+        if (text_equal((*command)->name, name))
+            return *command;
+        strvec_add(&names, (*command)->name);
+    }
+    AUTO_FREE char *advice = suggestion(name, strvec_words(&names));
+    error_usage(err, "unknown command '%s'%s", name, *advice ? advice : "; see stint --help");
+    return NULL;
+}
+
+/* The status of these speaks of the runs, or they have waited out whatever went wrong. */
+static bool outlasts_trouble(const struct subcommand *command, const struct arguments *args)
+{
+    return (command->conduct & (CONDUCT_SUBMITS | CONDUCT_WAITS)) ||
+           command->reach == REACH_TERMINAL || option_is_set(args, "wait") ||
+           option_is_set(args, "follow") || option_is_set(args, "watch");
+}
+
+static int call_in_store(const struct subcommand *command, struct invocation *call,
+                         struct error *err)
+{
+    if (store_open(&call->store, NULL, err) < 0)
+        return -1;
+    trouble_watch(&call->store);
+    int status = command_route(command, call, err);
+    /* "There is no such run" is no answer then. */
+    bool is_in_doubt = status < 0 ? err->is_usage : !outlasts_trouble(command, &call->args);
+    return is_in_doubt && trouble_check(err) < 0 ? -1 : status;
+}
+
+static int call_command(const struct subcommand *command, const char *const *argv,
+                        const struct request *request, const struct delivery *delivery,
+                        struct error *err)
+{
+    struct invocation call = {.argv = argv,
+                              .answers = {.store = &call.store, .delivery = delivery}};
+
+    if (request && arrival_configure(&call, request, err) < 0)
+        return config_free(&call.config), -1;
+    call.args.config = command->takes_scripts ? &call.config : NULL;
+    int status =
+        arguments_parse(&call.args, argv + 1, command->options, command->takes_settings, err);
+    if (call.args.wants_help) {
+        help_print_command(command);
+        arguments_free(&call.args);
+        config_free(&call.config);
+        return 0;
+    }
+    registry_sweep();
+    if (!command->takes_settings)
+        strvec_add_all(&call.args.words, strvec_words(&call.args.rest));
+    if (request)
+        arrival_adjust(command, &call, request);
+    if (status == 0 && call.args.words.count > command->most_words)
+        status =
+            error_usage(err, "unexpected '%s'; usage: stint %s %s",
+                        call.args.words.items[command->most_words], command->name, command->usage);
+    if (status == 0)
+        status = call_in_store(command, &call, err);
+    scheduler_cache_free(&call.answers);
+    store_close(&call.store);
+    arguments_free(&call.args);
+    config_free(&call.config);
+    return status;
+}
+
+static int dispatch(const char *const *argv, struct error *err)
+{
+    bool is_help = !argv[0] || words_find(WORDS("help", "--help", "-h"), argv[0]) >= 0;
+    const char *name = argv[0] ? argv[is_help] : NULL;
+
+    if (text_equal(name, "--version")) {
+        puts("stint " STINT_VERSION);
+        return 0;
+    }
+    if (is_help && text_equal(name, "--manual"))
+        return manual_print(argv[2], err);
+    if (!name || (is_help && text_equal(name, "settings"))) {
+        (name ? help_print_settings : help_print_overview)();
+        return argv[0] ? 0 : EXIT_USAGE;
+    }
+    const struct subcommand *command = find_command(name, err);
+    if (!command)
+        return -1;
+    if (!is_help)
+        return call_command(command, argv, NULL, NULL, err);
+    help_print_command(command);
+    return 0;
+}
+
+static int conclude(int status, struct error *err)
+{
+    if (fflush(stdout) != 0 && errno != EPIPE && status >= 0)
+        status = error_errno(err, "cannot write the output");
+    if (status >= 0)
+        return status;
+    note("%s", err->message);
+    return err->is_usage ? EXIT_USAGE : EXIT_OWN_FAILURE;
+}
+
+static int run_delivered(const struct request *request, const struct delivery *delivery)
+{
+    const char *const *argv = strvec_words(&request->argv);
+    AUTO_ERROR err = {0};
+    const struct subcommand *command = find_command(argv[0] ?: "", &err);
+
+    return conclude(command ? call_command(command, argv, request, delivery, &err) : -1, &err);
+}
+
+int main(int argc, char **argv)
+{
+    const char *const *words = (const char *const *)argv + (argc > 0);
+    AUTO_ERROR err = {0};
+
+    keep_standard_streams_open();
+    /* A closed pipe or a file size limit is then an error that we can report. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    int status = -1;
+    EACH_PLATFORM (platform)
+        if (status < 0 && argc > 0 && platform->helper_main)
+            status = platform->helper_main((const char *const *)argv);
+    if (status < 0)
+        status = serve_role(words, run_delivered);
+    if (status < 0)
+        status = internal_main(words);
+    return conclude(status < 0 ? dispatch(words, &err) : status, &err);
+}

@@ -1,0 +1,401 @@
+#include "client/submit/steer.h"
+
+#include <stdlib.h>
+
+#include "config/check.h"
+#include "config/table.h"
+#include "core/pipeline.h"
+#include "core/settings.h"
+#include "jobs/job.h"
+#include "jobs/observe.h"
+#include "os/clock.h"
+#include "store/journal_file.h"
+#include "store/records.h"
+
+struct steering {
+    struct submission *sub;
+    struct scheduler_cache *answers;
+    struct error *err;
+};
+
+/* The jobs of some runs, on one backend. */
+struct jobs {
+    struct job_ref *refs;
+    size_t count;
+    char *log_folder;
+};
+
+#define AUTO_JOBS CLEANUP(jobs_free) struct jobs
+
+static void jobs_free(struct jobs *jobs)
+{
+    for (size_t i = 0; i < jobs->count; i++)
+        job_ref_free(&jobs->refs[i]);
+    free(jobs->refs);
+    free(jobs->log_folder);
+}
+
+/* NULL if the run has no job. */
+static const struct backend *backend_carrying(const struct run *run)
+{
+    CLEANUP(job_ref_free) struct job_ref ref;
+
+    return run_job_ref(run, &ref) ? backend_named(ref.job.backend) : NULL;
+}
+
+/* Of the runs whose backend is a cluster's: they all have the same one. */
+static const struct backend *jobs_of(const struct submission *sub, const struct ranges *runs,
+                                     bool in_pools, struct jobs *jobs)
+{
+    const struct backend *found = NULL;
+
+    jobs->log_folder = records_folder(&sub->plan, 0);
+    RANGES_FOREACH (runs, index) {
+        const struct backend *backend = backend_carrying(&sub->runs[index - 1]);
+        if (!backend || !backend->is_cluster || backend->has_pools != in_pools)
+            continue;
+        found = backend;
+        struct job_ref *ref = APPEND(jobs->refs, jobs->count);
+        run_job_ref(&sub->runs[index - 1], ref);
+        ref->log_folder = jobs->log_folder;
+    }
+    return found;
+}
+
+static int look_again(const struct steering *self)
+{
+    if (submission_refresh(self->sub, self->err) < 0)
+        return -1;
+    scheduler_cache_forget_jobs(self->answers);
+    submission_observe(self->sub, self->answers);
+    return 0;
+}
+
+static int record(const struct steering *self, struct entry entry)
+{
+    struct submission *sub = self->sub;
+    int claimed = 0;
+
+    entry.steers = true;
+    entry.time = clock_now();
+    while (!claimed) {
+        claimed =
+            journal_claim(sub->store, sub->plan.id, sub->journal.count + 1, &entry, self->err);
+        if (claimed >= 0 && submission_refresh(sub, self->err) < 0)
+            return -1;
+    }
+    return MIN(claimed, 0);
+}
+
+static int find_waiting(const struct steering *self, const struct ranges *runs,
+                        struct ranges *waiting)
+{
+    const struct submission *sub = self->sub;
+
+    ranges_free(waiting);
+    RANGES_FOREACH (runs, index) {
+        const struct run *run = &sub->runs[index - 1];
+        const struct backend *backend = run->state == STATE_PENDING ? backend_carrying(run) : NULL;
+        if (run->stale)
+            return error_set(self->err, "cannot tell whether run %ld.%ld still waits: %s",
+                             sub->plan.id, index, run->reason);
+        if (backend && json_get_long(sub->plan.head, "format") != STORE_FORMAT)
+            return error_usage(self->err,
+                               "submission %ld is in an earlier format, whose jobs may not obey; "
+                               "let it end first, or cancel it and use rerun",
+                               sub->plan.id);
+        if (backend)
+            ranges_add(waiting, index);
+    }
+    return 0;
+}
+
+static int hold_jobs(const struct steering *self, const struct ranges *runs, bool held)
+{
+    AUTO_JOBS jobs = {0};
+    const struct backend *backend = jobs_of(self->sub, runs, false, &jobs);
+
+    return backend && backend->hold
+               ? backend->hold(self->answers, jobs.refs, jobs.count, held, self->err)
+               : 0;
+}
+
+/* The scheduler first, so that the journal never tells of a hold that is none. */
+static int set_held(const struct steering *self, const struct ranges *runs, bool held)
+{
+    if (!runs->count)
+        return 0;
+    if (hold_jobs(self, runs, held) < 0)
+        return -1;
+    return record(self, held ? (struct entry){.held = *runs} : (struct entry){.released = *runs});
+}
+
+static struct ranges those_held(const struct submission *sub, const struct ranges *runs, bool held)
+{
+    struct ranges found = {0};
+
+    RANGES_FOREACH (runs, index)
+        if (journal_holds(&sub->journal, index) == held)
+            ranges_add(&found, index);
+    return found;
+}
+
+static struct ranges ranges_among(const struct ranges *runs, const struct ranges *others,
+                                  bool among)
+{
+    struct ranges found = {0};
+
+    RANGES_FOREACH (runs, index)
+        if (ranges_has(others, index) == among)
+            ranges_add(&found, index);
+    return found;
+}
+
+/* Those of the runs that wait on a cluster, and the runs that wait there for them. */
+static struct ranges with_dependants(const struct submission *sub, const struct ranges *runs)
+{
+    struct ranges all = {0};
+
+    for (const struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
+        const struct backend *backend = run->state == STATE_PENDING ? backend_carrying(run) : NULL;
+        if (!backend || !backend->is_cluster)
+            continue;
+        AUTO_RANGES needs = pipeline_needs(&sub->plan, run->index);
+        AUTO_RANGES moved = ranges_among(&needs, &all, true);
+        if (moved.count || ranges_has(runs, run->index))
+            ranges_add(&all, run->index);
+    }
+    return all;
+}
+
+/* If any run stays held, all the jobs begin so, and the others are released afterwards. */
+static void ask_for_held_jobs(struct groups *groups)
+{
+    for (struct group *group = groups->items; group && group < groups->items + groups->count;
+         group++) {
+        const char *option = backend_of(group->settings)->hold_option;
+        const char *key = platform_of(group->settings)->submit_command;
+        if (!option)
+            continue;
+        AUTO_JSON *shared = group->settings;
+        json_t *options = json_copy(json_object_get(shared, key)) ?: json_array();
+        json_array_append_new(options, json_text(option));
+        group->settings = json_copy(shared);
+        json_object_set_new(group->settings, key, options);
+    }
+}
+
+/* A new round takes the runs over, and their old jobs go. The runs must be held, so none starts. */
+static enum round_result queue_anew(const struct steering *self, const struct ranges *runs,
+                                    const struct overrides *overrides, const struct ranges *held)
+{
+    struct submission *sub = self->sub;
+    AUTO_GROUPS groups = {0};
+    AUTO_JOBS old = {0};
+    AUTO_ERROR unheard = {0};
+    const struct backend *backend = jobs_of(sub, runs, false, &old);
+    AUTO_RANGES free_to_start = ranges_among(runs, held, false);
+    AUTO_FREE char *program = round_keep_program(sub->store, self->err);
+
+    if (!program || groups_make(&groups, sub, runs, overrides, self->answers, self->err) < 0)
+        return ROUND_REFUSED;
+    if (held->count)
+        ask_for_held_jobs(&groups);
+    struct round_request round = {
+        .runs = runs, .groups = &groups, .overrides = overrides, .held = *held, .program = program};
+    long round_number = (long)sub->journal.count + 1;
+    enum round_result result = round_send(sub, &round, self->answers, self->err);
+    if (result == ROUND_OVERTAKEN || submission_refresh(sub, result ? NULL : self->err) < 0)
+        return result ?: ROUND_FAILED;
+    /* Otherwise not even the entry could be written. */
+    bool is_taken_over = sub->runs[ranges_at(runs, 0) - 1].ticket.round->number >= round_number;
+    if (backend && is_taken_over &&
+        backend->cancel(self->answers, old.refs, old.count, false, &unheard) < 0)
+        note("the old jobs will start nothing, but are still in the queue: %s", unheard.message);
+    if (result == ROUND_REFUSED && is_taken_over)
+        error_wrap(self->err, "the runs have no jobs now, until 'stint resume %ld'", sub->plan.id);
+    if (result == ROUND_SENT && held->count && hold_jobs(self, &free_to_start, false) < 0)
+        return ROUND_FAILED;
+    return result;
+}
+
+int submission_hold(struct submission *sub, const struct ranges *runs,
+                    struct scheduler_cache *answers, struct ranges *steered, struct error *err)
+{
+    struct steering self = {sub, answers, err};
+    AUTO_RANGES waiting = {0};
+
+    if (find_waiting(&self, runs, &waiting) < 0 || set_held(&self, &waiting, true) < 0 ||
+        look_again(&self) < 0 || find_waiting(&self, &waiting, steered) < 0)
+        return -1;
+    /* Those that started first must not be held when they next wait. */
+    AUTO_RANGES started = ranges_among(&waiting, steered, false);
+    set_held(&(struct steering){sub, answers, NULL}, &started, false);
+    return 0;
+}
+
+static struct ranges those_in_pools(const struct submission *sub, const struct ranges *runs)
+{
+    struct ranges found = {0};
+
+    RANGES_FOREACH (runs, index)
+        if (backend_carrying(&sub->runs[index - 1])->has_pools)
+            ranges_add(&found, index);
+    return found;
+}
+
+/* Workers leave when all that is left is held, so their runs go in a round, which submits new ones.
+ */
+static enum round_result release_once(const struct steering *self, const struct ranges *runs,
+                                      struct ranges *steered)
+{
+    AUTO_RANGES held = those_held(self->sub, runs, true);
+
+    if (find_waiting(self, &held, steered) < 0)
+        return ROUND_FAILED;
+    AUTO_RANGES pooled = those_in_pools(self->sub, steered);
+    AUTO_RANGES others = ranges_among(steered, &pooled, false);
+    AUTO_RANGES moved = with_dependants(self->sub, &pooled);
+    AUTO_RANGES following = ranges_among(&moved, &pooled, false);
+    AUTO_RANGES still_held = those_held(self->sub, &following, true);
+    enum round_result result =
+        moved.count ? queue_anew(self, &moved, NULL, &still_held) : ROUND_SENT;
+    return result ?: set_held(self, &others, false) < 0 ? ROUND_FAILED : ROUND_SENT;
+}
+
+int submission_release(struct submission *sub, const struct ranges *runs,
+                       struct scheduler_cache *answers, struct ranges *steered, struct error *err)
+{
+    struct steering self = {sub, answers, err};
+    enum round_result result;
+
+    while ((result = release_once(&self, runs, steered)) == ROUND_OVERTAKEN)
+        if (look_again(&self) < 0)
+            return -1;
+    return result == ROUND_SENT ? look_again(&self) : -1;
+}
+
+/* Whether jobs are asked for by it, and not only told it when they start. */
+static bool shapes_jobs(const char *name)
+{
+    const struct setting *setting = setting_find(name);
+
+    return (setting->traits & OF_REQUEST) ||
+           words_find(WORDS("Resources", "Workers", "Sweep"), setting->group) >= 0;
+}
+
+static bool needs_new_jobs(const struct submission *sub, const struct ranges *runs,
+                           const json_t *changes)
+{
+    AUTO_JOBS own = {0};
+    AUTO_JOBS pooled = {0};
+    const struct backend *backend = jobs_of(sub, runs, false, &own);
+    const char *name;
+    json_t *value;
+
+    jobs_of(sub, runs, true, &pooled);
+    json_object_foreach ((json_t *)changes, name, value) {
+        bool is_taken =
+            backend && backend->can_update && backend->can_update(own.refs, own.count, name, value);
+        if (shapes_jobs(name) && (pooled.count || (own.count && !is_taken)))
+            return true;
+    }
+    return false;
+}
+
+static int update_in_place(const struct steering *self, const struct overrides *overrides)
+{
+    AUTO_JOBS jobs = {0};
+    const struct backend *backend = jobs_of(self->sub, &overrides->runs, false, &jobs);
+
+    if (backend && backend->update &&
+        backend->update(self->answers, jobs.refs, jobs.count, overrides->settings, self->err) < 0)
+        return -1;
+    return record(self,
+                  (struct entry){.overrides = overrides->settings, .overridden = overrides->runs});
+}
+
+/* They were asked for with the old request, and would keep their seats. */
+static void dismiss_idle_workers(const struct steering *self, const struct ranges *moved)
+{
+    AUTO_JOBS jobs = {0};
+    const struct backend *backend = jobs_of(self->sub, moved, true, &jobs);
+    struct tally tally = submission_tally(self->sub, NULL);
+
+    if (backend && tally.counts[STATE_PENDING] + tally.counts[STATE_RUNNING] == ranges_size(moved))
+        backend->cancel(self->answers, jobs.refs, jobs.count, true, NULL);
+}
+
+static int update_by_new_jobs(const struct steering *self, json_t *changes, struct ranges *steered)
+{
+    struct submission *sub = self->sub;
+    AUTO_RANGES wanted = ranges_slice(steered, 0, ranges_size(steered));
+    AUTO_RANGES first = with_dependants(sub, &wanted);
+    AUTO_RANGES held_by_user = those_held(sub, &first, true);
+    AUTO_RANGES held_by_us = those_held(sub, &first, false);
+    enum round_result result =
+        set_held(self, &held_by_us, true) < 0 ? ROUND_FAILED : ROUND_OVERTAKEN;
+
+    while (result == ROUND_OVERTAKEN) {
+        if (look_again(self) < 0 || find_waiting(self, &wanted, steered) < 0)
+            break;
+        AUTO_RANGES moved = with_dependants(sub, steered);
+        AUTO_RANGES still_held = those_held(sub, &held_by_user, true);
+        AUTO_RANGES held = ranges_among(&still_held, &moved, true);
+        struct overrides overrides = {changes, *steered};
+        dismiss_idle_workers(self, &moved);
+        result = moved.count ? queue_anew(self, &moved, &overrides, &held) : ROUND_SENT;
+    }
+    /* Those that started first, and their dependants; or all of them, after a failure. */
+    AUTO_RANGES left_held = those_held(sub, &held_by_us, true);
+    set_held(&(struct steering){sub, self->answers, NULL}, &left_held, false);
+    return result == ROUND_SENT ? 0 : -1;
+}
+
+/* The old jobs would be gone by the time that the scheduler refuses the new ones. */
+static int refuse_if_hopeless(const struct groups *groups, struct scheduler_cache *answers,
+                              struct error *err)
+{
+    for (const struct group *group = groups->items; group && group < groups->items + groups->count;
+         group++) {
+        if (!job_could_start(answers, group->settings))
+            return error_usage(err,
+                               "%s would refuse jobs with these settings, so nothing was "
+                               "changed; see 'stint info' for what it has",
+                               platform_of(group->settings)->title);
+    }
+    return 0;
+}
+
+int submission_update(struct submission *sub, const struct ranges *runs, json_t *changes,
+                      const json_t *places, struct scheduler_cache *answers, struct ranges *steered,
+                      struct error *err)
+{
+    struct steering self = {sub, answers, err};
+    AUTO_GROUPS checked = {0};
+
+    if (find_waiting(&self, runs, steered) < 0)
+        return -1;
+    if (!steered->count)
+        return 0;
+    RANGES_FOREACH (steered, index) {
+        AUTO_JSON *settings = submission_run_settings(sub, index);
+        settings_merge(settings, changes);
+        if (settings_check(settings, places, err) < 0)
+            return -1;
+    }
+    struct overrides overrides = {changes, *steered};
+    if (groups_make(&checked, sub, steered, &overrides, answers, err) < 0)
+        return -1;
+    /* A new round leaves out the runs on this machine, which read the journal. */
+    AUTO_RANGES on_cluster = with_dependants(sub, steered);
+    AUTO_RANGES local = ranges_among(steered, &on_cluster, false);
+    bool is_in_place = !needs_new_jobs(sub, steered, changes);
+    if (!is_in_place && refuse_if_hopeless(&checked, answers, err) < 0)
+        return -1;
+    overrides.runs = is_in_place ? *steered : local;
+    if ((overrides.runs.count && update_in_place(&self, &overrides) < 0) ||
+        (!is_in_place && update_by_new_jobs(&self, changes, steered) < 0))
+        return -1;
+    return look_again(&self);
+}

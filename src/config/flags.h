@@ -1,0 +1,37 @@
+/* A command line: the command's own options, and where it takes them, the settings as flags. */
+#pragma once
+
+#include "config/config.h"
+#include "config/script.h"
+
+struct option {
+    const char *name; /* Without dashes. NULL ends a table. */
+    char letter;
+    const char *placeholder; /* NULL for a switch. One that ends in ",..." adds up when repeated. */
+    const char *help;
+};
+
+struct arguments {
+    json_t *options; /* By name: the text given, or true. */
+    struct layer settings;
+    struct strvec words;
+    struct strvec rest; /* After "--", or after a script. */
+    bool has_rest;
+    bool has_script;                /* The first word is the path of one. */
+    struct directives script_flags; /* Options that only a scheduler knows, for that script. */
+    bool wants_help;
+    const struct strbuf *jobs; /* The text of --commands, if the caller has read it. */
+    struct config *config;     /* Set by the caller, for a command that takes scripts. */
+};
+
+#define AUTO_ARGUMENTS CLEANUP(arguments_free) struct arguments
+
+/* With `takes_settings`, a word of the form name=values is a parameter. */
+int arguments_parse(struct arguments *args, const char *const *argv, const struct option *options,
+                    bool takes_settings, struct error *err);
+void arguments_free(struct arguments *args);
+
+bool option_is_set(const struct arguments *args, const char *name);
+const char *option_text(const struct arguments *args, const char *name);
+/* Leaves *value alone if the option was not given. */
+int option_number(const struct arguments *args, const char *name, long *value, struct error *err);

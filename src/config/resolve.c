@@ -1,0 +1,559 @@
+#include "config/resolve.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "config/cases.h"
+#include "config/check.h"
+#include "config/job_list.h"
+#include "config/other_schedulers.h"
+#include "config/passing.h"
+#include "config/script.h"
+#include "config/search_check.h"
+#include "config/stages.h"
+#include "config/varied_check.h"
+#include "core/layout.h"
+#include "core/script.h"
+#include "core/search.h"
+#include "core/settings.h"
+#include "core/template.h"
+#include "core/varied.h"
+#include "os/environment.h"
+#include "os/path.h"
+
+/* One stage while it is put together. */
+struct draft {
+    json_t *layers;
+    json_t *places;
+    bool is_local_by_default; /* Nothing but the lack of a scheduler has made its profile local. */
+};
+
+static void draft_free(struct draft *draft)
+{
+    json_decref(draft->layers);
+    json_decref(draft->places);
+}
+
+/* NULL leaves paths as they are. */
+static const char *paths_base(const struct config *config, const char *folder)
+{
+    return config->is_for_a_host ? NULL : folder;
+}
+
+/* Makes the layer's paths absolute now, so that they mean the same on a node and in a year. */
+static int expand_paths(json_t *values, const json_t *places, const char *base, struct error *err)
+{
+    for (const struct setting *setting = setting_table; base && setting->name; setting++) {
+        const char *written =
+            setting->type == VALUE_PATH ? json_get_text(values, setting->name) : NULL;
+        if (!written)
+            continue;
+        AUTO_FREE char *expanded = template_expand_here(written, setting->name, err);
+        if (!expanded)
+            return error_wrap(err, "%s", json_get_text(places, setting->name));
+        AUTO_FREE char *absolute = path_absolute(base, expanded);
+        json_set_text(values, setting->name, absolute);
+    }
+    return 0;
+}
+
+static int draft_add(struct draft *draft, const char *name, const struct layer *layer,
+                     const char *base, struct error *err)
+{
+    json_t *values = layer && layer->values ? json_copy(layer->values) : json_object();
+
+    json_object_set_new(draft->layers, name, values);
+    if (!layer)
+        return 0;
+    json_object_update(draft->places, layer->places);
+    return expand_paths(values, layer->places, base, err);
+}
+
+/* NULL if nothing names one. */
+static const char *choose_profile(const struct config *config, const json_t *task,
+                                  const json_t *flags)
+{
+    const char *choices[] = {spec_profile(flags),
+                             spec_profile(task),
+                             env_own("STINT_PROFILE"),
+                             spec_profile(config->defaults.values),
+                             spec_backend(flags),
+                             spec_backend(task),
+                             spec_backend(config->defaults.values)};
+
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        if (choices[i])
+            return choices[i];
+    return NULL;
+}
+
+const struct platform *platform_of_profile(struct config *config, const char *name)
+{
+    config_load(config, NULL);
+    name = name ?: env_own("STINT_PROFILE");
+    const struct layer *profile = named_layers_find(&config->profiles, name);
+
+    return platform_named((profile ? spec_backend(profile->values) : NULL) ?: name)
+               ?: platform_at_hand();
+}
+
+const char *host_from_arguments(const struct config *config, const struct arguments *args)
+{
+    const struct layer *task =
+        args->has_script ? NULL : named_layers_find(&config->tasks, strvec_words(&args->words)[0]);
+    const char *name = option_text(args, "profile");
+    const char *chosen = choose_profile(config, task ? task->values : NULL, args->settings.values);
+    const struct layer *profile =
+        named_layers_find(&config->profiles, name ?: chosen ?: platform_at_hand()->name);
+    const struct layer *layers[] = {&args->settings, task, profile, &config->defaults};
+
+    for (size_t i = 0; i < COUNT_OF(layers); i++)
+        if (layers[i] && SPEC_HAS(layers[i]->values, host))
+            return settings_host(layers[i]->values);
+    return NULL;
+}
+
+static int draft_add_profile(struct draft *draft, const struct config *config, const char *chosen,
+                             struct error *err)
+{
+    const char *name = chosen ?: platform_at_hand()->name;
+    const struct layer *profile = named_layers_find(&config->profiles, name);
+    AUTO_STRVEC names = {0};
+
+    bool built_in = platform_named(name);
+    if (!profile && !built_in) {
+        EACH_PLATFORM (platform)
+            strvec_add(&names, platform->name);
+        named_layers_names(&config->profiles, &names);
+        AUTO_FREE char *advice = suggestion(name, strvec_words(&names));
+        AUTO_FREE char *all = strvec_join(&names, ", ");
+        return error_usage(err, "unknown profile '%s'%s%s", name,
+                           *advice ? advice : "; the profiles are ", *advice ? "" : all);
+    }
+    if (draft_add(draft, "profile", profile, paths_base(config, config_root(config)), err) < 0)
+        return -1;
+    json_t *values = json_object_get(draft->layers, "profile");
+    json_set_text(json_ensure_object(draft->layers, "resolved"), KEY(profile), name);
+    if (spec_backend(values))
+        return 0;
+    /* A profile that names a partition must never run on the login node by accident. */
+    bool needs_cluster = spec_partition(values) || spec_account(values) || spec_qos(values);
+    const char *named = built_in && chosen ? name
+                        : needs_cluster    ? platform_usual_cluster()->name
+                                           : spec_backend(config->defaults.values);
+    json_set_text(values, KEY(backend), named ?: platform_at_hand()->name);
+    draft->is_local_by_default = !named && !platform_at_hand()->is_cluster;
+    return 0;
+}
+
+static int draft_check_machine(const struct draft *draft, const struct config *config,
+                               struct error *err)
+{
+    bool is_chosen = !draft->is_local_by_default ||
+                     spec_backend(json_object_get(draft->layers, "task")) ||
+                     spec_backend(json_object_get(draft->layers, "flags"));
+
+    return is_chosen || config->is_for_a_host ? 0 : other_schedulers_check_machine(err);
+}
+
+/* "train" for `python -u train.py`: the first script among the words, else the program. */
+static char *name_of_command(const struct strvec *words)
+{
+    const char *name = path_name(words->items[0]);
+
+    for (size_t i = words->count; i-- > 0;)
+        if (!strchr(words->items[i], ' ') &&
+            (text_ends_with(words->items[i], ".py") || text_ends_with(words->items[i], ".sh")))
+            name = path_name(words->items[i]);
+    AUTO_FREE char *stem = xstrndup(name, *name ? 1 + strcspn(name + 1, ".") : 0);
+    return *stem ? text_printable(stem) : xstrdup("run");
+}
+
+static void name_by_default(json_t *layers, const char *name)
+{
+    json_t *defaults = json_ensure_object(layers, "defaults");
+
+    if (!spec_job_name(defaults))
+        json_set_text(defaults, KEY(job_name), name);
+}
+
+static int draft_begin(struct draft *draft, const struct config *config, const struct layer *task,
+                       const struct layer *flags, struct error *err)
+{
+    const char *profile = choose_profile(config, task ? task->values : NULL, flags->values);
+
+    draft->layers = json_object();
+    draft->places = json_object();
+    if (draft_add(draft, "defaults", &config->defaults, paths_base(config, config_root(config)),
+                  err) < 0 ||
+        draft_add_profile(draft, config, profile, err) < 0 ||
+        draft_add(draft, "task", task, paths_base(config, config_root(config)), err) < 0)
+        return -1;
+    if (spec_profile(flags->values))
+        script_move_to_profile(draft->layers);
+    if (draft_add(draft, "flags", flags, paths_base(config, config->cwd), err) < 0)
+        return -1;
+    return script_fit_layers(draft->layers, draft->places, err);
+}
+
+static int refuse_unknown_task(const struct config *config, const char *word, struct error *err)
+{
+    AUTO_STRVEC names = {0};
+
+    named_layers_names(&config->tasks, &names);
+    AUTO_FREE char *advice = suggestion(word, strvec_words(&names));
+    if (!*advice && strpbrk(word, "./"))
+        return error_usage(err, "there is no task and no script '%s'", word);
+    if (*advice)
+        return error_usage(err, "unknown task '%s'%s", word, advice);
+    return error_usage(err, "unknown task '%s'; %sto run a program, put -- before it", word,
+                       config->has_file ? "'stint tasks' lists them; "
+                                        : "there is no " CONFIG_NAME " here; ");
+}
+
+struct job_collector {
+    struct plan *plan;
+    const struct draft *draft;
+    const char *base;
+};
+
+static int check_merged(const struct draft *draft, const json_t *job, const json_t *places,
+                        struct error *err)
+{
+    AUTO_JSON *settings = layers_merge(draft->layers, job);
+
+    /* What varies is checked once the runs are known. */
+    return settings_varied(settings) ? 0 : settings_check(settings, places, err);
+}
+
+static int collect_job(const struct layer *job, void *context, struct error *err)
+{
+    const struct job_collector *collector = context;
+    AUTO_JSON *places = json_copy(collector->draft->places);
+
+    json_object_update(places, job->places);
+    if (varied_forbid(job, err) < 0 ||
+        expand_paths(job->values, job->places, collector->base, err) < 0 ||
+        check_merged(collector->draft, job->values, places, err) < 0)
+        return -1;
+    json_write_line(&collector->plan->jobs, job->values);
+    return 0;
+}
+
+static int add_job_list(struct plan *plan, const struct draft *draft, const struct config *config,
+                        const struct arguments *args, struct error *err)
+{
+    const char *path = option_text(args, "commands");
+    struct job_collector collector = {plan, draft, paths_base(config, config->cwd)};
+    AUTO_STRBUF text = {0};
+
+    name_by_default(draft->layers, "commands");
+    if (args->jobs)
+        strbuf_add(&text, args->jobs->data, args->jobs->length);
+    else if (source_read(path, JOB_LIST_MAX_BYTES, &text, err) < 0)
+        return -1;
+    return job_list_read(text_equal(path, "-") ? "standard input" : path, &text, collect_job,
+                         &collector, err);
+}
+
+/* `given` is the command line's own layer. */
+static int plan_finish(struct plan *plan, json_t *stages, const json_t *places, const json_t *given,
+                       struct error *err)
+{
+    bool for_hydra = stages_use_hydra(stages);
+
+    json_set_long(plan->head, "format", STORE_FORMAT);
+    json_object_set(plan->head, "stages", stages);
+    for (size_t i = 0; for_hydra && i < json_array_size(stages); i++)
+        if (params_read_for_hydra(json_array_get(stages, i), json_array_get(places, i),
+                                  plan_project(plan), err) < 0)
+            return -1;
+    if (stages_check_declared(stages, given, err) < 0 ||
+        search_link_stages(stages, places, err) < 0 || stages_flow(stages, err) < 0 ||
+        cases_collect(plan->head, places, err) < 0 || plan_lay_out(plan, err) < 0 ||
+        plan_index(plan, err) < 0)
+        return -1;
+    json_set_long(plan->head, "runs", plan->run_count);
+    for (size_t i = 0; i < plan->stage_count; i++) {
+        if (search_check(plan->stages[i].settings, json_array_get(places, i), err) < 0 ||
+            varied_check_stage(plan, &plan->stages[i], 1, json_array_get(places, i), err) < 0)
+            return -1;
+        if (!plan->job_count &&
+            settings_check(plan->stages[i].settings, json_array_get(places, i), err) < 0)
+            return -1;
+    }
+    passing_note_unused(plan);
+    return search_check_plan(plan, err);
+}
+
+/* The tasks that `task` needs, in order. They take only the flags about the whole submission. */
+static int add_earlier_stages(json_t *stages, json_t *places, const struct config *config,
+                              const char *task, const struct layer *flags, struct error *err)
+{
+    AUTO_STRVEC order = {0};
+
+    if (stages_order(config, task, &order, err) < 0)
+        return -1;
+    for (size_t i = 0; i + 1 < order.count; i++) {
+        const struct layer *earlier = named_layers_find(&config->tasks, order.items[i]);
+        AUTO_LAYER shared = {stages_shared_flags(flags->values, earlier->values),
+                             json_copy(flags->places)};
+        CLEANUP(draft_free) struct draft draft = {0};
+        if (draft_begin(&draft, config, earlier, &shared, err) < 0 ||
+            draft_check_machine(&draft, config, err) < 0)
+            return -1;
+        json_set_text(draft.layers, "name", order.items[i]);
+        name_by_default(draft.layers, order.items[i]);
+        json_object_set_new(json_object_get(draft.layers, "flags"), KEY(args), json_array());
+        json_array_append(stages, draft.layers);
+        json_array_append(places, draft.places);
+    }
+    return 0;
+}
+
+static int check_request(const struct config *config, const struct arguments *args,
+                         struct error *err)
+{
+    const char *word = strvec_words(&args->words)[0];
+    bool listed = option_is_set(args, "commands");
+
+    if (word && !args->has_script && !named_layers_find(&config->tasks, word))
+        return refuse_unknown_task(config, word, err);
+    if (args->words.count > 1)
+        return error_usage(err, "unexpected '%s'; a task's extra arguments go after --",
+                           args->words.items[1]);
+    if (listed && args->has_rest)
+        return error_usage(
+            err, "--commands takes the place of a command after --; give one or the other");
+    if (!word && !listed && !args->rest.count)
+        return error_usage(err, "nothing to run; name a task, or put a command after --");
+    return 0;
+}
+
+/* Where a script goes decides how it is read, and nothing in it decides where it goes. */
+static int read_script(struct layer *script, const struct config *config,
+                       const struct arguments *args, struct error *err)
+{
+    CLEANUP(draft_free) struct draft draft = {0};
+
+    if (draft_begin(&draft, config, NULL, &args->settings, err) < 0)
+        return -1;
+    AUTO_JSON *settings = layers_merge(draft.layers, NULL);
+    return script_to_layer(script, platform_of(settings), args->words.items[0], config->cwd,
+                           &args->script_flags, err);
+}
+
+int plan_from_arguments(struct plan *plan, const struct config *config,
+                        const struct arguments *args, struct error *err)
+{
+    const char *word = strvec_words(&args->words)[0];
+    const char *task = args->has_script ? NULL : word;
+    const char *list = option_text(args, "commands");
+    CLEANUP(draft_free) struct draft draft = {0};
+    AUTO_LAYER script = {0};
+
+    if (check_request(config, args, err) < 0 ||
+        (args->has_script && read_script(&script, config, args, err) < 0) ||
+        draft_begin(&draft, config,
+                    args->has_script ? &script : named_layers_find(&config->tasks, task),
+                    &args->settings, err) < 0 ||
+        draft_check_machine(&draft, config, err) < 0)
+        return -1;
+    json_set_text(draft.layers, "name", task);
+    json_t *flags = json_object_get(draft.layers, "flags");
+    if (word) {
+        AUTO_FREE char *name = text_printable(task ? task : path_name(word));
+        name_by_default(draft.layers, name);
+        json_object_set_new(flags, KEY(args), json_words(strvec_words(&args->rest)));
+    } else if (!list) {
+        AUTO_FREE char *name = name_of_command(&args->rest);
+        name_by_default(draft.layers, name);
+        json_object_set_new(flags, KEY(run), json_words(strvec_words(&args->rest)));
+    }
+    AUTO_JSON *stages = json_array();
+    AUTO_JSON *places = json_array();
+    if ((task && add_earlier_stages(stages, places, config, task, &args->settings, err) < 0) ||
+        (list && add_job_list(plan, &draft, config, args, err) < 0))
+        return -1;
+    if (list && json_array_size(stages))
+        return error_usage(err, "--commands cannot be combined with a task that needs others");
+    json_array_append(stages, draft.layers);
+    json_array_append(places, draft.places);
+
+    plan->head = json_object();
+    json_set_text(plan->head, "project", config_root(config));
+    json_set_text(plan->head, "subfolder", path_below(config_root(config), config->cwd));
+    if (!config->project) {
+        if (spec_ref(flags))
+            return error_usage(err, "--ref needs a git repository, and %s is not in one",
+                               config->cwd);
+        for (size_t i = 0; i < json_array_size(stages); i++)
+            json_set_bool(json_ensure_object(json_array_get(stages, i), "resolved"), "snapshot",
+                          false);
+    }
+    return plan_finish(plan, stages, places, flags, err);
+}
+
+/* Narrows the stage to one of its runs, by giving each parameter that run's value. */
+static void pick_run(struct plan *plan, struct draft *draft, const struct plan *old, long index)
+{
+    AUTO_JSON *job = plan_job_at(old, plan_job_of(old, index));
+    AUTO_JSON *params = plan_run_params(old, index);
+    json_t *flags = json_ensure_object(draft->layers, "flags");
+    const char *name;
+    json_t *value;
+
+    if (job)
+        json_write_line(&plan->jobs, job);
+    json_object_foreach (params, name, value) {
+        /* Only what the flags had set may outrank per_host. */
+        bool was_flag = json_object_get(spec_params(flags), name);
+        json_t *layer = was_flag ? flags : json_ensure_object(draft->layers, "task");
+        json_object_set_new(json_ensure_object(layer, KEY(params)), name, json_pack("[O]", value));
+    }
+    json_object_set_new(flags, KEY(zip), json_null());
+    /* The run's case may have lacked a parameter that the flags gave to others. */
+    json_object_foreach (spec_params(plan_stage_of(old, index)->settings), name, value)
+        if (!json_object_get(params, name))
+            json_object_del(spec_params(flags), name);
+    json_object_foreach (draft->layers, name, value) {
+        json_object_del(value, "cases");
+        json_object_del(value, "without");
+    }
+    if (search_has_study(plan_stage_of(old, index)->settings))
+        search_leave_out(flags);
+}
+
+/* A merge drops what null or a group replaces, but those must still hide the layers beneath. */
+static void add_flags(json_t *flags, const json_t *more)
+{
+    const char *key;
+    json_t *value;
+
+    settings_merge(flags, more);
+    json_object_foreach ((json_t *)more, key, value)
+        if (json_is_null(value))
+            json_object_set(flags, key, value);
+}
+
+static int override_stage(struct draft *draft, const json_t *given, const struct config *config,
+                          struct error *err)
+{
+    const char *profile = spec_profile(given);
+    json_t *flags = json_ensure_object(draft->layers, "flags");
+
+    if (profile && draft_add_profile(draft, config, profile, err) < 0)
+        return -1;
+    if (profile) {
+        json_object_del(flags, KEY(backend));
+        script_move_to_profile(draft->layers);
+    }
+    add_flags(flags, given);
+    json_object_del(draft->layers, "flow");
+    return script_fit_layers(draft->layers, draft->places, err);
+}
+
+/* A rerun has the runs that were added too, except where it gives their parameters new values. */
+static void keep_extensions(struct plan *plan, const struct plan *old, const json_t *given)
+{
+    AUTO_JSON *all = plan_extensions(old);
+    AUTO_JSON *kept = json_array();
+    const char *name;
+    json_t *items;
+
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        AUTO_JSON *values = json_copy(json_array_get(all, i));
+        json_object_foreach (spec_params(given), name, items)
+            json_object_del(values, name);
+        if (json_object_size(values))
+            json_array_append(kept, values);
+    }
+    if (json_array_size(kept))
+        json_object_set(json_ensure_object(plan->head, "sweep"), "extensions", kept);
+}
+
+int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
+                      const struct config *config, const struct arguments *args, struct error *err)
+{
+    AUTO_JSON *stages = json_deep_copy(json_object_get(old->head, "stages"));
+    AUTO_JSON *places = json_array();
+    AUTO_JSON *given = json_copy(args->settings.values);
+    size_t count = json_array_size(stages);
+    struct draft last = {json_array_get(stages, count - 1), .places = args->settings.places};
+
+    if (index && count > 1)
+        return error_usage(err,
+                           "a pipeline is rerun whole; narrow it with parameters, and add --from "
+                           "%ld to keep its completed stages",
+                           old->id);
+    if (index && plan_lacks_point(old, index))
+        return error_usage(err, "run %ld.%ld has never started, so it has no parameters to repeat",
+                           old->id, index);
+    if (index)
+        pick_run(plan, &last, old, index);
+    else
+        strbuf_add(&plan->jobs, old->jobs.data, old->jobs.length);
+    if (expand_paths(given, last.places, config->cwd, err) < 0)
+        return -1;
+    if (args->has_rest)
+        json_object_set_new(given, KEY(args), json_words(strvec_words(&args->rest)));
+    for (size_t i = 0; i < count; i++) {
+        struct draft draft = {json_array_get(stages, i), .places = last.places};
+        AUTO_JSON *own = i + 1 == count
+                             ? json_incref(given)
+                             : stages_shared_flags(given, json_object_get(draft.layers, "task"));
+        json_array_append(places, last.places);
+        if (override_stage(&draft, own, config, err) < 0 ||
+            draft_check_machine(&draft, config, err) < 0)
+            return -1;
+    }
+
+    plan->head = json_object();
+    for (const char *const *key = WORDS("project", "subfolder", "code"); *key; key++)
+        json_object_set(plan->head, *key, json_object_get(old->head, *key));
+    json_set_long(plan->head, "rerun_of", old->id);
+    if (!index)
+        keep_extensions(plan, old, given);
+    if (plan_finish(plan, stages, places, given, err) < 0)
+        return -1;
+    for (size_t i = 0; i < plan->job_count; i++) {
+        AUTO_JSON *job = plan_job_at(plan, i);
+        if (check_merged(&last, job, last.places, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+json_t *settings_today(const struct plan *old, const struct config *config, struct error *err)
+{
+    const json_t *layers = plan_stage_of(old, old->run_count)->layers;
+    const char *name = json_get_text(layers, "name");
+    const struct layer *task = named_layers_find(&config->tasks, name);
+    const json_t *resolved = json_object_get(layers, "resolved");
+    const json_t *earlier = spec_script(json_object_get(layers, "task"));
+    const char *path = json_get_text(earlier, "path");
+    AUTO_FREE char *cwd = plan_submit_folder(old);
+    AUTO_LAYER flags = layer_new();
+    AUTO_LAYER script = {0};
+    CLEANUP(draft_free) struct draft draft = {0};
+
+    if (path && script_to_layer(&script, script_platform(earlier), path, cwd,
+                                &(struct directives){0}, err) < 0)
+        return NULL;
+    if (path)
+        json_object_set(script.values, KEY(run), spec_run(json_object_get(layers, "task")));
+    if (name && !task)
+        return error_usage(err, "task '%s' is no longer in " CONFIG_NAME, name), NULL;
+    if (!path || SPEC_HAS(json_object_get(layers, "flags"), profile))
+        json_set_text(flags.values, KEY(profile), spec_profile(resolved));
+    if (draft_begin(&draft, config, path ? &script : task, &flags, err) < 0)
+        return NULL;
+    if (stages_use_hydra(json_object_get(old->head, "stages")) &&
+        params_read_for_hydra(draft.layers, draft.places, plan_project(old), err) < 0)
+        return NULL;
+    name_by_default(draft.layers, name ? name : plan_name(old));
+    json_object_set(draft.layers, "flags", json_object_get(layers, "flags"));
+    json_object_set(draft.layers, "resolved", (json_t *)resolved);
+    json_object_set(draft.layers, "flow", json_object_get(layers, "flow"));
+    return layers_merge(draft.layers, NULL);
+}

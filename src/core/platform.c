@@ -1,0 +1,38 @@
+#include "core/platform.h"
+
+#include <fnmatch.h>
+
+#include "base/text.h"
+#include "os/path.h"
+
+const struct platform *platform_named(const char *name)
+{
+    EACH_PLATFORM (platform)
+        if (text_equal(platform->name, name))
+            return platform;
+    return NULL;
+}
+
+const struct platform *platform_at_hand(void)
+{
+    EACH_PLATFORM (platform) {
+        AUTO_FREE char *found = platform->found_by ? path_find_program(platform->found_by) : NULL;
+        if (found)
+            return platform;
+    }
+    return platforms[0];
+}
+
+const struct platform *platform_usual_cluster(void)
+{
+    return platform_at_hand()->is_cluster ? platform_at_hand() : platforms[1];
+}
+
+bool is_platform_variable(const char *name)
+{
+    EACH_PLATFORM (platform)
+        for (const char *const *pattern = platform->variables.all; pattern && *pattern; pattern++)
+            if (fnmatch(*pattern, name, 0) == 0)
+                return true;
+    return false;
+}

@@ -1,0 +1,174 @@
+/*
+ * A place where runs go: this machine, or a scheduler's cluster. All else asks it what it can do,
+ * and never which it is. A member is NULL where the platform has no such thing.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/json.h"
+
+/* Each is a `struct platform` named NAME_platform, in a folder of its own. The first is local,
+ * and the second the scheduler that is meant where none is named or found. */
+#define PLATFORMS(EACH) EACH(local) EACH(slurm) EACH(gridengine) EACH(allocation)
+
+#define SPARE_ROLE "internal-spare"
+
+struct arguments;
+struct assignment;
+struct begin;
+struct directives;
+struct journal;
+struct layer;
+struct scheduler_cache;
+
+/* A node's share of the run; 0 where nothing limits it. */
+struct allotment {
+    long cpus;
+    long gpus;
+    long memory;
+    long missing_gpus; /* Asked for, and known not to have been given. */
+};
+
+/* A command that starts several processes, and its options that say how many. */
+struct launcher {
+    const char *name;
+    const char *count_options[4];
+};
+
+/* A shell script that takes the place of a command. */
+struct stand_in {
+    const char *name;
+    const char *text;
+};
+
+/* What it calls its variables. The lists hold patterns. */
+struct platform_variables {
+    const char *job_id;
+    const char *node_name;
+    const char *gpu_ids; /* A node's GPUs for this job, by the machine's own numbers. */
+    const char *scratch; /* A job's folder on the node's disk, if that is not TMPDIR. */
+    const char *const *all;
+    const char *const *site;  /* The names of those by which its commands find the cluster. */
+    const char *const *ranks; /* Those by which a program would take itself for one of its tasks. */
+};
+
+/* A command to run in a job that exists, from outside it. */
+struct visit {
+    const char *job;  /* NULL for the one that `in_new_job` makes around it. */
+    const char *host; /* NULL for the job's first. */
+    /* It gets this terminal and what the run has there. With NULL, just a pipe of bytes each way.
+     */
+    const struct assignment *run;
+    const char *const *command; /* Its first word is stint. */
+};
+
+/* A scheduler's batch scripts. core/script.h describes what is kept of one. */
+struct script_format {
+    const char *prefix;          /* Of a directive. */
+    const char *array_parameter; /* The variable, and so the parameter, that an array varies. */
+    /* Adds the option that `words` starts with. Returns how many words that took, or -1. */
+    int (*read_option)(struct directives *list, const char *const *words, const char *where,
+                       struct error *err);
+    /*
+     * Fills `task` from the directives, and then from `flags`, which were on the command line. It
+     * may repair `text`, and adds to `notes` what the user should know.
+     */
+    int (*read)(struct layer *task, const char *path, struct strbuf *text,
+                const struct directives *flags, struct strvec *notes, struct error *err);
+    /* Gives a script the variables and commands of its job. Off a cluster, it imitates them. */
+    int (*prepare)(struct strvec *env, const struct assignment *run, long attempt,
+                   struct error *err);
+    /* What the % patterns in the names of its output files stand for, by letter. */
+    json_t *(*pattern_values)(const struct strvec *env);
+    /* Signals what the script has started with the launcher. False if that failed. */
+    bool (*signal_steps)(const char *job_id, int number);
+    /* For `stint submit` in a script: 1 if that was the script's own next job, 0 if other work. */
+    int (*submit_itself)(const struct arguments *args, struct error *err);
+};
+
+struct platform {
+    const char *name;  /* For the `backend` setting, and of a built-in profile. */
+    const char *title; /* For messages. */
+    /* Where this command is on PATH, runs go here by default. No other scheduler may have it. */
+    const char *found_by;
+    const char
+        *submit_command;       /* Also the name of the setting that holds further options for it. */
+    const char *query_command; /* For messages: the words before a job's id. */
+    char element_separator;    /* In the id of an array's element, as in 7_3. */
+    const char *node_daemon;   /* The process that signals a job. */
+    const char *step_group;   /* What follows a job's control group in the path of one inside it. */
+    const char *log_pattern;  /* Matches the files that jobs write by default. */
+    struct launcher launcher; /* With which a program starts processes on its job's nodes. */
+    /* For the command with which a program requeues its job, where that must not or cannot work. */
+    struct stand_in requeue;
+
+    /* Runs go to other machines, where a scheduler gives each job its share and limits it. */
+    bool is_cluster;
+    bool is_enclosing; /* It makes no jobs: runs share the one that the user's shell is in. */
+
+    const struct backend *backend; /* Its jobs; see jobs/backend.h. */
+    const struct script_format *scripts;
+    const struct runtime *runtime; /* For containers, as a part of its launcher. */
+    struct platform_variables variables;
+
+    /* Before a job. What the user may use and what is free; docs/cluster.md lists the keys. */
+    json_t *(*info)(struct scheduler_cache *answers, struct error *err);
+    /* Refuses an item of the `submit_command` setting. */
+    int (*check_option)(const char *option, struct error *err);
+    /* Would the scheduler accept the request? It submits nothing. */
+    int (*test_request)(const json_t *settings, struct error *err);
+    /* Seconds until it expects to start such a job, or -1. */
+    long (*expected_wait)(const json_t *settings, struct error *err);
+    /*
+     * Submits a job that needs no file, runs `sh -c SCRIPT sh WORDS...` on each node, and exits as
+     * the worst of them. `script` has no single quote. The caller frees the id.
+     */
+    char *(*submit_probe)(const json_t *settings, const char *script, const char *const *words,
+                          struct error *err);
+
+    /* For `shell`, `attach` and forwarded ports. Both add to `argv`, and may change `env`. */
+    void (*in_new_job)(const json_t *settings, const char *const *command, struct strvec *argv,
+                       struct strvec *env);
+    int (*in_job)(const struct visit *visit, struct strvec *argv, struct strvec *env,
+                  struct error *err);
+
+    /* In a job. These correct a program's variables: before `setup`, after it, and for each rank.
+     */
+    void (*node_env)(struct strvec *env, const struct assignment *run, const struct begin *begin);
+    void (*command_env)(struct strvec *env, const struct assignment *run,
+                        const struct begin *begin);
+    void (*rank_env)(struct strvec *env, const struct assignment *run, long node, long local_rank);
+    /* Makes them describe one slot of a worker as if that were the job. */
+    void (*slot_env)(struct strvec *env, const struct assignment *run, long cpus);
+    void (*terminal_env)(struct strvec *env);
+    /* `share` comes as it was asked for. The scheduler knows the site's defaults too. */
+    void (*allotment)(const struct strvec *env, const struct assignment *run,
+                      struct allotment *share);
+
+    /* What `internal-agent` and `internal-spare` do on a node. */
+    int (*agent_main)(struct assignment *run, const struct journal *journal);
+    int (*spare_main)(struct assignment *run, const char *first_host);
+    /* stint as a helper of the platform's own, by all its words. -1 if they call for none. */
+    int (*helper_main)(const char *const *argv);
+};
+
+#define DECLARE_PLATFORM(name) extern const struct platform name##_platform;
+PLATFORMS(DECLARE_PLATFORM)
+
+#define PLATFORM_CHOICE(name) "|" #name
+#define PLATFORM_CHOICES (&PLATFORMS(PLATFORM_CHOICE)[1])
+
+/* NULL follows the last. */
+extern const struct platform *const platforms[];
+
+#define EACH_PLATFORM(it)                                                                          \
+    for (const struct platform *const *it##_at = platforms, *it; (it = *it##_at); it##_at++)
+
+/* NULL if there is none. */
+const struct platform *platform_named(const char *name);
+/* The first whose command is on PATH, or else the local one. */
+const struct platform *platform_at_hand(void);
+/* For what needs a scheduler and names none: the one at hand, or else the first. */
+const struct platform *platform_usual_cluster(void);
+/* Is that the name of one of any platform's variables? */
+bool is_platform_variable(const char *name);

@@ -1,6 +1,0 @@
-/* `conda` and `venv`, which name the user's own, and what a conda file or `requirements` builds. */
-#pragma once
-
-#include "environment/kind.h"
-
-extern const struct environment_kind packages_kind;

@@ -1,6 +1,0 @@
-/* Projects of pixi, whether the setting `pixi` names one or the command calls `pixi run`. */
-#pragma once
-
-#include "environment/kind.h"
-
-extern const struct environment_kind pixi_kind;

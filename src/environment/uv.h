@@ -1,6 +1,0 @@
-/* Projects of uv, whether the setting `uv` names one or the command calls `uv run`. */
-#pragma once
-
-#include "environment/kind.h"
-
-extern const struct environment_kind uv_kind;

@@ -1,0 +1,426 @@
+#include "exec/worker/leader.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "exec/worker/node_worker.h"
+#include "exec/worker/reconcile.h"
+#include "jobs/continuation.h"
+#include "jobs/lease.h"
+#include "jobs/packing.h"
+#include "os/clock.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/loop.h"
+#include "os/process.h"
+#include "os/signals.h"
+#include "os/spawn.h"
+#include "store/journal_file.h"
+#include "store/results.h"
+
+enum {
+    PATROL_SECONDS = 15,
+    RAREST_RECONCILING = 900,
+    ASK_TIMEOUT = 10,
+    TRY_AGAIN = 3,
+    TERM_PATIENCE = 5,
+    STANDBY_AFTER = 60 /* So that a short sweep takes no further job. */
+};
+
+struct leader {
+    struct post *post;
+    struct reconciler reconciler;
+    struct notice notice;
+    int signals;
+    pid_t step; /* 0 once it has ended. */
+    int step_status;
+    int warning[2]; /* The input of the step. */
+    bool is_terminated;
+    json_t *leases; /* When each was last seen to be touched. */
+    double standby_at;
+    double patrol_at;
+    double reconcile_at;
+    double reconcile_pause;
+};
+
+static void on_signal(void *context, int number)
+{
+    struct leader *leader = context;
+
+    leader->is_terminated |= number == SIGTERM || number == SIGINT || number == SIGHUP;
+    /* The launcher would pass a signal to every process, and kill those that have no handler. */
+    if (number == SIGUSR1 && leader->step)
+        fd_write_all(leader->warning[1], "\n", 1);
+}
+
+static void on_child(void *context, pid_t pid, int status)
+{
+    struct leader *leader = context;
+
+    if (pid != leader->step)
+        return;
+    leader->step = 0;
+    leader->step_status = status;
+}
+
+static bool pause_for(void *context, double seconds)
+{
+    struct leader *leader = context;
+    double until = clock_steady() + seconds;
+
+    while (!leader->is_terminated && clock_steady() < until)
+        on_signal(leader, signals_wait(leader->signals, until - clock_steady()));
+    return leader->is_terminated;
+}
+
+/* Nothing can be started or submitted while the controller is away, so this waits for it. */
+static void ask(struct leader *leader)
+{
+    const struct allocation *job = &leader->post->job;
+
+    for (;; pause_for(leader, TRY_AGAIN)) {
+        leader->notice = job->scheduler->ask(job, leader->is_terminated ? TRY_AGAIN : ASK_TIMEOUT);
+        if (leader->notice.answered || leader->is_terminated)
+            return;
+    }
+}
+
+static int record(const struct leader *leader, struct worker_job event, struct error *err)
+{
+    return worker_record_life(&leader->post->workers, leader->post->number, &event, err);
+}
+
+/* Those of an earlier start of the job, or of nodes that died in this one. */
+static void revoke_own_leases(struct leader *leader)
+{
+    struct worker_jobs *workers = &leader->post->workers;
+
+    worker_jobs_read(workers, NULL);
+    for (size_t i = 0; i < workers->leases.count; i++)
+        if (worker_of_lease(workers->leases.items[i]) == leader->post->number)
+            lease_revoke(workers->folder, workers->leases.items[i]);
+}
+
+static bool some_lease_is_stale(struct leader *leader)
+{
+    const struct worker_jobs *workers = &leader->post->workers;
+    AUTO_JSON *before = leader->leases;
+    bool is_stale = false;
+
+    leader->leases = json_object();
+    for (size_t i = 0; i < workers->leases.count; i++) {
+        AUTO_FREE char *path = worker_jobs_path(workers, workers->leases.items[i]);
+        AUTO_CLOSE lease = file_open(path, O_RDONLY, 0); /* NFS answers a stat from its cache. */
+        struct stat info;
+        if (fstat(lease, &info) < 0)
+            continue;
+        json_set_long(leader->leases, workers->leases.items[i], info.st_mtime);
+        is_stale = is_stale || json_get_long(before, workers->leases.items[i]) == info.st_mtime;
+    }
+    return is_stale;
+}
+
+static bool seems_short_of_workers(const struct leader *leader)
+{
+    const struct worker_jobs *workers = &leader->post->workers;
+    long present = 0;
+
+    /* Each node of one that has started holds a lease. */
+    for (const struct worker_job *worker = workers->items;
+         worker && worker < workers->items + workers->count; worker++) {
+        bool has_lease = false;
+        for (size_t i = 0; i < workers->leases.count; i++)
+            has_lease = has_lease || worker_of_lease(workers->leases.items[i]) == worker->number;
+        present += !worker->job.refusal &&
+                   (has_lease || (worker->started == 0 && !worker->follows) || worker->requeued);
+    }
+    return present < packing_of(leader->post->request.settings).workers;
+}
+
+static bool is_own_standby(const struct leader *leader, const struct worker_job *worker)
+{
+    return worker->follows == leader->post->number && !worker->closed && worker->started == 0;
+}
+
+/* One is enough, and the first worker that holds a lease sees to it. */
+static bool needs_standby(const struct leader *leader)
+{
+    const struct worker_jobs *workers = &leader->post->workers;
+
+    for (size_t i = 0; i < workers->leases.count; i++)
+        if (worker_of_lease(workers->leases.items[i]) < leader->post->number)
+            return false;
+    for (size_t i = 0; i < workers->count; i++)
+        if (is_own_standby(leader, &workers->items[i]))
+            return false;
+    /* A start of the job that was cut off may wake after a later one has left. */
+    return clock_steady() >= leader->standby_at && (size_t)leader->post->number <= workers->count &&
+           workers->items[leader->post->number - 1].left == 0;
+}
+
+static void withdraw_standby(const struct leader *leader)
+{
+    const struct worker_jobs *workers = &leader->post->workers;
+
+    for (size_t i = 0; i < workers->count; i++) {
+        if (!is_own_standby(leader, &workers->items[i]))
+            continue;
+        struct job_ref job = worker_job_ref(workers, &workers->items[i]);
+        worker_record_answer(workers, (long)i + 1, &(struct worker_job){.closed = true}, NULL);
+        if (!job.job.refusal)
+            jobs_cancel(leader->reconciler.answers, &job, 1, false, NULL);
+    }
+}
+
+/* For a standby that has just started. The job that it waited for may still be leaving its nodes.
+ */
+static bool is_called_for(struct leader *leader)
+{
+    struct worker_jobs *workers = &leader->post->workers;
+    size_t own = (size_t)leader->post->number - 1;
+
+    do {
+        scheduler_cache_forget_jobs(leader->reconciler.answers);
+        if (worker_jobs_query(workers, leader->reconciler.answers, NULL) < 0 ||
+            own >= workers->count)
+            continue;
+        enum job_phase phase = workers->items[workers->items[own].follows - 1].status.phase;
+        if (phase != JOB_UNKNOWN && phase != JOB_RUNNING)
+            return !workers->items[own].is_unused &&
+                   !workers_have_given_up(workers, workers->items[own].round);
+    } while (!pause_for(leader, PATROL_SECONDS));
+    return false;
+}
+
+/* The scheduler is asked only if the records give a reason. */
+static void patrol(void *context)
+{
+    struct leader *leader = context;
+    double began = clock_steady();
+    AUTO_ERROR err = {0};
+
+    /* If its own record has been deleted, so have those that say which runs are under way. */
+    if (worker_jobs_read(&leader->post->workers, NULL) == 0 && !leader->is_terminated &&
+        leader->post->workers.count >= (size_t)leader->post->number &&
+        (some_lease_is_stale(leader) ||
+         (began >= leader->reconcile_at && seems_short_of_workers(leader) &&
+          reconciler_finds_work(&leader->reconciler)))) {
+        size_t known = leader->post->workers.count;
+        bool helped = reconcile(&leader->reconciler, &err) == DISPATCH_SENT &&
+                      worker_jobs_read(&leader->post->workers, NULL) == 0 &&
+                      leader->post->workers.count > known;
+        leader->reconcile_pause =
+            helped ? 0 : MIN(2 * leader->reconcile_pause + PATROL_SECONDS, RAREST_RECONCILING);
+        leader->reconcile_at = began + leader->reconcile_pause;
+    }
+    if (!leader->is_terminated && needs_standby(leader))
+        reconciler_add_standby(&leader->reconciler, &leader->post->workers, leader->post->number);
+    leader->patrol_at = clock_steady() + MAX(PATROL_SECONDS, 20 * (clock_steady() - began));
+}
+
+static pid_t start_node_workers(struct leader *leader, struct error *err)
+{
+    const struct post *post = leader->post;
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC env = {0};
+
+    if (pipe2(leader->warning, O_CLOEXEC) < 0)
+        return error_errno(err, "cannot start on the nodes");
+    if (post_deals_in_nodes(post))
+        env_inherit(&env);
+    else
+        backend_beneath(post->request.settings)->worker_step(&post->request, &argv, &env);
+    strvec_add_all(&argv, WORDS(own_program(), NODE_WORKER_ROLE, post->order.store->home));
+    strvec_format(&argv, "%ld", post->order.plan->id);
+    strvec_format(&argv, "%ld", post->number);
+    strvec_format(&argv, "%.0f", leader->notice.start);
+    strvec_format(&argv, "%.0f", leader->notice.end);
+    return spawn(&(struct spawn){.argv = strvec_words(&argv),
+                                 .env = &env,
+                                 .in = leader->warning[0],
+                                 .out = STDIO_INHERIT,
+                                 .err = STDIO_INHERIT},
+                 err);
+}
+
+static void await_node_workers(struct leader *leader)
+{
+    AUTO_LOOP loop = {0};
+
+    leader->patrol_at = clock_steady() + PATROL_SECONDS;
+    loop_signals(&loop, &leader->signals, on_signal, on_child, leader);
+    loop_timer(&loop, &leader->patrol_at, patrol, leader);
+    while (leader->step)
+        loop_turn(&loop);
+}
+
+static enum ended_by interruption(struct leader *leader)
+{
+    const struct allocation *job = &leader->post->job;
+
+    ask(leader);
+    /* The controller knows first; the line in the log comes with the TERM. */
+    if (leader->notice.over && !job->scheduler->ended_by(job, job->place.log_start))
+        pause_for(leader, TERM_PATIENCE);
+    enum ended_by cause = job->scheduler->ended_by(job, job->place.log_start);
+    if (leader->notice.preempted)
+        return ENDED_PREEMPTED;
+    if (cause || !leader->notice.over)
+        return cause;
+    return leader->notice.requeued    ? ENDED_REQUEUED
+           : leader->notice.timed_out ? ENDED_TIME_LIMIT
+                                      : ENDED_CANCELLED;
+}
+
+/* NULL unless the worker has started nothing, though it had runs to start. */
+static char *why_barren(const struct leader *leader)
+{
+    const struct post *post = leader->post;
+    const struct worker_job *own =
+        (size_t)post->number <= post->workers.count ? &post->workers.items[post->number - 1] : NULL;
+
+    if (!own || own->load.runs > own->earlier_runs || (!own->load.trouble && !leader->step_status))
+        return NULL;
+    return own->load.trouble ? xstrdup(own->load.trouble) : allocation_last_words(&post->job);
+}
+
+static bool is_cancelled(void *context, bool is_requeued)
+{
+    const struct allocation *job = &((struct leader *)context)->post->job;
+
+    (void)is_requeued;
+    return job->scheduler->ended_by(job, job->place.log_start) == ENDED_CANCELLED;
+}
+
+/* Fresh jobs go first, since what is left may need other workers than this one, or none. */
+static enum dispatch_result submit_successors(void *context, const struct notice *notice,
+                                              bool is_last_way, struct error *err)
+{
+    struct leader *leader = context;
+    enum dispatch_result result = reconcile(&leader->reconciler, err);
+
+    (void)notice;
+    if (result != DISPATCH_SENT)
+        note("cannot submit a worker: %s", err->message);
+    if (result == DISPATCH_SENT || leader->reconciler.own_pool_is_served)
+        return DISPATCH_SENT;
+    if (!is_last_way)
+        record(leader, (struct worker_job){.requeued = true}, NULL);
+    return result;
+}
+
+static enum continued carry_on(struct leader *leader)
+{
+    struct post *post = leader->post;
+    AUTO_ERROR err = {0};
+
+    leader->reconciler.leaver = post->number;
+    /* The job is the user's, and not ours to requeue. */
+    if (platform_of(post->request.settings)->is_enclosing) {
+        submit_successors(leader, NULL, true, &err);
+        return CONTINUED_IN_FRESH_JOB;
+    }
+    AUTO_JSON *request =
+        (size_t)post->number <= post->workers.count
+            ? reconciler_request(&leader->reconciler, &post->workers.items[post->number - 1])
+            : NULL;
+    AUTO_FREE char *avoided = xstrdup(spec_exclude(request));
+    return job_continue(
+        &(struct continuation){
+            &post->job, {.avoided = avoided}, leader, pause_for, is_cancelled, submit_successors},
+        &err);
+}
+
+/* For the last to leave, in case of a purge before anyone looks. The store may be read-only here.
+ */
+static void update_history(const struct order *order)
+{
+    AUTO_SUBMISSION sub = {0};
+
+    if (submission_load(&sub, order->store, order->plan->id, NULL) == 0)
+        results_save(&sub);
+}
+
+static int leave(struct leader *leader, struct error *err)
+{
+    struct post *post = leader->post;
+    enum ended_by cause = interruption(leader);
+
+    revoke_own_leases(leader);
+    if (leader->notice.requeued || (!leader->notice.answered && cause != ENDED_CANCELLED))
+        return EXIT_CONTINUE;
+    journal_load(post->order.store, post->order.plan->id, post->order.journal, NULL);
+    AUTO_FREE char *reason = cause ? NULL : why_barren(leader);
+    /* No other worker could use a job of the user's that is over, or that this one could not. */
+    bool is_last = cause == ENDED_CANCELLED ||
+                   (platform_of(post->request.settings)->is_enclosing && (cause || reason));
+    if (record(leader,
+               (struct worker_job){.left = clock_now(),
+                                   .round = latest_round(post->order.journal),
+                                   .ended_by = cause,
+                                   .reason = reason,
+                                   .closed = is_last},
+               err) < 0)
+        return -1;
+    withdraw_standby(leader);
+    enum continued how = is_last ? CONTINUATION_REFUSED : carry_on(leader);
+    if (how == CONTINUED_BY_REQUEUE)
+        return job_requeue_status(&post->job);
+    if (!is_last)
+        record(
+            leader,
+            (struct worker_job){.ended_by = how == CONTINUATION_CANCELLED ? ENDED_CANCELLED : cause,
+                                .closed = true},
+            NULL);
+    if (!post->workers.leases.count)
+        update_history(&post->order);
+    return reason != NULL;
+}
+
+int leader_run(struct post *post, struct error *err)
+{
+    struct order everything = post->order;
+    AUTO_SCHEDULER_CACHE answers = {.store = post->order.store};
+    const struct worker_job *own = &post->workers.items[post->number - 1];
+    bool is_standby = own->follows > 0 && own->follows < own->number && own->started == 0;
+    struct worker_job start = {.job.job_id = post->job.place.job.job_id,
+                               .earlier_runs = own->load.runs,
+                               .barren_starts = own->reason ? own->barren_starts + 1 : 0};
+    struct leader leader = {.post = post,
+                            .standby_at = backend_beneath(own->request)->lacks_dependencies
+                                              ? INFINITY
+                                              : clock_steady() + STANDBY_AFTER,
+                            .reconciler = {&everything, .answers = &answers, .job = &post->job},
+                            .signals = signals_open((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP,
+                                                                  SIGUSR1, SIGUSR2, 0})};
+
+    if (own->closed)
+        return 0;
+    ask(&leader);
+    /* A start that was cut off may wake after a requeue, and must not revoke a later one's leases.
+     */
+    if (leader.notice.requeued || !leader.notice.answered)
+        return EXIT_CONTINUE;
+    if (is_standby && !is_called_for(&leader))
+        return leader.is_terminated ? EXIT_CONTINUE
+                                    : record(&leader, (struct worker_job){.closed = true}, err);
+    revoke_own_leases(&leader);
+    start.started = clock_now();
+    if (record(&leader, start, err) < 0)
+        return -1;
+    everything.pool = "";
+    leader.reconciler.source = source_open(&everything);
+    /* The runs of the worker that was lost are free once its leases are gone. */
+    if (is_standby)
+        reconcile(&leader.reconciler, err);
+    leader.step = start_node_workers(&leader, err);
+    if (leader.step > 0)
+        await_node_workers(&leader);
+    int status = leader.step < 0 ? -1 : leave(&leader, err);
+    source_close(leader.reconciler.source);
+    json_decref(leader.leases);
+    fd_close(&leader.signals);
+    return status;
+}

@@ -1,0 +1,316 @@
+#include "exec/worker/node_worker.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "exec/worker/pool.h"
+#include "exec/worker/slot_processes.h"
+#include "jobs/lease.h"
+#include "jobs/packing.h"
+#include "os/clock.h"
+#include "os/environment.h"
+#include "os/file.h"
+#include "os/process.h"
+#include "os/process_tree.h"
+#include "os/signals.h"
+#include "platform/local/ledger.h"
+#include "plugins/data/cache.h"
+#include "plugins/data/disk.h"
+#include "plugins/data/layer.h"
+#include "plugins/environment/prelude.h"
+#include "store/journal_file.h"
+#include "store/run_load.h"
+
+enum {
+    LOOK_SECONDS = 1,
+    FULL_LOOK_SECONDS = 10,
+    LOAD_SECONDS = 10,
+    NEW_SECONDS = 20,
+    ASK_TIMEOUT = 3,
+    MOST_RESTARTS = 100
+};
+
+struct node_worker {
+    struct post *post;
+    struct slot slot;
+    struct slot_processes processes;
+    struct load load;
+    char *trouble;
+    double began;
+    double longest_run;
+    bool is_closing; /* The job is being ended, or has been warned. */
+    bool waits_for_room;
+    int input;
+    double look_at;
+    double publish_at;
+};
+
+static bool has_time_for(void *context, long index)
+{
+    struct node_worker *self = context;
+    const struct order *order = &self->post->order;
+    const struct notice *job = &self->slot.notice;
+    AUTO_JSON *settings = job->end > job->start ? plan_run_settings(order->plan, index) : NULL;
+    struct time_left time = {job->end - job->start, job->end - clock_now(), self->longest_run,
+                             self->slot.is_new};
+
+    if (settings)
+        journal_apply_overrides(order->journal, (long)order->journal->count, index, settings);
+    if (!settings || packing_has_time(settings, time))
+        return true;
+    AUTO_FREE char *left = self->trouble ? NULL : duration_format(MAX(time.left, 0));
+    if (left)
+        self->trouble = xformat("run %ld.%ld may take %s, but the job had only %s left",
+                                order->plan->id, index, spec_time_text(settings) ?: "longer", left);
+    return false;
+}
+
+/* The run has been handed back, and the next would fare no better here. */
+static bool leave_if_unfit(struct node_worker *self, long index)
+{
+    const struct order *order = &self->post->order;
+    CLEANUP(attempts_free) struct attempts attempts = {0};
+
+    if (!spec_health(plan_stage_of(order->plan, index)->settings))
+        return false;
+    attempts_load(&attempts, order->store, order->plan, order->journal, index, NULL);
+    AUTO_FACTS facts = attempt_facts(attempts_last(&attempts));
+    for (size_t i = 0; i < facts.bad_hosts.count; i++) {
+        if (post_deals_in_nodes(self->post)
+                ? strvec_has(&self->post->job.place.hosts, facts.bad_hosts.items[i])
+                : text_equal(self->post->job.own_host, facts.bad_hosts.items[i])) {
+            string_replace(&self->trouble, xstrdup(facts.reason));
+            return self->is_closing = true;
+        }
+    }
+    return false;
+}
+
+static void on_run_ended(void *context, long index, int status, double seconds)
+{
+    struct node_worker *self = context;
+    const struct order *order = &self->post->order;
+    /* Another worker had claimed it first. */
+    bool was_missed = status == EXIT_CONTINUE && seconds < BRIEF_SECONDS;
+
+    if (status < 0)
+        pool_close_killed(order, index, self->slot.lease);
+    if (status == EXIT_OWN_FAILURE)
+        string_replace(&self->trouble, xformat("run %ld.%ld could not be started; see %s",
+                                               order->plan->id, index, self->post->job.log));
+    if ((status == EXIT_CONTINUE && leave_if_unfit(self, index)) || was_missed ||
+        status == EXIT_OWN_FAILURE)
+        return;
+    self->slot.is_new = false;
+    self->load.runs++;
+    self->load.busy += seconds;
+    self->longest_run = status ? self->longest_run : MAX(self->longest_run, seconds);
+}
+
+static void on_signal(void *context, int number)
+{
+    struct node_worker *self = context;
+    const struct allocation *job = &self->post->job;
+    struct notice notice =
+        number == SIGCONT ? job->scheduler->ask(job, ASK_TIMEOUT) : (struct notice){0};
+
+    /* A suspension moves the job's end. */
+    if (notice.answered && !notice.over && !notice.preempted)
+        self->slot.notice = notice;
+    else if (number != SIGCONT || notice.answered)
+        self->is_closing = true;
+}
+
+/* The worker's leader has had USR1. The byte stays, for a node worker that starts again. */
+static void on_input(void *context)
+{
+    struct node_worker *self = context;
+    int waiting = 0;
+
+    ioctl(self->input, FIONREAD, &waiting);
+    self->input = -1;
+    self->is_closing = self->is_closing || waiting;
+    if (waiting)
+        slot_processes_warn(&self->processes);
+}
+
+static void on_child(void *context, pid_t pid, int status)
+{
+    slot_processes_reap(&((struct node_worker *)context)->processes, pid, status);
+}
+
+static void publish_load(void *context)
+{
+    struct node_worker *self = context;
+    struct load load = self->load;
+    double now = clock_steady();
+
+    load.seconds = now - self->began;
+    load.busy += slot_processes_busy_seconds(&self->processes);
+    load.runs += (long)self->processes.count;
+    load.trouble = self->trouble;
+    worker_publish_load(&self->post->workers, self->slot.lease, &load);
+    self->publish_at = now + MIN(LOAD_SECONDS + load.seconds / 20, 10 * LOAD_SECONDS);
+}
+
+/* Others' runs matter at once only if a slot is free; else just so that none waits for ever. */
+static void fill(struct node_worker *self)
+{
+    struct slot_processes *processes = &self->processes;
+    double began = clock_steady();
+
+    self->slot.is_new = self->slot.is_new && began < self->began + NEW_SECONDS;
+    bool is_full = slot_processes_fill(processes);
+    if (!processes->count || began >= self->look_at + (is_full ? FULL_LOOK_SECONDS : 0)) {
+        began = clock_steady();
+        source_look_around(processes->source);
+        self->look_at = clock_steady() + MAX(LOOK_SECONDS, 10 * (clock_steady() - began));
+        is_full = slot_processes_fill(processes);
+    }
+    self->waits_for_room = is_full;
+}
+
+static int work(struct node_worker *self, struct error *err)
+{
+    const struct order *order = &self->post->order;
+    struct slot_processes *processes = &self->processes;
+    AUTO_CLOSE signals =
+        signals_open((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGCONT, 0});
+    AUTO_LOOP loop = {0};
+    double wake_at = INFINITY;
+
+    if (slot_processes_open(processes, &loop, err) < 0)
+        return -1;
+    loop_signals(&loop, &signals, on_signal, on_child, self);
+    loop_read(&loop, &self->input, on_input, self);
+    loop_timer(&loop, &self->publish_at, publish_load, self);
+    loop_timer(&loop, &wake_at, NULL, NULL);
+    for (;;) {
+        /* Until the guard hears of it, others would take each new run for lost, and repeat it. */
+        self->is_closing =
+            self->is_closing || lease_is_gone(self->post->workers.folder, self->slot.lease);
+        if (self->is_closing) {
+            journal_refresh(order->store, order->plan->id, order->journal);
+            slot_processes_dismiss_idle(processes);
+        } else {
+            fill(self);
+        }
+        slot_processes_pass_on_cancels(processes);
+        if (!processes->count && (self->is_closing || !self->waits_for_room))
+            break;
+        wake_at = clock_steady() + LOOK_SECONDS;
+        loop_turn(&loop);
+    }
+    publish_load(self);
+    slot_processes_close(processes);
+    return 0;
+}
+
+/* What this node has for runs; or, where each run has several, the job's nodes. */
+static struct capacity capacity_of(const struct post *post)
+{
+    const struct shape *run = &post->sample.shape;
+    const struct strvec *hosts = &post->job.place.hosts;
+    long slots = packing_of(post->request.settings).slots;
+    long cpus_of_a_run = run->ranks_per_node * MAX(run->cpus_per_rank, 1);
+    bool is_given = platform_of(post->request.settings)->is_enclosing;
+    long nodes = is_given ? (long)hosts->count : settings_shape(post->request.settings).nodes;
+    long node = MAX(words_find(strvec_words(hosts), post->job.own_host), 0);
+    struct capacity capacity = {.job_id = post->job.place.plain_job_id,
+                                .of_nodes = post_deals_in_nodes(post)};
+
+    if (capacity.of_nodes) {
+        capacity.places = (long)hosts->count;
+        capacity.slots = MIN(slots, capacity.places / run->nodes);
+        return capacity;
+    }
+    capacity.slots = slots == LONG_MAX ? slots : packing_slots_on(slots, nodes, node);
+    AUTO_STRVEC env = {0};
+    struct allotment share = {0};
+    env_inherit(&env);
+    if (is_given && platform_of(post->request.settings)->allotment)
+        platform_of(post->request.settings)->allotment(&env, &post->request, &share);
+    capacity.places = is_given ? share.cpus ?: cpu_count() : capacity.slots * cpus_of_a_run;
+    capacity.slots = MIN(capacity.slots, MAX(capacity.places / cpus_of_a_run, 1));
+    return capacity;
+}
+
+static bool has_work(void *context)
+{
+    struct node_worker *self = context;
+    struct run_source *source = self->processes.source;
+
+    if (self->input >= 0 && fd_await(self->input, 0))
+        on_input(self);
+    if (!source_next(source))
+        source_look_around(source);
+    return !self->is_closing && source_next(source);
+}
+
+static int work_under_lease(void *context)
+{
+    struct node_worker *self = context;
+    struct post *post = self->post;
+    struct capacity capacity = capacity_of(post);
+    AUTO_ERROR err = {0};
+
+    prctl(PR_SET_NAME, "stint-worker");
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    journal_load(post->order.store, post->order.plan->id, post->order.journal, NULL);
+    AUTO_FREE char *lease = worker_jobs_path(&post->workers, self->slot.lease);
+    setenv(WORKER_LEASE_VARIABLE, lease, true);
+    self->load.slots = capacity.slots;
+    self->slot.cpus = capacity.places;
+    self->processes = (struct slot_processes){
+        .order = &post->order,
+        .source = source_open(&post->order),
+        .slots = ledger_open_in_job(post->order.store, post->order.plan->id, capacity, &err),
+        .slot = &self->slot,
+        .ended = on_run_ended,
+        .context = self};
+    source_filter(self->processes.source, has_time_for, self);
+    if (capacity.slots)
+        prelude_share(&post->sample, has_work, self);
+    self->began = clock_steady();
+    self->publish_at = self->began + BRIEF_SECONDS;
+    int status = !self->processes.slots ? -1 : capacity.slots ? work(self, &err) : 0;
+    if (status < 0)
+        note("%s", err.message);
+    return status < 0 ? EXIT_OWN_FAILURE : status;
+}
+
+static void sweep_data(const struct assignment *run)
+{
+    AUTO_STRVEC env = {0};
+
+    env_inherit(&env);
+    AUTO_FREE char *scratch = disk_scratch_setting(run, &env, NULL);
+    data_release(scratch, NULL);
+}
+
+int node_worker_run(struct post *post, struct notice notice, struct error *err)
+{
+    int status = 128 + SIGKILL;
+
+    /* If it is killed, as for memory, the node is cleared and goes on. */
+    for (int start = 0; status == 128 + SIGKILL && start < MOST_RESTARTS; start++) {
+        AUTO_FREE char *lease = lease_create(post->workers.folder, post->number, err);
+        if (!lease)
+            return -1;
+        struct node_worker self = {
+            .post = post,
+            .input = STDIN_FILENO,
+            .slot = {&post->job, notice, lease,
+                     .is_new = !start && !platform_of(post->request.settings)->is_enclosing}};
+        status = lease_guard(&post->job, (struct lease){post->workers.folder, lease, NULL},
+                             work_under_lease, &self);
+        lease_release(post->workers.folder, lease);
+    }
+    sweep_data(&post->sample);
+    return status;
+}

@@ -1,0 +1,50 @@
+#include "exec/worker/post.h"
+
+#include "store/records.h"
+
+int post_open(struct post *self, const struct order *order, long number, struct error *err)
+{
+    AUTO_FREE char *records = records_folder(order->plan, 0);
+
+    *self = (struct post){.order = *order, .workers = worker_jobs_of(records), .number = number};
+    if (worker_jobs_read(&self->workers, err) < 0)
+        return -1;
+    const struct worker_job *own = number >= 1 && (size_t)number <= self->workers.count
+                                       ? &self->workers.items[number - 1]
+                                       : NULL;
+    const struct entry *round =
+        own && own->pool && own->run >= 1 && own->run <= order->plan->run_count
+            ? journal_ticket(order->journal, own->run).round
+            : NULL;
+    if (!round)
+        return error_set(err, "%s has no record of worker %ld; the nodes must share runs_dir",
+                         self->workers.folder, number);
+    self->order.pool = self->pool = xstrdup(own->pool);
+    self->sample =
+        assignment_new(order->store, order->plan, order->journal, round->number, own->run);
+    self->request =
+        assignment_new(order->store, order->plan, order->journal, round->number, own->run);
+    json_decref(self->request.settings);
+    self->request.settings = json_incref(own->request);
+    self->request.shape = settings_shape(own->request);
+    if (backend_beneath(own->request)
+            ->open_allocation(&self->job, &self->request, order->journal, &(struct grant){0}, err) <
+        0)
+        return -1;
+    self->request.shape.nodes = (long)self->job.place.hosts.count;
+    return 0;
+}
+
+void post_free(struct post *self)
+{
+    allocation_free(&self->job);
+    assignment_free(&self->request);
+    assignment_free(&self->sample);
+    string_replace(&self->pool, NULL);
+    worker_jobs_free(&self->workers);
+}
+
+bool post_deals_in_nodes(const struct post *self)
+{
+    return self->sample.shape.nodes > 1;
+}

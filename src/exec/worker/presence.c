@@ -1,0 +1,89 @@
+#include "exec/worker/presence.h"
+
+#include "jobs/job.h"
+#include "os/clock.h"
+#include "os/process.h"
+
+struct job_ref worker_job_ref(const struct worker_jobs *workers, const struct worker_job *worker)
+{
+    return (struct job_ref){.job = worker->job,
+                            .element = -1,
+                            .started = worker->started > 0,
+                            .log_folder = workers->records};
+}
+
+/* Its submitter has claimed its number, and may be calling the scheduler this moment. */
+static bool is_being_submitted(const struct worker_job *worker)
+{
+    enum liveness submitter = process_liveness(worker->submitter);
+
+    return !worker->job.job_id && (submitter == PROCESS_ALIVE || submitter == PROCESS_ELSEWHERE) &&
+           clock_now() < worker->submitted + LATE_RECORD_SECONDS;
+}
+
+bool worker_may_have_a_job(const struct worker_job *worker)
+{
+    return !worker->job.refusal && !worker->closed;
+}
+
+static bool is_unused_standby(const struct worker_jobs *workers, const struct worker_job *worker)
+{
+    if (worker->follows < 1 || worker->follows >= worker->number || worker->started > 0)
+        return false;
+    enum presence followed = presence_of(&workers->items[worker->follows - 1]);
+    return worker->status.phase > JOB_RUNNING || (followed != GONE && followed != BARREN);
+}
+
+int worker_jobs_query(struct worker_jobs *workers, struct scheduler_cache *answers,
+                      struct error *err)
+{
+    size_t count = 0;
+
+    if (worker_jobs_read(workers, err) < 0)
+        return -1;
+    AUTO_FREE struct job_ref *refs = xcalloc(workers->count, sizeof *refs);
+    AUTO_FREE struct job_status *statuses = xcalloc(workers->count, sizeof *statuses);
+    for (size_t i = 0; i < workers->count; i++)
+        if (worker_may_have_a_job(&workers->items[i]))
+            refs[count++] = worker_job_ref(workers, &workers->items[i]);
+    jobs_query(answers, refs, statuses, count);
+    for (size_t i = 0, asked = 0; i < workers->count; i++) {
+        struct worker_job *worker = &workers->items[i];
+        worker->status.phase = JOB_ABSENT;
+        if (worker_may_have_a_job(worker)) {
+            worker->status = statuses[asked++];
+            if (worker->status.phase == JOB_ABSENT && is_being_submitted(worker))
+                worker->status.phase = JOB_WAITING;
+        }
+        worker->is_unused = is_unused_standby(workers, worker);
+    }
+    return 0;
+}
+
+enum presence presence_of(const struct worker_job *worker)
+{
+    const struct job_status *status = &worker->status;
+    bool has_left = worker->left > 0 && !worker->requeued;
+
+    if (worker->is_unused)
+        return UNUSED;
+    if (worker->job.refusal)
+        return REFUSED;
+    if (status->phase <= JOB_RUNNING && !has_left)
+        return PRESENT;
+    if (worker->ended_by == ENDED_CANCELLED || (!has_left && status->cause == ENDED_CANCELLED))
+        return CANCELLED;
+    if (status->phase <= JOB_RUNNING && !worker->closed)
+        return LEAVING;
+    if (worker->reason)
+        return BARREN;
+    if (has_left || worker->load.runs || !worker->job.job_id || status->cause == ENDED_PREEMPTED)
+        return GONE;
+    /* A job that is taken out of the queue may leave no trace. */
+    return worker->started == 0 && status->phase == JOB_ABSENT ? CANCELLED : BARREN;
+}
+
+const char *absence_reason(const struct worker_job *worker)
+{
+    return worker->job.refusal ?: worker->reason ?: worker->status.detail ?: "its job ended at once";
+}

@@ -1,0 +1,44 @@
+/*
+ * Keeping a submission supplied with workers. Whoever queues runs or sees a worker go does this:
+ * counts the runs that could start and the workers that there are, and submits the difference.
+ */
+#pragma once
+
+#include "exec/worker/presence.h"
+#include "exec/worker/source.h"
+
+#define LEADER_ROLE "internal-worker"
+
+enum {
+    MOST_BARREN_IN_A_ROW = 3
+};
+
+struct reconciler {
+    const struct order *order; /* Of every pool. */
+    struct run_source *source; /* Of that order. It remembers the runs that have completed. */
+    struct scheduler_cache *answers;
+    const struct allocation *job; /* The caller's, if it is a worker. */
+    long leaver;                  /* Its number, if it is leaving. */
+    bool announces;
+
+    /* The outcome: */
+    long present;            /* Workers, the new ones too. */
+    bool own_pool_is_served; /* A refusal, if any, was of another pool's worker. */
+};
+
+/* DISPATCH_SENT, or the first refusal. */
+enum dispatch_result reconcile(struct reconciler *self, struct error *err);
+/*
+ * Submits a copy of the caller, who is worker `number`, that waits for its job to end. So there is
+ * someone to carry on even if every worker is lost at once.
+ */
+void reconciler_add_standby(struct reconciler *self, struct worker_jobs *workers, long number);
+/* What a job for that worker would ask for now, with the nodes that it is to stay off. */
+json_t *reconciler_request(const struct reconciler *self, const struct worker_job *worker);
+/* Whether a run waits that could start. It asks no scheduler. */
+bool reconciler_finds_work(struct reconciler *self);
+/* The latest entry of the journal that queues runs. */
+long latest_round(const struct journal *journal);
+/* The last of the workers in a row, submitted since `round`, that could start nothing; if too many.
+ */
+const struct worker_job *workers_have_given_up(const struct worker_jobs *workers, long round);

@@ -1,0 +1,153 @@
+#include "jobs/job.h"
+
+#include "base/text.h"
+#include "os/clock.h"
+#include "os/publish.h"
+#include "store/records.h"
+
+enum {
+    TOKEN_SEARCHES = 3
+};
+
+void job_call_free(struct job_call *call)
+{
+    string_replace(&call->token, NULL);
+    string_replace(&call->job_id, NULL);
+}
+
+static int record_answer(const struct job *answer, void *context, struct error *err)
+{
+    struct job_call *call = context;
+    struct job job = *answer;
+
+    job.token = call->token;
+    string_replace(&call->job_id, xstrdup(job.job_id));
+    return call->record(&job, call->context, err);
+}
+
+/* DISPATCH_FULL stands for a job that the scheduler says it does not have. */
+static enum dispatch_result search(struct job_call *call, struct error *err)
+{
+    struct job where = {.backend = call->backend->name};
+    CLEANUP(job_status_free) struct job_status status = job_look_up(&where, NULL, call->token);
+
+    if (!status.job_id)
+        return status.phase == JOB_UNKNOWN ? DISPATCH_UNCLEAR : DISPATCH_FULL;
+    return record_answer(&(struct job){.job_id = status.job_id}, call, err) < 0 ? DISPATCH_UNCLEAR
+                                                                                : DISPATCH_SENT;
+}
+
+enum dispatch_result job_submit(struct job_call *call, struct scheduler_cache *answers,
+                                struct error *err)
+{
+    enum dispatch_result result = call->token ? search(call, err) : DISPATCH_FULL;
+
+    if (result != DISPATCH_FULL)
+        return result;
+    call->dispatch.token = call->token = call->token ?: unique_token(16);
+    struct job job = {.backend = call->backend->name, .token = call->token};
+    if (call->record(&job, call->context, err) < 0)
+        return DISPATCH_UNCLEAR;
+    result = call->backend->submit(answers, &call->dispatch, record_answer, call, err);
+    scheduler_cache_forget_jobs(answers);
+    if (result == DISPATCH_FULL || result == DISPATCH_REFUSED) {
+        job.refusal =
+            result == DISPATCH_FULL ? "the site's limit on jobs was reached" : err->message;
+        call->record(&job, call->context, NULL);
+        job_call_free(call);
+    }
+    if (result != DISPATCH_UNCLEAR || call->backend->has_pools)
+        return result;
+    /* A stalled scheduler makes the job after its client has given up on it. */
+    note("the scheduler gave no clear answer; looking for the job in the queue");
+    for (int searches = 0; searches < TOKEN_SEARCHES; searches++) {
+        clock_sleep(searches);
+        if (search(call, err) == DISPATCH_SENT)
+            return DISPATCH_SENT;
+    }
+    return DISPATCH_UNCLEAR;
+}
+
+enum dispatch_result job_submit_next(struct job_call *call, const struct assignment *run,
+                                     const char *program, const struct job *own, struct error *err)
+{
+    AUTO_SCHEDULER_CACHE answers = {.store = run->store, .is_on_cluster = true};
+    AUTO_FREE char *folder = records_folder(run->plan, 0);
+    AUTO_STRVEC command = {0};
+    AUTO_STRVEC after = {0};
+
+    assignment_words(run, "internal-supervise", &command);
+    string_replace(&command.items[0], xstrdup(program));
+    strvec_add_all(&after, WORDS(own->job_id));
+    call->backend = backend_named(own->backend);
+    call->dispatch.command = strvec_words(&command);
+    call->dispatch.log_folder = folder;
+    call->dispatch.count = 1;
+    call->dispatch.after = &after;
+    return job_submit(call, &answers, err);
+}
+
+bool job_could_start(struct scheduler_cache *answers, const json_t *settings)
+{
+    const struct backend *backend = backend_beneath(settings);
+
+    return !backend->could_start || backend->could_start(answers, settings);
+}
+
+/* How many jobs from the first on are on its platform. */
+static size_t count_alike(const struct job_ref *refs, size_t count)
+{
+    size_t alike = 1;
+
+    while (alike < count && text_equal(refs[alike].job.backend, refs[0].job.backend))
+        alike++;
+    return alike;
+}
+
+void jobs_query(struct scheduler_cache *answers, const struct job_ref *refs,
+                struct job_status *statuses, size_t count)
+{
+    for (size_t at = 0, alike; at < count; at += alike) {
+        alike = count_alike(refs + at, count - at);
+        backend_named(refs[at].job.backend)->query(answers, refs + at, statuses + at, alike);
+    }
+}
+
+int jobs_cancel(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                bool whole, struct error *err)
+{
+    int result = 0;
+
+    for (size_t at = 0, alike; at < count; at += alike) {
+        alike = count_alike(refs + at, count - at);
+        if (backend_named(refs[at].job.backend)->cancel(answers, refs + at, alike, whole, err) < 0)
+            result = -1;
+    }
+    return result;
+}
+
+struct job_status job_look_up(const struct job *own, const char *job_id, const char *token)
+{
+    AUTO_SCHEDULER_CACHE answers = {.is_on_cluster = true};
+    struct job_ref ref = {{own->backend, .job_id = job_id, .token = token}, .element = -1};
+    struct job_status status = {0};
+
+    jobs_query(&answers, &ref, &status, 1);
+    return status;
+}
+
+enum job_phase job_phase_of(const struct job *own, const char *job_id)
+{
+    CLEANUP(job_status_free) struct job_status status = job_look_up(own, job_id, NULL);
+
+    return status.phase;
+}
+
+void job_withdraw(const struct job *own, const char *job_id)
+{
+    AUTO_SCHEDULER_CACHE answers = {.is_on_cluster = true};
+
+    if (job_id)
+        jobs_cancel(&answers, &(struct job_ref){{own->backend, .job_id = job_id}, .element = -1}, 1,
+                    false, NULL);
+}

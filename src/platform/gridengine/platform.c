@@ -1,0 +1,111 @@
+/* Grid Engine as a platform. */
+#include "base/text.h"
+#include "jobs/worker_slot.h"
+#include "os/environment.h"
+#include "platform/gridengine/allocation.h"
+#include "platform/gridengine/node.h"
+#include "platform/gridengine/queue.h"
+#include "platform/gridengine/request.h"
+#include "platform/gridengine/script.h"
+#include "platform/gridengine/site.h"
+#include "platform/gridengine/submit.h"
+
+enum {
+    USUAL_MOST_TASKS = 75000
+};
+
+static int check(struct scheduler_cache *answers, const json_t *settings, struct error *err)
+{
+    (void)answers;
+    return request_verify(settings, err);
+}
+
+static bool could_start(struct scheduler_cache *answers, const json_t *settings)
+{
+    return check(answers, settings, NULL) == 0;
+}
+
+static void request(const json_t *settings, struct strvec *words)
+{
+    request_words(settings, FOR_QSUB, words, NULL);
+}
+
+/* A site with a lower limit says so, and then gets smaller arrays. */
+static long largest_batch(const struct scheduler_cache *answers)
+{
+    (void)answers;
+    return USUAL_MOST_TASKS;
+}
+
+static long longest_time(const struct scheduler_cache *answers, const json_t *settings)
+{
+    (void)answers;
+    return site_time_limit(spec_partition(settings));
+}
+
+static void slot_env(struct strvec *env, const struct assignment *run, long cpus)
+{
+    (void)run;
+    env_set_number(env, "NSLOTS", cpus);
+    env_set_number(env, "NHOSTS", 1);
+    env_set(env, "PE_HOSTFILE", NULL);
+}
+
+static int helper_main(const char *const *argv)
+{
+    if (text_equal(argv[1], NODE_ROLE) && argv[2])
+        return node_start_main(argv[2]);
+    if (text_equal(argv[1], TASK_ROLE) && argv[2])
+        return grid_task_main(argv[2]);
+    return text_equal(argv[1], STEP_ROLE) && argv[2] && argv[3] ? grid_step_main(argv[2], argv + 3)
+                                                                : -1;
+}
+
+const struct backend gridengine_backend = {
+    .name = "gridengine",
+    .is_cluster = true,
+    .lacks_sparse_arrays = true,
+    .submit = grid_submit,
+    .query = queue_query,
+    .cancel = queue_cancel,
+    .check = check,
+    .request = request,
+    .largest_batch = largest_batch,
+    .could_start = could_start,
+    .longest_time = longest_time,
+    .describe = grid_describe,
+    .hold = queue_hold,
+    .hold_option = "-h",
+    .own_element = grid_own_element,
+    .open_allocation = grid_open_allocation,
+    .worker_step = grid_worker_step,
+    .open_slot = worker_slot_open,
+};
+
+static const char *const own_variables[] = {"SGE_*", NULL};
+static const char *const site_variables[] = {"SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT",
+                                             "SGE_EXECD_PORT", NULL};
+
+const struct platform gridengine_platform = {
+    .name = "gridengine",
+    .title = "Grid Engine",
+    .found_by = "qconf",
+    .submit_command = "qsub",
+    .query_command = "qstat -j",
+    .element_separator = '.',
+    .is_cluster = true,
+    .backend = &gridengine_backend,
+    .scripts = &qsub_scripts,
+    .variables = {.job_id = "JOB_ID",
+                  .node_name = "HOSTNAME",
+                  .all = own_variables,
+                  .site = site_variables},
+    .info = site_info,
+    .check_option = request_check_option,
+    .submit_probe = grid_submit_probe,
+    .in_new_job = grid_in_new_job,
+    .in_job = grid_in_job,
+    .slot_env = slot_env,
+    .agent_main = grid_agent_main,
+    .helper_main = helper_main,
+};

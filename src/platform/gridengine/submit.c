@@ -1,0 +1,181 @@
+#include "platform/gridengine/submit.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "os/environment.h"
+#include "os/publish.h"
+#include "platform/gridengine/client.h"
+#include "platform/gridengine/node.h"
+#include "platform/gridengine/queue.h"
+#include "platform/gridengine/request.h"
+#include "store/other_cpus.h"
+
+/* The script comes on standard input, and no line of it is a directive. */
+static int begin_qsub(const json_t *settings, const char *folder, const char *log,
+                      struct strvec *argv, struct error *err)
+{
+    strvec_add_all(argv, WORDS("qsub", "-terse"));
+    int result = request_words(settings, FOR_QSUB, argv, err);
+    strvec_add_all(argv, WORDS("-C", "", "-S", "/bin/sh", "-b", "n", "-sync", "n", "-j", "y", "-wd",
+                               folder, "-o", log));
+    return result;
+}
+
+/* A job can wait only for a whole array, and starts however that ends. */
+static void add_waits(const struct strvec *jobs, struct strvec *ids)
+{
+    for (size_t i = 0; jobs && i < jobs->count; i++) {
+        AUTO_FREE char *whole = xstrndup(jobs->items[i], strcspn(jobs->items[i], "."));
+        strvec_add_unique(ids, whole);
+    }
+}
+
+static int qsub_words(const struct dispatch *dispatch, struct strvec *argv, struct error *err)
+{
+    AUTO_FREE char *log = job_log_path(".", dispatch->elements ? "$JOB_ID.$TASK_ID" : "$JOB_ID");
+    AUTO_STRVEC awaited = {0};
+    int result = begin_qsub(dispatch->settings, dispatch->log_folder, log, argv, err);
+
+    for (int at; dispatch->is_successor && (at = words_find(strvec_words(argv), "-h")) >= 0;)
+        strvec_remove(argv, (size_t)at);
+    strvec_add(argv, "-ac");
+    strvec_format(argv, TOKEN_CONTEXT "=%s", dispatch->token);
+    if (dispatch->elements)
+        strvec_add_all(argv, WORDS("-t", dispatch->elements));
+    if (dispatch->elements && dispatch->throttle) {
+        strvec_add(argv, "-tc");
+        strvec_format(argv, "%ld", dispatch->throttle);
+    }
+    add_waits(dispatch->needs, &awaited);
+    add_waits(dispatch->after, &awaited);
+    if (awaited.count) {
+        strvec_add(argv, "-hold_jid");
+        strvec_add_owned(argv, strvec_join(&awaited, ","));
+    }
+    return result;
+}
+
+char *grid_describe(struct scheduler_cache *answers, const struct dispatch *dispatch,
+                    struct batch *batch)
+{
+    AUTO_STRVEC argv = {0};
+
+    (void)answers;
+    qsub_words(dispatch, &argv, NULL);
+    batch->job.cluster = grid_cluster();
+    batch->array = dispatch->elements;
+    return shell_join(strvec_words(&argv));
+}
+
+/* Sites print banners, so the id is the last line that is "7" or "7.1-9:1". */
+static char *job_id_in(const struct strbuf *output)
+{
+    AUTO_STRVEC lines = {0};
+
+    strvec_split(&lines, strbuf_text(output), '\n');
+    for (size_t i = lines.count; i-- > 0;) {
+        size_t digits = strspn(lines.items[i], "0123456789");
+        if (digits && strchr(".", lines.items[i][digits]))
+            return xstrndup(lines.items[i], digits);
+    }
+    return NULL;
+}
+
+static enum dispatch_result qsub(const struct strvec *argv, const char *script, char **job_id,
+                                 struct error *err)
+{
+    struct command command = {.argv = strvec_words(argv), .input = script, .timeout = GRID_TIMEOUT};
+    AUTO_RESULT result = {0};
+
+    if (command_run(&command, &result, err) == 0) {
+        *job_id = job_id_in(&result.out);
+        return *job_id ? DISPATCH_SENT
+                       : (error_set(err, "qsub printed no job id"), DISPATCH_UNCLEAR);
+    }
+    const char *said = strbuf_text(&result.err);
+    if (text_contains_any(said, WORDS("jobs are allowed per", "a job with more than")))
+        return DISPATCH_FULL;
+    /* Only a refusal in so many words shows that no job was made. */
+    bool is_refused = result.exit_code == 127 ||
+                      text_contains_any(said, WORDS("rejected", "denied", "unknown resource",
+                                                    "qsub: ", "no suitable queues"));
+    return is_refused && !result.cut_short ? DISPATCH_REFUSED : DISPATCH_UNCLEAR;
+}
+
+enum dispatch_result grid_submit(struct scheduler_cache *answers, const struct dispatch *dispatch,
+                                 job_recorder *record, void *context, struct error *err)
+{
+    AUTO_FREE char *path = job_start_path(dispatch->log_folder, dispatch->token);
+    AUTO_FREE char *program = shell_join(WORDS(dispatch->command[0]));
+    AUTO_FREE char *arguments = shell_join(WORDS(NODE_ROLE, path));
+    AUTO_FREE char *choice = other_cpus_choice("$HOSTNAME");
+    AUTO_FREE char *script =
+        xformat("#!/bin/sh\nexec \"$(set -- %s; %s)\" %s\n", program, choice, arguments);
+    AUTO_FREE char *job_id = NULL;
+    AUTO_STRVEC command = {0};
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC env = {0};
+
+    (void)answers;
+    if (dispatch->count > 1 && !dispatch->elements)
+        return DISPATCH_FULL;
+    strvec_add(&command, "");
+    strvec_add_all(&command, dispatch->command + 1);
+    env_inherit(&env);
+    env_forget_outer_run(&env);
+    node_describe_request(dispatch->settings, &env);
+    if (qsub_words(dispatch, &argv, err) < 0 ||
+        node_start_write(path, strvec_words(&command), &env, dispatch->count, err) < 0)
+        return DISPATCH_REFUSED;
+    enum dispatch_result result = qsub(&argv, script, &job_id, err);
+    if (result == DISPATCH_REFUSED || result == DISPATCH_FULL)
+        unlink(path);
+    if (job_id && record(&(struct job){.job_id = job_id}, context, err) < 0)
+        return DISPATCH_UNCLEAR;
+    return result;
+}
+
+char *grid_submit_probe(const json_t *settings, const char *script, const char *const *words,
+                        struct error *err)
+{
+    AUTO_FREE char *arguments = shell_join(words);
+    AUTO_FREE char *text =
+        xformat("#!/bin/sh\nset -- /bin/sh -c '%s' sh %s\n\"$@\" || exit\n"
+                "for host in $(cut -d' ' -f1 \"${PE_HOSTFILE:-/dev/null}\" | uniq | sed 1d); do\n"
+                "    qrsh -inherit -noshell -nostdin \"$host\" \"$@\" || exit\ndone\n",
+                script, arguments);
+    AUTO_STRVEC argv = {0};
+    char *job_id = NULL;
+
+    if (begin_qsub(settings, "/", "/dev/null", &argv, err) == 0)
+        qsub(&argv, text, &job_id, err);
+    return job_id;
+}
+
+int grid_in_job(const struct visit *visit, struct strvec *argv, struct strvec *env,
+                struct error *err)
+{
+    if (visit->job)
+        return error_usage(err,
+                           "Grid Engine has no way into a job from outside; if the site lets "
+                           "you, use ssh %s",
+                           visit->host ?: "to its node");
+    AUTO_FREE char *token = unique_token(16);
+    AUTO_FREE char *path = job_start_path(visit->run->records, token);
+    node_describe_request(visit->run->settings, env);
+    strvec_add_all(argv, WORDS(visit->command[0], NODE_ROLE, path));
+    return node_start_write(path, visit->command, env, 0, err);
+}
+
+void grid_in_new_job(const json_t *settings, const char *const *command, struct strvec *argv,
+                     struct strvec *env)
+{
+    bool has_terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+
+    (void)env;
+    strvec_add_all(argv, WORDS("qrsh", "-now", "n", "-noshell", "-pty", has_terminal ? "y" : "n"));
+    request_words(settings, FOR_QRSH, argv, NULL);
+    strvec_add_all(argv, command);
+}

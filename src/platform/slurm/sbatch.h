@@ -1,0 +1,27 @@
+/*
+ * Settings to an sbatch call. The user's text goes only into arguments, never into the script. An
+ * existing script goes as a wrapper with its name and directives, whose one command is the
+ * supervisor. So Slurm reads the request by its own rules.
+ */
+#pragma once
+
+#include "jobs/backend.h"
+
+/* In the comment of a job that a script has submitted through stint, before the script's job id. */
+#define PARENT_MARK " parent:"
+
+/* The options that describe the request. Runs for which these are equal can share an array. */
+void sbatch_request(const json_t *settings, struct strvec *argv);
+void sbatch_words(const struct dispatch *dispatch, struct strvec *argv);
+/* On DISPATCH_SENT, `job_id` is the caller's to free. */
+enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_id,
+                                   struct error *err);
+/* The id in what `sbatch --parsable` printed, or NULL. The caller frees it. */
+char *sbatch_job_id(const struct strbuf *output, struct error *err);
+/* Does Slurm think that the request could start? It also says no while the nodes are drained. */
+/* Seconds until Slurm expects to start such a job, or -1. */
+long slurm_expected_wait(const json_t *settings, struct error *err);
+int slurm_test_request(const json_t *settings, struct error *err);
+bool sbatch_tells_of_job_limit(const char *said);
+/* Where Slurm puts a job's own output: the supervisor's complaints, and slurmstepd's. */
+char *slurm_log_path(const char *log_folder, const char *job_id);

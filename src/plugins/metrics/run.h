@@ -1,0 +1,18 @@
+/* The run whose metrics are wanted. */
+#pragma once
+
+#include "core/attempt.h"
+#include "store/assignment.h"
+
+struct metric_run {
+    const struct store *store;
+    const struct plan *plan;
+    long index;
+    const struct attempts *attempts;
+};
+
+static inline struct metric_run metric_run_of(const struct assignment *run,
+                                              const struct attempts *attempts)
+{
+    return (struct metric_run){run->store, run->plan, run->index, attempts};
+}

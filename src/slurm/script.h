@@ -1,6 +1,0 @@
-/* sbatch's scripts: what their directives mean to stint, and what they find when they run. */
-#pragma once
-
-#include "model/platform.h"
-
-extern const struct script_format sbatch_scripts;

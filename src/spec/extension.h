@@ -1,8 +1,0 @@
-/* The values that `extend` was given, checked against the submission that they are for. */
-#pragma once
-
-#include "model/plan.h"
-#include "spec/layer.h"
-
-/* What plan_extension takes. NULL on error. */
-json_t *extension_read(const struct plan *plan, const struct layer *flags, struct error *err);

@@ -1,7 +1,0 @@
-/* An attempt of a housekeeping task. Like a make target, it has the terminal and no log. */
-#pragma once
-
-#include "supervise/findings.h"
-#include "supervise/supervisor.h"
-
-void foreground_attempt(struct supervisor *self, struct findings *found);

@@ -1,9 +1,0 @@
-/* One attempt, from starting its agents until nothing of it is left. */
-#pragma once
-
-#include "supervise/findings.h"
-#include "supervise/supervisor.h"
-
-/* It borrows from the allocation. */
-struct begin attempt_begin(const struct supervisor *self);
-void watch_attempt(struct supervisor *self, struct findings *found);
