@@ -117,11 +117,11 @@ static void event_log(struct strbuf *text)
 
     journal_add_entry(&journal, strbuf_text(text), text->length);
     run.ticket = journal_ticket(&journal, run.index);
-    run_derive(&run);
+    run_status(&run, NULL, 0);
     struct attempt *attempt = APPEND(run.attempts.items, run.attempts.count);
     attempt->number = 1;
     attempt_replay(attempt, strbuf_text(text), text->length);
-    run_derive(&run);
+    run_status(&run, NULL, 0);
     if (plan_parse(&plan, strbuf_text(text), text->length, &err) == 0 && plan.run_count > 0) {
         json_decref(plan_run_params(&plan, plan.run_count));
         json_decref(plan_run_settings(&plan, plan.run_count));

@@ -67,10 +67,10 @@ TEST(only_a_running_job_can_lack_its_batch_node)
                           "4|0|RUNNING|0|1|2|None|n1|n1|\n4|1|RUNNING|0|1|2|None|n1|n10|\n",
                           false);
 
-    assert_true(slurm_queue_lacks_batch_node(queue, "1"));
-    assert_true(slurm_queue_lacks_batch_node(queue, "4_1"));
+    assert_true(slurm_queue_status(queue, "1").is_abandoned);
+    assert_true(slurm_queue_status(queue, "4_1").is_abandoned);
     for (const char *const *job = WORDS("2", "3", "4_0", "5"); *job; job++)
-        assert_false(slurm_queue_lacks_batch_node(queue, *job));
+        assert_false(slurm_queue_status(queue, *job).is_abandoned);
     slurm_queue_free(queue);
 }
 
