@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "client/submit/inputs.h"
 #include "client/submit/named_folders.h"
+#include "client/submit/reuse.h"
 #include "core/pipeline.h"
 #include "core/settings.h"
 #include "jobs/avoidance.h"
@@ -407,6 +408,10 @@ enum round_result round_send(struct submission *sub, const struct round_request 
         return error_set(err, "another command has just changed submission %ld", sub->plan.id),
                ROUND_OVERTAKEN;
 
+    /* Until the claim, a dependant that ended could still clear the inputs; see needs_clear_code.
+     */
+    if (request->adds)
+        refill_inputs(sub, request->runs, NULL);
     enum dispatch_result result = send_groups(&sender, err);
     if (request->tell_id && (result != DISPATCH_REFUSED || sender.sent))
         request->tell_id(sub->plan.id);

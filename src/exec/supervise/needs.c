@@ -139,10 +139,20 @@ void needs_clear_code(struct supervisor *self, struct run_folders *folders)
     const struct assignment *run = self->run;
     bool completed = attempts_last(&self->attempts)->verdict == VERDICT_COMPLETED;
     AUTO_RANGES runs = completed ? pipeline_ancestors(run->plan, run->index) : (struct ranges){0};
+    AUTO_RANGES cleared = {0};
 
     learn_of_dependants(self);
+    long known = run->plan->run_count;
     ranges_add(&runs, run->index);
-    RANGES_FOREACH (&runs, index)
-        if (!completed || is_done_with(self, index))
-            run_folder_clear(folders, run->store, run->plan, index);
+    RANGES_FOREACH (&runs, index) {
+        if (completed && !is_done_with(self, index))
+            continue;
+        run_folder_clear(folders, run->store, run->plan, index);
+        ranges_add(&cleared, index);
+    }
+    /* `extend` writes the journal and then looks at the folders, so one of us sees the other. */
+    learn_of_dependants(self);
+    RANGES_FOREACH (&cleared, index)
+        if (completed && run->plan->run_count > known && !is_done_with(self, index))
+            run_folder_refill(folders, run->store, run->plan, index, NULL);
 }
