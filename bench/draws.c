@@ -1,52 +1,43 @@
 /*
- * stint's sampler with no runs behind it. Usage: draws SEED VALUES...
- * The line "draw" is answered with a point; "NUMBER LOSS" gives a point's result, counted from 0.
+ * stint's sampler with no runs behind it. Usage: draws SEED OBJECTIVES SETTINGS, the last as JSON.
+ * The line "draw" is answered with parameters; "NUMBER LOSS..." gives a result, counted from 0.
  */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "plugins/search/sampler.h"
 
 int main(int argc, char **argv)
 {
-    struct search search = {.seed = strtol(argv[1], NULL, 10)};
-    AUTO_JSON *params = json_object();
+    AUTO_JSON *settings = argc == 4 ? json_read(argv[3], strlen(argv[3])) : NULL;
     AUTO_SPACE space = {0};
-    AUTO_FREE double *points = NULL;
-    AUTO_FREE struct standing *standings = NULL;
+    AUTO_FREE struct known_run *runs = NULL;
     AUTO_FREE char *line = NULL;
     size_t capacity = 0;
     size_t count = 0;
 
-    for (int i = 2; i < argc; i++) {
-        AUTO_FREE char *name = xformat("x%d", i);
-        AUTO_JSON *whole = json_pack("[s]", argv[i]);
-        AUTO_STRVEC choices = {0};
-        strvec_split(&choices, argv[i], ',');
-        json_object_set_new(params, name,
-                            space_takes(whole) ? TAKE(whole) : json_words(strvec_words(&choices)));
-    }
-    if (space_read(&space, params, NULL) < 0)
+    if (!settings || space_of(&space, settings, NULL) < 0)
         return 2;
+    size_t objectives = strtoul(argv[2], NULL, 10);
     while (getline(&line, &capacity, stdin) > 0) {
         char *rest;
-        long number = strtol(line, &rest, 10);
-        for (size_t i = 0; rest != line && i < count; i++)
-            if (standings[i].index == number)
-                standings[i] = standing_new(number, SHOWING_WHOLE, 0, strtod(rest, NULL));
-        if (rest != line)
+        size_t number = strtoul(line, &rest, 10);
+        if (rest != line && number < count) {
+            double *losses = xcalloc(objectives, sizeof *losses);
+            for (size_t i = 0; i < objectives; i++)
+                losses[i] = strtod(rest, &rest);
+            runs[number] = (struct known_run){runs[number].point, SHOWING_WHOLE, .losses = losses};
             continue;
-        standings_sort(standings, count);
-        points = xrealloc(points, (count + 1) * space.count * sizeof *points);
-        double *point = points + count * space.count;
-        sampler_draw(&search, &space, &(struct evidence){points, standings, count}, (long)count + 1,
-                     point);
-        struct standing open = standing_new((long)count, SHOWING_NONE, 0, 0);
-        *APPEND(standings, count) = open;
+        }
+        double *point = xcalloc(space.count, sizeof *point);
+        sampler_draw(strtol(argv[1], NULL, 10), (long)count + 1, &space,
+                     &(struct evidence){runs, count, objectives}, point);
+        *APPEND(runs, count) = (struct known_run){point, SHOWING_NONE, .is_pending = true};
         AUTO_JSON *drawn = space_params(&space, point);
-        for (size_t i = 0; i < space.count; i++)
-            printf("%s ", json_get_text(drawn, space.dimensions[i].name));
-        printf("\n");
+        AUTO_STRBUF answer = {0};
+        json_write_line(&answer, drawn);
+        fputs(answer.data, stdout);
         fflush(stdout);
     }
     return 0;

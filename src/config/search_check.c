@@ -44,7 +44,7 @@ static int check_draws(const json_t *settings, const json_t *places, struct erro
 {
     AUTO_SPACE space = {0};
 
-    if (space_read(&space, spec_params(settings), err) < 0)
+    if (space_of(&space, settings, err) < 0)
         return -1;
     if (!space.count)
         return refuse(places, KEY(samples),
@@ -236,8 +236,7 @@ static int check_stage(const struct plan *plan, const struct stage *stage, struc
         json_object_get(spec_script(settings), "array"))
         return error_usage(err, "samples draws every run, so it cannot be combined with a list of "
                                 "jobs or cases, 'without', or a script's --array");
-    if (space_read(&space, spec_params(settings), err) < 0 ||
-        check_sharing(plan, stage, &space, err) < 0)
+    if (space_of(&space, settings, err) < 0 || check_sharing(plan, stage, &space, err) < 0)
         return -1;
     if ((double)samples > space_size(&space))
         note("warning: there are only %.0f different points, so some of the %ld runs will repeat "

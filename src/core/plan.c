@@ -268,7 +268,7 @@ json_t *plan_example_params(const struct plan *plan, long index)
     AUTO_SPACE space = {0};
 
     if (search_of(settings).samples && plan_lacks_point(plan, index) &&
-        space_read(&space, spec_params(settings), NULL) == 0)
+        space_of(&space, settings, NULL) == 0)
         json_object_update_new(params, space_example(&space, index));
     return params;
 }

@@ -2,40 +2,22 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "core/spec.h"
 #include "core/sweep.h"
 
-enum {
-    USUAL_DIGITS = 6,
-    ALL_DIGITS = 17
-};
-
-static const double largest_whole = 1e15;
-static const char *const forms[] = {
-    [SCALE_LINEAR] = "uniform(", [SCALE_LOG] = "loguniform(", [SCALE_WHOLE] = "randint(", NULL};
-
 void space_free(struct space *space)
 {
+    for (size_t i = 0; i < space->count; i++)
+        dimension_free(&space->dimensions[i]);
     free(space->dimensions);
     *space = (struct space){0};
 }
 
-/* SCALE_CHOICE if the text is no distribution. */
-static enum scale scale_of(const char *text)
-{
-    enum scale scale = SCALE_LINEAR;
-
-    while (forms[scale] && !text_after(text, forms[scale]))
-        scale++;
-    return scale;
-}
-
 bool space_takes(const json_t *items)
 {
-    return sweep_value_count(items) > 1 || scale_of(json_text_at(items, 0)) != SCALE_CHOICE;
+    return sweep_value_count(items) > 1 || is_distribution(json_text_at(items, 0));
 }
 
 bool parameter_varies(const json_t *settings, const json_t *items)
@@ -43,149 +25,167 @@ bool parameter_varies(const json_t *settings, const json_t *items)
     return SPEC_HAS(settings, samples) ? space_takes(items) : sweep_value_count(items) > 1;
 }
 
-static bool scan_bound(const char **cursor, char follower, double *bound)
+static int add_dimension(struct space *space, const char *name, const json_t *items,
+                         struct error *err)
 {
-    char *end;
+    struct dimension *dimension = APPEND(space->dimensions, space->count);
+    const char *fault = dimension_read(dimension, items);
+    AUTO_FREE char *written = fault ? sweep_format(items) : NULL;
 
-    *bound = strtod(*cursor, &end);
-    if (end == *cursor || !isfinite(*bound) || end[strspn(end, " ")] != follower)
-        return false;
-    *cursor = end + strspn(end, " ") + 1;
-    return true;
+    dimension->name = name;
+    return fault ? error_usage(err, "%s=%s %s", name, written, fault) : 0;
 }
 
-static bool is_whole(double number)
+static const json_t *items_in_case(const struct space *space, size_t number, const char *name)
 {
-    return number == floor(number) && fabs(number) <= largest_whole;
+    return json_object_get(json_array_get(space->cases, number), name);
 }
 
-/* What is wrong with it, or NULL. */
-static const char *read_distribution(struct dimension *dimension, const char *text)
+static int add_for_cases(struct space *space, const char *name, struct error *err)
 {
-    const char *cursor = text_after(text, forms[dimension->scale]);
+    size_t count = json_array_size(space->cases);
+    AUTO_FREE bool *is_done = xcalloc(count, sizeof *is_done);
 
-    if (!scan_bound(&cursor, ',', &dimension->low) || !scan_bound(&cursor, ')', &dimension->high) ||
-        *cursor || !isfinite(dimension->high - dimension->low))
-        return "takes two numbers, the lowest and the highest";
-    if (dimension->low >= dimension->high)
-        return "needs its first bound below its second";
-    if (dimension->scale == SCALE_LOG && dimension->low <= 0)
-        return "needs bounds above 0";
-    if (dimension->scale == SCALE_WHOLE && !(is_whole(dimension->low) && is_whole(dimension->high)))
-        return "takes whole numbers";
-    return NULL;
-}
-
-static const char *read_list(struct dimension *dimension, const json_t *items)
-{
-    for (size_t i = 0; i < json_array_size(items); i++)
-        if (scale_of(json_text_at(items, i)) != SCALE_CHOICE)
-            return "has a distribution in a list; give one or the other";
-    dimension->scale = json_array_size(items) == 1 ? SCALE_WHOLE : SCALE_CHOICE;
-    dimension->high = (double)(sweep_value_count(items) - 1);
-    dimension->list = items;
-    return dimension->high < SWEEP_MAX_RUNS ? NULL : "is too long a list; use randint";
-}
-
-int space_read(struct space *space, const json_t *params, struct error *err)
-{
-    const char *name;
-    json_t *items;
-
-    json_object_foreach ((json_t *)params, name, items) {
-        if (!space_takes(items))
+    for (size_t i = 0; i < count; i++) {
+        const json_t *items = items_in_case(space, i, name);
+        if (is_done[i] || !space_takes(items))
             continue;
-        const char *first = json_text_at(items, 0);
-        struct dimension dimension = {name, .scale = scale_of(first)};
-        const char *fault = sweep_value_count(items) > 1 ? read_list(&dimension, items)
-                                                         : read_distribution(&dimension, first);
-        AUTO_FREE char *written = fault ? sweep_format(items) : NULL;
-        if (fault)
-            return error_usage(err, "%s=%s %s", name, written, fault);
-        *APPEND(space->dimensions, space->count) = dimension;
+        if (add_dimension(space, name, items, err) < 0)
+            return -1;
+        bool *in_case = space->dimensions[space->count - 1].in_case = xcalloc(count, sizeof(bool));
+        for (size_t j = i; j < count; j++)
+            if (json_equal(items, items_in_case(space, j, name)))
+                in_case[j] = is_done[j] = true;
     }
     return 0;
 }
 
-double dimension_count(const struct dimension *dimension)
+int space_of(struct space *space, const json_t *settings, struct error *err)
 {
-    return dimension->scale >= SCALE_WHOLE ? dimension->high - dimension->low + 1 : 0;
+    double cases = (double)json_array_size(spec_cases(settings));
+    const char *name;
+    json_t *items;
+
+    if (cases > 0) {
+        space->cases = spec_cases(settings);
+        *APPEND(space->dimensions, space->count) =
+            (struct dimension){"", SCALE_CHOICE, {-0.5, cases - 0.5}, .high = cases - 1, .step = 1};
+    }
+    json_object_foreach (spec_params(settings), name, items)
+        if (items_in_case(space, 0, name)
+                ? add_for_cases(space, name, err) < 0
+                : space_takes(items) && add_dimension(space, name, items, err) < 0)
+            return -1;
+    return 0;
+}
+
+bool space_uses(const struct space *space, const double *point, size_t dimension)
+{
+    const bool *in_case = space->dimensions[dimension].in_case;
+
+    return !in_case || (dimension_has(space->dimensions, point[0]) && in_case[(size_t)point[0]]);
+}
+
+bool space_has(const struct space *space, const double *point)
+{
+    for (size_t i = 0; i < space->count; i++)
+        if (space_uses(space, point, i) && !dimension_has(&space->dimensions[i], point[i]))
+            return false;
+    return true;
 }
 
 double space_size(const struct space *space)
 {
-    double size = 1;
+    double size = 0;
 
-    for (size_t i = 0; i < space->count; i++)
-        size *= dimension_count(&space->dimensions[i]) > 0 ? dimension_count(&space->dimensions[i])
-                                                           : INFINITY;
-    return size;
-}
-
-double dimension_to_unit(const struct dimension *dimension, double value)
-{
-    if (dimension->scale == SCALE_LOG)
-        return (log(value) - log(dimension->low)) / (log(dimension->high) - log(dimension->low));
-    if (dimension->scale == SCALE_LINEAR)
-        return (value - dimension->low) / (dimension->high - dimension->low);
-    return (value - dimension->low + 0.5) / dimension_count(dimension);
-}
-
-/* Few digits, since people read them; more for a narrow range far from 0. */
-static double round_real(const struct dimension *dimension, double value)
-{
-    double narrowness = fabs(value) / (dimension->high - dimension->low);
-    int digits = USUAL_DIGITS + (narrowness > 10 ? (int)log10(narrowness) : 0);
-    AUTO_FREE char *text = xformat("%.*g", MIN(digits, ALL_DIGITS), value);
-
-    return strtod(text, NULL);
-}
-
-double dimension_from_unit(const struct dimension *dimension, double unit)
-{
-    double low = dimension->low;
-    double high = dimension->high;
-    double value = low + floor(unit * dimension_count(dimension));
-
-    if (dimension->scale == SCALE_LOG)
-        value = round_real(dimension, exp(log(low) + unit * (log(high) - log(low))));
-    else if (dimension->scale == SCALE_LINEAR)
-        value = round_real(dimension, low + unit * (high - low));
-    return fmin(fmax(value, low), high);
-}
-
-static char *value_as_text(const struct dimension *dimension, double value)
-{
-    if (dimension->list)
-        return sweep_value_at(dimension->list, (long)value);
-    if (dimension->scale == SCALE_WHOLE)
-        return xformat("%ld", (long)value);
-    for (int digits = USUAL_DIGITS;; digits++) {
-        AUTO_FREE char *text = xformat("%.*g", digits, value);
-        if (digits == ALL_DIGITS || strtod(text, NULL) == value)
-            return TAKE(text);
+    for (size_t number = 0; number < MAX(json_array_size(space->cases), 1); number++) {
+        double own = 1;
+        for (size_t i = space->cases != NULL; i < space->count; i++)
+            if (space_uses(space, &(double){(double)number}, i))
+                own *= dimension_count(&space->dimensions[i]);
+        size += own;
     }
+    return size;
 }
 
 json_t *space_params(const struct space *space, const double *point)
 {
     json_t *params = json_object();
+    const char *name;
+    json_t *items;
 
-    for (size_t i = 0; i < space->count; i++) {
-        AUTO_FREE char *text = value_as_text(&space->dimensions[i], point[i]);
+    json_object_foreach (space->cases ? json_array_get(space->cases, (size_t)point[0]) : NULL, name,
+                         items) {
+        AUTO_FREE char *only = json_is_null(items) ? NULL : sweep_value_at(items, 0);
+        json_set_text(params, name, only);
+    }
+    for (size_t i = space->cases != NULL; i < space->count; i++) {
+        AUTO_FREE char *text =
+            space_uses(space, point, i) ? dimension_format(&space->dimensions[i], point[i]) : NULL;
         json_set_text(params, space->dimensions[i].name, text);
     }
     return params;
 }
 
+/* By the values that it fixes. */
+static bool fits_case(const json_t *one, const json_t *params)
+{
+    const char *name;
+    json_t *items;
+
+    json_object_foreach ((json_t *)one, name, items)
+        if (!json_is_null(items) && !space_takes(items) &&
+            !sweep_has(items, json_get_text_or(params, name, "")))
+            return false;
+    return true;
+}
+
+/* Gives how many of the parameters it has placed within their ranges, less those that it lacks. */
+static long parse_point(const struct space *space, const json_t *params, double *point)
+{
+    long fit = 0;
+
+    for (size_t i = space->cases != NULL; i < space->count; i++) {
+        const struct dimension *dimension = &space->dimensions[i];
+        const char *text = json_get_text(params, dimension->name);
+        bool is_used = space_uses(space, point, i);
+        point[i] = text && is_used ? dimension_parse(dimension, text) : NAN;
+        fit += dimension_has(dimension, point[i]) - (is_used && !text);
+    }
+    return fit;
+}
+
+void space_point(const struct space *space, const json_t *params, double *point)
+{
+    double best = -1;
+    long best_fit = 0;
+
+    for (size_t i = 0; i < json_array_size(space->cases); i++) {
+        if (!fits_case(json_array_get(space->cases, i), params))
+            continue;
+        point[0] = (double)i;
+        long fit = parse_point(space, params, point);
+        if (best < 0 || fit > best_fit) {
+            best = point[0];
+            best_fit = fit;
+        }
+    }
+    if (space->cases)
+        point[0] = best;
+    parse_point(space, params, point);
+}
+
 json_t *space_example(const struct space *space, long index)
 {
     AUTO_FREE double *point = xcalloc(space->count, sizeof *point);
+    long cases = (long)MAX(json_array_size(space->cases), 1);
 
     for (size_t i = 0; i < space->count; i++) {
         const struct dimension *dimension = &space->dimensions[i];
-        point[i] = dimension->list ? fmod((double)(index - 1), dimension_count(dimension))
-                                   : dimension_from_unit(dimension, 0.5);
+        long turn = dimension->in_case ? (index - 1) / cases : index - 1;
+        point[i] = dimension->list || dimension->scale == SCALE_CHOICE
+                       ? fmod((double)turn, dimension_count(dimension))
+                       : dimension_from_unit(dimension, 0.5);
     }
     return space_params(space, point);
 }

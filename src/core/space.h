@@ -1,51 +1,40 @@
 /*
  * What a search draws from: the parameters that are distributions or lists. A point is one number
- * for each: the value itself, or its position in the list. Pure.
+ * for each dimension, or NaN where the run does not have that parameter. Pure.
+ *
+ * With `cases`, the first dimension is the case, and has no name. A parameter that is drawn
+ * differently in different cases is one dimension for each way.
  */
 #pragma once
 
 #include "base/error.h"
-#include "base/json.h"
-
-enum scale {
-    SCALE_LINEAR,
-    SCALE_LOG,
-    SCALE_WHOLE,
-    SCALE_CHOICE, /* Its values have no order. */
-};
-
-struct dimension {
-    const char *name;
-    enum scale scale;
-    double low; /* Both are included. */
-    double high;
-    const json_t *list; /* Items as in sweep.h; NULL for a distribution. */
-};
+#include "core/dimension.h"
 
 struct space {
     struct dimension *dimensions;
     size_t count;
+    const json_t *cases; /* Each has items or null for the same names. NULL if there are none. */
 };
 
 #define AUTO_SPACE CLEANUP(space_free) struct space
 
 void space_free(struct space *space);
-/* Borrows `params`. Those with one plain value are no part of the space. */
-int space_read(struct space *space, const json_t *params, struct error *err);
+/* Borrows a stage's "params" and "cases". A parameter with one plain value is no dimension. */
+int space_of(struct space *space, const json_t *settings, struct error *err);
 /* Under `samples`, would a parameter with these items differ from run to run? */
 bool space_takes(const json_t *items);
 /* The same in a stage with these settings, be it a search or a grid. */
 bool parameter_varies(const json_t *settings, const json_t *items);
 /* How many different points there are; infinity with a real number among them. */
 double space_size(const struct space *space);
-/* The point as parameters, by name. */
+/* Does a point of this one's case have that dimension? */
+bool space_uses(const struct space *space, const double *point, size_t dimension);
+/* Does the point have all that its case needs, within the ranges? */
+bool space_has(const struct space *space, const double *point);
+
+/* A point that the space has as parameters, by name. */
 json_t *space_params(const struct space *space, const double *point);
+/* The other way, for the parameters of any run: also one of another space, or of a grid. */
+void space_point(const struct space *space, const json_t *params, double *point);
 /* Valid parameters for checking a run that has not been drawn. They go through every list. */
 json_t *space_example(const struct space *space, long index);
-
-/* 0 for a real number. */
-double dimension_count(const struct dimension *dimension);
-/* Between 0 and 1, where equal lengths are equally likely. A whole number is its cell's middle. */
-double dimension_to_unit(const struct dimension *dimension, double value);
-/* A real number is rounded to what the program is told. */
-double dimension_from_unit(const struct dimension *dimension, double unit);

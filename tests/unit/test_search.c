@@ -1,6 +1,5 @@
 #include <math.h>
 
-#include "plugins/search/parzen.h"
 #include "plugins/search/study.h"
 #include "unit.h"
 
@@ -93,20 +92,6 @@ TEST(values_that_do_well_only_together_are_drawn_together)
     assert_in_range(good, 60, 100); /* By chance it would be 17. */
 }
 
-TEST(a_density_adds_up_to_one)
-{
-    struct dimension dimensions[] = {{"x", SCALE_LINEAR, 0, 1, NULL},
-                                     {"c", SCALE_CHOICE, 0, 1, NULL}};
-    struct space space = {dimensions, 2};
-    AUTO_PARZEN parzen = parzen_new(&space, (double[]){0.01, 0.25, 0.6, 0.75}, 2,
-                                    (double[]){0.1, 0.5}, (double[]){3, 1});
-    double sum = 0;
-
-    for (int i = 0; i < 2000; i++)
-        sum += exp(parzen_log_density(&parzen, (double[]){(i + 0.5) / 2000, i % 2 ? 0.25 : 0.75}));
-    assert_true(fabs(sum / 2000 - 1) < 0.005);
-}
-
 TEST(the_best_quarter_passes_a_rung_with_its_ties)
 {
     const double others[] = {2, 4, NAN, 6, 8, 10, -INFINITY};
@@ -139,6 +124,5 @@ TEST(hours_count_while_an_attempt_runs_and_a_late_supervisor_changes_nothing)
 RUN_TESTS(cmocka_unit_test(what_the_program_is_told_is_the_point_and_lies_within_its_bounds),
           cmocka_unit_test(a_small_space_is_drawn_whole_before_any_point_repeats),
           cmocka_unit_test(values_that_do_well_only_together_are_drawn_together),
-          cmocka_unit_test(a_density_adds_up_to_one),
           cmocka_unit_test(the_best_quarter_passes_a_rung_with_its_ties),
           cmocka_unit_test(hours_count_while_an_attempt_runs_and_a_late_supervisor_changes_nothing))

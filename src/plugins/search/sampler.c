@@ -22,6 +22,7 @@ static const double fresh_choice = 0.5;
 struct draw {
     const struct space *space;
     const struct evidence *known;
+    const struct standing *standings;
     struct dice dice;
 };
 
@@ -31,7 +32,7 @@ static bool is_known(const struct draw *draw, const double *point)
 
     for (size_t i = 0; i < draw->known->count; i++) {
         size_t same = 0;
-        while (same < width && draw->known->points[i * width + same] == point[same])
+        while (same < width && draw->known->runs[i].point[same] == point[same])
             same++;
         if (same == width)
             return true;
@@ -42,7 +43,9 @@ static bool is_known(const struct draw *draw, const double *point)
 /* Like an odometer. Every dimension is whole or a choice. */
 static void step_on(const struct space *space, double *point)
 {
-    for (size_t i = 0; i < space->count && ++point[i] > space->dimensions[i].high; i++)
+    for (size_t i = 0;
+         i < space->count && (point[i] += space->dimensions[i].step) > space->dimensions[i].high;
+         i++)
         point[i] = space->dimensions[i].low;
 }
 
@@ -65,10 +68,12 @@ static double *ranked_units(const struct draw *draw)
     double *units = xcalloc(draw->known->count * width, sizeof *units);
 
     for (size_t rank = 0; rank < draw->known->count; rank++) {
-        const double *point =
-            draw->known->points + (size_t)draw->known->standings[rank].index * width;
+        const double *point = draw->known->runs[draw->standings[rank].index].point;
         for (size_t i = 0; i < width; i++)
-            units[rank * width + i] = dimension_to_unit(&draw->space->dimensions[i], point[i]);
+            units[rank * width + i] =
+                isnan(point[i])
+                    ? 0.5
+                    : fmin(fmax(dimension_to_unit(&draw->space->dimensions[i], point[i]), 0), 1);
     }
     return units;
 }
@@ -96,7 +101,7 @@ static double *choose_widths(const struct space *space, const double *good, cons
 
     for (size_t i = 0; i < space->count; i++) {
         const struct dimension *dimension = &space->dimensions[i];
-        double cell = dimension->scale == SCALE_WHOLE ? 1 / dimension_count(dimension) : 0;
+        double cell = 1 / dimension_count(dimension);
         double spread = deviation(good + i, space->count, weights, count);
         widths[i] = dimension->scale == SCALE_CHOICE ? fresh_choice
                                                      : fmax(fmax(spread, cell) / 2, narrowest);
@@ -141,15 +146,20 @@ static bool draw_by_tpe(struct draw *draw, size_t judged, double *point)
     return best > -INFINITY;
 }
 
-void sampler_draw(const struct search *search, const struct space *space,
-                  const struct evidence *known, long index, double *point)
+void sampler_draw(long seed, long index, const struct space *space, const struct evidence *known,
+                  double *point)
 {
-    struct draw draw = {space, known, dice_new(search->seed, index)};
+    AUTO_FREE struct standing *standings = xcalloc(known->count, sizeof *standings);
+    struct draw draw = {space, known, standings, dice_new(seed, index)};
     size_t judged = 0;
 
-    while (judged < known->count && known->standings[judged].showing != SHOWING_NONE)
-        judged++;
-    if (search->is_random || known->count < RANDOM_RUNS || judged < FEWEST_JUDGED ||
-        !draw_by_tpe(&draw, judged, point))
+    for (size_t i = 0; known->objectives && i < known->count; i++) {
+        const struct known_run *run = &known->runs[i];
+        standings[i] = standing_new((long)i, run->showing, run->step,
+                                    run->showing == SHOWING_NONE ? 0 : run->losses[0]);
+        judged += standings[i].showing != SHOWING_NONE;
+    }
+    standings_sort(standings, known->count);
+    if (known->count < RANDOM_RUNS || judged < FEWEST_JUDGED || !draw_by_tpe(&draw, judged, point))
         draw_at_random(&draw, point);
 }

@@ -23,7 +23,7 @@ struct study study_new(const json_t *settings)
     struct study study = {search_of(settings), .samples = xcalloc(1, sizeof(struct sample))};
 
     if (study.search.samples)
-        space_read(&study.space, spec_params(settings), NULL);
+        space_of(&study.space, settings, NULL);
     return study;
 }
 
@@ -154,14 +154,18 @@ static struct standing standing_of(const struct study *study, size_t position)
 json_t *study_draw(const struct study *study, long run)
 {
     AUTO_FREE struct standing *standings = xcalloc(study->count, sizeof *standings);
+    AUTO_FREE struct known_run *runs = xcalloc(study->count, sizeof *runs);
     AUTO_FREE double *point = xcalloc(study->space.count, sizeof *point);
     json_t *written = json_array();
 
-    for (size_t i = 0; i < study->count; i++)
+    for (size_t i = 0; i < study->count; i++) {
         standings[i] = standing_of(study, i);
-    standings_sort(standings, study->count);
-    sampler_draw(&study->search, &study->space,
-                 &(struct evidence){study->points, standings, study->count}, run, point);
+        runs[i] =
+            (struct known_run){study->points + i * study->space.count, standings[i].showing,
+                               !study->samples[i].verdict, standings[i].step, &standings[i].loss};
+    }
+    sampler_draw(study->search.seed, run, &study->space,
+                 &(struct evidence){runs, study->count, !study->search.is_random}, point);
     for (size_t i = 0; i < study->space.count; i++)
         json_array_append_new(written, json_real(point[i]));
     return written;
