@@ -65,8 +65,9 @@ struct scheduler {
      * cancel from a requeue once both have happened, and needs no controller.
      */
     enum ended_by (*ended_by)(const struct allocation *self, long log_start);
-    /* `given_up` says that the scheduler has declared some node dead. */
-    bool (*node_is_lost)(const char *host, bool given_up);
+    /* Any of a list with commas; of one host if `given_up`: the scheduler has declared some dead.
+     */
+    bool (*node_is_lost)(const char *hosts, bool given_up);
 
     /* The rest may be NULL. With no `requeue`, work goes on in fresh jobs. */
     enum requeue_result (*requeue)(const struct allocation *self);

@@ -104,14 +104,19 @@ static long memory_kills(const struct allocation *self)
     return 0;
 }
 
-static bool node_is_lost(const char *name, bool given_up)
+static bool node_is_lost(const char *names, bool given_up)
 {
-    int host = name[1] - '0';
+    bool is_named[HOSTS] = {0};
 
     if (!call(GIVES_UP_AFTER))
         return !given_up;
-    return given_up ? world->hosts[host].is_down
-                    : !hosts_are_linked(self_process->host, host) || !job_has_host(own_job(), host);
+    mark_hosts(names, is_named);
+    for (int host = 1; host < HOSTS; host++)
+        if (is_named[host] && (given_up ? world->hosts[host].is_down
+                                        : !hosts_are_linked(self_process->host, host) ||
+                                              !job_has_host(own_job(), host)))
+            return true;
+    return false;
 }
 
 static enum requeue_result requeue(const struct allocation *self)

@@ -238,10 +238,14 @@ static long memory_kills(const struct allocation *self)
     return 0;
 }
 
-static bool node_is_lost(const char *host, bool given_up)
+static bool node_is_lost(const char *hosts, bool given_up)
 {
-    bool is_lost = first_failure(node_named(host), month->started_at) <= world->now;
+    AUTO_STRVEC names = {0};
+    bool is_lost = false;
 
+    strvec_split(&names, hosts, ',');
+    for (size_t i = 0; i < names.count; i++)
+        is_lost |= first_failure(node_named(names.items[i]), month->started_at) <= world->now;
     clock_sleep(is_lost ? FAILED_STEP : 0.1);
     return is_lost;
 }
@@ -290,21 +294,16 @@ static const struct scheduler scheduler = {.ask = ask,
                                            .fence = fence,
                                            .waiting_pays = waiting_pays};
 
-/* There are no metrics, and a child a minute would be most of the simulation's work. */
-WRAP(void, metric_follower_start, struct metric_follower *follower, struct loop *loop,
-     struct metric_run run)
+WRAP(void, hooks_start, struct live_attempt *live)
 {
-    REAL(metric_follower_start)(follower, loop, run);
-    follower->due = month_days ? INFINITY : follower->due;
-}
-
-/* Sound nodes send no heartbeats here, and must not be missed for that. */
-WRAP(void, heartbeats_start, struct heartbeats *beats, struct loop *loop, struct supervisor *self,
-     struct findings *found)
-{
-    REAL(heartbeats_start)(beats, loop, self, found);
-    for (long node = 0; month_days && node < found->shape.nodes; node++)
-        beats->heard_at[node] = 0;
+    REAL(hooks_start)(live);
+    if (!month_days)
+        return;
+    /* There are no metrics, and a child a minute would be most of the simulation's work. */
+    ((struct metric_follower *)live->states[HOOK_metrics])->due = INFINITY;
+    /* Sound nodes send no heartbeats here, and must not be missed for that. */
+    for (long node = 0; node < live->found->shape.nodes; node++)
+        ((struct heartbeats *)live->states[HOOK_heartbeats])->heard_at[node] = 0;
 }
 
 static int supervise(struct store *store, struct plan *plan)

@@ -4,17 +4,15 @@
 #include "core/admission.h"
 #include "core/state.h"
 #include "exec/supervise/blame.h"
-#include "exec/supervise/candidate.h"
 #include "exec/supervise/chain.h"
 #include "exec/supervise/closing.h"
-#include "exec/supervise/data_release.h"
 #include "exec/supervise/deletion.h"
 #include "exec/supervise/ending.h"
 #include "exec/supervise/foreground.h"
 #include "exec/supervise/handover.h"
+#include "exec/supervise/hooks.h"
 #include "exec/supervise/needs.h"
 #include "exec/supervise/placement.h"
-#include "exec/supervise/progress.h"
 #include "exec/supervise/reserve.h"
 #include "exec/supervise/slot.h"
 #include "exec/supervise/succession.h"
@@ -26,10 +24,10 @@
 #include "os/file.h"
 #include "os/process_tree.h"
 #include "os/signals.h"
-#include "plugins/metrics/ledger.h"
 #include "plugins/metrics/metrics.h"
 #include "snapshot/inherit.h"
 #include "snapshot/outputs.h"
+#include "store/checkpoint.h"
 #include "store/records.h"
 #include "store/run_load.h"
 
@@ -195,7 +193,6 @@ static void run_attempt(struct supervisor *self, struct findings *found,
                         struct run_folders *folders)
 {
     double started = clock_now();
-    struct metric_run measured = metric_run_of(self->run, &self->attempts);
     AUTO_ERROR err = {0};
 
     reserve_queue_early(self);
@@ -203,9 +200,9 @@ static void run_attempt(struct supervisor *self, struct findings *found,
     found->memory_kills_before = memory_kills(self);
     found->began_at = clock_now();
     found->lease_wait = succession_is_in_doubt(self) ? found->began_at - started : 0;
-    ledger_begin(&measured);
+    CALL_HOOKS(claimed, self);
     bool prepared = !found->lingers && run_folder_prepare_inherited(folders, self->run, &err) == 0;
-    ledger_disown(&measured);
+    CALL_HOOKS(prepared, self);
     string_replace(&self->checkpoint,
                    checkpoint_newest(self->run, attempts_last(&self->attempts)->number));
     /* The claim is visible now, so a cancel is either seen here or knows whom to signal. */
@@ -234,7 +231,7 @@ static void record_last(struct supervisor *self, struct attempt_facts *event,
     supervisor_record(self, event);
     if (!event->tidying)
         return;
-    release_data(self);
+    CALL_HOOKS(tidy, self);
     needs_clear_code(self, folders);
     supervisor_record(self, &(struct attempt_facts){.event = EVENT_TIDIED});
 }
@@ -270,7 +267,7 @@ static int run_attempts(struct supervisor *self, struct error *err)
 
     reserve_plan(self);
     for (;;) {
-        enum entrance entrance = candidate_enter(self, next_attempt(self), err);
+        enum entrance entrance = hooks_enter(self, next_attempt(self), err);
         if (entrance == ENTRANCE_CLOSED)
             return conclude(self);
         if (entrance != ENTRANCE_OPEN)

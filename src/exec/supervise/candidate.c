@@ -1,10 +1,10 @@
-#include "exec/supervise/candidate.h"
-
+/* A run's part in a search. For any other run these do nothing, and touch no file. */
 #include <math.h>
 
 #include "base/text.h"
 #include "core/pipeline.h"
 #include "exec/supervise/best.h"
+#include "exec/supervise/hooks.h"
 #include "jobs/job.h"
 #include "os/clock.h"
 #include "plugins/metrics/number.h"
@@ -160,7 +160,7 @@ static void close_others(const struct supervisor *self, const struct study *stud
         job_ref_free(&jobs[--count]);
 }
 
-enum entrance candidate_enter(struct supervisor *self, long attempt, struct error *err)
+static enum entrance candidate_enter(struct supervisor *self, long attempt, struct error *err)
 {
     struct assignment *run = self->run;
     struct application application = {self, .attempt = attempt};
@@ -233,7 +233,9 @@ static double judge_last_values(struct study *study, const struct supervisor *se
     return report.step;
 }
 
-void candidate_leave(const struct supervisor *self, struct attempt_facts *event, bool has_run)
+/* Tells the study how the attempt ended, and adds to the event what the study has to say. */
+static void candidate_leave(const struct supervisor *self, const struct findings *found,
+                            struct attempt_facts *event)
 {
     if (!search_has_study(self->run->settings))
         return;
@@ -245,7 +247,7 @@ void candidate_leave(const struct supervisor *self, struct attempt_facts *event,
     struct study_entry entry = {.event = STUDY_END,
                                 .run = self->run->index,
                                 .attempt = attempts_last(&self->attempts)->number,
-                                .time = has_run ? event->ended : 0,
+                                .time = found->any_word ? event->ended : 0,
                                 .value = metric ? json_object_get(event->metrics, metric) : NULL,
                                 .step = step,
                                 .verdict = event->verdict};
@@ -259,3 +261,5 @@ void candidate_leave(const struct supervisor *self, struct attempt_facts *event,
     if (study_add(&study, self->run, decide_end, &entry, &err) < 0)
         note("run %s is missing from its search: %s", self->run->id, err.message);
 }
+
+const struct hook search_hook = {.enter = candidate_enter, .judged = candidate_leave};

@@ -2,31 +2,24 @@
 
 #include "base/text.h"
 #include "exec/supervise/blame.h"
-#include "exec/supervise/candidate.h"
 #include "exec/supervise/ending.h"
-#include "exec/supervise/health_watch.h"
+#include "exec/supervise/hooks.h"
 #include "exec/supervise/start_over.h"
 #include "jobs/notify.h"
-#include "plugins/metrics/ledger.h"
-#include "plugins/metrics/metrics.h"
 #include "store/checkpoint.h"
 #include "store/records.h"
 
 struct attempt_facts attempt_judge(const struct supervisor *self, struct findings *found,
                                    const char *checkpoint)
 {
-    bool was_kept_back = health_conclude(self, found);
-    bool idle = !was_kept_back && text_equal(checkpoint, checkpoint_stamp(self->run).hex);
-    struct metric_run measured = metric_run_of(self->run, &self->attempts);
+    CALL_HOOKS(examine, self, found);
+    bool idle = !found->was_kept_back && text_equal(checkpoint, checkpoint_stamp(self->run).hex);
 
-    /* When one of several ranks fails, the others are killed. */
-    ledger_keep(&measured,
-                found->exit_count && found->end.exit_code < (found->exit_count > 1 ? 1 : 128));
     attempts_count_into(&self->attempts, self->run->round, idle, &found->end);
     found->end.starts_over = !found->end.linked && run_starts_over(self, &found->end);
     struct attempt_facts event =
         ending_event(self, found, verdict_after(&self->policy, &found->end), idle);
-    candidate_leave(self, &event, found->any_word);
+    CALL_HOOKS(judged, self, found, &event);
     return event;
 }
 

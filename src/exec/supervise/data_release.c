@@ -1,5 +1,5 @@
-#include "exec/supervise/data_release.h"
-
+/* When a run has ended for good: lets go of the data that its nodes have cached for it. */
+#include "exec/supervise/hooks.h"
 #include "exec/supervise/placement.h"
 #include "os/environment.h"
 #include "os/pool.h"
@@ -89,7 +89,7 @@ static void add_distant_hosts(const struct supervisor *self, bool by_step, struc
     }
 }
 
-void release_data(struct supervisor *self)
+static void release_data(struct supervisor *self)
 {
     json_t *sets = spec_data(self->run->settings);
     AUTO_STRVEC env = {0};
@@ -115,3 +115,5 @@ void release_data(struct supervisor *self)
     pool_run(release.hosts.count, POOL_MOST_WORKERS, release_over_ssh, &release);
     strvec_free(&release.hosts);
 }
+
+const struct hook data_hook = {.tidy = release_data};

@@ -1,12 +1,14 @@
-#include "exec/supervise/early_stopper.h"
-
+/* Under `early_stop`: follows the run's objective, and says when to warn it and when to end it. */
 #include <string.h>
 
+#include "exec/supervise/hooks.h"
+#include "exec/supervise/watch.h"
 #include "os/clock.h"
 #include "plugins/search/rungs.h"
 
 enum {
     USUAL_GRACE = 60,
+    LEAST_GRACE = 5,
     LONGEST_PAUSE = 30,
     /* The first of them may hold values from before the warning. */
     READINGS_OF_A_DEAF_RUN = 3
@@ -14,7 +16,20 @@ enum {
 
 static const double shortest_pause = 0.05;
 
-double early_stopper_grace(const struct supervisor *self)
+struct early_stopper {
+    const struct supervisor *self;
+    const struct findings *found;
+    struct watch *watch;
+    struct background_call reading;
+    double began;
+    double read_at;
+    double warned_at; /* 0 while the run keeps up. */
+    double stop_at;
+    long readings_with_news; /* Since the warning. */
+};
+
+/* The time that a run has to save, after its warning and again after TERM. */
+static double early_stopper_grace(const struct supervisor *self)
 {
     const json_t *settings = self->run->settings;
     double lead = settings_warning_lead(settings, self->policy.time_limit);
@@ -64,25 +79,39 @@ static void take_reading(void *context)
     } else if (report.fell_behind) {
         stopper->warned_at = now;
         stopper->stop_at = now + early_stopper_grace(stopper->self);
-        stopper->warn(stopper->context);
+        watch_warn(stopper->watch, ENDED_SEARCH);
     }
 }
 
-void early_stopper_start(struct early_stopper *stopper, struct loop *loop)
+static void stop_straggler(void *context)
 {
-    bool is_wanted = search_of(stopper->self->run->settings).first_rung;
+    struct early_stopper *stopper = context;
 
-    stopper->reading =
-        (struct background_call){.work = read_on, .done = take_reading, .context = stopper};
-    stopper->began = clock_steady();
-    stopper->read_at = is_wanted ? stopper->began + shortest_pause : INFINITY;
-    stopper->stop_at = INFINITY;
-    loop_background_call(loop, &stopper->reading);
-    loop_timer(loop, &stopper->read_at, begin_reading, stopper);
-    loop_timer(loop, &stopper->stop_at, stopper->stop, stopper->context);
+    if (stopper->found->end.fell_behind)
+        watch_stop(stopper->watch, MAX(early_stopper_grace(stopper->self), LEAST_GRACE));
 }
 
-void early_stopper_stop(struct early_stopper *stopper)
+static void *start(const struct live_attempt *live)
 {
-    background_call_stop(&stopper->reading);
+    if (!search_of(live->self->run->settings).first_rung)
+        return NULL;
+    struct early_stopper *stopper = xcalloc(1, sizeof *stopper);
+    *stopper = (struct early_stopper){live->self,
+                                      live->found,
+                                      live->watch,
+                                      {.work = read_on, .done = take_reading, .context = stopper},
+                                      .began = clock_steady(),
+                                      .read_at = clock_steady() + shortest_pause,
+                                      .stop_at = INFINITY};
+    loop_background_call(live->loop, &stopper->reading);
+    loop_timer(live->loop, &stopper->read_at, begin_reading, stopper);
+    loop_timer(live->loop, &stopper->stop_at, stop_straggler, stopper);
+    return stopper;
 }
+
+static void stop(void *state)
+{
+    background_call_stop(&((struct early_stopper *)state)->reading);
+}
+
+const struct hook early_stopper_hook = {.start = start, .stop = stop};

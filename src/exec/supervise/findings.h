@@ -43,6 +43,7 @@ struct findings {
     long exit_count;
     long memory_kills_before; /* The attempt began. */
     bool agent_was_killed;
+    bool was_kept_back; /* A node was unfit, so the program never had its chance. */
     bool any_word;
     bool lingers;
     int outside_signal; /* It reached the ranks, and not from us. */

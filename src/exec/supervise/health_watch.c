@@ -1,5 +1,7 @@
-#include "exec/supervise/health_watch.h"
-
+/*
+ * The supervisor's side of `health`. It sees what no node can: one that never reports, one that
+ * differs from its peers, and a check that fails everywhere and so proves nothing against any.
+ */
 #include <math.h>
 #include <stdlib.h>
 
@@ -7,6 +9,8 @@
 #include "base/units.h"
 #include "core/health.h"
 #include "exec/supervise/blame.h"
+#include "exec/supervise/hooks.h"
+#include "exec/supervise/watch.h"
 #include "os/clock.h"
 #include "plugins/container/runtime.h"
 #include "store/bad_nodes.h"
@@ -15,6 +19,13 @@ enum {
     /* Attempts in a row in which no node passes. After these, the check is the likelier fault. */
     MOST_STRIKES = 3,
     LEAST_PATIENCE = 10
+};
+
+struct health_watch {
+    const struct live_attempt *live;
+    long reports;
+    bool has_passed;
+    double due; /* For the last report; INFINITY while none is awaited. */
 };
 
 static const char *host_of(const struct supervisor *self, long node)
@@ -114,9 +125,20 @@ static double patience(const struct supervisor *self)
     return MAX(4 * health_limit(self->run->settings), LEAST_PATIENCE);
 }
 
-void health_watch_hear(struct health_watch *watch, const struct supervisor *self,
-                       struct findings *found, const struct message *message)
+static void *start(const struct live_attempt *live)
 {
+    struct health_watch *watch = xcalloc(1, sizeof *watch);
+
+    *watch = (struct health_watch){live, .due = INFINITY};
+    return watch;
+}
+
+static void hear(void *state, const struct message *message)
+{
+    struct health_watch *watch = state;
+    const struct supervisor *self = watch->live->self;
+    struct findings *found = watch->live->found;
+
     if (message->kind != MESSAGE_FACT || !text_equal(message->fact.key, HEALTH_FACT))
         return;
     if (!watch->has_passed && health_report_of(found->nodes, (size_t)message->node).passed) {
@@ -131,12 +153,16 @@ void health_watch_hear(struct health_watch *watch, const struct supervisor *self
     }
 }
 
-bool health_watch_is_overdue(struct health_watch *watch, const struct supervisor *self,
-                             struct findings *found)
+static double give_up_on_overdue(void *state, double now)
 {
-    if (clock_steady() < watch->due)
-        return false;
-    AUTO_FREE char *waited = duration_format(patience(self));
+    struct health_watch *watch = state;
+    struct findings *found = watch->live->found;
+
+    if (watch_is_stopping(watch->live->watch))
+        return INFINITY;
+    if (now < watch->due)
+        return watch->due;
+    AUTO_FREE char *waited = duration_format(patience(watch->live->self));
     watch->due = INFINITY;
     for (long node = found->shape.first_node;
          node < found->shape.first_node + found->shape.own_nodes; node++)
@@ -144,7 +170,13 @@ bool health_watch_is_overdue(struct health_watch *watch, const struct supervisor
             accuse(found, node,
                    xformat("it had not reported %s after the others; a shared disk may hang there",
                            waited));
-    return true;
+    watch_stop(watch->live->watch, FAILURE_GRACE);
+    return INFINITY;
+}
+
+static void wait_longer(void *state, double seconds)
+{
+    ((struct health_watch *)state)->due += seconds;
 }
 
 static bool strike_out(const struct supervisor *self, struct findings *found)
@@ -170,24 +202,28 @@ static bool strike_out(const struct supervisor *self, struct findings *found)
     return true;
 }
 
-bool health_conclude(const struct supervisor *self, struct findings *found)
+/* Ends a run whose check keeps failing, and remembers the nodes against which there is evidence. */
+static void conclude(const struct supervisor *self, struct findings *found)
 {
-    bool has_failed = false;
-
     for (long node = 0; node < found->shape.nodes; node++) {
-        has_failed = has_failed || found->faults[node];
+        found->was_kept_back = found->was_kept_back || found->faults[node];
         /* On this machine there is no other node to go to. */
         if (found->faults[node] && self->job)
             blame_host(found, host_of(self, node), found->faults[node]);
     }
-    if (has_failed && !self->job && found->problem)
+    if (found->was_kept_back && !self->job && found->problem)
         string_replace(&found->problem, xformat("failed its health check: %s", found->problem));
     bool is_in_doubt = failed_everywhere(found->nodes);
     if (!self->job || (is_in_doubt && strike_out(self, found)))
-        return has_failed;
+        return;
     /* The next worker must stay off it, whatever turns out to be true. */
     for (size_t i = 0; (!is_in_doubt || self->allocation->slot) && i < found->bad_hosts.count; i++)
         remember(self, found->bad_hosts.items[i],
                  json_get_text(found->host_faults, found->bad_hosts.items[i]), !is_in_doubt);
-    return has_failed;
 }
+
+const struct hook health_hook = {.start = start,
+                                 .hear = hear,
+                                 .tick = give_up_on_overdue,
+                                 .was_absent = wait_longer,
+                                 .examine = conclude};

@@ -1,9 +1,12 @@
-#include "exec/supervise/log_copy.h"
-
+/*
+ * A task's `output` and `error`: its ranks' lines, copied from the logs as they grow. The
+ * supervisor alone writes them, since appends from several hosts overwrite one another on NFS.
+ */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "exec/supervise/hooks.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
@@ -83,9 +86,9 @@ static json_t *pattern_values(const struct supervisor *self)
     return values;
 }
 
-struct log_copy *log_copy_start(const struct supervisor *self, struct loop *loop,
-                                struct strvec *notices)
+static void *start(const struct live_attempt *live)
 {
+    const struct supervisor *self = live->self;
     const struct assignment *run = self->run;
     long attempt = attempts_last(&self->attempts)->number;
 
@@ -100,17 +103,17 @@ struct log_copy *log_copy_start(const struct supervisor *self, struct loop *loop
                               .records = run->records,
                               .unfinished = xcalloc(2 * (size_t)rank_count, sizeof(struct strbuf)),
                               .rank_count = rank_count,
-                              .notices = notices,
+                              .notices = &live->found->notices,
                               .due = clock_steady() + 1};
-    output_files_open(run, values, attempt == 1, copy->files, notices);
-    loop_timer(loop, &copy->due, keep_up, copy);
+    output_files_open(run, values, attempt == 1, copy->files, copy->notices);
+    loop_timer(live->loop, &copy->due, keep_up, copy);
     return copy;
 }
 
-void log_copy_finish(struct log_copy *copy)
+static void finish(void *state)
 {
-    if (!copy)
-        return;
+    struct log_copy *copy = state;
+
     keep_up(copy);
     for (long i = 0; i < 2 * copy->rank_count; i++) {
         struct strbuf *text = &copy->unfinished[i];
@@ -124,5 +127,6 @@ void log_copy_finish(struct log_copy *copy)
     fd_close(&copy->files[LOG_ERR]);
     log_reader_close(copy->reader);
     free(copy->unfinished);
-    free(copy);
 }
+
+const struct hook log_copy_hook = {.start = start, .finish = finish};

@@ -1,6 +1,8 @@
 #include "exec/supervise/metric_follower.h"
 
+#include "exec/supervise/hooks.h"
 #include "os/clock.h"
+#include "plugins/metrics/ledger.h"
 #include "plugins/metrics/metrics.h"
 
 enum {
@@ -27,17 +29,49 @@ static void plan_next(void *context)
     follower->due = now + MIN(SHORTEST_PAUSE + (now - follower->began) / 10, LONGEST_PAUSE);
 }
 
-void metric_follower_start(struct metric_follower *follower, struct loop *loop,
-                           struct metric_run run)
+static void note_files(struct supervisor *self)
 {
-    *follower = (struct metric_follower){
-        run, {.work = read_on, .done = plan_next, .context = follower}, .began = clock_steady()};
-    plan_next(follower);
-    loop_background_call(loop, &follower->background);
-    loop_timer(loop, &follower->due, begin_reading, follower);
+    struct metric_run run = metric_run_of(self->run, &self->attempts);
+
+    ledger_begin(&run);
 }
 
-void metric_follower_stop(struct metric_follower *follower)
+static void disown_files(struct supervisor *self)
 {
-    background_call_stop(&follower->background);
+    struct metric_run run = metric_run_of(self->run, &self->attempts);
+
+    ledger_disown(&run);
 }
+
+static void *start(const struct live_attempt *live)
+{
+    struct metric_follower *follower = xcalloc(1, sizeof *follower);
+
+    *follower = (struct metric_follower){metric_run_of(live->self->run, &live->self->attempts),
+                                         {.work = read_on, .done = plan_next, .context = follower},
+                                         .began = clock_steady()};
+    plan_next(follower);
+    loop_background_call(live->loop, &follower->background);
+    loop_timer(live->loop, &follower->due, begin_reading, follower);
+    return follower;
+}
+
+static void stop(void *state)
+{
+    background_call_stop(&((struct metric_follower *)state)->background);
+}
+
+static void keep_files(const struct supervisor *self, struct findings *found)
+{
+    struct metric_run run = metric_run_of(self->run, &self->attempts);
+
+    /* When one of several ranks fails, the others are killed. */
+    ledger_keep(&run,
+                found->exit_count && found->end.exit_code < (found->exit_count > 1 ? 1 : 128));
+}
+
+const struct hook metrics_hook = {.claimed = note_files,
+                                  .prepared = disown_files,
+                                  .start = start,
+                                  .stop = stop,
+                                  .examine = keep_files};

@@ -10,7 +10,3 @@ struct metric_follower {
     double began;
     double due;
 };
-
-void metric_follower_start(struct metric_follower *follower, struct loop *loop,
-                           struct metric_run run);
-void metric_follower_stop(struct metric_follower *follower);

@@ -42,17 +42,12 @@ static void take_hosts(struct supervisor *self)
         text_equal(hosts->items[0], working->own_host) ? NULL : working->own_host;
 }
 
-static bool has_spares(const struct supervisor *self)
-{
-    return self->scheduler && self->run->shape.spare_nodes;
-}
-
 void placement_open(struct supervisor *self, const struct allocation *job)
 {
     self->placement = xcalloc(1, sizeof *self->placement);
     *self->placement = (struct placement){.job = job, .working = *job};
     self->allocation = &self->placement->working;
-    if (!has_spares(self))
+    if (!supervisor_has_spares(self))
         return;
     self->placement->working.place.hosts = (struct strvec){0};
     take_hosts(self);
@@ -60,7 +55,7 @@ void placement_open(struct supervisor *self, const struct allocation *job)
 
 void placement_close(struct supervisor *self)
 {
-    if (has_spares(self))
+    if (supervisor_has_spares(self))
         strvec_free(&self->placement->working.place.hosts);
     self->run->shape.hosts = NULL;
     free(self->placement->host_list);
@@ -73,7 +68,7 @@ void placement_idle_spares(const struct supervisor *self, struct strvec *hosts)
     const struct placement *placement = self->placement;
     const struct strvec *all = &placement->job->place.hosts;
 
-    for (size_t i = 0; has_spares(self) && i < all->count; i++)
+    for (size_t i = 0; supervisor_has_spares(self) && i < all->count; i++)
         if (!strvec_has(&placement->unfit, all->items[i]) &&
             !strvec_has(&placement->working.place.hosts, all->items[i]))
             strvec_add(hosts, all->items[i]);
@@ -141,7 +136,7 @@ bool placement_stay(struct supervisor *self, const struct findings *found, enum 
     /* A second stall on the same nodes casts doubt on them. */
     if (!end->node_failed)
         return end->stalled && !end->asked && !stalled_before && !found->lingers;
-    if (!has_spares(self) || !found->bad_hosts.count ||
+    if (!supervisor_has_spares(self) || !found->bad_hosts.count ||
         !has_nodes_without(self, &found->bad_hosts) || !shut_out_last(self, found))
         return false;
     take_hosts(self);
@@ -203,7 +198,7 @@ static void avoid_remembered(const struct supervisor *self, json_t *settings, ch
 struct next_nodes placement_next_nodes(const struct supervisor *self)
 {
     const struct shape *shape = &self->run->shape;
-    long most = has_spares(self) ? shape->nodes + shape->spare_nodes : 0;
+    long most = supervisor_has_spares(self) ? shape->nodes + shape->spare_nodes : 0;
     struct next_nodes nodes = {nodes_to_avoid(self), .fewest = most, .most = most};
     AUTO_JSON *settings = json_copy(self->run->settings);
 

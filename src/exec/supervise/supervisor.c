@@ -89,6 +89,11 @@ void supervisor_learn(struct supervisor *self, struct notice notice)
     set_deadline(self, notice.end - reserve, INFINITY);
 }
 
+bool supervisor_has_spares(const struct supervisor *self)
+{
+    return self->scheduler && self->run->shape.spare_nodes;
+}
+
 bool supervisor_note_signal(struct supervisor *self, int number)
 {
     bool ends_us = number == SIGTERM || number == SIGINT || number == SIGHUP;

@@ -6,7 +6,8 @@
 
 enum {
     ASK_TIMEOUT = 10,
-    HURRIED_TIMEOUT = 3
+    HURRIED_TIMEOUT = 3,
+    HEARTBEAT_SECONDS = 5 /* How often an agent says that it is there, in a job with spares. */
 };
 
 /* Times are on the steady clock, and INFINITY means never. */
@@ -54,6 +55,8 @@ void supervisor_start_clock(struct supervisor *self);
 void supervisor_learn(struct supervisor *self, struct notice notice);
 /* Blocks for up to ASK_TIMEOUT, and learns nothing. */
 struct notice supervisor_ask(const struct supervisor *self);
+
+bool supervisor_has_spares(const struct supervisor *self);
 
 /* Notes TERM and its like. True if `number` was one of them. */
 bool supervisor_note_signal(struct supervisor *self, int number);

@@ -6,19 +6,17 @@
 
 #include "base/text.h"
 #include "exec/supervise/deletion.h"
-#include "exec/supervise/early_stopper.h"
 #include "exec/supervise/fleet.h"
-#include "exec/supervise/health_watch.h"
-#include "exec/supervise/heartbeats.h"
-#include "exec/supervise/log_copy.h"
-#include "exec/supervise/metric_follower.h"
-#include "exec/supervise/progress.h"
+#include "exec/supervise/hooks.h"
 #include "exec/supervise/rank_binding.h"
 #include "exec/supervise/slot.h"
 #include "exec/supervise/steps.h"
 #include "exec/supervise/succession.h"
 #include "os/clock.h"
+#include "os/file.h"
 #include "os/loop.h"
+#include "plugins/metrics/metrics.h"
+#include "store/checkpoint.h"
 
 enum {
     PROBE_RETRY = 15,
@@ -33,17 +31,15 @@ enum {
 
 /* After a failure, the ranks that it brings down may exit by themselves; then TERM, then KILL. */
 static const double failure_pause = 0.25;
-static const double failure_grace = 0.5;
 
 struct watch {
     struct supervisor *self;
     struct findings *found;
     struct fleet fleet;
     struct steps steps;
-    struct heartbeats heartbeats;
+    struct live_attempt live;
     bool owes_training_record;
     struct rank_binding binding;
-    struct health_watch health;
     bool aborting;
     bool warning_sent;
     bool stopping;
@@ -101,7 +97,7 @@ struct begin attempt_begin(const struct supervisor *self)
         .has_survivors = self->allocation->step && succession_is_in_doubt(self),
         .records_exit = self->job && shape->nodes + shape->spare_nodes == 1 && !shape->own_steps,
         .announce_every = self->policy.stall / 10,
-        .report_every = heartbeats_interval(self),
+        .report_every = supervisor_has_spares(self) ? HEARTBEAT_SECONDS : 0,
         .gpus = place->gpus};
 }
 
@@ -125,7 +121,7 @@ static void start_step(struct watch *watch)
     name_meeting_place(watch, start);
     if (rank_binding_start(&watch->binding, watch->self, watch->found, start, &err) < 0) {
         findings_add_problem(watch->found, 1, err.message);
-        stop(watch, failure_grace, false);
+        stop(watch, FAILURE_GRACE, false);
         return;
     }
     fleet_broadcast(&watch->fleet, &message);
@@ -158,7 +154,7 @@ static void finish_drop(void *context)
         return;
     }
     findings_add_problem(watch->found, 1, answer->length ? answer->data : "drop_caches was killed");
-    stop(watch, failure_grace, false);
+    stop(watch, FAILURE_GRACE, false);
 }
 
 /* Every agent is ready: for the first step, or again after one. */
@@ -167,7 +163,7 @@ static void next_step(struct watch *watch)
     watch->stop_at = INFINITY;
     watch->aborting = false;
     if (watch->term_handled || !steps_next(&watch->steps, watch->self, watch->found))
-        stop(watch, failure_grace, false);
+        stop(watch, FAILURE_GRACE, false);
     else if (watch->steps.drops_caches)
         background_call_start(&watch->drop);
     else
@@ -178,7 +174,7 @@ static void next_step(struct watch *watch)
 static void stop_after_failure(struct watch *watch)
 {
     if (watch->steps.current != STEP_TRIAL) {
-        stop(watch, failure_grace, false);
+        stop(watch, FAILURE_GRACE, false);
         return;
     }
     fleet_broadcast(&watch->fleet, &(struct message){.kind = MESSAGE_ABORT});
@@ -221,24 +217,29 @@ static void record_cause(struct watch *watch, enum ended_by cause)
     supervisor_record(watch->self, &(struct attempt_facts){EVENT_INTERRUPTED, .ended_by = cause});
 }
 
-/* A run whose ranks have all ended by themselves has done its work, however poor that is. */
-static void warn_straggler(void *context)
+void watch_warn(struct watch *watch, enum ended_by cause)
 {
-    struct watch *watch = context;
-
     if (watch->stopping || findings_all_ranks_ended(watch->found))
         return;
-    record_cause(watch, ENDED_SEARCH);
+    record_cause(watch, cause);
     if (!watch->warning_sent)
         send_warning(watch);
 }
 
-static void stop_straggler(void *context)
+void watch_stop(struct watch *watch, double grace)
 {
-    struct watch *watch = context;
+    if (!watch->stopping)
+        stop(watch, grace, false);
+}
 
-    if (!watch->stopping && watch->found->end.fell_behind)
-        stop(watch, MAX(early_stopper_grace(watch->self), STOP_GRACE), false);
+bool watch_is_stopping(const struct watch *watch)
+{
+    return watch->stopping;
+}
+
+void watch_give_up(struct watch *watch, double at)
+{
+    watch->give_up_at = at;
 }
 
 static void finish_probe(void *context)
@@ -331,7 +332,7 @@ static void excuse_absence(struct watch *watch, double seconds)
 {
     watch->active_at = MIN(watch->active_at + seconds, clock_steady());
     watch->steps.due_at += seconds;
-    watch->health.due += seconds;
+    hooks_excuse_absence(&watch->live, seconds);
     watch->give_up_at += watch->term_handled ? 0 : seconds;
     if (!watch->self->scheduler)
         return;
@@ -368,7 +369,7 @@ static void on_child(void *context, pid_t pid, int status)
     struct watch *watch = context;
 
     if (fleet_reaped(&watch->fleet, pid) && status && !watch->stopping)
-        stop(watch, failure_grace, false);
+        stop(watch, FAILURE_GRACE, false);
 }
 
 static void read_messages(void *context)
@@ -388,21 +389,29 @@ static void read_messages(void *context)
             fleet_broadcast(&watch->fleet, &answer);
         }
         link->is_idle = message.kind == MESSAGE_IDLE;
-        heartbeats_hear(&watch->heartbeats, &message);
         watch->active_at = message.kind == MESSAGE_PRESENT ? watch->active_at : now;
-        health_watch_hear(&watch->health, watch->self, found, &message);
+        hooks_hear(&watch->live, &message);
         watch->wants_probe = watch->wants_probe ||
                              (message.kind == MESSAGE_TERMINATED && !watch->self->notice.preempted);
     }
     if (watch->stopping)
         return;
     if (found->problem)
-        stop(watch, failure_grace, false);
+        stop(watch, FAILURE_GRACE, false);
     else if (found->ready_count == found->shape.own_nodes)
         next_step(watch);
     else if (found->failure.exit.rank >= 0 && !findings_all_ranks_ended(found) &&
              !findings_ranks_are_leaving(found) && !watch->aborting)
         watch->stop_at = MIN(watch->stop_at, now + failure_pause);
+}
+
+/* Changes with the checkpoint, and with the metrics file. */
+static struct hash progress_stamp(const struct assignment *run)
+{
+    AUTO_FREE char *metrics = metrics_path(run->records);
+    AUTO_FREE char *text = xformat("%s %ld", checkpoint_stamp(run).hex, file_size(metrics));
+
+    return hash_text(text);
 }
 
 static void check_progress(struct watch *watch, double now)
@@ -449,11 +458,7 @@ static double run_timers(struct watch *watch, double now)
 
     if (watch->self->terminated_at > 0 && !watch->term_handled)
         on_term(watch);
-    if (watch->heartbeats.lost && !watch->stopping)
-        stop(watch, failure_grace, false);
-    if (watch->heartbeats.lost &&
-        found->done_count + watch->heartbeats.lost >= found->shape.own_nodes)
-        watch->give_up_at = now;
+    double hooks_due = hooks_tick(&watch->live, now);
     if (now >= next_probe(watch)) {
         watch->wants_probe = false;
         watch->probe_began = now;
@@ -463,9 +468,8 @@ static double run_timers(struct watch *watch, double now)
         watch->stop_at = INFINITY;
     if (now >= watch->stop_at)
         stop_after_failure(watch);
-    if (!watch->stopping && (steps_preflight_failed(&watch->steps, watch->self, found, now) ||
-                             health_watch_is_overdue(&watch->health, watch->self, found)))
-        stop(watch, failure_grace, false);
+    if (!watch->stopping && steps_preflight_failed(&watch->steps, watch->self, found, now))
+        stop(watch, FAILURE_GRACE, false);
     /* Ranks that have all ended in time are not cut off by a limit that passes in the clean-up. */
     if (watch->stopping || isfinite(watch->stop_at) || watch->doubts_times ||
         (findings_all_ranks_ended(found) && !found->outside_terms))
@@ -487,7 +491,7 @@ static double run_timers(struct watch *watch, double now)
         return watch->give_up_at;
     double next = MIN(MIN(stop_at, next_probe(watch)),
                       MIN(watch->check_progress_at, watch->check_journal_at));
-    next = MIN(next, MIN(watch->steps.due_at, watch->health.due));
+    next = MIN(next, MIN(watch->steps.due_at, hooks_due));
     return watch->warning_sent ? next : MIN(next, times->warn_at);
 }
 
@@ -496,7 +500,6 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     double now = clock_steady();
     AUTO_LOOP loop = {0};
     double wake_at;
-    struct metric_follower metrics;
     AUTO_ERROR err = {0};
     struct watch watch = {
         .self = self,
@@ -506,7 +509,7 @@ void watch_attempt(struct supervisor *self, struct findings *found)
         .give_up_at = INFINITY,
         .check_journal_at = now + JOURNAL_CHECK,
         .steps = steps_begin(self),
-        .health = HEALTH_WATCH_NEW,
+        .live = {self, found, &loop, .watch = &watch},
         .drop = {.work = drop_caches, .done = finish_drop, .context = &watch},
         .probe = {.work = ask_scheduler, .done = finish_probe, .context = &watch},
         .probe_began = self->asked_at,
@@ -524,13 +527,9 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     }
     loop_background_call(&loop, &watch.probe);
     loop_background_call(&loop, &watch.drop);
-    heartbeats_start(&watch.heartbeats, &loop, self, found);
     rank_binding_open(&watch.binding, &watch.fleet, &loop);
     loop_timer(&loop, &watch.binding.lost_at, on_bindings_lost, &watch);
-    metric_follower_start(&metrics, &loop, metric_run_of(self->run, &self->attempts));
-    struct log_copy *copy = log_copy_start(self, &loop, &found->notices);
-    struct early_stopper stopper = {self, found, warn_straggler, stop_straggler, .context = &watch};
-    early_stopper_start(&stopper, &loop);
+    hooks_start(&watch.live);
     loop_signals(&loop, &self->signals, on_signal, on_child, &watch);
     loop_timer(&loop, &watch.end_saving_at, end_saving, &watch);
     loop_timer(&loop, &wake_at, NULL, NULL);
@@ -554,10 +553,8 @@ void watch_attempt(struct supervisor *self, struct findings *found)
     steps_free(&watch.steps);
     background_call_stop(&watch.probe);
     background_call_stop(&watch.drop);
-    heartbeats_stop(&watch.heartbeats);
     rank_binding_stop(&watch.binding);
-    metric_follower_stop(&metrics);
-    early_stopper_stop(&stopper);
+    hooks_stop(&watch.live);
     fleet_end(&watch.fleet);
-    log_copy_finish(copy);
+    hooks_finish(&watch.live);
 }

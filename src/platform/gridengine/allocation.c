@@ -66,15 +66,21 @@ static enum ended_by ended_by(const struct allocation *self, long log_start)
                                    : ENDED_NOT_YET;
 }
 
-static bool node_is_lost(const char *host, bool given_up)
+static bool node_is_lost(const char *hosts, bool given_up)
 {
     const char *port = env_own("SGE_EXECD_PORT") ?: "6445";
-    AUTO_RESULT result = {0};
-    struct command ping = {.argv = WORDS("qping", "-info", host, port, "execd", "1"),
-                           .timeout = PING_TIMEOUT};
+    AUTO_STRVEC names = {0};
 
     (void)given_up;
-    return command_run(&ping, &result, NULL) < 0 && result.exit_code != 127;
+    strvec_split(&names, hosts, ',');
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_RESULT result = {0};
+        struct command ping = {.argv = WORDS("qping", "-info", names.items[i], port, "execd", "1"),
+                               .timeout = PING_TIMEOUT};
+        if (command_run(&ping, &result, NULL) < 0 && result.exit_code != 127)
+            return true;
+    }
+    return false;
 }
 
 static enum requeue_result requeue(const struct allocation *self)
@@ -215,12 +221,9 @@ static pid_t copy_input(int *inputs, size_t count)
 }
 
 /* Neither qrsh nor the job ends when a node falls silent. */
-static bool has_lost_node(const struct strvec *hosts)
+static bool has_lost_node(const char *hosts)
 {
-    for (size_t i = 0; i < hosts->count; i++)
-        if (node_is_lost(hosts->items[i], false))
-            return !node_is_lost(env_own("HOSTNAME"), false);
-    return false;
+    return node_is_lost(hosts, false) && !node_is_lost(env_own("HOSTNAME"), false);
 }
 
 int grid_step_main(const char *list, const char *const *command)
@@ -251,7 +254,7 @@ int grid_step_main(const char *list, const char *const *command)
             return swap_success(status_to_exit_code(status));
         left -= pid > 0 && pid != copier;
         if (pid <= 0 && !signals_wait(children, PING_SECONDS))
-            misses = has_lost_node(&hosts) ? misses + 1 : 0;
+            misses = has_lost_node(list) ? misses + 1 : 0;
         if (misses > 1)
             return note("a node of %s does not answer", list), EXIT_OWN_FAILURE;
     }

@@ -97,18 +97,22 @@ static enum ended_by ended_by(const struct allocation *self, long offset)
 }
 
 /* Starting a step there tells long before Slurm gives the node up. */
-static bool node_is_lost(const char *host, bool given_up)
+static bool node_is_lost(const char *hosts, bool given_up)
 {
     AUTO_STRVEC env = {0};
+    AUTO_STRVEC names = {0};
     AUTO_RESULT result = {0};
-    const char *const *argv = WORDS("srun", "--overlap", "--nodes=1", "--ntasks=1", "--mpi=none",
-                                    "--nodelist", host, "true");
 
+    strvec_split(&names, hosts, ',');
+    AUTO_FREE char *count = xformat("%zu", names.count);
+    const char *const *argv =
+        WORDS("srun", "--overlap", "--nodes", count, "--ntasks", count, "--ntasks-per-node=1",
+              "--mpi=none", "--nodelist", hosts, "true");
     slurm_step_environment(&env);
     if (!given_up)
         return command_run(&(struct command){.argv = argv, .env = &env, .timeout = NODE_TIMEOUT},
                            &result, NULL) < 0;
-    slurm_run(WORDS("scontrol", "--oneliner", "show", "node", host), 2, &result, NULL);
+    slurm_run(WORDS("scontrol", "--oneliner", "show", "node", hosts), 2, &result, NULL);
     AUTO_JSON *node = slurm_fields(strbuf_text(&result.out));
     return text_contains_any(json_get_text_or(node, "State", ""),
                              WORDS("DOWN", "NOT_RESPONDING", "FAIL", "*"));
