@@ -7,6 +7,13 @@
 
 static char *prefix;
 
+bool looks_like_id(const char *word)
+{
+    return word && isdigit((unsigned char)*word) &&
+           (!word[strspn(word, "0123456789.,-")] ||
+            text_equal(word + strspn(word, "0123456789"), ID_BEST));
+}
+
 void ids_set_host(const char *host)
 {
     string_replace(&prefix, xformat("%s:", host));

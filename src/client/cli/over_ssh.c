@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/ids.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/cli/launch.h"
@@ -60,7 +61,7 @@ static int host_of_ids(const struct subcommand *command, const struct arguments 
             strvec_add(&ids, option_text(args, *name));
     for (size_t i = 0; i < ids.count; i++) {
         AUTO_FREE char *named = host_of_id(ids.items[i]);
-        has_local = has_local || (!named && !ids.items[i][strspn(ids.items[i], "0123456789.,-")]);
+        has_local = has_local || looks_like_id(ids.items[i]);
         if (named && !*host)
             *host = xstrdup(named);
         if (*host && (has_local || (named && !text_equal(named, *host))))

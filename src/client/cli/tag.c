@@ -11,11 +11,6 @@ static void change_free(struct label_change *change)
     strvec_free(&change->removed);
 }
 
-static bool looks_like_id(const char *word)
-{
-    return *word && !word[strspn(word, "0123456789.,-")];
-}
-
 /* Leaves only the ids among the words. */
 static int read_change(struct label_change *change, struct arguments *args, struct error *err)
 {

@@ -1,6 +1,8 @@
 #include "client/cli/target.h"
 
+#include "base/ids.h"
 #include "base/text.h"
+#include "client/view/best_runs.h"
 #include "client/view/describe.h"
 #include "client/view/table.h"
 #include "client/view/words.h"
@@ -100,15 +102,43 @@ static long parse_id(const struct store *store, const char *word, struct ranges 
     const char *rest = word;
     long id;
 
-    if (!number_scan(&rest, &id) ||
-        (*rest && (*rest != '.' || !rest[1] || !ranges_parse(runs, rest + 1))))
-        return error_usage(err, "'%s' is not an id such as 42, 42.3 or 42.1-4%s", word,
+    if (!number_scan(&rest, &id) || (*rest && !text_equal(rest, ID_BEST) &&
+                                     (*rest != '.' || !rest[1] || !ranges_parse(runs, rest + 1))))
+        return error_usage(err, "'%s' is not an id such as 42, 42.3, 42.1-4 or 42.best%s", word,
                            *rest == '_' ? "; for a job's id, use --job" : "");
     if (!store_has(store, id))
         return error_usage(
             err, "there is no submission %ld; 'stint ls' lists them, and --job takes a job's id",
             id);
     return id;
+}
+
+static int choose_best(struct target *target, struct error *err)
+{
+    const struct submission *sub = &target->sub;
+    struct ranges all = {&(struct span){1, sub->plan.run_count}, 1};
+    struct tally tally = submission_tally(sub, NULL);
+    long live = tally.counts[STATE_PENDING] + tally.counts[STATE_RUNNING];
+    long id = sub->plan.id;
+    bool is_ranked = false;
+
+    for (size_t i = 0; i < sub->plan.stage_count; i++)
+        is_ranked = is_ranked || run_is_ranked(&sub->plan, ranges_at(&sub->plan.stages[i].runs, 0));
+    if (!is_ranked)
+        return error_usage(err,
+                           "submission %ld has no minimize or maximize, and so no best run; name "
+                           "the metric, as in: stint path %ld --best min:loss --id",
+                           id, id);
+    target->runs = best_runs(sub, &all, NULL, 1);
+    if (!target->runs.count)
+        return error_usage(
+            err,
+            "no run of submission %ld has completed with a value of its metric; see: stint ls %ld",
+            id, id);
+    if (live)
+        note("run %ld.%ld is the best so far, with %ld yet to end", id, ranges_at(&target->runs, 0),
+             live);
+    return 0;
 }
 
 int target_open(struct target *target, struct invocation *call, const char *word,
@@ -132,6 +162,10 @@ int target_open(struct target *target, struct invocation *call, const char *word
         return -1;
     /* A cancel must get through, whatever else cannot be read. */
     if (need != TARGET_NAMED && trouble_check(err) < 0)
+        return -1;
+
+    if (word && text_ends_with(word, ID_BEST) &&
+        (trouble_check(err) < 0 || choose_best(target, err) < 0))
         return -1;
 
     long count = target->sub.plan.run_count;

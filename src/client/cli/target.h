@@ -1,4 +1,4 @@
-/* The runs that an ID names: 42, 42.3, 42.1-4,7, --job JOB_ID, or the project's latest. */
+/* The runs that an ID names: 42, 42.3, 42.1-4,7, 42.best, --job JOB_ID, or the project's latest. */
 #pragma once
 
 #include "client/cli/cli.h"
