@@ -129,7 +129,7 @@ static int choose_best(struct target *target, struct error *err)
                            "submission %ld has no minimize or maximize, and so no best run; name "
                            "the metric, as in: stint path %ld --best min:loss --id",
                            id, id);
-    target->runs = best_runs(sub, &all, NULL, 1);
+    target->runs = choose_best_runs(sub, &all, NULL, 1);
     if (!target->runs.count)
         return error_usage(
             err,

@@ -20,8 +20,8 @@ static bool has_number(const struct row *row, long column)
     return text && isfinite(number_read(text, &end)) && end > text;
 }
 
-struct ranges best_runs(const struct submission *sub, const struct ranges *runs, const char *order,
-                        long most)
+struct ranges choose_best_runs(const struct submission *sub, const struct ranges *runs,
+                               const char *order, long most)
 {
     AUTO_FREE bool *is_best = xcalloc((size_t)sub->plan.run_count + 1, sizeof *is_best);
     AUTO_ROW_LIST list = {.order = order};
