@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "config/yaml.h"
 #include "core/hydra.h"
 #include "os/file.h"
 
@@ -77,6 +78,18 @@ static int set_from_text(struct layer *layer, const struct setting *setting, con
     return layer_set(layer, setting, map, err);
 }
 
+static int set_from_map(struct layer *layer, const char *text, struct error *err)
+{
+    AUTO_NODE *map = yaml_read("--" SETTINGS_OPTION, 1, text, strlen(text), err);
+
+    if (!map)
+        return -1;
+    for (const char *const *key = WORDS(KEY(run), KEY(needs), KEY(gather)); *key; key++)
+        if (node_get(map, *key))
+            return node_error(node_get(map, *key), err, "%s belongs to a task in stint.yaml", *key);
+    return layer_read(layer, map, err);
+}
+
 static int refuse_unknown(const struct flag *flag, const struct option *options,
                           bool takes_settings, struct error *err)
 {
@@ -135,6 +148,8 @@ static int parse_flag(struct arguments *args, const char *const **argv,
                              : negated ? "false"
                                        : "true",
                              err);
+    if (value && text_equal(option->name, SETTINGS_OPTION))
+        return set_from_map(&args->settings, value, err);
     const char *earlier = json_get_text(args->options, option->name);
     AUTO_FREE char *list =
         earlier && text_ends_with(placeholder, ",...") ? xformat("%s,%s", earlier, value) : NULL;

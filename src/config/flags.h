@@ -4,6 +4,9 @@
 #include "config/config.h"
 #include "config/script.h"
 
+/* The option whose value is a map of settings. */
+#define SETTINGS_OPTION "settings"
+
 struct option {
     const char *name; /* Without dashes. NULL ends a table. */
     char letter;

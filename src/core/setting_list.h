@@ -8,6 +8,8 @@ SETTING(run, "Task", COMMAND, NO_FLAG | FIXED, 0, "COMMAND",
     "A string that bash runs, or a list of words.")
 SETTING(strict, "Task", SWITCH, ON_BY_DEFAULT, 0, NULL,
     "Shell strings stop at their first failure, in a pipe too. Default: true.")
+SETTING(stdin, "Task", LINES, NO_FLAG | FIXED, 0, "LINE",
+    "What each rank reads on its standard input. Default: nothing.")
 SETTING(help, "Task", TEXT, NO_FLAG | FIXED | NEUTRAL, 0, "TEXT",
     "One line for 'stint tasks'.")
 SETTING(needs, "Task", WORDS, NO_FLAG | FIXED | WHOLE, 0, "TASKS",

@@ -12,6 +12,8 @@
 #include "node/handlers.h"
 #include "os/environment.h"
 #include "os/file.h"
+#include "os/path.h"
+#include "os/publish.h"
 #include "os/signals.h"
 #include "plugins/environment/python_hook.h"
 #include "plugins/environment/variables.h"
@@ -145,6 +147,23 @@ void program_words(const struct node_call *call, const json_t *settings, const s
     }
 }
 
+/* A file and not a pipe, so that nobody has to feed a rank that reads slowly or never. */
+int program_open_input(const struct assignment *run, struct error *err)
+{
+    AUTO_FREE char *path = path_join(run->records, RUN_STDIN);
+    const json_t *lines = spec_stdin(run->settings);
+    AUTO_STRBUF text = {0};
+
+    if (!lines)
+        return STDIO_NULL;
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        strbuf_format(&text, "%s\n", json_text_at(lines, i));
+    if (file_publish(path, &text, 0600, DISPOSABLE, err) < 0)
+        return -1;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? error_errno(err, "cannot open %s", path) : fd;
+}
+
 static int start_rank(struct program *program, const struct start *start, long local_rank,
                       const struct strvec *argv, struct error *err)
 {
@@ -153,6 +172,9 @@ static int start_rank(struct program *program, const struct start *start, long l
     AUTO_STRVEC env = {0};
     cpu_set_t cpus;
 
+    if ((how.in = program_open_input(program->call->run, err)) < 0)
+        return 1;
+    AUTO_CLOSE opened = how.in == STDIO_NULL ? -1 : how.in;
     how.argv = strvec_words(argv);
     strvec_add_all(&env, strvec_words(&own.shell.env));
     variables_for_rank(&env, program->call->run, start, program->call->node, local_rank);

@@ -62,3 +62,5 @@ void program_signal(struct program *program, int number, bool only_traced);
 void program_end_spared(const struct program *program);
 /* Tells the supervisor and the log, unless `count` is 0. */
 void program_report_warned(struct program *program, int number, size_t count);
+/* The `stdin` setting as a file to close, or STDIO_NULL if there is none; -1 on error. */
+int program_open_input(const struct assignment *run, struct error *err);

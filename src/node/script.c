@@ -79,6 +79,8 @@ static int start_script(struct program *program, const struct start *start, stru
     if (prepare(program->call, &argv, env, err) < 0)
         return 1;
     int in = open_streams(program->call, env, &program->ranks);
+    if (in == STDIO_NULL && (in = program_open_input(program->call->run, err)) < 0)
+        return 1;
     AUTO_CLOSE opened = in == STDIO_NULL ? -1 : in;
     struct spawn how = ranks_process(&program->ranks, 0);
     how.argv = strvec_words(&argv);

@@ -95,6 +95,7 @@
 #define RUN_LINK "link-%s.json"
 #define RUN_NOTIFIED "notified-%ld"
 #define RUN_SCRATCH "scratch-%ld-%ld"
+#define RUN_STDIN "stdin"
 #define RUN_SCRIPT "script"
 #define RUN_STAND_INS "stand-ins"
 #define RUN_TERMINAL "terminal"

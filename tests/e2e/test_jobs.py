@@ -88,3 +88,11 @@ def test_an_element_of_an_array_asks_only_about_itself(on_cluster):
     user.finish(user.submit("n=1..3", "--", "true"))
     # The last one has the array's own id.
     assert set((user.home / "asked").read_text().split()) == {"2", "3", "1_3"}
+
+
+def test_each_rank_reads_all_of_the_stdin_setting(user):
+    settings = '{stdin: [one, "t w o"], nproc_per_node: 2}'
+    user.stint("run", "--settings", settings, "--", "cat")
+    assert [user.output(1, "--rank", rank) for rank in (0, 1)] == ["one\nt w o\n"] * 2
+    assert "'gpus'" in user.refused("run", "--settings", '{"gpsu": 1}', "--", "true")
+    assert "stint.yaml" in user.refused("run", "--settings", "{needs: a}", "--", "true")

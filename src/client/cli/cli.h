@@ -65,6 +65,8 @@ struct subcommand {
 #define OPTION_DRY_RUN OPTION("dry-run", 0, NULL, "Print what would run, and submit nothing.")
 #define OPTION_FROM                                                                                \
     OPTION("from", 0, "ID", "Reuse the completed stages of this earlier submission.")
+#define OPTION_SETTINGS                                                                            \
+    OPTION(SETTINGS_OPTION, 0, "MAP", "Settings in YAML or JSON, also those that have no flag.")
 #define OPTION_SKIP_DONE                                                                           \
     OPTION("skip-done", 0, NULL, "Take over the completed runs that are the same work.")
 #define OPTION_COMMANDS                                                                            \

@@ -133,8 +133,8 @@ static bool wants_terminal(const struct plan *plan)
     bool plain = plan->run_count == 1 && stage_is_housekeeping(stage);
 
     for (const char *const *key =
-             WORDS(KEY(time), KEY(stall), KEY(trials), KEY(preflight), KEY(drop_caches), KEY(tmux),
-                   KEY(nodes), KEY(nproc_per_node));
+             WORDS(KEY(time), KEY(stdin), KEY(stall), KEY(trials), KEY(preflight), KEY(drop_caches),
+                   KEY(tmux), KEY(nodes), KEY(nproc_per_node));
          *key; key++)
         plain = plain && !json_object_get(stage->settings, *key);
     return plain;

@@ -14,8 +14,8 @@ const struct subcommand run_command = {
                "status is the program's, 124 on timeout, and 1 for any other end short of "
                "completed. For several it is 0 or 1.",
     .examples = "stint run -- python train.py\nstint run train lr=0.1 --gpus 1 -- --debug",
-    .options =
-        OPTIONS(OPTION_COMMANDS, OPTION_FROM, OPTION_SKIP_DONE, OPTION_DRY_RUN, OPTION_VERBOSE),
+    .options = OPTIONS(OPTION_COMMANDS, OPTION_SETTINGS, OPTION_FROM, OPTION_SKIP_DONE,
+                       OPTION_DRY_RUN, OPTION_VERBOSE),
     .most_words = SIZE_MAX,
     .takes_settings = true,
     .takes_scripts = true,

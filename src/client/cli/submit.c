@@ -22,8 +22,9 @@ const struct subcommand submit_command = {
     .examples = "stint submit train lr=1e-3,3e-4 seed=0..4 -t 24h\nstint submit lr=0.1,0.2 -- "
                 "python train.py --lr {lr}\nstint submit -t 4h job.sbatch arg1\n./my_jobs.py | "
                 "stint submit --commands -",
-    .options = OPTIONS(OPTION_COMMANDS, OPTION_FROM, OPTION_SKIP_DONE, OPTION_DRY_RUN,
-                       OPTION_VERBOSE, {"json", 0, NULL, "With --dry-run, print JSON."}),
+    .options =
+        OPTIONS(OPTION_COMMANDS, OPTION_SETTINGS, OPTION_FROM, OPTION_SKIP_DONE, OPTION_DRY_RUN,
+                OPTION_VERBOSE, {"json", 0, NULL, "With --dry-run, print JSON."}),
     .most_words = SIZE_MAX,
     .takes_settings = true,
     .takes_scripts = true,
