@@ -69,3 +69,8 @@ def frameworks():
     loggers = ["tensorboard", "wandb", "mlflow-skinny"]
     # LightningCLI needs the first. With an older httpcore, Transformers cannot be imported.
     return conda_forge("python=3.12", *trainers, *loggers, "jsonargparse", "httpcore>=1")
+
+
+def trackers():
+    """W&B, MLflow with what its database needs, and pandas."""
+    return conda_forge("python=3.12", "wandb", "mlflow-skinny", "sqlalchemy", "alembic", "pandas")
