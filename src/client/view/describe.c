@@ -108,6 +108,7 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     set_owned(object, "dir", describe_folder(sub, run));
     set_owned(object, "command", run_command_text(settings, params));
     json_object_set_new(object, "params", pipeline_shown_params(&sub->plan, run->index, params));
+    json_object_set_new(object, "config", run_config(sub, run));
     AUTO_METRIC_SUMMARY metrics = run_metrics(sub, run);
     json_object_set(object, "metrics", metrics.values);
     copy_key(object, settings, KEY(minimize));

@@ -10,25 +10,46 @@ enum {
     MOST_NOTES = 3
 };
 
-static struct metric_run origin_of(const struct submission *sub, const struct run *run)
+static json_t *later_patterns;
+
+void run_metrics_use_patterns(json_t *patterns)
+{
+    json_decref(later_patterns);
+    later_patterns = json_incref(patterns);
+}
+
+bool run_metrics_are_read_again(void)
+{
+    return later_patterns;
+}
+
+struct metric_run run_metric_origin(const struct submission *sub, const struct run *run)
 {
     long index = run->index;
     const struct submission *origin = submission_origin(sub, &index);
 
-    return (struct metric_run){sub->store, &origin->plan, index, &origin->runs[index - 1].attempts};
+    return (struct metric_run){sub->store, &origin->plan, index, &origin->runs[index - 1].attempts,
+                               later_patterns};
 }
 
 struct metric_summary run_metrics(const struct submission *sub, const struct run *run)
 {
-    struct metric_run origin = origin_of(sub, run);
+    struct metric_run origin = run_metric_origin(sub, run);
 
     return metrics_recent(&origin);
+}
+
+json_t *run_config(const struct submission *sub, const struct run *run)
+{
+    struct metric_run origin = run_metric_origin(sub, run);
+
+    return metrics_config(&origin);
 }
 
 json_t *run_curves(const struct submission *sub, const struct run *run,
                    const struct curve_request *request)
 {
-    struct metric_run origin = origin_of(sub, run);
+    struct metric_run origin = run_metric_origin(sub, run);
 
     return curves_read(&origin, request);
 }
@@ -75,12 +96,12 @@ static bool take_recorded(struct best *best, const struct attempt *attempt)
 json_t *run_best_value(const struct submission *sub, const struct run *run, const char *metric,
                        bool is_highest)
 {
-    struct metric_run origin = origin_of(sub, run);
+    struct metric_run origin = run_metric_origin(sub, run);
     struct best best = {metric, .is_highest = is_highest};
     AUTO_METRIC_READER reader = {{.is_last = true}, .on_value = take_sample, .context = &best};
-    bool is_on_record = true;
+    bool is_on_record = !later_patterns;
 
-    for (size_t i = 0; i < origin.attempts->count; i++)
+    for (size_t i = 0; i < origin.attempts->count && !json_object_get(later_patterns, metric); i++)
         is_on_record = take_recorded(&best, &origin.attempts->items[i]) && is_on_record;
     if (!is_on_record)
         metric_reader_read(&reader, &origin);

@@ -28,8 +28,8 @@ bool run_starts_over(const struct supervisor *self, const struct attempt_end *en
     if (!self->policy.checks_steps || end->attempts < IDLE_ATTEMPT_LIMIT ||
         !ran_out_of_time(ended_by_of(end), end->warned))
         return false;
-    AUTO_FREE struct step_span *spans =
-        metrics_steps(&(struct metric_run){run->store, run->plan, run->index, &self->attempts});
+    struct metric_run measured = metric_run_of(run, &self->attempts);
+    AUTO_FREE struct step_span *spans = metrics_steps(&measured);
     const struct step_span *latest = &spans[self->attempts.count - 1];
     const struct step_span *earliest = latest;
     double furthest = latest->first;

@@ -186,4 +186,4 @@ static void read_files(struct metric_reader *reader, const struct metric_scope *
     }
 }
 
-const struct metric_source csv_source = {is_metrics_csv, read_files};
+const struct metric_source csv_source = {is_metrics_csv, .read = read_files};

@@ -115,12 +115,15 @@ static json_t *change_of(const struct ledger *self, const char *name, struct met
     struct metric_file now = {name, .size = info.st_size, .mark = mark.hex,
                               .modified =
                                   (double)info.st_mtim.tv_sec + (double)info.st_mtim.tv_nsec / 1e9};
+    int source = source_of(path);
+    bool is_appended = source < 0 || !metric_sources[source]->is_never_appended;
     bool goes_on = source_has_mark(fd, before.size, before.mark);
 
     /* A run that writes the very bytes that another left there has still written them. */
-    if (goes_on && now.size == before.size && (before.copy || now.modified == before.modified))
+    if (goes_on && now.size == before.size &&
+        ((before.copy && is_appended) || now.modified == before.modified))
         return NULL;
-    now.from = goes_on && now.size > before.size ? before.size : 0;
+    now.from = goes_on && now.size > before.size && is_appended ? before.size : 0;
     now.attempt = attempt_at(self, now.modified);
     return record_write(fields, &now, json_object());
 }
@@ -217,7 +220,8 @@ static void inherit(struct ledger *self, const json_t *origin)
 {
     AUTO_PLAN plan = {0};
     CLEANUP(attempts_free) struct attempts attempts = {0};
-    struct metric_run old = {self->run->store, &plan, json_get_long(origin, "index"), &attempts};
+    struct metric_run old = {self->run->store, &plan, json_get_long(origin, "index"),
+                             .attempts = &attempts};
     json_t *entry;
     size_t i;
 

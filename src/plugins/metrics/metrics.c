@@ -2,9 +2,12 @@
 
 #include "base/units.h"
 #include "os/clock.h"
+#include "os/path.h"
 #include "plugins/metrics/ledger.h"
 #include "plugins/metrics/number.h"
+#include "plugins/metrics/run_config.h"
 #include "plugins/metrics/saved.h"
+#include "store/records.h"
 
 /* A supervisor may have only seconds left, so even the search for the record has an end. */
 enum {
@@ -25,7 +28,7 @@ void metric_summary_free(struct metric_summary *summary)
 /* An attempt's record sums up those before it. `covered` receives how many that are. */
 static struct metric_summary recorded(const struct attempts *attempts, size_t *covered)
 {
-    struct metric_summary summary = {json_object(), json_array(), NULL};
+    struct metric_summary summary = {json_object(), .notes = json_array()};
 
     for (*covered = attempts->count; *covered > 0; --*covered) {
         AUTO_FACTS facts = attempt_facts(&attempts->items[*covered - 1]);
@@ -72,8 +75,11 @@ static void note_idle_patterns(struct metric_summary *summary, const struct metr
     AUTO_JSON *settings = plan_run_settings(run->plan, run->index);
     const char *name;
     json_t *pattern;
+    AUTO_JSON *patterns = json_object();
 
-    json_object_foreach (spec_metrics(settings), name, pattern) {
+    json_object_update(patterns, spec_metrics(settings));
+    json_object_update(patterns, run->patterns);
+    json_object_foreach (patterns, name, pattern) {
         AUTO_FREE char *text =
             xformat("the pattern of metric '%s' has matched no line of the output", name);
         if (json_is_string(pattern) && !json_object_get(summary->values, name) &&
@@ -124,11 +130,29 @@ static struct metric_summary read_to_end(struct metric_reader *reader, const str
     return summary;
 }
 
+static char *config_path(const struct metric_run *run)
+{
+    AUTO_FREE char *records = records_folder(run->plan, run->index);
+
+    return path_join(records, RUN_CONFIG);
+}
+
+/* It can be large, so it is no part of an attempt's record, which every listing reads. */
+static bool publish_config(const struct metric_reader *reader, const struct metric_run *run)
+{
+    AUTO_FREE char *path = config_path(run);
+    AUTO_JSON *config = json_object();
+
+    run_config_collect(reader, config);
+    return json_object_size(config) && json_file_publish(path, config, 0644, DISPOSABLE, NULL) == 0;
+}
+
 struct metric_summary metrics_latest(const struct metric_run *run)
 {
     AUTO_METRIC_READER reader = {0};
     struct metric_summary summary = read_to_end(&reader, run);
 
+    summary.has_config = publish_config(&reader, run);
     summary.ranges = reader.has_gaps || !json_object_size(summary.values) ? NULL : json_object();
     for (size_t i = 0; summary.ranges && i < reader.count; i++) {
         const struct metric *metric = &reader.metrics[i];
@@ -157,17 +181,62 @@ struct step_span *metrics_steps(const struct metric_run *run)
     return spans;
 }
 
+static bool is_open(const struct metric_run *run)
+{
+    return run->attempts->count && attempts_last(run->attempts)->verdict == VERDICT_NONE;
+}
+
+static struct metric_summary glance(struct metric_reader *reader, const struct metric_run *run)
+{
+    reader->limits =
+        (struct read_limits){true, clock_steady(), .tail = TAIL_BYTES, .is_live = true};
+    metric_reader_load(reader, run);
+    reader->known_files = reader->cursors;
+    return read_on(reader, run);
+}
+
+static struct metric_summary read_again(const struct metric_run *run)
+{
+    AUTO_METRIC_READER reader = {.limits = {true, .is_live = is_open(run)}};
+    size_t covered;
+    struct metric_summary summary = recorded(run->attempts, &covered);
+    const char *name;
+    json_t *pattern;
+
+    json_object_foreach (run->patterns, name, pattern)
+        json_object_del(summary.values, name);
+    metric_reader_read(&reader, run);
+    add_findings(&summary, &reader, run->attempts);
+    if (run->attempts->count)
+        note_idle_patterns(&summary, &reader, run);
+    return summary;
+}
+
+json_t *metrics_config(const struct metric_run *run)
+{
+    AUTO_METRIC_READER reader = {0};
+    AUTO_FREE char *path = NULL;
+
+    for (size_t i = run->attempts->count; !path && i-- > 0;) {
+        AUTO_FACTS facts = attempt_facts(&run->attempts->items[i]);
+        path = facts.has_config ? config_path(run) : NULL;
+    }
+    json_t *config = (path ? json_file_first_line(path) : NULL) ?: json_object();
+    AUTO_METRIC_SUMMARY summary = is_open(run) ? glance(&reader, run) : (struct metric_summary){0};
+    run_config_collect(&reader, config);
+    return config;
+}
+
 struct metric_summary metrics_recent(const struct metric_run *run)
 {
-    AUTO_METRIC_READER reader = {
-        .limits = {true, clock_steady(), .tail = TAIL_BYTES, .is_live = true}};
+    AUTO_METRIC_READER reader = {0};
     const struct attempt *last = attempts_last(run->attempts);
 
-    if (!last || last->verdict != VERDICT_NONE)
+    if (run->patterns)
+        return read_again(run);
+    if (!is_open(run))
         return recorded(run->attempts, &reader.limits.skipped_attempts);
-    metric_reader_load(&reader, run);
-    reader.known_files = reader.cursors;
-    struct metric_summary summary = read_on(&reader, run);
+    struct metric_summary summary = glance(&reader, run);
     add_findings(&summary, &reader, run->attempts);
     AUTO_FACTS facts = attempt_facts(last);
     if (facts.training_at > 0 && clock_now() > facts.training_at + PATIENCE_SECONDS &&

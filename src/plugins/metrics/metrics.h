@@ -5,10 +5,11 @@
 #include "plugins/metrics/run.h"
 
 struct metric_summary {
-    json_t *values; /* By name; see metric_number. */
-    json_t *notes;  /* Sentences on what could not be read. */
-    json_t *ranges; /* From metrics_latest, if it has read everything: [lowest, highest] by name,
-                       where that says more than the value. */
+    json_t *values;  /* By name; see metric_number. */
+    json_t *notes;   /* Sentences on what could not be read. */
+    bool has_config; /* metrics_latest has put one among the records. */
+    json_t *ranges;  /* From metrics_latest, if it has read everything: [lowest, highest] by name,
+                        where that says more than the value. */
 };
 
 #define AUTO_METRIC_SUMMARY CLEANUP(metric_summary_free) struct metric_summary
@@ -18,5 +19,10 @@ void metric_summary_free(struct metric_summary *summary);
 void metrics_keep_up(const struct metric_run *run);
 /* For the supervisor, once the program is gone. */
 struct metric_summary metrics_latest(const struct metric_run *run);
-/* For a listing. It writes nothing, and reads only a little, and only while an attempt is open. */
+/*
+ * For a listing. It writes nothing, and reads only a little, and only while an attempt is open.
+ * With patterns that were given afterwards it reads everything.
+ */
 struct metric_summary metrics_recent(const struct metric_run *run);
+/* Texts by dotted name. It reads as little. */
+json_t *metrics_config(const struct metric_run *run);

@@ -48,6 +48,7 @@ static const char *parse_line(struct metric_row *row, char *line, off_t offset, 
     }
     /* Its times are whole milliseconds. */
     row->attempt = scope_attempt_at(history->scope, (numbers[0] + 1) / 1000);
+    row->time = numbers[0] / 1000;
     metric_row_add(row, history->name, numbers[1]);
     metric_row_add(row, "step", numbers[2]);
     return NULL;
@@ -60,4 +61,4 @@ static void read_files(struct metric_reader *reader, const struct metric_scope *
                           &(struct metric_history){scope, name_in(scope->files[i].path)});
 }
 
-const struct metric_source mlflow_source = {is_metric_history, read_files};
+const struct metric_source mlflow_source = {is_metric_history, .read = read_files};

@@ -5,13 +5,16 @@
 
 #include "base/text.h"
 #include "core/search.h"
+#include "core/spec.h"
 #include "os/path.h"
 #include "plugins/metrics/ledger.h"
 #include "store/records.h"
 
 enum {
     LONGEST_NAME = 200,
-    MOST_NOTES = 10
+    MOST_NOTES = 10,
+    EVERY_NAME = 100000,
+    LEFT_OUT = INT32_MAX /* In place of a position. */
 };
 
 const char *const metric_axes[] = {"step", "global_step", "iteration", "iter", "epoch", NULL};
@@ -36,6 +39,7 @@ void metric_reader_free(struct metric_reader *reader)
     json_decref(reader->notes);
     json_decref(reader->bad_lines);
     json_decref(reader->shared);
+    json_decref(reader->configs);
     json_decref(reader->positions);
     json_decref(reader->cursors);
     metric_row_free(&reader->row);
@@ -68,7 +72,8 @@ void source_note(struct metric_reader *reader, const char *subject, const char *
 
 static bool has_room_for(struct metric_reader *self, const char *name)
 {
-    if (self->count < USUAL_METRICS || text_equal(name, self->objective) ||
+    if (self->count < USUAL_METRICS || (self->takes_every_name && self->count < EVERY_NAME) ||
+        text_equal(name, self->objective) ||
         (self->count < MOST_METRICS - (self->objective != NULL) &&
          (self->row.is_asked_for || metric_axis_of(name) != NO_AXIS ||
           text_contains_any(name, WORDS("loss", "Loss", "acc", "Acc", "val", "Val", "test")))))
@@ -78,7 +83,7 @@ static bool has_room_for(struct metric_reader *self, const char *name)
     return false;
 }
 
-/* MOST_METRICS if it is left out. Names mostly come in the same order, which saves the search. */
+/* Names mostly come in the same order, which saves the search. */
 static size_t position_of(struct metric_reader *self, const struct strbuf *name)
 {
     size_t position = self->count ? self->metrics[self->previous].follower : 0;
@@ -88,7 +93,7 @@ static size_t position_of(struct metric_reader *self, const struct strbuf *name)
         position = known ? (size_t)json_integer_value(known) : self->count;
         if (!known &&
             (!*name->data || name->length > LONGEST_NAME || !has_room_for(self, name->data)))
-            return MOST_METRICS;
+            return LEFT_OUT;
         if (!known)
             metric_reader_add(self, name->data);
         self->metrics[self->previous].follower = position;
@@ -154,7 +159,7 @@ static size_t position_by_folder(struct metric_reader *self, struct strbuf *name
         return position_of(self, name);
     if (!self->shared || !json_object_get(self->shared, name->data)) {
         size_t position = position_of(self, name);
-        struct metric *metric = position < MOST_METRICS ? &self->metrics[position] : NULL;
+        struct metric *metric = position != LEFT_OUT ? &self->metrics[position] : NULL;
         if (!metric || metric->source < self->source ||
             text_equal(strbuf_text(&metric->folder), folder))
             return position;
@@ -208,6 +213,7 @@ static void take_field(struct metric_reader *self, const struct metric_field *fi
     metric->latest.value = field->value;
     metric->latest.text.length = 0;
     metric->attempt = self->row.attempt;
+    metric->time = self->row.time;
     if (field->text.length) {
         strbuf_add_text(&metric->latest.text, field->text.data);
         return;
@@ -237,7 +243,7 @@ void source_report(struct metric_reader *reader)
 
     for (size_t i = 0; i < reader->row.count; i++) {
         size_t position = fields[i].position = position_by_folder(reader, &fields[i].name);
-        int axis = position < MOST_METRICS ? reader->metrics[position].own_axis : NO_AXIS;
+        int axis = position != LEFT_OUT ? reader->metrics[position].own_axis : NO_AXIS;
         if (axis != NO_AXIS && isfinite(fields[i].value)) {
             axes->values[axis] = fields[i].value;
             finest = MIN(finest, axis);
@@ -245,9 +251,10 @@ void source_report(struct metric_reader *reader)
         }
     }
     for (size_t i = 0; i < reader->row.count; i++)
-        if (fields[i].position < MOST_METRICS)
+        if (fields[i].position != LEFT_OUT)
             take_field(reader, &fields[i]);
     reader->row.count = 0;
+    reader->row.time = 0;
     reader->row.may_be_older = reader->row.is_asked_for = false;
 }
 
@@ -278,6 +285,11 @@ void metric_reader_read(struct metric_reader *reader, const struct metric_run *r
     AUTO_JSON *entries = ledger_list(run, reader->known_files);
     AUTO_FREE struct metric_file *files = xcalloc(json_array_size(entries), sizeof *files);
 
+    if (run->patterns) {
+        json_t *patterns = json_copy(run->patterns);
+        json_object_update_missing(patterns, spec_metrics(settings));
+        json_object_set_new(settings, KEY(metrics), patterns);
+    }
     reader->objective = search_of(settings).metric;
     reader->bytes_read = reader->bytes_skipped = 0;
     reader->earlier_cursors = reader->cursors;

@@ -27,6 +27,7 @@ struct metric {
     int axis;    /* The one that had been reported last when the name first came with one. */
     double step; /* Along that axis; with none, the count of values. */
     long attempt;
+    double time;           /* Since 1970, or 0 if unknown. */
     struct step_span span; /* In its latest attempt. */
     bool has_range;        /* Of its finite values: */
     double lowest;
@@ -52,6 +53,7 @@ struct metric_reader {
     void (*on_bytes)(size_t count, void *context);                                 /* Or NULL. */
     void *context;
     const json_t *known_files; /* Another reader's `cursors`, to save the search. Or NULL. */
+    bool takes_every_name;     /* Also past MOST_METRICS. */
     const char *saved_as;      /* The name of its file, if it keeps a place of its own. */
 
     struct metric *metrics;
@@ -61,6 +63,7 @@ struct metric_reader {
     json_t *notes;     /* By subject. */
     json_t *bad_lines; /* Their count, by file. */
     json_t *shared;    /* Its keys are names that folders have in common, and so go after these. */
+    json_t *configs;   /* By source; see run_config.h. */
     off_t bytes_read;  /* In the latest call. */
     off_t bytes_skipped;
     bool has_gaps; /* Some call has skipped bytes, so the ranges may be too narrow. */

@@ -76,6 +76,7 @@ void metric_reader_load(struct metric_reader *reader, const struct metric_run *r
     reader->has_gaps = json_get_bool(saved, "has_gaps");
     reader->notes = json_incref(json_object_get(saved, "notes"));
     reader->bad_lines = json_incref(json_object_get(saved, "bad_lines"));
+    reader->configs = json_incref(json_object_get(saved, "configs"));
     reader->shared = json_incref(json_object_get(saved, "shared"));
 }
 
@@ -103,8 +104,9 @@ void metric_reader_save(const struct metric_reader *reader, const struct metric_
 {
     AUTO_FREE char *path = saved_path(reader, run);
     AUTO_JSON *saved =
-        json_pack("{s[]s[]s[]sO*sO*sO*sO*}", "axes", "metrics", "spans", "cursors", reader->cursors,
-                  "notes", reader->notes, "bad_lines", reader->bad_lines, "shared", reader->shared);
+        json_pack("{s[]s[]s[]sO*sO*sO*sO*sO*}", "axes", "metrics", "spans", "cursors",
+                  reader->cursors, "notes", reader->notes, "bad_lines", reader->bad_lines, "shared",
+                  reader->shared, "configs", reader->configs);
 
     for (size_t i = 0; i < SOURCE_COUNT; i++)
         json_array_append_new(json_object_get(saved, "axes"), describe_axes(&reader->axes[i]));

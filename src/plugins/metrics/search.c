@@ -58,7 +58,7 @@ static bool is_folder(const struct dirent *entry, const char *path)
 
 static bool is_passed_over(const char *name)
 {
-    return *name == '.' ||
+    return (*name == '.' && !text_equal(name, ".hydra")) ||
            words_find(WORDS("__pycache__", "node_modules", "site-packages", "artifacts", "wandb"),
                       name) >= 0;
 }

@@ -10,7 +10,7 @@
 
 const struct metric_source *const metric_sources[] = {
     &json_lines_source, &first_log_source,     &last_log_source, &tensorboard_source,
-    &csv_source,        &trainer_state_source, &mlflow_source};
+    &csv_source,        &trainer_state_source, &mlflow_source,   &config_file_source};
 
 int source_of(const char *path)
 {

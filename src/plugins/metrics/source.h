@@ -55,6 +55,7 @@ struct metric_row {
     size_t count;
     size_t allocated;
     long attempt;
+    double time;       /* Since 1970, or 0 if the format has none. */
     bool may_be_older; /* An earlier attempt than that may have reported it. */
     bool is_asked_for; /* The user named it. */
 };
@@ -65,17 +66,18 @@ struct metric_source {
     /* Is this file in the run's folder one of its own? NULL if it has none there. */
     bool (*owns)(const char *path);
     void (*read)(struct metric_reader *reader, const struct metric_scope *scope);
+    bool is_never_appended; /* A file that has changed may be new anywhere. */
 };
 
 enum {
-    SOURCE_COUNT = 7,
+    SOURCE_COUNT = 8,
     LONGEST_HEADING = 64 << 10 /* Of a table, with what is above it. */
 };
 
 /* Where several have a name, the first wins. */
 extern const struct metric_source *const metric_sources[SOURCE_COUNT];
 extern const struct metric_source json_lines_source, first_log_source, last_log_source,
-    tensorboard_source, csv_source, trainer_state_source, mlflow_source;
+    tensorboard_source, csv_source, trainer_state_source, mlflow_source, config_file_source;
 
 /* The number of the source that owns the file, or -1. */
 int source_of(const char *path);

@@ -64,7 +64,8 @@ static void report_event(struct metric_reader *reader, const struct event_file *
 {
     struct metric_row *row = source_row(reader);
 
-    row->attempt = scope_attempt_at(file->scope, event_parse(row, data, length));
+    row->time = event_parse(row, data, length);
+    row->attempt = scope_attempt_at(file->scope, row->time);
     for (size_t i = 0; i + 1 < row->count; i++)
         tell_apart(file, &row->fields[i].name);
     source_report(reader);
@@ -125,4 +126,4 @@ static void read_files(struct metric_reader *reader, const struct metric_scope *
     }
 }
 
-const struct metric_source tensorboard_source = {is_event_file, read_files};
+const struct metric_source tensorboard_source = {is_event_file, .read = read_files};

@@ -73,4 +73,4 @@ static void read_files(struct metric_reader *reader, const struct metric_scope *
     strbuf_free(&file.name);
 }
 
-const struct metric_source trainer_state_source = {is_trainer_state, read_files};
+const struct metric_source trainer_state_source = {is_trainer_state, .read = read_files};

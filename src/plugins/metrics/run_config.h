@@ -1,0 +1,12 @@
+/*
+ * The configuration that a program resolved, as texts by dotted name, like parameters. Secrets are
+ * masked as they come in, so no record has them.
+ */
+#pragma once
+
+#include "plugins/metrics/reader.h"
+
+/* For a source. The members of a map go under "name.member". */
+void run_config_add(struct metric_reader *reader, const char *name, const json_t *value);
+/* Adds what the reader has found to `config`. */
+void run_config_collect(const struct metric_reader *reader, json_t *config);
