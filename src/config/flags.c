@@ -61,7 +61,8 @@ static const struct setting *find_setting(const struct flag *flag, bool *negated
 static int set_from_text(struct layer *layer, const struct setting *setting, const char *where,
                          const char *text, struct error *err)
 {
-    if (setting->type != VALUE_ENV && setting->type != VALUE_PARAMS) {
+    if (setting->type != VALUE_ENV && setting->type != VALUE_PARAMS &&
+        setting->type != VALUE_METRICS) {
         AUTO_NODE *value = node_new(NODE_TEXT, text, where);
         return layer_set(layer, setting, value, err);
     }
@@ -152,7 +153,9 @@ static int parse_flag(struct arguments *args, const char *const **argv,
         return set_from_map(&args->settings, value, err);
     const char *earlier = json_get_text(args->options, option->name);
     AUTO_FREE char *list =
-        earlier && text_ends_with(placeholder, ",...") ? xformat("%s,%s", earlier, value) : NULL;
+        earlier && text_ends_with(placeholder, "...")
+            ? xformat("%s%c%s", earlier, text_ends_with(placeholder, ",...") ? ',' : '\n', value)
+            : NULL;
     json_object_set_new(args->options, option->name,
                         value ? json_text(list ?: value) : json_true());
     return 0;
@@ -241,6 +244,18 @@ bool option_is_set(const struct arguments *args, const char *name)
 const char *option_text(const struct arguments *args, const char *name)
 {
     return json_get_text(args->options, name);
+}
+
+json_t *option_as_setting(const struct arguments *args, const char *name, struct error *err)
+{
+    AUTO_FREE char *where = xformat("--%s", name);
+    AUTO_FREE char *text = xstrdup(option_text(args, name));
+    AUTO_LAYER layer = layer_new();
+
+    for (char *rest = text; rest;)
+        if (set_from_text(&layer, setting_find(name), where, strsep(&rest, "\n"), err) < 0)
+            return NULL;
+    return json_incref(json_object_get(layer.values, name));
 }
 
 int option_number(const struct arguments *args, const char *name, long *value, struct error *err)

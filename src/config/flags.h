@@ -10,7 +10,9 @@
 struct option {
     const char *name; /* Without dashes. NULL ends a table. */
     char letter;
-    const char *placeholder; /* NULL for a switch. One that ends in ",..." adds up when repeated. */
+    /* NULL for a switch. One that ends in "..." adds up when repeated: as lines, or ",..." a list.
+     */
+    const char *placeholder;
     const char *help;
 };
 
@@ -36,5 +38,7 @@ void arguments_free(struct arguments *args);
 
 bool option_is_set(const struct arguments *args, const char *name);
 const char *option_text(const struct arguments *args, const char *name);
+/* An option that was given, read as the setting of its name would be. NULL on error. */
+json_t *option_as_setting(const struct arguments *args, const char *name, struct error *err);
 /* Leaves *value alone if the option was not given. */
 int option_number(const struct arguments *args, const char *name, long *value, struct error *err);

@@ -239,7 +239,7 @@ SETTING(tag, "Data and results", WORDS, FIXED | WHOLE | NEUTRAL, 0, "TAGS",
     "Labels to find the submission by. 'stint tag' changes them.")
 SETTING(note, "Data and results", TEXT, FIXED | WHOLE | NEUTRAL, 0, "TEXT",
     "A line on what the submission is for.")
-SETTING(metrics, "Data and results", METRICS, NO_FLAG | FIXED, 0, "MAP",
+SETTING(metrics, "Data and results", METRICS, FIXED, 0, "NAME=PATTERN",
     "Patterns that find metrics in the output, by name.")
 
 /* What stint works out and keeps beside them. */

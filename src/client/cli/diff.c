@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "client/cli/target.h"
 #include "client/view/comparison.h"
+#include "client/view/run_metrics.h"
 #include "client/view/table.h"
 #include "config/resolve.h"
 #include "os/file.h"
@@ -151,8 +152,10 @@ static int read_version(struct version *version, const struct target *target, bo
     version->label = xformat("%s%ld", ids_prefix(), plan->id);
     version->settings = run ? submission_run_settings(&target->sub, run->index)
                             : layers_merge(plan_stage_of(plan, plan->run_count)->layers, NULL);
-    if (run)
+    if (run) {
         json_object_set_new(version->settings, KEY(params), plan_run_params(plan, run->index));
+        json_object_set_new(version->settings, "config", run_config(&target->sub, run));
+    }
     for (size_t i = 0; !run && i < plan->job_count; i++) {
         AUTO_FREE char *number = xformat("%zu", i + 1);
         json_object_set_new(json_ensure_object(version->settings, KEY(job)), number,
@@ -246,6 +249,13 @@ static int diff_main(struct invocation *call, struct error *err)
     if (!plan_snapshot(&a.sub.plan) || (second && !plan_snapshot(&b.sub.plan))) {
         manifest_free(&before.code);
         manifest_free(&after.code);
+    }
+
+    /* A run that has saved none yet does not differ in every value. */
+    if (!json_object_size(json_object_get(before.settings, "config")) ||
+        !json_object_size(json_object_get(after.settings, "config"))) {
+        json_object_del(before.settings, "config");
+        json_object_del(after.settings, "config");
     }
 
     AUTO_JSON *changes = changes_between(&before, &after);

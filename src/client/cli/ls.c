@@ -153,7 +153,8 @@ static int ls_main(struct invocation *call, struct error *err)
     if (query_read(&query, &call->args, err) < 0)
         return -1;
     bool of_runs = first_word(call) || option_is_set(&call->args, "job") ||
-                   option_is_set(&call->args, "runs") || query.mean_over.count;
+                   option_is_set(&call->args, "runs") || option_is_set(&call->args, "metrics") ||
+                   query.mean_over.count;
     if (option_is_set(&call->args, "watch"))
         return watch_runs(call, &query, of_runs, err);
     if (!call->answers.delivery && !ls_spans_hosts(call) &&
@@ -184,8 +185,8 @@ const struct subcommand ls_command = {
         {"mean-over", 0, "PARAMS",
          "Mean and spread of the completed runs that differ only in these."},
         {"watch", 'w', NULL, "Keep the table up to date until the runs have ended."},
-        {"csv", 0, NULL, "Print CSV, with every parameter and metric."}, OPTION_HOST, OPTION_JOB,
-        OPTION_JSON),
+        {"csv", 0, NULL, "Print CSV, with every parameter and metric."}, OPTION_METRICS,
+        OPTION_HOST, OPTION_JOB, OPTION_JSON),
     .most_words = SIZE_MAX,
     .reach = REACH_ITSELF,
     .main = ls_main,

@@ -30,7 +30,7 @@ static int ask(const struct invocation *call, const struct query *query, const c
 
     strvec_add_all(&remote.request.argv, strvec_words(&call->args.words));
     for (const char *const *name =
-             WORDS("all", "state", "grep", "job", "tag", "since", "before", "runs");
+             WORDS("all", "state", "grep", "job", "tag", "since", "before", "runs", "metrics");
          *name; name++)
         json_object_set(options, *name, json_object_get(call->args.options, *name));
     json_set_text(options, "project", query->project ? path_name(query->project) : NULL);
@@ -103,7 +103,7 @@ static bool is_kept(const struct invocation *call, const struct query *query)
     bool of_runs = option_is_set(&call->args, "job") || option_is_set(&call->args, "runs") ||
                    (query->mean_over.count && query->by_label);
 
-    return !order_best_of(query->sort, &is_highest) &&
+    return !order_best_of(query->sort, &is_highest) && !option_is_set(&call->args, "metrics") &&
            (call->args.words.count == 1 || (!call->args.words.count && !of_runs));
 }
 

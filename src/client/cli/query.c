@@ -13,6 +13,7 @@
 #include "client/view/means.h"
 #include "client/view/ranking.h"
 #include "client/view/rows.h"
+#include "client/view/run_metrics.h"
 #include "client/view/words.h"
 #include "os/clock.h"
 #include "os/path.h"
@@ -141,11 +142,21 @@ static int read_filters(struct query *query, const struct arguments *args, struc
     return 0;
 }
 
+static int read_patterns(const struct arguments *args, struct error *err)
+{
+    if (!option_is_set(args, KEY(metrics)))
+        return 0;
+    AUTO_JSON *patterns = option_as_setting(args, KEY(metrics), err);
+    run_metrics_use_patterns(patterns);
+    return patterns ? 0 : -1;
+}
+
 int query_read(struct query *query, const struct arguments *args, struct error *err)
 {
     const char *over = option_text(args, "mean-over");
 
-    if (read_filters(query, args, err) < 0 || read_label_filters(query, args, err) < 0)
+    if (read_filters(query, args, err) < 0 || read_label_filters(query, args, err) < 0 ||
+        read_patterns(args, err) < 0)
         return -1;
     query->is_narrowed = query->by_label || query->pattern || !query->any_state;
     query->whole_history = option_is_set(args, "all") || query->is_narrowed;

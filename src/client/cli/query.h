@@ -29,6 +29,8 @@ struct query {
 };
 
 #define AUTO_QUERY CLEANUP(query_free) struct query
+#define OPTION_METRICS                                                                             \
+    OPTION("metrics", 0, "NAME=PATTERN...", "Read the logs again, for this metric too.")
 #define OPTIONS_TO_FILTER                                                                          \
     OPTION("state", 0, "STATES", "Only these states, with commas between."),                       \
         OPTION("tag", 0, "TAG,...", "Only what has all of these tags."),                           \

@@ -83,7 +83,7 @@ const struct subcommand report_command = {
     .options = OPTIONS({"output", 'o', "FILE|-", "Where to write it. Default: report-ID.html."},
                        {"sort", 0, "[-]KEY", "The first order of the runs, as for ls."},
                        {"mean-over", 0, "PARAMS", "For the table of means. Default: seed."},
-                       OPTIONS_TO_FILTER, OPTION_HOST, OPTION_JOB, OPTION_JSON),
+                       OPTIONS_TO_FILTER, OPTION_METRICS, OPTION_HOST, OPTION_JOB, OPTION_JSON),
     .most_words = SIZE_MAX,
     .reach = REACH_LATEST,
     .main = report_main,

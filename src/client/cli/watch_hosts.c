@@ -95,6 +95,7 @@ static void follow(const struct invocation *call, const char *host)
     AUTO_JSON *options = json_object();
 
     json_object_set(options, "all", json_object_get(call->args.options, "all"));
+    json_object_set(options, "metrics", json_object_get(call->args.options, "metrics"));
     remote.request.options = options;
     remote.request.interactive = remote.link.unattended = true;
     remote.patience = PATIENCE;

@@ -307,7 +307,7 @@ void row_list_add_run(struct row_list *list, const struct submission *sub, const
 {
     const struct attempt *last = attempts_last(&run->attempts);
     bool is_on_record = run->state != STATE_RUNNING && !plan_reused(&sub->plan, run->index) &&
-                        (!last || last->verdict != VERDICT_NONE);
+                        (!last || last->verdict != VERDICT_NONE) && !run_metrics_are_read_again();
     AUTO_JSON *described = is_on_record ? NULL : describe_run(sub, run);
     AUTO_JSON *differs =
         list->comparison ? comparison_of_run(list->comparison, sub, run->index) : NULL;

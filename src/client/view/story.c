@@ -230,6 +230,7 @@ void story_print_run(const struct submission *sub, const struct run *run)
         field("may start", clock_format(run->expected_start));
     command_line_print("command", sub, run->index);
     field("params", params_in_words(json_object_get(facts, "params")));
+    field("config", params_in_words(json_object_get(facts, "config")));
     field("metrics", metrics_in_words(json_object_get(facts, "metrics")));
     for (size_t i = 0; i < json_array_size(json_object_get(facts, "metric_notes")); i++)
         field("note", xstrdup(json_text_at(json_object_get(facts, "metric_notes"), i)));

@@ -1,6 +1,6 @@
 /*
  * The configuration that a program resolved, as texts by dotted name, like parameters. Secrets are
- * masked as they come in, so no record has them.
+ * masked as they come in, so no view has them.
  */
 #pragma once
 
