@@ -33,7 +33,7 @@ static const struct field fields[] = {
     FACT(job_started), FACT(keeps_reserve),
     FACT(lease_wait), FACT(training_at), FACT(stays), FACT(is_retry), FACT(saved_at),
     FACT(worker_lease), FACT(point), FACT(stopped_at), FACT(outputs),
-    FACT(metric_ranges), FACT(has_config), {0}};
+    FACT(metric_ranges), FACT(config), {0}};
 static const struct field standing[] = {
     FIELD(attempt, number), FIELD(attempt, round), FIELD_NAMED(attempt, ended_by, ended_by_names),
     FIELD_NAMED(attempt, verdict, verdict_names), FIELD(attempt, tidying), {0}};

@@ -108,7 +108,7 @@ struct attempt_facts {
     json_t *metrics;
     json_t *metric_notes;
     json_t *metric_ranges;
-    bool has_config;
+    json_t *config;
     /* A fresh job that waits for this one: in reserve, until the run is handed over to it. */
     struct job next;
     double handed_over;

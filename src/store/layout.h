@@ -85,7 +85,6 @@
 #define RUN_FOUND "found.json"
 #define RUN_IGNORED "ignored.jsonl"
 #define RUN_SAVES "saves.jsonl"
-#define RUN_CONFIG "config.json"
 #define RUN_METRICS "metrics.jsonl"
 #define RUN_METRIC_COPIES "metric-files"
 #define RUN_METRIC_FILES "metric-files.json"

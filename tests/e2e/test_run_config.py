@@ -32,7 +32,7 @@ def test_a_saved_configuration_is_shown_and_compared(user):
         "params.n: 1 -> 2",
         "config.model.width: 64 -> 128",
     ]
-    user.stint("gc", 1, "--yes")
+    user.stint("gc", 1)
     assert user.runs(1)[0]["config"]["model.width"] == "64"
 
 

@@ -217,7 +217,7 @@ struct attempt_facts ending_event(const struct supervisor *self, const struct fi
                    (found->own_successor || found->remark || self->folder_deleted);
     event.metrics = json_object_size(keep(&event, metrics.values)) ? metrics.values : NULL;
     event.metric_notes = json_array_size(keep(&event, metrics.notes)) ? metrics.notes : NULL;
-    event.has_config = metrics.has_config;
+    event.config = metrics.config ? keep(&event, metrics.config) : NULL;
     event.metric_ranges = metrics.ranges ? keep(&event, metrics.ranges) : NULL;
     strvec_add_all(&event.bad_hosts, strvec_words(&found->bad_hosts));
     strvec_add_all(&event.notices, strvec_words(&found->notices));

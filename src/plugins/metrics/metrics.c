@@ -2,12 +2,10 @@
 
 #include "base/units.h"
 #include "os/clock.h"
-#include "os/path.h"
 #include "plugins/metrics/ledger.h"
 #include "plugins/metrics/number.h"
 #include "plugins/metrics/run_config.h"
 #include "plugins/metrics/saved.h"
-#include "store/records.h"
 
 /* A supervisor may have only seconds left, so even the search for the record has an end. */
 enum {
@@ -23,6 +21,7 @@ void metric_summary_free(struct metric_summary *summary)
     json_decref(summary->values);
     json_decref(summary->notes);
     json_decref(summary->ranges);
+    json_decref(summary->config);
 }
 
 /* An attempt's record sums up those before it. `covered` receives how many that are. */
@@ -130,21 +129,24 @@ static struct metric_summary read_to_end(struct metric_reader *reader, const str
     return summary;
 }
 
-static char *config_path(const struct metric_run *run)
+static json_t *recorded_config(const struct attempts *attempts)
 {
-    AUTO_FREE char *records = records_folder(run->plan, run->index);
-
-    return path_join(records, RUN_CONFIG);
+    for (size_t i = attempts->count; i-- > 0;) {
+        AUTO_FACTS facts = attempt_facts(&attempts->items[i]);
+        if (json_is_object(facts.config))
+            return json_copy(facts.config);
+    }
+    return json_object();
 }
 
-/* It can be large, so it is no part of an attempt's record, which every listing reads. */
-static bool publish_config(const struct metric_reader *reader, const struct metric_run *run)
+/* It can be large, so it is not recorded twice. */
+static json_t *changed_config(const struct metric_reader *reader, const struct attempts *attempts)
 {
-    AUTO_FREE char *path = config_path(run);
-    AUTO_JSON *config = json_object();
+    AUTO_JSON *before = recorded_config(attempts);
+    AUTO_JSON *config = json_copy(before);
 
     run_config_collect(reader, config);
-    return json_object_size(config) && json_file_publish(path, config, 0644, DISPOSABLE, NULL) == 0;
+    return json_equal(config, before) ? NULL : TAKE(config);
 }
 
 struct metric_summary metrics_latest(const struct metric_run *run)
@@ -152,7 +154,7 @@ struct metric_summary metrics_latest(const struct metric_run *run)
     AUTO_METRIC_READER reader = {0};
     struct metric_summary summary = read_to_end(&reader, run);
 
-    summary.has_config = publish_config(&reader, run);
+    summary.config = changed_config(&reader, run->attempts);
     summary.ranges = reader.has_gaps || !json_object_size(summary.values) ? NULL : json_object();
     for (size_t i = 0; summary.ranges && i < reader.count; i++) {
         const struct metric *metric = &reader.metrics[i];
@@ -215,13 +217,7 @@ static struct metric_summary read_again(const struct metric_run *run)
 json_t *metrics_config(const struct metric_run *run)
 {
     AUTO_METRIC_READER reader = {0};
-    AUTO_FREE char *path = NULL;
-
-    for (size_t i = run->attempts->count; !path && i-- > 0;) {
-        AUTO_FACTS facts = attempt_facts(&run->attempts->items[i]);
-        path = facts.has_config ? config_path(run) : NULL;
-    }
-    json_t *config = (path ? json_file_first_line(path) : NULL) ?: json_object();
+    json_t *config = recorded_config(run->attempts);
     AUTO_METRIC_SUMMARY summary = is_open(run) ? glance(&reader, run) : (struct metric_summary){0};
     run_config_collect(&reader, config);
     return config;

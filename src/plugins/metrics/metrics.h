@@ -5,11 +5,11 @@
 #include "plugins/metrics/run.h"
 
 struct metric_summary {
-    json_t *values;  /* By name; see metric_number. */
-    json_t *notes;   /* Sentences on what could not be read. */
-    bool has_config; /* metrics_latest has put one among the records. */
-    json_t *ranges;  /* From metrics_latest, if it has read everything: [lowest, highest] by name,
-                        where that says more than the value. */
+    json_t *values; /* By name; see metric_number. */
+    json_t *notes;  /* Sentences on what could not be read. */
+    json_t *config; /* From metrics_latest, if it is other than the recorded one. */
+    json_t *ranges; /* From metrics_latest, if it has read everything: [lowest, highest] by name,
+                       where that says more than the value. */
 };
 
 #define AUTO_METRIC_SUMMARY CLEANUP(metric_summary_free) struct metric_summary

@@ -6,9 +6,9 @@
 #include "base/text.h"
 
 enum {
-    MOST_NAMES = 2000,
-    LONGEST_TEXT = 2000,
-    LONGEST_NAME = 300
+    MOST_NAMES = 1000, /* Every listing reads them with the attempt's record. */
+    LONGEST_TEXT = 500,
+    LONGEST_NAME = 200
 };
 
 static bool holds_a_map(const json_t *value)
