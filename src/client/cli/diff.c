@@ -16,6 +16,7 @@
 struct version {
     char *label;
     json_t *settings;
+    json_t *config;
     struct manifest code;
     const char *live_root; /* Where its files are, if not in the store. */
 };
@@ -24,13 +25,24 @@ static void version_free(struct version *version)
 {
     string_replace(&version->label, NULL);
     json_decref(version->settings);
+    json_decref(version->config);
     manifest_free(&version->code);
 }
 
-static json_t *setting_changes(const json_t *before, const json_t *after)
+/* A run that has saved no configuration yet does not differ in all of it. */
+static json_t *flatten(const struct version *version, const struct version *other)
 {
-    AUTO_JSON *old = settings_flatten(before);
-    AUTO_JSON *new = settings_flatten(after);
+    AUTO_JSON *all = json_copy(version->settings);
+
+    if (json_object_size(other->config))
+        json_object_set(all, "config", version->config);
+    return settings_flatten(all);
+}
+
+static json_t *setting_changes(const struct version *before, const struct version *after)
+{
+    AUTO_JSON *old = flatten(before, after);
+    AUTO_JSON *new = flatten(after, before);
     AUTO_JSON *all = json_copy(old);
     json_t *changes = json_array();
     const char *key;
@@ -76,8 +88,7 @@ static json_t *changes_between(const struct version *before, const struct versio
             json_array_append_new(
                 files, json_pack("{soss}", "path", json_text(paths.items[i]), "change", change));
     }
-    return json_pack("{soso}", "settings", setting_changes(before->settings, after->settings),
-                     "files", files);
+    return json_pack("{soso}", "settings", setting_changes(before, after), "files", files);
 }
 
 static char *content_path(const struct store *store, const struct version *version,
@@ -154,7 +165,7 @@ static int read_version(struct version *version, const struct target *target, bo
                             : layers_merge(plan_stage_of(plan, plan->run_count)->layers, NULL);
     if (run) {
         json_object_set_new(version->settings, KEY(params), plan_run_params(plan, run->index));
-        json_object_set_new(version->settings, "config", run_config(&target->sub, run));
+        version->config = run_config(&target->sub, run);
     }
     for (size_t i = 0; !run && i < plan->job_count; i++) {
         AUTO_FREE char *number = xformat("%zu", i + 1);
@@ -249,13 +260,6 @@ static int diff_main(struct invocation *call, struct error *err)
     if (!plan_snapshot(&a.sub.plan) || (second && !plan_snapshot(&b.sub.plan))) {
         manifest_free(&before.code);
         manifest_free(&after.code);
-    }
-
-    /* A run that has saved none yet does not differ in every value. */
-    if (!json_object_size(json_object_get(before.settings, "config")) ||
-        !json_object_size(json_object_get(after.settings, "config"))) {
-        json_object_del(before.settings, "config");
-        json_object_del(after.settings, "config");
     }
 
     AUTO_JSON *changes = changes_between(&before, &after);
