@@ -1,11 +1,13 @@
 /*
  * A place where runs go: this machine, or a scheduler's cluster. All else asks it what it can do,
- * and never which it is. A member is NULL where the platform has no such thing.
+ * and never which it is. It has `check`, `submit`, `query`, `cancel` and `enter`, and a cluster
+ * also the calls that are listed with `poll`. Any other member is NULL where it has no such thing.
  */
 #pragma once
 
 #include "base/error.h"
 #include "base/json.h"
+#include "core/ended_by.h"
 
 /* Each is a `struct platform` named NAME_platform, in a folder of its own. The first is local,
  * and the second the scheduler that is meant where none is named or found. */
@@ -13,13 +15,38 @@
 
 #define SPARE_ROLE "internal-spare"
 
+struct allocation; /* jobs/allocation.h has these three. */
+struct next_nodes;
+struct notice;
+struct dispatch; /* jobs/dispatch.h has these two. */
+struct scheduler_cache;
 struct arguments;
 struct assignment;
+struct batch;
 struct begin;
 struct directives;
+struct grant;
+struct job;
+struct job_ref;
+struct job_status;
 struct journal;
 struct layer;
-struct scheduler_cache;
+struct store;
+
+enum dispatch_result {
+    DISPATCH_SENT,
+    DISPATCH_FULL, /* A limit on the number of jobs; fewer may fit. */
+    DISPATCH_REFUSED,
+    DISPATCH_UNCLEAR, /* The job may exist. */
+};
+
+enum requeue_result {
+    REQUEUE_DONE,
+    REQUEUE_REFUSED,
+    REQUEUE_UNCLEAR
+};
+
+typedef int job_recorder(const struct job *job, void *context, struct error *err);
 
 /* A node's share of the run; 0 where nothing limits it. */
 struct allotment {
@@ -89,27 +116,109 @@ struct script_format {
 struct platform {
     const char *name;  /* For the `backend` setting, and of a built-in profile. */
     const char *title; /* For messages. */
+    /* Runs go to other machines, in jobs that have an id, a share and a limit. */
+    bool is_cluster;
+    bool is_enclosing; /* It makes no jobs: runs share the one that the user's shell is in. */
+    /* What client/submit makes up for. Without arrays, `largest_batch` gives 1. */
+    bool lacks_dependencies;
+    bool lacks_sparse_arrays; /* An array's elements are one unbroken range. */
+
+    /* From outside a job, and from inside where the site allows that; see jobs/job.h. */
+
+    /* Refuses a request that can never start. */
+    int (*check)(struct scheduler_cache *answers, const json_t *settings, struct error *err);
+    /* It gives `record` the job that now exists: its id, or for a local one its process. */
+    enum dispatch_result (*submit)(struct scheduler_cache *answers, const struct dispatch *dispatch,
+                                   job_recorder *record, void *context, struct error *err);
+    /* Finds each job by its id, or else by its token, and names it. It changes nothing. */
+    void (*query)(struct scheduler_cache *answers, const struct job_ref *refs,
+                  struct job_status *statuses, size_t count);
+    int (*cancel)(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                  bool whole, struct error *err);
+
+    /* From inside a job. Any of these may wait for a controller. */
+
+    /* Finds the job's nodes, and gives the allocation its way to `launch` on them. */
+    int (*enter)(struct allocation *self, struct assignment *run, const struct journal *journal,
+                 const struct grant *grant, struct error *err);
+    struct notice (*poll)(const struct allocation *self, double timeout);
+    /*
+     * Why it ended the job, by the job's own log from `log_start` on. Unlike `poll`, this tells a
+     * cancel from a requeue once both have happened, and needs no controller.
+     */
+    enum ended_by (*ended_by)(const struct allocation *self, long log_start);
+    /* Any of a list with commas. With `given_up`: has the scheduler declared that one dead? */
+    bool (*node_is_lost)(const char *hosts, bool given_up);
+    /* As `step` of an allocation, for a worker's own processes. */
+    void (*worker_step)(const struct assignment *request, struct strvec *argv, struct strvec *env);
+
+    /* The rest is optional. First, what goes with `submit`. */
+
+    /* One call takes up to `largest_batch` runs whose `request` words are equal. */
+    void (*request)(const json_t *settings, struct strvec *words);
+    long (*largest_batch)(const struct scheduler_cache *answers);
+    /* Which element of its array the job is that we are in, or -1. */
+    long (*own_element)(void);
+    /* As far as its nodes go: a limit on the number of jobs does not count. */
+    bool (*could_start)(struct scheduler_cache *answers, const json_t *settings);
+    /* The longest time limit that the site gives such a job; 0 for none. */
+    long (*longest_time)(const struct scheduler_cache *answers, const json_t *settings);
+    /* Adds to the record that precedes the call, and gives the call in words. */
+    char *(*describe)(struct scheduler_cache *answers, const struct dispatch *dispatch,
+                      struct batch *batch);
+    /* Where a job carries many runs side by side, and no scheduler has given each its share. */
+    struct slots *(*open_slots)(const struct store *store, long submission, struct error *err);
+
+    /* Changing jobs that wait. Without these, the journal alone steers a run. */
+    int (*hold)(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                bool held, struct error *err);
+    bool (*can_update)(const struct job_ref *refs, size_t count, const char *setting,
+                       const json_t *value);
+    /* Of `changes` it takes those that it can. */
+    int (*update)(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                  const json_t *changes, struct error *err);
+
+    /* Continuing. With no `requeue`, work goes on in fresh jobs. */
+    enum requeue_result (*requeue)(const struct allocation *self);
+    int requeue_status; /* Unless 0: a requeue happens only as the job exits with this. */
+    /*
+     * The last call, for the job that carries on: it is to ask for `nodes`, and start as soon as
+     * the site allows. A fresh one gets this job's mail, and the jobs that depend on this one.
+     */
+    void (*hand_over)(const struct allocation *self, const char *job_id,
+                      const struct next_nodes *nodes);
+    /* Does a job gain priority while it waits for another? */
+    bool (*waiting_pays)(void);
+    /* Makes every later notice to that attempt's guards say that it is over. False if it cannot. */
+    bool (*fence)(const struct allocation *self, long attempt);
+    /* Requeues a job that a query has found abandoned, or else ends it. */
+    void (*rescue)(const char *job_id);
+    /* A count that grows whenever the job's log tells of a kill for memory. */
+    long (*memory_kills)(const struct allocation *self);
+    /* The job as which the script in that session has submitted itself. False if no answer. */
+    bool (*find_resubmission)(const struct assignment *run, long session, double since,
+                              char **job_id);
+
+    /* What it calls things. */
+
     /* Where this command is on PATH, runs go here by default. No other scheduler may have it. */
     const char *found_by;
-    const char
-        *submit_command;       /* Also the name of the setting that holds further options for it. */
-    const char *query_command; /* For messages: the words before a job's id. */
-    char element_separator;    /* In the id of an array's element, as in 7_3. */
-    const char *node_daemon;   /* The process that signals a job. */
+    /* Also the name of the setting that holds further options for it. */
+    const char *submit_command;
+    const char *hold_option;   /* Of that: the job begins held. */
+    const char *query_command; /* These three for messages. The first comes before a job's id. */
+    const char *cancel_command;
+    const char *launch_command;
+    char element_separator;   /* In the id of an array's element, as in 7_3. */
+    const char *node_daemon;  /* The process that signals a job. */
     const char *step_group;   /* What follows a job's control group in the path of one inside it. */
     const char *log_pattern;  /* Matches the files that jobs write by default. */
     struct launcher launcher; /* With which a program starts processes on its job's nodes. */
     /* For the command with which a program requeues its job, where that must not or cannot work. */
-    struct stand_in requeue;
-
-    /* Runs go to other machines, where a scheduler gives each job its share and limits it. */
-    bool is_cluster;
-    bool is_enclosing; /* It makes no jobs: runs share the one that the user's shell is in. */
-
-    const struct backend *backend; /* Its jobs; see jobs/backend.h. */
+    struct stand_in requeue_stand_in;
+    struct platform_variables variables;
     const struct script_format *scripts;
     const struct runtime *runtime; /* For containers, as a part of its launcher. */
-    struct platform_variables variables;
 
     /* Before a job. What the user may use and what is free; docs/cluster.md lists the keys. */
     json_t *(*info)(struct scheduler_cache *answers, struct error *err);

@@ -113,14 +113,14 @@ bool run_job_ref(const struct run *run, struct job_ref *ref)
         ref->job.job_id = ref->started ? facts.job.job_id : facts.next.job_id;
         /* Once it has been handed back, it waits for any worker. */
         ref->worker_lease = facts.verdict == VERDICT_CONTINUE ? NULL : facts.worker_lease;
-        if (facts.worker_lease || (batch && batch->pool && !facts.job.backend))
-            ref->job.backend = WORKERS_BACKEND;
+        ref->in_pool = facts.worker_lease || (batch && batch->pool && !facts.job.backend);
         return true;
     }
     if (!batch || batch->status == BATCH_REFUSED)
         return false;
     ref->source = json_incref(batch->source);
     ref->job = batch->job;
+    ref->in_pool = batch->pool;
     ref->job.job_id = ref->own_id = batch_job_id(batch, batch->job.job_id, run->index);
     ref->element = batch_element(batch, run->index);
     return true;

@@ -5,9 +5,6 @@
 #include "core/attempt.h"
 #include "core/journal.h"
 
-/* What is asked about a run that workers take. */
-#define WORKERS_BACKEND "workers"
-
 /* How long a record may take to show up on a network file system. */
 enum {
     LATE_RECORD_SECONDS = 90
@@ -86,6 +83,7 @@ struct job_ref {
     json_t *source;
     long element; /* In the token's array, or -1. */
     bool started; /* This job has begun an attempt. */
+    bool in_pool; /* The run has no job of its own: the workers are meant. */
     const char *worker_lease;
     const char *log_folder;
 };

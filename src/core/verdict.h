@@ -2,25 +2,12 @@
 #pragma once
 
 #include "base/json.h"
+#include "core/ended_by.h"
 
 enum {
     EXIT_CONTINUE = 75,
     IDLE_ATTEMPT_LIMIT = 3,
     DEFAULT_MAX_ATTEMPTS = 100
-};
-
-enum ended_by {
-    ENDED_NOT_YET,
-    ENDED_EXIT,
-    ENDED_ASKED,
-    ENDED_TIME_LIMIT,
-    ENDED_PREEMPTED,
-    ENDED_NODE_FAILURE,
-    ENDED_OUT_OF_MEMORY,
-    ENDED_STALLED,
-    ENDED_REQUEUED,
-    ENDED_CANCELLED,
-    ENDED_SEARCH, /* It fell behind the other runs, or was not worth starting. */
 };
 
 enum verdict {

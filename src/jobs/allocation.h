@@ -1,7 +1,7 @@
 /*
  * What a supervisor has been given to carry a run in: its nodes, the way to start something on
  * them, and the scheduler that may take them away. It is all that src/exec/supervise knows of a
- * backend.
+ * platform.
  */
 #pragma once
 
@@ -29,65 +29,12 @@ struct notice {
 /* A scheduler may send this to make the supervisor ask. It does nothing to a starting process. */
 #define NUDGE_SIGNAL SIGURG
 
-enum dispatch_result {
-    DISPATCH_SENT,
-    DISPATCH_FULL, /* A limit on the number of jobs; fewer may fit. */
-    DISPATCH_REFUSED,
-    DISPATCH_UNCLEAR, /* The job may exist. */
-};
-
-enum requeue_result {
-    REQUEUE_DONE,
-    REQUEUE_REFUSED,
-    REQUEUE_UNCLEAR
-};
-
 /* What a job that waits is to ask for. */
 struct next_nodes {
     char *avoided; /* Replaces its list, unless NULL. */
     long fewest;
     long most;        /* 0 leaves its count as it is. */
     double wind_down; /* How long the job before this one took to leave its nodes, or 0. */
-};
-
-struct allocation;
-
-/*
- * The scheduler as seen from inside its job. Any call may wait for a controller.
- */
-struct scheduler {
-    const char *title; /* For messages, as are the next two. */
-    const char *cancel_command;
-    const char *launch_command;
-    struct notice (*ask)(const struct allocation *self, double timeout);
-    /*
-     * Why it ended the job, by the job's own log from `log_start` on. Unlike `ask`, this tells a
-     * cancel from a requeue once both have happened, and needs no controller.
-     */
-    enum ended_by (*ended_by)(const struct allocation *self, long log_start);
-    /* Any of a list with commas; of one host if `given_up`: the scheduler has declared some dead.
-     */
-    bool (*node_is_lost)(const char *hosts, bool given_up);
-
-    /* The rest may be NULL. With no `requeue`, work goes on in fresh jobs. */
-    enum requeue_result (*requeue)(const struct allocation *self);
-    int requeue_status; /* Unless 0: a requeue happens only as the job exits with this. */
-    /*
-     * The last call, for the job that carries on: it is to ask for `nodes`, and start as soon as
-     * the site allows. A fresh one gets this job's mail, and the jobs that depend on this one.
-     */
-    void (*hand_over)(const struct allocation *self, const char *job_id,
-                      const struct next_nodes *nodes);
-    /* Does a job gain priority while it waits for another? */
-    bool (*waiting_pays)(void);
-    /* Makes every later notice to that attempt's guards say that it is over. False if it cannot. */
-    bool (*fence)(const struct allocation *self, long attempt);
-    /* A count that grows whenever the job's log tells of a kill for memory. */
-    long (*memory_kills)(const struct allocation *self);
-    /* A job as which the script, in that process session, has submitted itself. False if no answer.
-     */
-    bool (*find_resubmission)(const struct assignment *run, long session, double since,
-                              char **job_id);
 };
 
 /* A worker's job, as the runs in one node's slots see it. None of them may end or requeue it. */
@@ -142,8 +89,8 @@ struct allocation {
     struct site_habits site;
     int warning_signal; /* Of the programs in it. */
 
-    /* NULL where nobody limits the allocation, so that a run continues in it. */
-    const struct scheduler *scheduler;
+    /* That of its job. NULL where nobody limits the allocation, so that a run continues in it. */
+    const struct platform *scheduler;
     const struct slot *slot; /* Instead of that, in a slot of a worker's job. */
     bool has_whole_job;      /* The run has had that job from its start. */
     /* After a brief run in this process: the agent that it keeps. The worker then syncs for it. */

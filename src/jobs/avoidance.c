@@ -23,10 +23,10 @@ json_t *avoiding_bad_nodes(const struct store *store, const struct plan *plan,
                            const json_t *settings, const char *cluster,
                            struct scheduler_cache *answers, struct strvec *hosts)
 {
-    const struct backend *backend = backend_beneath(settings);
+    const struct platform *platform = platform_of(settings);
     const char *own = spec_exclude(settings);
 
-    if (!backend->could_start || !cluster)
+    if (!platform->could_start || !cluster)
         return json_incref((json_t *)settings);
     bad_nodes_to_avoid(store, plan, settings, cluster, most_avoided(answers), hosts);
     while (hosts->count) {

@@ -1,7 +1,7 @@
 /* Keeping a new job off the nodes that have failed runs lately. */
 #pragma once
 
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 
 enum {
     /* Where the cluster's size is not at hand. Otherwise it is a tenth of that, and at least two.

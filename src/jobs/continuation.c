@@ -16,7 +16,7 @@ static enum continued withdraw(const struct continuation *self)
 /* A requeue undoes a cancel that came just before it. */
 static enum continued confirm_requeue(const struct continuation *self)
 {
-    const struct scheduler *scheduler = self->job->scheduler;
+    const struct platform *scheduler = self->job->scheduler;
 
     /* Its TERM reaches our children too, and would cut their calls short. */
     if (!scheduler->requeue_status && !self->pause(self->context, 0))
@@ -30,12 +30,12 @@ static enum continued confirm_requeue(const struct continuation *self)
 
 enum continued job_continue(const struct continuation *self, struct error *err)
 {
-    const struct scheduler *scheduler = self->job->scheduler;
+    const struct platform *scheduler = self->job->scheduler;
     bool may_requeue = scheduler->requeue;
     bool submits = true;
 
     for (int tries = 0, pause = 0;; self->pause(self->context, pause)) {
-        struct notice notice = scheduler->ask(self->job, POLL_TIMEOUT);
+        struct notice notice = scheduler->poll(self->job, POLL_TIMEOUT);
         pause = RETRY_SECONDS;
         if (self->is_cancelled(self->context, false))
             return withdraw(self);

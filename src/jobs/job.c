@@ -9,6 +9,11 @@ enum {
     TOKEN_SEARCHES = 3
 };
 
+const struct platform *job_platform(const struct job *job)
+{
+    return platform_named(job->backend) ?: platforms[0];
+}
+
 void job_call_free(struct job_call *call)
 {
     string_replace(&call->token, NULL);
@@ -28,7 +33,7 @@ static int record_answer(const struct job *answer, void *context, struct error *
 /* DISPATCH_FULL stands for a job that the scheduler says it does not have. */
 static enum dispatch_result search(struct job_call *call, struct error *err)
 {
-    struct job where = {.backend = call->backend->name};
+    struct job where = {.backend = call->platform->name};
     CLEANUP(job_status_free) struct job_status status = job_look_up(&where, NULL, call->token);
 
     if (!status.job_id)
@@ -45,18 +50,17 @@ enum dispatch_result job_submit(struct job_call *call, struct scheduler_cache *a
     if (result != DISPATCH_FULL)
         return result;
     call->dispatch.token = call->token = call->token ?: unique_token(16);
-    struct job job = {.backend = call->backend->name, .token = call->token};
+    struct job job = {.backend = call->platform->name, .token = call->token};
     if (call->record(&job, call->context, err) < 0)
         return DISPATCH_UNCLEAR;
-    result = call->backend->submit(answers, &call->dispatch, record_answer, call, err);
+    result = call->platform->submit(answers, &call->dispatch, record_answer, call, err);
     scheduler_cache_forget_jobs(answers);
     if (result == DISPATCH_FULL || result == DISPATCH_REFUSED) {
-        job.refusal =
-            result == DISPATCH_FULL ? "the site's limit on jobs was reached" : err->message;
+        job.refusal = dispatch_refusal(result, err);
         call->record(&job, call->context, NULL);
         job_call_free(call);
     }
-    if (result != DISPATCH_UNCLEAR || call->backend->has_pools)
+    if (result != DISPATCH_UNCLEAR)
         return result;
     /* A stalled scheduler makes the job after its client has given up on it. */
     note("the scheduler gave no clear answer; looking for the job in the queue");
@@ -79,7 +83,7 @@ enum dispatch_result job_submit_next(struct job_call *call, const struct assignm
     assignment_words(run, "internal-supervise", &command);
     string_replace(&command.items[0], xstrdup(program));
     strvec_add_all(&after, WORDS(own->job_id));
-    call->backend = backend_named(own->backend);
+    call->platform = job_platform(own);
     call->dispatch.command = strvec_words(&command);
     call->dispatch.log_folder = folder;
     call->dispatch.count = 1;
@@ -89,9 +93,9 @@ enum dispatch_result job_submit_next(struct job_call *call, const struct assignm
 
 bool job_could_start(struct scheduler_cache *answers, const json_t *settings)
 {
-    const struct backend *backend = backend_beneath(settings);
+    const struct platform *platform = platform_of(settings);
 
-    return !backend->could_start || backend->could_start(answers, settings);
+    return !platform->could_start || platform->could_start(answers, settings);
 }
 
 /* How many jobs from the first on are on its platform. */
@@ -109,7 +113,7 @@ void jobs_query(struct scheduler_cache *answers, const struct job_ref *refs,
 {
     for (size_t at = 0, alike; at < count; at += alike) {
         alike = count_alike(refs + at, count - at);
-        backend_named(refs[at].job.backend)->query(answers, refs + at, statuses + at, alike);
+        job_platform(&refs[at].job)->query(answers, refs + at, statuses + at, alike);
     }
 }
 
@@ -120,7 +124,7 @@ int jobs_cancel(struct scheduler_cache *answers, const struct job_ref *refs, siz
 
     for (size_t at = 0, alike; at < count; at += alike) {
         alike = count_alike(refs + at, count - at);
-        if (backend_named(refs[at].job.backend)->cancel(answers, refs + at, alike, whole, err) < 0)
+        if (job_platform(&refs[at].job)->cancel(answers, refs + at, alike, whole, err) < 0)
             result = -1;
     }
     return result;

@@ -5,11 +5,11 @@
  */
 #pragma once
 
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 
 /* One job, or one array, on its way to a scheduler. */
 struct job_call {
-    const struct backend *backend;
+    const struct platform *platform;
     struct dispatch dispatch; /* Its token is filled in. */
     /* Gets the job before it is sent, and again with its id, its process or its refusal. */
     job_recorder *record;
@@ -20,6 +20,8 @@ struct job_call {
 };
 
 #define AUTO_JOB_CALL CLEANUP(job_call_free) struct job_call
+
+const struct platform *job_platform(const struct job *job);
 
 void job_call_free(struct job_call *call);
 /* After DISPATCH_UNCLEAR the same call may be made again: it first looks for the job. */

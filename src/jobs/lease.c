@@ -144,7 +144,7 @@ static void ask_scheduler(void *context, struct strbuf *answer)
 {
     const struct guard *guard = context;
     const struct allocation *allocation = guard->allocation;
-    struct notice notice = allocation->scheduler->ask(allocation, ASK_TIMEOUT);
+    struct notice notice = allocation->scheduler->poll(allocation, ASK_TIMEOUT);
     bool is_fenced = guard->lease.run &&
                      notice.fenced >= strtol(guard->lease.name + strlen(LEASE_PREFIX), NULL, 10);
 

@@ -5,6 +5,7 @@
 
 #include "core/pipeline.h"
 #include "jobs/job.h"
+#include "jobs/run_jobs.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/process.h"
@@ -82,7 +83,7 @@ static void ask(struct submission *sub, struct scheduler_cache *answers,
 {
     AUTO_FREE struct job_status *statuses = xcalloc(questions->count, sizeof *statuses);
 
-    jobs_query(answers, questions->refs, statuses, questions->count);
+    run_jobs_query(answers, questions->refs, statuses, questions->count);
     for (size_t i = 0; i < questions->count; i++) {
         struct run *run = questions->runs[i];
         struct job_status *status = &statuses[i];

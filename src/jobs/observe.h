@@ -1,7 +1,7 @@
 /* The state of a submission's runs, by their records and their schedulers. It writes no record. */
 #pragma once
 
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 #include "store/results.h"
 
 /* Asks about the runs that are not known to have ended. */

@@ -285,14 +285,14 @@ static bool waiting_pays(void)
     return false;
 }
 
-static const struct scheduler scheduler = {.ask = ask,
-                                           .ended_by = ended_by,
-                                           .memory_kills = memory_kills,
-                                           .node_is_lost = node_is_lost,
-                                           .requeue = requeue,
-                                           .hand_over = hand_over,
-                                           .fence = fence,
-                                           .waiting_pays = waiting_pays};
+static const struct platform scheduler = {.poll = ask,
+                                          .ended_by = ended_by,
+                                          .memory_kills = memory_kills,
+                                          .node_is_lost = node_is_lost,
+                                          .requeue = requeue,
+                                          .hand_over = hand_over,
+                                          .fence = fence,
+                                          .waiting_pays = waiting_pays};
 
 WRAP(void, hooks_start, struct live_attempt *live)
 {

@@ -2,7 +2,6 @@
 #include "core/admission.h"
 #include "core/pipeline.h"
 #include "exec/supervise/succession.h"
-#include "exec/worker/backend.h"
 #include "exec/worker/pool.h"
 #include "exec/worker/reconcile.h"
 #include "jobs/lease.h"
@@ -160,7 +159,7 @@ WRAP(struct packing, packing_of, const json_t *settings)
 WRAP(void, submission_observe, struct submission *sub, struct scheduler_cache *answers)
 {
     if (planted == LOOKING_SUBMITS && world->scene.workers)
-        workers_staff(answers, sub->plan.id, &(struct error){0});
+        reconcile_submission(answers, sub->plan.id, &(struct error){0});
     REAL(submission_observe)(sub, answers);
 }
 

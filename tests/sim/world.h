@@ -11,7 +11,7 @@
 #include <semaphore.h>
 #include <stdint.h>
 
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 
 /* Stand-ins have the signatures of what they stand in for. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -158,21 +158,21 @@ struct truth {
 
 /* What the user submits. */
 struct scene {
-    bool on_cluster;
-    bool resumable;
     long limit;
-    bool has_time_min;
     long nodes;
     long spare_nodes;
     long points;
-    bool has_two_stages;
     long workers;
     long slots;
     long worker_limit;
     long setup_seconds;
-    bool is_search;
     long link_seconds; /* Of a script that submits itself again. */
     bool links_first;  /* It does so before its work, and not after. */
+    bool on_cluster;
+    bool resumable;
+    bool has_time_min;
+    bool has_two_stages;
+    bool is_search;
 };
 
 struct abilities {
@@ -282,7 +282,7 @@ void job_suspend(struct sim_job *job, double seconds);
 /* story.c: max_attempts is low, so that any run may use it up. */
 bool has_few_attempts(void);
 
-/* backends.c: the launcher of a worker's processes on its nodes. */
+/* platforms.c: the launcher of a worker's processes on its nodes. */
 #define LAUNCHER "launcher"
 int launcher_main(const char *const *command);
 

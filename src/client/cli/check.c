@@ -9,6 +9,7 @@
 #include "client/cli/follow.h"
 #include "client/submit/cancel_resume.h"
 #include "client/submit/create.h"
+#include "client/submit/job_request.h"
 #include "client/view/table.h"
 #include "client/view/words.h"
 #include "config/resolve.h"
@@ -286,7 +287,7 @@ static int check_main(struct invocation *call, struct error *err)
     const struct platform *platform = platform_of(settings);
     AUTO_FREE char *accepted = xformat("%s %s", platform->title,
                                        platform->is_cluster ? "accepts the request" : "has them");
-    if (backend_of(settings)->check(&call->answers, settings, err) < 0)
+    if (job_request_check(&call->answers, settings, err) < 0)
         checkup_add(&checkup, "resources", NULL, "failed", err->message, NULL);
     else if (platform->test_request && platform->test_request(settings, err) < 0)
         checkup_add(&checkup, "resources", NULL, "failed", err->message,

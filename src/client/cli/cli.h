@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "config/flags.h"
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 
 struct invocation {
     const char *const *argv; /* From the command's name on. */

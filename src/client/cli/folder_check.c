@@ -38,7 +38,7 @@ static void remove_mark(char **path)
 static enum disk_check await_job(struct scheduler_cache *answers, const struct job_ref *job,
                                  const struct disk_check_request *request, struct error *err)
 {
-    const struct backend *backend = backend_beneath(request->settings);
+    const struct platform *platform = platform_of(request->settings);
     double started = clock_steady();
     bool told = false;
 
@@ -47,7 +47,7 @@ static enum disk_check await_job(struct scheduler_cache *answers, const struct j
         double waited = clock_steady() - started;
         bool interrupted = signals_wait(request->interrupts, MIN(0.5 + waited / 4, LONGEST_PAUSE));
         scheduler_cache_forget_jobs(answers);
-        backend->query(answers, job, &status, 1);
+        platform->query(answers, job, &status, 1);
         int answer = status.exit_code ? status.exit_code - FIRST_STATUS : DISK_FINE;
         if (status.phase == JOB_EXITED && answer >= DISK_FINE && answer < DISK_UNKNOWN)
             return (enum disk_check)answer;
@@ -59,7 +59,7 @@ static enum disk_check await_job(struct scheduler_cache *answers, const struct j
         }
         const char *why = status.detail ?: "nothing tells of its end";
         if (interrupted || waited > request->patience) {
-            backend->cancel(answers, job, 1, false, NULL);
+            platform->cancel(answers, job, 1, false, NULL);
             error_set(err, "stopped waiting for job %s (%s)", job->job.job_id, why);
             return DISK_UNKNOWN;
         }

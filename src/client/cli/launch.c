@@ -8,6 +8,7 @@
 #include "client/cli/follow.h"
 #include "client/cli/panes.h"
 #include "client/submit/create.h"
+#include "client/submit/job_request.h"
 #include "client/submit/reuse.h"
 #include "client/view/ranking.h"
 #include "client/view/table.h"
@@ -76,12 +77,11 @@ static void print_requests(const struct preparation *prepared)
 {
     for (size_t i = 0; i < prepared->groups.count; i++) {
         const struct group *group = &prepared->groups.items[i];
-        const struct backend *backend = backend_of(group->settings);
         AUTO_FREE char *list = ranges_format(&group->runs);
         AUTO_STRVEC words = {0};
-        if (!backend->request)
+        job_request_words(group->settings, &words);
+        if (!words.count)
             continue;
-        backend->request(group->settings, &words);
         AUTO_FREE char *line = shell_join(strvec_words(&words));
         print_line("run%s %s: %s %s", plural(ranges_size(&group->runs)), list,
                    platform_of(group->settings)->submit_command, line);
@@ -207,7 +207,7 @@ long plan_expected_wait(const struct plan *plan, struct scheduler_cache *answers
     AUTO_JSON *settings = plan_run_settings(plan, plan->run_count);
     const struct platform *platform = platform_of(settings);
 
-    if (backend_of(settings)->check(answers, settings, err) < 0)
+    if (job_request_check(answers, settings, err) < 0)
         return -1;
     return platform->expected_wait ? platform->expected_wait(settings, err) : 0;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 #include "store/submission.h"
 
 struct pace {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "client/submit/job_request.h"
 #include "core/pipeline.h"
 #include "core/settings.h"
 #include "jobs/job.h"
@@ -26,11 +27,9 @@ void groups_free(struct groups *groups)
 
 static char *request_key(const json_t *settings)
 {
-    const struct backend *backend = backend_of(settings);
     AUTO_STRVEC words = {0};
 
-    if (backend->request)
-        backend->request(settings, &words);
+    job_request_words(settings, &words);
     return shell_join(strvec_words(&words));
 }
 
@@ -41,7 +40,7 @@ static char *group_key(const struct plan *plan, long index, const json_t *settin
     AUTO_RANGES needs = pipeline_needs(plan, index);
     AUTO_FREE char *list = ranges_format(&needs);
 
-    return *request && !backend_of(settings)->has_pools
+    return *request && !settings_in_workers(settings)
                ? xformat("%zu %s %s", run_table_block(&plan->table, index)->stage, list, request)
                : TAKE(request);
 }
@@ -49,12 +48,12 @@ static char *group_key(const struct plan *plan, long index, const json_t *settin
 long run_element(const struct plan *plan, const json_t *settings,
                  const struct scheduler_cache *answers, long index)
 {
-    const struct backend *backend = backend_of(settings);
-    long of_script = platform_of(settings)->is_cluster ? plan_run_element(plan, index) : -1;
+    const struct platform *platform = platform_of(settings);
+    long of_script = platform->is_cluster ? plan_run_element(plan, index) : -1;
 
-    if (of_script >= 0 || backend->has_pools || !backend->largest_batch)
+    if (of_script >= 0 || settings_in_workers(settings) || !platform->largest_batch)
         return of_script;
-    return (index - 1) % backend->largest_batch(answers) + 1;
+    return (index - 1) % platform->largest_batch(answers) + 1;
 }
 
 /* Where the numbers start again, so does the array. On some platforms a gap ends it too. */
@@ -65,18 +64,18 @@ static bool ends_array(const struct plan *plan, const struct group *group,
     long last =
         run_element(plan, group->settings, answers, group->runs.spans[group->runs.count - 1].last);
 
-    return element >= 0 && (backend_of(group->settings)->lacks_sparse_arrays ? element != last + 1
-                                                                             : element <= last);
+    return element >= 0 && (platform_of(group->settings)->lacks_sparse_arrays ? element != last + 1
+                                                                              : element <= last);
 }
 
 static bool is_full(const struct group *group, const struct scheduler_cache *answers)
 {
-    const struct backend *backend = backend_of(group->settings);
+    const struct platform *platform = platform_of(group->settings);
 
     /* A script's array may use element 0 too. */
     return group->runs.count == MOST_SPANS ||
-           (backend->largest_batch &&
-            ranges_size(&group->runs) >= backend->largest_batch(answers) + !backend->has_pools);
+           (platform->largest_batch && !settings_in_workers(group->settings) &&
+            ranges_size(&group->runs) > platform->largest_batch(answers));
 }
 
 /* Of several requests, one that may be refused goes first, so a refusal submits nothing. */
@@ -133,7 +132,7 @@ int groups_make(struct groups *groups, const struct submission *sub, const struc
             if (overrides && ranges_has(&overrides->runs, index))
                 settings_merge(settings, overrides->settings);
             string_replace(&key, group_key(&sub->plan, index, settings));
-            if (backend_of(settings)->check(answers, settings, err) < 0)
+            if (job_request_check(answers, settings, err) < 0)
                 return sub->plan.job_count ? error_wrap(err, "job %zu of the list",
                                                         plan_job_of(&sub->plan, index) + 1)
                                            : -1;
@@ -144,7 +143,7 @@ int groups_make(struct groups *groups, const struct submission *sub, const struc
             struct group *group = APPEND(groups->items, groups->count);
             group->settings = json_incref(settings);
             group->stage = run_table_block(&sub->plan.table, index)->stage;
-            if (backend_of(settings)->has_pools)
+            if (settings_in_workers(settings))
                 group->needs = local_runs(&sub->plan);
             else if (platform_of(settings)->is_cluster)
                 group->needs = pipeline_needs(&sub->plan, index);

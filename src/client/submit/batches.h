@@ -1,7 +1,7 @@
 /* Dividing a round's runs among calls to the scheduler. */
 #pragma once
 
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 #include "store/submission.h"
 
 /* Runs that may go in one call, or in several if there are too many. */

@@ -4,6 +4,7 @@
 #include "core/pipeline.h"
 #include "core/settings.h"
 #include "jobs/job.h"
+#include "jobs/run_jobs.h"
 #include "jobs/settle.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -48,7 +49,7 @@ static int cancel_jobs(const struct submission *sub, const struct ranges *cancel
     }
     for (size_t i = 0; i < count; i++)
         refs[i].log_folder = log_folder;
-    int result = jobs_cancel(answers, refs, count, whole, err);
+    int result = run_jobs_cancel(answers, refs, count, whole, err);
     for (size_t i = 0; i < count; i++)
         job_ref_free(&refs[i]);
     return result;
@@ -199,7 +200,7 @@ static void rescue_abandoned(const struct submission *sub, const struct ranges *
     RANGES_FOREACH (runs, index) {
         CLEANUP(job_ref_free) struct job_ref ref = {0};
         if (sub->runs[index - 1].is_abandoned && run_job_ref(&sub->runs[index - 1], &ref))
-            backend_named(ref.job.backend)->rescue(ref.job.job_id);
+            job_platform(&ref.job)->rescue(ref.job.job_id);
     }
 }
 

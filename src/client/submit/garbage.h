@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/submit/reliance.h"
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 
 struct collection {
     bool dry_run;

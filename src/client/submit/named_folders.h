@@ -1,7 +1,7 @@
 /* The folders that `dir` names: that they are fit to be a run's, and that no live run has them. */
 #pragma once
 
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 #include "store/submission.h"
 
 /* What can be told from the plan and the disk. It changes nothing. */

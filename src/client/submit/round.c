@@ -7,10 +7,12 @@
 
 #include "base/text.h"
 #include "client/submit/inputs.h"
+#include "client/submit/job_request.h"
 #include "client/submit/named_folders.h"
 #include "client/submit/reuse.h"
 #include "core/pipeline.h"
 #include "core/settings.h"
+#include "exec/worker/reconcile.h"
 #include "jobs/avoidance.h"
 #include "jobs/job.h"
 #include "jobs/observe.h"
@@ -53,15 +55,14 @@ char *round_keep_program(const struct store *store, struct error *err)
 static int record_batch(const struct job *job, void *context, struct error *err)
 {
     struct sender *sender = context;
-    const struct backend *backend = sender->call->backend;
     struct batch answer = {.job = *job, .status = job->refusal ? BATCH_REFUSED : BATCH_SENT};
     bool is_first = !sender->batch->job.token;
     struct batch *batch = is_first ? sender->batch : &answer;
 
     batch->job = *job;
     batch->time = clock_now();
-    if (is_first && backend->describe)
-        batch->line = backend->describe(sender->answers, &sender->call->dispatch, batch);
+    if (is_first)
+        batch->line = job_request_describe(sender->answers, &sender->call->dispatch, batch);
     /* An answer is synced with the round's last line; until then the token would find the job. */
     return journal_append(sender->sub->store, sender->sub->plan.id, sender->number, batch, is_first,
                           err);
@@ -97,11 +98,35 @@ static struct ranges elements_of(const struct sender *sender, const json_t *sett
     return elements;
 }
 
-static void await_jobs(const struct backend *backend, const struct strvec *jobs)
+/* The workers that there are may be enough, so this records the runs and then sees to those. */
+static enum dispatch_result fill_pool(struct sender *sender, struct error *err)
+{
+    struct job job = {.backend = sender->call->platform->name,
+                      .token = sender->call->token = unique_token(16)};
+
+    if (record_batch(&job, sender, err) < 0)
+        return DISPATCH_UNCLEAR;
+    enum dispatch_result result = reconcile_submission(sender->answers, sender->sub->plan.id, err);
+    scheduler_cache_forget_jobs(sender->answers);
+    if (result == DISPATCH_SENT)
+        return record_batch(&job, sender, err) < 0 ? DISPATCH_UNCLEAR : DISPATCH_SENT;
+    job.refusal = dispatch_refusal(result, err);
+    if (result != DISPATCH_UNCLEAR)
+        record_batch(&job, sender, NULL);
+    return result;
+}
+
+/* Workers wait for what a run needs by themselves. */
+static bool must_await_needs(const json_t *settings)
+{
+    return platform_of(settings)->lacks_dependencies && !settings_in_workers(settings);
+}
+
+static void await_jobs(const struct platform *platform, const struct strvec *jobs)
 {
     for (size_t i = 0; i < jobs->count; i++)
         for (double pause = 1;
-             job_phase_of(&(struct job){.backend = backend->name}, jobs->items[i]) <= JOB_RUNNING;
+             job_phase_of(&(struct job){.backend = platform->name}, jobs->items[i]) <= JOB_RUNNING;
              pause = MIN(pause * 1.5, 60))
             clock_sleep(pause);
 }
@@ -110,8 +135,6 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
                                        const struct ranges *runs, long throttle,
                                        const struct strvec *after, struct error *err)
 {
-    const struct backend *backend = backend_of(settings);
-
     AUTO_STRVEC command = {0};
     AUTO_STRVEC ends = {0};
     AUTO_RANGES elements = elements_of(sender, settings, runs);
@@ -124,13 +147,12 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
     strvec_add_all(&ends, strvec_words(&sender->awaited));
     if (after)
         strvec_add_all(&ends, strvec_words(after));
-    if (backend->lacks_dependencies)
-        await_jobs(backend, &ends);
-    AUTO_JOB_CALL call = {backend,
+    if (must_await_needs(settings))
+        await_jobs(platform_of(settings), &ends);
+    AUTO_JOB_CALL call = {platform_of(settings),
                           {.settings = settings,
                            .command = strvec_words(&command),
                            .log_folder = sender->log_folder,
-                           .submission = sender->sub->plan.id,
                            .count = ranges_size(runs),
                            .elements = element_list,
                            .throttle = throttle,
@@ -141,7 +163,9 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
     struct batch batch = {.runs = *runs, .elements = elements};
     sender->call = &call;
     sender->batch = &batch;
-    enum dispatch_result result = job_submit(&call, sender->answers, err);
+    enum dispatch_result result = settings_in_workers(settings)
+                                      ? fill_pool(sender, err)
+                                      : job_submit(&call, sender->answers, err);
     if (result == DISPATCH_SENT) {
         string_replace(&sender->job_id, TAKE(call.job_id));
         sender->sent += ranges_size(runs);
@@ -165,7 +189,7 @@ static json_t *settings_to_send(struct sender *sender, const struct group *group
     const char *cluster = json_get_text(sender->answers->site, "cluster");
     AUTO_STRVEC avoided = {0};
     json_t *settings = avoiding_bad_nodes(sender->sub->store, &sender->sub->plan, group->settings,
-                                          backend_of(group->settings)->has_pools ? NULL : cluster,
+                                          settings_in_workers(group->settings) ? NULL : cluster,
                                           sender->answers, &avoided);
     AUTO_FREE char *list = strvec_join(&avoided, ",");
 
@@ -185,7 +209,7 @@ static enum dispatch_result send_group(struct sender *sender, const struct group
         AUTO_RANGES part = ranges_slice(&group->runs, done, size);
         enum dispatch_result result = send_batch(sender, settings, &part, throttle, lane, err);
         size = ranges_size(&part);
-        if (result == DISPATCH_FULL && size > 1 && !backend_of(group->settings)->has_pools) {
+        if (result == DISPATCH_FULL && size > 1 && !settings_in_workers(group->settings)) {
             size /= 2;
             continue;
         }
@@ -202,7 +226,7 @@ static enum dispatch_result send_group(struct sender *sender, const struct group
 
 static bool is_on_cluster(const struct plan *plan, long index)
 {
-    return backend_of(plan_stage_of(plan, index)->settings)->is_cluster;
+    return platform_of(plan_stage_of(plan, index)->settings)->is_cluster;
 }
 
 static void note_live_jobs(struct sender *sender)
@@ -247,7 +271,6 @@ static bool await_run(struct sender *sender, long index, bool may_fail)
 static bool collect_needs(struct sender *sender, const struct group *group)
 {
     const struct submission *sub = sender->sub;
-    const struct backend *backend = backend_of(group->settings);
 
     strvec_free(&sender->needs);
     strvec_free(&sender->awaited);
@@ -255,11 +278,11 @@ static bool collect_needs(struct sender *sender, const struct group *group)
         bool may_fail = pipeline_tolerates(&sub->plan, ranges_at(&group->runs, 0), index);
         if (plan_reused(&sub->plan, index) || state_is_success(sub->runs[index - 1].state))
             continue;
-        bool is_awaited = backend->lacks_dependencies || !is_on_cluster(&sub->plan, index);
+        bool is_awaited = must_await_needs(group->settings) || !is_on_cluster(&sub->plan, index);
         if (!is_awaited && sender->jobs[index - 1])
             strvec_add(may_fail ? &sender->awaited : &sender->needs, sender->jobs[index - 1]);
         else if (!(is_awaited && await_run(sender, index, may_fail)) && !may_fail &&
-                 !backend->has_pools)
+                 !settings_in_workers(group->settings))
             return false;
     }
     return true;

@@ -8,6 +8,7 @@
 #include "core/settings.h"
 #include "jobs/job.h"
 #include "jobs/observe.h"
+#include "jobs/run_jobs.h"
 #include "os/clock.h"
 #include "store/journal_file.h"
 #include "store/records.h"
@@ -18,8 +19,16 @@ struct steering {
     struct error *err;
 };
 
-/* The jobs of some runs, on one backend. */
+enum queue {
+    NO_QUEUE,
+    ON_MACHINE,
+    IN_OWN_JOB,
+    IN_POOL
+};
+
+/* Of the runs that have their own on a cluster. They are all on the same one. */
 struct jobs {
+    const struct platform *platform; /* NULL if there are none. */
     struct job_ref *refs;
     size_t count;
     char *log_folder;
@@ -35,31 +44,38 @@ static void jobs_free(struct jobs *jobs)
     free(jobs->log_folder);
 }
 
-/* NULL if the run has no job. */
-static const struct backend *backend_carrying(const struct run *run)
+static enum queue queue_of(const struct run *run)
 {
     CLEANUP(job_ref_free) struct job_ref ref;
 
-    return run_job_ref(run, &ref) ? backend_named(ref.job.backend) : NULL;
+    if (!run_job_ref(run, &ref))
+        return NO_QUEUE;
+    return ref.in_pool ? IN_POOL : job_platform(&ref.job)->is_cluster ? IN_OWN_JOB : ON_MACHINE;
 }
 
-/* Of the runs whose backend is a cluster's: they all have the same one. */
-static const struct backend *jobs_of(const struct submission *sub, const struct ranges *runs,
-                                     bool in_pools, struct jobs *jobs)
+static struct ranges those_in(const struct submission *sub, const struct ranges *runs,
+                              enum queue queue)
 {
-    const struct backend *found = NULL;
+    struct ranges found = {0};
 
-    jobs->log_folder = records_folder(&sub->plan, 0);
-    RANGES_FOREACH (runs, index) {
-        const struct backend *backend = backend_carrying(&sub->runs[index - 1]);
-        if (!backend || !backend->is_cluster || backend->has_pools != in_pools)
-            continue;
-        found = backend;
-        struct job_ref *ref = APPEND(jobs->refs, jobs->count);
-        run_job_ref(&sub->runs[index - 1], ref);
-        ref->log_folder = jobs->log_folder;
-    }
+    RANGES_FOREACH (runs, index)
+        if (queue_of(&sub->runs[index - 1]) == queue)
+            ranges_add(&found, index);
     return found;
+}
+
+static struct jobs jobs_of(const struct submission *sub, const struct ranges *runs)
+{
+    struct jobs jobs = {.log_folder = records_folder(&sub->plan, 0)};
+    AUTO_RANGES own = those_in(sub, runs, IN_OWN_JOB);
+
+    RANGES_FOREACH (&own, index) {
+        struct job_ref *ref = APPEND(jobs.refs, jobs.count);
+        run_job_ref(&sub->runs[index - 1], ref);
+        ref->log_folder = jobs.log_folder;
+        jobs.platform = job_platform(&ref->job);
+    }
+    return jobs;
 }
 
 static int look_again(const struct steering *self)
@@ -95,16 +111,16 @@ static int find_waiting(const struct steering *self, const struct ranges *runs,
     ranges_free(waiting);
     RANGES_FOREACH (runs, index) {
         const struct run *run = &sub->runs[index - 1];
-        const struct backend *backend = run->state == STATE_PENDING ? backend_carrying(run) : NULL;
+        bool waits = run->state == STATE_PENDING && queue_of(run) != NO_QUEUE;
         if (run->stale)
             return error_set(self->err, "cannot tell whether run %ld.%ld still waits: %s",
                              sub->plan.id, index, run->reason);
-        if (backend && json_get_long(sub->plan.head, "format") != STORE_FORMAT)
+        if (waits && json_get_long(sub->plan.head, "format") != STORE_FORMAT)
             return error_usage(self->err,
                                "submission %ld is in an earlier format, whose jobs may not obey; "
                                "let it end first, or cancel it and use rerun",
                                sub->plan.id);
-        if (backend)
+        if (waits)
             ranges_add(waiting, index);
     }
     return 0;
@@ -112,11 +128,10 @@ static int find_waiting(const struct steering *self, const struct ranges *runs,
 
 static int hold_jobs(const struct steering *self, const struct ranges *runs, bool held)
 {
-    AUTO_JOBS jobs = {0};
-    const struct backend *backend = jobs_of(self->sub, runs, false, &jobs);
+    AUTO_JOBS jobs = jobs_of(self->sub, runs);
 
-    return backend && backend->hold
-               ? backend->hold(self->answers, jobs.refs, jobs.count, held, self->err)
+    return jobs.platform && jobs.platform->hold
+               ? jobs.platform->hold(self->answers, jobs.refs, jobs.count, held, self->err)
                : 0;
 }
 
@@ -157,8 +172,7 @@ static struct ranges with_dependants(const struct submission *sub, const struct 
     struct ranges all = {0};
 
     for (const struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
-        const struct backend *backend = run->state == STATE_PENDING ? backend_carrying(run) : NULL;
-        if (!backend || !backend->is_cluster)
+        if (run->state != STATE_PENDING || queue_of(run) < IN_OWN_JOB)
             continue;
         AUTO_RANGES needs = pipeline_needs(&sub->plan, run->index);
         AUTO_RANGES moved = ranges_among(&needs, &all, true);
@@ -173,9 +187,9 @@ static void ask_for_held_jobs(struct groups *groups)
 {
     for (struct group *group = groups->items; group && group < groups->items + groups->count;
          group++) {
-        const char *option = backend_of(group->settings)->hold_option;
+        const char *option = platform_of(group->settings)->hold_option;
         const char *key = platform_of(group->settings)->submit_command;
-        if (!option)
+        if (!option || settings_in_workers(group->settings))
             continue;
         AUTO_JSON *shared = group->settings;
         json_t *options = json_copy(json_object_get(shared, key)) ?: json_array();
@@ -191,9 +205,8 @@ static enum round_result queue_anew(const struct steering *self, const struct ra
 {
     struct submission *sub = self->sub;
     AUTO_GROUPS groups = {0};
-    AUTO_JOBS old = {0};
+    AUTO_JOBS old = jobs_of(sub, runs);
     AUTO_ERROR unheard = {0};
-    const struct backend *backend = jobs_of(sub, runs, false, &old);
     AUTO_RANGES free_to_start = ranges_among(runs, held, false);
     AUTO_FREE char *program = round_keep_program(sub->store, self->err);
 
@@ -209,8 +222,7 @@ static enum round_result queue_anew(const struct steering *self, const struct ra
         return result ?: ROUND_FAILED;
     /* Otherwise not even the entry could be written. */
     bool is_taken_over = sub->runs[ranges_at(runs, 0) - 1].ticket.round->number >= round_number;
-    if (backend && is_taken_over &&
-        backend->cancel(self->answers, old.refs, old.count, false, &unheard) < 0)
+    if (is_taken_over && jobs_cancel(self->answers, old.refs, old.count, false, &unheard) < 0)
         note("the old jobs will start nothing, but are still in the queue: %s", unheard.message);
     if (result == ROUND_REFUSED && is_taken_over)
         error_wrap(self->err, "the runs have no jobs now, until 'stint resume %ld'", sub->plan.id);
@@ -234,16 +246,6 @@ int submission_hold(struct submission *sub, const struct ranges *runs,
     return 0;
 }
 
-static struct ranges those_in_pools(const struct submission *sub, const struct ranges *runs)
-{
-    struct ranges found = {0};
-
-    RANGES_FOREACH (runs, index)
-        if (backend_carrying(&sub->runs[index - 1])->has_pools)
-            ranges_add(&found, index);
-    return found;
-}
-
 /* Workers leave when all that is left is held, so their runs go in a round, which submits new ones.
  */
 static enum round_result release_once(const struct steering *self, const struct ranges *runs,
@@ -253,7 +255,7 @@ static enum round_result release_once(const struct steering *self, const struct 
 
     if (find_waiting(self, &held, steered) < 0)
         return ROUND_FAILED;
-    AUTO_RANGES pooled = those_in_pools(self->sub, steered);
+    AUTO_RANGES pooled = those_in(self->sub, steered, IN_POOL);
     AUTO_RANGES others = ranges_among(steered, &pooled, false);
     AUTO_RANGES moved = with_dependants(self->sub, &pooled);
     AUTO_RANGES following = ranges_among(&moved, &pooled, false);
@@ -287,16 +289,14 @@ static bool shapes_jobs(const char *name)
 static bool needs_new_jobs(const struct submission *sub, const struct ranges *runs,
                            const json_t *changes)
 {
-    AUTO_JOBS own = {0};
-    AUTO_JOBS pooled = {0};
-    const struct backend *backend = jobs_of(sub, runs, false, &own);
+    AUTO_JOBS own = jobs_of(sub, runs);
+    AUTO_RANGES pooled = those_in(sub, runs, IN_POOL);
     const char *name;
     json_t *value;
 
-    jobs_of(sub, runs, true, &pooled);
     json_object_foreach ((json_t *)changes, name, value) {
-        bool is_taken =
-            backend && backend->can_update && backend->can_update(own.refs, own.count, name, value);
+        bool is_taken = own.platform && own.platform->can_update &&
+                        own.platform->can_update(own.refs, own.count, name, value);
         if (shapes_jobs(name) && (pooled.count || (own.count && !is_taken)))
             return true;
     }
@@ -305,25 +305,26 @@ static bool needs_new_jobs(const struct submission *sub, const struct ranges *ru
 
 static int update_in_place(const struct steering *self, const struct overrides *overrides)
 {
-    AUTO_JOBS jobs = {0};
-    const struct backend *backend = jobs_of(self->sub, &overrides->runs, false, &jobs);
+    AUTO_JOBS jobs = jobs_of(self->sub, &overrides->runs);
 
-    if (backend && backend->update &&
-        backend->update(self->answers, jobs.refs, jobs.count, overrides->settings, self->err) < 0)
+    if (jobs.platform && jobs.platform->update &&
+        jobs.platform->update(self->answers, jobs.refs, jobs.count, overrides->settings,
+                              self->err) < 0)
         return -1;
     return record(self,
                   (struct entry){.overrides = overrides->settings, .overridden = overrides->runs});
 }
 
-/* They were asked for with the old request, and would keep their seats. */
+/* They were asked for with the old request, and would count against `workers`. */
 static void dismiss_idle_workers(const struct steering *self, const struct ranges *moved)
 {
-    AUTO_JOBS jobs = {0};
-    const struct backend *backend = jobs_of(self->sub, moved, true, &jobs);
+    AUTO_RANGES pooled = those_in(self->sub, moved, IN_POOL);
+    AUTO_FREE char *records = records_folder(&self->sub->plan, 0);
     struct tally tally = submission_tally(self->sub, NULL);
 
-    if (backend && tally.counts[STATE_PENDING] + tally.counts[STATE_RUNNING] == ranges_size(moved))
-        backend->cancel(self->answers, jobs.refs, jobs.count, true, NULL);
+    if (pooled.count &&
+        tally.counts[STATE_PENDING] + tally.counts[STATE_RUNNING] == ranges_size(moved))
+        workers_cancel(self->answers, records, NULL);
 }
 
 static int update_by_new_jobs(const struct steering *self, json_t *changes, struct ranges *steered)

@@ -52,7 +52,7 @@ static enum dispatch_result submit(void *context, const struct notice *notice, b
     const struct next_nodes *nodes = &handover->continuation.nodes;
 
     /* A job that is being preempted may be requeued however it ends. */
-    if (!handover->call.backend && (is_last_way || !(notice->over || notice->preempted)))
+    if (!handover->call.platform && (is_last_way || !(notice->over || notice->preempted)))
         handover->successor = reserve_call_up(handover->self);
     if (handover->successor || !is_last_way)
         return handover->successor ? DISPATCH_SENT : DISPATCH_REFUSED;

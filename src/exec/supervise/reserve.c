@@ -13,8 +13,8 @@ static bool may_change_jobs(const struct supervisor *self)
     const struct attempt_facts *place = &self->allocation->place;
     const json_t *settings = self->run->settings;
 
-    return self->scheduler && !backend_named(place->job.backend)->lacks_dependencies &&
-           self->policy.resumable && self->notice.end > 0 && !self->run->shape.own_steps &&
+    return self->scheduler && !self->scheduler->lacks_dependencies && self->policy.resumable &&
+           self->notice.end > 0 && !self->run->shape.own_steps &&
            !SPEC_HAS(settings, max_parallel) &&
            (!place->plain_job_id || text_equal(place->plain_job_id, place->job.job_id));
 }

@@ -5,7 +5,7 @@ bool slot_absorbs_signal(struct supervisor *self, int number)
     if (!self->allocation->slot || (number != SIGTERM && number != SIGCONT) ||
         supervisor_is_cancelled(self))
         return false;
-    struct notice notice = self->job->scheduler->ask(self->job, HURRIED_TIMEOUT);
+    struct notice notice = self->job->scheduler->poll(self->job, HURRIED_TIMEOUT);
     bool begins_grace =
         number == SIGTERM && notice.preempted && !notice.over && !self->notice.preempted;
     if (begins_grace || (number == SIGCONT && !notice.preempted && !notice.over))

@@ -46,8 +46,8 @@ static void set_times(struct supervisor *self, double job_start, double job_end)
 
 struct notice supervisor_ask(const struct supervisor *self)
 {
-    return self->job->scheduler->ask(self->job,
-                                     self->terminated_at > 0 ? HURRIED_TIMEOUT : ASK_TIMEOUT);
+    return self->job->scheduler->poll(self->job,
+                                      self->terminated_at > 0 ? HURRIED_TIMEOUT : ASK_TIMEOUT);
 }
 
 void supervisor_start_clock(struct supervisor *self)

@@ -34,8 +34,8 @@ struct supervisor {
     struct attempts attempts;
     char *checkpoint; /* From which the current one continues, or NULL. */
     const struct allocation *allocation;
-    const struct allocation *job;      /* Around the run: its own or its worker's; NULL for none. */
-    const struct scheduler *scheduler; /* That job's, if it is the run's own to end or requeue. */
+    const struct allocation *job;     /* Around the run: its own or its worker's; NULL for none. */
+    const struct platform *scheduler; /* That job's, if it is the run's own to end or requeue. */
     int signals;
     struct timetable times;
     double limit_ends;    /* In Unix seconds, unless it has no limit or its own job keeps that. */

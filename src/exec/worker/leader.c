@@ -81,7 +81,7 @@ static void ask(struct leader *leader)
     const struct allocation *job = &leader->post->job;
 
     for (;; pause_for(leader, TRY_AGAIN)) {
-        leader->notice = job->scheduler->ask(job, leader->is_terminated ? TRY_AGAIN : ASK_TIMEOUT);
+        leader->notice = job->scheduler->poll(job, leader->is_terminated ? TRY_AGAIN : ASK_TIMEOUT);
         if (leader->notice.answered || leader->is_terminated)
             return;
     }
@@ -231,7 +231,7 @@ static pid_t start_node_workers(struct leader *leader, struct error *err)
     if (post_deals_in_nodes(post))
         env_inherit(&env);
     else
-        backend_beneath(post->request.settings)->worker_step(&post->request, &argv, &env);
+        platform_of(post->request.settings)->worker_step(&post->request, &argv, &env);
     strvec_add_all(&argv, WORDS(own_program(), NODE_WORKER_ROLE, post->order.store->home));
     strvec_format(&argv, "%ld", post->order.plan->id);
     strvec_format(&argv, "%ld", post->number);
@@ -389,7 +389,7 @@ int leader_run(struct post *post, struct error *err)
                                .earlier_runs = own->load.runs,
                                .barren_starts = own->reason ? own->barren_starts + 1 : 0};
     struct leader leader = {.post = post,
-                            .standby_at = backend_beneath(own->request)->lacks_dependencies
+                            .standby_at = platform_of(own->request)->lacks_dependencies
                                               ? INFINITY
                                               : clock_steady() + STANDBY_AFTER,
                             .reconciler = {&everything, .answers = &answers, .job = &post->job},

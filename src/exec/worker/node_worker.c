@@ -117,7 +117,7 @@ static void on_signal(void *context, int number)
     struct node_worker *self = context;
     const struct allocation *job = &self->post->job;
     struct notice notice =
-        number == SIGCONT ? job->scheduler->ask(job, ASK_TIMEOUT) : (struct notice){0};
+        number == SIGCONT ? job->scheduler->poll(job, ASK_TIMEOUT) : (struct notice){0};
 
     /* A suspension moves the job's end. */
     if (notice.answered && !notice.over && !notice.preempted)

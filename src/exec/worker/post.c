@@ -27,9 +27,8 @@ int post_open(struct post *self, const struct order *order, long number, struct 
     json_decref(self->request.settings);
     self->request.settings = json_incref(own->request);
     self->request.shape = settings_shape(own->request);
-    if (backend_beneath(own->request)
-            ->open_allocation(&self->job, &self->request, order->journal, &(struct grant){0}, err) <
-        0)
+    if (platform_of(own->request)
+            ->enter(&self->job, &self->request, order->journal, &(struct grant){0}, err) < 0)
         return -1;
     self->request.shape.nodes = (long)self->job.place.hosts.count;
     return 0;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "exec/worker/order.h"
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 #include "store/worker_jobs.h"
 
 struct post {

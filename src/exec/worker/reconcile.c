@@ -78,23 +78,6 @@ bool reconciler_finds_work(struct reconciler *self)
     return source_peek(self->source);
 }
 
-const struct worker_job *workers_have_given_up(const struct worker_jobs *workers, long round)
-{
-    const struct worker_job *last = NULL;
-    long count = 0;
-
-    for (size_t i = workers->count; i-- > 0 && workers->items[i].round >= round;) {
-        const struct worker_job *worker = &workers->items[i];
-        if (worker->load.runs > worker->earlier_runs)
-            break;
-        if (presence_of(worker) != BARREN && !(presence_of(worker) == LEAVING && worker->reason))
-            continue;
-        last = last ?: worker;
-        count += 1 + worker->barren_starts;
-    }
-    return count >= MOST_BARREN_IN_A_ROW ? last : NULL;
-}
-
 /* Its runs can then be taken by others. The leases were listed before the scheduler was asked. */
 static void revoke_leases_of_the_absent(const struct worker_jobs *workers)
 {
@@ -163,7 +146,7 @@ static enum dispatch_result submit_worker(const struct reconciler *self,
         strvec_add(&after, self->job->place.job.job_id);
     AUTO_JSON *settings = reconciler_request(self, &worker);
     struct new_worker added = {workers, .worker = worker};
-    AUTO_JOB_CALL call = {backend_beneath(settings),
+    AUTO_JOB_CALL call = {platform_of(settings),
                           {.settings = settings,
                            .command = strvec_words(&command),
                            .log_folder = workers->records,
@@ -282,4 +265,23 @@ enum dispatch_result reconcile(struct reconciler *self, struct error *err)
     enum dispatch_result result = submit_enough(self, &workers, &census, err);
     free(census.needs);
     return result;
+}
+
+enum dispatch_result reconcile_submission(struct scheduler_cache *answers, long id,
+                                          struct error *err)
+{
+    AUTO_PLAN plan = {0};
+    CLEANUP(journal_free) struct journal journal = {0};
+    struct order order = {answers->store, &plan, &journal, .pool = ""};
+
+    if (store_load_plan(answers->store, id, &plan, err) < 0)
+        return DISPATCH_UNCLEAR;
+    struct reconciler reconciler = {&order, source_open(&order), answers, .announces = true};
+    enum dispatch_result result = reconcile(&reconciler, err);
+    source_close(reconciler.source);
+    if (result == DISPATCH_SENT || !reconciler.present)
+        return result;
+    note("%ld worker%s will have to do for now: %s", reconciler.present, plural(reconciler.present),
+         dispatch_refusal(result, err));
+    return DISPATCH_SENT;
 }

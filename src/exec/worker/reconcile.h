@@ -4,14 +4,10 @@
  */
 #pragma once
 
-#include "exec/worker/presence.h"
 #include "exec/worker/source.h"
+#include "jobs/presence.h"
 
 #define LEADER_ROLE "internal-worker"
-
-enum {
-    MOST_BARREN_IN_A_ROW = 3
-};
 
 struct reconciler {
     const struct order *order; /* Of every pool. */
@@ -28,6 +24,9 @@ struct reconciler {
 
 /* DISPATCH_SENT, or the first refusal. */
 enum dispatch_result reconcile(struct reconciler *self, struct error *err);
+/* The same for whoever has just queued runs. It fails only if there is then no worker. */
+enum dispatch_result reconcile_submission(struct scheduler_cache *answers, long id,
+                                          struct error *err);
 /*
  * Submits a copy of the caller, who is worker `number`, that waits for its job to end. So there is
  * someone to carry on even if every worker is lost at once.
@@ -39,6 +38,3 @@ json_t *reconciler_request(const struct reconciler *self, const struct worker_jo
 bool reconciler_finds_work(struct reconciler *self);
 /* The latest entry of the journal that queues runs. */
 long latest_round(const struct journal *journal);
-/* The last of the workers in a row, submitted since `round`, that could start nothing; if too many.
- */
-const struct worker_job *workers_have_given_up(const struct worker_jobs *workers, long round);

@@ -8,6 +8,7 @@
 
 #include "core/pipeline.h"
 #include "exec/supervise/attempts.h"
+#include "jobs/worker_slot.h"
 #include "node/resident.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -47,10 +48,10 @@ int carry_run(const struct order *order, long index, const struct grant *grant)
         assignment_new(order->store, order->plan, order->journal, round_of(order, index), index);
     AUTO_ALLOCATION allocation = {0};
     AUTO_ERROR err = {0};
-    const struct backend *backend = backend_beneath(run.settings);
-    int status = grant->slot
-                     ? backend->open_slot(&allocation, &run, grant, &err)
-                     : backend->open_allocation(&allocation, &run, order->journal, grant, &err);
+    int status =
+        grant->slot
+            ? worker_slot_open(&allocation, &run, grant, &err)
+            : platform_of(run.settings)->enter(&allocation, &run, order->journal, grant, &err);
 
     allocation.has_terminal = grant->has_terminal;
     allocation.resident = grant->resident;

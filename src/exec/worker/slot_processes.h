@@ -5,7 +5,7 @@
 #pragma once
 
 #include "exec/worker/source.h"
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 #include "os/loop.h"
 
 struct slot_processes {

@@ -86,21 +86,22 @@ static int keep_own_run(struct order *order, long element, struct error *err)
 
 int worker_run(struct order *order, struct error *err)
 {
-    const struct backend *backend =
-        backend_beneath(plan_stage_of(order->plan, ranges_at(&order->runs, 0))->settings);
+    const struct platform *platform =
+        platform_of(plan_stage_of(order->plan, ranges_at(&order->runs, 0))->settings);
     struct slot_processes processes = {.order = order};
     AUTO_SCHEDULER_CACHE answers = {.store = order->store};
     AUTO_SUBMISSION sub = {0};
-    int status = backend->is_cluster
-                     ? keep_own_run(order, backend->own_element ? backend->own_element() : -1, err)
-                     : await_record(order, err);
+    int status =
+        platform->is_cluster
+            ? keep_own_run(order, platform->own_element ? platform->own_element() : -1, err)
+            : await_record(order, err);
 
     if (status <= 0)
         return status;
     /* With one slot the worker is the supervisor, since the scheduler signals this process. */
-    if (!backend->open_slots)
+    if (!platform->open_slots)
         return carry_run(order, ranges_at(&order->runs, 0), &(struct grant){0});
-    if (!(processes.slots = backend->open_slots(order->store, order->plan->id, err)))
+    if (!(processes.slots = platform->open_slots(order->store, order->plan->id, err)))
         return -1;
     processes.source = source_open(order);
     status = fill_slots(&processes, err);

@@ -38,7 +38,7 @@ static bool is_past_end(void)
     return end && clock_now() >= (double)end;
 }
 
-static struct notice ask(const struct allocation *self, double timeout)
+struct notice grid_poll(const struct allocation *self, double timeout)
 {
     struct queue *queue = queue_read(timeout);
     const struct queue_row *row = queue_find(queue, self->place.job.job_id);
@@ -57,7 +57,7 @@ static struct notice ask(const struct allocation *self, double timeout)
     return notice;
 }
 
-static enum ended_by ended_by(const struct allocation *self, long log_start)
+enum ended_by grid_ended_by(const struct allocation *self, long log_start)
 {
     (void)self;
     (void)log_start;
@@ -66,7 +66,7 @@ static enum ended_by ended_by(const struct allocation *self, long log_start)
                                    : ENDED_NOT_YET;
 }
 
-static bool node_is_lost(const char *hosts, bool given_up)
+bool grid_node_is_lost(const char *hosts, bool given_up)
 {
     const char *port = env_own("SGE_EXECD_PORT") ?: "6445";
     AUTO_STRVEC names = {0};
@@ -83,7 +83,7 @@ static bool node_is_lost(const char *hosts, bool given_up)
     return false;
 }
 
-static enum requeue_result requeue(const struct allocation *self)
+enum requeue_result grid_requeue(const struct allocation *self)
 {
     (void)self;
     return node_allow_requeue() ? REQUEUE_DONE : REQUEUE_REFUSED;
@@ -98,8 +98,8 @@ static char *job_field(const char *job_id, const char *key)
 }
 
 /* The jobs that wait for this one are to wait for its successor too. */
-static void hand_over(const struct allocation *self, const char *job_id,
-                      const struct next_nodes *nodes)
+void grid_hand_over(const struct allocation *self, const char *job_id,
+                    const struct next_nodes *nodes)
 {
     const char *own = self->place.job.job_id;
     AUTO_FREE char *list = text_equal(job_id, own) ? NULL : job_field(own, "jid_successor_list:");
@@ -115,18 +115,6 @@ static void hand_over(const struct allocation *self, const char *job_id,
                              NULL));
     }
 }
-
-static const struct scheduler scheduler = {
-    .title = "Grid Engine",
-    .cancel_command = "qdel",
-    .launch_command = "qrsh",
-    .ask = ask,
-    .ended_by = ended_by,
-    .node_is_lost = node_is_lost,
-    .requeue = requeue,
-    .hand_over = hand_over,
-    .requeue_status = REQUEUE_STATUS,
-};
 
 static void add_step(const char *hosts, struct strvec *argv, struct strvec *env)
 {
@@ -159,7 +147,7 @@ int grid_agent_main(struct assignment *run, const struct journal *journal)
 {
     AUTO_FREE char *job_id = node_job_id();
     struct allocation job = {.place.job.job_id = job_id,
-                             .scheduler = &scheduler,
+                             .scheduler = &gridengine_platform,
                              .warning_signal = settings_warning_signal(run->settings)};
 
     (void)journal;
@@ -223,7 +211,7 @@ static pid_t copy_input(int *inputs, size_t count)
 /* Neither qrsh nor the job ends when a node falls silent. */
 static bool has_lost_node(const char *hosts)
 {
-    return node_is_lost(hosts, false) && !node_is_lost(env_own("HOSTNAME"), false);
+    return grid_node_is_lost(hosts, false) && !grid_node_is_lost(env_own("HOSTNAME"), false);
 }
 
 int grid_step_main(const char *list, const char *const *command)
@@ -266,9 +254,8 @@ long grid_own_element(void)
     return env_own_number("SGE_TASK_ID", -1);
 }
 
-int grid_open_allocation(struct allocation *self, struct assignment *run,
-                         const struct journal *journal, const struct grant *grant,
-                         struct error *err)
+int grid_enter(struct allocation *self, struct assignment *run, const struct journal *journal,
+               const struct grant *grant, struct error *err)
 {
     struct strvec *hosts = &self->place.hosts;
 
@@ -283,7 +270,7 @@ int grid_open_allocation(struct allocation *self, struct assignment *run,
                                 .launch = launch,
                                 .step = step,
                                 .warning_signal = settings_warning_signal(run->settings),
-                                .scheduler = &scheduler,
+                                .scheduler = &gridengine_platform,
                                 .kill_wait = KILL_WAIT};
     self->place.plain_job_id = self->place.job.job_id = allocation_keep(self, node_job_id());
     if (!self->place.job.job_id || !self->host_list || !env_own(JOB_FOLDER))

@@ -1,6 +1,5 @@
 /* Grid Engine as a platform. */
 #include "base/text.h"
-#include "jobs/worker_slot.h"
 #include "os/environment.h"
 #include "platform/gridengine/allocation.h"
 #include "platform/gridengine/node.h"
@@ -61,27 +60,6 @@ static int helper_main(const char *const *argv)
                                                                 : -1;
 }
 
-const struct backend gridengine_backend = {
-    .name = "gridengine",
-    .is_cluster = true,
-    .lacks_sparse_arrays = true,
-    .submit = grid_submit,
-    .query = queue_query,
-    .cancel = queue_cancel,
-    .check = check,
-    .request = request,
-    .largest_batch = largest_batch,
-    .could_start = could_start,
-    .longest_time = longest_time,
-    .describe = grid_describe,
-    .hold = queue_hold,
-    .hold_option = "-h",
-    .own_element = grid_own_element,
-    .open_allocation = grid_open_allocation,
-    .worker_step = grid_worker_step,
-    .open_slot = worker_slot_open,
-};
-
 static const char *const own_variables[] = {"SGE_*", NULL};
 static const char *const site_variables[] = {"SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT",
                                              "SGE_EXECD_PORT", NULL};
@@ -89,12 +67,34 @@ static const char *const site_variables[] = {"SGE_ROOT", "SGE_CELL", "SGE_QMASTE
 const struct platform gridengine_platform = {
     .name = "gridengine",
     .title = "Grid Engine",
+    .is_cluster = true,
+    .lacks_sparse_arrays = true,
+    .check = check,
+    .submit = grid_submit,
+    .query = queue_query,
+    .cancel = queue_cancel,
+    .enter = grid_enter,
+    .poll = grid_poll,
+    .ended_by = grid_ended_by,
+    .node_is_lost = grid_node_is_lost,
+    .worker_step = grid_worker_step,
+    .request = request,
+    .largest_batch = largest_batch,
+    .own_element = grid_own_element,
+    .could_start = could_start,
+    .longest_time = longest_time,
+    .describe = grid_describe,
+    .hold = queue_hold,
+    .requeue = grid_requeue,
+    .requeue_status = REQUEUE_STATUS,
+    .hand_over = grid_hand_over,
     .found_by = "qconf",
     .submit_command = "qsub",
+    .hold_option = "-h",
     .query_command = "qstat -j",
+    .cancel_command = "qdel",
+    .launch_command = "qrsh",
     .element_separator = '.',
-    .is_cluster = true,
-    .backend = &gridengine_backend,
     .scripts = &qsub_scripts,
     .variables = {.job_id = "JOB_ID",
                   .node_name = "HOSTNAME",

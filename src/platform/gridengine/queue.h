@@ -1,7 +1,7 @@
 /* The user's jobs: what has become of them, and holding and ending them. An id is 7 or 7.3. */
 #pragma once
 
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 
 #define TOKEN_CONTEXT "stint"
 

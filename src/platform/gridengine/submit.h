@@ -1,7 +1,7 @@
 /* Making jobs: for runs, for a check of the nodes, and for a shell. */
 #pragma once
 
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 
 char *grid_describe(struct scheduler_cache *answers, const struct dispatch *dispatch,
                     struct batch *batch);

@@ -13,7 +13,6 @@
 #include "os/file.h"
 #include "os/process.h"
 #include "os/spawn.h"
-#include "platform/slurm/job.h"
 #include "platform/slurm/pyxis.h"
 #include "platform/slurm/rank_bindings.h"
 #include "platform/slurm/sbatch.h"
@@ -41,6 +40,11 @@ static void step_words(const struct assignment *run, enum step_claim claim, stru
 static void step(const struct assignment *run, struct strvec *argv, struct strvec *env)
 {
     step_words(run, STEP_BESIDE, argv, env);
+}
+
+void slurm_worker_step(const struct assignment *request, struct strvec *argv, struct strvec *env)
+{
+    step_words(request, STEP_TAKES_JOB, argv, env);
 }
 
 static int act_as_agent(void *context)
@@ -109,7 +113,7 @@ int slurm_guard_agent(struct assignment *run, const struct journal *journal)
 
     return lease_guard(
         &(struct allocation){.place.job.job_id = job_id,
-                             .scheduler = &slurm_scheduler,
+                             .scheduler = &slurm_platform,
                              .site = batch ? batch->site : (struct site_habits){0},
                              .warning_signal = settings_warning_signal(run->settings),
                              .own_step = run->shape.spare_nodes ? env_own("SLURM_STEP_ID") : NULL},
@@ -128,9 +132,8 @@ static void reconcile_cpu_counts(void)
     setenv("SLURM_TRES_PER_TASK", given, true);
 }
 
-int slurm_open_allocation(struct allocation *self, struct assignment *run,
-                          const struct journal *journal, const struct grant *grant,
-                          struct error *err)
+int slurm_enter(struct allocation *self, struct assignment *run, const struct journal *journal,
+                const struct grant *grant, struct error *err)
 {
     const struct batch *batch = batch_on_cluster(journal, run->round);
     AUTO_FREE char *folder = records_folder(run->plan, 0);
@@ -150,7 +153,7 @@ int slurm_open_allocation(struct allocation *self, struct assignment *run,
         .step = step,
         .warning_signal = settings_warning_signal(run->settings),
         .binding_steps = slurm_binding_steps,
-        .scheduler = &slurm_scheduler,
+        .scheduler = &slurm_platform,
         .kill_wait = USUAL_KILL_WAIT};
     job->job_id = allocation_keep(self, slurm_own_job_id());
     if (!job->job_id || !self->host_list || !hostlist_expand(&self->place.hosts, self->host_list) ||

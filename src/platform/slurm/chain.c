@@ -13,7 +13,6 @@
 #include "os/folder.h"
 #include "os/path.h"
 #include "platform/slurm/command.h"
-#include "platform/slurm/job.h"
 #include "platform/slurm/sbatch.h"
 #include "store/chain.h"
 #include "store/journal_file.h"
@@ -201,8 +200,8 @@ static bool job_was_cancelled(const struct assignment *run, const struct attempt
     AUTO_FREE char *folder = records_folder(run->plan, 0);
     AUTO_FREE char *log = slurm_log_path(folder, attempt->job.job_id);
 
-    return slurm_scheduler.ended_by(&(struct allocation){.log = log}, attempt->log_start) ==
-           ENDED_CANCELLED;
+    return platform_of(run->settings)
+               ->ended_by(&(struct allocation){.log = log}, attempt->log_start) == ENDED_CANCELLED;
 }
 
 int script_resubmit(const char *chain, const struct script_call *call, struct resubmitted *made,

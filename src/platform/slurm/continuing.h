@@ -1,9 +1,9 @@
 /* What a job asks of Slurm so that its run's next job starts soon, with all that goes with it. */
 #pragma once
 
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 
-/* Each is the member of `struct scheduler` that has its name. */
+/* Each is the member of `struct platform` that has its name. */
 enum requeue_result slurm_requeue(const struct allocation *self);
 void slurm_hand_over(const struct allocation *self, const char *job_id,
                      const struct next_nodes *nodes);

@@ -4,19 +4,16 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "jobs/worker_slot.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/process.h"
 #include "os/spawn.h"
 #include "platform/slurm/allocation.h"
-#include "platform/slurm/backend.h"
+#include "platform/slurm/dispatch.h"
 #include "platform/slurm/sbatch.h"
 #include "platform/slurm/site.h"
-#include "platform/slurm/slot.h"
 
-static int enclosing_check(struct scheduler_cache *answers, const json_t *settings,
-                           struct error *err)
+int enclosing_check(struct scheduler_cache *answers, const json_t *settings, struct error *err)
 {
     long have = env_own_number("SLURM_JOB_NUM_NODES", 0);
     long wanted = settings_shape(settings).nodes;
@@ -30,14 +27,14 @@ static int enclosing_check(struct scheduler_cache *answers, const json_t *settin
     return slurm_site_load(answers, SITE_ANY_AGE, err);
 }
 
-static void enclosing_request(const json_t *settings, struct strvec *words)
+void enclosing_request(const json_t *settings, struct strvec *words)
 {
     strvec_add(words, env_own("SLURM_JOB_ID") ?: "");
     sbatch_request(settings, words);
 }
 
-static char *enclosing_describe(struct scheduler_cache *answers, const struct dispatch *dispatch,
-                                struct batch *batch)
+char *enclosing_describe(struct scheduler_cache *answers, const struct dispatch *dispatch,
+                         struct batch *batch)
 {
     (void)dispatch;
     batch->job.cluster = json_get_text(answers->site, "cluster");
@@ -46,9 +43,9 @@ static char *enclosing_describe(struct scheduler_cache *answers, const struct di
     return xformat("a worker in job %s", env_own("SLURM_JOB_ID"));
 }
 
-static enum dispatch_result enclosing_submit(struct scheduler_cache *answers,
-                                             const struct dispatch *dispatch, job_recorder *record,
-                                             void *context, struct error *err)
+enum dispatch_result enclosing_submit(struct scheduler_cache *answers,
+                                      const struct dispatch *dispatch, job_recorder *record,
+                                      void *context, struct error *err)
 {
     AUTO_FREE char *job_id = slurm_own_job_id();
     AUTO_FREE char *path = slurm_log_path(dispatch->log_folder, job_id);
@@ -76,10 +73,10 @@ static enum dispatch_result enclosing_submit(struct scheduler_cache *answers,
 }
 
 /* The job outlives the worker, so where its process can be seen, that has the last word. */
-static void enclosing_query(struct scheduler_cache *answers, const struct job_ref *refs,
-                            struct job_status *statuses, size_t count)
+void enclosing_query(struct scheduler_cache *answers, const struct job_ref *refs,
+                     struct job_status *statuses, size_t count)
 {
-    slurm_backend.query(answers, refs, statuses, count);
+    slurm_query(answers, refs, statuses, count);
     for (size_t i = 0; i < count; i++) {
         if (statuses[i].phase != JOB_RUNNING || !refs[i].job.process ||
             process_liveness(refs[i].job.process) != PROCESS_GONE)
@@ -90,8 +87,8 @@ static void enclosing_query(struct scheduler_cache *answers, const struct job_re
 }
 
 /* The job is the user's. Its worker reads the journal. */
-static int enclosing_cancel(struct scheduler_cache *answers, const struct job_ref *refs,
-                            size_t count, bool whole, struct error *err)
+int enclosing_cancel(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                     bool whole, struct error *err)
 {
     (void)answers;
     (void)refs;
@@ -100,18 +97,3 @@ static int enclosing_cancel(struct scheduler_cache *answers, const struct job_re
     (void)err;
     return 0;
 }
-
-const struct backend allocation_backend = {
-    .name = "allocation",
-    .is_cluster = true,
-    .lacks_dependencies = true,
-    .check = enclosing_check,
-    .request = enclosing_request,
-    .describe = enclosing_describe,
-    .submit = enclosing_submit,
-    .query = enclosing_query,
-    .cancel = enclosing_cancel,
-    .open_allocation = slurm_open_allocation,
-    .worker_step = slurm_worker_step,
-    .open_slot = worker_slot_open,
-};

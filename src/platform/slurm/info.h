@@ -1,7 +1,7 @@
 /* What this user may use on the cluster, and what is free. docs/cluster.md lists the keys. */
 #pragma once
 
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 
 /* {backend, cluster, user, accounting, accounts, qos, partitions, gpus}. NULL on failure. */
 json_t *slurm_info(struct scheduler_cache *answers, struct error *err);

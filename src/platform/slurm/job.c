@@ -9,7 +9,6 @@
 #include "platform/slurm/command.h"
 #include "platform/slurm/continuing.h"
 #include "platform/slurm/job_log.h"
-#include "platform/slurm/resubmission.h"
 #include "platform/slurm/stale_steps.h"
 #include "platform/slurm/step.h"
 
@@ -61,7 +60,7 @@ static const char *id_to_ask_by(const char *job_id)
                : job_id;
 }
 
-static struct notice ask(const struct allocation *self, double timeout)
+struct notice slurm_poll(const struct allocation *self, double timeout)
 {
     AUTO_RESULT result = {0};
     AUTO_STRVEC steps = {0};
@@ -80,7 +79,7 @@ static struct notice ask(const struct allocation *self, double timeout)
     return notice;
 }
 
-static long memory_kills(const struct allocation *self)
+long slurm_memory_kills(const struct allocation *self)
 {
     AUTO_STRBUF text = {0};
 
@@ -88,16 +87,16 @@ static long memory_kills(const struct allocation *self)
     return slurm_log_memory_kills(strbuf_text(&text));
 }
 
-static enum ended_by ended_by(const struct allocation *self, long offset)
+enum ended_by slurm_ended_by(const struct allocation *self, long log_start)
 {
     AUTO_STRBUF text = {0};
 
-    file_read_part(self->log, offset, LONGEST_LOG_READ, &text, NULL);
+    file_read_part(self->log, log_start, LONGEST_LOG_READ, &text, NULL);
     return slurm_log_cause(strbuf_text(&text));
 }
 
 /* Starting a step there tells long before Slurm gives the node up. */
-static bool node_is_lost(const char *hosts, bool given_up)
+bool slurm_node_is_lost(const char *hosts, bool given_up)
 {
     AUTO_STRVEC env = {0};
     AUTO_STRVEC names = {0};
@@ -117,18 +116,3 @@ static bool node_is_lost(const char *hosts, bool given_up)
     return text_contains_any(json_get_text_or(node, "State", ""),
                              WORDS("DOWN", "NOT_RESPONDING", "FAIL", "*"));
 }
-
-const struct scheduler slurm_scheduler = {
-    .title = "Slurm",
-    .cancel_command = "scancel",
-    .launch_command = "srun",
-    .ask = ask,
-    .ended_by = ended_by,
-    .memory_kills = memory_kills,
-    .node_is_lost = node_is_lost,
-    .requeue = slurm_requeue,
-    .hand_over = slurm_hand_over,
-    .fence = slurm_fence,
-    .find_resubmission = slurm_find_resubmission,
-    .waiting_pays = slurm_waiting_pays,
-};

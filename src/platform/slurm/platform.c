@@ -6,15 +6,19 @@
 #include "config/table.h"
 #include "os/path.h"
 #include "platform/slurm/allocation.h"
-#include "platform/slurm/backend.h"
 #include "platform/slurm/command.h"
+#include "platform/slurm/continuing.h"
+#include "platform/slurm/dispatch.h"
 #include "platform/slurm/enclosing.h"
 #include "platform/slurm/info.h"
+#include "platform/slurm/job.h"
 #include "platform/slurm/own_sbatch.h"
 #include "platform/slurm/pyxis.h"
 #include "platform/slurm/rank_bindings.h"
+#include "platform/slurm/resubmission.h"
 #include "platform/slurm/sbatch.h"
 #include "platform/slurm/script.h"
+#include "platform/slurm/site.h"
 #include "platform/slurm/standby.h"
 #include "platform/slurm/step.h"
 #include "platform/slurm/variables.h"
@@ -145,10 +149,12 @@ static const char *const rank_variables[] = {"SLURM_NTASKS*", "SLURM_PROCID", "S
     .query_command = "squeue --job", \
     .element_separator = '_', \
     .launcher = {"srun", {"-n", "--ntasks"}}, \
-    .requeue = {"scontrol", asset_scontrol_in_worker_sh}, \
+    .requeue_stand_in = {"scontrol", asset_scontrol_in_worker_sh}, \
     .is_cluster = true, \
     .variables = {"SLURM_JOB_ID", "SLURMD_NODENAME", "SLURM_STEP_GPUS", "SLURM_TMPDIR", \
                   own_variables, site_variables, rank_variables}, \
+    .enter = slurm_enter, \
+    .worker_step = slurm_worker_step, \
     .info = slurm_info, \
     .in_new_job = in_new_job, \
     .in_job = in_job, \
@@ -164,11 +170,36 @@ static const char *const rank_variables[] = {"SLURM_NTASKS*", "SLURM_PROCID", "S
 const struct platform slurm_platform = {
     ON_SLURM,
     .name = "slurm",
+    .check = slurm_check,
+    .submit = slurm_submit,
+    .query = slurm_query,
+    .cancel = slurm_cancel,
+    .poll = slurm_poll,
+    .ended_by = slurm_ended_by,
+    .node_is_lost = slurm_node_is_lost,
+    .request = sbatch_request,
+    .largest_batch = slurm_largest_batch,
+    .own_element = slurm_own_element,
+    .could_start = slurm_could_start,
+    .longest_time = slurm_longest_time,
+    .describe = slurm_describe,
+    .hold = slurm_hold,
+    .can_update = slurm_can_update_jobs,
+    .update = slurm_update,
+    .requeue = slurm_requeue,
+    .hand_over = slurm_hand_over,
+    .waiting_pays = slurm_waiting_pays,
+    .fence = slurm_fence,
+    .rescue = slurm_requeue_abandoned,
+    .memory_kills = slurm_memory_kills,
+    .find_resubmission = slurm_find_resubmission,
     .found_by = "sbatch",
+    .hold_option = "--hold",
+    .cancel_command = "scancel",
+    .launch_command = "srun",
     .node_daemon = "slurmstepd",
     .step_group = "/step_",
     .log_pattern = "slurm-*.out",
-    .backend = &slurm_backend,
     .scripts = &sbatch_scripts,
     .runtime = &pyxis_runtime,
     .check_option = check_option,
@@ -183,5 +214,11 @@ const struct platform allocation_platform = {
     ON_SLURM,
     .name = "allocation",
     .is_enclosing = true,
-    .backend = &allocation_backend,
+    .lacks_dependencies = true,
+    .check = enclosing_check,
+    .submit = enclosing_submit,
+    .query = enclosing_query,
+    .cancel = enclosing_cancel,
+    .request = enclosing_request,
+    .describe = enclosing_describe,
 };

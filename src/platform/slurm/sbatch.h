@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 
 /* In the comment of a job that a script has submitted through stint, before the script's job id. */
 #define PARENT_MARK " parent:"

@@ -1,7 +1,7 @@
 /* A cluster's name and limits. They are cached, so that a submission costs one call to Slurm. */
 #pragma once
 
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 
 enum site_age {
     SITE_ANY_AGE,

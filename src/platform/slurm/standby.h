@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 
 #define WATCHDOG_ROLE "internal-watchdog"
 

@@ -53,7 +53,7 @@ int python_hook_install(const char *program, struct error *err)
             return -1;
     }
     EACH_PLATFORM (platform) {
-        const struct stand_in *requeue = &platform->requeue;
+        const struct stand_in *requeue = &platform->requeue_stand_in;
         AUTO_FREE char *own = xformat("%s/for-%s", folder, requeue->name ?: "");
         if (requeue->name && install_file(own, requeue->name, requeue->text, 0555, err) < 0)
             return -1;
@@ -117,7 +117,7 @@ static void stand_in_for(const char *const *names, struct strvec *env, const cha
 static void stand_in_for_requeue(struct strvec *env, const struct assignment *run,
                                  const char *folder)
 {
-    const char *name = platform_of(run->settings)->requeue.name;
+    const char *name = platform_of(run->settings)->requeue_stand_in.name;
 
     if (!name)
         return;

@@ -1,4 +1,4 @@
-#include "exec/worker/presence.h"
+#include "jobs/presence.h"
 
 #include "jobs/job.h"
 #include "os/clock.h"
@@ -86,4 +86,21 @@ enum presence presence_of(const struct worker_job *worker)
 const char *absence_reason(const struct worker_job *worker)
 {
     return worker->job.refusal ?: worker->reason ?: worker->status.detail ?: "its job ended at once";
+}
+
+const struct worker_job *workers_have_given_up(const struct worker_jobs *workers, long round)
+{
+    const struct worker_job *last = NULL;
+    long count = 0;
+
+    for (size_t i = workers->count; i-- > 0 && workers->items[i].round >= round;) {
+        const struct worker_job *worker = &workers->items[i];
+        if (worker->load.runs > worker->earlier_runs)
+            break;
+        if (presence_of(worker) != BARREN && !(presence_of(worker) == LEAVING && worker->reason))
+            continue;
+        last = last ?: worker;
+        count += 1 + worker->barren_starts;
+    }
+    return count >= MOST_BARREN_IN_A_ROW ? last : NULL;
 }

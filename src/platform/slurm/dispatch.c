@@ -1,19 +1,15 @@
-#include "platform/slurm/backend.h"
+#include "platform/slurm/dispatch.h"
 
 #include <string.h>
 
 #include "base/text.h"
-#include "jobs/worker_slot.h"
 #include "os/clock.h"
 #include "os/file.h"
-#include "platform/slurm/allocation.h"
 #include "platform/slurm/command.h"
 #include "platform/slurm/continuing.h"
 #include "platform/slurm/queue.h"
 #include "platform/slurm/sbatch.h"
 #include "platform/slurm/site.h"
-#include "platform/slurm/slot.h"
-#include "platform/slurm/standby.h"
 #include "platform/slurm/steer.h"
 
 enum {
@@ -21,7 +17,7 @@ enum {
     LONGEST_WORD = 8000
 };
 
-static int slurm_check(struct scheduler_cache *answers, const json_t *settings, struct error *err)
+int slurm_check(struct scheduler_cache *answers, const json_t *settings, struct error *err)
 {
     if (slurm_site_load(answers, SITE_RECENT, err) < 0)
         return -1;
@@ -38,7 +34,7 @@ static int slurm_check(struct scheduler_cache *answers, const json_t *settings, 
 }
 
 /* At a limit on jobs Slurm tests nothing else, and then our own reading of its rules must do. */
-static bool slurm_could_start(struct scheduler_cache *answers, const json_t *settings)
+bool slurm_could_start(struct scheduler_cache *answers, const json_t *settings)
 {
     AUTO_ERROR err = {0};
 
@@ -49,13 +45,13 @@ static bool slurm_could_start(struct scheduler_cache *answers, const json_t *set
 }
 
 /* Runs count from 1, so element 0 stays unused. */
-static long slurm_largest_batch(const struct scheduler_cache *answers)
+long slurm_largest_batch(const struct scheduler_cache *answers)
 {
     return MAX(json_get_long(answers->site, "max_array_size") - 1, 1);
 }
 
-static char *slurm_describe(struct scheduler_cache *answers, const struct dispatch *dispatch,
-                            struct batch *batch)
+char *slurm_describe(struct scheduler_cache *answers, const struct dispatch *dispatch,
+                     struct batch *batch)
 {
     AUTO_STRVEC argv = {0};
 
@@ -87,9 +83,8 @@ static enum dispatch_result look_into_limit(struct scheduler_cache *answers,
     return DISPATCH_REFUSED;
 }
 
-static enum dispatch_result slurm_submit(struct scheduler_cache *answers,
-                                         const struct dispatch *dispatch, job_recorder *record,
-                                         void *context, struct error *err)
+enum dispatch_result slurm_submit(struct scheduler_cache *answers, const struct dispatch *dispatch,
+                                  job_recorder *record, void *context, struct error *err)
 {
     AUTO_FREE char *job_id = NULL;
     AUTO_JSON *unconditional =
@@ -192,8 +187,8 @@ static void add_complaint(const struct job_ref *ref, struct job_status *status)
             xstrndup(line + strlen("stint: "), strcspn(line, "\n") - strlen("stint: "));
 }
 
-static void slurm_query(struct scheduler_cache *answers, const struct job_ref *refs,
-                        struct job_status *statuses, size_t count)
+void slurm_query(struct scheduler_cache *answers, const struct job_ref *refs,
+                 struct job_status *statuses, size_t count)
 {
     if (!answers->is_on_cluster)
         slurm_site_load(answers, SITE_ANY_AGE, NULL);
@@ -247,8 +242,8 @@ static int list_own_jobs(struct scheduler_cache *answers, const struct job_ref *
     return 0;
 }
 
-static int slurm_hold(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
-                      bool held, struct error *err)
+int slurm_hold(struct scheduler_cache *answers, const struct job_ref *refs, size_t count, bool held,
+               struct error *err)
 {
     AUTO_STRVEC ids = {0};
 
@@ -258,8 +253,8 @@ static int slurm_hold(struct scheduler_cache *answers, const struct job_ref *ref
 }
 
 /* An array has one throttle, which can stand for max_parallel only if it is the only array. */
-static bool slurm_jobs_can_take(const struct job_ref *refs, size_t count, const char *setting,
-                                const json_t *value)
+bool slurm_can_update_jobs(const struct job_ref *refs, size_t count, const char *setting,
+                           const json_t *value)
 {
     for (size_t i = 0; text_equal(setting, KEY(max_parallel)) && i < count; i++)
         if (refs[i].element < 0 || refs[i].source != refs[0].source)
@@ -267,8 +262,8 @@ static bool slurm_jobs_can_take(const struct job_ref *refs, size_t count, const 
     return slurm_can_update(setting, value);
 }
 
-static int slurm_update(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
-                        const json_t *changes, struct error *err)
+int slurm_update(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                 const json_t *changes, struct error *err)
 {
     AUTO_STRVEC ids = {0};
 
@@ -302,8 +297,8 @@ static void join_elements(struct strvec *ids)
     }
 }
 
-static int slurm_cancel(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
-                        bool whole, struct error *err)
+int slurm_cancel(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
+                 bool whole, struct error *err)
 {
     AUTO_STRVEC ids = {0};
 
@@ -320,26 +315,3 @@ static int slurm_cancel(struct scheduler_cache *answers, const struct job_ref *r
     }
     return 0;
 }
-
-const struct backend slurm_backend = {
-    .name = "slurm",
-    .is_cluster = true,
-    .check = slurm_check,
-    .request = sbatch_request,
-    .largest_batch = slurm_largest_batch,
-    .could_start = slurm_could_start,
-    .longest_time = slurm_longest_time,
-    .describe = slurm_describe,
-    .submit = slurm_submit,
-    .query = slurm_query,
-    .rescue = slurm_requeue_abandoned,
-    .cancel = slurm_cancel,
-    .hold_option = "--hold",
-    .hold = slurm_hold,
-    .can_update = slurm_jobs_can_take,
-    .update = slurm_update,
-    .own_element = slurm_own_element,
-    .open_allocation = slurm_open_allocation,
-    .worker_step = slurm_worker_step,
-    .open_slot = worker_slot_open,
-};

@@ -1,8 +1,12 @@
 /* Where each of a submission's workers stands, by its records and the scheduler's word. */
 #pragma once
 
-#include "jobs/backend.h"
+#include "jobs/dispatch.h"
 #include "store/worker_jobs.h"
+
+enum {
+    MOST_BARREN_IN_A_ROW = 3
+};
 
 enum presence {
     PRESENT,   /* It takes runs or will, or nobody can say that it won't. */
@@ -21,5 +25,7 @@ enum presence presence_of(const struct worker_job *worker);
 /* Why a worker is BARREN or REFUSED. */
 const char *absence_reason(const struct worker_job *worker);
 bool worker_may_have_a_job(const struct worker_job *worker);
-/* Its job, as a backend is asked about it. */
+/* Its job, as a platform is asked about it. */
 struct job_ref worker_job_ref(const struct worker_jobs *workers, const struct worker_job *worker);
+/* If too many workers in a row since `round` could start nothing, the last of them. */
+const struct worker_job *workers_have_given_up(const struct worker_jobs *workers, long round);
