@@ -148,12 +148,14 @@ static int find_digest(struct digest *digest, struct invocation *call, struct sh
     return result < 0 ? -1 : 1;
 }
 
-static bool has_matching_text(struct invocation *call, const struct query *query,
-                              const struct digest *digest, long id)
+static bool has_matching_run(struct invocation *call, const struct query *query,
+                             const struct digest *digest, long id)
 {
     AUTO_SUBMISSION sub = {0};
-    bool found = query_takes_text(query, digest->command_line) ||
-                 query_takes_text(query, digest->project) || query_takes_text(query, digest->note);
+    bool matches = query_takes_text(query, digest->command_line) ||
+                   query_takes_text(query, digest->project) ||
+                   query_takes_text(query, digest->note);
+    bool found = matches && !query->where;
 
     if (found || submission_open(&sub, &call->answers, id, NULL) < 0)
         return found;
@@ -175,7 +177,7 @@ int catalogue_search(struct invocation *call, const struct query *query, struct 
         int result = find_digest(&digest, call, shelf, id);
         damaged = result < 0 ? id : damaged;
         if (result > 0 && query_takes_digest(query, &digest) &&
-            has_matching_text(call, query, &digest, id))
+            has_matching_run(call, query, &digest, id))
             *APPEND(found->items, found->count) = digest;
         else
             digest_free(&digest);

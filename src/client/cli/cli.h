@@ -79,7 +79,7 @@ extern const struct subcommand run_command, submit_command, ls_command, show_com
     wait_command, cancel_command, resume_command, rerun_command, diff_command, restore_command,
     tasks_command, init_command, gc_command, report_command, shell_command, attach_command,
     info_command, check_command, fetch_command, completion_command;
-extern const struct subcommand tag_command, path_command;
+extern const struct subcommand tag_command, path_command, metrics_command;
 
 /* Ends with NULL. */
 extern const struct subcommand *const subcommands[];

@@ -105,6 +105,8 @@ static int collect_filtered(struct invocation *call, const struct query *query,
             status = 1;
         }
     }
+    if (query_check_conditions(query, err) < 0)
+        return -1;
     if (!json_array_size(taken) && !status)
         note("no run that has ended matches, or none that may go");
     return status;

@@ -176,10 +176,7 @@ static void add_table(struct live_table *live, const struct row_list *rows, size
             continue;
         row_read(&row, i);
         AUTO_FREE char *trend = query->mean_over.count ? NULL : trend_of(live, &row, &columns);
-        if (query->mean_over.count)
-            listing_add_group(&table, &row, &columns);
-        else
-            listing_add_run(&table, &row, &columns, trend ?: "");
+        listing_add_row(&table, &row, &columns, trend ?: "");
     }
     if (rows->count)
         table_format(&table, lines);
@@ -331,7 +328,7 @@ static int open_targets(struct live_table *live, struct error *err)
         if (trouble_check(err) < 0)
             return -1;
         if (!call->answers.delivery && !option_is_set(&call->args, "host"))
-            host_watches_start(&live->hosts, call);
+            host_watches_start(&live->hosts, call, live->query);
         return 0;
     }
     if (selection_open(&live->own, call, live->query, err) < 0)

@@ -8,7 +8,7 @@
 #include "client/remote/hosts.h"
 #include "client/view/csv.h"
 #include "client/view/listing.h"
-#include "client/view/means.h"
+#include "client/view/paper_table.h"
 #include "client/view/rows.h"
 #include "client/view/run_metrics.h"
 #include "client/view/worker_use.h"
@@ -34,7 +34,6 @@ static int list_runs(struct invocation *call, const struct query *query, const c
     AUTO_SELECTION selection = {0};
     AUTO_ROW_LIST rows = {0};
     AUTO_JSON *described = json_array();
-    bool of_means = query->mean_over.count;
     bool spans = ls_spans_hosts(call);
     int status = spans  ? ls_each_host(call, query, described, err)
                  : host ? ls_host(call, query, host, described, err)
@@ -47,16 +46,23 @@ static int list_runs(struct invocation *call, const struct query *query, const c
     row_list_add_described(&rows, described);
     selection_list(&selection, query, &rows);
     note_unread_metrics(host ? NULL : rows.with_notes);
-    if (means_check(&rows, &query->mean_over, err) < 0 || query_arrange(query, &rows, err) < 0)
+    /* The machine that has asked for the rows may have others beside them, and judges the whole. */
+    bool is_part = call->answers.delivery;
+    if ((!spans && query_check_conditions(query, err) < 0) ||
+        (!is_part && query_check_runs(query, &rows, err) < 0) ||
+        query_arrange(query, &rows, err) < 0 ||
+        (!is_part && row_list_check_names(&rows, "--columns", &query->style.names, err) < 0))
         return -1;
     if (query->output == OUTPUT_JSON)
         row_list_print_json(&rows);
     else if (query->output == OUTPUT_CSV)
-        (of_means ? csv_print_means : csv_print_runs)(&rows);
-    else if (rows.count)
-        (of_means ? listing_print_means : listing_print_runs)(&rows);
-    else
+        csv_print_rows(&rows);
+    else if (!rows.count)
         note_none(query);
+    else if (query->output == OUTPUT_TABLE)
+        listing_print_runs(&rows);
+    else
+        paper_table_print(&rows, query->output == OUTPUT_LATEX);
     for (size_t i = 0; query->output == OUTPUT_TABLE && i < selection.count; i++)
         note_workers(&selection.targets[i].sub.plan);
     return 0;
@@ -112,7 +118,10 @@ static bool list_everywhere(json_t *rows, struct invocation *call, const struct 
     if (!call->answers.delivery && !option_is_set(&call->args, "host"))
         hosts_list(&call->store, &hosts);
     struct gathering all = {query, rows, query->output == OUTPUT_TABLE && !query->sort};
+    AUTO_ERROR mistake = {0};
     catalogue_search(call, query, &found, NULL);
+    if (!call->answers.delivery && query_check_conditions(query, &mistake) < 0)
+        note("%s", mistake.message);
     if (!found.count && trouble_check(NULL) < 0)
         return true;
     /* A long history's rows take longer to parse than to find. */
@@ -148,20 +157,18 @@ static int ls_main(struct invocation *call, struct error *err)
 {
     AUTO_QUERY query = {0};
     AUTO_FREE char *host = NULL;
-    bool is_highest;
 
     if (query_read(&query, &call->args, err) < 0)
         return -1;
-    bool of_runs = first_word(call) || option_is_set(&call->args, "job") ||
-                   option_is_set(&call->args, "runs") || option_is_set(&call->args, "metrics") ||
-                   query.mean_over.count;
     if (option_is_set(&call->args, "watch"))
-        return watch_runs(call, &query, of_runs, err);
+        return watch_runs(call, &query,
+                          first_word(call) || option_is_set(&call->args, "job") ||
+                              option_is_set(&call->args, "runs") || query.mean_over.count,
+                          err);
     if (!call->answers.delivery && !ls_spans_hosts(call) &&
         host_choose(&ls_command, call, &host, err) < 0)
         return -1;
-    return (of_runs || order_best_of(query.sort, &is_highest) ? list_runs : list_submissions)(
-        call, &query, host, err);
+    return (ls_asks_for_runs(call, &query) ? list_runs : list_submissions)(call, &query, host, err);
 }
 
 const struct subcommand ls_command = {
@@ -171,9 +178,10 @@ const struct subcommand ls_command = {
     .details = "The newest comes last. A filter searches the whole history. The runs of several "
                "submissions come with the code and settings that differ. Without an id, --watch "
                "shows the runs of every live submission.",
-    .examples =
-        "stint ls --state running,pending\nstint ls 42 --sort min:loss\nstint ls 41 42 "
-        "--mean-over seed --sort -accuracy\nstint ls --tag paper --since 4w\nstint ls --watch",
+    .examples = "stint ls --state running,pending\nstint ls 42 --sort min:loss\nstint ls 41 42 "
+                "--mean-over seed --sort -accuracy\nstint ls --tag paper --since 4w\nstint ls 42 "
+                "--where 'lr<1e-3' --at min:val/loss --mean-over seed --columns lr,test/acc "
+                "--latex\nstint ls --watch",
     .options = OPTIONS(
         {"all", 'a', NULL, "The whole history, not the latest 20."}, OPTIONS_TO_FILTER,
         {"grep", 0, "REGEX",
@@ -184,9 +192,15 @@ const struct subcommand ls_command = {
          "run's best value."},
         {"mean-over", 0, "PARAMS",
          "Mean and spread of the completed runs that differ only in these."},
+        {"at", 0, "min:METRIC", "Every metric at the step where this was lowest; or max:METRIC."},
+        {"columns", 0, "NAME,...",
+         "Only these: parameters, metrics, config, or fields such as size."},
+        {"digits", 0, "N", "Round the metrics of a table to so many decimals."},
         {"watch", 'w', NULL, "Keep the table up to date until the runs have ended."},
-        {"csv", 0, NULL, "Print CSV, with every parameter and metric."}, OPTION_METRICS,
-        OPTION_HOST, OPTION_JOB, OPTION_JSON),
+        {"csv", 0, NULL, "Print CSV, with every parameter and metric."},
+        {"markdown", 0, NULL, "Print a Markdown table."},
+        {"latex", 0, NULL, "Print a LaTeX tabular."}, OPTION_METRICS, OPTION_HOST, OPTION_JOB,
+        OPTION_JSON),
     .most_words = SIZE_MAX,
     .reach = REACH_ITSELF,
     .main = ls_main,

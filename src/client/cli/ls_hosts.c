@@ -20,23 +20,27 @@ enum {
     RECENT = 20
 };
 
+bool ls_asks_for_runs(const struct invocation *call, const struct query *query)
+{
+    return first_word(call) || option_is_set(&call->args, "job") ||
+           option_is_set(&call->args, "runs") || query->needs_runs;
+}
+
 /* The host filters, and this machine arranges and prints. With `patience` nothing prompts. */
 static int ask(const struct invocation *call, const struct query *query, const char *host,
                double patience, struct strbuf *out, bool *was_cut_off, struct error *err)
 {
     AUTO_REMOTE_CALL remote = remote_call_new(&call->store, host, WORDS("ls", "--json"));
     AUTO_JSON *options = json_object();
-    bool is_highest;
+    AUTO_FREE char *costly = query_costly_names(query);
 
     strvec_add_all(&remote.request.argv, strvec_words(&call->args.words));
-    for (const char *const *name =
-             WORDS("all", "state", "grep", "job", "tag", "since", "before", "runs", "metrics");
+    for (const char *const *name = WORDS("all", "state", "grep", "job", "tag", "since", "before",
+                                         "runs", "metrics", "where", "at");
          *name; name++)
         json_object_set(options, *name, json_object_get(call->args.options, *name));
     json_set_text(options, "project", query->project ? path_name(query->project) : NULL);
-    json_set_text(options, "sort", order_best_of(query->sort, &is_highest) ? query->sort : NULL);
-    if (query->mean_over.count && query->by_label)
-        json_set_bool(options, "runs", true);
+    json_set_text(options, "columns", ls_asks_for_runs(call, query) ? costly ?: "id" : NULL);
     remote.request.options = options;
     remote.link.unattended = patience > 0;
     remote.patience = patience;
@@ -57,7 +61,7 @@ static long number_of(const char *word, struct ranges *runs)
     return id;
 }
 
-bool kept_row_is_taken(const struct query *query, const json_t *row)
+bool kept_row_is_taken(const struct query *query, json_t *row)
 {
     AUTO_DIGEST digest = digest_of(row);
     struct query filters = *query;
@@ -74,7 +78,7 @@ bool kept_row_is_taken(const struct query *query, const json_t *row)
              WORDS("name", "command", "command_line", "job_id", "reason", "note");
          *key; key++)
         matches = matches || query_takes_text(query, json_get_text(row, *key));
-    return matches && query_takes_digest(&filters, &digest);
+    return matches && query_takes_digest(&filters, &digest) && query_takes_described(query, row);
 }
 
 /* For an id, or for NULL the submissions. False if nothing is known. */
@@ -96,15 +100,18 @@ static bool add_kept(const struct invocation *call, const struct query *query, c
     return count;
 }
 
+static bool needs_their_files(const struct invocation *call, const struct query *query)
+{
+    AUTO_FREE char *costly = query_costly_names(query);
+
+    return costly || query->style.at || option_is_set(&call->args, "metrics");
+}
+
 /* A host's submissions are, and the runs of one as they are plainly listed. */
 static bool is_kept(const struct invocation *call, const struct query *query)
 {
-    bool is_highest;
-    bool of_runs = option_is_set(&call->args, "job") || option_is_set(&call->args, "runs") ||
-                   (query->mean_over.count && query->by_label);
-
-    return !order_best_of(query->sort, &is_highest) && !option_is_set(&call->args, "metrics") &&
-           (call->args.words.count == 1 || (!call->args.words.count && !of_runs));
+    return !needs_their_files(call, query) &&
+           (call->args.words.count == 1 || !ls_asks_for_runs(call, query));
 }
 
 static void add_fresh(const struct invocation *call, const struct query *query, const char *host,
@@ -149,7 +156,7 @@ int ls_host(struct invocation *call, const struct query *query, const char *host
         return status;
     for (size_t i = 0; i < MAX(call->args.words.count, 1); i++) {
         const char *word = strvec_words(&call->args.words)[i];
-        if (order_best_of(query->sort, &(bool){false}) || !add_kept(call, query, host, word, rows))
+        if (needs_their_files(call, query) || !add_kept(call, query, host, word, rows))
             return explain_unknown(call, host, word, err);
     }
     note("%s; this is what was last known", err->message);

@@ -16,9 +16,11 @@ int ls_each_host(struct invocation *call, const struct query *query, json_t *row
                  struct error *err);
 
 /* The query's filters, for a row that a host has described. */
-bool kept_row_is_taken(const struct query *query, const json_t *row);
+bool kept_row_is_taken(const struct query *query, json_t *row);
 
 typedef void rows_visitor(json_t *rows, void *context);
 /* Asks all at once, and visits the submissions of each as they come. */
 void ls_hosts(struct invocation *call, const struct query *query, const struct strvec *hosts,
               rows_visitor *visit, void *context);
+/* As against submissions. */
+bool ls_asks_for_runs(const struct invocation *call, const struct query *query);

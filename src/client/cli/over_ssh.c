@@ -278,8 +278,8 @@ static char *latest_elsewhere(const struct subcommand *command, const struct inv
 {
     AUTO_CONFIG config = {0};
 
-    for (const char *const *filter = WORDS("tag", "since", "before", "project", "host"); *filter;
-         filter++)
+    for (const char *const *filter = WORDS("tag", "where", "since", "before", "project", "host");
+         *filter; filter++)
         if (option_is_set(&call->args, *filter))
             return NULL;
     if (command->reach != REACH_LATEST || call->args.words.count ||

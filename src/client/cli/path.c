@@ -69,6 +69,8 @@ static int path_main(struct invocation *call, struct error *err)
         query.states[state] = state_is_success(state);
     query.any_state = query.any_state && !only_successes;
     selection_list(&selection, &query, &rows);
+    if (query_check_conditions(&query, err) < 0)
+        return -1;
     if (!rows.count)
         return error_usage(err, only_successes
                                     ? "no run here has completed; --state takes in the others"

@@ -1,6 +1,7 @@
 #include "client/cli/query.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,11 @@ void query_free(struct query *query)
     regex_free(query->pattern);
     strvec_free(&query->tags);
     strvec_free(&query->mean_over);
+    strvec_free(&query->style.names);
+    strvec_free(&query->style.asked);
+    if (query->where)
+        conditions_free(query->where);
+    free(query->where);
     free(query->project);
 }
 
@@ -109,13 +115,17 @@ static int read_project(struct query *query, const char *text, struct error *err
 static int read_label_filters(struct query *query, const struct arguments *args, struct error *err)
 {
     tags_split(&query->tags, option_text(args, "tag") ?: "");
-    for (const char *const *name = WORDS("tag", "since", "before", "project"); *name; name++) {
+    for (const char *const *name = WORDS("tag", "where", "since", "before", "project"); *name;
+         name++) {
         const char *text = option_text(args, *name);
         /* An unset variable in a script must not widen the choice. */
         if (text && (!*text || (text_equal(*name, "tag") && !query->tags.count)))
             return error_usage(err, "--%s is empty", *name);
         query->by_label = query->by_label || text;
     }
+    query->where = option_is_set(args, "where") ? xcalloc(1, sizeof *query->where) : NULL;
+    if (query->where && conditions_parse(query->where, option_text(args, "where"), err) < 0)
+        return error_wrap(err, "--where");
     if (read_time(args, "since", &query->since, err) < 0 ||
         read_time(args, "before", &query->before, err) < 0)
         return -1;
@@ -151,6 +161,49 @@ static int read_patterns(const struct arguments *args, struct error *err)
     return patterns ? 0 : -1;
 }
 
+static int read_output(struct query *query, const struct arguments *args, struct error *err)
+{
+    static const char *const names[] = {"", "json", "csv", "markdown", "latex"};
+
+    for (enum output output = OUTPUT_LATEX; output > OUTPUT_TABLE; output--) {
+        if (option_is_set(args, names[output]) && query->output != OUTPUT_TABLE)
+            return error_usage(err, "give either --%s or --%s", names[query->output],
+                               names[output]);
+        query->output = option_is_set(args, names[output]) ? output : query->output;
+    }
+    if (query->output > OUTPUT_JSON && option_is_set(args, "watch"))
+        return error_usage(err, "give either --%s or --watch", names[query->output]);
+    return 0;
+}
+
+static int read_style(struct query *query, const struct arguments *args, struct error *err)
+{
+    struct table_style *style = &query->style;
+    const char *columns = option_text(args, "columns");
+    const char *digits = option_text(args, "digits");
+    long count = 0;
+
+    style->at = option_text(args, "at");
+    if (style->at && (*style->at == '-' || !*(order_best_of(style->at, &(bool){false}) ?: "")))
+        return error_usage(
+            err, "--at takes min:METRIC or max:METRIC, such as min:val/loss, not '%s'", style->at);
+    if (digits && (!number_parse(digits, &count) || count > DBL_DIG))
+        return error_usage(err, "--digits takes a number from 0 to %d, not '%s'", DBL_DIG, digits);
+    style->has_digits = digits;
+    style->digits = (int)count;
+    strvec_split(&style->names, columns ?: "", ',');
+    for (size_t i = 0; i < style->names.count; i++)
+        strvec_add_unique(&style->asked, text_trim(style->names.items[i]));
+    if (columns && (!*columns || strvec_has(&style->names, "")))
+        return error_usage(err, "--columns takes names with commas between, not '%s'", columns);
+    if (query->sort)
+        strvec_add_unique(&style->asked, query->sort + (*query->sort == '-'));
+    query->needs_runs = columns || style->at || digits || query->mean_over.count ||
+                        query->output >= OUTPUT_MARKDOWN || option_is_set(args, KEY(metrics)) ||
+                        order_best_of(query->sort, &(bool){false});
+    return 0;
+}
+
 int query_read(struct query *query, const struct arguments *args, struct error *err)
 {
     const char *over = option_text(args, "mean-over");
@@ -161,21 +214,39 @@ int query_read(struct query *query, const struct arguments *args, struct error *
     query->is_narrowed = query->by_label || query->pattern || !query->any_state;
     query->whole_history = option_is_set(args, "all") || query->is_narrowed;
     query->sort = option_text(args, "sort");
-    query->output = option_is_set(args, "csv")    ? OUTPUT_CSV
-                    : option_is_set(args, "json") ? OUTPUT_JSON
-                                                  : OUTPUT_TABLE;
     strvec_split(&query->mean_over, over ? over : "", ',');
     if (over && !*over)
         return error_usage(err, "--mean-over needs a parameter's name, such as seed");
-    for (const char *const *other = WORDS("json", "watch"); *other; other++)
-        if (query->output == OUTPUT_CSV && option_is_set(args, *other))
-            return error_usage(err, "give either --csv or --%s", *other);
-    return 0;
+    return read_output(query, args, err) < 0 ? -1 : read_style(query, args, err);
 }
 
 bool query_takes_text(const struct query *query, const char *text)
 {
     return !query->pattern || (text && regex_match(query->pattern, text, strlen(text)));
+}
+
+static bool meets_conditions(const struct query *query, const struct row_list *one)
+{
+    AUTO_ROW row = {.list = one};
+
+    row_read(&row, 0);
+    return conditions_hold(query->where, &row);
+}
+
+bool query_takes_described(const struct query *query, json_t *run)
+{
+    AUTO_ROW_LIST one = {0};
+
+    if (!query->where)
+        return true;
+    AUTO_JSON *runs = json_pack("[O]", run);
+    row_list_add_described(&one, runs);
+    return meets_conditions(query, &one);
+}
+
+int query_check_conditions(const struct query *query, struct error *err)
+{
+    return query->where ? conditions_check(query->where, err) : 0;
 }
 
 bool query_takes_run(const struct query *query, const struct submission *sub, const struct run *run)
@@ -185,6 +256,11 @@ bool query_takes_run(const struct query *query, const struct submission *sub, co
     for (size_t i = 0; i < query->tags.count; i++)
         if (!labels_have(&sub->labels, run->index, query->tags.items[i]))
             return false;
+    AUTO_ROW_LIST one = {.style.at = query->style.at};
+    if (query->where)
+        row_list_add_run(&one, sub, run);
+    if (query->where && !meets_conditions(query, &one))
+        return false;
     if (!query->pattern)
         return true;
 
@@ -249,26 +325,69 @@ void query_add_runs(const struct query *query, const struct target *target, stru
         row_list_add_run(rows, &target->sub, &target->sub.runs[index - 1]);
 }
 
-static void replace_by_means(const struct query *query, struct row_list *rows)
+static int check_best_steps(const struct row_list *rows, struct error *err)
 {
-    struct means means = {&query->mean_over, .any_state = !query->any_state};
+    const char *metric = order_best_of(rows->style.at, &(bool){false});
+    long judged = row_list_find(rows, ROW_METRICS, metric);
     AUTO_ROW row = {.list = rows};
+    AUTO_STRVEC without = {0};
+    AUTO_STRVEC elsewhere = {0};
+    AUTO_JSON *names = json_object();
 
+    for (size_t i = ROW_FIELD_COUNT; i < rows->column_count; i++) {
+        const struct row_column *column = &rows->columns[i];
+        if (column->group != ROW_METRICS)
+            continue;
+        json_set_bool(names, column->name, true);
+        if (!column->filled &&
+            (!rows->style.names.count || strvec_has(&rows->style.names, column->name)))
+            strvec_add(&elsewhere, column->name);
+    }
+    if (judged < 0)
+        return refuse_name("--at", metric, names, err);
     for (size_t i = 0; i < rows->count; i++) {
         row_read(&row, i);
-        AUTO_JSON *run = row_sketch(&row);
-        means_add(&means, run);
+        if (row.figures.attempt && !row_cell(&row, (size_t)judged).text)
+            strvec_add(&without, row_cell(&row, ROW_ID).text ?: "");
     }
-    AUTO_JSON *groups = means_finish(&means);
-    row_list_free(rows);
-    row_list_add_described(rows, groups);
+    AUTO_FREE char *runs = strvec_name_some(&without, 3);
+    AUTO_FREE char *metrics = strvec_name_some(&elsewhere, 3);
+    if (without.count)
+        note("no best step is known for %s: %s had no finite value, or its files are gone", runs,
+             metric);
+    if (elsewhere.count && rows->columns[judged].filled)
+        note("not reported at the best step: %s; without --at, ls has the last values", metrics);
+    return 0;
+}
+
+int query_check_runs(const struct query *query, const struct row_list *rows, struct error *err)
+{
+    if (rows->count && query->style.at && check_best_steps(rows, err) < 0)
+        return -1;
+    return means_check(rows, &query->mean_over, err);
+}
+
+char *query_costly_names(const struct query *query)
+{
+    AUTO_STRVEC names = {0};
+
+    for (size_t i = 0; i < query->style.asked.count; i++)
+        if (name_is_costly(query->style.asked.items[i]))
+            strvec_add(&names, query->style.asked.items[i]);
+    for (size_t i = 0; query->where && i < query->where->count; i++)
+        if (name_is_costly(query->where->items[i].name))
+            strvec_add(&names, query->where->items[i].name);
+    return names.count ? strvec_join(&names, ",") : NULL;
 }
 
 int query_arrange(const struct query *query, struct row_list *rows, struct error *err)
 {
+    rows->style = query->style;
     if (query->mean_over.count)
-        replace_by_means(query, rows);
+        means_replace_runs(rows, &query->mean_over, !query->any_state);
     rows->order = query->sort;
-    ranking_apply(rows);
+    /* A search is judged by other values than those. */
+    if (!query->style.at)
+        ranking_apply(rows);
     return query->sort ? row_list_sort(rows, err) : 0;
 }

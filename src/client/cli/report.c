@@ -54,6 +54,8 @@ static int report_main(struct invocation *call, struct error *err)
         selection_open(&selection, call, &query, err) < 0)
         return -1;
     selection_list(&selection, &query, &rows);
+    if (query_check_conditions(&query, err) < 0)
+        return -1;
     if (!rows.count)
         return error_usage(err, "no run matches, so there is nothing to report");
     ranking_apply(&rows);

@@ -48,7 +48,8 @@ int selection_open(struct selection *selection, struct invocation *call, const s
     AUTO_DIGESTS found = {0};
 
     if (words->count || option_is_set(&call->args, "job") ||
-        !(query->by_label || option_is_set(&call->args, "runs"))) {
+        !(query->by_label || option_is_set(&call->args, "runs") ||
+          option_is_set(&call->args, "all"))) {
         for (size_t i = 0; i < MAX(words->count, 1); i++)
             if (add_target(selection, call, strvec_words(words)[i], err) < 0)
                 return -1;
@@ -71,6 +72,7 @@ void selection_list(struct selection *selection, const struct query *query, stru
         comparison_add(&selection->comparison, &selection->targets[i].sub);
     rows->comparison = compares ? &selection->comparison : NULL;
     rows->order = query->sort;
+    rows->style = query->style;
     for (size_t i = 0; i < selection->count; i++)
         query_add_runs(query, &selection->targets[i], rows);
 }

@@ -13,7 +13,7 @@ struct selection {
 #define AUTO_SELECTION CLEANUP(selection_free) struct selection
 
 /*
- * Takes the command's words as ids. With none, `--tag`, `--since`, `--before` and `--project`
+ * Takes the command's words as ids. With none, the filters other than `--state`
  * choose, and may find nothing; without those it is the project's latest submission.
  */
 int selection_open(struct selection *selection, struct invocation *call, const struct query *query,

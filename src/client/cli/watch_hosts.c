@@ -87,15 +87,17 @@ static int ask(struct remote_call *remote, const char *word)
     return remote_call_run(remote, &err);
 }
 
-static void follow(const struct invocation *call, const char *host)
+static void follow(const struct invocation *call, const struct query *query, const char *host)
 {
     AUTO_REMOTE_CALL remote = remote_call_new(&call->store, host, WORDS("ls"));
     struct follower follower = {.live = json_object()};
     AUTO_JSON *no_news = json_array();
     AUTO_JSON *options = json_object();
+    AUTO_FREE char *costly = query_costly_names(query);
 
-    json_object_set(options, "all", json_object_get(call->args.options, "all"));
-    json_object_set(options, "metrics", json_object_get(call->args.options, "metrics"));
+    for (const char *const *name = WORDS("all", "metrics", "at"); *name; name++)
+        json_object_set(options, *name, json_object_get(call->args.options, *name));
+    json_set_text(options, "columns", costly);
     remote.request.options = options;
     remote.request.interactive = remote.link.unattended = true;
     remote.patience = PATIENCE;
@@ -121,7 +123,8 @@ static void follow(const struct invocation *call, const char *host)
     json_decref(follower.live);
 }
 
-void host_watches_start(struct host_watches *watches, const struct invocation *call)
+void host_watches_start(struct host_watches *watches, const struct invocation *call,
+                        const struct query *query)
 {
     AUTO_STRVEC hosts = {0};
     AUTO_CLOSE nothing = file_open("/dev/null", O_RDWR, 0);
@@ -133,7 +136,7 @@ void host_watches_start(struct host_watches *watches, const struct invocation *c
         if (child == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
             dup2(STDIN_FILENO, STDERR_FILENO);
-            follow(call, hosts.items[i]);
+            follow(call, query, hosts.items[i]);
             _exit(0);
         }
         close(ends[1]);

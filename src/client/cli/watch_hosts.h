@@ -9,7 +9,8 @@ struct host_watches {
     size_t count;
 };
 
-void host_watches_start(struct host_watches *watches, const struct invocation *call);
+void host_watches_start(struct host_watches *watches, const struct invocation *call,
+                        const struct query *query);
 void host_watches_stop(struct host_watches *watches);
 /* Takes what has arrived. */
 void host_watches_refresh(struct host_watches *watches);

@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "client/view/row_value.h"
 #include "client/view/rows.h"
+#include "client/view/terminal.h"
 
 /* A column's value is row[group][key][member], less the parts that are NULL. */
 struct sheet {
@@ -66,60 +68,72 @@ static bool is_plain_number(const char *text)
 }
 
 /* A spreadsheet works out a cell that starts like a formula, unless an apostrophe comes first. */
-static void put_text(const char *text, bool to_terminal)
+void csv_add_text(struct strbuf *line, const char *text)
 {
-    AUTO_FREE char *printable = to_terminal ? text_printable(text) : NULL;
     char first = text[strspn(text, " \t\r\n")];
     bool like_formula = first && strchr("=+-@", first) && !is_plain_number(text);
     const char *quote = like_formula || strpbrk(text, ",;\"\t\r\n") ? "\"" : "";
+    AUTO_FREE char *printable =
+        text[ascii_length(text)] && isatty(STDOUT_FILENO) ? text_printable(text) : NULL;
 
-    printf("%s%s", quote, like_formula ? "'" : "");
+    strbuf_add_text(line, like_formula ? "\"'" : quote);
     for (const char *c = printable ? printable : text; *c; c++) {
         /* The file may yet be shown on a terminal. In UTF-8 the upper controls take two bytes. */
         bool is_upper = *c == '\xc2' && ((unsigned char)c[1] & 0xe0) == 0x80;
         if (is_upper || (iscntrl((unsigned char)*c) && !strchr("\t\r\n", *c)))
-            printf("\\x%02x", (unsigned char)*(c += is_upper));
+            strbuf_format(line, "\\x%02x", (unsigned char)*(c += is_upper));
         else if (*c == '"')
-            fputs("\"\"", stdout);
+            strbuf_add_text(line, "\"\"");
         else
-            putchar(*c);
+            strbuf_add_char(line, *c);
     }
-    fputs(quote, stdout);
+    strbuf_add_text(line, quote);
 }
 
-/* A list stands for its length. */
-static void put_value(const json_t *value, bool to_terminal)
+void csv_print_line(const struct strvec *cells)
 {
-    AUTO_STRBUF text = {0};
+    AUTO_STRBUF line = {0};
 
-    if (json_is_string(value))
-        put_text(json_string_value(value), to_terminal);
-    else if (json_is_array(value))
-        printf("%zu", json_array_size(value));
-    else if (json_is_number(value))
-        json_write_public(&text, value);
-    fputs(strbuf_text(&text), stdout);
+    for (size_t i = 0; i < cells->count; i++) {
+        strbuf_add_text(&line, i ? "," : "");
+        csv_add_text(&line, cells->items[i]);
+    }
+    /* An empty line is no row. */
+    puts(line.length ? line.data : "\"\"");
+}
+
+char *csv_run_id(struct row *row)
+{
+    const char *id = row_cell(row, ROW_ID).text ?: "";
+    const char *index = strrchr(id, '.');
+
+    if (!row->source->sub || strchr(id, ':'))
+        return xstrdup(id);
+    int width = snprintf(NULL, 0, "%ld", row->source->sub->plan.run_count);
+    return xformat("%.*s.%0*ld", (int)(index - id), id, width, row->source->index);
+}
+
+static void add_value(struct strvec *cells, const json_t *value)
+{
+    strvec_add_owned(cells, row_value_of_json(value).text ?: xstrdup(""));
 }
 
 static void print_sheet(const struct sheet *sheet)
 {
-    bool to_terminal = isatty(STDOUT_FILENO);
     AUTO_ROW row = {.list = sheet->rows};
 
-    for (size_t i = 0; i < sheet->count; i++) {
-        put_text(sheet->headings.items[i], to_terminal);
-        putchar(i + 1 < sheet->count ? ',' : '\n');
-    }
+    csv_print_line(&sheet->headings);
     for (size_t position = 0; position < sheet->rows->count; position++) {
         row_read(&row, position);
         AUTO_JSON *described = row_describe(&row);
+        AUTO_STRVEC cells = {0};
         for (size_t i = 0; i < sheet->count; i++) {
             const struct source *source = &sheet->sources[i];
             const json_t *value = json_object_get(
                 source->group ? json_object_get(described, source->group) : described, source->key);
-            put_value(source->member ? json_object_get(value, source->member) : value, to_terminal);
-            putchar(i + 1 < sheet->count ? ',' : '\n');
+            add_value(&cells, source->member ? json_object_get(value, source->member) : value);
         }
+        csv_print_line(&cells);
     }
 }
 
@@ -137,8 +151,59 @@ void csv_print_submissions(const json_t *submissions)
     print_sheet(&sheet);
 }
 
+/* A mean is followed by its deviation. */
+static void print_chosen(const struct row_list *rows)
+{
+    const struct strvec *names = &rows->style.names;
+    AUTO_FREE bool *has_spread = xcalloc(names->count, sizeof *has_spread);
+    AUTO_STRVEC cells = {0};
+    AUTO_ROW row = {.list = rows};
+
+    for (size_t i = 0; i < names->count; i++) {
+        for (size_t at = 0; rows->is_of_means && !has_spread[i] && at < rows->count; at++) {
+            row_read(&row, at);
+            AUTO_ROW_VALUE value = row_value(&row, names->items[i]);
+            has_spread[i] = value.spread;
+        }
+        strvec_add(&cells, names->items[i]);
+        if (has_spread[i])
+            strvec_format(&cells, "%s_stdev", names->items[i]);
+    }
+    csv_print_line(&cells);
+    for (size_t at = 0; at < rows->count; at++) {
+        row_read(&row, at);
+        strvec_free(&cells);
+        for (size_t i = 0; i < names->count; i++) {
+            AUTO_ROW_VALUE value = row_value(&row, names->items[i]);
+            bool is_id =
+                value.origin == OF_FIELDS && words_find(WORDS("id", "run"), value.key) >= 0;
+            strvec_add_owned(&cells, is_id ? csv_run_id(&row) : xstrdup(value.text ?: ""));
+            if (has_spread[i])
+                add_value(&cells, json_object_get(value.spread, "stdev"));
+        }
+        csv_print_line(&cells);
+    }
+}
+
+static void add_config(struct sheet *sheet)
+{
+    AUTO_JSON *all = json_object();
+    AUTO_ROW row = {.list = sheet->rows};
+    const char *name;
+    json_t *value;
+
+    for (size_t i = 0; i < sheet->rows->count; i++) {
+        row_read(&row, i);
+        json_object_update(all, (json_t *)row_config(&row));
+    }
+    json_object_foreach (all, name, value) {
+        strvec_format(&sheet->headings, "config.%s", name);
+        *APPEND(sheet->sources, sheet->count) = (struct source){"config", xstrdup(name), NULL};
+    }
+}
+
 /* There is no "id", because a spreadsheet would read 42.10 as 42.1. */
-void csv_print_runs(const struct row_list *runs)
+static void print_runs(const struct row_list *runs)
 {
     AUTO_SHEET sheet = {.rows = runs};
 
@@ -147,10 +212,11 @@ void csv_print_runs(const struct row_list *runs)
     add_group(&sheet, ROW_PARAMS);
     add_group(&sheet, ROW_METRICS);
     add_group(&sheet, ROW_DIFFERS);
+    add_config(&sheet);
     print_sheet(&sheet);
 }
 
-void csv_print_means(const struct row_list *groups)
+static void print_means(const struct row_list *groups)
 {
     AUTO_SHEET sheet = {.rows = groups};
     AUTO_STRVEC metrics = {0};
@@ -165,4 +231,9 @@ void csv_print_means(const struct row_list *groups)
             add_column(&sheet, "spread", metrics.items[i], *member);
     }
     print_sheet(&sheet);
+}
+
+void csv_print_rows(const struct row_list *rows)
+{
+    (rows->style.names.count ? print_chosen : rows->is_of_means ? print_means : print_runs)(rows);
 }

@@ -72,7 +72,10 @@ static int importance(const struct row_list *list, size_t column)
     if ((long)column == row_list_order_column(list))
         return 4;
     if (text_equal(metric, order_best_of(list->order, &is_highest)) ||
+        text_equal(metric, order_best_of(list->style.at, &is_highest)) ||
         (long)column == ranking_column(list))
+        return 3;
+    if (list->style.at && (strcasestr(metric, "test") || metric_axis_of(metric) != NO_AXIS))
         return 3;
     return strcasestr(metric, "loss") ? 2 : metric_axis_of(metric) == NO_AXIS;
 }
@@ -103,6 +106,8 @@ struct columns columns_choose(const struct row_list *list)
 {
     struct columns columns = {.with_name = row_list_varies(list, ROW_NAME)};
 
+    if (list->style.names.count)
+        return columns;
     choose_from(&columns, list, ROW_DIFFERS);
     size_t differences = columns.count;
     choose_from(&columns, list, ROW_PARAMS);
@@ -163,18 +168,75 @@ static char *reason_of(const struct row *row, const char *state)
     return xformat("may start in %s%s%s", rounded, *reason ? ": " : "", reason);
 }
 
-static char *cell_in_words(struct row_cell cell)
+static char *number_in_style(const char *json, const struct table_style *style)
 {
+    return style->has_digits ? xformat("%.*f", style->digits, strtod(json, NULL))
+                             : number_in_six_digits(json);
+}
+
+static char *cell_in_words(const struct row *row, size_t column)
+{
+    struct row_cell cell = row_cell(row, column);
+    const struct table_style *style = &row->list->style;
+
     if (!cell.text)
         return NULL;
     if (cell.is_number)
-        return number_in_six_digits(cell.text);
+        return style->has_digits && metric_axis_of(row->list->columns[column].name) != NO_AXIS
+                   ? number_in_six_digits(cell.text)
+                   : number_in_style(cell.text, style);
     AUTO_FREE char *printable = text_printable(cell.text);
     return text_fit(printable, WIDEST_METRIC);
 }
 
-void listing_add_run(struct table *table, const struct row *row, const struct columns *columns,
-                     const char *trend)
+static char *amount_in_words(const struct row_value *value, double amount)
+{
+    return value->kind == VALUE_IN_BYTES ? size_format((long)amount) : duration_format(amount);
+}
+
+static char *runs_of_group(const json_t *group)
+{
+    size_t total = json_array_size(json_object_get(group, "runs"));
+    size_t counted = (size_t)json_get_long(group, "counted");
+
+    return counted < total ? xformat("%zu of %zu", counted, total) : xformat("%zu", total);
+}
+
+char *value_in_words(const struct row *row, const struct row_value *value, bool is_document)
+{
+    const struct table_style *style = &row->list->style;
+    const json_t *stdev = json_object_get(value->spread, "stdev");
+    long count = json_get_long(value->spread, "count");
+    bool has_unit = value->kind > VALUE_A_NUMBER;
+    bool is_rounded =
+        value->kind == VALUE_A_NUMBER && (value->origin == OF_METRICS || value->spread);
+    bool has_digits = style->has_digits && (value->spread || metric_axis_of(value->key) == NO_AXIS);
+    struct strbuf text = {0};
+
+    if (!value->text)
+        return NULL;
+    if (row->list->is_of_means && value->origin == OF_FIELDS && text_equal(value->key, "runs"))
+        return runs_of_group(row->source->described);
+    AUTO_FREE char *mean = has_unit      ? amount_in_words(value, strtod(value->text, NULL))
+                           : !is_rounded ? xstrdup(value->text)
+                           : has_digits  ? number_in_style(value->text, style)
+                                         : number_in_six_digits(value->text);
+    strbuf_add_text(&text, mean);
+    if (json_is_number(stdev)) {
+        double number = json_number_value(stdev);
+        AUTO_FREE char *deviation = has_unit     ? amount_in_words(value, number)
+                                    : has_digits ? xformat("%.*f", style->digits, number)
+                                    : number >= 999.5 && number < 1e6 ? xformat("%.0f", number)
+                                                                      : xformat("%.3g", number);
+        strbuf_format(&text, " %s %s", is_document || locale_is_utf8() ? "±" : "+-", deviation);
+    }
+    if (count && count < json_get_long(row->source->described, "counted"))
+        strbuf_format(&text, " (of %ld)", count);
+    return strbuf_take(&text);
+}
+
+static void add_run(struct table *table, const struct row *row, const struct columns *columns,
+                    const char *trend)
 {
     const struct row_figures *figures = &row->figures;
     const char *state = row_cell(row, ROW_STATE).text ?: "";
@@ -200,7 +262,7 @@ void listing_add_run(struct table *table, const struct row *row, const struct co
     for (size_t i = columns->first_metric; i < columns->count; i++) {
         table_add_owned(table, row->list->columns[columns->positions[i]].name,
                         i > columns->first_metric ? FIT_SPARE : FIT_WHOLE,
-                        cell_in_words(row_cell(row, columns->positions[i])));
+                        cell_in_words(row, columns->positions[i]));
         if (i == columns->first_metric)
             table_add(table, "TREND", FIT_WHOLE, trend);
     }
@@ -223,7 +285,85 @@ char *columns_left_out(const struct columns *columns)
                  : NULL;
 }
 
-static void print_list(const struct row_list *list, bool of_groups)
+static void add_group(struct table *table, struct row *row, const struct columns *columns)
+{
+    const json_t *group = row->source->described;
+
+    table_begin_row(table);
+    table_add(table, "NAME", FIT_CUT, columns->with_name ? json_get_text(group, "name") : "");
+    add_distinctions(table, columns, row);
+    table_add_owned(table, "RUNS", FIT_WHOLE, runs_of_group(group));
+    for (size_t i = columns->first_metric; i < columns->count; i++) {
+        const char *metric = row->list->columns[columns->positions[i]].name;
+        AUTO_ROW_VALUE value = row_value_from(row, OF_METRICS, metric);
+        table_add_owned(table, metric, i > columns->first_metric ? FIT_SPARE : FIT_WHOLE,
+                        value_in_words(row, &value, false));
+    }
+}
+
+/* On a terminal a row is of little use without its id, or its count of runs. */
+static void add_chosen(struct table *table, struct row *row)
+{
+    const struct strvec *names = &row->list->style.names;
+
+    table_begin_row(table);
+    if (!row->list->is_of_means && !strvec_has(names, "id") && !strvec_has(names, "run"))
+        table_add(table, "RUN", FIT_WHOLE, row_cell(row, ROW_ID).text);
+    for (size_t i = 0; i < names->count; i++) {
+        AUTO_ROW_VALUE value = row_value(row, names->items[i]);
+        bool is_text = value.kind == VALUE_AS_TYPED && value.origin != OF_METRICS && value.text;
+        table_add_owned(table, names->items[i], is_text ? FIT_CUT : FIT_WHOLE,
+                        value_in_words(row, &value, false) ?: xstrdup("-"));
+    }
+    if (row->list->is_of_means && !strvec_has(names, "runs"))
+        table_add_owned(table, "RUNS", FIT_WHOLE, runs_of_group(row->source->described));
+}
+
+void listing_add_row(struct table *table, struct row *row, const struct columns *columns,
+                     const char *trend)
+{
+    if (row->list->style.names.count)
+        add_chosen(table, row);
+    else if (row->list->is_of_means)
+        add_group(table, row, columns);
+    else
+        add_run(table, row, columns, trend);
+}
+
+/* A value from half a run, or a mean of two seeds among means of five, looks like any other. */
+static void note_unfinished(const struct row_list *list)
+{
+    AUTO_ROW row = {.list = list};
+    long count = 0;
+
+    for (size_t i = 0; i < list->count; i++) {
+        row_read(&row, i);
+        const json_t *group = list->is_of_means ? row.source->described : NULL;
+        count += group ? (long)json_array_size(json_object_get(group, "runs")) -
+                             json_get_long(group, "counted")
+                       : !text_equal(row_cell(&row, ROW_STATE).text, state_names[STATE_COMPLETED]);
+    }
+    if (count && list->is_of_means)
+        note("the means leave out %ld run%s that did not complete; see the column 'runs'", count,
+             plural(count));
+    else if (count)
+        note("%ld of these runs did not complete; see the column 'state'", count);
+}
+
+void listing_note_unseen(const struct row_list *list, const struct columns *columns,
+                         bool is_document)
+{
+    const struct strvec *names = &list->style.names;
+    AUTO_FREE char *left_out = columns_left_out(columns);
+
+    fflush(stdout);
+    if (left_out)
+        note("%s", left_out);
+    if (is_document && names->count && !strvec_has(names, list->is_of_means ? "runs" : "state"))
+        note_unfinished(list);
+}
+
+void listing_print_runs(const struct row_list *list)
 {
     AUTO_COLUMNS columns = columns_choose(list);
     AUTO_ROW row = {.list = list};
@@ -231,60 +371,8 @@ static void print_list(const struct row_list *list, bool of_groups)
 
     for (size_t i = 0; i < list->count; i++) {
         row_read(&row, i);
-        if (of_groups)
-            listing_add_group(&table, &row, &columns);
-        else
-            listing_add_run(&table, &row, &columns, NULL);
+        listing_add_row(&table, &row, &columns, NULL);
     }
     table_print(&table);
-    AUTO_FREE char *left_out = columns_left_out(&columns);
-    fflush(stdout);
-    if (left_out)
-        note("%s", left_out);
-}
-
-void listing_print_runs(const struct row_list *runs)
-{
-    print_list(runs, false);
-}
-
-static char *mean_in_words(const json_t *group, const char *metric)
-{
-    const json_t *spread = json_object_get(json_object_get(group, "spread"), metric);
-    long count = json_get_long(spread, "count");
-    AUTO_FREE char *mean =
-        metric_in_words(json_object_get(json_object_get(group, "metrics"), metric));
-    struct strbuf text = {0};
-
-    strbuf_add_text(&text, mean);
-    if (json_is_number(json_object_get(spread, "stdev")))
-        strbuf_format(&text, " %s %.3g", locale_is_utf8() ? "±" : "+-",
-                      json_get_double(spread, "stdev"));
-    if (count && count < json_get_long(group, "counted"))
-        strbuf_format(&text, " (of %ld)", count);
-    return strbuf_take(&text);
-}
-
-void listing_add_group(struct table *table, const struct row *row, const struct columns *columns)
-{
-    const json_t *group = row->source->described;
-    size_t total = json_array_size(json_object_get(group, "runs"));
-    size_t counted = (size_t)json_get_long(group, "counted");
-
-    table_begin_row(table);
-    table_add(table, "NAME", FIT_CUT, columns->with_name ? json_get_text(group, "name") : "");
-    add_distinctions(table, columns, row);
-    table_add_owned(table, "RUNS", FIT_WHOLE,
-                    counted < total ? xformat("%zu of %zu", counted, total)
-                                    : xformat("%zu", total));
-    for (size_t i = columns->first_metric; i < columns->count; i++) {
-        const char *metric = row->list->columns[columns->positions[i]].name;
-        table_add_owned(table, metric, i > columns->first_metric ? FIT_SPARE : FIT_WHOLE,
-                        mean_in_words(group, metric));
-    }
-}
-
-void listing_print_means(const struct row_list *groups)
-{
-    print_list(groups, true);
+    listing_note_unseen(list, &columns, false);
 }

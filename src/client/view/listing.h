@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/view/digest.h"
-#include "client/view/row_list.h"
+#include "client/view/row_value.h"
 #include "client/view/table.h"
 
 /* What tells runs, or groups of them, apart. */
@@ -22,11 +22,15 @@ void columns_free(struct columns *columns);
 /* A line that names the metrics which have no column, or NULL. */
 char *columns_left_out(const struct columns *columns);
 
-/* `trend` is a sparkline of the first metric; NULL unless the table is live. */
-void listing_add_run(struct table *table, const struct row *row, const struct columns *columns,
+/* A run, or a group. `trend` is a sparkline of the first metric; NULL unless the table is live. */
+void listing_add_row(struct table *table, struct row *row, const struct columns *columns,
                      const char *trend);
-void listing_add_group(struct table *table, const struct row *row, const struct columns *columns);
+/* Rounded, and a mean with its deviation. NULL if there is no value. */
+char *value_in_words(const struct row *row, const struct row_value *value, bool is_document);
+/* Says what the table does not show. */
+void listing_note_unseen(const struct row_list *list, const struct columns *columns,
+                         bool is_document);
 
 void listing_print_submissions(const struct digests *submissions);
-void listing_print_runs(const struct row_list *runs);
-void listing_print_means(const struct row_list *groups);
+/* Or their means. */
+void listing_print_runs(const struct row_list *list);

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "client/view/row_value.h"
 #include "plugins/metrics/number.h"
 
 /* A later task's row has an earlier one's seed as TASK:seed. */
@@ -40,14 +41,30 @@ static void add_to_key(struct strbuf *key, const json_t *params)
 }
 
 /* Where the group's runs are not alike in something, it has all their values. */
-static void merge_differences(json_t *group, const json_t *differs)
+static void merge_texts(json_t *group, const json_t *run, const char *key)
 {
     const char *name;
     json_t *value;
 
-    json_object_foreach ((json_t *)differs, name, value)
-        json_set_bool(json_ensure_object(json_ensure_object(group, "differs"), name),
+    json_object_foreach (json_object_get(run, key), name, value)
+        json_set_bool(json_ensure_object(json_ensure_object(group, key), name),
                       json_string_value(value) ?: "", true);
+}
+
+static void join_texts(json_t *merged)
+{
+    const char *name;
+    json_t *values;
+
+    json_object_foreach (merged, name, values) {
+        AUTO_STRVEC texts = {0};
+        json_get_keys(values, &texts);
+        for (size_t i = 0; texts.count > 1 && i < texts.count; i++)
+            if (!*texts.items[i])
+                string_replace(&texts.items[i], xstrdup("(unset)"));
+        AUTO_FREE char *joined = strvec_join(&texts, ", ");
+        json_object_set_new_nocheck(merged, name, json_text(*joined ? joined : NULL));
+    }
 }
 
 static json_t *group_of(json_t *groups, const json_t *run, const struct strvec *over)
@@ -74,7 +91,7 @@ static json_t *group_of(json_t *groups, const json_t *run, const struct strvec *
                                       "params", params, "runs", "counted", 0, "metrics", "spread"));
     if (differs)
         json_ensure_object(json_object_get(groups, key.hex), "differs");
-    merge_differences(json_object_get(groups, key.hex), differs);
+    merge_texts(json_object_get(groups, key.hex), run, "differs");
     return json_object_get(groups, key.hex);
 }
 
@@ -88,7 +105,7 @@ static void count_run(json_t *group, const json_t *run)
 
     json_set_long(group, "counted", json_get_long(group, "counted") + 1);
     json_object_foreach (json_object_get(run, "metrics"), name, value) {
-        if (!metric_as_number(value, &number))
+        if (json_is_null(value) || !metric_as_number(value, &number))
             continue;
         if (!json_object_get(spread, name))
             json_object_set_new(spread, name, json_array());
@@ -129,16 +146,8 @@ static void sum_up(json_t *group)
     json_t *values;
     double mean;
 
-    json_object_foreach (json_object_get(group, "differs"), name, values) {
-        AUTO_STRVEC texts = {0};
-        json_get_keys(values, &texts);
-        for (size_t i = 0; texts.count > 1 && i < texts.count; i++)
-            if (!*texts.items[i])
-                string_replace(&texts.items[i], xstrdup("(unset)"));
-        AUTO_FREE char *joined = strvec_join(&texts, ", ");
-        json_object_set_new_nocheck(json_object_get(group, "differs"), name,
-                                    json_text(*joined ? joined : NULL));
-    }
+    join_texts(json_object_get(group, "differs"));
+    join_texts(json_object_get(group, "config"));
     json_object_foreach (all, name, values) {
         json_object_set_new(json_object_get(group, "spread"), name, spread_of(values, &mean));
         json_object_set_new(json_object_get(group, "metrics"), name, metric_number(mean));
@@ -169,6 +178,8 @@ void means_add(struct means *means, const json_t *run)
     means->groups = means->groups ?: json_object();
     json_t *group = group_of(means->groups, run, means->over);
     json_array_append(json_object_get(group, "runs"), json_object_get(run, "id"));
+    if (means->with_config)
+        merge_texts(group, run, "config");
     if (means->any_state || text_equal(json_get_text(run, "state"), "completed"))
         count_run(group, run);
 }
@@ -186,4 +197,45 @@ json_t *means_finish(struct means *means)
     json_decref(TAKE(means->groups));
     json_decref(TAKE(means->counted));
     return rows;
+}
+
+/* The mean of a field such as time is the metric run.time. */
+static json_t *sketch_as_asked(struct row *row)
+{
+    const struct strvec *asked = &row->list->style.asked;
+    AUTO_JSON *sketch = row_sketch(row);
+    json_t *run = json_copy(sketch);
+    json_t *metrics = json_copy(json_object_get(run, "metrics"));
+
+    json_object_set_new(run, "metrics", metrics);
+    json_object_set_new(run, "config", json_object());
+    for (size_t i = 0; i < asked->count; i++) {
+        AUTO_ROW_VALUE value = row_value(row, asked->items[i]);
+        struct row_cell cell = {value.text, .is_number = value.kind != VALUE_AS_TYPED};
+        AUTO_FREE char *field = xformat("run.%s", value.key);
+        if (value.origin == OF_CONFIG)
+            json_set_text(json_object_get(run, "config"), value.key, value.text);
+        if (value.text &&
+            (value.origin == OF_METRICS || (value.origin == OF_FIELDS && cell.is_number)))
+            json_object_set_new_nocheck(metrics, value.origin == OF_FIELDS ? field : value.key,
+                                        row_cell_value(cell));
+    }
+    return run;
+}
+
+void means_replace_runs(struct row_list *rows, const struct strvec *over, bool any_state)
+{
+    struct means means = {over, any_state, .with_config = true};
+    struct table_style style = rows->style;
+    AUTO_ROW row = {.list = rows};
+
+    for (size_t i = 0; i < rows->count; i++) {
+        row_read(&row, i);
+        AUTO_JSON *run = sketch_as_asked(&row);
+        means_add(&means, run);
+    }
+    AUTO_JSON *groups = means_finish(&means);
+    row_list_free(rows);
+    *rows = (struct row_list){.style = style, .is_of_means = true};
+    row_list_add_described(rows, groups);
 }

@@ -198,18 +198,30 @@ static void trim_for_page(json_t *row)
     }
 }
 
+static bool has_thinned_curve(const json_t *row)
+{
+    const char *name;
+    json_t *curve;
+
+    json_object_foreach (json_object_get(row, "curves"), name, curve)
+        if (json_object_get(curve, "thinned_from"))
+            return true;
+    return false;
+}
+
 static void put_runs(const struct report *report, FILE *out)
 {
     const struct row_list *list = report->runs;
     size_t share = BUCKETS_A_CHART / list->count / 2 * 2;
     struct reading reading = {list, .tell_at = clock_steady() + 1};
     AUTO_ROW listed = {.list = list};
+    bool is_thinned = false;
 
     reading.request = (struct curve_request){MIN(MAX(share, FEWEST_BUCKETS), MOST_BUCKETS),
                                              {.is_last = true},
                                              tell_progress,
                                              &reading,
-                                             false};
+                                             .is_exact = !report->as_page};
     for (; reading.first < list->count && !ferror(out); reading.first += RUNS_AT_A_TIME) {
         AUTO_JSON *rows = reading.rows = json_array();
         for (size_t i = reading.first; i < MIN(reading.first + RUNS_AT_A_TIME, list->count); i++) {
@@ -218,6 +230,7 @@ static void put_runs(const struct report *report, FILE *out)
         }
         pool_run(json_array_size(rows), MOST_READERS, read_curves, &reading);
         for (size_t i = 0; i < json_array_size(rows); i++) {
+            is_thinned = is_thinned || has_thinned_curve(json_array_get(rows, i));
             if (report->means)
                 means_add(report->means, json_array_get(rows, i));
             if (report->as_page)
@@ -226,6 +239,8 @@ static void put_runs(const struct report *report, FILE *out)
             put_data(report, json_array_get(rows, i), false, out);
         }
     }
+    if (is_thinned && !report->as_page)
+        note("long curves are thinned, and have 'thinned_from'; 'stint metrics' has every value");
 }
 
 void report_write(const struct report *report, FILE *out)

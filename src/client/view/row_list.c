@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "client/view/describe.h"
 #include "client/view/run_metrics.h"
+#include "client/view/run_values.h"
 #include "client/view/words.h"
 #include "core/command.h"
 #include "core/pipeline.h"
@@ -181,7 +182,8 @@ static struct row_figures take_description(struct row_list *list, json_t *row)
                                 .deadline = json_get_double(last, "deadline"),
                                 .expected_start = json_get_double(row, "expected_start"),
                                 .stale = json_get_bool(row, "stale"),
-                                .caveat = json_get_bool(row, "caveat")};
+                                .caveat = json_get_bool(row, "caveat"),
+                                .has_config = json_object_size(json_object_get(row, "config"))};
 }
 
 void row_list_add_described(struct row_list *list, const json_t *rows)
@@ -200,12 +202,16 @@ struct glance {
     struct json_span params;
     struct json_span metrics;
     bool has_notes;
+    bool has_config;
 };
 
 static struct glance glance_at(const struct attempt *attempt, struct spool_window *window)
 {
-    struct json_scan scan = json_scan_inside(attempt_text(attempt, window), '{');
-    struct glance glance = {0};
+    static const char config_key[] = "\"config\":";
+    struct json_span text = attempt_text(attempt, window);
+    struct json_scan scan = json_scan_inside(text, '{');
+    struct glance glance = {.has_config = text.length && memmem(text.start, text.length, config_key,
+                                                                strlen(config_key))};
     struct json_span key;
     double started = 0;
     double ended = 0;
@@ -282,6 +288,7 @@ static struct row_figures take_records(struct row_list *list, const struct submi
         if (i + 1 < run->attempts.count)
             glance = glance_at(&run->attempts.items[i], &list->window);
         figures.elapsed += glance.seconds;
+        figures.has_config = figures.has_config || glance.has_config;
         if (has_metrics)
             continue;
         add_scanned_metrics(list, glance.metrics);
@@ -306,12 +313,18 @@ static void add_best(struct row_list *list, const struct submission *sub, const 
 void row_list_add_run(struct row_list *list, const struct submission *sub, const struct run *run)
 {
     const struct attempt *last = attempts_last(&run->attempts);
-    bool is_on_record = run->state != STATE_RUNNING && !plan_reused(&sub->plan, run->index) &&
+    bool is_on_record = !list->style.at && run->state != STATE_RUNNING &&
+                        !plan_reused(&sub->plan, run->index) &&
                         (!last || last->verdict != VERDICT_NONE) && !run_metrics_are_read_again();
     AUTO_JSON *described = is_on_record ? NULL : describe_run(sub, run);
     AUTO_JSON *differs =
         list->comparison ? comparison_of_run(list->comparison, sub, run->index) : NULL;
+    bool is_highest;
+    const char *judged = order_best_of(list->style.at, &is_highest);
 
+    if (judged)
+        json_object_set_new(described, "metrics",
+                            run_metrics_at_best(sub, run, judged, is_highest));
     begin_row(list);
     add_group(list, ROW_DIFFERS, differs);
     struct row_figures figures =
@@ -323,6 +336,7 @@ void row_list_add_run(struct row_list *list, const struct submission *sub, const
 void row_free(struct row *row)
 {
     free(row->cells);
+    json_decref(row->config);
     spool_window_free(&row->window);
 }
 
@@ -336,6 +350,7 @@ void row_read(struct row *row, size_t position)
 
     row->cells = row->cells ?: xcalloc(list->column_count, sizeof *row->cells);
     row->reading++;
+    json_decref(TAKE(row->config));
     if (!record)
         return;
     memcpy(&row->figures, record, sizeof row->figures);
@@ -358,7 +373,7 @@ bool row_is_best(const struct row *row)
     return row->list->best.length && row->list->best.offset == row->source->offset;
 }
 
-static json_t *cell_value(struct row_cell cell)
+json_t *row_cell_value(struct row_cell cell)
 {
     return cell.is_number ? json_loads(cell.text, JSON_DECODE_ANY, NULL) : json_text(cell.text);
 }
@@ -372,6 +387,19 @@ static void add_differences(json_t *object, const struct row *row)
                             comparison_of_run(comparison, row->source->sub, row->source->index));
 }
 
+static void replace_metrics(json_t *metrics, const struct row *row)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (metrics, name, value)
+        json_object_set_new_nocheck(metrics, name, json_null());
+    for (size_t i = ROW_FIELD_COUNT; i < row->list->column_count; i++)
+        if (row->list->columns[i].group == ROW_METRICS && row_cell(row, i).text)
+            json_object_set_new_nocheck(metrics, row->list->columns[i].name,
+                                        row_cell_value(row_cell(row, i)));
+}
+
 json_t *row_describe(const struct row *row)
 {
     const struct row_source *source = row->source;
@@ -382,6 +410,8 @@ json_t *row_describe(const struct row *row)
         return json_incref(source->described);
     json_t *object = describe_run(source->sub, &source->sub->runs[source->index - 1]);
     add_differences(object, row);
+    if (row->list->style.at)
+        replace_metrics(json_object_get(object, "metrics"), row);
     if (row_is_best(row))
         json_set_bool(object, "best", true);
     if (order_best_of(order, &is_highest)) {
@@ -389,7 +419,7 @@ json_t *row_describe(const struct row *row)
         struct row_cell best = row_cell(row, (size_t)row_list_find(row->list, ROW_METRICS, order));
         if (best.text)
             json_object_set_new_nocheck(json_object_get(object, "metrics"), order,
-                                        cell_value(best));
+                                        row_cell_value(best));
     }
     return object;
 }
@@ -408,7 +438,7 @@ json_t *row_sketch(const struct row *row)
                            ? object
                            : json_object_get(object, row_group_keys[column->group]);
         if (into && row_cell(row, i).text)
-            json_object_set_new_nocheck(into, column->name, cell_value(row_cell(row, i)));
+            json_object_set_new_nocheck(into, column->name, row_cell_value(row_cell(row, i)));
     }
     json_set_text(object, "dir", folder);
     add_differences(object, row);

@@ -51,10 +51,21 @@ struct row_source {
     size_t length;
 };
 
+/* What is to be shown of the rows. Zeroed means the usual. */
+struct table_style {
+    struct strvec names; /* Of the columns; see row_value.h. */
+    struct strvec asked; /* Those, and the names that sort or filter. */
+    const char *at;      /* Such as "min:loss": a run has the metrics of its best step. */
+    bool has_digits;
+    int digits; /* After the point. */
+};
+
 /* Zeroed means empty. The submissions must outlive it. */
 struct row_list {
     struct comparison *comparison; /* Or NULL. */
     const char *order;             /* The key that it will be sorted by, or NULL. */
+    struct table_style style;      /* Borrowed. */
+    bool is_of_means;
 
     struct row_source *sources; /* Their order is the caller's to change. */
     size_t count;
@@ -77,6 +88,7 @@ struct row_figures {
     double expected_start;
     bool stale;
     bool caveat;
+    bool has_config; /* Or may have. */
 };
 
 struct row_cell {
@@ -93,6 +105,7 @@ struct row {
     struct row_cell *cells;
     size_t reading;
     struct spool_window window;
+    json_t *config; /* Once it has been asked for. */
 };
 
 #define AUTO_ROW_LIST CLEANUP(row_list_free) struct row_list
@@ -110,6 +123,7 @@ bool row_list_varies(const struct row_list *list, size_t column);
 
 void row_read(struct row *row, size_t position);
 struct row_cell row_cell(const struct row *row, size_t column);
+json_t *row_cell_value(struct row_cell cell);
 bool row_is_best(const struct row *row);
 /* As `ls --json` has it. */
 json_t *row_describe(const struct row *row);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "client/view/row_value.h"
 #include "client/view/table.h"
 #include "plugins/metrics/number.h"
 
@@ -48,23 +49,26 @@ static struct sortable of_text(const char *text)
                                : (struct sortable){.text = xstrdup(text), .kind = SORT_TEXT};
 }
 
-static struct sortable of_field(const struct row *row, const char *key, bool *is_known)
+/* A host's runs go by their place in the submission. */
+static struct sortable of_id(const struct row *row)
 {
-    bool is_time = text_equal(key, "time") || text_equal(key, "elapsed");
-    bool is_of_run = row->source->sub && (is_time || text_equal(key, "id"));
-    AUTO_JSON *described = is_of_run ? NULL : row_describe(row);
-    const json_t *value = text_equal(key, "id") ? json_object_get(described, "index") : NULL;
+    const struct row_source *source = row->source;
 
-    value = value ?: json_object_get(described, is_time ? "elapsed" : key);
-    *is_known = *is_known || is_of_run || value;
-    if (is_of_run)
-        return of_number(is_time ? row->figures.elapsed
-                                 : 1e7 * (double)row->source->sub->plan.id +
-                                       (double)row->source->index);
-    return json_is_string(value) ? of_text(json_string_value(value))
-                                 : of_number(json_is_array(value) ? (double)json_array_size(value)
-                                             : json_is_number(value) ? json_number_value(value)
-                                                                     : NAN);
+    if (source->sub)
+        return of_number(1e7 * (double)source->sub->plan.id + (double)source->index);
+    const json_t *index = json_object_get(source->described, "index");
+    const json_t *id = index ?: json_object_get(source->described, "id");
+    return json_is_string(id) ? of_text(json_string_value(id)) : of_number(json_number_value(id));
+}
+
+static struct sortable of_name(struct row *row, const char *key, bool *is_known)
+{
+    AUTO_ROW_VALUE value = row_value(row, key);
+
+    *is_known = *is_known || value.text || name_is_field(row->list, key);
+    return !value.text                                          ? of_number(NAN)
+           : text_equal(key, "id") && value.origin == OF_FIELDS ? of_id(row)
+                                                                : of_text(value.text);
 }
 
 static int compare_sortables(const void *a, const void *b, void *direction)
@@ -112,6 +116,7 @@ int row_list_sort(struct row_list *list, struct error *err)
     AUTO_ROW row = {.list = list};
     const char *key = list->order + (*list->order == '-');
     long column = row_list_order_column(list);
+    bool is_a_metric = column >= 0 && list->columns[column].group == ROW_METRICS;
     bool is_known = column >= 0 || !list->count;
     bool is_highest;
 
@@ -121,8 +126,8 @@ int row_list_sort(struct row_list *list, struct error *err)
         row_read(&row, i);
         const char *text = row_cell(&row, (size_t)column).text;
         items[i] = text          ? of_text(text)
-                   : column >= 0 ? of_number(NAN)
-                                 : of_field(&row, key, &is_known);
+                   : is_a_metric ? of_number(NAN)
+                                 : of_name(&row, key, &is_known);
         items[i].position = (uint32_t)i;
     }
     if (!is_known)
@@ -157,7 +162,7 @@ void row_list_print_json(const struct row_list *list)
 
     for (size_t i = 0; i < list->count && !ferror(stdout); i++) {
         row_read(&row, i);
-        AUTO_JSON *described = row_describe(&row);
+        AUTO_JSON *described = row_describe_as_asked(&row);
         print_json_item(described, i);
     }
     print_json_end(list->count);

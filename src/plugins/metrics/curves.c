@@ -78,7 +78,7 @@ static int compare_points(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static json_t *describe(struct curve *curve, int axis)
+static json_t *describe(struct curve *curve, int axis, bool is_exact)
 {
     json_t *xs = json_array();
     json_t *ys = json_array();
@@ -100,10 +100,14 @@ static json_t *describe(struct curve *curve, int axis)
         /* More digits would only make the page larger. */
         AUTO_FREE char *rounded = xformat("%.6g", points[i].y);
         json_array_append_new(xs, metric_number(points[i].x));
-        json_array_append_new(ys, metric_number(strtod(rounded, NULL)));
+        json_array_append_new(ys, metric_number(is_exact ? points[i].y : strtod(rounded, NULL)));
     }
-    return json_pack("{sososo sO? ss?}", "x", xs, "y", ys, "attempts", attempts, "diverged_at",
-                     curve->diverged_at, "axis", axis == NO_AXIS ? NULL : metric_axes[axis]);
+    json_t *described =
+        json_pack("{sososo sO? ss?}", "x", xs, "y", ys, "attempts", attempts, "diverged_at",
+                  curve->diverged_at, "axis", axis == NO_AXIS ? NULL : metric_axes[axis]);
+    if ((long)json_array_size(xs) < curve->samples)
+        json_set_long(described, "thinned_from", curve->samples);
+    return described;
 }
 
 static void pass_on_bytes(size_t count, void *context)
@@ -130,7 +134,8 @@ json_t *curves_read(const struct metric_run *run, const struct curve_request *re
         struct curve *curve = &chart.curves[i];
         const char *name = reader.metrics[i].latest.name.data;
         if (curve->buckets && metric_axis_of(name) == NO_AXIS)
-            json_object_set_new_nocheck(curves, name, describe(curve, reader.metrics[i].axis));
+            json_object_set_new_nocheck(curves, name,
+                                        describe(curve, reader.metrics[i].axis, request->is_exact));
         free(curve->buckets);
         free(curve->points);
         json_decref(curve->diverged_at);
