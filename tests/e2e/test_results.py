@@ -140,7 +140,8 @@ def test_columns_are_those_that_were_asked_for(lab):
     assert heading.split() == ["RUN", "seed", "width", "metrics.lr", "min:val/loss", "size"]
     assert re.fullmatch(r"1\.[456] +\d +128 +0 +2 +2\d\dK", first)
     assert 200 << 10 < int(sheet(lab, *words)[0]["size"]) < 300 << 10
-    assert re.search(r"2\d\dK ± \d+B +3", lab.stint(*words[:3], "size", "--mean-over", "seed").stdout)
+    means = lab.stint(*words[:3], "size", "--mean-over", "seed").stdout
+    assert re.search(r"2\d\dK ± \d+B +3", means)
     assert sheet(lab, "ls", 1)[0]["config.optim.decay"] == lab.runs(1)[0]["config"]["optim.decay"]
     assert "did you mean 'width'" in lab.refused("ls", 1, "--columns", "lr,widht")
     assert "commas between" in lab.refused("ls", 1, "--columns", "lr,")
@@ -194,8 +195,6 @@ def long_curves(user):
 
 
 def test_metrics_has_every_value_and_a_report_says_that_it_has_not(long_curves):
-
-
     user = long_curves
     *values, last = user.json("metrics", "1.1")
     assert [(v["step"], v["value"]) for v in values] == [(i, math.sin(i)) for i in range(60000)]
@@ -205,7 +204,8 @@ def test_metrics_has_every_value_and_a_report_says_that_it_has_not(long_curves):
     assert [float(row["value"]) for row in rows[:60000]] == [v["value"] for v in values]
     assert len({float(row["run"]) for row in rows}) == 10 and rows[-1]["name"] == "'=a,b"
     assert ids(user, rows[0]["run"]) == ["1.1"]
-    assert user.stint("metrics", "1.2").stdout.split()[-5:] == ["1.2", "1", "1000000000", "=a,b", "NaN"]
+    table = user.stint("metrics", "1.2").stdout
+    assert table.split()[-5:] == ["1.2", "1", "1000000000", "=a,b", "NaN"]
     report = user.stint("report", "1.1-2", "--json")
     long, short = (run["curves"]["loss"] for run in json.loads(report.stdout)["runs"])
     assert long["thinned_from"] == 60000 and "stint metrics" in report.stderr
@@ -214,11 +214,13 @@ def test_metrics_has_every_value_and_a_report_says_that_it_has_not(long_curves):
 
 @pytest.mark.exhaustive
 def test_pandas_reads_the_curves(long_curves):
-    for form, reader in (("--csv", "read_csv(stdin)"), ("--json", "read_json(stdin, dtype={'run': str})")):
+    readers = {"--csv": "read_csv(stdin)", "--json": "read_json(stdin, dtype={'run': str})"}
+    python = tools.trackers() / "bin/python"
+    for form, reader in readers.items():
         program = f"from sys import stdin; import pandas; t = pandas.{reader}"
         check = "; print(t.run.nunique(), len(t), t.value.dtype, t.value.isna().sum())"
         text = long_curves.stint("metrics", 1, form).stdout
-        said = long_curves.command(tools.trackers() / "bin/python", "-c", program + check, input=text)
+        said = long_curves.command(python, "-c", program + check, input=text)
         assert said.stdout.split() == ["10", "60028", "float64", "10"]
 
 

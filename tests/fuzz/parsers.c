@@ -7,6 +7,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "client/view/conditions.h"
 #include "config/config.h"
 #include "config/flags.h"
 #include "config/hydra_sweep.h"
@@ -193,13 +194,30 @@ static void hydra_override(struct strbuf *text)
         abort();
 }
 
+static void where(struct strbuf *text)
+{
+    CLEANUP(conditions_free) struct conditions conditions = {0};
+    AUTO_JSON *runs =
+        json_pack("[{s{ss}s{sf}si}]", "params", "a", "b", "metrics", "m", 0.5, "size", 1);
+    AUTO_ROW_LIST list = {0};
+    AUTO_ROW row = {.list = &list};
+    AUTO_ERROR err = {0};
+
+    row_list_add_described(&list, runs);
+    row_read(&row, 0);
+    if (conditions_parse(&conditions, strbuf_text(text), &err) == 0 &&
+        !conditions_hold(&conditions, &row))
+        conditions_check(&conditions, &err);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const parsers[])(struct strbuf *) = {
-        settings_file,   command_line, job_list,       script_header, slurm_output, host_list,
-        times_and_sizes, event_log,    program_output, metric_files,  run_string,   hydra_override};
+        settings_file, command_line,    job_list,  script_header,  slurm_output,
+        host_list,     times_and_sizes, event_log, program_output, metric_files,
+        run_string,    hydra_override,  where};
     AUTO_STRBUF text = {0};
 
     if (size < 1 || data[0] < 'a' || data[0] >= 'a' + COUNT_OF(parsers))
