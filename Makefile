@@ -7,7 +7,7 @@ FOLDER ?= $(HOME)
 CMAKE_BUILD = cmake --build $(1) --parallel $(JOBS) -- --no-print-directory --silent
 
 .PHONY: all sanitized simulator simulate chaos demo test test-exhaustive test-trainers test-sites \
-	test-here fuzz lint format bench install dist clean
+	test-here fuzz lint format bench install dist wheel clean
 
 all: build/Makefile
 	@$(call CMAKE_BUILD,build)
@@ -86,5 +86,8 @@ else
 	@scripts/dist build aarch64=build/aarch64/stint
 endif
 
+wheel: dist
+	@python3 python/wheel_backend.py dist build/$$(build/stint --version | tr ' ' -)-linux-*.tar.gz
+
 clean:
-	rm -rf build
+	rm -rf build dist

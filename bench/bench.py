@@ -12,6 +12,7 @@ import local
 import metrics
 import on_slurm
 import over_ssh
+import python_calls
 import search
 import shared_code
 import skipping
@@ -24,6 +25,7 @@ MODULES = (
     handover,
     health,
     over_ssh,
+    python_calls,
     local,
     history,
     shared_code,

@@ -1,4 +1,4 @@
-"""The tarball, an installation from a clone, and the binary with nothing around it."""
+"""The tarball, the wheel, an installation from a clone, and the binary with nothing around it."""
 
 import shutil
 import subprocess
@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from support.containers import make_root
 from support.examples import install_example
+from support.tools import conda_forge
+from support.wheels import make_wheel, oldest_python
 
 ROOT = Path(__file__).parents[2]
 
@@ -31,14 +33,41 @@ def test_the_tarball_works_for_an_ordinary_user(on_cluster, binary):
     assert_installed(user, user.home)
 
 
+def repository_of(user):
+    origin = user.home / "origin"
+    shutil.copytree(ROOT, origin, ignore=shutil.ignore_patterns("build", "dist", ".git", "tests"))
+    user.own(origin)
+    user.commit(cwd=origin)
+    return origin
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("tool", ["pip", "uv"])
+def test_a_python_installer_puts_the_binary_itself_on_the_path(user, binary, tool, source):
+    prefix = user.home / "venv"
+    python = prefix / "bin/python"
+    user.command(oldest_python(), "-m", "venv", "--system-site-packages", "--without-pip", prefix)
+    # No index is at hand, and uv does not count the cloudpickle of the base environment.
+    installer = {
+        "pip": [python, "-m", "pip", "install"],
+        "uv": [conda_forge("uv", "pixi") / "bin/uv", "pip", "install", "--no-deps", "-p", python],
+    }[tool]
+    if source == "git":
+        what = f"git+{repository_of(user).as_uri()}"
+    else:
+        what = make_wheel(binary, user.folder)
+    user.command(*installer, "--no-index", what, timeout=1500)
+    assert (prefix / "bin/stint").read_bytes().startswith(b"\x7fELF")
+    assert_installed(user, prefix)
+    user.command(python, "-c", "import stint; assert len(stint.runs(1)) == 2")
+
+
 @pytest.mark.heavy
 @pytest.mark.exhaustive
 def test_a_clone_installs_without_root(on_cluster):
     user = on_cluster
-    origin = user.home / "origin"
-    shutil.copytree(ROOT, origin, ignore=shutil.ignore_patterns("build", ".git", "tests"))
-    user.own(origin)
-    user.commit(cwd=origin)
+    origin = repository_of(user)
     user.git("clone", origin.as_uri(), user.home / "clone")
     user.command("make", "install", f"PREFIX={user.home}/my prefix", cwd=user.home / "clone")
     shutil.rmtree(user.home / "clone")
