@@ -74,6 +74,7 @@ def test_its_runs_can_be_extended_continued_and_steered(user, account, request):
     assert_holds(user.runs(2)[:1], account["2"]["runs"])
     assert user.json("ls")[1]["runs"] == 2
 
+    Path(account["1"]["runs"][3]["dir"]).mkdir(exist_ok=True)  # git keeps no empty folder.
     # Before format 3, nothing shows what a run had of the files that are not frozen.
     said = user.stint("rerun", 1, "n=1", "-P", "local", "--skip-done", "--wait").stderr
     if request.node.callspec.params["account"] in ("format-1", "format-2"):
