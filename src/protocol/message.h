@@ -1,6 +1,16 @@
 /*
- * What a supervisor and its agents tell one another. docs/architecture.md has them in order.
- * Both ends are the same binary, so these may change from one release to the next.
+ * What a supervisor and its agents tell one another. Both ends are the same binary, so these may
+ * change from one release to the next. In the order of an attempt:
+ *
+ *     To every agent   From each         Meanwhile
+ *   1 begin                              Health checks, staging, the container and `setup`.
+ *   2                  ready, unready    Node 0 names the ranks' meeting place.
+ *   3 start            active, fact,     The ranks run. A preflight or a trial ends with exit and
+ *                      present           ready, and 3 repeats. abort ends a failed trial.
+ *   4 warn, signal     warned,           The deadline is near, or a signal came from outside.
+ *                      terminated
+ *   5 stop             blocked           After a failure, a stall, a cancel or the deadline.
+ *   6                  exit, then done   `teardown` has run, and nothing is left on that node.
  */
 #pragma once
 
