@@ -161,6 +161,21 @@ static int check_long_run(const json_t *settings, const json_t *places, struct e
     return 0;
 }
 
+static int check_events(const json_t *settings, const json_t *places, struct error *err)
+{
+    size_t i;
+    json_t *event;
+
+    json_array_foreach (spec_notify_on(settings), i, event)
+        if (words_find(notify_event_names, json_string_value(event)) < 0)
+            return refuse(places, KEY(notify_on), err,
+                          "notify_on takes ended, failed, nan, stalled and preempted, not '%s'",
+                          json_string_value(event));
+    if (i && !spec_notify(settings))
+        return refuse(places, KEY(notify_on), err, "notify_on needs a command to run; add notify");
+    return 0;
+}
+
 int settings_check(const json_t *settings, const json_t *places, struct error *err)
 {
     long limit = spec_time(settings);
@@ -178,7 +193,7 @@ int settings_check(const json_t *settings, const json_t *places, struct error *e
             "with_edits needs a ref to lay them on; without one, runs have your edits anyway");
     if (check_zip(settings, places, err) < 0 || check_joining(settings, places, err) < 0 ||
         check_packing(settings, places, err) < 0 || check_long_run(settings, places, err) < 0 ||
-        passing_check(settings, places, err) < 0)
+        check_events(settings, places, err) < 0 || passing_check(settings, places, err) < 0)
         return -1;
     return spec_script(settings) ? 0 : check_shape(settings, places, err);
 }

@@ -222,7 +222,9 @@ SETTING(health_time, "Staying alive", DURATION, NEUTRAL, 0, "TIME",
 SETTING(avoid_for, "Staying alive", DURATION, NEUTRAL, 0, "TIME",
     "How long new jobs stay off a node that has failed a run; 0 for not at all. Default: 24h.")
 SETTING(notify, "Staying alive", COMMAND, NEUTRAL, 0, "COMMAND",
-    "Runs once when the run has really ended.")
+    "Runs once when the run has really ended, or as notify_on says.")
+SETTING(notify_on, "Staying alive", WORDS, NEUTRAL, 0, "EVENTS",
+    "When notify runs: ended, failed, nan, stalled, preempted. Default: ended.")
 
 SETTING(trials, "Benchmarks", POSITIVE, FIXED, 0, "N",
     "Repeat the command this often in one allocation, and time each trial.")

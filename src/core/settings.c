@@ -203,3 +203,5 @@ double settings_teardown_time(const json_t *settings)
         return 0;
     return (double)(spec_teardown_time(settings) ?: usual);
 }
+
+const char *const notify_event_names[] = {"ended", "failed", "nan", "stalled", "preempted", NULL};

@@ -51,3 +51,14 @@ double settings_warning_lead(const json_t *settings, double limit);
 int settings_warning_signal(const json_t *settings);
 /* The most seconds that `teardown` may take; 0 if there is none. */
 double settings_teardown_time(const json_t *settings);
+
+enum notify_event {
+    NOTIFY_ENDED,
+    NOTIFY_FAILED,
+    NOTIFY_NAN,
+    NOTIFY_STALLED,
+    NOTIFY_PREEMPTED
+};
+
+/* As `notify_on` has them. */
+extern const char *const notify_event_names[];

@@ -59,6 +59,7 @@
 /* In the records of a whole submission. */
 #define RECORDS_SHARED_CODE "code"
 #define RECORDS_STUDY "study-%zu"
+#define RECORDS_NOTIFIED "notified-%ld-%s-%ld"
 #define RECORDS_TAKEN "taken"
 #define RECORDS_JOB_LOG "%s-%s.log"
 #define RECORDS_JOB_START "job-%s.start"

@@ -93,9 +93,9 @@ static int plan_probe(struct plan *probe, const struct plan *plan, struct error 
 
     for (const char *const *unwanted =
              WORDS(KEY(args), KEY(zip), KEY(warn), KEY(resumable), KEY(retries), KEY(stall),
-                   KEY(checkpoint), KEY(notify), KEY(mail_type), KEY(metrics), KEY(trials),
-                   KEY(drop_caches), KEY(tmux), KEY(node_rank), KEY(master), KEY(preflight),
-                   KEY(needs), KEY(gather), KEY(time_min), KEY(spare_nodes));
+                   KEY(checkpoint), KEY(notify), KEY(notify_on), KEY(mail_type), KEY(metrics),
+                   KEY(trials), KEY(drop_caches), KEY(tmux), KEY(node_rank), KEY(master),
+                   KEY(preflight), KEY(needs), KEY(gather), KEY(time_min), KEY(spare_nodes));
          *unwanted; unwanted++)
         json_object_set_new(over, *unwanted, json_null());
     search_leave_out(over);

@@ -53,6 +53,8 @@ void foreground_attempt(struct supervisor *self, struct findings *found)
         found->end.warned = found->end.warned || number == SIGUSR1;
         supervisor_note_signal(self, number == SIGTERM ? number : 0);
     }
+    /* And it gets that one twice, perhaps after it has saved and taken its handler away. */
+    found->end.time_limit = found->end.warned && code == 128 + SIGUSR1;
     if (self->terminated_at > 0)
         process_tree_kill(NULL, 0);
     findings_take(found, &(struct message){MESSAGE_EXIT, .exit.exit_code = code}, 0);

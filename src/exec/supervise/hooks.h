@@ -11,7 +11,7 @@
 /* clang-format off */
 #define HOOKS(EACH) \
     EACH(heartbeats) EACH(health) EACH(metrics) EACH(log_copy) EACH(search) EACH(early_stopper) \
-    EACH(data)
+    EACH(data) EACH(alerts)
 /* clang-format on */
 
 enum entrance {
