@@ -32,7 +32,7 @@ test: all sanitized simulator
 	@scripts/test
 
 test-exhaustive: all sanitized
-	@scripts/install-packages test
+	@scripts/install-packages test exhaustive
 	@/usr/bin/python3 -m pytest -q --tb=short --numprocesses=$$((3 * $(JOBS))) \
 		-m "not slow and not heavy and not static" --stint=build/sanitized/stint
 	@/usr/bin/python3 -m pytest -q --tb=short --numprocesses=$$(($(JOBS) + 2)) -m exhaustive

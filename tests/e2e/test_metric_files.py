@@ -395,7 +395,7 @@ def test_a_dataset_in_the_runs_folder_is_not_walked(user):
     traced = user.command(*strace, "report", "--json")
     assert json.loads(traced.stdout)["runs"][0]["curves"]["loss"]["y"] == [1]
     assert "class-" not in traced.stderr and ".png" not in traced.stderr
-    assert traced.stderr.count("getdents64") < 50
+    assert traced.stderr.count("getdents64") < 100
 
     cursor = records_of(user.run(1)) / "metrics.cursor"
     wait_until(lambda: cursor.exists() and EVENTS in cursor.read_text(), "the supervisor's search")

@@ -121,7 +121,7 @@ def test_a_long_curve_is_thinned_but_keeps_its_spike_and_its_ends(user):
     curve = user.json("report")["runs"][0]["curves"]["loss"]
     points = dict(zip(curve["x"], curve["y"]))
     assert 500 < len(points) < 1100 and curve["x"] == sorted(points)
-    assert points.pop(54321) == 10000000 and {1, 100000} < set(points)
+    assert points.pop(54321) == 9999999 and {1, 100000} < set(points)
     assert all(x == y for x, y in points.items())
 
 

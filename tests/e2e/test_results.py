@@ -169,7 +169,7 @@ def test_text_stays_text_in_markdown(user):
     assert [html.unescape(cell) for cell in re.findall("<td>([^<]*)</td>", page)[::2]] == HOSTILE
 
 
-@pytest.mark.sites
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("packages", ["", r"\usepackage{booktabs}\usepackage[T1]{fontenc}"])
 def test_latex_compiles(lab, packages):
     lab.write("means.tex", lab.stint("ls", 1, "--mean-over", "seed", "--latex").stdout)
