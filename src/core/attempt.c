@@ -253,6 +253,16 @@ void attempts_free(struct attempts *attempts)
     *attempts = (struct attempts){0};
 }
 
+void attempts_add_kept(struct attempts *attempts, const json_t *kept)
+{
+    struct attempt attempt = {.number = json_get_long(kept, "number")};
+    AUTO_STRBUF text = {0};
+
+    json_write_line(&text, kept);
+    attempt_replay(&attempt, text.data, text.length);
+    *APPEND(attempts->items, attempts->count) = attempt;
+}
+
 struct attempt *attempts_last(const struct attempts *attempts)
 {
     return attempts->count ? &attempts->items[attempts->count - 1] : NULL;

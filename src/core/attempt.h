@@ -170,6 +170,8 @@ struct attempts {
 };
 
 void attempts_free(struct attempts *attempts);
+/* Adds an attempt as the history keeps it. */
+void attempts_add_kept(struct attempts *attempts, const json_t *kept);
 /* NULL if there is none. */
 struct attempt *attempts_last(const struct attempts *attempts);
 /* Fills in the counts that the caps depend on, for the last attempt of `round`. */

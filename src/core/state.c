@@ -159,7 +159,7 @@ static void take_records(struct run *run)
     bool has_job = run_job_ref(run, &ref);
 
     run->exit_code = -1;
-    run->stale = run->is_abandoned = run->owes_notice = false;
+    run->stale = run->is_abandoned = run->is_starting = run->owes_notice = false;
     run->inferred_at = run->doubt_until = run->expected_start = 0;
     shared_text_set(&run->job_id, ref.job.job_id);
     if (attempt && attempt->tidying) {
@@ -244,6 +244,7 @@ static void take_job(struct run *run, const struct job_status *status, double no
     if (status->job_id)
         shared_text_set(&run->job_id, status->job_id);
     run->stale = status->phase == JOB_UNKNOWN;
+    run->is_starting = status->phase == JOB_RUNNING && run->state == STATE_PENDING;
     if (status->phase == JOB_UNKNOWN) {
         shared_text_set(&run->reason, status->detail);
     } else if (status->phase != JOB_RUNNING && attempt && attempt->tidying) {

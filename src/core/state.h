@@ -49,6 +49,7 @@ struct run {
     int exit_code;      /* -1 if there is none. */
     bool stale;         /* The scheduler could not be asked. */
     bool is_abandoned;  /* As its job is. */
+    bool is_starting;   /* It is pending, but its job is not waiting. */
     bool owes_notice;   /* It ended without a supervisor to run `notify`. */
     long stamp;         /* Changes whenever the records behind the state do. */
     double inferred_at;

@@ -515,18 +515,20 @@ static bool signal_waits(void)
     return !sigisemptyset(&waiting);
 }
 
-/* So that work which is done is not repeated if the supervisor dies before it has said so. */
-static void record_clean_exit(const struct agent *agent)
+static bool has_finished_undisturbed(const struct agent *agent)
 {
-    const struct node_call *call = agent->call;
+    return agent->has_ended && agent->exit_code.is_set && !agent->exit_code.value &&
+           !agent->is_in_doubt && !agent->stopping && agent->warned_at == 0 && !agent->more_steps &&
+           !signal_waits();
+}
+
+/* So that work which is done is not repeated if the supervisor dies before it has said so. */
+static void record_clean_exit(const struct node_call *call)
+{
     CLEANUP(attempt_free) struct attempt attempt = {.number = call->begin.attempt};
 
-    if (agent->has_ended && agent->exit_code.is_set && !agent->exit_code.value &&
-        !agent->is_in_doubt && !agent->stopping && agent->warned_at == 0 && !agent->more_steps &&
-        !signal_waits())
-        attempt_record(call->run->records, &attempt,
-                       &(struct attempt_facts){EVENT_EXIT, .exit_code = agent->exit_code},
-                       DISPOSABLE, NULL);
+    attempt_record(call->run->records, &attempt,
+                   &(struct attempt_facts){EVENT_EXIT, .exit_code = {true, 0}}, DISPOSABLE, NULL);
 }
 
 static void add_timer(struct agent *agent, double *due, loop_handler *fire)
@@ -594,12 +596,14 @@ int agent_layer(struct node_call *call)
         process_tree_kill(NULL, 0);
     }
     ranks_close(&agent.program.ranks);
+    double ended_at = clock_now();
     /* Seen from another host, the file could show up too late. */
     bool asked = continue_file && file_exists(continue_file);
-    if (call->begin.records_exit && !asked)
-        record_clean_exit(&agent);
+    bool has_finished = !asked && has_finished_undisturbed(&agent);
+    if (call->begin.records_exit && has_finished)
+        record_clean_exit(call);
     usage_finish(usage);
-    node_tell(call, (struct message){MESSAGE_DONE, .done.asked = asked});
+    node_tell(call, (struct message){MESSAGE_DONE, .done = {asked, has_finished ? ended_at : 0}});
 
     setup_free(&agent.program.setup);
     process_tree_free(&agent.program.passed);

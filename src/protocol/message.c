@@ -40,7 +40,7 @@ static const struct field *const bodies[COUNT_OF(kinds)] = {
                IN(exit, out_of_memory), IN(exit, trouble_age), IN(exit, remark)),
     [MESSAGE_FACT] = FIELDS(IN(fact, key), IN(fact, value)),
     [MESSAGE_ASSIGN] = FIELDS(IN(assign, round), IN(assign, index)),
-    [MESSAGE_DONE] = FIELDS(IN(done, asked)),
+    [MESSAGE_DONE] = FIELDS(IN(done, asked), IN(done, finished_at)),
 };
 
 json_t *message_encode(const struct message *message)

@@ -118,7 +118,7 @@ struct message {
     struct { int exit_code; const char *reason; bool node_is_faulty; } unready;
     struct { long rank; const char *on; } blocked;
     struct { const char *key; json_t *value; } fact;
-    struct { bool asked; } done;
+    struct { bool asked; double finished_at; /* 0 unless its ranks did so undisturbed. */ } done;
     struct { long round; long index; } assign;
     /* clang-format on */
     json_t *source; /* Of one that was received, which borrows from it. */

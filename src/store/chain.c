@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "os/file.h"
 #include "os/publish.h"
+#include "store/records.h"
 
 static char *link_path(const struct assignment *run, const char *token)
 {
@@ -16,7 +17,10 @@ int chain_save_link(const struct assignment *run, const char *token, const json_
     AUTO_STRBUF line = {0};
 
     json_write_line(&line, settings);
-    return file_publish(path, &line, 0600, DURABLE, err);
+    if (file_publish(path, &line, 0600, DURABLE, err) < 0)
+        return -1;
+    record_protect(run->records, path);
+    return 0;
 }
 
 void chain_apply(struct assignment *run, const json_t *settings)
@@ -33,6 +37,7 @@ int chain_apply_latest(struct assignment *run, const struct attempts *attempts, 
         if (!facts.linked)
             continue;
         AUTO_FREE char *path = link_path(run, facts.next.token);
+        record_restore(run->records, path);
         AUTO_JSON *settings = file_await(path) ? json_file_first_line(path) : NULL;
         /* After a purge, a run that is resumed begins as it was first submitted. */
         if (!settings && facts.round < run->round && file_is_absent(path))

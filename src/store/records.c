@@ -66,9 +66,9 @@ char *attempt_path(const char *records, long number, const char *suffix)
     return xformat("%s/" RUN_ATTEMPT "%ld.%s", records, number, suffix);
 }
 
-int records_list(const struct plan *plan, struct ranges *started, struct error *err)
+int runs_named_in(const char *folder, const struct plan *plan, struct ranges *runs,
+                  struct error *err)
 {
-    AUTO_FREE char *folder = records_folder(plan, 0);
     AUTO_FREE bool *present = xcalloc((size_t)plan->run_count + 1, sizeof *present);
     AUTO_STRVEC names = {0};
     long index;
@@ -80,8 +80,15 @@ int records_list(const struct plan *plan, struct ranges *started, struct error *
             present[index] = true;
     for (index = 1; index <= plan->run_count; index++)
         if (present[index])
-            ranges_add(started, index);
+            ranges_add(runs, index);
     return 0;
+}
+
+int records_list(const struct plan *plan, struct ranges *started, struct error *err)
+{
+    AUTO_FREE char *folder = records_folder(plan, 0);
+
+    return runs_named_in(folder, plan, started, err);
 }
 
 struct eventlog study_log(const struct plan *plan, size_t stage)
@@ -149,33 +156,44 @@ int attempts_read(const char *records, long first, struct attempts *attempts, st
     }
 }
 
-/* The second name of an attempt in a worker. */
-static char *taken_path(const char *records, long number)
+static char *second_name(const char *records, const char *path)
 {
     AUTO_FREE char *all = path_parent(records);
 
-    return xformat("%s/" RECORDS_TAKEN "/%s.%ld", all, path_name(records), number);
+    return xformat("%s/" RECORDS_SECOND_NAME, all, path_name(records), path_name(path));
 }
 
-static void restore(const char *records, long number)
+void record_protect(const char *records, const char *path)
 {
-    AUTO_FREE char *taken = taken_path(records, number);
-    AUTO_EVENTLOG log = attempts_log(records);
-    AUTO_FREE char *path = eventlog_path(&log, number);
+    AUTO_FREE char *second = second_name(records, path);
+    AUTO_FREE char *folder = path_parent(second);
 
-    if (file_exists(taken) && folder_make(records, NULL) == 0 && link(taken, path) < 0)
-        return; /* It was there all along. */
+    /* A disk without hard links must do without. */
+    for (int tries = 0; tries < 2 && link(path, second) < 0; tries++)
+        if (errno == EEXIST ? unlink(second) < 0 : errno != ENOENT || folder_make(folder, NULL) < 0)
+            return;
 }
 
-static void add_second_name(const char *records, long number)
+bool record_restore(const char *records, const char *path)
 {
-    AUTO_FREE char *taken = taken_path(records, number);
-    AUTO_EVENTLOG log = attempts_log(records);
-    AUTO_FREE char *path = eventlog_path(&log, number);
-    AUTO_FREE char *folder = link(path, taken) < 0 && errno == ENOENT ? path_parent(taken) : NULL;
+    AUTO_FREE char *second = second_name(records, path);
 
-    if (folder && folder_make(folder, NULL) == 0 && link(path, taken) < 0)
-        return; /* A disk without hard links must do without. */
+    return file_exists(second) && folder_make(records, NULL) == 0 &&
+           (link(second, path) == 0 || errno == EEXIST);
+}
+
+void attempts_restore(const char *records, long first)
+{
+    AUTO_EVENTLOG log = attempts_log(records);
+    AUTO_EVENTLOG late = late_log(records);
+
+    for (long number = first;; number++) {
+        AUTO_FREE char *path = eventlog_path(&log, number);
+        AUTO_FREE char *late_path = eventlog_path(&late, number);
+        if (!record_restore(records, path))
+            return;
+        record_restore(records, late_path);
+    }
 }
 
 int attempt_claim(const char *records, long number, const struct attempt_facts *start,
@@ -183,17 +201,19 @@ int attempt_claim(const char *records, long number, const struct attempt_facts *
 {
     AUTO_EVENTLOG log = attempts_log(records);
     struct attempt attempt = {.number = number};
+    AUTO_FREE char *path = eventlog_path(&log, number);
     AUTO_STRBUF line = {0};
+    bool is_in_job = start->worker_lease || start->lease;
 
     attempt_add(&attempt, start, &line);
-    if (start->worker_lease)
-        restore(records, number);
+    if (is_in_job)
+        attempts_restore(records, number);
     /* A purge may have taken the folder, with the earlier attempts. */
     int claimed = number > 1 && folder_make(records, err) < 0
                       ? -1
                       : eventlog_append(&log, number - 1, &line, durability, err);
-    if (claimed > 0 && start->worker_lease)
-        add_second_name(records, number);
+    if (claimed > 0 && is_in_job)
+        record_protect(records, path);
     if (claimed > 0)
         *APPEND(attempts->items, attempts->count) = attempt;
     else
@@ -230,6 +250,7 @@ int attempt_record_late(const char *records, struct attempt *attempt,
         if ((found ? file_publish(path, &lines, 0644, DURABLE, err)
                    : eventlog_append(&late, attempt->number - 1, &lines, DURABLE, err)) < 0)
             return -1;
+        record_protect(records, path);
     }
     return replay(&late, attempt, err) < 0 ? -1 : 0;
 }
@@ -243,7 +264,7 @@ void attempts_rewrite_missing(const char *records, const struct attempts *attemp
     if (file_status(last, &info) == 0 || errno != ENOENT || folder_make(records, NULL) < 0)
         return;
     for (const struct attempt *each = attempts->items; each <= attempts_last(attempts); each++) {
-        restore(records, each->number);
+        attempts_restore(records, each->number);
         eventlog_append(&log, each->number - 1, &each->stored, DURABLE, NULL);
     }
 }

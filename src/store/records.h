@@ -33,6 +33,9 @@ char *attempt_path(const char *records, long number, const char *suffix);
 /* The entries of a stage's study. */
 struct eventlog study_log(const struct plan *plan, size_t stage);
 
+/* The runs whose numbers are names in `folder`. */
+int runs_named_in(const char *folder, const struct plan *plan, struct ranges *runs,
+                  struct error *err);
 /* The runs that have a records folder. */
 int records_list(const struct plan *plan, struct ranges *started, struct error *err);
 bool attempt_exists(const char *records, long number);
@@ -40,10 +43,15 @@ bool attempt_exists(const char *records, long number);
 int attempts_read(const char *records, long first, struct attempts *attempts, struct error *err);
 
 /*
- * 1 if `start` now opens attempt `number`, which joins `attempts`; 0 if another job was first.
- * Workers take any run that has no attempt, so one of theirs gets a second name outside the run's
- * records. If those are deleted, the next claim brings it back, and loses.
+ * A file by which jobs decide gets a second name outside the run's records, from which it is
+ * brought back if those are deleted. The second gives false if it has none.
  */
+void record_protect(const char *records, const char *path);
+bool record_restore(const char *records, const char *path);
+/* Those from `first` on. Every attempt in a job is protected. */
+void attempts_restore(const char *records, long first);
+
+/* 1 if `start` now opens attempt `number`, which joins `attempts`; 0 if another job was first. */
 int attempt_claim(const char *records, long number, const struct attempt_facts *start,
                   enum durability durability, struct attempts *attempts, struct error *err);
 /* For the supervisor that claimed it. `attempt` takes the event even if the disk does not. */

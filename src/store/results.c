@@ -10,6 +10,7 @@
 #include "os/file.h"
 #include "os/pool.h"
 #include "os/publish.h"
+#include "store/ends.h"
 #include "store/journal_file.h"
 #include "store/records.h"
 
@@ -309,6 +310,8 @@ void results_save(struct submission *sub)
                      knows_more_ends(&latest, sub);
     sub->unsaved =
         file_publish_by(path, write_results, is_behind ? &latest : sub, 0644, DURABLE, NULL) < 0;
+    if (!sub->unsaved)
+        ends_forget(is_behind ? &latest : sub);
     sub->edition = is_behind || sub->unsaved ? sub->edition : edition_of(path);
     for (size_t stage = 0; stage < sub->plan.stage_count; stage++)
         if (search_has_study(sub->plan.stages[stage].settings) && save_study(sub, stage) < 0)

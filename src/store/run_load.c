@@ -9,7 +9,10 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "core/spec.h"
 #include "os/file.h"
+#include "store/ends.h"
+#include "store/records.h"
 
 enum {
     MOST_READS = 5 /* Of a file that others keep replacing. */
@@ -55,13 +58,8 @@ static void take_line(struct run *run, const json_t *line)
     json_t *kept;
     size_t i;
 
-    json_array_foreach (json_object_get(line, "attempts"), i, kept) {
-        struct attempt attempt = {.number = json_get_long(kept, "number")};
-        AUTO_STRBUF text = {0};
-        json_write_line(&text, kept);
-        attempt_replay(&attempt, text.data, text.length);
-        *APPEND(run->attempts.items, run->attempts.count) = attempt;
-    }
+    json_array_foreach (json_object_get(line, "attempts"), i, kept)
+        attempts_add_kept(&run->attempts, kept);
     if (state < 0)
         return;
     run->state = (enum state)state;
@@ -80,7 +78,13 @@ int run_load(struct run *run, const struct store *store, const struct plan *plan
         if (errno != ESTALE || tries == MOST_READS)
             return error_errno(err, "cannot read %s", path);
     take_line(run, line);
-    int result = run_read_on(run, plan, err);
+    /* A script's jobs know of one another only by these records. */
+    if (run->certainty != CERTAIN_RECORDED && spec_script(plan_stage_of(plan, index)->settings)) {
+        AUTO_FREE char *records = records_folder(plan, index);
+        attempts_restore(records, run->ticket.seen + 1);
+    }
+    int result =
+        end_read(store, plan->id, index, &run->attempts, err) ?: run_read_on(run, plan, err);
     if (run->stamp != run_stamp(run))
         run->certainty = CERTAIN_NOT;
     return result;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "store/ends.h"
 #include "store/journal_file.h"
 #include "store/records.h"
 
@@ -128,6 +129,7 @@ int submission_refresh(struct submission *sub, struct error *err)
     for (size_t i = 0; i < sub->journal.count; i++)
         if (submission_grow(sub, sub->journal.entries[i].adds, err) < 0)
             return error_wrap(err, "cannot open submission %ld", sub->plan.id);
+    AUTO_RANGES ended = ends_list(sub);
     int listed = -1;
     for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
         run->ticket = journal_ticket(&sub->journal, run->index);
@@ -135,7 +137,10 @@ int submission_refresh(struct submission *sub, struct error *err)
         if (run->certainty == CERTAIN_RECORDED && run_stamp(run) == run->stamp)
             continue;
         listed = listed < 0 ? records_list(&sub->plan, &started, NULL) == 0 : listed;
-        if (!listed || ranges_has(&started, run->index))
+        bool has_end = ranges_has(&ended, run->index);
+        if (has_end && end_read(sub->store, sub->plan.id, run->index, &run->attempts, err) < 0)
+            return -1;
+        if (has_end || !listed || ranges_has(&started, run->index))
             submission_refresh_run(sub, run);
         else
             derive_if_changed(sub, run);

@@ -24,11 +24,6 @@ static const struct {
     unsigned traits; /* Of the stories that --case tells. */
     const char *story;
 } cases[] = {
-    {"purge-before-look", ANY, "runs_dir is purged before any command has seen the runs end"},
-    {"live-records-go-in-chain", CHAIN, "the records of a live link of a chain are deleted"},
-    {"end-is-seen-late", WORKERS | LONG_LIMIT, "a program ends in time, during an outage"},
-    {"steered-while-starting", OWN_JOBS, "hold or update meets a job that has just started"},
-    {"new-pool-at-job-limit", WORKERS | JOB_LIMIT, "update asks for another kind of worker"},
     {"limit-passes-in-outage", LIMIT, "a job reaches its time limit while it cannot hand over"},
 };
 static bool is_on[COUNT_OF(cases)];

@@ -215,24 +215,11 @@ int user_resumes_with_more_time(long unused)
     return 0;
 }
 
-/* A job has started, and its program has not. */
-static bool is_too_late(void)
-{
-    EACH_JOB (job) {
-        bool is_starting = job->phase == SIM_RUNNING && !world->scene.workers;
-        EACH_PROCESS (process)
-            is_starting = is_starting && !(process->training && process->job == job_number(job));
-        if (is_starting)
-            return !covers("steered-while-starting");
-    }
-    return false;
-}
-
 int user_holds(long run)
 {
     begin(true);
     must_succeed(WORDS("stint", "hold", id_of(run), "--json"));
-    for (size_t row = 0; was_alone() && !is_too_late() && row < json_array_size(answer); row++)
+    for (size_t row = 0; was_alone() && row < json_array_size(answer); row++)
         truth_at(row)->held = true;
     return 0;
 }
@@ -253,13 +240,15 @@ int user_updates(long run)
     begin(true);
     EACH_RUN (truth)
         truth->gigabytes = 0;
-    if ((world->platform.most_jobs < MOST_JOBS ||
-         (world->platform.refuses_nodes && world->scene.workers)) &&
-        !covers("new-pool-at-job-limit"))
-        excuse_all("the runs need another kind of worker, and the site takes no more jobs");
+    /* A requeue keeps the old request, and nobody is left to submit once that job has ended. */
+    bool takes_no_job = world->platform.most_jobs < MOST_JOBS ||
+                        (world->platform.refuses_nodes && world->scene.workers);
+    EACH_RUN (truth)
+        truth->may_need_help |=
+            takes_no_job && (!run || truth == &world->runs[run] || truth->needs == run);
     must_succeed(
         WORDS("stint", "update", id_of(run), "--mem", xformat("%ldG", gigabytes), "--json"));
-    for (size_t row = 0; was_alone() && !is_too_late() && row < json_array_size(answer); row++)
+    for (size_t row = 0; was_alone() && row < json_array_size(answer); row++)
         if (text_equal(json_get_text(json_array_get(answer, row), "state"), "pending"))
             truth_at(row)->gigabytes = gigabytes;
     return 0;

@@ -30,6 +30,8 @@ struct program {
     double began_at;
     double began_from;
     double exit_at;
+    double deadline;
+    double finished_at;
     double report_every;
     double report_at;
     double measure_at;
@@ -216,7 +218,8 @@ static void finish(struct program *self)
         attempt_record(
             self->assignment->records, &(struct attempt){.number = self_process->attempt},
             &(struct attempt_facts){EVENT_EXIT, .exit_code = {true, 0}}, DISPOSABLE, NULL);
-    truth->finished_untold = !self->was_told && world->scene.nodes == 1;
+    truth->finished_untold =
+        !self->was_told && world->scene.nodes == 1 && self->finished_at < self->deadline;
     if (self->was_told || world->now < world->troubled_until)
         return;
     truth->done_at = world->now;
@@ -241,6 +244,8 @@ static void end(struct program *self)
     self_process->training = 0;
     if (self->node == 0 && (!code || code == EXIT_CONTINUE))
         truth->saved = self->began_from + MIN(self->exit_at, world->now) - self->began_at;
+    if (!code && !self->was_told)
+        self->finished_at = clock_now();
     if (!self->exits_early)
         finish(self);
     struct rank_exit exit = {.rank = self->node,
@@ -269,6 +274,7 @@ static void obey(struct program *self, const struct message *message)
     if (message->kind == MESSAGE_BEGIN) {
         self_process->attempt = message->begin.attempt;
         self->records_exit = message->begin.records_exit;
+        self->deadline = (double)message->begin.deadline ?: INFINITY;
         self->report_every = message->begin.report_every;
         self->report_at = self->report_every > 0 ? world->now : INFINITY;
         check_health(self);
@@ -345,7 +351,7 @@ int program_main(struct assignment *run, long node, const struct truth *promised
             end(&self);
         if (self.stopping && !self_process->training && !self.done) {
             self.done = true;
-            tell(&self, (struct message){.kind = MESSAGE_DONE});
+            tell(&self, (struct message){MESSAGE_DONE, .done.finished_at = self.finished_at});
         }
     }
     if (self_process->training)

@@ -25,6 +25,11 @@ static int steer_one(struct invocation *call, const struct action *action, const
         action->take(call, &target, &steered, err) < 0)
         return -1;
     struct tally tally = submission_tally(&target.sub, &target.runs);
+    RANGES_FOREACH (&target.runs, index) {
+        bool is_starting = target.sub.runs[index - 1].is_starting && !ranges_has(&steered, index);
+        tally.counts[STATE_PENDING] -= is_starting;
+        tally.counts[STATE_RUNNING] += is_starting;
+    }
     AUTO_FREE char *summary = tally_in_words(&tally);
     AUTO_FREE char *name = target_name(&target);
     AUTO_FREE char *list = runs_in_words(target.sub.plan.id, &steered);

@@ -103,7 +103,7 @@ static int record(const struct steering *self, struct entry entry)
     return MIN(claimed, 0);
 }
 
-static int find_waiting(const struct steering *self, const struct ranges *runs,
+static int find_pending(const struct steering *self, const struct ranges *runs,
                         struct ranges *waiting)
 {
     const struct submission *sub = self->sub;
@@ -123,6 +123,21 @@ static int find_waiting(const struct steering *self, const struct ranges *runs,
         if (waits)
             ranges_add(waiting, index);
     }
+    return 0;
+}
+
+/* A job that has started is past steering, although its run has not yet begun. */
+static int find_waiting(const struct steering *self, const struct ranges *runs,
+                        struct ranges *waiting)
+{
+    AUTO_RANGES pending = {0};
+
+    if (find_pending(self, runs, &pending) < 0)
+        return -1;
+    ranges_free(waiting);
+    RANGES_FOREACH (&pending, index)
+        if (!self->sub->runs[index - 1].is_starting)
+            ranges_add(waiting, index);
     return 0;
 }
 
@@ -253,7 +268,7 @@ static enum round_result release_once(const struct steering *self, const struct 
 {
     AUTO_RANGES held = those_held(self->sub, runs, true);
 
-    if (find_waiting(self, &held, steered) < 0)
+    if (find_pending(self, &held, steered) < 0)
         return ROUND_FAILED;
     AUTO_RANGES pooled = those_in(self->sub, steered, IN_POOL);
     AUTO_RANGES others = ranges_among(steered, &pooled, false);

@@ -28,6 +28,7 @@
 #include "snapshot/inherit.h"
 #include "snapshot/outputs.h"
 #include "store/checkpoint.h"
+#include "store/journal_file.h"
 #include "store/records.h"
 #include "store/run_load.h"
 
@@ -35,7 +36,7 @@ enum {
     LAUNCH_TRIES = 3,
     LAUNCH_PAUSE = 5,
     TERM_QUESTIONS = 12,
-    OVERTAKEN = -2 /* Another job claimed the attempt first. */
+    OVERTAKEN = -2 /* What the job had read before its claim is out of date. */
 };
 
 /* This job's last attempt died with its node, or before its supervisor could write a verdict. */
@@ -189,6 +190,17 @@ static void add_outside_causes(struct supervisor *self, struct findings *found)
     found->end.cancelled = supervisor_is_cancelled(self) || found->end.cancelled;
 }
 
+/* An outage may keep the news of an end from us until we have acted on the time limit. */
+static void take_back_late_limit(const struct supervisor *self, struct findings *found)
+{
+    const struct timetable *times = &self->times;
+    double due = clock_now() + (MIN(times->warn_at, times->deadline) - clock_steady());
+
+    if (found->done_count == found->shape.own_nodes && found->finished_at < due &&
+        !found->shape.own_steps)
+        found->end.warned = found->end.time_limit = found->stop_file_appeared = false;
+}
+
 static void run_attempt(struct supervisor *self, struct findings *found,
                         struct run_folders *folders)
 {
@@ -212,6 +224,7 @@ static void run_attempt(struct supervisor *self, struct findings *found,
         (self->allocation->has_terminal ? foreground_attempt : launch_and_watch)(self, found);
     found->lingers =
         found->lingers || (found->any_word && found->done_count < found->shape.own_nodes);
+    take_back_late_limit(self, found);
     add_outside_causes(self, found);
     slot_excuse(self, found);
     chain_look(self, found, started);
@@ -242,6 +255,7 @@ static int conclude(struct supervisor *self)
     int status = run_exit_status(state_of_verdict(facts.verdict), facts.ended_by,
                                  (int)facts.exit_code.value);
 
+    attempt_save_end(self);
     reserve_dismiss(self);
     /* A scheduler kills what a job leaves behind. Elsewhere the slot need not wait. */
     if (self->job || self->allocation->has_terminal)
@@ -325,6 +339,24 @@ static bool is_latest_start(struct supervisor *self)
     return !self->notice.requeued;
 }
 
+/* The job may have started just as `update` found it waiting. True if there was one. */
+static bool take_updates(struct supervisor *self)
+{
+    struct assignment *run = self->run;
+    bool is_updated = false;
+
+    journal_refresh(run->store, run->plan->id, self->journal);
+    for (; self->entries_taken < self->journal->count; self->entries_taken++) {
+        const struct entry *entry = &self->journal->entries[self->entries_taken];
+        is_updated = is_updated || (entry->steers && ranges_has(&entry->overridden, run->index));
+    }
+    if (is_updated) {
+        journal_apply_overrides(self->journal, run->round, run->index, run->settings);
+        self->policy = policy_from_settings(run->settings);
+    }
+    return is_updated;
+}
+
 static int admit_and_run(struct supervisor *self, struct error *err)
 {
     const struct assignment *run = self->run;
@@ -337,6 +369,8 @@ static int admit_and_run(struct supervisor *self, struct error *err)
     self->notice = (struct notice){0};
     if (!is_latest_start(self))
         return EXIT_CONTINUE;
+    if (self->scheduler && take_updates(self))
+        return OVERTAKEN;
     if (self->scheduler &&
         (honour_undone_cancel(self, err) < 0 ||
          (admission_now(self) == ADMIT_AFTER_CLOSING && close_previous(self, err) < 0)))
@@ -362,6 +396,7 @@ int supervise_run(struct assignment *run, struct journal *journal,
         .run = run,
         .policy = policy_from_settings(run->settings),
         .journal = journal,
+        .entries_taken = journal->count,
         .began = clock_steady(),
         .allocation = allocation,
         .scheduler = allocation->scheduler,

@@ -7,6 +7,7 @@
 #include "exec/supervise/start_over.h"
 #include "jobs/notify.h"
 #include "store/checkpoint.h"
+#include "store/ends.h"
 #include "store/records.h"
 
 struct attempt_facts attempt_judge(const struct supervisor *self, struct findings *found,
@@ -66,6 +67,15 @@ int attempt_close(struct supervisor *self, struct death death, struct error *err
         event.next.job_id = death.link->job.job_id;
     }
     return attempt_record_late(self->run->records, last, &event, err);
+}
+
+void attempt_save_end(const struct supervisor *self)
+{
+    const struct assignment *run = self->run;
+
+    /* A worker saves its brief runs all at once. */
+    if (supervisor_durability(self) == DURABLE)
+        end_save(run->store, run->plan->id, run->index, &self->attempts);
 }
 
 void attempt_give_notice(void *supervisor)

@@ -24,5 +24,6 @@ struct death {
  */
 int attempt_close(struct supervisor *self, struct death death, struct error *err);
 
-/* Runs `notify`, for a supervisor whose last attempt has ended the run. */
+/* These are for a supervisor whose last attempt has ended the run. The second runs `notify`. */
+void attempt_save_end(const struct supervisor *self);
 void attempt_give_notice(void *supervisor);

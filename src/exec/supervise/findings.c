@@ -1,5 +1,6 @@
 #include "exec/supervise/findings.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -132,6 +133,7 @@ void findings_take(struct findings *found, const struct message *message, double
     } else if (message->kind == MESSAGE_DONE && !found->done[node]) {
         found->done[node] = true;
         found->done_count++;
+        found->finished_at = MAX(found->finished_at, message->done.finished_at ?: INFINITY);
         found->end.asked = found->end.asked || message->done.asked;
     }
 }

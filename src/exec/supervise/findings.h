@@ -40,6 +40,7 @@ struct findings {
     long meet_count;
     long ready_count;
     long done_count;
+    double finished_at; /* Of the last of those, by its clock. INFINITY if one was disturbed. */
     long exit_count;
     long memory_kills_before; /* The attempt began. */
     bool agent_was_killed;

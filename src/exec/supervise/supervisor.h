@@ -31,6 +31,7 @@ struct supervisor {
     struct assignment *run;
     struct policy policy;
     struct journal *journal;
+    size_t entries_taken; /* Of that, into the run's settings. */
     struct attempts attempts;
     char *checkpoint; /* From which the current one continues, or NULL. */
     const struct allocation *allocation;

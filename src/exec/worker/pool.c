@@ -35,8 +35,10 @@ static void close_attempt(const struct order *order, const struct run *run, stru
                                   .attempts = run->attempts,
                                   .allocation = &nowhere};
 
-    if (attempt_close(&stand_in, death, NULL) == 0 && verdict_is_final(last->verdict))
-        attempt_give_notice(&stand_in);
+    if (attempt_close(&stand_in, death, NULL) < 0 || !verdict_is_final(last->verdict))
+        return;
+    attempt_save_end(&stand_in);
+    attempt_give_notice(&stand_in);
 }
 
 static bool is_carried(const struct order *order, const struct attempt *attempt)

@@ -215,6 +215,15 @@ static int add_newcomers(struct worker_jobs *workers, struct error *err)
                : status;
 }
 
+static bool pool_has_work(struct reconciler *self, const char *pool)
+{
+    source_start_over(self->source);
+    for (long index; (index = source_peek(self->source)); source_take(self->source, index))
+        if (text_equal(pool_batch_of(self->order->journal, index)->pool, pool))
+            return true;
+    return false;
+}
+
 static enum dispatch_result submit_enough(struct reconciler *self, struct worker_jobs *workers,
                                           const struct census *census, struct error *err)
 {
@@ -223,14 +232,14 @@ static enum dispatch_result submit_enough(struct reconciler *self, struct worker
                                     .run = need->run,
                                     .request = need->batch->request,
                                     .job.cluster = need->batch->job.cluster};
-        bool is_own_pool =
-            self->leaver && text_equal(workers->items[self->leaver - 1].pool, worker.pool);
         enum dispatch_result result = submit_worker(self, workers, worker, err);
+        const char *own_pool = self->leaver ? workers->items[self->leaver - 1].pool : NULL;
         if (result != DISPATCH_SENT) {
-            self->own_pool_is_served |= !is_own_pool && result != DISPATCH_UNCLEAR;
+            self->own_pool_is_served |=
+                own_pool && result != DISPATCH_UNCLEAR && !pool_has_work(self, own_pool);
             return result;
         }
-        self->own_pool_is_served |= is_own_pool;
+        self->own_pool_is_served |= text_equal(own_pool, worker.pool);
         if (add_newcomers(workers, err) < 0)
             return DISPATCH_UNCLEAR;
     }

@@ -19,7 +19,8 @@ struct reconciler {
 
     /* The outcome: */
     long present;            /* Workers, the new ones too. */
-    bool own_pool_is_served; /* A refusal, if any, was of another pool's worker. */
+    bool own_pool_is_served; /* After a refusal: the leaver's pool has a new worker, or needs none.
+                              */
 };
 
 /* DISPATCH_SENT, or the first refusal. */
