@@ -105,8 +105,9 @@ struct script_format {
     /* Gives a script the variables and commands of its job. Off a cluster, it imitates them. */
     int (*prepare)(struct strvec *env, const struct assignment *run, long attempt,
                    struct error *err);
-    /* What the % patterns in the names of its output files stand for, by letter. */
-    json_t *(*pattern_values)(const struct strvec *env);
+    /* For the names of its output files: each % pattern's letter, and a variable that it stands
+     * for. */
+    const char *const (*patterns)[2];
     /* Signals what the script has started with the launcher. False if that failed. */
     bool (*signal_steps)(const char *job_id, int number);
     /* For `stint submit` in a script: 1 if that was the script's own next job, 0 if other work. */

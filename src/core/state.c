@@ -111,6 +111,7 @@ bool run_job_ref(const struct run *run, struct job_ref *ref)
         ref->started = !attempt_has_handed_over(&facts);
         ref->job.token = ref->started ? NULL : facts.next.token;
         ref->job.job_id = ref->started ? facts.job.job_id : facts.next.job_id;
+        ref->submitted = facts.handed_over;
         /* Once it has been handed back, it waits for any worker. */
         ref->worker_lease = facts.verdict == VERDICT_CONTINUE ? NULL : facts.worker_lease;
         ref->in_pool = facts.worker_lease || (batch && batch->pool && !facts.job.backend);
@@ -228,13 +229,6 @@ static void settle_exited(struct run *run, const struct job_status *status, doub
     }
 }
 
-static double successor_asked_at(const struct attempt *attempt)
-{
-    AUTO_FACTS facts = attempt_facts(attempt);
-
-    return facts.handed_over;
-}
-
 static void take_job(struct run *run, const struct job_status *status, double now)
 {
     const struct attempt *attempt = run_current_attempt(run);
@@ -258,9 +252,6 @@ static void take_job(struct run *run, const struct job_status *status, double no
                         "its job has lost the node that was in charge; 'stint resume' requeues it");
     } else if (status->phase == JOB_EXITED) {
         settle_exited(run, status, now);
-    } else if (status->phase == JOB_ABSENT && attempt && !run->job_id &&
-               now < successor_asked_at(attempt) + LATE_RECORD_SECONDS) {
-        run_set_state(run, STATE_PENDING, CERTAIN_NOT, "its next job is being submitted");
     } else if (status->phase == JOB_ABSENT && never_confirmed) {
         run_set_state(run, STATE_UNSUBMITTED, CERTAIN_NOT, "the submission was interrupted");
     } else if (status->phase != JOB_RUNNING && attempt_had_finished(attempt, status->cause)) {

@@ -87,6 +87,8 @@ struct job_ref {
     bool in_pool; /* The run has no job of its own: the workers are meant. */
     const char *worker_lease;
     const char *log_folder;
+    double submitted;        /* When its record was made, if that is known. */
+    const json_t *submitter; /* Likewise. */
 };
 
 void run_free(struct run *run);

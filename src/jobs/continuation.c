@@ -3,9 +3,28 @@
 enum {
     POLL_TIMEOUT = 10,
     RETRY_SECONDS = 3,
+    LOG_PATIENCE = 5,
     TERM_PATIENCE = 15,
     FRESH_JOB_TRIES = 20
 };
+
+enum ended_by job_interruption(const struct allocation *job, const struct notice *notice,
+                               bool (*pause)(void *context, double seconds), void *context)
+{
+    /* The controller knows first; the line in the log comes with the TERM. */
+    if (notice->over && !job->scheduler->ended_by(job, job->place.log_start) && !pause(context, 0))
+        pause(context, LOG_PATIENCE);
+    enum ended_by cause = job->scheduler->ended_by(job, job->place.log_start);
+
+    if (notice->preempted && (!cause || cause == ENDED_REQUEUED))
+        return ENDED_PREEMPTED;
+    if (cause)
+        return cause;
+    return notice->requeued    ? ENDED_REQUEUED
+           : notice->timed_out ? ENDED_TIME_LIMIT
+           : notice->over      ? ENDED_CANCELLED
+                               : ENDED_NOT_YET;
+}
 
 static enum continued withdraw(const struct continuation *self)
 {

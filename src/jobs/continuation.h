@@ -30,6 +30,12 @@ struct continuation {
                                    struct error *err);
 };
 
+/*
+ * Why the scheduler is ending the job, by the job's log and a fresh notice; ENDED_NOT_YET if it is
+ * not. `pause` is as above.
+ */
+enum ended_by job_interruption(const struct allocation *job, const struct notice *notice,
+                               bool (*pause)(void *context, double seconds), void *context);
 /* While the scheduler is away the job cannot end either, so this waits for it, however long. */
 enum continued job_continue(const struct continuation *self, struct error *err);
 /* What a job that has been requeued must exit with. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "os/clock.h"
+#include "os/process.h"
 #include "os/publish.h"
 #include "store/records.h"
 
@@ -108,12 +109,27 @@ static size_t count_alike(const struct job_ref *refs, size_t count)
     return alike;
 }
 
+/* The record comes first, so its submitter may be calling the scheduler this moment. */
+static bool is_being_submitted(const struct job_ref *ref)
+{
+    if (ref->job.job_id || clock_now() >= ref->submitted + LATE_RECORD_SECONDS)
+        return false;
+    enum liveness submitter = ref->submitter ? process_liveness(ref->submitter) : PROCESS_ELSEWHERE;
+    return submitter == PROCESS_ALIVE || submitter == PROCESS_ELSEWHERE;
+}
+
 void jobs_query(struct scheduler_cache *answers, const struct job_ref *refs,
                 struct job_status *statuses, size_t count)
 {
     for (size_t at = 0, alike; at < count; at += alike) {
         alike = count_alike(refs + at, count - at);
         job_platform(&refs[at].job)->query(answers, refs + at, statuses + at, alike);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (statuses[i].phase != JOB_ABSENT || statuses[i].job_id || !is_being_submitted(&refs[i]))
+            continue;
+        statuses[i].phase = JOB_WAITING;
+        string_replace(&statuses[i].detail, xstrdup("its next job is being submitted"));
     }
 }
 

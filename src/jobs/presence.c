@@ -1,24 +1,15 @@
 #include "jobs/presence.h"
 
 #include "jobs/job.h"
-#include "os/clock.h"
-#include "os/process.h"
 
 struct job_ref worker_job_ref(const struct worker_jobs *workers, const struct worker_job *worker)
 {
     return (struct job_ref){.job = worker->job,
                             .element = -1,
                             .started = worker->started > 0,
-                            .log_folder = workers->records};
-}
-
-/* Its submitter has claimed its number, and may be calling the scheduler this moment. */
-static bool is_being_submitted(const struct worker_job *worker)
-{
-    enum liveness submitter = process_liveness(worker->submitter);
-
-    return !worker->job.job_id && (submitter == PROCESS_ALIVE || submitter == PROCESS_ELSEWHERE) &&
-           clock_now() < worker->submitted + LATE_RECORD_SECONDS;
+                            .log_folder = workers->records,
+                            .submitted = worker->submitted,
+                            .submitter = worker->submitter};
 }
 
 bool worker_may_have_a_job(const struct worker_job *worker)
@@ -31,7 +22,7 @@ static bool is_unused_standby(const struct worker_jobs *workers, const struct wo
     if (worker->follows < 1 || worker->follows >= worker->number || worker->started > 0)
         return false;
     enum presence followed = presence_of(&workers->items[worker->follows - 1]);
-    return worker->status.phase > JOB_RUNNING || (followed != GONE && followed != BARREN);
+    return worker->status.phase > JOB_RUNNING || (followed != GONE && followed != FAILED_TO_START);
 }
 
 int worker_jobs_query(struct worker_jobs *workers, struct scheduler_cache *answers,
@@ -49,12 +40,8 @@ int worker_jobs_query(struct worker_jobs *workers, struct scheduler_cache *answe
     jobs_query(answers, refs, statuses, count);
     for (size_t i = 0, asked = 0; i < workers->count; i++) {
         struct worker_job *worker = &workers->items[i];
-        worker->status.phase = JOB_ABSENT;
-        if (worker_may_have_a_job(worker)) {
-            worker->status = statuses[asked++];
-            if (worker->status.phase == JOB_ABSENT && is_being_submitted(worker))
-                worker->status.phase = JOB_WAITING;
-        }
+        worker->status = worker_may_have_a_job(worker) ? statuses[asked++]
+                                                       : (struct job_status){.phase = JOB_ABSENT};
         worker->is_unused = is_unused_standby(workers, worker);
     }
     return 0;
@@ -76,11 +63,11 @@ enum presence presence_of(const struct worker_job *worker)
     if (status->phase <= JOB_RUNNING && !worker->closed)
         return LEAVING;
     if (worker->reason)
-        return BARREN;
+        return FAILED_TO_START;
     if (has_left || worker->load.runs || !worker->job.job_id || status->cause == ENDED_PREEMPTED)
         return GONE;
     /* A job that is taken out of the queue may leave no trace. */
-    return worker->started == 0 && status->phase == JOB_ABSENT ? CANCELLED : BARREN;
+    return worker->started == 0 && status->phase == JOB_ABSENT ? CANCELLED : FAILED_TO_START;
 }
 
 const char *absence_reason(const struct worker_job *worker)
@@ -97,10 +84,11 @@ const struct worker_job *workers_have_given_up(const struct worker_jobs *workers
         const struct worker_job *worker = &workers->items[i];
         if (worker->load.runs > worker->earlier_runs)
             break;
-        if (presence_of(worker) != BARREN && !(presence_of(worker) == LEAVING && worker->reason))
+        if (presence_of(worker) != FAILED_TO_START &&
+            !(presence_of(worker) == LEAVING && worker->reason))
             continue;
         last = last ?: worker;
-        count += 1 + worker->barren_starts;
+        count += 1 + worker->failed_starts;
     }
-    return count >= MOST_BARREN_IN_A_ROW ? last : NULL;
+    return count >= MOST_FAILED_IN_A_ROW ? last : NULL;
 }

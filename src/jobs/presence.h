@@ -5,24 +5,24 @@
 #include "store/worker_jobs.h"
 
 enum {
-    MOST_BARREN_IN_A_ROW = 3
+    MOST_FAILED_IN_A_ROW = 3
 };
 
 enum presence {
-    PRESENT,   /* It takes runs or will, or nobody can say that it won't. */
-    LEAVING,   /* It takes no more, but may yet submit its successor. */
-    GONE,      /* It has left, or was lost. */
-    CANCELLED, /* By someone other than stint, who does not want it replaced. */
-    BARREN,    /* It could start nothing. */
-    REFUSED,   /* Its job was never made. */
-    UNUSED     /* A standby whose worker has not been lost. */
+    PRESENT,         /* It takes runs or will, or nobody can say that it won't. */
+    LEAVING,         /* It takes no more, but may yet submit its successor. */
+    GONE,            /* It has left, or was lost. */
+    CANCELLED,       /* By someone other than stint, who does not want it replaced. */
+    FAILED_TO_START, /* It could start nothing. */
+    REFUSED,         /* Its job was never made. */
+    UNUSED           /* A standby whose worker has not been lost. */
 };
 
 /* Reads the workers' records, and gives each one that is not known to have ended its `status`. */
 int worker_jobs_query(struct worker_jobs *workers, struct scheduler_cache *answers,
                       struct error *err);
 enum presence presence_of(const struct worker_job *worker);
-/* Why a worker is BARREN or REFUSED. */
+/* Why a worker is FAILED_TO_START or REFUSED. */
 const char *absence_reason(const struct worker_job *worker);
 bool worker_may_have_a_job(const struct worker_job *worker);
 /* Its job, as a platform is asked about it. */

@@ -18,14 +18,14 @@ static struct job_status explain_absence(const struct worker_jobs *workers)
 
     for (size_t i = 0; i < workers->count; i++)
         last = presence_of(&workers->items[i]) == UNUSED ? last : &workers->items[i];
-    const struct worker_job *barren = last ? workers_have_given_up(workers, last->round) : NULL;
+    const struct worker_job *failed = last ? workers_have_given_up(workers, last->round) : NULL;
 
     if (!last)
         return (struct job_status){.phase = JOB_ABSENT};
-    if (barren)
+    if (failed)
         return stopped(ENDED_EXIT, xformat("%d workers in a row could start nothing: %s",
-                                           MOST_BARREN_IN_A_ROW, absence_reason(barren)));
-    if (presence_of(last) == REFUSED || presence_of(last) == BARREN)
+                                           MOST_FAILED_IN_A_ROW, absence_reason(failed)));
+    if (presence_of(last) == REFUSED || presence_of(last) == FAILED_TO_START)
         return stopped(ENDED_EXIT, xformat("no worker could take it: %s", absence_reason(last)));
     for (size_t i = 0; i < workers->count; i++)
         if (presence_of(&workers->items[i]) == CANCELLED && workers->items[i].round >= last->round)

@@ -44,12 +44,21 @@ static int prepare(const struct node_call *call, struct strvec *argv, struct str
     return script_write_program(folder, name, json_get_text(script, "text"), err);
 }
 
+static json_t *pattern_values(const struct script_format *format, const struct strvec *env)
+{
+    json_t *values = json_object();
+
+    for (size_t i = 0; format->patterns[i][0]; i++)
+        json_set_text(values, format->patterns[i][0], env_get(env, format->patterns[i][1]));
+    return values;
+}
+
 /* Its --output and --error become copies of the log. Returns its --input, or STDIO_NULL. */
 static int open_streams(const struct node_call *call, const struct strvec *env, struct ranks *ranks)
 {
     const json_t *script = spec_script(call->run->settings);
     const char *named = json_get_text(script, "input");
-    AUTO_JSON *values = script_platform(script)->scripts->pattern_values(env);
+    AUTO_JSON *values = pattern_values(script_platform(script)->scripts, env);
     AUTO_FREE char *input = named ? output_file_path(call->run, named, values) : NULL;
     AUTO_STRVEC problems = {0};
     /* A later attempt never wipes out an earlier one's output. */

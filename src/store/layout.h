@@ -69,7 +69,7 @@
 #define RECORDS_QUEUE_LOG "queue.log"
 #define RECORDS_WORKERS "workers"
 #define WORKER_RECORD "worker-"
-#define WORKER_JOB ".hire.jsonl"
+#define WORKER_JOB ".hire.jsonl" /* As jobs of format 2 still write it. */
 #define WORKER_LIFE ".life.jsonl"
 #define WORKER_LOAD "load-"
 

@@ -318,6 +318,14 @@ void results_save(struct submission *sub)
             sub->unsaved = true;
 }
 
+void results_update(const struct store *store, long id)
+{
+    AUTO_SUBMISSION sub = {0};
+
+    if (submission_load(&sub, store, id, NULL) == 0)
+        results_save(&sub);
+}
+
 struct tally submission_tally(const struct submission *sub, const struct ranges *runs)
 {
     struct tally tally = {0};

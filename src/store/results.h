@@ -15,7 +15,9 @@ struct tally {
 int submission_load(struct submission *sub, const struct store *store, long id, struct error *err);
 /* Does nothing if there is nothing new. A failure is harmless, and is not reported. */
 void results_save(struct submission *sub);
-/* Where that keeps the entries of a stage's study, a line each. */
+/* Both of those, for a job. The store may be read-only there. */
+void results_update(const struct store *store, long id);
+/* Where the history keeps the entries of a stage's study, a line each. */
 char *results_study_path(const struct store *store, const struct plan *plan, size_t stage);
 
 /*

@@ -16,7 +16,7 @@ static const struct field worker_fields[] = {
     FIELD_AS("submitted", worker_job, submitted), FIELD_AS("submitter", worker_job, submitter), FIELD(worker_job, round), FIELD(worker_job, pool),
     FIELD(worker_job, run), FIELD(worker_job, request), FIELD(worker_job, follows), JOB_FIELDS(worker_job),
     FIELD_AS("refusal", worker_job, job.refusal), FIELD(worker_job, earlier_runs),
-    FIELD(worker_job, barren_starts), FIELD(worker_job, started), FIELD(worker_job, left),
+    FIELD_AS("barren_starts", worker_job, failed_starts), FIELD(worker_job, started), FIELD(worker_job, left),
     FIELD_NAMED(worker_job, ended_by, ended_by_names), FIELD(worker_job, reason), FIELD(worker_job, requeued),
     FIELD(worker_job, closed), {0}};
 static const struct field load_fields[] = {

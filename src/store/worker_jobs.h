@@ -32,7 +32,7 @@ struct worker_job {
     /* From its leader: */
     double started;
     long earlier_runs; /* These two of the job's earlier starts. */
-    long barren_starts;
+    long failed_starts;
     double left; /* From then on it takes no run. */
     enum ended_by ended_by;
     const char *reason;

@@ -1,5 +1,7 @@
 """What is particular to Grid Engine. test_conformance.py has what it shares with all platforms."""
 
+import re
+
 import pytest
 from support.cluster import UID, why_unavailable
 from support.gridengine import GridEngine
@@ -81,6 +83,18 @@ def test_a_run_goes_on_in_a_fresh_job_where_exit_99_is_forbidden(start):
     user.command("qrls", *(run["job_id"] for run in user.runs(user.submit("second"))))
     assert [len(run["attempts"]) for run in user.json("wait", 1)] == [2, 1]
     assert len(set(user.output("1.1").split())) == 2
+
+
+def test_the_new_job_of_a_held_run_begins_held(start):
+    user = start()
+    id = user.submit("--qsub=-h", "--", "true")
+    old = user.run(id)["job_id"]
+    user.stint("hold", id)
+    user.stint("update", id, "--time=9m", "--qsub=-p -1")
+    new = user.run(id)["job_id"]
+    assert new != old and re.search(rf"^ *{new} .* hqw ", user.command("qstat").stdout, re.M)
+    user.stint("release", id)
+    user.stint("wait", id)
 
 
 def test_a_job_is_found_by_its_token_when_qsub_gives_no_answer(start):

@@ -43,6 +43,22 @@ def test_workers_go_on_where_nodes_may_not_submit(on_cluster):
 
 
 @pytest.mark.slow
+def test_a_run_whose_new_kind_of_worker_nobody_may_submit_fails_and_resumes(on_cluster):
+    user = on_cluster
+    user.wrap("sbatch", ONLY_FROM_LOGIN)
+    id = user.submit("--workers=1", "n=1,2", *marking(user, HOLD))
+    await_running(user, id, 1)
+    user.stint("update", id, "-c2")
+    release(user)
+    first, second = user.finish(id)
+    assert (first["state"], second["state"]) == ("completed", "failed")
+    assert "no worker could take it" in second["reason"]
+    user.stint("resume", id)
+    user.stint("wait", id)
+    assert sorted(marks(user)) == [1, 2]
+
+
+@pytest.mark.slow
 def test_a_worker_that_can_start_nothing_does_not_requeue_itself_for_ever(on_cluster):
     user = on_cluster
     user.wrap("sbatch", 'set -- "${@/#--time=*/--time=2}"\n' + ONLY_FROM_LOGIN)

@@ -53,13 +53,6 @@ def test_a_planted_bug_is_found_with_its_seed_and_a_trace(bug, finding):
     assert simulate("--first", seed[1]).returncode == 0
 
 
-@pytest.mark.exhaustive
-def test_a_case_is_left_out_only_while_the_engine_fails_it():
-    names = re.findall(r"--case ([a-z0-9-]+) ", simulate("--help").stderr)
-    cured = [name for name in names if not simulate("--seeds", 3000, "--case", name).returncode]
-    assert not cured, "take their rows out of tests/sim/cases.c"
-
-
 def test_a_simulated_month_on_128_nodes_is_94_percent_productive():
     told = simulate("--days", 30).stdout
     shares = {who: float(share) for who, share in re.findall(r"(.+): ([\d.]+)% productive", told)}

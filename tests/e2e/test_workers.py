@@ -174,8 +174,8 @@ def test_a_worker_uses_every_node_of_its_job(on_cluster):
     id = user.submit("--workers=1", "--slots=5", "--gpus=1", "n=1..8", *program)
     await_running(user, id, 5)
     running = [run["id"] for run in user.runs(id) if run["state"] == "running"]
-    seats = {user.output(run) for run in running}
-    assert len(seats) == 5 and {seat.split()[0] for seat in seats} == {"n1", "n2", "n3"}
+    slots = {user.output(run) for run in running}
+    assert len(slots) == 5 and {slot.split()[0] for slot in slots} == {"n1", "n2", "n3"}
     release(user)
     assert_completed(user, id, 8)
     assert len(all_jobs(user)) == 1
@@ -467,8 +467,8 @@ def test_the_shells_own_job_carries_the_runs(on_cluster):
     """
     done = user.command("salloc", "-N2", "-c2", "--gpus-per-node=2", "sh", "-c", inside)
     assert "this run needs 3 nodes, but job 1 has 2" in done.stderr
-    seats = sorted(user.output(f"1.{n}") for n in range(1, 5))
-    assert seats == ["n1 0\n", "n1 1\n", "n2 0\n", "n2 1\n"]
+    slots = sorted(user.output(f"1.{n}") for n in range(1, 5))
+    assert slots == ["n1 0\n", "n1 1\n", "n2 0\n", "n2 1\n"]
     assert [user.output(2, f"--rank={rank}") for rank in (0, 1)] == ["n1\n", "n2\n"]
     assert len(all_jobs(user)) == 1
 
@@ -514,6 +514,18 @@ def test_a_run_that_has_ended_never_starts_again_when_its_files_are_gone(on_clus
     user.finish(id)
     await_empty_queue(user)
     assert sorted(marks(user)) == [1, 2, 3, 4, 5 if then == "extend" else 4]
+
+
+def test_a_purge_before_anyone_has_looked_loses_no_end_of_a_job_for_one_run(on_cluster):
+    user = on_cluster
+    id = user.submit("n=1,2", *marking(user, "[ $n = 1 ]"))
+    await_empty_queue(user)
+    shutil.rmtree(user.store / "runs")
+    assert [run["reason"] for run in user.runs(id)][1].startswith("exited 1")
+    assert not list(user.store.glob("submissions/*/*/ends/*"))
+    user.stint("resume", id)
+    assert [run["state"] for run in user.finish(id)] == ["completed", "failed"]
+    assert sorted(marks(user)) == [1, 2, 2]
 
 
 def test_runs_that_were_cancelled_with_their_worker_stay_so_when_another_is_resumed(on_cluster):

@@ -140,14 +140,12 @@ static void take_state(struct truth *truth, const json_t *row)
     truth->shown = state;
     if (state == STATE_COMPLETED && !truth->finished)
         fail("false completed: run %ld has not finished its work", run);
-    if (state == STATE_TIMEOUT && truth->finished_untold &&
-        (world->troubled_until == 0 || covers("end-is-seen-late")))
+    if (state == STATE_TIMEOUT && truth->finished_untold)
         fail("false timeout: run %ld finished before any warning", run);
     if (state == STATE_STOPPED && is_best(truth))
         fail("false stopped: no run is better than run %ld", run);
     bool is_final =
-        state >= STATE_STOPPED && state <= STATE_CANCELLED && was_alone() &&
-        (!world->scene.workers || world->troubled_until == 0 || covers("ended-with-its-workers"));
+        state >= STATE_STOPPED && state <= STATE_CANCELLED && was_alone();
     if (state == STATE_COMPLETED || is_final)
         truth->has_ended = true;
 }
@@ -166,10 +164,7 @@ int user_looks(long unused)
 int user_cancels(long run)
 {
     double began = world->now;
-    bool finds_work = !world->scene.workers || covers("ended-with-its-workers");
 
-    EACH_JOB (job)
-        finds_work = finds_work || job->phase < SIM_COMPLETING;
     begin(true);
     EACH_RUN (truth)
         truth->may_need_help |= !run || truth == &world->runs[run] || truth->needs == run;
@@ -179,7 +174,7 @@ int user_cancels(long run)
         if ((!run || truth == &world->runs[run]) && truth->done_at > began - 5)
             truth->done_at = 0;
     /* On a full disk it can only tell the scheduler, and says so. */
-    if (!has_succeeded || !was_alone() || world->disk_full_until > began || !finds_work)
+    if (!has_succeeded || !was_alone() || world->disk_full_until > began)
         return 0;
     for (long index = 1; index <= world->run_count; index++)
         world->runs[index].cancelled |= !run || index == run;

@@ -11,7 +11,8 @@ enum {
     KILL_WAIT = 10,
     REQUEUE_DELAY = 5,
     PREEMPTION_GRACE = 20,
-    LIMIT_LAG = 12
+    LIMIT_LAG = 12,
+    HANDOVER_SECONDS = 15
 };
 
 bool controller_answers(void)
@@ -265,6 +266,23 @@ static void resume_when_due(struct sim_job *job)
     signal_job(job, SIGCONT, true);
 }
 
+/*
+ * A job needs the store to hand over, and the controller too. If it hears of its limit by a TERM,
+ * it has until the KILL for the second.
+ */
+static bool was_kept_from_handing_over(const struct sim_job *job)
+{
+    double until = MAX(world->disk_away_until, world->disk_slow_until);
+
+    for (long i = 0; i < job->nodes; i++) {
+        const struct host *host = &world->hosts[job->hosts[i]];
+        until = MAX(until, MAX(MAX(host->cut_until, host->diskless_until), host->dead_until));
+    }
+    if (world->platform.lacks_warning || world->controller_away_until > job->kill_at - KILL_WAIT)
+        until = MAX(until, world->controller_away_until);
+    return until > job->ends_at - HANDOVER_SECONDS;
+}
+
 static void advance(struct sim_job *job)
 {
     bool batch_has_ended =
@@ -281,14 +299,15 @@ static void advance(struct sim_job *job)
     } else if (job->phase == SIM_RUNNING && job->preempted_at > 0 && world->now >= job->ends_at) {
         job_stop(job, ENDED_PREEMPTED, !world->platform.refuses_requeue);
     } else if (job->phase == SIM_RUNNING && world->now >= job->ends_at + LIMIT_LAG) {
-        if (world->troubled_until > job->started_at && !covers("limit-passes-in-outage"))
-            excuse_all("a fault may have kept the job from handing over in time");
         job_stop(job, ENDED_TIME_LIMIT, false);
     }
     if (job->phase == SIM_COMPLETING && world->now >= job->kill_at)
         signal_job(job, SIGKILL, true);
-    if (job->phase == SIM_COMPLETING && is_vacated(job))
-        end(job);
+    if (job->phase != SIM_COMPLETING || !is_vacated(job))
+        return;
+    if (job->cause == ENDED_TIME_LIMIT && was_kept_from_handing_over(job))
+        excuse_all("an outage has lasted until the job was killed at its limit");
+    end(job);
 }
 
 void controller_tick(void)

@@ -146,8 +146,7 @@ static void delete_live_records(void)
 {
     const struct process *program = some_program();
 
-    if (!program || (world->scene.workers && !covers("live-records-go")) ||
-        (world->scene.link_seconds && !covers("live-records-go-in-chain")))
+    if (!program)
         return;
     trace("the records of run %ld are deleted", program->training);
     excuse_all("records were deleted");
@@ -157,8 +156,6 @@ static void delete_live_records(void)
 
 static void signal_batch(const struct sim_job *job)
 {
-    if (world->scene.workers && !covers("worker-gets-usr1"))
-        return;
     trace("USR1 from outside for job %d", job_number(job));
     if (!world->scene.resumable)
         excuse_all("a run that is not resumable was warned");
@@ -205,9 +202,6 @@ static void cause_cluster_fault(long seconds)
         return;
     if (world->platform.refuses_requeue && !(kind == 3 && has_standby()))
         excuse_all("the site requeues nothing");
-    if (kind <= 4 && world->scene.workers && world->scene.nodes > 1 &&
-        !covers("launch-fails-in-worker"))
-        excuse_all("a run's launch on its nodes may fail");
     if (kind < 3) {
         cut_host(host, world->now + (double)seconds);
     } else if (kind == 3) {

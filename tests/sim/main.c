@@ -104,8 +104,6 @@ static bool read_option(const char *name, const char *value)
 
     if (option < 0 && value)
         strbuf_format(&switches, " %s %s", name, value);
-    if (text_equal(name, "--case"))
-        return case_switch_on(value);
     if (text_equal(name, "--plant"))
         return (planted = words_find(plant_names, value)) > 0;
     return option >= 0 && value && number_parse(value, numbers[option]);
@@ -119,8 +117,7 @@ int main(int count, char **words)
     for (int i = 1; i < count; i += 2) {
         if (!read_option(words[i], words[i + 1])) {
             fprintf(stderr, "usage: simulate [--first SEED] [--seeds COUNT] [--jobs COUNT] "
-                            "[--plant BUG] [--case NAME]... [--trace LINES] [--days N]\n");
-            cases_print();
+                            "[--plant BUG] [--trace LINES] [--days N]\n");
             REAL(_exit)(EXIT_USAGE);
         }
     }

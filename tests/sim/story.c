@@ -151,7 +151,7 @@ static struct scene draw_scene(void)
     return scene;
 }
 
-/* Leaves out what this platform cannot do for anybody, and the cases that are switched off. */
+/* Leaves out what this platform cannot do for anybody. */
 static void fit_platform(struct abilities *platform, const struct scene *scene)
 {
     if (scene->link_seconds || platform->refuses_requeue)
@@ -197,7 +197,7 @@ static void submit(void)
     const struct abilities *platform = &world->platform;
     AUTO_FREE char *project = path_join(world->home, "project");
 
-    if (!plant_may_show() || !case_may_show())
+    if (!plant_may_show())
         REAL(_exit)(0);
     clearenv();
     setenv("HOME", world->home, true);
@@ -253,12 +253,11 @@ static void drill_outage(void)
 {
     long kind = draw(4);
     long workers = chance(40);
-    bool outlasts_limit = kind == 1 && workers && covers("end-is-seen-late");
-    long most_nodes = workers && kind == 0 && !covers("launch-fails-in-worker") ? 1 : 2;
+    bool outlasts_limit = kind == 1 && workers;
     long limit = outlasts_limit ? LONG_OUTAGE : 4L * LONG_OUTAGE;
 
     begin_drill((struct scene){.limit = limit,
-                               .nodes = 1 + draw(most_nodes),
+                               .nodes = 1 + draw(2),
                                .spare_nodes = !workers && chance(35),
                                .points = outlasts_limit ? 1 : 2,
                                .workers = workers,
@@ -293,7 +292,7 @@ static void drill_healthy(void)
 
 static void drill_spare(void)
 {
-    bool is_early = chance(50) && covers("node-dies-at-start");
+    bool is_early = chance(50);
 
     begin_drill((struct scene){.nodes = 2, .spare_nodes = 1, .points = 1});
     const struct sim_job *job = await_running_job();
@@ -339,7 +338,7 @@ static void drill_setup(void)
     begin_drill((struct scene){
         .nodes = 1, .points = 2, .workers = 1, .slots = 1, .setup_seconds = 4L * LONG_OUTAGE});
     const struct sim_job *job = await_running_job();
-    bool one_by_one = chance(50) && covers("cancel-during-setup");
+    bool one_by_one = chance(50);
     pass_time(10);
     await_command(user_cancels, one_by_one);
     if (one_by_one)
@@ -356,11 +355,6 @@ static void extend(void)
         kernel_spawn(LOGIN, user_extends, 0);
 }
 
-static bool files_may_go(void)
-{
-    return !world->scene.workers || covers("files-go-in-workers");
-}
-
 static void give_command(void)
 {
     static int (*const commands[])(long) = {user_cancels,  user_cancels, user_resumes,
@@ -373,7 +367,7 @@ static void give_command(void)
         kernel_spawn(LOGIN, commands[kind], run);
     else if (kind > (long)COUNT_OF(commands))
         extend();
-    else if (files_may_go())
+    else
         kernel_spawn(LOGIN, user_collects, false);
 }
 
@@ -407,7 +401,7 @@ static void tell_story(void)
     world->scene = draw_scene();
     fit_platform(&world->platform, &world->scene);
     draw_runs();
-    world->kills_after_work = chance(30) && covers("end-is-unrecorded");
+    world->kills_after_work = chance(30);
     if (world->kills_after_work)
         excuse_all("a supervisor will be killed");
     submit();
@@ -417,13 +411,13 @@ static void tell_story(void)
         (chance(share_of_faults) ? cause_fault : give_command)();
     }
     release_all();
-    if (chance(30) && files_may_go() && covers("purge-before-look")) {
+    if (chance(30)) {
         await_quiet();
         purge_runs_dir();
         excuse_all("runs_dir is purged");
     }
     long open = look_when_all_is_over();
-    if (chance(25) && files_may_go()) {
+    if (chance(25)) {
         lose_files();
         open = look_when_all_is_over();
     }

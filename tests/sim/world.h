@@ -326,14 +326,6 @@ void story_run(void);
 extern long month_days;
 void month_run(void);
 
-/* cases.c */
-bool case_switch_on(const char *name);
-/* False while the engine is known to fail such stories, unless they have been asked for. */
-bool covers(const char *name);
-/* False for a story in which none of the cases that were asked for can come up. */
-bool case_may_show(void);
-void cases_print(void);
-
 /* plants.c: bugs that the simulator must find. */
 extern const char *const plant_names[];
 extern int planted;

@@ -9,7 +9,6 @@ enum {
 
 #define JOB(...) (&(const struct job_status){.phase = __VA_ARGS__})
 #define ENDED(verdict) STARTED "{'verdict':'" verdict "'}\n"
-#define HANDED_OVER(time) ENDED("continue") "{'next_token':'s','handed_over':" #time "}\n"
 
 static const struct {
     const char *journal[3];
@@ -47,8 +46,6 @@ static const struct {
     {{SENT}, STARTED, JOB(JOB_WAITING), STATE_PENDING, CERTAIN_NOT},
     {{SENT}, STARTED, JOB(JOB_RUNNING, .is_abandoned = true), STATE_RUNNING, CERTAIN_NOT},
     {{SENT}, ENDED("continue"), JOB(JOB_RUNNING), STATE_PENDING, CERTAIN_NOT},
-    {{SENT}, HANDED_OVER(990), JOB(JOB_ABSENT), STATE_PENDING, CERTAIN_NOT},
-    {{SENT}, HANDED_OVER(10), JOB(JOB_ABSENT), STATE_LOST, CERTAIN_INFERRED},
     {{SENT, RESUMED}, ENDED("failed"), NULL, STATE_UNSUBMITTED, CERTAIN_NOT},
     {{SENT, RESUMED}, ENDED("completed"), NULL, STATE_COMPLETED, CERTAIN_RECORDED},
 };

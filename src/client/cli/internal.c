@@ -32,17 +32,17 @@ static int take_post(const char *const *words, bool is_on_node, struct error *er
     AUTO_PLAN plan = {0};
     CLEANUP(journal_free) struct journal journal = {0};
     struct order order = {.store = &store, .plan = &plan, .journal = &journal};
-    AUTO_POST post = {0};
+    AUTO_WORKER_INFO info = {0};
     long numbers[4] = {0};
 
     for (size_t i = 0; i < (is_on_node ? 4 : 2); i++)
         if (!words[i] || !words[i + 1] || !number_parse(words[i + 1], &numbers[i]))
             return error_usage(err, "this command is for stint's own use");
     if (load_order(&order, &store, words[0], numbers[0], err) < 0 ||
-        post_open(&post, &order, numbers[1], err) < 0)
+        worker_info_open(&info, &order, numbers[1], err) < 0)
         return -1;
     struct notice job = {.answered = true, .start = (double)numbers[2], .end = (double)numbers[3]};
-    return is_on_node ? node_worker_run(&post, job, err) : leader_run(&post, err);
+    return is_on_node ? node_worker_run(&info, job, err) : leader_run(&info, err);
 }
 
 static int obey_order(const char *const *words, const char *role, struct error *err)

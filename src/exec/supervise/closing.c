@@ -9,6 +9,12 @@
 #include "store/checkpoint.h"
 #include "store/ends.h"
 #include "store/records.h"
+#include "store/results.h"
+
+enum {
+    FEWEST_ENDS_IN_AN_UPDATE = 250,
+    MOST_UPDATES = 100
+};
 
 struct attempt_facts attempt_judge(const struct supervisor *self, struct findings *found,
                                    const char *checkpoint)
@@ -74,8 +80,12 @@ void attempt_save_end(const struct supervisor *self)
     const struct assignment *run = self->run;
 
     /* A worker saves its brief runs all at once. */
-    if (supervisor_durability(self) == DURABLE)
-        end_save(run->store, run->plan->id, run->index, &self->attempts);
+    if (supervisor_durability(self) != DURABLE)
+        return;
+    end_save(run->store, run->plan->id, run->index, &self->attempts);
+    /* So that a sweep which nobody looks at does not use up a quota on files. */
+    if (run->index % MAX(FEWEST_ENDS_IN_AN_UPDATE, run->plan->run_count / MOST_UPDATES) == 0)
+        results_update(run->store, run->plan->id);
 }
 
 void attempt_give_notice(void *supervisor)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "jobs/continuation.h"
 #include "jobs/lease.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -11,7 +12,6 @@
 
 enum {
     PLAIN_GRACE = 5,
-    TERM_PATIENCE = 5,
     RECORD_PATIENCE = 60,
     LONGEST_SAVE = 15 * 60
 };
@@ -142,24 +142,20 @@ enum ended_by supervisor_logged_cause(const struct supervisor *self)
     return self->job->scheduler->ended_by(self->job, self->job->place.log_start);
 }
 
+static bool pause_for(void *context, double seconds)
+{
+    struct supervisor *self = context;
+
+    supervisor_pause(self, seconds);
+    return self->terminated_at > 0;
+}
+
 static enum ended_by interruption_of_job(struct supervisor *self)
 {
-    const struct notice *notice = &self->notice;
-
     if (supervisor_logged_cause(self) == ENDED_NOT_YET)
         supervisor_learn(self, supervisor_ask(self));
-    /* The controller knows first; the line in the log comes with the TERM. */
-    if (notice->over && self->terminated_at == 0 && supervisor_logged_cause(self) == ENDED_NOT_YET)
-        supervisor_pause(self, TERM_PATIENCE);
-    enum ended_by cause = supervisor_logged_cause(self);
-    if (cause != ENDED_NOT_YET && (cause != ENDED_REQUEUED || !notice->preempted))
-        return cause;
-    bool ended = notice->over || self->terminated_at > 0;
-    if (notice->preempted)
-        return ENDED_PREEMPTED;
-    if (notice->requeued)
-        return ENDED_REQUEUED;
-    return notice->timed_out ? ENDED_TIME_LIMIT : ended ? ENDED_CANCELLED : ENDED_NOT_YET;
+    enum ended_by cause = job_interruption(self->job, &self->notice, pause_for, self);
+    return cause || self->terminated_at == 0 ? cause : ENDED_CANCELLED;
 }
 
 enum ended_by supervisor_interruption(struct supervisor *self)

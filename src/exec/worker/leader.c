@@ -21,16 +21,15 @@
 #include "store/results.h"
 
 enum {
-    PATROL_SECONDS = 15,
+    CHECK_SECONDS = 15,
     RAREST_RECONCILING = 900,
     ASK_TIMEOUT = 10,
     TRY_AGAIN = 3,
-    TERM_PATIENCE = 5,
     STANDBY_AFTER = 60 /* So that a short sweep takes no further job. */
 };
 
 struct leader {
-    struct post *post;
+    struct worker_info *info;
     struct reconciler reconciler;
     struct notice notice;
     int signals;
@@ -40,7 +39,7 @@ struct leader {
     bool is_terminated;
     json_t *leases; /* When each was last seen to be touched. */
     double standby_at;
-    double patrol_at;
+    double check_at;
     double reconcile_at;
     double reconcile_pause;
 };
@@ -78,7 +77,7 @@ static bool pause_for(void *context, double seconds)
 /* Nothing can be started or submitted while the controller is away, so this waits for it. */
 static void ask(struct leader *leader)
 {
-    const struct allocation *job = &leader->post->job;
+    const struct allocation *job = &leader->info->job;
 
     for (;; pause_for(leader, TRY_AGAIN)) {
         leader->notice = job->scheduler->poll(job, leader->is_terminated ? TRY_AGAIN : ASK_TIMEOUT);
@@ -89,23 +88,23 @@ static void ask(struct leader *leader)
 
 static int record(const struct leader *leader, struct worker_job event, struct error *err)
 {
-    return worker_record_life(&leader->post->workers, leader->post->number, &event, err);
+    return worker_record_life(&leader->info->workers, leader->info->number, &event, err);
 }
 
 /* Those of an earlier start of the job, or of nodes that died in this one. */
 static void revoke_own_leases(struct leader *leader)
 {
-    struct worker_jobs *workers = &leader->post->workers;
+    struct worker_jobs *workers = &leader->info->workers;
 
     worker_jobs_read(workers, NULL);
     for (size_t i = 0; i < workers->leases.count; i++)
-        if (worker_of_lease(workers->leases.items[i]) == leader->post->number)
+        if (worker_of_lease(workers->leases.items[i]) == leader->info->number)
             lease_revoke(workers->folder, workers->leases.items[i]);
 }
 
 static bool some_lease_is_stale(struct leader *leader)
 {
-    const struct worker_jobs *workers = &leader->post->workers;
+    const struct worker_jobs *workers = &leader->info->workers;
     AUTO_JSON *before = leader->leases;
     bool is_stale = false;
 
@@ -124,7 +123,7 @@ static bool some_lease_is_stale(struct leader *leader)
 
 static bool seems_short_of_workers(const struct leader *leader)
 {
-    const struct worker_jobs *workers = &leader->post->workers;
+    const struct worker_jobs *workers = &leader->info->workers;
     long present = 0;
 
     /* Each node of one that has started holds a lease. */
@@ -136,33 +135,33 @@ static bool seems_short_of_workers(const struct leader *leader)
         present += !worker->job.refusal &&
                    (has_lease || (worker->started == 0 && !worker->follows) || worker->requeued);
     }
-    return present < packing_of(leader->post->request.settings).workers;
+    return present < packing_of(leader->info->request.settings).workers;
 }
 
 static bool is_own_standby(const struct leader *leader, const struct worker_job *worker)
 {
-    return worker->follows == leader->post->number && !worker->closed && worker->started == 0;
+    return worker->follows == leader->info->number && !worker->closed && worker->started == 0;
 }
 
 /* One is enough, and the first worker that holds a lease sees to it. */
 static bool needs_standby(const struct leader *leader)
 {
-    const struct worker_jobs *workers = &leader->post->workers;
+    const struct worker_jobs *workers = &leader->info->workers;
 
     for (size_t i = 0; i < workers->leases.count; i++)
-        if (worker_of_lease(workers->leases.items[i]) < leader->post->number)
+        if (worker_of_lease(workers->leases.items[i]) < leader->info->number)
             return false;
     for (size_t i = 0; i < workers->count; i++)
         if (is_own_standby(leader, &workers->items[i]))
             return false;
     /* A start of the job that was cut off may wake after a later one has left. */
-    return clock_steady() >= leader->standby_at && (size_t)leader->post->number <= workers->count &&
-           workers->items[leader->post->number - 1].left == 0;
+    return clock_steady() >= leader->standby_at && (size_t)leader->info->number <= workers->count &&
+           workers->items[leader->info->number - 1].left == 0;
 }
 
 static void withdraw_standby(const struct leader *leader)
 {
-    const struct worker_jobs *workers = &leader->post->workers;
+    const struct worker_jobs *workers = &leader->info->workers;
 
     for (size_t i = 0; i < workers->count; i++) {
         if (!is_own_standby(leader, &workers->items[i]))
@@ -178,8 +177,8 @@ static void withdraw_standby(const struct leader *leader)
  */
 static bool is_called_for(struct leader *leader)
 {
-    struct worker_jobs *workers = &leader->post->workers;
-    size_t own = (size_t)leader->post->number - 1;
+    struct worker_jobs *workers = &leader->info->workers;
+    size_t own = (size_t)leader->info->number - 1;
 
     do {
         scheduler_cache_forget_jobs(leader->reconciler.answers);
@@ -190,51 +189,51 @@ static bool is_called_for(struct leader *leader)
         if (phase != JOB_UNKNOWN && phase != JOB_RUNNING)
             return !workers->items[own].is_unused &&
                    !workers_have_given_up(workers, workers->items[own].round);
-    } while (!pause_for(leader, PATROL_SECONDS));
+    } while (!pause_for(leader, CHECK_SECONDS));
     return false;
 }
 
 /* The scheduler is asked only if the records give a reason. */
-static void patrol(void *context)
+static void check_workers(void *context)
 {
     struct leader *leader = context;
     double began = clock_steady();
     AUTO_ERROR err = {0};
 
     /* If its own record has been deleted, so have those that say which runs are under way. */
-    if (worker_jobs_read(&leader->post->workers, NULL) == 0 && !leader->is_terminated &&
-        leader->post->workers.count >= (size_t)leader->post->number &&
+    if (worker_jobs_read(&leader->info->workers, NULL) == 0 && !leader->is_terminated &&
+        leader->info->workers.count >= (size_t)leader->info->number &&
         (some_lease_is_stale(leader) ||
          (began >= leader->reconcile_at && seems_short_of_workers(leader) &&
           reconciler_finds_work(&leader->reconciler)))) {
-        size_t known = leader->post->workers.count;
+        size_t known = leader->info->workers.count;
         bool helped = reconcile(&leader->reconciler, &err) == DISPATCH_SENT &&
-                      worker_jobs_read(&leader->post->workers, NULL) == 0 &&
-                      leader->post->workers.count > known;
+                      worker_jobs_read(&leader->info->workers, NULL) == 0 &&
+                      leader->info->workers.count > known;
         leader->reconcile_pause =
-            helped ? 0 : MIN(2 * leader->reconcile_pause + PATROL_SECONDS, RAREST_RECONCILING);
+            helped ? 0 : MIN(2 * leader->reconcile_pause + CHECK_SECONDS, RAREST_RECONCILING);
         leader->reconcile_at = began + leader->reconcile_pause;
     }
     if (!leader->is_terminated && needs_standby(leader))
-        reconciler_add_standby(&leader->reconciler, &leader->post->workers, leader->post->number);
-    leader->patrol_at = clock_steady() + MAX(PATROL_SECONDS, 20 * (clock_steady() - began));
+        reconciler_add_standby(&leader->reconciler, &leader->info->workers, leader->info->number);
+    leader->check_at = clock_steady() + MAX(CHECK_SECONDS, 20 * (clock_steady() - began));
 }
 
 static pid_t start_node_workers(struct leader *leader, struct error *err)
 {
-    const struct post *post = leader->post;
+    const struct worker_info *info = leader->info;
     AUTO_STRVEC argv = {0};
     AUTO_STRVEC env = {0};
 
     if (pipe2(leader->warning, O_CLOEXEC) < 0)
         return error_errno(err, "cannot start on the nodes");
-    if (post_deals_in_nodes(post))
+    if (worker_info_deals_in_nodes(info))
         env_inherit(&env);
     else
-        platform_of(post->request.settings)->worker_step(&post->request, &argv, &env);
-    strvec_add_all(&argv, WORDS(own_program(), NODE_WORKER_ROLE, post->order.store->home));
-    strvec_format(&argv, "%ld", post->order.plan->id);
-    strvec_format(&argv, "%ld", post->number);
+        platform_of(info->request.settings)->worker_step(&info->request, &argv, &env);
+    strvec_add_all(&argv, WORDS(own_program(), NODE_WORKER_ROLE, info->order.store->home));
+    strvec_format(&argv, "%ld", info->order.plan->id);
+    strvec_format(&argv, "%ld", info->number);
     strvec_format(&argv, "%.0f", leader->notice.start);
     strvec_format(&argv, "%.0f", leader->notice.end);
     return spawn(&(struct spawn){.argv = strvec_words(&argv),
@@ -249,46 +248,28 @@ static void await_node_workers(struct leader *leader)
 {
     AUTO_LOOP loop = {0};
 
-    leader->patrol_at = clock_steady() + PATROL_SECONDS;
+    leader->check_at = clock_steady() + CHECK_SECONDS;
     loop_signals(&loop, &leader->signals, on_signal, on_child, leader);
-    loop_timer(&loop, &leader->patrol_at, patrol, leader);
+    loop_timer(&loop, &leader->check_at, check_workers, leader);
     while (leader->step)
         loop_turn(&loop);
 }
 
-static enum ended_by interruption(struct leader *leader)
-{
-    const struct allocation *job = &leader->post->job;
-
-    ask(leader);
-    /* The controller knows first; the line in the log comes with the TERM. */
-    if (leader->notice.over && !job->scheduler->ended_by(job, job->place.log_start))
-        pause_for(leader, TERM_PATIENCE);
-    enum ended_by cause = job->scheduler->ended_by(job, job->place.log_start);
-    if (leader->notice.preempted)
-        return ENDED_PREEMPTED;
-    if (cause || !leader->notice.over)
-        return cause;
-    return leader->notice.requeued    ? ENDED_REQUEUED
-           : leader->notice.timed_out ? ENDED_TIME_LIMIT
-                                      : ENDED_CANCELLED;
-}
-
 /* NULL unless the worker has started nothing, though it had runs to start. */
-static char *why_barren(const struct leader *leader)
+static char *why_nothing_started(const struct leader *leader)
 {
-    const struct post *post = leader->post;
+    const struct worker_info *info = leader->info;
     const struct worker_job *own =
-        (size_t)post->number <= post->workers.count ? &post->workers.items[post->number - 1] : NULL;
+        (size_t)info->number <= info->workers.count ? &info->workers.items[info->number - 1] : NULL;
 
     if (!own || own->load.runs > own->earlier_runs || (!own->load.trouble && !leader->step_status))
         return NULL;
-    return own->load.trouble ? xstrdup(own->load.trouble) : allocation_last_words(&post->job);
+    return own->load.trouble ? xstrdup(own->load.trouble) : allocation_last_words(&info->job);
 }
 
 static bool is_cancelled(void *context, bool is_requeued)
 {
-    const struct allocation *job = &((struct leader *)context)->post->job;
+    const struct allocation *job = &((struct leader *)context)->info->job;
 
     (void)is_requeued;
     return job->scheduler->ended_by(job, job->place.log_start) == ENDED_CANCELLED;
@@ -313,52 +294,43 @@ static enum dispatch_result submit_successors(void *context, const struct notice
 
 static enum continued carry_on(struct leader *leader)
 {
-    struct post *post = leader->post;
+    struct worker_info *info = leader->info;
     AUTO_ERROR err = {0};
 
-    leader->reconciler.leaver = post->number;
+    leader->reconciler.leaver = info->number;
     /* The job is the user's, and not ours to requeue. */
-    if (platform_of(post->request.settings)->is_enclosing) {
+    if (platform_of(info->request.settings)->is_enclosing) {
         submit_successors(leader, NULL, true, &err);
         return CONTINUED_IN_FRESH_JOB;
     }
     AUTO_JSON *request =
-        (size_t)post->number <= post->workers.count
-            ? reconciler_request(&leader->reconciler, &post->workers.items[post->number - 1])
+        (size_t)info->number <= info->workers.count
+            ? reconciler_request(&leader->reconciler, &info->workers.items[info->number - 1])
             : NULL;
     AUTO_FREE char *avoided = xstrdup(spec_exclude(request));
     return job_continue(
         &(struct continuation){
-            &post->job, {.avoided = avoided}, leader, pause_for, is_cancelled, submit_successors},
+            &info->job, {.avoided = avoided}, leader, pause_for, is_cancelled, submit_successors},
         &err);
-}
-
-/* For the last to leave, in case of a purge before anyone looks. The store may be read-only here.
- */
-static void update_history(const struct order *order)
-{
-    AUTO_SUBMISSION sub = {0};
-
-    if (submission_load(&sub, order->store, order->plan->id, NULL) == 0)
-        results_save(&sub);
 }
 
 static int leave(struct leader *leader, struct error *err)
 {
-    struct post *post = leader->post;
-    enum ended_by cause = interruption(leader);
+    struct worker_info *info = leader->info;
 
+    ask(leader);
+    enum ended_by cause = job_interruption(&info->job, &leader->notice, pause_for, leader);
     revoke_own_leases(leader);
     if (leader->notice.requeued || (!leader->notice.answered && cause != ENDED_CANCELLED))
         return EXIT_CONTINUE;
-    journal_load(post->order.store, post->order.plan->id, post->order.journal, NULL);
-    AUTO_FREE char *reason = cause ? NULL : why_barren(leader);
+    journal_load(info->order.store, info->order.plan->id, info->order.journal, NULL);
+    AUTO_FREE char *reason = cause ? NULL : why_nothing_started(leader);
     /* No other worker could use a job of the user's that is over, or that this one could not. */
     bool is_last = cause == ENDED_CANCELLED ||
-                   (platform_of(post->request.settings)->is_enclosing && (cause || reason));
+                   (platform_of(info->request.settings)->is_enclosing && (cause || reason));
     if (record(leader,
                (struct worker_job){.left = clock_now(),
-                                   .round = latest_round(post->order.journal),
+                                   .round = latest_round(info->order.journal),
                                    .ended_by = cause,
                                    .reason = reason,
                                    .closed = is_last},
@@ -367,32 +339,32 @@ static int leave(struct leader *leader, struct error *err)
     withdraw_standby(leader);
     enum continued how = is_last ? CONTINUATION_REFUSED : carry_on(leader);
     if (how == CONTINUED_BY_REQUEUE)
-        return job_requeue_status(&post->job);
+        return job_requeue_status(&info->job);
     if (!is_last)
         record(
             leader,
             (struct worker_job){.ended_by = how == CONTINUATION_CANCELLED ? ENDED_CANCELLED : cause,
                                 .closed = true},
             NULL);
-    if (!post->workers.leases.count)
-        update_history(&post->order);
+    if (!info->workers.leases.count)
+        results_update(info->order.store, info->order.plan->id);
     return reason != NULL;
 }
 
-int leader_run(struct post *post, struct error *err)
+int leader_run(struct worker_info *info, struct error *err)
 {
-    struct order everything = post->order;
-    AUTO_SCHEDULER_CACHE answers = {.store = post->order.store};
-    const struct worker_job *own = &post->workers.items[post->number - 1];
+    struct order everything = info->order;
+    AUTO_SCHEDULER_CACHE answers = {.store = info->order.store};
+    const struct worker_job *own = &info->workers.items[info->number - 1];
     bool is_standby = own->follows > 0 && own->follows < own->number && own->started == 0;
-    struct worker_job start = {.job.job_id = post->job.place.job.job_id,
+    struct worker_job start = {.job.job_id = info->job.place.job.job_id,
                                .earlier_runs = own->load.runs,
-                               .barren_starts = own->reason ? own->barren_starts + 1 : 0};
-    struct leader leader = {.post = post,
+                               .failed_starts = own->reason ? own->failed_starts + 1 : 0};
+    struct leader leader = {.info = info,
                             .standby_at = platform_of(own->request)->lacks_dependencies
                                               ? INFINITY
                                               : clock_steady() + STANDBY_AFTER,
-                            .reconciler = {&everything, .answers = &answers, .job = &post->job},
+                            .reconciler = {&everything, .answers = &answers, .job = &info->job},
                             .signals = signals_open((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP,
                                                                   SIGUSR1, SIGUSR2, 0})};
 

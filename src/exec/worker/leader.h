@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "exec/worker/post.h"
+#include "exec/worker/worker_info.h"
 
 /* The job's exit status, or -1. */
-int leader_run(struct post *post, struct error *err);
+int leader_run(struct worker_info *info, struct error *err);

@@ -36,7 +36,7 @@ enum {
 };
 
 struct node_worker {
-    struct post *post;
+    struct worker_info *info;
     struct slot slot;
     struct slot_processes processes;
     struct load load;
@@ -53,7 +53,7 @@ struct node_worker {
 static bool has_time_for(void *context, long index)
 {
     struct node_worker *self = context;
-    const struct order *order = &self->post->order;
+    const struct order *order = &self->info->order;
     const struct notice *job = &self->slot.notice;
     AUTO_JSON *settings = job->end > job->start ? plan_run_settings(order->plan, index) : NULL;
     struct time_left time = {job->end - job->start, job->end - clock_now(), self->longest_run,
@@ -73,7 +73,7 @@ static bool has_time_for(void *context, long index)
 /* The run has been handed back, and the next would fare no better here. */
 static bool leave_if_unfit(struct node_worker *self, long index)
 {
-    const struct order *order = &self->post->order;
+    const struct order *order = &self->info->order;
     CLEANUP(attempts_free) struct attempts attempts = {0};
 
     if (!spec_health(plan_stage_of(order->plan, index)->settings))
@@ -81,9 +81,9 @@ static bool leave_if_unfit(struct node_worker *self, long index)
     attempts_load(&attempts, order->store, order->plan, order->journal, index, NULL);
     AUTO_FACTS facts = attempt_facts(attempts_last(&attempts));
     for (size_t i = 0; i < facts.bad_hosts.count; i++) {
-        if (post_deals_in_nodes(self->post)
-                ? strvec_has(&self->post->job.place.hosts, facts.bad_hosts.items[i])
-                : text_equal(self->post->job.own_host, facts.bad_hosts.items[i])) {
+        if (worker_info_deals_in_nodes(self->info)
+                ? strvec_has(&self->info->job.place.hosts, facts.bad_hosts.items[i])
+                : text_equal(self->info->job.own_host, facts.bad_hosts.items[i])) {
             string_replace(&self->trouble, xstrdup(facts.reason));
             return self->is_closing = true;
         }
@@ -94,7 +94,7 @@ static bool leave_if_unfit(struct node_worker *self, long index)
 static void on_run_ended(void *context, long index, int status, double seconds)
 {
     struct node_worker *self = context;
-    const struct order *order = &self->post->order;
+    const struct order *order = &self->info->order;
     /* Another worker had claimed it first. */
     bool was_missed = status == EXIT_CONTINUE && seconds < BRIEF_SECONDS;
 
@@ -102,7 +102,7 @@ static void on_run_ended(void *context, long index, int status, double seconds)
         pool_close_killed(order, index, self->slot.lease);
     if (status == EXIT_OWN_FAILURE)
         string_replace(&self->trouble, xformat("run %ld.%ld could not be started; see %s",
-                                               order->plan->id, index, self->post->job.log));
+                                               order->plan->id, index, self->info->job.log));
     if ((status == EXIT_CONTINUE && leave_if_unfit(self, index)) || was_missed ||
         status == EXIT_OWN_FAILURE)
         return;
@@ -115,7 +115,7 @@ static void on_run_ended(void *context, long index, int status, double seconds)
 static void on_signal(void *context, int number)
 {
     struct node_worker *self = context;
-    const struct allocation *job = &self->post->job;
+    const struct allocation *job = &self->info->job;
     struct notice notice =
         number == SIGCONT ? job->scheduler->poll(job, ASK_TIMEOUT) : (struct notice){0};
 
@@ -154,7 +154,7 @@ static void publish_load(void *context)
     load.busy += slot_processes_busy_seconds(&self->processes);
     load.runs += (long)self->processes.count;
     load.trouble = self->trouble;
-    worker_publish_load(&self->post->workers, self->slot.lease, &load);
+    worker_publish_load(&self->info->workers, self->slot.lease, &load);
     self->publish_at = now + MIN(LOAD_SECONDS + load.seconds / 20, 10 * LOAD_SECONDS);
 }
 
@@ -177,7 +177,7 @@ static void fill(struct node_worker *self)
 
 static int work(struct node_worker *self, struct error *err)
 {
-    const struct order *order = &self->post->order;
+    const struct order *order = &self->info->order;
     struct slot_processes *processes = &self->processes;
     AUTO_CLOSE signals =
         signals_open((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGCONT, 0});
@@ -193,7 +193,7 @@ static int work(struct node_worker *self, struct error *err)
     for (;;) {
         /* Until the guard hears of it, others would take each new run for lost, and repeat it. */
         self->is_closing =
-            self->is_closing || lease_is_gone(self->post->workers.folder, self->slot.lease);
+            self->is_closing || lease_is_gone(self->info->workers.folder, self->slot.lease);
         if (self->is_closing) {
             journal_refresh(order->store, order->plan->id, order->journal);
             slot_processes_dismiss_idle(processes);
@@ -212,17 +212,17 @@ static int work(struct node_worker *self, struct error *err)
 }
 
 /* What this node has for runs; or, where each run has several, the job's nodes. */
-static struct capacity capacity_of(const struct post *post)
+static struct capacity capacity_of(const struct worker_info *info)
 {
-    const struct shape *run = &post->sample.shape;
-    const struct strvec *hosts = &post->job.place.hosts;
-    long slots = packing_of(post->request.settings).slots;
+    const struct shape *run = &info->sample.shape;
+    const struct strvec *hosts = &info->job.place.hosts;
+    long slots = packing_of(info->request.settings).slots;
     long cpus_of_a_run = run->ranks_per_node * MAX(run->cpus_per_rank, 1);
-    bool is_given = platform_of(post->request.settings)->is_enclosing;
-    long nodes = is_given ? (long)hosts->count : settings_shape(post->request.settings).nodes;
-    long node = MAX(words_find(strvec_words(hosts), post->job.own_host), 0);
-    struct capacity capacity = {.job_id = post->job.place.plain_job_id,
-                                .of_nodes = post_deals_in_nodes(post)};
+    bool is_given = platform_of(info->request.settings)->is_enclosing;
+    long nodes = is_given ? (long)hosts->count : settings_shape(info->request.settings).nodes;
+    long node = MAX(words_find(strvec_words(hosts), info->job.own_host), 0);
+    struct capacity capacity = {.job_id = info->job.place.plain_job_id,
+                                .of_nodes = worker_info_deals_in_nodes(info)};
 
     if (capacity.of_nodes) {
         capacity.places = (long)hosts->count;
@@ -233,8 +233,8 @@ static struct capacity capacity_of(const struct post *post)
     AUTO_STRVEC env = {0};
     struct allotment share = {0};
     env_inherit(&env);
-    if (is_given && platform_of(post->request.settings)->allotment)
-        platform_of(post->request.settings)->allotment(&env, &post->request, &share);
+    if (is_given && platform_of(info->request.settings)->allotment)
+        platform_of(info->request.settings)->allotment(&env, &info->request, &share);
     capacity.places = is_given ? share.cpus ?: cpu_count() : capacity.slots * cpus_of_a_run;
     capacity.slots = MIN(capacity.slots, MAX(capacity.places / cpus_of_a_run, 1));
     return capacity;
@@ -255,27 +255,27 @@ static bool has_work(void *context)
 static int work_under_lease(void *context)
 {
     struct node_worker *self = context;
-    struct post *post = self->post;
-    struct capacity capacity = capacity_of(post);
+    struct worker_info *info = self->info;
+    struct capacity capacity = capacity_of(info);
     AUTO_ERROR err = {0};
 
     prctl(PR_SET_NAME, "stint-worker");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    journal_load(post->order.store, post->order.plan->id, post->order.journal, NULL);
-    AUTO_FREE char *lease = worker_jobs_path(&post->workers, self->slot.lease);
+    journal_load(info->order.store, info->order.plan->id, info->order.journal, NULL);
+    AUTO_FREE char *lease = worker_jobs_path(&info->workers, self->slot.lease);
     setenv(WORKER_LEASE_VARIABLE, lease, true);
     self->load.slots = capacity.slots;
     self->slot.cpus = capacity.places;
     self->processes = (struct slot_processes){
-        .order = &post->order,
-        .source = source_open(&post->order),
-        .slots = ledger_open_in_job(post->order.store, post->order.plan->id, capacity, &err),
+        .order = &info->order,
+        .source = source_open(&info->order),
+        .slots = ledger_open_in_job(info->order.store, info->order.plan->id, capacity, &err),
         .slot = &self->slot,
         .ended = on_run_ended,
         .context = self};
     source_filter(self->processes.source, has_time_for, self);
     if (capacity.slots)
-        prelude_share(&post->sample, has_work, self);
+        prelude_share(&info->sample, has_work, self);
     self->began = clock_steady();
     self->publish_at = self->began + BRIEF_SECONDS;
     int status = !self->processes.slots ? -1 : capacity.slots ? work(self, &err) : 0;
@@ -293,24 +293,24 @@ static void sweep_data(const struct assignment *run)
     data_release(scratch, NULL);
 }
 
-int node_worker_run(struct post *post, struct notice notice, struct error *err)
+int node_worker_run(struct worker_info *info, struct notice notice, struct error *err)
 {
     int status = 128 + SIGKILL;
 
     /* If it is killed, as for memory, the node is cleared and goes on. */
     for (int start = 0; status == 128 + SIGKILL && start < MOST_RESTARTS; start++) {
-        AUTO_FREE char *lease = lease_create(post->workers.folder, post->number, err);
+        AUTO_FREE char *lease = lease_create(info->workers.folder, info->number, err);
         if (!lease)
             return -1;
         struct node_worker self = {
-            .post = post,
+            .info = info,
             .input = STDIN_FILENO,
-            .slot = {&post->job, notice, lease,
-                     .is_new = !start && !platform_of(post->request.settings)->is_enclosing}};
-        status = lease_guard(&post->job, (struct lease){post->workers.folder, lease, NULL},
+            .slot = {&info->job, notice, lease,
+                     .is_new = !start && !platform_of(info->request.settings)->is_enclosing}};
+        status = lease_guard(&info->job, (struct lease){info->workers.folder, lease, NULL},
                              work_under_lease, &self);
-        lease_release(post->workers.folder, lease);
+        lease_release(info->workers.folder, lease);
     }
-    sweep_data(&post->sample);
+    sweep_data(&info->sample);
     return status;
 }

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "exec/worker/post.h"
+#include "exec/worker/worker_info.h"
 
 #define NODE_WORKER_ROLE "internal-node-worker"
 
 /* `notice` has the job's start and end. Gives the exit status, or -1. */
-int node_worker_run(struct post *post, struct notice notice, struct error *err);
+int node_worker_run(struct worker_info *info, struct notice notice, struct error *err);

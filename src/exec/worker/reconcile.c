@@ -21,7 +21,7 @@ struct need {
     long carried;
 };
 
-struct census {
+struct demand {
     struct need *needs;
     size_t count;
     long most_workers;
@@ -36,40 +36,40 @@ long latest_round(const struct journal *journal)
     return (long)number;
 }
 
-static struct need *need_of(const struct census *census, const char *pool)
+static struct need *need_of(const struct demand *demand, const char *pool)
 {
-    for (size_t i = 0; i < census->count; i++)
-        if (text_equal(census->needs[i].batch->pool, pool))
-            return &census->needs[i];
+    for (size_t i = 0; i < demand->count; i++)
+        if (text_equal(demand->needs[i].batch->pool, pool))
+            return &demand->needs[i];
     return NULL;
 }
 
 /* It stops counting once there is work for every worker. */
-static struct census take_census(struct reconciler *self)
+static struct demand measure_demand(struct reconciler *self)
 {
     const struct journal *journal = self->order->journal;
-    struct census census = {0};
+    struct demand demand = {0};
     long wanted = 0;
 
     source_start_over(self->source);
     for (long index;
-         (!census.count || wanted <= census.most_workers) && (index = source_peek(self->source));) {
+         (!demand.count || wanted <= demand.most_workers) && (index = source_peek(self->source));) {
         const struct batch *batch = pool_batch_of(journal, index);
-        struct need *need = need_of(&census, batch->pool);
+        struct need *need = need_of(&demand, batch->pool);
         if (!need)
-            *(need = APPEND(census.needs, census.count)) =
+            *(need = APPEND(demand.needs, demand.count)) =
                 (struct need){.batch = batch, .run = index};
         wanted += need->ready++ % packing_of(batch->request).slots == 0;
-        census.most_workers = MAX(census.most_workers, packing_of(batch->request).workers);
+        demand.most_workers = MAX(demand.most_workers, packing_of(batch->request).workers);
         source_take(self->source, index);
     }
     AUTO_RANGES carried = source_carried_elsewhere(self->source);
     RANGES_FOREACH (&carried, index) {
-        struct need *need = need_of(&census, pool_batch_of(journal, index)->pool);
+        struct need *need = need_of(&demand, pool_batch_of(journal, index)->pool);
         if (need)
             need->carried++;
     }
-    return census;
+    return demand;
 }
 
 bool reconciler_finds_work(struct reconciler *self)
@@ -164,28 +164,28 @@ static enum dispatch_result submit_worker(const struct reconciler *self,
 }
 
 /* The pool that is short of a worker, if the submission has room for one more. */
-static const struct need *find_vacancy(struct reconciler *self, const struct worker_jobs *workers,
-                                       const struct census *census)
+static const struct need *find_shortage(struct reconciler *self, const struct worker_jobs *workers,
+                                        const struct demand *demand)
 {
     long round = latest_round(self->order->journal);
-    AUTO_FREE long *slots = xcalloc(census->count, sizeof *slots);
-    long seats = census->most_workers;
+    AUTO_FREE long *slots = xcalloc(demand->count, sizeof *slots);
+    long room = demand->most_workers;
 
     self->present = 0;
     for (size_t i = 0; i < workers->count; i++) {
         const struct worker_job *worker = &workers->items[i];
-        const struct need *need = need_of(census, worker->pool);
+        const struct need *need = need_of(demand, worker->pool);
         enum presence presence = worker->number == self->leaver ? LEAVING : presence_of(worker);
         self->present += presence == PRESENT;
-        seats -= presence == PRESENT || (presence == CANCELLED && worker->round >= round);
+        room -= presence == PRESENT || (presence == CANCELLED && worker->round >= round);
         if (need && presence == PRESENT)
-            slots[need - census->needs] += MIN(packing_of(worker->request).slots, INT_MAX);
+            slots[need - demand->needs] += MIN(packing_of(worker->request).slots, INT_MAX);
     }
-    if (seats <= 0 || workers_have_given_up(workers, round))
+    if (room <= 0 || workers_have_given_up(workers, round))
         return NULL;
-    for (size_t i = 0; i < census->count; i++)
-        if (slots[i] < census->needs[i].ready + census->needs[i].carried)
-            return &census->needs[i];
+    for (size_t i = 0; i < demand->count; i++)
+        if (slots[i] < demand->needs[i].ready + demand->needs[i].carried)
+            return &demand->needs[i];
     return NULL;
 }
 
@@ -225,9 +225,9 @@ static bool pool_has_work(struct reconciler *self, const char *pool)
 }
 
 static enum dispatch_result submit_enough(struct reconciler *self, struct worker_jobs *workers,
-                                          const struct census *census, struct error *err)
+                                          const struct demand *demand, struct error *err)
 {
-    for (const struct need *need; (need = find_vacancy(self, workers, census));) {
+    for (const struct need *need; (need = find_shortage(self, workers, demand));) {
         struct worker_job worker = {.pool = need->batch->pool,
                                     .run = need->run,
                                     .request = need->batch->request,
@@ -270,9 +270,9 @@ enum dispatch_result reconcile(struct reconciler *self, struct error *err)
     if (worker_jobs_query(&workers, self->answers, err) < 0)
         return DISPATCH_UNCLEAR;
     revoke_leases_of_the_absent(&workers);
-    struct census census = take_census(self);
-    enum dispatch_result result = submit_enough(self, &workers, &census, err);
-    free(census.needs);
+    struct demand demand = measure_demand(self);
+    enum dispatch_result result = submit_enough(self, &workers, &demand, err);
+    free(demand.needs);
     return result;
 }
 

@@ -19,8 +19,7 @@ struct reconciler {
 
     /* The outcome: */
     long present;            /* Workers, the new ones too. */
-    bool own_pool_is_served; /* After a refusal: the leaver's pool has a new worker, or needs none.
-                              */
+    bool own_pool_is_served; /* The leaver's has a new worker, or needs none. */
 };
 
 /* DISPATCH_SENT, or the first refusal. */

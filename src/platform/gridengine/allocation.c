@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "jobs/batch_system.h"
 #include "jobs/lease.h"
 #include "jobs/worker_slot.h"
 #include "node/node.h"
@@ -91,7 +92,7 @@ enum requeue_result grid_requeue(const struct allocation *self)
 
 static char *job_field(const char *job_id, const char *key)
 {
-    AUTO_FREE char *whole = xstrndup(job_id, strcspn(job_id, "."));
+    AUTO_FREE char *whole = job_id_of_array(job_id);
     AUTO_FREE char *text = grid_output(WORDS("qstat", "-j", whole), GRID_TIMEOUT, NULL);
 
     return grid_field(text, key);
@@ -282,7 +283,8 @@ int grid_enter(struct allocation *self, struct assignment *run, const struct jou
                          "Grid Engine put the job's slots on %zu node%s and not on %ld; name a "
                          "parallel_env whose allocation_rule is a number",
                          hosts->count, plural((long)hosts->count), run->shape.nodes);
-    self->log = allocation_keep(self, job_log_path(env_own(JOB_FOLDER), self->place.job.job_id));
+    self->log = allocation_keep(
+        self, job_log_path("gridengine", env_own(JOB_FOLDER), self->place.job.job_id));
     self->place.log_start = file_size(self->log);
     return 0;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "jobs/batch_system.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "platform/gridengine/client.h"
@@ -88,11 +89,6 @@ bool queue_row_waits(const struct queue_row *row)
     return strchr(row->state, 'q');
 }
 
-char *job_log_path(const char *folder, const char *job_id)
-{
-    return xformat("%s/" RECORDS_JOB_LOG, folder, "gridengine", job_id);
-}
-
 char *job_start_path(const char *folder, const char *token)
 {
     return xformat("%s/" RECORDS_JOB_START, folder, token);
@@ -166,7 +162,7 @@ static int identify(struct scheduler_cache *answers, const struct job_ref *ref, 
 static const char *about_job(json_t *outputs, const char *command, const char *job_id,
                              double timeout)
 {
-    AUTO_FREE char *whole = xstrndup(job_id, strcspn(job_id, "."));
+    AUTO_FREE char *whole = job_id_of_array(job_id);
 
     if (!json_object_get(outputs, whole)) {
         AUTO_FREE char *text = grid_output(WORDS(command, "-j", whole), timeout, NULL);
@@ -194,7 +190,8 @@ static char *last_record(const char *records, const char *job_id)
 static struct job_status status_of_past(const struct job_ref *ref, const char *job_id,
                                         json_t *outputs)
 {
-    AUTO_FREE char *log = ref->log_folder ? job_log_path(ref->log_folder, job_id) : NULL;
+    AUTO_FREE char *log =
+        ref->log_folder ? job_log_path("gridengine", ref->log_folder, job_id) : NULL;
     /* A job that is deleted while it waits leaves no record, and no log. */
     bool never_ran = log && !ref->started && file_is_absent(log) && file_is_folder(ref->log_folder);
     AUTO_FREE char *record =
@@ -225,9 +222,8 @@ static struct job_status status_of_past(const struct job_ref *ref, const char *j
         return (struct job_status){JOB_STOPPED, ENDED_EXIT,
                                    .detail = xformat("Grid Engine ended its job: %s", failed)};
     int code = (int)strtol(exited, NULL, 10);
-    AUTO_FREE char *tail = code && log ? file_read_tail(log, 2000) : NULL;
     return (struct job_status){
-        JOB_EXITED, .exit_code = code, .detail = grid_field(tail, "stint: "),
+        JOB_EXITED, .exit_code = code, .detail = code && log ? job_log_complaint(log) : NULL,
         .time = ended && strptime(ended, "%a %b %d %T %Y", &time) ? (double)mktime(&time) : 0};
 }
 

@@ -29,7 +29,6 @@ void queue_free(void *memory);
 const struct queue_row *queue_find(const struct queue *queue, const char *job_id);
 bool queue_row_waits(const struct queue_row *row);
 
-char *job_log_path(const char *folder, const char *job_id);
 char *job_start_path(const char *folder, const char *token);
 /* While this file exists, the job is to end as after a TERM; see node.h. */
 char *job_cancel_path(const char *folder, const char *job_id);

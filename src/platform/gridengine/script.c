@@ -290,22 +290,18 @@ static int prepare(struct strvec *env, const struct assignment *run, long attemp
     return 0;
 }
 
-static json_t *pattern_values(const struct strvec *env)
-{
-    static const char *const sources[][2] = {{"j", "JOB_ID"},   {"x", "JOB_NAME"},
-                                             {"u", "USER"},     {"a", ARRAY_PARAMETER},
-                                             {"N", "HOSTNAME"}, {"H", "HOME"}};
-    json_t *values = json_object();
-
-    for (size_t i = 0; i < COUNT_OF(sources); i++)
-        json_set_text(values, sources[i][0], env_get(env, sources[i][1]));
-    return values;
-}
+static const char *const pattern_variables[][2] = {{"j", "JOB_ID"},
+                                                   {"x", "JOB_NAME"},
+                                                   {"u", "USER"},
+                                                   {"a", ARRAY_PARAMETER},
+                                                   {"N", "HOSTNAME"},
+                                                   {"H", "HOME"},
+                                                   {0}};
 
 const struct script_format qsub_scripts = {
     .prefix = PREFIX,
     .array_parameter = ARRAY_PARAMETER,
     .read = read_script,
     .prepare = prepare,
-    .pattern_values = pattern_values,
+    .patterns = pattern_variables,
 };

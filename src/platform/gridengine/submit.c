@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "jobs/batch_system.h"
 #include "os/environment.h"
 #include "os/publish.h"
 #include "platform/gridengine/client.h"
@@ -27,14 +28,15 @@ static int begin_qsub(const json_t *settings, const char *folder, const char *lo
 static void add_waits(const struct strvec *jobs, struct strvec *ids)
 {
     for (size_t i = 0; jobs && i < jobs->count; i++) {
-        AUTO_FREE char *whole = xstrndup(jobs->items[i], strcspn(jobs->items[i], "."));
+        AUTO_FREE char *whole = job_id_of_array(jobs->items[i]);
         strvec_add_unique(ids, whole);
     }
 }
 
 static int qsub_words(const struct dispatch *dispatch, struct strvec *argv, struct error *err)
 {
-    AUTO_FREE char *log = job_log_path(".", dispatch->elements ? "$JOB_ID.$TASK_ID" : "$JOB_ID");
+    AUTO_FREE char *log =
+        job_log_path("gridengine", ".", dispatch->elements ? "$JOB_ID.$TASK_ID" : "$JOB_ID");
     AUTO_STRVEC awaited = {0};
     int result = begin_qsub(dispatch->settings, dispatch->log_folder, log, argv, err);
 
@@ -69,20 +71,6 @@ char *grid_describe(struct scheduler_cache *answers, const struct dispatch *disp
     return shell_join(strvec_words(&argv));
 }
 
-/* Sites print banners, so the id is the last line that is "7" or "7.1-9:1". */
-static char *job_id_in(const struct strbuf *output)
-{
-    AUTO_STRVEC lines = {0};
-
-    strvec_split(&lines, strbuf_text(output), '\n');
-    for (size_t i = lines.count; i-- > 0;) {
-        size_t digits = strspn(lines.items[i], "0123456789");
-        if (digits && strchr(".", lines.items[i][digits]))
-            return xstrndup(lines.items[i], digits);
-    }
-    return NULL;
-}
-
 static enum dispatch_result qsub(const struct strvec *argv, const char *script, char **job_id,
                                  struct error *err)
 {
@@ -90,7 +78,7 @@ static enum dispatch_result qsub(const struct strvec *argv, const char *script, 
     AUTO_RESULT result = {0};
 
     if (command_run(&command, &result, err) == 0) {
-        *job_id = job_id_in(&result.out);
+        *job_id = job_id_in_output(&result.out, ".");
         return *job_id ? DISPATCH_SENT
                        : (error_set(err, "qsub printed no job id"), DISPATCH_UNCLEAR);
     }

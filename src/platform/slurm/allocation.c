@@ -7,6 +7,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "jobs/batch_system.h"
 #include "jobs/lease.h"
 #include "node/node.h"
 #include "os/environment.h"
@@ -166,7 +167,7 @@ int slurm_enter(struct allocation *self, struct assignment *run, const struct jo
         self->site = batch->site;
         self->site.mpi = allocation_keep(self, xstrdup(batch->site.mpi ?: "none"));
     }
-    self->log = allocation_keep(self, slurm_log_path(folder, job->job_id));
+    self->log = allocation_keep(self, job_log_path("slurm", folder, job->job_id));
     self->place.log_start = file_size(self->log);
     /* Slurm made it under the user's umask, and what it says decides whether the run continues. */
     chmod(self->log, 0644);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "core/script.h"
 #include "jobs/avoidance.h"
+#include "jobs/batch_system.h"
 #include "jobs/job.h"
 #include "os/environment.h"
 #include "os/folder.h"
@@ -198,7 +199,7 @@ static int send_link(struct caller *caller, const json_t *settings, const char *
 static bool job_was_cancelled(const struct assignment *run, const struct attempt_facts *attempt)
 {
     AUTO_FREE char *folder = records_folder(run->plan, 0);
-    AUTO_FREE char *log = slurm_log_path(folder, attempt->job.job_id);
+    AUTO_FREE char *log = job_log_path("slurm", folder, attempt->job.job_id);
 
     return platform_of(run->settings)
                ->ended_by(&(struct allocation){.log = log}, attempt->log_start) == ENDED_CANCELLED;

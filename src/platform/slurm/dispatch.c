@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "jobs/batch_system.h"
 #include "os/clock.h"
-#include "os/file.h"
 #include "platform/slurm/command.h"
 #include "platform/slurm/continuing.h"
 #include "platform/slurm/queue.h"
@@ -135,7 +135,7 @@ static char *job_id_of(struct scheduler_cache *answers, const struct job_ref *re
 
 static void add_whole_id(struct strvec *ids, const char *job_id)
 {
-    AUTO_FREE char *whole = xstrndup(job_id, strcspn(job_id, "_"));
+    AUTO_FREE char *whole = job_id_of_array(job_id);
 
     strvec_add_unique(ids, whole);
 }
@@ -175,16 +175,11 @@ static void ask_accounting(struct scheduler_cache *answers, const struct job_ref
     slurm_queue_free(past);
 }
 
-/* A supervisor that could not write its record has said why in the job's own output. */
 static void add_complaint(const struct job_ref *ref, struct job_status *status)
 {
-    AUTO_FREE char *path = slurm_log_path(ref->log_folder, status->job_id);
-    AUTO_FREE char *tail = file_read_tail(path, 2000);
-    const char *line = strstr(tail, "stint: ");
+    AUTO_FREE char *path = job_log_path("slurm", ref->log_folder, status->job_id);
 
-    if (line)
-        status->detail =
-            xstrndup(line + strlen("stint: "), strcspn(line, "\n") - strlen("stint: "));
+    status->detail = job_log_complaint(path) ?: status->detail;
 }
 
 void slurm_query(struct scheduler_cache *answers, const struct job_ref *refs,

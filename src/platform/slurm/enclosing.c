@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "jobs/batch_system.h"
 #include "os/environment.h"
 #include "os/file.h"
 #include "os/process.h"
@@ -48,7 +49,7 @@ enum dispatch_result enclosing_submit(struct scheduler_cache *answers,
                                       void *context, struct error *err)
 {
     AUTO_FREE char *job_id = slurm_own_job_id();
-    AUTO_FREE char *path = slurm_log_path(dispatch->log_folder, job_id);
+    AUTO_FREE char *path = job_log_path("slurm", dispatch->log_folder, job_id);
     AUTO_CLOSE log = file_open(path, O_WRONLY | O_CREAT | O_APPEND, 0644);
     AUTO_STRVEC env = {0};
 

@@ -7,6 +7,7 @@
 #include "config/table.h"
 #include "core/script.h"
 #include "core/settings.h"
+#include "jobs/batch_system.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/folder.h"
@@ -203,11 +204,6 @@ static void extend_option(struct strvec *argv, const char *prefix, const char *s
     strvec_format(argv, "%s%s", prefix, more);
 }
 
-char *slurm_log_path(const char *log_folder, const char *job_id)
-{
-    return xformat("%s/" RECORDS_JOB_LOG, log_folder, "slurm", job_id);
-}
-
 void sbatch_words(const struct dispatch *dispatch, struct strvec *argv)
 {
     const json_t *script = spec_script(dispatch->settings);
@@ -241,7 +237,7 @@ void sbatch_words(const struct dispatch *dispatch, struct strvec *argv)
     }
     strvec_split(&parts, dispatch->log_folder, '%');
     AUTO_FREE char *escaped = strvec_join(&parts, "%%");
-    AUTO_FREE char *log = slurm_log_path(escaped, is_array ? "%A_%a" : "%j");
+    AUTO_FREE char *log = job_log_path("slurm", escaped, is_array ? "%A_%a" : "%j");
     strvec_format(argv, "--output=%s", log);
     strvec_format(argv, "--error=%s", log);
     strvec_format(argv, "--chdir=%s", json_get_text_or(script, "chdir", dispatch->log_folder));
@@ -276,18 +272,9 @@ static enum dispatch_result classify(const struct dispatch *dispatch,
     return refused && !slurm_was_unreachable(result) ? DISPATCH_REFUSED : DISPATCH_UNCLEAR;
 }
 
-/* Sites print banners, so the id is the last line that is "123" or "123;cluster". */
 char *sbatch_job_id(const struct strbuf *output, struct error *err)
 {
-    AUTO_STRVEC lines = {0};
-
-    strvec_split(&lines, strbuf_text(output), '\n');
-    for (size_t i = lines.count; i-- > 0;) {
-        size_t digits = strspn(lines.items[i], "0123456789");
-        if (digits && strchr(";", lines.items[i][digits]))
-            return xstrndup(lines.items[i], digits);
-    }
-    return error_set(err, "sbatch printed no job id"), NULL;
+    return job_id_in_output(output, ";") ?: (error_set(err, "sbatch printed no job id"), NULL);
 }
 
 enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_id,

@@ -176,19 +176,11 @@ static int prepare(struct strvec *env, const struct assignment *run, long attemp
     return 0;
 }
 
-static json_t *pattern_values(const struct strvec *env)
-{
-    static const char *const sources[][2] = {
-        {"j", "SLURM_JOB_ID"},       {"A", "SLURM_JOB_ID"},        {"x", "SLURM_JOB_NAME"},
-        {"A", "SLURM_ARRAY_JOB_ID"}, {"a", ARRAY_PARAMETER},       {"u", "USER"},
-        {"u", "SLURM_JOB_USER"},     {"r", "SLURM_RESTART_COUNT"}, {"N", "SLURMD_NODENAME"},
-    };
-    json_t *values = json_object();
-
-    for (size_t i = 0; i < COUNT_OF(sources); i++)
-        json_set_text(values, sources[i][0], env_get(env, sources[i][1]));
-    return values;
-}
+static const char *const patterns[][2] = {{"j", "SLURM_JOB_ID"},    {"A", "SLURM_JOB_ID"},
+                                          {"x", "SLURM_JOB_NAME"},  {"A", "SLURM_ARRAY_JOB_ID"},
+                                          {"a", ARRAY_PARAMETER},   {"u", "USER"},
+                                          {"u", "SLURM_JOB_USER"},  {"r", "SLURM_RESTART_COUNT"},
+                                          {"N", "SLURMD_NODENAME"}, {0}};
 
 static bool signal_steps(const char *job_id, int number)
 {
@@ -205,7 +197,7 @@ const struct script_format sbatch_scripts = {
     .read_option = sbatch_read_option,
     .read = read_script,
     .prepare = prepare,
-    .pattern_values = pattern_values,
+    .patterns = patterns,
     .signal_steps = signal_steps,
     .submit_itself = sbatch_submit_itself,
 };

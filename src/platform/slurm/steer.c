@@ -7,6 +7,7 @@
 #include "config/table.h"
 #include "config/value.h"
 #include "core/settings.h"
+#include "jobs/batch_system.h"
 #include "platform/slurm/command.h"
 
 enum {
@@ -105,7 +106,7 @@ int slurm_update_jobs(const struct strvec *ids, const json_t *changes, struct er
                              assignment_of(changes, name));
     for (size_t at = 0; at < ids->count;) {
         AUTO_FREE char *some = take_ids(ids, &at);
-        AUTO_FREE char *array = xstrndup(some, strcspn(some, "_"));
+        AUTO_FREE char *array = job_id_of_array(some);
         if (update(some, &of_each, err) < 0 || update(array, &of_array, err) < 0)
             return -1;
     }

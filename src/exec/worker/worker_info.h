@@ -5,7 +5,7 @@
 #include "jobs/dispatch.h"
 #include "store/worker_jobs.h"
 
-struct post {
+struct worker_info {
     struct order order; /* Of its pool. */
     struct worker_jobs workers;
     long number;
@@ -15,10 +15,11 @@ struct post {
     struct allocation job;
 };
 
-#define AUTO_POST CLEANUP(post_free) struct post
+#define AUTO_WORKER_INFO CLEANUP(worker_info_free) struct worker_info
 
 /* `order` has the store, the plan and the journal. */
-int post_open(struct post *self, const struct order *order, long number, struct error *err);
-void post_free(struct post *self);
+int worker_info_open(struct worker_info *self, const struct order *order, long number,
+                     struct error *err);
+void worker_info_free(struct worker_info *self);
 /* Its runs have several nodes each, so one process hands out the nodes. */
-bool post_deals_in_nodes(const struct post *self);
+bool worker_info_deals_in_nodes(const struct worker_info *self);

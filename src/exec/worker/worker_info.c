@@ -1,12 +1,14 @@
-#include "exec/worker/post.h"
+#include "exec/worker/worker_info.h"
 
 #include "store/records.h"
 
-int post_open(struct post *self, const struct order *order, long number, struct error *err)
+int worker_info_open(struct worker_info *self, const struct order *order, long number,
+                     struct error *err)
 {
     AUTO_FREE char *records = records_folder(order->plan, 0);
 
-    *self = (struct post){.order = *order, .workers = worker_jobs_of(records), .number = number};
+    *self =
+        (struct worker_info){.order = *order, .workers = worker_jobs_of(records), .number = number};
     if (worker_jobs_read(&self->workers, err) < 0)
         return -1;
     const struct worker_job *own = number >= 1 && (size_t)number <= self->workers.count
@@ -34,7 +36,7 @@ int post_open(struct post *self, const struct order *order, long number, struct 
     return 0;
 }
 
-void post_free(struct post *self)
+void worker_info_free(struct worker_info *self)
 {
     allocation_free(&self->job);
     assignment_free(&self->request);
@@ -43,7 +45,7 @@ void post_free(struct post *self)
     worker_jobs_free(&self->workers);
 }
 
-bool post_deals_in_nodes(const struct post *self)
+bool worker_info_deals_in_nodes(const struct worker_info *self)
 {
     return self->sample.shape.nodes > 1;
 }
