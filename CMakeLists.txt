@@ -33,13 +33,15 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main.c$")
 add_library(core STATIC ${sources} ${embedded})
 target_include_directories(core PUBLIC src)
-target_link_libraries(core PUBLIC yaml jansson xxhash pcre2-8 utf8proc m pthread)
+target_link_libraries(core PUBLIC yaml jansson xxhash pcre2-8 utf8proc sqlite3 z m pthread)
 
 add_executable(stint src/client/cli/main.c)
 target_link_libraries(stint core)
 if(NOT STINT_SANITIZE)
   # Fatal warnings reject getpwuid and getaddrinfo, which crash a static binary under LDAP.
   target_link_options(stint PRIVATE -static -s -Wl,--fatal-warnings,--gc-sections)
+  # The same goes for dlopen, which SQLite names but never calls here.
+  target_link_options(core INTERFACE -Wl,--wrap=dlopen)
 endif()
 
 # The simulator replaces each function for which one of its files defines WRAP(name).

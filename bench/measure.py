@@ -55,6 +55,15 @@ def stint_processes(variable: str) -> list[Path]:
     return found
 
 
+def cpu_seconds(home: Path) -> float:
+    """Of the live stint processes of that user, and of the children that they have reaped."""
+    ticks = 0
+    for process in stint_processes(f"HOME={home}\0"):
+        with contextlib.suppress(OSError):
+            ticks += sum(map(int, (process / "stat").read_text().split()[13:17]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
 def kilobytes(processes: list[Path], file: str, field: str) -> dict[str, int]:
     sizes = {}
     for process in processes:

@@ -1,13 +1,12 @@
 """Submitting, against bare sbatch and submitit, and the cost of an idle supervisor."""
 
 import contextlib
-import os
 import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import STINT, compare, medians, outcome, report_growth, stint_processes
+from measure import STINT, compare, cpu_seconds, medians, outcome, report_growth
 from support.cluster import UID, Cluster
 from support.tools import conda_forge
 from support.user import User
@@ -84,10 +83,6 @@ def submit_tenfold(folder: Path) -> None:
 
 
 def idle(folder: Path) -> None:
-    def cpu_ticks(user: User) -> int:
-        stats = [(p / "stat").read_text().split() for p in stint_processes(f"HOME={user.home}\0")]
-        return sum(int(field) for stat in stats for field in stat[13:17])
-
     with cluster_user(folder, 1) as user:
         calls = user.write(user.home / "calls", "")
         for program in ("scontrol", "squeue", "sacct", "sinfo"):
@@ -95,9 +90,9 @@ def idle(folder: Path) -> None:
         id = user.submit("--time", "2h", "--", "sh", "-c", "echo up; sleep 9999")
         user.await_log(id, "up\n")
         calls.write_text("")
-        before = cpu_ticks(user)
+        before = cpu_seconds(user.home)
         time.sleep(IDLE_SECONDS)
-        share = (cpu_ticks(user) - before) / os.sysconf("SC_CLK_TCK") / IDLE_SECONDS
+        share = (cpu_seconds(user.home) - before) / IDLE_SECONDS
         count = len(calls.read_text())
         print(
             f"An idle run, in {IDLE_SECONDS} s: {count} Slurm queries, {share:.3%} of a CPU",

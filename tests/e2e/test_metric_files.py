@@ -2,36 +2,17 @@
 
 import json
 import random
-import re
 import signal
 from pathlib import Path
 
 import pytest
 from support.event_files import record, scalar
+from support.metric_files import HOLD, curves_of, left_by_a_run, start, stock
 from support.tools import frameworks
 from support.waiting import wait_until
 
 EVENTS = "events.out.tfevents.1.host"
 HISTORY = f"mlruns/0/{'a' * 32}/metrics"
-HOLD = "echo up; until [ -e ~/go ]; do sleep 0.05; done"
-
-
-def start(user, script, *flags):
-    """A run that waits, and its folder."""
-    user.configure("")
-    id = user.submit(*flags, "--", "bash", "-c", script)
-    user.await_log(id, "up\n")
-    return Path(user.run(id)["dir"])
-
-
-def left_by_a_run(user, files):
-    """The report's description of a run that wrote these files."""
-    source = user.home / f"files-{len(user.json('ls'))}"
-    for name, content in files.items():
-        user.write(source / name, content if isinstance(content, bytes) else content.encode())
-    user.configure("")
-    user.stint("run", "--", "cp", "-r", f"{source}/.", ".")
-    return user.json("report")["runs"][0]
 
 
 def records_of(run):
@@ -45,9 +26,8 @@ def steps_by_attempt(run):
 
 @pytest.mark.heavy
 def test_what_the_real_packages_write_is_read_across_attempts(user):
-    docs = (Path(__file__).parents[2] / "docs/watching.md").read_text()
-    (advice,) = re.findall(r"`(env: {MLFLOW.*?})`", docs)
-    user.configure(f"defaults: {{{advice}}}")
+    file_store = '{MLFLOW_TRACKING_URI: ./mlruns, MLFLOW_ALLOW_FILE_STORE: "true"}'
+    user.configure(f"defaults: {{env: {file_store}}}")
     user.write("train.py", (Path(__file__).parents[1] / "programs/loggers.py").read_text())
     offline = {"MLFLOW_DISABLE_TELEMETRY": "true", "HF_HUB_OFFLINE": "1"}
     user.stint("run", "--", frameworks() / "bin/python", "train.py", env=offline)
@@ -210,18 +190,6 @@ def files_with(losses, folder, first=1):
         f"{folder}/{HISTORY}/flow": "".join(f"1 {y} {x}\n" for x, y in rows),
         f"{folder}/trainer_state.json": json.dumps(state),
     }
-
-
-def stock(user, name, files):
-    """Shell text that writes these files into the run's folder."""
-    for path, content in files.items():
-        user.write(user.home / name / path, content)
-    return f"cp -r ~/{name}/. ."
-
-
-def curves_of(user, id):
-    (run,) = user.json("report", id)["runs"]
-    return {name: curve["y"] for name, curve in run["curves"].items()}
 
 
 def in_each_format(losses):

@@ -2,7 +2,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/hostlist.h"
 #include "base/text.h"
@@ -26,6 +26,7 @@
 #include "plugins/metrics/json_line.h"
 #include "plugins/metrics/number.h"
 #include "plugins/metrics/reader.h"
+#include "plugins/metrics/wandb_record.h"
 
 static void settings_file(struct strbuf *text)
 {
@@ -144,8 +145,8 @@ static void program_output(struct strbuf *text)
 /* Every format reads the same bytes: first a half, as if they were being written, and then all. */
 static void metric_files(struct strbuf *text)
 {
-    AUTO_CLOSE fd = memfd_create("metrics", 0);
-    AUTO_FREE char *path = xformat("/proc/self/fd/%d", fd);
+    char path[] = "/dev/shm/stint-fuzz-XXXXXX"; /* SQLite wants a file with a name. */
+    AUTO_CLOSE fd = mkstemp(path);
     CLEANUP(metric_row_free) struct metric_row row = {0};
     struct metric_file files[] = {{"a/x", path, .folder = "a", .key = "a", .is_whole = true},
                                   {"b/x", path, .folder = "b", .key = "b", .from = 9}};
@@ -160,13 +161,28 @@ static void metric_files(struct strbuf *text)
     number_in_words(strbuf_text(text), &value);
     number_in_text(strbuf_text(text), &value);
     for (reader.source = 0; reader.source < SOURCE_COUNT; reader.source++) {
+        const struct metric_source *source = metric_sources[reader.source];
         json_object_clear(reader.cursors);
-        for (size_t halves = 1; metric_sources[reader.source]->owns && halves <= 2; halves++) {
+        for (size_t halves = 1; source->owns && halves <= 2; halves++) {
             file_write(path, text->data, text->length * halves / 2, 0600, NULL);
             reader.limits.is_last = halves == 2;
-            metric_sources[reader.source]->read(&reader, &scope);
+            if (source->count_rows)
+                source->count_rows(&files[0], &files[1]);
+            if (source->recognises)
+                source->recognises(&files[0]);
+            source->read(&reader, &scope);
         }
     }
+    unlink(path);
+}
+
+/* Within a file, its sum would keep every change from the parser. */
+static void wandb_record(struct strbuf *text)
+{
+    AUTO_METRIC_READER reader = {0};
+    CLEANUP(wandb_run_free) struct wandb_run run = {.reader = &reader};
+
+    wandb_record_read(&run, text->data, text->length);
 }
 
 static void run_string(struct strbuf *text)
@@ -217,7 +233,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static void (*const parsers[])(struct strbuf *) = {
         settings_file, command_line,    job_list,  script_header,  slurm_output,
         host_list,     times_and_sizes, event_log, program_output, metric_files,
-        run_string,    hydra_override,  where};
+        run_string,    hydra_override,  where,     wandb_record};
     AUTO_STRBUF text = {0};
 
     if (size < 1 || data[0] < 'a' || data[0] >= 'a' + COUNT_OF(parsers))

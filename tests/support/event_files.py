@@ -24,7 +24,7 @@ def _varint(number):
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
-def _nested(number, data):
+def nested(number, data):
     return _varint(number << 3 | 2) + _varint(len(data)) + data
 
 
@@ -33,6 +33,6 @@ def record(event):
 
 
 def scalar(tag, value, step, time=4e9):
-    entry = _nested(1, tag.encode()) + b"\x15" + struct.pack("<f", value)
+    entry = nested(1, tag.encode()) + b"\x15" + struct.pack("<f", value)
     head = b"\x09" + struct.pack("<d", time) + b"\x10" + _varint(step)
-    return record(head + _nested(5, _nested(1, entry)))
+    return record(head + nested(5, nested(1, entry)))

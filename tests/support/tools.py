@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(os.environ.get("STINT_TEST_TOOLS", f"/var/tmp/stint-test-tools-{os.geteuid()}"))
+TRACKERS_OFFLINE = dict(
+    WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", MLFLOW_DISABLE_TELEMETRY="true"
+)
 
 
 def unavailable(reason):

@@ -1,5 +1,7 @@
+#include <math.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "plugins/metrics/crc32c.h"
 #include "plugins/metrics/number.h"
 #include "unit.h"
@@ -33,5 +35,20 @@ TEST(a_number_is_read_exactly_as_strtod_reads_it)
     }
 }
 
+TEST(a_number_with_all_its_digits_is_rounded_as_strtod_rounds_it)
+{
+    uint64_t seed = 1;
+
+    for (int round = 0; round < 100000; round++) {
+        double exact = ldexp((double)random_below(&seed, 1L << 53), -(round % 140));
+        AUTO_FREE char *text = xformat("%.*g", 15 + round % 6, exact);
+        char *end;
+        double value = number_read(text, &end);
+        double expected = strtod(text, NULL);
+        assert_memory_equal(&value, &expected, sizeof value);
+    }
+}
+
 RUN_TESTS(cmocka_unit_test(both_ways_to_a_checksum_agree),
-          cmocka_unit_test(a_number_is_read_exactly_as_strtod_reads_it))
+          cmocka_unit_test(a_number_is_read_exactly_as_strtod_reads_it),
+          cmocka_unit_test(a_number_with_all_its_digits_is_rounded_as_strtod_rounds_it))

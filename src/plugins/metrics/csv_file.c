@@ -1,50 +1,20 @@
-/* The source for metrics.csv: a heading with a column for the step, and rows of numbers. */
+#include "plugins/metrics/csv_file.h"
+
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/csv.h"
 #include "base/text.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "plugins/metrics/number.h"
 #include "plugins/metrics/reader.h"
 
-struct csv_file {
-    struct metric_reader *reader;
-    const struct metric_file *file;
-    long attempt;
-    bool is_lightnings; /* It never has the rows of two attempts. */
-    bool is_searched;
-    char *heading; /* NULL if no line names an axis. */
-    off_t heading_at;
-    char separator;
-    struct strvec names;
-    struct strbuf cells;
-    json_t *texts; /* By column: a cell that was passed over before any number came. */
+enum {
+    MOST_LINES_ABOVE = 1000
 };
-
-static bool is_metrics_csv(const char *path)
-{
-    return text_equal(path_name(path), "metrics.csv");
-}
-
-/* Cuts off the next cell and takes its quotes away. `*rest` becomes NULL after the last. */
-static char *take_cell(char **rest, char separator)
-{
-    char *cell = *rest;
-    char *from = cell;
-    char *to = cell;
-
-    for (bool is_quoted = false; *from && (is_quoted || *from != separator); from++) {
-        if (*from != '"' || (is_quoted && from[1] == '"' && ++from))
-            *to++ = *from;
-        else
-            is_quoted = !is_quoted;
-    }
-    *rest = *from ? from + 1 : NULL;
-    *to = '\0';
-    return cell;
-}
 
 /* A title such as "epoch,10" is none. NumPy puts a # in front. */
 static bool take_heading(struct csv_file *file, const char *line, char separator)
@@ -55,7 +25,7 @@ static bool take_heading(struct csv_file *file, const char *line, char separator
 
     strvec_free(&file->names);
     for (char *rest = cells; rest;) {
-        const char *name = text_trim(take_cell(&rest, separator));
+        const char *name = text_trim(csv_take_cell(&rest, separator));
         int axis = metric_axis_of(name);
         has_axis = has_axis || axis != NO_AXIS;
         name = axis == NO_AXIS ? name : metric_axes[axis];
@@ -68,6 +38,15 @@ static bool take_heading(struct csv_file *file, const char *line, char separator
     return has_axis && !(file->names.count == 2 && number_in_text(file->names.items[1], &number));
 }
 
+/* It spares the work for most lines of a file that is no table. */
+static bool may_be_heading(const char *line)
+{
+    for (const char *const *axis = metric_axes; *line != '{' && *axis; axis++)
+        if (strcasestr(line, *axis))
+            return true;
+    return false;
+}
+
 static void find_heading(struct csv_file *file, int fd, off_t from, size_t most_lines)
 {
     AUTO_FREE char *text = xcalloc(LONGEST_HEADING + 1, 1);
@@ -76,21 +55,37 @@ static void find_heading(struct csv_file *file, int fd, off_t from, size_t most_
     for (char *line; !file->heading && most_lines && (line = strsep(&rest, "\r\n"));) {
         most_lines -= *line != '\0';
         file->heading_at = from + (line - text);
-        for (const char *separator = ",;\t|"; !file->heading && *separator; separator++)
+        for (const char *separator = ",;\t|"; may_be_heading(line) && !file->heading && *separator;
+             separator++)
             file->heading = take_heading(file, line, *separator) ? xstrdup(line) : NULL;
     }
 }
 
 /* What is added to an old file may begin with a heading of its own. */
-static bool has_heading(struct csv_file *file)
+bool csv_file_has_heading(struct csv_file *file)
 {
-    if (!file->is_searched) {
-        AUTO_CLOSE fd = metric_file_open(file->file);
-        find_heading(file, fd, file->file->from, 1);
-        find_heading(file, fd, 0, SIZE_MAX);
-    }
+    if (file->is_searched)
+        return file->heading;
+    AUTO_CLOSE fd = metric_file_open(file->file);
+    find_heading(file, fd, file->file->from, 1);
+    find_heading(file, fd, 0, MOST_LINES_ABOVE);
     file->is_searched = true;
+    file->columns = xcalloc(file->names.count, sizeof *file->columns);
+    for (size_t i = 0; i < file->names.count; i++) {
+        file->columns[i].is_axis = metric_axis_of(file->names.items[i]) != NO_AXIS;
+        file->columns[i].is_label = file->is_label && file->is_label(file->names.items[i]);
+        file->has_labels = file->has_labels || file->columns[i].is_label;
+    }
     return file->heading;
+}
+
+void csv_file_free(struct csv_file *file)
+{
+    free(file->heading);
+    free(file->columns);
+    json_decref(file->texts);
+    strvec_free(&file->names);
+    strbuf_free(&file->cells);
 }
 
 /* 1,234 is in doubt, unless semicolons show that the comma is for decimals. */
@@ -120,41 +115,75 @@ static bool is_meant_as_number(const struct csv_file *file, const char *name, co
            (isdigit((unsigned char)*cell) && !cell[strspn(cell, "0123456789.,_' ]\u00a0\u202f")]);
 }
 
-static const char *parse_line(struct metric_row *row, char *line, off_t offset, void *context)
+/* Gives what is wrong with it. */
+static const char *take_text(struct csv_file *file, struct metric_row *row, size_t column,
+                             const char *cell)
+{
+    const char *name = file->names.items[column];
+
+    if (file->columns[column].is_label) {
+        strbuf_format(&metric_row_add(row, name, NAN)->text, "\"%s\"", cell);
+    } else if (is_meant_as_number(file, name, cell)) {
+        metric_row_add_null(row, name);
+        return means_none(cell) ? NULL : "has a value that is not plainly one number";
+    } else if (!means_none(cell) && !json_object_get(file->texts, name)) {
+        json_set_text(file->texts = file->texts ?: json_object(), name, cell);
+    }
+    return NULL;
+}
+
+static void take_number(struct csv_file *file, struct metric_row *row, size_t column, double value)
+{
+    const char *name = file->names.items[column];
+
+    metric_row_add_again(row, name, value, file->has_labels ? NULL : &file->columns[column].place);
+    if (file->texts && json_object_get(file->texts, name))
+        source_note(file->reader, name, "%s has \"%.40s\" among the numbers of '%s'",
+                    file->file->name, json_get_text(file->texts, name), name);
+}
+
+/* Most cells are a bare number, which needs no cutting. */
+static bool take_bare_number(char **rest, char separator, double *value)
+{
+    char *end = *rest;
+
+    if (isdigit((unsigned char)*end) || *end == '-')
+        *value = number_read(*rest, &end);
+    if (end == *rest || (*end && *end != separator))
+        return false;
+    *rest = *end ? end + 1 : NULL;
+    return true;
+}
+
+const char *csv_file_parse_line(struct metric_row *row, char *line, off_t offset, void *context)
 {
     struct csv_file *file = context;
     const char *fault = NULL;
     bool has_bad_step = false;
     bool has_step = false;
     size_t column = 0;
-    double value;
+    double value = 0;
 
-    if (!has_heading(file) || offset <= file->heading_at || *line == '#' ||
-        !line[strspn(line, ",;\t|\" ")] || text_equal(line, file->heading))
+    if (!csv_file_has_heading(file) || offset <= file->heading_at || *line == '#' ||
+        (!isdigit((unsigned char)*line) && !line[strspn(line, ",;\t|\" ")]) ||
+        text_equal(line, file->heading))
         return NULL;
     file->cells.length = 0;
     strbuf_add_text(&file->cells, line);
     char *rest = file->cells.data;
     for (; rest && column < file->names.count; column++) {
-        const char *name = file->names.items[column];
-        char *cell = take_cell(&rest, file->separator);
-        if (!*cell || !*name)
+        char *cell = take_bare_number(&rest, file->separator, &value)
+                         ? NULL
+                         : csv_take_cell(&rest, file->separator);
+        if ((cell && !*cell) || !*file->names.items[column])
             continue;
-        if (read_number(file, cell, &value)) {
-            metric_row_add(row, name, value);
-            has_step = has_step || metric_axis_of(name) != NO_AXIS;
-            if (file->texts && json_object_get(file->texts, name))
-                source_note(file->reader, name, "%s has \"%.40s\" among the numbers of '%s'",
-                            file->file->name, json_get_text(file->texts, name), name);
-        } else if (!*(cell = text_trim(cell))) {
-            continue;
-        } else if (metric_axis_of(name) != NO_AXIS) {
+        if (!cell || read_number(file, cell, &value)) {
+            take_number(file, row, column, value);
+            has_step = has_step || file->columns[column].is_axis;
+        } else if (*(cell = text_trim(cell)) && file->columns[column].is_axis) {
             has_bad_step = true;
-        } else if (is_meant_as_number(file, name, cell)) {
-            metric_row_add_null(row, name);
-            fault = means_none(cell) ? fault : "has a value that is not plainly one number";
-        } else if (!means_none(cell) && !json_object_get(file->texts, name)) {
-            json_set_text(file->texts = file->texts ?: json_object(), name, cell);
+        } else if (*cell) {
+            fault = take_text(file, row, column, cell) ?: fault;
         }
     }
     bool fits = column == file->names.count && !(rest && rest[strspn(rest, ",;\t| ")]);
@@ -166,23 +195,28 @@ static const char *parse_line(struct metric_row *row, char *line, off_t offset, 
                                        : fault;
 }
 
+/* A file of this name is metrics, whatever its rows look like. */
+static bool is_metrics_csv(const char *path)
+{
+    return text_equal(path_name(path), "metrics.csv");
+}
+
 static void read_files(struct metric_reader *reader, const struct metric_scope *scope)
 {
-    for (const struct metric_file *at = scope->files; at < scope->files + scope->file_count; at++) {
+    for (const struct metric_file *at = scope->files; at && at < scope->files + scope->file_count;
+         at++) {
         AUTO_FREE char *folder = path_parent(at->path);
         struct csv_file file = {reader, at, scope_attempt_of(scope, at),
                                 .is_lightnings = text_after(path_name(folder), "version_")};
-        source_read_lines(reader, at, parse_line, &file);
+        source_read_lines(reader, at, csv_file_parse_line, &file);
         if (at->copy && at->size &&
-            at->attempt == scope->attempts[scope->attempt_count - 1].number && !has_heading(&file))
+            at->attempt == scope->attempts[scope->attempt_count - 1].number &&
+            !csv_file_has_heading(&file))
             source_note(
                 reader, at->name,
                 "%s is not read, as it has no heading in UTF-8 with a column such as step or epoch",
                 at->name);
-        free(file.heading);
-        json_decref(file.texts);
-        strvec_free(&file.names);
-        strbuf_free(&file.cells);
+        csv_file_free(&file);
     }
 }
 

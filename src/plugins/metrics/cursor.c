@@ -1,4 +1,6 @@
 /* Reading a source's files on from where the reader stopped. */
+#include "plugins/metrics/cursor.h"
+
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,16 +11,10 @@
 #include "os/file.h"
 #include "plugins/metrics/reader.h"
 
-struct cursor {
-    long offset;
-    const char *mark;
-    long modified; /* In microseconds, of a file that is written whole. */
-};
-
 static const struct field cursor_fields[] = {
     FIELD(cursor, offset), FIELD(cursor, mark), FIELD(cursor, modified), {0}};
 
-static struct cursor cursor_of(const struct metric_reader *reader, const struct metric_file *file)
+struct cursor cursor_of(const struct metric_reader *reader, const struct metric_file *file)
 {
     const char *key = file->key ?: file->path;
     const json_t *kept = json_object_get(reader->cursors, key);
@@ -29,8 +25,7 @@ static struct cursor cursor_of(const struct metric_reader *reader, const struct 
     return cursor;
 }
 
-static void keep_cursor(struct metric_reader *reader, const struct metric_file *file,
-                        struct cursor cursor)
+void cursor_keep(struct metric_reader *reader, const struct metric_file *file, struct cursor cursor)
 {
     json_object_set_new_nocheck(reader->cursors, file->key ?: file->path,
                                 record_write(cursor_fields, &cursor, json_object()));
@@ -42,14 +37,21 @@ bool source_has_changed(struct metric_reader *reader, const struct metric_file *
     long modified = lround(file->modified * 1e6);
     bool changed = cursor.modified != modified;
 
-    keep_cursor(reader, file, changed ? (struct cursor){.modified = modified} : cursor);
+    cursor_keep(reader, file, changed ? (struct cursor){.modified = modified} : cursor);
     return changed;
 }
 
-static bool is_late(const struct metric_reader *reader)
+bool cursor_is_late(const struct metric_reader *reader)
 {
     return reader->limits.deadline > 0 && reader->bytes_read >= reader->limits.at_least &&
            clock_steady() >= reader->limits.deadline;
+}
+
+void cursor_count_bytes(struct metric_reader *reader, size_t count)
+{
+    reader->bytes_read += (off_t)MIN(count, METRIC_CHUNK);
+    if (reader->on_bytes)
+        reader->on_bytes(count, reader->context);
 }
 
 /* Gives the place where it stopped. */
@@ -60,7 +62,7 @@ static off_t read_between(struct metric_reader *reader, int fd, off_t from, off_
     off_t tail = reader->limits.tail;
 
     while (from < size) {
-        bool skips = size - from > tail && is_late(reader);
+        bool skips = size - from > tail && cursor_is_late(reader);
         if (skips && !tail)
             break;
         reader->bytes_skipped += skips ? size - tail - from : 0;
@@ -77,9 +79,7 @@ static off_t read_between(struct metric_reader *reader, int fd, off_t from, off_
         if (!used || used > (size_t)(size - from))
             break;
         from += (off_t)used;
-        reader->bytes_read += MIN((off_t)used, got);
-        if (reader->on_bytes)
-            reader->on_bytes(used, reader->context);
+        cursor_count_bytes(reader, used);
     }
     return from;
 }
@@ -90,7 +90,7 @@ void source_read_chunks(struct metric_reader *reader, const struct metric_file *
     struct cursor cursor = cursor_of(reader, file);
 
     if (file->copy && cursor.offset == file->size && text_equal(cursor.mark, file->mark)) {
-        keep_cursor(reader, file, cursor);
+        cursor_keep(reader, file, cursor);
         return;
     }
     /* By opening: stat() on NFS may answer from its cache. */
@@ -107,7 +107,7 @@ void source_read_chunks(struct metric_reader *reader, const struct metric_file *
     reader->file = NULL;
     struct hash mark = source_mark(fd, cursor.offset);
     cursor.mark = mark.hex;
-    keep_cursor(reader, file, cursor);
+    cursor_keep(reader, file, cursor);
 }
 
 static void tell_bad_line(struct metric_reader *reader, const char *fault, const char *line)

@@ -90,6 +90,17 @@ static const char *read_scalar(struct metric_row *row, const char *at, const str
 }
 
 static const char *read_object(struct metric_row *row, const char *at, struct strbuf *name,
+                               int depth);
+
+static const char *read_value(struct metric_row *row, const char *at, struct strbuf *name,
+                              int depth)
+{
+    return *at == '{'   ? read_object(row, at, name, depth + 1)
+           : *at == '[' ? skip_list(at)
+                        : read_scalar(row, at, name);
+}
+
+static const char *read_object(struct metric_row *row, const char *at, struct strbuf *name,
                                int depth)
 {
     strbuf_add_text(name, depth ? "/" : "");
@@ -103,10 +114,7 @@ static const char *read_object(struct metric_row *row, const char *at, struct st
         at = read_name(name, skip_space(at + 1));
         if (!at || *(at = skip_space(at)) != ':')
             return NULL;
-        at = skip_space(at + 1);
-        at = *at == '{'   ? read_object(row, at, name, depth + 1)
-             : *at == '[' ? skip_list(at)
-                          : read_scalar(row, at, name);
+        at = read_value(row, skip_space(at + 1), name, depth);
     } while (at && *(at = skip_space(at)) == ',');
     return at && *at == '}' ? at + 1 : NULL;
 }
@@ -115,6 +123,21 @@ const char *json_object_parse(struct metric_row *row, const char *text, struct s
 {
     name->length = 0;
     return read_object(row, skip_space(text), name, 0);
+}
+
+void json_value_parse(struct metric_row *row, const char *text, struct strbuf *name)
+{
+    read_value(row, skip_space(text), name, 0);
+}
+
+const char *json_line_parse(struct metric_row *row, const char *line, struct strbuf *name)
+{
+    const char *end = json_object_parse(row, line, name);
+
+    if ((end && !*skip_space(end)) || !*skip_space(line))
+        return NULL;
+    row->count = 0;
+    return "is not one JSON object";
 }
 
 struct metrics_file {
@@ -127,16 +150,12 @@ struct metrics_file {
 static const char *parse_line(struct metric_row *row, char *line, off_t offset, void *context)
 {
     struct metrics_file *file = context;
-    const char *end = json_object_parse(row, line, &file->name);
 
     while (file->current + 1 < file->scope->attempt_count &&
            file->starts[file->current + 1] <= offset)
         file->current++;
     row->attempt = file->scope->attempts[file->current].number;
-    if ((end && !*skip_space(end)) || !*skip_space(line))
-        return NULL;
-    row->count = 0;
-    return "is not one JSON object";
+    return json_line_parse(row, line, &file->name);
 }
 
 static void read_file(struct metric_reader *reader, const struct metric_scope *scope)

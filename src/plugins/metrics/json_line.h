@@ -13,3 +13,7 @@ char *metrics_path(const char *records);
  * to work in.
  */
 const char *json_object_parse(struct metric_row *row, const char *text, struct strbuf *name);
+/* The same for any value, which goes by `name`. */
+void json_value_parse(struct metric_row *row, const char *text, struct strbuf *name);
+/* For a line that is one object. Gives NULL, or what is wrong with it. */
+const char *json_line_parse(struct metric_row *row, const char *line, struct strbuf *name);

@@ -20,9 +20,11 @@ enum {
 
 #define FILE_FIELD(member) FIELD(metric_file, member)
 static const struct field fields[] = {
-    FILE_FIELD(name), FILE_FIELD(copy),     FILE_FIELD(from),    FILE_FIELD(size),
-    FILE_FIELD(mark), FILE_FIELD(modified), FILE_FIELD(attempt), FILE_FIELD(is_whole),
-    FILE_FIELD(path), FILE_FIELD(key),      FILE_FIELD(folder),  {0}};
+    FILE_FIELD(name),    FILE_FIELD(copy),     FILE_FIELD(from),
+    FILE_FIELD(size),    FILE_FIELD(mark),     FILE_FIELD(modified),
+    FILE_FIELD(attempt), FILE_FIELD(is_whole), FILE_FIELD(path),
+    FILE_FIELD(key),     FILE_FIELD(folder),   FILE_FIELD(from_row),
+    FILE_FIELD(rows),    FILE_FIELD(row_mark), {0}};
 
 struct ledger {
     const struct metric_run *run;
@@ -108,15 +110,15 @@ static json_t *change_of(const struct ledger *self, const char *name, struct met
     AUTO_CLOSE fd = file_open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW, 0);
     struct stat info;
 
-    if (fd < 0 || fstat(fd, &info) < 0 || !S_ISREG(info.st_mode) ||
+    if (source_of(path) < 0 || fd < 0 || fstat(fd, &info) < 0 || !S_ISREG(info.st_mode) ||
         (!with_code && checkout_made(run_folder_stamp(self->run->plan), &info)))
         return NULL;
+    const struct metric_source *source = metric_sources[source_of(path)];
     struct hash mark = source_mark(fd, info.st_size);
-    struct metric_file now = {name, .size = info.st_size, .mark = mark.hex,
+    struct metric_file now = {name, path, .size = info.st_size, .mark = mark.hex,
                               .modified =
                                   (double)info.st_mtim.tv_sec + (double)info.st_mtim.tv_nsec / 1e9};
-    int source = source_of(path);
-    bool is_appended = source < 0 || !metric_sources[source]->is_never_appended;
+    bool is_appended = !source->is_never_appended;
     bool goes_on = source_has_mark(fd, before.size, before.mark);
 
     /* A run that writes the very bytes that another left there has still written them. */
@@ -124,7 +126,13 @@ static json_t *change_of(const struct ledger *self, const char *name, struct met
         ((before.copy && is_appended) || now.modified == before.modified))
         return NULL;
     now.from = goes_on && now.size > before.size && is_appended ? before.size : 0;
+    if (source->count_rows)
+        source->count_rows(&now, &before);
+    /* What was there before is noted in any case, as the run may yet add metrics to it. */
+    if (source->recognises && !with_code && !(before.copy && now.from) && !source->recognises(&now))
+        return NULL;
     now.attempt = attempt_at(self, now.modified);
+    now.path = NULL;
     return record_write(fields, &now, json_object());
 }
 

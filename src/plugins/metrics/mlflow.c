@@ -33,6 +33,16 @@ static bool is_metric_history(const char *path)
     return *name_in(path);
 }
 
+void mlflow_add_value(struct metric_row *row, const struct metric_scope *scope, const char *name,
+                      const double numbers[3])
+{
+    /* Its times are whole milliseconds. */
+    row->attempt = scope_attempt_at(scope, (numbers[0] + 1) / 1000);
+    row->time = numbers[0] / 1000;
+    metric_row_add(row, name, numbers[1]);
+    metric_row_add(row, "step", numbers[2]);
+}
+
 /* A dataset's name and digest may follow the step. */
 static const char *parse_line(struct metric_row *row, char *line, off_t offset, void *context)
 {
@@ -46,11 +56,7 @@ static const char *parse_line(struct metric_row *row, char *line, off_t offset, 
         if (line == start || (*line && *line != ' '))
             return "is not a time, a value and a step";
     }
-    /* Its times are whole milliseconds. */
-    row->attempt = scope_attempt_at(history->scope, (numbers[0] + 1) / 1000);
-    row->time = numbers[0] / 1000;
-    metric_row_add(row, history->name, numbers[1]);
-    metric_row_add(row, "step", numbers[2]);
+    mlflow_add_value(row, history->scope, history->name, numbers);
     return NULL;
 }
 

@@ -22,7 +22,7 @@ const char *const metric_axes[] = {"step", "global_step", "iteration", "iter", "
 int metric_axis_of(const char *name)
 {
     for (int axis = 0; axis < AXIS_COUNT; axis++)
-        if (strcasecmp(name, metric_axes[axis]) == 0)
+        if ((*name | 0x20) == *metric_axes[axis] && strcasecmp(name, metric_axes[axis]) == 0)
             return axis;
     return NO_AXIS;
 }
@@ -242,7 +242,11 @@ void source_report(struct metric_reader *reader)
     int finest = AXIS_COUNT;
 
     for (size_t i = 0; i < reader->row.count; i++) {
-        size_t position = fields[i].position = position_by_folder(reader, &fields[i].name);
+        size_t *place = fields[i].place;
+        size_t position = fields[i].position =
+            place && *place ? *place - 1 : position_by_folder(reader, &fields[i].name);
+        if (place)
+            *place = position + 1;
         int axis = position != LEFT_OUT ? reader->metrics[position].own_axis : NO_AXIS;
         if (axis != NO_AXIS && isfinite(fields[i].value)) {
             axes->values[axis] = fields[i].value;

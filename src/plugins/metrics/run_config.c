@@ -4,6 +4,7 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
+#include "config/yaml.h"
 
 enum {
     MOST_NAMES = 1000, /* Every listing reads them with the attempt's record. */
@@ -74,6 +75,32 @@ void run_config_add(struct metric_reader *reader, const char *name, const json_t
         AUTO_FREE char *inner = xformat("%s.%zu", name, i);
         run_config_add(reader, inner, json_array_get(value, i));
     }
+}
+
+static json_t *value_of(const struct node *node)
+{
+    if (node->kind != NODE_MAP && node->kind != NODE_LIST)
+        return json_text(node->kind == NODE_NULL ? NULL : node->text);
+    json_t *value = node->kind == NODE_MAP ? json_object() : json_array();
+    for (size_t i = 0; node->kind == NODE_LIST && i < node->count; i++)
+        json_array_append_new(value, value_of(node->children[i]));
+    for (size_t i = 0; node->kind == NODE_MAP && i + 1 < node->count; i += 2)
+        json_object_set_new_nocheck(value, node->children[i]->text,
+                                    value_of(node->children[i + 1]));
+    return value;
+}
+
+void run_config_add_yaml(struct metric_reader *reader, const char *name, const struct strbuf *text,
+                         const char *origin)
+{
+    AUTO_ERROR err = {0};
+    AUTO_NODE *root = yaml_read(origin, 1, strbuf_text(text), text->length, &err);
+    AUTO_JSON *value = root ? value_of(root) : NULL;
+
+    if (!root)
+        source_note(reader, origin, "%s%s is not read: %s",
+                    *name ? "the value of " : "a configuration", name, err.message);
+    run_config_add(reader, name, value);
 }
 
 void run_config_collect(const struct metric_reader *reader, json_t *config)

@@ -8,5 +8,8 @@
 
 /* For a source. The members of a map go under "name.member". */
 void run_config_add(struct metric_reader *reader, const char *name, const json_t *value);
+/* JSON is YAML too, even with Python's NaN. `origin` is for the note, if it is malformed. */
+void run_config_add_yaml(struct metric_reader *reader, const char *name, const struct strbuf *text,
+                         const char *origin);
 /* Adds what the reader has found to `config`. */
 void run_config_collect(const struct metric_reader *reader, json_t *config);

@@ -12,7 +12,9 @@
 enum {
     MOST_NAMES_AT_TOP = 20000,
     MOST_NAMES_IN_FOLDER = 1000,
-    MOST_SUBFOLDERS = 100 /* Unlikely ones. More are a dataset's classes or shards. */
+    MOST_SUBFOLDERS = 100, /* Unlikely ones. More are a dataset's classes or shards. */
+    MOST_GUESSES = 300,    /* Files that have to be opened to tell whether they are metrics. */
+    MOST_GUESSES_IN_FOLDER = 32
 };
 
 /* Folders to look into, the shallow ones first, and what is left to spend on them. */
@@ -28,65 +30,107 @@ struct search {
     struct strvec *found;
     struct queue likely;
     struct queue other;
+    size_t guess_count;
 };
 
 static bool is_likely(const char *relative)
 {
     for (const char *const *word = WORDS("log", "run", "out", "checkpoint", "ckpt", "tb", "board",
-                                         "exp", "result", "version_", "metrics");
+                                         "exp", "result", "version_", "metrics", "wandb", ".hydra");
          *word; word++)
         if (strcasestr(relative, *word))
             return true;
     return false;
 }
 
-static void offer_file(struct search *self, const char *path)
+/* Its content has to tell. */
+static bool is_a_guess(int source)
 {
-    struct stat info;
-
-    if (source_of(path) >= 0 && lstat(path, &info) == 0 && S_ISREG(info.st_mode))
-        strvec_add(self->found, path_below(self->root, path));
-}
-
-static bool is_folder(const struct dirent *entry, const char *path)
-{
-    struct stat info;
-
-    return entry->d_type == DT_UNKNOWN ? lstat(path, &info) == 0 && S_ISDIR(info.st_mode)
-                                       : entry->d_type == DT_DIR;
+    return source >= 0 && metric_sources[source]->recognises;
 }
 
 static bool is_passed_over(const char *name)
 {
     return (*name == '.' && !text_equal(name, ".hydra")) ||
-           words_find(WORDS("__pycache__", "node_modules", "site-packages", "artifacts", "wandb"),
-                      name) >= 0;
+           words_find(WORDS("__pycache__", "node_modules", "site-packages", "artifacts"), name) >=
+               0;
+}
+
+/* What one folder holds. */
+struct contents {
+    const char *folder;
+    bool is_wandbs; /* Below it are only copies. */
+    bool is_package;
+    struct strvec unlikely;
+    struct strvec guesses;
+};
+
+static void offer(struct search *self, struct contents *contents, const char *name, int type)
+{
+    AUTO_FREE char *path = is_passed_over(name) ? NULL : path_join(contents->folder, name);
+    struct stat info;
+
+    if (path && type == DT_UNKNOWN && lstat(path, &info) == 0)
+        type = IFTODT(info.st_mode);
+    const char *relative = path ? path_below(self->root, path) : NULL;
+    int source = path && type == DT_REG ? source_of(path) : -1;
+    contents->is_package = contents->is_package || text_equal(name, "__init__.py");
+    if (source >= 0)
+        strvec_add(is_a_guess(source) ? &contents->guesses : self->found, relative);
+    else if (path && type == DT_DIR && !contents->is_wandbs)
+        strvec_add(is_likely(relative) ? &self->likely.paths : &contents->unlikely, path);
+}
+
+/* Those named as logs come first, and then short names, as shards and samples are numbered. */
+static int compare_guesses(const void *a, const void *b)
+{
+    const char *left = *(char *const *)a;
+    const char *right = *(char *const *)b;
+
+    return source_is_named_as_log(right) - source_is_named_as_log(left)
+               ?: (strlen(left) > strlen(right)) - (strlen(left) < strlen(right))
+               ?: strcmp(left, right);
+}
+
+static void take_guesses(struct search *self, struct strvec *guesses)
+{
+    if (guesses->count > MOST_GUESSES_IN_FOLDER)
+        qsort(guesses->items, guesses->count, sizeof *guesses->items, compare_guesses);
+    for (size_t i = 0; i < MIN(guesses->count, MOST_GUESSES_IN_FOLDER); i++)
+        if (self->guess_count++ < MOST_GUESSES)
+            strvec_add(self->found, guesses->items[i]);
 }
 
 /* Gives the number of names that it has looked at. */
 static long look_into(struct search *self, const char *folder, long most)
 {
+    /* These are asked for by name where a folder has too many to list. */
+    static const char *const usual[] = {
+        "metrics.csv", "results.csv", "summary.csv", "log.csv", "log.txt", "metrics.jsonl",
+        "log.jsonl",   "mlflow.db",   "args.yaml",   "wandb",   "mlruns",  "lightning_logs",
+        "logs",        "runs",        "outputs",     NULL};
     DIR *listing = opendir(folder);
-    AUTO_STRVEC unlikely = {0};
-    bool is_package = false;
+    struct contents contents = {
+        folder, .is_wandbs = fnmatch("*run-[0-9]*_[0-9]*-*", path_name(folder), 0) == 0 &&
+                             strstr(folder, "/wandb/")};
+    bool was_listed[COUNT_OF(usual)] = {0};
     long seen = 0;
 
     for (const struct dirent *entry; listing && seen < most && (entry = readdir(listing)); seen++) {
-        if (is_passed_over(entry->d_name))
-            continue;
-        AUTO_FREE char *path = path_join(folder, entry->d_name);
-        is_package = is_package || text_equal(entry->d_name, "__init__.py");
-        if (!is_folder(entry, path))
-            offer_file(self, path);
-        else if (is_likely(path_below(self->root, path)))
-            strvec_add_owned(&self->likely.paths, TAKE(path));
-        else
-            strvec_add_owned(&unlikely, TAKE(path));
+        was_listed[words_find(usual, entry->d_name) + 1] = true;
+        offer(self, &contents, entry->d_name, entry->d_type);
     }
     if (listing)
         closedir(listing);
-    if (folder == self->root || (!is_package && unlikely.count <= MOST_SUBFOLDERS))
-        strvec_add_all(&self->other.paths, strvec_words(&unlikely));
+    for (size_t i = 0; seen == most && usual[i]; i++)
+        if (!was_listed[i + 1])
+            offer(self, &contents, usual[i], DT_UNKNOWN);
+    take_guesses(self, &contents.guesses);
+    if (folder == self->root ||
+        (!contents.is_package && contents.unlikely.count <= MOST_SUBFOLDERS))
+        strvec_add_all(&self->other.paths, strvec_words(&contents.unlikely));
+    strvec_free(&contents.unlikely);
+    strvec_free(&contents.guesses);
     return seen;
 }
 
@@ -128,7 +172,11 @@ char *search_plain_folder(const char *name)
     struct strbuf folder = {0};
 
     strvec_split(&parts, name, '/');
-    for (size_t i = 0; i + 1 < parts.count && !mlflow_is_run_id(parts.items[i]); i++) {
+    /* Where any name will do, train.csv and val.csv may lie side by side. */
+    bool has_own_name = is_a_guess(source_of(name));
+    if (has_own_name)
+        *strrchr(parts.items[parts.count - 1], '.') = '\0';
+    for (size_t i = 0; i + !has_own_name < parts.count && !mlflow_is_run_id(parts.items[i]); i++) {
         if (is_serial(parts.items[i]))
             continue;
         strbuf_separate(&folder, "/");

@@ -3,14 +3,17 @@
 #include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "os/file.h"
+#include "os/path.h"
 
 const struct metric_source *const metric_sources[] = {
-    &json_lines_source, &first_log_source,     &last_log_source, &tensorboard_source,
-    &csv_source,        &trainer_state_source, &mlflow_source,   &config_file_source};
+    &json_lines_source, &first_log_source,       &last_log_source,   &tensorboard_source,
+    &csv_source,        &trainer_state_source,   &mlflow_source,     &training_log_source,
+    &wandb_source,      &mlflow_database_source, &config_file_source};
 
 int source_of(const char *path)
 {
@@ -18,6 +21,17 @@ int source_of(const char *path)
         if (metric_sources[i]->owns && metric_sources[i]->owns(path))
             return i;
     return -1;
+}
+
+bool source_is_named_as_log(const char *path)
+{
+    for (const char *const *word =
+             WORDS("log", "metric", "result", "summary", "hist", "progress", "stat", "scalar",
+                   "score", "loss", "curve", "train", "val", "test", "out");
+         *word; word++)
+        if (strcasestr(path_name(path), *word))
+            return true;
+    return false;
 }
 
 struct hash source_mark(int fd, off_t offset)
@@ -52,15 +66,40 @@ char *source_skip_bom(char *text)
     return text + (text_after(text, "\ufeff") ? 3 : 0);
 }
 
-struct metric_field *metric_row_add(struct metric_row *row, const char *name, double value)
+static struct metric_field *add_field(struct metric_row *row, double value, size_t *place)
 {
     if (row->count == row->allocated)
         (void)APPEND(row->fields, row->allocated);
     struct metric_field *field = &row->fields[row->count++];
     field->name.length = field->text.length = 0;
-    strbuf_add_text(&field->name, name);
     field->value = value;
+    field->place = place;
     return field;
+}
+
+struct metric_field *metric_row_add(struct metric_row *row, const char *name, double value)
+{
+    struct metric_field *field = add_field(row, value, NULL);
+
+    strbuf_add_text(&field->name, name);
+    return field;
+}
+
+void metric_row_add_again(struct metric_row *row, const char *name, double value, size_t *place)
+{
+    struct metric_field *field = add_field(row, value, place);
+
+    if (!place || !*place)
+        strbuf_add_text(&field->name, name);
+}
+
+/* Its buffers go to the end, to be used again. */
+void metric_row_remove(struct metric_row *row, size_t index)
+{
+    struct metric_field removed = row->fields[index];
+
+    memmove(&row->fields[index], &row->fields[index + 1], (--row->count - index) * sizeof removed);
+    row->fields[row->count] = removed;
 }
 
 void metric_row_add_null(struct metric_row *row, const char *name)

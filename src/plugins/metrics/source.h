@@ -27,6 +27,9 @@ struct metric_file {
     long from;        /* Where that attempt's bytes begin. */
     long size;
     const char *mark;
+    long from_row; /* The same three for a database. */
+    long rows;
+    long row_mark;
     double modified;
     long attempt;
     bool is_whole;      /* A last line with no newline counts. */
@@ -51,6 +54,7 @@ struct metric_row {
         double value;
         struct strbuf text; /* If it is no number: null or a string, as JSON. */
         size_t position;    /* The reader's own. */
+        size_t *place;
     } * fields;
     size_t count;
     size_t allocated;
@@ -66,22 +70,32 @@ struct metric_source {
     /* Is this file in the run's folder one of its own? NULL if it has none there. */
     bool (*owns)(const char *path);
     void (*read)(struct metric_reader *reader, const struct metric_scope *scope);
+    /* Or NULL. Where a name is too little to go by: does the content agree? */
+    bool (*recognises)(const struct metric_file *file);
+    /* Or NULL. Sets the rows of a database. */
+    void (*count_rows)(struct metric_file *now, const struct metric_file *before);
     bool is_never_appended; /* A file that has changed may be new anywhere. */
 };
 
 enum {
-    SOURCE_COUNT = 8,
+    SOURCE_COUNT = 11,
     LONGEST_HEADING = 64 << 10 /* Of a table, with what is above it. */
 };
 
 /* Where several have a name, the first wins. */
 extern const struct metric_source *const metric_sources[SOURCE_COUNT];
 extern const struct metric_source json_lines_source, first_log_source, last_log_source,
-    tensorboard_source, csv_source, trainer_state_source, mlflow_source, config_file_source;
+    tensorboard_source, csv_source, trainer_state_source, mlflow_source, training_log_source,
+    wandb_source, mlflow_database_source, config_file_source;
 
 /* The number of the source that owns the file, or -1. */
 int source_of(const char *path);
+/* As log.txt is, and requirements.txt is not. */
+bool source_is_named_as_log(const char *path);
 bool mlflow_is_run_id(const char *name);
+/* From MLflow's time, value and step. */
+void mlflow_add_value(struct metric_row *row, const struct metric_scope *scope, const char *name,
+                      const double numbers[3]);
 /* A hash of the bytes before `offset`, which change if the file is rewritten. */
 struct hash source_mark(int fd, off_t offset);
 bool source_has_mark(int fd, off_t offset, const char *mark);
@@ -131,6 +145,16 @@ long scope_attempt_at(const struct metric_scope *scope, double time);
 /* The attempt that wrote the file. What the run has inherited goes with its first. */
 long scope_attempt_of(const struct metric_scope *scope, const struct metric_file *file);
 struct metric_field *metric_row_add(struct metric_row *row, const char *name, double value);
+/*
+ * The same for a name that comes in row after row of one file. The reader notes in *place, which
+ * starts as 0, what it has looked up. From then on the field goes without its name.
+ */
+void metric_row_add_again(struct metric_row *row, const char *name, double value, size_t *place);
+void metric_row_remove(struct metric_row *row, size_t index);
+static inline bool metric_field_is_text(const struct metric_field *field)
+{
+    return field->text.length && *field->text.data == '"';
+}
 /* The metric has no value now. That is no point of its curve. */
 void metric_row_add_null(struct metric_row *row, const char *name);
 void metric_row_free(struct metric_row *row);
