@@ -56,6 +56,7 @@ def large_submission(folder: Path) -> None:
     tell(user, "ls 1", 0.5, 50)
     tell(user, "ls 1 --sort loss", megabytes=50)
     tell(user, "ls 1 --state failed", 0.2)
+    tell(user, "show 1", 0.5)
     tell(user, "show 1.5", megabytes=30)
     for words in ("ls 1 --sort min:loss", "ls 1 --json"):
         tell(user, words, megabytes=50, rounds=1)

@@ -131,6 +131,32 @@ static int open_log(const struct log_reader *reader, long rank)
     return file_open(path, O_RDONLY, 0);
 }
 
+off_t log_tail_start(int fd, long lines)
+{
+    AUTO_FREE char *buffer = xrealloc(NULL, CHUNK);
+    off_t size = lseek(fd, 0, SEEK_END);
+
+    /* The last byte ends a line, or is part of one. */
+    for (off_t end = size - 1, start; lines && end > 0; end = start) {
+        start = MAX(end - CHUNK, 0);
+        ssize_t got = pread(fd, buffer, (size_t)(end - start), start);
+        while (got-- > 0)
+            if (buffer[got] == '\n' && !--lines)
+                return start + got + 1;
+    }
+    return lines ? 0 : size;
+}
+
+void log_reader_skip(struct log_reader *reader, long lines)
+{
+    for (long rank = 0; rank < reader->rank_count; rank++) {
+        struct rank_cursor *cursor = &reader->ranks[rank];
+        AUTO_CLOSE fd = is_wanted(reader, rank) ? open_log(reader, rank) : -1;
+        cursor->open.start = fd < 0 ? 0 : log_tail_start(fd, lines);
+        cursor->in_header = cursor->in_header && !cursor->open.start;
+    }
+}
+
 static void emit(struct log_reader *reader, int fd, struct stretch stretch, char *buffer,
                  log_sink *sink, void *context)
 {

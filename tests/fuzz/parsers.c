@@ -13,6 +13,7 @@
 #include "config/hydra_sweep.h"
 #include "config/job_list.h"
 #include "config/script.h"
+#include "core/exception.h"
 #include "core/plan.h"
 #include "core/script.h"
 #include "core/settings.h"
@@ -132,6 +133,7 @@ static void event_log(struct strbuf *text)
 
 static void program_output(struct strbuf *text)
 {
+    free(exception_in(strbuf_text(text)));
     CLEANUP(metric_row_free) struct metric_row row = {0};
     AUTO_STRBUF name = {0};
     AUTO_JSON *params = json_pack("{ss}", "lr", "1");

@@ -62,6 +62,8 @@ static void print_logs(struct follower *follower)
         if (follower->finished[index - 1])
             log_view_close(TAKE(*view));
     }
+    /* Of a run that starts from now on, nothing is old. */
+    follower->options->logs->tail.is_set = false;
     fflush(stdout);
 }
 
@@ -275,7 +277,7 @@ static void report_run(const struct submission *sub, const struct run *run, bool
 {
     AUTO_FREE char *outcome = run_outcome(run);
     AUTO_FREE char *printable = text_printable(outcome);
-    AUTO_FREE char *next = with_advice ? run_next_step(sub, run) : NULL;
+    AUTO_FREE char *next = with_advice ? run_next_step(sub, run, NULL) : NULL;
 
     note("run %ld.%ld %s%s%s", sub->plan.id, run->index, printable, next ? "; try: " : "",
          next ? next : "");

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "client/cli/follow.h"
 #include "core/settings.h"
@@ -45,8 +46,10 @@ static void print_once(const struct target *target, struct log_options *options)
         note("no output, since nothing has started; see: stint show %ld", target->sub.plan.id);
 }
 
-static int print_trial(const struct target *target, long trial, long only_rank, struct error *err)
+static int print_trial(const struct target *target, long trial, const struct log_options *options,
+                       struct error *err)
 {
+    long only_rank = options->rank;
     const struct run *run = target_single(target);
 
     if (!run)
@@ -61,6 +64,8 @@ static int print_trial(const struct target *target, long trial, long only_rank, 
         AUTO_FREE char *path = trial_log_path(records, trial, rank);
         AUTO_CLOSE fd =
             only_rank == ALL_RANKS || only_rank == rank ? file_open(path, O_RDONLY, 0) : -1;
+        if (fd >= 0 && options->tail.is_set)
+            lseek(fd, log_tail_start(fd, options->tail.value), SEEK_SET);
         for (AUTO_STRBUF chunk = {0}; fd >= 0 && fd_read_some(fd, &chunk, 1 << 16) > 0;
              strbuf_set_length(&chunk, 0))
             fwrite(chunk.data, 1, chunk.length, stdout);
@@ -81,7 +86,9 @@ static int logs_main(struct invocation *call, struct error *err)
     options.hidden[LOG_ERR] = options.hidden[LOG_NOTE] =
         option_is_set(args, "stdout") && !option_is_set(args, "stderr");
     options.one_node = option_is_set(args, "node");
+    options.tail.is_set = option_is_set(args, "tail");
     if (option_number(args, "node", &options.node, err) < 0 ||
+        option_number(args, "tail", &options.tail.value, err) < 0 ||
         option_number(args, "trial", &trial, err) < 0 ||
         option_number(args, "rank", &options.rank, err) < 0 ||
         option_number(args, "attempt", &options.attempt, err) < 0 ||
@@ -91,7 +98,7 @@ static int logs_main(struct invocation *call, struct error *err)
     if (option_is_set(args, "attempt") && !options.attempt)
         return error_usage(err, "attempts count from 1");
     if (option_is_set(args, "trial"))
-        return print_trial(&target, trial, options.rank, err);
+        return print_trial(&target, trial, &options, err);
     options.name_runs = !target_single(&target);
     fputs(options.as_json ? "[" : "", stdout);
     if (!options.follow)
@@ -108,8 +115,9 @@ const struct subcommand logs_command = {
     .usage = "[ID] [OPTIONS]",
     .summary = "Print the output of all attempts.",
     .details = "With several runs or ranks, each line says whose it is.",
-    .examples = "stint logs 42.3\nstint logs -f --rank 0",
+    .examples = "stint logs 42.3 --tail 50\nstint logs -f --rank 0",
     .options = OPTIONS({"follow", 'f', NULL, "Go on printing until the runs have ended."},
+                       {"tail", 0, "N", "Only the last N lines of each run."},
                        {"rank", 0, "N", "Only this rank, counted from 0."},
                        {"node", 0, "N", "Only this node's ranks, counted from 0."},
                        {"trial", 0, "N", "Only this trial, rank after rank."},

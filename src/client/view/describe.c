@@ -60,6 +60,16 @@ static json_t *describe_attempt(const struct attempt *attempt, const char *recor
     return object;
 }
 
+json_t *describe_attempts(const struct submission *sub, const struct run *run)
+{
+    AUTO_FREE char *records = records_folder(&sub->plan, run->index);
+    json_t *attempts = json_array();
+
+    for (size_t i = 0; i < run->attempts.count; i++)
+        json_array_append_new(attempts, describe_attempt(&run->attempts.items[i], records));
+    return attempts;
+}
+
 static void set_earlier_run(json_t *object, const char *key, const json_t *record)
 {
     AUTO_FREE char *id =
@@ -81,10 +91,9 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     const struct attempt *last = attempts_last(&run->attempts);
     AUTO_FACTS facts = attempt_facts(last);
     AUTO_JSON *settings = plan_run_settings(&sub->plan, run->index);
-    AUTO_FREE char *records = records_folder(&sub->plan, run->index);
     json_t *params = json_incref(facts.params);
     json_t *object = json_object();
-    json_t *attempts = json_array();
+    json_t *attempts = describe_attempts(sub, run);
 
     params = params ? params : plan_run_params(&sub->plan, run->index);
     set_owned(object, "id", run_id(sub, run->index));
@@ -115,8 +124,6 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     copy_key(object, settings, KEY(maximize));
     json_object_set(object, "metric_notes", metrics.notes);
     copy_key(object, current && run->state == STATE_FAILED ? facts.source : NULL, "failure");
-    for (size_t i = 0; i < run->attempts.count; i++)
-        json_array_append_new(attempts, describe_attempt(&run->attempts.items[i], records));
     json_set_double(object, "gpu_hours", use_gpu_hours(attempts));
     json_object_set_new(object, "attempts", attempts);
     set_labels(object, &sub->labels, run->index);
@@ -155,7 +162,7 @@ void describe_run_fully(json_t *object, const struct submission *sub, const stru
     copy_key(object, sub->plan.head, "code");
     json_object_set_new(object, "sbatch",
                         json_text(run->ticket.batch ? run->ticket.batch->line : NULL));
-    set_owned(object, "next_step", run_next_step(sub, run));
+    set_owned(object, "next_step", run_next_step(sub, run, NULL));
 }
 
 json_t *describe_submission(long id, const json_t *head, const struct tally *tally,

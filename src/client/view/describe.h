@@ -10,3 +10,5 @@ json_t *describe_run(const struct submission *sub, const struct run *run);
 void describe_run_fully(json_t *object, const struct submission *sub, const struct run *run);
 json_t *describe_submission(long id, const json_t *head, const struct tally *tally,
                             const struct labels *labels);
+/* Just the "attempts" of a run's description. */
+json_t *describe_attempts(const struct submission *sub, const struct run *run);

@@ -11,7 +11,8 @@
 
 enum {
     LONGEST_LINE = 1 << 20,
-    REDRAW_SECONDS = 5
+    REDRAW_SECONDS = 5,
+    SPARE_LINES = 8 /* Where the streams are mixed, the first after a cut may be parts. */
 };
 
 /* The unfinished line of one stream of one rank. */
@@ -31,8 +32,12 @@ struct log_view {
     long rank_count;
     long ranks_per_node;
     struct partial *partials;
-    bool raw;      /* One rank of one run: its bytes pass through as they are. */
-    bool mid_line; /* When raw. */
+    bool raw;             /* One rank of one run: its bytes pass through as they are. */
+    bool mid_line;        /* When raw. */
+    struct optional tail; /* While the lines are held back, to see which are the last. */
+    struct strbuf *held;  /* A ring. */
+    size_t held_count;
+    size_t seen;
 };
 
 struct log_view *log_view_open(const struct submission *sub, const struct run *run,
@@ -42,6 +47,7 @@ struct log_view *log_view_open(const struct submission *sub, const struct run *r
 
     *view = (struct log_view){.run = run,
                               .options = options,
+                              .tail = options->tail,
                               .id = xformat("%s%ld.%ld", ids_prefix(), sub->plan.id, run->index),
                               .records = records_folder(&sub->plan, run->index)};
     return view;
@@ -55,18 +61,50 @@ static FILE *destination(const struct log_view *view, enum log_stream stream)
     return stderr;
 }
 
-static void print_as_json(const struct log_view *view, long rank, enum log_stream stream,
-                          const char *text)
+static void write_json(struct strbuf *out, const struct log_view *view, long rank,
+                       enum log_stream stream, const char *text)
 {
     AUTO_JSON *line = json_pack("{sssIsI}", "run", view->id, "attempt",
                                 (json_int_t)view->run->attempts.items[view->position].number,
                                 "rank", (json_int_t)rank);
-    AUTO_STRBUF out = {0};
 
     json_set_text(line, "stream", WORDS("stdout", "stderr", "stint")[stream]);
     json_set_text(line, "text", text);
-    json_write_public(&out, line);
-    printf("%s\n%s", view->options->lines_printed ? "," : "", out.data);
+    json_write_public(out, line);
+}
+
+static void put(struct log_view *view, FILE *out, const struct strbuf *line)
+{
+    if (view->options->as_json)
+        fputs(view->options->lines_printed++ ? ",\n" : "\n", out);
+    fwrite(line->data, 1, line->length, out);
+}
+
+/* Takes `line` over. */
+static void hold(struct log_view *view, struct strbuf *line)
+{
+    size_t most = (size_t)view->tail.value;
+
+    if (!most)
+        return;
+    if (view->held_count < most)
+        *APPEND(view->held, view->held_count) = (struct strbuf){0};
+    struct strbuf *slot = &view->held[view->seen++ % most];
+    strbuf_free(slot);
+    *slot = *line;
+    *line = (struct strbuf){0};
+}
+
+static void release(struct log_view *view)
+{
+    for (size_t i = 0; i < view->held_count; i++) {
+        struct strbuf *line = &view->held[(view->seen + i) % view->held_count];
+        put(view, stdout, line);
+        strbuf_free(line);
+    }
+    free(TAKE(view->held));
+    view->held_count = 0;
+    view->tail.is_set = false;
 }
 
 static void print_whole(struct log_view *view, long rank, enum log_stream stream,
@@ -77,7 +115,7 @@ static void print_whole(struct log_view *view, long rank, enum log_stream stream
     AUTO_STRBUF line = {0};
 
     if (options->as_json) {
-        print_as_json(view, rank, stream, strbuf_text(text));
+        write_json(&line, view, rank, stream, strbuf_text(text));
     } else if (text->length || stream != LOG_NOTE) {
         if (options->name_runs)
             strbuf_format(&line, "[%s%s", view->id, name_rank ? " " : "] ");
@@ -85,9 +123,11 @@ static void print_whole(struct log_view *view, long rank, enum log_stream stream
             strbuf_format(&line, "%srank %ld] ", options->name_runs ? "" : "[", rank);
         strbuf_add(&line, text->data, text->length);
         strbuf_add_char(&line, '\n');
-        fwrite(line.data, 1, line.length, destination(view, stream));
     }
-    options->lines_printed++;
+    if (line.length && view->tail.is_set)
+        hold(view, &line);
+    else if (line.length)
+        put(view, destination(view, stream), &line);
     strbuf_set_length(text, 0);
 }
 
@@ -143,11 +183,13 @@ static void open_attempt(struct log_view *view, const struct attempt *attempt)
 
     view->ranks_per_node = MAX(facts.ranks_per_node, 1);
     view->rank_count = nodes * view->ranks_per_node;
-    view->raw = !options->as_json && !options->name_runs &&
+    view->raw = !options->as_json && !view->tail.is_set && !options->name_runs &&
                 (view->rank_count == 1 || options->rank != ALL_RANKS) && keeps_streams_apart;
     view->partials = xcalloc((size_t)view->rank_count * LOG_STREAMS, sizeof *view->partials);
     view->reader =
         log_reader_open(view->records, attempt->number, nodes, view->ranks_per_node, options->rank);
+    if (view->tail.is_set && !options->hidden[LOG_OUT] && !options->hidden[LOG_ERR])
+        log_reader_skip(view->reader, view->tail.value + SPARE_LINES);
 }
 
 static void close_attempt(struct log_view *view)
@@ -192,10 +234,12 @@ void log_view_update(struct log_view *view)
         log_reader_drain(view->reader, take, view);
         if (attempt->verdict == VERDICT_NONE && view->position + 1 == run->attempts.count &&
             state_is_live(run->state))
-            return;
+            break;
         close_attempt(view);
         print_ending(view, attempt);
     }
+    if (view->options->follow)
+        release(view);
 }
 
 void log_view_close(struct log_view *view)
@@ -203,6 +247,7 @@ void log_view_close(struct log_view *view)
     if (!view)
         return;
     close_attempt(view);
+    release(view);
     free(view->id);
     free(view->records);
     free(view);

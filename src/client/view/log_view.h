@@ -14,6 +14,7 @@ struct log_options {
     bool as_json;    /* An array with an object for each line. */
     bool name_runs;  /* There are several, so each line says whose it is. */
     bool follow;
+    struct optional tail; /* Of what a run has when its view is opened, only so many lines. */
     size_t lines_printed;
 };
 

@@ -14,6 +14,10 @@
 #include "store/folder_claim.h"
 #include "store/records.h"
 
+enum {
+    MOST_JOBS = 12
+};
+
 /* Takes `text` over. A text of several lines keeps them. */
 static void field(const char *label, char *text)
 {
@@ -58,11 +62,14 @@ static bool overlaps(const struct ranges *a, const struct ranges *b)
 
 void story_print_batches(const struct submission *sub, const struct ranges *runs)
 {
+    long count = 0;
+
     for (size_t i = 0; i < sub->journal.count; i++) {
         for (size_t j = 0; j < sub->journal.entries[i].batch_count; j++) {
             const struct batch *batch = &sub->journal.entries[i].batches[j];
             const char *line = batch->line;
-            if (line && batch->status != BATCH_REFUSED && overlaps(&batch->runs, runs))
+            if (line && batch->status != BATCH_REFUSED && overlaps(&batch->runs, runs) &&
+                count++ < MOST_JOBS)
                 field("job", xformat("%s: %s",
                                      batch->job.job_id
                                          ?: batch->pool ? "each worker"
@@ -70,6 +77,8 @@ void story_print_batches(const struct submission *sub, const struct ranges *runs
                                      line));
         }
     }
+    if (count > MOST_JOBS)
+        field("", xformat("and %ld more", count - MOST_JOBS));
 }
 
 static char *hosts_in_words(const struct attempt_facts *facts)

@@ -139,11 +139,20 @@ static bool wanted_terminal(const struct attempt *attempt)
     return false;
 }
 
-char *run_next_step(const struct submission *sub, const struct run *run)
+/* As PyTorch, JAX and TensorFlow say it. */
+static bool lacked_gpu_memory(const struct run *run)
+{
+    return text_contains_any(run->reason ?: "",
+                             WORDS("CUDA out of memory", "HIP out of memory",
+                                   "RESOURCE_EXHAUSTED: Out of memory", "ResourceExhaustedError"));
+}
+
+char *run_next_step(const struct submission *sub, const struct run *run, const char *alike)
 {
     const struct attempt *last = run_current_attempt(run);
     AUTO_JSON *settings = submission_run_settings(sub, run->index);
-    AUTO_FREE char *id = run_id(sub, run->index);
+    AUTO_FREE char *own = run_id(sub, run->index);
+    const char *id = alike ?: own;
     enum ended_by cause = last ? last->ended_by : ENDED_NOT_YET;
 
     if (run->state == STATE_COMPLETED || state_is_live(run->state))
@@ -162,13 +171,16 @@ char *run_next_step(const struct submission *sub, const struct run *run)
         AUTO_FREE char *flag = more_memory(settings);
         return xformat("stint resume %s%s", id, flag);
     }
+    if (run->state == STATE_FAILED && lacked_gpu_memory(run))
+        return xformat("stint rerun %s with a smaller batch or model, or on a GPU with more memory",
+                       id);
     if (run->state == STATE_FAILED && wanted_terminal(last))
         return xstrdup("'stint shell --run' with the same words, since the program asked for input "
                        "and a run has no terminal");
     if (run->state == STATE_FAILED && last && last->verdict != VERDICT_OUT_OF_ATTEMPTS)
         return xformat("stint logs %s; then submit the corrected code, or stint resume %s to carry "
                        "on as it is",
-                       id, id);
+                       own, id);
     return xformat("stint resume %s", id);
 }
 

@@ -17,8 +17,8 @@ char *run_id(const struct submission *sub, long index);
 char *run_name(const struct submission *sub, long index);
 /* "failed: rank 3 exited 3" */
 char *run_outcome(const struct run *run);
-/* The command that would help, or NULL if there is nothing to do. */
-char *run_next_step(const struct submission *sub, const struct run *run);
+/* The command that would help, or NULL if there is nothing to do. `alike` may name several runs. */
+char *run_next_step(const struct submission *sub, const struct run *run, const char *alike);
 /* "was preempted; it continues" for an ended attempt's facts; NULL while it has no verdict. */
 char *attempt_outcome(const struct attempt_facts *facts);
 /* The seconds that its attempts have run. */

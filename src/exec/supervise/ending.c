@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "core/exception.h"
 #include "exec/supervise/deletion.h"
 #include "exec/supervise/start_over.h"
 #include "os/clock.h"
@@ -15,8 +16,20 @@
 
 enum {
     LAST_LINES = 12,
-    LAST_BYTES = 2500
+    LAST_BYTES = 2500,
+    EXCEPTION_BYTES = 16000 /* Launchers and trackers have much to say after it. */
 };
+
+static char *exception_of(const struct supervisor *self, const struct findings *found)
+{
+    long rank = findings_culprit(found);
+    AUTO_FREE char *path =
+        log_path(self->run->records, attempts_last(&self->attempts)->number, rank);
+    AUTO_FREE char *tail =
+        rank < 0 || found->end.out_of_memory ? NULL : file_read_tail(path, EXCEPTION_BYTES);
+
+    return tail ? exception_in(tail) : NULL;
+}
 
 static void describe_exit(struct strbuf *out, const struct supervisor *self,
                           const struct findings *found)
@@ -46,6 +59,9 @@ static void describe_exit(struct strbuf *out, const struct supervisor *self,
     else if (found->stop_file_appeared && !found->end.exit_code)
         strbuf_add_text(out,
                         " after the stop file appeared; a program that leaves early must exit 75");
+    AUTO_FREE char *exception = exception_of(self, found);
+    if (exception)
+        strbuf_format(out, ": %s", exception);
     if (found->remark)
         strbuf_format(out, "%s %s", found->end.exit_code ? ";" : ", but", found->remark);
 }
