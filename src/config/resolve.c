@@ -6,6 +6,7 @@
 #include "config/cases.h"
 #include "config/check.h"
 #include "config/job_list.h"
+#include "config/narrow.h"
 #include "config/other_schedulers.h"
 #include "config/passing.h"
 #include "config/script.h"
@@ -13,6 +14,7 @@
 #include "config/stages.h"
 #include "config/varied_check.h"
 #include "core/layout.h"
+#include "core/pipeline.h"
 #include "core/script.h"
 #include "core/search.h"
 #include "core/settings.h"
@@ -394,48 +396,6 @@ int plan_from_arguments(struct plan *plan, const struct config *config,
     return plan_finish(plan, stages, places, flags, err);
 }
 
-/* Narrows the stage to one of its runs, by giving each parameter that run's value. */
-static void pick_run(struct plan *plan, struct draft *draft, const struct plan *old, long index)
-{
-    AUTO_JSON *job = plan_job_at(old, plan_job_of(old, index));
-    AUTO_JSON *params = plan_run_params(old, index);
-    json_t *flags = json_ensure_object(draft->layers, "flags");
-    const char *name;
-    json_t *value;
-
-    if (job)
-        json_write_line(&plan->jobs, job);
-    json_object_foreach (params, name, value) {
-        /* Only what the flags had set may outrank per_host. */
-        bool was_flag = json_object_get(spec_params(flags), name);
-        json_t *layer = was_flag ? flags : json_ensure_object(draft->layers, "task");
-        json_object_set_new(json_ensure_object(layer, KEY(params)), name, json_pack("[O]", value));
-    }
-    json_object_set_new(flags, KEY(zip), json_null());
-    /* The run's case may have lacked a parameter that the flags gave to others. */
-    json_object_foreach (spec_params(plan_stage_of(old, index)->settings), name, value)
-        if (!json_object_get(params, name))
-            json_object_del(spec_params(flags), name);
-    json_object_foreach (draft->layers, name, value) {
-        json_object_del(value, "cases");
-        json_object_del(value, "without");
-    }
-    if (search_has_study(plan_stage_of(old, index)->settings))
-        search_leave_out(flags);
-}
-
-/* A merge drops what null or a group replaces, but those must still hide the layers beneath. */
-static void add_flags(json_t *flags, const json_t *more)
-{
-    const char *key;
-    json_t *value;
-
-    settings_merge(flags, more);
-    json_object_foreach ((json_t *)more, key, value)
-        if (json_is_null(value))
-            json_object_set(flags, key, value);
-}
-
 static int override_stage(struct draft *draft, const json_t *given, const struct config *config,
                           struct error *err)
 {
@@ -448,7 +408,7 @@ static int override_stage(struct draft *draft, const json_t *given, const struct
         json_object_del(flags, KEY(backend));
         script_move_to_profile(draft->layers);
     }
-    add_flags(flags, given);
+    settings_merge_flags(flags, given);
     json_object_del(draft->layers, "flow");
     return script_fit_layers(draft->layers, draft->places, err);
 }
@@ -472,27 +432,49 @@ static void keep_extensions(struct plan *plan, const struct plan *old, const jso
         json_object_set(json_ensure_object(plan->head, "sweep"), "extensions", kept);
 }
 
-int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
+/* What was built from the old code, and the flags that chose it. */
+static void forget_code(json_t *layers)
+{
+    json_object_del(json_object_get(layers, "resolved"), KEY(container));
+    json_object_del(json_object_get(layers, "flags"), KEY(ref));
+    json_object_del(json_object_get(layers, "flags"), KEY(with_edits));
+}
+
+static void copy_jobs(struct plan *plan, const struct plan *old, const struct ranges *runs)
+{
+    AUTO_RANGES jobs = runs && old->job_count ? jobs_of_runs(old, runs) : (struct ranges){0};
+
+    if (!runs)
+        strbuf_add(&plan->jobs, old->jobs.data, old->jobs.length);
+    RANGES_FOREACH (&jobs, position) {
+        AUTO_JSON *job = plan_job_at(old, (size_t)position);
+        json_write_line(&plan->jobs, job);
+    }
+}
+
+static json_t *head_like(const struct plan *old, bool has_new_code)
+{
+    json_t *head = json_object();
+
+    for (const char *const *key = WORDS("project", "subfolder", has_new_code ? NULL : "code"); *key;
+         key++)
+        json_object_set(head, *key, json_object_get(old->head, *key));
+    return head;
+}
+
+int plan_from_earlier(struct plan *plan, const struct plan *old, const struct ranges *runs,
                       const struct config *config, const struct arguments *args, struct error *err)
 {
+    bool has_new_code = option_is_set(args, "new-code");
     AUTO_JSON *stages = json_deep_copy(json_object_get(old->head, "stages"));
     AUTO_JSON *places = json_array();
     AUTO_JSON *given = json_copy(args->settings.values);
     size_t count = json_array_size(stages);
     struct draft last = {json_array_get(stages, count - 1), .places = args->settings.places};
 
-    if (index && count > 1)
-        return error_usage(err,
-                           "a pipeline is rerun whole; narrow it with parameters, and add --from "
-                           "%ld to keep its completed stages",
-                           old->id);
-    if (index && plan_lacks_point(old, index))
-        return error_usage(err, "run %ld.%ld has never started, so it has no parameters to repeat",
-                           old->id, index);
-    if (index)
-        pick_run(plan, &last, old, index);
-    else
-        strbuf_add(&plan->jobs, old->jobs.data, old->jobs.length);
+    if (runs && layers_narrow(last.layers, old, runs, err) < 0)
+        return -1;
+    copy_jobs(plan, old, runs);
     if (expand_paths(given, last.places, config->cwd, err) < 0)
         return -1;
     if (args->has_rest)
@@ -503,16 +485,18 @@ int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
                              ? json_incref(given)
                              : stages_shared_flags(given, json_object_get(draft.layers, "task"));
         json_array_append(places, last.places);
+        if (has_new_code)
+            forget_code(draft.layers);
         if (override_stage(&draft, own, config, err) < 0 ||
             draft_check_machine(&draft, config, err) < 0)
             return -1;
     }
 
-    plan->head = json_object();
-    for (const char *const *key = WORDS("project", "subfolder", "code"); *key; key++)
-        json_object_set(plan->head, *key, json_object_get(old->head, *key));
+    plan->head = head_like(old, has_new_code);
     json_set_long(plan->head, "rerun_of", old->id);
-    if (!index)
+    if (has_new_code)
+        json_set_bool(plan->head, "new_code", true);
+    if (!runs)
         keep_extensions(plan, old, given);
     if (plan_finish(plan, stages, places, given, err) < 0)
         return -1;
@@ -522,6 +506,52 @@ int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
             return -1;
     }
     return 0;
+}
+
+int plan_narrow(struct plan *plan, const struct plan *old, const struct ranges *runs,
+                struct error *err)
+{
+    const char *task = stage_task(plan_stage_of(old, ranges_at(runs, 0)));
+    AUTO_JSON *stages = json_deep_copy(json_object_get(plan->head, "stages"));
+    json_t *last = json_array_get(stages, json_array_size(stages) - 1);
+    json_t *layers = (json_t *)stages_find(stages, task);
+    AUTO_JSON *head = plan->head;
+    AUTO_JSON *own = NULL;
+    const char *name;
+    json_t *items;
+
+    plan->head = json_copy(head);
+    if (!layers || layers == last)
+        return error_usage(err, "run %ld.%ld is of task '%s', which this one does not need",
+                           old->id, ranges_at(runs, 0), *task ? task : plan_name(old));
+    own = layers_merge(layers, NULL);
+    if (layers_narrow(layers, old, runs, err) < 0)
+        return -1;
+    /* A name has one meaning in a submission, and the last stage's flags decide it. */
+    json_t *flags = json_ensure_object(json_ensure_object(last, "flags"), KEY(params));
+    json_object_foreach (spec_params(own), name, items)
+        json_object_del(flags, name);
+    json_object_update(flags, spec_params(json_object_get(layers, "task")));
+    for (size_t i = 0; i < json_array_size(stages); i++)
+        json_object_del(json_array_get(stages, i), "flow");
+    json_object_del(plan->head, "sweep");
+    json_object_del(plan->head, "blocks");
+    return plan_finish(plan, stages, NULL, NULL, err);
+}
+
+int plan_override(struct plan *plan, long index, const struct config *config,
+                  const struct arguments *args, struct error *err)
+{
+    json_t *layers = (json_t *)plan_stage_of(plan, index)->layers;
+    AUTO_JSON *flow = json_incref(json_object_get(layers, "flow"));
+    AUTO_JSON *given = json_copy(args->settings.values);
+    struct draft draft = {layers, .places = args->settings.places};
+
+    if (expand_paths(given, draft.places, config->cwd, err) < 0 ||
+        override_stage(&draft, given, config, err) < 0)
+        return -1;
+    json_object_set(layers, "flow", flow);
+    return check_merged(&draft, NULL, draft.places, err) < 0 ? -1 : plan_index(plan, err);
 }
 
 json_t *settings_today(const struct plan *old, const struct config *config, struct error *err)

@@ -12,9 +12,15 @@ int plan_from_arguments(struct plan *plan, const struct config *config,
 /* The host that such a plan is for, or NULL. Nothing is checked. */
 const char *host_from_arguments(const struct config *config, const struct arguments *args);
 
-/* The same code and settings as `old`, under new flags. `index` picks one run; 0 takes all. */
-int plan_from_earlier(struct plan *plan, const struct plan *old, long index,
+/* The settings of `old` under new flags. `runs` picks some of its only stage; NULL takes all. */
+int plan_from_earlier(struct plan *plan, const struct plan *old, const struct ranges *runs,
                       const struct config *config, const struct arguments *args, struct error *err);
+/* For --from: the stage that has the task of these runs gets their parameters, and no others. */
+int plan_narrow(struct plan *plan, const struct plan *old, const struct ranges *runs,
+                struct error *err);
+/* Lays new flags, which have no parameters, on the stage of run `index`. */
+int plan_override(struct plan *plan, long index, const struct config *config,
+                  const struct arguments *args, struct error *err);
 
 /* The task of `old` with today's configuration and the same flags. NULL if it is gone. */
 json_t *settings_today(const struct plan *old, const struct config *config, struct error *err);

@@ -379,6 +379,11 @@ long plan_rerun_of(const struct plan *plan)
     return json_get_long(plan->head, "rerun_of");
 }
 
+bool plan_has_old_code(const struct plan *plan)
+{
+    return plan_rerun_of(plan) && !json_get_bool(plan->head, "new_code");
+}
+
 const char *plan_snapshot(const struct plan *plan)
 {
     return json_get_text(json_object_get(plan->head, "code"), "snapshot");

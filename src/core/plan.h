@@ -100,6 +100,8 @@ const char *plan_subfolder(const struct plan *plan);
 const char *plan_runs_dir(const struct plan *plan);
 /* The submission that this one repeats, or 0. */
 long plan_rerun_of(const struct plan *plan);
+/* Whether it has that one's code too. */
+bool plan_has_old_code(const struct plan *plan);
 /* NULL if the runs work in place. */
 const char *plan_snapshot(const struct plan *plan);
 /* "3fa4c1d on main, with edits", "snapshot 9c1f22ab" or "not frozen". The caller frees it. */

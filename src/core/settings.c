@@ -48,6 +48,17 @@ void settings_merge(json_t *settings, const json_t *over)
     }
 }
 
+void settings_merge_flags(json_t *flags, const json_t *more)
+{
+    const char *key;
+    json_t *value;
+
+    settings_merge(flags, more);
+    json_object_foreach ((json_t *)more, key, value)
+        if (json_is_null(value))
+            json_object_set(flags, key, value);
+}
+
 long settings_seconds(const json_t *settings, const char *key)
 {
     long seconds;

@@ -5,6 +5,8 @@
 
 /* Lays `over` on `settings`: maps merge by name, and the memory and GPU groups go as a whole. */
 void settings_merge(json_t *settings, const json_t *over);
+/* The same within one layer, where a null stays, to hide the layers beneath. */
+void settings_merge_flags(json_t *flags, const json_t *more);
 
 /* The keys of one group, of which a layer may set only one. */
 extern const char *const memory_settings[];

@@ -37,6 +37,7 @@ static json_t *encode_run(const struct assignment *run)
     json_set_long(object, "index", run->index);
     json_set_long(object, "round", run->round);
     json_set_text(object, "id", run->id);
+    json_set_bool(object, "frozen", run->frozen);
     json_set_text(object, "folder", run->folder);
     json_set_text(object, "records", run->records);
     json_set_text(object, "cwd", run->cwd);
@@ -58,6 +59,7 @@ static void decode_run(struct decoded_call *decoded, const json_t *object)
         .settings = json_incref(json_object_get(object, "settings")),
         .params = json_incref(json_object_get(object, "params")),
         .shape = settings_shape(json_object_get(object, "settings")),
+        .frozen = json_get_bool(object, "frozen"),
         .folder = xstrdup(json_get_text(object, "folder")),
         .records = xstrdup(json_get_text(object, "records")),
         .cwd = xstrdup(json_get_text(object, "cwd")),

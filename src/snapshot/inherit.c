@@ -11,6 +11,7 @@
 #include "os/path.h"
 #include "os/publish.h"
 #include "snapshot/checkout.h"
+#include "snapshot/objects.h"
 #include "store/checkpoint.h"
 #include "store/folder_claim.h"
 #include "store/records.h"
@@ -22,6 +23,7 @@ struct copying {
     const char *to;
     time_t stamp; /* Of the files that stint itself put in `from`. */
     struct strvec *made;
+    const struct manifest *superseded; /* The old run's code, if the new one has other code. */
 };
 
 /* With its time, by which the newest checkpoint is known. */
@@ -53,6 +55,14 @@ static int copy_link(const struct copying *job, const char *source, const char *
     return 0;
 }
 
+/* A program may have touched its code, or linked to it as W&B does. That must not undo a fix. */
+static bool is_old_code(const struct copying *job, const char *path, const struct stat *info)
+{
+    const struct item *item = manifest_find(job->superseded, path_below(job->from, path));
+
+    return item && item_has_content(item) && checkout_has_content(item, path, info);
+}
+
 static int copy_tree(const struct copying *job, const char *source, const char *target,
                      struct error *err)
 {
@@ -70,7 +80,7 @@ static int copy_tree(const struct copying *job, const char *source, const char *
         bool is_taken = lstat(to, &there) == 0;
         if (checkout_made(job->stamp, &info) ||
             words_find(WORDS("__pycache__", CLAIMS_FOLDER), names.items[i]) >= 0 ||
-            (is_taken && text_equal(names.items[i], ".git")))
+            (is_taken && (text_equal(names.items[i], ".git") || is_old_code(job, from, &info))))
             continue;
         /* Never written into: it may be a link, or a file that runs share. */
         if (is_taken && !(S_ISDIR(there.st_mode) && S_ISDIR(info.st_mode)) &&
@@ -125,6 +135,59 @@ static int copy_at_rest(const struct copying *job, const json_t *origin, const c
     return after > before ? error_set(err, RESUMED) : -1;
 }
 
+/* Leaves `code` empty unless the two have different snapshots. */
+static int load_superseded(const struct store *store, const struct plan *old,
+                           const struct plan *plan, struct manifest *code, struct error *err)
+{
+    return plan_snapshot(old) && !text_equal(plan_snapshot(old), plan_snapshot(plan))
+               ? snapshot_load(store, plan_snapshot(old), code, err)
+               : 0;
+}
+
+static int check_folder(const json_t *origin, time_t stamp, const struct manifest *before,
+                        const struct manifest *code, struct error *err)
+{
+    for (size_t i = 0; i < before->count; i++) {
+        const struct item *then = &before->items[i];
+        const struct item *now = manifest_find(code, then->path);
+        if (!now || !item_has_content(then) || !item_has_content(now) ||
+            text_equal(then->hash.hex, now->hash.hex))
+            continue;
+        AUTO_FREE char *path = path_join(json_get_text(origin, "dir"), then->path);
+        struct stat info;
+        if (lstat(path, &info) == 0 && !checkout_made(stamp, &info) &&
+            !checkout_has_content(then, path, &info) && !checkout_has_content(now, path, &info))
+            return error_usage(
+                err,
+                "%s has changed both in the project and in the folder of run %s; to go on with "
+                "today's, move %s away, and with the run's, undo the change in the project",
+                then->path, json_get_text(origin, "id"), path);
+    }
+    return 0;
+}
+
+int inherit_check(const struct store *store, const struct plan *plan, const struct manifest *code,
+                  struct error *err)
+{
+    AUTO_PLAN old = {0};
+    AUTO_MANIFEST before = {0};
+    const char *key;
+    json_t *origin;
+
+    json_object_foreach (json_object_get(plan->head, "continues"), key, origin) {
+        if (old.id != reference_submission(origin)) {
+            plan_free(&old);
+            manifest_free(&before);
+            if (store_load_plan(store, reference_submission(origin), &old, err) < 0 ||
+                load_superseded(store, &old, plan, &before, err) < 0)
+                return -1;
+        }
+        if (check_folder(origin, run_folder_stamp(&old), &before, code, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int copy_run(const struct assignment *run, const json_t *origin, struct error *err)
 {
     long index = json_get_long(origin, "index");
@@ -135,7 +198,10 @@ static int copy_run(const struct assignment *run, const json_t *origin, struct e
     AUTO_FREE char *folder = run_folder(&old, index);
     AUTO_FREE char *records = records_folder(&old, index);
     AUTO_STRVEC made = {0};
-    struct copying job = {folder, run->folder, run_folder_stamp(&old), &made};
+    AUTO_MANIFEST superseded = {0};
+    struct copying job = {folder, run->folder, run_folder_stamp(&old), &made, &superseded};
+    if (load_superseded(run->store, &old, run->plan, &superseded, err) < 0)
+        return -1;
     if (!file_is_folder(folder))
         return error_set(err, "its folder %s is gone", folder);
     /* With `dir` the two may have one folder. */

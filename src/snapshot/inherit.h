@@ -6,3 +6,6 @@
 /* run_folder_prepare, and then that copy, unless an earlier attempt has made it. */
 int run_folder_prepare_inherited(struct run_folders *folders, const struct assignment *run,
                                  struct error *err);
+/* Refuses a file that both a run to be continued and the plan's new `code` have changed. */
+int inherit_check(const struct store *store, const struct plan *plan, const struct manifest *code,
+                  struct error *err);

@@ -64,7 +64,7 @@ struct subcommand {
     OPTION("verbose", 'v', NULL, "Print each call of the scheduler, such as sbatch.")
 #define OPTION_DRY_RUN OPTION("dry-run", 0, NULL, "Print what would run, and submit nothing.")
 #define OPTION_FROM                                                                                \
-    OPTION("from", 0, "ID", "Reuse the completed stages of this earlier submission.")
+    OPTION("from", 0, "ID", "Reuse the completed stages of this submission, or these runs.")
 #define OPTION_SETTINGS                                                                            \
     OPTION(SETTINGS_OPTION, 0, "MAP", "Settings in YAML or JSON, also those that have no flag.")
 #define OPTION_SKIP_DONE                                                                           \

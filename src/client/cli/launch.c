@@ -143,16 +143,19 @@ static bool wants_terminal(const struct plan *plan)
 static int reuse_earlier_stages(struct invocation *call, struct plan *plan, struct error *err)
 {
     const char *from = option_text(&call->args, "from");
-    AUTO_SUBMISSION earlier = {0};
-    long id;
+    AUTO_TARGET earlier = {0};
 
     if (!from)
         return 0;
-    if (!number_parse(from, &id) || !store_has(&call->store, id))
-        return error_usage(err, "--from takes the id of a submission, and there is no '%s'", from);
-    if (submission_open(&earlier, &call->answers, id, err) < 0)
-        return -1;
-    return plan_reuse(plan, &earlier, err);
+    if (target_open(&earlier, call, from, TARGET_NAMED, err) < 0)
+        return error_wrap(err, "--from");
+    if (!earlier.whole && json_object_get(plan->head, "continues"))
+        return error_usage(err, "with --continue, --from takes a whole submission");
+    if (json_object_get(plan->head, "reused"))
+        return error_usage(err,
+                           "this keeps the pipeline's other runs already, so leave --from out");
+    return plan_reuse(plan, &earlier.sub, earlier.whole ? NULL : &earlier.runs,
+                      spec_params(call->args.settings.values), err);
 }
 
 static void print_id(long id)

@@ -10,7 +10,9 @@ int launch_from_arguments(struct invocation *call, bool attended, struct error *
 /* What --dry-run prints of the runs. */
 void print_planned(const struct plan *plan, const struct ranges *runs, bool as_json);
 
-/* An option that only stint sets: print plan_expected_wait, and submit nothing. */
+/* An option of `rerun` that only stint sets: print the plan whose code is to be sent. */
+#define OPTION_TO_FREEZE "to-freeze"
+/* Another: print plan_expected_wait, and submit nothing. */
 #define OPTION_EXPECT "expect"
 /* Seconds until the plan's last stage could start if nothing came before it, or -1. */
 long plan_expected_wait(const struct plan *plan, struct scheduler_cache *answers,

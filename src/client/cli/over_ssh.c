@@ -33,15 +33,23 @@ char *host_of_id(const char *word)
     return !is_number || inet_pton(AF_INET, host, &(struct in_addr){0}) == 1 ? TAKE(host) : NULL;
 }
 
-static bool starts_from_a_task(const struct subcommand *command)
+static bool is_id_anywhere(const char *word)
 {
-    return text_after(command->usage, "[TASK]");
+    AUTO_FREE char *host = host_of_id(word);
+
+    return host || looks_like_id(word);
+}
+
+static bool starts_from_a_task(const struct subcommand *command, const struct arguments *args)
+{
+    return text_after(command->usage, "[TASK]") || (text_after(command->usage, "[TASK|ID]") &&
+                                                    !is_id_anywhere(strvec_words(&args->words)[0]));
 }
 
 /* How many of its first words are ids. The usage line says so. */
 static size_t count_ids(const struct subcommand *command, const struct arguments *args)
 {
-    size_t most = starts_from_a_task(command)                                    ? 0
+    size_t most = starts_from_a_task(command, args)                              ? 0
                   : text_contains_any(command->usage, WORDS("ID...", "[A [B]]")) ? SIZE_MAX
                                                                                  : 1;
 
@@ -99,7 +107,7 @@ int host_choose(const struct subcommand *command, struct invocation *call, char 
     *host = NULL;
     if (host_of_ids(command, args, host, err) < 0)
         return -1;
-    if (starts_from_a_task(command) || (command->reach == REACH_PROFILE && !named)) {
+    if (starts_from_a_task(command, args) || (command->reach == REACH_PROFILE && !named)) {
         if (config_load(&call->config, err) < 0)
             return command->reach == REACH_PROFILE && !option_is_set(args, "profile") ? 0 : -1;
         named = host_from_arguments(&call->config, args) ?: "local";
@@ -107,12 +115,12 @@ int host_choose(const struct subcommand *command, struct invocation *call, char 
             return error_usage(err, "--from must name a submission on %s, such as %s:41", named,
                                named);
     }
-    if (command->takes_settings && !starts_from_a_task(command) &&
+    if (command->takes_settings && !starts_from_a_task(command, args) &&
         refuse_move(call, *host, err) < 0)
         return -1;
     if (named && *host && !text_equal(named, *host))
         return error_usage(err, "that id is on %s, but this would run on host %s", *host, named);
-    if (named && !*host && !starts_from_a_task(command) && args->words.count &&
+    if (named && !*host && !starts_from_a_task(command, args) && args->words.count &&
         !text_equal(named, "local"))
         return error_usage(err, "an id names its host itself, as in %s:%s", named,
                            args->words.items[0]);
@@ -165,6 +173,19 @@ static int bring_report(struct remote_call *remote, const struct arguments *args
     return 0;
 }
 
+/* Only the host has the settings that say what to freeze. Returns as a command does. */
+static int add_new_code(struct parcel *parcel, struct invocation *call, struct remote_call *remote,
+                        struct error *err)
+{
+    AUTO_STRBUF plan = {0};
+
+    json_set_bool(parcel->options, OPTION_TO_FREEZE, true);
+    int status = remote_call_capture(remote, &plan, err);
+    json_object_del(parcel->options, OPTION_TO_FREEZE);
+    return status || !plan.length ? status
+                                  : parcel_add_new_code(parcel, call, &plan, &remote->request, err);
+}
+
 /* With `answer`, the command only says when its first job could start. */
 static int send_command(const struct subcommand *command, struct invocation *call, const char *host,
                         const char *id, struct strbuf *answer, struct error *err)
@@ -172,18 +193,24 @@ static int send_command(const struct subcommand *command, struct invocation *cal
     const struct arguments *args = &call->args;
     AUTO_REMOTE_CALL remote = remote_call_new(&call->store, host, call->argv);
     AUTO_PARCEL parcel = {0};
-    bool takes_profile = starts_from_a_task(command) || spec_profile(args->settings.values);
+    bool has_new_code = option_is_set(args, "new-code");
+    bool takes_profile =
+        has_new_code || starts_from_a_task(command, args) || spec_profile(args->settings.values);
 
     if (link_open(&remote.link, err) < 0 ||
         (takes_profile && parcel_add_settings(&parcel, call, &remote.request, err) < 0) ||
-        (starts_from_a_task(command) && parcel_add_code(&parcel, call, &remote.request, err) < 0))
+        (starts_from_a_task(command, args) &&
+         parcel_add_code(&parcel, call, &remote.request, err) < 0))
         return -1;
     if ((command->conduct & CONDUCT_COMPARES) && args->words.count < 2 &&
         parcel_add_today(&parcel, call, &remote.request, err) < 0)
         return -1;
-    if (command->takes_settings && !starts_from_a_task(command))
+    if (command->takes_settings && !starts_from_a_task(command, args))
         parcel_add_variables(call, &remote.request);
     remote.request.id = id;
+    int status = has_new_code ? add_new_code(&parcel, call, &remote, err) : 0;
+    if (status)
+        return status;
     if (answer) {
         json_set_bool(remote.request.options, OPTION_EXPECT, true);
         return remote_call_capture(&remote, answer, err);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "client/remote/hosts.h"
+#include "client/remote/mirror.h"
 #include "client/submit/advice.h"
 #include "client/submit/freeze.h"
 #include "config/job_list.h"
@@ -92,35 +93,59 @@ static int plan_for_freezing(struct plan *plan, struct invocation *call, const s
     return result;
 }
 
-int parcel_add_code(struct parcel *parcel, struct invocation *call, struct request *request,
-                    struct error *err)
+static int add_code_of(struct parcel *parcel, struct invocation *call, const struct plan *plan,
+                       struct request *request, struct error *err)
 {
     const struct config *config = &call->config;
-    AUTO_PLAN plan = {0};
     AUTO_SCAN scan = {.is_for_a_host = true};
 
-    if (plan_for_freezing(&plan, call, &parcel->input, err) < 0 ||
-        (!request->only_to_compare && add_named_variables(&plan, request, err) < 0))
+    if (!request->only_to_compare && add_named_variables(plan, request, err) < 0)
         return -1;
     if (!config->project)
         return 0;
     /* What runs in place needs the files too, in the host's copy of the project. */
-    const json_t *frozen = plan_freezing_settings(&plan);
-    const json_t *settings = frozen ?: plan.stages[plan.stage_count - 1].settings;
+    const json_t *frozen = plan_freezing_settings(plan);
+    const json_t *settings = frozen ?: plan->stages[plan->stage_count - 1].settings;
     AUTO_JSON *earlier = hosts_last_sent(&call->store, request->host, config->project);
     scan.earlier = json_get_text(earlier, "snapshot");
     if (store_create(&call->store, err) < 0 ||
-        !(parcel->code = snapshot_take(&call->store, &plan, settings, true, &scan, err)))
+        !(parcel->code = snapshot_take(&call->store, plan, settings, true, &scan, err)))
         return -1;
     if (!request->only_to_compare)
         advise_on_sending(&scan);
-    for (size_t i = 0; i < plan.stage_count; i++)
-        json_add_to_strvec(spec_links(plan.stages[i].settings), &request->links);
+    for (size_t i = 0; i < plan->stage_count; i++)
+        json_add_to_strvec(spec_links(plan->stages[i].settings), &request->links);
     request->code = parcel->code;
     request->of_commit = spec_ref(settings);
     request->project = config->project;
     request->subfolder = path_below(config->project, config->cwd);
     return 0;
+}
+
+int parcel_add_code(struct parcel *parcel, struct invocation *call, struct request *request,
+                    struct error *err)
+{
+    AUTO_PLAN plan = {0};
+
+    return plan_for_freezing(&plan, call, &parcel->input, err) < 0
+               ? -1
+               : add_code_of(parcel, call, &plan, request, err);
+}
+
+int parcel_add_new_code(struct parcel *parcel, struct invocation *call, const struct strbuf *text,
+                        struct request *request, struct error *err)
+{
+    AUTO_PLAN plan = {0};
+
+    if (plan_parse(&plan, text->data, text->length, err) < 0)
+        return -1;
+    request->project = call->config.project;
+    AUTO_FREE char *copy = request->project ? mirror_path(&call->store, request) : NULL;
+    if (!copy || !text_ends_with(plan_project(&plan), path_below(call->store.home, copy)))
+        return error_usage(
+            err, "that submission was not sent from this project; give the command in its own");
+    json_set_text(plan.head, "project", request->project);
+    return add_code_of(parcel, call, &plan, request, err);
 }
 
 /* It is frozen as the host's first profile would have it, since only the host knows the task. */

@@ -23,3 +23,6 @@ int parcel_add_today(struct parcel *parcel, struct invocation *call, struct requ
                      struct error *err);
 int parcel_add_code(struct parcel *parcel, struct invocation *call, struct request *request,
                     struct error *err);
+/* For `rerun --new-code`: the code for the plan in `text`, which the host has made. */
+int parcel_add_new_code(struct parcel *parcel, struct invocation *call, const struct strbuf *text,
+                        struct request *request, struct error *err);

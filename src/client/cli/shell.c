@@ -1,14 +1,23 @@
 #include <unistd.h>
 
+#include "base/ids.h"
 #include "base/text.h"
 #include "client/cli/session.h"
+#include "client/cli/target.h"
 #include "client/submit/create.h"
+#include "client/submit/reuse.h"
 #include "config/resolve.h"
+#include "jobs/observe.h"
 #include "os/clock.h"
+#include "os/file.h"
 #include "os/folder.h"
+#include "os/path.h"
 #include "os/process.h"
+#include "os/publish.h"
 #include "platform/local/ledger.h"
+#include "snapshot/run_folder.h"
 #include "store/records.h"
+#include "store/results.h"
 
 /* One stage that works in the live project, whatever the task would freeze or need. */
 static int plan_shell(struct plan *plan, struct config *config, const struct arguments *given,
@@ -86,8 +95,106 @@ static int open_here(const struct invocation *call, const struct assignment *run
     return status;
 }
 
+static int open_anywhere(const struct invocation *call, const struct assignment *run,
+                         struct error *err)
+{
+    const struct strvec *command = option_is_set(&call->args, "run") ? NULL : &call->args.rest;
+
+    return platform_of(run->settings)->is_cluster
+               ? session_open(call, (struct visit){.run = run}, &(struct begin){0}, command, err)
+               : open_here(call, run, command, err);
+}
+
+/* The shell may be somewhere else, and have other resources, but it is still that run's. */
+static int check_flags(const struct arguments *args, struct error *err)
+{
+    AUTO_LAYER flags = {json_copy(args->settings.values), json_incref(args->settings.places)};
+
+    for (const char *const *key = WORDS(KEY(profile), KEY(backend), KEY(host)); *key; key++)
+        json_object_del(flags.values, *key);
+    if (option_is_set(args, "run"))
+        return error_usage(err, "--run would write over that run's work; give a command after --, "
+                                "or use 'stint rerun'");
+    return layer_forbid(&flags, FIXED, "cannot change in a shell of an earlier run", err);
+}
+
+/* The run that did the work, with its code back in its folder. */
+static int open_run(struct target *target, struct invocation *call, struct error *err)
+{
+    AUTO_TARGET named = {0};
+    AUTO_RUN_FOLDERS folders = {0};
+
+    if (target_open(&named, call, first_word(call), TARGET_NAMED, err) < 0)
+        return -1;
+    long index = ranges_at(&named.runs, 0);
+    if (!target_single(&named))
+        return error_usage(err,
+                           "a shell is in one run's folder; name it, as in %ld.%ld or %ld.best",
+                           named.sub.plan.id, index, named.sub.plan.id);
+    const struct plan *plan = &submission_origin(&named.sub, &index)->plan;
+    AUTO_FREE char *id = xformat("%ld.%ld", plan->id, index);
+    AUTO_FREE char *folder = run_folder(plan, index);
+    if (target_open(target, call, id, TARGET_NAMED, err) < 0)
+        return -1;
+    const struct run *run = target_single(target);
+    if (!run->attempts.count || !file_is_folder(folder))
+        return error_usage(err, "run %s has no folder, since %s", id,
+                           run->attempts.count ? "that is gone" : "it has not started");
+    if (run_may_go_on(run))
+        note("run %s has not ended, so its files may change, and its code goes when it ends", id);
+    else if (run_folder_refill(&folders, &call->store, plan, index, err) < 0)
+        return -1;
+    if (refill_inputs(&target->sub, &target->runs, err) < 0)
+        return -1;
+    return plan_prepare_again(&call->store, plan, true, err);
+}
+
+/* What happens in the shell is no part of the run's logs and metrics. */
+static int set_records_aside(struct assignment *run, struct error *err)
+{
+    AUTO_FREE char *beside = path_join(run->records, RUN_TERMINAL);
+    AUTO_FREE char *kept = run->records;
+    const json_t *gathered = spec_gather(run->settings);
+
+    run->records = temporary_name(beside);
+    if (folder_make(run->records, err) < 0)
+        return -1;
+    for (size_t i = 0; i < json_array_size(gathered); i++) {
+        AUTO_FREE char *list = assignment_gather_file(&(struct assignment){.records = kept},
+                                                      json_text_at(gathered, i));
+        AUTO_FREE char *copy = assignment_gather_file(run, json_text_at(gathered, i));
+        AUTO_FREE char *text = file_read_text(list);
+        if (text && file_write(copy, text, strlen(text), 0644, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int shell_of_run(struct invocation *call, struct error *err)
+{
+    const json_t *flags = call->args.settings.values;
+    AUTO_TARGET target = {0};
+    struct submission *sub = &target.sub;
+
+    if (check_flags(&call->args, err) < 0 ||
+        (SPEC_HAS(flags, profile) ? config_load : config_locate)(&call->config, err) < 0 ||
+        open_run(&target, call, err) < 0)
+        return -1;
+    const struct run *old = target_single(&target);
+    target_keep_changes(&target, &call->args);
+    if (plan_override(&sub->plan, old->index, &call->config, &call->args, err) < 0)
+        return -1;
+    AUTO_ASSIGNMENT run =
+        assignment_new(&call->store, &sub->plan, &(struct journal){0}, 1, old->index);
+    int status = set_records_aside(&run, err) < 0 ? -1 : open_anywhere(call, &run, err);
+    tree_remove(run.records, NULL);
+    return status;
+}
+
 static int shell_main(struct invocation *call, struct error *err)
 {
+    if (looks_like_id(first_word(call)))
+        return shell_of_run(call, err);
     AUTO_PLAN plan = {0};
     AUTO_PREPARATION prepared = {0};
 
@@ -98,11 +205,7 @@ static int shell_main(struct invocation *call, struct error *err)
     const struct submission *sub = &prepared.sub;
     AUTO_ASSIGNMENT run = assignment_new(&call->store, &sub->plan, &sub->journal, 1, 1);
     AUTO_FREE char *root = runs_root(&sub->plan);
-    const struct strvec *command = option_is_set(&call->args, "run") ? NULL : &call->args.rest;
-    int status =
-        platform_of(run.settings)->is_cluster
-            ? session_open(call, (struct visit){.run = &run}, &(struct begin){0}, command, err)
-            : open_here(call, &run, command, err);
+    int status = open_anywhere(call, &run, err);
 
     tree_remove(run.records, NULL);
     AUTO_FREE char *records = records_folder(&sub->plan, 0);
@@ -114,12 +217,14 @@ static int shell_main(struct invocation *call, struct error *err)
 
 const struct subcommand shell_command = {
     .name = "shell",
-    .usage = "[TASK] [NAME=VALUE...] [OPTIONS] [-- COMMAND...]",
+    .usage = "[TASK|ID] [NAME=VALUE...] [OPTIONS] [-- COMMAND...]",
     .summary = "Open a shell in a new allocation.",
     .details = "It has the resources, environment, container and data of the task or the profile, "
-               "and works in the live project. One exit gives everything back. A command after -- "
+               "and works in the live project. With a run's id it has that run's code, settings "
+               "and folder, even after its end. One exit gives everything back. A command after -- "
                "runs in place of the prompt. The exit status is the shell's.",
-    .examples = "stint shell --gpus 2 -t 1h\nstint shell train\nstint shell train -- ipython\n"
+    .examples = "stint shell --gpus 2 -t 1h\nstint shell train -- ipython\nstint shell 42.best -- "
+                "python sample.py\n"
                 "stint shell --run train lr=1e-3",
     .options = (const struct option[]){{"run", 0, NULL,
                                         "Start the command as 'stint run' would, but on this "

@@ -7,6 +7,7 @@
 #include "client/view/table.h"
 #include "client/view/words.h"
 #include "config/config.h"
+#include "core/settings.h"
 #include "jobs/settle.h"
 #include "store/journal_file.h"
 #include "store/trouble.h"
@@ -227,4 +228,22 @@ char *target_name(const struct target *target)
 
     return is_all ? xformat("submission %ld", target->sub.plan.id)
                   : runs_in_words(target->sub.plan.id, &target->runs);
+}
+
+void target_keep_changes(const struct target *target, struct arguments *args)
+{
+    const struct journal *journal = &target->sub.journal;
+    AUTO_JSON *changes = json_object();
+
+    for (const struct entry *entry = journal->entries;
+         entry && entry < journal->entries + journal->count; entry++) {
+        bool is_for_all = entry->overrides;
+        RANGES_FOREACH (&target->runs, index)
+            is_for_all = is_for_all && ranges_has(&entry->overridden, index);
+        if (is_for_all)
+            settings_merge_flags(changes, entry->overrides);
+    }
+    settings_merge_flags(changes, args->settings.values);
+    json_object_clear(args->settings.values);
+    json_object_update(args->settings.values, changes);
 }

@@ -35,3 +35,5 @@ void targets_print_json(const struct target *targets, size_t count, bool fully);
 json_t *target_describe(const struct target *target, bool fully);
 /* "run 42.3", "runs 42.1-4" or, if none was singled out, "submission 42". The caller frees it. */
 char *target_name(const struct target *target);
+/* Lays what `resume` and `update` have changed for all its runs below the flags in `args`. */
+void target_keep_changes(const struct target *target, struct arguments *args);

@@ -477,5 +477,7 @@ int remote_call_capture(struct remote_call *call, struct strbuf *out, struct err
 {
     call->take = collect;
     call->context = out;
-    return remote_call_run(call, err);
+    int status = remote_call_run(call, err);
+    call->take = NULL;
+    return status;
 }

@@ -27,6 +27,7 @@
 #include "plugins/data/prepare.h"
 #include "plugins/environment/environment.h"
 #include "plugins/environment/prepare.h"
+#include "snapshot/inherit.h"
 #include "snapshot/objects.h"
 #include "store/output_files.h"
 #include "store/trouble.h"
@@ -195,6 +196,7 @@ int plan_prepare_again(const struct store *store, const struct plan *plan, bool 
 
     strbuf_add(&copy.jobs, plan->jobs.data, plan->jobs.length);
     json_set_long(copy.head, "rerun_of", plan->id);
+    json_object_del(copy.head, "new_code");
     if (plan_index(&copy, err) < 0)
         return -1;
     for (size_t i = 0; i < copy.stage_count; i++) {
@@ -257,6 +259,7 @@ int submission_prepare(struct preparation *prepared, struct plan *plan,
         (keep && refuse_repeat(store, &same, err) < 0) ||
         check_on_site(prepared, answers, keep, err) < 0 ||
         plan_freeze(store, plan, answers->delivery, keep, &scan, err) < 0 ||
+        inherit_check(store, plan, &scan.manifest, err) < 0 ||
         prepare_on_site(store, plan, &scan.manifest, keep, err) < 0)
         return -1;
     plan_note_code(plan, &scan.manifest);

@@ -21,16 +21,18 @@ static int freeze_or_load(const struct store *store, struct plan *plan,
 {
     const json_t *settings = plan_freezing_settings(plan);
 
-    if (plan_rerun_of(plan)) {
+    if (plan_has_old_code(plan)) {
         if (plan_snapshot(plan))
             return snapshot_load(store, plan_snapshot(plan), &scan->manifest, err);
         note("submission %ld was not frozen, so this runs today's code%s", plan_rerun_of(plan),
              spec_script(plan->stages[0].settings) ? ", under the script as it was" : "");
         return 0;
     }
+    if (plan_rerun_of(plan) && spec_script(plan->stages[0].settings))
+        note("this runs today's code, under the script as it was");
     if (!settings)
         return 0;
-    if (delivery) {
+    if (delivery && delivery->code) {
         json_object_set(plan->head, "code", delivery->code);
         return snapshot_load(store, plan_snapshot(plan) ?: "", &scan->manifest, err);
     }

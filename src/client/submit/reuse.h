@@ -3,8 +3,15 @@
 
 #include "store/submission.h"
 
-/* For --from: completed runs of `earlier` stand in for the needed ones that match them. */
-int plan_reuse(struct plan *plan, const struct submission *earlier, struct error *err);
+/*
+ * For --from: completed runs of `earlier` stand in for the needed ones that match them. If `runs`
+ * names some, the plan is narrowed to those. `typed` has the command line's parameters.
+ */
+int plan_reuse(struct plan *plan, const struct submission *earlier, const struct ranges *runs,
+               const json_t *typed, struct error *err);
+/* For a rerun of some `runs` of a pipeline: those that do not depend on them stay as they are. */
+int plan_reuse_others(struct plan *plan, const struct submission *earlier,
+                      const struct ranges *runs, struct error *err);
 /* Lets a run of `earlier` stand in for run `index`, and gives the record of that. */
 json_t *plan_mark_reused(struct plan *plan, long index, const struct plan *earlier,
                          long earlier_index);
@@ -16,8 +23,8 @@ bool run_follows_only_reused(const struct plan *plan, long index);
 int refill_inputs(const struct submission *sub, const struct ranges *runs, struct error *err);
 
 /*
- * For --continue: each run is to start from the files of run `only` of `earlier`, or if that is 0,
- * of the one that it repeats. `given` has the parameters that the rerun has changed.
+ * For --continue: each run is to start from the files of the one of `runs` that it repeats. `given`
+ * has the parameters that the rerun has changed.
  */
-int plan_continue(struct plan *plan, const struct submission *earlier, long only,
+int plan_continue(struct plan *plan, const struct submission *earlier, const struct ranges *runs,
                   const json_t *given, struct error *err);

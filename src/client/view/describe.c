@@ -2,6 +2,7 @@
 
 #include "base/ids.h"
 #include "client/view/account_words.h"
+#include "client/view/lineage.h"
 #include "client/view/resource_use.h"
 #include "client/view/run_metrics.h"
 #include "client/view/words.h"
@@ -156,6 +157,7 @@ void describe_run_fully(json_t *object, const struct submission *sub, const stru
     advise_on_left_out(&sub->plan, run, &advice);
     account_add_run(&account, sub, run);
     json_object_set_new(object, "account", account_describe(&account, settings));
+    json_object_set_new(object, "lineage", lineage_describe(sub, run));
     json_object_set_new(object, "settings", settings);
     json_object_set_new(object, "advice", json_words(strvec_words(&advice)));
     copy_key(object, sub->plan.head, "project");

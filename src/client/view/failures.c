@@ -52,7 +52,7 @@ static void add_run(struct causes *causes, const struct run *run, struct strbuf 
     write_key(key, run);
     size_t position = (size_t)json_get_long(causes->positions, key->data);
 
-    if (!position) {
+    if (!position || position > causes->count) {
         *APPEND(causes->items, causes->count) = (struct cause){0};
         json_set_long(causes->positions, key->data, (long)(position = causes->count));
     }

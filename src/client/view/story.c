@@ -7,6 +7,7 @@
 #include "client/view/account_words.h"
 #include "client/view/command_line.h"
 #include "client/view/describe.h"
+#include "client/view/lineage.h"
 #include "client/view/resource_use.h"
 #include "client/view/table.h"
 #include "client/view/words.h"
@@ -252,6 +253,7 @@ void story_print_run(const struct submission *sub, const struct run *run)
     field("folder", is_own ? run_folder(&sub->plan, run->index) : xstrdup(passed_on.message));
     for (const char *const *key = WORDS("reuses", "continues"); *key; key++)
         field(*key, xstrdup(json_get_text_or(facts, *key, "")));
+    field("made by", lineage_in_words(json_object_get(facts, "lineage")));
     if (!plan_reused(&sub->plan, run->index))
         field("logs", records_folder(&sub->plan, run->index));
     story_print_origin(sub, run->index);

@@ -178,9 +178,9 @@ char *run_next_step(const struct submission *sub, const struct run *run, const c
         return xstrdup("'stint shell --run' with the same words, since the program asked for input "
                        "and a run has no terminal");
     if (run->state == STATE_FAILED && last && last->verdict != VERDICT_OUT_OF_ATTEMPTS)
-        return xformat("stint logs %s; then submit the corrected code, or stint resume %s to carry "
-                       "on as it is",
-                       own, id);
+        return xformat("stint logs %s --tail 50; after a fix, stint rerun %s --new-code "
+                       "--continue; or to carry on as it is, stint resume %s",
+                       own, id, id);
     return xformat("stint resume %s", id);
 }
 

@@ -128,7 +128,7 @@ static int build_image(struct build *build, struct error *err)
     const struct stage_request *request = build->request;
     const char *name = json_get_text(build->container, "image");
     /* Otherwise the frozen code is the live project, which also has the ignored files. */
-    bool is_past = plan_rerun_of(request->plan) || SPEC_HAS(request->stage->settings, ref);
+    bool is_past = plan_has_old_code(request->plan) || SPEC_HAS(request->stage->settings, ref);
     const char *frozen = is_past ? frozen_dockerfile(build) : NULL;
     AUTO_FREE char *context =
         frozen ? path_join(build->work, "code") : xstrdup(plan_project(request->plan));

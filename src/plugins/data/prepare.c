@@ -26,7 +26,7 @@ static bool has_older_list(const struct stage_request *request, const struct dat
     const struct plan *plan = request->plan;
 
     return set->list && plan_snapshot(plan) && path_below(plan_project(plan), set->list) &&
-           (plan_rerun_of(plan) || SPEC_HAS(request->stage->settings, ref));
+           (plan_has_old_code(plan) || SPEC_HAS(request->stage->settings, ref));
 }
 
 static bool uses_params(const json_t *written, const json_t *params)
