@@ -8,6 +8,7 @@ const struct framework frameworks[] = {
      .warn_signal = "TERM",
      .checkpoint = "**/*",
      .mark = "latest_checkpointed_iteration.txt",
+     .steps = "**/iter_[0-9]*",
      .sign = "^(from|import) +megatron"},
     {.name = "torchtitan",
      .warn_signal = "none",

@@ -261,6 +261,33 @@ char *checkpoint_newest(const struct assignment *run, long attempt)
     return newest_among(&paths, framework ? framework->mark : NULL, 0);
 }
 
+char *checkpoint_newest_among(const struct strvec *paths, const char *mark)
+{
+    return newest_among(paths, mark, 0);
+}
+
+const char *checkpoint_list(const struct assignment *run, struct strvec *paths)
+{
+    const struct framework *framework = framework_of(run->settings);
+    const char *written = spec_checkpoint(run->settings);
+    AUTO_STRVEC named = {0};
+
+    if (written)
+        list_named(run, &named);
+    else
+        strvec_add(&named, run->cwd);
+    if (written && pattern_has_wildcards(written)) {
+        strvec_add_all(paths, strvec_words(&named));
+    } else if (file_is_folder(named.items[0])) {
+        if (framework)
+            match_in(run, named.items[0], framework->steps ?: framework->checkpoint, paths);
+    } else if (file_exists(named.items[0])) {
+        strvec_add(paths, named.items[0]);
+    }
+    strvec_sort(paths);
+    return framework && !framework->steps ? framework->mark : NULL;
+}
+
 double checkpoint_saved_at(const struct assignment *run, long attempt)
 {
     AUTO_FREE char *newest = checkpoint_newest(run, attempt + 1);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "client/submit/old_checkpoints.h"
 #include "client/submit/reliance.h"
 #include "core/naming.h"
 #include "core/pipeline.h"
@@ -60,7 +61,7 @@ static void survey_path(const char *path, const struct stat *info, void *context
 
 void collection_free(struct collection *freed)
 {
-    json_decref(freed->mentions.by_id);
+    mentions_free(&freed->mentions);
     free(freed->named_dir);
 }
 
@@ -241,7 +242,8 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
             return error_usage(err, "run %ld.%ld has not ended; cancel it first", sub->plan.id,
                                index);
     if (refuse_if_needed(sub, runs, err) < 0 ||
-        refuse_if_relied_on(sub, runs, freed->leaving, freed->consent, &freed->mentions, err) < 0)
+        check_reliance(sub, runs, &(struct reliance_check){freed->leaving, freed->consent},
+ &freed->mentions, err) < 0)
         return -1;
     if (trouble_check(err) < 0)
         return error_wrap(err, "the files of submission %ld were left", sub->plan.id);
@@ -280,5 +282,88 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
     }
     if (!freed->dry_run)
         shared_code_leave(&sub->plan, 0);
+    return 0;
+}
+
+int spare_needed(const struct submission *sub, struct ranges *runs, bool goes_whole,
+                 struct collection *freed, struct error *err)
+{
+    AUTO_FREE bool *is_spared = xcalloc((size_t)sub->plan.run_count + 1, sizeof *is_spared);
+    struct reliance_check check = {freed->leaving, freed->consent, is_spared};
+    AUTO_RANGES before = *runs;
+    long needed = 0;
+
+    *runs = (struct ranges){0};
+    for (const struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
+        if (state_is_success(run->state) || (goes_whole && ranges_has(&before, run->index)))
+            continue;
+        AUTO_RANGES ancestors = pipeline_ancestors(&sub->plan, run->index);
+        RANGES_FOREACH (&ancestors, index) {
+            needed += !is_spared[index] && ranges_has(&before, index);
+            is_spared[index] = true;
+        }
+    }
+    if (needed)
+        note("submission %ld has %ld run%s that an unfinished stage needs, so those files stay",
+             sub->plan.id, needed, plural(needed));
+    if (check_reliance(sub, &before, &check, &freed->mentions, err) < 0)
+        return -1;
+    RANGES_FOREACH (&before, index)
+        if (!is_spared[index])
+            ranges_add(runs, index);
+    return 0;
+}
+
+/* A command may reach them by any way, so only the path from the run's folder on is looked for. */
+static void spare_named(const struct assignment *run, struct strvec *old, struct collection *freed)
+{
+    AUTO_FREE char *dir = naming_dir(run->plan, run->index);
+    AUTO_FREE char *enclosure = run_enclosure(run->plan, run->index);
+    AUTO_FREE char *top = dir ? xstrdup(dir) : path_parent(enclosure);
+    AUTO_FREE char *above = path_parent(top);
+
+    if (!old->count || !is_mentioned(&freed->mentions, run->store, path_below(above, run->folder)))
+        return;
+    for (size_t i = old->count; i-- > 0;) {
+        if (!is_mentioned(&freed->mentions, run->store, path_below(above, old->items[i])))
+            continue;
+        note("%s stays, since a submission names it", old->items[i]);
+        strvec_remove(old, i);
+    }
+}
+
+int collect_checkpoints(const struct submission *sub, const struct ranges *runs,
+                        const char *pattern, struct collection *freed, struct strvec *deleted,
+                        struct error *err)
+{
+    long counts[CHECKPOINTS_ELSEWHERE + 1] = {0};
+
+    RANGES_FOREACH (runs, index) {
+        if (plan_reused(&sub->plan, index) || !sub->runs[index - 1].attempts.count)
+            continue;
+        AUTO_ASSIGNMENT run =
+            assignment_new(sub->store, &sub->plan, &sub->journal, (long)sub->journal.count, index);
+        AUTO_STRVEC old = {0};
+        json_set_text(run.settings, KEY(checkpoint), pattern);
+        counts[old_checkpoints(&run, sub->runs[index - 1].state == STATE_COMPLETED, &old)]++;
+        spare_named(&run, &old, freed);
+        if (trouble_check(err) < 0)
+            return error_wrap(err, "the checkpoints of run %s were left", run.id);
+        for (size_t i = 0; i < old.count; i++) {
+            int result = discard(old.items[i], freed, err);
+            if (result < 0)
+                return -1;
+            if (!result)
+                strvec_add(deleted, old.items[i]);
+        }
+    }
+    if (counts[CHECKPOINTS_UNKNOWN])
+        note("no checkpoints are known of %ld run%s of submission %ld; name them, as in --pattern "
+             "'out/step-*.pt'",
+             counts[CHECKPOINTS_UNKNOWN], plural(counts[CHECKPOINTS_UNKNOWN]), sub->plan.id);
+    if (counts[CHECKPOINTS_ELSEWHERE])
+        note("submission %ld has %ld run%s with checkpoints in a folder that others may use, which "
+             "gc leaves",
+             sub->plan.id, counts[CHECKPOINTS_ELSEWHERE], plural(counts[CHECKPOINTS_ELSEWHERE]));
     return 0;
 }

@@ -27,3 +27,13 @@ int collect_unreferenced(struct scheduler_cache *answers, struct collection *fre
  */
 int collect_runs(struct submission *sub, const struct ranges *runs, struct collection *freed,
                  struct ranges *deleted, struct error *err);
+/* Takes out of `runs` those that others need. If they go whole, they need nothing themselves. */
+int spare_needed(const struct submission *sub, struct ranges *runs, bool goes_whole,
+                 struct collection *freed, struct error *err);
+/*
+ * The superseded checkpoints of these runs, which must have ended and be needed by none. `pattern`
+ * may stand in for their `checkpoint`. The paths that go are added to `deleted`.
+ */
+int collect_checkpoints(const struct submission *sub, const struct ranges *runs,
+                        const char *pattern, struct collection *freed, struct strvec *deleted,
+                        struct error *err);

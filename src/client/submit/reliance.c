@@ -1,5 +1,6 @@
 #include "client/submit/reliance.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -18,40 +19,33 @@ enum use {
     USE_TAKES_OVER
 };
 
-struct reliance {
-    enum use use; /* The strongest. */
-    long index;   /* The first run that is used so. */
-};
-
-/* `text` goes on with the number of a run. */
-static void consider(struct reliance *found, enum use use, const char *text,
-                     const struct ranges *runs)
+/* `text` goes on with the number of a run. `uses` keeps the strongest of each. */
+static void consider(enum use *uses, enum use use, const char *text, const struct ranges *runs)
 {
     long index;
 
-    if (text && number_scan(&text, &index) && use > found->use && ranges_has(runs, index))
-        *found = (struct reliance){use, index};
+    if (text && number_scan(&text, &index) && ranges_has(runs, index))
+        uses[index] = MAX(uses[index], use);
 }
 
-static struct reliance reliance_of(const struct plan *later, const char *text, const char *id,
-                                   const char *folder, const struct ranges *runs)
+static void find_uses(enum use *uses, const struct plan *later, const char *text, const char *id,
+                      const char *folder, const struct ranges *runs)
 {
-    struct reliance found = {0};
     const char *key;
     json_t *record;
 
     for (; (text = strstr(text, folder)); text++)
-        consider(&found, USE_READS, text + strlen(folder), runs);
+        consider(uses, USE_READS, text + strlen(folder), runs);
     json_object_foreach (json_object_get(later->head, "continues"), key, record)
-        consider(&found, USE_CONTINUES, text_after(json_get_text_or(record, "id", ""), id), runs);
+        consider(uses, USE_CONTINUES, text_after(json_get_text_or(record, "id", ""), id), runs);
     json_object_foreach (json_object_get(later->head, "reused"), key, record)
-        consider(&found, json_get_bool(record, "same") ? USE_TAKES_OVER : USE_REUSES,
+        consider(uses, json_get_bool(record, "same") ? USE_TAKES_OVER : USE_REUSES,
                  text_after(json_get_text_or(record, "id", ""), id), runs);
-    return found;
 }
 
-static int judge(const struct submission *later, struct reliance found, long id,
-                 const struct strvec *leaving, enum consent consent, struct error *err)
+/* Of submission `id`, `later` makes this use of the runs in `used`. */
+static int judge(const struct submission *later, enum use use, long id, const struct ranges *used,
+                 const struct reliance_check *check, struct error *err)
 {
     static const char *const verbs[] = {[USE_READS] = "reads the folder of",
                                         [USE_CONTINUES] = "continues",
@@ -59,22 +53,44 @@ static int judge(const struct submission *later, struct reliance found, long id,
                                         [USE_TAKES_OVER] = "has taken over"};
     struct tally tally = submission_tally(later, NULL);
     AUTO_FREE char *root = runs_root(&later->plan);
-    AUTO_FREE char *fact =
-        xformat("submission %ld %s run %ld.%ld", later->plan.id, verbs[found.use], id, found.index);
-
-    if (tally.counts[STATE_PENDING] || tally.counts[STATE_RUNNING] ||
-        tally.counts[STATE_UNSUBMITTED])
-        return error_usage(err, "%s and may not have ended; see 'stint ls %ld'", fact,
-                           later->plan.id);
     AUTO_FREE char *own_id = xformat("%ld", later->plan.id);
-    if (file_is_absent(root) || strvec_has(leaving, own_id))
+    AUTO_FREE char *list = ranges_format(used);
+    AUTO_FREE char *fact = xformat("submission %ld %s run%s %ld.%s", later->plan.id, verbs[use],
+                                   plural(ranges_size(used)), id, list);
+    bool is_live = tally.counts[STATE_PENDING] || tally.counts[STATE_RUNNING] ||
+                   tally.counts[STATE_UNSUBMITTED];
+
+    if (!is_live && (file_is_absent(root) || strvec_has(check->leaving, own_id) ||
+                     (use < USE_REUSES && tally.counts[STATE_COMPLETED] == later->plan.run_count)))
         return 0;
-    if (found.use < USE_REUSES && tally.counts[STATE_COMPLETED] == later->plan.run_count)
+    if (!is_live && check->consent >= (use == USE_TAKES_OVER ? CONSENT_FORCE : CONSENT_ID)) {
+        note("warning: %s, and will not find those files again", fact);
         return 0;
-    if (consent < (found.use == USE_TAKES_OVER ? CONSENT_FORCE : CONSENT_ID))
-        return error_usage(err, "%s, and would lose those files; name %ld too, or add --force",
-                           fact, later->plan.id);
-    note("warning: %s, and will not find those files again", fact);
+    }
+    if (check->is_spared) {
+        RANGES_FOREACH (used, index)
+            check->is_spared[index] = true;
+        note("%s, so those files stay", fact);
+        return 0;
+    }
+    return is_live ? error_usage(err, "%s and may not have ended; see 'stint ls %ld'", fact,
+                                 later->plan.id)
+                   : error_usage(err, "%s, and would lose those files; name %ld too, or add --force",
+                                 fact, later->plan.id);
+}
+
+static int judge_uses(const struct submission *later, const enum use *uses, long id,
+                      const struct ranges *runs, const struct reliance_check *check,
+                      struct error *err)
+{
+    for (enum use use = USE_TAKES_OVER; use > USE_NONE; use--) {
+        AUTO_RANGES used = {0};
+        RANGES_FOREACH (runs, index)
+            if (uses[index] == use)
+                ranges_add(&used, index);
+        if (used.count && judge(later, use, id, &used, check, err) < 0)
+            return -1;
+    }
     return 0;
 }
 
@@ -127,9 +143,26 @@ static void read_mentions(struct mentions *mentions, const struct store *store)
     }
 }
 
-int refuse_if_relied_on(const struct submission *sub, const struct ranges *runs,
-                        const struct strvec *leaving, enum consent consent,
-                        struct mentions *mentions, struct error *err)
+void mentions_free(struct mentions *mentions)
+{
+    json_decref(mentions->by_id);
+    strbuf_free(&mentions->requests);
+}
+
+bool is_mentioned(struct mentions *mentions, const struct store *store, const char *path)
+{
+    for (long id = mentions->requests.length ? 0 : store_last_id(store); id > 0; id--) {
+        AUTO_FREE char *text = store_has(store, id) ? read_requests(store, id) : NULL;
+        strbuf_add_text(&mentions->requests, text ?: "");
+    }
+    for (const char *at = strbuf_text(&mentions->requests); (at = strstr(at, path)); at++)
+        if (!isalnum((unsigned char)at[strlen(path)]))
+            return true;
+    return false;
+}
+
+int check_reliance(const struct submission *sub, const struct ranges *runs,
+                   const struct reliance_check *check, struct mentions *mentions, struct error *err)
 {
     AUTO_FREE char *root = runs_root(&sub->plan);
     AUTO_FREE char *folder = xformat("%s/", path_name(root));
@@ -150,8 +183,9 @@ int refuse_if_relied_on(const struct submission *sub, const struct ranges *runs,
             continue;
         if (submission_load(&later, sub->store, id, err) < 0)
             return -1;
-        struct reliance found = reliance_of(&later.plan, text, prefix, folder, runs);
-        if (found.use && judge(&later, found, sub->plan.id, leaving, consent, err) < 0)
+        AUTO_FREE enum use *uses = xcalloc((size_t)sub->plan.run_count + 1, sizeof *uses);
+        find_uses(uses, &later.plan, text, prefix, folder, runs);
+        if (judge_uses(&later, uses, sub->plan.id, runs, check, err) < 0)
             return -1;
     }
     return 0;

@@ -13,13 +13,23 @@ enum consent {
 /* What one pass over the plans has found, for the next question. Zeroed before the first. */
 struct mentions {
     json_t *by_id; /* The ids of the submissions that may name that one's runs. */
+    struct strbuf requests; /* The text of them all. */
+};
+
+void mentions_free(struct mentions *mentions);
+/* Whether any submission's commands, parameters or settings have this end of a path. */
+bool is_mentioned(struct mentions *mentions, const struct store *store, const char *path);
+
+struct reliance_check {
+    const struct strvec *leaving; /* The ids of submissions that lose nothing, since they go too. */
+    enum consent consent;
+    bool *is_spared; /* By run. Unless it is NULL, they are marked here, and nothing is refused. */
 };
 
 /*
  * Refuses if a later one that may still run reads them. Any other loss is told, and takes at least
- * their id; that of runs which were taken over takes force. The submissions whose ids are in
- * `leaving` lose nothing.
+ * their id; that of runs which were taken over takes force.
  */
-int refuse_if_relied_on(const struct submission *sub, const struct ranges *runs,
-                        const struct strvec *leaving, enum consent consent,
-                        struct mentions *mentions, struct error *err);
+int check_reliance(const struct submission *sub, const struct ranges *runs,
+                   const struct reliance_check *check, struct mentions *mentions,
+                   struct error *err);
