@@ -8,9 +8,9 @@
 struct framework {
     const char *name;
     const char *warn_signal;
-    const char *checkpoint;    /* A pattern, below the program's folder. */
-    const char *mark;          /* The file by which a checkpoint's folder is known to be whole. */
-    const char *steps;         /* A pattern, where that folder holds the checkpoints of all steps. */
+    const char *checkpoint; /* A pattern, below the program's folder. */
+    const char *mark;       /* The file by which a checkpoint's folder is known to be whole. */
+    const char *steps;      /* A pattern, where that folder holds the checkpoints of all steps. */
     const char *resume_option; /* Is followed by the checkpoint. */
     const char *sign;          /* By which `stint init` knows it, in the program's source. */
 };

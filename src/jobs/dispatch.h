@@ -21,6 +21,12 @@ struct scheduler_cache {
     bool in_foreground; /* This process will carry the local run itself, with no queue. */
 };
 
+/* Whether the jobs asked about are another user's. */
+static inline bool is_for_a_reader(const struct scheduler_cache *answers)
+{
+    return answers->store && answers->store->is_foreign;
+}
+
 #define AUTO_SCHEDULER_CACHE CLEANUP(scheduler_cache_free) struct scheduler_cache
 
 void scheduler_cache_free(struct scheduler_cache *answers);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "core/pipeline.h"
 #include "jobs/job.h"
 #include "jobs/run_jobs.h"
@@ -87,6 +88,11 @@ static void ask(struct submission *sub, struct scheduler_cache *answers,
     for (size_t i = 0; i < questions->count; i++) {
         struct run *run = questions->runs[i];
         struct job_status *status = &statuses[i];
+        /* A site may hide the jobs and processes of other users. */
+        if (sub->store->is_foreign && status->phase == JOB_ABSENT) {
+            status->phase = JOB_UNKNOWN;
+            string_replace(&status->detail, xstrdup("its job has ended, or is hidden from you"));
+        }
         /* The job may have written its last record, and ended, after we read the records. */
         bool overtaken = status->phase >= JOB_EXITED && submission_refresh_run(sub, run);
 

@@ -29,6 +29,9 @@ void submission_give_notices(struct submission *sub)
 {
     struct notices notices = {.sub = sub};
 
+    /* The command is the owner's, and must never run as a reader. */
+    if (sub->store->is_foreign)
+        return;
     for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
         if (run->certainty != CERTAIN_INFERRED)
             continue;

@@ -58,11 +58,20 @@ static int write_and_close(int fd, file_writer *writer, const void *content,
     return close(fd);
 }
 
+static bool is_forbidden;
+
+void publishing_forbid(void)
+{
+    is_forbidden = true;
+}
+
 static char *write_temporary(const char *path, file_writer *writer, const void *content,
                              mode_t mode, enum durability durability, struct error *err)
 {
     AUTO_FREE char *temporary = temporary_name(path);
 
+    if (is_forbidden)
+        return errno = EROFS, error_errno(err, "cannot write %s", path), NULL;
     if (write_and_close(file_open(temporary, O_WRONLY | O_CREAT, mode), writer, content,
                         durability) == 0)
         return TAKE(temporary);

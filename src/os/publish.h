@@ -36,3 +36,6 @@ int file_claim_as(const char *path, const struct strbuf *content, enum durabilit
 /* Adds whole lines to a file that only this process writes. */
 int file_append(const char *path, const struct strbuf *lines, enum durability durability,
                 struct error *err);
+
+/* From now on, each publication and claim of this process fails as on a read-only disk. */
+void publishing_forbid(void);

@@ -29,6 +29,21 @@ int store_open(struct store *store, const char *home, struct error *err)
     return 0;
 }
 
+/* Some disks give files an owner other than their maker, so the latest plan has the last word. */
+void store_find_owner(struct store *store)
+{
+    AUTO_FREE char *folder = store_path(store, STORE_SUBMISSIONS);
+    struct stat info;
+
+    if (stat(folder, &info) < 0 || info.st_uid == geteuid())
+        return;
+    AUTO_JSON *head = store_load_head(store, store_last_id(store));
+    store->owner = json_object_get(head, "uid") ? (uid_t)json_get_long(head, "uid")
+                   : access(folder, W_OK) == 0  ? geteuid()
+                                                : info.st_uid;
+    store->is_foreign = store->owner != geteuid();
+}
+
 void store_close(struct store *store)
 {
     string_replace(&store->home, NULL);

@@ -1,6 +1,8 @@
 /* The history under $STINT_HOME: its places, ids and plans. docs/store.md has the layout. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/ranges.h"
 #include "core/plan.h"
 #include "store/eventlog.h"
@@ -12,12 +14,15 @@ enum {
 
 struct store {
     char *home;
+    bool is_foreign; /* It is `owner`'s, and only to be read. store_find_owner sets the two. */
+    uid_t owner;
 };
 
 #define AUTO_STORE CLEANUP(store_close) struct store
 
 /* Creates nothing, so reading works where home is read-only. NULL takes the user's own. */
 int store_open(struct store *store, const char *home, struct error *err);
+void store_find_owner(struct store *store);
 void store_close(struct store *store);
 int store_create(const struct store *store, struct error *err);
 

@@ -105,7 +105,7 @@ def test_new_code_never_hides_a_file_that_the_run_has_changed(user):
     [
         ["x=0,1,2", "y=a,b"],
         ["x=0,1,0", "y=a,b,c", "--zip=x,y"],
-        ["--cases=x=0 y=a", "--cases=x=1", "--cases=x=0", "z=1,2"],
+        ["--settings={cases: [{x: 0, y: a}, {x: 1}, {x: 0}]}", "z=1,2"],
         ["x=0,1", "y=uniform(0,1)", "--samples=9", "--sample-seed=1", "--minimize=loss"],
     ],
 )
@@ -123,6 +123,7 @@ def test_rerun_takes_exactly_the_chosen_runs(user, words):
 
 
 def test_rerun_takes_some_listed_jobs(user):
+    user.configure("")
     user.write("jobs", "echo a\necho b >made; exit 1\necho c\ncat made || exit 2\n")
     user.finish(user.submit("--commands=jobs"))
     runs = user.finish(int(user.stint("rerun", 1, "--state=failed", "--continue").stdout))
@@ -137,15 +138,19 @@ tasks:
 """
 
 
+def reused(user, id):
+    return [run["reuses"] for run in sorted(user.runs(id), key=lambda run: run["index"])]
+
+
 def test_from_takes_the_named_runs_and_never_picks_one_itself(user):
     user.configure(PIPELINE)
     user.write("train.sh", REPORT)
     user.stint("run", "train", "x=3,0.5,1,0", "size=7", status=1)
     assert "with different x" in user.refused("run", "sample", "size=7", "--from=1")
     assert user.stint("run", "sample", "--from=1.best").stdout.endswith("] 0.5 0.5\n")
-    assert [run["reuses"] for run in user.runs(2)] == ["1.1", "1.3", None]
+    assert reused(user, 2) == ["1.1", "1.3", None]
     user.stint("run", "sample", "--from=1.2,4")
-    assert [run["reuses"] for run in user.runs(3)] == ["1.1", "1.2", "1.4", None, None]
+    assert reused(user, 3) == ["1.1", "1.2", "1.4", None, None]
     assert "has x=3" in user.refused("run", "sample", "x=1", "--from=1.2")
     assert "has not completed" in user.refused("run", "sample", "--from=1.5")
     user.stint("run", "train", "x=uniform(1,2)", "--samples=3")
@@ -160,7 +165,7 @@ def test_mending_a_stage_redoes_only_what_depends_on_it(user):
     assert "run 1.3 is failed; name it too" in user.refused("rerun", "1.2")
     user.write("train.sh", "echo mended >>model")
     user.stint("rerun", 1, "--state=failed", "--new-code", "--continue", "--wait")
-    assert [run["reuses"] for run in user.runs(2)] == ["1.1", "1.2", None, "1.4", None]
+    assert reused(user, 2) == ["1.1", "1.2", None, "1.4", None]
     assert user.output("2.5") == "0 0 mended\n"
 
 

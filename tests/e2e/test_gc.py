@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import time
 from pathlib import Path
@@ -125,3 +126,124 @@ def test_a_command_that_missed_a_gc_does_not_wipe_those_runs_from_the_history(us
     follower.send_signal(signal.SIGCONT)
     follower.communicate()
     assert user.states(id) == ["completed"] * 2
+
+
+SCORE = 'touch model; echo "{\\"loss\\": $x}" >>"$STINT_METRICS_FILE"; [ $x != 0 ]'
+
+
+def test_keep_best_spares_the_best_and_what_is_still_needed(user):
+    user.configure("")
+    user.finish(user.submit("x=3,0,1,2,4,5", "--", "sh", "-c", SCORE))
+    assert "name the metric" in user.refused("gc", 1, "--keep-best=1")
+    assert "value of min:los" in user.refused("gc", 1, "--keep-best=1", "--sort=min:los")
+    for words in (["--keep-best=1"], ["--checkpoints"], [1, "--keep-best=0"], [1, "--keep-best=1", "--sort=loss"]):
+        user.refused("gc", *words)
+    user.finish(user.submit("--", "sh", "-c", "exit 1", user.run("1.5")["dir"]))
+    keep = ["gc", 1, "--keep-best=2", "--sort=min:loss"]
+    assert user.json(*keep, "--dry-run")["runs"] == ["1.1-2,6"] and all(have_models(user, 1))
+    assert "reads the folder of run 1.5" in user.stint(*keep).stderr
+    assert have_models(user, 1) == [False, False, True, True, True, False]
+
+
+def test_keep_best_keeps_the_best_runs_whole_pipeline(user):
+    tasks = {
+        "prepare": {"run": "touch model"},
+        "train": {"needs": "prepare", "run": "touch model", "params": {"x": 1}},
+        "score": {"needs": "train", "run": SCORE, "minimize": "loss"},
+        "plot": {"needs": "score", "run": "touch model"},
+    }
+    user.configure(json.dumps({"tasks": tasks}))
+    user.stint("run", "plot", "x=2,1")
+    assert user.json("gc", 1, "--keep-best=1")["runs"] == ["1.2,4,6"]
+
+
+SAVE_STEPS = "mkdir -p out; for n in 10 20 30; do echo $n >out/step-$n.pt; done"
+
+
+def files_of(user, id):
+    folder = Path(user.run(id)["dir"])
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+
+
+def assert_pruning_leaves_one_to_continue(user, id, new):
+    task = ["--checkpoint=out/step-*.pt", "--", "sh", "-c"]
+    user.stint("run", *task, f'[ -n "$STINT_CHECKPOINT" ] && exec ls out; {SAVE_STEPS}')
+    assert len(user.json("gc", id, "--checkpoints", "--dry-run")["checkpoints"]) == 2
+    assert user.json("gc", id, "--checkpoints")["bytes"] == 6
+    user.stint("rerun", id, "--continue", "--wait")
+    assert user.output(new) == "step-30.pt\n"
+
+
+def test_a_run_goes_on_from_the_checkpoint_that_gc_has_left(anywhere):
+    anywhere.configure("")
+    assert_pruning_leaves_one_to_continue(anywhere, 1, 2)
+
+
+def test_checkpoints_are_deleted_over_ssh(me, box):
+    assert_pruning_leaves_one_to_continue(me, "box:1", "box:2")
+
+
+@pytest.mark.parametrize(
+    "setting, script, kept",
+    [
+        (
+            "--checkpoint=*.pt",
+            "save {model,optim}-{10,20}.pt best.pt notes-{1,2}.txt; : >model-30.pt",
+            "best.pt model-20.pt notes-1.txt notes-2.txt optim-20.pt",
+        ),
+        (
+            "--checkpoint=**/*.pt",
+            "save s{10,20}-rank{0,1}.pt f{0,1}/{10,20}.pt m-{1,2}-of-2.pt",
+            "f0/20.pt f1/20.pt m-1-of-2.pt m-2-of-2.pt s20-rank0.pt s20-rank1.pt",
+        ),
+        ("--checkpoint=*.pt", "save {10,20,30}.pt; ln -s 10.pt best", "10.pt 30.pt best"),
+        ("--checkpoint=*.pt", "save {10,20}.pt; printf 'PK\\3\\4 cut' >30.pt", "20.pt"),
+        ("--checkpoint=*.pt", "save {10,20}.pt; echo >30.pt; exit 1", "20.pt 30.pt"),
+        ("--checkpoint=*.pt", "touch {10,20}.pt", "10.pt 20.pt"),
+        ("--checkpoint=s*", "save s{10,20,30}/a; echo s20 >latest", "latest s20/a s30/a"),
+        (
+            "--framework=transformers",
+            "save checkpoint-{10,20}/trainer_state.json checkpoint-{30,40}/model; printf "
+            """'{"best_model_checkpoint": "x/checkpoint-10",}' >checkpoint-30/trainer_state.json""",
+            "checkpoint-10/trainer_state.json checkpoint-30/model checkpoint-30/trainer_state.json",
+        ),
+        (
+            "--framework=megatron",
+            "save iter_00000{10,20,30}/a; echo 20 >latest_checkpointed_iteration.txt",
+            "iter_0000020/a iter_0000030/a latest_checkpointed_iteration.txt",
+        ),
+    ],
+)
+def test_gc_takes_only_superseded_checkpoints(user, setting, script, kept):
+    user.configure("")
+    save = 'save() { for f; do mkdir -p "$(dirname $f)"; echo weights >$f; done; }'
+    user.write("train.sh", f"{save}\n{script}")
+    user.finish(user.submit(setting, "--", "bash", "train.sh"))
+    user.stint("gc", 1, "--checkpoints")
+    assert files_of(user, 1) == kept.split()
+
+
+def test_checkpoints_that_another_run_needs_stay(user):
+    train = {"run": SAVE_STEPS, "params": {"n": 1}}
+    needy = {"needs": "train", "run": "exit 1"}
+    user.configure(json.dumps({"tasks": {"train": train, "eval": needy}}))
+    user.finish(user.submit("train", "n=1..3"))
+    assert "no checkpoints are known of 3 runs" in user.stint("gc", 1, "--checkpoints").stderr
+    user.stint("run", "--", "cat", user.run("1.1")["dir"] + "/out/step-10.pt")
+    user.stint("run", "eval", "--from=1.2", status=1)
+    user.stint("run", "eval", status=1)
+    user.stint("gc", "--project=.", "--checkpoints", "--pattern=out/*.pt")
+    assert [len(files_of(user, id)) for id in ("1.1", "1.2", "1.3", "4.1")] == [2, 3, 1, 3]
+
+
+def test_checkpoints_that_may_be_someone_elses_stay(user):
+    user.configure("defaults: {checkpoint: out/step-*.pt}")
+    shared, named = user.home / "shared", user.home / "named"
+    shared.mkdir()
+    user.stint("run", "--", "sh", "-c", f"ln -s {shared} out; {SAVE_STEPS}")
+    user.stint("run", "--no-snapshot", "--", "sh", "-c", SAVE_STEPS)
+    os.utime(user.write(named / "out/step-5.pt", "mine"), (1e9, 1e9))
+    user.stint("run", "--dir", named, "--", "sh", "-c", SAVE_STEPS)
+    assert "others may use" in user.stint("gc", 1, 2, 3, "--checkpoints").stderr
+    assert [len(os.listdir(place)) for place in (shared, user.project / "out")] == [3, 3]
+    assert sorted(os.listdir(named / "out")) == ["step-30.pt", "step-5.pt"]

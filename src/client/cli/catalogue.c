@@ -24,6 +24,7 @@ enum {
 struct shelf {
     long first;
     int folder;
+    bool is_ours; /* The file is private. */
     char *path;
     struct strbuf text;
     struct strbuf added;
@@ -62,7 +63,8 @@ static void shelf_open(struct shelf *shelf, const struct store *store, long id)
     *shelf = (struct shelf){.first = id - id % IDS_IN_A_FOLDER,
                             .folder = file_open(folder, O_RDONLY | O_DIRECTORY, 0)};
     shelf->path = store_path(store, CACHE_LISTING, shelf->first, form_of_rows().hex);
-    file_read(shelf->path, &shelf->text, NULL);
+    if ((shelf->is_ours = !store->is_foreign))
+        file_read(shelf->path, &shelf->text, NULL);
     if (!is_whole(&shelf->text))
         return;
     for (const char *line = strbuf_text(&shelf->text), *end; (end = strchr(line, '\n'));
@@ -82,7 +84,7 @@ static void shelf_close(struct shelf *shelf)
 
     for (size_t i = 0; shelf->added.length && i < IDS_IN_A_FOLDER; i++)
         strbuf_add(&shelf->added, shelf->kept[i].line.start, shelf->kept[i].line.length);
-    if (shelf->added.length && folder_make(folder, NULL) == 0) {
+    if (shelf->is_ours && shelf->added.length && folder_make(folder, NULL) == 0) {
         strbuf_format(&shelf->added, "%s\n",
                       hash_bytes(shelf->added.data, shelf->added.length).hex);
         file_publish(shelf->path, &shelf->added, 0600, DISPOSABLE, NULL);

@@ -57,6 +57,8 @@ struct subcommand {
     }
 #define OPTION_JSON OPTION("json", 0, NULL, "Print JSON.")
 #define OPTION_JOB OPTION("job", 0, "JOB_ID", "Name the runs by the scheduler's job.")
+/* A command that has it only reads, and no other may be used on someone else's store. */
+#define OPTION_STORE OPTION("store", 0, "DIR", "Read this store, such as a colleague's.")
 #define OPTION_HOST OPTION("host", 0, "HOST", "On this SSH destination; local is this machine.")
 #define OPTION_FORWARD                                                                             \
     OPTION("forward", 0, "[LOCAL:]PORT", "Over SSH: reach this port of the node at localhost.")

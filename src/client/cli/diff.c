@@ -145,13 +145,16 @@ static void changes_print(const struct store *store, const json_t *changes,
         AUTO_FREE char *old_label = path_join(before->label, path);
         AUTO_FREE char *new_label = path_join(after->label, path);
         AUTO_RESULT result = {0};
-        command_run(&(struct command){.argv = WORDS("diff", "-u", "-L", old_label, "-L", new_label,
-                                                    old, new),
-                                      .timeout = 60},
-                    &result, NULL);
+        if (!store->is_foreign)
+            command_run(&(struct command){.argv = WORDS("diff", "-u", "-L", old_label, "-L",
+                                                        new_label, old, new),
+                                          .timeout = 60},
+                        &result, NULL);
         print_line("%s %s", json_get_text(change, "change"), path);
         fwrite(strbuf_text(&result.out), 1, result.out.length, stdout);
     }
+    if (store->is_foreign && json_array_size(json_object_get(changes, "files")))
+        note("only the store's owner can read the lines of frozen files");
 }
 
 static int read_version(struct version *version, const struct target *target, bool of_run,
@@ -279,7 +282,7 @@ const struct subcommand diff_command = {
     .summary = "Compare the code and settings of two submissions or runs.",
     .details = "Without B, it compares A with the project as it is today.",
     .examples = "stint diff 41 42\nstint diff 42",
-    .options = OPTIONS(OPTION_JOB, OPTION_JSON),
+    .options = OPTIONS(OPTION_STORE, OPTION_JOB, OPTION_JSON),
     .most_words = 2,
     .reach = REACH_LATEST,
     .conduct = CONDUCT_COMPARES,

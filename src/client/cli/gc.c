@@ -166,7 +166,8 @@ static int collect_filtered(struct cleaning *self, struct error *err)
             continue;
         /* Nothing else was asked for, so the whole command has been refused. */
         if (self->call->args.words.count == 1 && (self->keep_best || self->only_checkpoints))
-            return (obstacle.is_usage ? error_usage : error_set)(err, "%s", obstacle.message);
+            return obstacle.is_usage ? error_usage(err, "%s", obstacle.message)
+                                     : error_set(err, "%s", obstacle.message);
         note("%s", obstacle.message);
         status = 1;
     }
@@ -187,6 +188,8 @@ static int read_sparing(struct cleaning *self, const struct arguments *args, str
         return error_usage(err, "--keep-best takes 1 or more; to keep none, leave it out");
     if (self->query.sort && !self->keep_best)
         return error_usage(err, "--sort says which runs --keep-best keeps, so give that too");
+    if (self->query.sort && !order_best_of(self->query.sort, &(bool){false}))
+        return error_usage(err, "say whether low or high is best, as in --sort min:loss or --sort max:accuracy");
     const char *pattern = option_text(args, "pattern");
     if (pattern && (!self->only_checkpoints || !pattern_has_wildcards(pattern)))
         return error_usage(err, "--pattern goes with --checkpoints, and has a wildcard: "
@@ -283,18 +286,19 @@ const struct subcommand gc_command = {
         "tag.",
     .examples =
         "stint gc\nstint gc 41 42.1-3 --dry-run\nstint gc --state failed,cancelled --before 4w\n"
-"stint gc 42 --keep-best 3\nstint gc --project . --checkpoints",
-    .options = OPTIONS({"dry-run", 0, NULL, "Only say how much would be freed."},
-{"keep-best", 0, "N", "Spare each submission's N best runs."},
-{"sort", 0, "[-]KEY", "What is best, as for ls. Default: minimize or maximize."},
-{"checkpoints", 0, NULL, "Delete only checkpoints, and keep each run's newest."},
-{"pattern", 0, "GLOB", "Which files those are. Default: by checkpoint or framework."},
-                       {"forget", 0, NULL, "Also drop the named submissions from the history."},
-                       {"force", 0, NULL, "Also runs whose files a later submission would lose."},
-                       {"grace", 0, "TIME",
-                        "Spare stored code newer than this, which a submitter may "
-                        "be about to use. Default: 1h."},
-                       OPTIONS_TO_FILTER, OPTION_HOST, OPTION_JSON),
+        "stint gc 42 --keep-best 3\nstint gc --project . --checkpoints",
+    .options = OPTIONS(
+        {"dry-run", 0, NULL, "Only say how much would be freed."},
+        {"keep-best", 0, "N", "Spare each submission's N best runs."},
+        {"sort", 0, "min:KEY|max:KEY", "What is best. Default: minimize or maximize."},
+        {"checkpoints", 0, NULL, "Delete only checkpoints, and keep each run's newest."},
+        {"pattern", 0, "GLOB", "Which files those are. Default: by checkpoint or framework."},
+        {"forget", 0, NULL, "Also drop the named submissions from the history."},
+        {"force", 0, NULL, "Also runs whose files a later submission would lose."},
+        {"grace", 0, "TIME",
+         "Spare stored code newer than this, which a submitter may "
+         "be about to use. Default: 1h."},
+        OPTIONS_TO_FILTER, OPTION_HOST, OPTION_JSON),
     .most_words = SIZE_MAX,
     .main = gc_main,
 };

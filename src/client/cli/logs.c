@@ -124,7 +124,7 @@ const struct subcommand logs_command = {
                        {"attempt", 0, "N", "Only this attempt, counted from 1."},
                        {"stderr", 0, NULL, "Only standard error, and stint's notes."},
                        {"stdout", 0, NULL, "Only standard output, exactly as it was written."},
-                       OPTION_JOB, OPTION_JSON),
+                       OPTION_STORE, OPTION_JOB, OPTION_JSON),
     .most_words = 1,
     .reach = REACH_LATEST,
     .conduct = CONDUCT_STREAMS,

@@ -160,6 +160,9 @@ static int ls_main(struct invocation *call, struct error *err)
 
     if (query_read(&query, &call->args, err) < 0)
         return -1;
+    if (option_is_set(&call->args, "store") && !call->answers.delivery &&
+        names_a_host(&call->args) && (ls_spans_hosts(call) || option_is_set(&call->args, "watch")))
+        return error_usage(err, "over SSH, --store takes the ids of one host, and no --watch");
     if (option_is_set(&call->args, "watch"))
         return watch_runs(call, &query,
                           first_word(call) || option_is_set(&call->args, "job") ||
@@ -199,8 +202,8 @@ const struct subcommand ls_command = {
         {"watch", 'w', NULL, "Keep the table up to date until the runs have ended."},
         {"csv", 0, NULL, "Print CSV, with every parameter and metric."},
         {"markdown", 0, NULL, "Print a Markdown table."},
-        {"latex", 0, NULL, "Print a LaTeX tabular."}, OPTION_METRICS, OPTION_HOST, OPTION_JOB,
-        OPTION_JSON),
+        {"latex", 0, NULL, "Print a LaTeX tabular."}, OPTION_METRICS, OPTION_HOST, OPTION_STORE,
+        OPTION_JOB, OPTION_JSON),
     .most_words = SIZE_MAX,
     .reach = REACH_ITSELF,
     .main = ls_main,

@@ -36,7 +36,7 @@ static int ask(const struct invocation *call, const struct query *query, const c
 
     strvec_add_all(&remote.request.argv, strvec_words(&call->args.words));
     for (const char *const *name = WORDS("all", "state", "grep", "job", "tag", "since", "before",
-                                         "runs", "metrics", "where", "at");
+                                         "runs", "metrics", "where", "at", "store");
          *name; name++)
         json_object_set(options, *name, json_object_get(call->args.options, *name));
     json_set_text(options, "project", query->project ? path_name(query->project) : NULL);
@@ -104,7 +104,8 @@ static bool needs_their_files(const struct invocation *call, const struct query 
 {
     AUTO_FREE char *costly = query_costly_names(query);
 
-    return costly || query->style.at || option_is_set(&call->args, "metrics");
+    return costly || query->style.at || option_is_set(&call->args, "metrics") ||
+           option_is_set(&call->args, "store");
 }
 
 /* A host's submissions are, and the runs of one as they are plainly listed. */

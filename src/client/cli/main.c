@@ -8,6 +8,8 @@
 #include "client/cli/cli.h"
 #include "client/cli/over_ssh.h"
 #include "client/remote/serve.h"
+#include "os/file.h"
+#include "os/publish.h"
 #include "plugins/container/registry.h"
 #include "store/trouble.h"
 
@@ -41,12 +43,51 @@ static bool outlasts_trouble(const struct subcommand *command, const struct argu
            option_is_set(args, "follow") || option_is_set(args, "watch");
 }
 
+static bool only_reads(const struct subcommand *command, const struct arguments *args)
+{
+    bool reads = false;
+
+    for (const struct option *option = command->options; option && option->name; option++)
+        reads = reads || text_equal(option->name, "store");
+    /* Freezing today's code to compare with it would write. */
+    return reads && !((command->conduct & CONDUCT_COMPARES) && args->words.count < 2);
+}
+
+/* A --store that goes to a host is a folder there. */
+static int open_store(const struct subcommand *command, struct invocation *call, struct error *err)
+{
+    const struct arguments *args = &call->args;
+    struct store *store = &call->store;
+    bool is_for_host = !call->answers.delivery && names_a_host(args);
+    const char *named = is_for_host ? NULL : option_text(args, "store");
+
+    if (store_open(store, named, err) < 0)
+        return -1;
+    trouble_watch(store);
+    AUTO_FREE char *history = store_path(store, STORE_SUBMISSIONS);
+    if (named && file_is_absent(history))
+        return error_usage(err,
+                           "%s is no store; --store takes someone's $STINT_HOME, which is "
+                           "usually their ~/.local/state/stint",
+                           store->home);
+    store_find_owner(store);
+    if (!store->is_foreign || command->reach == REACH_NOWHERE)
+        return 0;
+    publishing_forbid();
+    if (is_for_host || !only_reads(command, args))
+        return error_usage(err,
+                           "%s is the store of user %u, which you can only read, as with ls, show, "
+                           "metrics, report or a diff of two ids; for your own, leave out --store "
+                           "or change STINT_HOME",
+                           store->home, store->owner);
+    return 0;
+}
+
 static int call_in_store(const struct subcommand *command, struct invocation *call,
                          struct error *err)
 {
-    if (store_open(&call->store, NULL, err) < 0)
+    if (open_store(command, call, err) < 0)
         return -1;
-    trouble_watch(&call->store);
     int status = command_route(command, call, err);
     /* "There is no such run" is no answer then. */
     bool is_in_doubt = status < 0 ? err->is_usage : !outlasts_trouble(command, &call->args);

@@ -40,6 +40,15 @@ static bool is_id_anywhere(const char *word)
     return host || looks_like_id(word);
 }
 
+bool names_a_host(const struct arguments *args)
+{
+    AUTO_FREE char *host = host_of_id(option_text(args, "job"));
+
+    for (size_t i = 0; !host && i < args->words.count; i++)
+        host = host_of_id(args->words.items[i]);
+    return host || !text_equal(option_text(args, "host") ?: "local", "local");
+}
+
 static bool starts_from_a_task(const struct subcommand *command, const struct arguments *args)
 {
     return text_after(command->usage, "[TASK]") || (text_after(command->usage, "[TASK|ID]") &&
@@ -305,7 +314,8 @@ static char *latest_elsewhere(const struct subcommand *command, const struct inv
 {
     AUTO_CONFIG config = {0};
 
-    for (const char *const *filter = WORDS("tag", "where", "since", "before", "project", "host");
+    for (const char *const *filter =
+             WORDS("tag", "where", "since", "before", "project", "host", "store");
          *filter; filter++)
         if (option_is_set(&call->args, *filter))
             return NULL;

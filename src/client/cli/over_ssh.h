@@ -20,3 +20,5 @@ int command_route(const struct subcommand *command, struct invocation *call, str
 int arrival_configure(struct invocation *call, const struct request *request, struct error *err);
 void arrival_adjust(const struct subcommand *command, struct invocation *call,
                     const struct request *request);
+/* By an id or by --host. */
+bool names_a_host(const struct arguments *args);

@@ -95,7 +95,7 @@ const struct subcommand path_command = {
                 "path --tag paper --best max:accuracy --id)",
     .options = OPTIONS({"best", 0, "KEY", "Only the first run by this, such as min:loss."},
                        {"id", 0, NULL, "Print the run's id in place of its folder."},
-                       OPTIONS_TO_FILTER, OPTION_HOST, OPTION_JOB, OPTION_JSON),
+                       OPTIONS_TO_FILTER, OPTION_HOST, OPTION_STORE, OPTION_JOB, OPTION_JSON),
     .most_words = SIZE_MAX,
     .reach = REACH_LATEST,
     .main = path_main,

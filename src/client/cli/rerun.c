@@ -61,12 +61,15 @@ static int check_project(struct invocation *call, const struct plan *old, struct
 }
 
 /* Nothing, if the project is one of this machine's. */
-static int print_plan_to_freeze(const struct store *store, const struct plan *plan)
+static int print_plan_to_freeze(const struct store *store, struct plan *plan)
 {
     AUTO_FREE char *copies = store_path(store, STORE_PROJECTS);
     AUTO_FREE char *real = realpath(copies, NULL);
     AUTO_STRBUF text = {0};
 
+    /* It is never recorded, but is read like one that was. */
+    json_set_text(plan->head, "runs_dir", "/");
+    json_set_text(plan->head, "token", "none");
     if (real && path_below(real, plan_project(plan)))
         plan_write(plan, &text);
     return fputs(strbuf_text(&text), stdout) < 0;

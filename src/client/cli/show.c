@@ -25,7 +25,7 @@ const struct subcommand show_command = {
     .details = "Of several runs it gives a summary, with the failures grouped by cause. Without an "
                "id it shows this project's latest submission.",
     .examples = "stint show 42.3\nstint show --job 1077919_2",
-    .options = OPTIONS(OPTION_JOB, OPTION_JSON),
+    .options = OPTIONS(OPTION_STORE, OPTION_JOB, OPTION_JSON),
     .most_words = 1,
     .reach = REACH_LATEST,
     .main = show_main,

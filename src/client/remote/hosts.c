@@ -57,7 +57,8 @@ void hosts_list(const struct store *store, struct strvec *hosts)
     AUTO_FREE char *folder = store_path(store, STORE_HOSTS);
     AUTO_STRVEC names = {0};
 
-    folder_list(folder, &names, NULL);
+    if (!store->is_foreign)
+        folder_list(folder, &names, NULL);
     strvec_sort(&names);
     for (size_t i = 0; i < names.count; i++)
         if (host_is_valid(names.items[i]))
@@ -234,7 +235,7 @@ void hosts_take_receipt(const struct store *store, const struct request *request
 char *hosts_latest(const struct store *store, const char *project)
 {
     AUTO_FREE char *path = latest_path(store, project);
-    AUTO_JSON *latest = json_file_first_line(path);
+    AUTO_JSON *latest = store->is_foreign ? NULL : json_file_first_line(path);
 
     for (long id = latest ? store_last_id(store) : 0; id > json_get_long(latest, "after"); id--) {
         AUTO_JSON *head = store_load_head(store, id);

@@ -282,6 +282,7 @@ int submission_prepare(struct preparation *prepared, struct plan *plan,
     json_set_text(plan->head, "version", STINT_VERSION);
     json_set_double(plan->head, "time", clock_now());
     json_object_set_new(plan->head, "submitter", process_identity(getpid()));
+    json_set_long(plan->head, "uid", geteuid());
     return 0;
 }
 

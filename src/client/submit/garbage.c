@@ -242,8 +242,8 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
             return error_usage(err, "run %ld.%ld has not ended; cancel it first", sub->plan.id,
                                index);
     if (refuse_if_needed(sub, runs, err) < 0 ||
-        check_reliance(sub, runs, &(struct reliance_check){freed->leaving, freed->consent},
- &freed->mentions, err) < 0)
+        check_reliance(sub, runs, &(struct reliance_check){freed->leaving, freed->consent, NULL},
+                       &freed->mentions, err) < 0)
         return -1;
     if (trouble_check(err) < 0)
         return error_wrap(err, "the files of submission %ld were left", sub->plan.id);

@@ -26,8 +26,8 @@ static bool numbers_a_part(const char *name, const char *at)
     while (word > name && isalpha((unsigned char)word[-1]))
         word--;
     for (const char *const *part =
-             WORDS("r", "rank", "shard", "part", "of", "node", "gpu", "mp", "tp", "pp", "dp", "fold",
-                   "seed", "split", "stage", "trial", "run", "version");
+             WORDS("r", "rank", "shard", "part", "of", "node", "gpu", "mp", "tp", "pp", "dp",
+                   "fold", "seed", "split", "stage", "trial", "run", "version");
          *part; part++)
         if (strlen(*part) == (size_t)(end - word) && strncasecmp(word, *part, strlen(*part)) == 0)
             return true;
@@ -84,7 +84,8 @@ static bool was_saved_by(const struct assignment *run, bool has_named_folder, co
     struct stat info;
 
     return lstat(path, &info) == 0 && !checkout_made(stamp, &info) &&
-           (!has_named_folder || (double)info.st_mtime + 1 >= json_get_double(run->plan->head, "time"));
+           (!has_named_folder ||
+            (double)info.st_mtime + 1 >= json_get_double(run->plan->head, "time"));
 }
 
 /* Links, and DeepSpeed's and Megatron's notes of the latest. */
@@ -113,7 +114,8 @@ static void keep_best_of_trainer(const char *checkpoint, struct strvec *kept)
     /* Not parsed whole, since a loss that was NaN makes it invalid JSON. */
     const char *key = text ? strstr(text, "\"best_model_checkpoint\"") : NULL;
     const char *value = key ? strchr(key, ':') : NULL;
-    AUTO_JSON *best = value ? json_read(value + 1, strcspn(value + 1, ",}\n")) : NULL;
+    AUTO_JSON *best =
+        value ? json_loads(value + 1, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL) : NULL;
     AUTO_FREE char *folder = path_parent(checkpoint);
 
     if (json_is_string(best))
@@ -202,7 +204,8 @@ enum checkpoints_found old_checkpoints(const struct assignment *run, bool has_co
     tree_walk(root, add_pointed_to, &targets);
     for (size_t i = 0; i < own.count; i++) {
         AUTO_FREE char *real = path_join(root, path_below(run->folder, own.items[i]));
-        if (!touches_any(&kept, own.items[i]) && !holds_any(&targets, real))
+        if (!touches_any(&kept, own.items[i]) && !holds_any(&targets, real) &&
+            !touches_any(old, own.items[i]))
             strvec_add(old, own.items[i]);
     }
     return CHECKPOINTS_JUDGED;

@@ -73,10 +73,11 @@ static int judge(const struct submission *later, enum use use, long id, const st
         note("%s, so those files stay", fact);
         return 0;
     }
-    return is_live ? error_usage(err, "%s and may not have ended; see 'stint ls %ld'", fact,
-                                 later->plan.id)
-                   : error_usage(err, "%s, and would lose those files; name %ld too, or add --force",
-                                 fact, later->plan.id);
+    return is_live
+               ? error_usage(err, "%s and may not have ended; see 'stint ls %ld'", fact,
+                             later->plan.id)
+               : error_usage(err, "%s, and would lose those files; name %ld too, or add --force",
+                             fact, later->plan.id);
 }
 
 static int judge_uses(const struct submission *later, const enum use *uses, long id,

@@ -12,7 +12,7 @@ enum consent {
 
 /* What one pass over the plans has found, for the next question. Zeroed before the first. */
 struct mentions {
-    json_t *by_id; /* The ids of the submissions that may name that one's runs. */
+    json_t *by_id;          /* The ids of the submissions that may name that one's runs. */
     struct strbuf requests; /* The text of them all. */
 };
 

@@ -10,7 +10,6 @@
 #include "core/sweep.h"
 #include "jobs/observe.h"
 #include "os/file.h"
-#include "plugins/search/study_file.h"
 #include "snapshot/outputs.h"
 #include "snapshot/run_folder.h"
 #include "store/folder_claim.h"
@@ -213,7 +212,7 @@ int plan_reuse_others(struct plan *plan, const struct submission *earlier,
     const struct plan *old = &earlier->plan;
     AUTO_JSON *sources = json_object();
 
-    if (plan_has_study(old))
+    if (old->points)
         return error_usage(err,
                            "a pipeline that has a search is rerun whole; to use one of its runs, "
                            "submit a later task with --from %ld.%ld",

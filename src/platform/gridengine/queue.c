@@ -33,12 +33,12 @@ static void read_tasks(struct ranges *tasks, const char *text)
     }
 }
 
-struct queue *queue_read(double timeout)
+static struct queue *queue_read_of(const char *user, double timeout)
 {
     struct queue *queue = xcalloc(1, sizeof *queue);
     AUTO_ERROR err = {0};
     AUTO_FREE char *xml =
-        grid_output(WORDS("qstat", "-xml", "-r", "-s", "prs", "-u", "$user"), timeout, &err);
+        grid_output(WORDS("qstat", "-xml", "-r", "-s", "prs", "-u", user), timeout, &err);
     const char *cursor = xml;
 
     if (!xml || !strstr(xml, "</job_info>"))
@@ -57,6 +57,11 @@ struct queue *queue_read(double timeout)
         row->time_limit = grid_seconds(limit);
     }
     return queue;
+}
+
+struct queue *queue_read(double timeout)
+{
+    return queue_read_of("$user", timeout);
 }
 
 void queue_free(void *memory)
@@ -103,7 +108,7 @@ static const struct queue *queue_of(struct scheduler_cache *answers)
 {
     if (!answers->jobs) {
         answers->asked_at = clock_now();
-        answers->jobs = queue_read(GRID_TIMEOUT);
+        answers->jobs = queue_read_of(is_for_a_reader(answers) ? "*" : "$user", GRID_TIMEOUT);
         answers->free_jobs = queue_free;
     }
     return answers->jobs;

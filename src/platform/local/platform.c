@@ -105,6 +105,9 @@ static struct job_status status_of(const struct store *store, const struct job_r
         return (struct job_status){.phase = JOB_STOPPED,
                                    .detail = xstrdup("the machine restarted")};
     default:
+        /* /proc may show only one's own. */
+        if (store && store->is_foreign)
+            return (struct job_status){.phase = JOB_ABSENT};
         return (struct job_status){
             .phase = JOB_STOPPED,
             .detail = xstrdup(ref->started ? "its supervisor was killed"

@@ -118,7 +118,8 @@ static const struct slurm_queue *queue_of(struct scheduler_cache *answers)
 {
     if (!answers->jobs) {
         answers->asked_at = clock_now();
-        answers->jobs = slurm_queue_read();
+        answers->jobs =
+            slurm_queue_read(is_for_a_reader(answers) ? answers->store->owner : getuid());
         answers->free_jobs = free_queue;
     }
     return answers->jobs;

@@ -131,9 +131,9 @@ struct slurm_queue *slurm_queue_parse(const char *text, bool from_accounting)
     return queue;
 }
 
-struct slurm_queue *slurm_queue_read(void)
+struct slurm_queue *slurm_queue_read(uid_t owner)
 {
-    AUTO_FREE char *user = xformat("--user=%u", getuid());
+    AUTO_FREE char *user = xformat("--user=%u", owner);
     AUTO_RESULT result = {0};
     AUTO_ERROR err = {0};
     const char *format = "--Format=ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,StartTime:|,"

@@ -6,7 +6,7 @@
 struct slurm_queue;
 
 /* Never NULL: a query that failed gives a queue in which every job is JOB_UNKNOWN. */
-struct slurm_queue *slurm_queue_read(void);
+struct slurm_queue *slurm_queue_read(uid_t owner);
 /* What accounting remembers of these jobs; nothing, where there is no accounting. */
 struct slurm_queue *slurm_queue_read_accounting(const struct strvec *job_ids);
 struct slurm_queue *slurm_queue_parse(const char *text, bool from_accounting);
