@@ -28,7 +28,7 @@ int main(int argc, char **argv)
     AUTO_ASSIGNMENT run = assignment_new(&store, &plan, &(struct journal){0}, 1, 1);
     for (long left = strtol(argv[3], NULL, 10); left > 0; left--) {
         double began = clock_steady();
-        AUTO_STUDY study = study_new(run.settings);
+        AUTO_STUDY study = study_of(&run);
         if (study_add(&study, &run, start_next, NULL, NULL) < 0)
             return 1;
         printf("%f\n", clock_steady() - began);

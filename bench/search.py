@@ -13,7 +13,9 @@ from typing import Any
 from local import new_user
 from measure import STINT, compare, outcome
 from objectives import PROBLEMS
+from on_slurm import cluster_user
 from support.tools import FOLDER, conda_forge
+from support.user import User
 
 RIVALS = ("optuna", "optuna-joint")
 # Below this a search has found the optimum, and more digits would only skew the means.
@@ -58,8 +60,7 @@ def regret(_: Path) -> None:
                 print(f"    {ratio:.2f}x that of {rival}", outcome(ratio <= 1.3, "1.3x"))
 
 
-def early_stop(folder: Path) -> None:
-    user = new_user(folder)
+def stop_early(user: User, place: str, *flags: str) -> None:
     user.configure("")
     rates = [0.003, 0.01, 0.03, 0.1, 0.3]
     axes: dict[str, Any] = {"lr": rates, "width": [8, 16, 32, 64], "act": ["relu", "tanh"]}
@@ -69,16 +70,27 @@ def early_stop(folder: Path) -> None:
         lines = (json.dumps({"step": step, "loss": loss}) for step, loss in enumerate(curve, 1))
         user.write("-".join(map(str, point)), "\n".join(lines) + "\n")
     sweep = [f"{name}={','.join(map(str, values))}" for name, values in axes.items()]
-    flags = ["--minimize=loss", "--early-stop=16", "--max-parallel=4"]
-    id = user.submit(*flags, *sweep, "--", "bash", "-c", REPLAY, env={"STINT_LOCAL_CPUS": "4"})
-    runs = {run["index"]: run for run in user.json("wait", id)}
+    words = ["--minimize=loss", "--early-stop=16", *flags, *sweep, "--", "bash", "-c", REPLAY]
+    ended = user.json("wait", user.submit(*words, env={"STINT_LOCAL_CPUS": "4"}), timeout=900)
+    runs = {tuple(run["params"][name] for name in axes): run for run in ended}
     share = sum(run["metrics"]["step"] for run in runs.values()) / (len(grid) * STEPS)
-    best = min(runs, key=lambda i: math.inf if math.isnan(curves[i - 1][-1]) else curves[i - 1][-1])
+    _, best = min((last, point) for point, (*_, last) in zip(grid, curves) if not math.isnan(last))
+    state = runs[tuple(map(str, best))]["state"]
     print(
-        f"A {len(grid)}-run grid with early_stop: {share:.0%} of the steps, and the best run is",
-        runs[best]["state"],
-        outcome(share < 0.4 and runs[best]["state"] == "completed", "40%, and completed"),
+        f"A {len(grid)}-run grid with early_stop, {place}: {share:.0%} of the steps,",
+        f"and the best run is {state}",
+        outcome(share < 0.4 and state == "completed", "40%, and completed"),
     )
+
+
+def early_stop(folder: Path) -> None:
+    stop_early(new_user(folder), "here", "--max-parallel=4")
+
+
+def early_stop_on_slurm(folder: Path) -> None:
+    with cluster_user(folder, 0) as user:
+        stop_early(user, "as an array", "--max-parallel=4")
+        stop_early(user, "in workers", "--workers=2", "--slots=2")
 
 
 def draw(folder: Path) -> None:
@@ -104,4 +116,4 @@ def draw(folder: Path) -> None:
     compare(f"A draw when {known} runs are known", times, **dict.fromkeys(RIVALS, 1))
 
 
-PARTS = (regret, early_stop, draw)
+PARTS = (regret, early_stop, early_stop_on_slurm, draw)

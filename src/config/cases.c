@@ -116,7 +116,7 @@ static void collect_stage(struct collected *all, const json_t *layers, const jso
     AUTO_JSON *declared = layers_declared(layers);
     AUTO_JSON *settings = layers_merge(layers, NULL);
     json_t *cases = spec_cases(settings);
-    bool is_new = json_array_size(cases);
+    bool is_new = json_array_size(cases) && !SPEC_HAS(settings, samples);
 
     json_object_update(all->defaults, spec_params(declared));
     json_object_update(all->params, spec_params(settings));
@@ -195,9 +195,10 @@ static int check_cases(const struct collected *all, const json_t *cases, const j
     return 0;
 }
 
-static int settle_cases(json_t *head, const struct collected *all, struct error *err)
+/* Sets the "cases" of `sweep`, and their "label". */
+static int settle_cases(json_t *sweep, const json_t *stages, const struct collected *all,
+                        struct error *err)
 {
-    const json_t *stages = json_object_get(head, "stages");
     const json_t *flags =
         json_object_get(json_array_get(stages, json_array_size(stages) - 1), "flags");
     AUTO_JSON *cases = json_pack("[{}]");
@@ -216,10 +217,26 @@ static int settle_cases(json_t *head, const struct collected *all, struct error 
     }
     for (const char *const *name = strvec_words(&names); *name; name++)
         json_object_set(given, *name, json_object_get(spec_params(flags), *name));
-    json_t *sweep = json_ensure_object(head, "sweep");
     json_set_text(sweep, "label", strvec_words(&names)[0]);
     json_object_set_new(sweep, "cases", cases_with(cases, strvec_words(&names)[0], given));
     return check_cases(all, json_object_get(sweep, "cases"), stages, err);
+}
+
+/* A search draws one of its cases, so they stay with its stage, and are not laid out. */
+static int settle_drawn_cases(json_t *layers, const json_t *stages, const struct collected *all,
+                              const json_t *places, struct error *err)
+{
+    AUTO_JSON *settings = layers_merge(layers, NULL);
+    AUTO_JSON *drawn = json_object();
+
+    if (!SPEC_HAS(settings, samples) || !json_array_size(spec_cases(settings)))
+        return 0;
+    AUTO_JSON *lists = json_pack("[O]", spec_cases(settings));
+    struct collected own = {lists, all->defaults, .zip = all->zip,
+                            .cases_place = json_get_text_or(places, KEY(cases), "cases")};
+    if (settle_cases(drawn, stages, &own, err) < 0)
+        return -1;
+    return json_object_set(json_ensure_object(layers, "flow"), KEY(cases), spec_cases(drawn));
 }
 
 int cases_collect(json_t *head, const json_t *places, struct error *err)
@@ -235,5 +252,11 @@ int cases_collect(json_t *head, const json_t *places, struct error *err)
         json_object_set(json_ensure_object(head, "sweep"), "without", all.without);
     if (check_without(&all, err) < 0)
         return -1;
-    return json_array_size(all.lists) ? settle_cases(head, &all, err) : 0;
+    for (size_t i = 0; i < json_array_size(stages); i++)
+        if (settle_drawn_cases(json_array_get(stages, i), stages, &all, json_array_get(places, i),
+                               err) < 0)
+            return -1;
+    return json_array_size(all.lists)
+               ? settle_cases(json_ensure_object(head, "sweep"), stages, &all, err)
+               : 0;
 }

@@ -87,6 +87,18 @@ static json_t *read_value(const struct setting *setting, const struct node *valu
                                            : read_varied(setting, value) ?: value_read(setting, value, err);
 }
 
+/* Each is a text, a list or null. */
+static json_t *list_both(json_t *earlier, json_t *later)
+{
+    json_t *list = json_is_string(earlier)  ? json_pack("[O]", earlier)
+                   : json_is_array(earlier) ? json_copy(earlier)
+                                            : json_array();
+
+    if (json_array_extend(list, later) < 0)
+        json_array_append(list, later);
+    return list;
+}
+
 int layer_set(struct layer *layer, const struct setting *setting, const struct node *value,
               struct error *err)
 {
@@ -94,14 +106,15 @@ int layer_set(struct layer *layer, const struct setting *setting, const struct n
     AUTO_JSON *parsed = json_null();
 
     if (refuse_rivals(layer, memory_settings, setting->name, value, err) < 0 ||
-        refuse_rivals(layer, gpu_settings, setting->name, value, err) < 0 ||
-        refuse_rivals(layer, objective_settings, setting->name, value, err) < 0)
+        refuse_rivals(layer, gpu_settings, setting->name, value, err) < 0)
         return -1;
     if (value->kind != NODE_NULL)
         parsed = read_value(setting, value, err);
     if (!parsed)
         return -1;
-    if (json_is_object(earlier) && json_is_object(parsed))
+    if (setting->type == VALUE_OBJECTIVES && earlier && value->kind != NODE_NULL)
+        json_object_set_new(layer->values, setting->name, list_both(earlier, parsed));
+    else if (json_is_object(earlier) && json_is_object(parsed))
         json_object_update(earlier, parsed);
     else if (json_is_array(earlier) && json_is_array(parsed))
         json_array_extend(earlier, parsed);

@@ -307,7 +307,7 @@ void passing_note_unused(const struct plan *plan)
     for (size_t i = 0; i < plan->stage_count; i++) {
         const json_t *settings = plan->stages[i].settings;
         json_object_foreach (spec_params(settings), name, items) {
-            if (!parameter_varies(settings, items) || strvec_has(&seen, name) ||
+            if (!parameter_varies(settings, name, items) || strvec_has(&seen, name) ||
                 text_equal(name, label) ||
                 (spec_follows_best(settings) && text_equal(name, RANK_PARAMETER)))
                 continue;

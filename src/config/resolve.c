@@ -270,6 +270,7 @@ static int plan_finish(struct plan *plan, json_t *stages, const json_t *places, 
         if (params_read_for_hydra(json_array_get(stages, i), json_array_get(places, i),
                                   plan_project(plan), err) < 0)
             return -1;
+    search_choose_order(plan->head);
     if (stages_check_declared(stages, given, err) < 0 ||
         search_link_stages(stages, places, err) < 0 || stages_flow(stages, err) < 0 ||
         cases_collect(plan->head, places, err) < 0 || plan_lay_out(plan, err) < 0 ||
@@ -432,6 +433,17 @@ static void keep_extensions(struct plan *plan, const struct plan *old, const jso
         json_object_set(json_ensure_object(plan->head, "sweep"), "extensions", kept);
 }
 
+/* The submissions that it has learnt from may be forgotten by now. */
+static void keep_lessons(struct plan *plan, const struct plan *old, const json_t *given)
+{
+    for (const char *const *key =
+             WORDS(KEY(learn_from), KEY(minimize), KEY(maximize), KEY(mean_over));
+         *key; key++)
+        if (json_object_get(given, *key))
+            return;
+    json_object_set(plan->head, "learnt", json_object_get(old->head, "learnt"));
+}
+
 /* What was built from the old code, and the flags that chose it. */
 static void forget_code(json_t *layers)
 {
@@ -496,8 +508,10 @@ int plan_from_earlier(struct plan *plan, const struct plan *old, const struct ra
     json_set_long(plan->head, "rerun_of", old->id);
     if (has_new_code)
         json_set_bool(plan->head, "new_code", true);
-    if (!runs)
+    if (!runs) {
         keep_extensions(plan, old, given);
+        keep_lessons(plan, old, given);
+    }
     if (plan_finish(plan, stages, places, given, err) < 0)
         return -1;
     for (size_t i = 0; i < plan->job_count; i++) {

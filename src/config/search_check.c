@@ -10,15 +10,18 @@
 #include "core/template.h"
 #include "core/varied.h"
 
-/* Each needs the setting beside it. */
+/* Each needs `samples`, or else a metric. */
 static const struct {
     const char *key;
-    const char *needed;
+    bool needs_samples;
     const char *advice;
 } dependencies[] = {
-    {KEY(sampler), KEY(samples), "says how runs are drawn; add samples, their number"},
-    {KEY(sample_seed), KEY(samples), "is for drawing runs; add samples, their number"},
-    {KEY(early_stop), NULL, "compares runs by a metric; add minimize or maximize"},
+    {KEY(sampler), true, "says how runs are drawn; add samples, their number"},
+    {KEY(sample_seed), true, "is for drawing runs; add samples, their number"},
+    {KEY(learn_from), true, "is for drawing runs; add samples, their number"},
+    {KEY(learn_from), false, "learns from a metric; add minimize or maximize"},
+    {KEY(mean_over), false, "judges runs by a metric's mean; add minimize or maximize"},
+    {KEY(early_stop), false, "compares runs by a metric; add minimize or maximize"},
 };
 
 static int refuse(const json_t *places, const char *key, const char *fault, struct error *err)
@@ -28,39 +31,96 @@ static int refuse(const json_t *places, const char *key, const char *fault, stru
     return error_usage(err, "%s%s%s %s", place ? place : "", place ? ": " : "", key, fault);
 }
 
-static int refuse_placing(const json_t *settings, const char *key, const struct space *space,
-                          const char *advice, struct error *err)
+static int refuse_placing(const json_t *settings, const char *key, const char *advice,
+                          struct error *err)
 {
-    for (size_t i = 0; i < space->count; i++)
-        if (template_places(json_get_text_or(settings, key, ""), space->dimensions[i].name))
+    const char *name;
+    json_t *items;
+
+    json_object_foreach (spec_params(settings), name, items)
+        if (parameter_is_drawn(settings, name, items) &&
+            template_places(json_get_text_or(settings, key, ""), name))
             return error_usage(err,
                                "%s is settled at submission, so it cannot follow '%s', which is "
                                "drawn as the run starts%s",
-                               key, space->dimensions[i].name, advice);
+                               key, name, advice);
     return 0;
+}
+
+int search_check_space(const json_t *settings, struct error *err)
+{
+    AUTO_SPACE space = {0};
+
+    if (space_of(&space, settings, err) < 0 ||
+        refuse_placing(settings, KEY(dir), "; use {id}", err) < 0)
+        return -1;
+    for (const char *const *key = variable_settings; *key; key++)
+        if (refuse_placing(settings, *key, "", err) < 0)
+            return -1;
+    return space.count > 0;
 }
 
 static int check_draws(const json_t *settings, const json_t *places, struct error *err)
 {
-    AUTO_SPACE space = {0};
+    int draws = search_check_space(settings, err);
 
-    if (space_of(&space, settings, err) < 0)
-        return -1;
-    if (!space.count)
-        return refuse(places, KEY(samples),
-                      "needs a parameter to draw, such as 'lr=loguniform(1e-5,1e-2)' or "
-                      "opt=adam,sgd; in a pipeline, set it in the task that has those",
-                      err);
-    if (refuse_placing(settings, KEY(dir), &space, "; use {id}", err) < 0)
-        return -1;
-    for (const char *const *key = variable_settings; *key; key++)
-        if (refuse_placing(settings, *key, &space, "", err) < 0)
-            return -1;
+    if (draws <= 0)
+        return draws
+                   ?: refuse(places, KEY(samples),
+                             "needs a parameter to draw, such as 'lr=loguniform(1e-5,1e-2)' or "
+                             "opt=adam,sgd; in a pipeline, set it in the task that has those",
+                             err);
+    if (spec_learn_from(settings) && search_of(settings).is_random)
+        return refuse(places, KEY(learn_from), "is of no use to random draws; drop sampler", err);
     if (json_array_size(spec_zip(settings)))
         return refuse(places, KEY(samples), "draws each parameter by itself, so drop zip", err);
     if (text_equal(spec_sampler(settings), "tpe") && !search_of(settings).metric)
         return refuse(places, KEY(sampler), "tpe learns from a metric; add minimize or maximize",
                       err);
+    return 0;
+}
+
+static int check_objectives(const json_t *settings, const json_t *places, struct error *err)
+{
+    struct search search = search_of(settings);
+    const char *key = SPEC_HAS(settings, maximize) ? KEY(maximize) : KEY(minimize);
+    size_t count = 0;
+
+    for (const char *const *goal = WORDS(KEY(minimize), KEY(maximize)); *goal; goal++) {
+        const json_t *names = json_object_get(settings, *goal);
+        count += json_is_string(names) + json_array_size(names);
+    }
+    AUTO_FREE char *too_many =
+        xformat("makes %zu objectives, and a search has at most %d", count, MOST_OBJECTIVES);
+    if (count > MOST_OBJECTIVES)
+        return refuse(places, key, too_many, err);
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *twice =
+            xformat("names '%s' as an objective again", search.objectives[i].name);
+        for (size_t j = 0; j < i; j++)
+            if (text_equal(search.objectives[i].name, search.objectives[j].name))
+                return refuse(places, key, twice, err);
+    }
+    if (search.rungs.count && count > 1)
+        return refuse(places, KEY(early_stop),
+                      "compares runs by one metric, so it cannot serve several objectives", err);
+    return 0;
+}
+
+static int check_means(const json_t *settings, const json_t *places, struct error *err)
+{
+    const json_t *over = spec_mean_over(settings);
+
+    for (size_t i = 0; i < json_array_size(over); i++) {
+        const char *name = json_text_at(over, i);
+        const json_t *items = json_object_get(spec_params(settings), name);
+        bool is_drawn = SPEC_HAS(settings, samples) && (is_distribution(json_text_at(items, 0)) ||
+                                                        parameter_is_drawn(settings, name, items));
+        AUTO_FREE char *fault = xformat("needs a list of values for '%s'%s, such as %s=0..2", name,
+                                        is_drawn ? " that is the same for every point" : "", name);
+        if (!items || is_drawn)
+            return refuse(places, KEY(mean_over), fault, err);
+    }
     return 0;
 }
 
@@ -70,14 +130,13 @@ int search_check(const json_t *settings, const json_t *places, struct error *err
 
     for (size_t i = 0; i < COUNT_OF(dependencies); i++)
         if (json_object_get(settings, dependencies[i].key) &&
-            !(dependencies[i].needed ? search.samples != 0 : search.metric != NULL))
+            !(dependencies[i].needs_samples ? search.samples != 0 : search.metric != NULL))
             return refuse(places, dependencies[i].key, dependencies[i].advice, err);
-    if (SPEC_HAS(settings, early_stop) && !search.first_rung)
-        return refuse(places, KEY(early_stop), "is the step of the first comparison, from 1 up",
-                      err);
-    if (search.first_rung && SPEC_HAS(settings, trials))
+    if (search.rungs.count && SPEC_HAS(settings, trials))
         return refuse(places, KEY(early_stop), "cannot judge repeated trials; drop one of them",
                       err);
+    if (check_objectives(settings, places, err) < 0 || check_means(settings, places, err) < 0)
+        return -1;
     return search.samples ? check_draws(settings, places, err) : 0;
 }
 
@@ -182,11 +241,14 @@ int search_link_stages(json_t *stages, const json_t *places, struct error *err)
     return 0;
 }
 
-static int check_sharing(const struct plan *plan, const struct stage *stage,
-                         const struct space *space, struct error *err)
+static int check_sharing(const struct plan *plan, const struct stage *stage, struct error *err)
 {
-    for (size_t i = 0; i < space->count; i++) {
-        const char *name = space->dimensions[i].name;
+    const char *name;
+    json_t *items;
+
+    json_object_foreach (spec_params(stage->settings), name, items) {
+        if (!parameter_is_drawn(stage->settings, name, items))
+            continue;
         if (spec_follows_best(stage->settings) && text_equal(name, RANK_PARAMETER))
             return error_usage(err, "task '%s' is a search itself, so it can follow only 'best: 1'",
                                stage_task(stage));
@@ -230,13 +292,15 @@ static int check_stage(const struct plan *plan, const struct stage *stage, struc
 
     if (search_has_study(settings))
         note_plain_texts(settings);
+    if (plan->job_count && search_of(settings).takes_means)
+        return error_usage(err, "mean_over goes by parameters, so it cannot judge a list of jobs");
     if (!samples)
         return 0;
     if (plan->job_count || json_object_get(plan->head, "sweep") ||
         json_object_get(spec_script(settings), "array"))
         return error_usage(err, "samples draws every run, so it cannot be combined with a list of "
-                                "jobs or cases, 'without', or a script's --array");
-    if (space_of(&space, settings, err) < 0 || check_sharing(plan, stage, &space, err) < 0)
+                                "jobs, 'without', another task's cases, or a script's --array");
+    if (space_of(&space, settings, err) < 0 || check_sharing(plan, stage, err) < 0)
         return -1;
     if ((double)samples > space_size(&space))
         note("warning: there are only %.0f different points, so some of the %ld runs will repeat "
@@ -257,41 +321,20 @@ void search_leave_out(json_t *layer)
 {
     for (const char *const *key =
              WORDS(KEY(minimize), KEY(maximize), KEY(samples), KEY(sampler), KEY(sample_seed),
-                   KEY(early_stop), KEY(budget), KEY(best), KEY(best_from), KEY(follows_best));
+                   KEY(mean_over), KEY(learn_from), KEY(early_stop), KEY(budget), KEY(best),
+                   KEY(best_from), KEY(follows_best));
          *key; key++)
         json_object_set_new(layer, *key, json_null());
 }
 
-static json_t *block_of(const struct plan *plan, size_t number)
+void search_choose_order(json_t *head)
 {
-    const json_t *settings = plan->stages[number].settings;
+    size_t i;
+    json_t *layers;
 
-    return json_pack("{sIsO*sO*sO*}", "stage", (json_int_t)number, "params", spec_params(settings),
-                     "zip", spec_zip(settings), "samples", json_object_get(settings, KEY(samples)));
-}
-
-json_t *search_extension(const struct plan *plan, long samples, struct error *err)
-{
-    AUTO_FREE bool *grows = xcalloc(plan->stage_count, sizeof *grows);
-    size_t searched = plan->stage_count;
-
-    while (searched-- > 0 && !search_of(plan->stages[searched].settings).samples)
-        continue;
-    if (searched > plan->stage_count)
-        return error_usage(err, "submission %ld is a grid, not a search; give the values to add",
-                           plan->id),
-               NULL;
-    json_t *blocks = json_pack("[o]", block_of(plan, searched));
-    json_set_long(json_array_get(blocks, 0), "samples", samples);
-    grows[searched] = true;
-    for (size_t own = searched + 1; own < plan->stage_count; own++) {
-        for (size_t i = searched; i < own; i++)
-            for (const char *const *key = WORDS(KEY(needs), KEY(gather)); grows[i] && *key; key++)
-                grows[own] = grows[own] || stage_names(&plan->stages[own], *key, &plan->stages[i]);
-        AUTO_JSON *block = block_of(plan, own);
-        json_set_bool(block, "afresh", true);
-        if (grows[own])
-            json_array_append(blocks, block);
+    json_array_foreach (json_object_get(head, "stages"), i, layers) {
+        AUTO_JSON *settings = layers_merge(layers, NULL);
+        if (SPEC_HAS(settings, early_stop) && !SPEC_HAS(settings, samples))
+            json_set_bool(head, "scattered", true);
     }
-    return json_pack("{sIso}", "first", (json_int_t)plan->run_count + 1, "blocks", blocks);
 }

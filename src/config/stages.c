@@ -198,7 +198,7 @@ static int take_from_earlier(const json_t *stages, const json_t *layers, json_t 
                                    json_get_text(layers, "name"), json_text_at(list, i),
                                    platform_of(theirs)->title, platform_of(theirs)->title);
             json_object_foreach (spec_params(theirs), name, items) {
-                if (text_equal(*key, KEY(gather)) && parameter_varies(theirs, items))
+                if (text_equal(*key, KEY(gather)) && parameter_varies(theirs, name, items))
                     json_object_del(own, name);
                 else
                     json_object_set(own, name, items);

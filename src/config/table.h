@@ -31,6 +31,8 @@ enum value_type {
     VALUE_CONTAINER,
     VALUE_DATA,
     VALUE_METRICS,
+    VALUE_OBJECTIVES, /* As words, but one alone is kept as a text. */
+    VALUE_STEP,       /* A whole number, or a text such as epoch:5. */
 };
 
 struct setting {

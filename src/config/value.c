@@ -117,6 +117,11 @@ static json_t *read_scalar(const struct setting *setting, const char *text, cons
     case VALUE_LARGE:
         *wanted = "a whole number";
         return number_parse(text, &amount) ? json_integer(amount) : NULL;
+    case VALUE_STEP:
+        *wanted = "a step from 1 up, such as 500 or epoch:5, or rising ones such as 3,9,...";
+        return !rungs_parse(text).count      ? NULL
+               : number_parse(text, &amount) ? json_integer(amount)
+                                             : text_if(is_one_line(text), text);
     case VALUE_HOURS:
         *wanted = "a number of hours above 0, or a time such as 90m";
         return text_if(budget_hours(text) > 0, text);
@@ -171,9 +176,11 @@ static int split_arguments(const struct setting *setting, const struct node *nod
 static int read_items(const struct setting *setting, const struct node *node, struct strvec *items,
                       struct error *err)
 {
+    bool are_words = setting->type == VALUE_WORDS || setting->type == VALUE_OBJECTIVES;
+
     if (node->kind == NODE_MAP)
         return refuse(setting, node, "a list", err), -1;
-    if (node->kind == NODE_TEXT && setting->type == VALUE_WORDS)
+    if (node->kind == NODE_TEXT && are_words)
         strvec_split(items, node->text, ',');
     else if (node->kind == NODE_TEXT && setting->type == VALUE_ARGUMENTS)
         return split_arguments(setting, node, items, err);
@@ -188,7 +195,7 @@ static int read_items(const struct setting *setting, const struct node *node, st
                 setting->name);
         strvec_add(items, item->text);
     }
-    for (size_t i = 0; setting->type == VALUE_WORDS && i < items->count; i++)
+    for (size_t i = 0; are_words && i < items->count; i++)
         text_trim(items->items[i]);
     return 0;
 }
@@ -209,6 +216,21 @@ static json_t *read_list(const struct setting *setting, const struct node *node,
                        NULL;
     }
     return json_words(strvec_words(&items));
+}
+
+static json_t *read_objectives(const struct setting *setting, const struct node *node,
+                               struct error *err)
+{
+    AUTO_STRVEC names = {0};
+
+    if (read_items(setting, node, &names, err) < 0)
+        return NULL;
+    for (size_t i = 0; i < MAX(names.count, 1); i++) {
+        const char *name = names.count ? names.items[i] : "";
+        if (!is_one_line(text_after(name, "min:") ?: text_after(name, "max:") ?: name))
+            return refuse(setting, node, "a metric such as loss or min:loss, or several", err);
+    }
+    return names.count == 1 ? json_text(names.items[0]) : json_words(strvec_words(&names));
 }
 
 static json_t *read_command(const struct setting *setting, const struct node *node,
@@ -252,6 +274,8 @@ json_t *value_read(const struct setting *setting, const struct node *node, struc
     case VALUE_ARGUMENTS:
     case VALUE_OPTIONS:
         return read_list(setting, node, err);
+    case VALUE_OBJECTIVES:
+        return read_objectives(setting, node, err);
     case VALUE_COMMAND:
         return read_command(setting, node, err);
     case VALUE_ENV:

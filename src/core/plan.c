@@ -30,7 +30,7 @@ json_t *stage_common_params(const struct stage *stage)
 
     json_object_foreach (spec_params(stage->settings), name, items) {
         AUTO_FREE char *only =
-            parameter_varies(stage->settings, items) ? NULL : sweep_value_at(items, 0);
+            parameter_varies(stage->settings, name, items) ? NULL : sweep_value_at(items, 0);
         json_set_text(params, name, only);
     }
     return params;
@@ -145,6 +145,7 @@ int plan_index(struct plan *plan, struct error *err)
     const char *jobs = strbuf_text(&plan->jobs);
 
     forget_index(plan);
+    plan->table.is_scattered = json_get_bool(plan->head, "scattered");
     for (const char *line = jobs, *end; (end = strchr(line, '\n')); line = end + 1)
         *APPEND(plan->job_offsets, plan->job_count) = (size_t)(line - jobs);
     for (size_t i = 0; i < json_array_size(stages); i++) {
@@ -210,14 +211,13 @@ json_t *plan_job_at(const struct plan *plan, size_t position)
 
 size_t plan_job_of(const struct plan *plan, long index)
 {
-    const struct run_block *block = run_table_block(&plan->table, index);
-
-    return (size_t)((index - block->first) / block->points);
+    return run_table_job(&plan->table, index);
 }
 
 json_t *plan_run_settings(const struct plan *plan, long index)
 {
     const struct stage *stage = plan_stage_of(plan, index);
+    const json_t *grid = run_table_block(&plan->table, index)->grid;
     AUTO_JSON *job = plan_job_at(plan, plan_job_of(plan, index));
     json_t *settings =
         job || stage->varies ? layers_merge(stage->layers, job) : json_copy(stage->settings);
@@ -228,7 +228,17 @@ json_t *plan_run_settings(const struct plan *plan, long index)
     if (stage->varies)
         settings_fill_varied(settings, params);
     json_set_text(settings, KEY(job_name), name);
+    /* A search may have gone on with other ranges. */
+    if (spec_samples(grid))
+        for (const char *const *key = WORDS(KEY(params), KEY(cases)); *key; key++)
+            json_object_set(settings, *key, json_object_get(grid, *key));
     return settings;
+}
+
+struct ranges plan_peers(const struct plan *plan, long index)
+{
+    return run_table_peers(&plan->table, index,
+                           spec_mean_over(plan_stage_of(plan, index)->settings));
 }
 
 static const json_t *flag_map(const struct stage *stage, const char *key)
@@ -263,7 +273,7 @@ json_t *plan_run_params(const struct plan *plan, long index)
 
 json_t *plan_example_params(const struct plan *plan, long index)
 {
-    const json_t *settings = plan_stage_of(plan, index)->settings;
+    const json_t *settings = run_table_block(&plan->table, index)->grid;
     json_t *params = plan_run_params(plan, index);
     AUTO_SPACE space = {0};
 

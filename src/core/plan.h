@@ -65,6 +65,8 @@ json_t *plan_job_at(const struct plan *plan, size_t position);
 /* The listed job that the run is of, counted from 0. */
 size_t plan_job_of(const struct plan *plan, long index);
 json_t *plan_run_settings(const struct plan *plan, long index);
+/* The runs whose mean judges this one; without `mean_over`, only itself. */
+struct ranges plan_peers(const struct plan *plan, long index);
 /* Without those of its point, until that has been learnt. */
 json_t *plan_run_params(const struct plan *plan, long index);
 /* With an example of each that is yet to be drawn, for checks at submission. */

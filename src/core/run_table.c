@@ -1,11 +1,16 @@
 #include "core/run_table.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
 #include "base/text.h"
 #include "core/space.h"
 #include "core/sweep.h"
+
+enum {
+    FEWEST_SCATTERED = 8
+};
 
 struct axis {
     const char *name;
@@ -30,6 +35,28 @@ static void keep_cells(struct run_block *block, const char *kept)
     block->points = MIN(block->points, block->cells);
 }
 
+/* The number that undoes a multiplication by `factor`, modulo `count`; 0 if there is none. */
+static long inverse_of(long factor, long count)
+{
+    if (factor <= 1)
+        return factor;
+    long other = inverse_of(count % factor, factor);
+    return other ? count - (other * count - 1) / factor : 0;
+}
+
+/*
+ * A grid often runs from poor values to good ones, and then each run would beat all before it, and
+ * none be stopped early. The golden ratio leaves no large gap at any time. Stored plans rely on it.
+ */
+static long scattering_stride(long count)
+{
+    long stride = count < FEWEST_SCATTERED ? 1 : lround((double)count * (sqrt(5) - 1) / 2);
+
+    while (!inverse_of(stride, count))
+        stride++;
+    return stride;
+}
+
 bool run_table_add(struct run_table *table, size_t stage, const json_t *grid, long jobs)
 {
     struct run_block *block = APPEND(table->blocks, table->block_count);
@@ -39,14 +66,14 @@ bool run_table_add(struct run_table *table, size_t stage, const json_t *grid, lo
     json_t *items;
     long samples = json_get_long(grid, "samples");
 
-    *block = (struct run_block){.stage = stage, .first = table->size + 1, .cells = MAX(samples, 1)};
+    *block = (struct run_block){stage, grid, .first = table->size + 1, .cells = 1};
     for (size_t i = 0; json_get_bool(grid, "afresh") && i + 1 < table->block_count; i++)
         if (table->blocks[i].stage == stage && !table->blocks[i].replaced_at)
             table->blocks[i].replaced_at = block->first;
     json_add_to_strvec(json_object_get(grid, "zip"), &zipped);
     json_object_foreach (json_object_get(grid, "params"), name, items) {
         size_t leader = block->axis_count;
-        if (samples && space_takes(items))
+        if (parameter_is_drawn(grid, name, items))
             continue;
         if (strvec_has(&zipped, name))
             leader = zip_leader = MIN(zip_leader, leader);
@@ -58,7 +85,10 @@ bool run_table_add(struct run_table *table, size_t stage, const json_t *grid, lo
         if (block->axes[i].leader == i)
             block->cells = MIN(block->cells * block->axes[i].count, SWEEP_MAX_RUNS + 1);
     }
+    block->cells = MIN(block->cells * MAX(samples, 1), SWEEP_MAX_RUNS + 1);
     keep_cells(block, json_get_text(grid, "kept"));
+    block->stride = table->is_scattered && !samples ? scattering_stride(block->points) : 1;
+    block->job_stride = table->is_scattered ? scattering_stride(jobs) : 1;
     block->count = block->points * jobs;
     table->size += block->count;
     return table->size <= SWEEP_MAX_RUNS;
@@ -87,9 +117,17 @@ const struct run_block *run_table_block(const struct run_table *table, long inde
     return &table->blocks[low];
 }
 
+size_t run_table_job(const struct run_table *table, long index)
+{
+    const struct run_block *block = run_table_block(table, index);
+
+    return (size_t)((index - block->first) / block->points * block->job_stride %
+                    (block->count / block->points));
+}
+
 static long cell_of(const struct run_block *block, long index)
 {
-    long point = (index - block->first) % block->points;
+    long point = (index - block->first) * block->stride % block->points;
     size_t low = 0;
 
     for (size_t high = block->kept.count; high - low > 1;)
@@ -97,15 +135,15 @@ static long cell_of(const struct run_block *block, long index)
     return block->kept.spans[low].first + point - block->kept_before[low];
 }
 
-/* The first run whose cell is this one or a later one. */
-static long run_from(const struct run_block *block, long cell)
+/* The first point whose cell is this one or a later one. */
+static long point_from(const struct run_block *block, long cell)
 {
     size_t low = 0;
 
     for (size_t high = block->kept.count; high - low > 1;)
         *(block->kept.spans[(low + high) / 2].first <= cell ? &low : &high) = (low + high) / 2;
     struct span span = block->kept.spans[low];
-    return block->first + block->kept_before[low] + MAX(MIN(cell, span.last + 1) - span.first, 0);
+    return block->kept_before[low] + MAX(MIN(cell, span.last + 1) - span.first, 0);
 }
 
 static long position_on(const struct run_block *block, const struct axis *axis, long index)
@@ -158,12 +196,12 @@ static long find_value(struct axis *axis, const char *value, long likely)
 
 /* `fixed` is -1 for each axis that is free, as all are from `last_fixed` on. */
 static void add_points(const struct run_block *block, const long *fixed, size_t at,
-                       size_t last_fixed, struct span span, struct ranges *runs)
+                       size_t last_fixed, struct span span, struct ranges *points)
 {
     if (at >= last_fixed) {
-        struct span found = {run_from(block, span.first), run_from(block, span.last + 1) - 1};
+        struct span found = {point_from(block, span.first), point_from(block, span.last + 1) - 1};
         if (found.first <= found.last)
-            ranges_add_span(runs, found.first, found.last);
+            ranges_add_span(points, found.first, found.last);
         return;
     }
     const struct axis *axis = &block->axes[at];
@@ -172,22 +210,48 @@ static void add_points(const struct run_block *block, const long *fixed, size_t 
     for (long position = MAX(fixed[at], 0); position <= last; position++) {
         long first = span.first + position * stride;
         add_points(block, fixed, at + 1, last_fixed, (struct span){first, first + stride - 1},
-                   runs);
+                   points);
     }
 }
 
-void run_table_match(const struct run_table *table, long index, const struct run_block *block,
+static int compare_numbers(const void *a, const void *b)
+{
+    return (*(const long *)a > *(const long *)b) - (*(const long *)a < *(const long *)b);
+}
+
+static void add_runs(const struct run_block *block, const struct ranges *points,
                      struct ranges *runs)
+{
+    long back = inverse_of(block->stride, block->points);
+    AUTO_FREE long *found = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; back == 1 && i < points->count; i++)
+        ranges_add_span(runs, block->first + points->spans[i].first,
+                        block->first + points->spans[i].last);
+    if (back == 1)
+        return;
+    RANGES_FOREACH (points, point)
+        *APPEND(found, count) = block->first + point * back % block->points;
+    if (count)
+        qsort(found, count, sizeof *found, compare_numbers);
+    for (size_t i = 0; i < count; i++)
+        ranges_add(runs, found[i]);
+}
+
+static void match_but_for(const struct run_table *table, long index, const struct run_block *block,
+                          const json_t *ignored, struct ranges *runs)
 {
     const struct run_block *own = run_table_block(table, index);
     AUTO_FREE long *fixed = xcalloc(block->axis_count, sizeof *fixed);
     size_t last_fixed = 0;
+    AUTO_RANGES points = {0};
 
     for (size_t i = 0; i < block->axis_count; i++) {
         struct axis *axis = &block->axes[i];
         fixed[i] = -1;
         for (size_t j = 0; j < own->axis_count; j++) {
-            if (!text_equal(own->axes[j].name, axis->name))
+            if (!text_equal(own->axes[j].name, axis->name) || json_has_text(ignored, axis->name))
                 continue;
             long position = position_on(own, &own->axes[j], index);
             long settled = fixed[axis->leader];
@@ -199,7 +263,34 @@ void run_table_match(const struct run_table *table, long index, const struct run
             last_fixed = MAX(last_fixed, axis->leader + 1);
         }
     }
-    add_points(block, fixed, 0, last_fixed, (struct span){0, block->cells - 1}, runs);
+    add_points(block, fixed, 0, last_fixed, (struct span){0, block->cells - 1}, &points);
+    add_runs(block, &points, runs);
+}
+
+void run_table_match(const struct run_table *table, long index, const struct run_block *block,
+                     struct ranges *runs)
+{
+    match_but_for(table, index, block, NULL, runs);
+}
+
+struct ranges run_table_peers(const struct run_table *table, long index, const json_t *over)
+{
+    const struct run_block *own = run_table_block(table, index);
+    long samples = json_get_long(own->grid, "samples");
+    struct ranges runs = {0};
+
+    if (samples || !json_array_size(over)) {
+        long each = samples ? own->cells / samples : 1;
+        long first = index - (index - own->first) % each;
+        ranges_add_span(&runs, first, first + each - 1);
+        return runs;
+    }
+    for (const struct run_block *block = table->blocks; block < table->blocks + table->block_count;
+         block++)
+        if (block->stage == own->stage && block->replaced_at == own->replaced_at &&
+            block->axis_count == own->axis_count && run_block_covers(block, own))
+            match_but_for(table, index, block, over, &runs);
+    return runs;
 }
 
 bool run_block_covers(const struct run_block *block, const struct run_block *other)

@@ -121,17 +121,21 @@ SETTING(worker_time, "Workers", DURATION, WHOLE | NEUTRAL, 0, "TIME",
 SETTING(worker_setup, "Workers", LINES, WHOLE, 0, "LINE",
     "Shell lines that a worker runs once on each node. Its runs get what they export.")
 
-SETTING(minimize, "Search", TEXT, FIXED | WHOLE | NEUTRAL, 0, "METRIC",
-    "The metric that judges a run, by its last value. The lowest is the best.")
-SETTING(maximize, "Search", TEXT, FIXED | WHOLE | NEUTRAL, 0, "METRIC",
+SETTING(minimize, "Search", OBJECTIVES, FIXED | WHOLE | NEUTRAL, 0, "METRICS",
+    "Judge a run by its last value, or its best as in min:loss. Several give a trade-off.")
+SETTING(maximize, "Search", OBJECTIVES, FIXED | WHOLE | NEUTRAL, 0, "METRICS",
     "The same, where the highest is the best.")
+SETTING(mean_over, "Search", WORDS, FIXED | WHOLE | NEUTRAL, 0, "PARAMS",
+    "Run each point for all their values, such as the seeds, and judge it by the mean.")
 SETTING(samples, "Search", POSITIVE, FIXED | WHOLE, 0, "N",
     "Draw this many runs from uniform(A,B), loguniform(A,B), randint(A,B) and lists.")
 SETTING(sampler, "Search", CHOICE, FIXED | WHOLE, 0, "tpe|random",
     "How they are drawn. Default: tpe with a metric, else random.")
 SETTING(sample_seed, "Search", LARGE, FIXED | WHOLE, 0, "N",
     "Default: drawn, and recorded.")
-SETTING(early_stop, "Search", LARGE, FIXED | WHOLE, 0, "STEP",
+SETTING(learn_from, "Search", WORDS, FIXED | WHOLE, 0, "IDS",
+    "Start from what these earlier grids or searches have found.")
+SETTING(early_stop, "Search", STEP, FIXED | WHOLE, 0, "[AXIS:]STEP",
     "At this step, and at 4, 16 and more times it, stop runs that are not in the best quarter.")
 SETTING(budget, "Search", HOURS, WHOLE | NEUTRAL, 0, "HOURS",
     "Start nothing new after this many GPU-hours, or hours where there are no GPUs.")

@@ -11,7 +11,7 @@
 
 const char *const memory_settings[] = {KEY(mem), KEY(mem_per_cpu), KEY(mem_per_gpu), NULL};
 const char *const gpu_settings[] = {KEY(gpus), KEY(gpus_per_node), KEY(gres), NULL};
-const char *const objective_settings[] = {KEY(minimize), KEY(maximize), NULL};
+static const char *const objective_settings[] = {KEY(minimize), KEY(maximize), NULL};
 static const char *const python_settings[] = {KEY(conda), KEY(venv), KEY(uv), KEY(pixi), NULL};
 static const char *const merged_by_name[] = {KEY(env), KEY(params), NULL};
 

@@ -11,7 +11,6 @@ void settings_merge_flags(json_t *flags, const json_t *more);
 /* The keys of one group, of which a layer may set only one. */
 extern const char *const memory_settings[];
 extern const char *const gpu_settings[];
-extern const char *const objective_settings[];
 
 long settings_number(const json_t *settings, const char *key, long fallback);
 const struct platform *platform_of(const json_t *settings);

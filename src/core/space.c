@@ -20,9 +20,16 @@ bool space_takes(const json_t *items)
     return sweep_value_count(items) > 1 || is_distribution(json_text_at(items, 0));
 }
 
-bool parameter_varies(const json_t *settings, const json_t *items)
+bool parameter_is_drawn(const json_t *settings, const char *name, const json_t *items)
 {
-    return SPEC_HAS(settings, samples) ? space_takes(items) : sweep_value_count(items) > 1;
+    return SPEC_HAS(settings, samples) &&
+           (json_object_get(json_array_get(spec_cases(settings), 0), name) ||
+            (space_takes(items) && !json_has_text(spec_mean_over(settings), name)));
+}
+
+bool parameter_varies(const json_t *settings, const char *name, const json_t *items)
+{
+    return parameter_is_drawn(settings, name, items) || sweep_value_count(items) > 1;
 }
 
 static int add_dimension(struct space *space, const char *name, const json_t *items,
@@ -74,7 +81,8 @@ int space_of(struct space *space, const json_t *settings, struct error *err)
     json_object_foreach (spec_params(settings), name, items)
         if (items_in_case(space, 0, name)
                 ? add_for_cases(space, name, err) < 0
-                : space_takes(items) && add_dimension(space, name, items, err) < 0)
+                : space_takes(items) && !json_has_text(spec_mean_over(settings), name) &&
+                      add_dimension(space, name, items, err) < 0)
             return -1;
     return 0;
 }

@@ -23,8 +23,10 @@ void space_free(struct space *space);
 int space_of(struct space *space, const json_t *settings, struct error *err);
 /* Under `samples`, would a parameter with these items differ from run to run? */
 bool space_takes(const json_t *items);
-/* The same in a stage with these settings, be it a search or a grid. */
-bool parameter_varies(const json_t *settings, const json_t *items);
+/* In a stage with these settings, does a run get this parameter only as it starts? */
+bool parameter_is_drawn(const json_t *settings, const char *name, const json_t *items);
+/* Does it differ from run to run there, be that a search or a grid? */
+bool parameter_varies(const json_t *settings, const char *name, const json_t *items);
 /* How many different points there are; infinity with a real number among them. */
 double space_size(const struct space *space);
 /* Does a point of this one's case have that dimension? */

@@ -69,6 +69,8 @@ long settings_seconds(const json_t *settings, const char *key);
 #define READ_CONTAINER READ_MAP
 #define READ_DATA READ_MAP
 #define READ_METRICS READ_MAP
+#define READ_OBJECTIVES READ_MAP
+#define READ_STEP READ_MAP
 
 #define SETTING(name, group, type, traits, ...) READ_##type(name, traits)
 #define DERIVED(name, type) READ_##type(name, 0)

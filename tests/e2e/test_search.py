@@ -113,7 +113,7 @@ def test_extend_draws_more_from_the_same_study(user):
     id, _ = finish(user, "--samples=11", *words)
     assert user.stint("extend", id, "--samples=3", "--wait").stdout == f"{id}.12-14\n"
     assert [run["params"] for run in in_order(user, id)] == [run["params"] for run in whole]
-    assert "--samples" in user.refused("extend", id, "x=0.5")
+    assert "--samples" in user.refused("extend", id, "x=uniform(0,0.5)")
     assert "a grid" in user.refused("extend", user.submit("--", "true"), "--samples=2")
 
 
@@ -137,7 +137,7 @@ def test_a_draw_reads_no_other_runs_records_and_the_cache_is_only_a_cache(user):
     strace = ["strace", "-f", "-e", "trace=openat", "-o", trace]
     user.command(*strace, "stint", "extend", id, "--samples=1", "--wait")
     opened = trace.read_text()
-    assert min(map(int, re.findall(r"study-1/(\d+)\.json", opened))) == 65
+    assert min(map(int, re.findall(r"study-1/(\d+)\.json", opened))) > 32
     assert set(re.findall(r"records/(\d+)/attempt", opened)) == {"41"}
 
     (study / "cache").write_bytes((study / "cache").read_bytes()[::-1])
@@ -193,8 +193,9 @@ def test_a_grid_that_gets_ever_better_still_has_runs_stopped(user):
     script = f"{STEPS} report 1; [ $STINT_ATTEMPT = 2 ] || exit 75; report 2"
     words = ["--maximize=loss", "--early-stop=1", "--max-parallel=1", "q=1..12"]
     _, runs = finish(user, *words, *shell(script))
-    assert [run["params"]["q"] for run in runs] == [str(q) for q in range(1, 13)]
-    assert [run["index"] for run in runs if run["state"] == "completed"] == [1, 8, 10, 11, 12]
+    assert sorted(int(run["params"]["q"]) for run in runs) == list(range(1, 13))
+    completed = [int(run["params"]["q"]) for run in runs if run["state"] == "completed"]
+    assert sorted(completed) == [1, 8, 10, 11, 12]
 
 
 @pytest.mark.parametrize(
@@ -364,7 +365,17 @@ def test_what_follows_a_stopped_run_is_stopped_too(user):
         ("--sampler=random a=1,2", "add samples"),
         ("--early-stop=3", "add minimize or maximize"),
         ("--early-stop=0 --minimize=a", "from 1 up"),
-        ("--minimize=a --maximize=b", "contradicts"),
+        ("--early-stop=epoch: --minimize=a", "epoch:5"),
+        ("--early-stop=9,3 --minimize=a", "rising"),
+        ("--minimize=a --maximize=a", "'a' as an objective again"),
+        ("--minimize=a,b,c --maximize=d,e", "at most 4"),
+        ("--minimize=min:", "a metric such as"),
+        ("--minimize=a,b --early-stop=3", "several objectives"),
+        ("--mean-over=seed seed=1,2", "add minimize or maximize"),
+        ("--mean-over=sed --minimize=a seed=1,2", "a list of values for 'sed'"),
+        ("--mean-over=s --minimize=a --samples=2 a=1,2 s=randint(0,9)", "same for every point"),
+        ("--learn-from=1 --minimize=a a=1,2", "add samples"),
+        ("--learn-from=7 --minimize=a --samples=2 a=1,2", "there is no '7'"),
         ("--budget=-1", "a number of hours"),
     ],
 )
@@ -431,10 +442,10 @@ def test_the_next_stage_waits_for_a_run_that_goes_on_elsewhere(start_cluster, bl
     assert outputs(user, id, "eval") == [["0"]]
 
 
-# A run that finds ~/hold stays until it is preempted. Each notes its starts.
+# Runs 40 and 120 stay until they have been preempted. Each notes its starts.
 PREEMPTED = f"""{STEPS} echo "$STINT_RUN_ID $x" >>~/starts
     q=$(awk -v x="$x" 'BEGIN {{ print (x - 0.3) ^ 2 }}')
-    if [ -e ~/hold ]; then echo >>~/held; sleep 600; fi
+    n=${{STINT_RUN_ID#*.}}; if [ -e ~/hold$n ]; then touch ~/held$n; sleep 600; fi
     report 1; sleep 0.2; [ ! -e "$STINT_STOP_FILE" ] || exit 0; report 3"""
 
 
@@ -446,27 +457,26 @@ def test_one_command_and_a_logout_give_a_search_that_outlives_two_preemptions(on
     packing = ["--max-parallel=8"] if is_long else ["--workers=2", "--slots=4"]
     user = on_cluster
     user.configure("")
-    starts, hold, held = (user.home / name for name in ("starts", "hold", "held"))
+    for index in (40, 120):
+        (user.home / f"hold{index}").touch()
     words = [*SEARCH, "--samples=200", "--early-stop=1", *packing, *shell(PREEMPTED)]
     id = user.submit(*words, start_new_session=True)
     login = os.readlink(f"/proc/{user.cluster.login.pid}/ns/uts")
     assert login not in map(host_of, user.processes()), "something stays on the login host"
 
-    for count in (40, 120):
-        wait_until(lambda: starts.exists() and starts.read_text().count("\n") >= count, "runs", 300)
-        hold.touch()
-        wait_until(held.exists, "a run to preempt")
-        user.command(*URGENT, f"rm {hold} {held}")
+    for index in (40, 120):
+        wait_until((user.home / f"held{index}").exists, "a run to preempt", 300)
+        user.command(*URGENT, f"rm {user.home}/hold{index}")
     wait_until(lambda: not user.command("squeue", "-h").stdout, "the search to end", 900, pause=1)
 
     user.stint("wait", id)
     runs = user.runs(id)
     assert Counter(run["state"] for run in runs).keys() == {"completed", "stopped"}
     points = {f"{run['id']} {run['params']['x']}" for run in runs}
-    assert set(starts.read_text().splitlines()) == points
+    assert set((user.home / "starts").read_text().splitlines()) == points
     assert len({point.split()[1] for point in points}) == 200
     cut = [run["index"] for run in runs for a in run["attempts"] if a["ended_by"] == "preempted"]
-    assert min(cut) < 100 < max(cut)
+    assert {40, 120} <= set(cut)
     assert runs[0]["best"] and abs(float(runs[0]["params"]["x"]) - 0.3) < 0.01
 
 

@@ -16,6 +16,7 @@
 #include "core/exception.h"
 #include "core/plan.h"
 #include "core/script.h"
+#include "core/search.h"
 #include "core/settings.h"
 #include "core/strict.h"
 #include "core/template.h"
@@ -105,6 +106,7 @@ static void times_and_sizes(struct strbuf *text)
     long amount;
 
     ranges_parse(&set, strbuf_text(text));
+    rungs_parse(strbuf_text(text));
     if (duration_parse(strbuf_text(text), &amount))
         free(duration_format((double)amount));
     if (size_parse(strbuf_text(text), &amount))

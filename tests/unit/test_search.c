@@ -96,13 +96,13 @@ TEST(the_best_quarter_passes_a_rung_with_its_ties)
 {
     const double others[] = {2, 4, NAN, 6, 8, 10, -INFINITY};
 
-    assert_true(rung_lets_pass(9, others, 0));
-    assert_false(rung_lets_pass(NAN, others, 0));
-    assert_true(rung_lets_pass(2, others, 6));
-    assert_false(rung_lets_pass(3, others, 6));
-    assert_true(rung_lets_pass(4, others, 7));
-    assert_false(rung_lets_pass(5, others, 7));
-    assert_true(rung_step(500, 2) == 8000);
+    assert_true(rung_lets_pass(9, others, 0, 4));
+    assert_false(rung_lets_pass(NAN, others, 0, 4));
+    assert_true(rung_lets_pass(2, others, 6, 4));
+    assert_false(rung_lets_pass(3, others, 6, 4));
+    assert_true(rung_lets_pass(4, others, 7, 4));
+    assert_false(rung_lets_pass(5, others, 7, 4));
+    assert_true(rungs_parse("500").steps[2] == 8000);
 }
 
 TEST(hours_count_while_an_attempt_runs_and_a_late_supervisor_changes_nothing)

@@ -8,7 +8,7 @@
 #include "client/view/table.h"
 #include "client/view/words.h"
 #include "config/extension.h"
-#include "config/search_check.h"
+#include "config/search_extension.h"
 #include "config/varied_check.h"
 #include "core/layout.h"
 #include "core/pipeline.h"
@@ -16,18 +16,12 @@
 static json_t *propose_values(const struct plan *plan, void *flags, struct error *err)
 {
     long samples = spec_samples(((const struct layer *)flags)->values);
-
-    if (samples)
-        return search_extension(plan, samples, err);
-    for (size_t i = 0; i < plan->stage_count; i++)
-        if (SPEC_HAS(plan->stages[i].settings, samples))
-            return error_usage(err,
-                               "submission %ld is a search, which grows by --samples N; for other "
-                               "ranges, use rerun",
-                               plan->id),
-                   NULL;
     AUTO_JSON *given = extension_read(plan, flags, err);
-    return given ? plan_extension(plan, given, err) : NULL;
+
+    if (!given)
+        return NULL;
+    return samples || searched_stage(plan) ? search_extension(plan, samples, given, err)
+                                           : plan_extension(plan, given, err);
 }
 
 static void tell_of_replaced(const struct submission *sub, long first_added)
@@ -86,10 +80,10 @@ static int extend_main(struct invocation *call, struct error *err)
     long id = target.sub.plan.id;
     if (!target.whole && first_word(call))
         return error_usage(err, "extend takes a whole submission, as in: stint extend %ld", id);
-    if (!spec_params(flags->values) == !SPEC_HAS(flags->values, samples))
+    if (!spec_params(flags->values) && !SPEC_HAS(flags->values, samples))
         return error_usage(err,
                            "give the values to add, as in: stint extend %ld seed=5..9; or, for a "
-                           "search, only --samples N",
+                           "search, --samples N",
                            id);
 
     struct extend_request request = {.propose = propose_values,
@@ -130,14 +124,15 @@ static int extend_main(struct invocation *call, struct error *err)
 
 const struct subcommand extend_command = {
     .name = "extend",
-    .usage = "ID NAME=VALUES...|--samples N [OPTIONS]",
+    .usage = "ID [NAME=VALUES...] [--samples N] [OPTIONS]",
     .summary = "Add the runs that a submission lacks, with its frozen code.",
-    .details =
-        "A parameter that you do not name keeps all the values that it has by now. The later "
-        "stages of a pipeline take in the new runs. Options such as --time are for the new "
-        "runs alone. Standard output is their id, such as 42.7-12.",
+    .details = "A parameter that you do not name keeps all the values that it has by now. A search "
+               "goes on with the ranges that you give; without --samples it tries your values, and "
+               "draws the rest. The later stages of a pipeline take in the new runs. Options such "
+               "as --time are for the new "
+               "runs alone. Standard output is their id, such as 42.7-12.",
     .examples = "stint extend 42 lr=3e-5,1e-5\nstint extend 42 lr=1e-3 seed=5..9 -t 8h\nstint "
-                "extend 43 --samples 100",
+                "extend 43 --samples 50 'lr=loguniform(1e-4,1e-3)'",
     .options = OPTIONS(OPTION_JOB, OPTION_DRY_RUN, OPTION_VERBOSE, OPTION_JSON,
                        {"wait", 0, NULL, "Then wait for the new runs, as 'stint wait' does."}),
     .most_words = 1,

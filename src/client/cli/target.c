@@ -136,9 +136,10 @@ static int choose_best(struct target *target, struct error *err)
             err,
             "no run of submission %ld has completed with a value of its metric; see: stint ls %ld",
             id, id);
+    AUTO_FREE char *named = runs_in_words(id, &target->runs);
     if (live)
-        note("run %ld.%ld is the best so far, with %ld yet to end", id, ranges_at(&target->runs, 0),
-             live);
+        note("%s %s the best so far, with %ld yet to end", named,
+             target_single(target) ? "is" : "are", live);
     return 0;
 }
 

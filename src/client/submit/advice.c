@@ -158,10 +158,10 @@ static void name_axis(const json_t *settings)
     json_object_foreach ((json_t *)patterns, name, pattern)
         if (metric_axis_of(name) != NO_AXIS)
             return;
-    if (search.first_rung && json_object_get(patterns, search.metric))
+    if (search.rungs.count && !search.rungs.axis && json_object_get(patterns, search.metric))
         note("early_stop counts the values of '%s', so runs are first compared once they have "
              "printed %ld; to go by steps, add a pattern named step or epoch to metrics",
-             search.metric, search.first_rung);
+             search.metric, (long)search.rungs.steps[0]);
 }
 
 void advise_on_settings(const struct store *store, const struct plan *plan, bool remember)

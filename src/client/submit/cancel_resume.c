@@ -161,7 +161,7 @@ static bool stays_stopped(const struct resume_request *request, const struct run
     if (request->is_by_name && ranges_has(request->runs, run->index))
         return false;
     return run->state == STATE_STOPPED &&
-           (facts.hosts.count || !SPEC_HAS(request->overrides, budget));
+           (facts.hosts.count || facts.stopped_at > 0 || !SPEC_HAS(request->overrides, budget));
 }
 
 static int choose_runs(const struct submission *sub, const struct resume_request *request,

@@ -9,6 +9,7 @@
 #include "client/submit/freeze.h"
 #include "client/submit/identity.h"
 #include "client/submit/inputs.h"
+#include "client/submit/lessons.h"
 #include "client/submit/named_folders.h"
 #include "client/submit/reuse.h"
 #include "client/submit/skip_done.h"
@@ -256,7 +257,7 @@ int submission_prepare(struct preparation *prepared, struct plan *plan,
     submission_adopt(&prepared->sub, store, plan);
     plan = &prepared->sub.plan;
     if (plan_arrive(plan, answers->delivery, err) < 0 ||
-        (keep && refuse_repeat(store, &same, err) < 0) ||
+        (keep && refuse_repeat(store, &same, err) < 0) || plan_learn(plan, store, err) < 0 ||
         check_on_site(prepared, answers, keep, err) < 0 ||
         plan_freeze(store, plan, answers->delivery, keep, &scan, err) < 0 ||
         inherit_check(store, plan, &scan.manifest, err) < 0 ||

@@ -36,7 +36,8 @@ struct ranges choose_best_runs(const struct submission *sub, const struct ranges
     else if (row_list_sort(&list, NULL) < 0)
         return best;
     long column = order ? row_list_order_column(&list) : ranking_column(&list);
-    for (size_t i = 0; column >= 0 && i < list.count && most > 0; i++) {
+    for (size_t i = 0; column >= 0 && i < list.count && (most > 0 || list.sources[i].is_on_front);
+         i++) {
         long index = list.sources[i].index;
         row_read(&row, i);
         is_best[index] = sub->runs[index - 1].state == STATE_COMPLETED && has_number(&row, column);

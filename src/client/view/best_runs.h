@@ -6,6 +6,7 @@
 /*
  * Up to `most` of the `runs`: the first by `order`, as `ls --sort` takes it, or with NULL by the
  * submission's metric. Only a run that has completed with a value counts, so there may be none.
+ * Several objectives have no first, so the runs that no other beats come whole, however many.
  */
 struct ranges choose_best_runs(const struct submission *sub, const struct ranges *runs,
                                const char *order, long most);

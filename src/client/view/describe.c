@@ -123,6 +123,7 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     json_object_set(object, "metrics", metrics.values);
     copy_key(object, settings, KEY(minimize));
     copy_key(object, settings, KEY(maximize));
+    copy_key(object, settings, KEY(mean_over));
     json_object_set(object, "metric_notes", metrics.notes);
     copy_key(object, current && run->state == STATE_FAILED ? facts.source : NULL, "failure");
     json_set_double(object, "gpu_hours", use_gpu_hours(attempts));

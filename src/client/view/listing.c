@@ -73,7 +73,7 @@ static int importance(const struct row_list *list, size_t column)
         return 4;
     if (text_equal(metric, order_best_of(list->order, &is_highest)) ||
         text_equal(metric, order_best_of(list->style.at, &is_highest)) ||
-        (long)column == ranking_column(list))
+        ranking_goes_by(list, column))
         return 3;
     if (list->style.at && (strcasestr(metric, "test") || metric_axis_of(metric) != NO_AXIS))
         return 3;
@@ -241,9 +241,11 @@ static void add_run(struct table *table, const struct row *row, const struct col
     const struct row_figures *figures = &row->figures;
     const char *state = row_cell(row, ROW_STATE).text ?: "";
     const char *job_id = row_cell(row, ROW_JOB_ID).text ?: "";
-    AUTO_FREE char *marked = figures->stale || row_is_best(row)
-                                 ? xformat("%s (%s)", state, figures->stale ? "stale" : "best")
-                                 : NULL;
+    const char *mark = figures->stale             ? "stale"
+                       : row_is_best(row)         ? "best"
+                       : row->source->is_on_front ? "front"
+                                                  : NULL;
+    AUTO_FREE char *marked = mark ? xformat("%s (%s)", state, mark) : NULL;
 
     table_begin_row(table);
     table_add(table, "RUN", FIT_WHOLE, row_cell(row, ROW_ID).text);

@@ -7,14 +7,15 @@
 #include "client/view/describe.h"
 #include "client/view/run_metrics.h"
 #include "client/view/run_values.h"
+#include "client/view/scores.h"
 #include "client/view/words.h"
 #include "core/command.h"
 #include "core/pipeline.h"
 #include "plugins/metrics/number.h"
 
 const char *const row_group_keys[] = {"", "differs", "params", "metrics"};
-static const char *const field_keys[] = {"id",   "name", "state",    "job_id",  "reason",
-                                         "note", "tags", "minimize", "maximize"};
+static const char *const field_keys[] = {"id",   "name", "state",    "job_id",   "reason",
+                                         "note", "tags", "minimize", "maximize", "mean_over"};
 
 /* A row's record is its figures, and then for each cell this and its text with a NUL. */
 struct cell_head {
@@ -35,6 +36,7 @@ void row_list_free(struct row_list *list)
     free(list->columns);
     json_decref(list->with_notes);
     json_decref(list->positions);
+    json_decref(list->means);
     spool_free(&list->cells);
     strbuf_free(&list->record);
     spool_window_free(&list->window);
@@ -116,6 +118,14 @@ static void add_field(struct row_list *list, enum row_field field, const char *t
     add_cell(list, field, span_of(text), false);
 }
 
+static void add_names(struct row_list *list, enum row_field field, const json_t *holder)
+{
+    const json_t *names = json_object_get(holder, field_keys[field]);
+    AUTO_FREE char *lines = json_array_size(names) ? json_join(names, "\n") : NULL;
+
+    add_field(list, field, lines ?: json_string_value(names));
+}
+
 static void add_tags(struct row_list *list, struct strvec *tags)
 {
     AUTO_FREE char *text = tags->count ? strvec_join(tags, ",") : NULL;
@@ -147,6 +157,7 @@ static void add_group(struct row_list *list, enum row_group group, const json_t 
 static void begin_row(struct row_list *list)
 {
     list->positions = list->positions ?: json_object();
+    list->means = list->means ?: json_object();
     while (list->column_count < ROW_FIELD_COUNT)
         column_for(list, ROW_FIELDS, span_of(field_keys[list->column_count]));
     list->likely_column = ROW_FIELD_COUNT;
@@ -172,7 +183,8 @@ static struct row_figures take_description(struct row_list *list, json_t *row)
     json_add_to_strvec(json_object_get(row, "tags"), &tags);
     add_tags(list, &tags);
     for (enum row_field field = 0; field < ROW_FIELD_COUNT; field++)
-        add_field(list, field, json_get_text(row, field_keys[field]));
+        if (field != ROW_TAGS)
+            add_names(list, field, row);
     for (enum row_group group = ROW_DIFFERS; group < ROW_GROUP_COUNT; group++)
         add_group(list, group, json_object_get(row, row_group_keys[group]));
     if (!list->with_notes && json_array_size(json_object_get(row, "metric_notes")))
@@ -279,10 +291,8 @@ static struct row_figures take_records(struct row_list *list, const struct submi
     add_field(list, ROW_STATE, state_names[run->state]);
     add_field(list, ROW_JOB_ID, run->job_id);
     add_field(list, ROW_REASON, run->reason);
-    for (enum row_field field = ROW_MINIMIZE; field <= ROW_MAXIMIZE; field++)
-        add_field(
-            list, field,
-            json_get_text(plan_stage_of(&sub->plan, run->index)->settings, field_keys[field]));
+    for (enum row_field field = ROW_MINIMIZE; field <= ROW_MEAN_OVER; field++)
+        add_names(list, field, plan_stage_of(&sub->plan, run->index)->settings);
     add_group(list, ROW_PARAMS, params);
     for (size_t i = run->attempts.count; i-- > 0;) {
         if (i + 1 < run->attempts.count)
@@ -304,10 +314,13 @@ static void add_best(struct row_list *list, const struct submission *sub, const 
 {
     bool is_highest;
     const char *metric = order_best_of(list->order, &is_highest);
-    AUTO_JSON *best = metric ? run_best_value(sub, run, metric, is_highest) : NULL;
+    AUTO_JSON *scores = json_object();
 
-    if (best)
-        add_value(list, ROW_METRICS, list->order + (*list->order == '-'), best);
+    if (metric)
+        json_object_set_new_nocheck(scores, list->order + (*list->order == '-'),
+                                    run_best_value(sub, run, metric, is_highest));
+    run_add_scores(scores, sub, run, list->means);
+    add_group(list, ROW_METRICS, scores);
 }
 
 void row_list_add_run(struct row_list *list, const struct submission *sub, const struct run *run)
@@ -414,6 +427,10 @@ json_t *row_describe(const struct row *row)
         replace_metrics(json_object_get(object, "metrics"), row);
     if (row_is_best(row))
         json_set_bool(object, "best", true);
+    if (source->is_on_front)
+        json_set_bool(object, "front", true);
+    run_add_scores(json_object_get(object, "metrics"), source->sub,
+                   &source->sub->runs[source->index - 1], row->list->means);
     if (order_best_of(order, &is_highest)) {
         order += *order == '-';
         struct row_cell best = row_cell(row, (size_t)row_list_find(row->list, ROW_METRICS, order));

@@ -27,8 +27,9 @@ enum row_field {
     ROW_REASON,
     ROW_NOTE,
     ROW_TAGS,
-    ROW_MINIMIZE,
+    ROW_MINIMIZE, /* These three have a line for each name. */
     ROW_MAXIMIZE,
+    ROW_MEAN_OVER,
     ROW_FIELD_COUNT
 };
 
@@ -49,6 +50,7 @@ struct row_source {
     };
     size_t offset;
     size_t length;
+    bool is_on_front; /* As ranking.h finds it. */
 };
 
 /* What is to be shown of the rows. Zeroed means the usual. */
@@ -75,6 +77,7 @@ struct row_list {
     json_t *with_notes;     /* The first row that has `metric_notes`, described. */
 
     json_t *positions; /* In `columns`, by group and name. */
+    json_t *means;     /* For scores.h. */
     size_t likely_column;
     struct spool *cells;
     struct strbuf record;

@@ -1,9 +1,7 @@
 #include "client/view/run_metrics.h"
 
-#include <math.h>
-
 #include "base/text.h"
-#include "plugins/metrics/number.h"
+#include "plugins/metrics/best_value.h"
 #include "store/results.h"
 
 enum {
@@ -54,58 +52,12 @@ json_t *run_curves(const struct submission *sub, const struct run *run,
     return curves_read(&origin, request);
 }
 
-struct best {
-    const char *metric;
-    bool is_highest;
-    bool is_found;
-    double value;
-};
-
-/* A value that is not finite stands only until another comes. */
-static void take_if_better(struct best *best, double value)
-{
-    if (!best->is_found || !isfinite(best->value) ||
-        (isfinite(value) && (value > best->value) == best->is_highest))
-        best->value = value;
-    best->is_found = true;
-}
-
-static void take_sample(const struct metric *metric, size_t position, void *context)
-{
-    struct best *best = context;
-
-    (void)position;
-    if (text_equal(metric->latest.name.data, best->metric))
-        take_if_better(best, metric->latest.value);
-}
-
-/* False if the record does not know the range, as while the attempt runs. */
-static bool take_recorded(struct best *best, const struct attempt *attempt)
-{
-    AUTO_FACTS facts = attempt_facts(attempt);
-    const json_t *range = json_object_get(facts.metric_ranges, best->metric);
-    double value;
-
-    if (metric_as_number(json_array_get(range, best->is_highest)
-                             ?: json_object_get(facts.metrics, best->metric),
-                         &value))
-        take_if_better(best, value);
-    return facts.metric_ranges;
-}
-
 json_t *run_best_value(const struct submission *sub, const struct run *run, const char *metric,
                        bool is_highest)
 {
     struct metric_run origin = run_metric_origin(sub, run);
-    struct best best = {metric, .is_highest = is_highest};
-    AUTO_METRIC_READER reader = {{.is_last = true}, .on_value = take_sample, .context = &best};
-    bool is_on_record = !later_patterns;
 
-    for (size_t i = 0; i < origin.attempts->count && !json_object_get(later_patterns, metric); i++)
-        is_on_record = take_recorded(&best, &origin.attempts->items[i]) && is_on_record;
-    if (!is_on_record)
-        metric_reader_read(&reader, &origin);
-    return best.is_found ? metric_number(best.value) : NULL;
+    return metric_best_value(&origin, NULL, metric, is_highest);
 }
 
 void note_unread_metrics(const json_t *run)

@@ -6,7 +6,7 @@
 #include "core/pipeline.h"
 #include "core/search.h"
 #include "os/folder.h"
-#include "plugins/metrics/number.h"
+#include "plugins/search/score.h"
 #include "store/records.h"
 #include "store/results.h"
 #include "store/run_load.h"
@@ -16,40 +16,73 @@ void refusal_free(struct refusal *refusal)
     string_replace(&refusal->reason, NULL);
 }
 
-/* From the history of the run that did the work. `earlier` may have that already. */
-static struct attempt_facts read_reused(const struct store *store, const json_t *reused,
-                                        struct submission *earlier, struct error *err)
+/* What is read of the runs that one needs, each in turn. */
+struct ends {
+    const struct supervisor *self;
+    struct submission earlier;
+    struct attempts attempts;
+};
+
+static void ends_free(struct ends *ends)
 {
+    submission_free(&ends->earlier);
+    attempts_free(&ends->attempts);
+}
+
+/* From the history of the run that did the work. */
+static struct metric_run read_reused(struct ends *ends, const json_t *reused, struct error *err)
+{
+    struct submission *earlier = &ends->earlier;
+    struct metric_run run = metric_run_of(ends->self->run, &ends->attempts);
     long id = reference_submission(reused);
     long index = json_get_long(reused, "index");
 
     if (earlier->plan.id != id) {
         submission_free(earlier);
-        submission_load(earlier, store, id, err);
+        submission_load(earlier, run.store, id, err);
     }
     if (!earlier->runs || index < 1 || index > earlier->plan.run_count)
-        return (struct attempt_facts){0};
+        return run;
     AUTO_JSON *further = json_incref((json_t *)plan_reused(&earlier->plan, index));
-    return further ? read_reused(store, further, earlier, err)
-                   : attempt_facts(attempts_last(&earlier->runs[index - 1].attempts));
+    run.plan = &earlier->plan;
+    run.index = index;
+    run.attempts = &earlier->runs[index - 1].attempts;
+    return further ? read_reused(ends, further, err) : run;
 }
 
-/* Those of its last attempt. The plan learns the run's point on the way. `err` is set if they
- * cannot be read. */
-static struct attempt_facts read_end(const struct supervisor *self, long index,
-                                     struct submission *earlier, struct error *err)
+/* Good until the next call. The plan learns the run's point on the way. `err` is set if its
+ * attempts cannot be read. */
+static struct metric_run read_end(struct ends *ends, long index, struct error *err)
 {
-    const struct plan *plan = self->run->plan;
-    const json_t *reused = plan_reused(plan, index);
-    AUTO_FREE char *records = records_folder(plan, index);
-    CLEANUP(attempts_free) struct attempts attempts = {0};
+    struct metric_run run = metric_run_of(ends->self->run, &ends->attempts);
+    const json_t *reused = plan_reused(run.plan, index);
+    AUTO_FREE char *records = records_folder(run.plan, index);
 
+    attempts_free(&ends->attempts);
     if (reused)
-        return read_reused(self->run->store, reused, earlier, err);
+        return read_reused(ends, reused, err);
+    run.index = index;
     folder_look_afresh(records);
-    attempts_load(&attempts, self->run->store, plan, self->journal, index, err);
-    plan_learn_point(plan, index, &attempts);
-    return attempt_facts(attempts_last(&attempts));
+    attempts_load(&ends->attempts, run.store, run.plan, ends->self->journal, index, err);
+    plan_learn_point(run.plan, index, &ends->attempts);
+    return run;
+}
+
+/* Peers that were added after this run was made are no part of its mean. */
+static struct standing standing_among(const struct plan *plan, const struct standing *by_run,
+                                      long index)
+{
+    AUTO_RANGES peers = plan_peers(plan, index);
+    AUTO_FREE struct standing *theirs = NULL;
+    size_t count = 0;
+
+    RANGES_FOREACH (&peers, peer)
+        if (by_run[peer].index)
+            *APPEND(theirs, count) = by_run[peer];
+    struct standing mean = standings_mean(theirs, count);
+    mean.index = index;
+    mean.own_loss = by_run[index].losses[0];
+    return mean;
 }
 
 long *best_runs(const struct supervisor *self, const struct stage *stage, size_t *count,
@@ -58,22 +91,24 @@ long *best_runs(const struct supervisor *self, const struct stage *stage, size_t
     const struct plan *plan = self->run->plan;
     struct search search = search_of(stage->settings);
     AUTO_RANGES needs = pipeline_needs(plan, self->run->index);
+    AUTO_FREE struct standing *by_run = xcalloc((size_t)plan->run_count + 1, sizeof *by_run);
     AUTO_FREE struct standing *standings = xcalloc((size_t)ranges_size(&needs), sizeof *standings);
-    AUTO_SUBMISSION earlier = {0};
+    CLEANUP(ends_free) struct ends ends = {.self = self};
 
     *count = 0;
     RANGES_FOREACH (&needs, index) {
         if (plan_stage_of(plan, index) != stage)
             continue;
-        AUTO_FACTS facts = read_end(self, index, &earlier, err);
+        struct metric_run run = read_end(&ends, index, err);
         if (err->message)
             return NULL;
-        double value = 0;
-        bool has_value = !search.metric ||
-                         metric_as_number(json_object_get(facts.metrics, search.metric), &value);
-        standings[*count] = standing_new(index, SHOWING_WHOLE, 0, search.sign * value);
-        *count += facts.verdict == VERDICT_COMPLETED && has_value &&
-                  standings[*count].showing == SHOWING_WHOLE;
+        by_run[index] = score_standing(&search, &run, index);
+    }
+    RANGES_FOREACH (&needs, index) {
+        if (!by_run[index].index)
+            continue;
+        standings[*count] = standing_among(plan, by_run, index);
+        *count += standings[*count].showing == SHOWING_WHOLE;
     }
     standings_sort(standings, *count);
     long *runs = xcalloc(*count, sizeof *runs);
@@ -114,16 +149,19 @@ static void choose_from(const struct supervisor *self, const struct stage *stage
     AUTO_FREE long *runs = best_runs(self, stage, &count, &err);
 
     if (err.message)
-        *refusal = (struct refusal){VERDICT_FAILED, xformat("not started: %s", err.message)};
+        *refusal =
+            (struct refusal){VERDICT_FAILED, .reason = xformat("not started: %s", err.message)};
     else if (!count)
         *refusal = (struct refusal){
             VERDICT_FAILED,
-            xformat("not started, since no run of '%s' has completed%s", stage_task(stage),
-                    search_of(stage->settings).metric ? " with a value" : "")};
+            .reason =
+                xformat("not started, since no run of '%s' has completed%s", stage_task(stage),
+                        search_of(stage->settings).metric ? " with a value" : "")};
     else if (rank < 1 || rank > count)
-        *refusal = (struct refusal){VERDICT_STOPPED,
-                                    xformat("not started, since only %zu run%s of '%s' completed",
-                                            count, plural((long)count), stage_task(stage))};
+        *refusal = (struct refusal){
+            VERDICT_STOPPED,
+            .reason = xformat("not started, since only %zu run%s of '%s' completed", count,
+                              plural((long)count), stage_task(stage))};
     else if (follows)
         follow(point, run, runs[rank - 1]);
 }
@@ -141,17 +179,18 @@ static void follow_needs(const struct supervisor *self, json_t *point, struct re
 {
     const struct plan *plan = self->run->plan;
     AUTO_RANGES followed = pipeline_followed(plan, self->run->index);
-    AUTO_SUBMISSION earlier = {0};
+    CLEANUP(ends_free) struct ends ends = {.self = self};
 
     RANGES_FOREACH (&followed, index) {
         AUTO_ERROR err = {0};
-        AUTO_FACTS facts = read_end(self, index, &earlier, &err);
+        AUTO_FACTS facts = attempt_facts(attempts_last(read_end(&ends, index, &err).attempts));
         if (err.message && !refusal->verdict)
-            *refusal = (struct refusal){VERDICT_FAILED, xformat("not started: %s", err.message)};
+            *refusal =
+                (struct refusal){VERDICT_FAILED, .reason = xformat("not started: %s", err.message)};
         if (facts.verdict == VERDICT_STOPPED && !refusal->verdict)
             *refusal = (struct refusal){
                 VERDICT_STOPPED,
-                xformat("not started, since run %ld.%ld was stopped", plan->id, index)};
+                .reason = xformat("not started, since run %ld.%ld was stopped", plan->id, index)};
         inherit(point, plan_point(plan, index));
     }
 }

@@ -7,6 +7,7 @@
 struct refusal {
     enum verdict verdict;
     char *reason;
+    double stopped_at; /* If its point has fallen behind. */
 };
 
 void refusal_free(struct refusal *refusal);

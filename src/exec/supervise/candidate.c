@@ -9,6 +9,7 @@
 #include "os/clock.h"
 #include "plugins/metrics/number.h"
 #include "plugins/search/rungs.h"
+#include "plugins/search/score.h"
 #include "plugins/search/study_file.h"
 #include "store/records.h"
 #include "store/run_load.h"
@@ -47,7 +48,19 @@ static char *list_metrics(const json_t *metrics)
     return count ? xformat("the metrics were %s", list) : xstrdup("no metric appeared at all");
 }
 
-static char *explain_silence(const struct supervisor *self, const char *metric, long silent)
+/* The first objective's metric that has no number among these; NULL if all have. */
+static const char *missing_metric(const struct search *search, const json_t *metrics)
+{
+    double value;
+
+    for (size_t i = 0; i < search->objective_count; i++)
+        if (!metric_as_number(json_object_get(metrics, search->objectives[i].metric), &value))
+            return search->objectives[i].metric;
+    return NULL;
+}
+
+static char *explain_silence(const struct supervisor *self, const struct search *search,
+                             long silent)
 {
     CLEANUP(attempts_free) struct attempts attempts = {0};
 
@@ -55,7 +68,7 @@ static char *explain_silence(const struct supervisor *self, const char *metric, 
     AUTO_FACTS facts = attempt_facts(attempts_last(&attempts));
     AUTO_FREE char *names = list_metrics(facts.metrics);
     return xformat("not started, since the first %d runs never reported '%s'; %s", SILENT_RUNS,
-                   metric, names);
+                   missing_metric(search, facts.metrics) ?: search->metric, names);
 }
 
 /* A run that has begun always goes on. */
@@ -65,12 +78,48 @@ static struct refusal refusal_by(const struct study *study, const struct supervi
     const struct sample *silent = study_silent_run(study, self->run->round);
 
     if (silent)
-        return (struct refusal){VERDICT_FAILED, explain_silence(self, search->metric, silent->run)};
+        return (struct refusal){VERDICT_FAILED,
+                                .reason = explain_silence(self, search, silent->run)};
     if (search->budget > 0 && study_hours(study, clock_now()) >= search->budget)
-        return (struct refusal){VERDICT_STOPPED,
-                                xformat("not started, since the budget of %.3g %shours is spent",
-                                        search->budget, gpus_held(self) > 0 ? "GPU-" : "")};
+        return (struct refusal){
+            VERDICT_STOPPED,
+            .reason = xformat("not started, since the budget of %.3g %shours is spent",
+                              search->budget, gpus_held(self) > 0 ? "GPU-" : "")};
     return (struct refusal){0};
+}
+
+static char *explain_stop(const struct study *study, const struct sample *sample)
+{
+    const struct search *search = &study->search;
+    double loss = study_rung_loss(study, sample, sample->stopped_rung);
+    AUTO_FREE char *share = search->rungs.reduction == 4 ? xstrdup(", not in the best quarter")
+                                                         : xformat(", not in the best %.0f%%",
+                                                                   100 / search->rungs.reduction);
+
+    return xformat("at %.*s %.0f, %s%s was %.6g%s", RUNGS_AXIS(&search->rungs),
+                   search->rungs.steps[sample->stopped_rung],
+                   search->takes_means ? "its point's mean " : "", search->objectives[0].name,
+                   search->objectives[0].sign * loss, isfinite(loss) ? share : "");
+}
+
+static struct refusal refusal_by_peer(const struct study *study, long leader)
+{
+    const struct sample *behind = study_find_peer(study, leader, true);
+    AUTO_FREE char *why = behind ? explain_stop(study, behind) : NULL;
+
+    return behind ? (struct refusal){VERDICT_STOPPED, xformat("not started, since %s", why),
+                                     study->search.rungs.steps[behind->stopped_rung]}
+                  : (struct refusal){0};
+}
+
+static bool was_stopped_early(const struct attempts *attempts)
+{
+    for (size_t i = 0; i < attempts->count; i++) {
+        AUTO_FACTS facts = attempt_facts(&attempts->items[i]);
+        if (facts.stopped_at > 0)
+            return true;
+    }
+    return false;
 }
 
 static json_t *decide_start(const struct study *study, void *context)
@@ -78,21 +127,32 @@ static json_t *decide_start(const struct study *study, void *context)
     struct application *application = context;
     const struct supervisor *self = application->self;
     const struct sample *sample = study_find(study, self->run->index);
+    AUTO_RANGES peers = plan_peers(self->run->plan, self->run->index);
+    long leader = ranges_at(&peers, 0);
+    struct study_entry entry = {.event = STUDY_START,
+                                .run = self->run->index,
+                                .attempt = application->attempt,
+                                .round = self->run->round,
+                                .time = clock_now(),
+                                .leader = study->search.takes_means ? leader : 0,
+                                .peers = study->search.takes_means ? ranges_size(&peers) : 0,
+                                .is_spared = was_stopped_early(&self->attempts),
+                                .rate = gpus_held(self) > 0 ? gpus_held(self) : 1,
+                                .deadline = (double)self->times.unix_deadline};
 
-    if (!sample)
+    if (!sample && !entry.is_spared)
+        application->refusal = refusal_by_peer(study, leader);
+    if (!sample && !application->refusal.verdict)
         application->refusal = refusal_by(study, self);
     if (application->refusal.verdict || (sample && sample->attempt >= application->attempt))
         return NULL;
-    AUTO_JSON *point = !sample && study->space.count ? study_draw(study, self->run->index) : NULL;
-    return study_entry_write(
-        &(struct study_entry){.event = STUDY_START,
-                              .run = self->run->index,
-                              .attempt = application->attempt,
-                              .round = self->run->round,
-                              .time = clock_now(),
-                              .point = point,
-                              .rate = gpus_held(self) > 0 ? gpus_held(self) : 1,
-                              .deadline = (double)self->times.unix_deadline});
+    if (sample)
+        return study_entry_write(&entry);
+    AUTO_JSON *point = entry.point = study->space.count ? study_draw(study, leader) : NULL;
+    AUTO_JSON *params = entry.params =
+        study->space_number ? study_all_params(study, self->run->params, point) : NULL;
+    entry.space = study->space_number;
+    return study_entry_write(&entry);
 }
 
 static int claim_closed(const char *records, long attempt, long round,
@@ -105,6 +165,7 @@ static int claim_closed(const char *records, long attempt, long round,
                                   .ended = now,
                                   .ended_by = ENDED_SEARCH,
                                   .verdict = refusal->verdict,
+                                  .stopped_at = refusal->stopped_at,
                                   .reason = refusal->reason};
 
     return attempt_claim(records, attempt, &event, DURABLE, attempts, err);
@@ -166,7 +227,7 @@ static enum entrance candidate_enter(struct supervisor *self, long attempt, stru
     struct application application = {self, .attempt = attempt};
     CLEANUP(refusal_free) struct refusal refusal = {0};
     AUTO_JSON *point = best_point(self, &refusal);
-    AUTO_STUDY study = study_new(run->settings);
+    AUTO_STUDY study = study_of(run);
 
     if (!refusal.verdict && search_has_study(run->settings)) {
         int result = study_add(&study, run, decide_start, &application, err);
@@ -177,7 +238,8 @@ static enum entrance candidate_enter(struct supervisor *self, long attempt, stru
     if (refusal.verdict) {
         int claimed =
             claim_closed(run->records, attempt, run->round, &refusal, &self->attempts, err);
-        if (claimed > 0 && application.refusal.verdict && self->scheduler && !is_needed(run))
+        if (claimed > 0 && application.refusal.verdict && refusal.stopped_at <= 0 &&
+            self->scheduler && !is_needed(run))
             close_others(self, &study, &refusal);
         return claimed < 0 ? ENTRANCE_FAILED : claimed ? ENTRANCE_CLOSED : ENTRANCE_OVERTAKEN;
     }
@@ -205,15 +267,6 @@ static void set_reason(struct attempt_facts *event, char *reason)
     string_replace(&reason, NULL);
 }
 
-static char *explain_stop(const struct study *study, const struct sample *sample)
-{
-    double loss = sample->rung_losses[sample->stopped_rung];
-
-    return xformat("at step %.0f, %s was %.6g%s",
-                   rung_step(study->search.first_rung, sample->stopped_rung), study->search.metric,
-                   study->search.sign * loss, isfinite(loss) ? ", not in the best quarter" : "");
-}
-
 /* A run that would go on in another attempt is stopped now, which saves it the wait for that. */
 static double judge_last_values(struct study *study, const struct supervisor *self,
                                 struct attempt_facts *event)
@@ -227,10 +280,29 @@ static double judge_last_values(struct study *study, const struct supervisor *se
         (goes_on || event->verdict == VERDICT_STOPPED)) {
         event->verdict = VERDICT_STOPPED;
         event->ended_by = ENDED_SEARCH;
-        event->stopped_at = rung_step(study->search.first_rung, sample->stopped_rung);
+        event->stopped_at = study->search.rungs.steps[sample->stopped_rung];
         set_reason(event, explain_stop(study, sample));
     }
+    if (report.lacks_axis && event->verdict == VERDICT_COMPLETED) {
+        set_reason(event, xformat("%s, and never reported the axis of early_stop, '%.*s'",
+                                  event->reason, RUNGS_AXIS(&study->search.rungs)));
+        event->caveat = true;
+    }
     return report.step;
+}
+
+/* As an entry has them. A run that goes on may have no time left to look for its best. */
+static json_t *last_values(const struct search *search, const struct supervisor *self,
+                           const struct attempt_facts *event)
+{
+    struct metric_run run = metric_run_of(self->run, &self->attempts);
+    double values[MOST_OBJECTIVES];
+    AUTO_JSON *list = json_array();
+
+    score_values(search, verdict_is_final(event->verdict) ? &run : NULL, event, values);
+    for (size_t i = 0; i < search->objective_count; i++)
+        json_array_append_new(list, metric_number(values[i]));
+    return json_incref(search->objective_count > 1 ? list : json_array_get(list, 0));
 }
 
 /* Tells the study how the attempt ended, and adds to the event what the study has to say. */
@@ -239,23 +311,23 @@ static void candidate_leave(const struct supervisor *self, const struct findings
 {
     if (!search_has_study(self->run->settings))
         return;
-    AUTO_STUDY study = study_new(self->run->settings);
+    AUTO_STUDY study = study_of(self->run);
     AUTO_ERROR err = {0};
-    const char *metric = study.search.metric;
-    double step = study.search.first_rung ? judge_last_values(&study, self, event) : 0;
-    double value;
+    const char *missing = missing_metric(&study.search, event->metrics);
+    double step = study.search.rungs.count ? judge_last_values(&study, self, event) : 0;
+    AUTO_JSON *value = missing ? NULL : last_values(&study.search, self, event);
     struct study_entry entry = {.event = STUDY_END,
                                 .run = self->run->index,
                                 .attempt = attempts_last(&self->attempts)->number,
                                 .time = found->any_word ? event->ended : 0,
-                                .value = metric ? json_object_get(event->metrics, metric) : NULL,
+                                .value = value,
                                 .step = step,
                                 .verdict = event->verdict};
 
-    if (metric && event->verdict == VERDICT_COMPLETED && !metric_as_number(entry.value, &value)) {
+    if (missing && event->verdict == VERDICT_COMPLETED) {
         AUTO_FREE char *names = list_metrics(event->metrics);
         set_reason(event, xformat("%s, and never reported a number as '%s'; %s", event->reason,
-                                  metric, names));
+                                  missing, names));
         event->caveat = true;
     }
     if (study_add(&study, self->run, decide_end, &entry, &err) < 0)

@@ -5,6 +5,7 @@
 #include "exec/supervise/watch.h"
 #include "os/clock.h"
 #include "plugins/search/rungs.h"
+#include "plugins/search/study_file.h"
 
 enum {
     USUAL_GRACE = 60,
@@ -41,7 +42,7 @@ static void read_on(void *context, struct strbuf *answer)
 {
     const struct early_stopper *stopper = context;
     const struct supervisor *self = stopper->self;
-    AUTO_STUDY study = study_new(self->run->settings);
+    AUTO_STUDY study = study_of(self->run);
     struct progress_report report = rungs_read_on(&study, self->run, &self->attempts, true, false);
 
     strbuf_add(answer, &report, sizeof report);
@@ -93,7 +94,7 @@ static void stop_straggler(void *context)
 
 static void *start(const struct live_attempt *live)
 {
-    if (!search_of(live->self->run->settings).first_rung)
+    if (!search_of(live->self->run->settings).rungs.count)
         return NULL;
     struct early_stopper *stopper = xcalloc(1, sizeof *stopper);
     *stopper = (struct early_stopper){live->self,

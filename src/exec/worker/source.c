@@ -7,7 +7,6 @@
 #include "exec/worker/pool.h"
 #include "jobs/observe.h"
 #include "os/clock.h"
-#include "plugins/search/halving.h"
 #include "store/journal_file.h"
 
 enum progress {
@@ -188,29 +187,13 @@ long source_next(struct run_source *source)
     return source_peek(source);
 }
 
-/* The ready run that goes first, given the lowest. */
-static long first_to_start(const struct run_source *source, long lowest)
-{
-    const struct plan *plan = source->order->plan;
-    const struct run_block *block = run_table_block(&plan->table, lowest);
-    const json_t *settings = plan->stages[block->stage].settings;
-
-    if (!SPEC_HAS(settings, early_stop) || SPEC_HAS(settings, samples))
-        return lowest;
-    long stride = grid_stride(block->count);
-    long place = 0;
-    while (source->progress[block->first + place] != READY)
-        place = (place + stride) % block->count;
-    return block->first + place;
-}
-
 long source_peek(struct run_source *source)
 {
     for (;;) {
         const char *ready = memchr(source->progress + source->lowest_ready, READY,
                                    (size_t)(source->size + 1 - source->lowest_ready));
         source->lowest_ready = ready ? ready - source->progress : source->size;
-        long index = ready ? first_to_start(source, source->lowest_ready) : 0;
+        long index = ready ? source->lowest_ready : 0;
         enum progress progress = index ? vet(source, index) : READY;
         if (progress == READY)
             return index;

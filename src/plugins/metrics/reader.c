@@ -223,6 +223,7 @@ static void take_field(struct metric_reader *self, const struct metric_field *fi
         metric->highest = metric->has_range ? MAX(metric->highest, field->value) : field->value;
         metric->has_range = true;
     }
+    metric->value_count++;
     metric->step = metric->axis == NO_AXIS ? metric->step + 1 : axes->values[metric->axis];
     if (metric->axis != NO_AXIS && !self->row.may_be_older)
         extend_span(self, metric);

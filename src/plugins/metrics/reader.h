@@ -26,6 +26,7 @@ struct metric {
     struct strbuf folder; /* Of the file that it came from last. */
     int axis;    /* The one that had been reported last when the name first came with one. */
     double step; /* Along that axis; with none, the count of values. */
+    long value_count;
     long attempt;
     double time;           /* Since 1970, or 0 if unknown. */
     struct step_span span; /* In its latest attempt. */

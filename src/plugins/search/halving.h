@@ -4,17 +4,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum {
-    REDUCTION = 4,
-    MOST_RUNGS = 16
-};
-
-/* The step at which runs are compared for that time, counted from 0. */
-double rung_step(long first_rung, long rung);
 /*
- * A grid often runs from poor values to good ones, and then each run would beat all before it. So
- * its runs start this many places apart, wrapping around, which reaches each of them once.
+ * How far the mean of `count` of a point's `wanted` runs may yet be from that of all: two standard
+ * errors, if runs differ by `deviation`. That may be infinite, for unknown.
  */
-long grid_stride(long count);
+double rung_leeway(double deviation, size_t count, size_t wanted);
 /* `others` are the losses of the runs that have reached the rung before. NaN is the worst. */
-bool rung_lets_pass(double loss, const double *others, size_t count);
+bool rung_lets_pass(double loss, const double *others, size_t count, double reduction);

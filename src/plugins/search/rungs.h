@@ -5,9 +5,8 @@
 #include "plugins/search/study.h"
 
 struct progress_report {
-    bool has_value;
-    double value; /* The latest. */
     double step;
+    bool lacks_axis; /* The one that `early_stop` names has never been reported. */
     bool has_news;
     bool fell_behind; /* In this call. */
 };

@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/text.h"
+#include "core/spec.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
@@ -46,6 +48,30 @@ bool plan_has_study(const struct plan *plan)
     return false;
 }
 
+static bool is_same(const json_t *one, const json_t *other)
+{
+    return one == other || json_equal(one, other);
+}
+
+struct study study_of(const struct assignment *run)
+{
+    const json_t *first = plan_stage_of(run->plan, run->index)->settings;
+    struct study study = study_new(run->settings);
+
+    study.first_settings = first;
+    study.learnt = json_array_get(json_object_get(run->plan->head, "learnt"), stage_of(run));
+    if (study.search.samples && !(is_same(spec_params(run->settings), spec_params(first)) &&
+                                  is_same(spec_cases(run->settings), spec_cases(first))))
+        study.space_number = run_table_block(&run->plan->table, run->index)->first;
+    return study;
+}
+
+static char *cache_path(const struct study *study, const char *folder)
+{
+    return study->space_number ? xformat("%s/cache-%ld", folder, study->space_number)
+                               : path_join(folder, "cache");
+}
+
 static void *copy_of(const char *bytes, size_t size)
 {
     return memcpy(xcalloc(size + 1, 1), bytes, size);
@@ -53,7 +79,7 @@ static void *copy_of(const char *bytes, size_t size)
 
 static void read_cache(struct study *study, const char *folder)
 {
-    AUTO_FREE char *path = path_join(folder, "cache");
+    AUTO_FREE char *path = cache_path(study, folder);
     AUTO_STRBUF bytes = {0};
     struct cache_head head;
 
@@ -71,14 +97,14 @@ static void read_cache(struct study *study, const char *folder)
     study->samples = copy_of(bytes.data + sizeof head, samples);
     study->points = copy_of(bytes.data + sizeof head + samples, points);
     study->count = head.count;
-    study->entries = head.entries;
+    study->entries = study->cached = head.entries;
 }
 
-static void write_cache(const struct study *study, const char *folder)
+static void write_cache(struct study *study, const char *folder)
 {
     struct cache_head head = {sizeof(struct sample), study->space.count, study->count,
                               study->entries};
-    AUTO_FREE char *path = path_join(folder, "cache");
+    AUTO_FREE char *path = cache_path(study, folder);
     AUTO_STRBUF bytes = {0};
 
     strbuf_add(&bytes, &head, sizeof head);
@@ -86,6 +112,7 @@ static void write_cache(const struct study *study, const char *folder)
     strbuf_add(&bytes, study->points, head.count * head.width * sizeof(double));
     strbuf_add_text(&bytes, hash_bytes(bytes.data, bytes.length).hex);
     file_publish(path, &bytes, 0644, DISPOSABLE, NULL);
+    study->cached = study->entries;
 }
 
 /* After a purge, the log goes on from the history's copy. 1 if that had more than is known. */
@@ -146,7 +173,7 @@ int study_add(struct study *study, const struct assignment *run, study_decision 
             return -1;
         if (claimed) {
             study_replay(study, entry);
-            if (study->entries % CACHE_EVERY == 0)
+            if (study->entries >= study->cached + CACHE_EVERY)
                 write_cache(study, log.stem);
             return 0;
         }

@@ -6,6 +6,8 @@
 
 bool plan_has_study(const struct plan *plan);
 
+/* Empty, as this run sees it. It borrows from the run. */
+struct study study_of(const struct assignment *run);
 /* Brings a new study, or one that has been read before, up to date. */
 int study_load(struct study *study, const struct assignment *run, struct error *err);
 
