@@ -9,15 +9,15 @@
 #include "core/sweep.h"
 #include "core/template.h"
 
-enum {
-    MOST_CASES = 10000
-};
-
 static json_t *read_words(const char *setting, const struct node *value, struct error *err)
 {
     AUTO_NODE *map = node_new(NODE_MAP, NULL, value->where);
     AUTO_STRVEC words = {0};
 
+    if (text_equal(setting, KEY(cases)) && text_ends_with(value->text, ".csv") &&
+        !strchr(value->text, '='))
+        return node_refuse(value, err, "a table is given on the command line, as --cases %s",
+                           value->text);
     strvec_split(&words, value->text, ' ');
     for (size_t i = 0; i < words.count; i++) {
         char *equals = strchr(words.items[i], '=');

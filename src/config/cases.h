@@ -3,6 +3,10 @@
 
 #include "config/source.h"
 
+enum {
+    MOST_CASES = 10000
+};
+
 /* A list of maps of parameters, one such map, or the text "a=1 b=2,3". NULL on error. */
 json_t *cases_read(const char *setting, const struct node *value, struct error *err);
 /* Adds to `params` the names that the cases of these settings have, each with all its values. */

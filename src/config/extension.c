@@ -1,7 +1,7 @@
 #include "config/extension.h"
 
 #include "base/text.h"
-#include "config/passing.h"
+#include "config/hydra_params.h"
 #include "core/sweep.h"
 
 static int check_names(const struct plan *plan, const json_t *given, struct error *err)
@@ -89,8 +89,8 @@ json_t *extension_read(const struct plan *plan, const struct layer *flags, struc
     const char *name;
     json_t *items;
 
-    if (stages_use_hydra(json_object_get(plan->head, "stages")) &&
-        params_read_for_hydra(layers, flags->places, plan_project(plan), err) < 0)
+    if (params_read_for_hydra(layers, json_object_get(plan->head, "stages"), flags->places,
+                              plan_project(plan), err) < 0)
         return NULL;
     const json_t *typed = spec_params(json_object_get(layers, "flags"));
     if (check_names(plan, typed, err) < 0)

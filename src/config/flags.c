@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "config/cases_table.h"
+#include "config/wandb_sweep.h"
 #include "config/yaml.h"
 #include "core/hydra.h"
 #include "os/file.h"
@@ -91,6 +93,29 @@ static int set_from_map(struct layer *layer, const char *text, struct error *err
     return layer_read(layer, map, err);
 }
 
+/* NULL on error. */
+static const char *read_named_file(struct arguments *args, const char *path, struct error *err)
+{
+    AUTO_STRBUF text = {0};
+
+    if (json_get_text(args->files, path))
+        return json_get_text(args->files, path);
+    if (source_read(path, SOURCE_MAX_BYTES, &text, err) < 0)
+        return NULL;
+    if (strlen(strbuf_text(&text)) < text.length)
+        return error_usage(err, "%s is not text; from a spreadsheet, save it as CSV", path), NULL;
+    json_set_text(args->files, path, strbuf_text(&text));
+    return json_get_text(args->files, path);
+}
+
+static int set_from_table(struct arguments *args, const char *path, struct error *err)
+{
+    const char *text = read_named_file(args, path, err);
+    AUTO_NODE *cases = text ? cases_table_read(path, text, err) : NULL;
+
+    return cases ? layer_set(&args->settings, setting_find(KEY(cases)), cases, err) : -1;
+}
+
 static int refuse_unknown(const struct flag *flag, const struct option *options,
                           bool takes_settings, struct error *err)
 {
@@ -143,6 +168,9 @@ static int parse_flag(struct arguments *args, const char *const **argv,
     }
     if (!placeholder && value && (option || negated))
         return error_usage(err, "%s takes no value", flag.typed);
+    if (setting && value && text_equal(setting->name, KEY(cases)) &&
+        (!strchr(value, '=') || text_ends_with(value, ".csv")))
+        return set_from_table(args, value, err);
     if (setting)
         return set_from_text(&args->settings, setting, flag.typed,
                              value     ? value
@@ -171,9 +199,12 @@ static bool is_parameter(const char *word)
 }
 
 /* A task's name beats a file's. */
-static bool names_a_script(struct config *config, const char *word)
+static bool names_a_file(const struct arguments *args, const char *word)
 {
-    return *word != '-' && file_exists(word) && !file_is_folder(word) &&
+    struct config *config = args->config;
+
+    return config && !args->words.count && *word != '-' &&
+           (json_object_get(args->files, word) || (file_exists(word) && !file_is_folder(word))) &&
            (config_load(config, NULL) < 0 || !named_layers_find(&config->tasks, word));
 }
 
@@ -195,9 +226,18 @@ int arguments_parse(struct arguments *args, const char *const *argv, const struc
 {
     args->options = json_object();
     args->settings = layer_new();
+    args->files = args->files ?: json_object();
     for (; *argv; argv++) {
         const char *word = *argv;
-        args->has_script = args->config && !args->words.count && names_a_script(args->config, word);
+        args->has_script = names_a_file(args, word);
+        if (args->has_script && is_sweep_file(word)) {
+            args->has_script = false;
+            args->has_sweep_file = true;
+            strvec_add(&args->words, word);
+            if (!read_named_file(args, word, err))
+                return -1;
+            continue;
+        }
         bool is_python = args->has_script && is_plain_python(word);
         args->has_script = args->has_script && !is_python;
         if (args->has_script)
@@ -231,6 +271,7 @@ void arguments_free(struct arguments *args)
 {
     directives_free(&args->script_flags);
     json_decref(args->options);
+    json_decref(args->files);
     layer_free(&args->settings);
     strvec_free(&args->words);
     strvec_free(&args->rest);

@@ -22,7 +22,9 @@ struct arguments {
     struct strvec words;
     struct strvec rest; /* After "--", or after a script. */
     bool has_rest;
-    bool has_script;                /* The first word is the path of one. */
+    bool has_script;     /* The first word is the path of one. */
+    bool has_sweep_file; /* Or that of a W&B sweep. */
+    json_t *files;       /* The text of that and of tables, by path. The caller may have set it. */
     struct directives script_flags; /* Options that only a scheduler knows, for that script. */
     bool wants_help;
     const struct strbuf *jobs; /* The text of --commands, if the caller has read it. */

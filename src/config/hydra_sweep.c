@@ -14,9 +14,11 @@
 /* A range stays three numbers until the end, since Hydra casts and sorts those, not the values. */
 struct sweep {
     const char *name;
-    const char *project;
+    const struct hydra_use *use;
     struct strvec values;
     bool is_range;
+    bool is_interval;
+    bool is_log;
     bool is_real;
     bool is_shuffled;
     long double start;
@@ -59,13 +61,13 @@ static const struct hydra_value *subject(const struct hydra_value *call)
                     count == 1 || calls(call, WORDS("tag")) ? count - 1 : count);
 }
 
-static bool is_sweep(const struct hydra_value *value)
+bool hydra_is_sweep(const struct hydra_value *value)
 {
     if (value->kind == HYDRA_COMMAS || calls(value, WORDS("choice", "range", "glob", "interval")))
         return true;
     if (!calls(value, casts) && !calls(value, WORDS("sort", "shuffle", "tag")))
         return false;
-    return subject(value) ? is_sweep(subject(value)) : count_positional(value) > 1;
+    return subject(value) ? hydra_is_sweep(subject(value)) : count_positional(value) > 1;
 }
 
 static bool read_number(const char *text, long double *number, bool *is_real)
@@ -96,6 +98,38 @@ static int read_range(struct sweep *sweep, const struct hydra_value *call, struc
     return 0;
 }
 
+static int read_interval(struct sweep *sweep, const struct hydra_value *call, struct error *err)
+{
+    const struct hydra_value *start = argument(call, "start", 0);
+    const struct hydra_value *end = argument(call, "end", 1);
+
+    sweep->is_interval = sweep->is_real = true;
+    if (!sweep->use->draws)
+        return error_usage(err, "an interval has no list of values; use range or choice, or draw "
+                                "from it with samples");
+    if (!start || !end || call->count != 2 ||
+        !read_number(start->text, &sweep->start, &sweep->is_real) ||
+        !read_number(end->text, &sweep->stop, &sweep->is_real))
+        return error_usage(err, "%s is not interval(START, END), in numbers", call->text);
+    return 0;
+}
+
+/* So that a search knows the order of the values. */
+static void range_to_distribution(struct sweep *sweep)
+{
+    long double step = fabsl(sweep->step);
+    long double last = sweep->start + sweep->step * (long double)(sweep->values.count - 1);
+    long double low = fminl(sweep->start, last);
+    long double high = fmaxl(sweep->start, last);
+
+    strvec_free(&sweep->values);
+    if (!sweep->is_real && step == 1)
+        strvec_format(&sweep->values, "%.0Lf..%.0Lf", low, high);
+    else
+        strvec_format(&sweep->values, "%s(%.15Lg,%.15Lg,%.15Lg)",
+                      sweep->is_real ? "uniform" : "randint", low, high, step);
+}
+
 static int list_range(struct sweep *sweep, struct error *err)
 {
     /* Rounding must not let in the end, as it would in range(0, 0.9, 0.3). */
@@ -114,6 +148,13 @@ static int list_range(struct sweep *sweep, struct error *err)
     return 0;
 }
 
+static char *unquoted(const struct hydra_value *value)
+{
+    size_t quotes = value->kind == HYDRA_QUOTED;
+
+    return xstrndup(value->text + quotes, strlen(value->text) - 2 * quotes);
+}
+
 static bool matches_any(const struct hydra_value *patterns, const char *name)
 {
     if (!patterns)
@@ -121,9 +162,7 @@ static bool matches_any(const struct hydra_value *patterns, const char *name)
     for (size_t i = 0; i < patterns->count; i++)
         if (matches_any(&patterns->parts[i], name))
             return true;
-    size_t quotes = patterns->kind == HYDRA_QUOTED;
-    AUTO_FREE char *pattern =
-        xstrndup(patterns->text + quotes, strlen(patterns->text) - 2 * quotes);
+    AUTO_FREE char *pattern = unquoted(patterns);
     return patterns->kind != HYDRA_LIST && fnmatch(pattern, name, 0) == 0;
 }
 
@@ -140,7 +179,7 @@ static void find_options(const struct sweep *sweep, struct strvec *paths)
     for (const char *const *place = WORDS("conf*", "*/conf*", "src/*/conf*", "**");
          *place && !paths->count; place++) {
         AUTO_FREE char *pattern = xformat("%s/%.*s/*.yaml", *place, (int)strcspn(key, "@"), key);
-        pattern_match(sweep->project, pattern, collect, paths);
+        pattern_match(sweep->use->project, pattern, collect, paths);
     }
     strvec_sort(paths);
 }
@@ -171,9 +210,11 @@ static int read_glob(struct sweep *sweep, const struct hydra_value *call, struct
 /* Hydra does the casting of a choice's values, when it reads each one. */
 static int cast(struct sweep *sweep, const char *type, struct error *err)
 {
+    if (sweep->values.count && !sweep->use->is_for_hydra)
+        return error_usage(err, "only Hydra can apply %s() to a choice; leave it out", type);
     for (size_t i = 0; i < sweep->values.count; i++)
         string_replace(&sweep->values.items[i], xformat("%s(%s)", type, sweep->values.items[i]));
-    if (!sweep->is_range)
+    if (!sweep->is_range && !sweep->is_interval)
         return 0;
     sweep->is_real = text_equal(type, "float");
     if (sweep->is_real)
@@ -205,7 +246,7 @@ static void sort(struct sweep *sweep, const struct hydra_value *reverse)
 
     if (sweep->values.count)
         qsort_r(sweep->values.items, sweep->values.count, sizeof(char *), by_value, &is_reversed);
-    if (is_reversed ? start < sweep->stop : start > sweep->stop) {
+    if (sweep->is_range && (is_reversed ? start < sweep->stop : start > sweep->stop)) {
         sweep->start = sweep->stop + shift;
         sweep->stop = start + shift;
         sweep->step = -sweep->step;
@@ -225,14 +266,20 @@ static int read_sweep(struct sweep *sweep, const struct hydra_value *value, stru
     if (calls(value, WORDS("glob")))
         return read_glob(sweep, value, err);
     if (calls(value, WORDS("interval")))
-        return error_usage(err, "an interval has no list of values; use range or choice");
+        return read_interval(sweep, value, err);
     const struct hydra_value *inner = subject(value);
-    if (inner && is_sweep(inner)) {
+    if (inner && hydra_is_sweep(inner)) {
         if (read_sweep(sweep, inner, err) < 0)
             return -1;
     } else {
         for (size_t i = 0; value->parts && i < count_positional(value); i++)
-            strvec_add(&sweep->values, value->parts[i].text);
+            strvec_add_owned(&sweep->values, sweep->use->is_for_hydra
+                                                 ? xstrdup(value->parts[i].text)
+                                                 : unquoted(&value->parts[i]));
+    }
+    for (size_t i = 0; calls(value, WORDS("tag")) && value->parts && i < value->count; i++) {
+        AUTO_FREE char *tag = unquoted(&value->parts[i]);
+        sweep->is_log = sweep->is_log || text_equal(tag, "log");
     }
     if (calls(value, WORDS("sort")))
         sort(sweep, argument(value, "reverse", value->count));
@@ -240,18 +287,23 @@ static int read_sweep(struct sweep *sweep, const struct hydra_value *value, stru
     return calls(value, casts) ? cast(sweep, value->function, err) : 0;
 }
 
-int hydra_expand(const struct hydra_value *value, const char *name, const char *project,
+int hydra_expand(const struct hydra_value *value, const char *name, const struct hydra_use *use,
                  struct strvec *values, struct error *err)
 {
-    struct sweep sweep = {.name = name, .project = project};
+    struct sweep sweep = {.name = name, .use = use};
 
-    if (!is_sweep(value)) {
+    if (!hydra_is_sweep(value)) {
         strvec_add(values, value->text);
         return 0;
     }
     int result = read_sweep(&sweep, value, err);
     if (result == 0 && sweep.is_range)
         result = list_range(&sweep, err);
+    if (result == 0 && sweep.is_interval)
+        strvec_format(&sweep.values, "%s%s(%.15Lg,%.15Lg)", sweep.is_log ? "log" : "",
+                      sweep.is_real ? "uniform" : "randint", sweep.start, sweep.stop);
+    if (use->draws && sweep.is_range && !sweep.is_shuffled && sweep.values.count > 1)
+        range_to_distribution(&sweep);
     if (result == 0 && !sweep.values.count)
         result = error_usage(err, "%s has no values", value->text);
     if (result == 0 && sweep.is_shuffled)

@@ -5,9 +5,13 @@
 #include "base/strvec.h"
 #include "core/hydra.h"
 
-/*
- * Adds the values that `value` stands for, each as Hydra reads it. What is no sweep is one value.
- * glob looks below `project` for the folder of the config group that `name` names.
- */
-int hydra_expand(const struct hydra_value *value, const char *name, const char *project,
+struct hydra_use {
+    const char *project; /* glob looks below it for the folder of a config group. */
+    bool is_for_hydra;   /* The program reads the values with Hydra. */
+    bool draws; /* Intervals and ranges become distributions, as in Hydra's Optuna sweeper. */
+};
+
+bool hydra_is_sweep(const struct hydra_value *value);
+/* Adds the values that `value` stands for, as the program takes them. What is no sweep is one. */
+int hydra_expand(const struct hydra_value *value, const char *name, const struct hydra_use *use,
                  struct strvec *values, struct error *err);

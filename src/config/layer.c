@@ -5,6 +5,7 @@
 #include "config/cases.h"
 #include "config/data_value.h"
 #include "config/value.h"
+#include "core/forms.h"
 #include "core/settings.h"
 #include "core/sweep.h"
 #include "core/varied.h"
@@ -112,6 +113,10 @@ int layer_set(struct layer *layer, const struct setting *setting, const struct n
         parsed = read_value(setting, value, err);
     if (!parsed)
         return -1;
+    if (setting->type == VALUE_FORMS && !json_is_null(parsed)) {
+        AUTO_JSON *own = parsed;
+        parsed = forms_merge(earlier, own);
+    }
     if (setting->type == VALUE_OBJECTIVES && earlier && value->kind != NODE_NULL)
         json_object_set_new(layer->values, setting->name, list_both(earlier, parsed));
     else if (json_is_object(earlier) && json_is_object(parsed))

@@ -3,14 +3,15 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "config/hydra_sweep.h"
-#include "config/params.h"
 #include "core/command.h"
+#include "core/forms.h"
 #include "core/framework.h"
+#include "core/hydra.h"
 #include "core/script.h"
 #include "core/search.h"
 #include "core/shell_outline.h"
 #include "core/space.h"
+#include "core/sweep.h"
 #include "core/template.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -20,73 +21,23 @@ enum {
     LONGEST_NAME = 200
 };
 
-bool stages_use_hydra(const json_t *stages)
+static const char *place_of(const json_t *places, const char *name)
 {
-    for (size_t i = 0; i < json_array_size(stages); i++) {
-        AUTO_JSON *settings = layers_merge(json_array_get(stages, i), NULL);
-        if (passing_of(settings) == PASS_HYDRA)
-            return true;
-    }
-    return false;
-}
+    AUTO_FREE char *key = xformat("params.%s", name);
 
-static const char *place_of(const json_t *places, const char *kind, const char *name)
-{
-    AUTO_FREE char *key = xformat("%s.%s", kind, name);
-
-    return json_get_text(places, key);
-}
-
-/* A text that is no value to Hydra stays as stint has split it, and is passed in quotes. */
-static int read_again(json_t *params, const char *name, const json_t *places, const char *project,
-                      struct error *err)
-{
-    const char *typed = place_of(places, "typed", name);
-    AUTO_HYDRA_VALUE value = {0};
-    AUTO_STRVEC values = {0};
-
-    if (!typed || !hydra_parse(&value, typed))
-        return 0;
-    if (hydra_expand(&value, name, project, &values, err) < 0)
-        return error_wrap(err, "%s", place_of(places, "params", name));
-    json_t *items = json_array();
-    for (size_t i = 0; i < values.count; i++)
-        params_add_item(items, values.items[i]);
-    return json_object_set_new(params, name, items);
-}
-
-int params_read_for_hydra(json_t *layers, const json_t *places, const char *project,
-                          struct error *err)
-{
-    AUTO_STRVEC hidden = {0};
-
-    for (const char *const *key = WORDS("flags", "task", "profile", "defaults"); *key; key++) {
-        json_t *layer = json_object_get(layers, *key);
-        AUTO_STRVEC names = {0};
-        json_get_keys(spec_params(layer), &names);
-        if (!names.count)
-            continue;
-        /* The configuration shares its own with every stage. */
-        json_t *params = json_copy(spec_params(layer));
-        json_object_set_new(layer, KEY(params), params);
-        for (size_t i = 0; i < names.count; i++)
-            if (!strvec_has(&hidden, names.items[i]) &&
-                read_again(params, names.items[i], places, project, err) < 0)
-                return -1;
-        strvec_add_all(&hidden, strvec_words(&names));
-    }
-    return 0;
+    return json_get_text_or(places, key, KEY(params));
 }
 
 static int check_name(const json_t *settings, const char *name, const char *place,
                       struct error *err)
 {
     enum passing passing = passing_of(settings);
+    const char *form = command_form(settings, name);
 
-    if (passing == PASS_FLAGS && strpbrk(name, "+~/@") && command_appends(settings, name))
-        return error_usage(err, "%s: '%s' is Hydra's way to write a name, but pass_as is flags",
-                           place, name);
-    if (passing == PASS_NOT && !is_identifier(name) && !hydra_alone_allows(name) &&
+    if (strpbrk(name, "+~/@") && words_find(WORDS("flags", "switch", "words"), form ?: "") >= 0)
+        return error_usage(err, "%s: '%s' is Hydra's way to write a name, but pass_as is %s", place,
+                           name, form);
+    if (passing == PASS_NOT && !form && !is_identifier(name) && !hydra_alone_allows(name) &&
         !spec_inherited(settings))
         return error_usage(err,
                            "%s: '%s' cannot name a parameter; use letters, digits and _, or set "
@@ -95,9 +46,36 @@ static int check_name(const json_t *settings, const char *name, const char *plac
     return 0;
 }
 
+static int check_values(const json_t *settings, const char *name, const json_t *items,
+                        const char *place, struct error *err)
+{
+    const char *form = command_form(settings, name);
+    bool is_switch = text_equal(form, "switch");
+
+    /* Of a range, the first three are enough. */
+    long count = MIN(sweep_value_count(items), (long)json_array_size(items) + 2);
+    for (long i = 0; (is_switch || text_equal(form, "words")) && i < count; i++) {
+        AUTO_FREE char *value = sweep_value_at(items, i);
+        AUTO_STRVEC words = {0};
+        if (!form_add_words(&words, form, name, value))
+            return error_usage(err, "%s: '%s' is passed as %s, so it takes %s, not '%s'", place,
+                               name, is_switch ? "a switch" : "words",
+                               is_switch ? "true or false" : "a list such as [1,2]", value);
+    }
+    return 0;
+}
+
 static bool adds_words(const json_t *settings)
 {
-    return passing_of(settings) != PASS_NOT || json_array_size(spec_resume_args(settings));
+    const json_t *pass_as = spec_pass_as(settings);
+    bool adds =
+        passing_of(settings) != PASS_NOT && !text_equal(form_named(pass_as, EVERY_OTHER), "wandb");
+    const char *name;
+    json_t *form;
+
+    json_object_foreach ((json_t *)pass_as, name, form)
+        adds = adds || words_find(WORDS("none", "wandb"), json_string_value(form)) < 0;
+    return adds || json_array_size(spec_resume_args(settings));
 }
 
 /* As in `python train.py | tee log`, where tee would take them for the names of more files. */
@@ -203,8 +181,9 @@ int passing_check(const json_t *settings, const json_t *places, struct error *er
     json_t *items;
 
     json_object_foreach (spec_params(settings), name, items) {
-        const char *place = place_of(places, "params", name);
-        if (check_name(settings, name, place ? place : "params", err) < 0)
+        const char *place = place_of(places, name);
+        if (check_name(settings, name, place, err) < 0 ||
+            check_values(settings, name, items, place, err) < 0)
             return -1;
     }
     if (json_array_size(spec_resume_args(settings)) && !SPEC_HAS(settings, checkpoint) &&
@@ -288,8 +267,8 @@ static bool is_used(const struct plan *plan, const char *name)
         AUTO_JSON *job = plan_job_at(plan, 0);
         AUTO_JSON *settings = layers_merge(plan->stages[i].layers, job);
         if (json_object_get(spec_params(settings), name) &&
-            (command_appends(settings, name) || settings_use(settings, name, true) ||
-             program_reads(plan, settings, name)))
+            (command_form(settings, name) || form_named(spec_pass_as(settings), name) ||
+             settings_use(settings, name, true) || program_reads(plan, settings, name)))
             return true;
     }
     return is_array_parameter(name) || template_places(strbuf_text(&plan->jobs), name) ||

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "config/cases.h"
 #include "config/check.h"
+#include "config/hydra_params.h"
 #include "config/job_list.h"
 #include "config/narrow.h"
 #include "config/other_schedulers.h"
@@ -13,6 +14,7 @@
 #include "config/search_check.h"
 #include "config/stages.h"
 #include "config/varied_check.h"
+#include "config/wandb_sweep.h"
 #include "core/layout.h"
 #include "core/pipeline.h"
 #include "core/script.h"
@@ -99,10 +101,15 @@ const struct platform *platform_of_profile(struct config *config, const char *na
                ?: platform_at_hand();
 }
 
+/* NULL where a file or a command takes its place. */
+static const char *task_of(const struct arguments *args)
+{
+    return args->has_script || args->has_sweep_file ? NULL : strvec_words(&args->words)[0];
+}
+
 const char *host_from_arguments(const struct config *config, const struct arguments *args)
 {
-    const struct layer *task =
-        args->has_script ? NULL : named_layers_find(&config->tasks, strvec_words(&args->words)[0]);
+    const struct layer *task = named_layers_find(&config->tasks, task_of(args));
     const char *name = option_text(args, "profile");
     const char *chosen = choose_profile(config, task ? task->values : NULL, args->settings.values);
     const struct layer *profile =
@@ -262,17 +269,17 @@ static int add_job_list(struct plan *plan, const struct draft *draft, const stru
 static int plan_finish(struct plan *plan, json_t *stages, const json_t *places, const json_t *given,
                        struct error *err)
 {
-    bool for_hydra = stages_use_hydra(stages);
-
     json_set_long(plan->head, "format", STORE_FORMAT);
     json_object_set(plan->head, "stages", stages);
-    for (size_t i = 0; for_hydra && i < json_array_size(stages); i++)
-        if (params_read_for_hydra(json_array_get(stages, i), json_array_get(places, i),
+    for (size_t i = 0; i < json_array_size(stages); i++)
+        if (params_read_for_hydra(json_array_get(stages, i), stages, json_array_get(places, i),
                                   plan_project(plan), err) < 0)
             return -1;
     search_choose_order(plan->head);
-    if (stages_check_declared(stages, given, err) < 0 ||
-        search_link_stages(stages, places, err) < 0 || stages_flow(stages, err) < 0 ||
+    if (stages_check_declared(stages, given, err) < 0)
+        return -1;
+    stages_place_cases(stages);
+    if (search_link_stages(stages, places, err) < 0 || stages_flow(stages, err) < 0 ||
         cases_collect(plan->head, places, err) < 0 || plan_lay_out(plan, err) < 0 ||
         plan_index(plan, err) < 0)
         return -1;
@@ -320,11 +327,13 @@ static int check_request(const struct config *config, const struct arguments *ar
     const char *word = strvec_words(&args->words)[0];
     bool listed = option_is_set(args, "commands");
 
-    if (word && !args->has_script && !named_layers_find(&config->tasks, word))
+    if (task_of(args) && !named_layers_find(&config->tasks, word))
         return refuse_unknown_task(config, word, err);
     if (args->words.count > 1)
         return error_usage(err, "unexpected '%s'; a task's extra arguments go after --",
                            args->words.items[1]);
+    if (listed && args->has_sweep_file)
+        return error_usage(err, "%s has its own command, so drop --commands", word);
     if (listed && args->has_rest)
         return error_usage(
             err, "--commands takes the place of a command after --; give one or the other");
@@ -350,21 +359,29 @@ int plan_from_arguments(struct plan *plan, const struct config *config,
                         const struct arguments *args, struct error *err)
 {
     const char *word = strvec_words(&args->words)[0];
-    const char *task = args->has_script ? NULL : word;
+    const char *task = task_of(args);
     const char *list = option_text(args, "commands");
     CLEANUP(draft_free) struct draft draft = {0};
-    AUTO_LAYER script = {0};
+    AUTO_LAYER from_file = {0};
 
     if (check_request(config, args, err) < 0 ||
-        (args->has_script && read_script(&script, config, args, err) < 0) ||
+        (args->has_script && read_script(&from_file, config, args, err) < 0) ||
+        (args->has_sweep_file &&
+         wandb_sweep_read(&from_file, word, json_get_text(args->files, word), args->settings.values,
+                          &args->rest, err) < 0) ||
         draft_begin(&draft, config,
-                    args->has_script ? &script : named_layers_find(&config->tasks, task),
+                    from_file.values ? &from_file : named_layers_find(&config->tasks, task),
                     &args->settings, err) < 0 ||
         draft_check_machine(&draft, config, err) < 0)
         return -1;
     json_set_text(draft.layers, "name", task);
     json_t *flags = json_object_get(draft.layers, "flags");
-    if (word) {
+    if (args->has_sweep_file) {
+        AUTO_STRVEC command = {0};
+        json_add_to_strvec(spec_run(from_file.values), &command);
+        AUTO_FREE char *name = name_of_command(&command);
+        name_by_default(draft.layers, name);
+    } else if (word) {
         AUTO_FREE char *name = text_printable(task ? task : path_name(word));
         name_by_default(draft.layers, name);
         json_object_set_new(flags, KEY(args), json_words(strvec_words(&args->rest)));
@@ -586,14 +603,17 @@ json_t *settings_today(const struct plan *old, const struct config *config, stru
         return NULL;
     if (path)
         json_object_set(script.values, KEY(run), spec_run(json_object_get(layers, "task")));
+    /* A sweep file is not read again. */
+    if (spec_wandb(json_object_get(layers, "task")))
+        script.values = json_copy(json_object_get(layers, "task"));
     if (name && !task)
         return error_usage(err, "task '%s' is no longer in " CONFIG_NAME, name), NULL;
     if (!path || SPEC_HAS(json_object_get(layers, "flags"), profile))
         json_set_text(flags.values, KEY(profile), spec_profile(resolved));
-    if (draft_begin(&draft, config, path ? &script : task, &flags, err) < 0)
+    if (draft_begin(&draft, config, script.values ? &script : task, &flags, err) < 0)
         return NULL;
-    if (stages_use_hydra(json_object_get(old->head, "stages")) &&
-        params_read_for_hydra(draft.layers, draft.places, plan_project(old), err) < 0)
+    if (params_read_for_hydra(draft.layers, json_object_get(old->head, "stages"), draft.places,
+                              plan_project(old), err) < 0)
         return NULL;
     name_by_default(draft.layers, name ? name : plan_name(old));
     json_object_set(draft.layers, "flags", json_object_get(layers, "flags"));

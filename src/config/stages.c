@@ -94,12 +94,14 @@ static json_t *declared_params(const json_t *layers)
     return params;
 }
 
-static void list_declared(const json_t *stages, struct strvec *names)
+/* By the tasks alone. */
+static void list_declared(const json_t *layers, struct strvec *names)
 {
-    for (size_t i = 0; i < json_array_size(stages); i++) {
-        AUTO_JSON *params = declared_params(json_array_get(stages, i));
-        json_get_keys(params, names);
-    }
+    AUTO_JSON *written = json_copy((json_t *)layers);
+
+    json_object_del(written, "flags");
+    AUTO_JSON *params = declared_params(written);
+    json_get_keys(params, names);
 }
 
 /*
@@ -130,8 +132,11 @@ int stages_check_declared(const json_t *stages, const json_t *given, struct erro
 
     if (!task || open_stage(stages))
         return 0;
-    list_declared(stages, &declared);
-    json_object_foreach (spec_params(given), name, items) {
+    AUTO_JSON *params = json_copy(spec_params(given)) ?: json_object();
+    cases_declare(given, params);
+    for (size_t i = 0; i < json_array_size(stages); i++)
+        list_declared(json_array_get(stages, i), &declared);
+    json_object_foreach (params, name, items) {
         if (strvec_has(&declared, name))
             continue;
         AUTO_FREE char *advice = suggestion(name, strvec_words(&declared));
@@ -143,6 +148,29 @@ int stages_check_declared(const json_t *stages, const json_t *given, struct erro
                            *advice ? advice : "; declare it under params, or set pass_as");
     }
     return 0;
+}
+
+void stages_place_cases(json_t *stages)
+{
+    size_t last = json_array_size(stages) - 1;
+    json_t *given = json_object_get(json_array_get(stages, last), "flags");
+    const json_t *open = open_stage(stages);
+    AUTO_JSON *columns = json_object();
+
+    cases_declare(given, columns);
+    for (size_t i = 0; json_object_size(columns) && i < last; i++) {
+        json_t *layers = json_array_get(stages, i);
+        AUTO_STRVEC declared = {0};
+        bool takes_them = layers == open;
+        list_declared(layers, &declared);
+        for (size_t j = 0; j < declared.count; j++)
+            takes_them = takes_them || json_object_get(columns, declared.items[j]);
+        if (takes_them) {
+            json_object_set(json_ensure_object(layers, "flags"), KEY(cases), spec_cases(given));
+            json_object_del(given, KEY(cases));
+            return;
+        }
+    }
 }
 
 /* A name has one meaning in a submission: the flags', else a sweep's, else the latest stage's. */

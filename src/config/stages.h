@@ -10,6 +10,8 @@ int stages_order(const struct config *config, const char *task, struct strvec *o
 json_t *stages_shared_flags(const json_t *flags, const json_t *task);
 /* Refuses a parameter in `given` that no task declares. A bare command takes any. */
 int stages_check_declared(const json_t *stages, const json_t *given, struct error *err);
+/* The command line's cases replace those of the first stage that takes one of their names. */
+void stages_place_cases(json_t *stages);
 /* Gives each stage of a pipeline its parameters: its own, and those of the stages that it needs. */
 int stages_flow(json_t *stages, struct error *err);
 /* The layers of the stage that runs this task, or NULL. */

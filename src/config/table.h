@@ -26,6 +26,7 @@ enum value_type {
     VALUE_COMMAND,
     VALUE_ENV,
     VALUE_PARAMS,
+    VALUE_FORMS,
     VALUE_CASES,
     VALUE_PER_HOST,
     VALUE_CONTAINER,

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "config/container_value.h"
+#include "config/forms_value.h"
 #include "config/metrics_value.h"
 #include "config/params.h"
 #include "core/search.h"
@@ -282,6 +283,8 @@ json_t *value_read(const struct setting *setting, const struct node *node, struc
         return read_env(setting, node, err);
     case VALUE_CONTAINER:
         return container_value_read(node, err);
+    case VALUE_FORMS:
+        return forms_value_read(node, err);
     case VALUE_METRICS:
         return metrics_value_read(node, err);
     case VALUE_PARAMS:

@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "core/forms.h"
 #include "core/framework.h"
 #include "core/hydra.h"
 #include "core/script.h"
 #include "core/shell_outline.h"
 #include "core/template.h"
+#include "core/wandb_config.h"
 
 #define HYDRA_FOLDER_KEY "hydra.run.dir"
 
@@ -47,21 +49,32 @@ bool names_needed_folder(const json_t *settings, const char *name)
     return text_ends_with(name, ".dir") && !json_object_get(spec_params(settings), name);
 }
 
-enum passing passing_of(const json_t *settings)
+/* The form of the parameters that have none of their own. */
+static const char *usual_form(const json_t *settings)
 {
-    const char *chosen = spec_pass_as(settings);
+    const char *chosen = form_named(spec_pass_as(settings), EVERY_OTHER);
     const char *name;
     json_t *items;
 
     if (chosen)
-        return text_equal(chosen, "hydra") ? PASS_HYDRA : PASS_FLAGS;
+        return chosen;
     json_object_foreach (spec_params(settings), name, items)
-        if (hydra_alone_allows(name) && !is_inherited(settings, name))
-            return PASS_HYDRA;
+        if (hydra_alone_allows(name) && !is_inherited(settings, name) &&
+            !form_named(spec_pass_as(settings), name))
+            return "hydra";
     json_object_foreach (spec_per_host(settings), name, items)
         if (passing_of(items) == PASS_HYDRA)
-            return PASS_HYDRA;
-    return PASS_NOT;
+            return "hydra";
+    return "none";
+}
+
+enum passing passing_of(const json_t *settings)
+{
+    const char *form = usual_form(settings);
+
+    return text_equal(form, "none")    ? PASS_NOT
+           : text_equal(form, "hydra") ? PASS_HYDRA
+                                       : PASS_OTHER;
 }
 
 static bool any_word(const json_t *settings, bool (*holds)(const char *, const char *),
@@ -83,31 +96,46 @@ bool command_places(const json_t *settings, const char *name)
     return any_word(settings, template_places, name) || (script && script_expands(script, name));
 }
 
-static bool is_appended(const json_t *settings, enum passing passing, const char *name)
+/* NULL if it is not passed. */
+static const char *form_for(const json_t *settings, const char *usual, const char *name)
 {
-    if (passing == PASS_NOT || is_inherited(settings, name) || strchr(name, ':') ||
-        names_needed_folder(settings, name) || is_array_parameter(name))
-        return false;
-    return (passing == PASS_HYDRA && hydra_alone_allows(name)) || !command_places(settings, name);
+    const char *own = form_named(spec_pass_as(settings), name);
+
+    if (text_equal(own ?: usual, "none") || (!own && is_inherited(settings, name)) ||
+        strchr(name, ':') || names_needed_folder(settings, name) || is_array_parameter(name))
+        return NULL;
+    if (own || text_equal(usual, "wandb") ||
+        (text_equal(usual, "hydra") && hydra_alone_allows(name)))
+        return own ?: usual;
+    return command_places(settings, name) ? NULL : usual;
 }
 
 bool command_goes_without(const json_t *settings, const char *name)
 {
     return is_inherited(settings, name) &&
            (passing_of(settings) != PASS_NOT || !is_identifier(name)) &&
-           !command_places(settings, name);
+           !command_places(settings, name) && !command_form(settings, name);
 }
 
-bool command_appends(const json_t *settings, const char *name)
+const char *command_form(const json_t *settings, const char *name)
 {
-    return is_appended(settings, passing_of(settings), name);
+    return form_for(settings, usual_form(settings), name);
 }
 
-static void add_override(struct strvec *words, const char *name, const char *value)
+json_t *command_wandb_config(const json_t *settings, const json_t *params)
 {
-    AUTO_FREE char *safe = hydra_one_value(value);
+    const char *usual = spec_pass_as(settings) ? usual_form(settings) : "none";
+    json_t *config = text_equal(usual, "wandb") || spec_wandb(settings) ? json_object() : NULL;
+    const char *name;
+    json_t *value;
 
-    strvec_format(words, *name == '~' && !*value ? "%s%s" : "%s=%s", name, safe);
+    json_object_foreach ((json_t *)params, name, value) {
+        if (!json_is_string(value) || !text_equal(form_for(settings, usual, name), "wandb"))
+            continue;
+        config = config ?: json_object();
+        wandb_config_add(config, spec_wandb(settings), name, json_string_value(value));
+    }
+    return config;
 }
 
 static bool contains(const char *text, const char *part)
@@ -125,7 +153,7 @@ static void pin_hydra_folder(struct strvec *words, const json_t *settings, const
     for (size_t i = 0; i < words->count; i++)
         is_given = is_given || contains(words->items[i], HYDRA_FOLDER_KEY "=");
     if (!is_given)
-        add_override(words, HYDRA_FOLDER_KEY, path);
+        form_add_words(words, "hydra", HYDRA_FOLDER_KEY, path);
 }
 
 static void add_resume_words(struct strvec *words, const json_t *settings, const json_t *params,
@@ -146,7 +174,7 @@ static void add_resume_words(struct strvec *words, const json_t *settings, const
         AUTO_FREE char *name = xstrndup(word, strcspn(word, "="));
         /* Lightning's names, such as epoch=1-step=9.ckpt, are more than Hydra takes unquoted. */
         if (to_hydra && hydra_is_name(name) && text_equal(word + strlen(name), "={checkpoint}"))
-            add_override(words, name, checkpoint);
+            form_add_words(words, "hydra", name, checkpoint);
         else
             strvec_add_owned(words, template_fill(word, blanks));
     }
@@ -154,7 +182,7 @@ static void add_resume_words(struct strvec *words, const json_t *settings, const
 
 /* Adds the words of `run` or of `args`. Between them they may call a shell, whose text differs. */
 static void add_filled(struct strvec *words, const json_t *settings, const char *key,
-                       const json_t *params)
+                       const json_t *params, const struct command_extras *extras)
 {
     const json_t *list = json_object_get(settings, key);
     AUTO_STRVEC all = {0};
@@ -165,19 +193,16 @@ static void add_filled(struct strvec *words, const json_t *settings, const char 
     size_t first = text_equal(key, KEY(run)) ? 0 : all.count;
     json_add_to_strvec(spec_args(settings), &all);
     size_t script = shell_call_find(&all, NULL);
-    for (size_t i = first; i < first + json_array_size(list); i++)
-        strvec_add_owned(words, (script && i == script ? template_fill_script
-                                                       : template_fill)(all.items[i], params));
-}
-
-/* argparse would take a value such as -1e-3 for an option. */
-static void add_flag(struct strvec *words, const char *name, const char *value)
-{
-    if (*value == '-') {
-        strvec_format(words, "--%s=%s", name, value);
-    } else if (!text_equal(value, "null")) {
-        strvec_format(words, "--%s", name);
-        strvec_add(words, value);
+    AUTO_JSON *config = command_wandb_config(settings, params);
+    for (size_t i = first; i < first + json_array_size(list); i++) {
+        bool is_script = script && i == script;
+        AUTO_FREE char *word =
+            (is_script ? template_fill_script : template_fill)(all.items[i], params);
+        /* What has been filled in is data, and no macro. */
+        if (config && text_equal(word, all.items[i]))
+            wandb_add_words(words, word, config, extras->parameter_file, extras->env);
+        else
+            strvec_add(words, word);
     }
 }
 
@@ -185,17 +210,22 @@ static void add_flag(struct strvec *words, const char *name, const char *value)
 static void list_added(struct strvec *words, const json_t *settings, const json_t *params,
                        const struct command_extras *extras)
 {
-    enum passing passing = passing_of(settings);
+    const char *usual = usual_form(settings);
     const char *name;
     json_t *value;
 
-    add_filled(words, settings, "args", params);
-    json_object_foreach ((json_t *)params, name, value) {
-        if (!json_is_string(value) || !is_appended(settings, passing, name))
-            continue;
-        (passing == PASS_FLAGS ? add_flag : add_override)(words, name, json_string_value(value));
+    add_filled(words, settings, "args", params, extras);
+    /* As declared, whichever were drawn: a form may go by position. */
+    AUTO_JSON *in_order = json_copy(spec_params(settings)) ?: json_object();
+    json_object_update(in_order, (json_t *)params);
+    json_object_foreach (in_order, name, value) {
+        const char *form = json_is_string(value) ? form_for(settings, usual, name) : NULL;
+        const char *text = json_string_value(value);
+        /* Such a value is refused, unless it came late. Then the program is to complain of it. */
+        if (form && !form_add_words(words, form, name, text))
+            form_add_words(words, "--{name}={value}", name, text);
     }
-    if (passing == PASS_HYDRA)
+    if (text_equal(usual, "hydra"))
         pin_hydra_folder(words, settings, extras->folder);
     if (extras->checkpoint)
         add_resume_words(words, settings, params, extras);
@@ -211,7 +241,7 @@ void attempt_command_words(const json_t *settings, const json_t *params,
     AUTO_STRVEC added = {0};
     AUTO_STRVEC own = {0};
 
-    add_filled(&own, settings, "run", params);
+    add_filled(&own, settings, "run", params, extras);
     list_added(&added, settings, params, extras);
     if (script) {
         strvec_add_all(words, WORDS("bash", "-c"));
@@ -223,7 +253,10 @@ void attempt_command_words(const json_t *settings, const json_t *params,
         strvec_add(words, "bash");
     }
     for (size_t i = 0; i < own.count; i++) {
-        if (may_place && text_equal(json_text_at(run, i), "$@")) {
+        /* A value of $@ is data. Only macros change the number of words. */
+        const char *written =
+            own.count == json_array_size(run) ? json_text_at(run, i) : own.items[i];
+        if (may_place && text_equal(written, "$@")) {
             strvec_add_all(words, strvec_words(&added));
             strvec_free(&added);
             may_place = false;

@@ -7,12 +7,15 @@
 enum passing {
     PASS_NOT,
     PASS_HYDRA,
-    PASS_FLAGS
+    PASS_OTHER
 };
 
+/* For those that have no form of their own. */
 enum passing passing_of(const json_t *settings);
-/* Whether the parameter is added to the command. */
-bool command_appends(const json_t *settings, const char *name);
+/* The form, as in core/forms.h, in which the parameter is passed. NULL if it is not. */
+const char *command_form(const json_t *settings, const char *name);
+/* The parameters that are for wandb.config, nested. NULL if the command takes none that way. */
+json_t *command_wandb_config(const json_t *settings, const json_t *params);
 /* Whether the command itself has it, as {name} or "$name". */
 bool command_places(const json_t *settings, const char *name);
 /* It is an earlier stage's, and does not reach this program in the way that its own do. */
@@ -25,8 +28,10 @@ bool places_arguments(const char *script);
 /* What only the attempt knows. */
 struct command_extras {
     const char *folder;
-    const char *checkpoint; /* NULL if there is none. */
-    bool hook_resumes;      /* So the framework needs no words for that. */
+    const char *checkpoint;     /* NULL if there is none. */
+    bool hook_resumes;          /* So the framework needs no words for that. */
+    const char *parameter_file; /* For the macros of core/wandb_config.h. */
+    const struct strvec *env;
 };
 
 /* The words to execute. A `run` string goes to bash, which sees the parameters as variables. */

@@ -88,7 +88,9 @@ json_t *layers_declared(const json_t *layers)
 {
     AUTO_JSON *written = json_copy((json_t *)layers);
 
-    json_object_del(written, "flags");
+    json_object_set_new(
+        written, "flags",
+        json_pack("{sO*}", KEY(cases), spec_cases(json_object_get(layers, "flags"))));
     json_object_del(written, "flow");
     return layers_merge(written, NULL);
 }

@@ -101,12 +101,12 @@ SETTING(tmux, "Without Slurm", SWITCH, FIXED | WHOLE | NEUTRAL, 0, NULL,
 
 SETTING(params, "Sweep", PARAMS, FIXED, 0, "NAME=VALUES",
     "Parameters. A list, 1,2,3 or 0..9 sweeps.")
-SETTING(pass_as, "Sweep", CHOICE, FIXED, 0, "hydra|flags",
-    "Add the parameters that the command does not place, as name=value or as --name value.")
+SETTING(pass_as, "Sweep", FORMS, FIXED, 0, "[NAME=]FORM",
+    "Add parameters as flags, hydra, switch, words, wandb, none or like '--{name}={value}'.")
 SETTING(zip, "Sweep", WORDS, FIXED | WHOLE | NEUTRAL, 0, "NAMES",
     "Parameters that advance together instead of forming a grid.")
-SETTING(cases, "Sweep", CASES, NO_FLAG | FIXED | WHOLE | NEUTRAL, 0, "LIST",
-    "Maps of parameters, each crossed with params: paired values, or a union of grids.")
+SETTING(cases, "Sweep", CASES, FIXED | WHOLE | NEUTRAL, 0, "FILE.csv",
+    "Maps of parameters, or as a flag a table's rows. Each is crossed with params.")
 SETTING(without, "Sweep", CASES, FIXED | WHOLE | NEUTRAL, 0, "'NAME=VALUES...'",
     "Leave out the runs that have all these values.")
 SETTING(max_parallel, "Sweep", POSITIVE, WHOLE | NEUTRAL, 0, "N",
@@ -251,6 +251,7 @@ SETTING(metrics, "Data and results", METRICS, FIXED, 0, "NAME=PATTERN",
 /* What stint works out and keeps beside them. */
 DERIVED(args, WORDS)         /* The words after --. */
 DERIVED(script, MAP)         /* As core/script.h describes it. */
+DERIVED(wandb, MAP)          /* As core/wandb_config.h does. */
 DERIVED(environment, MAP)    /* As plugins/environment/environment.h does. */
 DERIVED(dirs, WORDS)         /* For freezing: the `dir` of every task. */
 DERIVED(job, MAP)            /* For comparing: the listed jobs. */

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "core/forms.h"
 #include "os/signals.h"
 
 const char *const memory_settings[] = {KEY(mem), KEY(mem_per_cpu), KEY(mem_per_gpu), NULL};
@@ -38,6 +39,8 @@ void settings_merge(json_t *settings, const json_t *over)
         json_t *earlier = json_object_get(settings, key);
         if (json_is_null(value)) {
             json_object_del(settings, key);
+        } else if (text_equal(key, KEY(pass_as))) {
+            json_object_set_new(settings, key, forms_merge(earlier, value));
         } else if (earlier && words_find(merged_by_name, key) >= 0) {
             json_t *merged = json_copy(earlier);
             json_object_update(merged, value);

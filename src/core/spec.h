@@ -64,6 +64,7 @@ long settings_seconds(const json_t *settings, const char *key);
 #define READ_OPTIONS READ_MAP
 #define READ_ENV READ_MAP
 #define READ_PARAMS READ_MAP
+#define READ_FORMS READ_MAP
 #define READ_CASES READ_MAP
 #define READ_PER_HOST READ_MAP
 #define READ_CONTAINER READ_MAP

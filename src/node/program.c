@@ -17,6 +17,7 @@
 #include "os/signals.h"
 #include "plugins/environment/python_hook.h"
 #include "plugins/environment/variables.h"
+#include "plugins/environment/wandb_files.h"
 
 /* A launcher that we do not know by name catches these too, and answers TERM by ending its own. */
 static bool may_be_launcher(pid_t pid)
@@ -133,7 +134,9 @@ void program_words(const struct node_call *call, const json_t *settings, const s
                    struct shell_reports *reports, struct strvec *argv)
 {
     const struct assignment *run = call->run;
-    struct command_extras extras = {run->folder, call->begin.checkpoint, call->begin.hook_resumes};
+    AUTO_FREE char *file = wandb_json_path(run, settings);
+    struct command_extras extras = {run->folder, call->begin.checkpoint, call->begin.hook_resumes,
+                                    file, env};
     bool is_string = spec_run_text(settings);
     AUTO_FREE char *path = is_string ? open_reports(reports) : NULL;
 
@@ -192,6 +195,8 @@ int program_start_command(struct program *program, const struct start *start,
     AUTO_STRVEC argv = {0};
     int code = 0;
 
+    if (wandb_files_offer(call->run, settings, &program->setup.shell.env, err) < 0)
+        return 126;
     program_words(call, settings, &program->setup.shell.env, &program->reports, &argv);
     const char *pinned = variables_pinned_rank(&program->setup.shell.env, &call->run->shape);
     if (pinned && count == program->ranks.count)

@@ -13,6 +13,7 @@
 #include "os/file.h"
 #include "os/path.h"
 #include "os/signals.h"
+#include "plugins/environment/wandb_files.h"
 
 struct foreground {
     struct loop loop;
@@ -82,6 +83,8 @@ static int start_program(const struct node_call *call, struct setup *setup,
     }
     if (platform_of(call->run->settings)->terminal_env)
         platform_of(call->run->settings)->terminal_env(&setup->shell.env);
+    if (wandb_files_offer(call->run, call->run->settings, &setup->shell.env, err) < 0)
+        return 126;
     strvec_add_all(&argv, strvec_words(&call->command));
     if (!call->has_command)
         program_words(call, call->run->settings, &setup->shell.env, reports, &argv);

@@ -8,6 +8,7 @@
 #include "core/framework.h"
 #include "core/pipeline.h"
 #include "core/template.h"
+#include "core/wandb_config.h"
 #include "os/environment.h"
 #include "os/folder.h"
 #include "os/path.h"
@@ -182,6 +183,7 @@ void env_forget_outer_run(struct strvec *env)
     if (env_get(env, "STINT_RUN_ID"))
         env_remove(env,
                    WORDS("STINT_*", "RANK", "LOCAL_RANK", "GROUP_RANK", "NODE_RANK", "WORLD_SIZE",
-                         "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "JAX_COORDINATOR_PORT"),
+                         "LOCAL_WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT", "JAX_COORDINATOR_PORT",
+                         WANDB_CONFIG_VARIABLE),
                    WORDS("STINT_HOME", "STINT_PROFILE", "STINT_LOCAL_CPUS"));
 }

@@ -96,6 +96,7 @@
 #define RUN_GATHERED "gathered-%s.txt"
 #define RUN_LINK "link-%s.json"
 #define RUN_NOTIFIED "notified-%ld"
+#define RUN_PARAMETERS "parameters-%.12s.json"
 #define RUN_SCRATCH "scratch-%ld-%ld"
 #define RUN_STDIN "stdin"
 #define RUN_SCRIPT "script"

@@ -339,3 +339,45 @@ def test_hydra_itself_takes_them(user):
     (run,) = user.finish(user.submit(*words))
     assert user.output(1) == "0.001 r0.001 ['lr', 'name', 'out']\n", user.logs(1)
     assert Path(run["dir"], "hydra-run/.hydra/overrides.yaml").exists()
+
+
+@pytest.mark.parametrize(
+    ("form", "words"),
+    [
+        ("--{name}={value}", ["--v=a {name}"]),
+        ("{name}={value}", ["v=a {name}"]),
+        ("--set {name} {value}", ["--set", "v", "a {name}"]),
+        ("{value}", ["a {name}"]),
+    ],
+)
+def test_a_template_gives_any_form_and_nothing_for_null(user, form, words):
+    found = commands(user, "--pass-as", form, "v=a {name},null", "--", "x")
+    assert found == [["x", *words], ["x"]]
+
+
+def test_each_parameter_may_have_its_own_form(user):
+    user.configure("""
+        tasks:
+          t:
+            run: x
+            pass_as: {"*": flags, amp: switch, dims: words, label: none, n: "-n{value}"}
+            params: {lr: 1, label: [a, b], amp: [True, "no"], dims: ["[1, -2,'a b']", null]}
+            zip: [label, amp, dims]
+    """)
+    assert commands(user, "t", "n=3") == [
+        ["x", "--lr", "1", "--amp", "--dims", "1", "-2", "a b", "-n3"],
+        ["x", "--lr", "1", "-n3"],
+    ]
+    flags = ["--pass-as", "lr=none", "--pass-as", "{name}={value}"]
+    assert commands(user, "t", "k=2", *flags)[1] == ["x", "k=2"]
+    assert "takes true or false, not '2'" in user.refused("submit", "t", "amp=1..2")
+    assert "did you mean 'switch'" in user.refused("submit", "t", "--pass-as", "amp=swich")
+    assert "not '--{nam}={value}'" in user.refused("submit", "t", "--pass-as=--{nam}={value}")
+    assert "add {value}" in user.refused("submit", "t", "--pass-as=--{name}")
+
+
+def test_values_by_position_keep_their_order_in_a_search(user):
+    words = ["--samples", 1, "--pass-as", "{value}", "a=randint(1,2)", "b=x", "c=7..8"]
+    user.finish(user.submit(*words, "--", "echo"))
+    user.finish(user.stint("extend", 1, "c=9").stdout.strip())
+    assert user.output("1.1").split()[1] == "x" and user.output("1.2").split()[1:] == ["x", "9"]

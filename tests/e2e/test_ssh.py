@@ -208,6 +208,14 @@ def test_a_host_is_only_ever_a_name_and_its_key_is_checked(me, box):
     assert not (box.home / ".cache").exists()
 
 
+def test_a_sweep_file_and_a_table_go_along_from_outside_the_project(me, box):
+    sweep = "{method: grid, parameters: {a: {value: 1}}, command: [echo, '${args}']}"
+    table = me.write(me.home / "points.csv", "b,c\nx,2\n")
+    me.write(me.home / "sweep.yaml", sweep)
+    assert me.stint("run", "../sweep.yaml", "--cases", table).stdout == "--a=1 --b=x --c=2\n"
+    assert box.states(1) == ["completed"]
+
+
 def test_one_prompt_serves_many_commands_through_a_jump_host(me, box):
     me.command("ssh-keygen", "-qp", "-P", "", "-N", "open sesame", "-f", "../.ssh/id_ed25519")
     with open(me.home / ".ssh/config", "a") as config:

@@ -8,12 +8,16 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "client/view/conditions.h"
+#include "config/cases_table.h"
 #include "config/config.h"
 #include "config/flags.h"
 #include "config/hydra_sweep.h"
 #include "config/job_list.h"
 #include "config/script.h"
+#include "config/wandb_sweep.h"
+#include "core/command.h"
 #include "core/exception.h"
+#include "core/forms.h"
 #include "core/plan.h"
 #include "core/script.h"
 #include "core/search.h"
@@ -21,6 +25,7 @@
 #include "core/strict.h"
 #include "core/template.h"
 #include "core/trials.h"
+#include "core/wandb_config.h"
 #include "os/file.h"
 #include "platform/slurm/job.h"
 #include "platform/slurm/queue.h"
@@ -209,7 +214,9 @@ static void hydra_override(struct strbuf *text)
 
     hydra_is_name(strbuf_text(text));
     if (hydra_parse(&value, strbuf_text(text)))
-        hydra_expand(&value, "model", "/dev/null", &values, NULL);
+        for (int use = 1; use < 4; use++)
+            hydra_expand(&value, "model", &(struct hydra_use){"/dev/null", use & 1, use & 2},
+                         &values, NULL);
     if (*one && (!hydra_parse(&again, one) || again.kind == HYDRA_COMMAS))
         abort();
 }
@@ -230,6 +237,42 @@ static void where(struct strbuf *text)
         conditions_check(&conditions, &err);
 }
 
+static void sweep_file(struct strbuf *text)
+{
+    AUTO_LAYER task = {0};
+    AUTO_JSON *flags = json_pack("{si}", KEY(samples), 2);
+    AUTO_JSON *params = json_object();
+    AUTO_STRVEC words = {0};
+    AUTO_STRBUF written = {0};
+    AUTO_ERROR err = {0};
+    const char *name;
+    json_t *items;
+
+    if (wandb_sweep_read(&task, "sweep.yaml", strbuf_text(text), flags, &words, &err) < 0)
+        return;
+    json_object_foreach (spec_params(task.values), name, items)
+        json_set_text(params, name, json_text_at(items, 0));
+    run_command_words(task.values, params, &words);
+    AUTO_JSON *config = command_wandb_config(task.values, params);
+    wandb_write_json(&written, config);
+    AUTO_JSON *again = json_loads(written.data, 0, NULL);
+    if (!again)
+        abort();
+}
+
+static void table_of_cases(struct strbuf *text)
+{
+    AUTO_ERROR err = {0};
+    AUTO_NODE *cases = cases_table_read("points.csv", strbuf_text(text), &err);
+    AUTO_STRVEC words = {0};
+
+    if (!cases && !err.is_usage)
+        abort();
+    for (const char *const *form = WORDS(FORM_NAMES, strbuf_text(text)); *form; form++)
+        if (form_is_valid(*form))
+            form_add_words(&words, *form, "n", strbuf_text(text));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -237,7 +280,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static void (*const parsers[])(struct strbuf *) = {
         settings_file, command_line,    job_list,  script_header,  slurm_output,
         host_list,     times_and_sizes, event_log, program_output, metric_files,
-        run_string,    hydra_override,  where,     wandb_record};
+        run_string,    hydra_override,  where,     wandb_record, sweep_file,     table_of_cases};
     AUTO_STRBUF text = {0};
 
     if (size < 1 || data[0] < 'a' || data[0] >= 'a' + COUNT_OF(parsers))

@@ -103,6 +103,7 @@ static int call_command(const struct subcommand *command, const char *const *arg
 
     if (request && arrival_configure(&call, request, err) < 0)
         return config_free(&call.config), -1;
+    call.args.files = request ? json_incref(request->files) : NULL;
     call.args.config = command->takes_scripts ? &call.config : NULL;
     int status =
         arguments_parse(&call.args, argv + 1, command->options, command->takes_settings, err);

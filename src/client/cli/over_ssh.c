@@ -220,6 +220,7 @@ static int send_command(const struct subcommand *command, struct invocation *cal
     int status = has_new_code ? add_new_code(&parcel, call, &remote, err) : 0;
     if (status)
         return status;
+    remote.request.files = json_object_size(args->files) ? args->files : NULL;
     if (answer) {
         json_set_bool(remote.request.options, OPTION_EXPECT, true);
         return remote_call_capture(&remote, answer, err);

@@ -17,7 +17,7 @@ const struct subcommand submit_command = {
     .summary = "Submit and return.",
     .details = "Standard output is the submission's id alone. After a task's name, the words after "
                "-- are extra arguments for it. Everything after the path of an sbatch script "
-               "belongs to the script. "
+               "belongs to the script. A .yaml file in place of the task is a W&B sweep. "
                "The exit status is 1 if the site's job limit left some runs for 'stint resume'.",
     .examples = "stint submit train lr=1e-3,3e-4 seed=0..4 -t 24h\nstint submit lr=0.1,0.2 -- "
                 "python train.py --lr {lr}\nstint submit -t 4h job.sbatch arg1\n./my_jobs.py | "

@@ -117,6 +117,7 @@ static struct hash identity_of(const struct request *request)
     AUTO_JSON *same = record_write(request_fields,
                                    &(struct request){.argv = request->argv,
                                                      .input = request->input,
+                                                     .files = request->files,
                                                      .own_config = request->own_config,
                                                      .project = request->project,
                                                      .subfolder = request->subfolder,

@@ -23,6 +23,7 @@ const struct field request_fields[] = {
     FIELD(request, input),
     FIELD(request, env),
     FIELD(request, unsettled),
+    FIELD(request, files),
     FIELD(request, own_config),
     FIELD(request, project_config),
     FIELD(request, project),

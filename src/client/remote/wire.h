@@ -43,6 +43,7 @@ struct request {
     const char *input;   /* All of standard input. */
     struct strvec env;
     struct strvec unsettled; /* Tokens of earlier requests whose fate is wanted. */
+    json_t *files;           /* Those that the command line has had read, as in struct arguments. */
     const char *own_config;
     const char *project_config;
     const char *project; /* Its path on the user's machine. */

@@ -19,7 +19,7 @@ static void add_exports(struct strbuf *out, const struct assignment *run, const 
     for (size_t i = 0; i < env.count; i++) {
         AUTO_FREE char *name = xstrndup(env.items[i], strcspn(env.items[i], "="));
         bool is_parameter = json_object_get(run->params, name);
-        if (is_parameter ? command_appends(run->settings, name) : !strstr(command, name))
+        if (is_parameter ? command_form(run->settings, name) != NULL : !strstr(command, name))
             continue;
         strbuf_format(out, "export %s=", name);
         shell_quote(out, env.items[i] + strlen(name) + 1);
