@@ -3,11 +3,23 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "config/value.h"
 
-static const char *const keys[] = {"image",   "runtime", "build",      "mounts",
-                                   "devices", "options", "build_args", NULL};
-static const char *const runtimes[] = {"apptainer", "singularity", "docker",
-                                       "podman",    "pyxis",       NULL};
+/* clang-format off */
+const struct setting container_keys[] = {
+    {.name = "image", .type = VALUE_TEXT},
+    {.name = "runtime", .type = VALUE_TEXT},
+    {.name = "build", .type = VALUE_TEXT},
+    {.name = "build_args", .type = VALUE_ENV},
+    {.name = "mounts", .type = VALUE_LINES},
+    {.name = "devices", .type = VALUE_LINES},
+    {.name = "options", .type = VALUE_LINES},
+    {0},
+};
+/* clang-format on */
+
+const char *const container_runtimes[] = {"apptainer", "singularity", "docker",
+                                          "podman",    "pyxis",       NULL};
 
 static int check_text(const char *key, const struct node *node, struct error *err)
 {
@@ -92,15 +104,17 @@ static json_t *read_build_args(const struct node *node, struct error *err)
     return TAKE(args);
 }
 
-static json_t *read_member(const char *key, const struct node *node, struct error *err)
+static json_t *read_member(const struct setting *member, const struct node *node, struct error *err)
 {
-    if (text_equal(key, "build_args"))
+    const char *key = member->name;
+
+    if (member->type == VALUE_ENV)
         return read_build_args(node, err);
-    if (words_find(WORDS("mounts", "devices", "options"), key) >= 0)
+    if (member->type == VALUE_LINES)
         return read_list(key, node, err);
     if (check_text(key, node, err) < 0)
         return NULL;
-    if (text_equal(key, "runtime") && words_find(runtimes, node->text) < 0)
+    if (text_equal(key, "runtime") && words_find(container_runtimes, node->text) < 0)
         return node_refuse(node, err,
                            "unknown container runtime '%s'; use apptainer, singularity, docker, "
                            "podman, or pyxis for Enroot",
@@ -115,25 +129,20 @@ json_t *container_value_read(const struct node *node, struct error *err)
     if (node->kind == NODE_LIST)
         return node_refuse(node, err, "container takes an image or a map, not a list");
     if (node->kind != NODE_MAP) {
-        json_t *image = read_member("image", node, err);
+        json_t *image = read_member(&container_keys[0], node, err);
         return image ? json_pack("{so}", "image", image) : NULL;
     }
     for (size_t i = 0; i < node->count; i += 2) {
-        const char *key = node->children[i]->text;
-        if (words_find(keys, key) < 0) {
-            AUTO_FREE char *advice = suggestion(key, keys);
-            return node_refuse(
-                node->children[i], err, "container has no '%s'%s", key,
-                *advice
-                    ? advice
-                    : "; it takes image, runtime, build, build_args, mounts, devices and options");
-        }
+        const struct setting *key =
+            value_find_key(container_keys, "container", node->children[i], err);
+        if (!key)
+            return NULL;
         if (node->children[i + 1]->kind == NODE_NULL)
             continue;
         json_t *value = read_member(key, node->children[i + 1], err);
         if (!value)
             return NULL;
-        json_object_set_new(container, key, value);
+        json_object_set_new(container, key->name, value);
     }
     if (!json_object_get(container, "image") && !json_object_get(container, "build"))
         return node_refuse(node, err, "container needs an image, or a Dockerfile to build");

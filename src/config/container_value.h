@@ -1,6 +1,11 @@
 #pragma once
 
 #include "config/source.h"
+#include "config/table.h"
+
+/* Ends with a row that has no name. */
+extern const struct setting container_keys[];
+extern const char *const container_runtimes[];
 
 /*
  * The `container` setting, checked. NULL on error. It is always a map, in which each of `mounts`

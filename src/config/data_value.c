@@ -12,7 +12,7 @@ enum {
 };
 
 /* clang-format off */
-static const struct setting keys[] = {
+const struct setting dataset_keys[] = {
     {.name = "from", .type = VALUE_TEXT},
     {.name = "files", .type = VALUE_LINES},
     {.name = "list", .type = VALUE_TEXT},
@@ -22,23 +22,9 @@ static const struct setting keys[] = {
     {.name = "peers", .type = VALUE_LINES},
     {.name = "keep", .type = VALUE_SWITCH},
     {.name = "stage", .type = VALUE_SWITCH},
+    {0},
 };
 /* clang-format on */
-
-static const struct setting *find_key(const struct node *key, struct error *err)
-{
-    AUTO_STRVEC names = {0};
-
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (text_equal(keys[i].name, key->text))
-            return &keys[i];
-        strvec_add(&names, keys[i].name);
-    }
-    AUTO_FREE char *advice = suggestion(key->text, strvec_words(&names));
-    AUTO_FREE char *all = strvec_join(&names, ", ");
-    return node_refuse(key, err, "a dataset has no key '%s'%s%s", key->text,
-                       *advice ? advice : "; its keys are ", *advice ? "" : all);
-}
 
 static int check_peers(const json_t *peers, const struct node *node, struct error *err)
 {
@@ -87,11 +73,12 @@ static int read_key(json_t *set, const struct setting *key, const struct node *n
 static int read_dataset(json_t *set, const struct node *node, struct error *err)
 {
     if (node->kind == NODE_TEXT)
-        return read_key(set, &keys[0], node, err);
+        return read_key(set, &dataset_keys[0], node, err);
     if (node->kind != NODE_MAP)
         return node_error(node, err, "a dataset is a folder, or a map such as {from: /data/set}");
     for (size_t i = 0; i < node->count; i += 2) {
-        const struct setting *key = find_key(node->children[i], err);
+        const struct setting *key =
+            value_find_key(dataset_keys, "a dataset", node->children[i], err);
         const struct node *value = node->children[i + 1];
         if (!key || (value->kind != NODE_NULL && read_key(set, key, value, err) < 0))
             return -1;

@@ -348,6 +348,8 @@ static void print_candidates(const struct store *store, const struct strvec *wor
         for (const struct subcommand *const *command = subcommands; *command; command++)
             add(&offer, (*command)->name, (*command)->summary);
         add(&offer, is_topic ? "settings" : "help", is_topic ? "Every setting." : "Print help.");
+        if (is_topic)
+            add(&offer, "schema", "The JSON Schema of " CONFIG_NAME ".");
     }
     printf("%s\n%s", offer.paths, strbuf_text(&offer.lines));
     strvec_free(&offer.positional);

@@ -5,6 +5,7 @@
 #include "client/cli/starter.h"
 #include "client/view/cluster_view.h"
 #include "config/resolve.h"
+#include "config/schema.h"
 #include "core/template.h"
 #include "os/environment.h"
 #include "os/file.h"
@@ -88,13 +89,18 @@ static int init_main(struct invocation *call, struct error *err)
     AUTO_FREE char *profiles = find_profile(call);
     AUTO_JSON *blanks = starter_blanks();
     json_set_text(blanks, "profiles", profiles);
+    json_set_text(blanks, "schema", SCHEMA_NAME);
     AUTO_FREE char *filled = template_fill(asset_starter_yaml, blanks);
     AUTO_STRBUF text = {0};
+    AUTO_STRBUF schema = {0};
 
     strbuf_add_text(&text, filled);
-    if (file_publish(CONFIG_NAME, &text, 0666, DURABLE, err) < 0)
+    schema_write(&schema);
+    if (file_publish(SCHEMA_NAME, &schema, 0666, DURABLE, err) < 0 ||
+        file_publish(CONFIG_NAME, &text, 0666, DURABLE, err) < 0)
         return -1;
-    note("wrote " CONFIG_NAME "; check its command, then try: stint run train");
+    note("wrote " CONFIG_NAME ", and " SCHEMA_NAME
+         " for editors; check the command, then try: stint run train");
     return 0;
 }
 
@@ -103,8 +109,8 @@ const struct subcommand init_command = {
     .usage = "",
     .summary = "Write a starter " CONFIG_NAME " in this folder.",
     .details = "It recognises uv, pixi, Hydra and the usual trainers. On a cluster it includes a "
-               "profile, from what 'stint info' finds. It never "
-               "replaces a file.",
+               "profile, from what 'stint info' finds. Beside it goes " SCHEMA_NAME
+               ", by which editors complete and check it. It never replaces a " CONFIG_NAME ".",
     .examples = "stint init",
     .options = (const struct option[]){{0}},
     .reach = REACH_NOWHERE,

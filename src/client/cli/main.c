@@ -8,6 +8,7 @@
 #include "client/cli/cli.h"
 #include "client/cli/over_ssh.h"
 #include "client/remote/serve.h"
+#include "config/schema.h"
 #include "os/file.h"
 #include "os/publish.h"
 #include "plugins/container/registry.h"
@@ -142,6 +143,12 @@ static int dispatch(const char *const *argv, struct error *err)
     }
     if (is_help && text_equal(name, "--manual"))
         return manual_print(argv[2], err);
+    if (is_help && text_equal(name, "schema")) {
+        AUTO_STRBUF schema = {0};
+        schema_write(&schema);
+        fputs(schema.data, stdout);
+        return 0;
+    }
     if (!name || (is_help && text_equal(name, "settings"))) {
         (name ? help_print_settings : help_print_overview)();
         return argv[0] ? 0 : EXIT_USAGE;

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=./{schema}
 # 'stint submit --help' lists every setting. Each is also a flag.
 
 # Profiles may also stand in ~/.config/stint/config.yaml. Choose one with -P.
