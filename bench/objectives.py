@@ -2,6 +2,7 @@
 
 import functools
 import math
+import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,15 @@ class Problem(NamedTuple):
     space: list[str]
     value: Callable[[Point], float]
     lowest: float | None  # None where it is unknown, and the best that anyone finds stands in.
+    # Each lays other forms over the space, by position. An empty form is a parameter left out.
+    cases: Sequence[dict[int, str]] = ()
+    noise: float = 0  # The deviation of what is added to the value that a sampler is told.
+
+
+class TradeOff(NamedTuple):
+    space: list[str]
+    values: Callable[[Point], tuple[float, float]]
+    worst: tuple[float, float]  # The corner from which the hypervolume is measured.
 
 
 def branin(x: Point) -> float:
@@ -65,11 +75,73 @@ def camel(x: Point) -> float:
     return float((4 - 2.1 * a**2 + a**4 / 3) * a**2 + a * b + (4 * b**2 - 4) * b**2)
 
 
+def goldstein_price(x: Point) -> float:
+    a, b = x
+    first = (a + b + 1) ** 2 * (19 - 14 * a + 3 * a**2 - 14 * b + 6 * a * b + 3 * b**2)
+    second = (2 * a - 3 * b) ** 2 * (18 - 32 * a + 12 * a**2 + 48 * b - 36 * a * b + 27 * b**2)
+    return float((1 + first) * (30 + second))
+
+
+def rastrigin(x: Point) -> float:
+    return float(sum(v**2 + 10 - 10 * math.cos(2 * math.pi * v) for v in x))
+
+
+def dixon_price(x: Point) -> float:
+    steps = (n * (2 * b**2 - a) ** 2 for n, (a, b) in enumerate(zip(x, x[1:]), 2))
+    return float((x[0] - 1) ** 2 + sum(steps))
+
+
 def two_choices(x: Point) -> float:
     """Each choice picks one of three functions of the two numbers, and the two are added."""
     parts = {"rosenbrock": rosenbrock(x[2:]) / 300, "camel": camel(x[2:]) / 10}
     parts["beale"] = beale(x[2:]) / 50
     return parts[x[0]] + parts[x[1]]
+
+
+def tree(x: Point) -> float:
+    """Jenatton's: four leaves with a number each, and one that each two of them share."""
+    leaf = int(x[0])
+    return float(x[1 + leaf] ** 2 + 0.1 * (leaf + 1) + x[5 + leaf // 2])
+
+
+def three_models(x: Point) -> float:
+    """The one that is best when tuned is the worst on average."""
+    own = [value for value in x[2:] if value is not None]
+    function, offset = {"branin": (branin, 1), "camel": (camel, 3), "levy": (levy, 0)}[x[0]]
+    return function(own) + offset + (math.log10(x[1]) + 3) ** 2
+
+
+def descent(x: Point) -> float:
+    """The logarithm of what 40 steps of an optimizer leave of a narrow bowl, with noisy slopes."""
+    name, rate, decay, momentum, memory = x
+    dice = random.Random(0)
+    left = 0.0
+    for curvature in (0.01, 0.1, 1, 10):
+        place, speed, square = 1.0, 0.0, 0.0
+        for step in range(40):
+            slope = curvature * (place + dice.gauss(0, 0.05))
+            speed = (momentum or 0) * speed + slope
+            square += (1 - (memory or 0)) * (slope * slope - square)
+            place -= rate * decay**step * speed / (math.sqrt(square) + 1e-8 if memory else 1)
+            place = min(max(place, -1e6), 1e6)
+        left += curvature * place**2
+    return math.log10(left + 1e-4)
+
+
+def zdt1(x: Point) -> tuple[float, float]:
+    height = 1 + 9 * sum(x[1:]) / len(x[1:])
+    return x[0], height - math.sqrt(x[0] * height)
+
+
+def fonseca_fleming(x: Point) -> tuple[float, float]:
+    near, far = (sum((v + side / math.sqrt(len(x))) ** 2 for v in x) for side in (-1, 1))
+    return 1 - math.exp(-near), 1 - math.exp(-far)
+
+
+def branin_currin(x: Point) -> tuple[float, float]:
+    a, b = x
+    ratio = (2300 * a**3 + 1900 * a**2 + 2092 * a + 60) / (100 * a**3 + 500 * a**2 + 4 * a + 20)
+    return branin([15 * a - 5, 15 * b]), (1 - math.exp(-0.5 / max(b, 1e-9))) * ratio
 
 
 @functools.cache
@@ -87,8 +159,8 @@ def training(x: Point, steps: int) -> Iterator[Callable[[], float]]:
 
     rate, momentum, decay, width, activation = x
     images, labels, held_images, held_labels = digits()
-    random = np.random.default_rng(0)
-    weights = [random.normal(0, n**-0.5, (n, m)) for n, m in ((64, width), (width, 10))]
+    dice = np.random.default_rng(0)
+    weights = [dice.normal(0, n**-0.5, (n, m)) for n, m in ((64, width), (width, 10))]
     weights = [layer.astype("float32") for layer in weights]
     speeds = [np.zeros_like(layer) for layer in weights]
 
@@ -140,4 +212,48 @@ PROBLEMS = {
         train_on_digits,
         None,
     ),
+}
+CONDITIONAL = {
+    "Tree": Problem(
+        [""] * 7,
+        tree,
+        0.1,
+        [{0: str(n), 1 + n: "uniform(-1,1)", 5 + n // 2: "uniform(0,1)"} for n in range(4)],
+    ),
+    "Three models": Problem(
+        ["", "loguniform(1e-5,1e-2)"] + [""] * 7,
+        three_models,
+        0,
+        [
+            {0: "branin", 2: "uniform(-5,10)", 3: "uniform(0,15)"},
+            {0: "camel", 4: "uniform(-3,3)", 5: "uniform(-2,2)"},
+            {0: "levy", 6: "uniform(-10,10)", 7: "uniform(-10,10)", 8: "randint(-10,10)"},
+        ],
+    ),
+    "Three optimizers": Problem(
+        ["", "loguniform(1e-3,10)", "uniform(0.8,1)", "", ""],
+        descent,
+        None,
+        [
+            {0: "sgd"},
+            {0: "momentum", 3: "uniform(0.1,0.99)"},
+            {0: "rmsprop", 4: "uniform(0.1,0.999)"},
+        ],
+    ),
+}
+NOISY = {
+    f"{title}, noisy": PROBLEMS[title]._replace(noise=noise)
+    for title, noise in {"Branin": 1, "Hartmann 6": 0.1, "Levy 5, mixed": 0.5}.items()
+}
+# Chosen after the sampler's constants were. Whoever tunes on these must pick others.
+UNSEEN = {
+    "Goldstein-Price": Problem(["uniform(-2,2)"] * 2, goldstein_price, 3),
+    "Rastrigin 3": Problem(["uniform(-2,8)"] * 3, rastrigin, 0),
+    "Dixon-Price 4": Problem(["uniform(-10,4)"] * 4, dixon_price, 0),
+}
+GROUPS = {"plain": PROBLEMS, "conditional": CONDITIONAL, "noisy": NOISY, "unseen": UNSEEN}
+TRADE_OFFS = {
+    "ZDT1 5": TradeOff(["uniform(0,1)"] * 5, zdt1, (1.1, 2)),
+    "Fonseca-Fleming 3": TradeOff(["uniform(-2,2)"] * 3, fonseca_fleming, (1, 1)),
+    "Branin-Currin": TradeOff(["uniform(0,1)"] * 2, branin_currin, (18, 6)),
 }

@@ -12,11 +12,12 @@ from typing import Any
 
 from local import new_user
 from measure import STINT, compare, outcome
-from objectives import PROBLEMS
+from objectives import GROUPS, PROBLEMS, Problem
 from on_slurm import cluster_user
 from support.tools import FOLDER, conda_forge
 from support.user import User
 
+DRAWS = f"{STINT.parent}/draws"
 RIVALS = ("optuna", "optuna-joint")
 # Below this a search has found the optimum, and more digits would only skew the means.
 LEAST_REGRET = 1e-6
@@ -30,15 +31,15 @@ done <"$lr-$width-$act"
 
 
 def ask_samplers(task: str, *arguments: object) -> Any:
-    python = conda_forge("python=3.12", "optuna", "scikit-learn") / "bin/python"
+    python = conda_forge("python=3.12", "optuna", "scikit-learn", "pytorch-cpu") / "bin/python"
     words = [str(python), str(Path(__file__).with_name("samplers.py")), task, json.dumps(arguments)]
     env = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     return json.loads(subprocess.run(words, env=env, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def mean_regrets(title: str, found: dict[str, list[list[float]]], at: int) -> dict[str, float]:
+def mean_regrets(problem: Problem, found: dict[str, Any], at: int) -> dict[str, float]:
     """By sampler, over the seeds. The arithmetic mean, so that a search which got stuck shows."""
-    lowest = PROBLEMS[title].lowest
+    lowest = problem.lowest
     if lowest is None:
         lowest = min(values[-1] for seeds in found.values() for values in seeds)
     return {
@@ -47,17 +48,32 @@ def mean_regrets(title: str, found: dict[str, list[list[float]]], at: int) -> di
     }
 
 
+def print_regrets(means: dict[str, dict[str, float]]) -> None:
+    for title, row in means.items():
+        print(f"    {title:20}", *(f"{value:10.3g}" for value in row.values()))
+    for rival in RIVALS:
+        ratios = {title: row["stint"] / row[rival] for title, row in means.items()}
+        mean, worst = statistics.geometric_mean(ratios.values()), max(ratios.values())
+        print(f"    {mean:.2f}x that of {rival}", outcome(mean <= 0.6, "0.6x"), end=", ")
+        print(f"and at worst {worst:.2f}x", outcome(worst <= 1.5, "1.5x"), flush=True)
+
+
 def regret(_: Path) -> None:
-    for at_once in (1, 16):
-        found = ask_samplers("best_values_of_all", f"{STINT.parent}/draws", at_once, str(FOLDER))
+    for (group, problems), at_once in itertools.product(GROUPS.items(), (1, 16)):
+        found = ask_samplers("best_values_of_all", DRAWS, at_once, group, str(FOLDER))
         for at, runs in enumerate((50, 200)):
-            print(f"Regret after {runs} runs, {at_once} at a time: stint, {', '.join(RIVALS)}")
-            means = {title: mean_regrets(title, found[title], at) for title in found}
-            for title, row in means.items():
-                print(f"    {title:20}", *(f"{value:10.3g}" for value in row.values()))
-            for rival in RIVALS:
-                ratio = statistics.geometric_mean(r["stint"] / r[rival] for r in means.values())
-                print(f"    {ratio:.2f}x that of {rival}", outcome(ratio <= 1.3, "1.3x"))
+            print(f"Regret, {group}, {runs} runs, {at_once} at a time: stint, {', '.join(RIVALS)}")
+            print_regrets({name: mean_regrets(problems[name], found[name], at) for name in found})
+
+
+def hypervolume(_: Path) -> None:
+    for title, found in ask_samplers("hypervolumes_of_all", DRAWS, str(FOLDER)).items():
+        for at, runs in enumerate((30, 60)):
+            means = {name: statistics.mean(v[at] for v in seeds) for name, seeds in found.items()}
+            print(f"Hypervolume of {title} after {runs} runs:", end=" ")
+            print(", ".join(f"{name} {mean:.4g}" for name, mean in means.items()))
+            ratio = means.pop("stint") / max(means.values())
+            print(f"    {ratio:.3f}x that of Optuna's best", outcome(ratio >= 1, "1x"))
 
 
 def stop_early(user: User, place: str, *flags: str) -> None:
@@ -114,6 +130,7 @@ def draw(folder: Path) -> None:
     times = {"stint": statistics.median(map(float, printed))}
     times |= {rival: ask_samplers("seconds_of_a_draw", rival, known) for rival in RIVALS}
     compare(f"A draw when {known} runs are known", times, **dict.fromkeys(RIVALS, 1))
+    print("   ", outcome(times["stint"] < 0.05, "50 ms"))
 
 
-PARTS = (regret, early_stop, early_stop_on_slurm, draw)
+PARTS = (regret, hypervolume, early_stop, early_stop_on_slurm, draw)

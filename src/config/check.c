@@ -91,6 +91,25 @@ static int check_joining(const json_t *settings, const json_t *places, struct er
     return 0;
 }
 
+static int check_growth(const json_t *settings, const json_t *places, struct error *err)
+{
+    static const char *const pairs[][2] = {{KEY(mem_max), KEY(mem)}, {KEY(time_max), KEY(time)}};
+
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        const char *most = pairs[i][0];
+        if (!json_object_get(settings, most))
+            continue;
+        if (!json_object_get(settings, pairs[i][1]))
+            return refuse(places, most, err, "%s needs a limit to start from; add --%s", most,
+                          pairs[i][1]);
+        if (settings_in_workers(settings))
+            return refuse(places, most, err,
+                          "%s is for a run with a job of its own; drop it, or use --workers 0",
+                          most);
+    }
+    return 0;
+}
+
 static int check_packing(const json_t *settings, const json_t *places, struct error *err)
 {
     struct shape shape = settings_shape(settings);
@@ -185,6 +204,8 @@ int settings_check(const json_t *settings, const json_t *places, struct error *e
             places, KEY(warn), err,
             "warn (%s) must be shorter than the time limit (%s); lower --warn or raise --time",
             spec_warn_text(settings), spec_time_text(settings));
+    if (check_growth(settings, places, err) < 0)
+        return -1;
     if (SPEC_HAS(settings, ref) && !spec_snapshot(settings))
         return refuse(places, KEY(ref), err, "ref needs a snapshot; drop it or --no-snapshot");
     if (spec_with_edits(settings) && !SPEC_HAS(settings, ref))

@@ -74,9 +74,9 @@ static int check_draws(const json_t *settings, const json_t *places, struct erro
         return refuse(places, KEY(learn_from), "is of no use to random draws; drop sampler", err);
     if (json_array_size(spec_zip(settings)))
         return refuse(places, KEY(samples), "draws each parameter by itself, so drop zip", err);
-    if (text_equal(spec_sampler(settings), "tpe") && !search_of(settings).metric)
-        return refuse(places, KEY(sampler), "tpe learns from a metric; add minimize or maximize",
-                      err);
+    if (spec_sampler(settings) && !text_equal(spec_sampler(settings), "random") &&
+        !search_of(settings).metric)
+        return refuse(places, KEY(sampler), "learns from a metric; add minimize or maximize", err);
     return 0;
 }
 

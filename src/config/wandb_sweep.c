@@ -164,7 +164,7 @@ static int read_early_terminate(const struct sweep_file *file)
         return -1;
     if (!has_metric(file))
         return node_error(rule, file->err, "early_terminate compares runs by a metric; add one");
-    return set_bands(file, rule, most ? 0 : first, most, bands, eta);
+    return set_bands(file, rule, most > 0 ? 0 : first, most, bands, eta);
 }
 
 static double grid_size(const struct sweep_file *file)

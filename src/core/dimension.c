@@ -333,6 +333,11 @@ double dimension_from_unit(const struct dimension *dimension, double unit)
     return fmin(fmax(value, low), dimension->high);
 }
 
+double dimension_after(const struct dimension *dimension, double value)
+{
+    return tidy_multiple(value + dimension->step, dimension->step);
+}
+
 char *dimension_format(const struct dimension *dimension, double value)
 {
     if (dimension->list)

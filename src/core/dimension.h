@@ -39,6 +39,8 @@ bool dimension_has(const struct dimension *dimension, double value);
 double dimension_to_unit(const struct dimension *dimension, double value);
 /* It is rounded to what the program is told. */
 double dimension_from_unit(const struct dimension *dimension, double unit);
+/* The next higher value of one that has a step. */
+double dimension_after(const struct dimension *dimension, double value);
 /* The caller frees it. */
 char *dimension_format(const struct dimension *dimension, double value);
 /* It may be out of range: -1 for a choice that is not listed. NaN if it should be a number. */

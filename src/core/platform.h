@@ -182,6 +182,7 @@ struct platform {
     /* Continuing. With no `requeue`, work goes on in fresh jobs. */
     enum requeue_result (*requeue)(const struct allocation *self);
     int requeue_status; /* Unless 0: a requeue happens only as the job exits with this. */
+    bool raises_memory; /* Its `hand_over` can give a requeued job more. */
     /*
      * The last call, for the job that carries on: it is to ask for `nodes`, and start as soon as
      * the site allows. A fresh one gets this job's mail, and the jobs that depend on this one.

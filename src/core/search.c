@@ -88,6 +88,9 @@ struct search search_of(const json_t *settings)
         .seed = spec_sample_seed(settings),
         .rungs = rungs_of(spec_early_stop(settings)),
         .budget = budget_hours(spec_budget(settings) ?: ""),
+        .max_failures = SPEC_HAS(settings, max_failures) ? spec_max_failures(settings)
+                        : spec_samples(settings)         ? DEFAULT_MAX_FAILURES
+                                                         : 0,
     };
 
     add_objectives(&search, spec_minimize(settings), 1);
@@ -102,6 +105,11 @@ bool search_has_study(const json_t *settings)
     struct search search = search_of(settings);
 
     return search.metric || search.samples || search.budget > 0;
+}
+
+bool search_keeps_study(const json_t *settings)
+{
+    return search_has_study(settings) || spec_max_failures(settings);
 }
 
 bool search_gives_points(const json_t *settings)

@@ -12,7 +12,8 @@
 
 enum {
     MOST_OBJECTIVES = 4,
-    MOST_RUNGS = 16
+    MOST_RUNGS = 16,
+    DEFAULT_MAX_FAILURES = 10
 };
 
 /* Which of a run's values of a metric counts. */
@@ -51,7 +52,8 @@ struct search {
     bool is_random;
     long seed;
     struct rungs rungs;
-    double budget; /* 0 for none. */
+    double budget;     /* 0 for none. */
+    long max_failures; /* The same. */
 };
 
 /* From "500", "epoch:5", "3,9,27" or "3,9,...". With a count of 0 if it is none of these. */
@@ -63,6 +65,8 @@ double budget_hours(const char *text);
 struct search search_of(const json_t *settings);
 /* Do the runs of a stage with these settings depend on each other? */
 bool search_has_study(const json_t *settings);
+/* Do they keep one? A plain grid does for `max_failures`, and is still no search. */
+bool search_keeps_study(const json_t *settings);
 /* Do its runs get parameters only as they start: by a draw, or from the best of another stage? */
 bool search_gives_points(const json_t *settings);
 

@@ -129,8 +129,8 @@ SETTING(mean_over, "Search", WORDS, FIXED | WHOLE | NEUTRAL, 0, "PARAMS",
     "Run each point for all their values, such as the seeds, and judge it by the mean.")
 SETTING(samples, "Search", POSITIVE, FIXED | WHOLE, 0, "N",
     "Draw this many runs from uniform(A,B), loguniform(A,B), randint(A,B) and lists.")
-SETTING(sampler, "Search", CHOICE, FIXED | WHOLE, 0, "tpe|random",
-    "How they are drawn. Default: tpe with a metric, else random.")
+SETTING(sampler, "Search", CHOICE, FIXED | WHOLE, 0, "bayes|random|tpe",
+    "How they are drawn. Default: bayes with a metric, else random. tpe means bayes.")
 SETTING(sample_seed, "Search", LARGE, FIXED | WHOLE, 0, "N",
     "Default: drawn, and recorded.")
 SETTING(learn_from, "Search", WORDS, FIXED | WHOLE, 0, "IDS",
@@ -139,6 +139,8 @@ SETTING(early_stop, "Search", STEP, FIXED | WHOLE, 0, "[AXIS:]STEP",
     "At this step, and at 4, 16 and more times it, stop runs that are not in the best quarter.")
 SETTING(budget, "Search", HOURS, WHOLE | NEUTRAL, 0, "HOURS",
     "Start nothing new after this many GPU-hours, or hours where there are no GPUs.")
+SETTING(max_failures, "Search", NUMBER, WHOLE | NEUTRAL, 0, "N",
+    "Start nothing new once so many runs in a row have failed and none has completed. Default: 10 with samples, else 0, which is no limit.")
 SETTING(best, "Search", POSITIVE, NO_FLAG | FIXED | WHOLE, 0, "N",
     "Take only the N best runs of the search that this task needs or gathers.")
 
@@ -209,6 +211,10 @@ SETTING(retries, "Staying alive", NUMBER, NEUTRAL, 0, "N",
     "Restarts after a crash, in the same allocation. Default: 0.")
 SETTING(max_attempts, "Staying alive", POSITIVE, NEUTRAL, 0, "N",
     "The most attempts of any kind. Default: 100.")
+SETTING(mem_max, "Staying alive", SIZE, NEUTRAL, 0, "SIZE",
+    "A run that ran out of memory goes on with twice as much, up to this.")
+SETTING(time_max, "Staying alive", DURATION, NEUTRAL, 0, "TIME",
+    "A run that ran out of time goes on with twice as much, up to this.")
 SETTING(stall, "Staying alive", DURATION, NEUTRAL, 0, "TIME",
     "End an attempt that shows no output, metrics or checkpoint change for this long.")
 SETTING(checkpoint, "Staying alive", TEXT, 0, 0, "PATH",

@@ -30,7 +30,7 @@ static enum verdict verdict_before_caps(const struct policy *policy, const struc
         return VERDICT_CANCELLED;
     if (end->fell_behind)
         return VERDICT_STOPPED;
-    if (end->linked || end->asked || end->requeued || end->displaced)
+    if (end->linked || end->asked || end->requeued || end->displaced || end->gets_more)
         return VERDICT_CONTINUE;
     if (end->preempted || end->node_failed)
         return policy->no_requeue && !policy->resumable ? VERDICT_FAILED : VERDICT_CONTINUE;
@@ -54,8 +54,8 @@ enum verdict verdict_after(const struct policy *policy, const struct attempt_end
         return verdict == VERDICT_RETRY ? VERDICT_FAILED : VERDICT_TIMEOUT;
     if (end->attempts >= policy->max_attempts)
         return VERDICT_OUT_OF_ATTEMPTS;
-    return end->idle_attempts >= IDLE_ATTEMPT_LIMIT || end->starts_over ? VERDICT_NO_PROGRESS
-                                                                        : verdict;
+    bool is_stuck = end->idle_attempts >= IDLE_ATTEMPT_LIMIT || end->starts_over;
+    return is_stuck && !end->gets_more ? VERDICT_NO_PROGRESS : verdict;
 }
 
 enum ended_by ended_by_of(const struct attempt_end *end)

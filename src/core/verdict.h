@@ -48,6 +48,7 @@ struct attempt_end {
     bool warned;
     bool out_of_memory;
     bool starts_over; /* At the same step as the attempts before it. */
+    bool gets_more;   /* Of the memory or time that it ran out of. */
     int exit_code;
     /* Since the run was last submitted or resumed: */
     long attempts; /* This one included. */

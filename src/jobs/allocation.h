@@ -35,6 +35,7 @@ struct next_nodes {
     long fewest;
     long most;        /* 0 leaves its count as it is. */
     double wind_down; /* How long the job before this one took to leave its nodes, or 0. */
+    long memory;      /* In bytes, on each node. 0 leaves it as it is. */
 };
 
 /* A worker's job, as the runs in one node's slots see it. None of them may end or requeue it. */

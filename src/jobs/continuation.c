@@ -50,7 +50,7 @@ static enum continued confirm_requeue(const struct continuation *self)
 enum continued job_continue(const struct continuation *self, struct error *err)
 {
     const struct platform *scheduler = self->job->scheduler;
-    bool may_requeue = scheduler->requeue;
+    bool may_requeue = scheduler->requeue && !self->needs_more;
     bool submits = true;
 
     for (int tries = 0, pause = 0;; self->pause(self->context, pause)) {

@@ -28,6 +28,7 @@ struct continuation {
      */
     enum dispatch_result (*submit)(void *context, const struct notice *notice, bool is_last_way,
                                    struct error *err);
+    bool needs_more; /* Than this job has, so a requeue would not do. */
 };
 
 /*

@@ -17,6 +17,7 @@ struct scheduler_cache {
     double asked_at;
     struct strvec gpus; /* This machine's. */
     bool has_gpus;
+    long memory_tried;  /* The largest `mem_max` that the scheduler has been asked about. */
     bool is_on_cluster; /* The jobs asked about are on the one that the commands reach. */
     bool in_foreground; /* This process will carry the local run itself, with no queue. */
 };

@@ -314,7 +314,7 @@ void results_save(struct submission *sub)
         ends_forget(is_behind ? &latest : sub);
     sub->edition = is_behind || sub->unsaved ? sub->edition : edition_of(path);
     for (size_t stage = 0; stage < sub->plan.stage_count; stage++)
-        if (search_has_study(sub->plan.stages[stage].settings) && save_study(sub, stage) < 0)
+        if (search_keeps_study(sub->plan.stages[stage].settings) && save_study(sub, stage) < 0)
             sub->unsaved = true;
 }
 

@@ -55,7 +55,7 @@ def test_draws_keep_to_their_distributions_and_reach_the_program(user):
     assert user.output(f"{id}.7") == "{lr} {p} {n} {opt} {k} 1 {n}\n".format(**points[6])
 
 
-def test_a_seed_gives_the_same_search_again_and_tpe_learns(user):
+def test_a_seed_gives_the_same_search_again_and_the_sampler_learns(user):
     words = ["--minimize=loss", "--samples=24", "--max-parallel=1", "x=uniform(0,1)", *shell(BOWL)]
     id, first = finish(user, *words)
     seed = user.json("show", f"{id}.1")[0]["settings"]["sample_seed"]
@@ -76,7 +76,7 @@ def test_runs_that_draw_at_once_differ_until_the_space_is_spent(user):
     assert len({json.dumps(run["params"]) for run in runs}) == 24
     planned = user.stint("submit", "--dry-run", "--samples=25", *words)
     assert "only 24 different points" in planned.stderr
-    assert planned.stdout.startswith("runs 1-25: maximize loss; draw by tpe from a=1,2,3 x=randint")
+    assert planned.stdout.startswith("runs 1-25: maximize loss; draw by bayes from a=1,2,3 x=rand")
 
 
 def test_failures_cancels_and_nan_never_end_a_search(user):

@@ -278,9 +278,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const parsers[])(struct strbuf *) = {
-        settings_file, command_line,    job_list,  script_header,  slurm_output,
-        host_list,     times_and_sizes, event_log, program_output, metric_files,
-        run_string,    hydra_override,  where,     wandb_record, sweep_file,     table_of_cases};
+        settings_file,   command_line, job_list,       script_header, slurm_output, host_list,
+        times_and_sizes, event_log,    program_output, metric_files,  run_string,   hydra_override,
+        where,           wandb_record, sweep_file,     table_of_cases};
     AUTO_STRBUF text = {0};
 
     if (size < 1 || data[0] < 'a' || data[0] >= 'a' + COUNT_OF(parsers))

@@ -144,8 +144,7 @@ static void take_state(struct truth *truth, const json_t *row)
         fail("false timeout: run %ld finished before any warning", run);
     if (state == STATE_STOPPED && is_best(truth))
         fail("false stopped: no run is better than run %ld", run);
-    bool is_final =
-        state >= STATE_STOPPED && state <= STATE_CANCELLED && was_alone();
+    bool is_final = state >= STATE_STOPPED && state <= STATE_CANCELLED && was_alone();
     if (state == STATE_COMPLETED || is_final)
         truth->has_ended = true;
 }

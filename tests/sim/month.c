@@ -346,7 +346,7 @@ static void submit(struct store *store, struct plan *plan)
 
 static void run_under_stint(void)
 {
-    struct store store = {world->home};
+    struct store store = {.home = world->home};
     struct plan plan = {0};
 
     submit(&store, &plan);

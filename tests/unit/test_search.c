@@ -121,7 +121,31 @@ TEST(hours_count_while_an_attempt_runs_and_a_late_supervisor_changes_nothing)
     assert_true(study_hours(&study, 99999) == 4);
 }
 
-RUN_TESTS(cmocka_unit_test(what_the_program_is_told_is_the_point_and_lies_within_its_bounds),
+static void add_end(struct study *study, long run, enum verdict verdict)
+{
+    add(study, (struct study_entry){STUDY_END, run, 1, .verdict = verdict});
+}
+
+TEST(quick_crashes_between_runs_that_take_long_do_not_end_a_search)
+{
+    AUTO_JSON *settings = json_pack("{si}", "max_failures", 3);
+    AUTO_STUDY study = study_new(settings);
+
+    for (long run = 1; run <= 9; run++) {
+        add(&study, (struct study_entry){STUDY_START, run, 1, .round = 1});
+        if (run % 3)
+            add_end(&study, run, VERDICT_FAILED);
+    }
+    assert_null(study_crashed_run(&study, 1));
+    add_end(&study, 6, VERDICT_OUT_OF_ATTEMPTS);
+    assert_int_equal(study_crashed_run(&study, 1)->run, 6);
+    assert_null(study_crashed_run(&study, 2));
+    add_end(&study, 9, VERDICT_COMPLETED);
+    assert_null(study_crashed_run(&study, 1));
+}
+
+RUN_TESTS(cmocka_unit_test(quick_crashes_between_runs_that_take_long_do_not_end_a_search),
+          cmocka_unit_test(what_the_program_is_told_is_the_point_and_lies_within_its_bounds),
           cmocka_unit_test(a_small_space_is_drawn_whole_before_any_point_repeats),
           cmocka_unit_test(values_that_do_well_only_together_are_drawn_together),
           cmocka_unit_test(the_best_quarter_passes_a_rung_with_its_ties),

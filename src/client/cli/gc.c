@@ -189,7 +189,8 @@ static int read_sparing(struct cleaning *self, const struct arguments *args, str
     if (self->query.sort && !self->keep_best)
         return error_usage(err, "--sort says which runs --keep-best keeps, so give that too");
     if (self->query.sort && !order_best_of(self->query.sort, &(bool){false}))
-        return error_usage(err, "say whether low or high is best, as in --sort min:loss or --sort max:accuracy");
+        return error_usage(
+            err, "say whether low or high is best, as in --sort min:loss or --sort max:accuracy");
     const char *pattern = option_text(args, "pattern");
     if (pattern && (!self->only_checkpoints || !pattern_has_wildcards(pattern)))
         return error_usage(err, "--pattern goes with --checkpoints, and has a wildcard: "

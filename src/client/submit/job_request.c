@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "config/table.h"
 #include "exec/worker/reconcile.h"
 #include "jobs/job.h"
@@ -62,6 +63,25 @@ static json_t *worker_request(struct scheduler_cache *answers, const json_t *set
     return request_on(settings, 1, seconds);
 }
 
+/* Or the run would find out only after it has used all the smaller limits. */
+static int check_largest(struct scheduler_cache *answers, const json_t *settings, struct error *err)
+{
+    AUTO_JSON *largest = json_copy((json_t *)settings);
+    long memory;
+
+    json_set_text(largest, KEY(mem), spec_mem_max(settings));
+    json_set_text(largest, KEY(time), spec_time_max_text(settings));
+    if (!json_equal(largest, settings) && platform_of(settings)->check(answers, largest, err) < 0)
+        return error_wrap(err, "with mem_max or time_max");
+    if (!size_parse(spec_mem_max(settings) ?: "", &memory) || memory <= answers->memory_tried)
+        return 0;
+    answers->memory_tried = memory;
+    if (!job_could_start(answers, largest) && job_could_start(answers, settings))
+        return error_usage(err, "no job of this run can have %s; lower mem_max",
+                           spec_mem_max(settings));
+    return 0;
+}
+
 int job_request_check(struct scheduler_cache *answers, const json_t *settings, struct error *err)
 {
     const struct platform *platform = platform_of(settings);
@@ -69,7 +89,7 @@ int job_request_check(struct scheduler_cache *answers, const json_t *settings, s
     if (platform->check(answers, settings, err) < 0)
         return -1;
     if (!settings_in_workers(settings))
-        return 0;
+        return check_largest(answers, settings, err);
     AUTO_JSON *request = request_on(settings, 1, 0);
     if (platform->check(answers, request, err) == 0)
         return 0;

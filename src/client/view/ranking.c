@@ -205,7 +205,7 @@ char *search_in_words(const json_t *settings)
         strbuf_format(&text, " in the mean over %s", over);
     if (search.samples) {
         strbuf_separate(&text, "; ");
-        strbuf_add_text(&text, search.is_random ? "draw at random" : "draw by tpe");
+        strbuf_add_text(&text, search.is_random ? "draw at random" : "draw by bayes");
         if (SPEC_HAS(settings, sample_seed))
             strbuf_format(&text, " with seed %ld", search.seed);
         strbuf_add_text(&text, " from");

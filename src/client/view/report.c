@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "client/view/describe.h"
+#include "client/view/influence.h"
 #include "client/view/listing.h"
 #include "client/view/resource_use.h"
 #include "client/view/rows.h"
@@ -150,6 +151,7 @@ static json_t *describe_head(const struct row_list *list)
     rows_sort(submissions, "id", NULL);
     json_object_update(head, json_array_get(submissions, 0));
     json_set_double(head, "written", clock_now());
+    json_object_set_new(head, "importance", influence_describe(list));
     for (size_t i = 0; i < columns.count; i++) {
         const struct row_column *column = &list->columns[columns.positions[i]];
         json_array_append_new(json_object_get(head, row_group_keys[column->group]),

@@ -8,6 +8,7 @@
 #include "client/view/command_line.h"
 #include "client/view/describe.h"
 #include "client/view/failures.h"
+#include "client/view/influence.h"
 #include "client/view/listing.h"
 #include "client/view/ranking.h"
 #include "client/view/resource_use.h"
@@ -15,6 +16,7 @@
 #include "client/view/table.h"
 #include "client/view/words.h"
 #include "client/view/worker_use.h"
+#include "core/search.h"
 
 enum {
     MOST_ROWS = 20,
@@ -50,15 +52,42 @@ static void add_costs(struct costs *costs, const struct submission *sub, const s
 }
 
 /* A sample is drawn by a hash, since every tenth run of a grid would have the same parameters. */
-static struct costs costs_of(const struct submission *sub, const struct ranges *runs)
+static struct ranges sample_of(const struct ranges *runs)
 {
     uint64_t count = (uint64_t)ranges_size(runs);
-    struct costs costs = {0};
+    struct ranges sample = {0};
 
     RANGES_FOREACH (runs, index)
         if (((uint64_t)index * 0x9e3779b97f4a7c15 >> 32) * count >> 32 < MOST_READ)
-            add_costs(&costs, sub, &sub->runs[index - 1]);
+            ranges_add(&sample, index);
+    return sample;
+}
+
+static struct costs costs_of(const struct submission *sub, const struct ranges *sample)
+{
+    struct costs costs = {0};
+
+    RANGES_FOREACH (sample, index)
+        add_costs(&costs, sub, &sub->runs[index - 1]);
     return costs;
+}
+
+static void print_search(const struct submission *sub, const struct ranges *sample)
+{
+    AUTO_ROW_LIST rows = {0};
+    bool has_search = false;
+
+    for (size_t i = 0; i < sub->plan.stage_count; i++) {
+        AUTO_FREE char *search = search_in_words(sub->plan.stages[i].settings);
+        if (search)
+            print_line("  %-10s %s", "search", search);
+        has_search = has_search || search_of(sub->plan.stages[i].settings).metric;
+    }
+    if (!has_search)
+        return;
+    RANGES_FOREACH (sample, index)
+        row_list_add_run(&rows, sub, &sub->runs[index - 1]);
+    influence_print(&rows);
 }
 
 static void print_costs(const struct costs *costs, const struct submission *sub,
@@ -103,7 +132,8 @@ void summary_print(const struct submission *sub, const struct ranges *runs)
 {
     struct tally tally = submission_tally(sub, runs);
     AUTO_FREE char *states = tally_in_words(&tally);
-    CLEANUP(costs_free) struct costs costs = costs_of(sub, runs);
+    AUTO_RANGES sample = sample_of(runs);
+    CLEANUP(costs_free) struct costs costs = costs_of(sub, &sample);
     AUTO_FREE char *advised = run_id(sub, costs.advised);
 
     print_line("submission %s%ld (%s): %s", ids_prefix(), sub->plan.id, plan_name(&sub->plan),
@@ -111,11 +141,7 @@ void summary_print(const struct submission *sub, const struct ranges *runs)
     if (!sub->plan.job_count)
         command_line_print("first run", sub, ranges_at(runs, 0));
     print_costs(&costs, sub, runs);
-    for (size_t i = 0; i < sub->plan.stage_count; i++) {
-        AUTO_FREE char *search = search_in_words(sub->plan.stages[i].settings);
-        if (search)
-            print_line("  %-10s %s", "search", search);
-    }
+    print_search(sub, &sample);
     story_print_origin(sub, 0);
     story_print_batches(sub, runs);
     worker_use_print(&sub->plan);

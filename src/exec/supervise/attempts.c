@@ -9,6 +9,7 @@
 #include "exec/supervise/deletion.h"
 #include "exec/supervise/ending.h"
 #include "exec/supervise/foreground.h"
+#include "exec/supervise/growth.h"
 #include "exec/supervise/handover.h"
 #include "exec/supervise/hooks.h"
 #include "exec/supervise/needs.h"
@@ -295,6 +296,7 @@ static int run_attempts(struct supervisor *self, struct error *err)
         AUTO_FACTS event = attempt_judge(self, &found, *checkpoint.hex ? checkpoint.hex : NULL);
         if (supervisor_is_replaced(self))
             return EXIT_CONTINUE;
+        growth_apply(self, &found, &event);
         chain_conclude(self, &found, &event);
         if (event.linked) {
             int status = chain_leave(self, &found, &event);

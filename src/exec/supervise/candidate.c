@@ -71,12 +71,30 @@ static char *explain_silence(const struct supervisor *self, const struct search 
                    missing_metric(search, facts.metrics) ?: search->metric, names);
 }
 
+static char *explain_crashes(const struct supervisor *self, const struct search *search,
+                             long crashed)
+{
+    CLEANUP(attempts_free) struct attempts attempts = {0};
+
+    attempts_load(&attempts, self->run->store, self->run->plan, self->journal, crashed, NULL);
+    AUTO_FACTS facts = attempt_facts(attempts_last(&attempts));
+    const char *words = json_text_at(facts.last_lines, json_array_size(facts.last_lines) - 1);
+    return xformat("not started, since %ld run%s in a row failed and none has completed "
+                   "(max_failures); run %ld.%ld %s%s%s",
+                   search->max_failures, plural(search->max_failures), self->run->plan->id, crashed,
+                   facts.reason ?: "is one", words && *words ? ": " : "", words ?: "");
+}
+
 /* A run that has begun always goes on. */
 static struct refusal refusal_by(const struct study *study, const struct supervisor *self)
 {
     const struct search *search = &study->search;
     const struct sample *silent = study_silent_run(study, self->run->round);
+    const struct sample *crashed = study_crashed_run(study, self->run->round);
 
+    if (crashed)
+        return (struct refusal){VERDICT_FAILED,
+                                .reason = explain_crashes(self, search, crashed->run)};
     if (silent)
         return (struct refusal){VERDICT_FAILED,
                                 .reason = explain_silence(self, search, silent->run)};
@@ -149,8 +167,9 @@ static json_t *decide_start(const struct study *study, void *context)
     if (sample)
         return study_entry_write(&entry);
     AUTO_JSON *point = entry.point = study->space.count ? study_draw(study, leader) : NULL;
-    AUTO_JSON *params = entry.params =
+    AUTO_JSON *params =
         study->space_number ? study_all_params(study, self->run->params, point) : NULL;
+    entry.params = params;
     entry.space = study->space_number;
     return study_entry_write(&entry);
 }
@@ -196,6 +215,7 @@ static char *close_other(const struct supervisor *self, const struct study *stud
     if (!ticket.batch || !ticket.batch->job.job_id || ticket.round->number != run->round ||
         ticket.cancelled || study_find(study, index) ||
         search_of(settings).budget != study->search.budget ||
+        search_of(settings).max_failures != study->search.max_failures ||
         claim_closed(records, ticket.seen + 1, run->round, refusal, &attempts, NULL) <= 0)
         return NULL;
     return batch_job_id(ticket.batch, ticket.batch->job.job_id, index);
@@ -229,7 +249,7 @@ static enum entrance candidate_enter(struct supervisor *self, long attempt, stru
     AUTO_JSON *point = best_point(self, &refusal);
     AUTO_STUDY study = study_of(run);
 
-    if (!refusal.verdict && search_has_study(run->settings)) {
+    if (!refusal.verdict && search_keeps_study(run->settings)) {
         int result = study_add(&study, run, decide_start, &application, err);
         refusal = application.refusal;
         if (result < 0)
@@ -309,7 +329,7 @@ static json_t *last_values(const struct search *search, const struct supervisor 
 static void candidate_leave(const struct supervisor *self, const struct findings *found,
                             struct attempt_facts *event)
 {
-    if (!search_has_study(self->run->settings))
+    if (!search_keeps_study(self->run->settings))
         return;
     AUTO_STUDY study = study_of(self->run);
     AUTO_ERROR err = {0};

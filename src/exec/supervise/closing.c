@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "exec/supervise/blame.h"
 #include "exec/supervise/ending.h"
+#include "exec/supervise/growth.h"
 #include "exec/supervise/hooks.h"
 #include "exec/supervise/start_over.h"
 #include "jobs/notify.h"
@@ -24,8 +25,9 @@ struct attempt_facts attempt_judge(const struct supervisor *self, struct finding
 
     attempts_count_into(&self->attempts, self->run->round, idle, &found->end);
     found->end.starts_over = !found->end.linked && run_starts_over(self, &found->end);
-    struct attempt_facts event =
-        ending_event(self, found, verdict_after(&self->policy, &found->end), idle);
+    found->end.gets_more = growth_is_due(self, found, idle);
+    struct attempt_facts event = ending_event(
+        self, found, verdict_after(&self->policy, &found->end), idle && !found->end.gets_more);
     CALL_HOOKS(judged, self, found, &event);
     return event;
 }

@@ -133,7 +133,9 @@ void findings_take(struct findings *found, const struct message *message, double
     } else if (message->kind == MESSAGE_DONE && !found->done[node]) {
         found->done[node] = true;
         found->done_count++;
-        found->finished_at = MAX(found->finished_at, message->done.finished_at ?: INFINITY);
+        found->finished_at = message->done.finished_at > 0
+                                 ? MAX(found->finished_at, message->done.finished_at)
+                                 : INFINITY;
         found->end.asked = found->end.asked || message->done.asked;
     }
 }

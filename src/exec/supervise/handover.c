@@ -1,6 +1,7 @@
 #include "exec/supervise/handover.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "exec/supervise/ending.h"
 #include "exec/supervise/placement.h"
 #include "exec/supervise/reserve.h"
@@ -68,11 +69,18 @@ struct attempt_facts hand_over(struct supervisor *self, int *exit_status)
 {
     const struct allocation *job = self->allocation;
     struct handover handover = {self, .continuation = {job, placement_next_nodes(self), &handover,
-                                                       pause_for, is_cancelled, submit}};
+                                                       pause_for, is_cancelled, submit, false}};
     struct next_nodes *nodes = &handover.continuation.nodes;
     AUTO_FREE char *avoided = nodes->avoided;
     AUTO_ERROR err = {0};
 
+    /* A requeue keeps the run under its array's throttle, but only a site can raise a time limit.
+     */
+    if (self->scheduler->raises_memory && text_equal(self->outgrown ?: "", KEY(mem)))
+        size_parse(spec_mem(self->run->settings), &nodes->memory);
+    handover.continuation.needs_more = self->outgrown && !nodes->memory;
+    if (self->outgrown)
+        reserve_give_up(self);
     nodes->wind_down = last_wind_down(self);
     enum continued how = job_continue(&handover.continuation, &err);
     if (how == CONTINUED_IN_FRESH_JOB && self->scheduler->hand_over)
@@ -86,7 +94,7 @@ struct attempt_facts hand_over(struct supervisor *self, int *exit_status)
     if (how != CONTINUATION_REFUSED)
         return how == CONTINUATION_CANCELLED ? ending_cancelled() : (struct attempt_facts){0};
     AUTO_FREE char *reason =
-        xformat("could not continue: %s refused both a requeue and a new job (%s)",
-                self->scheduler->title, err.message);
+        xformat("could not continue: %s refused %s (%s)", self->scheduler->title,
+                self->outgrown ? "a larger job" : "both a requeue and a new job", err.message);
     return ending_correction(VERDICT_FAILED, reason);
 }

@@ -106,9 +106,14 @@ const char *reserve_call_up(struct supervisor *self)
         attempt_record(self->run->records, attempts_last(&self->attempts), &event, DURABLE, NULL) ==
             0)
         return reserve->job_id;
-    job_withdraw(own, reserve->job_id);
-    reserve_free(self);
+    reserve_give_up(self);
     return NULL;
+}
+
+void reserve_give_up(struct supervisor *self)
+{
+    job_withdraw(&self->allocation->place.job, self->reserve.job_id);
+    reserve_free(self);
 }
 
 void reserve_dismiss(const struct supervisor *self)

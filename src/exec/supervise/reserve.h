@@ -18,4 +18,5 @@ void reserve_dismiss(const struct supervisor *self);
 /* `avoided` may be NULL. Unless the job is for the reserve, the run is handed to it at once. */
 enum dispatch_result successor_submit(struct supervisor *self, struct job_call *call,
                                       const char *avoided, bool is_reserve, struct error *err);
+void reserve_give_up(struct supervisor *self);
 void reserve_free(struct supervisor *self);

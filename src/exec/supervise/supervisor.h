@@ -47,6 +47,7 @@ struct supervisor {
     double asked_at;
     bool folder_deleted;
     struct placement *placement;
+    const char *outgrown; /* The setting that growth.h has raised beyond this job's, or NULL. */
     struct reserve reserve;
 };
 

@@ -308,10 +308,14 @@ static enum continued carry_on(struct leader *leader)
             ? reconciler_request(&leader->reconciler, &info->workers.items[info->number - 1])
             : NULL;
     AUTO_FREE char *avoided = xstrdup(spec_exclude(request));
-    return job_continue(
-        &(struct continuation){
-            &info->job, {.avoided = avoided}, leader, pause_for, is_cancelled, submit_successors},
-        &err);
+    return job_continue(&(struct continuation){&info->job,
+                                               {.avoided = avoided},
+                                               leader,
+                                               pause_for,
+                                               is_cancelled,
+                                               submit_successors,
+                                               false},
+                        &err);
 }
 
 static int leave(struct leader *leader, struct error *err)

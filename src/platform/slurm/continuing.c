@@ -208,6 +208,8 @@ void slurm_steer(const char *job_id, const struct next_nodes *nodes)
         add_counts(shown, nodes, &changes);
     if (nodes->avoided)
         strvec_format(&changes, "ExcNodeList=%s", nodes->avoided);
+    if (nodes->memory)
+        strvec_format(&changes, "MinMemoryNode=%ld", (nodes->memory + (1 << 20) - 1) >> 20);
     strvec_add_all(&argv, WORDS("scontrol", "update", job));
     strvec_add_all(&argv, strvec_words(&changes));
     if (takes_no_changes(shown))

@@ -187,6 +187,7 @@ const struct platform slurm_platform = {
     .can_update = slurm_can_update_jobs,
     .update = slurm_update,
     .requeue = slurm_requeue,
+    .raises_memory = true,
     .hand_over = slurm_hand_over,
     .waiting_pays = slurm_waiting_pays,
     .fence = slurm_fence,

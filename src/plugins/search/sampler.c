@@ -4,26 +4,36 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugins/search/parzen.h"
+#include "plugins/search/surrogate.h"
 
 enum {
     RANDOM_RUNS = 10,
     FEWEST_JUDGED = 4,
     RANDOM_TRIES = 20,
-    CANDIDATES = 24,
-    MOST_GOOD = 25
+    /* Candidates for a draw: anywhere, near the best runs, and near the best candidate. */
+    SCATTERED = 40,
+    NEARBY = 60,
+    CLIMBS = 100,
 };
 
-static const double good_share = 0.15;
-/* The least width of a kernel once RANDOM_RUNS are judged. It falls in proportion as more are. */
-static const double first_width = 0.25;
-static const double fresh_choice = 0.5;
+/* Of the candidates near a point, those that give some parameters any value. */
+static const double redraw_share = 0.3;
 
 struct draw {
     const struct space *space;
     const struct evidence *known;
-    const struct standing *standings;
     struct dice dice;
+    double *point; /* The result. */
+};
+
+/* The search for the most promising point. */
+struct ascent {
+    const struct surrogate *surrogate;
+    double daring;
+    double promise; /* Of `best`; below 0 while there is none. */
+    double *best;   /* These two are in units. */
+    double *next;
+    double *values; /* Scratch. */
 };
 
 static bool is_known(const struct draw *draw, const double *point)
@@ -31,8 +41,9 @@ static bool is_known(const struct draw *draw, const double *point)
     size_t width = draw->space->count;
 
     for (size_t i = 0; i < draw->known->count; i++) {
+        const double *other = draw->known->runs[i].point;
         size_t same = 0;
-        while (same < width && draw->known->runs[i].point[same] == point[same])
+        while (same < width && (other[same] == point[same] || isnan(point[same])))
             same++;
         if (same == width)
             return true;
@@ -40,126 +51,142 @@ static bool is_known(const struct draw *draw, const double *point)
     return false;
 }
 
-/* Like an odometer. Every dimension is whole or a choice. */
+static void point_at(const struct space *space, const double *units, double *point)
+{
+    for (size_t i = 0; i < space->count; i++)
+        point[i] = space_uses(space, point, i)
+                       ? dimension_from_unit(&space->dimensions[i], units[i])
+                       : NAN;
+}
+
+/* Like an odometer whose slowest wheel is the case. No dimension is a real number. */
 static void step_on(const struct space *space, double *point)
 {
-    for (size_t i = 0;
-         i < space->count && (point[i] += space->dimensions[i].step) > space->dimensions[i].high;
-         i++)
-        point[i] = space->dimensions[i].low;
+    for (size_t i = space->count; i-- > 0;) {
+        const struct dimension *dimension = &space->dimensions[i];
+        bool carries = !(point[i] < dimension->high);
+        point[i] = carries ? dimension->low : dimension_after(dimension, point[i]);
+        if (!carries)
+            break;
+    }
+    for (size_t i = 0; i < space->count; i++)
+        point[i] = space_uses(space, point, i) ? point[i] : NAN;
 }
 
-static void draw_at_random(struct draw *draw, double *point)
+static void draw_at_random(struct draw *draw)
 {
     const struct space *space = draw->space;
+    AUTO_FREE double *units = xcalloc(space->count, sizeof *units);
     double size = space_size(space);
 
-    for (int tries = 0; tries < RANDOM_TRIES && (!tries || is_known(draw, point)); tries++)
+    for (int tries = 0; tries < RANDOM_TRIES; tries++) {
         for (size_t i = 0; i < space->count; i++)
-            point[i] = dimension_from_unit(&space->dimensions[i], dice_uniform(&draw->dice));
-    /* The last few points of a small space would be hard to hit. */
-    while (isfinite(size) && (double)draw->known->count < size && is_known(draw, point))
-        step_on(space, point);
-}
-
-static double *ranked_units(const struct draw *draw)
-{
-    size_t width = draw->space->count;
-    double *units = xcalloc(draw->known->count * width, sizeof *units);
-
-    for (size_t rank = 0; rank < draw->known->count; rank++) {
-        const double *point = draw->known->runs[draw->standings[rank].index].point;
-        for (size_t i = 0; i < width; i++)
-            units[rank * width + i] =
-                isnan(point[i])
-                    ? 0.5
-                    : fmin(fmax(dimension_to_unit(&draw->space->dimensions[i], point[i]), 0), 1);
+            units[i] = dice_uniform(&draw->dice);
+        point_at(space, units, draw->point);
+        if (!is_known(draw, draw->point))
+            return;
     }
-    return units;
+    /* The last few points of a small space would be hard to hit. After `size` it has come round. */
+    for (double steps = 0; isfinite(size) && steps < size && is_known(draw, draw->point); steps++)
+        step_on(space, draw->point);
 }
 
-static double deviation(const double *values, size_t stride, const double *weights, size_t count)
+/* Makes `next` a point of the space, drawing what it lacks, and keeps it if it is the best yet. */
+static void consider(struct draw *draw, struct ascent *ascent)
 {
-    double total = 0;
-    double sum = 0;
-    double squares = 0;
-
-    for (size_t i = 0; i < count; i++) {
-        total += weights[i];
-        sum += weights[i] * values[i * stride];
-        squares += weights[i] * values[i * stride] * values[i * stride];
-    }
-    return sqrt(fmax(squares / total - (sum / total) * (sum / total), 0));
-}
-
-/* A kernel is half as wide as the good points are spread, and may narrow as more is known. */
-static double *choose_widths(const struct space *space, const double *good, const double *weights,
-                             size_t count, size_t judged)
-{
-    double *widths = xcalloc(space->count, sizeof *widths);
-    double narrowest = first_width * RANDOM_RUNS / fmax((double)judged, RANDOM_RUNS);
+    const struct space *space = draw->space;
+    double *units = ascent->next;
 
     for (size_t i = 0; i < space->count; i++) {
         const struct dimension *dimension = &space->dimensions[i];
-        double cell = 1 / dimension_count(dimension);
-        double spread = deviation(good + i, space->count, weights, count);
-        widths[i] = dimension->scale == SCALE_CHOICE ? fresh_choice
-                                                     : fmax(fmax(spread, cell) / 2, narrowest);
+        double unit = isnan(units[i]) ? dice_uniform(&draw->dice) : fmin(fmax(units[i], 0), 1);
+        if (dimension->step > 0) {
+            ascent->values[i] = dimension_from_unit(dimension, unit);
+            unit = dimension_to_unit(dimension, ascent->values[i]);
+        }
+        units[i] = space_uses(space, ascent->values, i) ? unit : NAN;
     }
-    return widths;
+    double promise = surrogate_promise(ascent->surrogate, units, ascent->daring);
+    if (!(promise > ascent->promise))
+        return;
+    point_at(space, units, ascent->values);
+    if (is_known(draw, ascent->values))
+        return;
+    ascent->promise = promise;
+    memcpy(ascent->best, units, space->count * sizeof *units);
+    memcpy(draw->point, ascent->values, space->count * sizeof *units);
 }
 
-/*
- * Of some candidates from the density of the good points, the one where that most exceeds the
- * density of the others. Runs that go on are among those, which keeps parallel draws apart.
- */
-static bool draw_by_tpe(struct draw *draw, size_t judged, double *point)
+/* Changes one parameter or a few: to any value, or by a step that is long or short. */
+static void consider_near(struct draw *draw, struct ascent *ascent, const double *from)
 {
     const struct space *space = draw->space;
-    size_t width = space->count;
-    size_t good_count = (size_t)fmin(ceil(good_share * (double)judged), MOST_GOOD);
-    AUTO_FREE double *units = ranked_units(draw);
-    AUTO_FREE double *weights = xcalloc(good_count, sizeof *weights);
-    AUTO_FREE double *candidate = xcalloc(width, sizeof *candidate);
-    AUTO_FREE double *place = xcalloc(width, sizeof *place);
-    double best = -INFINITY;
+    struct dice *dice = &draw->dice;
+    size_t surely = (size_t)(dice_uniform(dice) * (double)space->count);
+    bool redraws = dice_uniform(dice) < redraw_share;
+    double share = pow(dice_uniform(dice), redraws ? 4 : 1);
+    double stride = 0.3 * pow(0.01, dice_uniform(dice));
 
-    for (size_t rank = 0; rank < good_count; rank++)
-        weights[rank] = pow((double)(good_count - rank), 2);
-    AUTO_FREE double *widths = choose_widths(space, units, weights, good_count, judged);
-    AUTO_PARZEN good = parzen_new(space, units, good_count, widths, weights);
-    AUTO_PARZEN others = parzen_new(space, units + good_count * width,
-                                    draw->known->count - good_count, widths, NULL);
-
-    for (int tried = 0; tried < CANDIDATES; tried++) {
-        parzen_draw(&good, &draw->dice, place);
-        for (size_t i = 0; i < width; i++) {
-            candidate[i] = dimension_from_unit(&space->dimensions[i], place[i]);
-            place[i] = dimension_to_unit(&space->dimensions[i], candidate[i]);
-        }
-        double promise = parzen_log_density(&good, place) - parzen_log_density(&others, place);
-        if (promise > best && !is_known(draw, candidate)) {
-            best = promise;
-            memcpy(point, candidate, width * sizeof *point);
-        }
+    for (size_t i = 0; i < space->count; i++) {
+        const struct dimension *dimension = &space->dimensions[i];
+        double *unit = &ascent->next[i];
+        *unit = from[i];
+        if (i != surely && dice_uniform(dice) >= share)
+            continue;
+        if (dimension->scale != SCALE_CHOICE)
+            *unit += fmax(stride, 0.5 / dimension_count(dimension)) * dice_normal(dice);
+        /* The ends of a range are worth a try, but not the far tail of a bell. */
+        if (redraws || (dimension->scale > SCALE_LOG && (*unit < 0 || *unit > 1)))
+            *unit = NAN;
     }
-    return best > -INFINITY;
+    consider(draw, ascent);
+}
+
+/* Draws take turns at refining what is known, at exploring, and at weighing the two evenly. */
+static double daring_at(double turn)
+{
+    return turn > 0.7 ? 0.3 : turn > 0.55 ? 2 : 1;
+}
+
+/* The share of draws that go to a runner-up grows from none at 18 results to 30% at 78. */
+static bool looks_aside(double turn, size_t judged)
+{
+    return turn < 0.3 * fmin(((double)judged - 18) / 60, 1);
+}
+
+static bool draw_by_model(struct draw *draw, long index, size_t judged)
+{
+    size_t width = draw->space->count;
+    double turn = fmod((double)index * 0.6180339887, 1); /* The golden ratio spreads them evenly. */
+    AUTO_SURROGATE surrogate =
+        surrogate_new(draw->space, draw->known, looks_aside(turn, judged), &draw->dice);
+    AUTO_FREE double *room = xcalloc(3 * width, sizeof *room);
+    struct ascent ascent = {&surrogate, daring_at(turn), -1, room, room + width, room + 2 * width};
+
+    for (int tried = 0; tried < SCATTERED; tried++) {
+        for (size_t i = 0; i < width; i++)
+            ascent.next[i] = NAN;
+        consider(draw, &ascent);
+    }
+    for (int tried = 0; tried < NEARBY; tried++) {
+        size_t leader =
+            (size_t)(pow(dice_uniform(&draw->dice), 2) * (double)surrogate.leader_count);
+        consider_near(draw, &ascent, surrogate.leaders + leader * width);
+    }
+    for (int tried = 0; ascent.promise >= 0 && tried < CLIMBS; tried++)
+        consider_near(draw, &ascent, ascent.best);
+    return ascent.promise >= 0;
 }
 
 void sampler_draw(long seed, long index, const struct space *space, const struct evidence *known,
                   double *point)
 {
-    AUTO_FREE struct standing *standings = xcalloc(known->count, sizeof *standings);
-    struct draw draw = {space, known, standings, dice_new(seed, index)};
+    struct draw draw = {space, known, dice_new(seed, index), point};
     size_t judged = 0;
 
-    for (size_t i = 0; known->objectives && i < known->count; i++) {
-        const struct known_run *run = &known->runs[i];
-        standings[i] = standing_new((long)i, run->showing, run->step,
-                                    run->showing == SHOWING_NONE ? 0 : run->losses[0]);
-        judged += standings[i].showing != SHOWING_NONE;
-    }
-    standings_sort(standings, known->count);
-    if (known->count < RANDOM_RUNS || judged < FEWEST_JUDGED || !draw_by_tpe(&draw, judged, point))
-        draw_at_random(&draw, point);
+    for (size_t i = 0; known->objectives && i < known->count; i++)
+        judged += run_is_judged(&known->runs[i], known->objectives);
+    if (!space->count || known->count < RANDOM_RUNS || judged < FEWEST_JUDGED ||
+        !draw_by_model(&draw, index, judged))
+        draw_at_random(&draw);
 }

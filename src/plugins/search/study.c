@@ -6,6 +6,7 @@
 
 #include "base/record.h"
 #include "core/spec.h"
+#include "core/state.h"
 #include "core/sweep.h"
 #include "plugins/metrics/number.h"
 
@@ -436,6 +437,27 @@ const struct sample *study_silent_run(const struct study *study, long round)
         if (sample->round >= round &&
             (sample->verdict == VERDICT_COMPLETED || sample->verdict == VERDICT_TIMEOUT) &&
             ++silent == SILENT_RUNS)
+            found = sample;
+    }
+    return found;
+}
+
+/*
+ * In a row, by their starts. Crashes are quick, so where some points crash and the others take
+ * hours, there are many failures before the first run completes.
+ */
+const struct sample *study_crashed_run(const struct study *study, long round)
+{
+    const struct sample *found = NULL;
+    long in_a_row = 0;
+
+    for (const struct sample *sample = study->samples; sample < study->samples + study->count;
+         sample++) {
+        enum state state = state_of_verdict((enum verdict)sample->verdict);
+        if (state == STATE_COMPLETED)
+            return NULL;
+        in_a_row = state == STATE_FAILED && sample->round >= round ? in_a_row + 1 : 0;
+        if (in_a_row && in_a_row == study->search.max_failures)
             found = sample;
     }
     return found;

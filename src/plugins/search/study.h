@@ -114,3 +114,5 @@ double study_rung_loss(const struct study *study, const struct sample *sample, l
 double study_hours(const struct study *study, double now);
 /* One of the runs that show that the metric never appears, by those of `round` on. Or NULL. */
 const struct sample *study_silent_run(const struct study *study, long round);
+/* The last of `max_failures` runs that show that all crash, by those of `round` on. Or NULL. */
+const struct sample *study_crashed_run(const struct study *study, long round);
