@@ -19,7 +19,10 @@ from objectives import GROUPS, PROBLEMS, TRADE_OFFS, Point, Problem, TradeOff, t
 RUNS = (50, 200)
 SEEDS = range(7100, 7110)
 READERS = {"": str, "randint": int, "uniform": float, "loguniform": float}
-OPTUNA = {"optuna": {}, "optuna-joint": {"multivariate": True, "constant_liar": True}}
+OPTUNA: dict[str, dict[str, bool]] = {
+    "optuna": {},
+    "optuna-joint": {"multivariate": True, "constant_liar": True},
+}
 # For two objectives. Optuna's Gaussian process is slow, so there are fewer runs and seeds.
 TRADERS = ("TPESampler", "NSGAIISampler", "GPSampler")
 TRADE_RUNS = (30, 60)
@@ -27,9 +30,11 @@ TRADE_SEEDS = SEEDS[:3]
 
 
 class Sampler(Protocol):
-    def draw(self) -> Point: ...
+    def draw(self) -> Point:
+        ...
 
-    def tell(self, number: int, *values: float) -> None: ...
+    def tell(self, number: int, *values: float) -> None:
+        ...
 
 
 def kind_and_bounds(written: str) -> tuple[str, list[str]]:
@@ -111,6 +116,13 @@ class Stint:
         print(number, *values, file=self.child.stdin)
 
 
+def new_sampler(name: str, problem: Problem | TradeOff, seed: int) -> Sampler:
+    """By the name of one of Optuna's, or the path of stint's."""
+    if name in (*OPTUNA, *TRADERS):
+        return Optuna(name, problem, seed)
+    return Stint(name, problem, seed)
+
+
 def best_values(sampler: Sampler, problem: Problem, seed: int, at_once: int) -> list[float]:
     """The true value of the run that looks best. Runs take between one and three units of time."""
     durations = random.Random(seed)
@@ -184,8 +196,7 @@ def best_by_seed(name: str, at_once: int, group: str, title: str, cache: str) ->
     problem = GROUPS[group][title]
 
     def search(seed: int) -> list[float]:
-        sampler = (Optuna if name in OPTUNA else Stint)(name, problem, seed)
-        return best_values(sampler, problem, seed, at_once)
+        return best_values(new_sampler(name, problem, seed), problem, seed, at_once)
 
     if name not in OPTUNA:
         return list(map(search, SEEDS))
@@ -205,7 +216,7 @@ def hypervolumes_by_seed(name: str, title: str, cache: str) -> Any:
     problem = TRADE_OFFS[title]
 
     def search(seed: int) -> list[float]:
-        return hypervolumes((Optuna if name in TRADERS else Stint)(name, problem, seed), problem)
+        return hypervolumes(new_sampler(name, problem, seed), problem)
 
     if name not in TRADERS:
         return list(map(search, TRADE_SEEDS))

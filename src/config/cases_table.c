@@ -92,7 +92,7 @@ static size_t count_filled(const struct node *row)
     size_t count = 0;
 
     for (size_t i = 0; i < row->count; i++)
-        count += *row->children[i]->text != '\0';
+        count += row->children[i] && *row->children[i]->text;
     return count;
 }
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "config/value.h"
+#include "config/keys.h"
 
 /* clang-format off */
 const struct setting container_keys[] = {
@@ -133,8 +133,7 @@ json_t *container_value_read(const struct node *node, struct error *err)
         return image ? json_pack("{so}", "image", image) : NULL;
     }
     for (size_t i = 0; i < node->count; i += 2) {
-        const struct setting *key =
-            value_find_key(container_keys, "container", node->children[i], err);
+        const struct setting *key = key_find(container_keys, "container", node->children[i], err);
         if (!key)
             return NULL;
         if (node->children[i + 1]->kind == NODE_NULL)

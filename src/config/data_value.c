@@ -5,6 +5,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "config/keys.h"
 #include "config/value.h"
 
 enum {
@@ -77,8 +78,7 @@ static int read_dataset(json_t *set, const struct node *node, struct error *err)
     if (node->kind != NODE_MAP)
         return node_error(node, err, "a dataset is a folder, or a map such as {from: /data/set}");
     for (size_t i = 0; i < node->count; i += 2) {
-        const struct setting *key =
-            value_find_key(dataset_keys, "a dataset", node->children[i], err);
+        const struct setting *key = key_find(dataset_keys, "a dataset", node->children[i], err);
         const struct node *value = node->children[i + 1];
         if (!key || (value->kind != NODE_NULL && read_key(set, key, value, err) < 0))
             return -1;

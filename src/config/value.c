@@ -269,22 +269,6 @@ bool value_joins_lists(const struct setting *setting)
     return is_choice("partition|gres|exclude|mail_type", setting->name);
 }
 
-const struct setting *value_find_key(const struct setting *keys, const char *owner,
-                                     const struct node *key, struct error *err)
-{
-    AUTO_STRVEC names = {0};
-
-    for (; keys->name; keys++) {
-        if (text_equal(keys->name, key->text))
-            return keys;
-        strvec_add(&names, keys->name);
-    }
-    AUTO_FREE char *advice = suggestion(key->text, strvec_words(&names));
-    AUTO_FREE char *all = strvec_join(&names, ", ");
-    return node_refuse(key, err, "%s has no key '%s'%s%s", owner, key->text,
-                       *advice ? advice : "; its keys are ", *advice ? "" : all);
-}
-
 json_t *value_read(const struct setting *setting, const struct node *node, struct error *err)
 {
     AUTO_STRVEC items = {0};

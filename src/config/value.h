@@ -10,6 +10,3 @@ json_t *value_read(const struct setting *setting, const struct node *node, struc
 char *value_format(const json_t *value);
 /* Whether it is a scheduler's comma-separated value, which may be written as a list. */
 bool value_joins_lists(const struct setting *setting);
-/* The row for a key of a nested map, such as a dataset's. NULL on error. */
-const struct setting *value_find_key(const struct setting *keys, const char *owner,
-                                     const struct node *key, struct error *err);

@@ -76,7 +76,7 @@ static int read_labels(const struct sweep_file *file)
         AUTO_FREE char *text = xstrdup(node ? node->text : "");
         AUTO_STRBUF escaped = {0};
         for (char *c = text; *c; c++) {
-            *c = (unsigned char)*c < ' ' ? ' ' : *c;
+            *c = (char)((unsigned char)*c < ' ' ? ' ' : *c);
             strbuf_add(&escaped, *c == '$' ? "$$" : c, *c == '$' ? 2 : 1);
         }
         if (!*text_trim(text))

@@ -176,6 +176,8 @@ static int compare(const void *a, const void *b)
     for (size_t i = 0; i < MOST_OBJECTIVES; i++)
         if (left->losses[i] != right->losses[i])
             return left->losses[i] < right->losses[i] ? -1 : 1;
+    if (left->point != right->point)
+        return left->point < right->point ? -1 : 1;
     if (left->own_loss != right->own_loss)
         return left->own_loss < right->own_loss ? -1 : 1;
     return (left->index > right->index) - (left->index < right->index);

@@ -84,6 +84,7 @@ struct standing {
     enum showing showing;
     double step;                    /* Of partial values: the further, the better. */
     double losses[MOST_OBJECTIVES]; /* Those that there are not are 0. */
+    long point;                     /* Of a mean: it keeps the runs of points that tie apart. */
     double own_loss;                /* Where those are means, it orders the runs of one point. */
     bool is_beaten;                 /* Another is better in some objective, and worse in none. */
 };

@@ -56,22 +56,22 @@ int end_read(const struct store *store, long id, long index, struct attempts *at
     return 0;
 }
 
-struct ranges ends_list(const struct submission *sub)
+struct ranges ends_list(const struct store *store, const struct plan *plan)
 {
-    AUTO_FREE char *folder = store_submission_path(sub->store, sub->plan.id, SUBMISSION_ENDS);
+    AUTO_FREE char *folder = store_submission_path(store, plan->id, SUBMISSION_ENDS);
     struct ranges runs = {0};
 
-    runs_named_in(folder, &sub->plan, &runs, NULL);
+    runs_named_in(folder, plan, &runs, NULL);
     return runs;
 }
 
-void ends_forget(const struct submission *sub)
+void ends_forget(const struct store *store, const struct plan *plan, const struct run *runs)
 {
-    AUTO_RANGES runs = ends_list(sub);
+    AUTO_RANGES copied = ends_list(store, plan);
 
-    RANGES_FOREACH (&runs, index) {
-        AUTO_FREE char *path = end_path(sub->store, sub->plan.id, index);
-        if (sub->runs[index - 1].certainty == CERTAIN_RECORDED)
+    RANGES_FOREACH (&copied, index) {
+        AUTO_FREE char *path = end_path(store, plan->id, index);
+        if (runs[index - 1].certainty == CERTAIN_RECORDED)
             unlink(path);
     }
 }

@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "store/submission.h"
+#include "core/state.h"
+#include "store/store.h"
 
 /* A failure is passed over, since the store may be read-only on a node. */
 void end_save(const struct store *store, long id, long index, const struct attempts *attempts);
@@ -13,6 +14,6 @@ void end_save(const struct store *store, long id, long index, const struct attem
 int end_read(const struct store *store, long id, long index, struct attempts *attempts,
              struct error *err);
 /* The runs that have a copy. */
-struct ranges ends_list(const struct submission *sub);
-/* Removes those of the runs whose ends `sub` has, once it has been saved. */
-void ends_forget(const struct submission *sub);
+struct ranges ends_list(const struct store *store, const struct plan *plan);
+/* Removes those of the plan's `runs` whose ends are known, once these have been saved. */
+void ends_forget(const struct store *store, const struct plan *plan, const struct run *runs);

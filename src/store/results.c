@@ -311,7 +311,8 @@ void results_save(struct submission *sub)
     sub->unsaved =
         file_publish_by(path, write_results, is_behind ? &latest : sub, 0644, DURABLE, NULL) < 0;
     if (!sub->unsaved)
-        ends_forget(is_behind ? &latest : sub);
+        ends_forget(sub->store, is_behind ? &latest.plan : &sub->plan,
+                    is_behind ? latest.runs : sub->runs);
     sub->edition = is_behind || sub->unsaved ? sub->edition : edition_of(path);
     for (size_t stage = 0; stage < sub->plan.stage_count; stage++)
         if (search_keeps_study(sub->plan.stages[stage].settings) && save_study(sub, stage) < 0)

@@ -129,7 +129,7 @@ int submission_refresh(struct submission *sub, struct error *err)
     for (size_t i = 0; i < sub->journal.count; i++)
         if (submission_grow(sub, sub->journal.entries[i].adds, err) < 0)
             return error_wrap(err, "cannot open submission %ld", sub->plan.id);
-    AUTO_RANGES ended = ends_list(sub);
+    AUTO_RANGES ended = ends_list(sub->store, &sub->plan);
     int listed = -1;
     for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
         run->ticket = journal_ticket(&sub->journal, run->index);

@@ -136,7 +136,12 @@ def test_keep_best_spares_the_best_and_what_is_still_needed(user):
     user.finish(user.submit("x=3,0,1,2,4,5", "--", "sh", "-c", SCORE))
     assert "name the metric" in user.refused("gc", 1, "--keep-best=1")
     assert "value of min:los" in user.refused("gc", 1, "--keep-best=1", "--sort=min:los")
-    for words in (["--keep-best=1"], ["--checkpoints"], [1, "--keep-best=0"], [1, "--keep-best=1", "--sort=loss"]):
+    for words in (
+        ["--keep-best=1"],
+        ["--checkpoints"],
+        [1, "--keep-best=0"],
+        [1, "--keep-best=1", "--sort=loss"],
+    ):
         user.refused("gc", *words)
     user.finish(user.submit("--", "sh", "-c", "exit 1", user.run("1.5")["dir"]))
     keep = ["gc", 1, "--keep-best=2", "--sort=min:loss"]
@@ -233,7 +238,8 @@ def test_checkpoints_that_another_run_needs_stay(user):
     user.stint("run", "eval", "--from=1.2", status=1)
     user.stint("run", "eval", status=1)
     user.stint("gc", "--project=.", "--checkpoints", "--pattern=out/*.pt")
-    assert [len(files_of(user, id)) for id in ("1.1", "1.2", "1.3", "4.1")] == [2, 3, 1, 3]
+    left = [" ".join(files_of(user, id)).count(".pt") for id in ("1.1", "1.2", "1.3", "4.1")]
+    assert left == [2, 3, 1, 3]
 
 
 def test_checkpoints_that_may_be_someone_elses_stay(user):

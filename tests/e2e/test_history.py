@@ -77,7 +77,7 @@ def test_reading_defaults_to_this_projects_latest(swept):
         ("logs 1.1 --attempt 2", "has had 1"),
         ("show --job 77", "no run in the history"),
         ("resume 1 lr=5", "use rerun"),
-        ("rerun 1 --ref main", "submit anew"),
+        ("rerun 1 --ref main", "add --new-code"),
         ("restore 1 .", "not an empty folder"),
     ],
 )

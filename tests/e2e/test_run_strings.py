@@ -105,7 +105,10 @@ def test_a_string_stops_at_its_first_failure(user, version):
 def test_a_failure_that_the_script_deals_with_is_none(user, version):
     use_bash(user, version)
     for (script, output), run in zip(PASSING.items(), run_each(user, PASSING), strict=True):
-        assert (run["reason"], user.output(run["id"]).split()) == ("exited 0", output.split()), script
+        assert (run["reason"], user.output(run["id"]).split()) == (
+            "exited 0",
+            output.split(),
+        ), script
 
 
 @pytest.mark.parametrize("version", [None, "4.4"])
@@ -120,12 +123,14 @@ def test_a_trapped_warning_leaves_the_program_time_to_save(user, version):
 def test_without_strict_it_is_plain_bash(user):
     scripts = ["crash 3; echo a", "crash 3 | cat", "crash 3 & wait", "sh -c 'crash 3 | cat'"]
     assert {run["reason"] for run in run_each(user, scripts, "--no-strict")} == {"exited 0"}
-    user.configure("tasks: {t: {strict: false, setup: crash 3 | cat, run: [sh, -c, crash 3 | cat]}}")
+    user.configure(
+        "tasks: {t: {strict: false, setup: crash 3 | cat, run: [sh, -c, crash 3 | cat]}}"
+    )
     user.stint("run", "t")
 
 
 def test_a_crashed_line_is_named_in_the_reason_and_the_log(anywhere):
-    anywhere.configure('tasks: {t: {nodes: 2, run: "sh -c \'exit $((RANK * 3))\'\\necho next"}}')
+    anywhere.configure("tasks: {t: {nodes: 2, run: \"sh -c 'exit $((RANK * 3))'\\necho next\"}}")
     result = anywhere.stint("run", "t", status=3)
     for text in (anywhere.run(1)["reason"], anywhere.logs(1), result.stderr):
         assert "line 1 (sh) exited 3" in text

@@ -142,8 +142,9 @@ def test_a_draw_reads_no_other_runs_records_and_the_cache_is_only_a_cache(user):
 
     (study / "cache").write_bytes((study / "cache").read_bytes()[::-1])
     (study / "3.json").write_text('{"event": "start", "ru')
-    user.stint("extend", id, "--samples=1", "--wait")
-    assert abs(float(user.run(f"{id}.42")["params"]["x"]) - 0.3) < 0.2
+    user.stint("extend", id, "--samples=7", "--wait")
+    misses = sorted(abs(float(run["params"]["x"]) - 0.3) for run in user.runs(f"{id}.42-48"))
+    assert misses[3] < 0.05
 
 
 def test_ls_ranks_by_the_objective_and_marks_the_best_that_completed(user):

@@ -42,7 +42,8 @@ def left_in(run):
 
 
 def common_folders(user):
-    return [path for path in user.store.glob("runs/*/records/[!0-9]*") if path.is_dir()]
+    found = user.store.glob("runs/*/records/[!0-9]*")
+    return [path for path in found if path.is_dir() and path.name != "taken"]
 
 
 def notices(run):

@@ -177,6 +177,8 @@ def test_a_record_that_shows_up_late_gives_the_true_result(on_cluster):
     wait_until(lambda: not queued_jobs(user), "the job to end")
     (records,) = user.store.glob("runs/*/records/1")
     hidden = shutil.move(records, user.home)
+    for copy in (records.parent / "taken", *user.store.glob("**/ends")):
+        shutil.rmtree(copy)
     assert user.states(id) == ["pending"]
     user.wrap("squeue", "true")
     assert user.states(id) == ["lost"]

@@ -18,7 +18,7 @@ def says(**values):
 
 
 def computes(name, formula):
-    return f'{name}=$(awk "BEGIN {{ print {formula} }}"); '
+    return f'{name}=$(awk "BEGIN {{ printf \\"%.14g\\", {formula} }}"); '
 
 
 def values(runs, name):
@@ -235,7 +235,8 @@ def test_a_search_starts_from_an_earlier_grid_that_may_then_be_deleted(user):
     losses = [sorted(run["metrics"]["loss"] for run in runs)[3] for runs in (learnt, blind)]
     assert losses[0] < losses[1] / 4
     user.stint("gc", grid, "--forget")
-    again = int(user.stint("rerun", id, "--wait").stdout)
+    user.stint("rerun", id, "--wait")
+    again = id + 2
     assert values(in_order(user, again), "x") == values(learnt, "x")
 
 

@@ -136,7 +136,10 @@ def test_every_distribution_has_its_equal(user):
         ({"distribution": "inv_log_uniform", **log}, "loguniform(0.01,10000)"),
         ({"distribution": "log_uniform_values", "min": 1, "max": 9}, "loguniform(1,9)"),
         ({"distribution": "inv_log_uniform_values", "min": 1, "max": 9}, "loguniform(1,9)"),
-        ({"distribution": "q_log_uniform_values", "min": 8, "max": 64, "q": 8}, "qloguniform(8,64,8)"),
+        (
+            {"distribution": "q_log_uniform_values", "min": 8, "max": 64, "q": 8},
+            "qloguniform(8,64,8)",
+        ),
         ({"distribution": "normal"}, "normal(0,1)"),
         ({"distribution": "q_normal", "mu": 5, "sigma": 2, "q": 0.5}, "qnormal(5,2,0.5)"),
         ({"distribution": "log_normal", "mu": -3}, "lognormal(-3,1)"),
@@ -147,7 +150,9 @@ def test_every_distribution_has_its_equal(user):
         ({"distribution": "constant", "value": "0..3,4"}, "0..3,4"),
     ]  # fmt: skip
     parameters = {f"p{i}": theirs for i, (theirs, _) in enumerate(pairs)}
-    path = sweep(user, method="bayes", metric={"name": "m", "goal": "maximize"}, parameters=parameters)
+    path = sweep(
+        user, method="bayes", metric={"name": "m", "goal": "maximize"}, parameters=parameters
+    )
     runs = planned(user, path, "--samples", 3)
     settings = runs[0]["settings"]
     assert [items[0] for items in settings["params"].values()] == [ours for _, ours in pairs]
@@ -183,10 +188,12 @@ def test_hyperbands_bands_are_where_runs_are_compared(user, keys, ours):
 
 
 def test_early_terminate_stops_the_run_that_is_behind(user):
-    user.write("train.sh", 'echo $1; [ $1 = lr=1 ] && echo $1 || exec sleep 60')
+    user.write("train.sh", "echo $1; [ $1 = lr=1 ] && echo $1 || exec sleep 60")
     path = sweep(user, command=["sh", "train.sh", "${args_no_hyphens}"], **hyperband(min_iter=1))
     user.commit()
-    runs = user.finish(user.submit(path, "--max-parallel", 1, "--warn", "1s", "--metrics", "loss=lr=(.)"))
+    runs = user.finish(
+        user.submit(path, "--max-parallel", 1, "--warn", "1s", "--metrics", "loss=lr=(.)")
+    )
     assert [run["state"] for run in runs] == ["completed", "stopped"]
 
 
@@ -293,11 +300,13 @@ def test_a_table_that_is_unclear_is_refused(user, saved, named):
 
 
 def test_rows_are_crossed_with_parameters_and_reach_the_task_that_has_them(user):
-    user.configure("""
+    user.configure(
+        """
         tasks:
           train: {run: [echo, "{opt}", "{lr}"], params: {opt: a, lr: 9, seed: 0}}
           eval: {run: [echo, eval], needs: [train]}
-    """)
+    """
+    )
     user.write("points.csv", 'opt,lr\nsgd,"0\\,1"\nadam,\n')
     trains = [["echo", "sgd", "0,1"], ["echo", "adam", "9"]]
     assert commands(user, "eval", "--cases", "points.csv") == trains + [["echo", "eval"]] * 2

@@ -282,10 +282,9 @@ static void add_positional(struct offer *offer)
 {
     const char *usage = offer->command->usage;
     size_t position = offer->positional.count;
+    bool begins_id = strstr(usage, "TASK|ID") && !position && isdigit((unsigned char)*offer->typed);
 
-    if (strstr(usage, "TASK|ID") && !position && isdigit((unsigned char)*offer->typed))
-        add_any_ids(offer);
-    else if (strstr(usage, "TASK"))
+    if (strstr(usage, "TASK") && !begins_id)
         add_tasks_or_params(offer);
     else if (position && strstr(usage, "NAME=VALUES"))
         add_keys(offer, false, "=");

@@ -115,6 +115,9 @@ static struct standing standing_of(const struct judge *judge, const struct row *
     if (!judge->search.takes_means)
         return own;
     struct standing mean = standing_in(judge, row, judge->means, position, SHOWING_WHOLE);
+    const struct submission *sub = row->source->sub;
+    AUTO_RANGES peers = sub ? plan_peers(&sub->plan, row->source->index) : (struct ranges){0};
+    mean.point = sub ? sub->plan.id << 32 | ranges_at(&peers, 0) : 0;
     mean.own_loss = own.losses[0];
     return mean.showing == SHOWING_WHOLE ? mean : own;
 }

@@ -80,6 +80,7 @@ static struct standing standing_among(const struct plan *plan, const struct stan
         if (by_run[peer].index)
             *APPEND(theirs, count) = by_run[peer];
     struct standing mean = standings_mean(theirs, count);
+    mean.point = mean.index;
     mean.index = index;
     mean.own_loss = by_run[index].losses[0];
     return mean;

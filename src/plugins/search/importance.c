@@ -18,8 +18,8 @@ enum {
 static const double least_explained = 0.5;
 
 /*
- * To between 0 and 1. A run that diverged would hide all else, so what is far above the median of
- * the first `typical` counts as the worst of the others. False if they are all equal.
+ * To between 0 and 1. A run that diverged would hide all else, so what is far above three
+ * quarters of the first `typical` counts as the worst of the others. False if they are all equal.
  */
 static bool scale_values(double *values, size_t count, size_t typical)
 {
@@ -35,8 +35,8 @@ static bool scale_values(double *values, size_t count, size_t typical)
         low = fmin(low, values[i]);
     }
     standings_sort(order, finite);
-    double median = order[finite / 2].losses[0];
-    double fence = median > low ? low + 4 * (median - low) : INFINITY;
+    double quartile = order[finite * 3 / 4].losses[0];
+    double fence = quartile > low ? low + 3 * (quartile - low) : INFINITY;
     for (size_t i = 0; i < count; i++)
         high = values[i] <= fence ? fmax(high, values[i]) : high;
     for (size_t i = 0; i < count; i++) {

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "plugins/search/dice.h"
+#include "plugins/search/evidence.h"
 #include "plugins/search/gp.h"
-#include "plugins/search/sampler.h"
 
 struct surrogate {
     struct gp *models; /* By objective. Their first points are those of the best runs. */
