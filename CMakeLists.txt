@@ -3,6 +3,8 @@ project(stint VERSION 0.1.0 LANGUAGES C)
 
 option(STINT_SANITIZE "Build with clang's ASan and UBSan, and add the unit tests and the fuzzer" OFF)
 
+option(STINT_CLIENT "Build only what drives SSH hosts and shows results, in portable C" OFF)
+
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -17,9 +19,14 @@ else()
   add_compile_options(-O2 -ffunction-sections -fstack-protector-strong)
 endif()
 
-# Each file in a folder named assets becomes a string: assets/report.js is asset_report_js.
+# Each file in a folder named assets becomes a string: assets/wait.sh is asset_wait_sh.
 file(GLOB assets CONFIGURE_DEPENDS src/*/assets/*.* src/*/*/assets/*.*)
-foreach(asset ${assets})
+file(GLOB_RECURSE page_sources CONFIGURE_DEPENDS web/src/*)
+set(page ${CMAKE_BINARY_DIR}/web/page.js ${CMAKE_BINARY_DIR}/web/page.css
+         ${CMAKE_BINARY_DIR}/web/page.hash)
+add_custom_command(OUTPUT ${page} DEPENDS ${page_sources} web/package-lock.json web/build.mjs
+                   COMMAND ${CMAKE_SOURCE_DIR}/scripts/build-page ${CMAKE_BINARY_DIR}/web)
+foreach(asset ${assets} ${page})
   get_filename_component(name ${asset} NAME)
   string(MAKE_C_IDENTIFIER ${name} name)
   set(generated ${CMAKE_BINARY_DIR}/assets/${name}.c)
@@ -31,17 +38,43 @@ endforeach()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main.c$")
+if(STINT_CLIENT)
+  set(readers ${sources})
+  list(FILTER readers INCLUDE REGEX "/src/platform/.*/(platform|script|script_header|sbatch_options|request|client).c$")
+  foreach(part exec/ node/ platform/ protocol/ plugins/container/ plugins/data/ "client/remote/(login|mirror|serve).c"
+          client/cli/internal.c "plugins/environment/(cache|prelude).c" "plugins/metrics/(wandb|mlflow_database).c"
+          "jobs/(continuation|lease|slots|task_signals|worker_slot).c"
+          "os/(elf|linux|privilege|process_tree|socket|survivors).c")
+    list(FILTER sources EXCLUDE REGEX "/src/${part}")
+  endforeach()
+  list(APPEND sources ${readers})
+  add_compile_definitions(STINT_CLIENT)
+  add_compile_options("SHELL:-include os/portable/libc.h" -idirafter${CMAKE_SOURCE_DIR}/src/os/portable)
+  # The linker drops what only jobs would call.
+  add_compile_options(-fdata-sections -Wno-unused-function -Wno-unused-const-variable)
+  if(APPLE)
+    add_compile_options(-Wno-enum-float-conversion -Wno-implicit-int-float-conversion)
+  endif()
+else()
+  list(FILTER sources EXCLUDE REGEX "/src/os/portable/")
+endif()
 add_library(core STATIC ${sources} ${embedded})
 target_include_directories(core PUBLIC src)
-target_link_libraries(core PUBLIC yaml jansson xxhash pcre2-8 utf8proc sqlite3 z m pthread)
+if(NOT STINT_CLIENT)
+  target_link_libraries(core PUBLIC sqlite3 z)
+endif()
+target_link_libraries(core PUBLIC yaml jansson xxhash pcre2-8 utf8proc event m pthread)
 
 add_executable(stint src/client/cli/main.c)
 target_link_libraries(stint core)
-if(NOT STINT_SANITIZE)
+if(APPLE)
+  target_link_options(stint PRIVATE -Wl,-dead_strip)
+elseif(NOT STINT_SANITIZE)
   # Fatal warnings reject getpwuid and getaddrinfo, which crash a static binary under LDAP.
   target_link_options(stint PRIVATE -static -s -Wl,--fatal-warnings,--gc-sections)
-  # The same goes for dlopen, which SQLite names but never calls here.
-  target_link_options(core INTERFACE -Wl,--wrap=dlopen)
+  # SQLite and libevent name such functions but never call them here; see os/no_lookups.c.
+  target_link_options(core INTERFACE -Wl,--wrap=dlopen,--wrap=getaddrinfo,--wrap=getservbyname,--wrap=getprotobynumber
+                      -Wl,--undefined=__wrap_dlopen)
 endif()
 
 # The simulator replaces each function for which one of its files defines WRAP(name).

@@ -6,7 +6,7 @@ SITES ?= here 24.11 newest guest arm
 FOLDER ?= $(HOME)
 CMAKE_BUILD = cmake --build $(1) --parallel $(JOBS) -- --no-print-directory --silent
 
-.PHONY: all sanitized simulator simulate chaos demo test test-exhaustive test-trainers test-sites \
+.PHONY: all sanitized client simulator simulate chaos demo test test-exhaustive test-trainers test-sites \
 	test-here fuzz lint format bench install dist wheel clean
 
 all: build/Makefile
@@ -14,6 +14,9 @@ all: build/Makefile
 
 sanitized: build/sanitized/Makefile
 	@$(call CMAKE_BUILD,build/sanitized)
+
+client: build/client/Makefile
+	@$(call CMAKE_BUILD,build/client)
 
 build/Makefile:
 	@scripts/install-packages build
@@ -23,11 +26,14 @@ build/sanitized/Makefile:
 	@scripts/install-packages build test
 	@cmake -S . -B build/sanitized -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_C_COMPILER=clang -DSTINT_SANITIZE=ON >/dev/null
 
+build/client/Makefile: | build/Makefile
+	@cmake -S . -B build/client -DCMAKE_RULE_MESSAGES=OFF -DSTINT_CLIENT=ON >/dev/null
+
 demo: all
 	@scripts/install-packages demo
 	@scripts/demo
 
-test: all sanitized simulator
+test: all sanitized client simulator
 	@scripts/install-packages test
 	@scripts/test
 
@@ -83,7 +89,8 @@ ifeq ($(shell uname -m),aarch64)
 	@scripts/dist build
 else
 	@JOBS=$(JOBS) scripts/cross-build
-	@scripts/dist build aarch64=build/aarch64/stint
+	@JOBS=$(JOBS) scripts/mac-build
+	@scripts/dist build aarch64=build/aarch64/stint macos=build/macos/stint
 endif
 
 wheel: dist

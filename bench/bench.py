@@ -8,6 +8,7 @@ import handover
 import health
 import history
 import ignored
+import live_page
 import local
 import metrics
 import on_slurm
@@ -33,6 +34,7 @@ MODULES = (
     skipping,
     staging,
     metrics,
+    live_page,
     search,
 )
 PARTS = {part.__name__: part for module in MODULES for part in module.PARTS}

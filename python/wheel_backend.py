@@ -66,10 +66,12 @@ def wheel_files(tarball: Path, name: str) -> Iterator[tuple[str, int, bytes]]:
 
 
 def write_wheel(tarball: Path, folder: Path) -> str:
-    _, version, _, cpu = tarball.name.removesuffix(".tar.gz").split("-")
+    _, version, system, cpu = tarball.name.removesuffix(".tar.gz").split("-")
     name = f"stint-{version}"
     # The binary is static, so either C library will do.
     platforms = [f"manylinux_2_17_{cpu}", f"musllinux_1_1_{cpu}"]
+    if system == "macos":
+        platforms = [f"macosx_13_0_{cpu}"]
     about = "Wheel-Version: 1.0\nGenerator: stint\nRoot-Is-Purelib: false\n"
     about += "".join(f"Tag: py3-none-{platform}\n" for platform in platforms)
     metadata = METADATA.format(version=version).encode() + (ROOT / "README.md").read_bytes()
@@ -95,6 +97,8 @@ def write_wheel(tarball: Path, folder: Path) -> str:
 def build_wheel(
     wheel_directory: str, config_settings: object = None, metadata_directory: object = None
 ) -> str:
+    if sys.platform != "linux":
+        sys.exit("stint is built on Linux; for a Mac, install the wheel that 'make wheel' makes there")
     subprocess.run(["make", "-C", ROOT], check=True)
     with tempfile.TemporaryDirectory() as folder:
         tarball = subprocess.check_output([ROOT / "scripts/dist", folder], text=True)

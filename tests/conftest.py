@@ -32,6 +32,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--stint", default=ROOT / "build/stint", help="the binary under test")
+    parser.addoption("--client", help="a client's binary, for the laptop of the tests over SSH")
     parser.addoption("--long", action="store_true", help="the long chaos run and outages")
 
 
@@ -39,6 +40,7 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     places = {"guest": guest.INSIDE, "aarch64": "STINT_TEST_ARM" in os.environ}
     places["sites"] = "STINT_TEST_SITES" in os.environ and not guest.INSIDE
+    places["runs_here" if config.getoption("--client") else "client"] = False
     for site, is_here in places.items():
         if not is_here:
             config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(site)])
@@ -173,12 +175,31 @@ def provide(folder):
         yield lambda user, name, nodes=("n1",): Runtime(user, name, stack, nodes)
 
 
+@pytest.fixture(scope="session")
+def browser():
+    from support.browser import chromium
+
+    with chromium() as driver:
+        yield driver
+
+
 @pytest.fixture
-def network(folder, binary):
+def page(browser):
+    from support.browser import Page
+
+    opened = Page(browser)
+    yield opened
+    assert opened.leave() == []
+
+
+@pytest.fixture
+def network(folder, binary, request):
     if reason := cluster.why_unavailable() or (not Path("/usr/sbin/sshd").exists() and "no sshd"):
         unavailable(reason)
     with contextlib.ExitStack() as stack:
         made = over_ssh.Network(folder, binary, stack)
+        if client := request.config.getoption("--client"):
+            made.use_client(client)
         made.laptop.configure(over_ssh.CONFIG)
         yield made
         reports = [report for user in made.users for report in user.sanitizer_reports()]

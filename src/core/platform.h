@@ -2,6 +2,7 @@
  * A place where runs go: this machine, or a scheduler's cluster. All else asks it what it can do,
  * and never which it is. It has `check`, `submit`, `query`, `cancel` and `enter`, and a cluster
  * also the calls that are listed with `poll`. Any other member is NULL where it has no such thing.
+ * A client (os/system.h) has only its names, and what reads its options and scripts.
  */
 #pragma once
 

@@ -1,9 +1,12 @@
 #include "jobs/job.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/process.h"
 #include "os/publish.h"
+#include "os/system.h"
 #include "store/records.h"
 
 enum {
@@ -123,7 +126,10 @@ void jobs_query(struct scheduler_cache *answers, const struct job_ref *refs,
 {
     for (size_t at = 0, alike; at < count; at += alike) {
         alike = count_alike(refs + at, count - at);
-        job_platform(&refs[at].job)->query(answers, refs + at, statuses + at, alike);
+        if (IS_CLIENT)
+            memset(statuses + at, 0, alike * sizeof *statuses);
+        else
+            job_platform(&refs[at].job)->query(answers, refs + at, statuses + at, alike);
     }
     for (size_t i = 0; i < count; i++) {
         if (statuses[i].phase != JOB_ABSENT || statuses[i].job_id || !is_being_submitted(&refs[i]))

@@ -1,7 +1,6 @@
 #include "jobs/notify.h"
 
 #include <fcntl.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "core/command.h"
@@ -115,7 +114,7 @@ void notify_behind(void (*work)(void *context), void *context, double patience)
     }
     if (pid == 0) {
         setsid();
-        prctl(PR_SET_NAME, NOTIFIER_PROCESS_NAME);
+        process_set_name(NOTIFIER_PROCESS_NAME);
         for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
             dup2(ends[1], stream);
         close_other_descriptors();

@@ -3,12 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/fs.h>
 #include <poll.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -71,9 +68,9 @@ int fd_copy(int from, int to)
 {
     ssize_t sent;
 
-    if (ioctl(to, FICLONE, from) == 0)
+    if (fd_clone(from, to) == 0)
         return 0;
-    while ((sent = TEMP_FAILURE_RETRY(sendfile(to, from, NULL, 1 << 30))) > 0)
+    while ((sent = fd_send(from, to, 1 << 30)) > 0)
         continue;
     return (int)sent;
 }
@@ -226,10 +223,7 @@ static int look(stat_call *call, const char *path, struct stat *info)
 
 int file_status(const char *path, struct stat *info)
 {
-    struct statx unused;
-
-    /* Only to renew what the client has cached, since old kernels and some sandboxes lack it. */
-    statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_SIZE, &unused);
+    file_refresh(path);
     return look(stat, path, info);
 }
 

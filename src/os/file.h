@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/strbuf.h"
+#include "os/system.h"
 
 #define AUTO_CLOSE CLEANUP(fd_close) int
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #include "base/text.h"
 #include "os/file.h"
@@ -72,6 +73,23 @@ bool folder_has(const char *folder, const char *name)
     return file_exists(path);
 }
 
+/*
+ * A Mac takes "é" and "e" with an accent for one name, and may list the second. Linux does not, and
+ * programs and git spell it the first way.
+ */
+static char *name_of_entry(int folder, const char *listed)
+{
+    AUTO_FREE char *composed = IS_CLIENT ? (char *)utf8proc_NFC((const uint8_t *)listed) : NULL;
+    struct stat one;
+    struct stat other;
+
+    if (composed && !text_equal(composed, listed) &&
+        fstatat(folder, composed, &one, AT_SYMLINK_NOFOLLOW) == 0 &&
+        fstatat(folder, listed, &other, AT_SYMLINK_NOFOLLOW) == 0 && one.st_ino == other.st_ino)
+        return TAKE(composed);
+    return xstrdup(listed);
+}
+
 int folder_list(const char *path, struct strvec *names, struct error *err)
 {
     int fd = file_open(path, O_RDONLY | O_DIRECTORY, 0);
@@ -84,7 +102,7 @@ int folder_list(const char *path, struct strvec *names, struct error *err)
     errno = 0;
     for (const struct dirent *entry; (entry = readdir(folder)); errno = 0)
         if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-            strvec_add(names, entry->d_name);
+            strvec_add_owned(names, name_of_entry(fd, entry->d_name));
     int result = errno && file_read_failed(path) ? error_errno(err, "cannot list %s", path) : 0;
     closedir(folder);
     return result;

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -89,7 +88,7 @@ void loop_turn(struct loop *loop)
     }
 
     struct timespec wait = clock_span(next - now);
-    ppoll(entries, count, &wait, NULL);
+    ppoll(entries, (nfds_t)count, &wait, NULL);
 
     for (size_t i = 0; i < count; i++) {
         struct loop_source source = loop->sources[i];
@@ -127,7 +126,7 @@ void background_call_start(struct background_call *background)
     background->fd = ends[0];
     background->pid = fork();
     if (background->pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        process_end_with_parent();
         dup2(ends[1], STDOUT_FILENO);
         close_other_descriptors();
         background->work(background->context, &background->answer);

@@ -22,6 +22,9 @@ struct pool {
     void *context;
     pthread_t threads[POOL_MOST_WORKERS];
     size_t started;
+    pthread_mutex_t lock;
+    pthread_cond_t ended;
+    bool one_has_ended;
 };
 
 static void *work(void *argument)
@@ -31,6 +34,10 @@ static void *work(void *argument)
 
     for (size_t item; (item = pool->next++) < pool->count;)
         pool->task(item, worker, pool->context);
+    pthread_mutex_lock(&pool->lock);
+    pool->one_has_ended = true;
+    pthread_cond_signal(&pool->ended);
+    pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
@@ -41,7 +48,7 @@ static void grow_to(struct pool *pool, size_t wanted)
         pool->started++;
 }
 
-static bool ends_within_tick(pthread_t thread)
+static bool one_ends_within_tick(struct pool *pool)
 {
     struct timespec until;
 
@@ -49,17 +56,22 @@ static bool ends_within_tick(pthread_t thread)
     until.tv_nsec += TICK_NANOSECONDS;
     until.tv_sec += until.tv_nsec / 1000000000;
     until.tv_nsec %= 1000000000;
-    return pthread_timedjoin_np(thread, NULL, &until) == 0;
+    pthread_mutex_lock(&pool->lock);
+    if (!pool->one_has_ended)
+        pthread_cond_timedwait(&pool->ended, &pool->lock, &until);
+    bool has_ended = pool->one_has_ended;
+    pthread_mutex_unlock(&pool->lock);
+    return has_ended;
 }
 
-/* Returns once the first worker has ended, when every item has been taken. */
+/* Returns once it is full, or a worker has ended, when every item has been taken. */
 static void grow_while_waiting(struct pool *pool, size_t cpus, size_t most)
 {
     while (pool->started < most) {
         size_t taken = pool->next;
         double began = clock_steady();
         double cpu = clock_cpu();
-        if (ends_within_tick(pool->threads[0]))
+        if (one_ends_within_tick(pool))
             return;
         double elapsed = clock_steady() - began;
         bool slow =
@@ -68,12 +80,15 @@ static void grow_while_waiting(struct pool *pool, size_t cpus, size_t most)
         if (slow && idle)
             grow_to(pool, MIN(pool->started * 2, most));
     }
-    pthread_join(pool->threads[0], NULL);
 }
 
 void pool_run(size_t count, size_t most_workers, pool_task *task, void *context)
 {
-    struct pool pool = {.count = count, .task = task, .context = context};
+    struct pool pool = {.count = count,
+                        .task = task,
+                        .context = context,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .ended = PTHREAD_COND_INITIALIZER};
     size_t most = MIN(MIN(most_workers, POOL_MOST_WORKERS), count);
     size_t cpus = (size_t)cpu_count();
 
@@ -83,7 +98,7 @@ void pool_run(size_t count, size_t most_workers, pool_task *task, void *context)
         grow_while_waiting(&pool, cpus, most);
     else
         work(&pool);
-    for (size_t i = 1; i < pool.started; i++)
+    for (size_t i = 0; i < pool.started; i++)
         pthread_join(pool.threads[i], NULL);
 }
 

@@ -1,6 +1,5 @@
 #include "os/process.h"
 
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,24 +18,6 @@ const char *host_name(void)
     if (!*system.nodename && uname(&system) == 0)
         system.nodename[strcspn(system.nodename, ".")] = '\0';
     return system.nodename;
-}
-
-const char *own_program(void)
-{
-    static char *path;
-
-    if (!path)
-        path = file_read_link("/proc/self/exe");
-    return path ? path : "stint";
-}
-
-long cpu_count(void)
-{
-    cpu_set_t allowed;
-
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        return CPU_COUNT(&allowed);
-    return sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 bool process_read(pid_t pid, struct process_info *info)
@@ -147,13 +128,19 @@ void process_signal(const json_t *identity, int signal_number)
         kill((pid_t)json_get_long(identity, "pid"), signal_number);
 }
 
+#ifdef __WALL
+#define ANY_KIND __WALL
+#else
+#define ANY_KIND 0
+#endif
+
 /* The kernel keeps this too, but only for the whole of a process's life. */
 static long peak_of_reaped;
 
 pid_t process_reap(int *status)
 {
     struct rusage used;
-    pid_t pid = wait4(-1, status, WNOHANG | __WALL, &used);
+    pid_t pid = wait4(-1, status, WNOHANG | ANY_KIND, &used);
 
     if (pid > 0)
         peak_of_reaped = MAX(peak_of_reaped, used.ru_maxrss << 10);

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/json.h"
+#include "os/system.h"
 
 struct process_info {
     pid_t pid;
@@ -25,9 +26,6 @@ enum liveness {
 
 /* This machine's name up to its first dot. */
 const char *host_name(void);
-long cpu_count(void);
-/* The file that this program was started from. */
-const char *own_program(void);
 
 bool process_read(pid_t pid, struct process_info *info);
 /* The text of /proc/PID/NAME, or NULL. The caller frees it. */

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -17,11 +16,9 @@ static const char temporary_prefix[] = ".stint-tmp-";
 
 char *unique_token(size_t length)
 {
-    /* The kernel gives each program 16 random bytes, even where there is no /dev. */
-    const void *random = (const void *)getauxval(AT_RANDOM); /* NOLINT(performance-no-int-to-ptr) */
     static _Atomic unsigned long calls;
-    AUTO_FREE char *seed =
-        xformat("%s %d %.9f %lu", hash_bytes(random, 16).hex, getpid(), clock_steady(), calls++);
+    AUTO_FREE char *seed = xformat("%s %d %.9f %lu", hash_bytes(random_seed(), 16).hex, getpid(),
+                                   clock_steady(), calls++);
 
     return xstrndup(hash_text(seed).hex, length);
 }
@@ -131,7 +128,7 @@ int file_publish_by(const char *path, file_writer *writer, const void *context, 
 /* For a file system with no hard links. Gives 0 or an errno. */
 static int rename_exclusively(const char *from, const char *to)
 {
-    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+    if (rename_no_replace(from, to) == 0)
         return 0;
     int cause = errno == EINVAL || errno == ENOSYS ? ENOTSUP : errno;
     return was_moved(from, to) ? 0 : cause;

@@ -3,30 +3,15 @@
 #include <signal.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "os/file.h"
 
-int signals_open(const int *numbers)
-{
-    sigset_t set;
-
-    sigemptyset(&set);
-    for (const int *number = numbers; *number; number++)
-        sigaddset(&set, *number);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-}
-
-int signals_next(int fd)
-{
-    struct signalfd_siginfo info;
-
-    return read(fd, &info, sizeof info) == sizeof info ? (int)info.ssi_signo : 0;
-}
+enum {
+    HIGHEST_SIGNAL = 64 /* On Linux, where the jobs run. */
+};
 
 int signals_wait(int fd, double seconds)
 {
@@ -39,7 +24,7 @@ int signal_parse(const char *name)
     long number;
 
     if (number_parse(name, &number))
-        return number <= SIGRTMAX ? (int)number : 0;
+        return number <= HIGHEST_SIGNAL ? (int)number : 0;
     if (strncasecmp(name, "SIG", 3) == 0)
         name += 3;
     for (int i = 1; i < NSIG; i++)

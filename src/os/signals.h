@@ -1,13 +1,9 @@
 /* Signals as events in a poll loop, and their names. */
 #pragma once
 
-#include <stdbool.h>
+#include "os/system.h"
 
-/* Blocks the signals in the 0-terminated list and returns a descriptor that delivers them. */
-int signals_open(const int *numbers);
-/* The next waiting signal, or 0. */
-int signals_next(int fd);
-/* Waits up to `seconds` for one; 0 if none came. */
+/* Waits up to `seconds` for one from signals_open; 0 if none came. */
 int signals_wait(int fd, double seconds);
 
 /* "USR1", "SIGUSR1" or "10"; 0 if unknown. */

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -39,7 +38,9 @@ static void hold_lifeline(int fd)
     };
 
     fcntl(fd, F_SETOWN, -getpid());
+#ifdef F_SETSIG /* Only jobs have lifelines. */
     fcntl(fd, F_SETSIG, SIGKILL);
+#endif
     fcntl(fd, F_SETFL, O_ASYNC);
     fcntl(fd, F_DUPFD, OUT_OF_THE_WAY);
 }
@@ -52,13 +53,13 @@ static void become(const struct spawn *how, pid_t parent, int lifeline)
         setsid();
     if (lifeline >= 0)
         hold_lifeline(lifeline);
-    if (how->dies_with_us && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
+    if (how->dies_with_us && !IS_CLIENT && (!process_end_with_parent() || getppid() != parent))
         return;
     if (place(how->in, 0) < 0 || place(how->out, 1) < 0 || place(how->err, 2) < 0 ||
         (how->extra && place(how->extra, 3) < 0) || (how->cwd && chdir(how->cwd) < 0))
         return;
     /* nohup and shells leave signals ignored, and Python then installs no handler for INT. */
-    for (int number = 1; number < SIGSYS; number++)
+    for (int number = 1; number < MIN(NSIG, 32); number++)
         signal(number, SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

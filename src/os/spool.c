@@ -2,11 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "os/environment.h"
@@ -87,17 +85,6 @@ struct spooled spool_add(struct spool **spool, const void *data, size_t length)
     return piece;
 }
 
-/* Over a network, a file that another machine has replaced may be gone for those who hold it. */
-static bool stays_while_open(int fd)
-{
-    struct statfs disk;
-
-    return fstatfs(fd, &disk) == 0 &&
-           (disk.f_type == EXT4_SUPER_MAGIC || disk.f_type == XFS_SUPER_MAGIC ||
-            disk.f_type == BTRFS_SUPER_MAGIC || disk.f_type == TMPFS_MAGIC ||
-            disk.f_type == OVERLAYFS_SUPER_MAGIC);
-}
-
 static struct spool *open_or_copy(const char *path)
 {
     AUTO_CLOSE fd = file_open(path, O_RDONLY, 0);
@@ -108,7 +95,7 @@ static struct spool *open_or_copy(const char *path)
     if (fd < 0 || fstat(fd, &info) < 0)
         return NULL;
     AUTO_SPOOL *spool = spool_new();
-    if (info.st_size > KEPT_BYTES && stays_while_open(fd)) {
+    if (info.st_size > KEPT_BYTES && fd_stays_while_open(fd)) {
         *spool = (struct spool){fd, spool->owner, .in_file = (size_t)info.st_size};
         fd = -1;
         return TAKE(spool);

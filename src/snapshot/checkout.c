@@ -1,9 +1,7 @@
 #include "snapshot/checkout.h"
 
 #include <fcntl.h>
-#include <linux/fs.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -42,8 +40,8 @@ static int copy_original(const struct item *item, const char *original, const ch
     if (from < 0 || fstat(from, &info) < 0 || !S_ISREG(info.st_mode))
         return 0;
     int to = file_open(temporary, O_WRONLY | O_CREAT, info.st_mode & 0755);
-    bool whole = to >= 0 &&
-                 (item->sharing == SHARE_COPY ? fd_copy(from, to) : ioctl(to, FICLONE, from)) == 0;
+    bool whole =
+        to >= 0 && (item->sharing == SHARE_COPY ? fd_copy(from, to) : fd_clone(from, to)) == 0;
     if (!whole)
         fd_close(&to);
     if (whole && close(to) == 0 && file_move(temporary, path, NULL) == 0)

@@ -293,8 +293,8 @@ static char *index_key(const struct freezer *freezer, const char *own)
 
     return stat(own, &info) < 0 ? NULL
                                 : xformat("%s %ld %ld %ld.%ld ", freezer->request->scan->status.hex,
-                                          (long)info.st_ino, info.st_size, info.st_ctim.tv_sec,
-                                          info.st_ctim.tv_nsec);
+                                          (long)info.st_ino, (long)info.st_size,
+                                          info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
 }
 
 static void take_excerpt(struct freezer *freezer, const struct repository *repo,

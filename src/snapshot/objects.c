@@ -134,8 +134,8 @@ char *store_keep_program(const struct store *store, struct error *err)
 {
     AUTO_STRBUF program = {0};
 
-    strbuf_reserve(&program, 2 * (size_t)file_size("/proc/self/exe"));
-    if (file_read("/proc/self/exe", &program, err) < 0)
+    strbuf_reserve(&program, 2 * (size_t)file_size(own_program_file()));
+    if (file_read(own_program_file(), &program, err) < 0)
         return NULL;
     AUTO_FREE char *path =
         store_path(store, STORE_PROGRAM, hash_bytes(program.data, program.length).hex);

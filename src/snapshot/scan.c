@@ -362,7 +362,8 @@ static int walk_folder(struct walk *walk, const char *folder, struct ignores *ig
     }
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = path_join(folder, names.items[i]);
-        if (!text_equal(names.items[i], ".git") && visit(walk, path, ignores, among) < 0)
+        if (words_find(WORDS(".git", ".DS_Store"), names.items[i]) < 0 &&
+            visit(walk, path, ignores, among) < 0)
             return -1;
     }
     return 0;

@@ -308,7 +308,7 @@ static void add_stamp(const char *path, const struct stat *info, void *text)
     if (S_ISREG(info->st_mode) && file_status(path, &fresh) == 0)
         info = &fresh;
     if (!S_ISDIR(info->st_mode))
-        strbuf_format(text, "%s %ld %ld.%ld\n", path, info->st_size, info->st_mtim.tv_sec,
+        strbuf_format(text, "%s %ld %ld.%ld\n", path, (long)info->st_size, info->st_mtim.tv_sec,
                       info->st_mtim.tv_nsec);
 }
 

@@ -41,6 +41,7 @@
 #define CACHE_SITE STORE_CACHE "/%s-%.16s.json"
 #define CACHE_SENT STORE_CACHE "/sent-%s-%s"
 #define CACHE_LATEST STORE_CACHE "/latest-%s"
+#define CACHE_UI STORE_CACHE "/ui-%ld.json"
 #define CACHE_DOOR STORE_CACHE "/door-%s"
 
 /* In a submission's folder, for store_submission_path. */

@@ -105,7 +105,7 @@ static void mark(struct log_writer *log, long local_rank, enum log_stream stream
     }
     AUTO_FREE char *line =
         xformat("[%.0f,%ld,%d,%ld]\n", now * 1000, log->node * log->count + local_rank, stream,
-                lseek(rank_fd(log, local_rank), 0, SEEK_END));
+                (long)lseek(rank_fd(log, local_rank), 0, SEEK_END));
     fd_write_all(log->marks, line, strlen(line));
     rank->stream = stream;
     rank->marked_at = now;

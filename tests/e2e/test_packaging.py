@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.containers import make_root
 from support.examples import install_example
-from support.tools import conda_forge
+from support.tools import conda_forge, made_once
 from support.wheels import make_wheel, oldest_python
 
 ROOT = Path(__file__).parents[2]
@@ -33,9 +33,24 @@ def test_the_tarball_works_for_an_ordinary_user(on_cluster, binary):
     assert_installed(user, user.home)
 
 
+def give_npm_cache(user):
+    """The tests' users have no network, so the page's libraries come from npm's cache."""
+    source = subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip()
+
+    def fill(prefix):
+        words = [ROOT / "scripts/install-npm", prefix, "--omit=dev", f"--cache={prefix}/cache"]
+        subprocess.run(words, check=True)
+
+    filled = made_once([source, (ROOT / "web/package-lock.json").read_text()], fill)
+    user.own(shutil.copytree(filled / "cache", user.home / ".npm"))
+    user.env.update(npm_config_offline="true", npm_config_registry=source)
+
+
 def repository_of(user):
     origin = user.home / "origin"
-    shutil.copytree(ROOT, origin, ignore=shutil.ignore_patterns("build", "dist", ".git", "tests"))
+    left_out = shutil.ignore_patterns("build", "dist", ".git", "tests", "node_modules")
+    shutil.copytree(ROOT, origin, ignore=left_out)
+    give_npm_cache(user)
     user.own(origin)
     user.commit(cwd=origin)
     return origin

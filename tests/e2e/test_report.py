@@ -1,16 +1,12 @@
 """The report: its data, and its page in headless Chromium."""
 
 import json
-import os
+import re
 import shutil
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.by import By
-from support.tools import unavailable
+from support.browser import MARKUP
 
-MARKUP = "</script><img src=x onerror=alert(1)><!--<script>"
 SWEEP = """
     defaults:
       env: {TOKEN: not-for-sharing}
@@ -28,72 +24,6 @@ SWEEP = """
         params: {lr: [10, 9, 2], same: 1}
         metrics: {loss: 'loss=(\\S+)', step: 'step (\\d+)'}
 """
-INK = """
-    const canvas = arguments[0];
-    const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
-    let count = 0;
-    for (let i = 0; i < pixels.length; i += 4) {
-        const [red, green, blue, alpha] = pixels.subarray(i, i + 4);
-        count += alpha > 90 && Math.max(red, green, blue) - Math.min(red, green, blue) > 60;
-    }
-    return count;
-"""
-
-
-class Page:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def open(self, user, *words):
-        path = user.project / user.stint("report", *words).stdout.rstrip("\n")
-        self.driver.get(path.as_uri())
-        return path
-
-    def find(self, selector):
-        return self.driver.find_element(By.CSS_SELECTOR, selector)
-
-    def count(self, selector):
-        return self.driver.execute_script(
-            "return document.querySelectorAll(arguments[0]).length", selector
-        )
-
-    def rows(self, section):
-        script = """return [...document.querySelectorAll(arguments[0])]
-            .map((row) => [...row.cells].map((cell) => cell.textContent))"""
-        heading, *rows = self.driver.execute_script(script, f"#{section} tr")
-        return [dict(zip(heading, row)) for row in rows]
-
-    def column(self, title):
-        return [row[title] for row in self.rows("runs")]
-
-    def click(self, text):
-        self.driver.find_element(By.XPATH, f"//*[self::button or self::span][.='{text}']").click()
-
-    def coloured_pixels(self, selector):
-        return self.driver.execute_script(INK, self.find(selector))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    programs = [shutil.which(name) for name in ("chromium", "chromedriver")]
-    if not all(programs):
-        unavailable("chromium and chromedriver are needed")
-    options = webdriver.ChromeOptions()
-    options.binary_location = programs[0]
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync disable-dev-shm-usage window-size=1280,2000"
-    for flag in flags.split() + ["no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND")
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    with webdriver.Chrome(service=Service(programs[1]), options=options) as driver:
-        yield driver
-
-
-@pytest.fixture
-def page(browser):
-    yield Page(browser)
-    assert browser.get_log("browser") == []
 
 
 @pytest.fixture
@@ -129,42 +59,42 @@ def test_where_the_page_goes(swept):
     assert swept.stint("report").stdout == "report-1.html\n"
     text = swept.stint("report", "1.2", "-o", "-").stdout
     assert '"id":"1.2"' in text and '"id":"1.1"' not in text
-    assert "not-for-sharing" not in text and "http:" not in text and "https:" not in text
+    assert "not-for-sharing" not in text
+    # Names of XML namespaces are not fetched.
+    assert set(re.findall(r"https?://([\w.]+)", text)) == {"www.w3.org"}
     assert "cannot write no/page.html" in swept.refused("report", "-o", "no/page.html")
 
 
 @pytest.mark.heavy
 def test_the_page_sorts_filters_draws_and_explains(swept, page):
-    page.open(swept)
-    assert (
-        page.find("#counts").text.startswith("2 completed") and "same" not in page.rows("runs")[0]
-    )
+    page.open_report(swept)
+    page.expect_text("#counts", "2 completed", "1 failed")
+    assert "same" not in page.rows()[0] and not page.texts("nav, .actions")
     page.click("loss")
-    assert page.column("loss") == ["20", "100", "NaN"]
+    page.expect_column("loss", "20", "100", "NaN")
     page.click("loss")
-    assert page.column("loss") == ["100", "20", "NaN"]
+    page.expect_column("loss", "100", "20", "NaN")
     page.click("lr")
-    assert page.column("lr") == ["2", "9", "10"]
-    assert page.find("figcaption").text == "loss by step" and page.count("figure") == 2
-    assert page.coloured_pixels("#timeline canvas") > 500
-    all_curves = page.coloured_pixels("#curves canvas")
+    page.expect_column("lr", "2", "9", "10")
+    assert page.texts("figcaption") == ["loss by step", "constructor by epoch"]
+    straight = page.expect_ink("loss by step")
+    page.click("log y")
+    page.expect(lambda: page.expect_ink("loss by step"), lambda ink: ink != straight)
     page.click("1.3")
-    assert 300 < page.coloured_pixels("#curves canvas") < all_curves
-    assert "Attempt 2 started" in page.find("#details").text
-    page.find("#logarithmic").click()
-    assert page.coloured_pixels("#curves canvas") > 300
-    failures = page.find("#failures").text
-    assert "1.2 train lr=9 failed: exited 3" in failures and "out of luck" in failures
-    assert not page.find("#trials").is_displayed()
-    page.find("#filter").send_keys("lr=2")
-    assert page.column("Run") == ["1.3"] and not page.find("#failures").is_displayed()
-    page.find("#filter").send_keys("nothing")
-    assert page.column("Run") == []
+    page.expect_text("#run", "Attempt 2", "Memory, peak")
+    page.press("\ue00c", "3")
+    page.expect_text("#failures", "1.2 train lr=9", "exited 3", "out of luck")
+    assert len(page.texts("#timeline .track .continued")) == 2 and not page.texts("#trials")
+    page.type("find", "lr=2")
+    page.expect_none("#failures")
+    page.expect_text("#matching", "1 of 3 runs")
+    page.type("find", "nothing")
+    page.expect_text("main", "No run matches")
 
     shutil.rmtree(swept.store / "runs")
-    page.open(swept)
-    assert page.column("loss") == ["100", "NaN", "20"]
-    assert "No curves for 3 of the runs" in page.find("#curves").text
+    page.open_report(swept)
+    page.expect_column("loss", "100", "NaN", "20")
+    page.expect_text("#curves", "No curves for 3 runs")
 
 
 @pytest.mark.heavy
@@ -172,27 +102,34 @@ def test_names_and_log_lines_stay_text(user, page):
     user.write("line", json.dumps({MARKUP: 1, "note": MARKUP}) + "\n")
     script = 'cat line >>"$STINT_METRICS_FILE"; printf "%s\\377\\n" "$0"; exit 1'
     user.finish(user.submit("-J", "<b>name", f"text=a,{MARKUP}", "--", "sh", "-c", script, MARKUP))
-    page.open(user)
+    page.open_report(user)
     page.click("1.2")
-    row = page.rows("runs")[1]
+    row = page.rows()[1]
     assert (row["text"], row["note"], row[MARKUP]) == (MARKUP, MARKUP, "1")
-    assert page.find("#failures pre").text == MARKUP + "\ufffd"
-    assert page.find("h1").text == "Submission 1: <b>name"
-    assert (page.count("img"), page.count("script")) == (0, 2)
+    assert page.expect_text(".verdict pre", MARKUP) == MARKUP + "\ufffd"
+    assert page.text("h1") == "1 <b>name"
+    assert (len(page.texts("img")), len(page.texts("script"))) == (0, 2)
+
+
+def test_a_secret_is_masked_in_every_row_of_the_page(user):
+    secrets = [f"key-number-{number}" for number in range(4)]
+    grid = [f"api_key={','.join(secrets)}", "seed=1,2"]
+    user.finish(user.submit(*grid, "--", "sh", "-c", 'echo "$api_key"; exit 1'))
+    assert "key-number" not in user.stint("report", "-o", "-").stdout
 
 
 @pytest.mark.heavy
-def test_a_thousand_runs_make_a_small_page_while_they_run_and_wait(user, page):
-    user.submit("seed=1..1000", "--max-parallel", 1, "--", "sleep", 600)
+def test_thousands_of_runs_make_a_small_page_while_they_run_and_wait(user, page):
+    user.submit("n=1..5000", "--max-parallel", 1, "--", "sleep", 600)
     user.await_states("1.1", "running")
-    page.open(user, "-o", "many.html")
-    assert len(page.rows("runs")) == 100 and page.count("*") < 2000
-    page.click("seed")
-    page.click("seed")
-    assert page.column("seed")[:2] == ["1000", "999"]
-    page.click("Show all 1000 rows")
-    assert page.column("State") == ["pending"] * 999 + ["running"]
-    assert page.coloured_pixels("#timeline canvas") > 0
+    assert page.open_report(user, "-o", "many.html").stat().st_size < 600_000
+    page.expect_text("#counts", "1 running", "4,999 pending")
+    assert len(page.texts("*")) < 2000
+    page.click("n")
+    page.click("n")
+    page.expect(lambda: page.column("n")[:2], ["5000", "4999"].__eq__)
+    page.driver.execute_script("arguments[0].scrollTop = 1e9", page.find("#runs"))
+    page.expect(lambda: page.column("state")[-2:], ["pending", "running"].__eq__)
 
 
 @pytest.mark.heavy
@@ -200,35 +137,47 @@ def test_the_page_of_several_submissions_shows_what_differs_and_the_means(user, 
     script = 'echo "{\\"loss\\": $((lr * 10 + seed + ${SHIFT:-0}))}" >>"$STINT_METRICS_FILE"'
     for words in (["lr=1", "seed=0,2", "--tag", "base"], ["lr=1,2", "seed=4", "-e", "SHIFT=1"]):
         user.finish(user.submit(*words, "--note", MARKUP, "--", "sh", "-c", script))
-    page.open(user, 1, 2)
-    assert page.find("h1").text == "Submissions 1, 2"
+    page.open_report(user, 1, 2)
+    page.click("Table")
+    assert page.text("h1") == "Submissions 1, 2"
     rows = page.rows("submissions")
-    assert [(row["env.SHIFT"], row["lr"], row["seed"], row["Tags"]) for row in rows] == [
+    assert [(row["env.SHIFT"], row["lr"], row["seed"], row["tags"]) for row in rows] == [
         ("", "1", "0, 2", "base"),
         ("1", "1, 2", "4", ""),
     ]
-    assert rows[0]["Note"] == MARKUP and "code" not in rows[0]
-    assert [row["loss"] for row in page.rows("means")] == ["11 ± 1.41", "15", "25"]
-    page.find("#by-submission").click()
-    assert page.column("Run") == ["1.1", "1.2", "2.1", "2.2"]
-    page.find("#filter").send_keys("2.")
-    assert page.column("env.SHIFT") == ["1", "1"]
+    assert rows[0]["note"] == MARKUP and "code" not in rows[0]
+    page.expect_column("run", "1.1", "1.2", "2.1", "2.2")
+    page.choose("mean", "seed")
+    page.expect_column("loss", "11 ± 1.41", "15", "25")
+    page.type("find", "2.")
+    page.expect_column("env.SHIFT", "1", "1")
 
 
 @pytest.mark.heavy
-def test_a_search_gets_its_own_charts(user, page):
+def test_a_search_gets_its_own_charts_and_its_axes_filter(user, page):
     script = """for step in 1 3; do
             echo "{\\"step\\": $step, \\"loss\\": $q}" >>"$STINT_METRICS_FILE"
             until [[ $q != 9 || -e $STINT_STOP_FILE ]]; do sleep 0.02; done
         done; echo "$kind" """
     grid = ["--zip=q,kind", "q=2,1,9", f"kind=a,{MARKUP},a", "--max-parallel=1"]
     user.finish(user.submit("--minimize=loss", "--early-stop=1", *grid, "--", "bash", "-c", script))
-    page.open(user, 1)
-    assert page.column("State") == ["completed (best)", "completed", "stopped"]
-    assert page.find("#search .best").text.startswith("The lowest loss is 1, in run 1.2 q=1")
-    charts = ["Best value", "Early stops", "Parallel coordinates", "loss by q", "loss by kind"]
-    assert page.count("#search canvas") == len(charts) and not page.count("img")
-    for title in charts:
-        assert page.coloured_pixels(f"#search canvas[aria-label^='{title}']") > 10, title
-    page.find("#filter").send_keys("nothing")
-    assert not page.find("#search").is_displayed()
+    page.open_report(user, 1)
+    page.click("Search")
+    page.expect_column("state", "completed (best)", "completed", "stopped")
+    page.expect_text(".standing", "The best is 1.2, with loss 1 at q=1")
+    for chart in ("run", "step", "q", "kind"):
+        page.expect_ink(f"loss by {chart}", 10)
+    page.drag("[data-column=q]", (0, 0), (0, 114))
+    page.expect_column("run", "1.2", "1.1")
+    page.click("Clear the ranges")
+    page.expect_column("run", "1.2", "1.1", "1.3")
+    assert not page.texts("img")
+
+
+@pytest.mark.heavy
+def test_timed_trials_get_a_table(user, page):
+    user.stint("run", "--trials=3", "--", "true")
+    page.open_report(user)
+    page.click("Timeline")
+    page.expect_text("#trials", "score")
+    assert [(row["count"], row["failed"]) for row in page.rows("trials")] == [("3", "0")]

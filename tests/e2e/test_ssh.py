@@ -116,6 +116,7 @@ def test_of_several_profiles_the_one_that_can_start_first_is_taken(network, me, 
     assert "unknown profile 'b'" in me.refused("submit", "-P", "box,b", "--", "true")
 
 
+@pytest.mark.runs_here
 def test_commands_work_there_and_name_ids_as_they_are_typed_here(me, box):
     me.write("train.sh", f"echo lr $1; [ $1 = 1 ] || exit 7; {AWAIT_GO}\n")
     assert submit(me, "--host", "local", "-P", "local", "--", "true") == "1"
@@ -151,6 +152,7 @@ def test_commands_work_there_and_name_ids_as_they_are_typed_here(me, box):
     assert "box:41" in me.stint("submit", "train", "--from", "1", status=2).stderr
 
 
+@pytest.mark.runs_here
 def test_comparing_labels_and_steering_work_there(network, me, box):
     me.write("train.sh", "echo loss=$1 | tee best.pt\n")
     network.workstation("attic")
@@ -500,6 +502,7 @@ def test_ls_shows_every_host_and_one_that_hangs_delays_no_other(network, me, box
 
 
 @pytest.mark.slow
+@pytest.mark.runs_here
 def test_a_watch_has_every_host_and_outlives_the_link(network, me, box):
     line = network.lines["box"]
     network.workstation("attic")

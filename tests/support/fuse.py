@@ -13,7 +13,7 @@ SERVERS = {}  # By mount point. Stopping one makes its disk hang.
 
 def build(name, folder):
     program = Path(folder) / name
-    flags = ["-D_GNU_SOURCE", "-I/usr/include/fuse3", "-lfuse3", "-pthread"]
+    flags = ["-D_GNU_SOURCE", "-I/usr/include/fuse3", "-lfuse3", "-lutf8proc", "-pthread"]
     subprocess.run(
         ["gcc", Path(__file__).with_name(f"{name}.c"), "-o", program, *flags], check=True
     )

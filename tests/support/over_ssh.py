@@ -149,6 +149,16 @@ class Network:
         self.laptop.cluster.login.root("mount", "-t", "tmpfs", "-o", "mode=1777", "run", "/run")
         self.laptop.env["XDG_RUNTIME_DIR"] = "/run"
 
+    def use_client(self, client):
+        """The laptop gets it as a Mac does: in a prefix that also holds the build for its hosts."""
+        prefix = self.folder / "prefix"
+        version = subprocess.check_output([client, "--version"], text=True).split()[1]
+        carried = f"lib/stint/stint-{version}-{os.uname().machine}"
+        for source, place in ((client, "bin/stint"), (self.binary, carried)):
+            subprocess.run(["install", "-D", source, prefix / place], check=True)
+        (self.laptop.bin / "stint").unlink()
+        (self.laptop.bin / "stint").symlink_to(prefix / "bin/stint")
+
     def _host(self, name, passwd):
         host = Host(name, {"/etc/passwd": passwd})
         self.stack.callback(host.power_off)

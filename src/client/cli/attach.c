@@ -81,5 +81,5 @@ const struct subcommand attach_command = {
         OPTION_FORWARD, OPTION_JOB),
     .most_words = SIZE_MAX,
     .reach = REACH_TERMINAL,
-    .main = attach_main,
+    .main = UNLESS_CLIENT(attach_main),
 };

@@ -52,5 +52,5 @@ const struct subcommand cancel_command = {
     .examples = "stint cancel 42\nstint cancel 42.3-5\nstint cancel 42 --state pending",
     .options = (const struct option[]){OPTION_JOB, OPTION_BY_STATE, {0}},
     .most_words = SIZE_MAX,
-    .main = cancel_main,
+    .main = UNLESS_CLIENT(cancel_main),
 };

@@ -315,5 +315,5 @@ const struct subcommand check_command = {
                 {"max-wait", 0, "TIME", "Cancel a job that has not ended by then. Default: 10m."}),
     .most_words = 1,
     .takes_settings = true,
-    .main = check_main,
+    .main = UNLESS_CLIENT(check_main),
 };

@@ -5,6 +5,7 @@
 
 #include "config/flags.h"
 #include "jobs/dispatch.h"
+#include "os/system.h"
 
 struct invocation {
     const char *const *argv; /* From the command's name on. */
@@ -46,7 +47,7 @@ struct subcommand {
     unsigned refused_traits; /* Of the settings that it does not take. */
     enum reach reach;
     unsigned conduct;
-    /* The exit status, or -1 with `err` set. */
+    /* The exit status, or -1 with `err` set. NULL if a client can only send it to a host. */
     int (*main)(struct invocation *call, struct error *err);
 };
 
@@ -81,7 +82,7 @@ extern const struct subcommand run_command, submit_command, ls_command, show_com
     wait_command, cancel_command, resume_command, rerun_command, diff_command, restore_command,
     tasks_command, init_command, gc_command, report_command, shell_command, attach_command,
     info_command, check_command, fetch_command, completion_command;
-extern const struct subcommand tag_command, path_command, metrics_command;
+extern const struct subcommand tag_command, path_command, metrics_command, ui_command;
 
 /* Ends with NULL. */
 extern const struct subcommand *const subcommands[];

@@ -139,5 +139,5 @@ const struct subcommand extend_command = {
     .takes_settings = true,
     .refused_traits = FIXED,
     .conduct = CONDUCT_SUBMITS,
-    .main = extend_main,
+    .main = UNLESS_CLIENT(extend_main),
 };

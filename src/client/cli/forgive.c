@@ -33,5 +33,5 @@ const struct subcommand forgive_command = {
     .options = OPTIONS(OPTION_HOST, {"profile", 'P', "NAME", "On this profile's host."}),
     .most_words = SIZE_MAX,
     .reach = REACH_PROFILE,
-    .main = forgive_main,
+    .main = UNLESS_CLIENT(forgive_main),
 };

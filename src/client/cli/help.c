@@ -11,12 +11,13 @@ enum {
 };
 
 const struct subcommand *const subcommands[] = {
-    &run_command,     &submit_command,  &ls_command,      &show_command,       &logs_command,
-    &wait_command,    &cancel_command,  &resume_command,  &rerun_command,      &extend_command,
-    &hold_command,    &release_command, &update_command,  &tag_command,        &path_command,
-    &diff_command,    &restore_command, &metrics_command, &report_command,     &fetch_command,
-    &tasks_command,   &init_command,    &shell_command,   &attach_command,     &info_command,
-    &forgive_command, &check_command,   &gc_command,      &completion_command, NULL,
+    &run_command,   &submit_command,  &ls_command,      &show_command,  &logs_command,
+    &wait_command,  &cancel_command,  &resume_command,  &rerun_command, &extend_command,
+    &hold_command,  &release_command, &update_command,  &tag_command,   &path_command,
+    &diff_command,  &restore_command, &metrics_command, &ui_command,    &report_command,
+    &fetch_command, &tasks_command,   &init_command,    &shell_command, &attach_command,
+    &info_command,  &forgive_command, &check_command,   &gc_command,    &completion_command,
+    NULL,
 };
 
 static void print_wrapped(const char *text, int indent)

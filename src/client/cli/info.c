@@ -54,5 +54,5 @@ const struct subcommand info_command = {
     .options =
         OPTIONS(OPTION_HOST, {"profile", 'P', "NAME", "On this profile's host."}, OPTION_JSON),
     .reach = REACH_PROFILE,
-    .main = info_main,
+    .main = UNLESS_CLIENT(info_main),
 };

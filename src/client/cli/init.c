@@ -75,7 +75,8 @@ static char *find_profile(struct invocation *call)
 {
     const struct platform *platform = platform_of_profile(&call->config, NULL);
     AUTO_ERROR err = {0};
-    AUTO_JSON *info = platform->is_cluster ? platform->info(&call->answers, &err) : NULL;
+    AUTO_JSON *info =
+        !IS_CLIENT && platform->is_cluster ? platform->info(&call->answers, &err) : NULL;
 
     if (!info && err.message)
         note("writing no profile: %s", err.message);

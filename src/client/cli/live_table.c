@@ -217,7 +217,7 @@ static char *headline(const struct live_table *live)
 }
 
 /* In one write, so that nothing flickers. */
-static void send(const char *text)
+static void to_screen(const char *text)
 {
     fflush(stdout);
     fd_write_all(STDOUT_FILENO, text, strlen(text));
@@ -242,7 +242,7 @@ static void draw(struct live_table *live, const struct row_list *rows)
     for (size_t i = 0; i < lines.count; i++)
         strbuf_format(&frame, "\033[%zuH\033[2K%s", i + 1, lines.items[i]);
     strbuf_format(&frame, "\033[%zuH\033[J", lines.count + 1);
-    send(frame.data);
+    to_screen(frame.data);
 }
 
 static void print(struct live_table *live, const struct row_list *rows)
@@ -303,9 +303,9 @@ static int keep_showing(struct live_table *live, struct error *err)
         double calm = MIN(1 + (clock_steady() - live->pace.began) / 300, LONGEST_PAUSE);
         int number = signals_wait(signals, MAX(calm, 10 * cost));
         if (number == SIGTSTP) {
-            send(leave_screen);
+            to_screen(leave_screen);
             raise(SIGSTOP);
-            send(enter_screen);
+            to_screen(enter_screen);
         } else if (number && number != SIGWINCH) {
             return number == SIGINT ? 0 : 128 + number;
         }
@@ -356,10 +356,10 @@ int watch_runs(struct invocation *call, const struct query *query, bool of_one, 
     }
     live.pace = pace_begin(&call->answers);
     if (live.on_screen)
-        send(enter_screen);
+        to_screen(enter_screen);
     int status = keep_showing(&live, err);
     if (live.on_screen)
-        send(leave_screen);
+        to_screen(leave_screen);
     if (status != 0)
         return status;
     AUTO_ROW_LIST rows = {0};

@@ -114,7 +114,8 @@ static int call_command(const struct subcommand *command, const char *const *arg
         config_free(&call.config);
         return 0;
     }
-    registry_sweep();
+    if (!IS_CLIENT)
+        registry_sweep();
     if (!command->takes_settings)
         strvec_add_all(&call.args.words, strvec_words(&call.args.rest));
     if (request)
@@ -195,9 +196,9 @@ int main(int argc, char **argv)
     EACH_PLATFORM (platform)
         if (status < 0 && argc > 0 && platform->helper_main)
             status = platform->helper_main((const char *const *)argv);
-    if (status < 0)
+    if (!IS_CLIENT && status < 0)
         status = serve_role(words, run_delivered);
-    if (status < 0)
+    if (!IS_CLIENT && status < 0)
         status = internal_main(words);
     return conclude(status < 0 ? dispatch(words, &err) : status, &err);
 }

@@ -259,7 +259,8 @@ static double expected_wait(const struct subcommand *command, struct invocation 
         status = send_command(command, call, host, NULL, &answer, &err);
     if (status == 0 && host)
         number_parse(strbuf_text(&answer), &seconds);
-    else if (status == 0 && plan_from_arguments(&plan, &call->config, &call->args, &err) == 0)
+    else if (status == 0 && !IS_CLIENT &&
+             plan_from_arguments(&plan, &call->config, &call->args, &err) == 0)
         seconds = plan_expected_wait(&plan, &call->answers, &err);
     AUTO_FREE char *wait = duration_format((double)MAX(seconds, 0));
     if (seconds < 0)
@@ -326,13 +327,22 @@ static char *latest_elsewhere(const struct subcommand *command, const struct inv
     return hosts_latest(&call->store, config_root(&config));
 }
 
+static int run_here(const struct subcommand *command, struct invocation *call, struct error *err)
+{
+    if (command->main)
+        return command->main(call, err);
+    return error_usage(err, "this stint is a client, which runs no jobs itself; name a Linux "
+                            "machine with --host, with a profile's host, or in an id such as "
+                            "campus:42");
+}
+
 int command_route(const struct subcommand *command, struct invocation *call, struct error *err)
 {
     AUTO_FREE char *host = NULL;
 
     if (call->answers.delivery || command->reach == REACH_NOWHERE ||
         (command->reach == REACH_ITSELF && !option_is_set(&call->args, "watch")))
-        return command->main(call, err);
+        return run_here(command, call, err);
     AUTO_FREE char *latest = latest_elsewhere(command, call);
     if (latest)
         host = host_of_id(latest);
@@ -341,7 +351,8 @@ int command_route(const struct subcommand *command, struct invocation *call, str
     if (!host && option_is_set(&call->args, "forward"))
         return error_usage(err, "--forward opens the port on your own machine, so it needs --host "
                                 "or an id such as campus:42");
-    return host ? send_command(command, call, host, latest, NULL, err) : command->main(call, err);
+    return host ? send_command(command, call, host, latest, NULL, err)
+                : run_here(command, call, err);
 }
 
 int arrival_configure(struct invocation *call, const struct request *request, struct error *err)

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "client/remote/hosts.h"
-#include "client/remote/mirror.h"
 #include "client/submit/advice.h"
 #include "client/submit/freeze.h"
 #include "config/job_list.h"

@@ -142,5 +142,5 @@ const struct subcommand rerun_command = {
     .most_words = 1,
     .takes_settings = true,
     .conduct = CONDUCT_SUBMITS,
-    .main = rerun_main,
+    .main = UNLESS_CLIENT(rerun_main),
 };

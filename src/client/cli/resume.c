@@ -132,5 +132,5 @@ const struct subcommand resume_command = {
     .most_words = 1,
     .takes_settings = true,
     .refused_traits = FIXED,
-    .main = resume_main,
+    .main = UNLESS_CLIENT(resume_main),
 };

@@ -20,5 +20,5 @@ const struct subcommand run_command = {
     .takes_settings = true,
     .takes_scripts = true,
     .conduct = CONDUCT_SUBMITS | CONDUCT_WAITS | CONDUCT_STREAMS,
-    .main = run_main,
+    .main = UNLESS_CLIENT(run_main),
 };

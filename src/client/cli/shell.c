@@ -235,5 +235,5 @@ const struct subcommand shell_command = {
     .takes_settings = true,
     .refused_traits = OF_CODE,
     .reach = REACH_TERMINAL,
-    .main = shell_main,
+    .main = UNLESS_CLIENT(shell_main),
 };

@@ -113,7 +113,7 @@ const struct subcommand hold_command = {
     .examples = "stint hold 42\nstint hold 42.10-99",
     .options = OPTIONS(OPTION_JOB, OPTION_JSON),
     .most_words = SIZE_MAX,
-    .main = hold_main,
+    .main = UNLESS_CLIENT(hold_main),
 };
 
 const struct subcommand release_command = {
@@ -124,7 +124,7 @@ const struct subcommand release_command = {
     .examples = "stint release 42",
     .options = OPTIONS(OPTION_JOB, OPTION_JSON),
     .most_words = SIZE_MAX,
-    .main = release_main,
+    .main = UNLESS_CLIENT(release_main),
 };
 
 const struct subcommand update_command = {
@@ -138,5 +138,5 @@ const struct subcommand update_command = {
     .most_words = SIZE_MAX,
     .takes_settings = true,
     .refused_traits = FIXED,
-    .main = update_main,
+    .main = UNLESS_CLIENT(update_main),
 };

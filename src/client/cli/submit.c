@@ -29,5 +29,5 @@ const struct subcommand submit_command = {
     .takes_settings = true,
     .takes_scripts = true,
     .conduct = CONDUCT_SUBMITS,
-    .main = submit_main,
+    .main = UNLESS_CLIENT(submit_main),
 };

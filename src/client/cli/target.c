@@ -97,8 +97,7 @@ static long find_job(const struct store *store, const char *job, struct ranges *
     return error_usage(err, "no run in the history had the job %s", job);
 }
 
-static long parse_id(const struct store *store, const char *word, struct ranges *runs,
-                     struct error *err)
+long id_parse(const struct store *store, const char *word, struct ranges *runs, struct error *err)
 {
     const char *rest = word;
     long id;
@@ -143,6 +142,15 @@ static int choose_best(struct target *target, struct error *err)
     return 0;
 }
 
+int runs_check(const struct submission *sub, const struct ranges *runs, const char *word,
+               struct error *err)
+{
+    if (runs->spans[0].first >= 1 && runs->spans[runs->count - 1].last <= sub->plan.run_count)
+        return 0;
+    return error_usage(err, "there is no run %s; submission %ld has %ld, counted from 1", word,
+                       sub->plan.id, sub->plan.run_count);
+}
+
 int target_open(struct target *target, struct invocation *call, const char *word,
                 enum target_need need, struct error *err)
 {
@@ -154,7 +162,7 @@ int target_open(struct target *target, struct invocation *call, const char *word
     if (!word && !job && need == TARGET_NAMED)
         return error_usage(err, "%s needs an id, such as 42 or 42.3; 'stint ls' lists them",
                            call->argv[0]);
-    long id = word  ? parse_id(store, word, &target->runs, err)
+    long id = word  ? id_parse(store, word, &target->runs, err)
               : job ? find_job(store, job, &target->runs, err)
                     : latest_of_project(store, err);
     if (id < 0)
@@ -174,10 +182,7 @@ int target_open(struct target *target, struct invocation *call, const char *word
     target->whole = !target->runs.count;
     if (target->whole)
         ranges_add_span(&target->runs, 1, count);
-    if (target->runs.spans[0].first < 1 || target->runs.spans[target->runs.count - 1].last > count)
-        return error_usage(err, "there is no run %s; submission %ld has %ld, counted from 1",
-                           word ? word : job, id, count);
-    return 0;
+    return runs_check(&target->sub, &target->runs, word ?: job, err);
 }
 
 void target_catch_up(struct target *target)

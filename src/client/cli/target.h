@@ -19,6 +19,12 @@ enum target_need {
     TARGET_PLAN_ONLY
 };
 
+/* The submission in an id, or -1. `runs` gets the runs that it lists, and runs_check checks them.
+ */
+long id_parse(const struct store *store, const char *word, struct ranges *runs, struct error *err);
+int runs_check(const struct submission *sub, const struct ranges *runs, const char *word,
+               struct error *err);
+
 void target_free(struct target *target);
 /* `word` may be NULL. */
 int target_open(struct target *target, struct invocation *call, const char *word,

@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -14,6 +13,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/spawn.h"
+#include "os/system.h"
 
 enum {
     PATIENCE = 10,
@@ -134,7 +134,7 @@ void host_watches_start(struct host_watches *watches, const struct invocation *c
     for (size_t i = 0; i < hosts.count && pipe2(ends, O_CLOEXEC) == 0; i++) {
         pid_t child = fork_with_streams(nothing, ends[1], NULL);
         if (child == 0) {
-            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            process_end_with_parent();
             dup2(STDIN_FILENO, STDERR_FILENO);
             follow(call, query, hosts.items[i]);
             _exit(0);

@@ -315,14 +315,12 @@ static void converse(struct exchange *exchange)
 {
     struct link *link = &exchange->call->link;
     AUTO_LOOP loop = {0};
-    sigset_t before;
 
     exchange->outcome = link->pid || link_open(link, exchange->err) == 0 ? GOING : FAILED;
     exchange->greeted = exchange->started = false;
     exchange->give_up_at =
         exchange->call->patience > 0 ? clock_steady() + exchange->call->patience : INFINITY;
     exchange->outbox = (struct outbox){.fd = link->to, .waiting = -1};
-    sigprocmask(SIG_BLOCK, NULL, &before);
     exchange->signals = signals_open((const int[]){SIGINT, SIGTERM, SIGWINCH, 0});
     /* A submission waits for the greeting, so that without one nothing has happened. */
     if (exchange->outcome == GOING && !exchange->call->submits_from)
@@ -348,8 +346,7 @@ static void converse(struct exchange *exchange)
         on_complaint(exchange);
     link_close(link);
     strbuf_free(&exchange->outbox.bytes);
-    fd_close(&exchange->signals);
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    signals_close(&exchange->signals);
 }
 
 static int explain_cut(const struct exchange *exchange)

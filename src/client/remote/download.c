@@ -27,6 +27,7 @@ void download_free(struct download *download)
     drop_file(download);
     strbuf_free(&download->unread);
     strvec_free(&download->changed);
+    json_decref(download->names);
 }
 
 /* The folder that is to hold the file, reached without following any link. */
@@ -69,12 +70,34 @@ static struct timespec time_of(const struct result *file)
     return (struct timespec){file->modified / 1000000000, labs(file->modified % 1000000000)};
 }
 
+/* A Mac's disk takes Best.pt and best.pt for one file, and the second would replace the first. */
+static int check_place(struct download *download, int folder, const char *name, bool is_kept)
+{
+    struct stat info;
+
+    if (fstatat(folder, path_name(name), &info, AT_SYMLINK_NOFOLLOW) < 0 || info.st_nlink != 1)
+        return 0;
+    AUTO_FREE char *inode = xformat("%ju:%ju", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino);
+    AUTO_FREE char *printable = text_printable(name);
+    const char *first = json_get_text(download->names, inode);
+    if (first && !text_equal(first, printable))
+        return error_usage(download->err,
+                           "the disk of %s takes '%s' and '%s' for one name; fetch one of them at "
+                           "a time, each to a folder of its own",
+                           download->to, first, printable);
+    if (is_kept)
+        json_set_text(download->names, inode, printable);
+    return 0;
+}
+
 json_t *download_plan(struct download *download, const json_t *list)
 {
     AUTO_JSON *wanted = json_object();
 
     drop_file(download);
     strbuf_set_length(&download->unread, 0);
+    json_decref(download->names);
+    download->names = json_object();
     for (size_t i = 0; i < json_array_size(list); i++) {
         struct result file = {.name = ""};
         struct stat info;
@@ -86,8 +109,11 @@ json_t *download_plan(struct download *download, const json_t *list)
         if (fstatat(folder, path_name(file.name), &info, AT_SYMLINK_NOFOLLOW) == 0 &&
             S_ISREG(info.st_mode) && info.st_size == file.size &&
             info.st_mtime == time_of(&file).tv_sec &&
-            (!info.st_mtim.tv_nsec || info.st_mtim.tv_nsec == time_of(&file).tv_nsec))
+            (!info.st_mtim.tv_nsec || info.st_mtim.tv_nsec == time_of(&file).tv_nsec)) {
+            if (check_place(download, folder, file.name, true) < 0)
+                return NULL;
             continue;
+        }
         long have = fstatat(folder, part, &info, AT_SYMLINK_NOFOLLOW) == 0 ? info.st_size : 0;
         struct result ask = {
             .size = file.size, .modified = file.modified, .offset = MIN(have, file.size)};
@@ -125,12 +151,17 @@ static int end_file(struct download *download, bool is_whole)
     if (!is_whole) {
         strvec_add_owned(&download->changed, text_printable(file->name));
         unlinkat(download->folder, part, 0);
+    } else if (check_place(download, download->folder, file->name, false) < 0) {
+        unlinkat(download->folder, part, 0);
+        return -1;
     } else if (futimens(download->part, (struct timespec[]){{0, UTIME_OMIT}, time_of(file)}) < 0 ||
                fsync(download->part) < 0 ||
                renameat(download->folder, part, download->folder, path_name(file->name)) < 0) {
         AUTO_FREE char *printable = text_printable(file->name);
         return error_errno(download->err, "cannot write %s in %s", printable, download->to);
     }
+    if (is_whole)
+        check_place(download, download->folder, file->name, true);
     download->files += is_whole;
     drop_file(download);
     return 0;

@@ -14,6 +14,7 @@ struct download {
     long bytes; /* Received. */
     struct strvec changed;
     /* Of the stream. */
+    json_t *names; /* Of the files that are in place, by inode. */
     struct strbuf unread;
     json_t *head;
     struct result file;

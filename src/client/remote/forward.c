@@ -108,8 +108,11 @@ static int connect_to(int family, const void *address, socklen_t size)
 
 int forward_connect(long port, struct error *err)
 {
-    struct sockaddr_in four = {AF_INET, htons((uint16_t)port), {htonl(INADDR_LOOPBACK)}, {0}};
-    struct sockaddr_in6 six = {AF_INET6, four.sin_port, 0, IN6ADDR_LOOPBACK_INIT, 0};
+    struct sockaddr_in four = {.sin_family = AF_INET,
+                               .sin_port = htons((uint16_t)port),
+                               .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in6 six = {
+        .sin6_family = AF_INET6, .sin6_port = four.sin_port, .sin6_addr = IN6ADDR_LOOPBACK_INIT};
     AUTO_CLOSE fd = connect_to(AF_INET, &four, sizeof four);
     AUTO_LOOP loop = {0};
     struct termios modes;

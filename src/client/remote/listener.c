@@ -3,7 +3,6 @@
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include "base/text.h"
 #include "os/file.h"
 #include "os/spawn.h"
+#include "os/system.h"
 
 static bool is_port(long number)
 {
@@ -27,7 +27,9 @@ int listener_open(struct listener *listener, const char *ports, struct error *er
     if ((*rest && (*rest != ':' || !number_parse(rest + 1, &listener->port))) || !is_port(local) ||
         !is_port(listener->port))
         return error_usage(err, "--forward takes a port, or LOCAL:PORT, not '%s'", ports);
-    struct sockaddr_in address = {AF_INET, htons((uint16_t)local), {htonl(INADDR_LOOPBACK)}, {0}};
+    struct sockaddr_in address = {.sin_family = AF_INET,
+                                  .sin_port = htons((uint16_t)local),
+                                  .sin_addr = {htonl(INADDR_LOOPBACK)}};
     listener->fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     setsockopt(listener->fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     if (bind(listener->fd, (const struct sockaddr *)&address, sizeof address) < 0 ||
@@ -48,7 +50,7 @@ void listener_accept(void *context)
     pid_t pid = connection < 0 ? -1 : fork_with_streams(connection, connection, NULL);
 
     if (pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        process_end_with_parent();
         listener->carry(listener->port, listener->context);
         _exit(0);
     }

@@ -21,13 +21,6 @@ enum {
     NAMES_SHOWN = 8
 };
 
-char *mirror_path(const struct store *store, const struct request *request)
-{
-    const char *name = path_name(request->project);
-
-    return store_path(store, STORE_PROJECT, hash_text(request->project).hex, *name ? name : "root");
-}
-
 static void parse_new_items(const struct strbuf *base, const struct strbuf *text,
                             struct manifest *items)
 {

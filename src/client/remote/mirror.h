@@ -6,8 +6,6 @@
 
 #include "client/remote/code.h"
 
-/* The caller frees it. */
-char *mirror_path(const struct store *store, const struct request *request);
 /* Brings it to the snapshots whose manifests are `texts`, touching only what differs. If a file of
  * the host's own stands in the way and differs, "shadowed" in the request's code names it. */
 int mirror_update(const struct store *store, const struct request *request,

@@ -31,7 +31,7 @@
           "exec mv -f \"$t\" \"$p\"; rm -f \"$t\"; exit 1")
 
 enum {
-    LONGEST_SOCKET_FOLDER = 45 /* A socket's name has 108 bytes, of which ssh needs 58. */
+    LONGEST_SOCKET_FOLDER = 45 /* On macOS a socket's name has 104 bytes. ssh needs 58 of them. */
 };
 
 bool host_is_valid(const char *name)
@@ -46,8 +46,8 @@ static const char *own_hash(void)
     AUTO_STRBUF program = {0};
 
     if (!*hash.hex) {
-        strbuf_reserve(&program, 2 * (size_t)file_size("/proc/self/exe"));
-        file_read("/proc/self/exe", &program, NULL);
+        strbuf_reserve(&program, 2 * (size_t)file_size(own_program_file()));
+        file_read(own_program_file(), &program, NULL);
         hash = hash_bytes(program.data, program.length);
     }
     return hash.hex;
@@ -194,8 +194,8 @@ static char *binary_for(const struct link *link, const struct store *store, stru
     if (!rest)
         return error_usage(err, "%s does not run Linux, which stint needs", link->host), NULL;
     AUTO_FREE char *cpu = xstrndup(rest, strspn(rest, LETTERS_AND_DIGITS "_"));
-    if (uname(&own) == 0 && text_equal(own.machine, cpu))
-        return xstrdup("/proc/self/exe");
+    if (!IS_CLIENT && uname(&own) == 0 && text_equal(own.machine, cpu))
+        return xstrdup(own_program_file());
     return other_cpu_binary(store, cpu, link->host, err);
 }
 

@@ -6,7 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "os/file.h"
+#include "os/path.h"
+#include "store/store.h"
 
 enum {
     HEADER = 1 + sizeof(uint64_t)
@@ -120,4 +123,11 @@ void outbox_flush(void *outbox)
         strbuf_set_length(&box->bytes, 0);
         box->sent = 0;
     }
+}
+
+char *mirror_path(const struct store *store, const struct request *request)
+{
+    const char *name = path_name(request->project);
+
+    return store_path(store, STORE_PROJECT, hash_text(request->project).hex, *name ? name : "root");
 }

@@ -94,3 +94,7 @@ struct outbox {
 
 /* A loop handler. Call it after adding bytes, too. What cannot be delivered is dropped. */
 void outbox_flush(void *outbox);
+
+struct store;
+/* The caller frees it. */
+char *mirror_path(const struct store *store, const struct request *request);

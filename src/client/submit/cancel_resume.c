@@ -9,6 +9,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/survivors.h"
+#include "os/system.h"
 #include "store/folder_claim.h"
 #include "store/journal_file.h"
 #include "store/records.h"
@@ -65,7 +66,7 @@ static void end_survivors(const struct submission *sub, const struct ranges *run
         AUTO_FACTS facts =
             attempt_facts(state_is_live(run->state) ? NULL : attempts_last(&run->attempts));
         AUTO_FREE char *records =
-            attempt_may_linger(&facts) ? records_folder(&sub->plan, index) : NULL;
+            !IS_CLIENT && attempt_may_linger(&facts) ? records_folder(&sub->plan, index) : NULL;
         long ended =
             records ? survivors_end(records, attempts_last(&run->attempts)->number, patience) : 0;
         if (ended)

@@ -56,7 +56,7 @@ struct log_view *log_view_open(const struct submission *sub, const struct run *r
 static FILE *destination(const struct log_view *view, enum log_stream stream)
 {
     if (!view->options->as_streams || stream == LOG_OUT)
-        return stdout;
+        return view->options->out ?: stdout;
     fflush(stdout);
     return stderr;
 }
@@ -99,7 +99,7 @@ static void release(struct log_view *view)
 {
     for (size_t i = 0; i < view->held_count; i++) {
         struct strbuf *line = &view->held[(view->seen + i) % view->held_count];
-        put(view, stdout, line);
+        put(view, destination(view, LOG_OUT), line);
         strbuf_free(line);
     }
     free(TAKE(view->held));

@@ -1,12 +1,15 @@
 /* A run's logs for reading: attempt after attempt, with the ranks merged and lines kept whole. */
 #pragma once
 
+#include <stdio.h>
+
 #include "store/log_reader.h"
 #include "store/submission.h"
 
 struct log_options {
     long rank;    /* Or ALL_RANKS. */
     long attempt; /* 0 for all. */
+    FILE *out;    /* NULL for standard output. */
     bool one_node;
     long node;
     bool hidden[LOG_STREAMS];

@@ -4,18 +4,15 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "client/view/describe.h"
 #include "client/view/influence.h"
 #include "client/view/listing.h"
-#include "client/view/resource_use.h"
+#include "client/view/page.h"
+#include "client/view/page_run.h"
+#include "client/view/page_table.h"
 #include "client/view/rows.h"
 #include "client/view/run_metrics.h"
-#include "client/view/secrets.h"
 #include "os/clock.h"
 #include "os/pool.h"
-
-extern const char asset_report_html[], asset_report_css[], asset_report_js[],
-    asset_report_charts_js[], asset_report_search_js[];
 
 /* The more runs share a chart, the less detail each needs, so the page grows slowly. */
 enum {
@@ -24,66 +21,18 @@ enum {
     MOST_BUCKETS = 512,
     MOST_READERS = 8,
     RUNS_AT_A_TIME = 256,
-    TELL_SECONDS = 3
+    TELL_SECONDS = 3,
+    /* Of a page. Its table has every run, but the details of thousands would not open. */
+    MOST_DETAILED = 1000,
+    DETAILED_OF_MORE = 200,
+    DETAILED_FAILURES = 50
 };
-
-static double round_time(const struct submission *sub, long round)
-{
-    for (size_t i = 0; i < sub->journal.count; i++)
-        if (sub->journal.entries[i].number == round)
-            return sub->journal.entries[i].time;
-    return json_get_double(sub->plan.head, "time");
-}
-
-/* A wait begins when the run is submitted or resumed, or when the attempt before it ends. */
-static void add_waits(json_t *row, const struct submission *sub, const struct run *run)
-{
-    double previous_end = 0;
-
-    for (size_t i = 0; i < run->attempts.count; i++) {
-        json_t *attempt = json_array_get(json_object_get(row, "attempts"), i);
-        double queued = round_time(sub, run->attempts.items[i].round);
-        double started = json_get_double(attempt, "started");
-        double measured = json_get_double(json_object_get(attempt, "usage"), "seconds");
-        json_set_double(attempt, "queued", MIN(MAX(queued, previous_end), started));
-        previous_end = MAX(json_get_double(attempt, "ended"), started + measured);
-    }
-    if (run->state == STATE_PENDING && run->ticket.round)
-        json_set_double(row, "queued",
-                        MAX(round_time(sub, run->ticket.round->number), previous_end));
-}
-
-static void add_use_in_words(const json_t *attempts)
-{
-    for (size_t i = 0; i < json_array_size(attempts); i++) {
-        json_t *attempt = json_array_get(attempts, i);
-        AUTO_STRVEC lines = {0};
-        use_in_words(json_object_get(attempt, "usage"), &lines);
-        json_object_set_new(attempt, "used", json_words(strvec_words(&lines)));
-        json_object_del(attempt, "nodes");
-    }
-}
-
-static json_t *describe_for_page(const struct row *listed)
-{
-    const struct submission *sub = listed->source->sub;
-    const struct run *run = &sub->runs[listed->source->index - 1];
-    json_t *row = row_describe(listed);
-
-    describe_run_fully(row, sub, run);
-    /* A report gets passed around, and `env` may hold a token. */
-    secrets_mask(row);
-    for (const char *const *key = WORDS("settings", "project", "code", "sbatch"); *key; key++)
-        json_object_del(row, *key);
-    add_waits(row, sub, run);
-    add_use_in_words(json_object_get(row, "attempts"));
-    return row;
-}
 
 /* Shared by the threads that read the curves, each of which fills in rows of its own. */
 struct reading {
     const struct row_list *list;
-    size_t first; /* In the list, of these rows. */
+    const size_t *positions; /* In the list, of these rows. */
+    size_t count;            /* Of all that are to be read. */
     json_t *rows;
     struct curve_request request;
     atomic_long bytes;
@@ -102,14 +51,14 @@ static void tell_progress(size_t count, void *context)
         return;
     AUTO_FREE char *size = size_format(bytes);
     note("reading metrics: %s so far, %ld of %zu runs done", size, (long)reading->runs,
-         reading->list->count);
+         reading->count);
 }
 
 static void read_curves(size_t position, size_t worker, void *context)
 {
     struct reading *reading = context;
     json_t *row = json_array_get(reading->rows, position);
-    const struct row_source *source = &reading->list->sources[reading->first + position];
+    const struct row_source *source = &reading->list->sources[reading->positions[position]];
 
     (void)worker;
     json_object_set_new(
@@ -161,13 +110,9 @@ static json_t *describe_head(const struct row_list *list)
 }
 
 /* With no "<" in it, nothing in a page's data can end its element. JSON has one only in strings. */
-static void put_data(const struct report *report, const json_t *data, bool leave_open, FILE *out)
+static void put_text(const struct report *report, const char *json, FILE *out)
 {
-    AUTO_STRBUF text = {0};
-
-    json_write_public(&text, data);
-    strbuf_set_length(&text, text.length - leave_open);
-    for (const char *at = text.data; *at;) {
+    for (const char *at = json; *at;) {
         size_t plain = strcspn(at, report->as_page ? "<" : "");
         fwrite(at, 1, plain, out);
         fputs(at[plain] ? "\\u003c" : "", out);
@@ -175,29 +120,21 @@ static void put_data(const struct report *report, const json_t *data, bool leave
     }
 }
 
-static void drop_nulls(json_t *object)
+static void put_data(const struct report *report, const json_t *data, bool leave_open, FILE *out)
 {
-    const char *key;
-    json_t *value;
-    void *next;
+    AUTO_STRBUF text = {0};
 
-    json_object_foreach_safe(object, next, key, value) if (json_is_null(value))
-        json_object_del(object, key);
+    json_write_public(&text, data);
+    strbuf_set_length(&text, text.length - leave_open);
+    put_text(report, text.data, out);
 }
 
-/* Less than half is left, which decides whether a browser opens the page of a large sweep. */
-static void trim_for_page(json_t *row)
+static void put_table(const struct report *report, const struct row_list *list, FILE *out)
 {
-    size_t i;
-    json_t *attempt;
+    AUTO_STRBUF text = {0};
 
-    drop_nulls(row);
-    json_array_foreach (json_object_get(row, "attempts"), i, attempt) {
-        json_t *seconds = json_object_get(json_object_get(attempt, "usage"), "seconds");
-        json_object_set_new(attempt, "usage", json_pack("{sO*}", "seconds", seconds));
-        json_object_del(attempt, "log");
-        drop_nulls(attempt);
-    }
+    page_table_write(&text, list, page_run_masked);
+    put_text(report, text.data, out);
 }
 
 static bool has_thinned_curve(const json_t *row)
@@ -211,12 +148,29 @@ static bool has_thinned_curve(const json_t *row)
     return false;
 }
 
-static void put_runs(const struct report *report, FILE *out)
+/* The positions of the runs that get their curves and attempts. */
+static size_t *choose_detailed(const struct report *report, size_t *count)
 {
     const struct row_list *list = report->runs;
-    size_t share = BUCKETS_A_CHART / list->count / 2 * 2;
-    struct reading reading = {list, .tell_at = clock_steady() + 1};
-    AUTO_ROW listed = {.list = list};
+    bool takes_all = !report->as_page || list->count <= MOST_DETAILED;
+    size_t *positions = NULL;
+    size_t failures = 0;
+
+    *count = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        enum state state = list->sources[i].sub->runs[list->sources[i].index - 1].state;
+        bool went_wrong = state == STATE_FAILED || state == STATE_TIMEOUT || state == STATE_LOST;
+        if (takes_all || i < DETAILED_OF_MORE || (went_wrong && failures++ < DETAILED_FAILURES))
+            *APPEND(positions, *count) = i;
+    }
+    return positions;
+}
+
+static void put_runs(const struct report *report, const size_t *positions, size_t count, FILE *out)
+{
+    size_t share = BUCKETS_A_CHART / MAX(count, 1) / 2 * 2;
+    struct reading reading = {report->runs, .count = count, .tell_at = clock_steady() + 1};
+    AUTO_ROW listed = {.list = report->runs};
     bool is_thinned = false;
 
     reading.request = (struct curve_request){MIN(MAX(share, FEWEST_BUCKETS), MOST_BUCKETS),
@@ -224,20 +178,19 @@ static void put_runs(const struct report *report, FILE *out)
                                              tell_progress,
                                              &reading,
                                              .is_exact = !report->as_page};
-    for (; reading.first < list->count && !ferror(out); reading.first += RUNS_AT_A_TIME) {
+    for (size_t first = 0; first < count && !ferror(out); first += RUNS_AT_A_TIME) {
         AUTO_JSON *rows = reading.rows = json_array();
-        for (size_t i = reading.first; i < MIN(reading.first + RUNS_AT_A_TIME, list->count); i++) {
-            row_read(&listed, i);
-            json_array_append_new(rows, describe_for_page(&listed));
+        reading.positions = positions + first;
+        for (size_t i = first; i < MIN(first + RUNS_AT_A_TIME, count); i++) {
+            row_read(&listed, positions[i]);
+            json_array_append_new(rows, page_run_masked(&listed));
         }
         pool_run(json_array_size(rows), MOST_READERS, read_curves, &reading);
         for (size_t i = 0; i < json_array_size(rows); i++) {
             is_thinned = is_thinned || has_thinned_curve(json_array_get(rows, i));
-            if (report->means)
-                means_add(report->means, json_array_get(rows, i));
             if (report->as_page)
-                trim_for_page(json_array_get(rows, i));
-            fputs(reading.first + i ? "," : "", out);
+                page_run_trim(json_array_get(rows, i));
+            fputs(first + i ? "," : "", out);
             put_data(report, json_array_get(rows, i), false, out);
         }
     }
@@ -245,25 +198,51 @@ static void put_runs(const struct report *report, FILE *out)
         note("long curves are thinned, and have 'thinned_from'; 'stint metrics' has every value");
 }
 
+static void put_means(const struct report *report, FILE *out)
+{
+    AUTO_ROW listed = {.list = report->runs};
+    AUTO_ROW_LIST list = {0};
+
+    for (size_t i = 0; report->means && i < report->runs->count; i++) {
+        row_read(&listed, i);
+        AUTO_JSON *run = page_run_masked(&listed);
+        means_add(report->means, run);
+    }
+    AUTO_JSON *groups = report->means ? means_finish(report->means) : json_array();
+    row_list_add_described(&list, groups);
+    if (report->as_page)
+        put_table(report, &list, out);
+    else
+        put_data(report, groups, false, out);
+}
+
 void report_write(const struct report *report, FILE *out)
 {
     AUTO_JSON *head = describe_head(report->runs);
+    AUTO_STRBUF start = {0};
+    size_t count;
+    AUTO_FREE size_t *detailed = choose_detailed(report, &count);
 
     json_object_set_new(head, "mean_over",
                         report->means ? json_words(strvec_words(report->means->over))
                                       : json_array());
     note_unread_metrics(report->runs->with_notes);
-    if (report->as_page)
-        fprintf(out, "%s<style>\n%s</style>\n<script id=\"data\" type=\"application/json\">",
-                asset_report_html, asset_report_css);
+    if (count < report->runs->count)
+        note("the table has all %zu runs, but curves and attempts are left out for %zu; choose "
+             "runs by --sort, --where or ids, or use 'stint ui'",
+             report->runs->count, report->runs->count - count);
+    if (report->as_page) {
+        page_add_start(&start, false);
+        fprintf(out, "%s<script id=\"data\" type=\"application/json\">", start.data);
+    }
     put_data(report, head, true, out);
+    if (report->as_page) {
+        fputs(",\"table\":", out);
+        put_table(report, report->runs, out);
+    }
     fputs(",\"runs\":[", out);
-    put_runs(report, out);
-    AUTO_JSON *groups = report->means ? means_finish(report->means) : json_array();
+    put_runs(report, detailed, count, out);
     fputs("],\"means\":", out);
-    put_data(report, groups, false, out);
-    fputs("}\n", out);
-    if (report->as_page)
-        fprintf(out, "</script>\n<script>\n%s%s%s</script>\n", asset_report_charts_js,
-                asset_report_search_js, asset_report_js);
+    put_means(report, out);
+    fputs(report->as_page ? "}\n</script>\n" : "}\n", out);
 }

@@ -302,6 +302,8 @@ const struct script_format qsub_scripts = {
     .prefix = PREFIX,
     .array_parameter = ARRAY_PARAMETER,
     .read = read_script,
+#ifndef STINT_CLIENT
     .prepare = prepare,
     .patterns = pattern_variables,
+#endif
 };

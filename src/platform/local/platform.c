@@ -205,6 +205,7 @@ static json_t *local_info(struct scheduler_cache *answers, struct error *err)
 const struct platform local_platform = {
     .name = "local",
     .title = "this machine",
+#ifndef STINT_CLIENT
     .check = local_check,
     .submit = local_submit,
     .query = local_query,
@@ -212,4 +213,5 @@ const struct platform local_platform = {
     .enter = local_enter,
     .open_slots = ledger_open,
     .info = local_info,
+#endif
 };

@@ -152,7 +152,8 @@ static const char *const rank_variables[] = {"SLURM_NTASKS*", "SLURM_PROCID", "S
     .requeue_stand_in = {"scontrol", asset_scontrol_in_worker_sh}, \
     .is_cluster = true, \
     .variables = {"SLURM_JOB_ID", "SLURMD_NODENAME", "SLURM_STEP_GPUS", "SLURM_TMPDIR", \
-                  own_variables, site_variables, rank_variables}, \
+                  own_variables, site_variables, rank_variables}
+#define CALLS_ON_SLURM \
     .enter = slurm_enter, \
     .worker_step = slurm_worker_step, \
     .info = slurm_info, \
@@ -170,6 +171,17 @@ static const char *const rank_variables[] = {"SLURM_NTASKS*", "SLURM_PROCID", "S
 const struct platform slurm_platform = {
     ON_SLURM,
     .name = "slurm",
+    .found_by = "sbatch",
+    .hold_option = "--hold",
+    .cancel_command = "scancel",
+    .launch_command = "srun",
+    .node_daemon = "slurmstepd",
+    .step_group = "/step_",
+    .log_pattern = "slurm-*.out",
+    .scripts = &sbatch_scripts,
+    .check_option = check_option,
+#ifndef STINT_CLIENT
+    CALLS_ON_SLURM,
     .check = slurm_check,
     .submit = slurm_submit,
     .query = slurm_query,
@@ -194,21 +206,13 @@ const struct platform slurm_platform = {
     .rescue = slurm_requeue_abandoned,
     .memory_kills = slurm_memory_kills,
     .find_resubmission = slurm_find_resubmission,
-    .found_by = "sbatch",
-    .hold_option = "--hold",
-    .cancel_command = "scancel",
-    .launch_command = "srun",
-    .node_daemon = "slurmstepd",
-    .step_group = "/step_",
-    .log_pattern = "slurm-*.out",
-    .scripts = &sbatch_scripts,
     .runtime = &pyxis_runtime,
-    .check_option = check_option,
     .test_request = slurm_test_request,
     .expected_wait = slurm_expected_wait,
     .submit_probe = submit_probe,
     .spare_main = slurm_spare_main,
     .helper_main = helper_main,
+#endif
 };
 
 const struct platform allocation_platform = {
@@ -216,10 +220,13 @@ const struct platform allocation_platform = {
     .name = "allocation",
     .is_enclosing = true,
     .lacks_dependencies = true,
+#ifndef STINT_CLIENT
+    CALLS_ON_SLURM,
     .check = enclosing_check,
     .submit = enclosing_submit,
     .query = enclosing_query,
     .cancel = enclosing_cancel,
     .request = enclosing_request,
     .describe = enclosing_describe,
+#endif
 };

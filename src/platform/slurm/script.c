@@ -196,8 +196,10 @@ const struct script_format sbatch_scripts = {
     .array_parameter = ARRAY_PARAMETER,
     .read_option = sbatch_read_option,
     .read = read_script,
+#ifndef STINT_CLIENT
     .prepare = prepare,
     .patterns = patterns,
     .signal_steps = signal_steps,
     .submit_itself = sbatch_submit_itself,
+#endif
 };

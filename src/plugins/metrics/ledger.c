@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/record.h"
@@ -190,7 +189,7 @@ static void keep_copy(struct ledger *self, json_t *entry, const char *source)
         (void)!link(source, target);
     } else if (fstat(from, &info) == 0) {
         AUTO_CLOSE to = file_open(target, O_WRONLY | O_CREAT | O_EXCL, info.st_mode & 0777);
-        if (sendfile(to, from, NULL, (size_t)MIN(start, LONGEST_HEADING)) >= 0 &&
+        if (fd_send(from, to, (size_t)MIN(start, LONGEST_HEADING)) >= 0 &&
             lseek(from, start, SEEK_SET) == lseek(to, start, SEEK_SET))
             fd_copy(from, to);
     }

@@ -19,16 +19,6 @@ enum {
     LONGEST_VALUE = 1 << 20
 };
 
-/* In place of dlopen, which a static binary cannot have. SQLite wants it only for extensions. */
-void *no_dlopen(const char *path, int flags) __asm__("__wrap_dlopen");
-
-void *no_dlopen(const char *path, int flags)
-{
-    (void)path;
-    (void)flags;
-    return NULL;
-}
-
 static void close_database(sqlite3 **database)
 {
     sqlite3_close(*database);

@@ -307,7 +307,8 @@ void metric_reader_read(struct metric_reader *reader, const struct metric_run *r
         }
         reader->source = i;
         reader->scope = &scope;
-        metric_sources[i]->read(reader, &scope);
+        if (metric_sources[i]->read)
+            metric_sources[i]->read(reader, &scope);
         reader->scope = NULL;
     }
     json_decref(TAKE(reader->earlier_cursors));

@@ -10,6 +10,11 @@
 #include "os/file.h"
 #include "os/path.h"
 
+#ifdef STINT_CLIENT
+/* A host reads the files of its own runs, so a client does without their libraries. */
+const struct metric_source wandb_source = {0}, mlflow_database_source = {0};
+#endif
+
 const struct metric_source *const metric_sources[] = {
     &json_lines_source, &first_log_source,       &last_log_source,   &tensorboard_source,
     &csv_source,        &trainer_state_source,   &mlflow_source,     &training_log_source,
