@@ -138,9 +138,16 @@ def fonseca_fleming(x: Point) -> tuple[float, float]:
     return 1 - math.exp(-near), 1 - math.exp(-far)
 
 
+def kursawe(x: Point) -> tuple[float, float]:
+    first = sum(-10 * math.exp(-0.2 * math.hypot(a, b)) for a, b in zip(x, x[1:]))
+    return first, sum(abs(v) ** 0.8 + 5 * math.sin(v**3) for v in x)
+
+
 def branin_currin(x: Point) -> tuple[float, float]:
     a, b = x
-    ratio = (2300 * a**3 + 1900 * a**2 + 2092 * a + 60) / (100 * a**3 + 500 * a**2 + 4 * a + 20)
+    ratio = (2300 * a**3 + 1900 * a**2 + 2092 * a + 60) / (
+        100 * a**3 + 500 * a**2 + 4 * a + 20
+    )
     return branin([15 * a - 5, 15 * b]), (1 - math.exp(-0.5 / max(b, 1e-9))) * ratio
 
 
@@ -256,4 +263,6 @@ TRADE_OFFS = {
     "ZDT1 5": TradeOff(["uniform(0,1)"] * 5, zdt1, (1.1, 2)),
     "Fonseca-Fleming 3": TradeOff(["uniform(-2,2)"] * 3, fonseca_fleming, (1, 1)),
     "Branin-Currin": TradeOff(["uniform(0,1)"] * 2, branin_currin, (18, 6)),
+    # Chosen after the sampler's constants were.
+    "Kursawe 3": TradeOff(["uniform(-5,5)"] * 3, kursawe, (-10, 5)),
 }

@@ -14,6 +14,7 @@ enum {
     SCATTERED = 40,
     NEARBY = 60,
     CLIMBS = 100,
+    CLIMBS_TO_A_FRONT = 300,
 };
 
 /* Of the candidates near a point, those that give some parameters any value. */
@@ -125,7 +126,7 @@ static void consider_near(struct draw *draw, struct ascent *ascent, const double
     size_t surely = (size_t)(dice_uniform(dice) * (double)space->count);
     bool redraws = dice_uniform(dice) < redraw_share;
     double share = pow(dice_uniform(dice), redraws ? 4 : 1);
-    double stride = 0.3 * pow(0.01, dice_uniform(dice));
+    double stride = (draw->known->objectives > 1 ? 0.6 : 0.3) * pow(0.01, dice_uniform(dice));
 
     for (size_t i = 0; i < space->count; i++) {
         const struct dimension *dimension = &space->dimensions[i];
@@ -160,8 +161,11 @@ static bool draw_by_model(struct draw *draw, long index, size_t judged)
     double turn = fmod((double)index * 0.6180339887, 1); /* The golden ratio spreads them evenly. */
     AUTO_SURROGATE surrogate =
         surrogate_new(draw->space, draw->known, looks_aside(turn, judged), &draw->dice);
+    bool is_front = draw->known->objectives > 1;
     AUTO_FREE double *room = xcalloc(3 * width, sizeof *room);
-    struct ascent ascent = {&surrogate, daring_at(turn), -1, room, room + width, room + 2 * width};
+    struct ascent ascent = {&surrogate,   daring_at(turn) * (is_front ? 0.6 : 1),
+                            -1,           room,
+                            room + width, room + 2 * width};
 
     for (int tried = 0; tried < SCATTERED; tried++) {
         for (size_t i = 0; i < width; i++)
@@ -173,7 +177,7 @@ static bool draw_by_model(struct draw *draw, long index, size_t judged)
             (size_t)(pow(dice_uniform(&draw->dice), 2) * (double)surrogate.leader_count);
         consider_near(draw, &ascent, surrogate.leaders + leader * width);
     }
-    for (int tried = 0; ascent.promise >= 0 && tried < CLIMBS; tried++)
+    for (int left = is_front ? CLIMBS_TO_A_FRONT : CLIMBS; ascent.promise >= 0 && left; left--)
         consider_near(draw, &ascent, ascent.best);
     return ascent.promise >= 0;
 }

@@ -15,12 +15,21 @@ enum {
     BARS = 192
 };
 
-/* Losses are spread evenly up to about this quantile, and pressed together beyond it. */
-static const double even_share = 0.4;
+/*
+ * Losses are spread evenly up to about a multiple of some quantile, and pressed together beyond it.
+ * One objective is about its lowest values, but a front takes in the whole range.
+ */
+static const struct spread {
+    double quantile;
+    double multiple;
+} for_one = {0.4, 1}, for_a_front = {0.9, 3};
 static const double pressure = 0.3;
 /* How far beyond the ends of the front a run still adds to it, in scores. */
-static const double margin = 0.15;
-/* In deviations. The corners are where least is known, and would otherwise take most draws. */
+static const double margin = 0.05;
+/*
+ * In deviations. The corners are where least is known, and would otherwise take most draws. A front
+ * often runs along the edges, so this is for one objective.
+ */
 static const double edge_doubt = 3;
 /* In deviations: how much worse than foretold a run that goes on is taken to end. */
 static const double lie = 0.3;
@@ -63,12 +72,14 @@ static void score_runs(const struct evidence *known, size_t objective, double *s
     standings_sort(order, known->count);
     double score = 0;
     double unit = 0;
+    struct spread spread = known->objectives > 1 ? for_a_front : for_one;
     /* Halves, since the difference of two finite numbers may not be one. */
-    for (size_t rank = (size_t)(even_share * (double)whole); rank < whole && unit == 0; rank++)
+    for (size_t rank = (size_t)(spread.quantile * (double)whole); rank < whole && unit == 0; rank++)
         unit = order[rank].losses[0] / 2 - order[0].losses[0] / 2;
     for (size_t rank = 0; rank < known->count; rank++) {
         if (rank < whole && unit > 0)
-            score = (1 - pow(1 + (order[rank].losses[0] / 2 - order[0].losses[0] / 2) / unit,
+            score = (1 - pow(1 + (order[rank].losses[0] / 2 - order[0].losses[0] / 2) / unit /
+                                     spread.multiple,
                              -pressure)) /
                     pressure;
         else if (rank >= whole && rank < judged)
@@ -341,7 +352,8 @@ double surrogate_promise(const struct surrogate *surrogate, const double *units,
     for (size_t j = 0; j <= last; j++) {
         forecasts[j] = gp_forecast(&surrogate->models[j], units);
         forecasts[j].mean +=
-            forecasts[j].deviation * edge_doubt * edginess(surrogate->models->space, units);
+            last ? 0
+                 : forecasts[j].deviation * edge_doubt * edginess(surrogate->models->space, units);
         forecasts[j].deviation *= daring;
     }
     for (size_t i = 0; i < surrogate->bar_count; i++) {
