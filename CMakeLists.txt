@@ -40,7 +40,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main.c$")
 if(STINT_CLIENT)
   set(readers ${sources})
-  list(FILTER readers INCLUDE REGEX "/src/platform/.*/(platform|script|script_header|sbatch_options|request|client).c$")
+  list(FILTER readers INCLUDE REGEX "/src/platform/.*/(platform|script|script_header|sbatch_options|options|header).c$")
   foreach(part exec/ node/ platform/ protocol/ plugins/container/ plugins/data/ "client/remote/(login|mirror|serve).c"
           client/cli/internal.c "plugins/environment/(cache|prelude).c" "plugins/metrics/(wandb|mlflow_database).c"
           "jobs/(continuation|lease|slots|task_signals|worker_slot).c"

@@ -13,6 +13,7 @@ from support import cluster, guest, over_ssh
 from support.cluster import with_cluster
 from support.containers import Runtime
 from support.gridengine import GridEngine
+from support.lab import Lab
 from support.platforms import settle_in
 from support.tools import unavailable
 from support.user import User
@@ -142,7 +143,7 @@ def anywhere(request):
     return request.getfixturevalue("user" if request.param == "local" else "on_cluster")
 
 
-@pytest.fixture(scope="module", params=["local", with_cluster("slurm"), "gridengine"])
+@pytest.fixture(scope="module", params=["local", with_cluster("slurm"), "gridengine", "machines"])
 def platform(request):
     """Its name, and a cluster that the tests share."""
     if request.param == "local":
@@ -150,7 +151,7 @@ def platform(request):
         return
     if reason := cluster.why_unavailable():
         unavailable(reason)
-    kind = {"slurm": cluster.Cluster, "gridengine": GridEngine}[request.param]
+    kind = {"slurm": cluster.Cluster, "gridengine": GridEngine, "machines": Lab}[request.param]
     with public_folder() as made, kind(made / "cluster") as started:
         yield request.param, started
 
@@ -160,7 +161,8 @@ def site(platform, folder, binary, request):
     """A user of each platform, for the conformance suite. support/here.py has a real site's."""
     name, shared = platform
     if shared:
-        yield settle_in(User(folder, binary, shared, cluster.UID), name)
+        settings = "machines: [n1, n2, n3]" if name == "machines" else ""
+        yield settle_in(User(folder, binary, shared, cluster.UID), name, settings)
         shared.empty_queue()
     else:
         made = request.getfixturevalue("user")

@@ -82,3 +82,8 @@ bool hostlist_has(const char *list, const char *host)
 
     return hostlist_expand(&hosts, list) && strvec_has(&hosts, host);
 }
+
+bool host_is_valid(const char *name)
+{
+    return strspn(name, LETTERS_AND_DIGITS "_") && !name[strspn(name, LETTERS_AND_DIGITS "_.@-")];
+}

@@ -10,3 +10,5 @@ enum {
 /* Adds each host in order. False if the list is malformed or too long. */
 bool hostlist_expand(struct strvec *hosts, const char *list);
 bool hostlist_has(const char *list, const char *host);
+/* Only such a name can be neither an option of ssh nor shell text in a ProxyCommand. */
+bool host_is_valid(const char *name);

@@ -5,6 +5,8 @@
 
 #include "base/strbuf.h"
 
+#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
 /* NULL equals only NULL. */
 bool text_equal(const char *a, const char *b);
 /* What follows `prefix`, or NULL if `text` does not start with it. */

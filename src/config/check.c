@@ -103,9 +103,8 @@ static int check_growth(const json_t *settings, const json_t *places, struct err
             return refuse(places, most, err, "%s needs a limit to start from; add --%s", most,
                           pairs[i][1]);
         if (settings_in_workers(settings))
-            return refuse(places, most, err,
-                          "%s is for a run with a job of its own; drop it, or use --workers 0",
-                          most);
+            return refuse(places, most, err, "%s is for a run with a job of its own; drop it%s",
+                          most, spec_workers(settings) ? ", or use --workers 0" : "");
     }
     return 0;
 }
@@ -118,7 +117,7 @@ static int check_packing(const json_t *settings, const json_t *places, struct er
 
     if (shape.gpu_share && shape.nodes > 1)
         return refuse(places, gpus, err, "a run of several nodes cannot have a share of a GPU");
-    if (settings_in_workers(settings) && spec_script(settings))
+    if (settings_in_workers(settings) && spec_script(settings) && !platform_of(settings)->is_shared)
         return refuse(places, KEY(workers), err,
                       "a batch script needs a job of its own, so it cannot run in a worker; use "
                       "-P %s --workers 0",

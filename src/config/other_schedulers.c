@@ -11,7 +11,7 @@ static const struct scheduler_signs {
     const char *command;
     const char *in_job; /* A variable that only its jobs have. */
 } schedulers[] = {
-    {"PBS", "qsub", "PBS_JOBID"},
+    {"Torque", "qsub", "PBS_JOBID"},
     {"Grid Engine", "qsub", "SGE_JOB_SPOOL_DIR"},
     {"LSF", "bsub", "LSB_JOBID"},
     {"HTCondor", "condor_submit", "_CONDOR_JOB_AD"},
@@ -38,7 +38,7 @@ int other_schedulers_check_machine(struct error *err)
     EACH_PLATFORM (platform) {
         if (!platform->found_by)
             continue;
-        strbuf_separate(&known, " and ");
+        strbuf_separate(&known, ", ");
         strbuf_add_text(&known, platform->title);
     }
     return error_usage(err,

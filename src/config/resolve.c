@@ -78,12 +78,16 @@ static const char *choose_profile(const struct config *config, const json_t *tas
                                   const json_t *flags)
 {
     const char *choices[] = {spec_profile(flags),
+                             spec_machines(flags) ? machines_platform.name : NULL,
                              spec_profile(task),
                              env_own("STINT_PROFILE"),
                              spec_profile(config->defaults.values),
                              spec_backend(flags),
                              spec_backend(task),
-                             spec_backend(config->defaults.values)};
+                             spec_backend(config->defaults.values),
+                             spec_machines(task) || spec_machines(config->defaults.values)
+                                 ? machines_platform.name
+                                 : NULL};
 
     for (size_t i = 0; i < COUNT_OF(choices); i++)
         if (choices[i])
@@ -91,14 +95,32 @@ static const char *choose_profile(const struct config *config, const json_t *tas
     return NULL;
 }
 
-const struct platform *platform_of_profile(struct config *config, const char *name)
+/* For a profile that names none. NULL leaves it to this machine. */
+static const char *backend_by_profile(const struct config *config, const char *chosen,
+                                      const json_t *values)
+{
+    /* A profile that names a partition must never run on the login node by accident. */
+    bool needs_cluster = spec_partition(values) || spec_account(values) || spec_qos(values);
+
+    return platform_named(chosen)  ? chosen
+           : spec_machines(values) ? machines_platform.name
+           : needs_cluster         ? platform_usual_cluster()->name
+                                   : spec_backend(config->defaults.values);
+}
+
+json_t *settings_of_profile(struct config *config, const char *name)
 {
     config_load(config, NULL);
-    name = name ?: env_own("STINT_PROFILE");
+    name = name ?: choose_profile(config, NULL, NULL) ?: platform_at_hand()->name;
     const struct layer *profile = named_layers_find(&config->profiles, name);
+    json_t *settings = json_copy(config->defaults.values) ?: json_object();
 
-    return platform_named((profile ? spec_backend(profile->values) : NULL) ?: name)
-               ?: platform_at_hand();
+    json_object_update(settings, profile ? profile->values : NULL);
+    json_set_text(settings, KEY(backend),
+                  (profile ? spec_backend(profile->values) : NULL)
+                      ?: backend_by_profile(config, name, profile ? profile->values : NULL)
+                      ?: platform_at_hand()->name);
+    return settings;
 }
 
 /* NULL where a file or a command takes its place. */
@@ -145,11 +167,7 @@ static int draft_add_profile(struct draft *draft, const struct config *config, c
     json_set_text(json_ensure_object(draft->layers, "resolved"), KEY(profile), name);
     if (spec_backend(values))
         return 0;
-    /* A profile that names a partition must never run on the login node by accident. */
-    bool needs_cluster = spec_partition(values) || spec_account(values) || spec_qos(values);
-    const char *named = built_in && chosen ? name
-                        : needs_cluster    ? platform_usual_cluster()->name
-                                           : spec_backend(config->defaults.values);
+    const char *named = backend_by_profile(config, chosen, values);
     json_set_text(values, KEY(backend), named ?: platform_at_hand()->name);
     draft->is_local_by_default = !named && !platform_at_hand()->is_cluster;
     return 0;

@@ -24,5 +24,5 @@ int plan_override(struct plan *plan, long index, const struct config *config,
 
 /* The task of `old` with today's configuration and the same flags. NULL if it is gone. */
 json_t *settings_today(const struct plan *old, const struct config *config, struct error *err);
-/* The one that the profile, or else $STINT_PROFILE, names; failing that, the one at hand. */
-const struct platform *platform_of_profile(struct config *config, const char *name);
+/* The defaults and that profile, or the usual one, with a backend. */
+json_t *settings_of_profile(struct config *config, const char *name);

@@ -228,7 +228,7 @@ int script_fit_layers(json_t *layers, const json_t *places, struct error *err)
         return 0;
     AUTO_JSON *settings = layers_merge(layers, NULL);
     const struct platform *destination = platform_of(settings);
-    if (destination->is_cluster && !destination->is_enclosing &&
+    if (destination->scripts && !destination->is_enclosing &&
         destination != script_platform(script))
         return error_usage(err, "%s is a script for %s, so it cannot run on %s",
                            json_get_text(script, "name"), script_platform(script)->title,

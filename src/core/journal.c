@@ -182,5 +182,6 @@ char *batch_job_id(const struct batch *batch, const char *whole, long index)
     if (!whole || element < 0)
         return xstrdup(whole);
     const struct platform *platform = platform_named(batch->job.backend);
-    return xformat("%s%c%ld", whole, platform ? platform->element_separator : '_', element);
+    const char *const *marks = (platform ?: platforms[1])->element_marks;
+    return xformat("%s%s%ld%s", whole, marks[0] ?: "_", element, marks[1] ?: "");
 }

@@ -12,7 +12,8 @@
 
 /* Each is a `struct platform` named NAME_platform, in a folder of its own. The first is local,
  * and the second the scheduler that is meant where none is named or found. */
-#define PLATFORMS(EACH) EACH(local) EACH(slurm) EACH(gridengine) EACH(allocation)
+#define PLATFORMS(EACH)                                                                            \
+    EACH(local) EACH(slurm) EACH(gridengine) EACH(pbs) EACH(machines) EACH(allocation)
 
 #define SPARE_ROLE "internal-spare"
 
@@ -33,6 +34,9 @@ struct job_status;
 struct journal;
 struct layer;
 struct store;
+
+/* Where nobody can tell how long that is, it counts as longer than any queue. */
+#define WAIT_FOR_GPUS 1000000000L
 
 enum dispatch_result {
     DISPATCH_SENT,
@@ -93,6 +97,7 @@ struct visit {
 /* A scheduler's batch scripts. core/script.h describes what is kept of one. */
 struct script_format {
     const char *prefix;          /* Of a directive. */
+    bool ends_at_command;        /* Later directives are comments. */
     const char *array_parameter; /* The variable, and so the parameter, that an array varies. */
     /* Adds the option that `words` starts with. Returns how many words that took, or -1. */
     int (*read_option)(struct directives *list, const char *const *words, const char *where,
@@ -121,6 +126,11 @@ struct platform {
     /* Runs go to other machines, in jobs that have an id, a share and a limit. */
     bool is_cluster;
     bool is_enclosing; /* It makes no jobs: runs share the one that the user's shell is in. */
+    /*
+     * Its jobs hold nothing: each is a worker on a machine that others use too, takes any run for
+     * which `open_slots` finds room, and stays to take over for as long as other workers have runs.
+     */
+    bool is_shared;
     /* What client/submit makes up for. Without arrays, `largest_batch` gives 1. */
     bool lacks_dependencies;
     bool lacks_sparse_arrays; /* An array's elements are one unbroken range. */
@@ -171,7 +181,8 @@ struct platform {
     /* Where a job carries many runs side by side, and no scheduler has given each its share. */
     struct slots *(*open_slots)(const struct store *store, long submission, struct error *err);
 
-    /* Changing jobs that wait. Without these, the journal alone steers a run. */
+    /* Changing jobs that wait. Without these, the journal alone steers a run, and a held one loses
+     * its job. */
     int (*hold)(struct scheduler_cache *answers, const struct job_ref *refs, size_t count,
                 bool held, struct error *err);
     bool (*can_update)(const struct job_ref *refs, size_t count, const char *setting,
@@ -212,8 +223,8 @@ struct platform {
     const char *query_command; /* These three for messages. The first comes before a job's id. */
     const char *cancel_command;
     const char *launch_command;
-    char element_separator;   /* In the id of an array's element, as in 7_3. */
-    const char *node_daemon;  /* The process that signals a job. */
+    const char *element_marks[2]; /* Around an array's element in an id, as in 7_3 or 7[3]. */
+    const char *node_daemon;      /* The process that signals a job. */
     const char *step_group;   /* What follows a job's control group in the path of one inside it. */
     const char *log_pattern;  /* Matches the files that jobs write by default. */
     struct launcher launcher; /* With which a program starts processes on its job's nodes. */
@@ -221,16 +232,18 @@ struct platform {
     struct stand_in requeue_stand_in;
     struct platform_variables variables;
     const struct script_format *scripts;
-    const struct runtime *runtime; /* For containers, as a part of its launcher. */
+    const struct wrapping *wrapping; /* If its jobs start under platform/wrapper. */
+    const struct runtime *runtime;   /* For containers, as a part of its launcher. */
 
     /* Before a job. What the user may use and what is free; docs/cluster.md lists the keys. */
-    json_t *(*info)(struct scheduler_cache *answers, struct error *err);
+    json_t *(*info)(struct scheduler_cache *answers, const json_t *settings, struct error *err);
     /* Refuses an item of the `submit_command` setting. */
     int (*check_option)(const char *option, struct error *err);
     /* Would the scheduler accept the request? It submits nothing. */
     int (*test_request)(const json_t *settings, struct error *err);
-    /* Seconds until it expects to start such a job, or -1. */
-    long (*expected_wait)(const json_t *settings, struct error *err);
+    /* Seconds until it expects to start such a job, WAIT_FOR_GPUS, or -1. */
+    long (*expected_wait)(struct scheduler_cache *answers, const json_t *settings,
+                          struct error *err);
     /*
      * Submits a job that needs no file, runs `sh -c SCRIPT sh WORDS...` on each node, and exits as
      * the worst of them. `script` has no single quote. The caller frees the id.

@@ -18,6 +18,11 @@ const struct platform *script_platform(const json_t *script)
     return platforms[1];
 }
 
+bool script_is_at_home(const json_t *settings)
+{
+    return platform_of(settings)->scripts == script_platform(spec_script(settings))->scripts;
+}
+
 bool is_array_parameter(const char *name)
 {
     EACH_PLATFORM (platform)

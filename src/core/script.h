@@ -19,6 +19,8 @@
 
 /* The one whose format it has. */
 const struct platform *script_platform(const json_t *script);
+/* Is the run on that platform? Elsewhere a job of it is imitated. */
+bool script_is_at_home(const json_t *settings);
 /* Is it what the array of some platform's scripts varies? */
 bool is_array_parameter(const char *name);
 /* Has the header set this setting, or another of its group, with nothing overriding that since? */

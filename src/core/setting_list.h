@@ -18,11 +18,13 @@ SETTING(gather, "Task", WORDS, NO_FLAG | FIXED | WHOLE, 0, "TASKS",
     "Tasks of which every run must complete first. This one runs once.")
 
 SETTING(profile, "Where", TEXT, FIXED | WHOLE | NEUTRAL, 'P', "NAME",
-    "local, slurm, allocation or your own. Of several, a,b, the one that can start first.")
+    "Your own, or a backend's name. Of several, a,b, the one that can start first.")
 SETTING(host, "Where", TEXT, FIXED | WHOLE | NEUTRAL, 0, "HOST",
     "Do all this on that SSH destination; local is this machine.")
 SETTING(backend, "Where", CHOICE, FIXED | WHOLE | NEUTRAL, 0, PLATFORM_CHOICES,
     "What runs the jobs.")
+SETTING(machines, "Where", WORDS, FIXED | WHOLE | OF_REQUEST | NEUTRAL, 0, "HOSTS",
+    "Spread the runs over these SSH destinations, which share a folder.")
 SETTING(runs_dir, "Where", PATH, FIXED | WHOLE | NEUTRAL, 0, "DIR",
     "Holds run folders and logs. Default: $STINT_HOME/runs.")
 SETTING(dir, "Where", PATH, FIXED, 0, "DIR",
@@ -39,11 +41,11 @@ SETTING(per_host, "Where", PER_HOST, NO_FLAG, 0, "MAP",
 SETTING(job_name, "Resources", TEXT, FIXED | OF_REQUEST | NEUTRAL, 'J', "NAME",
     "Default: the task's or the program's name.")
 SETTING(partition, "Resources", TEXT, OF_REQUEST | NEUTRAL, 'p', "NAME",
-    "Slurm partition.")
+    "The partition, or queue.")
 SETTING(qos, "Resources", TEXT, OF_REQUEST | NEUTRAL, 'q', "NAME",
     "Slurm quality of service.")
 SETTING(account, "Resources", TEXT, OF_REQUEST | NEUTRAL, 'A', "NAME",
-    "Slurm account.")
+    "The account, or Grid Engine's project.")
 SETTING(time, "Resources", DURATION, OF_REQUEST | NEUTRAL, 't', "TIME",
     "Limit for each attempt: 90s, 24h, 1d12h or any Slurm form.")
 SETTING(time_min, "Resources", DURATION, NEUTRAL, 0, "TIME",
@@ -71,26 +73,26 @@ SETTING(mem_per_cpu, "Resources", SIZE, OF_REQUEST | NEUTRAL, 0, "SIZE",
 SETTING(mem_per_gpu, "Resources", SIZE, OF_REQUEST | NEUTRAL, 0, "SIZE",
     "Memory for each GPU.")
 SETTING(constraint, "Resources", TEXT, OF_REQUEST | NEUTRAL, 'C', "FEATURES",
-    "Features that the nodes must have.")
+    "Features that the nodes must have; on PBS, resources such as model=a100.")
 SETTING(exclude, "Resources", HOSTS, OF_REQUEST | NEUTRAL, 'x', "HOSTS",
     "Nodes to avoid.")
 SETTING(exclusive, "Resources", SWITCH, OF_REQUEST | NEUTRAL, 0, NULL,
     "Take whole nodes.")
 SETTING(mail_type, "Resources", MAIL, OF_REQUEST | NEUTRAL, 0, "EVENTS",
-    "When Slurm sends mail, for each run: BEGIN, END, FAIL, ALL and so on.")
+    "When the scheduler sends mail, for each run: BEGIN, END, FAIL, ALL and so on.")
 SETTING(mail_user, "Resources", TEXT, OF_REQUEST | NEUTRAL, 0, "ADDRESS",
     "Who gets that mail.")
 SETTING(sbatch, "Resources", OPTIONS, 0, 0, "OPTION",
     "Any other sbatch options, each as --name=value.")
 
-SETTING(qsub, "Grid Engine", OPTIONS, 0, 0, "OPTION",
+SETTING(qsub, "Grid Engine and PBS", OPTIONS, 0, 0, "OPTION",
     "Any other qsub options, each with its value, such as '-l arch=lx-amd64'.")
-SETTING(parallel_env, "Grid Engine", TEXT, NEUTRAL, 0, "NAME",
-    "For several CPUs or nodes. Default: one whose allocation rule gives the run's shape.")
-SETTING(gpu_resource, "Grid Engine", TEXT, NEUTRAL, 0, "NAME",
-    "The site's consumable for GPUs. Default: gpu, gpus, ngpus or gpu_card.")
-SETTING(mem_resource, "Grid Engine", TEXT, NEUTRAL, 0, "NAME",
-    "The site's resource for memory. Default: its usual consumable, or else mem_free.")
+SETTING(parallel_env, "Grid Engine and PBS", TEXT, NEUTRAL, 0, "NAME",
+    "Grid Engine's, for several CPUs or nodes. Default: one whose allocation rule gives the run's shape.")
+SETTING(gpu_resource, "Grid Engine and PBS", TEXT, NEUTRAL, 0, "NAME",
+    "The site's resource for GPUs. Default: ngpus, or on Grid Engine also gpu, gpus or gpu_card.")
+SETTING(mem_resource, "Grid Engine and PBS", TEXT, NEUTRAL, 0, "NAME",
+    "The site's resource for memory. Default: mem, or Grid Engine's usual consumable.")
 
 SETTING(node_rank, "Without Slurm", NUMBER, WHOLE, 0, "R",
     "Run only this node of the run here. Start the others by hand.")
@@ -113,7 +115,7 @@ SETTING(max_parallel, "Sweep", POSITIVE, WHOLE | NEUTRAL, 0, "N",
     "The most runs at one time.")
 
 SETTING(workers, "Workers", NUMBER, WHOLE | NEUTRAL, 0, "N",
-    "At most this many Slurm jobs carry all the runs; 0 gives each run a job.")
+    "At most this many jobs carry all the runs; 0 gives each run a job.")
 SETTING(slots, "Workers", POSITIVE, WHOLE | NEUTRAL, 0, "N",
     "Runs side by side in a worker. Default: 1, or as many as share a GPU.")
 SETTING(worker_time, "Workers", DURATION, WHOLE | NEUTRAL, 0, "TIME",

@@ -89,8 +89,18 @@ const struct platform *platform_of(const json_t *settings)
 
 bool settings_in_workers(const json_t *settings)
 {
-    return platform_of(settings)->is_enclosing ||
+    return platform_of(settings)->is_enclosing || platform_of(settings)->is_shared ||
            (spec_workers(settings) > 0 && platform_of(settings)->is_cluster);
+}
+
+int settings_refuse_launcher(const json_t *settings, struct error *err)
+{
+    bool has_mpi = spec_mpi(settings) && !text_equal(spec_mpi(settings), "none");
+
+    return spec_spare_nodes(settings) || has_mpi
+               ? error_usage(err, "%s does not work on %s; leave it out",
+                             has_mpi ? KEY(mpi) : KEY(spare_nodes), platform_of(settings)->title)
+               : 0;
 }
 
 /* 0 unless it is a fraction from 0.01 up to, but not with, 1. */

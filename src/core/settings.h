@@ -16,6 +16,8 @@ long settings_number(const json_t *settings, const char *key, long fallback);
 const struct platform *platform_of(const json_t *settings);
 /* Its runs share the jobs of a cluster. */
 bool settings_in_workers(const json_t *settings);
+/* For a platform with no launcher of its own: refuses the settings that need one. */
+int settings_refuse_launcher(const json_t *settings, struct error *err);
 /* NULL for this machine. */
 const char *settings_host(const json_t *settings);
 

@@ -46,8 +46,9 @@ struct dispatch {
     /* Jobs that must have ended first. Where one of `needs` fails, this job may as well go. */
     const struct strvec *needs;
     const struct strvec *after;
-    bool is_successor; /* What the first job was to wait for is past. */
-    bool is_reserve;   /* It may never be needed, so it sends no mail until a hand-over. */
+    const struct strvec *peers; /* Of a worker: the jobs of those that there are. */
+    bool is_successor;          /* What the first job was to wait for is past. */
+    bool is_reserve;            /* It may never be needed, so it sends no mail until a hand-over. */
 };
 
 /* Why a call has failed, in words. */

@@ -102,6 +102,13 @@ bool job_could_start(struct scheduler_cache *answers, const json_t *settings)
     return !platform->could_start || platform->could_start(answers, settings);
 }
 
+bool job_is_given_up_for_holds(const struct job_ref *ref)
+{
+    const struct platform *platform = job_platform(&ref->job);
+
+    return ref->in_pool || (platform->is_cluster && !platform->hold);
+}
+
 /* How many jobs from the first on are on its platform. */
 static size_t count_alike(const struct job_ref *refs, size_t count)
 {

@@ -33,6 +33,9 @@ enum dispatch_result job_submit_next(struct job_call *call, const struct assignm
 /* True where the platform has no way to tell. */
 bool job_could_start(struct scheduler_cache *answers, const json_t *settings);
 
+/* Workers leave when all that is left is held, and a job that cannot be held is withdrawn. */
+bool job_is_given_up_for_holds(const struct job_ref *ref);
+
 /* The jobs may be on several platforms. A query changes nothing. */
 void jobs_query(struct scheduler_cache *answers, const struct job_ref *refs,
                 struct job_status *statuses, size_t count);

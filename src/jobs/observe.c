@@ -110,12 +110,13 @@ static void ask(struct submission *sub, struct scheduler_cache *answers,
     *questions = (struct questions){0};
 }
 
-/* Workers leave when all that is left is held, and that does not lose those runs. */
-static bool is_kept_from_workers(const struct submission *sub, const struct run *run)
+/* It has no job, but is not lost. */
+static bool is_kept_back(const struct submission *sub, const struct run *run)
 {
     bool is_kept = journal_holds(&sub->journal, run->index);
+    CLEANUP(job_ref_free) struct job_ref ref = {0};
 
-    if (run->state != STATE_PENDING || !run->ticket.batch || !run->ticket.batch->pool)
+    if (run->state != STATE_PENDING || !run_job_ref(run, &ref) || !job_is_given_up_for_holds(&ref))
         return false;
     AUTO_RANGES ancestors = pipeline_ancestors(&sub->plan, run->index);
     RANGES_FOREACH (&ancestors, index)
@@ -159,7 +160,7 @@ static void ask_about_live_runs(struct submission *sub, struct scheduler_cache *
             !(run->ticket.batch && run->ticket.batch->status == BATCH_SENT)) {
             run_status(run,
                        &(struct job_status){JOB_WAITING, .detail = (char[]){"being submitted"}}, 0);
-        } else if (may_be_held && is_kept_from_workers(sub, run)) {
+        } else if (may_be_held && is_kept_back(sub, run)) {
             run_status(run,
                        &(struct job_status){JOB_WAITING,
                                             .detail = (char[]){"it needs a run that is held"}},

@@ -22,12 +22,15 @@ struct packing packing_of(const json_t *settings)
 {
     struct shape shape = settings_shape(settings);
     bool is_given = platform_of(settings)->is_enclosing;
+    long machines = MAX((long)json_array_size(spec_machines(settings)), 1);
     long most = spec_max_parallel(settings) ?: LONG_MAX;
     long slots = spec_slots(settings) ?: is_given ? LONG_MAX : runs_on_a_gpu(&shape);
 
+    if (platform_of(settings)->is_shared)
+        return (struct packing){MIN(spec_workers(settings) ?: machines, machines), 1, true};
     slots = MIN(slots, most);
     return (struct packing){
-        is_given ? 1 : MIN(settings_number(settings, KEY(workers), 1), most / slots), slots};
+        is_given ? 1 : MIN(settings_number(settings, KEY(workers), 1), most / slots), slots, false};
 }
 
 long packing_slots_on(long slots, long nodes, long node)

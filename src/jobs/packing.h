@@ -5,7 +5,8 @@
 
 struct packing {
     long workers;
-    long slots; /* Of one worker, on all its nodes. LONG_MAX for as many as fit. */
+    long slots;     /* Of one worker, on all its nodes. LONG_MAX for as many as fit. */
+    bool is_shared; /* No worker is sure of a slot, so all are wanted. */
 };
 
 struct packing packing_of(const json_t *settings);

@@ -9,6 +9,7 @@
 enum room {
     ROOM_NOW,
     ROOM_LATER,
+    ROOM_ELSEWHERE, /* Never here, but other workers may have it. */
     ROOM_NEVER
 };
 
@@ -17,8 +18,9 @@ struct grant {
     long cpus;
     struct ranges places; /* In a job: which of its CPUs on this node, or which of its nodes. */
     bool names_gpus;      /* Otherwise it sees whatever GPUs the worker does. */
-    struct strvec gpus;
-    long gpu_share; /* As in struct shape. */
+    struct strvec hosts;  /* Of a run that spans machines, in place of those. */
+    struct strvec gpus;   /* As many for each of these. */
+    long gpu_share;       /* As in struct shape. */
 
     /* These go into its allocation. */
     const struct slot *slot;

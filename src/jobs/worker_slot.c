@@ -32,7 +32,7 @@ static void enter_slot(const struct assignment *run, const struct grant *grant)
     /* In the user's own job, a run that names no number may use the CPUs that are idle. */
     bool is_confined = run->shape.cpus_per_rank || !platform->is_enclosing;
 
-    if (env.count)
+    if (env.count || !platform->slot_env)
         return;
     env_inherit(&env);
     platform->slot_env(&env, run, is_confined ? keep_to_own_cpus(grant) : grant->cpus);
@@ -69,6 +69,12 @@ int worker_slot_open(struct allocation *self, struct assignment *run, const stru
     if (run->shape.nodes > 1) {
         RANGES_FOREACH (&grant->places, node)
             strvec_add(&self->place.hosts, job->place.hosts.items[node]);
+        for (size_t i = 0; i < grant->hosts.count; i++) {
+            size_t each = grant->gpus.count / grant->hosts.count;
+            struct strvec part = {each ? grant->gpus.items + i * each : NULL, .count = each};
+            strvec_add(&self->place.hosts, grant->hosts.items[i]);
+            strvec_add_owned(&self->place.gpus, strvec_join(&part, ","));
+        }
         self->host_list = allocation_keep(self, strvec_join(&self->place.hosts, ","));
         self->launches = MIN(job->launches, (long)self->place.hosts.count);
         json_set_text(run->settings, STEP_NODES, self->host_list);

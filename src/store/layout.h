@@ -66,6 +66,9 @@
 #define RECORDS_JOB_LOG "%s-%s.log"
 #define RECORDS_JOB_START "job-%s.start"
 #define RECORDS_JOB_CANCEL "job-%s.cancel"
+#define RECORDS_JOB_ENDING "job-%s.ending"
+#define RECORDS_TURNS "turns"
+#define RECORDS_CLOCK "clock"
 #define RECORDS_JOB_SCRIPT "script-%s/%s"
 #define RECORDS_QUEUE_LOG "queue.log"
 #define RECORDS_WORKERS "workers"
@@ -102,6 +105,7 @@
 #define RUN_STDIN "stdin"
 #define RUN_SCRIPT "script"
 #define RUN_STAND_INS "stand-ins"
+#define RUN_NODE_FILE "nodes"
 #define RUN_TERMINAL "terminal"
 
 /* After "attempt-A.", for attempt_path. */

@@ -1,4 +1,4 @@
-"""What is meant for PBS, LSF or HTCondor runs nowhere else. They are stand-ins."""
+"""What is meant for Torque, LSF or HTCondor runs nowhere else. They are stand-ins."""
 
 import pytest
 
@@ -15,7 +15,7 @@ def put_on_login_node(user, command):
 @pytest.mark.parametrize(
     "command, name, in_job",
     [
-        ("qsub", "PBS", "PBS_JOBID"),
+        ("qsub", "Torque", "PBS_JOBID"),
         ("qsub", "Grid Engine", "SGE_JOB_SPOOL_DIR"),
         ("bsub", "LSF", "LSB_JOBID"),
         ("condor_submit", "HTCondor", "_CONDOR_JOB_AD"),
@@ -71,7 +71,7 @@ def test_over_ssh_it_is_the_hosts_scheduler_that_counts(me, box):
 )
 def test_another_schedulers_directive_is_never_dropped(user, header, complaint):
     user.write("job.sh", f"{header}\ntrue\n".encode())
-    assert complaint in user.refused("submit", "job.sh")
+    assert complaint in user.refused("submit", "-P", "slurm", "job.sh")
 
 
 @pytest.mark.parametrize(

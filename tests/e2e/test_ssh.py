@@ -20,6 +20,7 @@ from support.waiting import wait_until
 
 UNAME = '#!/bin/sh\n[ $1 = -m ] || printf "Linux "; echo {cpu}\n'
 ELF_MACHINE = 18  # Where a program's file says which CPU it is for.
+GIVE_ONE_GPU = "export CUDA_VISIBLE_DEVICES=0\n"
 AWAIT_GO = "until [ -e ~/go ]; do sleep 0.05; done"
 
 
@@ -100,6 +101,17 @@ def test_a_sweep_goes_to_a_cluster_outlives_the_link_and_comes_back(network, me,
         line.cut("up")
     wait_until(lambda: not campus.command("squeue", "-h").stdout, "the shell's job to end")
     assert "failed" not in me.stint("check", "-P", "campus", "--no-job").stdout
+
+
+def test_of_several_workstations_the_one_with_a_free_gpu_is_taken(network, me, box):
+    attic = network.workstation("attic")
+    for host in (box, attic):
+        host.write(host.home / ".profile", (host.home / ".profile").read_text() + GIVE_ONE_GPU)
+    me.configure("profiles: {box: {host: box}, attic: {host: attic}}")
+    words = ["-P", "box,attic", "--gpus=1", "--", "sleep", 600]
+    me.await_states(submit(me, *words), "running")
+    second = me.stint("submit", *words)
+    assert second.stdout == "attic:1\n" and "box: its GPUs are busy" in second.stderr
 
 
 def test_of_several_profiles_the_one_that_can_start_first_is_taken(network, me, box, start_cluster):

@@ -32,7 +32,8 @@ def site(request):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("STINT_", "XDG_"))}
     user.env = {**inherited, **own, "PATH": f"{user.bin}:{os.environ['PATH']}"}
     failures = request.session.testsfailed
-    yield settle_in(user, user.json("info")["backend"], option("--settings"))
+    name = "machines" if "machines:" in option("--settings") else user.json("info")["backend"]
+    yield settle_in(user, name, option("--settings"))
     user.cancel_all()
     if request.session.testsfailed > failures:
         print(f"Its logs are kept in {folder}")

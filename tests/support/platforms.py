@@ -31,12 +31,28 @@ PLATFORMS = {
         cancel="qdel",
         listing='qstat -u "$(id -un)"',
     ),
+    "pbs": Platform(
+        "pbs",
+        header="#PBS -N old -l walltime=0:5:0\n#PBS -J 2-4:2\n#PBS -j oe -o old-^array_index^.out\n"
+        'cd "$PBS_O_WORKDIR"',
+        element="PBS_ARRAY_INDEX",
+        job_name="PBS_JOBNAME",
+        cancel="qdel",
+        listing='qselect -u "$(id -un)"',
+    ),
+    # A worker's start file is there for as long as it runs, and the id is in the name of its log.
+    "machines": Platform(
+        "machines",
+        **SBATCH,
+        listing='for f in "$STINT_HOME"/runs/*/records/job-*.start; do'
+        ' ls "${f%/*}" | sed -n "s/^machines-//p"; done',
+    ),
 }
 
 
 def settle_in(user, name, settings=""):
     """Makes a user ready for the suite. `settings` are YAML's "key: value, ..." for every run."""
     user.platform = PLATFORMS[name]
-    profile = f"profiles: {{{name}: {{{settings}}}}}\n"
-    user.write(user.home / ".config/stint/config.yaml", "defaults: {time: 5m}\n" + profile)
+    config = f"defaults: {{time: 5m, profile: {name}}}\nprofiles: {{{name}: {{{settings}}}}}\n"
+    user.write(user.home / ".config/stint/config.yaml", config)
     return user

@@ -20,9 +20,9 @@ static json_t *bad_nodes_of(const struct store *store, const char *cluster)
 
 static int info_main(struct invocation *call, struct error *err)
 {
-    const struct platform *platform =
-        platform_of_profile(&call->config, option_text(&call->args, "profile"));
-    AUTO_JSON *info = platform->info(&call->answers, err);
+    AUTO_JSON *settings = settings_of_profile(&call->config, option_text(&call->args, "profile"));
+    const struct platform *platform = platform_of(settings);
+    AUTO_JSON *info = platform->info(&call->answers, settings, err);
     long cpus = json_get_long(info, "cpus");
     long gpus = (long)json_array_size(json_object_get(info, "gpu_ids"));
 
@@ -49,10 +49,10 @@ const struct subcommand info_command = {
     .details =
         "On a cluster: the partitions with their limits, free nodes and GPUs by type, and your "
         "accounts and QoS where there is accounting, and the nodes that new jobs avoid. "
-        "Elsewhere: this machine.",
+        "For a lab's machines: each GPU, and who is on it. Elsewhere: this machine.",
     .examples = "stint info",
     .options =
-        OPTIONS(OPTION_HOST, {"profile", 'P', "NAME", "On this profile's host."}, OPTION_JSON),
+        OPTIONS(OPTION_HOST, {"profile", 'P', "NAME", "What this profile reaches."}, OPTION_JSON),
     .reach = REACH_PROFILE,
     .main = UNLESS_CLIENT(info_main),
 };

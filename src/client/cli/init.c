@@ -17,7 +17,9 @@ static const char example_profile[] = "# profiles:\n"
                                       "#   %s:\n"
                                       "#     partition: gpu\n"
                                       "#     account: my-account\n"
-                                      "#     runs_dir: $SCRATCH/stint\n";
+                                      "#     runs_dir: $SCRATCH/stint\n"
+                                      "#   lab:\n"
+                                      "#     machines: [gpu1, gpu2]\n";
 
 /* Names come from the site, so any that YAML might misread is quoted. */
 static void add_setting(struct strbuf *text, const char *key, const char *value)
@@ -73,10 +75,12 @@ static char *profile_from(const json_t *info)
 
 static char *find_profile(struct invocation *call)
 {
-    const struct platform *platform = platform_of_profile(&call->config, NULL);
+    AUTO_JSON *settings = settings_of_profile(&call->config, NULL);
+    const struct platform *platform = platform_of(settings);
     AUTO_ERROR err = {0};
-    AUTO_JSON *info =
-        !IS_CLIENT && platform->is_cluster ? platform->info(&call->answers, &err) : NULL;
+    AUTO_JSON *info = !IS_CLIENT && platform->is_cluster && !platform->is_shared
+                          ? platform->info(&call->answers, settings, &err)
+                          : NULL;
 
     if (!info && err.message)
         note("writing no profile: %s", err.message);

@@ -212,7 +212,7 @@ long plan_expected_wait(const struct plan *plan, struct scheduler_cache *answers
 
     if (job_request_check(answers, settings, err) < 0)
         return -1;
-    return platform->expected_wait ? platform->expected_wait(settings, err) : 0;
+    return platform->expected_wait ? platform->expected_wait(answers, settings, err) : 0;
 }
 
 int launch_plan(struct invocation *call, struct plan *plan, bool attended, struct error *err)

@@ -11,6 +11,7 @@
 #include "config/schema.h"
 #include "os/file.h"
 #include "os/publish.h"
+#include "platform/wrapper/inside.h"
 #include "plugins/container/registry.h"
 #include "store/trouble.h"
 
@@ -192,7 +193,7 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    int status = -1;
+    int status = !IS_CLIENT && argc > 0 ? wrapped_helper_main((const char *const *)argv) : -1;
     EACH_PLATFORM (platform)
         if (status < 0 && argc > 0 && platform->helper_main)
             status = platform->helper_main((const char *const *)argv);

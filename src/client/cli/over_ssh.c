@@ -265,6 +265,8 @@ static double expected_wait(const struct subcommand *command, struct invocation 
     AUTO_FREE char *wait = duration_format((double)MAX(seconds, 0));
     if (seconds < 0)
         note("%s: left out%s%s", profile, err.message ? ": " : "", err.message ?: "");
+    else if (seconds == WAIT_FOR_GPUS)
+        note("%s: its GPUs are busy", profile);
     else
         note("%s: may start %s%s", profile, seconds ? "in " : "now", seconds ? wait : "");
     return seconds < 0 ? INFINITY : (double)seconds;

@@ -8,7 +8,6 @@
 #include "client/submit/reuse.h"
 #include "config/resolve.h"
 #include "jobs/observe.h"
-#include "os/clock.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
@@ -52,46 +51,22 @@ static int plan_shell(struct plan *plan, struct config *config, const struct arg
     return 0;
 }
 
-/* It takes its turn with the local queues, which then leave these GPUs alone. */
-static void hold_gpus(const struct store *store, struct slots *slots, long count,
-                      struct grant *grant)
-{
-    AUTO_FREE char *text = xformat("%ld", count);
-    AUTO_JSON *settings = json_pack("{ss}", "gpus", text);
-    AUTO_JSON *own = process_identity(getpid());
-
-    for (bool first = true;; first = false) {
-        slots->lock(slots);
-        bool fits = slots->fit(slots, settings, grant) == ROOM_NOW;
-        if (fits)
-            slots->hold(slots, getpid(), grant);
-        slots->unlock(slots);
-        if (fits)
-            return;
-        AUTO_FREE char *blockers = first ? ledger_describe_blockers(store, own) : NULL;
-        if (first)
-            note("waiting for %ld free GPU%s%s; Ctrl-C gives up", count, plural(count), blockers);
-        clock_sleep(0.25);
-    }
-}
-
 static int open_here(const struct invocation *call, const struct assignment *run,
                      const struct strvec *command, struct error *err)
 {
     long count = run->shape.gpus_per_node;
     struct slots *slots = count > 0 ? ledger_open(run->store, 0, err) : NULL;
-    struct grant grant = {0};
+    AUTO_FREE char *text = xformat("%ld", count);
+    AUTO_JSON *settings = json_pack("{ss}", KEY(gpus), text);
+    AUTO_STRVEC gpus = {0};
 
-    if (count > 0 && !slots)
+    if (count > 0 && (!slots || ledger_await_gpus(slots, run->store, settings, &gpus, err) < 0))
         return -1;
-    if (slots)
-        hold_gpus(run->store, slots, count, &grant);
-    AUTO_FREE char *list = strvec_join(&grant.gpus, ",");
+    AUTO_FREE char *list = strvec_join(&gpus, ",");
     struct begin begin = {.gpus = {.items = (char *[]){list, NULL}, .count = count >= 0}};
     int status = session_open(call, (struct visit){.run = run}, &begin, command, err);
     if (slots)
         slots->close(slots);
-    strvec_free(&grant.gpus);
     return status;
 }
 

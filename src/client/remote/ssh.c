@@ -16,8 +16,6 @@
 #include "os/spawn.h"
 #include "store/other_cpus.h"
 
-#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-
 /*
  * The only text that the host's shell sees. Nothing of the user's is in it, and within single
  * quotes, on one line, it reads the same in sh, csh and fish.
@@ -33,11 +31,6 @@
 enum {
     LONGEST_SOCKET_FOLDER = 45 /* On macOS a socket's name has 104 bytes. ssh needs 58 of them. */
 };
-
-bool host_is_valid(const char *name)
-{
-    return strspn(name, LETTERS_AND_DIGITS "_") && !name[strspn(name, LETTERS_AND_DIGITS "_.@-")];
-}
 
 /* Each build has its own place, so two versions never meet. */
 static const char *own_hash(void)

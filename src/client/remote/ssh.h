@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "base/hostlist.h"
 #include "store/store.h"
 
 struct link {
@@ -16,9 +17,6 @@ struct link {
     struct strbuf received;
     struct strbuf complained; /* By ssh and the login shell, and not shown yet. */
 };
-
-/* Only such a name can be neither an option of ssh nor shell text in a ProxyCommand. */
-bool host_is_valid(const char *name);
 
 /* Starts to connect, and does not wait. */
 int link_open(struct link *link, struct error *err);

@@ -49,7 +49,8 @@ long run_element(const struct plan *plan, const json_t *settings,
                  const struct scheduler_cache *answers, long index)
 {
     const struct platform *platform = platform_of(settings);
-    long of_script = platform->is_cluster ? plan_run_element(plan, index) : -1;
+    long of_script =
+        platform->is_cluster && !settings_in_workers(settings) ? plan_run_element(plan, index) : -1;
 
     if (of_script >= 0 || settings_in_workers(settings) || !platform->largest_batch)
         return of_script;

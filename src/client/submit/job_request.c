@@ -33,6 +33,13 @@ static json_t *request_on(const json_t *settings, long nodes, long seconds)
 
     if (platform_of(settings)->is_enclosing)
         return request;
+    if (packing.is_shared) {
+        for (const char *const *key =
+                 WORDS(KEY(nodes), KEY(nproc_per_node), KEY(gpus), KEY(gpus_per_node), KEY(gres));
+             *key; key++)
+            json_object_del(request, *key);
+        return request;
+    }
     packing_scale(request, packing.slots, nodes);
     json_set_long(request, KEY(slots), packing.slots);
     json_set_text(request, KEY(time), spec_worker_time_text(settings) ?: seconds ? time : NULL);
@@ -102,6 +109,10 @@ static void pool_words(const json_t *settings, struct strvec *words)
 {
     AUTO_JSON *request = resources_of(settings);
 
+    if (packing_of(settings).is_shared) {
+        platform_of(settings)->request(request, words);
+        return;
+    }
     json_object_del(request, KEY(job_name));
     strvec_format(words, "%ld %ld", packing_of(settings).slots, settings_shape(settings).gpu_share);
     for (const char *const *key = WORDS(KEY(modules), KEY(conda), KEY(venv), KEY(requirements),

@@ -53,6 +53,14 @@ static enum queue queue_of(const struct run *run)
     return ref.in_pool ? IN_POOL : job_platform(&ref.job)->is_cluster ? IN_OWN_JOB : ON_MACHINE;
 }
 
+/* Then it needs a new one, or new workers, at its release. */
+static bool loses_job_when_held(const struct run *run)
+{
+    CLEANUP(job_ref_free) struct job_ref ref;
+
+    return run_job_ref(run, &ref) && job_is_given_up_for_holds(&ref);
+}
+
 static struct ranges those_in(const struct submission *sub, const struct ranges *runs,
                               enum queue queue)
 {
@@ -197,6 +205,17 @@ static struct ranges with_dependants(const struct submission *sub, const struct 
     return all;
 }
 
+/* Where the scheduler cannot hold them. A job that starts meanwhile finds the hold, and leaves. */
+static int withdraw_held(const struct steering *self, const struct ranges *held)
+{
+    AUTO_RANGES all = with_dependants(self->sub, held);
+    AUTO_JOBS jobs = jobs_of(self->sub, &all);
+
+    return jobs.platform && !jobs.platform->hold
+               ? jobs_cancel(self->answers, jobs.refs, jobs.count, false, self->err)
+               : 0;
+}
+
 /* If any run stays held, all the jobs begin so, and the others are released afterwards. */
 static void ask_for_held_jobs(struct groups *groups)
 {
@@ -243,6 +262,8 @@ static enum round_result queue_anew(const struct steering *self, const struct ra
         error_wrap(self->err, "the runs have no jobs now, until 'stint resume %ld'", sub->plan.id);
     if (result == ROUND_SENT && held->count && hold_jobs(self, &free_to_start, false) < 0)
         return ROUND_FAILED;
+    if (result == ROUND_SENT && held->count && withdraw_held(self, held) < 0)
+        return ROUND_FAILED;
     return result;
 }
 
@@ -255,6 +276,13 @@ int submission_hold(struct submission *sub, const struct ranges *runs,
     if (find_waiting(&self, runs, &waiting) < 0 || set_held(&self, &waiting, true) < 0 ||
         look_again(&self) < 0 || find_waiting(&self, &waiting, steered) < 0)
         return -1;
+    if (withdraw_held(&self, steered) < 0)
+        return -1;
+    /* A job that is starting may yet find the hold. */
+    RANGES_FOREACH (&waiting, index)
+        if (sub->runs[index - 1].state == STATE_PENDING &&
+            loses_job_when_held(&sub->runs[index - 1]))
+            ranges_add(steered, index);
     /* Those that started first must not be held when they next wait. */
     AUTO_RANGES started = ranges_among(&waiting, steered, false);
     set_held(&(struct steering){sub, answers, NULL}, &started, false);
@@ -270,7 +298,10 @@ static enum round_result release_once(const struct steering *self, const struct 
 
     if (find_pending(self, &held, steered) < 0)
         return ROUND_FAILED;
-    AUTO_RANGES pooled = those_in(self->sub, steered, IN_POOL);
+    AUTO_RANGES pooled = {0};
+    RANGES_FOREACH (steered, index)
+        if (loses_job_when_held(&self->sub->runs[index - 1]))
+            ranges_add(&pooled, index);
     AUTO_RANGES others = ranges_among(steered, &pooled, false);
     AUTO_RANGES moved = with_dependants(self->sub, &pooled);
     AUTO_RANGES following = ranges_among(&moved, &pooled, false);

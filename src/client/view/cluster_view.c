@@ -92,6 +92,29 @@ static void add_bad_node(struct table *table, const char *kind, const json_t *ro
     table_add(table, "CAUSE", FIT_CUT, json_get_text(row, "cause"));
 }
 
+static void add_device(struct table *table, const char *kind, const json_t *row)
+{
+    table_add(table, kind, FIT_CUT, json_get_text(row, "machine"));
+    table_add(table, "GPU", FIT_CUT, json_get_text(row, "id"));
+    table_add(table, "TYPE", FIT_CUT, json_get_text(row, "type"));
+    table_add(table, "USED BY", FIT_CUT, json_get_text_or(row, "user", "nobody"));
+}
+
+static void add_machine(struct table *table, const char *kind, const json_t *row)
+{
+    bool is_up = json_get_bool(row, "usable");
+
+    table_add_owned(table, kind, FIT_CUT, name_cell(row));
+    table_add_owned(
+        table, "FREE CPUS", FIT_CUT,
+        is_up ? xformat("%ld/%ld", json_get_long(row, "free_cpus"), json_get_long(row, "cpus"))
+              : xstrdup(""));
+    table_add_owned(table, "FREE GPUS", FIT_CUT, gpus_cell(json_object_get(row, "gpus"), true));
+    table_add_owned(table, "MEMORY", FIT_CUT,
+                    is_up ? size_format(json_get_long(row, "node_memory")) : xstrdup(""));
+    table_add(table, "TROUBLE", FIT_CUT, json_get_text(row, "reason"));
+}
+
 /* `kind` heads the first column. */
 static void print_rows(const char *kind, const json_t *rows,
                        void (*add)(struct table *table, const char *kind, const json_t *row))
@@ -111,10 +134,16 @@ static void print_rows(const char *kind, const json_t *rows,
 void cluster_print(const json_t *info)
 {
     AUTO_FREE char *gpus = gpus_cell(json_object_get(info, "gpus"), true);
+    const json_t *devices = json_object_get(info, "devices");
 
-    print_line("Cluster %s, as %s. A * marks a default.", json_get_text(info, "cluster"),
-               json_get_text(info, "user"));
-    print_rows("PARTITION", json_object_get(info, "partitions"), add_partition);
+    if (devices)
+        print_line("The lab's machines, as %s.", json_get_text(info, "user"));
+    else
+        print_line("Cluster %s, as %s. A * marks a default.", json_get_text(info, "cluster"),
+                   json_get_text(info, "user"));
+    print_rows(devices ? "MACHINE" : "PARTITION", json_object_get(info, "partitions"),
+               devices ? add_machine : add_partition);
+    print_rows("MACHINE", devices, add_device);
     print_rows("ACCOUNT", json_object_get(info, "accounts"), add_limits);
     print_rows("QOS", json_object_get(info, "qos"), add_limits);
     print_rows("BAD NODE", json_object_get(info, "bad_nodes"), add_bad_node);
@@ -125,7 +154,10 @@ void cluster_print(const json_t *info)
     if (*kinds)
         print_line("The site hides its %s, so what is free may not show.", kinds);
     else
-        print_line("Free GPUs in the partitions open to you: %s", *gpus ? gpus : "there are none");
+        print_line("Free GPUs%s: %s", devices ? "" : " in the partitions open to you",
+                   *gpus ? gpus : "there are none");
+    if (!json_object_get(info, "accounting"))
+        return;
     if (!json_get_bool(info, "accounting"))
         print_line("Accounting is off or does not answer, so accounts and QoS are unknown.");
     else if (!json_array_size(json_object_get(info, "accounts")))

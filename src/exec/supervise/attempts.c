@@ -379,6 +379,8 @@ static int admit_and_run(struct supervisor *self, struct error *err)
         return -1;
     switch (admission_now(self)) {
     case ADMIT_START:
+        if (self->scheduler && !self->scheduler->hold && journal_holds(self->journal, run->index))
+            return EXIT_CONTINUE;
         return needs_are_met(self) ? run_attempts(self, err) : 1;
     case ADMIT_NO_ENDED:
         return self->allocation->slot ? EXIT_CONTINUE : conclude(self);

@@ -42,6 +42,7 @@ struct node_worker {
     struct load load;
     char *trouble;
     double began;
+    double busy_at;
     double longest_run;
     bool is_closing; /* The job is being ended, or has been warned. */
     bool waits_for_room;
@@ -175,6 +176,15 @@ static void fill(struct node_worker *self)
     self->waits_for_room = is_full;
 }
 
+/* Where waiting costs nothing, it waits: a machine may be lost, or a stage become ready. */
+static bool stands_by(const struct node_worker *self)
+{
+    if (!platform_of(self->info->request.settings)->is_shared)
+        return false;
+    AUTO_RANGES carried = source_carried_elsewhere(self->processes.source);
+    return carried.count;
+}
+
 static int work(struct node_worker *self, struct error *err)
 {
     const struct order *order = &self->info->order;
@@ -201,9 +211,11 @@ static int work(struct node_worker *self, struct error *err)
             fill(self);
         }
         slot_processes_pass_on_cancels(processes);
-        if (!processes->count && (self->is_closing || !self->waits_for_room))
+        if (!processes->count && (self->is_closing || (!self->waits_for_room && !stands_by(self))))
             break;
-        wake_at = clock_steady() + LOOK_SECONDS;
+        self->busy_at = processes->count || self->waits_for_room ? clock_steady() : self->busy_at;
+        wake_at = clock_steady() +
+                  MIN(LOOK_SECONDS + (clock_steady() - self->busy_at) / 60, FULL_LOOK_SECONDS);
         loop_turn(&loop);
     }
     publish_load(self);
@@ -256,6 +268,7 @@ static int work_under_lease(void *context)
 {
     struct node_worker *self = context;
     struct worker_info *info = self->info;
+    const struct platform *platform = platform_of(info->request.settings);
     struct capacity capacity = capacity_of(info);
     AUTO_ERROR err = {0};
 
@@ -264,19 +277,22 @@ static int work_under_lease(void *context)
     journal_load(info->order.store, info->order.plan->id, info->order.journal, NULL);
     AUTO_FREE char *lease = worker_jobs_path(&info->workers, self->slot.lease);
     setenv(WORKER_LEASE_VARIABLE, lease, true);
-    self->load.slots = capacity.slots;
+    self->load.slots = platform->is_shared ? 0 : capacity.slots;
     self->slot.cpus = capacity.places;
     self->processes = (struct slot_processes){
         .order = &info->order,
         .source = source_open(&info->order),
-        .slots = ledger_open_in_job(info->order.store, info->order.plan->id, capacity, &err),
+        .slots = platform->is_shared
+                     ? platform->open_slots(info->order.store, info->order.plan->id, &err)
+                     : ledger_open_in_job(info->order.store, info->order.plan->id, capacity, &err),
         .slot = &self->slot,
         .ended = on_run_ended,
         .context = self};
     source_filter(self->processes.source, has_time_for, self);
-    if (capacity.slots)
+    /* The runs of a shared worker need not be alike. */
+    if (capacity.slots && !platform->is_shared)
         prelude_share(&info->sample, has_work, self);
-    self->began = clock_steady();
+    self->began = self->busy_at = clock_steady();
     self->publish_at = self->began + BRIEF_SECONDS;
     int status = !self->processes.slots ? -1 : capacity.slots ? work(self, &err) : 0;
     if (status < 0)

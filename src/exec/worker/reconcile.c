@@ -103,6 +103,14 @@ json_t *reconciler_request(const struct reconciler *self, const struct worker_jo
                               self->answers, &avoided);
 }
 
+/* The demand is older than one that this call has submitted, so it counts even if it has left. */
+static enum presence presence_for(const struct reconciler *self, const struct worker_job *worker)
+{
+    return worker->number == self->leaver                 ? LEAVING
+           : ranges_has(&self->submitted, worker->number) ? PRESENT
+                                                          : presence_of(worker);
+}
+
 struct new_worker {
     const struct worker_jobs *workers;
     struct worker_job worker;
@@ -125,7 +133,7 @@ static int record_job(const struct job *job, void *context, struct error *err)
 }
 
 /* `worker` says what it is for. DISPATCH_SENT also if someone else has just added a worker. */
-static enum dispatch_result submit_worker(const struct reconciler *self,
+static enum dispatch_result submit_worker(struct reconciler *self,
                                           const struct worker_jobs *workers,
                                           struct worker_job worker, struct error *err)
 {
@@ -133,6 +141,7 @@ static enum dispatch_result submit_worker(const struct reconciler *self,
     AUTO_JSON *submitter = process_identity(getpid());
     AUTO_STRVEC command = {0};
     AUTO_STRVEC after = {0};
+    AUTO_STRVEC peers = {0};
 
     worker.number = (long)workers->count + 1;
     worker.submitted = clock_now();
@@ -144,6 +153,10 @@ static enum dispatch_result submit_worker(const struct reconciler *self,
     strvec_format(&command, "%ld", worker.number);
     if (self->leaver || worker.follows)
         strvec_add(&after, self->job->place.job.job_id);
+    for (const struct worker_job *other = workers->items;
+         other && other < workers->items + workers->count; other++)
+        if (other->job.job_id && presence_for(self, other) == PRESENT)
+            strvec_add(&peers, other->job.job_id);
     AUTO_JSON *settings = reconciler_request(self, &worker);
     struct new_worker added = {workers, .worker = worker};
     AUTO_JOB_CALL call = {platform_of(settings),
@@ -152,11 +165,14 @@ static enum dispatch_result submit_worker(const struct reconciler *self,
                            .log_folder = workers->records,
                            .count = 1,
                            .after = &after,
+                           .peers = &peers,
                            .is_successor = after.count,
                            .is_reserve = worker.follows},
                           record_job,
                           .context = &added};
     enum dispatch_result result = job_submit(&call, self->answers, err);
+    if (result == DISPATCH_SENT && !worker.follows)
+        ranges_add(&self->submitted, worker.number);
     if (result == DISPATCH_SENT && self->announces)
         note("%s job %s: worker %ld of submission %ld", platform_of(settings)->title, call.job_id,
              worker.number, order->plan->id);
@@ -175,10 +191,10 @@ static const struct need *find_shortage(struct reconciler *self, const struct wo
     for (size_t i = 0; i < workers->count; i++) {
         const struct worker_job *worker = &workers->items[i];
         const struct need *need = need_of(demand, worker->pool);
-        enum presence presence = worker->number == self->leaver ? LEAVING : presence_of(worker);
+        enum presence presence = presence_for(self, worker);
         self->present += presence == PRESENT;
         room -= presence == PRESENT || (presence == CANCELLED && worker->round >= round);
-        if (need && presence == PRESENT)
+        if (need && presence == PRESENT && !packing_of(worker->request).is_shared)
             slots[need - demand->needs] += MIN(packing_of(worker->request).slots, INT_MAX);
     }
     if (room <= 0 || workers_have_given_up(workers, round))
@@ -272,6 +288,7 @@ enum dispatch_result reconcile(struct reconciler *self, struct error *err)
     revoke_leases_of_the_absent(&workers);
     struct demand demand = measure_demand(self);
     enum dispatch_result result = submit_enough(self, &workers, &demand, err);
+    ranges_free(&self->submitted);
     free(demand.needs);
     return result;
 }

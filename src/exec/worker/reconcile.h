@@ -16,6 +16,7 @@ struct reconciler {
     const struct allocation *job; /* The caller's, if it is a worker. */
     long leaver;                  /* Its number, if it is leaving. */
     bool announces;
+    struct ranges submitted; /* By the call that is under way. */
 
     /* The outcome: */
     long present;            /* Workers, the new ones too. */

@@ -177,13 +177,15 @@ bool slot_processes_fill(struct slot_processes *self)
             room = ROOM_LATER;
         if (room != ROOM_LATER)
             source_take(self->source, index);
+        if (room == ROOM_ELSEWHERE)
+            source_ended(self->source, index, EXIT_CONTINUE);
         if (room == ROOM_NEVER) {
             note("run %ld.%ld needs more GPUs than answer now", order->plan->id, index);
             if (self->ended)
                 self->ended(self->context, index, EXIT_OWN_FAILURE, 0);
             source_ended(self->source, index, EXIT_OWN_FAILURE);
-            room = ROOM_NOW;
         }
+        room = room == ROOM_LATER ? room : ROOM_NOW;
     }
     self->slots->unlock(self->slots);
     slot_processes_dismiss_idle(self);

@@ -47,5 +47,5 @@ void worker_info_free(struct worker_info *self)
 
 bool worker_info_deals_in_nodes(const struct worker_info *self)
 {
-    return self->sample.shape.nodes > 1;
+    return self->sample.shape.nodes > 1 && !platform_of(self->request.settings)->is_shared;
 }

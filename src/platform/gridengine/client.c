@@ -7,8 +7,6 @@
 #include "os/environment.h"
 #include "os/file.h"
 
-#define BLANKS " \t\r\n"
-
 char *grid_output(const char *const *argv, double timeout, struct error *err)
 {
     AUTO_RESULT result = {0};
@@ -31,12 +29,6 @@ const char *grid_cluster(void)
     return name;
 }
 
-void grid_split(struct strvec *words, const char *text)
-{
-    for (size_t length; *(text += strspn(text, BLANKS)); text += length)
-        strvec_add_owned(words, xstrndup(text, length = strcspn(text, BLANKS)));
-}
-
 char *grid_field(const char *text, const char *key)
 {
     const char *found = NULL;
@@ -44,18 +36,6 @@ char *grid_field(const char *text, const char *key)
     for (const char *line = text; line && *line; line = strchr(line + 1, '\n'))
         found = text_after(line + (*line == '\n'), key) ?: found;
     return found ? text_trim(xstrndup(found, strcspn(found, "\n"))) : NULL;
-}
-
-long grid_seconds(const char *text)
-{
-    static const long units[] = {1, 60, 3600, 86400};
-    AUTO_STRVEC parts = {0};
-    long seconds = 0;
-
-    strvec_split(&parts, text ?: "", ':');
-    for (size_t i = 0; i < MIN(parts.count, COUNT_OF(units)); i++)
-        seconds += units[i] * (int)strtol(parts.items[parts.count - 1 - i], NULL, 10);
-    return seconds;
 }
 
 char *xml_next(const char **cursor, const char *tag)

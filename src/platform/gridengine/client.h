@@ -12,12 +12,8 @@ char *grid_output(const char *const *argv, double timeout, struct error *err);
 /* The name of the cluster that the commands reach. */
 const char *grid_cluster(void);
 
-/* Adds the words of `text`, which white space separates. */
-void grid_split(struct strvec *words, const char *text);
 /* What follows `key` on the last line that starts with it, or NULL. The caller frees it. */
 char *grid_field(const char *text, const char *key);
-/* From 90, 1:30:00 or 1::; 0 for INFINITY and for NULL. */
-long grid_seconds(const char *text);
 
 /*
  * The next `tag` element from `*cursor` on, whole; NULL if there is none. `tag` may go on with

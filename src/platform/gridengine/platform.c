@@ -1,13 +1,14 @@
 /* Grid Engine as a platform. */
-#include "base/text.h"
 #include "os/environment.h"
 #include "platform/gridengine/allocation.h"
-#include "platform/gridengine/node.h"
 #include "platform/gridengine/queue.h"
 #include "platform/gridengine/request.h"
 #include "platform/gridengine/script.h"
 #include "platform/gridengine/site.h"
 #include "platform/gridengine/submit.h"
+#include "platform/qsub/options.h"
+#include "platform/wrapper/inside.h"
+#include "platform/wrapper/outside.h"
 
 enum {
     USUAL_MOST_TASKS = 75000
@@ -50,16 +51,6 @@ static void slot_env(struct strvec *env, const struct assignment *run, long cpus
     env_set(env, "PE_HOSTFILE", NULL);
 }
 
-static int helper_main(const char *const *argv)
-{
-    if (text_equal(argv[1], NODE_ROLE) && argv[2])
-        return node_start_main(argv[2]);
-    if (text_equal(argv[1], TASK_ROLE) && argv[2])
-        return grid_task_main(argv[2]);
-    return text_equal(argv[1], STEP_ROLE) && argv[2] && argv[3] ? grid_step_main(argv[2], argv + 3)
-                                                                : -1;
-}
-
 static const char *const own_variables[] = {"SGE_*", NULL};
 static const char *const site_variables[] = {"SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT",
                                              "SGE_EXECD_PORT", NULL};
@@ -75,13 +66,13 @@ const struct platform gridengine_platform = {
     .query_command = "qstat -j",
     .cancel_command = "qdel",
     .launch_command = "qrsh",
-    .element_separator = '.',
-    .scripts = &qsub_scripts,
+    .element_marks = {".", ""},
+    .scripts = &grid_scripts,
     .variables = {.job_id = "JOB_ID",
                   .node_name = "HOSTNAME",
                   .all = own_variables,
                   .site = site_variables},
-    .check_option = request_check_option,
+    .check_option = qsub_check_option,
 #ifndef STINT_CLIENT
     .check = check,
     .submit = grid_submit,
@@ -89,9 +80,9 @@ const struct platform gridengine_platform = {
     .cancel = queue_cancel,
     .enter = grid_enter,
     .poll = grid_poll,
-    .ended_by = grid_ended_by,
+    .ended_by = wrapped_ended_by,
     .node_is_lost = grid_node_is_lost,
-    .worker_step = grid_worker_step,
+    .worker_step = wrapped_worker_step,
     .request = request,
     .largest_batch = largest_batch,
     .own_element = grid_own_element,
@@ -105,9 +96,9 @@ const struct platform gridengine_platform = {
     .info = site_info,
     .submit_probe = grid_submit_probe,
     .in_new_job = grid_in_new_job,
-    .in_job = grid_in_job,
+    .in_job = wrapped_in_job,
     .slot_env = slot_env,
-    .agent_main = grid_agent_main,
-    .helper_main = helper_main,
+    .agent_main = wrapped_agent_main,
+    .wrapping = &grid_wrapping,
 #endif
 };

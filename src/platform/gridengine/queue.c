@@ -2,19 +2,18 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "jobs/batch_system.h"
 #include "os/clock.h"
-#include "os/file.h"
 #include "platform/gridengine/client.h"
-#include "store/layout.h"
+#include "platform/qsub/options.h"
+#include "platform/wrapper/outside.h"
+#include "platform/wrapper/wrapper.h"
 
 enum {
     IDS_IN_A_CALL = 1000,
     QACCT_TIMEOUT = 20,
-    ACCOUNTING_LAG = 60,
     /* Of qacct's "failed". */
     RESCHEDULED = 25,
     SIGNALLED = 100
@@ -54,7 +53,7 @@ static struct queue *queue_read_of(const char *user, double timeout)
         read_tasks(&row->tasks, tasks);
         row->state = xml_text(job, "state");
         row->started = strptime(started, "%FT%T", &time) ? (double)mktime(&time) : 0;
-        row->time_limit = grid_seconds(limit);
+        row->time_limit = qsub_seconds(limit);
     }
     return queue;
 }
@@ -92,16 +91,6 @@ const struct queue_row *queue_find(const struct queue *queue, const char *job_id
 bool queue_row_waits(const struct queue_row *row)
 {
     return strchr(row->state, 'q');
-}
-
-char *job_start_path(const char *folder, const char *token)
-{
-    return xformat("%s/" RECORDS_JOB_START, folder, token);
-}
-
-char *job_cancel_path(const char *folder, const char *job_id)
-{
-    return xformat("%s/" RECORDS_JOB_CANCEL, folder, job_id);
 }
 
 static const struct queue *queue_of(struct scheduler_cache *answers)
@@ -195,10 +184,8 @@ static char *last_record(const char *records, const char *job_id)
 static struct job_status status_of_past(const struct job_ref *ref, const char *job_id,
                                         json_t *outputs)
 {
-    AUTO_FREE char *log =
-        ref->log_folder ? job_log_path("gridengine", ref->log_folder, job_id) : NULL;
-    /* A job that is deleted while it waits leaves no record, and no log. */
-    bool never_ran = log && !ref->started && file_is_absent(log) && file_is_folder(ref->log_folder);
+    /* Such a job leaves no record. */
+    bool never_ran = wrapped_never_ran(ref, job_id);
     AUTO_FREE char *record =
         never_ran ? NULL : last_record(about_job(outputs, "qacct", job_id, QACCT_TIMEOUT), job_id);
     AUTO_FREE char *failed = grid_field(record, "failed ");
@@ -208,28 +195,18 @@ static struct job_status status_of_past(const struct job_ref *ref, const char *j
     struct tm time = {.tm_isdst = -1};
 
     if (never_ran || (failure == RESCHEDULED && !ref->started))
-        return (struct job_status){JOB_STOPPED, ENDED_CANCELLED,
-                                   .detail =
-                                       xstrdup("it was taken out of the queue while it waited")};
-    if (!failed || !exited || failure == RESCHEDULED) {
-        /* Its record comes within some seconds. The job has kept the time of its log fresh. */
-        struct stat info;
-        bool is_recent = log && file_status(log, &info) == 0 &&
-                         clock_now() < (double)info.st_mtime + ACCOUNTING_LAG;
-        return is_recent ? (struct job_status){JOB_EXITED, .exit_code = EXIT_OWN_FAILURE,
-                                               .time = (double)info.st_mtime}
-                         : (struct job_status){.phase = JOB_ABSENT};
-    }
+        return wrapped_status_of_deleted();
+    if (!failed || !exited || failure == RESCHEDULED)
+        return wrapped_status_by_log(ref, job_id);
     if (failure == SIGNALLED)
         return (struct job_status){JOB_STOPPED, ENDED_CANCELLED,
                                    .detail = xstrdup("its job was killed, as by qdel")};
     if (failure)
         return (struct job_status){JOB_STOPPED, ENDED_EXIT,
                                    .detail = xformat("Grid Engine ended its job: %s", failed)};
-    int code = (int)strtol(exited, NULL, 10);
-    return (struct job_status){
-        JOB_EXITED, .exit_code = code, .detail = code && log ? job_log_complaint(log) : NULL,
-        .time = ended && strptime(ended, "%a %b %d %T %Y", &time) ? (double)mktime(&time) : 0};
+    struct job_status status = wrapped_status_of_exited(ref, job_id, (int)strtol(exited, NULL, 10));
+    status.time = ended && strptime(ended, "%a %b %d %T %Y", &time) ? (double)mktime(&time) : 0;
+    return status;
 }
 
 static struct job_status status_of_row(const struct queue_row *row, const char *job_id,
@@ -341,11 +318,8 @@ int queue_cancel(struct scheduler_cache *answers, const struct job_ref *refs, si
         return -1;
     for (size_t i = 0; i < count; i++) {
         const struct queue_row *row = queue_find(queue_of(answers), ids.items[i]);
-        AUTO_FREE char *path = row && !queue_row_waits(row) && refs[i].log_folder
-                                   ? job_cancel_path(refs[i].log_folder, ids.items[i])
-                                   : NULL;
-        strvec_add(path && file_write(path, "", 0, 0644, NULL) == 0 ? &asked : &others,
-                   ids.items[i]);
+        bool is_asked = row && !queue_row_waits(row) && wrapped_ask_to_end(&refs[i], ids.items[i]);
+        strvec_add(is_asked ? &asked : &others, ids.items[i]);
     }
     if (call_on(answers, "qdel", &others, err) < 0)
         return -1;
@@ -356,13 +330,6 @@ int queue_cancel(struct scheduler_cache *answers, const struct job_ref *refs, si
     }
     if (call_on(answers, "qdel", &asked, err) < 0)
         return -1;
-    for (size_t i = 0; i < count; i++) {
-        const struct job_ref *ref = &refs[i];
-        AUTO_FREE char *path = ref->job.token && ref->log_folder && (whole || ref->element < 0)
-                                   ? job_start_path(ref->log_folder, ref->job.token)
-                                   : NULL;
-        if (path)
-            unlink(path);
-    }
+    wrapped_forget(refs, count, whole);
     return 0;
 }

@@ -5,11 +5,6 @@
 
 #define TOKEN_CONTEXT "stint"
 
-enum {
-    CANCEL_POLL_SECONDS = 2,
-    KILL_WAIT = 30
-};
-
 struct queue_row {
     long job;
     struct ranges tasks; /* Empty unless it is an array. */
@@ -28,10 +23,6 @@ struct queue *queue_read(double timeout);
 void queue_free(void *memory);
 const struct queue_row *queue_find(const struct queue *queue, const char *job_id);
 bool queue_row_waits(const struct queue_row *row);
-
-char *job_start_path(const char *folder, const char *token);
-/* While this file exists, the job is to end as after a TERM; see node.h. */
-char *job_cancel_path(const char *folder, const char *job_id);
 
 void queue_query(struct scheduler_cache *answers, const struct job_ref *refs,
                  struct job_status *statuses, size_t count);

@@ -1,98 +1,17 @@
 #include "platform/gridengine/request.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/hostlist.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "core/settings.h"
 #include "platform/gridengine/client.h"
 #include "platform/gridengine/site.h"
+#include "platform/qsub/options.h"
 
 enum {
     MEGABYTE = 1 << 20
 };
-
-#define add_option(words, name, ...) (strvec_add(words, name), strvec_format(words, __VA_ARGS__))
-
-int request_check_option(const char *option, struct error *err)
-{
-    static const char *const settings[][2] = {
-        {"-N", KEY(job_name)}, {"-q", KEY(partition)},     {"-P", KEY(account)},
-        {"-o", KEY(output)},   {"-e", KEY(error)},         {"-pe", KEY(parallel_env)},
-        {"-v", KEY(env)},      {"-tc", KEY(max_parallel)}, {"-notify", KEY(warn)}};
-    const char *const *ours = WORDS("-t", "-j", "-i", "-wd", "-cwd", "-b", "-S", "-C", "-V",
-                                    "-sync", "-now", "-terse", "-verify", "-clear", "-shell", "-@");
-    AUTO_STRVEC words = {0};
-
-    grid_split(&words, option);
-    if (!words.count || *words.items[0] != '-')
-        return error_usage(err, "write each qsub option with its value, as '-l a=b', not '%s'",
-                           option);
-    for (size_t i = 0; i < words.count; i++) {
-        if (words_find(ours, words.items[i]) >= 0)
-            return error_usage(err, "stint sets qsub's %s itself; leave it out", words.items[i]);
-        for (size_t j = 0; j < COUNT_OF(settings); j++)
-            if (text_equal(words.items[i], settings[j][0]))
-                return error_usage(err, "%s is a setting of its own; use '%s'", settings[j][0],
-                                   settings[j][1]);
-    }
-    return 0;
-}
-
-static int refuse_foreign(const json_t *settings, struct error *err)
-{
-    const char *gpus = spec_gpus(settings) ?: spec_gpus_per_node(settings) ?: "";
-
-    for (const char *const *key = WORDS(KEY(qos), KEY(gres), KEY(constraint)); *key; key++)
-        if (json_object_get(settings, *key))
-            return error_usage(err,
-                               "Grid Engine has no %s; use the site's own resources, as in "
-                               "--qsub '-l NAME=VALUE'",
-                               *key);
-    if (strchr(gpus, ':'))
-        return error_usage(err, "Grid Engine has no types of GPU; give a count, and choose the "
-                                "type as the site does, with partition or --qsub '-l NAME=VALUE'");
-    if (spec_spare_nodes(settings) ||
-        (spec_mpi(settings) && !text_equal(spec_mpi(settings), "none")))
-        return error_usage(err, "%s does not work on Grid Engine; leave it out",
-                           spec_spare_nodes(settings) ? KEY(spare_nodes) : KEY(mpi));
-    return 0;
-}
-
-/* Grid Engine refuses many characters in a name, and a digit at its start. */
-static void add_name(const char *name, struct strvec *words)
-{
-    add_option(words, "-N", "%s%.200s", isalpha((unsigned char)*name) ? "" : "_", name);
-    for (char *c = words->items[words->count - 1]; *c; c++)
-        if (!isalnum((unsigned char)*c) && !strchr(".+-=", *c))
-            *c = '_';
-}
-
-static void add_mail(const json_t *settings, struct strvec *words)
-{
-    const char *events = spec_mail_type(settings);
-
-    if (spec_mail_user(settings))
-        add_option(words, "-M", "%s", spec_mail_user(settings));
-    if (!events)
-        return;
-    AUTO_FREE char *letters =
-        xformat("%s%s%s", text_contains_any(events, WORDS("BEGIN", "ALL")) ? "b" : "",
-                text_contains_any(events, WORDS("END", "ALL")) ? "e" : "",
-                text_contains_any(events, WORDS("FAIL", "REQUEUE", "ALL")) ? "a" : "");
-    add_option(words, "-m", "%s", *letters ? letters : "n");
-}
-
-static long memory_of_node(const json_t *settings, long cpus, long gpus)
-{
-    long bytes = 0;
-
-    size_parse(spec_mem(settings) ?: spec_mem_per_cpu(settings) ?: spec_mem_per_gpu(settings) ?: "",
-               &bytes);
-    return bytes * (spec_mem(settings) ? 1 : spec_mem_per_cpu(settings) ? cpus : MAX(gpus, 0));
-}
 
 static int add_resources(const json_t *settings, enum request_use use, struct strvec *words,
                          struct error *err)
@@ -101,7 +20,7 @@ static int add_resources(const json_t *settings, enum request_use use, struct st
     long nodes = MAX(spec_nodes(settings), 1);
     long cpus = shape.ranks_per_node * MAX(shape.cpus_per_rank, 1);
     long slots = cpus;
-    long bytes = memory_of_node(settings, cpus, shape.gpus_per_node);
+    long bytes = qsub_memory(settings, cpus, shape.gpus_per_node);
     struct site_resources site;
 
     if (nodes * cpus > 1) {
@@ -143,19 +62,15 @@ static int add_resources(const json_t *settings, enum request_use use, struct st
 int request_words(const json_t *settings, enum request_use use, struct strvec *words,
                   struct error *err)
 {
-    const json_t *directives = json_object_get(spec_script(settings), "directives");
     AUTO_STRVEC avoided = {0};
 
     if (use != FOR_QRSH) {
         strvec_add_all(words, WORDS("-r", "y"));
-        add_mail(settings, words);
+        qsub_add_mail(settings, words);
     }
-    for (size_t i = 0; i < json_array_size(spec_qsub(settings)); i++)
-        grid_split(words, json_text_at(spec_qsub(settings), i));
-    for (size_t i = 0; i < json_array_size(directives); i++)
-        json_add_to_strvec(json_object_get(json_array_get(directives, i), "words"), words);
+    qsub_add_given(settings, words);
     strvec_add(words, "-hard");
-    add_name(spec_job_name(settings) ?: "stint", words);
+    qsub_add_name(settings, words);
     if (spec_partition(settings))
         add_option(words, "-q", "%s", spec_partition(settings));
     if (spec_account(settings))
@@ -166,7 +81,11 @@ int request_words(const json_t *settings, enum request_use use, struct strvec *w
     AUTO_FREE char *hosts = strvec_join(&avoided, "|");
     if (avoided.count)
         add_option(words, "-l", "h=!(%s)", hosts);
-    return refuse_foreign(settings, err) < 0 ? -1 : add_resources(settings, use, words, err);
+    if (spec_constraint(settings))
+        return error_usage(err,
+                           "Grid Engine has no constraint; use the site's own resources, as in "
+                           "--qsub '-l NAME=VALUE'");
+    return qsub_refuse_foreign(settings, err) < 0 ? -1 : add_resources(settings, use, words, err);
 }
 
 int request_verify(const json_t *settings, struct error *err)

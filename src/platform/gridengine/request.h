@@ -15,5 +15,3 @@ int request_words(const json_t *settings, enum request_use use, struct strvec *w
                   struct error *err);
 /* Would some queue take it on an empty cluster? */
 int request_verify(const json_t *settings, struct error *err);
-/* For an item of the `qsub` setting. */
-int request_check_option(const char *option, struct error *err);

@@ -3,4 +3,4 @@
 
 #include "core/platform.h"
 
-extern const struct script_format qsub_scripts;
+extern const struct script_format grid_scripts;

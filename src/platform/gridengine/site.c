@@ -9,6 +9,7 @@
 #include "core/settings.h"
 #include "os/environment.h"
 #include "platform/gridengine/client.h"
+#include "platform/qsub/options.h"
 
 /* Of `qconf -sc`. */
 enum column {
@@ -48,7 +49,7 @@ static struct resource resource_named(const char *table, const char *name)
     strvec_split(&lines, table, '\n');
     for (size_t i = 0; i < lines.count; i++) {
         AUTO_STRVEC row = {0};
-        grid_split(&row, lines.items[i]);
+        split_at_blanks(&row, lines.items[i]);
         if (row.count >= COLUMNS &&
             (text_equal(row.items[NAME], name) || text_equal(row.items[SHORTCUT], name) ||
              text_equal(row.items[RELATION], name)))
@@ -115,7 +116,7 @@ const char *site_parallel_env(const json_t *settings, long nodes, long *slots, s
         *slots = slots_by_rule(named, nodes, *slots) ?: *slots;
         return named;
     }
-    grid_split(&names, remembered(WORDS("qconf", "-spl"), NULL) ?: "");
+    split_at_blanks(&names, remembered(WORDS("qconf", "-spl"), NULL) ?: "");
     for (size_t i = 0; i < names.count; i++) {
         long each = slots_by_rule(names.items[i], nodes, *slots);
         /* Of equals, one whose name says that it is for threads. */
@@ -151,7 +152,7 @@ static long instance_limit(const char *instance)
     AUTO_FREE char *hard = resource_text(instance, "h_rt");
     AUTO_FREE char *soft = resource_text(instance, "s_rt");
 
-    return MIN(grid_seconds(hard) ?: LONG_MAX, grid_seconds(soft) ?: LONG_MAX);
+    return MIN(qsub_seconds(hard) ?: LONG_MAX, qsub_seconds(soft) ?: LONG_MAX);
 }
 
 long site_time_limit(const char *queues)
@@ -247,7 +248,7 @@ static void count_instance(json_t *info, json_t *queues, struct strvec *hosts, c
     strvec_add_unique(hosts, host);
 }
 
-json_t *site_info(struct scheduler_cache *answers, struct error *err)
+json_t *site_info(struct scheduler_cache *answers, const json_t *settings, struct error *err)
 {
     struct site_resources resources;
     AUTO_JSON *queues = json_object();
@@ -258,7 +259,7 @@ json_t *site_info(struct scheduler_cache *answers, struct error *err)
     json_t *queue;
 
     (void)answers;
-    if (site_resources(NULL, &resources, err) < 0)
+    if (site_resources(settings, &resources, err) < 0)
         return NULL;
     AUTO_FREE char *shown = xformat("h_rt,s_rt,slots,mem_total,%s", resources.gpu.name ?: "slots");
     const char *cursor = remembered(WORDS("qstat", "-xml", "-F", shown, "-u", "$user"), err);
@@ -267,7 +268,7 @@ json_t *site_info(struct scheduler_cache *answers, struct error *err)
     json_t *info = json_pack("{sssssssbs[]s[]s[]s[]}", "backend", "gridengine", "cluster",
                              grid_cluster(), "user", env_own("USER") ?: "you", "accounting", true,
                              "partitions", "gpus", "qos", "accounts");
-    grid_split(&open, remembered(WORDS("qselect", "-U", "$user"), NULL) ?: "");
+    split_at_blanks(&open, remembered(WORDS("qselect", "-U", "$user"), NULL) ?: "");
     for (char *instance; (instance = xml_next(&cursor, "Queue-List")); free(instance))
         count_instance(info, queues, &hosts, instance, &open, resources.gpu.name);
     json_object_foreach (queues, name, queue) {
@@ -275,7 +276,7 @@ json_t *site_info(struct scheduler_cache *answers, struct error *err)
             json_object_set_new(queue, "max_time", json_null());
         json_array_append(json_object_get(info, "partitions"), queue);
     }
-    grid_split(&projects, remembered(WORDS("qconf", "-sprjl"), NULL) ?: "");
+    split_at_blanks(&projects, remembered(WORDS("qconf", "-sprjl"), NULL) ?: "");
     for (size_t i = 0; i < projects.count; i++)
         json_array_append_new(json_object_get(info, "accounts"),
                               json_pack("{ss}", "name", projects.items[i]));

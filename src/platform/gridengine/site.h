@@ -26,4 +26,4 @@ int site_resources(const json_t *settings, struct site_resources *found, struct 
 const char *site_parallel_env(const json_t *settings, long nodes, long *slots, struct error *err);
 /* The longest that a job may run in any of these queues, or of all; 0 for no limit. */
 long site_time_limit(const char *queues);
-json_t *site_info(struct scheduler_cache *answers, struct error *err);
+json_t *site_info(struct scheduler_cache *answers, const json_t *settings, struct error *err);

@@ -5,13 +5,11 @@
 
 #include "base/text.h"
 #include "jobs/batch_system.h"
-#include "os/environment.h"
-#include "os/publish.h"
 #include "platform/gridengine/client.h"
-#include "platform/gridengine/node.h"
 #include "platform/gridengine/queue.h"
 #include "platform/gridengine/request.h"
-#include "store/other_cpus.h"
+#include "platform/wrapper/outside.h"
+#include "platform/wrapper/wrapper.h"
 
 /* The script comes on standard input, and no line of it is a directive. */
 static int begin_qsub(const json_t *settings, const char *folder, const char *log,
@@ -95,28 +93,18 @@ static enum dispatch_result qsub(const struct strvec *argv, const char *script, 
 enum dispatch_result grid_submit(struct scheduler_cache *answers, const struct dispatch *dispatch,
                                  job_recorder *record, void *context, struct error *err)
 {
-    AUTO_FREE char *path = job_start_path(dispatch->log_folder, dispatch->token);
-    AUTO_FREE char *program = shell_join(WORDS(dispatch->command[0]));
-    AUTO_FREE char *arguments = shell_join(WORDS(NODE_ROLE, path));
-    AUTO_FREE char *choice = other_cpus_choice("$HOSTNAME");
-    AUTO_FREE char *script =
-        xformat("#!/bin/sh\nexec \"$(set -- %s; %s)\" %s\n", program, choice, arguments);
     AUTO_FREE char *job_id = NULL;
-    AUTO_STRVEC command = {0};
     AUTO_STRVEC argv = {0};
-    AUTO_STRVEC env = {0};
 
     (void)answers;
     if (dispatch->count > 1 && !dispatch->elements)
         return DISPATCH_FULL;
-    strvec_add(&command, "");
-    strvec_add_all(&command, dispatch->command + 1);
-    env_inherit(&env);
-    env_forget_outer_run(&env);
-    node_describe_request(dispatch->settings, &env);
-    if (qsub_words(dispatch, &argv, err) < 0 ||
-        node_start_write(path, strvec_words(&command), &env, dispatch->count, err) < 0)
+    AUTO_FREE char *path =
+        qsub_words(dispatch, &argv, err) < 0 ? NULL : wrapped_prepare(dispatch, err);
+    if (!path)
         return DISPATCH_REFUSED;
+    AUTO_FREE char *line = wrapped_exec_line(dispatch->command[0], WORDS(WRAPPER_ROLE, path));
+    AUTO_FREE char *script = xformat("#!/bin/sh\n%s", line);
     enum dispatch_result result = qsub(&argv, script, &job_id, err);
     if (result == DISPATCH_REFUSED || result == DISPATCH_FULL)
         unlink(path);
@@ -140,21 +128,6 @@ char *grid_submit_probe(const json_t *settings, const char *script, const char *
     if (begin_qsub(settings, "/", "/dev/null", &argv, err) == 0)
         qsub(&argv, text, &job_id, err);
     return job_id;
-}
-
-int grid_in_job(const struct visit *visit, struct strvec *argv, struct strvec *env,
-                struct error *err)
-{
-    if (visit->job)
-        return error_usage(err,
-                           "Grid Engine has no way into a job from outside; if the site lets "
-                           "you, use ssh %s",
-                           visit->host ?: "to its node");
-    AUTO_FREE char *token = unique_token(16);
-    AUTO_FREE char *path = job_start_path(visit->run->records, token);
-    node_describe_request(visit->run->settings, env);
-    strvec_add_all(argv, WORDS(visit->command[0], NODE_ROLE, path));
-    return node_start_write(path, visit->command, env, 0, err);
 }
 
 void grid_in_new_job(const json_t *settings, const char *const *command, struct strvec *argv,

@@ -9,7 +9,5 @@ enum dispatch_result grid_submit(struct scheduler_cache *answers, const struct d
                                  job_recorder *record, void *context, struct error *err);
 char *grid_submit_probe(const json_t *settings, const char *script, const char *const *words,
                         struct error *err);
-int grid_in_job(const struct visit *visit, struct strvec *argv, struct strvec *env,
-                struct error *err);
 void grid_in_new_job(const json_t *settings, const char *const *command, struct strvec *argv,
                      struct strvec *env);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "core/settings.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -32,7 +33,9 @@ struct ledger {
     struct capacity capacity; /* Zeroed on a workstation. */
     bool knows_gpus;
     struct strvec gpus;
-    json_t *gpu_users; /* As machine_gpu_users gives them. */
+    json_t *gpu_types;
+    struct strvec among; /* Those of the type that the run at hand wants. */
+    json_t *gpu_users;   /* As machine_gpu_users gives them. */
     double ask_users_at;
     json_t *queues; /* While locked. */
     /* {process, submission, holds: [{process, cpus, places, gpus, share}],
@@ -47,6 +50,8 @@ static void close_ledger(struct slots *self)
     fd_close(&ledger->folder_fd);
     fd_close(&ledger->fd);
     strvec_free(&ledger->gpus);
+    strvec_free(&ledger->among);
+    json_decref(ledger->gpu_types);
     json_decref(ledger->gpu_users);
     json_decref(ledger->queues);
     json_decref(ledger->mine);
@@ -200,7 +205,7 @@ static bool has_room(const struct ledger *ledger, struct demand demand, enum yie
         cpus += json_get_long(wants, "cpus");
     }
     grant_free(grant);
-    take_gpus(&ledger->gpus, demand.gpus, demand.gpu_share, loads, &grant->gpus);
+    take_gpus(&ledger->among, demand.gpus, demand.gpu_share, loads, &grant->gpus);
     take_places(ledger, is_taken, grant);
     return cpus <= (ledger->capacity.places ?: machine_cpus()) &&
            (long)grant->gpus.count >= demand.gpus;
@@ -233,6 +238,16 @@ static void ask_gpu_users(struct ledger *ledger)
     ledger->ask_users_at = clock_steady() + 2 + 5 * (clock_steady() - began);
 }
 
+static void choose_among(struct ledger *ledger, const json_t *settings)
+{
+    AUTO_FREE char *wanted = ledger->capacity.heeds_types ? gpu_type_wanted(settings) : NULL;
+
+    strvec_free(&ledger->among);
+    for (size_t i = 0; i < ledger->gpus.count; i++)
+        if (gpu_is_of_type(json_get_text(ledger->gpu_types, ledger->gpus.items[i]), wanted))
+            strvec_add(&ledger->among, ledger->gpus.items[i]);
+}
+
 static enum room fit(struct slots *self, const json_t *settings, struct grant *grant)
 {
     struct ledger *ledger = (struct ledger *)self;
@@ -246,6 +261,7 @@ static enum room fit(struct slots *self, const json_t *settings, struct grant *g
     if (!ledger->knows_gpus && !ledger->capacity.of_nodes && demand_depends_on_gpus(settings)) {
         unlock(self);
         machine_gpus(&ledger->gpus, NULL);
+        ledger->gpu_types = ledger->capacity.heeds_types ? machine_gpu_types() : NULL;
         ledger->knows_gpus = true;
         lock(self);
         return fit(self, settings, grant);
@@ -254,7 +270,8 @@ static enum room fit(struct slots *self, const json_t *settings, struct grant *g
     grant->cpus = demand.cpus;
     grant->gpu_share = demand.gpu_share;
     grant->names_gpus = demand.gpus >= 0;
-    if (demand.gpus > (long)ledger->gpus.count)
+    choose_among(ledger, settings);
+    if (demand.gpus > (long)ledger->among.count)
         return ROOM_NEVER;
     bool has_turn = has_room(ledger, demand, TO_NOBODY, grant);
     bool is_ours_alone = demand.gpus <= 0 || ledger->capacity.job_id ||
@@ -267,7 +284,7 @@ static enum room fit(struct slots *self, const json_t *settings, struct grant *g
     json_object_set_new(ledger->mine, "wants",
                         json_pack("{sIsIsIsosO*}", "cpus", (json_int_t)demand.cpus, "gpus",
                                   (json_int_t)demand.gpus, "share", (json_int_t)demand.gpu_share,
-                                  "among", json_words(strvec_words(&ledger->gpus)), "behind",
+                                  "among", json_words(strvec_words(&ledger->among)), "behind",
                                   has_turn ? ledger->gpu_users : NULL));
     if (!must_ask)
         return ROOM_LATER;
@@ -322,6 +339,55 @@ char *ledger_describe_blockers(const struct store *store, const json_t *process)
                 strbuf_format(&words, "; %s has GPU %s", json_string_value(user), id);
     }
     return strbuf_take(&words);
+}
+
+json_t *ledger_describe_holds(const struct store *store)
+{
+    AUTO_FREE char *path = path_of(store, (struct capacity){0});
+    AUTO_JSON *queues = json_file_first_line(path);
+    json_t *held = json_pack("{s{}}", "gpus");
+    size_t i;
+    size_t j;
+    json_t *queue;
+    json_t *hold;
+
+    json_array_foreach (queues, i, queue) {
+        long submission = json_get_long(queue, "submission");
+        AUTO_FREE char *who =
+            submission ? xformat("your submission %ld", submission) : xstrdup("your shell");
+        json_array_foreach (json_object_get(queue, "holds"), j, hold) {
+            const json_t *gpus = json_object_get(hold, KEY(gpus));
+            if (!is_alive(hold))
+                continue;
+            json_set_long(held, "cpus", json_get_long(held, "cpus") + json_get_long(hold, "cpus"));
+            for (size_t k = 0; k < json_array_size(gpus); k++)
+                json_set_text(json_object_get(held, "gpus"), json_text_at(gpus, k), who);
+        }
+    }
+    return held;
+}
+
+int ledger_await_gpus(struct slots *slots, const struct store *store, const json_t *settings,
+                      struct strvec *ids, struct error *err)
+{
+    AUTO_JSON *own = process_identity(getpid());
+    CLEANUP(grant_free) struct grant grant = {0};
+    long count = settings_shape(settings).gpus_per_node;
+    enum room room = ROOM_LATER;
+
+    for (bool first = true; room == ROOM_LATER; first = false) {
+        lock(slots);
+        if ((room = fit(slots, settings, &grant)) == ROOM_NOW)
+            hold(slots, getpid(), &grant);
+        unlock(slots);
+        AUTO_FREE char *blockers =
+            first && room == ROOM_LATER ? ledger_describe_blockers(store, own) : NULL;
+        if (blockers)
+            note("waiting for %ld free GPU%s%s; Ctrl-C gives up", count, plural(count), blockers);
+        clock_sleep(room == ROOM_LATER ? 0.25 : 0);
+    }
+    strvec_add_all(ids, strvec_words(&grant.gpus));
+    return room == ROOM_NOW ? 0 : error_set(err, "fewer than %ld GPUs answer", count);
 }
 
 struct slots *ledger_open(const struct store *store, long submission, struct error *err)

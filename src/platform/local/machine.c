@@ -1,5 +1,6 @@
 #include "platform/local/machine.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -156,6 +157,51 @@ json_t *machine_gpu_users(void)
         }
     }
     return users;
+}
+
+json_t *machine_gpu_types(void)
+{
+    AUTO_STRVEC lines = {0};
+    json_t *types = json_object();
+
+    /* GPU 0: NVIDIA RTX A6000 (UUID: GPU-...) */
+    ask_tool(WORDS("nvidia-smi", "-L"), &lines, NULL);
+    for (size_t i = 0; i < lines.count; i++) {
+        char *id = (char *)text_after(lines.items[i], "GPU ");
+        char *type = id ? strstr(id, ": ") : NULL;
+        if (!type)
+            continue;
+        *type = type[2 + strcspn(type + 2, "(")] = '\0';
+        json_set_text(types, id, text_trim(type + 2));
+    }
+    return types;
+}
+
+char *gpu_type_wanted(const json_t *settings)
+{
+    const char *given = spec_gpus(settings) ?: spec_gpus_per_node(settings) ?: "";
+
+    return strchr(given, ':') ? xstrndup(given, (size_t)(strrchr(given, ':') - given)) : NULL;
+}
+
+static bool spells_words(const char *name, const char *wanted)
+{
+    for (;; name++, wanted++) {
+        wanted += strcspn(wanted, LETTERS_AND_DIGITS);
+        if (!*wanted)
+            return !isalnum((unsigned char)*name);
+        name += strcspn(name, LETTERS_AND_DIGITS);
+        if (tolower((unsigned char)*name) != tolower((unsigned char)*wanted))
+            return false;
+    }
+}
+
+bool gpu_is_of_type(const char *name, const char *wanted)
+{
+    for (const char *at = name; wanted && at && *at; at++)
+        if ((at == name || !isalnum((unsigned char)at[-1])) && spells_words(at, wanted))
+            return true;
+    return !wanted;
 }
 
 bool machine_may_have_gpus(void)

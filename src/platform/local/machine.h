@@ -19,7 +19,15 @@ int machine_gpus(struct strvec *ids, struct error *err);
  * user's variables list the GPUs. Blocks.
  */
 json_t *machine_gpu_users(void);
+/* By id, what NVIDIA calls each. Blocks. */
+json_t *machine_gpu_types(void);
 bool machine_may_have_gpus(void);
+
+/* The a100 of "a100:2", or NULL. The caller frees it. */
+char *gpu_type_wanted(const json_t *settings);
+/* `wanted` is whole words of the name, in any case: rtx3090 suits "GeForce RTX 3090". NULL suits
+ * all. */
+bool gpu_is_of_type(const char *name, const char *wanted);
 
 /* False if the demand is the same whatever GPUs there are, so nvidia-smi need not be asked. */
 bool demand_depends_on_gpus(const json_t *settings);

@@ -189,17 +189,38 @@ static int local_enter(struct allocation *self, struct assignment *run,
     return 0;
 }
 
-static json_t *local_info(struct scheduler_cache *answers, struct error *err)
+static json_t *local_info(struct scheduler_cache *answers, const json_t *settings,
+                          struct error *err)
 {
     AUTO_STRVEC gpus = {0};
     AUTO_ERROR problem = {0};
 
     (void)answers;
+    (void)settings;
     (void)err;
     if (machine_gpus(&gpus, &problem) < 0)
         note("%s", problem.message);
     return json_pack("{sssosIso}", "backend", "local", "host", json_text(host_name()), "cpus",
                      (json_int_t)machine_cpus(), "gpu_ids", json_words(strvec_words(&gpus)));
+}
+
+static long local_expected_wait(struct scheduler_cache *answers, const json_t *settings,
+                                struct error *err)
+{
+    struct slots *slots = ledger_open(answers->store, 0, err);
+    CLEANUP(grant_free) struct grant grant = {0};
+
+    if (!slots)
+        return -1;
+    slots->lock(slots);
+    bool fits =
+        !demand_depends_on_gpus(settings) || slots->fit(slots, settings, &grant) == ROOM_NOW;
+    /* Or it would keep its place in the line. */
+    slots->unlock(slots);
+    slots->lock(slots);
+    slots->unlock(slots);
+    slots->close(slots);
+    return fits ? 0 : WAIT_FOR_GPUS;
 }
 
 const struct platform local_platform = {
@@ -213,5 +234,6 @@ const struct platform local_platform = {
     .enter = local_enter,
     .open_slots = ledger_open,
     .info = local_info,
+    .expected_wait = local_expected_wait,
 #endif
 };

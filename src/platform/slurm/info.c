@@ -294,10 +294,11 @@ static int count_nodes(json_t *partitions, json_t *gpus, struct error *err)
     return 0;
 }
 
-json_t *slurm_info(struct scheduler_cache *answers, struct error *err)
+json_t *slurm_info(struct scheduler_cache *answers, const json_t *settings, struct error *err)
 {
     AUTO_STRVEC lines = {0};
 
+    (void)settings;
     if (slurm_site_load(answers, SITE_RECENT, err) < 0)
         return NULL;
     if (slurm_shown_lines(WORDS("scontrol", "--oneliner", "show", "partition"), &lines, err) < 0)

@@ -4,4 +4,4 @@
 #include "jobs/dispatch.h"
 
 /* {backend, cluster, user, accounting, accounts, qos, partitions, gpus}. NULL on failure. */
-json_t *slurm_info(struct scheduler_cache *answers, struct error *err);
+json_t *slurm_info(struct scheduler_cache *answers, const json_t *settings, struct error *err);

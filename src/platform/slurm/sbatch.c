@@ -327,11 +327,12 @@ int slurm_test_request(const json_t *settings, struct error *err)
     return test_request(settings, NULL, err);
 }
 
-long slurm_expected_wait(const json_t *settings, struct error *err)
+long slurm_expected_wait(struct scheduler_cache *answers, const json_t *settings, struct error *err)
 {
     AUTO_RESULT result = {0};
     long start;
 
+    (void)answers;
     if (test_request(settings, &result, err) < 0)
         return -1;
     const char *said = strstr(strbuf_text(&result.err), " to start at ");

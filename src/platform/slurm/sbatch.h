@@ -19,7 +19,8 @@ enum dispatch_result sbatch_submit(const struct dispatch *dispatch, char **job_i
 /* The id in what `sbatch --parsable` printed, or NULL. The caller frees it. */
 char *sbatch_job_id(const struct strbuf *output, struct error *err);
 /* Seconds until Slurm expects to start such a job, or -1. */
-long slurm_expected_wait(const json_t *settings, struct error *err);
+long slurm_expected_wait(struct scheduler_cache *answers, const json_t *settings,
+                         struct error *err);
 /* Does Slurm think that the request could start? It also says no while the nodes are drained. */
 int slurm_test_request(const json_t *settings, struct error *err);
 bool sbatch_tells_of_job_limit(const char *said);

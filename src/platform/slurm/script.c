@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "config/value.h"
+#include "core/script.h"
 #include "node/script.h"
 #include "os/environment.h"
 #include "os/path.h"
@@ -170,7 +171,7 @@ static int prepare(struct strvec *env, const struct assignment *run, long attemp
                    struct error *err)
 {
     slurm_variables_for_script(env, run, attempt);
-    if (!platform_of(run->settings)->is_cluster)
+    if (!script_is_at_home(run->settings))
         return add_stand_ins(run, env, err);
     sbatch_stand_in_enable(env, run);
     return 0;

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "core/script.h"
 #include "os/environment.h"
 #include "os/process.h"
 #include "platform/slurm/script_header.h"
@@ -256,7 +257,7 @@ void slurm_variables_for_script(struct strvec *env, const struct assignment *run
     const json_t *array = json_object_get(spec_script(run->settings), "array");
     AUTO_FREE char *submit_dir = plan_submit_folder(run->plan);
 
-    if (!platform_of(run->settings)->is_cluster)
+    if (!script_is_at_home(run->settings))
         imitate_job(env, run, attempt - 1);
     if (array)
         restore_array(array, env);

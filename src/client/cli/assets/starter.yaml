@@ -2,7 +2,7 @@
 # 'stint submit --help' lists every setting. Each is also a flag.
 
 # Profiles may also stand in ~/.config/stint/config.yaml. Choose one with -P.
-# The one named slurm or gridengine applies by itself wherever that scheduler is.
+# The one named slurm, gridengine or pbs applies by itself wherever that scheduler is.
 {profiles}
 defaults:
   {venv}
