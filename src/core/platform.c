@@ -28,6 +28,16 @@ const struct platform *platform_usual_cluster(void)
     return platform_at_hand()->is_cluster ? platform_at_hand() : platforms[1];
 }
 
+long platform_element_in(const struct platform *platform, const char *job_id)
+{
+    const char *const *marks = platform->element_marks;
+    long number;
+    const char *rest =
+        marks[0] && number_scan(&job_id, &number) ? text_after(job_id, marks[0]) : NULL;
+
+    return rest && number_scan(&rest, &number) && text_equal(rest, marks[1]) ? number : -1;
+}
+
 bool is_platform_variable(const char *name)
 {
     EACH_PLATFORM (platform)

@@ -133,7 +133,8 @@ struct platform {
     bool is_shared;
     /* What client/submit makes up for. Without arrays, `largest_batch` gives 1. */
     bool lacks_dependencies;
-    bool lacks_sparse_arrays; /* An array's elements are one unbroken range. */
+    bool lacks_element_dependencies; /* A job can wait only for a whole array. */
+    bool lacks_sparse_arrays;        /* An array's elements are one unbroken range. */
 
     /* From outside a job, and from inside where the site allows that; see jobs/job.h. */
 
@@ -295,5 +296,7 @@ const struct platform *platform_named(const char *name);
 const struct platform *platform_at_hand(void);
 /* For what needs a scheduler and names none: the one at hand, or else the first. */
 const struct platform *platform_usual_cluster(void);
+/* Which element of its array an id such as 7_3 or 7[3] names, or -1. */
+long platform_element_in(const struct platform *platform, const char *job_id);
 /* Is that the name of one of any platform's variables? */
 bool is_platform_variable(const char *name);

@@ -86,8 +86,11 @@ enum dispatch_result job_submit_next(struct job_call *call, const struct assignm
 
     assignment_words(run, "internal-supervise", &command);
     string_replace(&command.items[0], xstrdup(program));
-    strvec_add_all(&after, WORDS(own->job_id));
     call->platform = job_platform(own);
+    /* Successors that waited for their whole array would be made to wait for each other. */
+    if (!call->platform->lacks_element_dependencies ||
+        platform_element_in(call->platform, own->job_id) < 0)
+        strvec_add_all(&after, WORDS(own->job_id));
     call->dispatch.command = strvec_words(&command);
     call->dispatch.log_folder = folder;
     call->dispatch.count = 1;

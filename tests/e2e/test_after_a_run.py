@@ -46,6 +46,22 @@ def write_trainer(user, fixed):
     user.write("train.py", TRAINER.replace("FIXED", str(fixed)))
 
 
+def test_the_steps_in_a_log_that_is_carried_over_are_those_of_the_code_that_made_them(user):
+    script = """
+        [ -e summary.csv ] || echo epoch,loss >summary.csv
+        for n in EPOCHS; do echo $n,0.$n >>summary.csv; done; exit $((n == 2))
+    """
+    user.configure("tasks: {train: {run: sh train.sh, minimize: 'min:loss'}}")
+    user.write("train.sh", script.replace("EPOCHS", "1 2"))
+    user.stint("run", "train", status=1)
+    user.write("train.sh", script.replace("EPOCHS", "3 4"))
+    user.stint("rerun", 1, "--new-code", "--continue", "--wait")
+    lineage = user.json("show", 2)[0]["lineage"]
+    assert [(part["first"], part["last"]) for part in lineage] == [(1, 2), (3, 4)]
+    whole = user.stint("metrics", 2, "--csv")
+    assert whole.stdout.count(",loss,") == 4 and not whole.stderr
+
+
 def mend_and_continue(user, id, new):
     """The advice is followed as it is printed."""
     advice = user.stint("show", id).stdout.split("after a fix, stint ")[1].split(";")[0]
@@ -173,7 +189,7 @@ def test_a_shell_leaves_the_runs_history_as_it_was(user):
     user.configure("defaults: {env: {RATE: 'at {x}'}, setup: [export READY=yes]}")
     user.finish(user.submit(*SWEEP))
     before = user.json("report", 1)["runs"], user.logs(1)
-    script = f'echo $RATE $READY; pwd; x=9; {REPORT}; exit 3'
+    script = f"echo $RATE $READY; pwd; x=9; {REPORT}; exit 3"
     done = user.stint("shell", "1.best", "--", "sh", "-c", script, status=3)
     assert done.stdout == f"at 1 yes\n{os.path.realpath(user.run('1.3')['dir'])}\n"
     assert (user.json("report", 1)["runs"], user.logs(1)) == before

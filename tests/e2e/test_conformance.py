@@ -185,6 +185,23 @@ def test_a_run_is_warned_before_its_limit_and_continues_only_if_it_is_resumable(
     await_no_jobs(site)
 
 
+@pytest.mark.parametrize("limit", [[], ["--max-parallel=1"]])
+def test_runs_that_continue_together_all_end_before_what_gathers_them(site, limit):
+    site.configure(
+        """
+        tasks:
+          train:
+            run: echo + >>~/busy; sleep 1; echo - >>~/busy; [ $STINT_ATTEMPT = 2 ] || exit 75
+            params: {n: [1, 2]}
+            resumable: true
+          sum: {gather: [train], run: grep -c + ~/busy}
+        """
+    )
+    assert states(site.finish(site.submit("sum", *limit))) == ["completed"] * 3
+    assert site.output("1.3") == "4\n"
+    assert not limit or (site.home / "busy").read_text().split() == ["+", "-"] * 4
+
+
 def test_a_cancel_stops_what_runs_and_what_waits_and_nothing_else(site):
     id = site.submit("--max-parallel=1", "n=1..3", *sh(f"{MARK}; {HOLD}"))
     (first,) = wait_until(lambda: started(site), "a run to start")

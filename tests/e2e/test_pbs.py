@@ -117,6 +117,8 @@ def test_a_stage_waits_for_whole_arrays_that_are_still_there(pbs):
     assert calls(pbs, "qsub")[1].endswith("-W depend=afterany:7[]")
     assert [run["job_id"] for run in pbs.runs(id)] == ["7[1]", "7[2]", "8"]
 
+    assert pbs.json("show", "--job=7[2]")[0]["id"] == f"{id}.2"
+
     pbs.stint("hold", f"{id}.2")
     assert calls(pbs, "qdel") == ["qdel 8", "qdel 7[2]"]
     answer(pbs, j7_=dict(job_state="Q", array_indices_remaining="1"))

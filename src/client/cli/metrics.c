@@ -153,8 +153,12 @@ static void note_missing(const struct row *row, const struct run_values *values)
         note("run %s: %s", id, json_string_value(text));
     for (size_t i = ROW_FIELD_COUNT; i < row->list->column_count; i++) {
         const struct row_column *column = &row->list->columns[i];
+        /* What judges a run is worked out from a metric. */
+        const char *name = text_after(column->name, "mean:") ?: column->name;
+        name = text_after(name, "min:") ?: text_after(name, "max:") ?: name;
         if (column->group == ROW_METRICS && row_cell(row, i).is_number &&
-            !json_object_get(values->reader.positions, column->name))
+            !json_object_get(values->reader.positions, column->name) &&
+            !json_object_get(values->reader.positions, name))
             strvec_add(&missing, column->name);
     }
     AUTO_FREE char *names = strvec_name_some(&missing, 3);

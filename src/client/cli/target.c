@@ -1,5 +1,7 @@
 #include "client/cli/target.h"
 
+#include <ctype.h>
+
 #include "base/ids.h"
 #include "base/text.h"
 #include "client/view/best_runs.h"
@@ -8,6 +10,7 @@
 #include "client/view/words.h"
 #include "config/config.h"
 #include "core/settings.h"
+#include "jobs/job.h"
 #include "jobs/settle.h"
 #include "store/journal_file.h"
 #include "store/trouble.h"
@@ -51,10 +54,10 @@ static bool find_in_journal(const struct store *store, long id, const char *job,
             const struct batch *batch = &journal.entries[i].batches[j];
             const char *whole = batch->job.job_id;
             const char *rest = whole ? text_after(job, whole) : NULL;
-            long element;
+            long element = platform_element_in(job_platform(&batch->job), job);
             if (rest && !*rest)
                 *runs = ranges_slice(&batch->runs, 0, ranges_size(&batch->runs));
-            if (!rest || (*rest != '_' && *rest != '.') || !number_parse(rest + 1, &element))
+            if (!rest || isdigit((unsigned char)*rest) || element < 0)
                 continue;
             if (batch->elements.count)
                 element = ranges_position(&batch->elements, element);

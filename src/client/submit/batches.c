@@ -73,6 +73,12 @@ static bool is_full(const struct group *group, const struct scheduler_cache *ans
 {
     const struct platform *platform = platform_of(group->settings);
 
+    /* A fresh job would escape an array's throttle, but keeps its place in a chain of single ones.
+     */
+    if (platform->is_cluster && !platform->requeue && !platform->lacks_dependencies &&
+        !settings_in_workers(group->settings) && spec_resumable(group->settings) &&
+        spec_max_parallel(group->settings))
+        return true;
     /* A script's array may use element 0 too. */
     return group->runs.count == MOST_SPANS ||
            (platform->largest_batch && !settings_in_workers(group->settings) &&

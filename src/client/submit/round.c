@@ -14,6 +14,7 @@
 #include "core/settings.h"
 #include "exec/worker/reconcile.h"
 #include "jobs/avoidance.h"
+#include "jobs/batch_system.h"
 #include "jobs/job.h"
 #include "jobs/observe.h"
 #include "os/clock.h"
@@ -236,7 +237,7 @@ static void note_live_jobs(struct sender *sender)
     for (const struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
         if (!run->job_id || !state_is_live(run->state) || !is_on_cluster(&sub->plan, run->index))
             continue;
-        AUTO_FREE char *whole = xstrndup(run->job_id, strspn(run->job_id, "0123456789"));
+        AUTO_FREE char *whole = job_id_of_array(run->job_id);
         sender->jobs[run->index - 1] = xstrdup(run->job_id);
         strvec_add_unique(&sender->earlier_jobs, whole);
     }

@@ -130,7 +130,8 @@ static void add_attempt(struct tracing *tracing, const struct attempt_facts *fac
     tracing->ready_at = ended;
     tracing->follows_attempt = true;
     tracing->is_in_same_job =
-        facts->stays || facts->verdict == VERDICT_RETRY || text_equal(facts->job.backend, "local");
+        facts->stays || facts->verdict == VERDICT_RETRY ||
+        !(platform_named(facts->job.backend) ?: platform_usual_cluster())->is_cluster;
     tracing->last_cause =
         facts->ended_by == ENDED_ASKED && facts->warned ? ENDED_TIME_LIMIT : facts->ended_by;
 }

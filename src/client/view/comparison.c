@@ -45,8 +45,9 @@ static json_t *comparable(const json_t *settings)
     AUTO_JSON *rest = json_copy((json_t *)settings);
     AUTO_STRVEC words = {0};
 
-    for (const char *const *key = WORDS("params", "zip", "inherited", "job_name", "task", "help",
-                                        "needs", "gather", "ref", "tag", "note", "notify");
+    for (const char *const *key =
+             WORDS("params", "zip", "cases", "without", "inherited", "job_name", "task", "help",
+                   "needs", "gather", "ref", "tag", "note", "notify");
          *key; key++)
         json_object_del(rest, *key);
     for (const char *const *key = WORDS(KEY(run), KEY(args)); *key; key++, strvec_free(&words)) {

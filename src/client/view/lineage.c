@@ -13,13 +13,12 @@ struct steps {
     double last;
 };
 
-/* What a run has inherited counts as attempts before its first. */
 static void take_step(const struct metric *metric, size_t position, void *context)
 {
     struct steps *steps = context;
 
     (void)position;
-    if (metric->attempt < 1 || metric->axis == NO_AXIS || metric->axis > steps->axis ||
+    if (metric->axis == NO_AXIS || metric->axis > steps->axis ||
         metric_axis_of(metric->latest.name.data) != NO_AXIS)
         return;
     if (metric->axis < steps->axis)
@@ -32,7 +31,8 @@ static void take_step(const struct metric *metric, size_t position, void *contex
 static json_t *describe_part(const char *id, const struct submission *sub, long index)
 {
     struct steps steps = {.axis = AXIS_COUNT};
-    AUTO_METRIC_READER reader = {{.is_last = true}, .on_value = take_step, .context = &steps};
+    AUTO_METRIC_READER reader = {
+        {.is_last = true}, .on_value = take_step, .context = &steps, .only_own = true};
     AUTO_FREE char *code = sub ? plan_describe_code(&sub->plan) : NULL;
     AUTO_FREE char *name = xformat("%s%s", ids_prefix(), id);
 

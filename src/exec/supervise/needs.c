@@ -4,6 +4,7 @@
 #include "core/search.h"
 #include "core/state.h"
 #include "exec/supervise/best.h"
+#include "jobs/observe.h"
 #include "os/clock.h"
 #include "os/folder.h"
 #include "os/publish.h"
@@ -41,6 +42,18 @@ static bool is_blocked(const struct supervisor *self, long index)
     return false;
 }
 
+/* A scheduler may start this job early, as when it could not be told of the need's next job. */
+static bool may_yet_end(const struct supervisor *self, long index)
+{
+    AUTO_SCHEDULER_CACHE answers = {.store = self->run->store, .is_on_cluster = true};
+    AUTO_SUBMISSION sub = {0};
+
+    if (!self->scheduler || submission_load(&sub, self->run->store, self->run->plan->id, NULL) < 0)
+        return false;
+    submission_observe(&sub, &answers);
+    return state_is_live(sub.runs[index - 1].state);
+}
+
 bool needs_are_met(struct supervisor *self)
 {
     AUTO_RANGES needs = pipeline_needs(self->run->plan, self->run->index);
@@ -51,8 +64,13 @@ bool needs_are_met(struct supervisor *self)
         enum verdict verdict;
         while (!verdict_is_final(verdict = recorded_verdict(self, index)) &&
                !(is_tolerated && journal_ticket(self->journal, index).cancelled) &&
-               clock_steady() < until && self->terminated_at == 0 && !is_blocked(self, index))
+               self->terminated_at == 0 && !is_blocked(self, index)) {
+            if (clock_steady() >= until && !may_yet_end(self, index))
+                break;
+            if (clock_steady() >= until)
+                until = clock_steady() + LATE_RECORD_SECONDS;
             supervisor_pause(self, 2);
+        }
         if (!is_tolerated && !state_is_success(state_of_verdict(verdict))) {
             note("it needs run %ld.%ld, which has no record of completing", self->run->plan->id,
                  index);

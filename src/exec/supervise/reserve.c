@@ -16,7 +16,7 @@ static bool may_change_jobs(const struct supervisor *self)
     return self->scheduler && !self->scheduler->lacks_dependencies && self->policy.resumable &&
            self->notice.end > 0 && !self->run->shape.own_steps &&
            !SPEC_HAS(settings, max_parallel) &&
-           (!place->plain_job_id || text_equal(place->plain_job_id, place->job.job_id));
+           platform_element_in(self->scheduler, place->job.job_id) < 0;
 }
 
 /* A requeued job would keep the shorter limit, and its owner cannot raise that. */

@@ -59,6 +59,7 @@ const struct platform gridengine_platform = {
     .name = "gridengine",
     .title = "Grid Engine",
     .is_cluster = true,
+    .lacks_element_dependencies = true,
     .lacks_sparse_arrays = true,
     .found_by = "qconf",
     .submit_command = "qsub",

@@ -31,6 +31,14 @@ int machines_enter(struct allocation *self, struct assignment *run, const struct
     return status;
 }
 
+/* A TERM from outside, as at a shutdown, is for the worker and not for its runs. */
+enum ended_by machines_ended_by(const struct allocation *self, long log_start)
+{
+    return wrapped_ended_by(self, log_start)
+               ?: wrapper_is_ending() ? ENDED_PREEMPTED
+                                      : ENDED_NOT_YET;
+}
+
 /* There is nobody to ask, so only the shared folder can renew a lease. */
 struct notice machines_poll(const struct allocation *self, double timeout)
 {
@@ -38,7 +46,7 @@ struct notice machines_poll(const struct allocation *self, double timeout)
 
     (void)timeout;
     notice.answered = notice.is_assumed = true;
-    notice.over = wrapped_ended_by(self, 0) != ENDED_NOT_YET;
+    notice.over = machines_ended_by(self, 0) != ENDED_NOT_YET;
     return notice;
 }
 

@@ -17,4 +17,5 @@ struct slots *machine_ledger(const struct store *store, long submission, struct 
 
 int machines_enter(struct allocation *self, struct assignment *run, const struct journal *journal,
                    const struct grant *grant, struct error *err);
+enum ended_by machines_ended_by(const struct allocation *self, long log_start);
 struct notice machines_poll(const struct allocation *self, double timeout);

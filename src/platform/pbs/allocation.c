@@ -17,6 +17,7 @@
 
 enum {
     ASK_TIMEOUT = 10,
+    ALTER_TRIES = 4,
     USUAL_KILL_DELAY = 10,
     /* The substates of a job that is on its way back to the queue. */
     FIRST_RERUN = 60,
@@ -57,6 +58,9 @@ struct notice pbs_poll(const struct allocation *self, double timeout)
                       (own_start && number_in(record, "run_count") > own_start);
     notice.over =
         record && (notice.requeued || pbs_job_has_ended(record) || pbs_job_is_deleted(record));
+    /* A TERM that nobody explains leaves the run open. If it was a qdel, no job comes to go on. */
+    if (!record && wrapper_is_ending())
+        notice.answered = notice.over = notice.requeued = true;
     return notice;
 }
 
@@ -72,6 +76,21 @@ static void related_jobs(const json_t *record, const char *kind, struct strvec *
         string_replace(&ids->items[i], pbs_short_id(ids->items[i]));
 }
 
+/* True if it has tried. A sibling's change of the same list may undo it. */
+static bool add_dependency(const char *waiting, const char *job_id)
+{
+    AUTO_JSON *record = ask_about(waiting, PBS_TIMEOUT, NULL);
+    AUTO_STRVEC awaited = {0};
+
+    related_jobs(record, "afterany:", &awaited);
+    if (!awaited.count || strvec_has(&awaited, job_id))
+        return false;
+    AUTO_FREE char *list = strvec_join(&awaited, ":");
+    AUTO_FREE char *all = xformat("depend=afterany:%s:%s", list, job_id);
+    json_decref(pbs_records(WORDS("qalter", "-W", all, waiting), NULL));
+    return true;
+}
+
 /* The jobs that wait for this one are to wait for its successor too. */
 void pbs_hand_over(const struct allocation *self, const char *job_id,
                    const struct next_nodes *nodes)
@@ -83,16 +102,11 @@ void pbs_hand_over(const struct allocation *self, const char *job_id,
 
     (void)nodes;
     related_jobs(own, "beforeany:", &waiting);
-    for (size_t i = 0; i < waiting.count; i++) {
-        AUTO_JSON *other = ask_about(waiting.items[i], PBS_TIMEOUT, NULL);
-        AUTO_STRVEC awaited = {0};
-        related_jobs(other, "afterany:", &awaited);
-        if (!awaited.count || text_equal(waiting.items[i], job_id))
+    for (size_t i = 0; i < waiting.count; i++)
+        for (int tries = 0; tries < ALTER_TRIES && !text_equal(waiting.items[i], job_id) &&
+                            add_dependency(waiting.items[i], job_id);
+             tries++)
             continue;
-        AUTO_FREE char *list = strvec_join(&awaited, ":");
-        AUTO_FREE char *all = xformat("depend=afterany:%s:%s", list, job_id);
-        json_decref(pbs_records(WORDS("qalter", "-W", all, waiting.items[i]), NULL));
-    }
 }
 
 long pbs_own_element(void)

@@ -34,6 +34,7 @@ const struct platform pbs_platform = {
     .name = "pbs",
     .title = "PBS",
     .is_cluster = true,
+    .lacks_element_dependencies = true,
     .lacks_sparse_arrays = true,
     .found_by = "pbs_rstat", /* Torque has pbsnodes too. */
     .submit_command = "qsub",

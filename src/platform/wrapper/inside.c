@@ -29,7 +29,6 @@ enum ended_by wrapped_ended_by(const struct allocation *self, long log_start)
     (void)log_start;
     return wrapper_is_cancelled()  ? ENDED_CANCELLED
            : wrapper_is_past_end() ? ENDED_TIME_LIMIT
-           : wrapper_is_ending()   ? ENDED_PREEMPTED
                                    : ENDED_NOT_YET;
 }
 

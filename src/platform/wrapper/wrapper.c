@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "core/settings.h"
-#include "core/state.h"
+#include "jobs/allocation.h"
 #include "os/clock.h"
 #include "os/environment.h"
 #include "os/file.h"
@@ -22,7 +22,8 @@
 #include "store/layout.h"
 
 enum {
-    LEAST_KEPT_BACK = 6
+    LEAST_KEPT_BACK = 6,
+    ASK_TIMEOUT = 5
 };
 
 struct wrapper {
@@ -138,6 +139,8 @@ static void describe_job(const struct wrapper *self)
     AUTO_FREE char *list = strvec_join(&hosts, ",");
     setenv(JOB_HOSTS, list, true);
     setenv(JOB_FOLDER, folder, true);
+    AUTO_FREE char *ending = ending_path();
+    unlink(ending);
     export_number(JOB_START, start);
     /* What is kept back is the time from TERM to KILL. */
     long kept_back = MIN(MAX(limit / 10, MIN(LEAST_KEPT_BACK, limit / 2)), KILL_WAIT);
@@ -162,12 +165,21 @@ static void terminate(struct wrapper *self, pid_t command, bool is_from_outside)
     enum term_reach reach = self->platform->wrapping->term_reach;
     AUTO_FREE char *ending = ending_path();
 
-    if (reach == TERM_FOR_GROUP && self->jobs && is_from_outside)
+    if (self->jobs && is_from_outside)
         file_write(ending, "", 0, 0644, NULL);
     if (reach == TERM_FOR_ALL && is_from_outside)
         self->may_start_again = true;
     else
         kill(reach == TERM_FOR_GROUP && self->jobs ? 0 : command, SIGTERM);
+}
+
+/* A start that was cut off may end after the job has been queued again. */
+static bool may_be_superseded(const struct wrapper *self)
+{
+    struct allocation job = {.place.job.job_id = env_own(JOB_ID)};
+    struct notice notice = self->platform->poll(&job, ASK_TIMEOUT);
+
+    return notice.requeued || !notice.answered;
 }
 
 static int await_command(struct wrapper *self, pid_t pid, int signals)
@@ -200,6 +212,7 @@ static int await_command(struct wrapper *self, pid_t pid, int signals)
     int code = status_to_exit_code(status);
     code = wrapping->exit_status ? wrapping->exit_status(code, may_requeue) : code;
     self->may_start_again |= code && code == self->platform->requeue_status;
+    self->may_start_again |= self->jobs && code == EXIT_CONTINUE && may_be_superseded(self);
     return code;
 }
 

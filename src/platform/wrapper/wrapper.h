@@ -78,5 +78,5 @@ char *job_cancel_path(const char *folder, const char *job_id);
 /* From below a wrapper. */
 bool wrapper_is_cancelled(void);
 bool wrapper_is_past_end(void);
-/* With TERM_FOR_GROUP: has it had a TERM from outside? */
+/* Has it had a TERM from outside? */
 bool wrapper_is_ending(void);

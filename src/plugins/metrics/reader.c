@@ -303,7 +303,8 @@ void metric_reader_read(struct metric_reader *reader, const struct metric_run *r
         struct metric_scope scope = {records, settings, attempts, run->attempts->count, files, 0};
         for (size_t at = 0; metric_sources[i]->owns && at < json_array_size(entries); at++) {
             files[scope.file_count] = ledger_file(json_array_get(entries, at));
-            scope.file_count += source_of(files[scope.file_count].path) == i;
+            scope.file_count += source_of(files[scope.file_count].path) == i &&
+                                (files[scope.file_count].attempt > 0 || !reader->only_own);
         }
         reader->source = i;
         reader->scope = &scope;

@@ -53,6 +53,7 @@ struct metric_reader {
     void (*on_value)(const struct metric *metric, size_t position, void *context); /* Or NULL. */
     void (*on_bytes)(size_t count, void *context);                                 /* Or NULL. */
     void *context;
+    bool only_own;             /* Not what it has from the run that it continues. */
     const json_t *known_files; /* Another reader's `cursors`, to save the search. Or NULL. */
     bool takes_every_name;     /* Also past MOST_METRICS. */
     const char *saved_as;      /* The name of its file, if it keeps a place of its own. */
