@@ -13,6 +13,7 @@ import local
 import metrics
 import on_slurm
 import over_ssh
+import places
 import python_calls
 import search
 import shared_code
@@ -26,6 +27,7 @@ MODULES = (
     handover,
     health,
     over_ssh,
+    places,
     python_calls,
     local,
     history,
@@ -37,7 +39,8 @@ MODULES = (
     live_page,
     search,
 )
-PARTS = {part.__name__: part for module in MODULES for part in module.PARTS}
+USUAL = {part.__name__: part for module in MODULES for part in module.PARTS}
+PARTS = USUAL | {part.__name__: part for part in places.BY_NAME}
 
 
 def main() -> None:
@@ -47,7 +50,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {', '.join(unknown)}")
-    for name in options.parts or PARTS:
+    for name in options.parts or USUAL:
         with tempfile.TemporaryDirectory(prefix="stint-bench-", dir=options.folder) as folder:
             Path(folder).chmod(0o755)
             PARTS[name](Path(folder))

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from support.user import User
+
 STINT = Path(os.environ.get("STINT") or Path(__file__).resolve().parent.parent / "build/stint")
 
 Action = Callable[[], object]
@@ -26,6 +28,13 @@ def timed(action: Action, prepare: Action = lambda: None) -> Callable[[], float]
         return time.perf_counter() - began
 
     return measure
+
+
+def seconds_on_host(user: User, command: str) -> float:
+    """Timed on the login host, so that entering it is not counted."""
+    script = f"a=$EPOCHREALTIME; {{ {command}; }} >/dev/null; echo $EPOCHREALTIME $a"
+    ended, began = user.command("bash", "-ec", script).stdout.split()
+    return float(ended) - float(began)
 
 
 def outcome(holds: bool, target: str) -> str:

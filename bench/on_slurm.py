@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import STINT, compare, cpu_seconds, medians, outcome, report_growth
+from measure import STINT, compare, cpu_seconds, medians, outcome, report_growth, seconds_on_host
 from support.cluster import UID, Cluster
 from support.tools import conda_forge
 from support.user import User
@@ -45,11 +45,8 @@ def cluster_user(folder: Path, files: int) -> Iterator[User]:
 
 
 def seconds_of(user: User, command: str) -> float:
-    """Timed on the login host, so that entering it is not counted."""
     user.command("scancel", "--me")
-    script = f"a=$EPOCHREALTIME; {command} >/dev/null; echo $EPOCHREALTIME $a"
-    ended, began = user.command("bash", "-ec", script).stdout.split()
-    return float(ended) - float(began)
+    return seconds_on_host(user, command)
 
 
 def submit_line(runs: int) -> str:

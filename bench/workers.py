@@ -37,18 +37,22 @@ def one_worker(folder: Path) -> None:
         compare("2,000 trivial runs in one worker, start-up included", times, xargs=2.5)
 
 
+def report_fullness(user: User, flags: list[str], runs: int, slots: int, target: float) -> None:
+    seconds = 2
+    id = user.submit(*flags, f"n=1..{runs}", "--", "sleep", seconds)
+    assert {run["state"] for run in user.finish(id)} == {"completed"}
+    (row,) = user.json("ls")
+    ended = max(run["attempts"][-1]["ended"] for run in user.runs(id))
+    share = runs * seconds / (slots * (ended - row["submitted"]))
+    print(
+        f"{runs} runs of {seconds} s in {slots} slots: {share:.1%} of the time from submission",
+        f"to the last end was in the programs {outcome(share >= target, f'{target:.0%}')}",
+    )
+
+
 def full_workers(folder: Path) -> None:
-    runs, seconds, slots = 500, 2, 3 * 8
     with cluster_user(folder, 1) as user:
-        id = user.submit("--workers=3", "--slots=8", f"n=1..{runs}", "--", "sleep", seconds)
-        assert {run["state"] for run in user.finish(id)} == {"completed"}
-        (row,) = user.json("ls")
-        ended = max(run["attempts"][-1]["ended"] for run in user.runs(id))
-        share = runs * seconds / (slots * (ended - row["submitted"]))
-        print(
-            f"{runs} runs of {seconds} s in {slots} slots: {share:.1%} of the time from submission",
-            f"to the last end was in the programs {outcome(share >= 0.9, '90%')}",
-        )
+        report_fullness(user, ["--workers=3", "--slots=8"], runs=500, slots=3 * 8, target=0.9)
 
 
 def large_worker(folder: Path) -> None:

@@ -25,11 +25,12 @@ static struct job_status explain_absence(const struct worker_jobs *workers)
     if (failed)
         return stopped(ENDED_EXIT, xformat("%d workers in a row could start nothing: %s",
                                            MOST_FAILED_IN_A_ROW, absence_reason(failed)));
-    /* That a further one was refused says nothing against runs whose own may yet come back. */
-    for (size_t i = 0; presence_of(last) == REFUSED && i < workers->count; i++)
+    bool took_nothing = presence_of(last) == REFUSED || presence_of(last) == FAILED_TO_START;
+    /* That says nothing against runs whose own worker was cut off, and may yet come back. */
+    for (size_t i = 0; took_nothing && !last->reason && i < workers->count; i++)
         if (workers->items[i].status.cause == ENDED_NODE_FAILURE)
             return stopped(ENDED_NOT_YET, xstrdup("its last worker was lost"));
-    if (presence_of(last) == REFUSED || presence_of(last) == FAILED_TO_START)
+    if (took_nothing)
         return stopped(ENDED_EXIT, xformat("no worker could take it: %s", absence_reason(last)));
     for (size_t i = 0; i < workers->count; i++)
         if (presence_of(&workers->items[i]) == CANCELLED && workers->items[i].round >= last->round)

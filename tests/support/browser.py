@@ -86,11 +86,7 @@ class Page:
     def expect(self, read, is_right):
         seen = []
         with contextlib.suppress(AssertionError):
-            wait_until(
-                lambda: seen.append(read()) or is_right(seen[-1]),
-                "the page",
-                int(os.environ.get("PW", 60)),
-            )
+            wait_until(lambda: seen.append(read()) or is_right(seen[-1]), "the page", 60)
         assert is_right(seen[-1]), f"{seen[-1]!r} in a page with {self.text('body > div')}"
         return seen[-1]
 

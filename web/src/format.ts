@@ -1,4 +1,4 @@
-// Numbers, times and sizes in few characters.
+// Numbers, times, sizes and a terminal's text as the page shows them.
 
 export function formatNumber(value: number, digits = 4) {
   const size = Math.abs(value);
@@ -41,3 +41,8 @@ export const counted = (count: number, what: string) =>
 
 export const shortened = (text: string, most: number) =>
   text.length > most ? `${text.slice(0, most - 1)}…` : text;
+
+export function withoutEscapes(text: string) {
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colours start with one.
+  return text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "");
+}

@@ -2,11 +2,10 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { aboutRun, useAnswer } from "../data/answers";
 import type { LogExcerpt } from "../data/types";
+import { withoutEscapes } from "../format";
 import { Awaited, Button, Empty } from "../views/parts";
 
 const [FIRST_LINES, MOST_LINES] = [1000, 100_000];
-// biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colours start with one.
-const ESCAPES = /\x1b\[[0-9;?]*[A-Za-z]/g;
 
 function marked(text: string, wanted: string) {
   if (!wanted) return text;
@@ -59,7 +58,7 @@ export function Log({ id }: { id: string }) {
             follows.current = scrollTop + clientHeight > scrollHeight - 20;
           }}
         >
-          {marked(log.text.replace(ESCAPES, ""), find)}
+          {marked(withoutEscapes(log.text), find)}
         </pre>
       )}
     </>

@@ -1,7 +1,14 @@
 // What `stint show` tells of a run: how it stands and why, what it was given, and each attempt.
 import { isLive, wentWrong } from "../data/table";
 import type { Attempt, Run, Usage } from "../data/types";
-import { formatDuration, formatNumber, formatSize, formatTime, formatValue } from "../format";
+import {
+  formatDuration,
+  formatNumber,
+  formatSize,
+  formatTime,
+  formatValue,
+  withoutEscapes,
+} from "../format";
 import { State } from "../views/parts";
 
 export function Verdict({ run }: { run: Run }) {
@@ -18,7 +25,7 @@ export function Verdict({ run }: { run: Run }) {
       {last?.failure && (
         <p class="quiet">{`rank ${last.failure.rank} on ${last.failure.host} failed first`}</p>
       )}
-      {last?.last_lines?.length ? <pre>{last.last_lines.join("\n")}</pre> : null}
+      {last?.last_lines?.length ? <pre>{withoutEscapes(last.last_lines.join("\n"))}</pre> : null}
       {[...run.advice, ...(run.metric_notes ?? [])].map((advice) => (
         <p key={advice}>{advice}</p>
       ))}
