@@ -13,7 +13,7 @@ from measure import compare, kilobytes, outcome, stint_processes
 from support.browser import Page, Server, chromium
 from support.event_files import scalar
 from support.histories import multiply_runs
-from support.tools import frameworks
+from support.tools import conda_forge
 from support.user import User
 from support.waiting import wait_until
 
@@ -37,10 +37,15 @@ def megabytes(processes: list[Path]) -> float:
     return sum(kilobytes(processes, "status", "VmHWM:").values()) / 1024
 
 
+def tensorboard() -> Path:
+    # It imports pkg_resources, which later setuptools lack.
+    return Path(conda_forge("python=3.12", "tensorboard", "setuptools<81"), "bin/tensorboard")
+
+
 def tensorboard_curves(user: User, logs: Path) -> tuple[float, float]:
     """Until it has the last step of every run. No browser draws them, which is in its favour."""
+    words = [tensorboard(), "--logdir", logs, "--host=127.0.0.1", "--port=0"]
     began = time.perf_counter()
-    words = [frameworks() / "bin/tensorboard", "--logdir", logs, "--host=127.0.0.1", "--port=0"]
     with user.start(*words, stdout=subprocess.DEVNULL) as process:
         try:
             told = next(line for line in process.stderr if " at http://127.0.0.1:" in line)

@@ -1,5 +1,8 @@
 #include "exec/supervise/metric_follower.h"
 
+#include <stdlib.h>
+#include <time.h>
+
 #include "exec/supervise/hooks.h"
 #include "os/clock.h"
 #include "plugins/metrics/ledger.h"
@@ -7,13 +10,14 @@
 
 enum {
     SHORTEST_PAUSE = 5,
-    LONGEST_PAUSE = 60
+    LONGEST_PAUSE = 60,
+    PAUSE_FOR_A_CPU_SECOND = 200 /* So that a large folder takes under 1% of a CPU. */
 };
 
 static void read_on(void *context, struct strbuf *answer)
 {
-    (void)answer;
     metrics_keep_up(&((struct metric_follower *)context)->run);
+    strbuf_format(answer, "%ld", (long)clock() * PAUSE_FOR_A_CPU_SECOND / CLOCKS_PER_SEC);
 }
 
 static void begin_reading(void *context)
@@ -25,8 +29,10 @@ static void plan_next(void *context)
 {
     struct metric_follower *follower = context;
     double now = clock_steady();
+    double earned = strtod(strbuf_text(&follower->background.answer), NULL);
+    double usual = SHORTEST_PAUSE + (now - follower->began) / 10;
 
-    follower->due = now + MIN(SHORTEST_PAUSE + (now - follower->began) / 10, LONGEST_PAUSE);
+    follower->due = now + MIN(MAX(usual, earned), LONGEST_PAUSE);
 }
 
 static void note_files(struct supervisor *self)
