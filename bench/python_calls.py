@@ -11,9 +11,10 @@ CALLS = 1000
 PROGRAM = """
 import sys, time
 began, calls = time.perf_counter(), range(int(sys.argv[2]))
-if sys.argv[1] == "stint":
+if sys.argv[1] != "submitit":
     import stint
-    results = list(stint.Executor(workers=3, slots=2).map(lambda n: n * n, calls))
+    pool = stint.Executor(workers=3, slots=2)
+    results = list(pool.map(lambda n: n * n, calls, chunksize=int(sys.argv[1])))
 else:
     import submitit
     pool = submitit.SlurmExecutor(folder="submitit")
@@ -28,11 +29,15 @@ def python_calls(folder: Path) -> None:
     base = conda_forge("python=3.12", "submitit") / "bin/python"
     python = python_with_stint(STINT, folder, base)
     with cluster_user(folder / "site", 1) as user:
-        times = {
-            rival: float(user.command(python, "-c", PROGRAM, rival, CALLS, timeout=3000).stdout)
-            for rival in ("stint", "submitit")
-        }
-        compare(f"{CALLS:,} small calls on Slurm, stint's in three workers", times, submitit=1 / 5)
+
+        def seconds(how: object) -> float:
+            printed = user.command(python, "-c", PROGRAM, how, CALLS, timeout=3000).stdout
+            return float(printed.split()[-1])  # submitit's warnings come before it.
+
+        theirs = seconds("submitit")
+        for size in (1, 10):
+            what = f"{CALLS:,} small calls on Slurm, stint's in three workers, {size} to a run"
+            compare(what, {"stint": seconds(size), "submitit": theirs}, submitit=1 / 5)
 
 
 PARTS = (python_calls,)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import concurrent.futures
 import contextlib
+import itertools
 import os
 import re
 import sys
@@ -85,9 +86,21 @@ class Executor(concurrent.futures.Executor):
             yield
             self._flush()
 
-    def map(self, fn: Callable[..., T], *iterables: Iterable[Any], **options: Any) -> Iterator[T]:
+    def map(
+        self, fn: Callable[..., T], *iterables: Iterable[Any], chunksize: int = 1, **options: Any
+    ) -> Iterator[T]:
+        """Each run makes `chunksize` calls, which then share one start of Python."""
+        if chunksize < 1:
+            raise ValueError("chunksize must be at least 1")
+        calls = zip(*iterables)
+        chunks = iter(lambda: list(itertools.islice(calls, chunksize)), [])
+
+        def call_each(chunk: list[tuple[Any, ...]]) -> list[T]:
+            return [fn(*arguments) for arguments in chunk]
+
+        call_each.__name__ = getattr(fn, "__name__", "")
         with self.together():
-            return super().map(fn, *iterables, **options)
+            return itertools.chain.from_iterable(super().map(call_each, chunks, **options))
 
     def _flush_when_quiet(self) -> None:
         while (left := self._last_call + QUIET_SECONDS - time.monotonic()) > 0:

@@ -205,7 +205,7 @@ static int read_run_cap(const struct sweep_file *file, const char *method)
              grid_size(file));
     if (cap && set(file, KEY(samples), cap->text, cap) < 0)
         return -1;
-    return set(file, KEY(sampler), learns ? "tpe" : "random", place);
+    return set(file, KEY(sampler), learns ? "bayes" : "random", place);
 }
 
 static int add_word(const struct sweep_file *file, const struct node *node, const char *word,

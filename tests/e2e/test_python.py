@@ -172,6 +172,14 @@ def test_a_function_continues_and_another_process_collects_it(user, script):
     """)
 
 
+def test_map_puts_a_chunk_of_calls_in_each_run(user, script):
+    script(user, """
+        assert list(stint.Executor().map(pow, range(5), [2] * 9, chunksize=2)) == [0, 1, 4, 9, 16]
+        raised(ValueError, lambda: stint.Executor().map(abs, [1], chunksize=0))
+    """)
+    assert user.states(1) == ["completed"] * 3
+
+
 def test_an_interrupted_map_leaves_its_runs_alone(user, script):
     script(user, """
         pool = stint.Executor(max_parallel=1)

@@ -156,7 +156,7 @@ def test_every_distribution_has_its_equal(user):
     runs = planned(user, path, "--samples", 3)
     settings = runs[0]["settings"]
     assert [items[0] for items in settings["params"].values()] == [ours for _, ours in pairs]
-    assert (len(runs), settings["sampler"], settings["maximize"]) == (3, "tpe", "m")
+    assert (len(runs), settings["sampler"], settings["maximize"]) == (3, "bayes", "m")
 
 
 def test_a_grid_lists_its_ranges_and_keeps_to_run_cap(user):
