@@ -86,7 +86,7 @@ def test_a_report_masks_secrets_wherever_the_run_repeats_them(user):
     )
     more = [
         "--secret",
-        "s3cret4 and more",
+        "s3cret4 and its tail",
         "https://me:s3cret5@localhost/x",
         "Authorization: Bearer s3cret6",
     ]
@@ -95,7 +95,7 @@ def test_a_report_masks_secrets_wherever_the_run_repeats_them(user):
     user.stint("run", *settings, "--", "sh", "-c", script, "-", *words.split(), *more, status=1)
     user.stint("report", 1, "-o", "page.html")
     page = (user.project / "page.html").read_text()
-    assert "s3cret" not in page and "and more" not in page
+    assert "s3cret" not in page and "and its tail" not in page
     assert (
         "--token *** --api-key=***" in page
         and "kept1 --max-tokens 4096" in page
