@@ -13,7 +13,7 @@ long qsub_seconds(const char *text);
 
 /* For an item of the `qsub` setting. */
 int qsub_check_option(const char *option, struct error *err);
-/* Refuses the settings that only Slurm has a meaning for. */
+/* Refuses the settings that qsub has no meaning for. */
 int qsub_refuse_foreign(const json_t *settings, struct error *err);
 /* The `qsub` setting, and then a script's own directives. */
 void qsub_add_given(const json_t *settings, struct strvec *words);
