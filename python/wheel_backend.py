@@ -98,7 +98,7 @@ def build_wheel(
     wheel_directory: str, config_settings: object = None, metadata_directory: object = None
 ) -> str:
     if sys.platform != "linux":
-        sys.exit("stint is built on Linux; for a Mac, install the wheel that 'make wheel' makes there")
+        sys.exit("stint is built on Linux; for a Mac, use what 'make dist' makes there")
     subprocess.run(["make", "-C", ROOT], check=True)
     with tempfile.TemporaryDirectory() as folder:
         tarball = subprocess.check_output([ROOT / "scripts/dist", folder], text=True)

@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "os/file.h"
+#include "os/portable/libc.h"
 
 /* A forked child inherits the handlers, and must not write to its parent's pipe. */
 static struct {

@@ -35,7 +35,7 @@ void pbs_read_records(json_t *records, const char *text)
         if (equals && *line == ' ') {
             *equals = '\0';
             json_set_text(record, text_trim(line), text_trim(equals + 3));
-        } else if (joined.length && *line != ' ') {
+        } else if (joined.length && line && *line != ' ') {
             const char *job = text_after(text_trim(line), "Job Id: ");
             AUTO_FREE char *name =
                 job ? pbs_short_id(job)

@@ -97,7 +97,8 @@ static int identify(struct scheduler_cache *answers, const struct job_ref *refs,
 {
     AUTO_JSON *tokens = NULL;
 
-    for (const struct job_ref *ref = refs; count && ref < refs + count; ref++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct job_ref *ref = &refs[i];
         if (ref->job.job_id || !ref->job.token || is_elsewhere(ref)) {
             strvec_add(ids, is_elsewhere(ref) ? "" : ref->job.job_id ?: "");
             continue;

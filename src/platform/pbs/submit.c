@@ -202,10 +202,9 @@ void pbs_in_new_job(const json_t *settings, const char *const *command, struct s
         streams_words(strvec_words(&qsub), command, argv);
         return;
     }
-    strvec_add_all(argv, WORDS("sh", "-c",
-                               "\"$@\"; status=$(cat \"$0\" 2>/dev/null); rm -f \"$0\"; "
-                               "exit \"${status:-125}\"",
-                               path));
+    const char *with_status = "\"$@\"; status=$(cat \"$0\" 2>/dev/null); rm -f \"$0\"; "
+                              "exit \"${status:-125}\"";
+    strvec_add_all(argv, WORDS("sh", "-c", with_status, path));
     strvec_add_all(argv, strvec_words(&qsub));
     strvec_add_all(argv, WORDS("-I", "--", "/bin/sh", "-c", "\"$@\"; echo $? >\"$0\"", path));
     strvec_add_all(argv, command);
