@@ -48,7 +48,7 @@ def give_npm_cache(user):
 
 def repository_of(user):
     origin = user.home / "origin"
-    left_out = shutil.ignore_patterns("build", "dist", ".git", "tests", "node_modules")
+    left_out = shutil.ignore_patterns("build", "*.whl", ".git", "tests", "node_modules")
     shutil.copytree(ROOT, origin, ignore=left_out)
     give_npm_cache(user)
     user.own(origin)
