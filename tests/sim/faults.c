@@ -138,6 +138,8 @@ void purge_runs_dir(void)
     AUTO_FREE char *folder = path_join(world->home, "runs");
 
     trace("runs_dir is purged");
+    EACH_RUN (truth)
+        truth->done_at = truth->has_only_exit ? 0 : truth->done_at;
     world->has_lost_files = true;
     tree_remove(folder, NULL);
 }

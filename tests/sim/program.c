@@ -229,6 +229,7 @@ static void finish(struct program *self)
     if (world->kills_after_work && self->records_exit) {
         trace("KILL for the supervisor of run %ld", self->run);
         world->kills_after_work = false;
+        truth->has_only_exit = true;
         kill(self_process->supervisor, SIGKILL);
     }
 }

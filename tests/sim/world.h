@@ -142,6 +142,7 @@ struct truth {
     long finishers;
     bool finished;
     bool finished_untold; /* It had been neither warned nor stopped. */
+    bool has_only_exit;   /* Its supervisor died, so its end is known only from runs_dir. */
     double done_at; /* When it finished with nothing to keep stint from recording that, or 0. */
     double loss;
     bool is_hopeless; /* A better run had completed before it started. */
