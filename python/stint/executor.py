@@ -92,6 +92,9 @@ class Executor(concurrent.futures.Executor):
         """Each run makes `chunksize` calls, which then share one start of Python."""
         if chunksize < 1:
             raise ValueError("chunksize must be at least 1")
+        if chunksize == 1:  # So that whoever collects a run later gets its value, and no list.
+            with self.together():
+                return super().map(fn, *iterables, **options)
         calls = zip(*iterables)
         chunks = iter(lambda: list(itertools.islice(calls, chunksize)), [])
 

@@ -176,6 +176,8 @@ def test_map_puts_a_chunk_of_calls_in_each_run(user, script):
     script(user, """
         assert list(stint.Executor().map(pow, range(5), [2] * 9, chunksize=2)) == [0, 1, 4, 9, 16]
         raised(ValueError, lambda: stint.Executor().map(abs, [1], chunksize=0))
+        assert list(stint.Executor().map(abs, [-3])) == [3]
+        assert [stint.futures(id)[0].result() for id in (1, 2)] == [[0, 1], 3]
     """)
     assert user.states(1) == ["completed"] * 3
 
