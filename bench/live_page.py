@@ -1,7 +1,6 @@
 """The live page in Chromium: its first curves beside TensorBoard's, a long table, and at rest."""
 
 import json
-import os
 import random
 import subprocess
 import time
@@ -9,7 +8,7 @@ import urllib.request
 from pathlib import Path
 
 from local import new_user
-from measure import compare, kilobytes, outcome, stint_processes
+from measure import compare, cpu_seconds_of, kilobytes, outcome, stint_processes
 from support.browser import Page, Server, chromium
 from support.event_files import scalar
 from support.histories import multiply_runs
@@ -110,11 +109,6 @@ def page_table(folder: Path) -> None:
     print(f"    and scrolls at {rate:.0f} frames a second", outcome(rate >= 50, "50"))
 
 
-def cpu_seconds(processes: list[Path]) -> float:
-    fields = [(one / "stat").read_text().rpartition(")")[2].split() for one in processes]
-    return sum(int(ticks) for one in fields for ticks in one[11:15]) / os.sysconf("SC_CLK_TCK")
-
-
 def page_at_rest(folder: Path) -> None:
     user = new_user(folder)
     user.env["STINT_LOCAL_CPUS"] = "8"
@@ -140,7 +134,7 @@ def page_at_rest(folder: Path) -> None:
             def used() -> tuple[float, float]:
                 metrics = driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
                 tab = next(one["value"] for one in metrics if one["name"] == "ProcessTime")
-                return cpu_seconds(processes), tab
+                return sum(map(cpu_seconds_of, processes)), tab
 
             time.sleep(10)
             before = used()

@@ -64,13 +64,19 @@ def stint_processes(variable: str) -> list[Path]:
     return found
 
 
+def cpu_seconds_of(process: Path) -> float:
+    """With those of the children that it has reaped."""
+    fields = (process / "stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
 def cpu_seconds(home: Path) -> float:
-    """Of the live stint processes of that user, and of the children that they have reaped."""
-    ticks = 0
+    """Of the live stint processes of that user."""
+    seconds = 0.0
     for process in stint_processes(f"HOME={home}\0"):
         with contextlib.suppress(OSError):
-            ticks += sum(map(int, (process / "stat").read_text().split()[13:17]))
-    return ticks / os.sysconf("SC_CLK_TCK")
+            seconds += cpu_seconds_of(process)
+    return seconds
 
 
 def kilobytes(processes: list[Path], file: str, field: str) -> dict[str, int]:
