@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import concurrent.futures
+import contextlib
 import tempfile
 import threading
 import time
@@ -65,29 +66,29 @@ def poll(submission: Submission, waiting: dict[str, RunFuture[Any]]) -> None:
 def collect(runs: list[Row], waiting: dict[str, RunFuture[Any]]) -> None:
     ids = f"{runs[0]['submission']}.{','.join(str(run['index']) for run in runs)}"
     with tempfile.TemporaryDirectory() as folder:
-        missing = "its function never returned"
-        try:
+        with contextlib.suppress(binary.UsageError):  # None of them has left one.
             binary.call("fetch", ids, OUTCOME_FILE.format("*"), "--to", folder, quiet=True)
-        except binary.UsageError as error:
-            missing = str(error)
         for run in runs:
             future = waiting.pop(run["id"])
             place = Path(folder, str(run["index"]) if len(runs) > 1 else "")
             try:
-                value = outcome_of(run, place, missing)
+                value = outcome_of(run, place)
             except Exception as error:
                 future.set_exception(error)
             else:
                 future.set_result(value)
 
 
-def outcome_of(run: Row, folder: Path, missing: str) -> Any:
+def outcome_of(run: Row, folder: Path) -> Any:
     """The run's state decides: a function that returned in a run that then failed gives nothing."""
     attempt = run["attempts"][-1]["number"] if run["attempts"] else 0
     file = folder / OUTCOME_FILE.format(attempt)
     if run["state"] == "completed":
         if not file.exists():
-            raise binary.Error(f"run {run['id']} completed, but has no result: {missing}")
+            raise binary.Error(
+                f"run {run['id']} completed, but has no result: "
+                "its function never returned, or its folder has been deleted"
+            )
         return value_in(file)
     if run["state"] == "failed" and file.exists():
         raise_exception_in(file)

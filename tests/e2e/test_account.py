@@ -25,7 +25,7 @@ def rewrite_life(user, attempts, **settings):
     plan["stages"][0]["flags"] = {**plan["stages"][0]["flags"], **settings}
     plan["stages"][0]["resolved"]["backend"] = "slurm"
     (folder / "plan.jsonl").write_text(json.dumps(plan) + "\n")
-    (folder / "results.jsonl").unlink()
+    user.delete_results(1)
     began = json.loads((folder / "journal-1.jsonl").read_text().splitlines()[0])["time"]
     times = ("job_eligible", "job_started", "started", "training_at", "saved_at", "ended")
     for number, facts in enumerate(attempts, 1):

@@ -71,7 +71,7 @@ def test_a_record_that_a_power_cut_has_emptied_is_never_completed(user):
     (record,) = user.store.glob("runs/*/records/3/attempt-1.jsonl")
     assert json.loads(record.read_text().splitlines()[-1])["verdict"] == "completed"
     record.write_text("")
-    (user.store / f"submissions/0/{id}/results.jsonl").unlink()
+    user.delete_results(id)
     assert user.states(id) == ["completed", "completed", "lost"]
     user.stint("resume", id)
     assert [run["state"] for run in user.finish(id)] == ["completed"] * 3

@@ -83,7 +83,7 @@ def test_failures_cancels_and_nan_never_end_a_search(user):
     script = f"""case $STINT_RUN_ID in
         *.[1-4]) exit 3 ;;
         *.5) echo '{{"loss": NaN}}' >>"$STINT_METRICS_FILE" ;;
-        *.6) stint cancel $STINT_RUN_ID; sleep 100 ;;
+        *.6) stint cancel $STINT_RUN_ID; exec sleep 100 ;;
         *) {BOWL} ;; esac"""
     _, runs = finish(user, *SEARCH, "--samples=18", "--max-parallel=1", *shell(script), status=1)
     states = ["failed"] * 4 + ["completed", "cancelled"] + ["completed"] * 12
@@ -91,7 +91,7 @@ def test_failures_cancels_and_nan_never_end_a_search(user):
 
 
 def test_resume_carries_a_search_on_and_a_run_keeps_its_point(user):
-    script = f'echo "$x"; [[ $STINT_RUN_ID != *.2 || -e ~/go ]] || sleep 100; {BOWL}'
+    script = f'echo "$x"; [[ $STINT_RUN_ID != *.2 || -e ~/go ]] || exec sleep 100; {BOWL}'
     id = user.submit(*SEARCH, "--samples=4", "--max-parallel=1", *shell(script))
     user.await_log(f"{id}.2", "0.")
     assert [run["params"] for run in in_order(user, id)[2:]] == [{}, {}]
@@ -422,7 +422,7 @@ def test_workers_carry_a_search_and_the_stages_after_it(on_cluster):
 )
 def test_the_next_stage_waits_for_a_run_that_goes_on_elsewhere(start_cluster, blow):
     user = start_cluster(PreemptMode="CANCEL")  # So a preempted run goes on in a new job.
-    user.write("train.sh", f"echo x=$x; [ $x$STINT_ATTEMPT != 01 ] || sleep 600; {BOWL}")
+    user.write("train.sh", f"echo x=$x; [ $x$STINT_ATTEMPT != 01 ] || exec sleep 600; {BOWL}")
     user.configure(
         """
         tasks:
@@ -446,7 +446,7 @@ def test_the_next_stage_waits_for_a_run_that_goes_on_elsewhere(start_cluster, bl
 # Runs 40 and 120 stay until they have been preempted. Each notes its starts.
 PREEMPTED = f"""{STEPS} echo "$STINT_RUN_ID $x" >>~/starts
     q=$(awk -v x="$x" 'BEGIN {{ print (x - 0.3) ^ 2 }}')
-    n=${{STINT_RUN_ID#*.}}; if [ -e ~/hold$n ]; then touch ~/held$n; sleep 600; fi
+    n=${{STINT_RUN_ID#*.}}; if [ -e ~/hold$n ]; then touch ~/held$n; exec sleep 600; fi
     report 1; sleep 0.2; [ ! -e "$STINT_STOP_FILE" ] || exit 0; report 3"""
 
 

@@ -49,8 +49,7 @@ def as_if_it_had_used(user, id, **figures):
     record = Path(run["attempts"][0]["log"]).with_name("attempt-1.jsonl")
     nodes = [{"usage": {**run["attempts"][0]["nodes"][0]["usage"], "seconds": 3600, **figures}}]
     record.write_text(record.read_text() + json.dumps({"nodes": nodes}) + "\n")
-    (results,) = user.store.glob(f"**/{id}/results.jsonl")
-    results.unlink()
+    user.delete_results(id)
     return user.json("show", id)[0]["advice"]
 
 

@@ -2,7 +2,6 @@
 
 import json
 import random
-import shutil
 
 from .user import User
 from .waiting import wait_until
@@ -35,5 +34,4 @@ def multiply_runs(user: User, count: int, failing: int = 1000) -> None:
             text = text.replace(f'"{metric}":0.5', f'"{metric}":{draw()}')
         (records / str(index)).mkdir(exist_ok=True)
         (records / f"{index}/attempt-1.jsonl").write_text(text)
-    (folder / "results.jsonl").unlink()
-    shutil.rmtree(folder / "ends", ignore_errors=True)
+    user.delete_results(1)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import textwrap
 from pathlib import Path
@@ -172,6 +173,12 @@ class User:
             except OSError:
                 pass
         return found
+
+    def delete_results(self, id):
+        """Leaves the jobs' own records as all that tells how these runs have ended."""
+        folder = self.store / f"submissions/0/{id}"
+        (folder / "results.jsonl").unlink()
+        shutil.rmtree(folder / "ends", ignore_errors=True)
 
     def traced_count(self):
         count = 0
