@@ -1,6 +1,7 @@
 #include "base/error.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -38,6 +39,14 @@ void notes_mute(bool muted)
     is_muted = muted;
 }
 
+/* What clears the line of a passing note, if one is there. */
+static const char *erasure(bool another_follows)
+{
+    static atomic_bool is_there;
+
+    return atomic_exchange(&is_there, another_follows) ? "\r\033[K" : "";
+}
+
 void note(const char *format, ...)
 {
     va_list args;
@@ -47,5 +56,11 @@ void note(const char *format, ...)
     va_end(args);
     AUTO_FREE char *qualified = ids_qualify(text);
     if (!is_muted)
-        fprintf(stderr, "stint: %s\n", qualified);
+        fprintf(stderr, "%sstint: %s\n", erasure(false), qualified);
+}
+
+void note_passing(const char *text)
+{
+    if (!is_muted)
+        fprintf(stderr, "%s%s%s", erasure(text), text ? "stint: " : "", text ?: "");
 }

@@ -27,5 +27,7 @@ void error_clear(struct error *err);
 
 /* Tells the user something on standard error, as one line that starts with "stint: ". */
 void note(const char *format, ...) PRINTF(1, 2);
+/* For a terminal: it stands until the next note of either kind. NULL only clears it. */
+void note_passing(const char *text);
 /* For work that another stint will do again, and tell of. */
 void notes_mute(bool muted);

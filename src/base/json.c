@@ -4,13 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/decimal.h"
 #include "base/text.h"
-
-enum {
-    STRAY_BASE = 0xf700,
-    STRAY_FIRST = 0xf780,
-    STRAY_LAST = 0xf7ff
-};
 
 json_t *json_text(const char *text)
 {
@@ -119,14 +114,30 @@ void json_set_bool(json_t *object, const char *key, bool value)
     json_object_set_new_nocheck(object, key, json_boolean(value));
 }
 
+size_t json_plain_length(const char *text, size_t length)
+{
+    const uint64_t ones = 0x0101010101010101;
+    size_t plain = 0;
+
+    /* Eight bytes at a time: each term sets the top bit of a byte that is of its kind. */
+    for (uint64_t word; plain + sizeof word <= length; plain += sizeof word) {
+        memcpy(&word, text + plain, sizeof word);
+        if ((word | (word + ones) | (word - ones * ' ') | ((word ^ ones * '"') - ones) |
+             ((word ^ ones * '\\') - ones)) &
+            ones << 7)
+            break;
+    }
+    while (plain < length && text[plain] >= ' ' && text[plain] < 0x7f && text[plain] != '"' &&
+           text[plain] != '\\')
+        plain++;
+    return plain;
+}
+
 static void write_string(struct strbuf *out, const char *text, bool exact)
 {
     strbuf_add_char(out, '"');
     for (const char *end = text + strlen(text); text < end;) {
-        size_t plain = 0;
-        while (text[plain] >= ' ' && text[plain] < 0x7f && text[plain] != '"' &&
-               text[plain] != '\\')
-            plain++;
+        size_t plain = json_plain_length(text, (size_t)(end - text));
         strbuf_add(out, text, plain);
         text += plain;
         if (text == end)
@@ -149,16 +160,6 @@ static void write_string(struct strbuf *out, const char *text, bool exact)
     strbuf_add_char(out, '"');
 }
 
-/* The shortest digits that read back as the same number. */
-static void write_real(struct strbuf *out, double value)
-{
-    AUTO_FREE char *text = NULL;
-
-    for (int digits = 15; digits <= 17 && (!text || strtod(text, NULL) != value); digits++)
-        string_replace(&text, xformat("%.*g", digits, value));
-    strbuf_add_text(out, text);
-}
-
 static void write_value(struct strbuf *out, const json_t *value, bool exact)
 {
     const char *key;
@@ -168,7 +169,8 @@ static void write_value(struct strbuf *out, const json_t *value, bool exact)
     if (json_is_object(value)) {
         strbuf_add_char(out, '{');
         json_object_foreach ((json_t *)value, key, member) {
-            strbuf_add_text(out, count++ ? "," : "");
+            if (count++)
+                strbuf_add_char(out, ',');
             write_string(out, key, false);
             strbuf_add_char(out, ':');
             write_value(out, member, exact);
@@ -177,7 +179,8 @@ static void write_value(struct strbuf *out, const json_t *value, bool exact)
     } else if (json_is_array(value)) {
         strbuf_add_char(out, '[');
         json_array_foreach (value, count, member) {
-            strbuf_add_text(out, count ? "," : "");
+            if (count)
+                strbuf_add_char(out, ',');
             write_value(out, member, exact);
         }
         strbuf_add_char(out, ']');
@@ -186,7 +189,7 @@ static void write_value(struct strbuf *out, const json_t *value, bool exact)
     } else if (json_is_integer(value)) {
         strbuf_add_number(out, json_integer_value(value));
     } else if (json_is_real(value)) {
-        write_real(out, json_real_value(value));
+        number_write(out, json_real_value(value));
     } else {
         strbuf_add_text(out, json_is_true(value)    ? "true"
                              : json_is_false(value) ? "false"
@@ -208,53 +211,4 @@ void json_write_line(struct strbuf *out, const json_t *value)
 void json_write_public(struct strbuf *out, const json_t *value)
 {
     write_value(out, value, false);
-}
-
-static void restore_stray_bytes(json_t *value)
-{
-    const char *key;
-    json_t *member;
-    size_t index;
-
-    json_object_foreach (value, key, member)
-        restore_stray_bytes(member);
-    json_array_foreach (value, index, member)
-        restore_stray_bytes(member);
-    if (!json_is_string(value))
-        return;
-
-    AUTO_STRBUF bytes = {0};
-    for (const char *text = json_string_value(value); *text;) {
-        uint32_t code;
-        size_t length = utf8_decode(text, 4, &code);
-        length += !length;
-        if (code >= STRAY_FIRST && code <= STRAY_LAST)
-            strbuf_add_char(&bytes, (char)(code - STRAY_BASE));
-        else
-            strbuf_add(&bytes, text, length);
-        text += length;
-    }
-    json_string_set_nocheck(value, strbuf_text(&bytes));
-}
-
-json_t *json_read(const char *text, size_t length)
-{
-    json_t *value = length ? json_loadb(text, length, 0, NULL) : NULL;
-
-    if (value && memmem(text, length, "\\uf7", 4))
-        restore_stray_bytes(value);
-    return value;
-}
-
-json_t *json_read_next(const char **cursor, const char *end)
-{
-    while (*cursor < end) {
-        const char *line = *cursor;
-        const char *newline = memchr(line, '\n', (size_t)(end - line));
-        *cursor = newline ? newline + 1 : end;
-        json_t *value = json_read(line, (size_t)(*cursor - line));
-        if (value)
-            return value;
-    }
-    return NULL;
 }

@@ -13,6 +13,12 @@
 
 #define AUTO_JSON json_auto_t
 
+enum {
+    STRAY_BASE = 0xf700,
+    STRAY_FIRST = 0xf780,
+    STRAY_LAST = 0xf7ff
+};
+
 /* A string of any bytes; JSON null for NULL. */
 json_t *json_text(const char *text);
 json_t *json_words(const char *const *words);
@@ -39,13 +45,15 @@ void json_set_long(json_t *object, const char *key, long value);
 void json_set_double(json_t *object, const char *key, double value);
 void json_set_bool(json_t *object, const char *key, bool value);
 
+/* How many of the first bytes are printable ASCII that needs no escape. */
+size_t json_plain_length(const char *text, size_t length);
 /* Compact and exact: the form for records. */
 void json_write(struct strbuf *out, const json_t *value);
 void json_write_line(struct strbuf *out, const json_t *value);
 /* For other programs: a stray byte becomes U+FFFD. */
 void json_write_public(struct strbuf *out, const json_t *value);
 
-/* NULL if malformed. */
+/* An object or an array; NULL if malformed. */
 json_t *json_read(const char *text, size_t length);
 /* The next well-formed line of JSON Lines, or NULL at the end. Torn lines are passed over. */
 json_t *json_read_next(const char **cursor, const char *end);

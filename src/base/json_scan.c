@@ -13,7 +13,7 @@ static bool fail(struct json_scan *scan)
 
 static inline const char *past_blanks(const char *at, const char *end)
 {
-    while (at < end && *at == ' ')
+    while (at < end && *at <= ' ' && (*at == ' ' || *at == '\n' || *at == '\t' || *at == '\r'))
         at++;
     return at;
 }
@@ -65,22 +65,31 @@ static inline const char *past_literal(const char *start, const char *end)
 {
     const char *at = start;
 
-    while (at<end && * at> ' ' && *at != ',' && (*at | 0x20) != '}')
+    while ((at < end) && *at > ' ' && *at != ',' && (*at | 0x20) != '}')
         at++;
     return at > start && at < end ? at : NULL;
 }
 
-bool json_scan_enter(struct json_scan *scan, char opening)
+char json_scan_peek(struct json_scan *scan)
 {
     scan->at = past_blanks(scan->at, scan->end);
-    return scan->at < scan->end && *scan->at++ == opening ? true : fail(scan);
+    return scan->at < scan->end ? *scan->at : '\0';
+}
+
+bool json_scan_enter(struct json_scan *scan, char opening)
+{
+    if (json_scan_peek(scan) != opening)
+        return fail(scan);
+    scan->at++;
+    return true;
 }
 
 static inline bool next_inside(struct json_scan *scan, char closing)
 {
     const char *at = past_blanks(scan->at, scan->end);
 
-    if (at == scan->end)
+    /* No value ends with an opening bracket. */
+    if (at == scan->end || (*at != closing && (*at == ',') == ((scan->at[-1] | 0x20) == '{')))
         return fail(scan);
     scan->at = *at == closing ? at + 1 : past_blanks(at + (*at == ','), scan->end);
     return *at != closing;
@@ -98,10 +107,11 @@ bool json_scan_key(struct json_scan *scan, struct json_span *key)
     const char *start = scan->at;
     const char *end = scan->end;
     const char *after = start < end && *start == '"' ? past_string(start, end) : NULL;
-    if (!after || after == end || *after != ':')
+    const char *colon = after ? past_blanks(after, end) : end;
+    if (colon == end || *colon != ':')
         return fail(scan);
     *key = (struct json_span){start + 1, (size_t)(after - start) - 2};
-    scan->at = after + 1;
+    scan->at = colon + 1;
     return true;
 }
 
@@ -168,12 +178,4 @@ int json_span_find(struct json_span span, const char *const *words)
         if (json_span_is((struct json_span){span.start + 1, span.length - 2}, words[i]))
             return i;
     return -1;
-}
-
-json_t *json_span_parse(struct json_span span)
-{
-    AUTO_FREE char *text = xformat("[%.*s]", (int)span.length, span.length ? span.start : "");
-    AUTO_JSON *list = json_read(text, strlen(text));
-
-    return json_incref(json_array_get(list, 0));
 }

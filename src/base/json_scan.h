@@ -1,7 +1,7 @@
 /*
  * Picks members out of JSON text without building its tree, for files with a line for each run.
  * Text that is cut short, or whose quotes and brackets do not pair, ends every loop and sets
- * `failed`. Nothing else is checked.
+ * `failed`. A value that is passed over is not checked further.
  */
 #pragma once
 
@@ -21,6 +21,8 @@ struct json_scan {
     bool failed;
 };
 
+/* The first character of what comes next, or 0. */
+char json_scan_peek(struct json_scan *scan);
 /* Moves into the object or array that comes next; `opening` is its bracket. */
 bool json_scan_enter(struct json_scan *scan, char opening);
 /* Moves to the next member's value. False, and out of the object, after the last. */

@@ -35,8 +35,15 @@ char *xstrndup(const char *text, size_t length)
 
 char *xvformat(const char *format, va_list args)
 {
+    char usual[256]; /* vasprintf takes twice as long over a short text. */
     char *text = NULL;
+    va_list again;
 
+    va_copy(again, args);
+    int length = vsnprintf(usual, sizeof usual, format, again);
+    va_end(again);
+    if (length >= 0 && (size_t)length < sizeof usual)
+        return memcpy(checked(malloc((size_t)length + 1)), usual, (size_t)length + 1);
     return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
 }
 

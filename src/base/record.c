@@ -32,8 +32,14 @@ static void read_field(const struct field *field, void *member, json_t *value)
 
 void record_read(const struct field *fields, void *record, const json_t *object)
 {
-    for (const struct field *field = fields; field->key; field++)
-        read_field(field, (char *)record + field->offset, json_object_get(object, field->key));
+    const char *key;
+    json_t *value;
+
+    /* An object has few of the fields, and hashing all their names costs more than comparing. */
+    json_object_foreach ((json_t *)object, key, value)
+        for (const struct field *field = fields; field->key; field++)
+            if (*field->key == *key && strcmp(field->key, key) == 0)
+                read_field(field, (char *)record + field->offset, value);
 }
 
 void record_scan(const struct field *fields, void *record, struct json_span key,

@@ -43,7 +43,11 @@ void strbuf_add_text(struct strbuf *buf, const char *text)
 
 void strbuf_add_char(struct strbuf *buf, char c)
 {
-    strbuf_add(buf, &c, 1);
+    char *end = strbuf_reserve(buf, 1);
+
+    end[0] = c;
+    end[1] = '\0';
+    buf->length++;
 }
 
 void strbuf_add_number(struct strbuf *buf, long number)

@@ -94,17 +94,22 @@ bool attempt_is_closed(const struct attempt *attempt)
     return verdict_is_final(attempt->verdict) && !attempt->tidying;
 }
 
+/* Into `all`, which is made if it is NULL. */
 static json_t *merge_events(json_t *all, const char *text, size_t length)
 {
     const char *end = text + length;
 
     for (json_t *event; (event = json_read_next(&text, end)); json_decref(event)) {
         json_t *trial = json_object_get(event, "trial");
-        json_object_update(all, event);
+        if (all)
+            json_object_update(all, event);
+        else if (json_is_object(event))
+            all = json_incref(event);
         json_t *trials = json_object_get(all, "trials");
         if (json_get_long(trial, "number") == (long)json_array_size(trials) + 1)
             json_array_append(trials, trial);
     }
+    all = all ?: json_object();
     if (json_object_del(all, "trial") == 0)
         json_object_set_new(all, "trial_stats", trials_statistics(json_object_get(all, "trials")));
     json_object_del(all, "event");
@@ -120,7 +125,30 @@ struct attempt_facts attempt_facts(const struct attempt *attempt)
     if (!attempt)
         return facts;
     struct json_span text = attempt_text(attempt, &window);
-    facts.source = merge_events(json_object(), text.start ?: "", text.length);
+    facts.source = merge_events(NULL, text.start ?: "", text.length);
+    record_read(fields, &facts, facts.source);
+    return facts;
+}
+
+struct attempt_facts attempt_some_facts(const struct attempt *attempt, const char *const *keys)
+{
+    struct attempt_facts facts = {.source = attempt ? json_object() : NULL};
+    AUTO_WINDOW window = {0};
+    struct json_span text = attempt ? attempt_text(attempt, &window) : (struct json_span){0};
+    struct json_span name;
+    bool has_any = false;
+
+    for (const char *const *key = keys; text.length && *key && !has_any; key++)
+        has_any = memmem(text.start, text.length, *key, strlen(*key));
+    for (struct json_scan scan = json_scan_inside(text, '{'); has_any && !scan.failed;
+         json_scan_enter(&scan, '{')) {
+        while (json_scan_key(&scan, &name)) {
+            struct json_span value = json_scan_value(&scan);
+            for (const char *const *key = keys; *key; key++)
+                if (json_span_is(name, *key))
+                    json_object_set_new_nocheck(facts.source, *key, json_span_parse(value));
+        }
+    }
     record_read(fields, &facts, facts.source);
     return facts;
 }
@@ -196,10 +224,11 @@ static void write_closed(struct strbuf *line, json_t *all)
 void attempt_replay(struct attempt *attempt, const char *text, size_t length)
 {
     take_back(attempt);
-    AUTO_JSON *all =
-        merge_events(json_object(), strbuf_text(&attempt->stored), attempt->stored.length);
+    struct strbuf *stored = &attempt->stored;
+    AUTO_JSON *all = merge_events(
+        stored->length ? merge_events(NULL, stored->data, stored->length) : NULL, text, length);
 
-    json_set_long(merge_events(all, text, length), "number", attempt->number);
+    json_set_long(all, "number", attempt->number);
     take_standing(attempt, all);
     strbuf_set_length(&attempt->stored, 0);
     if (attempt_is_closed(attempt))

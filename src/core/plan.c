@@ -308,7 +308,7 @@ void plan_set_point(const struct plan *plan, long index, json_t *point)
 void plan_learn_point(const struct plan *plan, long index, const struct attempts *attempts)
 {
     for (size_t i = attempts->count; i-- > 0 && plan_lacks_point(plan, index);) {
-        AUTO_FACTS facts = attempt_facts(&attempts->items[i]);
+        AUTO_FACTS facts = attempt_some_facts(&attempts->items[i], WORDS(FACT_KEY(point)));
         plan_set_point(plan, index, facts.point);
     }
 }

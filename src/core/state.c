@@ -98,6 +98,11 @@ int run_exit_status(enum state state, enum ended_by cause, int exit_code)
     return state == STATE_FAILED && by_itself && exit_code > 0 ? exit_code : 1;
 }
 
+static const char *latest_job_id(const struct attempt_facts *facts)
+{
+    return attempt_has_handed_over(facts) ? facts->next.job_id : facts->job.job_id;
+}
+
 bool run_job_ref(const struct run *run, struct job_ref *ref)
 {
     const struct attempt *attempt = run_current_attempt(run);
@@ -110,7 +115,7 @@ bool run_job_ref(const struct run *run, struct job_ref *ref)
         ref->job = facts.job;
         ref->started = !attempt_has_handed_over(&facts);
         ref->job.token = ref->started ? NULL : facts.next.token;
-        ref->job.job_id = ref->started ? facts.job.job_id : facts.next.job_id;
+        ref->job.job_id = latest_job_id(&facts);
         ref->submitted = facts.handed_over;
         /* Once it has been handed back, it waits for any worker. */
         ref->worker_lease = facts.verdict == VERDICT_CONTINUE ? NULL : facts.worker_lease;
@@ -142,31 +147,39 @@ bool run_link_ref(const struct run *run, struct job_ref *ref)
     return true;
 }
 
-static void take_verdict(struct run *run, const struct attempt *attempt)
+static struct attempt_facts standing_of(const struct attempt *attempt)
 {
-    AUTO_FACTS facts = attempt_facts(attempt);
+    return attempt_some_facts(attempt,
+                              WORDS(FACT_KEY(reason), FACT_KEY(exit_code), "job_id", "next_job_id",
+                                    FACT_KEY(handed_over), FACT_KEY(linked)));
+}
+
+static void take_verdict(struct run *run, const struct attempt *attempt,
+                         const struct attempt_facts *facts)
+{
     bool final = verdict_is_final(attempt->verdict);
 
     run_set_state(run, state_of_verdict(attempt->verdict), final ? CERTAIN_RECORDED : CERTAIN_NOT,
-                  facts.reason);
-    if (final && facts.exit_code.is_set)
-        run->exit_code = (int)facts.exit_code.value;
+                  facts->reason);
+    if (final && facts->exit_code.is_set)
+        run->exit_code = (int)facts->exit_code.value;
 }
 
 static void take_records(struct run *run)
 {
     const struct attempt *attempt = run_current_attempt(run);
-    CLEANUP(job_ref_free) struct job_ref ref;
-    bool has_job = run_job_ref(run, &ref);
+    AUTO_FACTS facts = standing_of(attempt);
+    CLEANUP(job_ref_free) struct job_ref ref = {0};
+    bool has_job = attempt || run_job_ref(run, &ref);
 
     run->exit_code = -1;
     run->stale = run->is_abandoned = run->is_starting = run->owes_notice = false;
     run->inferred_at = run->doubt_until = run->expected_start = 0;
-    shared_text_set(&run->job_id, ref.job.job_id);
+    shared_text_set(&run->job_id, attempt ? latest_job_id(&facts) : ref.job.job_id);
     if (attempt && attempt->tidying) {
         run_set_state(run, STATE_RUNNING, CERTAIN_NOT, NULL);
     } else if (attempt) {
-        take_verdict(run, attempt);
+        take_verdict(run, attempt, &facts);
     } else if (has_job) {
         run_set_state(run, STATE_PENDING, CERTAIN_NOT, NULL);
     } else {
@@ -242,7 +255,8 @@ static void take_job(struct run *run, const struct job_status *status, double no
     if (status->phase == JOB_UNKNOWN) {
         shared_text_set(&run->reason, status->detail);
     } else if (status->phase != JOB_RUNNING && attempt && attempt->tidying) {
-        take_verdict(run, attempt);
+        AUTO_FACTS facts = standing_of(attempt);
+        take_verdict(run, attempt, &facts);
     } else if (status->phase == JOB_WAITING) {
         run_set_state(run, STATE_PENDING, CERTAIN_NOT, status->detail);
         run->expected_start = status->time;

@@ -108,60 +108,6 @@ int folder_list(const char *path, struct strvec *names, struct error *err)
     return result;
 }
 
-void tree_walk(const char *path, tree_visitor *visit, void *context)
-{
-    AUTO_STRVEC names = {0};
-    struct stat info;
-
-    if (lstat(path, &info) < 0)
-        return;
-    visit(path, &info, context);
-    if (S_ISDIR(info.st_mode))
-        folder_list(path, &names, NULL);
-    strvec_sort(&names);
-    for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *child = path_join(path, names.items[i]);
-        tree_walk(child, visit, context);
-    }
-}
-
-static void add_size(const char *path, const struct stat *info, void *total)
-{
-    (void)path;
-    *(long *)total += S_ISREG(info->st_mode) ? info->st_size : 0;
-}
-
-long tree_size(const char *path)
-{
-    long total = 0;
-
-    tree_walk(path, add_size, &total);
-    return total;
-}
-
-int tree_remove(const char *path, struct error *err)
-{
-    AUTO_STRVEC names = {0};
-    struct stat info;
-
-    if (lstat(path, &info) < 0)
-        return errno == ENOENT ? 0 : error_errno(err, "cannot remove %s", path);
-    if (S_ISDIR(info.st_mode)) {
-        if ((info.st_mode & S_IRWXU) != S_IRWXU)
-            chmod(path, S_IRWXU);
-        if (folder_list(path, &names, err) < 0)
-            return -1;
-    }
-    for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *child = path_join(path, names.items[i]);
-        if (tree_remove(child, err) < 0)
-            return -1;
-    }
-    if ((S_ISDIR(info.st_mode) ? rmdir(path) : unlink(path)) < 0 && errno != ENOENT)
-        return error_errno(err, "cannot remove %s", path);
-    return 0;
-}
-
 void close_other_descriptors(void)
 {
     closefrom(STDERR_FILENO + 1);

@@ -22,6 +22,8 @@ int folder_list(const char *path, struct strvec *names, struct error *err);
 /* Calls `visit` for `path` and everything below it, parents first. Errors are passed over. */
 typedef void tree_visitor(const char *path, const struct stat *info, void *context);
 void tree_walk(const char *path, tree_visitor *visit, void *context);
+/* The same in any order, from several threads. */
+void tree_survey(const char *path, tree_visitor *visit, void *context);
 long tree_size(const char *path);
 /* A path that does not exist is already removed. */
 int tree_remove(const char *path, struct error *err);

@@ -45,7 +45,7 @@ long outputs_count(const struct plan *plan, long index)
 bool outputs_are_there(const struct plan *plan, long index, const struct attempt *last, bool all)
 {
     AUTO_FREE char *folder = run_folder(plan, index);
-    AUTO_FACTS facts = attempt_facts(last);
+    AUTO_FACTS facts = attempt_some_facts(last, WORDS(FACT_KEY(outputs)));
 
     return file_is_folder(folder) &&
            (!facts.outputs || outputs_count(plan, index) >= (all ? facts.outputs : 1));

@@ -182,11 +182,15 @@ void log_reader_drain(struct log_reader *reader, log_sink *sink, void *context)
 {
     AUTO_FREE char *buffer = xrealloc(NULL, CHUNK);
     AUTO_CLOSE fd = -1;
+    long open_rank = -1;
 
     /* Sizes before marks, and by opening: stat() on NFS may answer from its cache. */
     for (long rank = 0; rank < reader->rank_count; rank++) {
-        AUTO_CLOSE sized = is_wanted(reader, rank) ? open_log(reader, rank) : -1;
-        reader->ranks[rank].size = sized < 0 ? 0 : lseek(sized, 0, SEEK_END);
+        if (!is_wanted(reader, rank))
+            continue;
+        fd_close(&fd);
+        fd = open_log(reader, open_rank = rank);
+        reader->ranks[rank].size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
     }
     for (long node = 0; node < reader->nodes; node++)
         take_marks(reader, node);
@@ -195,9 +199,9 @@ void log_reader_drain(struct log_reader *reader, log_sink *sink, void *context)
     if (reader->ready_count)
         qsort(reader->ready, reader->ready_count, sizeof *reader->ready, compare_stretches);
     for (size_t i = 0; i < reader->ready_count; i++) {
-        if (i == 0 || reader->ready[i].rank != reader->ready[i - 1].rank) {
+        if (fd < 0 || reader->ready[i].rank != open_rank) {
             fd_close(&fd);
-            fd = open_log(reader, reader->ready[i].rank);
+            fd = open_log(reader, open_rank = reader->ready[i].rank);
         }
         emit(reader, fd, reader->ready[i], buffer, sink, context);
     }

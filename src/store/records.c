@@ -141,8 +141,16 @@ bool attempt_exists(const char *records, long number)
 
 int attempts_read(const char *records, long first, struct attempts *attempts, struct error *err)
 {
+    return attempts_read_round(records, first, 0, attempts, err);
+}
+
+int attempts_read_round(const char *records, long first, long round, struct attempts *attempts,
+                        struct error *err)
+{
     for (;;) {
         struct attempt *last = attempts_last(attempts);
+        if (round && last && last->round == round && attempt_is_closed(last))
+            return 0;
         struct attempt next = {.number = MAX(last ? last->number + 1 : 1, first)};
         /* The next one first: once it exists, the one before it has all its events. */
         int found = read_attempt(records, &next, err);

@@ -41,6 +41,10 @@ int records_list(const struct plan *plan, struct ranges *started, struct error *
 bool attempt_exists(const char *records, long number);
 /* Brings `attempts` up to date. The search for new ones starts at `first` at the earliest. */
 int attempts_read(const char *records, long first, struct attempts *attempts, struct error *err);
+/* The same for one who knows the run's latest `round`: nothing follows the attempt that closes it.
+ */
+int attempts_read_round(const char *records, long first, long round, struct attempts *attempts,
+                        struct error *err);
 
 /*
  * A file by which jobs decide gets a second name outside the run's records, from which it is

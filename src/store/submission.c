@@ -2,9 +2,16 @@
 
 #include <stdlib.h>
 
+#include "os/pool.h"
+#include "os/progress.h"
 #include "store/ends.h"
 #include "store/journal_file.h"
 #include "store/records.h"
+
+enum {
+    RUNS_READ_TOGETHER = 1024,
+    RUNS_FOR_A_THREAD = 64
+};
 
 void submission_free(struct submission *sub)
 {
@@ -90,34 +97,91 @@ static bool derive_if_changed(struct submission *sub, struct run *run)
     return true;
 }
 
-int run_read_on(struct run *run, const struct plan *plan, struct error *err)
+static int read_on(struct run *run, const struct plan *plan, long round, struct error *err)
 {
     AUTO_FREE char *records = records_folder(plan, run->index);
 
-    if (attempts_read(records, 1, &run->attempts, err) < 0)
+    if (attempts_read_round(records, 1, round, &run->attempts, err) < 0)
         return -1;
     /* The earlier attempts may have been purged. */
     return run->ticket.seen > (long)run->attempts.count
-               ? attempts_read(records, run->ticket.seen + 1, &run->attempts, err)
+               ? attempts_read_round(records, run->ticket.seen + 1, round, &run->attempts, err)
                : 0;
 }
 
-bool submission_refresh_run(struct submission *sub, struct run *run)
+int run_read_on(struct run *run, const struct plan *plan, struct error *err)
 {
-    AUTO_ERROR err = {0};
-    int result = run_read_on(run, &sub->plan, &err);
+    return read_on(run, plan, 0, err);
+}
 
+/* `failure` is why its records could not be read, or NULL. */
+static bool take_in(struct submission *sub, struct run *run, const char *failure)
+{
     plan_learn_point(&sub->plan, run->index, &run->attempts);
     bool changed = derive_if_changed(sub, run);
     /* The last one is read again at each refresh until it is closed. */
     for (size_t i = 0; i < run->attempts.count; i++)
         if (i + 1 < run->attempts.count || attempt_is_closed(&run->attempts.items[i]))
             attempt_put_away(&run->attempts.items[i], &sub->fresh);
-    if (result == 0 || run->certainty != CERTAIN_NOT)
+    if (!failure || run->certainty != CERTAIN_NOT)
         return changed;
     run->stale = true;
-    shared_text_set(&run->reason, err.message);
+    shared_text_set(&run->reason, failure);
     return true;
+}
+
+bool submission_refresh_run(struct submission *sub, struct run *run)
+{
+    AUTO_ERROR err = {0};
+
+    return take_in(sub, run, run_read_on(run, &sub->plan, &err) < 0 ? err.message : NULL);
+}
+
+/* Runs whose records are read side by side. Their text is in memory until they are taken in. */
+struct reading {
+    struct submission *sub;
+    struct ranges ended;
+    struct unread {
+        struct run *run;
+        struct error err;
+    } * items;
+    size_t count;
+};
+
+static void reading_free(struct reading *self)
+{
+    for (size_t i = 0; i < self->count; i++)
+        error_clear(&self->items[i].err);
+    free(self->items);
+    ranges_free(&self->ended);
+}
+
+static int read_one(size_t item, void *context, struct error *err)
+{
+    const struct reading *self = context;
+    const struct submission *sub = self->sub;
+    struct run *run = self->items[item].run;
+
+    if (ranges_has(&self->ended, run->index) &&
+        end_read(sub->store, sub->plan.id, run->index, &run->attempts, err) < 0)
+        return -1;
+    read_on(run, &sub->plan, run->ticket.round ? run->ticket.round->number : 0,
+            &self->items[item].err);
+    return 0;
+}
+
+static int read_together(struct reading *self, struct error *err)
+{
+    if (pool_try(self->count, self->count / RUNS_FOR_A_THREAD, read_one, self, err) < 0)
+        return -1;
+    for (size_t i = 0; i < self->count; i++) {
+        struct run *run = self->items[i].run;
+        take_in(self->sub, run, self->items[i].err.message);
+        run_share_texts(run, run - (run > self->sub->runs));
+        error_clear(&self->items[i].err);
+    }
+    self->count = 0;
+    return 0;
 }
 
 int submission_refresh(struct submission *sub, struct error *err)
@@ -129,7 +193,9 @@ int submission_refresh(struct submission *sub, struct error *err)
     for (size_t i = 0; i < sub->journal.count; i++)
         if (submission_grow(sub, sub->journal.entries[i].adds, err) < 0)
             return error_wrap(err, "cannot open submission %ld", sub->plan.id);
-    AUTO_RANGES ended = ends_list(sub->store, &sub->plan);
+    CLEANUP(reading_free)
+    struct reading reading = {sub, .ended = ends_list(sub->store, &sub->plan)};
+    AUTO_PROGRESS progress = {"reading runs", .total = (size_t)sub->plan.run_count};
     int listed = -1;
     for (struct run *run = sub->runs; run < sub->runs + sub->plan.run_count; run++) {
         run->ticket = journal_ticket(&sub->journal, run->index);
@@ -137,16 +203,18 @@ int submission_refresh(struct submission *sub, struct error *err)
         if (run->certainty == CERTAIN_RECORDED && run_stamp(run) == run->stamp)
             continue;
         listed = listed < 0 ? records_list(&sub->plan, &started, NULL) == 0 : listed;
-        bool has_end = ranges_has(&ended, run->index);
-        if (has_end && end_read(sub->store, sub->plan.id, run->index, &run->attempts, err) < 0)
+        if (!listed || ranges_has(&started, run->index) || ranges_has(&reading.ended, run->index))
+            *APPEND(reading.items, reading.count) = (struct unread){.run = run};
+        else if (derive_if_changed(sub, run))
+            run_share_texts(run, run - (run > sub->runs));
+        if (reading.count < RUNS_READ_TOGETHER)
+            continue;
+        if (read_together(&reading, err) < 0)
             return -1;
-        if (has_end || !listed || ranges_has(&started, run->index))
-            submission_refresh_run(sub, run);
-        else
-            derive_if_changed(sub, run);
-        run_share_texts(run, run - (run > sub->runs));
+        progress.done = (size_t)run->index - 1;
+        progress_step(&progress);
     }
-    return 0;
+    return read_together(&reading, err);
 }
 
 json_t *submission_run_settings(const struct submission *sub, long index)

@@ -1,3 +1,7 @@
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/decimal.h"
 #include "base/hostlist.h"
 #include "base/json.h"
 #include "base/ranges.h"
@@ -83,7 +87,70 @@ TEST(any_bytes_survive_a_record)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(times_take_slurms_forms_and_units),
+TEST(json_is_read_as_jansson_reads_it)
+{
+    static const char *const pieces[] = {"{",
+                                         "}",
+                                         "[",
+                                         "]",
+                                         ",",
+                                         ":",
+                                         " ",
+                                         "\n",
+                                         "\"a\"",
+                                         "\"a\":",
+                                         "\"\\u00e9\":",
+                                         "\"\xc3\xa9\"",
+                                         "\"\xff\"",
+                                         "\"\t\"",
+                                         "\"",
+                                         "\\",
+                                         "0",
+                                         "12",
+                                         "-",
+                                         ".5",
+                                         "e3",
+                                         "true",
+                                         "null",
+                                         "false",
+                                         "123456789012345678",
+                                         "\"plain and longer\"",
+                                         "[1,2]",
+                                         "{\"b\":0.25}"};
+    long accepted = 0;
+
+    for (uint64_t seed = 0, round = 0; round < 60000; round++) {
+        AUTO_STRBUF text = {0};
+        strbuf_add_text(&text, round % 2 ? "[" : "{\"a\":");
+        for (long count = random_below(&seed, 5); count >= 0; count--)
+            strbuf_add_text(&text, pieces[random_below(&seed, COUNT_OF(pieces))]);
+        strbuf_add_text(&text, round % 2 ? "]" : "}");
+        AUTO_JSON *ours = json_read(text.data, text.length);
+        AUTO_JSON *theirs = json_loadb(text.data, text.length, 0, NULL);
+        if ((ours || theirs) && !json_equal(ours, theirs))
+            fail_msg("they differ on %s", text.data);
+        accepted += ours != NULL;
+    }
+    assert_in_range(accepted, 5000, 55000);
+}
+
+TEST(a_number_is_written_in_the_fewest_digits_from_15_that_read_back)
+{
+    for (uint64_t seed = 0, round = 0; round < 60000; round++) {
+        double digits = (double)random_below(&seed, 1L << 31) * (double)(1 + round % 3 * 999983);
+        double value = (round % 2 ? digits : -digits) / pow(10, (double)random_below(&seed, 22));
+        AUTO_FREE char *expected = NULL;
+        AUTO_STRBUF text = {0};
+        for (int count = 15; !expected || strtod(expected, NULL) != value; count++)
+            string_replace(&expected, xformat("%.*g", count, value));
+        number_write(&text, value);
+        assert_string_equal(text.data, expected);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(json_is_read_as_jansson_reads_it),
+          cmocka_unit_test(a_number_is_written_in_the_fewest_digits_from_15_that_read_back),
+          cmocka_unit_test(times_take_slurms_forms_and_units),
           cmocka_unit_test(a_bare_size_is_megabytes),
           cmocka_unit_test(host_lists_expand_in_order_and_keep_their_zeros),
           cmocka_unit_test(a_set_of_runs_survives_being_written_down),

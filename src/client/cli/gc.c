@@ -41,7 +41,8 @@ static bool is_tagged(const struct labels *labels, long index)
 /* A run that was submitted long ago may have ended only yesterday. */
 static bool has_worked_since(const struct run *run, double when)
 {
-    AUTO_FACTS facts = attempt_facts(attempts_last(&run->attempts));
+    AUTO_FACTS facts = attempt_some_facts(attempts_last(&run->attempts),
+                                          WORDS(FACT_KEY(started), FACT_KEY(ended)));
 
     return MAX(facts.started, facts.ended) >= when;
 }

@@ -5,6 +5,7 @@
 #include "client/cli/follow.h"
 #include "core/settings.h"
 #include "os/file.h"
+#include "os/progress.h"
 #include "store/records.h"
 
 static int check_choice(const struct target *target, const struct log_options *options,
@@ -31,9 +32,12 @@ static int check_choice(const struct target *target, const struct log_options *o
 
 static void print_once(const struct target *target, struct log_options *options)
 {
+    AUTO_PROGRESS progress = {progress_unless_printing("reading logs"),
+                              .total = (size_t)ranges_size(&target->runs)};
     size_t started = 0;
 
     RANGES_FOREACH (&target->runs, index) {
+        progress_step(&progress);
         struct log_view *view = log_view_open(&target->sub, &target->sub.runs[index - 1], options);
         log_view_update(view);
         log_view_close(view);

@@ -9,6 +9,7 @@
 #include "client/view/run_values.h"
 #include "client/view/table.h"
 #include "os/clock.h"
+#include "os/progress.h"
 #include "plugins/metrics/number.h"
 
 static const char *const headings[] = {"run", "attempt", "step", "time", "name", "value", NULL};
@@ -184,6 +185,21 @@ static void export_run(struct export *export, struct row *row)
     }
 }
 
+static void export_runs(struct export *export, const struct row_list *rows)
+{
+    const char *doing = "reading metrics";
+    AUTO_PROGRESS progress = {
+        export->query->output == OUTPUT_TABLE ? doing : progress_unless_printing(doing),
+        .total = rows->count};
+    AUTO_ROW row = {.list = rows};
+
+    for (size_t i = 0; i < rows->count && !ferror(stdout); i++) {
+        row_read(&row, i);
+        export_run(export, &row);
+        progress_step(&progress);
+    }
+}
+
 static int begin_output(struct export *export, struct error *err)
 {
     const struct strvec *extras = &export->query->style.names;
@@ -208,7 +224,6 @@ static int metrics_main(struct invocation *call, struct error *err)
     AUTO_QUERY query = {0};
     AUTO_SELECTION selection = {0};
     AUTO_ROW_LIST rows = {0};
-    AUTO_ROW row = {.list = &rows};
     CLEANUP(export_free) struct export export = {.query = &query};
 
     if (query_read(&query, &call->args, err) < 0 ||
@@ -219,10 +234,7 @@ static int metrics_main(struct invocation *call, struct error *err)
         row_list_check_names(&rows, "--columns", &query.style.names, err) < 0 ||
         begin_output(&export, err) < 0)
         return -1;
-    for (size_t i = 0; i < rows.count && !ferror(stdout); i++) {
-        row_read(&row, i);
-        export_run(&export, &row);
-    }
+    export_runs(&export, &rows);
     if (query.output == OUTPUT_JSON)
         print_json_end(export.count);
     else if (query.output == OUTPUT_TABLE && export.count)

@@ -18,6 +18,7 @@
 #include "client/view/words.h"
 #include "os/clock.h"
 #include "os/path.h"
+#include "os/progress.h"
 
 void query_free(struct query *query)
 {
@@ -311,18 +312,24 @@ struct ranges query_choose_runs(const struct query *query, const struct target *
 
     if (!takes_origin(query, json_get_double(sub->plan.head, "time"), plan_project(&sub->plan)))
         return runs;
-    RANGES_FOREACH (&target->runs, index)
+    AUTO_PROGRESS progress = {"choosing runs", .total = (size_t)ranges_size(&target->runs)};
+    RANGES_FOREACH (&target->runs, index) {
         if (query_takes_run(query, sub, &sub->runs[index - 1]))
             ranges_add(&runs, index);
+        progress_step(&progress);
+    }
     return runs;
 }
 
 void query_add_runs(const struct query *query, const struct target *target, struct row_list *rows)
 {
     AUTO_RANGES runs = query_choose_runs(query, target);
+    AUTO_PROGRESS progress = {"reading results", .total = (size_t)ranges_size(&runs)};
 
-    RANGES_FOREACH (&runs, index)
+    RANGES_FOREACH (&runs, index) {
         row_list_add_run(rows, &target->sub, &target->sub.runs[index - 1]);
+        progress_step(&progress);
+    }
 }
 
 static int check_best_steps(const struct row_list *rows, struct error *err)

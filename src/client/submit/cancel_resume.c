@@ -64,7 +64,8 @@ static void end_survivors(const struct submission *sub, const struct ranges *run
     RANGES_FOREACH (runs, index) {
         const struct run *run = &sub->runs[index - 1];
         AUTO_FACTS facts =
-            attempt_facts(state_is_live(run->state) ? NULL : attempts_last(&run->attempts));
+            attempt_some_facts(state_is_live(run->state) ? NULL : attempts_last(&run->attempts),
+                               WORDS(FACT_KEY(verdict), FACT_KEY(lingers)));
         AUTO_FREE char *records =
             !IS_CLIENT && attempt_may_linger(&facts) ? records_folder(&sub->plan, index) : NULL;
         long ended =

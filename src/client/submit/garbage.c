@@ -1,5 +1,6 @@
 #include "client/submit/garbage.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
+#include "os/progress.h"
 #include "os/publish.h"
 #include "plugins/environment/environment.h"
 #include "plugins/search/study_file.h"
@@ -26,8 +28,8 @@
 
 /* What deleting some trees would free, and whether another run has its `dir` in them. */
 struct survey {
-    long bytes;
-    char *named_dir;
+    atomic_long bytes;
+    char *_Atomic named_dir;
 };
 
 /* A program may have copied a named folder, claims and all. */
@@ -56,7 +58,7 @@ static void survey_path(const char *path, const struct stat *info, void *context
     /* A file with several names is freed with the last of them. */
     survey->bytes += S_ISREG(info->st_mode) ? info->st_size / (long)MAX(info->st_nlink, 1) : 0;
     if (folder && !survey->named_dir && is_named_dir(folder))
-        survey->named_dir = TAKE(folder);
+        free(atomic_exchange(&survey->named_dir, TAKE(folder)));
 }
 
 void collection_free(struct collection *freed)
@@ -70,7 +72,7 @@ static int discard(const char *path, struct collection *freed, struct error *err
 {
     struct survey survey = {0};
 
-    tree_walk(path, survey_path, &survey);
+    tree_survey(path, survey_path, &survey);
     string_replace(&freed->named_dir, survey.named_dir);
     if (freed->named_dir)
         return 1;
@@ -263,7 +265,9 @@ int collect_runs(struct submission *sub, const struct ranges *runs, struct colle
         if (result <= 0)
             return result;
     }
+    AUTO_PROGRESS progress = {"deleting runs", .total = (size_t)ranges_size(runs)};
     RANGES_FOREACH (runs, index) {
+        progress_step(&progress);
         if (plan_reused(&sub->plan, index)) {
             note("the files of run %ld.%ld are those of run %s, so they stay", sub->plan.id, index,
                  json_get_text_or(plan_reused(&sub->plan, index), "id", "?"));

@@ -8,6 +8,8 @@
 #include "client/submit/inputs.h"
 #include "client/submit/reuse.h"
 #include "core/pipeline.h"
+#include "os/pool.h"
+#include "os/progress.h"
 #include "snapshot/objects.h"
 #include "snapshot/outputs.h"
 #include "store/folder_claim.h"
@@ -17,7 +19,8 @@
 enum {
     NAMES_SHOWN = 4,
     LINES_SHOWN = 20,
-    SUBMISSIONS_COMPARED = 500
+    SUBMISSIONS_COMPARED = 500,
+    RUNS_FOR_A_THREAD = 64
 };
 
 struct earlier {
@@ -95,7 +98,7 @@ static char *other_settings(const struct matching *self, long index, const struc
 static char *other_inputs(const struct matching *self, long index, const struct earlier *old,
                           long old_index, const struct attempt *last)
 {
-    AUTO_FACTS facts = attempt_facts(last);
+    AUTO_FACTS facts = attempt_some_facts(last, WORDS(FACT_KEY(ended)));
     /* Of a run that was added later, the record does not say what was absent. */
     bool is_original = old->journal.count && ranges_has(&old->journal.entries[0].runs, old_index);
     AUTO_STRVEC paths = {0};
@@ -116,9 +119,12 @@ static char *objection_to(const struct matching *self, long index, const struct 
 {
     AUTO_FREE char *records = records_folder(&old->plan, old_index);
     CLEANUP(attempts_free) struct attempts attempts = {0};
+    long seen = journal_ticket(&old->journal, old_index).seen;
 
     attempts_read(records, 1, &attempts, NULL);
-    attempts_read(records, journal_ticket(&old->journal, old_index).seen + 1, &attempts, NULL);
+    /* The earlier attempts may have been purged. */
+    if (seen > (long)attempts.count)
+        attempts_read(records, seen + 1, &attempts, NULL);
     if (!attempts.count)
         return xstrdup("has not started, or its files are gone");
     if (attempts_last(&attempts)->verdict != VERDICT_COMPLETED)
@@ -135,26 +141,84 @@ static char *objection_to(const struct matching *self, long index, const struct 
     return changed ?: other_inputs(self, index, old, old_index, attempts_last(&attempts));
 }
 
+/* A run, and an earlier one of the same identity. */
+struct candidate {
+    long index;
+    const struct earlier *old; /* NULL if that is gone. */
+    long old_index;
+    bool will_do;
+};
+
+struct judging {
+    const struct matching *matching;
+    struct candidate *candidates;
+    struct progress *progress;
+};
+
+static struct candidate candidate_at(struct matching *self, long index, const json_t *match)
+{
+    long id = json_integer_value(json_array_get(match, 0));
+    long old_index = json_integer_value(json_array_get(match, 1));
+    const struct earlier *old = match && id <= self->last_id ? earlier_of(self, id) : NULL;
+
+    return (struct candidate){index, old && old_index <= old->plan.run_count ? old : NULL,
+                              .old_index = old_index};
+}
+
+static bool will_do(const struct matching *self, const struct candidate *one)
+{
+    if (!one->old)
+        return false;
+    AUTO_JSON *ours = plan_run_params(self->plan, one->index);
+    AUTO_JSON *theirs = plan_run_params(&one->old->plan, one->old_index);
+    AUTO_FREE char *objection = objection_to(self, one->index, one->old, one->old_index);
+    return !objection && (json_equal(ours, theirs) || params_key(ours) == params_key(theirs));
+}
+
+static void judge(size_t item, size_t worker, void *context)
+{
+    const struct judging *all = context;
+
+    (void)worker;
+    all->candidates[item].will_do = will_do(all->matching, &all->candidates[item]);
+    progress_step(all->progress);
+}
+
+/* Each run's likeliest, side by side. Not for a later stage, which depends on what is taken. */
+static struct candidate *judge_likeliest(struct matching *self, const json_t *found)
+{
+    size_t count = (size_t)self->plan->run_count;
+    struct candidate *candidates = xcalloc(count, sizeof *candidates);
+    AUTO_PROGRESS progress = {"looking at earlier runs", .total = count};
+
+    for (long index = 1; index <= self->plan->run_count; index++) {
+        const json_t *matches = json_array_get(found, (size_t)index);
+        if (plan_stage_of(self->plan, index) == self->plan->stages)
+            candidates[index - 1] =
+                candidate_at(self, index, json_array_get(matches, json_array_size(matches) - 1));
+    }
+    pool_run(count, count / RUNS_FOR_A_THREAD, judge,
+             &(struct judging){self, candidates, &progress});
+    return candidates;
+}
+
 static void take_over(struct matching *self, const uint64_t *identities)
 {
     struct plan *plan = self->plan;
     AUTO_JSON *found = done_index_find(self->store, identities, plan->run_count + 1);
+    AUTO_FREE struct candidate *judged = judge_likeliest(self, found);
 
     for (long index = 1; index <= plan->run_count; index++) {
         json_t *matches = json_array_get(found, (size_t)index);
+        const struct candidate *known = &judged[index - 1];
         for (size_t at = json_array_size(matches);
              at-- > 0 && !plan_reused(plan, index) && run_follows_only_reused(plan, index);) {
-            long id = json_integer_value(json_array_get(json_array_get(matches, at), 0));
-            long old_index = json_integer_value(json_array_get(json_array_get(matches, at), 1));
-            const struct earlier *old = id <= self->last_id ? earlier_of(self, id) : NULL;
-            if (!old || old_index > old->plan.run_count)
+            struct candidate one = candidate_at(self, index, json_array_get(matches, at));
+            bool is_known = one.old == known->old && one.old_index == known->old_index;
+            if (is_known ? !known->will_do : !will_do(self, &one))
                 continue;
-            AUTO_JSON *ours = plan_run_params(plan, index);
-            AUTO_JSON *theirs = plan_run_params(&old->plan, old_index);
-            AUTO_FREE char *objection = objection_to(self, index, old, old_index);
-            if (objection || params_key(ours) != params_key(theirs))
-                continue;
-            json_set_bool(plan_mark_reused(plan, index, &old->plan, old_index), "same", true);
+            json_set_bool(plan_mark_reused(plan, index, &one.old->plan, one.old_index), "same",
+                          true);
             /* A value that is listed twice asks for two runs. */
             json_array_remove(matches, at);
         }
@@ -276,12 +340,13 @@ static void explain(struct matching *self)
     json_t *numbers;
 
     for (long index = 1; index <= plan->run_count; index++) {
+        if (plan_reused(plan, index))
+            continue;
         const char *reason = run_lacks_identity(plan, index);
         AUTO_FREE char *like = run_likeness(plan, index, NULL);
         if (!reason && !run_follows_only_reused(plan, index))
             reason = "it needs a run that is made anew";
-        if (!plan_reused(plan, index))
-            file_under(reason ? reasons : open, reason ?: like, index);
+        file_under(reason ? reasons : open, reason ?: like, index);
     }
     for (long id = self->last_id; id > oldest && json_object_size(open); id--) {
         const struct earlier *old = earlier_of(self, id);

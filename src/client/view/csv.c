@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "client/view/printing.h"
 #include "client/view/row_value.h"
 #include "client/view/rows.h"
 #include "client/view/terminal.h"
@@ -90,16 +91,24 @@ void csv_add_text(struct strbuf *line, const char *text)
     strbuf_add_text(line, quote);
 }
 
+static void add_line(struct strbuf *out, const struct strvec *cells)
+{
+    size_t start = out->length;
+
+    for (size_t i = 0; i < cells->count; i++) {
+        strbuf_add_text(out, i ? "," : "");
+        csv_add_text(out, cells->items[i]);
+    }
+    /* An empty line is no row. */
+    strbuf_add_text(out, out->length > start ? "\n" : "\"\"\n");
+}
+
 void csv_print_line(const struct strvec *cells)
 {
     AUTO_STRBUF line = {0};
 
-    for (size_t i = 0; i < cells->count; i++) {
-        strbuf_add_text(&line, i ? "," : "");
-        csv_add_text(&line, cells->items[i]);
-    }
-    /* An empty line is no row. */
-    puts(line.length ? line.data : "\"\"");
+    add_line(&line, cells);
+    fputs(line.data, stdout);
 }
 
 char *csv_run_id(struct row *row)
@@ -118,23 +127,26 @@ static void add_value(struct strvec *cells, const json_t *value)
     strvec_add_owned(cells, row_value_of_json(value).text ?: xstrdup(""));
 }
 
+static void print_row(struct row *row, size_t position, struct strbuf *out, const void *context)
+{
+    const struct sheet *sheet = context;
+    AUTO_JSON *described = row_describe(row);
+    AUTO_STRVEC cells = {0};
+
+    (void)position;
+    for (size_t i = 0; i < sheet->count; i++) {
+        const struct source *source = &sheet->sources[i];
+        const json_t *value = json_object_get(
+            source->group ? json_object_get(described, source->group) : described, source->key);
+        add_value(&cells, source->member ? json_object_get(value, source->member) : value);
+    }
+    add_line(out, &cells);
+}
+
 static void print_sheet(const struct sheet *sheet)
 {
-    AUTO_ROW row = {.list = sheet->rows};
-
     csv_print_line(&sheet->headings);
-    for (size_t position = 0; position < sheet->rows->count; position++) {
-        row_read(&row, position);
-        AUTO_JSON *described = row_describe(&row);
-        AUTO_STRVEC cells = {0};
-        for (size_t i = 0; i < sheet->count; i++) {
-            const struct source *source = &sheet->sources[i];
-            const json_t *value = json_object_get(
-                source->group ? json_object_get(described, source->group) : described, source->key);
-            add_value(&cells, source->member ? json_object_get(value, source->member) : value);
-        }
-        csv_print_line(&cells);
-    }
+    row_list_print(sheet->rows, print_row, sheet);
 }
 
 void csv_print_submissions(const json_t *submissions)

@@ -18,12 +18,12 @@ static void copy_key(json_t *to, const json_t *from, const char *key)
 {
     json_t *value = json_object_get(from, key);
 
-    json_object_set(to, key, value ? value : json_null());
+    json_object_set_nocheck(to, key, value ? value : json_null());
 }
 
 static void set_owned(json_t *object, const char *key, char *text)
 {
-    json_object_set_new(object, key, json_text(text));
+    json_object_set_new_nocheck(object, key, json_text(text));
     string_replace(&text, NULL);
 }
 
@@ -41,8 +41,8 @@ static void set_labels(json_t *object, const struct labels *labels, long index)
     AUTO_STRVEC tags = {0};
 
     labels_tags(labels, index, &tags);
-    json_object_set_new(object, "tags", json_words(strvec_words(&tags)));
-    json_object_set_new(object, "note", json_text(labels_note(labels, index)));
+    json_object_set_new_nocheck(object, "tags", json_words(strvec_words(&tags)));
+    json_object_set_new_nocheck(object, "note", json_text(labels_note(labels, index)));
 }
 
 static json_t *describe_attempt(const struct attempt *attempt, const char *records)
@@ -56,7 +56,7 @@ static json_t *describe_attempt(const struct attempt *attempt, const char *recor
                    "nodes", "trials", "trial_stats", "notices", "stopped_at");
          *key; key++)
         copy_key(object, facts.source, *key);
-    json_object_set_new(object, "usage", use_of_attempt(&facts, attempt->number, records));
+    json_object_set_new_nocheck(object, "usage", use_of_attempt(&facts, attempt->number, records));
     set_owned(object, "log", log_path(records, attempt->number, 0));
     return object;
 }
@@ -76,7 +76,7 @@ static void set_earlier_run(json_t *object, const char *key, const json_t *recor
     AUTO_FREE char *id =
         record ? xformat("%s%s", ids_prefix(), json_get_text_or(record, "id", "")) : NULL;
 
-    json_object_set_new(object, key, json_text(id));
+    json_object_set_new_nocheck(object, key, json_text(id));
 }
 
 char *describe_folder(const struct submission *sub, const struct run *run)
@@ -90,7 +90,7 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
 {
     const struct attempt *current = run_current_attempt(run);
     const struct attempt *last = attempts_last(&run->attempts);
-    AUTO_FACTS facts = attempt_facts(last);
+    AUTO_FACTS facts = attempt_some_facts(last, WORDS(FACT_KEY(params), FACT_KEY(failure)));
     AUTO_JSON *settings = plan_run_settings(&sub->plan, run->index);
     json_t *params = json_incref(facts.params);
     json_t *object = json_object();
@@ -107,18 +107,20 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
                   run->state == STATE_PENDING && journal_holds(&sub->journal, run->index));
     set_earlier_run(object, "reuses", plan_reused(&sub->plan, run->index));
     set_earlier_run(object, "continues", plan_continued(&sub->plan, run->index));
-    json_object_set_new(object, "exit_code",
-                        run->exit_code < 0 ? json_null() : json_integer(run->exit_code));
-    json_object_set_new(object, "reason", json_text(run->reason));
+    json_object_set_new_nocheck(object, "exit_code",
+                                run->exit_code < 0 ? json_null() : json_integer(run->exit_code));
+    json_object_set_new_nocheck(object, "reason", json_text(run->reason));
     json_set_bool(object, "caveat", run_has_caveat(run));
-    json_object_set_new(object, "job_id", json_text(run->job_id));
-    json_object_set_new(object, "expected_start",
-                        run->expected_start > 0 ? json_real(run->expected_start) : json_null());
+    json_object_set_new_nocheck(object, "job_id", json_text(run->job_id));
+    json_object_set_new_nocheck(object, "expected_start",
+                                run->expected_start > 0 ? json_real(run->expected_start)
+                                                        : json_null());
     json_set_double(object, "elapsed", run_elapsed(run));
     set_owned(object, "dir", describe_folder(sub, run));
     set_owned(object, "command", run_command_text(settings, params));
-    json_object_set_new(object, "params", pipeline_shown_params(&sub->plan, run->index, params));
-    json_object_set_new(object, "config", run_config(sub, run));
+    json_object_set_new_nocheck(object, "params",
+                                pipeline_shown_params(&sub->plan, run->index, params));
+    json_object_set_new_nocheck(object, "config", run_config(sub, run));
     AUTO_METRIC_SUMMARY metrics = run_metrics(sub, run);
     json_object_set(object, "metrics", metrics.values);
     copy_key(object, settings, KEY(minimize));
@@ -127,7 +129,7 @@ json_t *describe_run(const struct submission *sub, const struct run *run)
     json_object_set(object, "metric_notes", metrics.notes);
     copy_key(object, current && run->state == STATE_FAILED ? facts.source : NULL, "failure");
     json_set_double(object, "gpu_hours", use_gpu_hours(attempts));
-    json_object_set_new(object, "attempts", attempts);
+    json_object_set_new_nocheck(object, "attempts", attempts);
     set_labels(object, &sub->labels, run->index);
     return object;
 }
@@ -157,14 +159,14 @@ void describe_run_fully(json_t *object, const struct submission *sub, const stru
     use_advise(json_object_get(object, "attempts"), settings, &advice);
     advise_on_left_out(&sub->plan, run, &advice);
     account_add_run(&account, sub, run);
-    json_object_set_new(object, "account", account_describe(&account, settings));
-    json_object_set_new(object, "lineage", lineage_describe(sub, run));
-    json_object_set_new(object, "settings", settings);
-    json_object_set_new(object, "advice", json_words(strvec_words(&advice)));
+    json_object_set_new_nocheck(object, "account", account_describe(&account, settings));
+    json_object_set_new_nocheck(object, "lineage", lineage_describe(sub, run));
+    json_object_set_new_nocheck(object, "settings", settings);
+    json_object_set_new_nocheck(object, "advice", json_words(strvec_words(&advice)));
     copy_key(object, sub->plan.head, "project");
     copy_key(object, sub->plan.head, "code");
-    json_object_set_new(object, "sbatch",
-                        json_text(run->ticket.batch ? run->ticket.batch->line : NULL));
+    json_object_set_new_nocheck(object, "sbatch",
+                                json_text(run->ticket.batch ? run->ticket.batch->line : NULL));
     set_owned(object, "next_step", run_next_step(sub, run, NULL));
 }
 

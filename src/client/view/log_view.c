@@ -176,7 +176,8 @@ static void take(long rank, enum log_stream stream, const char *data, size_t len
 static void open_attempt(struct log_view *view, const struct attempt *attempt)
 {
     const struct log_options *options = view->options;
-    AUTO_FACTS facts = attempt_facts(attempt);
+    AUTO_FACTS facts = attempt_some_facts(
+        attempt, WORDS(FACT_KEY(script), FACT_KEY(hosts), FACT_KEY(ranks_per_node)));
     long nodes = attempt_agent_count(&facts);
     bool keeps_streams_apart = options->as_streams || options->follow || options->hidden[LOG_OUT] ||
                                options->hidden[LOG_ERR];
@@ -207,7 +208,8 @@ static void close_attempt(struct log_view *view)
 /* `run` reports the last attempt's end itself. */
 static void print_ending(struct log_view *view, const struct attempt *attempt)
 {
-    AUTO_FACTS facts = attempt_facts(attempt);
+    AUTO_FACTS facts =
+        attempt_some_facts(attempt, WORDS(FACT_KEY(verdict), FACT_KEY(stays), FACT_KEY(reason)));
     AUTO_FREE char *outcome = attempt_outcome(&facts);
     AUTO_FREE char *printable = text_printable(outcome ? outcome : "ended without a record");
     AUTO_STRBUF line = {0};

@@ -51,7 +51,7 @@ json_t *use_of_attempt(const struct attempt_facts *facts, long attempt, const ch
     json_object_set_new(sum, "gpu_loads", json_array());
     for (size_t i = 0; i < facts->hosts.count; i++) {
         json_t *told = json_object_get(json_array_get(facts->nodes, i), "usage");
-        AUTO_FREE char *path = usage_path(records, attempt, (long)i);
+        AUTO_FREE char *path = told ? NULL : usage_path(records, attempt, (long)i);
         AUTO_JSON *node = told ? json_incref(told) : json_file_first_line(path);
         if (json_is_object(node))
             add_node(sum, node);

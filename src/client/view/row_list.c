@@ -14,8 +14,9 @@
 #include "plugins/metrics/number.h"
 
 const char *const row_group_keys[] = {"", "differs", "params", "metrics"};
-static const char *const field_keys[] = {"id",   "name", "state",    "job_id",   "reason",
-                                         "note", "tags", "minimize", "maximize", "mean_over"};
+static const char *const field_keys[] = {"id",       "name",      "state", "job_id",
+                                         "reason",   "note",      "tags",  "minimize",
+                                         "maximize", "mean_over", NULL};
 
 /* A row's record is its figures, and then for each cell this and its text with a NUL. */
 struct cell_head {
@@ -53,6 +54,8 @@ const char *order_best_of(const char *order, bool *is_highest)
 
 long row_list_find(const struct row_list *list, enum row_group group, const char *name)
 {
+    if (group == ROW_FIELDS)
+        return list->column_count ? words_find(field_keys, name) : -1;
     return json_get_long(json_object_get(list->positions, row_group_keys[group]), name) - 1;
 }
 
@@ -158,8 +161,9 @@ static void begin_row(struct row_list *list)
 {
     list->positions = list->positions ?: json_object();
     list->means = list->means ?: json_object();
-    while (list->column_count < ROW_FIELD_COUNT)
-        column_for(list, ROW_FIELDS, span_of(field_keys[list->column_count]));
+    for (size_t field = list->column_count; field < ROW_FIELD_COUNT; field++)
+        *APPEND(list->columns, list->column_count) =
+            (struct row_column){ROW_FIELDS, .name = xstrdup(field_keys[field])};
     list->likely_column = ROW_FIELD_COUNT;
     strbuf_reserve(&list->record, sizeof(struct row_figures));
     list->record.length = sizeof(struct row_figures);
@@ -388,7 +392,7 @@ bool row_is_best(const struct row *row)
 
 json_t *row_cell_value(struct row_cell cell)
 {
-    return cell.is_number ? json_loads(cell.text, JSON_DECODE_ANY, NULL) : json_text(cell.text);
+    return cell.is_number ? json_span_parse(span_of(cell.text)) : json_text(cell.text);
 }
 
 static void add_differences(json_t *object, const struct row *row)

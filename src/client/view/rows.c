@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "client/view/printing.h"
 #include "client/view/row_value.h"
 #include "client/view/table.h"
 #include "plugins/metrics/number.h"
@@ -156,14 +157,18 @@ int rows_sort(json_t *rows, const char *key, struct error *err)
     return 0;
 }
 
+static void print_described(struct row *row, size_t position, struct strbuf *out,
+                            const void *unused)
+{
+    AUTO_JSON *described = row_describe_as_asked(row);
+
+    (void)unused;
+    strbuf_add_char(out, position ? ',' : '[');
+    json_write_public(out, described);
+}
+
 void row_list_print_json(const struct row_list *list)
 {
-    AUTO_ROW row = {.list = list};
-
-    for (size_t i = 0; i < list->count && !ferror(stdout); i++) {
-        row_read(&row, i);
-        AUTO_JSON *described = row_describe_as_asked(&row);
-        print_json_item(described, i);
-    }
+    row_list_print(list, print_described, NULL);
     print_json_end(list->count);
 }

@@ -202,7 +202,8 @@ double run_elapsed(const struct run *run)
     double total = 0;
 
     for (size_t i = 0; i < run->attempts.count; i++) {
-        AUTO_FACTS facts = attempt_facts(&run->attempts.items[i]);
+        AUTO_FACTS facts =
+            attempt_some_facts(&run->attempts.items[i], WORDS(FACT_KEY(started), FACT_KEY(ended)));
         double ended = facts.ended;
         if (ended == 0 && run->state == STATE_RUNNING && i + 1 == run->attempts.count)
             ended = clock_now();

@@ -54,7 +54,8 @@ json_t *metric_best_value(const struct metric_run *run, const struct attempt_fac
 
     /* An attempt that was lost has no range, but the next takes in what it left. */
     for (size_t i = 0; i < count; i++) {
-        AUTO_FACTS facts = attempt_facts(&run->attempts->items[i]);
+        AUTO_FACTS facts = attempt_some_facts(&run->attempts->items[i],
+                                              WORDS(FACT_KEY(metrics), FACT_KEY(metric_ranges)));
         is_on_record = take_recorded(&best, end && i + 1 == count ? end : &facts);
     }
     if (!is_on_record || run->patterns)

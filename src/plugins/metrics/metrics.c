@@ -30,7 +30,8 @@ static struct metric_summary recorded(const struct attempts *attempts, size_t *c
     struct metric_summary summary = {json_object(), .notes = json_array()};
 
     for (*covered = attempts->count; *covered > 0; --*covered) {
-        AUTO_FACTS facts = attempt_facts(&attempts->items[*covered - 1]);
+        AUTO_FACTS facts = attempt_some_facts(&attempts->items[*covered - 1],
+                                              WORDS(FACT_KEY(metrics), FACT_KEY(metric_notes)));
         json_object_update(summary.values, facts.metrics);
         json_array_extend(summary.notes, facts.metric_notes);
         if (json_object_size(summary.values) || json_array_size(summary.notes))
@@ -132,7 +133,7 @@ static struct metric_summary read_to_end(struct metric_reader *reader, const str
 static json_t *recorded_config(const struct attempts *attempts)
 {
     for (size_t i = attempts->count; i-- > 0;) {
-        AUTO_FACTS facts = attempt_facts(&attempts->items[i]);
+        AUTO_FACTS facts = attempt_some_facts(&attempts->items[i], WORDS(FACT_KEY(config)));
         if (json_is_object(facts.config))
             return json_copy(facts.config);
     }
@@ -218,7 +219,10 @@ json_t *metrics_config(const struct metric_run *run)
 {
     AUTO_METRIC_READER reader = {0};
     json_t *config = recorded_config(run->attempts);
-    AUTO_METRIC_SUMMARY summary = is_open(run) ? glance(&reader, run) : (struct metric_summary){0};
+
+    if (!is_open(run))
+        return config;
+    AUTO_METRIC_SUMMARY summary = glance(&reader, run);
     run_config_collect(&reader, config);
     return config;
 }

@@ -1,10 +1,9 @@
 /* The values of metrics: as programs print them, and as JSON. */
 #pragma once
 
+#include "base/decimal.h"
 #include "base/json.h"
 
-/* strtod, but quick for the usual decimals. */
-double number_read(const char *text, char **end);
 /* The number that is the whole text, also as 12% or tensor(0.41). */
 bool number_in_text(const char *text, double *value);
 /*

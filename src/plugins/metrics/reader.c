@@ -268,7 +268,9 @@ static struct metric_attempt *list_attempts(const struct attempts *attempts, siz
     struct metric_attempt *list = xcalloc(attempts->count, sizeof *list);
 
     for (size_t i = 0; i < attempts->count; i++) {
-        AUTO_FACTS facts = attempt_facts(&attempts->items[i]);
+        AUTO_FACTS facts = attempt_some_facts(
+            &attempts->items[i], WORDS(FACT_KEY(started), FACT_KEY(metrics_start), FACT_KEY(script),
+                                       FACT_KEY(hosts), FACT_KEY(ranks_per_node)));
         list[i] = (struct metric_attempt){
             .number = attempts->items[i].number,
             .started = facts.started,
