@@ -12,7 +12,7 @@
 
 enum {
     NAMES_SHOWN = 3,
-    LOOKS_IN_A_SECOND = 1000
+    RUNS_THAT_LOOK = 100
 };
 
 /* As an item of a YAML list and a pattern that fits this path alone. */
@@ -156,18 +156,15 @@ void notice_shared_code(const struct assignment *run, const struct checkout *cod
                    notices);
 }
 
-void notice_strays(const struct assignment *run, double seconds, struct strvec *notices)
+void notice_strays(const struct assignment *run, struct strvec *notices)
 {
     AUTO_FREE char *root = runs_root(run->plan);
     AUTO_FREE char *above = path_parent(run->folder);
     AUTO_STRVEC names = {0};
     long index;
 
-    /*
-     * The listing has a name for each run, so in a large sweep only a long attempt can afford it.
-     */
-    if (run->plan->run_count > 1 && text_equal(root, above) &&
-        (double)run->plan->run_count < LOOKS_IN_A_SECOND * (seconds + 0.1))
+    /* The listing has a name for each run that has started, so only the first can afford it. */
+    if (run->plan->run_count > 1 && text_equal(root, above) && run->index <= RUNS_THAT_LOOK)
         folder_list(root, &names, NULL);
     for (size_t i = 0, told = 0; i < names.count && told < NAMES_SHOWN; i++) {
         if (number_parse(names.items[i], &index) || text_equal(names.items[i], RECORDS))

@@ -15,4 +15,4 @@ void notice_missing_inputs(const struct assignment *run, const struct manifest *
 void notice_shared_code(const struct assignment *run, const struct checkout *code,
                         const char *last_words, struct strvec *notices);
 /* What a program has made as ../NAME, where the runs of a submission meet. */
-void notice_strays(const struct assignment *run, double seconds, struct strvec *notices);
+void notice_strays(const struct assignment *run, struct strvec *notices);

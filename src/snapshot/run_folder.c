@@ -197,7 +197,6 @@ static int prepare_frozen(struct run_folders *folders, const struct assignment *
         return -1;
     bool has_time = utimensat(AT_FDCWD, mark, NULL, 0) == 0 && stat(mark, &info) == 0;
     folders->prepared = has_time ? info.st_mtim : (struct timespec){(time_t)clock_now(), 0};
-    folders->prepared_at = clock_steady();
     return *plan_subfolder(run->plan) ? folder_make(run->cwd, err) : 0;
 }
 
@@ -353,7 +352,7 @@ static void log_notices(const struct assignment *run, long attempt, const struct
 void run_folder_check(const struct run_folders *folders, const struct assignment *run, long attempt,
                       long failed_rank, struct strvec *notices)
 {
-    if (!run->frozen || folders->prepared_at == 0)
+    if (!run->frozen || !folders->prepared.tv_sec)
         return;
     AUTO_FREE char *named_root = runs_root(run->plan);
     if (!path_below(named_root, run->folder))
@@ -361,7 +360,6 @@ void run_folder_check(const struct run_folders *folders, const struct assignment
     AUTO_FREE char *root = realpath(named_root, NULL);
     AUTO_FREE char *folder = realpath(run->folder, NULL);
     AUTO_JSON *seen = json_object();
-    double seconds = clock_steady() - folders->prepared_at;
 
     if (root && folder) {
         AUTO_FREE char *log = failed_rank < 0 ? NULL : log_path(run->records, attempt, failed_rank);
@@ -371,7 +369,7 @@ void run_folder_check(const struct run_folders *folders, const struct assignment
         AUTO_MANIFEST ignored = read_ignored(run->plan, run->index);
         notice_shared_writes(run, &folders->code, folders->prepared, notices);
         notice_shared_writes(run, &ignored, folders->prepared, notices);
-        notice_strays(run, seconds, notices);
+        notice_strays(run, notices);
         notice_missing_inputs(run, &folders->code, last_words, notices);
         struct checkout code = code_checkout(folders, run->store, run->plan, run->index, folder);
         if (code.shared)

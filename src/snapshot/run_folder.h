@@ -17,7 +17,6 @@ struct run_folders {
     bool loaded;
     struct shared_code shared;
     struct timespec prepared; /* By the file server's clock. */
-    double prepared_at;       /* By the steady one. */
 };
 
 #define AUTO_RUN_FOLDERS CLEANUP(run_folders_free) struct run_folders

@@ -72,6 +72,7 @@
 #define RECORDS_JOB_SCRIPT "script-%s/%s"
 #define RECORDS_QUEUE_LOG "queue.log"
 #define RECORDS_WORKERS "workers"
+#define RECORDS_POOL_ENDS RECORDS_WORKERS "/ended"
 #define WORKER_RECORD "worker-"
 #define WORKER_JOB ".hire.jsonl" /* As jobs of format 2 still write it. */
 #define WORKER_LIFE ".life.jsonl"

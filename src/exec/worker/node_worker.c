@@ -29,6 +29,8 @@
 enum {
     LOOK_SECONDS = 1,
     FULL_LOOK_SECONDS = 10,
+    READS_WHILE_FULL = 4,
+    READS_WHILE_BUSY = 64,
     LOAD_SECONDS = 10,
     NEW_SECONDS = 20,
     ASK_TIMEOUT = 3,
@@ -156,6 +158,7 @@ static void publish_load(void *context)
     load.runs += (long)self->processes.count;
     load.trouble = self->trouble;
     worker_publish_load(&self->info->workers, self->slot.lease, &load);
+    source_share_ends(self->processes.source);
     self->publish_at = now + MIN(LOAD_SECONDS + load.seconds / 20, 10 * LOAD_SECONDS);
 }
 
@@ -169,7 +172,9 @@ static void fill(struct node_worker *self)
     bool is_full = slot_processes_fill(processes);
     if (!processes->count || began >= self->look_at + (is_full ? FULL_LOOK_SECONDS : 0)) {
         began = clock_steady();
-        source_look_around(processes->source);
+        source_look_around(processes->source, is_full            ? READS_WHILE_FULL
+                                              : processes->count ? READS_WHILE_BUSY
+                                                                 : LONG_MAX);
         self->look_at = clock_steady() + MAX(LOOK_SECONDS, 10 * (clock_steady() - began));
         is_full = slot_processes_fill(processes);
     }
@@ -260,7 +265,7 @@ static bool has_work(void *context)
     if (self->input >= 0 && fd_await(self->input, 0))
         on_input(self);
     if (!source_next(source))
-        source_look_around(source);
+        source_look_around(source, LONG_MAX);
     return !self->is_closing && source_next(source);
 }
 
@@ -286,6 +291,7 @@ static int work_under_lease(void *context)
                      ? platform->open_slots(info->order.store, info->order.plan->id, &err)
                      : ledger_open_in_job(info->order.store, info->order.plan->id, capacity, &err),
         .slot = &self->slot,
+        .most_runs = self->load.slots,
         .ended = on_run_ended,
         .context = self};
     source_filter(self->processes.source, has_time_for, self);

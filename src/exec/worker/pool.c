@@ -61,7 +61,7 @@ enum pool_status pool_status_of(const struct order *order, long index)
         return POOL_NOT_YET;
     /* It has ended with its workers' jobs, if not by itself. One that is only lost may go on. */
     if (run.certainty != CERTAIN_NOT && run.state >= STATE_FAILED && run.state <= STATE_CANCELLED)
-        return POOL_FAILED;
+        return run.certainty == CERTAIN_RECORDED ? POOL_FAILED : POOL_GIVEN_UP;
     const struct attempt *attempt = run_current_attempt(&run);
     if (attempt && (!attempt->verdict || attempt->verdict == VERDICT_RETRY) &&
         is_carried(order, attempt))
@@ -73,11 +73,18 @@ enum pool_status pool_status_of(const struct order *order, long index)
     if (attempt && verdict_is_final(attempt->verdict))
         return state_is_success(state_of_verdict(attempt->verdict)) ? POOL_COMPLETED : POOL_FAILED;
     if (run.ticket.cancelled)
-        return POOL_FAILED;
-    return pool_has(order, index) && admission_for(order->journal, index, run.ticket.round->number,
-                                                   "", attempts_last(&run.attempts)) == ADMIT_START
-               ? POOL_FREE
-               : POOL_NOT_YET;
+        return POOL_GIVEN_UP;
+    if (!pool_has(order, index) || admission_for(order->journal, index, run.ticket.round->number,
+                                                 "", attempts_last(&run.attempts)) != ADMIT_START)
+        return POOL_NOT_YET;
+    return attempt ? POOL_FREE : POOL_UNTOUCHED;
+}
+
+bool pool_was_taken(const struct order *order, long index)
+{
+    AUTO_FREE char *records = records_folder(order->plan, index);
+
+    return attempt_exists(records, journal_ticket(order->journal, index).seen + 1);
 }
 
 void pool_close_killed(const struct order *order, long index, const char *lease)

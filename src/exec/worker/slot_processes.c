@@ -14,6 +14,7 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/process_tree.h"
+#include "store/journal_file.h"
 #include "store/records.h"
 
 enum {
@@ -159,12 +160,24 @@ void slot_processes_dismiss_idle(struct slot_processes *self)
             fd_close(&self->items[i].orders);
 }
 
+static bool has_most_runs(const struct slot_processes *self)
+{
+    long runs = 0;
+
+    for (size_t i = 0; i < self->count; i++)
+        runs += self->items[i].run != 0;
+    return self->most_runs && runs >= self->most_runs;
+}
+
 /* A run that has no room yet is not overtaken, or a large one might never start. */
 bool slot_processes_fill(struct slot_processes *self)
 {
     const struct order *order = self->order;
-    enum room room = ROOM_NOW;
+    enum room room = has_most_runs(self) ? ROOM_LATER : ROOM_NOW;
 
+    /* It reads no run's records then, but must hear of cancels. */
+    if (room == ROOM_LATER)
+        journal_refresh(order->store, order->plan->id, order->journal);
     self->slots->lock(self->slots);
     for (long index; room != ROOM_LATER && (index = source_next(self->source));) {
         AUTO_JSON *settings = plan_run_settings(order->plan, index);
@@ -185,7 +198,7 @@ bool slot_processes_fill(struct slot_processes *self)
                 self->ended(self->context, index, EXIT_OWN_FAILURE, 0);
             source_ended(self->source, index, EXIT_OWN_FAILURE);
         }
-        room = room == ROOM_LATER ? room : ROOM_NOW;
+        room = room == ROOM_LATER || has_most_runs(self) ? ROOM_LATER : ROOM_NOW;
     }
     self->slots->unlock(self->slots);
     slot_processes_dismiss_idle(self);

@@ -13,6 +13,7 @@ struct slot_processes {
     struct run_source *source;
     struct slots *slots;
     const struct slot *slot; /* NULL on this machine. */
+    long most_runs;          /* At a time, if that is known; else 0. */
     /* May be NULL. `status` is as for source_ended. */
     void (*ended)(void *context, long index, int status, double seconds);
     void *context;
@@ -29,7 +30,7 @@ struct slot_processes {
 /* Set the first group of fields before. The loop must pass the children that end to `reap`. */
 int slot_processes_open(struct slot_processes *self, struct loop *loop, struct error *err);
 void slot_processes_reap(void *context, pid_t pid, int status);
-/* Starts the source's runs while they fit. True if one is left waiting for room. */
+/* Starts the source's runs while they fit. True if there is no room for more. */
 bool slot_processes_fill(struct slot_processes *self);
 /* Sends away those that have no run. */
 void slot_processes_dismiss_idle(struct slot_processes *self);

@@ -1,5 +1,6 @@
 #include "exec/worker/source.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,16 +9,19 @@
 #include "jobs/observe.h"
 #include "os/clock.h"
 #include "store/journal_file.h"
+#include "store/pool_ends.h"
 
 enum progress {
     ELSEWHERE, /* Not ours, and not known to have ended. */
-    CARRIED,   /* Of our pool, but another worker has it. */
+    CARRIED,   /* Of our pool, but another worker has it, or seems to. */
     SET_ASIDE,
     WAITING,
     READY,
     TAKEN,
+    OUTDATED, /* Taken, and then named by a later entry, which may have resumed it. */
     COMPLETED,
-    FAILED
+    FAILED,  /* By its record. */
+    GIVEN_UP /* Here, which need not hold for others. */
 };
 
 /* A run that waits is on the list of just one of its needs, so that each end costs little. */
@@ -35,6 +39,8 @@ struct run_source {
     long lowest_ready;
     long left;
     bool waits_for_others;
+    bool is_past_earlier_work; /* As a node's, it has come to a run that nobody had taken. */
+    long looked_at;            /* The last run that a look has read. */
     double look_at;
     struct submission sub; /* Loaded only to look at those others. */
 };
@@ -48,15 +54,15 @@ static void review(struct run_source *source, long index)
 
     while ((needed = ranges_at(&needs, source->needs_met[index])) > 0 &&
            (source->progress[needed] == COMPLETED ||
-            (source->progress[needed] == FAILED &&
+            (source->progress[needed] >= FAILED &&
              pipeline_tolerates(source->order->plan, index, needed))))
         source->needs_met[index]++;
     if (needed < 0) {
         source->progress[index] = READY;
         source->lowest_ready = MIN(source->lowest_ready, index);
-    } else if (source->progress[needed] == FAILED) {
+    } else if (source->progress[needed] >= FAILED) {
         source->left--;
-        conclude(source, index, FAILED);
+        conclude(source, index, GIVEN_UP);
     } else {
         source->next_waiter[index] = source->first_waiter[needed];
         source->first_waiter[needed] = index;
@@ -78,6 +84,33 @@ static void enlist(struct run_source *source, long index)
     source->progress[index] = WAITING;
     source->left++;
     review(source, index);
+}
+
+static void learn(struct run_source *source, const struct pool_ends *ends,
+                  const struct ranges *runs, enum progress end)
+{
+    for (const struct span *span = runs->spans; span && span < runs->spans + runs->count; span++) {
+        for (long index = MAX(span->first, 1); index <= MIN(span->last, source->size); index++) {
+            enum progress known = source->progress[index];
+            if (known >= TAKEN || known == WAITING ||
+                !pool_ends_stand(ends, source->order->journal, index))
+                continue;
+            source->left -= known >= SET_ASIDE;
+            conclude(source, index, end);
+        }
+    }
+}
+
+/* Takes in what others have shared, unless they know a later journal. */
+static struct pool_ends learn_ends(struct run_source *source)
+{
+    struct pool_ends ends = pool_ends_read(source->order->plan);
+
+    if (ends.entries <= (long)source->entries) {
+        learn(source, &ends, &ends.completed, COMPLETED);
+        learn(source, &ends, &ends.failed, FAILED);
+    }
+    return ends;
 }
 
 static void free_lists(struct run_source *source)
@@ -102,16 +135,20 @@ static void make_lists(struct run_source *source, bool keeps_taken)
     source->next_waiter = xcalloc(size, sizeof(long));
     source->needs_met = xcalloc(size, sizeof(long));
     for (long index = 1; index <= source->size; index++)
-        if (before[index] == COMPLETED || (keeps_taken && before[index] == TAKEN))
+        if (before[index] == COMPLETED ||
+            (keeps_taken && (before[index] == TAKEN || before[index] == OUTDATED)))
             source->progress[index] = before[index];
     source->size = order->plan->run_count;
     /* A run that was stopped counts as completed, until it is resumed by name. */
     for (; source->entries < order->journal->count; source->entries++)
         RANGES_FOREACH (&order->journal->entries[source->entries].runs, index)
-            if (index <= source->size && source->progress[index] == COMPLETED)
-                source->progress[index] = ELSEWHERE;
+            if (index <= source->size && source->progress[index] != ELSEWHERE)
+                source->progress[index] =
+                    source->progress[index] == COMPLETED ? ELSEWHERE : OUTDATED;
     source->edition = journal_edition(order->journal);
     source->left = source->lowest_ready = 0;
+    source->is_past_earlier_work = false;
+    AUTO_POOL_ENDS shared = order->pool ? learn_ends(source) : (struct pool_ends){0};
     RANGES_FOREACH (&order->runs, index)
         enlist(source, index);
     for (long index = 1; order->pool && index <= source->size; index++)
@@ -160,22 +197,58 @@ void source_filter(struct run_source *source, bool (*wants)(void *context, long 
     source->context = context;
 }
 
-static const enum progress progress_by_status[] = {[POOL_FREE] = READY,
-                                                   [POOL_CARRIED] = CARRIED,
-                                                   [POOL_NOT_YET] = SET_ASIDE,
-                                                   [POOL_COMPLETED] = COMPLETED,
-                                                   [POOL_FAILED] = FAILED};
+static enum progress read_progress(struct run_source *source, long index)
+{
+    static const enum progress by_status[] = {
+        [POOL_UNTOUCHED] = READY,   [POOL_FREE] = READY,    [POOL_CARRIED] = CARRIED,
+        [POOL_NOT_YET] = SET_ASIDE, [POOL_FAILED] = FAILED, [POOL_COMPLETED] = COMPLETED,
+        [POOL_GIVEN_UP] = GIVEN_UP};
+    enum pool_status status = pool_status_of(source->order, index);
 
-static enum progress vet(const struct run_source *source, long index)
+    source->is_past_earlier_work |=
+        source->wants && status == POOL_UNTOUCHED && source->progress[index] == READY;
+    return by_status[status];
+}
+
+static bool seems_taken(const struct run_source *source, long index)
+{
+    return index <= source->size && source->progress[index] == READY &&
+           pool_was_taken(source->order, index);
+}
+
+/*
+ * All take runs in order, so those that others took since we last did are a stretch, whose end is
+ * found in a few look-ups. A run that this passes over wrongly is found by a later look.
+ */
+static void pass_over_taken(struct run_source *source, long taken)
+{
+    long first = taken + 1;
+    long reach = 1;
+
+    for (; seems_taken(source, taken + reach); reach *= 2)
+        taken += reach;
+    while (reach /= 2)
+        taken += seems_taken(source, taken + reach) ? reach : 0;
+    for (long index = first; index <= taken && source->progress[index] == READY; index++) {
+        source->progress[index] = CARRIED;
+        source->left--;
+    }
+}
+
+static enum progress vet(struct run_source *source, long index)
 {
     const struct order *order = source->order;
 
     if (!order->pool && journal_cancels(order->journal, order->round, index))
-        return FAILED;
+        return GIVEN_UP;
     if (journal_holds(order->journal, index) ||
         (source->wants && !source->wants(source->context, index)))
         return SET_ASIDE;
-    return order->pool ? progress_by_status[pool_status_of(order, index)] : READY;
+    enum progress progress = order->pool ? read_progress(source, index) : READY;
+    /* Until then each is read, so that the runs which were handed back go on first. */
+    if (source->is_past_earlier_work && progress != READY && progress != SET_ASIDE)
+        pass_over_taken(source, index);
+    return progress;
 }
 
 long source_next(struct run_source *source)
@@ -214,10 +287,14 @@ void source_ended(struct run_source *source, long index, int status)
 {
     /* Otherwise another job has the run, or its supervisor was killed, perhaps late. */
     bool is_settled = status != EXIT_CONTINUE && status >= 0;
+    bool is_in_pool = source->order->pool;
 
-    if (is_settled) {
-        conclude(source, index, status ? FAILED : COMPLETED);
-    } else if (source->order->pool) {
+    if (is_settled && status) {
+        conclude(source, index,
+                 is_in_pool && read_progress(source, index) == FAILED ? FAILED : GIVEN_UP);
+    } else if (is_settled && source->progress[index] != OUTDATED) {
+        conclude(source, index, COMPLETED);
+    } else if (is_in_pool) {
         source->progress[index] = CARRIED;
     } else {
         source->progress[index] = ELSEWHERE;
@@ -225,23 +302,59 @@ void source_ended(struct run_source *source, long index, int status)
     }
 }
 
-static void look_at_pool(struct run_source *source)
+static bool is_awaited(const struct run_source *source, long index)
+{
+    return source->progress[index] == CARRIED ||
+           (source->progress[index] <= SET_ASIDE && source->first_waiter[index]);
+}
+
+/* Each look goes on where the last one stopped. */
+static void look_at_pool(struct run_source *source, long most_reads)
 {
     const struct order *order = source->order;
+    long before = most_reads < LONG_MAX ? source->looked_at : 0;
+    bool awaits_any = false;
 
     if (!journal_is_finished(order->journal))
         journal_load(order->store, order->plan->id, order->journal, NULL);
     follow_journal(source);
-    for (long index = 1; index <= source->size; index++) {
+    for (long index = 1; !awaits_any && index <= source->size; index++)
+        awaits_any = is_awaited(source, index);
+    AUTO_POOL_ENDS shared = awaits_any ? learn_ends(source) : (struct pool_ends){0};
+    for (long step = 0; awaits_any && most_reads && step < source->size; step++) {
+        long index = (before + step) % source->size + 1;
         bool is_carried = source->progress[index] == CARRIED;
-        if (!is_carried && !(source->progress[index] <= SET_ASIDE && source->first_waiter[index]))
+        if (!is_awaited(source, index))
             continue;
-        enum progress progress = progress_by_status[pool_status_of(order, index)];
+        enum progress progress = read_progress(source, source->looked_at = index);
+        most_reads--;
         if (progress >= COMPLETED)
             conclude(source, index, progress);
         else if (is_carried && progress != CARRIED)
             enlist(source, index);
     }
+}
+
+static struct ranges runs_that_are(const struct run_source *source, enum progress progress)
+{
+    struct ranges runs = {0};
+
+    for (long index = 1; index <= source->size; index++)
+        if (source->progress[index] == (char)progress)
+            ranges_add(&runs, index);
+    return runs;
+}
+
+void source_share_ends(struct run_source *source)
+{
+    follow_journal(source);
+    AUTO_POOL_ENDS shared = learn_ends(source);
+    AUTO_POOL_ENDS known = {(long)source->entries, runs_that_are(source, COMPLETED),
+                            runs_that_are(source, FAILED)};
+    long news = ranges_size(&known.completed) + ranges_size(&known.failed) -
+                ranges_size(&shared.completed) - ranges_size(&shared.failed);
+    if (known.entries > shared.entries || (known.entries == shared.entries && news > 0))
+        pool_ends_publish(source->order->plan, &known);
 }
 
 static void look_at_other_jobs(struct run_source *source)
@@ -263,17 +376,17 @@ static void look_at_other_jobs(struct run_source *source)
         if (source->progress[index] != ELSEWHERE)
             continue;
         if (!state_is_live(run->state) || is_stranded)
-            conclude(source, index, state_is_success(run->state) ? COMPLETED : FAILED);
+            conclude(source, index, state_is_success(run->state) ? COMPLETED : GIVEN_UP);
         source->waits_for_others |= source->first_waiter[index] != 0;
     }
 }
 
-void source_look_around(struct run_source *source)
+void source_look_around(struct run_source *source, long most_reads)
 {
     double began = clock_steady();
 
     if (source->order->pool) {
-        look_at_pool(source);
+        look_at_pool(source, most_reads);
     } else if (source->waits_for_others && began >= source->look_at) {
         look_at_other_jobs(source);
         source->look_at = began + 10 * (clock_steady() - began);
@@ -286,7 +399,7 @@ void source_start_over(struct run_source *source)
 
     journal_load(order->store, order->plan->id, order->journal, NULL);
     make_lists(source, false);
-    look_at_pool(source);
+    look_at_pool(source, LONG_MAX);
 }
 
 bool source_is_spent(const struct run_source *source)
@@ -296,10 +409,5 @@ bool source_is_spent(const struct run_source *source)
 
 struct ranges source_carried_elsewhere(const struct run_source *source)
 {
-    struct ranges runs = {0};
-
-    for (long index = 1; index <= source->size; index++)
-        if (source->progress[index] == CARRIED)
-            ranges_add(&runs, index);
-    return runs;
+    return runs_that_are(source, CARRIED);
 }

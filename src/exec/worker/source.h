@@ -7,7 +7,10 @@ struct run_source;
 
 struct run_source *source_open(const struct order *order);
 void source_close(struct run_source *source);
-/* Runs that `wants` refuses are passed over, at no cost to the disk, until the journal changes. */
+/*
+ * For a node that takes runs. Those that `wants` refuses are passed over, at no cost to the disk,
+ * until the journal changes. So are those that other nodes seem to have taken, until a look.
+ */
 void source_filter(struct run_source *source, bool (*wants)(void *context, long index),
                    void *context);
 /* The first run that could start now, or 0. It stays the first until it is taken. */
@@ -17,8 +20,13 @@ long source_peek(struct run_source *source);
 void source_take(struct run_source *source, long index);
 /* `status` is its supervisor's exit status, or -1 if that was killed. */
 void source_ended(struct run_source *source, long index, int status);
-/* Looks what has become of the runs that others have. It may ask a scheduler. */
-void source_look_around(struct run_source *source);
+/*
+ * Looks what has become of the runs that others have. It may ask a scheduler. In a pool it reads
+ * the records of so many runs at most.
+ */
+void source_look_around(struct run_source *source, long most_reads);
+/* Tells a pool's other workers which runs have ended, and learns the same from them. */
+void source_share_ends(struct run_source *source);
 /* Forgets all that it knows of a pool, except which runs have completed. */
 void source_start_over(struct run_source *source);
 /* Every run has been taken, or can never start. */
