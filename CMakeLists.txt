@@ -106,8 +106,10 @@ if(STINT_SANITIZE)
 endif()
 
 if(EXISTS ${CMAKE_SOURCE_DIR}/bench/draws.c)
-  foreach(name draws draw_times)
+  foreach(name draws draw_times many_nodes)
     add_executable(${name} EXCLUDE_FROM_ALL bench/${name}.c)
     target_link_libraries(${name} core)
   endforeach()
+  target_link_options(many_nodes PRIVATE
+                      -Wl,--wrap=pool_status_of,--wrap=pool_was_taken,--wrap=pool_ends_read,--wrap=pool_ends_publish)
 endif()

@@ -78,7 +78,7 @@ format:
 
 bench: all
 	@scripts/install-packages test bench
-	@cmake --build build --target draws draw_times -- --no-print-directory --silent
+	@cmake --build build --target draws draw_times many_nodes -- --no-print-directory --silent
 	@PYTHONPATH=tests /usr/bin/python3 bench/bench.py $(ONLY)
 
 install: all

@@ -10,6 +10,7 @@ import history
 import ignored
 import live_page
 import local
+import matrix
 import metrics
 import on_slurm
 import over_ssh
@@ -30,6 +31,7 @@ MODULES = (
     places,
     python_calls,
     local,
+    matrix,
     history,
     shared_code,
     ignored,
@@ -40,7 +42,7 @@ MODULES = (
     search,
 )
 USUAL = {part.__name__: part for module in MODULES for part in module.PARTS}
-PARTS = USUAL | {part.__name__: part for part in places.BY_NAME}
+PARTS = USUAL | {part.__name__: part for part in (*places.BY_NAME, *workers.BY_NAME)}
 
 
 def main() -> None:

@@ -69,7 +69,7 @@ def gap(folder: Path) -> None:
             median = statistics.median(gaps)
             print(
                 f"The gap between attempts, with {site}: stint {median:.1f} s,",
-                f"at most {max(gaps):.1f} s {outcome(max(gaps) <= 12, '12 s')}",
+                f"at most {max(gaps):.1f} s {outcome(median <= 3, '3 s')}",
             )
             user.command("sbatch", user.write("plain.sh", PLAIN), user.home / "requeue")
             user.command(python, "-c", SUBMITIT, user.home / "submitit")

@@ -1,5 +1,7 @@
 """The local backend: many runs, ranks, output and a long history."""
 
+import os
+import random
 import subprocess
 import time
 from collections.abc import Callable
@@ -43,7 +45,7 @@ def many_runs(folder: Path) -> None:
         "for n in $(seq 2000); do tsp true; done; tsp -w; tsp -K",
     }
     times = medians(3, **{name: timed(shell(user, script)) for name, script in rivals.items()})
-    compare("2,000 trivial runs, two at a time", times, xargs=1.5, spooler=1)
+    compare("2,000 trivial runs, two at a time", times, xargs=1, spooler=1)
 
 
 def pipeline(folder: Path) -> None:
@@ -89,6 +91,23 @@ def output(folder: Path) -> None:
     print(f"    stint's processes peak at {peak:.1f} MB together")
 
 
+def first_run(folder: Path) -> None:
+    user = new_user(folder)
+    sizes = random.Random(1)
+    for number in range(19_000):
+        text = f"NUMBER = {number}\n" * sizes.randrange(20, 600)
+        user.write(f"code/package{number // 1000}/part{number // 40}/module{number}.py", text)
+    user.git("init", "-q")
+    user.git("config", "gc.auto", "0")
+    user.commit()
+    works = {
+        "stint": "STINT_HOME=$(mktemp -dp ~) stint run -- true",
+        "cp": "cp -r --reflink=never code $(mktemp -dp ~)",
+    }
+    times = medians(3, **{name: timed(shell(user, work), os.sync) for name, work in works.items()})
+    compare("The first run of a project with 19,000 files", times, cp=1.5)
+
+
 def user_with_history(folder: Path, runs: int) -> User:
     """One real submission, and copies of its records under the other ids."""
     user = new_user(folder / str(runs))
@@ -131,4 +150,4 @@ def tenfold(folder: Path) -> None:
         report_growth(what, figures)
 
 
-PARTS = (many_runs, pipeline, ranks, output, history, tenfold)
+PARTS = (many_runs, pipeline, ranks, output, first_run, history, tenfold)

@@ -65,7 +65,9 @@ def submit(folder: Path) -> None:
                 sbatch=lambda: seconds_of(user, f"sbatch --hold {array} job.sh"),
             )
             times |= medians(3, submitit=lambda: float(user.command(*submitit).stdout))
-            compare(f"Submit {what} from 1,000 files", times, sbatch=5)
+            compare(f"Submit {what} from 1,000 files", times, sbatch=2)
+        floor = medians(21, git=lambda: seconds_of(user, "git status --porcelain --ignored"))
+        print(f"    of which git status takes {floor['git']:.4f} s")
 
 
 def submit_tenfold(folder: Path) -> None:

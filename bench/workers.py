@@ -1,13 +1,15 @@
 """Workers on the test cluster: their cost for each run, how full they are, and their size."""
 
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import measure
-from measure import compare, medians, outcome
+from measure import STINT, compare, medians, outcome
 from on_slurm import cluster_user, seconds_of
 from support.user import User
+from support.waiting import wait_until
 
 XARGS = "seq 2000 | xargs -P 2 -I @ sh -c 'exec /bin/true >$0/@.log 2>&1' $(mktemp -dp ~)"
 # `sbatch --wait` looks only every few seconds, which would flatter stint.
@@ -34,7 +36,7 @@ def one_worker(folder: Path) -> None:
             stint=lambda: settled_seconds(user, trivial_runs(2000)),
             xargs=lambda: settled_seconds(user, IN_ONE_JOB),
         )
-        compare("2,000 trivial runs in one worker, start-up included", times, xargs=2.5)
+        compare("2,000 trivial runs in one worker, start-up included", times, xargs=1.1)
 
 
 def report_fullness(user: User, flags: list[str], runs: int, slots: int, target: float) -> None:
@@ -52,7 +54,7 @@ def report_fullness(user: User, flags: list[str], runs: int, slots: int, target:
 
 def full_workers(folder: Path) -> None:
     with cluster_user(folder, 1) as user:
-        report_fullness(user, ["--workers=3", "--slots=8"], runs=500, slots=3 * 8, target=0.9)
+        report_fullness(user, ["--workers=3", "--slots=8"], runs=500, slots=3 * 8, target=0.97)
 
 
 def large_worker(folder: Path) -> None:
@@ -70,4 +72,50 @@ def large_worker(folder: Path) -> None:
     print(f"    all its processes together {outcome(figures[1][1] < 30, 'under 30 MB')}")
 
 
-PARTS = (one_worker, full_workers, large_worker)
+def many_nodes(folder: Path) -> None:
+    """The file server's load is simulated. The controller's is counted in a real sweep."""
+    with cluster_user(folder, 1) as user:
+        print("Simulated nodes of 8 slots, with runs of 30 to 90 s. For each run they read:")
+        for runs, nodes in ((100_000, 100), (1_000_000, 100), (1_000_000, 1000)):
+            id = user.submit("--workers=1", "--sbatch=--hold", f"n=1..{runs}", "--", "true")
+            words = [STINT.parent / "many_nodes", user.store, str(id), str(nodes)]
+            records, look_ups, files, size = map(float, subprocess.check_output(words).split())
+            print(
+                f"    {runs:>9,} runs on {nodes:>5,} nodes: {records:.1f} runs' records,",
+                f"{look_ups:.1f} names, and {files:.2f} shared files with {size:.0f} bytes",
+                flush=True,
+            )
+            user.stint("cancel", id)
+        calls = user.write(user.home / "calls", "")
+        for program in ("sbatch", "srun", "scontrol", "squeue", "sacct", "sinfo", "scancel"):
+            user.wrap(program, f'echo >>"{calls}"; exec $REAL "$@"')
+        for runs in (60, 600):
+            calls.write_text("")
+            user.submit("--workers=3", "--slots=8", f"n=1..{runs}", "--", "sleep", "0.5")
+            wait_until(lambda: not user.command("/usr/bin/squeue", "-h").stdout, "the end", 600, 1)
+            print(f"{runs} real runs in three workers call Slurm {len(calls.read_text())} times")
+
+
+def nfs_requests(folder: Path) -> None:
+    """In the guest of scripts/site. The difference of two sweeps leaves out the worker's own."""
+
+    def count(runs: int, *words: str) -> int:
+        def so_far() -> int:
+            text = Path("/proc/net/rpc/nfsd").read_text()
+            return int(text.partition("\nrpc ")[2].split()[0])
+
+        before = so_far()
+        id = user.submit("--workers=1", "--slots=1", *words[:-1], f"n=1..{runs}", "--", words[-1])
+        wait_until(lambda: not user.command("squeue", "-h").stdout, "the end", 3000, 3)
+        taken = so_far() - before
+        assert user.states(id) == ["completed"] * runs
+        return taken
+
+    with cluster_user(folder, 0) as user:
+        for what, flags in (("in place", ["--no-snapshot"]), ("of one frozen file and git", [])):
+            each = (count(45, *flags, "true") - count(5, *flags, "true")) / 40
+            print(f"A trivial run {what}: {each:.0f} requests", outcome(each <= 40, "40"))
+
+
+PARTS = (one_worker, full_workers, large_worker, many_nodes)
+BY_NAME = (nfs_requests,)

@@ -114,6 +114,16 @@ void file_refresh(const char *path)
     statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_SIZE, &unused);
 }
 
+int disk_sync(const char *folder, struct error *err)
+{
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int result = fd < 0 || syncfs(fd) < 0 ? error_errno(err, "cannot sync %s", folder) : 0;
+
+    if (fd >= 0)
+        close(fd);
+    return result;
+}
+
 int rename_no_replace(const char *from, const char *to)
 {
     return renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE);

@@ -1,15 +1,19 @@
 #include "os/process.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "os/file.h"
+#include "os/system.h"
 
 const char *host_name(void)
 {
@@ -153,4 +157,19 @@ long process_take_peak(void)
 
     peak_of_reaped = 0;
     return peak;
+}
+
+const char *own_program_hash(void)
+{
+    static struct hash hash;
+    AUTO_CLOSE fd = *hash.hex ? -1 : file_open(own_program_file(), O_RDONLY, 0);
+    size_t size = fd < 0 ? 0 : (size_t)lseek(fd, 0, SEEK_END);
+    /* Reading it into fresh memory would take as long as an sbatch. */
+    void *bytes = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
+
+    if (bytes != MAP_FAILED) {
+        hash = hash_bytes(bytes, size);
+        munmap(bytes, size);
+    }
+    return *hash.hex ? hash.hex : NULL;
 }

@@ -47,3 +47,5 @@ void process_signal(const json_t *identity, int signal_number);
 pid_t process_reap(int *status);
 /* The most memory, in bytes, of any child that was so reaped since the last call. */
 long process_take_peak(void);
+/* Of this binary's bytes, so that each build has its own place. NULL if it cannot be read. */
+const char *own_program_hash(void);

@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/error.h"
+
 #ifdef STINT_CLIENT
 #define IS_CLIENT true
 #else
@@ -26,6 +28,8 @@ void signals_close(int *fd);
 const char *own_program(void);
 /* A way to open it, if possible even after it was replaced. */
 const char *own_program_file(void);
+/* All that has been written to the file system of that folder. A client lacks it. */
+int disk_sync(const char *folder, struct error *err);
 long cpu_count(void);
 /* For a forked child. False if that cannot be promised. */
 bool process_end_with_parent(void);

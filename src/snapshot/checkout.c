@@ -8,9 +8,16 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
+#include "os/pool.h"
+#include "os/progress.h"
 #include "os/publish.h"
 #include "snapshot/objects.h"
 #include "store/records.h"
+
+enum {
+    STRETCH = 256,
+    MOST_WORKERS = 8
+};
 
 static char *item_path(const char *folder, const struct item *item)
 {
@@ -139,17 +146,37 @@ static bool is_emptied(const struct item *item, const struct stat *info)
     return S_ISREG(info->st_mode) && !info->st_size && (item->size > 0 || is_copied(item));
 }
 
-int checkout_fill(const struct checkout *checkout, const struct strvec *dropped, struct error *err)
+/* Stretches of a manifest are worked on side by side. */
+static size_t count_stretches(const struct checkout *checkout)
 {
+    return (checkout->manifest->count + STRETCH - 1) / STRETCH;
+}
+
+static size_t stretch_end(const struct checkout *checkout, size_t stretch)
+{
+    return MIN((stretch + 1) * STRETCH, checkout->manifest->count);
+}
+
+struct filling {
+    const struct checkout *checkout;
+    const struct strvec *dropped;
+    struct progress *progress;
+};
+
+static int fill_stretch(size_t stretch, void *context, struct error *err)
+{
+    const struct filling *filling = context;
+    const struct checkout *checkout = filling->checkout;
     AUTO_FREE char *made = NULL;
 
-    for (size_t i = 0; i < checkout->manifest->count; i++) {
+    for (size_t i = stretch * STRETCH; i < stretch_end(checkout, stretch); i++) {
+        progress_step(filling->progress);
         const struct item *item = &checkout->manifest->items[i];
         AUTO_FREE char *path = item_path(checkout->folder, item);
         AUTO_FREE char *parent = path_parent(path);
         struct stat info;
         if ((item->kind == ITEM_LINKED && !checkout->project) || item->sharing == SHARE_OWN ||
-            strvec_sorted_has(dropped, item->path))
+            strvec_sorted_has(filling->dropped, item->path))
             continue;
         if (!(checkout->is_unused && item_has_content(item)) && lstat(path, &info) == 0 &&
             !(item->kind == ITEM_FOLDER && S_ISDIR(info.st_mode)) &&
@@ -163,6 +190,14 @@ int checkout_fill(const struct checkout *checkout, const struct strvec *dropped,
         string_replace(&made, TAKE(parent));
     }
     return 0;
+}
+
+int checkout_fill(const struct checkout *checkout, const struct strvec *dropped, struct error *err)
+{
+    AUTO_PROGRESS progress = {"copying the code", .total = checkout->manifest->count};
+
+    return pool_try(count_stretches(checkout), checkout->shared ? 1 : MOST_WORKERS, fill_stretch,
+                    &(struct filling){checkout, dropped, &progress}, err);
 }
 
 int checkout_restore(const struct store *store, const struct manifest *manifest,
@@ -294,14 +329,23 @@ static void remove_if_empty(const struct checkout *checkout, const char *root, c
     }
 }
 
-void checkout_clear(const struct checkout *checkout, struct strvec *dropped)
+struct clearing {
+    const struct checkout *checkout;
+    const char *root;
+    struct strvec visited;
+    struct strvec dropped;
+};
+
+static void clear_stretch(size_t stretch, size_t worker, void *context)
 {
-    AUTO_FREE char *root = realpath(checkout->folder, NULL);
-    AUTO_STRVEC visited = {0};
+    struct clearing *own = (struct clearing *)context + stretch;
+    const struct checkout *checkout = own->checkout;
+    const char *root = own->root;
     AUTO_FREE char *checked = NULL;
     bool is_ours = false;
 
-    for (size_t i = 0; root && i < checkout->manifest->count; i++) {
+    (void)worker;
+    for (size_t i = stretch * STRETCH; i < stretch_end(checkout, stretch); i++) {
         const struct item *item = &checkout->manifest->items[i];
         AUTO_FREE char *path = item_path(root, item);
         AUTO_FREE char *parent = item->kind == ITEM_FOLDER ? xstrdup(path) : path_parent(path);
@@ -311,7 +355,7 @@ void checkout_clear(const struct checkout *checkout, struct strvec *dropped)
         if (!text_equal(parent, checked)) {
             is_ours = is_reached_directly(parent);
             if (is_ours)
-                strvec_add(&visited, parent);
+                strvec_add(&own->visited, parent);
             string_replace(&checked, TAKE(parent));
         }
         bool exists = is_ours && lstat(path, &info) == 0;
@@ -320,8 +364,24 @@ void checkout_clear(const struct checkout *checkout, struct strvec *dropped)
         if (exists && is_unchanged(checkout, item, path, &info))
             unlink(path);
         else if (!exists || (is_emptied(item, &info) && !checkout_made(checkout->stamp, &info)))
-            strvec_add(dropped, item->path);
+            strvec_add(&own->dropped, item->path);
     }
-    for (size_t i = 0; i < visited.count; i++)
-        remove_if_empty(checkout, root, visited.items[i]);
+}
+
+void checkout_clear(const struct checkout *checkout, struct strvec *dropped)
+{
+    AUTO_FREE char *root = checkout->manifest->count ? realpath(checkout->folder, NULL) : NULL;
+    size_t count = root ? count_stretches(checkout) : 0;
+    AUTO_FREE struct clearing *stretches = xcalloc(count, sizeof *stretches);
+
+    for (size_t i = 0; i < count; i++)
+        stretches[i] = (struct clearing){checkout, .root = root};
+    pool_run(count, MOST_WORKERS, clear_stretch, stretches);
+    for (struct clearing *own = stretches; own < stretches + count; own++) {
+        for (size_t i = 0; i < own->visited.count; i++)
+            remove_if_empty(checkout, root, own->visited.items[i]);
+        strvec_add_all(dropped, strvec_words(&own->dropped));
+        strvec_free(&own->visited);
+        strvec_free(&own->dropped);
+    }
 }

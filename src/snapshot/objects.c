@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
+#include "os/process.h"
 #include "os/publish.h"
 
 static bool touch(const char *path)
@@ -52,6 +54,32 @@ int object_add(const struct store *store, const struct strbuf *content, struct h
     *hash = hash_bytes(strbuf_text(content), content->length);
     AUTO_FREE char *path = object_path(store, hash);
     return add_file(path, content, 0400, DURABLE_BYTES, err);
+}
+
+int object_stage(const struct store *store, const struct strbuf *content, struct hash *hash,
+                 char **staged, struct error *err)
+{
+    *hash = hash_bytes(strbuf_text(content), content->length);
+    AUTO_FREE char *path = object_path(store, hash);
+    AUTO_FREE char *folder = path_parent(path);
+
+    if (touch(path))
+        return 0;
+    *staged = temporary_name(path);
+    if (file_write(*staged, content->data, content->length, 0400, NULL) == 0)
+        return 0;
+    unlink(*staged);
+    return folder_make_durable(folder, err) < 0
+               ? -1
+               : file_write(*staged, content->data, content->length, 0400, err);
+}
+
+int object_commit(const struct store *store, const struct hash *hash, const char *staged,
+                  struct error *err)
+{
+    AUTO_FREE char *path = object_path(store, hash);
+
+    return staged ? file_move(staged, path, err) : 0;
 }
 
 int object_read(const struct store *store, const struct hash *hash, struct strbuf *content,
@@ -132,12 +160,12 @@ const json_t *snapshot_git(const struct plan *plan)
 
 char *store_keep_program(const struct store *store, struct error *err)
 {
+    if (!own_program_hash())
+        return error_errno(err, "cannot read %s", own_program_file()), NULL;
+    AUTO_FREE char *path = store_path(store, STORE_PROGRAM, own_program_hash());
     AUTO_STRBUF program = {0};
-
-    strbuf_reserve(&program, 2 * (size_t)file_size(own_program_file()));
-    if (file_read(own_program_file(), &program, err) < 0)
-        return NULL;
-    AUTO_FREE char *path =
-        store_path(store, STORE_PROGRAM, hash_bytes(program.data, program.length).hex);
-    return add_file(path, &program, 0555, DURABLE, err) < 0 ? NULL : TAKE(path);
+    return touch(path) || (file_read(own_program_file(), &program, err) == 0 &&
+                           add_file(path, &program, 0555, DURABLE, err) == 0)
+               ? TAKE(path)
+               : NULL;
 }

@@ -17,6 +17,14 @@ int object_add(const struct store *store, const struct strbuf *content, struct h
 int manifest_add_object(struct manifest *manifest, const struct store *store, const char *path,
                         const struct strbuf *content, struct error *err);
 /* Fails if the content no longer matches its hash. */
+/*
+ * The same in two steps, so that thousands of objects can share one disk_sync between them.
+ * `staged` gets a temporary file's path, unless the store has the object.
+ */
+int object_stage(const struct store *store, const struct strbuf *content, struct hash *hash,
+                 char **staged, struct error *err);
+int object_commit(const struct store *store, const struct hash *hash, const char *staged,
+                  struct error *err);
 int object_read(const struct store *store, const struct hash *hash, struct strbuf *content,
                 struct error *err);
 

@@ -3,12 +3,15 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/spec.h"
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
 #include "os/pool.h"
+#include "os/progress.h"
+#include "os/system.h"
 #include "snapshot/edits.h"
 #include "snapshot/git.h"
 #include "snapshot/git_freeze.h"
@@ -17,7 +20,8 @@
 enum {
     MOST_LEFT_OUT = 5,
     LOOK_AHEAD = 4096,
-    FILES_FOR_A_THREAD = 20
+    FILES_FOR_A_THREAD = 20,
+    FILES_FOR_ONE_SYNC = 2000 /* It also waits for what others have written to that disk. */
 };
 
 /* A cache that spares reading a file whose size and times have not changed. */
@@ -38,6 +42,8 @@ struct reading {
     bool keep;
     struct item **items;
     size_t count;
+    char **staged; /* By item, if they are to share a sync. */
+    struct progress *progress;
 };
 
 static void reading_free(struct reading *reading)
@@ -55,16 +61,44 @@ static int read_item(size_t number, void *context, struct error *err)
     if (file_read(path, &content, err) < 0)
         return -1;
     item->size = (long)content.length;
+    progress_step(reading->progress);
+    if (reading->staged)
+        return object_stage(reading->store, &content, &item->hash, &reading->staged[number], err);
     if (reading->keep)
         return object_add(reading->store, &content, &item->hash, err);
     item->hash = hash_bytes(content.data, content.length);
     return 0;
 }
 
+static int commit_item(size_t number, void *context, struct error *err)
+{
+    const struct reading *reading = context;
+
+    return object_commit(reading->store, &reading->items[number]->hash, reading->staged[number],
+                         err);
+}
+
 static int read_items(struct reading *reading, struct error *err)
 {
-    return pool_try(reading->count, MIN(reading->count / FILES_FOR_A_THREAD, OBJECT_WRITERS),
-                    read_item, reading, err);
+    size_t count = reading->count;
+    size_t workers = MIN(count / FILES_FOR_A_THREAD, OBJECT_WRITERS);
+    AUTO_PROGRESS progress = {"freezing the code", .total = count};
+    AUTO_FREE char **staged = reading->staged =
+        !IS_CLIENT && reading->keep && count >= FILES_FOR_ONE_SYNC ? xcalloc(count, sizeof *staged)
+                                                                   : NULL;
+
+    reading->progress = &progress;
+    bool failed = pool_try(count, workers, read_item, reading, err) < 0 ||
+                  (!IS_CLIENT && staged &&
+                   (disk_sync(reading->store->home, err) < 0 ||
+                    pool_try(count, workers, commit_item, reading, err) < 0));
+    for (size_t i = 0; staged && i < count; i++) {
+        if (failed && staged[i])
+            unlink(staged[i]);
+        free(staged[i]);
+    }
+    reading->progress = NULL;
+    return failed ? -1 : 0;
 }
 
 /* `cache` may be NULL. */

@@ -91,7 +91,7 @@ static int run_share(long share, bool *has_failed)
     world = mmap(NULL, sizeof *world, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     keep_to_one_cpu(share);
     REAL(prctl)(PR_SET_CHILD_SUBREAPER, 1);
-    for (long seed = first + share; seed < first + seeds && !*has_failed; seed += jobs)
+    for (long seed = first + share; seed < first + seeds && !(planted && *has_failed); seed += jobs)
         if (!passes(seed))
             *has_failed = true;
     return *has_failed;

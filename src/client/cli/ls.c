@@ -28,6 +28,16 @@ static void note_workers(const struct plan *plan)
         note("submission %ld: %s", plan->id, summary);
 }
 
+static bool has_too_many_rows(const struct invocation *call, const struct selection *selection)
+{
+    long most = json_get_long(call->args.options, OPTION_MOST_ROWS);
+    long count = 0;
+
+    for (size_t i = 0; i < selection->count; i++)
+        count += ranges_size(&selection->targets[i].runs);
+    return most && count > most;
+}
+
 static int list_runs(struct invocation *call, const struct query *query, const char *host,
                      struct error *err)
 {
@@ -35,19 +45,22 @@ static int list_runs(struct invocation *call, const struct query *query, const c
     AUTO_ROW_LIST rows = {0};
     AUTO_JSON *described = json_array();
     bool spans = ls_spans_hosts(call);
+    bool is_printed = false;
     int status = spans  ? ls_each_host(call, query, described, err)
-                 : host ? ls_host(call, query, host, described, err)
+                 : host ? ls_host(call, query, host, described, &is_printed, err)
                         : 0;
 
     if (!status && (spans ? call->args.words.count > 0 : !host))
         status = selection_open(&selection, call, query, err);
-    if (status)
+    if (status || is_printed)
         return status;
+    if (has_too_many_rows(call, &selection))
+        return puts("{}"), 0;
     row_list_add_described(&rows, described);
     selection_list(&selection, query, &rows);
     note_unread_metrics(host ? NULL : rows.with_notes);
     /* The machine that has asked for the rows may have others beside them, and judges the whole. */
-    bool is_part = call->answers.delivery;
+    bool is_part = call->answers.delivery && !option_is_set(&call->args, OPTION_WHOLE);
     if ((!spans && query_check_conditions(query, err) < 0) ||
         (!is_part && query_check_runs(query, &rows, err) < 0) ||
         query_arrange(query, &rows, err) < 0 ||
@@ -140,7 +153,7 @@ static int list_submissions(struct invocation *call, const struct query *query, 
                             struct error *err)
 {
     AUTO_JSON *rows = json_array();
-    int status = host ? ls_host(call, query, host, rows, err) : 0;
+    int status = host ? ls_host(call, query, host, rows, NULL, err) : 0;
 
     if (status || (!host && list_everywhere(rows, call, query)))
         return status;

@@ -17,7 +17,8 @@ enum {
     /* For a host's first word, where one output has to wait for all of them. */
     SHORT_PATIENCE = 3,
     PATIENCE_AFTER_SILENCE = 1,
-    RECENT = 20
+    RECENT = 20,
+    MOST_ROWS = 1000 /* A host lays out more itself, since here each would cost 20 KB. */
 };
 
 bool ls_asks_for_runs(const struct invocation *call, const struct query *query)
@@ -28,7 +29,8 @@ bool ls_asks_for_runs(const struct invocation *call, const struct query *query)
 
 /* The host filters, and this machine arranges and prints. With `patience` nothing prompts. */
 static int ask(const struct invocation *call, const struct query *query, const char *host,
-               double patience, struct strbuf *out, bool *was_cut_off, struct error *err)
+               long most_rows, double patience, struct strbuf *out, bool *was_cut_off,
+               struct error *err)
 {
     AUTO_REMOTE_CALL remote = remote_call_new(&call->store, host, WORDS("ls", "--json"));
     AUTO_JSON *options = json_object();
@@ -41,6 +43,7 @@ static int ask(const struct invocation *call, const struct query *query, const c
         json_object_set(options, *name, json_object_get(call->args.options, *name));
     json_set_text(options, "project", query->project ? path_name(query->project) : NULL);
     json_set_text(options, "columns", ls_asks_for_runs(call, query) ? costly ?: "id" : NULL);
+    json_object_set_new(options, OPTION_MOST_ROWS, most_rows ? json_integer(most_rows) : NULL);
     remote.request.options = options;
     remote.link.unattended = patience > 0;
     remote.patience = patience;
@@ -143,14 +146,27 @@ static int explain_unknown(const struct invocation *call, const char *host, cons
     return -1;
 }
 
+static int print_there(struct invocation *call, const struct query *query, const char *host,
+                       struct error *err)
+{
+    AUTO_REMOTE_CALL remote = remote_call_new(&call->store, host, call->argv);
+    AUTO_JSON *options = remote.request.options = json_pack("{sb}", OPTION_WHOLE, true);
+
+    json_set_text(options, "project", query->project ? path_name(query->project) : NULL);
+    remote.ends_with_reader = true;
+    return remote_call_run(&remote, err);
+}
+
 int ls_host(struct invocation *call, const struct query *query, const char *host, json_t *rows,
-            struct error *err)
+            bool *is_printed, struct error *err)
 {
     AUTO_STRBUF out = {0};
     bool was_cut_off;
-    int status = ask(call, query, host, 0, &out, &was_cut_off, err);
+    int status = ask(call, query, host, is_printed ? MOST_ROWS : 0, 0, &out, &was_cut_off, err);
     AUTO_JSON *fresh = status ? NULL : json_read(out.data, out.length);
 
+    if (is_printed && (*is_printed = json_is_object(fresh)))
+        return print_there(call, query, host, err);
     if (fresh)
         add_fresh(call, query, host, fresh, rows);
     if (!was_cut_off || (!call->args.words.count && !is_kept(call, query)))
@@ -188,7 +204,7 @@ int ls_each_host(struct invocation *call, const struct query *query, json_t *row
         AUTO_FREE char *host = host_of_id(all.items[i]);
         call->args.words = (struct strvec){(char *[]){all.items[i], NULL}, 1};
         if (host)
-            status = ls_host(call, query, host, rows, err);
+            status = ls_host(call, query, host, rows, NULL, err);
         else
             strvec_add(&own, all.items[i]);
     }
@@ -219,8 +235,8 @@ static void ask_in_child(void *context, struct strbuf *answer)
                           ? PATIENCE_AFTER_SILENCE
                           : SHORT_PATIENCE;
 
-    int status =
-        ask(question->call, question->query, question->host, patience, answer, &was_cut_off, &err);
+    int status = ask(question->call, question->query, question->host, 0, patience, answer,
+                     &was_cut_off, &err);
     if (status == 0)
         return;
     strbuf_set_length(answer, 0);

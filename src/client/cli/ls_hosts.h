@@ -3,11 +3,16 @@
 
 #include "client/cli/query.h"
 
+/* Options that only a request has. With more rows than the first allows, a host answers {}. */
+#define OPTION_MOST_ROWS "most rows"
+#define OPTION_WHOLE "whole listing"
+
 /*
  * Adds the rows of the command's id on `host`, or without an id its submissions. As a main returns.
+ * With `is_printed`, a host that has very many runs prints the command's whole output instead.
  */
 int ls_host(struct invocation *call, const struct query *query, const char *host, json_t *rows,
-            struct error *err);
+            bool *is_printed, struct error *err);
 
 /* Are the command's ids on more than one machine? */
 bool ls_spans_hosts(const struct invocation *call);

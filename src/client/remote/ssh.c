@@ -13,6 +13,7 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/path.h"
+#include "os/process.h"
 #include "os/spawn.h"
 #include "store/other_cpus.h"
 
@@ -31,20 +32,6 @@
 enum {
     LONGEST_SOCKET_FOLDER = 45 /* On macOS a socket's name has 104 bytes. ssh needs 58 of them. */
 };
-
-/* Each build has its own place, so two versions never meet. */
-static const char *own_hash(void)
-{
-    static struct hash hash;
-    AUTO_STRBUF program = {0};
-
-    if (!*hash.hex) {
-        strbuf_reserve(&program, 2 * (size_t)file_size(own_program_file()));
-        file_read(own_program_file(), &program, NULL);
-        hash = hash_bytes(program.data, program.length);
-    }
-    return hash.hex;
-}
 
 /* `ssh -G` shows "no" and "none" as it shows silence, but they also hide a later default. */
 static bool forbids_sharing(const char *host)
@@ -144,7 +131,7 @@ int link_open(struct link *link, struct error *err)
 {
     if (!link->options.count && choose_options(link, err) < 0)
         return -1;
-    AUTO_FREE char *script = xformat(SERVE, own_hash());
+    AUTO_FREE char *script = xformat(SERVE, own_program_hash() ?: "unread");
     return start(link, script, 0, err);
 }
 
@@ -199,7 +186,8 @@ int link_install(struct link *link, const struct store *store, struct error *err
 
     if (binary < 0)
         return path ? error_errno(err, "cannot read %s", path) : -1;
-    AUTO_FREE char *script = xformat(INSTALL, own_hash(), (long)file_size(path));
+    AUTO_FREE char *script =
+        xformat(INSTALL, own_program_hash() ?: "unread", (long)file_size(path));
     if (start(link, script, binary, err) < 0)
         return -1;
     while (fd_read_some(link->from, &link->received, 4096) > 0)

@@ -22,6 +22,7 @@
 
 enum {
     CHECK_SECONDS = 15,
+    KEEN_WORKERS = 4,
     RAREST_RECONCILING = 900,
     ASK_TIMEOUT = 10,
     TRY_AGAIN = 3,
@@ -193,6 +194,21 @@ static bool is_called_for(struct leader *leader)
     return false;
 }
 
+/* Each check reads every worker's record, so of many only the first few check often. */
+static double check_seconds(const struct leader *leader)
+{
+    const struct worker_jobs *workers = &leader->info->workers;
+    AUTO_FREE bool *is_counted = xcalloc((size_t)leader->info->number, sizeof *is_counted);
+    long earlier = 0;
+
+    for (size_t i = 0; i < workers->leases.count; i++) {
+        long number = worker_of_lease(workers->leases.items[i]);
+        if (number > 0 && number < leader->info->number && !is_counted[number])
+            earlier += is_counted[number] = true;
+    }
+    return (double)MIN(CHECK_SECONDS * MAX(earlier - KEEN_WORKERS + 2, 1), RAREST_RECONCILING);
+}
+
 /* The scheduler is asked only if the records give a reason. */
 static void check_workers(void *context)
 {
@@ -216,7 +232,7 @@ static void check_workers(void *context)
     }
     if (!leader->is_terminated && needs_standby(leader))
         reconciler_add_standby(&leader->reconciler, &leader->info->workers, leader->info->number);
-    leader->check_at = clock_steady() + MAX(CHECK_SECONDS, 20 * (clock_steady() - began));
+    leader->check_at = clock_steady() + MAX(check_seconds(leader), 20 * (clock_steady() - began));
 }
 
 static pid_t start_node_workers(struct leader *leader, struct error *err)

@@ -29,8 +29,6 @@
 enum {
     LOOK_SECONDS = 1,
     FULL_LOOK_SECONDS = 10,
-    READS_WHILE_FULL = 4,
-    READS_WHILE_BUSY = 64,
     LOAD_SECONDS = 10,
     NEW_SECONDS = 20,
     ASK_TIMEOUT = 3,
@@ -172,9 +170,9 @@ static void fill(struct node_worker *self)
     bool is_full = slot_processes_fill(processes);
     if (!processes->count || began >= self->look_at + (is_full ? FULL_LOOK_SECONDS : 0)) {
         began = clock_steady();
-        source_look_around(processes->source, is_full            ? READS_WHILE_FULL
-                                              : processes->count ? READS_WHILE_BUSY
-                                                                 : LONG_MAX);
+        source_look_around(processes->source, is_full            ? LOOK_WHILE_FULL
+                                              : processes->count ? LOOK_WITH_ROOM
+                                                                 : LOOK_AT_ALL);
         self->look_at = clock_steady() + MAX(LOOK_SECONDS, 10 * (clock_steady() - began));
         is_full = slot_processes_fill(processes);
     }
@@ -265,7 +263,7 @@ static bool has_work(void *context)
     if (self->input >= 0 && fd_await(self->input, 0))
         on_input(self);
     if (!source_next(source))
-        source_look_around(source, LONG_MAX);
+        source_look_around(source, LOOK_AT_ALL);
     return !self->is_closing && source_next(source);
 }
 

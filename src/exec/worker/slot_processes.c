@@ -14,6 +14,7 @@
 #include "os/file.h"
 #include "os/folder.h"
 #include "os/process_tree.h"
+#include "os/system.h"
 #include "store/journal_file.h"
 #include "store/records.h"
 
@@ -296,10 +297,9 @@ double slot_processes_busy_seconds(const struct slot_processes *self)
 static void sync_records(void *context, struct strbuf *answer)
 {
     AUTO_FREE char *records = records_folder(((struct slot_processes *)context)->order->plan, 0);
-    AUTO_CLOSE folder = file_open(records, O_RDONLY | O_DIRECTORY, 0);
 
     (void)answer;
-    syncfs(folder);
+    disk_sync(records, NULL);
 }
 
 static void begin_sync(void *context)

@@ -47,6 +47,15 @@ struct run_source {
 
 static void conclude(struct run_source *source, long index, enum progress progress);
 
+/* The first run from `index` on that is so, or 0. */
+static long next_that_is(const struct run_source *source, enum progress progress, long index)
+{
+    const char *found =
+        memchr(source->progress + index, progress, (size_t)(source->size + 1 - index));
+
+    return found ? found - source->progress : 0;
+}
+
 static void review(struct run_source *source, long index)
 {
     AUTO_RANGES needs = pipeline_needs(source->order->plan, index);
@@ -91,8 +100,9 @@ static void learn(struct run_source *source, const struct pool_ends *ends,
 {
     for (const struct span *span = runs->spans; span && span < runs->spans + runs->count; span++) {
         for (long index = MAX(span->first, 1); index <= MIN(span->last, source->size); index++) {
+            index += (long)strspn(source->progress + index, (char[]){(char)end, 0});
             enum progress known = source->progress[index];
-            if (known >= TAKEN || known == WAITING ||
+            if (index > MIN(span->last, source->size) || known >= TAKEN || known == WAITING ||
                 !pool_ends_stand(ends, source->order->journal, index))
                 continue;
             source->left -= known >= SET_ASIDE;
@@ -130,7 +140,7 @@ static void make_lists(struct run_source *source, bool keeps_taken)
         journal_grow_plan(order->journal, order->plan, NULL);
     size_t size = (size_t)order->plan->run_count + 1;
     free_lists(source);
-    source->progress = xcalloc(size, 1);
+    source->progress = xcalloc(size + 1, 1);
     source->first_waiter = xcalloc(size, sizeof(long));
     source->next_waiter = xcalloc(size, sizeof(long));
     source->needs_met = xcalloc(size, sizeof(long));
@@ -263,10 +273,8 @@ long source_next(struct run_source *source)
 long source_peek(struct run_source *source)
 {
     for (;;) {
-        const char *ready = memchr(source->progress + source->lowest_ready, READY,
-                                   (size_t)(source->size + 1 - source->lowest_ready));
-        source->lowest_ready = ready ? ready - source->progress : source->size;
-        long index = ready ? source->lowest_ready : 0;
+        long index = next_that_is(source, READY, source->lowest_ready);
+        source->lowest_ready = index ?: source->size;
         enum progress progress = index ? vet(source, index) : READY;
         if (progress == READY)
             return index;
@@ -302,46 +310,52 @@ void source_ended(struct run_source *source, long index, int status)
     }
 }
 
-static bool is_awaited(const struct run_source *source, long index)
+/* The first run from `index` on whose end a look is for, or 0. */
+static long next_awaited(const struct run_source *source, long index)
 {
-    return source->progress[index] == CARRIED ||
-           (source->progress[index] <= SET_ASIDE && source->first_waiter[index]);
+    long carried = next_that_is(source, CARRIED, index);
+
+    for (; source->order->plan->stage_count > 1 && index <= (carried ?: source->size); index++)
+        if (source->progress[index] <= SET_ASIDE && source->first_waiter[index])
+            return index;
+    return carried;
 }
 
 /* Each look goes on where the last one stopped. */
-static void look_at_pool(struct run_source *source, long most_reads)
+static void look_at_pool(struct run_source *source, enum look look)
 {
+    static const long most_reads[] = {
+        [LOOK_WHILE_FULL] = 4, [LOOK_WITH_ROOM] = 64, [LOOK_AT_ALL] = LONG_MAX};
     const struct order *order = source->order;
-    long before = most_reads < LONG_MAX ? source->looked_at : 0;
-    bool awaits_any = false;
+    long index = look == LOOK_AT_ALL ? 0 : source->looked_at;
 
     if (!journal_is_finished(order->journal))
         journal_load(order->store, order->plan->id, order->journal, NULL);
     follow_journal(source);
-    for (long index = 1; !awaits_any && index <= source->size; index++)
-        awaits_any = is_awaited(source, index);
-    AUTO_POOL_ENDS shared = awaits_any ? learn_ends(source) : (struct pool_ends){0};
-    for (long step = 0; awaits_any && most_reads && step < source->size; step++) {
-        long index = (before + step) % source->size + 1;
+    AUTO_POOL_ENDS shared = look != LOOK_WHILE_FULL && next_awaited(source, 1)
+                                ? learn_ends(source)
+                                : (struct pool_ends){0};
+    index = next_awaited(source, index + 1) ? index : 0;
+    for (long reads = 0; reads < most_reads[look] && (index = next_awaited(source, index + 1));
+         reads++) {
         bool is_carried = source->progress[index] == CARRIED;
-        if (!is_awaited(source, index))
-            continue;
-        enum progress progress = read_progress(source, source->looked_at = index);
-        most_reads--;
+        enum progress progress = read_progress(source, index);
         if (progress >= COMPLETED)
             conclude(source, index, progress);
         else if (is_carried && progress != CARRIED)
             enlist(source, index);
     }
+    source->looked_at = index;
 }
 
 static struct ranges runs_that_are(const struct run_source *source, enum progress progress)
 {
     struct ranges runs = {0};
 
-    for (long index = 1; index <= source->size; index++)
-        if (source->progress[index] == (char)progress)
-            ranges_add(&runs, index);
+    for (long first = 0, last = 0; (first = next_that_is(source, progress, last + 1));) {
+        last = first - 1 + (long)strspn(source->progress + first, (char[]){(char)progress, 0});
+        ranges_add_span(&runs, first, last);
+    }
     return runs;
 }
 
@@ -381,12 +395,12 @@ static void look_at_other_jobs(struct run_source *source)
     }
 }
 
-void source_look_around(struct run_source *source, long most_reads)
+void source_look_around(struct run_source *source, enum look look)
 {
     double began = clock_steady();
 
     if (source->order->pool) {
-        look_at_pool(source, most_reads);
+        look_at_pool(source, look);
     } else if (source->waits_for_others && began >= source->look_at) {
         look_at_other_jobs(source);
         source->look_at = began + 10 * (clock_steady() - began);
@@ -399,7 +413,7 @@ void source_start_over(struct run_source *source)
 
     journal_load(order->store, order->plan->id, order->journal, NULL);
     make_lists(source, false);
-    look_at_pool(source, LONG_MAX);
+    look_at_pool(source, LOOK_AT_ALL);
 }
 
 bool source_is_spent(const struct run_source *source)

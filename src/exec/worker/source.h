@@ -5,6 +5,14 @@
 
 struct run_source;
 
+/* How much of a pool a look reads: a few runs, a few dozen, or all that are not known to have
+ * ended. */
+enum look {
+    LOOK_WHILE_FULL,
+    LOOK_WITH_ROOM,
+    LOOK_AT_ALL
+};
+
 struct run_source *source_open(const struct order *order);
 void source_close(struct run_source *source);
 /*
@@ -20,11 +28,8 @@ long source_peek(struct run_source *source);
 void source_take(struct run_source *source, long index);
 /* `status` is its supervisor's exit status, or -1 if that was killed. */
 void source_ended(struct run_source *source, long index, int status);
-/*
- * Looks what has become of the runs that others have. It may ask a scheduler. In a pool it reads
- * the records of so many runs at most.
- */
-void source_look_around(struct run_source *source, long most_reads);
+/* Looks what has become of the runs that others have. It may ask a scheduler. */
+void source_look_around(struct run_source *source, enum look look);
 /* Tells a pool's other workers which runs have ended, and learns the same from them. */
 void source_share_ends(struct run_source *source);
 /* Forgets all that it knows of a pool, except which runs have completed. */

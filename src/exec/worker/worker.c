@@ -35,7 +35,7 @@ static int fill_slots(struct slot_processes *processes, struct error *err)
     loop_signals(&loop, &signals, NULL, slot_processes_reap, processes);
     loop_timer(&loop, &look_at, NULL, NULL);
     for (bool first = true;; first = false) {
-        source_look_around(processes->source, 0);
+        source_look_around(processes->source, LOOK_AT_ALL);
         slot_processes_fill(processes);
         if (first) /* The submitter waits for this. */
             dup2(STDERR_FILENO, STDOUT_FILENO);

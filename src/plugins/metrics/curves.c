@@ -94,7 +94,7 @@ static void begin_curve(struct curves *self, struct curve *curve, const struct m
 {
     enum curve_axis along = self->request.along;
 
-    curve->buckets = xcalloc(self->request.buckets, sizeof *curve->buckets);
+    curve->buckets = xrealloc(NULL, self->request.buckets * sizeof *curve->buckets);
     curve->width = 1;
     curve->axis = along == ALONG_TIME && metric->time > 0                      ? "time"
                   : along == ALONG_EPOCHS && has_epochs(&self->reader, metric) ? "epoch"
