@@ -171,3 +171,17 @@ char *suggestion(const char *typed, const char *const *choices)
     }
     return nearest ? xformat("; did you mean '%s'?", nearest) : xstrdup("");
 }
+
+void text_remove_escapes(char *line)
+{
+    char *to = strchr(line, '\033');
+
+    for (const char *from = to; from;) {
+        if (text_after(from, "\033[")) {
+            from += 2 + strspn(from + 2, "0123456789;?");
+            from += *from != '\0';
+        } else if (!(*to++ = *from++)) {
+            return;
+        }
+    }
+}

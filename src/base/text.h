@@ -36,3 +36,5 @@ char *shell_join(const char *const *words);
 size_t edit_distance(const char *a, const char *b);
 /* "; did you mean 'x'?" for the nearest of `choices`, or "". The caller frees it. */
 char *suggestion(const char *typed, const char *const *choices);
+/* Takes out, in place, the sequences that colour a terminal's text or move its cursor. */
+void text_remove_escapes(char *line);

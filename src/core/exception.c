@@ -15,11 +15,9 @@ static const char *plain_line(char *line)
 {
     char *kept = line;
 
+    text_remove_escapes(line);
     for (const char *at = line; *at;) {
-        if (text_after(at, "\033["))
-            for (at += 2; *at && !isalpha((unsigned char)*at++);)
-                continue;
-        else if (*at == '\r')
+        if (*at == '\r')
             kept = *++at ? line : kept;
         else
             *kept++ = *at++;

@@ -178,10 +178,9 @@ long batch_element(const struct batch *batch, long index)
 char *batch_job_id(const struct batch *batch, const char *whole, long index)
 {
     long element = batch_element(batch, index);
+    const char *const *marks = platform_or_original(batch->job.backend)->element_marks;
 
-    if (!whole || element < 0)
-        return xstrdup(whole);
-    const struct platform *platform = platform_named(batch->job.backend);
-    const char *const *marks = (platform ?: platforms[1])->element_marks;
-    return xformat("%s%s%ld%s", whole, marks[0] ?: "_", element, marks[1] ?: "");
+    return whole && element >= 0 && marks[0]
+               ? xformat("%s%s%ld%s", whole, marks[0], element, marks[1])
+               : xstrdup(whole);
 }

@@ -23,9 +23,14 @@ const struct platform *platform_at_hand(void)
     return platforms[0];
 }
 
+const struct platform *platform_or_original(const char *name)
+{
+    return platform_named(name) ?: platforms[1];
+}
+
 const struct platform *platform_usual_cluster(void)
 {
-    return platform_at_hand()->is_cluster ? platform_at_hand() : platforms[1];
+    return platform_at_hand()->is_cluster ? platform_at_hand() : platform_or_original(NULL);
 }
 
 long platform_element_in(const struct platform *platform, const char *job_id)

@@ -292,6 +292,9 @@ extern const struct platform *const platforms[];
 
 /* NULL if there is none. */
 const struct platform *platform_named(const char *name);
+/* For a record of a cluster's job. Formats 1 and 2 knew one scheduler, and do not always name it.
+ */
+const struct platform *platform_or_original(const char *name);
 /* The first whose command is on PATH, or else the local one. */
 const struct platform *platform_at_hand(void);
 /* For what needs a scheduler and names none: the one at hand, or else the first. */

@@ -15,7 +15,7 @@ const struct platform *script_platform(const json_t *script)
     EACH_PLATFORM (platform)
         if (platform->scripts && text_equal(platform->name, name))
             return platform;
-    return platforms[1];
+    return platform_or_original(NULL);
 }
 
 bool script_is_at_home(const json_t *settings)

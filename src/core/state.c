@@ -59,6 +59,17 @@ bool attempt_had_finished(const struct attempt *attempt, enum ended_by cause)
     return !facts.verdict && facts.exit_code.is_set && (!cause || cause == ENDED_NODE_FAILURE);
 }
 
+enum state run_end_on_record(const struct run *run)
+{
+    const struct attempt *attempt = run_current_attempt(run);
+
+    if (attempt && verdict_is_final(attempt->verdict))
+        return state_of_verdict(attempt->verdict);
+    /* A full disk can cost a run its record, and the history then has the scheduler's word. */
+    bool has_ended = run->state >= STATE_COMPLETED && run->state <= STATE_CANCELLED;
+    return run->certainty != CERTAIN_NOT && has_ended ? run->state : STATE_PENDING;
+}
+
 void run_set_state(struct run *run, enum state state, enum certainty certainty, const char *reason)
 {
     run->state = state;
@@ -232,7 +243,8 @@ static void settle_exited(struct run *run, const struct job_status *status, doub
     /* The supervisor exits 0 only for a success, and 75 only when another job has it. */
     if (now < status->time + LATE_RECORD_SECONDS && !status->detail) {
         run_set_state(run, run->state, CERTAIN_NOT, "its job has ended; waiting for the record");
-    } else if (status->exit_code == EXIT_CONTINUE || was_stopped_early(run)) {
+    } else if (status->exit_code == EXIT_CONTINUE || was_stopped_early(run) ||
+               (status->may_be_a_link && !status->exit_code)) {
         settle_stopped(run, &(struct job_status){0});
     } else {
         AUTO_FREE char *reason = xformat("its job exited %d and left no record", status->exit_code);

@@ -72,9 +72,11 @@ struct job_status {
     int exit_code;
     double time; /* The expected start of a waiting job; the end of an ended one. */
     char *job_id;
-    char *detail;      /* In plain words. */
-    bool is_held;      /* It waits for somebody's release. */
-    bool is_abandoned; /* It runs, but without the node that was in charge of it. */
+    char *detail;       /* In plain words. */
+    bool is_held;       /* It waits for somebody's release. */
+    bool may_be_a_link; /* Of a script that submits itself, and so exits 0 before its run has ended.
+                         */
+    bool is_abandoned;  /* It runs, but without the node that was in charge of it. */
 };
 
 /* Which job to ask about. */
@@ -107,6 +109,12 @@ int run_exit_status(enum state state, enum ended_by cause, int exit_code);
 const struct attempt *run_current_attempt(const struct run *run);
 /* For one whose supervisor is dead, by `cause` if that is known: had its program done its work? */
 bool attempt_had_finished(const struct attempt *attempt, enum ended_by cause);
+/*
+ * For a job, which cannot ask a scheduler about each run: how it has ended by its records or the
+ * history, even if its folder is still being cleared. Else STATE_PENDING, also for one that is
+ * lost.
+ */
+enum state run_end_on_record(const struct run *run);
 void run_set_state(struct run *run, enum state state, enum certainty certainty, const char *reason);
 /* Sets the state from `ticket`, `attempts` and what became of the run's job; NULL if not asked. */
 void run_status(struct run *run, const struct job_status *job, double now);

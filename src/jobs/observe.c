@@ -98,10 +98,7 @@ static void ask(struct submission *sub, struct scheduler_cache *answers,
 
         if (!overtaken && status->phase >= JOB_EXITED)
             ask_about_link(run, answers, status);
-        /* A script that submits itself exits 0 in each link, so only a record shows its end. */
-        if (status->phase == JOB_EXITED && !status->exit_code &&
-            spec_script(plan_stage_of(&sub->plan, run->index)->settings))
-            status->exit_code = EXIT_CONTINUE;
+        status->may_be_a_link = spec_script(plan_stage_of(&sub->plan, run->index)->settings);
         if (!overtaken)
             run_status(run, status, clock_now());
         sub->unsaved = sub->unsaved || run->certainty != CERTAIN_NOT;

@@ -74,6 +74,8 @@ int run_load(struct run *run, const struct store *store, const struct plan *plan
     AUTO_JSON *line = NULL;
 
     *run = (struct run){.index = index, .ticket = journal_ticket(journal, index)};
+    if (plan_reused(plan, index))
+        return run_set_state(run, STATE_COMPLETED, CERTAIN_RECORDED, NULL), 0;
     for (int tries = 1; find_line(path, index, &line) < 0; tries++)
         if (errno != ESTALE || tries == MOST_READS)
             return error_errno(err, "cannot read %s", path);

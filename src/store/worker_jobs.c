@@ -53,21 +53,23 @@ char *worker_jobs_path(const struct worker_jobs *workers, const char *name)
     return path_join(workers->folder, path_name(name));
 }
 
-static char *worker_path(const struct worker_jobs *workers, long number, const char *part)
+/* That of WORKER_LIFE has gaps, for the workers that have not started. */
+static struct eventlog log_of(const struct worker_jobs *workers, const char *part)
 {
-    return xformat("%s/" WORKER_RECORD "%ld%s", workers->folder, number, part);
+    return eventlog_at(workers->folder, WORKER_RECORD, part);
 }
 
 /* 1 if the file was there. */
 static int replay(const struct worker_jobs *workers, long number, const char *part, json_t *all,
                   struct error *err)
 {
-    AUTO_FREE char *path = worker_path(workers, number, part);
+    AUTO_EVENTLOG log = log_of(workers, part);
     AUTO_STRBUF text = {0};
     AUTO_JSON *merged = json_object();
+    int found = eventlog_read(&log, number, &text, err);
 
-    if (file_read(path, &text, NULL) < 0)
-        return errno == ENOENT ? 0 : error_errno(err, "cannot read %s", path);
+    if (found <= 0)
+        return found;
     const char *cursor = strbuf_text(&text);
     const char *end = cursor + text.length;
     for (json_t *event; (event = json_read_next(&cursor, end)); json_decref(event)) {
@@ -134,7 +136,7 @@ static void write_line(struct strbuf *line, const struct field *fields, const vo
 int worker_jobs_claim(const struct worker_jobs *workers, const struct worker_job *worker,
                       struct error *err)
 {
-    AUTO_EVENTLOG log = eventlog_at(workers->folder, WORKER_RECORD, WORKER_JOB);
+    AUTO_EVENTLOG log = log_of(workers, WORKER_JOB);
     AUTO_STRBUF line = {0};
 
     write_line(&line, worker_fields, worker);
@@ -144,12 +146,13 @@ int worker_jobs_claim(const struct worker_jobs *workers, const struct worker_job
 static int append(const struct worker_jobs *workers, long number, const char *part,
                   const struct worker_job *event, struct error *err)
 {
-    AUTO_FREE char *path = worker_path(workers, number, part);
+    AUTO_EVENTLOG log = log_of(workers, part);
     AUTO_STRBUF line = {0};
 
     write_line(&line, worker_fields, event);
-    return file_exists(path) ? file_append(path, &line, DURABLE, err)
-                             : file_publish(path, &line, 0644, DURABLE, err);
+    int made =
+        eventlog_has(&log, number) ? 0 : eventlog_append(&log, number - 1, &line, DURABLE, err);
+    return made ? MIN(made, 0) : eventlog_extend(&log, number, &line, DURABLE, err);
 }
 
 int worker_record_answer(const struct worker_jobs *workers, long number,

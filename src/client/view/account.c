@@ -129,9 +129,8 @@ static void add_attempt(struct tracing *tracing, const struct attempt_facts *fac
     tracing->has_used_spare |= facts->stays && facts->ended_by == ENDED_NODE_FAILURE;
     tracing->ready_at = ended;
     tracing->follows_attempt = true;
-    tracing->is_in_same_job =
-        facts->stays || facts->verdict == VERDICT_RETRY ||
-        !(platform_named(facts->job.backend) ?: platform_usual_cluster())->is_cluster;
+    tracing->is_in_same_job = facts->stays || facts->verdict == VERDICT_RETRY ||
+                              !platform_or_original(facts->job.backend)->is_cluster;
     tracing->last_cause =
         facts->ended_by == ENDED_ASKED && facts->warned ? ENDED_TIME_LIMIT : facts->ended_by;
 }

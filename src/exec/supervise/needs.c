@@ -12,19 +12,14 @@
 #include "store/records.h"
 #include "store/run_load.h"
 
-static enum verdict recorded_verdict(const struct supervisor *self, long index)
+static enum state outcome_of(const struct supervisor *self, long index)
 {
     AUTO_FREE char *records = records_folder(self->run->plan, index);
     CLEANUP(run_free) struct run run = {0};
 
-    if (plan_reused(self->run->plan, index))
-        return VERDICT_COMPLETED;
     folder_look_afresh(records);
     run_load(&run, self->run->store, self->run->plan, self->journal, index, NULL);
-    /* A full disk can cost a run its record, and the history then has the scheduler's word. */
-    if (run.certainty != CERTAIN_NOT && run.state == STATE_COMPLETED)
-        return VERDICT_COMPLETED;
-    return run.attempts.count ? attempts_last(&run.attempts)->verdict : VERDICT_NONE;
+    return run_end_on_record(&run);
 }
 
 /* Behind a failure, so it will never have a record. A scheduler may start its dependants anyway. */
@@ -33,10 +28,9 @@ static bool is_blocked(const struct supervisor *self, long index)
     AUTO_RANGES needs = pipeline_needs(self->run->plan, index);
 
     RANGES_FOREACH (&needs, need) {
-        enum verdict verdict = recorded_verdict(self, need);
+        enum state outcome = outcome_of(self, need);
         if (!pipeline_tolerates(self->run->plan, index, need) &&
-            (verdict_is_final(verdict) ? !state_is_success(state_of_verdict(verdict))
-                                       : is_blocked(self, need)))
+            (outcome == STATE_PENDING ? is_blocked(self, need) : !state_is_success(outcome)))
             return true;
     }
     return false;
@@ -61,8 +55,8 @@ bool needs_are_met(struct supervisor *self)
 
     RANGES_FOREACH (&needs, index) {
         bool is_tolerated = pipeline_tolerates(self->run->plan, self->run->index, index);
-        enum verdict verdict;
-        while (!verdict_is_final(verdict = recorded_verdict(self, index)) &&
+        enum state outcome;
+        while ((outcome = outcome_of(self, index)) == STATE_PENDING &&
                !(is_tolerated && journal_ticket(self->journal, index).cancelled) &&
                self->terminated_at == 0 && !is_blocked(self, index)) {
             if (clock_steady() >= until && !may_yet_end(self, index))
@@ -71,7 +65,7 @@ bool needs_are_met(struct supervisor *self)
                 until = clock_steady() + LATE_RECORD_SECONDS;
             supervisor_pause(self, 2);
         }
-        if (!is_tolerated && !state_is_success(state_of_verdict(verdict))) {
+        if (!is_tolerated && !state_is_success(outcome)) {
             note("it needs run %ld.%ld, which has no record of completing", self->run->plan->id,
                  index);
             return false;
@@ -105,7 +99,7 @@ static int list_gathered(struct strbuf *list, const struct supervisor *self,
         list_folder(list, run->plan, best[i]);
     RANGES_FOREACH (&needs, index)
         if (!is_search && plan_stage_of(run->plan, index) == stage &&
-            !(follows_a_search(run) && recorded_verdict(self, index) == VERDICT_STOPPED))
+            !(follows_a_search(run) && outcome_of(self, index) == STATE_STOPPED))
             list_folder(list, run->plan, index);
     return 0;
 }
@@ -145,8 +139,7 @@ static bool is_done_with(const struct supervisor *self, long index)
     /* From the last, which is the likeliest not to have run yet. */
     for (long position = ranges_size(&dependants); position-- > 0;) {
         long dependant = ranges_at(&dependants, position);
-        if (recorded_verdict(self, dependant) != VERDICT_COMPLETED ||
-            !is_done_with(self, dependant))
+        if (outcome_of(self, dependant) != STATE_COMPLETED || !is_done_with(self, dependant))
             return false;
     }
     return true;

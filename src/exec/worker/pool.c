@@ -55,23 +55,22 @@ enum pool_status pool_status_of(const struct order *order, long index)
 {
     CLEANUP(run_free) struct run run = {0};
 
-    if (plan_reused(order->plan, index))
-        return POOL_COMPLETED;
     if (run_load(&run, order->store, order->plan, order->journal, index, NULL) < 0)
         return POOL_NOT_YET;
-    /* It has ended with its workers' jobs, if not by itself. One that is only lost may go on. */
-    if (run.certainty != CERTAIN_NOT && run.state >= STATE_FAILED && run.state <= STATE_CANCELLED)
-        return run.certainty == CERTAIN_RECORDED ? POOL_FAILED : POOL_GIVEN_UP;
     const struct attempt *attempt = run_current_attempt(&run);
-    if (attempt && (!attempt->verdict || attempt->verdict == VERDICT_RETRY) &&
-        is_carried(order, attempt))
-        return POOL_CARRIED;
-    if (attempt && !attempt->verdict)
-        close_attempt(order, &run, (struct death){.reason = "lost its worker"});
-    if (attempt && !attempt->verdict)
-        return POOL_CARRIED;
-    if (attempt && verdict_is_final(attempt->verdict))
-        return state_is_success(state_of_verdict(attempt->verdict)) ? POOL_COMPLETED : POOL_FAILED;
+    if (run_end_on_record(&run) == STATE_PENDING && attempt &&
+        (!attempt->verdict || attempt->verdict == VERDICT_RETRY)) {
+        if (is_carried(order, attempt))
+            return POOL_CARRIED;
+        if (!attempt->verdict)
+            close_attempt(order, &run, (struct death){.reason = "lost its worker"});
+        if (!attempt->verdict)
+            return POOL_CARRIED;
+    }
+    if (state_is_success(run_end_on_record(&run)))
+        return POOL_COMPLETED;
+    if (run_end_on_record(&run) != STATE_PENDING)
+        return attempt && verdict_is_final(attempt->verdict) ? POOL_FAILED : POOL_GIVEN_UP;
     if (run.ticket.cancelled)
         return POOL_GIVEN_UP;
     if (!pool_has(order, index) || admission_for(order->journal, index, run.ticket.round->number,

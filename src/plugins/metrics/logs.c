@@ -23,20 +23,6 @@ struct search {
     long attempt;
 };
 
-static void remove_colours(char *line)
-{
-    char *to = strchr(line, '\033');
-
-    for (const char *from = to; from;) {
-        if (text_after(from, "\033[")) {
-            from += 2 + strspn(from + 2, "0123456789;?");
-            from += *from != '\0';
-        } else if (!(*to++ = *from++)) {
-            return;
-        }
-    }
-}
-
 static const char *parse_line(struct metric_row *row, char *line, off_t offset, void *context)
 {
     const struct search *search = context;
@@ -46,7 +32,7 @@ static const char *parse_line(struct metric_row *row, char *line, off_t offset, 
     (void)offset;
     if (text_after(line, "stint: "))
         return NULL;
-    remove_colours(line);
+    text_remove_escapes(line);
     size_t length = strnlen(line, LONGEST_LINE);
     row->attempt = search->attempt;
     for (struct pattern *at = search->patterns; at < search->patterns + search->count; at++) {
