@@ -47,6 +47,15 @@ static enum continued confirm_requeue(const struct continuation *self)
     return CONTINUED_BY_REQUEUE;
 }
 
+/* While its node was cut off. Its work may since have been shown as failed. */
+static bool was_given_up(const struct allocation *self)
+{
+    CLEANUP(job_status_free)
+    struct job_status status = job_look_up(&self->place.job, self->place.job.job_id, NULL);
+
+    return status.phase == JOB_STOPPED && status.cause == ENDED_NODE_FAILURE;
+}
+
 enum continued job_continue(const struct continuation *self, struct error *err)
 {
     const struct platform *scheduler = self->job->scheduler;
@@ -63,6 +72,8 @@ enum continued job_continue(const struct continuation *self, struct error *err)
         /* Also where ours was refused because someone else had just requeued the job. */
         if (notice.requeued)
             return confirm_requeue(self);
+        if (notice.over && was_given_up(self->job))
+            return error_set(err, "it had given this job's node up"), CONTINUATION_REFUSED;
         if (submits || !may_requeue) {
             enum dispatch_result sent = self->submit(self->context, &notice, !may_requeue, err);
             if (sent == DISPATCH_SENT)

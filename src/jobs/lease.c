@@ -50,6 +50,8 @@ struct guard {
     struct source scheduler;
     double confirmed_at;
     double touched_at;
+    double asked_at; /* Of the last question to the scheduler that has ended, even unanswered. */
+    double back_at;  /* The first confirmation since the pause. */
     bool cancelled;
     bool paused;
     pid_t child;
@@ -162,6 +164,10 @@ static void hear_scheduler(void *context)
     if (word)
         guard->confirmed_at =
             MAX(guard->confirmed_at, word == WORD_OVER ? MIN(began, guard->touched_at) : began);
+    /* The job was given up while this node was away, and its run may be shown as ended. */
+    if (word == WORD_OVER && guard->paused)
+        guard->status = 1;
+    guard->asked_at = began;
     guard->scheduler.next_at = clock_steady() + TRY_AGAIN;
 }
 
@@ -202,13 +208,19 @@ static void on_child_exit(void *context, pid_t pid, int status)
 static double enforce(struct guard *guard)
 {
     double next = MIN(ask_when_due(&guard->store, -INFINITY),
-                      ask_when_due(&guard->scheduler, guard->confirmed_at + ASK_AFTER));
-    bool in_doubt = clock_steady() >= guard->confirmed_at + PAUSE_AFTER;
+                      ask_when_due(&guard->scheduler,
+                                   guard->paused ? -INFINITY : guard->confirmed_at + ASK_AFTER));
+    bool is_confirmed = clock_steady() < guard->confirmed_at + PAUSE_AFTER;
 
-    if (in_doubt && guard->cancelled)
+    guard->back_at =
+        guard->paused && is_confirmed ? MIN(guard->back_at, guard->confirmed_at) : INFINITY;
+    /* What was paused goes on only once the scheduler has had its say too. */
+    bool in_doubt = !is_confirmed || (guard->paused && guard->asked_at < guard->back_at);
+
+    if (!is_confirmed && guard->cancelled)
         guard->status = 1;
     /* Again and again, since a process may have forked meanwhile, or been sent CONT. */
-    else if (in_doubt || guard->paused)
+    else if (guard->child && (in_doubt || guard->paused))
         set_paused(guard, in_doubt);
     return MIN(next, in_doubt ? clock_steady() + 1 : guard->confirmed_at + PAUSE_AFTER);
 }

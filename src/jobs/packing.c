@@ -118,6 +118,8 @@ bool packing_has_time(const json_t *settings, struct time_left time)
     double lead;
     double usable = time.left - packing_reserve(settings, time.length, &lead);
 
+    if (usable <= 0)
+        return false;
     /* It should have at least as long to work as to save. */
     if (spec_resumable(settings))
         return time.is_first || usable > 2 * lead;

@@ -87,9 +87,16 @@ static void workers_query(struct scheduler_cache *answers, const struct job_ref 
         size_t number = (size_t)worker_of_lease(refs[i].worker_lease ?: "");
         enum job_phase own =
             number && number <= workers.count ? workers.items[number - 1].status.phase : JOB_ABSENT;
+        /* Its worker's record has been deleted, but the attempt names the job too. */
+        if (number > workers.count && common.phase) {
+            jobs_query(answers, &refs[i], &statuses[i], 1);
+            if (statuses[i].phase == JOB_RUNNING || statuses[i].phase == JOB_UNKNOWN)
+                continue;
+            job_status_free(&statuses[i]);
+        }
         /* Its worker may have started since the scheduler was asked. */
-        bool is_carried = own == JOB_RUNNING || number > workers.count ||
-                          (own == JOB_WAITING && workers.items[number - 1].started == 0);
+        bool is_carried =
+            own == JOB_RUNNING || (own == JOB_WAITING && workers.items[number - 1].started == 0);
         statuses[i] =
             is_carried && common.phase ? (struct job_status){.phase = JOB_RUNNING} : common;
         statuses[i].detail = xstrdup(statuses[i].detail);

@@ -129,6 +129,19 @@ static bool is_best(const struct truth *truth)
     return true;
 }
 
+/* Its job is given up, but may be on the point of sending the next, on a node that is cut off. */
+static bool may_be_handing_over(long run)
+{
+    bool outlives_job = false;
+
+    EACH_PROCESS (process) {
+        if (process->training == run)
+            return false;
+        outlives_job |= process->is_batch && world->jobs[process->job - 1].phase == SIM_ENDED;
+    }
+    return outlives_job;
+}
+
 static void take_state(struct truth *truth, const json_t *row)
 {
     enum state state = (enum state)words_find(state_names, json_get_text(row, "state"));
@@ -144,8 +157,10 @@ static void take_state(struct truth *truth, const json_t *row)
         fail("false timeout: run %ld finished before any warning", run);
     if (state == STATE_STOPPED && is_best(truth))
         fail("false stopped: no run is better than run %ld", run);
-    bool is_final = state >= STATE_STOPPED && state <= STATE_CANCELLED && was_alone();
-    if (state == STATE_COMPLETED || is_final)
+    bool is_final = state >= STATE_STOPPED && state <= STATE_CANCELLED && was_alone() &&
+                    !world->has_unrecorded_job;
+    if (state == STATE_COMPLETED ||
+        (is_final && !(state == STATE_FAILED && may_be_handing_over(run))))
         truth->has_ended = true;
 }
 

@@ -46,6 +46,7 @@ struct sim_job *job_add(const char *const *command, const json_t *settings)
                             .limit = spec_time(settings),
                             .least_limit = spec_time_min(settings)};
     mark_hosts(json_get_text_or(settings, "exclude", ""), job->avoids);
+    world->has_unrecorded_job |= world->now < world->disk_full_until && self_process->host != LOGIN;
     for (size_t i = 0; command[i]; i++)
         snprintf(job->command[i], sizeof job->command[i], "%s", command[i]);
     trace("job %d is made: %s %s%s%s, limit %ld s", job_number(job), job->command[1],
@@ -305,8 +306,11 @@ static void advance(struct sim_job *job)
         signal_job(job, SIGKILL, true);
     if (job->phase != SIM_COMPLETING || !is_vacated(job))
         return;
-    if (job->cause == ENDED_TIME_LIMIT && was_kept_from_handing_over(job))
+    if (job->cause == ENDED_TIME_LIMIT && was_kept_from_handing_over(job)) {
         excuse_all("an outage has lasted until the job was killed at its limit");
+        EACH_RUN (truth)
+            truth->finished_untold = false;
+    }
     end(job);
 }
 

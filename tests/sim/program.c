@@ -141,6 +141,9 @@ static void take_point(const struct program *self)
     snprintf(truth->point, sizeof truth->point, "%s", point);
     EACH_RUN (other)
         truth->is_hopeless |= !truth->starts && other->done_at > 0 && other->loss < truth->loss;
+    /* No run is stopped at a step where another has ended. */
+    EACH_RUN (other)
+        truth->is_hopeless &= other->work > 2 * FIRST_RUNG;
 }
 
 static void measure(struct program *self)
@@ -220,7 +223,12 @@ static void finish(struct program *self)
             &(struct attempt_facts){EVENT_EXIT, .exit_code = {true, 0}}, DISPOSABLE, NULL);
     truth->finished_untold =
         !self->was_told && world->scene.nodes == 1 && self->finished_at < self->deadline;
-    if (self->was_told || world->now < world->troubled_until)
+    /* After the warning was due, exit 0 proves nothing, even if an outage held the warning back. */
+    double lead = settings_warning_lead(self->assignment->settings,
+                                        (double)(world->scene.limit ?: world->scene.worker_limit));
+    if (self->was_told || world->now < world->troubled_until ||
+        (world->scene.resumable && world->disk_away_until > world->now &&
+         self->finished_at > self->deadline - lead))
         return;
     truth->done_at = world->now;
     if (truth->is_hopeless && truth->work > 10 * FIRST_RUNG && world->troubled_until == 0 &&

@@ -234,7 +234,7 @@ static void begin_drill(struct scene scene)
     fit_platform(&world->platform, &world->scene);
     draw_runs();
     EACH_RUN (truth) {
-        truth->work = (double)(100 + draw(LONG_OUTAGE / 2));
+        truth->work = (double)(100 + draw(LONG_OUTAGE / 3));
         truth->crashes_left = 0;
         truth->may_need_help = false;
     }
@@ -314,7 +314,8 @@ static void drill_lost_job(void)
     long workers = chance(60);
     bool dies = chance(40);
 
-    if (!workers)
+    /* Without dependencies a worker has no standby. */
+    if (!workers || world->platform.lacks_dependencies)
         world->platform.refuses_requeue = false;
     begin_drill((struct scene){
         .nodes = 1, .spare_nodes = !workers && dies, .points = 1, .workers = workers, .slots = 1});
@@ -378,6 +379,10 @@ static void release_all(void)
         is_busy = false;
         EACH_PROCESS (process)
             is_busy = is_busy || process->steers;
+        /* Where jobs cannot wait for one another, `submit` waits for such a job. */
+        EACH_JOB (job)
+            if (is_busy && job->is_abandoned && job->phase == SIM_RUNNING)
+                rescue(job);
     }
     await_calm();
     await_command(user_releases, 0);

@@ -223,6 +223,7 @@ struct world {
     struct truth runs[MOST_RUNS + 1];
     double troubled_until; /* 0 if there has been no fault. */
     bool kills_after_work;
+    bool has_unrecorded_job; /* A successor is sent even on a full disk, and may start later. */
     bool has_lost_files;
     long steerings;
     long pauses;

@@ -278,10 +278,12 @@ int submission_hold(struct submission *sub, const struct ranges *runs,
         return -1;
     if (withdraw_held(&self, steered) < 0)
         return -1;
+    AUTO_RANGES still_waiting = *steered;
+    *steered = (struct ranges){0};
     /* A job that is starting may yet find the hold. */
     RANGES_FOREACH (&waiting, index)
-        if (sub->runs[index - 1].state == STATE_PENDING &&
-            loses_job_when_held(&sub->runs[index - 1]))
+        if (ranges_has(&still_waiting, index) || (sub->runs[index - 1].state == STATE_PENDING &&
+                                                  loses_job_when_held(&sub->runs[index - 1])))
             ranges_add(steered, index);
     /* Those that started first must not be held when they next wait. */
     AUTO_RANGES started = ranges_among(&waiting, steered, false);
@@ -297,6 +299,13 @@ static enum round_result release_once(const struct steering *self, const struct 
     AUTO_RANGES held = those_held(self->sub, runs, true);
 
     if (find_pending(self, &held, steered) < 0)
+        return ROUND_FAILED;
+    /* One that was running after all must not be held when it next waits. */
+    AUTO_RANGES begun = {0};
+    RANGES_FOREACH (&held, index)
+        if (self->sub->runs[index - 1].state == STATE_RUNNING)
+            ranges_add(&begun, index);
+    if (begun.count && record(self, (struct entry){.released = begun}) < 0)
         return ROUND_FAILED;
     AUTO_RANGES pooled = {0};
     RANGES_FOREACH (steered, index)

@@ -125,7 +125,7 @@ static void launch_and_watch(struct supervisor *self, struct findings *found)
         if (!self->allocation->step || found->any_word || found->problem ||
             ended_by_of(&found->end) != ENDED_EXIT ||
             supervisor_interruption(self) != ENDED_NOT_YET ||
-            (self->scheduler && blame_unreachable_node(self, found)))
+            (self->job && blame_unreachable_node(self, found)))
             return;
         supervisor_pause(self, LAUNCH_PAUSE);
         if (supervisor_is_cancelled(self))
@@ -144,7 +144,8 @@ static long memory_kills(const struct supervisor *self)
 /* An agent that fell silent either lost its node, or was killed on a node that still answers. */
 static void explain_silence(struct supervisor *self, struct findings *found)
 {
-    if (self->scheduler && (found->end.node_failed || self->terminated_at == 0))
+    if ((self->scheduler || (self->job && self->allocation->step)) &&
+        (found->end.node_failed || self->terminated_at == 0))
         blame_silent_nodes(self, found);
     if (self->terminated_at == 0 && ended_by_of(&found->end) == ENDED_EXIT)
         found->end.out_of_memory = memory_kills(self) > found->memory_kills_before;
@@ -195,11 +196,16 @@ static void add_outside_causes(struct supervisor *self, struct findings *found)
 static void take_back_late_limit(const struct supervisor *self, struct findings *found)
 {
     const struct timetable *times = &self->times;
-    double due = clock_now() + (MIN(times->warn_at, times->deadline) - clock_steady());
+    double finished = found->finished_at - clock_now() + clock_steady();
 
-    if (found->done_count == found->shape.own_nodes && found->finished_at < due &&
-        !found->shape.own_steps)
-        found->end.warned = found->end.time_limit = found->stop_file_appeared = false;
+    if (found->done_count < found->shape.own_nodes || found->shape.own_steps ||
+        finished >= times->deadline)
+        return;
+    /* Once the warning was due, a program that can go on may have left by its own clock. */
+    if (finished < times->warn_at)
+        found->end.warned = found->stop_file_appeared = false;
+    found->end.time_limit =
+        found->end.time_limit && finished >= times->warn_at && self->policy.resumable;
 }
 
 static void run_attempt(struct supervisor *self, struct findings *found,
@@ -210,6 +216,9 @@ static void run_attempt(struct supervisor *self, struct findings *found,
 
     reserve_queue_early(self);
     found->lingers = !succession_await(self);
+    /* This node may have been cut off meanwhile, and have missed its job's end. */
+    if (self->scheduler && succession_is_in_doubt(self))
+        supervisor_learn(self, supervisor_ask(self));
     found->memory_kills_before = memory_kills(self);
     found->began_at = clock_now();
     found->lease_wait = succession_is_in_doubt(self) ? found->began_at - started : 0;
@@ -221,7 +230,7 @@ static void run_attempt(struct supervisor *self, struct findings *found,
     /* The claim is visible now, so a cancel is either seen here or knows whom to signal. */
     if (!found->lingers && (!prepared || needs_write_lists(self, &err) < 0))
         findings_add_problem(found, 1, err.message);
-    else if (!supervisor_is_cancelled(self) && self->terminated_at == 0)
+    else if (!supervisor_is_cancelled(self) && self->terminated_at == 0 && !self->notice.over)
         (self->allocation->has_terminal ? foreground_attempt : launch_and_watch)(self, found);
     found->lingers =
         found->lingers || (found->any_word && found->done_count < found->shape.own_nodes);
@@ -276,6 +285,24 @@ static void choose_allocation(struct supervisor *self, const struct findings *fo
     event->verdict = stays ? event->verdict : VERDICT_CONTINUE;
 }
 
+/* The job may have started just as `update` found it waiting. True if there was one. */
+static bool take_updates(struct supervisor *self)
+{
+    struct assignment *run = self->run;
+    bool is_updated = false;
+
+    journal_refresh(run->store, run->plan->id, self->journal);
+    for (; self->entries_taken < self->journal->count; self->entries_taken++) {
+        const struct entry *entry = &self->journal->entries[self->entries_taken];
+        is_updated = is_updated || (entry->steers && ranges_has(&entry->overridden, run->index));
+    }
+    if (is_updated) {
+        journal_apply_overrides(self->journal, run->round, run->index, run->settings);
+        self->policy = policy_from_settings(run->settings);
+    }
+    return is_updated;
+}
+
 static int run_attempts(struct supervisor *self, struct error *err)
 {
     AUTO_RUN_FOLDERS folders = {0};
@@ -309,6 +336,8 @@ static int run_attempts(struct supervisor *self, struct error *err)
             supervisor_record(self, &event);
             if (self->allocation->slot && event.verdict != VERDICT_RETRY)
                 return EXIT_CONTINUE;
+            if (!self->scheduler)
+                take_updates(self);
             /* A retry carries on under the same deadline. */
             if (event.verdict != VERDICT_RETRY && !self->scheduler)
                 supervisor_start_clock(self);
@@ -339,24 +368,6 @@ static bool is_latest_start(struct supervisor *self)
             return false;
     }
     return !self->notice.requeued;
-}
-
-/* The job may have started just as `update` found it waiting. True if there was one. */
-static bool take_updates(struct supervisor *self)
-{
-    struct assignment *run = self->run;
-    bool is_updated = false;
-
-    journal_refresh(run->store, run->plan->id, self->journal);
-    for (; self->entries_taken < self->journal->count; self->entries_taken++) {
-        const struct entry *entry = &self->journal->entries[self->entries_taken];
-        is_updated = is_updated || (entry->steers && ranges_has(&entry->overridden, run->index));
-    }
-    if (is_updated) {
-        journal_apply_overrides(self->journal, run->round, run->index, run->settings);
-        self->policy = policy_from_settings(run->settings);
-    }
-    return is_updated;
 }
 
 static int admit_and_run(struct supervisor *self, struct error *err)

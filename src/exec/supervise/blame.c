@@ -11,14 +11,14 @@ void blame_host(struct findings *found, const char *host, const char *cause)
 
 static bool own_host_answers(const struct supervisor *self)
 {
-    return !self->scheduler->node_is_lost(self->allocation->own_host, false);
+    return !self->job->scheduler->node_is_lost(self->allocation->own_host, false);
 }
 
 static bool some_are_lost(const struct supervisor *self, char **hosts, size_t count)
 {
     AUTO_FREE char *list = strvec_join(&(struct strvec){hosts, .count = count}, ",");
 
-    return self->scheduler->node_is_lost(list, false);
+    return self->job->scheduler->node_is_lost(list, false);
 }
 
 /* By bisection. Our own host is asked before and after, since an outage may begin or end meanwhile.
@@ -59,7 +59,7 @@ void blame_silent_nodes(const struct supervisor *self, struct findings *found)
     for (long node = 0; node < found->shape.nodes && !found->bad_hosts.count; node++) {
         const char *host = self->allocation->place.hosts.items[node];
         if (found->done[node] || text_equal(host, self->allocation->own_host) ||
-            !self->scheduler->node_is_lost(host, given_up))
+            !self->job->scheduler->node_is_lost(host, given_up))
             continue;
         found->end.node_failed = true;
         if (!given_up && !own_host_answers(self))

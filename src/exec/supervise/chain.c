@@ -97,6 +97,8 @@ static void follow(struct supervisor *self, struct findings *found, const struct
                               : NULL;
         if (problem)
             findings_add_problem(found, 1, problem);
+        /* A cancel that came just now has taken that job away. */
+        found->end.cancelled = found->end.cancelled || supervisor_is_cancelled(self);
         return;
     }
     if (job_succeeds(self, found) ? made->needs_failure : made->needs_success) {

@@ -194,7 +194,10 @@ void supervisor_record(struct supervisor *self, const struct attempt_facts *even
     for (int tries = 0; attempt_record(self->run->records, attempts_last(&self->attempts), event,
                                        supervisor_durability(self), &err) < 0;
          tries++) {
-        if (tries == RECORD_PATIENCE || self->terminated_at > 0 || !event->verdict) {
+        /* Its job's exit status is then all that tells, so the time limit must not come first. */
+        bool must_exit = self->scheduler && event->verdict == VERDICT_COMPLETED &&
+                         clock_steady() >= self->times.deadline;
+        if (tries == RECORD_PATIENCE || self->terminated_at > 0 || !event->verdict || must_exit) {
             note("run %s: %s", self->run->id, err.message);
             return;
         }

@@ -91,6 +91,17 @@ static void revoke_leases_of_the_absent(const struct worker_jobs *workers)
     }
 }
 
+/* A stalled scheduler may yet make such a job, after another has taken its place. */
+static void close_the_unconfirmed(const struct worker_jobs *workers)
+{
+    for (const struct worker_job *worker = workers->items;
+         worker && worker < workers->items + workers->count; worker++)
+        if (worker_may_have_a_job(worker) && !worker->job.job_id && worker->started == 0 &&
+            worker->status.phase == JOB_ABSENT)
+            worker_record_answer(workers, worker->number, &(struct worker_job){.closed = true},
+                                 NULL);
+}
+
 json_t *reconciler_request(const struct reconciler *self, const struct worker_job *worker)
 {
     const struct order *order = self->order;
@@ -286,6 +297,7 @@ enum dispatch_result reconcile(struct reconciler *self, struct error *err)
     if (worker_jobs_query(&workers, self->answers, err) < 0)
         return DISPATCH_UNCLEAR;
     revoke_leases_of_the_absent(&workers);
+    close_the_unconfirmed(&workers);
     struct demand demand = measure_demand(self);
     enum dispatch_result result = submit_enough(self, &workers, &demand, err);
     ranges_free(&self->submitted);

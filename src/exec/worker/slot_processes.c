@@ -96,6 +96,9 @@ static struct slot_process *start_process(struct slot_processes *self, long inde
     pid_t pid = fork();
     if (pid == 0) {
         prctl(PR_SET_NAME, "stint");
+        /* Nothing may run on under a lease whose guard is gone. */
+        if (self->slot)
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
         dup2(STDERR_FILENO, STDOUT_FILENO);
         self->slots->close(self->slots);
         close(ends[1]);
