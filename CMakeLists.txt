@@ -20,7 +20,8 @@ else()
 endif()
 
 # Each file in a folder named assets becomes a string: assets/wait.sh is asset_wait_sh.
-file(GLOB assets CONFIGURE_DEPENDS src/*/assets/*.* src/*/*/assets/*.*)
+# So does each page of the guide.
+file(GLOB assets CONFIGURE_DEPENDS src/*/assets/*.* src/*/*/assets/*.* docs/guide/*.md)
 file(GLOB_RECURSE page_sources CONFIGURE_DEPENDS web/src/*)
 set(page ${CMAKE_BINARY_DIR}/web/page.js ${CMAKE_BINARY_DIR}/web/page.css
          ${CMAKE_BINARY_DIR}/web/page.hash)

@@ -195,6 +195,16 @@ def page(browser):
 
 
 @pytest.fixture
+def lab(folder, binary):
+    if reason := cluster.why_unavailable():
+        unavailable(reason)
+    with Lab(folder / "lab") as started:
+        user = User(folder, binary, started, cluster.UID)
+        user.configure("defaults: {profile: lab}\nprofiles: {lab: {machines: [n1, n2, n3]}}")
+        yield user
+
+
+@pytest.fixture
 def network(folder, binary, request):
     if reason := cluster.why_unavailable() or (not Path("/usr/sbin/sshd").exists() and "no sshd"):
         unavailable(reason)

@@ -1,4 +1,4 @@
-"""Calls the stint binary, and reads its JSON. See docs/python.md."""
+"""Calls the stint binary, and reads its JSON. See docs/reference/python.md."""
 
 from .binary import Error, UsageError
 from .executor import Executor

@@ -251,7 +251,7 @@ int arguments_parse(struct arguments *args, const char *const *argv, const struc
         }
         int result = 0;
         if (text_equal(word, "--help") || text_equal(word, "-h"))
-            args->wants_help = true;
+            args->help = word[1] == 'h' ? HELP_BRIEF : HELP_FULL;
         else if (word[0] == '-' && word[1])
             result = parse_flag(args, &argv, options, takes_settings, err);
         else if (takes_settings && is_parameter(word))

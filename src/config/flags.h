@@ -16,6 +16,12 @@ struct option {
     const char *help;
 };
 
+enum help_tier {
+    HELP_NONE,
+    HELP_BRIEF, /* -h */
+    HELP_FULL,
+};
+
 struct arguments {
     json_t *options; /* By name: the text given, or true. */
     struct layer settings;
@@ -26,7 +32,7 @@ struct arguments {
     bool has_sweep_file; /* Or that of a W&B sweep. */
     json_t *files;       /* The text of that and of tables, by path. The caller may have set it. */
     struct directives script_flags; /* Options that only a scheduler knows, for that script. */
-    bool wants_help;
+    enum help_tier help;
     const struct strbuf *jobs; /* The text of --commands, if the caller has read it. */
     struct config *config;     /* Set by the caller, for a command that takes scripts. */
 };

@@ -151,7 +151,7 @@ int layer_read(struct layer *layer, const struct node *map, struct error *err)
         if (!setting) {
             AUTO_FREE char *advice = setting_advice(key->text, NULL);
             return node_error(key, err, "unknown setting '%s'%s", key->text,
-                              *advice ? advice : "; 'stint submit --help' lists them");
+                              *advice ? advice : "; 'stint help settings' lists them");
         }
         if (layer_set(layer, setting, map->children[i + 1], err) < 0)
             return -1;

@@ -1,6 +1,6 @@
 /*
  * One attempt, as the replay of its events. Each event is a JSON object of new facts, and a later
- * fact replaces an earlier one. docs/store.md lists them.
+ * fact replaces an earlier one. docs/reference/store.md lists them.
  */
 #pragma once
 

@@ -236,7 +236,8 @@ struct platform {
     const struct wrapping *wrapping; /* If its jobs start under platform/wrapper. */
     const struct runtime *runtime;   /* For containers, as a part of its launcher. */
 
-    /* Before a job. What the user may use and what is free; docs/cluster.md lists the keys. */
+    /* Before a job. What the user may use and what is free; docs/reference/cluster.md lists the
+     * keys. */
     json_t *(*info)(struct scheduler_cache *answers, const json_t *settings, struct error *err);
     /* Refuses an item of the `submit_command` setting. */
     int (*check_option)(const char *option, struct error *err);

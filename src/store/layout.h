@@ -1,6 +1,7 @@
 /*
- * Every name in the store and in a submission's records; docs/store.md says what each holds. Those
- * with a conversion are formats. scripts/check-layers refuses a name that is spelled elsewhere.
+ * Every name in the store and in a submission's records; docs/reference/store.md says what each
+ * holds. Those with a conversion are formats. scripts/check-layers refuses a name that is spelled
+ * elsewhere.
  */
 #pragma once
 

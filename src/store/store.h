@@ -1,4 +1,5 @@
-/* The history under $STINT_HOME: its places, ids and plans. docs/store.md has the layout. */
+/* The history under $STINT_HOME: its places, ids and plans. docs/reference/store.md has the layout.
+ */
 #pragma once
 
 #include <sys/types.h>

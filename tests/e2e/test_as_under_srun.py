@@ -156,5 +156,5 @@ def test_confined_ranks_get_gpus_of_their_own_where_srun_cannot_lift_that(on_clu
 
 
 def test_the_manual_gives_a_reason_for_each_difference():
-    manual = (Path(__file__).parents[2] / "docs/what-a-job-gets.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/what-a-job-gets.md").read_text()
     assert [name for name in ALWAYS_DIFFERS if f"`{name}`" not in manual] == []

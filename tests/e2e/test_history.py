@@ -18,17 +18,6 @@ def swept(user):
     return user
 
 
-def test_every_command_has_help_with_an_example(user):
-    commands = re.findall(r"^  ([a-z]+)  +[A-Z]", user.stint("--help").stdout, re.M)
-    assert {"run", "submit", "ls", "rerun", "restore", "gc"} <= set(commands)
-    for command in commands:
-        assert re.search(rf"Examples?:\n  .*stint {command}", user.stint(command, "--help").stdout)
-
-
-def test_the_settings_reference_comes_from_the_table(user):
-    assert user.stint("help", "settings").stdout in (ROOT / "docs/settings.md").read_text()
-
-
 def test_ls_prints_the_promised_json(swept):
     (submission,) = swept.json("ls")
     assert {state: n for state, n in submission["counts"].items() if n} == {

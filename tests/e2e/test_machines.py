@@ -5,25 +5,12 @@ from pathlib import Path
 
 import pytest
 from support import cluster
-from support.lab import Lab
-from support.tools import unavailable
-from support.user import User
 from support.waiting import wait_until
 
 NOTE = 'echo "$n $(hostname) $CUDA_VISIBLE_DEVICES" >>~/started'
 HOLD = "until [ -e ~/go ]; do sleep 0.2; done"
 # Two attempts at once would interleave their lines.
 TICK = "until [ -e ~/go ]; do echo $STINT_ATTEMPT >>~/ticks; sleep 0.2; done"
-
-
-@pytest.fixture
-def lab(folder, binary):
-    if reason := cluster.why_unavailable():
-        unavailable(reason)
-    with Lab(folder / "lab") as started:
-        user = User(folder, binary, started, cluster.UID)
-        user.configure("defaults: {profile: lab}\nprofiles: {lab: {machines: [n1, n2, n3]}}")
-        yield user
 
 
 def sh(script):

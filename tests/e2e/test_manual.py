@@ -20,7 +20,8 @@ def test_every_command_and_setting_has_its_manual_text(user):
         return squeezed(shown.stdout)
 
     overview = page("stint")
-    commands = re.findall(r"^  ([a-z]+) +([A-Z].*)$", user.stint("--help").stdout, re.M)
+    listing = user.stint("--help").stdout.split("The guide")[0]
+    commands = re.findall(r"^  ([a-z]+) +([A-Z].*)$", listing, re.M)
     assert len(commands) == len(list(folder.glob("man1/stint-*.1"))) >= 20
     for command, summary in commands:
         assert squeezed(f"stint-{command}(1) {summary}") in overview

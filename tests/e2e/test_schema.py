@@ -38,7 +38,7 @@ def test_every_setting_is_there_with_its_help(user, editor):
 
 def test_the_examples_and_the_manual_fit_it(editor):
     texts = [path.read_text() for path in ROOT.glob("examples/*/stint.yaml")]
-    for page in ROOT.glob("docs/*.md"):
+    for page in ROOT.glob("docs/**/*.md"):
         blocks = re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S)
         texts += [text for text in blocks if re.search(r"^(tasks|profiles|defaults):", text, re.M)]
     assert len(texts) > 15

@@ -71,6 +71,7 @@ static int attach_main(struct invocation *call, struct error *err)
 
 const struct subcommand attach_command = {
     .name = "attach",
+    .purpose = TO_WATCH,
     .usage = "ID [OPTIONS] [-- COMMAND...]",
     .summary = "Open a shell beside a running job.",
     .details = "It starts in the run's folder, with its GPUs, environment, container and data. "

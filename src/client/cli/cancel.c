@@ -46,6 +46,7 @@ static int cancel_main(struct invocation *call, struct error *err)
 
 const struct subcommand cancel_command = {
     .name = "cancel",
+    .purpose = TO_STEER,
     .usage = "ID... [OPTIONS]",
     .summary = "Stop runs, and keep them from continuing.",
     .details = "It returns when their processes are gone. Only 'stint resume' starts them again.",

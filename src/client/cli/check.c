@@ -303,6 +303,7 @@ static int check_main(struct invocation *call, struct error *err)
 
 const struct subcommand check_command = {
     .name = "check",
+    .purpose = TO_MAINTAIN,
     .usage = "[TASK] [NAME=VALUES...] [OPTIONS] [-- COMMAND...]",
     .summary = "Prove that a task can start on a node.",
     .details = "It checks the configuration, the request, the folders and the data, and then, "
@@ -310,6 +311,8 @@ const struct subcommand check_command = {
                "not run. With no task it checks the defaults and the profile. It exits 1 if "
                "anything fails.",
     .examples = "stint check train\nstint check -P campus --gpus 1",
+    .common = WORDS(KEY(profile), KEY(partition), KEY(account), KEY(time), KEY(gpus),
+                    KEY(cpus_per_task), KEY(mem), "no-job", "max-wait"),
     .options =
         OPTIONS(OPTION_JSON, {"no-job", 0, NULL, "Check only what needs no job."},
                 {"max-wait", 0, "TIME", "Cancel a job that has not ended by then. Default: 10m."}),

@@ -1,4 +1,4 @@
-/* What a command is. Each has a file of its own, and main.c lists them. */
+/* What a command is. Each has a file of its own, and commands.c lists them. */
 #pragma once
 
 #include <stdint.h>
@@ -34,13 +34,25 @@ enum conduct {
     CONDUCT_COMPARES = 8, /* With one id it needs the project as it is today. */
 };
 
+/* What it is for. The overview groups the commands by that. */
+enum purpose {
+    TO_START,
+    TO_WATCH,
+    TO_STEER,
+    TO_REPEAT,
+    TO_USE,
+    TO_MAINTAIN,
+};
+
 struct subcommand {
     const char *name;
+    enum purpose purpose;
     const char *usage;
     const char *summary;
     const char *details;
-    const char *examples; /* A line each. */
+    const char *examples; /* A line each. -h shows the first two. */
     const struct option *options;
+    const char *const *common; /* The options and settings of -h, unless that is all options. */
     size_t most_words;
     bool takes_settings;
     bool takes_scripts;
@@ -86,13 +98,8 @@ extern const struct subcommand tag_command, path_command, metrics_command, ui_co
 
 /* Ends with NULL. */
 extern const struct subcommand *const subcommands[];
-
-void help_print_overview(void);
-void help_print_command(const struct subcommand *command);
-/* The settings reference, as Markdown. */
-void help_print_settings(void);
-/* `page` is a name such as "stint-run.1". NULL lists the names. */
-int manual_print(const char *page, struct error *err);
+/* NULL if there is none. */
+const struct subcommand *subcommand_find(const char *name);
 
 /* The roles in which stint starts itself. -1 if `argv` names none. */
 int internal_main(const char *const *argv);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "client/cli/help.h"
 #include "client/cli/over_ssh.h"
 #include "client/cli/target.h"
 #include "client/remote/hosts.h"
@@ -327,6 +328,18 @@ static void add_for_command(struct offer *offer, const struct strvec *words)
         add_positional(offer);
 }
 
+static void add_help_names(struct offer *offer)
+{
+    add(offer, "commands", "Every command.");
+    add(offer, "settings", "Every setting.");
+    add(offer, "schema", "The JSON Schema of " CONFIG_NAME ".");
+    for (const struct topic *topic = topics; topic->name; topic++)
+        add(offer, topic->name, topic->summary);
+    for (const struct setting *setting = setting_table; setting->name; setting++)
+        if (!subcommand_find(setting->name))
+            add(offer, setting->name, setting->help);
+}
+
 /*
  * `words` follow "stint", and the last is the one being typed. Prints a line that says what the
  * shell should add ("files", "folders" or "nothing"), then "WORD<tab>DESCRIPTION" for each choice.
@@ -338,17 +351,16 @@ static void print_candidates(const struct store *store, const struct strvec *wor
                           .paths = "nothing"};
     bool is_topic = words->count == 2 && text_equal(words->items[0], "help");
 
-    for (const struct subcommand *const *command = subcommands; *command; command++)
-        if (words->count > 1 && text_equal((*command)->name, words->items[0]))
-            offer.command = *command;
+    offer.command = words->count > 1 ? subcommand_find(words->items[0]) : NULL;
     if (offer.command) {
         add_for_command(&offer, words);
     } else if (words->count <= 1 || is_topic) {
         for (const struct subcommand *const *command = subcommands; *command; command++)
             add(&offer, (*command)->name, (*command)->summary);
-        add(&offer, is_topic ? "settings" : "help", is_topic ? "Every setting." : "Print help.");
         if (is_topic)
-            add(&offer, "schema", "The JSON Schema of " CONFIG_NAME ".");
+            add_help_names(&offer);
+        else
+            add(&offer, "help", "Print help.");
     }
     printf("%s\n%s", offer.paths, strbuf_text(&offer.lines));
     strvec_free(&offer.positional);
@@ -372,6 +384,7 @@ static int completion_main(struct invocation *call, struct error *err)
 
 const struct subcommand completion_command = {
     .name = "completion",
+    .purpose = TO_MAINTAIN,
     .usage = "bash|zsh",
     .summary = "Print the script that makes Tab complete stint's commands.",
     .details =

@@ -278,6 +278,7 @@ static int diff_main(struct invocation *call, struct error *err)
 
 const struct subcommand diff_command = {
     .name = "diff",
+    .purpose = TO_USE,
     .usage = "[A [B]]",
     .summary = "Compare the code and settings of two submissions or runs.",
     .details = "Without B, it compares A with the project as it is today.",

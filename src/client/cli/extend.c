@@ -124,6 +124,7 @@ static int extend_main(struct invocation *call, struct error *err)
 
 const struct subcommand extend_command = {
     .name = "extend",
+    .purpose = TO_REPEAT,
     .usage = "ID [NAME=VALUES...] [--samples N] [OPTIONS]",
     .summary = "Add the runs that a submission lacks, with its frozen code.",
     .details = "A parameter that you do not name keeps all the values that it has by now. A search "
@@ -133,6 +134,7 @@ const struct subcommand extend_command = {
                "runs alone. Standard output is their id, such as 42.7-12.",
     .examples = "stint extend 42 lr=3e-5,1e-5\nstint extend 42 lr=1e-3 seed=5..9 -t 8h\nstint "
                 "extend 43 --samples 50 'lr=loguniform(1e-4,1e-3)'",
+    .common = WORDS(KEY(samples), KEY(time), KEY(gpus), KEY(mem), "dry-run", "wait"),
     .options = OPTIONS(OPTION_JOB, OPTION_DRY_RUN, OPTION_VERBOSE, OPTION_JSON,
                        {"wait", 0, NULL, "Then wait for the new runs, as 'stint wait' does."}),
     .most_words = 1,

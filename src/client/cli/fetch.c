@@ -117,6 +117,7 @@ static int fetch_main(struct invocation *call, struct error *err)
 
 const struct subcommand fetch_command = {
     .name = "fetch",
+    .purpose = TO_USE,
     .usage = "ID [PATH...] --to DIR",
     .summary = "Copy the files of runs to a folder here.",
     .details = "A path is a file, a folder or a pattern in the run's folder; without one it takes "

@@ -25,6 +25,7 @@ static int forgive_main(struct invocation *call, struct error *err)
 
 const struct subcommand forgive_command = {
     .name = "forgive",
+    .purpose = TO_MAINTAIN,
     .usage = "[NODES...]",
     .summary = "Forget the nodes that have failed runs.",
     .details = "Without names it forgets them all. 'stint info' lists them. Jobs that are already "

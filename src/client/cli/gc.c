@@ -280,15 +280,16 @@ static int gc_main(struct invocation *call, struct error *err)
 
 const struct subcommand gc_command = {
     .name = "gc",
+    .purpose = TO_MAINTAIN,
     .usage = "[ID...] [OPTIONS]",
     .summary = "Free what nothing refers to, or the files of the runs that you name.",
     .details =
         "With ids or filters it deletes those runs' folders and logs, checkpoints included. Their "
         "history and frozen code stay. A filter spares tagged runs, unless you name their id or "
         "tag.",
-    .examples =
-        "stint gc\nstint gc 41 42.1-3 --dry-run\nstint gc --state failed,cancelled --before 4w\n"
-        "stint gc 42 --keep-best 3\nstint gc --project . --checkpoints",
+    .examples = "stint gc\nstint gc 42 --keep-best 3 --dry-run\nstint gc 41 42.1-3\n"
+                "stint gc --state failed,cancelled --before 4w\nstint gc --project . --checkpoints",
+    .common = WORDS("dry-run", "keep-best", "checkpoints", "state", "before", "forget"),
     .options = OPTIONS(
         {"dry-run", 0, NULL, "Only say how much would be freed."},
         {"keep-best", 0, "N", "Spare each submission's N best runs."},

@@ -44,13 +44,14 @@ static int info_main(struct invocation *call, struct error *err)
 
 const struct subcommand info_command = {
     .name = "info",
+    .purpose = TO_MAINTAIN,
     .usage = "[OPTIONS]",
     .summary = "Show what you may use, and what is free.",
     .details =
         "On a cluster: the partitions with their limits, free nodes and GPUs by type, and your "
         "accounts and QoS where there is accounting, and the nodes that new jobs avoid. "
         "For a lab's machines: each GPU, and who is on it. Elsewhere: this machine.",
-    .examples = "stint info",
+    .examples = "stint info\nstint info -P campus",
     .options =
         OPTIONS(OPTION_HOST, {"profile", 'P', "NAME", "What this profile reaches."}, OPTION_JSON),
     .reach = REACH_PROFILE,

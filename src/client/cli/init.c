@@ -111,12 +111,13 @@ static int init_main(struct invocation *call, struct error *err)
 
 const struct subcommand init_command = {
     .name = "init",
+    .purpose = TO_START,
     .usage = "",
     .summary = "Write a starter " CONFIG_NAME " in this folder.",
     .details = "It recognises uv, pixi, Hydra and the usual trainers. On a cluster it includes a "
                "profile, from what 'stint info' finds. Beside it goes " SCHEMA_NAME
                ", by which editors complete and check it. It never replaces a " CONFIG_NAME ".",
-    .examples = "stint init",
+    .examples = "stint init\nstint init && stint check train",
     .options = (const struct option[]){{0}},
     .reach = REACH_NOWHERE,
     .main = init_main,

@@ -116,10 +116,12 @@ static int logs_main(struct invocation *call, struct error *err)
 
 const struct subcommand logs_command = {
     .name = "logs",
+    .purpose = TO_WATCH,
     .usage = "[ID] [OPTIONS]",
     .summary = "Print the output of all attempts.",
     .details = "With several runs or ranks, each line says whose it is.",
     .examples = "stint logs 42.3 --tail 50\nstint logs -f --rank 0",
+    .common = WORDS("follow", "tail", "rank", "attempt", "stderr"),
     .options = OPTIONS({"follow", 'f', NULL, "Go on printing until the runs have ended."},
                        {"tail", 0, "N", "Only the last N lines of each run."},
                        {"rank", 0, "N", "Only this rank, counted from 0."},

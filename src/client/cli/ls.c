@@ -189,6 +189,7 @@ static int ls_main(struct invocation *call, struct error *err)
 
 const struct subcommand ls_command = {
     .name = "ls",
+    .purpose = TO_WATCH,
     .usage = "[ID...] [OPTIONS]",
     .summary = "List recent submissions, or the runs of some.",
     .details = "The newest comes last. A filter searches the whole history. The runs of several "
@@ -198,6 +199,8 @@ const struct subcommand ls_command = {
                 "--mean-over seed --sort -accuracy\nstint ls --tag paper --since 4w\nstint ls 42 "
                 "--where 'lr<1e-3' --at min:val/loss --mean-over seed --columns lr,test/acc "
                 "--latex\nstint ls --watch",
+    .common = WORDS("watch", "sort", "mean-over", "columns", "state", "where", "tag", "since",
+                    "all", "csv", "json"),
     .options = OPTIONS(
         {"all", 'a', NULL, "The whole history, not the latest 20."}, OPTIONS_TO_FILTER,
         {"grep", 0, "REGEX",

@@ -5,10 +5,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "client/cli/cli.h"
+#include "client/cli/help.h"
 #include "client/cli/over_ssh.h"
 #include "client/remote/serve.h"
-#include "config/schema.h"
 #include "os/file.h"
 #include "os/publish.h"
 #include "platform/wrapper/inside.h"
@@ -25,13 +24,13 @@ static void keep_standard_streams_open(void)
 
 static const struct subcommand *find_command(const char *name, struct error *err)
 {
+    const struct subcommand *found = subcommand_find(name);
     AUTO_STRVEC names = {0};
 
-    for (const struct subcommand *const *command = subcommands; *command; command++) {
-        if (text_equal((*command)->name, name))
-            return *command;
+    if (found)
+        return found;
+    for (const struct subcommand *const *command = subcommands; *command; command++)
         strvec_add(&names, (*command)->name);
-    }
     AUTO_FREE char *advice = suggestion(name, strvec_words(&names));
     error_usage(err, "unknown command '%s'%s", name, *advice ? advice : "; see stint --help");
     return NULL;
@@ -109,8 +108,8 @@ static int call_command(const struct subcommand *command, const char *const *arg
     call.args.config = command->takes_scripts ? &call.config : NULL;
     int status =
         arguments_parse(&call.args, argv + 1, command->options, command->takes_settings, err);
-    if (call.args.wants_help) {
-        help_print_command(command);
+    if (call.args.help) {
+        help_print_command(command, call.args.help);
         arguments_free(&call.args);
         config_free(&call.config);
         return 0;
@@ -145,23 +144,14 @@ static int dispatch(const char *const *argv, struct error *err)
     }
     if (is_help && text_equal(name, "--manual"))
         return manual_print(argv[2], err);
-    if (is_help && text_equal(name, "schema")) {
-        AUTO_STRBUF schema = {0};
-        schema_write(&schema);
-        fputs(schema.data, stdout);
-        return 0;
-    }
-    if (!name || (is_help && text_equal(name, "settings"))) {
-        (name ? help_print_settings : help_print_overview)();
+    if (!name) {
+        help_print_overview();
         return argv[0] ? 0 : EXIT_USAGE;
     }
+    if (is_help)
+        return help_print(name, err);
     const struct subcommand *command = find_command(name, err);
-    if (!command)
-        return -1;
-    if (!is_help)
-        return call_command(command, argv, NULL, NULL, err);
-    help_print_command(command);
-    return 0;
+    return command ? call_command(command, argv, NULL, NULL, err) : -1;
 }
 
 static int conclude(int status, struct error *err)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "client/cli/cli.h"
+#include "client/cli/help.h"
 
 extern const char asset_overview_scd[];
 
@@ -85,7 +85,7 @@ static void put_command_page(const struct subcommand *command)
 
 static void put_overview_page(void)
 {
-    put_opening("stint", 1, "Run a training command, here or on Slurm, until it is done.");
+    put_opening("stint", 1, "Run a training command, here or on a cluster, until it is done.");
     puts("# SYNOPSIS\n\n*stint* _COMMAND_ [OPTIONS]\n\n# COMMANDS\n");
     for (const struct subcommand *const *command = subcommands; *command; command++) {
         printf("*stint-%s*(1)\n\t", (*command)->name);

@@ -246,11 +246,13 @@ static int metrics_main(struct invocation *call, struct error *err)
 
 const struct subcommand metrics_command = {
     .name = "metrics",
+    .purpose = TO_USE,
     .usage = "[ID...] [OPTIONS]",
     .summary = "Print every value of the runs' metrics, for pandas or a plot.",
     .details = "Each has its run, attempt, step, time, name and value. Nothing is thinned or "
                "rounded.",
     .examples = "stint metrics 42.3\nstint metrics 41 42 --columns lr,seed --csv > curves.csv",
+    .common = WORDS("csv", "json", "columns", "where", "tag"),
     .options = OPTIONS({"csv", 0, NULL, "Print CSV."},
                        {"columns", 0, "NAME,...", "Add these values of the run, such as lr."},
                        OPTIONS_TO_FILTER, OPTION_METRICS, OPTION_HOST, OPTION_STORE, OPTION_JOB,

@@ -87,12 +87,14 @@ static int path_main(struct invocation *call, struct error *err)
 
 const struct subcommand path_command = {
     .name = "path",
+    .purpose = TO_USE,
     .usage = "[ID...] [OPTIONS]",
     .summary = "Print the folders of runs, or of the best of them.",
     .details = "--best takes what 'ls --sort' does, and looks at the completed runs unless --state "
                "names others. --json prints the runs as 'ls' does.",
     .examples = "cd \"$(stint path 42.3)\"\nstint path 41 42 --best min:loss\nstint show $(stint "
                 "path --tag paper --best max:accuracy --id)",
+    .common = WORDS("best", "id", "where", "tag"),
     .options = OPTIONS({"best", 0, "KEY", "Only the first run by this, such as min:loss."},
                        {"id", 0, NULL, "Print the run's id in place of its folder."},
                        OPTIONS_TO_FILTER, OPTION_HOST, OPTION_STORE, OPTION_JOB, OPTION_JSON),

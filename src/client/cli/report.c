@@ -76,12 +76,14 @@ static int report_main(struct invocation *call, struct error *err)
 
 const struct subcommand report_command = {
     .name = "report",
+    .purpose = TO_USE,
     .usage = "[ID...] [-o FILE] [OPTIONS]",
     .summary = "Write an HTML page with the runs' table, curves, timeline and failures.",
     .details = "The page is one file and needs no network. For several submissions it shows what "
                "differs between them. Standard output is its path.",
     .examples = "stint report 42 -o sweep.html\nstint report 41 42 --sort min:loss\nstint report "
                 "--tag paper",
+    .common = WORDS("output", "sort", "mean-over", "where", "tag"),
     .options = OPTIONS({"output", 'o', "FILE|-", "Where to write it. Default: report-ID.html."},
                        {"sort", 0, "[-]KEY", "The first order of the runs, as for ls."},
                        {"mean-over", 0, "PARAMS", "For the table of means. Default: seed."},

@@ -128,12 +128,16 @@ static int rerun_main(struct invocation *call, struct error *err)
 
 const struct subcommand rerun_command = {
     .name = "rerun",
+    .purpose = TO_REPEAT,
     .usage = "ID [NAME=VALUES...] [OPTIONS] [-- ARGUMENTS...]",
     .summary = "Submit again, with the same settings, and the same code or today's.",
     .details = "Options and parameters override the old ones, and words after -- replace the extra "
                "arguments. Standard output is the new id.",
-    .examples = "stint rerun 42.3 lr=1e-4 -P campus\nstint rerun 42.best --continue epochs=200\n"
-                "stint rerun 42 --state failed --new-code --continue",
+    .examples = "stint rerun 42.3 lr=1e-4 -P campus\n"
+                "stint rerun 42 --state failed --new-code --continue\nstint rerun 42.best "
+                "--continue epochs=200",
+    .common = WORDS("new-code", "continue", "state", KEY(profile), KEY(partition), KEY(time),
+                    KEY(gpus), KEY(mem), "dry-run", "wait"),
     .options =
         OPTIONS(OPTION_JOB, OPTION_BY_STATE, OPTION_FROM, OPTION_SKIP_DONE, OPTION_DRY_RUN,
                 OPTION_VERBOSE, {"new-code", 0, NULL, "Freeze the project as it is today."},

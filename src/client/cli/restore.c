@@ -53,10 +53,11 @@ static int restore_main(struct invocation *call, struct error *err)
 
 const struct subcommand restore_command = {
     .name = "restore",
+    .purpose = TO_USE,
     .usage = "ID DIR",
     .summary = "Write a submission's frozen code into a new folder.",
     .details = "Paths that were only linked, such as data, are left out.",
-    .examples = "stint restore 42 ../as-of-42",
+    .examples = "stint restore 42 ../as-of-42\nstint restore campus:7 ../as-of-7",
     .options = OPTIONS(OPTION_JOB),
     .most_words = 2,
     .reach = REACH_ITSELF,

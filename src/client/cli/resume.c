@@ -118,12 +118,15 @@ static int resume_main(struct invocation *call, struct error *err)
 
 const struct subcommand resume_command = {
     .name = "resume",
+    .purpose = TO_REPEAT,
     .usage = "ID [OPTIONS]",
     .summary = "Carry on the runs that did not complete, in their own folders.",
     .details = "It also sends what an interrupted submission left out. Runs that are waiting, "
                "running or completed are left alone.",
     .examples =
         "stint resume 42\nstint resume 42.3 --mem 16G\nstint resume 42 --state timeout -t 8h",
+    .common = WORDS("state", KEY(partition), KEY(time), KEY(gpus), KEY(mem), KEY(resumable),
+                    KEY(max_attempts), "wait"),
     .options = (const struct option[]){OPTION_JOB,
                                        OPTION_BY_STATE,
                                        OPTION_VERBOSE,

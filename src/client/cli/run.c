@@ -7,6 +7,7 @@ static int run_main(struct invocation *call, struct error *err)
 
 const struct subcommand run_command = {
     .name = "run",
+    .purpose = TO_START,
     .usage = "[TASK] [NAME=VALUES...] [OPTIONS] [-- COMMAND... | SCRIPT ARGUMENTS...]",
     .summary = "Submit, stream the output and wait.",
     .details = "Ctrl-C cancels; a lost terminal leaves the runs going. USR1 warns the runs on this "
@@ -14,6 +15,9 @@ const struct subcommand run_command = {
                "status is the program's, 124 on timeout, and 1 for any other end short of "
                "completed. For several it is 0 or 1.",
     .examples = "stint run -- python train.py\nstint run train lr=0.1 --gpus 1 -- --debug",
+    .common =
+        WORDS(KEY(profile), KEY(partition), KEY(account), KEY(time), KEY(gpus), KEY(cpus_per_task),
+              KEY(mem), KEY(nodes), KEY(nproc_per_node), KEY(resumable), "dry-run"),
     .options = OPTIONS(OPTION_COMMANDS, OPTION_SETTINGS, OPTION_FROM, OPTION_SKIP_DONE,
                        OPTION_DRY_RUN, OPTION_VERBOSE),
     .most_words = SIZE_MAX,

@@ -192,6 +192,7 @@ static int shell_main(struct invocation *call, struct error *err)
 
 const struct subcommand shell_command = {
     .name = "shell",
+    .purpose = TO_START,
     .usage = "[TASK|ID] [NAME=VALUE...] [OPTIONS] [-- COMMAND...]",
     .summary = "Open a shell in a new allocation.",
     .details = "It has the resources, environment, container and data of the task or the profile, "
@@ -201,6 +202,8 @@ const struct subcommand shell_command = {
     .examples = "stint shell --gpus 2 -t 1h\nstint shell train -- ipython\nstint shell 42.best -- "
                 "python sample.py\n"
                 "stint shell --run train lr=1e-3",
+    .common = WORDS(KEY(profile), KEY(partition), KEY(account), KEY(time), KEY(gpus),
+                    KEY(cpus_per_task), KEY(mem), "run"),
     .options = (const struct option[]){{"run", 0, NULL,
                                         "Start the command as 'stint run' would, but on this "
                                         "terminal, for breakpoint() and input()."},

@@ -20,11 +20,13 @@ static int show_main(struct invocation *call, struct error *err)
 
 const struct subcommand show_command = {
     .name = "show",
+    .purpose = TO_WATCH,
     .usage = "[ID]",
     .summary = "Tell what a run is, what each attempt did, and what to do next.",
     .details = "Of several runs it gives a summary, with the failures grouped by cause. Without an "
                "id it shows this project's latest submission.",
     .examples = "stint show 42.3\nstint show --job 1077919_2",
+    .common = WORDS("json"),
     .options = OPTIONS(OPTION_STORE, OPTION_JOB, OPTION_JSON),
     .most_words = 1,
     .reach = REACH_LATEST,

@@ -107,6 +107,7 @@ static int update_main(struct invocation *call, struct error *err)
 
 const struct subcommand hold_command = {
     .name = "hold",
+    .purpose = TO_STEER,
     .usage = "ID...",
     .summary = "Keep runs that wait from starting.",
     .details = "They stay pending until 'stint release'. Runs that have started go on.",
@@ -118,10 +119,11 @@ const struct subcommand hold_command = {
 
 const struct subcommand release_command = {
     .name = "release",
+    .purpose = TO_STEER,
     .usage = "ID...",
     .summary = "Let held runs start.",
     .details = "It undoes 'stint hold'.",
-    .examples = "stint release 42",
+    .examples = "stint release 42\nstint release 42.10-19",
     .options = OPTIONS(OPTION_JOB, OPTION_JSON),
     .most_words = SIZE_MAX,
     .main = UNLESS_CLIENT(release_main),
@@ -129,11 +131,14 @@ const struct subcommand release_command = {
 
 const struct subcommand update_command = {
     .name = "update",
+    .purpose = TO_STEER,
     .usage = "ID... [OPTIONS]",
     .summary = "Change the settings of runs that wait.",
     .details = "A job keeps its place in the queue where the scheduler can make the change, and is "
                "replaced otherwise. Runs that have started keep their settings.",
     .examples = "stint update 42 --time 8h -p short\nstint update 42 --max-parallel 16",
+    .common = WORDS(KEY(partition), KEY(account), KEY(time), KEY(gpus), KEY(cpus_per_task),
+                    KEY(mem), KEY(max_parallel)),
     .options = OPTIONS(OPTION_JOB, OPTION_JSON),
     .most_words = SIZE_MAX,
     .takes_settings = true,

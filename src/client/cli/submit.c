@@ -13,6 +13,7 @@ static int submit_main(struct invocation *call, struct error *err)
 
 const struct subcommand submit_command = {
     .name = "submit",
+    .purpose = TO_START,
     .usage = "[TASK] [NAME=VALUES...] [OPTIONS] [-- COMMAND... | SCRIPT ARGUMENTS...]",
     .summary = "Submit and return.",
     .details = "Standard output is the submission's id alone. After a task's name, the words after "
@@ -22,6 +23,9 @@ const struct subcommand submit_command = {
     .examples = "stint submit train lr=1e-3,3e-4 seed=0..4 -t 24h\nstint submit lr=0.1,0.2 -- "
                 "python train.py --lr {lr}\nstint submit -t 4h job.sbatch arg1\n./my_jobs.py | "
                 "stint submit --commands -",
+    .common = WORDS(KEY(profile), KEY(partition), KEY(account), KEY(time), KEY(gpus),
+                    KEY(cpus_per_task), KEY(mem), KEY(resumable), KEY(max_parallel), KEY(workers),
+                    KEY(minimize), KEY(samples), KEY(tag), "skip-done", "dry-run"),
     .options =
         OPTIONS(OPTION_COMMANDS, OPTION_SETTINGS, OPTION_FROM, OPTION_SKIP_DONE, OPTION_DRY_RUN,
                 OPTION_VERBOSE, {"json", 0, NULL, "With --dry-run, print JSON."}),

@@ -109,6 +109,7 @@ static int tag_main(struct invocation *call, struct error *err)
 
 const struct subcommand tag_command = {
     .name = "tag",
+    .purpose = TO_USE,
     .usage = "ID... [TAG...] [OPTIONS]",
     .summary = "Put tags and a note on submissions or runs, to find them again.",
     .details = "It prints the labels as they then are. A run has its submission's too. "

@@ -47,10 +47,11 @@ static int tasks_main(struct invocation *call, struct error *err)
 
 const struct subcommand tasks_command = {
     .name = "tasks",
+    .purpose = TO_START,
     .usage = "[--json]",
     .summary = "List the project's tasks.",
     .details = "It also checks " CONFIG_NAME " and your own configuration.",
-    .examples = "stint tasks",
+    .examples = "stint tasks\nstint tasks --json",
     .options = OPTIONS(OPTION_JSON),
     .reach = REACH_NOWHERE,
     .main = tasks_main,

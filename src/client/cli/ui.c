@@ -80,11 +80,13 @@ static int ui_main(struct invocation *call, struct error *err)
 
 const struct subcommand ui_command = {
     .name = "ui",
+    .purpose = TO_WATCH,
     .usage = "[ID...] [OPTIONS]",
     .summary = "Serve a live page with the runs' table, curves, logs and files.",
     .details = "It prints an address that only you can open, on this machine, and serves until it "
                "is stopped. The page shows your SSH hosts too.",
     .examples = "stint ui\nstint ui 41 42 campus:7 --port 8800",
+    .common = WORDS("port"),
     .options = OPTIONS({"port", 0, "PORT", "Default: the last one, or any that is free."},
                        {"answer", 0, "HOST", "For ui's own use: answer the page through pipes."}),
     .most_words = SIZE_MAX,

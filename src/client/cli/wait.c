@@ -31,10 +31,12 @@ static int wait_main(struct invocation *call, struct error *err)
 
 const struct subcommand wait_command = {
     .name = "wait",
+    .purpose = TO_WATCH,
     .usage = "[ID...]",
     .summary = "Wait until runs have ended.",
     .details = "The exit status is that of 'stint run'. Ctrl-C only stops the waiting.",
-    .examples = "stint wait 42 && echo done",
+    .examples = "stint wait 42 && echo done\nstint wait 41 42.1-3",
+    .common = WORDS("json"),
     .options = OPTIONS(OPTION_STORE, OPTION_JOB, OPTION_JSON),
     .most_words = SIZE_MAX,
     .reach = REACH_LATEST,

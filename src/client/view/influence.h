@@ -4,8 +4,8 @@
 #include "client/view/row_list.h"
 
 /*
- * A list with an object for each objective, as docs/search.md has it. It is empty unless two
- * parameters vary. With hundreds of runs it takes about a tenth of a second.
+ * A list with an object for each objective, as docs/reference/search.md has it. It is empty unless
+ * two parameters vary. With hundreds of runs it takes about a tenth of a second.
  */
 json_t *influence_describe(const struct row_list *list);
 void influence_print(const struct row_list *list);

@@ -6,7 +6,7 @@
 
 /*
  * The figures of all its nodes together, or JSON null if none has reported. A figure that is not
- * known is null. docs/watching.md lists the keys.
+ * known is null. docs/reference/watching.md lists the keys.
  */
 json_t *use_of_attempt(const struct attempt_facts *facts, long attempt, const char *records);
 /* Lines such as "used 1.5 of 8 CPUs and 3G of 64G memory". */

@@ -1,4 +1,5 @@
-/* What this user may use on the cluster, and what is free. docs/cluster.md lists the keys. */
+/* What this user may use on the cluster, and what is free. docs/reference/cluster.md lists the
+ * keys. */
 #pragma once
 
 #include "jobs/dispatch.h"

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=./{schema}
-# 'stint submit --help' lists every setting. Each is also a flag.
+# 'stint help settings' lists every setting, and 'stint help NAME' explains one. Most are flags too.
 
 # Profiles may also stand in ~/.config/stint/config.yaml. Choose one with -P.
 # The one named slurm, gridengine or pbs applies by itself wherever that scheduler is.
