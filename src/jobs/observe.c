@@ -79,6 +79,17 @@ static void ask_about_link(const struct run *run, struct scheduler_cache *answer
     }
 }
 
+/* Its job has ended. Records that were deleted meanwhile may say what came of that. */
+static bool has_later_records(struct submission *sub, struct run *run)
+{
+    const struct attempt *last = attempts_last(&run->attempts);
+    AUTO_FREE char *records = records_folder(&sub->plan, run->index);
+
+    if (!run->ticket.cancelled && !sub->store->is_foreign)
+        attempts_restore(records, last ? last->number : run->ticket.seen + 1);
+    return submission_refresh_run(sub, run);
+}
+
 static void ask(struct submission *sub, struct scheduler_cache *answers,
                 struct questions *questions)
 {
@@ -94,7 +105,7 @@ static void ask(struct submission *sub, struct scheduler_cache *answers,
             string_replace(&status->detail, xstrdup("its job has ended, or is hidden from you"));
         }
         /* The job may have written its last record, and ended, after we read the records. */
-        bool overtaken = status->phase >= JOB_EXITED && submission_refresh_run(sub, run);
+        bool overtaken = status->phase >= JOB_EXITED && has_later_records(sub, run);
 
         if (!overtaken && status->phase >= JOB_EXITED)
             ask_about_link(run, answers, status);

@@ -14,15 +14,24 @@
 #include "store/journal_file.h"
 #include "store/records.h"
 
+/* No worker is left for it, but one that a later `extend` adds would take it. */
+static bool lacks_only_a_worker(const struct run *run)
+{
+    return run->certainty == CERTAIN_INFERRED && run->ticket.batch && run->ticket.batch->pool &&
+           run->state != STATE_CANCELLED && run->state != STATE_BLOCKED;
+}
+
 /* 1 once the entry is in the journal, or if there is nothing to cancel. */
 static int record_cancel(struct submission *sub, const struct ranges *runs,
                          struct ranges *cancelled, struct error *err)
 {
 
     ranges_free(cancelled);
-    RANGES_FOREACH (runs, index)
-        if (sub->runs[index - 1].certainty == CERTAIN_NOT || run_may_go_on(&sub->runs[index - 1]))
+    RANGES_FOREACH (runs, index) {
+        const struct run *run = &sub->runs[index - 1];
+        if (run->certainty == CERTAIN_NOT || run_may_go_on(run) || lacks_only_a_worker(run))
             ranges_add(cancelled, index);
+    }
     if (!cancelled->count && !submission_was_interrupted(sub->store, sub->plan.id, sub->plan.head))
         return 1;
     struct entry entry = {.time = clock_now(), .runs = *cancelled};

@@ -174,8 +174,19 @@ static void withdraw_standby(const struct leader *leader)
     }
 }
 
-/* For a standby that has just started. The job that it waited for may still be leaving its nodes.
- */
+/* A leader that was cut off may send its standby after another worker has taken its place. */
+static bool has_room(const struct leader *leader)
+{
+    const struct worker_jobs *workers = &leader->info->workers;
+    long present = 0;
+
+    for (const struct worker_job *other = workers->items; other < workers->items + workers->count;
+         other++)
+        present += presence_of(other) == PRESENT && (!other->follows || other->started > 0);
+    return present < packing_of(leader->info->request.settings).workers;
+}
+
+/* For a standby that has just started. The job that it waited for may still be leaving. */
 static bool is_called_for(struct leader *leader)
 {
     struct worker_jobs *workers = &leader->info->workers;
@@ -188,7 +199,7 @@ static bool is_called_for(struct leader *leader)
             continue;
         enum job_phase phase = workers->items[workers->items[own].follows - 1].status.phase;
         if (phase != JOB_UNKNOWN && phase != JOB_RUNNING)
-            return !workers->items[own].is_unused &&
+            return !workers->items[own].is_unused && has_room(leader) &&
                    !workers_have_given_up(workers, workers->items[own].round);
     } while (!pause_for(leader, CHECK_SECONDS));
     return false;
@@ -407,7 +418,8 @@ int leader_run(struct worker_info *info, struct error *err)
     /* The runs of the worker that was lost are free once its leases are gone. */
     if (is_standby)
         reconcile(&leader.reconciler, err);
-    leader.step = start_node_workers(&leader, err);
+    /* Its runs would take the end of the grace time for their own time limit. */
+    leader.step = leader.notice.preempted ? 0 : start_node_workers(&leader, err);
     if (leader.step > 0)
         await_node_workers(&leader);
     int status = leader.step < 0 ? -1 : leave(&leader, err);
