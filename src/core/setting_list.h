@@ -200,7 +200,7 @@ SETTING(teardown_time, "Environment", DURATION, NEUTRAL, 0, "TIME",
     "The limit for teardown. Default: 1m.")
 
 SETTING(warn, "Staying alive", DURATION, NEUTRAL, 0, "TIME",
-    "How long before the deadline the warning comes; 0 for none. Default: a tenth of the limit.")
+    "How long before the deadline the warning comes; 0 for none. Default: about a tenth of the limit, and at most 15m.")
 SETTING(warn_signal, "Staying alive", SIGNAL, NEUTRAL, 0, "SIGNAL",
     "The warning's signal, or none. Default: USR1.")
 SETTING(resumable, "Staying alive", SWITCH, NEUTRAL, 0, NULL,

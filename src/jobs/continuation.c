@@ -47,8 +47,7 @@ static enum continued confirm_requeue(const struct continuation *self)
     return CONTINUED_BY_REQUEUE;
 }
 
-/* While its node was cut off. Its work may since have been shown as failed. */
-static bool was_given_up(const struct allocation *self)
+bool job_was_given_up(const struct allocation *self)
 {
     CLEANUP(job_status_free)
     struct job_status status = job_look_up(&self->place.job, self->place.job.job_id, NULL);
@@ -72,7 +71,7 @@ enum continued job_continue(const struct continuation *self, struct error *err)
         /* Also where ours was refused because someone else had just requeued the job. */
         if (notice.requeued)
             return confirm_requeue(self);
-        if (notice.over && was_given_up(self->job))
+        if (notice.over && job_was_given_up(self->job))
             return error_set(err, "it had given this job's node up"), CONTINUATION_REFUSED;
         if (submits || !may_requeue) {
             enum dispatch_result sent = self->submit(self->context, &notice, !may_requeue, err);

@@ -41,3 +41,5 @@ enum ended_by job_interruption(const struct allocation *job, const struct notice
 enum continued job_continue(const struct continuation *self, struct error *err);
 /* What a job that has been requeued must exit with. */
 int job_requeue_status(const struct allocation *job);
+/* While its node was cut off. Its work may since have been shown as failed. */
+bool job_was_given_up(const struct allocation *self);

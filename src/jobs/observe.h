@@ -1,4 +1,4 @@
-/* The state of a submission's runs, by their records and their schedulers. It writes no record. */
+/* The state of a submission's runs, by their records and their schedulers. It adds no record. */
 #pragma once
 
 #include "jobs/dispatch.h"

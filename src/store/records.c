@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "core/naming.h"
+#include "core/state.h"
 #include "core/template.h"
 #include "os/file.h"
 #include "os/folder.h"
@@ -132,6 +133,14 @@ static int read_attempt(const char *records, struct attempt *attempt, struct err
     return replay(&late, attempt, err) < 0 ? -1 : 1;
 }
 
+bool attempt_finished_unseen(const char *records, long number)
+{
+    AUTO_EVENTLOG log = attempts_log(records);
+    CLEANUP(attempt_free) struct attempt own = {.number = number};
+
+    return replay(&log, &own, NULL) > 0 && attempt_had_finished(&own, ENDED_NOT_YET);
+}
+
 bool attempt_exists(const char *records, long number)
 {
     AUTO_EVENTLOG log = attempts_log(records);
@@ -255,9 +264,13 @@ int attempt_record_late(const char *records, struct attempt *attempt,
     attempt_replay(&known, strbuf_text(&lines), lines.length);
     if (event->event != EVENT_END || !known.verdict) {
         attempt_add(&known, event, &lines);
-        if ((found ? file_publish(path, &lines, 0644, DURABLE, err)
-                   : eventlog_append(&late, attempt->number - 1, &lines, DURABLE, err)) < 0)
+        int written = found ? file_publish(path, &lines, 0644, DURABLE, err)
+                            : eventlog_append(&late, attempt->number - 1, &lines, DURABLE, err);
+        if (written < 0)
             return -1;
+        /* Another writer was first, and ours goes after theirs. */
+        if (!found && !written && eventlog_has(&late, attempt->number))
+            return attempt_record_late(records, attempt, event, err);
         record_protect(records, path);
     }
     return replay(&late, attempt, err) < 0 ? -1 : 0;

@@ -39,6 +39,8 @@ int runs_named_in(const char *folder, const struct plan *plan, struct ranges *ru
 /* The runs that have a records folder. */
 int records_list(const struct plan *plan, struct ranges *started, struct error *err);
 bool attempt_exists(const char *records, long number);
+/* By its own record, whatever others took to have become of it. */
+bool attempt_finished_unseen(const char *records, long number);
 /* Brings `attempts` up to date. The search for new ones starts at `first` at the earliest. */
 int attempts_read(const char *records, long first, struct attempts *attempts, struct error *err);
 /* The same for one who knows the run's latest `round`: nothing follows the attempt that closes it.

@@ -125,6 +125,20 @@ def test_a_successor_that_will_never_start_carries_nothing_on(on_cluster):
 
 
 @pytest.mark.slow
+def test_a_call_that_got_no_answer_and_made_no_job_is_no_completion(on_cluster):
+    user = on_cluster
+    timed_out = (
+        "sbatch: error: Batch job submission failed: Socket timed out on send/recv operation"
+    )
+    user.wrap(
+        "sbatch",
+        f'[ ! -e ~/deaf ] || {{ echo "{timed_out}" >&2; exit 1; }}; exec $REAL "$@"',
+    )
+    (run,) = user.finish(chain(user, 'touch ~/deaf; sbatch "$0"; true', "-t 5", "--max-attempts=2"))
+    assert run["state"] == "failed" and "could not submit itself again" in run["reason"]
+
+
+@pytest.mark.slow
 def test_a_cancel_ends_the_chain_wherever_it_finds_it(on_cluster):
     user = on_cluster
     waiting = chain(user, 'sbatch --hold "$0"')

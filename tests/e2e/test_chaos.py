@@ -246,7 +246,8 @@ def test_workers_complete_every_run_once_by_themselves(on_cluster, seed, request
         work = (user.home / f"work/{run['index']}").read_text().splitlines()
         ends = [(attempt["ended_by"], attempt["exit_code"]) for attempt in run["attempts"]]
         assert "overlap" not in work and len(work) == len(set(work)), run
-        assert work[-1] == f"done {len(ends)}" and ends.index(("exit", 0)) == len(ends) - 1, run
+        assert work[-1] == f"done {len(ends)}" or "an earlier attempt" in run["reason"], run
+        assert ends.index(("exit", 0)) == len(ends) - 1, run
         repeated += len(work) > 1
     print("runs with a second attempt:", sum(len(run["attempts"]) > 1 for run in ended))
     # A fault can still fall between the program's last write and its agent's word of the exit.

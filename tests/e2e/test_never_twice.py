@@ -138,6 +138,25 @@ def test_a_node_whose_link_is_cut_stops_before_the_successor_starts(on_cluster, 
 
 @pytest.mark.slow
 @pytest.mark.slowest
+def test_work_that_ends_on_a_node_which_was_given_up_is_not_done_again(on_cluster):
+    user = on_cluster
+    id = user.submit("--no-snapshot", "--", "sh", "-c", "echo started; sleep 1000")
+    user.await_log(id, "started")
+    (host,) = user.run(id)["attempts"][0]["hosts"]
+    user.cluster.kill_node(host)
+    user.cluster.admin("scontrol", "update", f"NodeName={host}", "State=DOWN", "Reason=x")
+    wait_until(lambda: len(user.run(id)["attempts"]) == 2, "the successor", timeout=400)
+    # What the agent of a node that is only cut off writes when its program ends.
+    (record,) = user.store.glob("runs/*/records/1/attempt-1.jsonl")
+    with record.open("a") as file:
+        file.write('{"event":"exit","exit_code":0}\n')
+    (run,) = user.finish(id)
+    assert run["state"] == "completed" and "an earlier attempt" in run["reason"]
+    assert user.output(id) == "started\n"
+
+
+@pytest.mark.slow
+@pytest.mark.slowest
 def test_a_node_whose_link_is_cut_stops_after_a_cancel(on_cluster):
     user = on_cluster
     run, hosts = start(user)

@@ -99,6 +99,7 @@ json_t *starter_blanks(void)
         scripts.count && has_line(script, "^@hydra\\.main\\b|^from +hydra +import\\b.*\\bmain\\b")
             ? "# Overrides go to Hydra, and sweep: stint submit train model.lr=1e-3,3e-4\n"
               "    pass_as: hydra"
-            : "# A parameter is a shell variable: add --lr \"$lr\" above, then sweep it with "
-              "lr=1e-3,3e-4.\n    # params: {lr: 1e-3}");
+            : "# Sweep a parameter with lr=1e-3,3e-4. It reaches the program as pass_as says.\n"
+              "    # params: {lr: 1e-3}\n"
+              "    # pass_as: flags  # --lr 0.1; or '--{name}={value}'");
 }

@@ -73,7 +73,8 @@ void advise_on_snapshot(const struct plan *plan, const struct scan *scan)
                        item->path);
     }
     note_list("linked, so shared by all runs", &links);
-    note_list("ignored, or too large to be code, so not frozen; each run copies it as it starts",
+    note_list("ignored, or too large to be code, so not frozen; each run copies it as it starts "
+              "(--links shares it)",
               &copies);
     note_list("warning: too large to be code or to copy (see --copy-limit), so linked unless the "
               "file system can clone it; "

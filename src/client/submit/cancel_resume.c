@@ -17,8 +17,7 @@
 /* No worker is left for it, but one that a later `extend` adds would take it. */
 static bool lacks_only_a_worker(const struct run *run)
 {
-    return run->certainty == CERTAIN_INFERRED && run->ticket.batch && run->ticket.batch->pool &&
-           run->state != STATE_CANCELLED && run->state != STATE_BLOCKED;
+    return run->state == STATE_LOST && run->ticket.batch && run->ticket.batch->pool;
 }
 
 /* 1 once the entry is in the journal, or if there is nothing to cancel. */

@@ -36,7 +36,7 @@ static const struct remedy {
                     "do slow work once, outside setup and preflight"},
     [SINK_RARE_SAVES] = {"checkpoint", "of work was lost", "save the checkpoint more often"},
     [SINK_LATE_WARNING] = {"warn", "of work was lost at time limits",
-                           "save at the warning, and raise warn if that takes long"},
+                           "save more often, or at the warning, and raise warn if that takes long"},
     [SINK_STALLS] = {"stall", "went to attempts that had stalled",
                      "a shorter stall ends them sooner"},
     [SINK_UNSEEN_SAVES] = {"checkpoint", "of work was cut off, and may be lost",

@@ -225,6 +225,11 @@ static void run_attempt(struct supervisor *self, struct findings *found,
     CALL_HOOKS(claimed, self);
     bool prepared = !found->lingers && run_folder_prepare_inherited(folders, self->run, &err) == 0;
     CALL_HOOKS(prepared, self);
+    if (prepared && succession_is_needless(self)) {
+        found->exit_count = 1;
+        found->remark = xstrdup("that was in an earlier attempt, whose node had been given up");
+        return;
+    }
     string_replace(&self->checkpoint,
                    checkpoint_newest(self->run, attempts_last(&self->attempts)->number));
     /* The claim is visible now, so a cancel is either seen here or knows whom to signal. */

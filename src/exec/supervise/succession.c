@@ -59,3 +59,17 @@ bool succession_await(struct supervisor *self)
             return false;
     return true;
 }
+
+bool succession_is_needless(const struct supervisor *self)
+{
+    /* A script's exit proves nothing: it may have submitted itself again. */
+    for (size_t i = self->attempts.count - 1; !self->run->shape.own_steps && i-- > 0;) {
+        const struct attempt *attempt = &self->attempts.items[i];
+        AUTO_FACTS facts = attempt_facts(attempt);
+        if (attempt->round != self->run->round || !attempt_may_linger(&facts))
+            break;
+        if (attempt_finished_unseen(self->run->records, attempt->number))
+            return true;
+    }
+    return false;
+}

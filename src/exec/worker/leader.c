@@ -354,6 +354,9 @@ static int leave(struct leader *leader, struct error *err)
     revoke_own_leases(leader);
     if (leader->notice.requeued || (!leader->notice.answered && cause != ENDED_CANCELLED))
         return EXIT_CONTINUE;
+    /* It was lost, and must stay so for its standby to take over. */
+    if (leader->notice.over && job_was_given_up(&info->job))
+        return EXIT_CONTINUE;
     journal_load(info->order.store, info->order.plan->id, info->order.journal, NULL);
     AUTO_FREE char *reason = cause ? NULL : why_nothing_started(leader);
     /* No other worker could use a job of the user's that is over, or that this one could not. */

@@ -17,3 +17,7 @@ tasks:
     # gpus_per_node: 1
     # time: 24h
     {continuing}
+    # If the program must be told to load its checkpoint, or only prints its metrics:
+    # checkpoint: out/step-*.pt
+    # resume_args: --resume {checkpoint}
+    # metrics: {loss: 'loss (\S+)'}
