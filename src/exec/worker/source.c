@@ -51,7 +51,7 @@ static void conclude(struct run_source *source, long index, enum progress progre
 static long next_that_is(const struct run_source *source, enum progress progress, long index)
 {
     const char *found =
-        memchr(source->progress + index, progress, (size_t)(source->size + 1 - index));
+        memchr(source->progress + index, (int)progress, (size_t)(source->size + 1 - index));
 
     return found ? found - source->progress : 0;
 }
@@ -101,7 +101,7 @@ static void learn(struct run_source *source, const struct pool_ends *ends,
     for (const struct span *span = runs->spans; span && span < runs->spans + runs->count; span++) {
         for (long index = MAX(span->first, 1); index <= MIN(span->last, source->size); index++) {
             index += (long)strspn(source->progress + index, (char[]){(char)end, 0});
-            enum progress known = source->progress[index];
+            enum progress known = (enum progress)source->progress[index];
             if (index > MIN(span->last, source->size) || known >= TAKEN || known == WAITING ||
                 !pool_ends_stand(ends, source->order->journal, index))
                 continue;
