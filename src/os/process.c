@@ -164,7 +164,7 @@ const char *own_program_hash(void)
     static struct hash hash;
     AUTO_CLOSE fd = *hash.hex ? -1 : file_open(own_program_file(), O_RDONLY, 0);
     size_t size = fd < 0 ? 0 : (size_t)lseek(fd, 0, SEEK_END);
-    /* Reading it into fresh memory would take as long as an sbatch. */
+    /* Reading it into fresh memory would take as long as the submission itself. */
     void *bytes = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
 
     if (bytes != MAP_FAILED) {
