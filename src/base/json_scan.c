@@ -73,7 +73,7 @@ static inline const char *past_literal(const char *start, const char *end)
 char json_scan_peek(struct json_scan *scan)
 {
     scan->at = past_blanks(scan->at, scan->end);
-    return scan->at < scan->end ? *scan->at : '\0';
+    return (char)(scan->at < scan->end ? *scan->at : '\0');
 }
 
 bool json_scan_enter(struct json_scan *scan, char opening)
