@@ -99,24 +99,24 @@ def many_nodes(folder: Path) -> None:
 def nfs_requests(folder: Path) -> None:
     """In the guest of scripts/site. The difference of two sweeps leaves out the worker's own."""
 
-    def count(runs: int, *flags: str) -> int:
+    def count(runs: int, flag: str) -> int:
         def so_far() -> int:
             text = Path("/proc/net/rpc/nfsd").read_text()
             return int(text.partition("\nrpc ")[2].split()[0])
 
         before = so_far()
-        id = user.submit("--workers=1", "--slots=1", *flags, f"n=1..{runs}", "--", "true")
+        id = user.submit("--workers=1", "--slots=1", flag, f"n=1..{runs}", "--", "true")
         wait_until(lambda: not user.command("squeue", "-h").stdout, "the end", 3000, 3)
         taken = so_far() - before
         assert user.states(id) == ["completed"] * runs
         return taken
 
     with cluster_user(folder, 0) as user:
-        for what, flags in {
-            "in place": ["--no-snapshot"],
-            "of one frozen file and git": [],
-        }.items():
-            each = (count(45, *flags) - count(5, *flags)) / 40
+        for what, flag in (
+            ("in place", "--no-snapshot"),
+            ("of one frozen file and git", "--snapshot"),
+        ):
+            each = (count(45, flag) - count(5, flag)) / 40
             print(f"A trivial run {what}: {each:.0f} requests", outcome(each <= 40, "40"))
 
 
