@@ -81,7 +81,7 @@ def output(folder: Path) -> None:
     user = new_user(folder)
     clear = shell(user, 'rm -rf log "$STINT_HOME/runs"; sync -f .')
     for size, rounds in (("1G", 5), ("10G", 1)):
-        printing = shell(user, in_background(f'-- sh -c "{PRINTER} {size}"'))
+        printing = shell(user, in_background(f'-- sh -c "{PRINTER} {size} || true"'))
         redirected = shell(user, f"{PRINTER} {size} >log")
         times = medians(rounds, stint=timed(printing, clear), redirected=timed(redirected, clear))
         compare(f"A rank prints {size}", times, redirected=1.5)
@@ -113,7 +113,7 @@ def user_with_history(folder: Path, runs: int) -> User:
     user = new_user(folder / str(runs))
     user.stint("run", f"n=1..{RUNS_IN_A_SUBMISSION}", "--", "true")
     user.stint("ls")
-    files = {path.name: path.read_bytes() for path in (user.store / "submissions/0/1").iterdir()}
+    files = {path.name: path.read_bytes() for path in user.store.glob("submissions/0/1/*.json*")}
     for id in range(2, runs // RUNS_IN_A_SUBMISSION + 1):
         copy = user.store / f"submissions/{id // 500 * 500}/{id}"
         copy.mkdir(parents=True)
