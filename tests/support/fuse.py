@@ -34,4 +34,4 @@ def mounted(program, real, path, *options):
         server.send_signal(signal.SIGCONT)
         subprocess.run(["umount", "--lazy", path], check=False)
         server.stdin.close()
-        server.wait()
+        print(f"the FUSE server of {path.name} exited {server.wait()}")
