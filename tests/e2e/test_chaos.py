@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import signal
+import subprocess
 import time
 
 import pytest
@@ -146,6 +147,12 @@ class Chaos:
         print(self.user.stint("ls", 1, status=None).stdout)
         print(self.cluster.admin("squeue", "-o%i %T %r %N excluded:%x", check=False).stdout)
         print(self.cluster.admin("sinfo", "-N", "-o%N %T %E", check=False).stdout)
+        if pids := ",".join(map(str, self.user.processes())):
+            subprocess.run(["ps", "--forest", "-o", "pid,ppid,stat,start,wchan,args", "-p", pids])
+        for run in self.user.runs(1):
+            if run["state"] != "completed":
+                print(self.user.stint("show", run["id"], status=None).stdout)
+                print(self.user.stint("logs", run["id"], status=None).stdout[-3000:])
 
     def act(self, count):
         actions = [self.kill, self.stop, self.cancel, self.resume]

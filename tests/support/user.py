@@ -143,7 +143,10 @@ class User:
             self.stint("cancel", submission["id"], status=None)
 
     def await_states(self, id, *states, timeout=200):
-        wait_until(lambda: self.states(id) == list(states), f"{id} to be {states}", timeout)
+        try:
+            wait_until(lambda: self.states(id) == list(states), f"{id} to be {states}", timeout)
+        except AssertionError as failure:
+            raise AssertionError(f"{failure}:\n{self.stint('ls', id, status=None).stdout}") from None
 
     def await_log(self, id, text, count=1, timeout=200):
         def is_there():
