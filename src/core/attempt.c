@@ -76,7 +76,7 @@ void attempt_put_away(struct attempt *attempt, struct spool **spool)
     attempt->is_spooled = true;
 }
 
-static void take_back(struct attempt *attempt)
+void attempt_take_back(struct attempt *attempt)
 {
     AUTO_WINDOW window = {0};
 
@@ -223,7 +223,7 @@ static void write_closed(struct strbuf *line, json_t *all)
 
 void attempt_replay(struct attempt *attempt, const char *text, size_t length)
 {
-    take_back(attempt);
+    attempt_take_back(attempt);
     struct strbuf *stored = &attempt->stored;
     AUTO_JSON *all = merge_events(
         stored->length ? merge_events(NULL, stored->data, stored->length) : NULL, text, length);
@@ -245,7 +245,7 @@ void attempt_add(struct attempt *attempt, const struct attempt_facts *event, str
         json_set_bool(object, "tidying", false);
     if (event->next.token && !event->next.job_id)
         json_object_set_new(object, "next_job_id", json_null());
-    take_back(attempt);
+    attempt_take_back(attempt);
     take_standing(attempt, object);
     json_write_line(written, object);
     json_write_line(&attempt->stored, object);

@@ -143,6 +143,7 @@ void attempt_restore(struct attempt *attempt, struct json_scan *scan, const char
                      struct spooled piece);
 /* Frees the memory of an attempt that has been replayed. */
 void attempt_put_away(struct attempt *attempt, struct spool **spool);
+void attempt_take_back(struct attempt *attempt);
 /* Such an attempt, or a restored one, as one JSON object. Absent if the disk fails. */
 struct json_span attempt_text(const struct attempt *attempt, struct spool_window *window);
 /* For a scan inside that text. It may pass over all but its standing, times, params and metrics. */

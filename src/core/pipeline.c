@@ -124,6 +124,17 @@ struct ranges pipeline_needs(const struct plan *plan, long index)
     return look_back(plan, index, false, true);
 }
 
+long pipeline_blocker(const struct plan *plan, long index,
+                      bool (*has_failed)(const void *context, long needed), const void *context)
+{
+    AUTO_RANGES needs = pipeline_needs(plan, index);
+
+    RANGES_FOREACH (&needs, needed)
+        if (has_failed(context, needed) && !pipeline_tolerates(plan, index, needed))
+            return needed;
+    return 0;
+}
+
 struct ranges pipeline_ancestors(const struct plan *plan, long index)
 {
     return look_back(plan, index, true, true);

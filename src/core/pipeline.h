@@ -18,6 +18,9 @@ bool stage_is_housekeeping(const struct stage *stage);
 struct ranges pipeline_needs(const struct plan *plan, long index);
 /* Whether the run starts even if this one of those fails. */
 bool pipeline_tolerates(const struct plan *plan, long index, long needed);
+/* The first of them that keeps the run from ever starting, or 0. */
+long pipeline_blocker(const struct plan *plan, long index,
+                      bool (*has_failed)(const void *context, long needed), const void *context);
 /* Those, what they need, and so on. */
 struct ranges pipeline_ancestors(const struct plan *plan, long index);
 /* The same through `needs` alone, so at most one run of each task. */

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "jobs/heartbeat.h"
 #include "jobs/task_signals.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -55,6 +56,7 @@ struct guard {
     bool cancelled;
     bool paused;
     pid_t child;
+    pid_t heartbeat;
     int status; /* -1 until the guard is to leave. */
 };
 
@@ -186,7 +188,8 @@ static double ask_when_due(struct source *source, double not_before)
 static void set_paused(struct guard *guard, bool paused)
 {
     pid_t calls[] = {guard->store.background.fd < 0 ? 0 : guard->store.background.pid,
-                     guard->scheduler.background.fd < 0 ? 0 : guard->scheduler.background.pid};
+                     guard->scheduler.background.fd < 0 ? 0 : guard->scheduler.background.pid,
+                     guard->heartbeat};
     AUTO_PROCESS_TREE tree = process_tree_read(getpid(), calls, COUNT_OF(calls));
 
     for (size_t i = 0; i < tree.count; i++) {
@@ -248,6 +251,8 @@ int lease_guard(const struct allocation *allocation, struct lease lease, int (*w
     mlockall(MCL_CURRENT);
     if (chdir("/") < 0)
         note("cannot leave the shared disk: %m");
+    if (lease.run && heartbeats_are_sent(&lease.run->shape))
+        guard.heartbeat = heartbeat_start(lease.node);
     loop_background_call(&loop, &guard.store.background);
     loop_background_call(&loop, &guard.scheduler.background);
     loop_signals(&loop, &signals, NULL, on_child_exit, &guard);

@@ -20,6 +20,7 @@ struct lease {
     const char *folder;
     const char *name;
     const struct assignment *run; /* If it is an attempt's, which a cancel or a fence can end. */
+    long node;                    /* Of that attempt, for which its guard sends heartbeats. */
 };
 
 /* For the attempt or worker `number`, before any record names it. Gives the name, or NULL. */

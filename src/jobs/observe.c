@@ -191,6 +191,13 @@ static void ask_about_live_runs(struct submission *sub, struct scheduler_cache *
     ask(sub, answers, &questions);
 }
 
+static bool has_failed(const void *sub, long index)
+{
+    const struct run *run = &((const struct submission *)sub)->runs[index - 1];
+
+    return run->certainty != CERTAIN_NOT && !state_is_success(run->state);
+}
+
 /* Whatever the scheduler says of their jobs, which it takes out of the queue as cancelled. */
 static void mark_blocked(struct submission *sub)
 {
@@ -199,20 +206,16 @@ static void mark_blocked(struct submission *sub)
         if (run->certainty == CERTAIN_RECORDED || run->state == STATE_BLOCKED ||
             run->ticket.cancelled || run_current_attempt(run))
             continue;
-        AUTO_RANGES needs = pipeline_needs(&sub->plan, run->index);
-        RANGES_FOREACH (&needs, index) {
-            const struct run *needed = &sub->runs[index - 1];
-            if (needed->certainty == CERTAIN_NOT || state_is_success(needed->state) ||
-                run->state == STATE_BLOCKED || pipeline_tolerates(&sub->plan, run->index, index))
-                continue;
-            AUTO_FREE char *reason =
-                xformat("it needs run %ld.%ld (%s), which ended as %s", sub->plan.id, index,
-                        stage_task(plan_stage_of(&sub->plan, index)), state_names[needed->state]);
-            run_set_state(run, STATE_BLOCKED, CERTAIN_INFERRED, reason);
-            run->stale = false;
-            run->exit_code = -1;
-            sub->unsaved = true;
-        }
+        long index = pipeline_blocker(&sub->plan, run->index, has_failed, sub);
+        if (!index)
+            continue;
+        AUTO_FREE char *reason = xformat(
+            "it needs run %ld.%ld (%s), which ended as %s", sub->plan.id, index,
+            stage_task(plan_stage_of(&sub->plan, index)), state_names[sub->runs[index - 1].state]);
+        run_set_state(run, STATE_BLOCKED, CERTAIN_INFERRED, reason);
+        run->stale = false;
+        run->exit_code = -1;
+        sub->unsaved = true;
     }
 }
 

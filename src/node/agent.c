@@ -63,7 +63,6 @@ struct agent {
     double unexplained_at;
     double leftovers_at;
     double kill_at;
-    double report_at;
 };
 
 static bool is_busy(const struct agent *agent)
@@ -465,14 +464,6 @@ static bool only_servers_remain(const struct agent *agent)
     return !rest.count;
 }
 
-static void report_present(void *context)
-{
-    struct agent *agent = context;
-
-    node_tell(agent->call, (struct message){.kind = MESSAGE_PRESENT});
-    agent->report_at = clock_steady() + agent->call->begin.report_every;
-}
-
 /* What follows from the state as a whole. A background call is awaited: it may report a warning. */
 static void advance(struct agent *agent)
 {
@@ -562,9 +553,6 @@ static void begin(struct agent *agent, int *signals)
     add_timer(agent, &agent->warn_at, warn_program);
     add_timer(agent, &agent->leftovers_at, terminate_leftovers);
     add_timer(agent, &agent->kill_at, kill_everything);
-    add_timer(agent, &agent->report_at, report_present);
-    if (agent->call->begin.report_every > 0)
-        report_present(agent);
     take_messages(agent);
 }
 

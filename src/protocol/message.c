@@ -16,12 +16,11 @@ static const struct field envelope[] = {
     {"stint", offsetof(struct message, kind), FIELD_NAME, kinds}, FIELD(message, node), {0}};
 
 static const struct field *const bodies[COUNT_OF(kinds)] = {
-    [MESSAGE_BEGIN] =
-        FIELDS(IN(begin, attempt), IN(begin, deadline), IN(begin, hosts), IN(begin, first_host),
-               IN(begin, job_id), IN(begin, partition), IN(begin, checkpoint),
-               IN(begin, hook_resumes), IN(begin, nodes_on_machine), IN(begin, has_survivors),
-               IN(begin, records_exit), IN(begin, announce_every), IN(begin, report_every),
-               IN(begin, gpus), IN(begin, passes_signals), IN(begin, beside)),
+    [MESSAGE_BEGIN] = FIELDS(
+        IN(begin, attempt), IN(begin, deadline), IN(begin, hosts), IN(begin, first_host),
+        IN(begin, job_id), IN(begin, partition), IN(begin, checkpoint), IN(begin, hook_resumes),
+        IN(begin, nodes_on_machine), IN(begin, has_survivors), IN(begin, records_exit),
+        IN(begin, announce_every), IN(begin, gpus), IN(begin, passes_signals), IN(begin, beside)),
     [MESSAGE_MEET] = FIELDS(IN(start, master), IN(start, port)),
     [MESSAGE_START] = FIELDS({"step", offsetof(struct message, start.step), FIELD_NAME, steps},
                              IN(start, trial), IN(start, note), IN(start, master), IN(start, port),

@@ -37,7 +37,7 @@ enum message_kind {
     MESSAGE_EXIT,
     MESSAGE_FACT,
     MESSAGE_DONE,
-    MESSAGE_PRESENT,
+    MESSAGE_PRESENT, /* From its guard, at any time. */
     /* Before and after those, for an agent that is resident: */
     MESSAGE_ASSIGN,
     MESSAGE_IDLE,
@@ -73,7 +73,6 @@ struct begin {
     bool has_survivors;     /* Processes of an earlier attempt may be left on the node. */
     bool records_exit;      /* It is the only agent, and on the supervisor's host. */
     double announce_every;  /* How often to say that there is output; 0 for never. */
-    double report_every;    /* How often to say that it is present; 0 for never. */
     struct strvec gpus;     /* By node, as in CUDA_VISIBLE_DEVICES; empty if they are left alone. */
     struct optional beside; /* For a terminal: the node of a live attempt that it joins. */
 };

@@ -82,6 +82,15 @@ static bool scan_run(struct run *run, const char *text, struct spooled line)
     return !scan.failed;
 }
 
+void results_read_line(struct run *run, const char *text)
+{
+    AUTO_SPOOL *spool = NULL;
+
+    scan_run(run, text, spool_add(&spool, text, strlen(text)));
+    for (size_t i = 0; i < run->attempts.count; i++)
+        attempt_take_back(&run->attempts.items[i]);
+}
+
 struct loading {
     struct submission *sub;
     atomic_bool *is_taken; /* By run. A damaged file may name one twice. */

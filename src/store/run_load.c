@@ -13,6 +13,7 @@
 #include "os/file.h"
 #include "store/ends.h"
 #include "store/records.h"
+#include "store/results.h"
 
 enum {
     MOST_READS = 5 /* Of a file that others keep replacing. */
@@ -28,7 +29,7 @@ static long run_after(FILE *file, off_t offset, char **line, size_t *capacity)
 }
 
 /* By bisection, since each of a sweep's jobs asks, and the file may have a hundred megabytes. */
-static int find_line(const char *path, long index, json_t **found)
+static int find_line(const char *path, long index, char **found)
 {
     int fd = file_open(path, O_RDONLY, 0);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
@@ -48,38 +49,24 @@ static int find_line(const char *path, long index, json_t **found)
     bool is_there = run_after(file, low, &line, &capacity) == index && line;
     int cause = ferror(file) ? errno ?: EIO : 0;
     fclose(file);
-    *found = is_there && !cause ? json_read(line, strlen(line)) : NULL;
+    *found = is_there && !cause ? TAKE(line) : NULL;
     return errno = cause, cause ? -1 : 0;
-}
-
-static void take_line(struct run *run, const json_t *line)
-{
-    int state = words_find(state_names, json_get_text(line, "state"));
-    json_t *kept;
-    size_t i;
-
-    json_array_foreach (json_object_get(line, "attempts"), i, kept)
-        attempts_add_kept(&run->attempts, kept);
-    if (state < 0)
-        return;
-    run->state = (enum state)state;
-    run->certainty = json_get_bool(line, "recorded") ? CERTAIN_RECORDED : CERTAIN_INFERRED;
-    run->stamp = json_get_long(line, "basis");
 }
 
 int run_load(struct run *run, const struct store *store, const struct plan *plan,
              const struct journal *journal, long index, struct error *err)
 {
     AUTO_FREE char *path = store_submission_path(store, plan->id, SUBMISSION_RESULTS);
-    AUTO_JSON *line = NULL;
+    AUTO_FREE char *line = NULL;
 
     *run = (struct run){.index = index, .ticket = journal_ticket(journal, index)};
-    if (plan_reused(plan, index))
-        return run_set_state(run, STATE_COMPLETED, CERTAIN_RECORDED, NULL), 0;
+    if (run_take_reuse(run, plan))
+        return 0;
     for (int tries = 1; find_line(path, index, &line) < 0; tries++)
         if (errno != ESTALE || tries == MOST_READS)
             return error_errno(err, "cannot read %s", path);
-    take_line(run, line);
+    if (line)
+        results_read_line(run, line);
     /* A script's jobs know of one another only by these records. */
     if (run->certainty != CERTAIN_RECORDED && spec_script(plan_stage_of(plan, index)->settings)) {
         AUTO_FREE char *records = records_folder(plan, index);

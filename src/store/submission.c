@@ -78,6 +78,18 @@ long run_stamp(const struct run *run)
     return (long)mixed + 1;
 }
 
+bool run_take_reuse(struct run *run, const struct plan *plan)
+{
+    const json_t *reused = plan_reused(plan, run->index);
+
+    if (!reused)
+        return false;
+    AUTO_FREE char *reason = xformat("reused from run %s", json_get_text(reused, "id"));
+    run_set_state(run, STATE_COMPLETED, CERTAIN_RECORDED, reason);
+    run->exit_code = 0;
+    return true;
+}
+
 static bool derive_if_changed(struct submission *sub, struct run *run)
 {
     long stamp = run_stamp(run);
@@ -87,12 +99,7 @@ static bool derive_if_changed(struct submission *sub, struct run *run)
         return false;
     run->stamp = stamp;
     run_status(run, NULL, 0);
-    if (plan_reused(&sub->plan, run->index)) {
-        AUTO_FREE char *reason =
-            xformat("reused from run %s", json_get_text(plan_reused(&sub->plan, run->index), "id"));
-        run_set_state(run, STATE_COMPLETED, CERTAIN_RECORDED, reason);
-        run->exit_code = 0;
-    }
+    run_take_reuse(run, &sub->plan);
     sub->unsaved = sub->unsaved || was_certain || run->certainty != CERTAIN_NOT;
     return true;
 }

@@ -41,6 +41,8 @@ void submission_free(struct submission *sub);
 
 /* Adds what its records have beyond the attempts that it knows. */
 int run_read_on(struct run *run, const struct plan *plan, struct error *err);
+/* If an earlier run has done its work, it has completed. */
+bool run_take_reuse(struct run *run, const struct plan *plan);
 /* Changes with its ticket and attempts, and is never 0. It is in the store. */
 long run_stamp(const struct run *run);
 

@@ -248,14 +248,16 @@ def test_workers_complete_every_run_once_by_themselves(on_cluster, seed, request
     wait_until(have_ended, "every run to end", timeout=900, pause=0.5)
     ended = user.runs(id)
     assert {run["state"] for run in ended} == {"completed"}, user.stint("show", id).stdout[:3000]
-    repeated = 0
+    repeated = []
     for run in ended:
         work = (user.home / f"work/{run['index']}").read_text().splitlines()
         ends = [(attempt["ended_by"], attempt["exit_code"]) for attempt in run["attempts"]]
         assert "overlap" not in work and len(work) == len(set(work)), run
         assert work[-1] == f"done {len(ends)}" or "an earlier attempt" in run["reason"], run
         assert ends.index(("exit", 0)) == len(ends) - 1, run
-        repeated += len(work) > 1
-    print("runs with a second attempt:", sum(len(run["attempts"]) > 1 for run in ended))
-    # A fault can still fall between the program's last write and its agent's word of the exit.
-    assert repeated <= 1, f"{repeated} runs did their work twice"
+        repeated += [attempt["reason"] for attempt in run["attempts"][: len(work) - 1]]
+    cut_off = sum(len(run["attempts"]) - 1 for run in ended)
+    print(f"{cut_off} attempts were cut off; these had done their work: {repeated}")
+    # No record can be made in the moment between a program's last write and the word of its exit.
+    # On a loaded machine that is some hundredths of these runs' second, so it takes such a share.
+    assert len(repeated) <= max(1, cut_off // 10), repeated

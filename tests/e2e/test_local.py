@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from support.tools import unavailable
@@ -312,3 +313,15 @@ def test_a_run_waits_for_another_users_gpu_and_says_for_whom(user, stranger):
     assert holder in user.runs(id)[1]["reason"]
     user.write(user.home / "apps", "")
     user.await_log("1.2", "[1]")
+
+
+def test_wait_tells_of_each_attempt_that_the_run_outlives(user):
+    script = "until [ -e ~/go ]; do sleep 0.05; done; [ $STINT_ATTEMPT = 3 ] || exit 75"
+    id = user.submit("--", "sh", "-c", script)
+    waiting = user.start("stint", "wait", id)
+    wait_until(lambda: "poll" in Path(f"/proc/{waiting.pid}/wchan").read_text(), "it to wait")
+    user.write(user.home / "go", "")
+    said = waiting.communicate()[1]
+    for attempt in (1, 2):
+        assert f"run 1.1, attempt {attempt}: asked to continue; the run continues" in said
+    assert "attempt 3" not in said

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from support.ticking import tickers, ticks
 from support.waiting import wait_until
 
 LEASE = 45
+SLURM_INSISTS = 25  # For so long does it try to deliver a task's exit.
 
 
 def start(user, *flags):
@@ -134,6 +136,38 @@ def test_a_node_whose_link_is_cut_stops_before_the_successor_starts(on_cluster, 
     user.cluster.set_link(hosts[node], "down")
     await_tick(user, run, 2, rank=1)
     assert causes(finish(user, run)) == ["node_failure", "exit"]
+
+
+@pytest.mark.slow
+@pytest.mark.slowest
+@pytest.mark.chaos
+@pytest.mark.parametrize(
+    "end", ["finished", pytest.param("killed", marks=pytest.mark.exhaustive), "in a worker"]
+)
+def test_a_node_that_ends_during_a_short_cut_is_not_waited_for(start_cluster, end):
+    """Slurm soon stops trying to tell srun that a task has exited, and srun then never ends."""
+    user = start_cluster(SlurmdTimeout=300)
+    user.configure("")
+    if end == "in a worker":
+        flags = ["--workers=1", "--cpus-per-rank=6", "--slots=2", "n=1,2"]
+        user.submit(*flags, *TICKING, "{n}")
+        wait_until(lambda: ticks(user, "1.1") and ticks(user, "1.2"), "both runs to start")
+    else:
+        start(user)
+    host = user.cluster.hosts["n2"]
+    user.cluster.set_link(host.name, "down")
+    for pid in filter(
+        host.holds, processes_with(user, "internal-agent") if end == "killed" else []
+    ):
+        os.kill(pid, signal.SIGKILL)
+    user.write(user.home / "finish", "")
+    wait_until(lambda: not any(map(host.holds, user.processes())), "the node's part to end")
+    time.sleep(SLURM_INSISTS)
+    user.cluster.set_link(host.name, "up")
+    wait_until(lambda: not user.command("squeue", "-h").stdout, "the job to end", 400, pause=0.5)
+    for run in user.runs(1):
+        assert causes(run) == (["node_failure", "exit"] if end == "killed" else ["exit"])
+        assert run["state"] == "completed"
 
 
 @pytest.mark.slow

@@ -112,8 +112,9 @@ def test_results_and_tags_that_cannot_be_read_are_not_replaced(owner):
 
 
 def test_a_cancel_gets_through_while_the_records_cannot_be_read(owner):
-    id = owner.submit("--", "sleep", "999")
-    owner.await_states(id, "running")
+    id = owner.submit("--", "sh", "-c", "echo started; sleep 999")
+    # Any sooner, and the run would fail for want of its own log.
+    owner.await_log(id, "started")
     (records,) = owner.store.glob(f"runs/{id}-*/records/1")
     with closed(records):
         owner.stint("cancel", id, status=None)

@@ -303,7 +303,7 @@ WRAP(void, hooks_start, struct live_attempt *live)
     ((struct metric_follower *)live->states[HOOK_metrics])->due = INFINITY;
     /* Sound nodes send no heartbeats here, and must not be missed for that. */
     for (long node = 0; node < live->found->shape.nodes; node++)
-        ((struct heartbeats *)live->states[HOOK_heartbeats])->heard_at[node] = 0;
+        ((struct heartbeats *)live->states[HOOK_heartbeats])->nodes[node].heard_at = 0;
 }
 
 static int supervise(struct store *store, struct plan *plan)

@@ -369,7 +369,7 @@ static pid_t launch(const struct allocation *self, struct assignment *run, long 
     self_process->in_step = is_step;
     clock_sleep(is_step ? (double)draw(1000) / 1000 : 0);
     _exit(lease_guard(&(struct allocation){.scheduler = &cluster},
-                      (struct lease){run->records, run->lease, run}, act_as_agent, run));
+                      (struct lease){run->records, run->lease, run, number}, act_as_agent, run));
 }
 
 static void step(const struct assignment *run, struct strvec *argv, struct strvec *env)

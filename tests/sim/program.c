@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "jobs/heartbeat.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -32,7 +33,6 @@ struct program {
     double exit_at;
     double deadline;
     double finished_at;
-    double report_every;
     double report_at;
     double measure_at;
     int exit_code;
@@ -284,8 +284,7 @@ static void obey(struct program *self, const struct message *message)
         self_process->attempt = message->begin.attempt;
         self->records_exit = message->begin.records_exit;
         self->deadline = (double)message->begin.deadline ?: INFINITY;
-        self->report_every = message->begin.report_every;
-        self->report_at = self->report_every > 0 ? world->now : INFINITY;
+        self->report_at = heartbeats_are_sent(&self->assignment->shape) ? world->now : INFINITY;
         check_health(self);
     } else if (message->kind == MESSAGE_START) {
         start(self);
@@ -309,6 +308,12 @@ static int host_of(pid_t pid)
     return self_process->host;
 }
 
+/* The program sends them here, since it knows which links are cut. */
+WRAP(pid_t, heartbeat_start, long node)
+{
+    return 0;
+}
+
 int program_main(struct assignment *run, long node, const struct truth *promised, pid_t supervisor)
 {
     struct program self = {.truth = &world->runs[run->index],
@@ -328,7 +333,7 @@ int program_main(struct assignment *run, long node, const struct truth *promised
         bool is_linked = hosts_are_linked(self_process->host, self.supervisor_host);
         if (is_linked && world->now >= self.report_at) {
             tell(&self, (struct message){.kind = MESSAGE_PRESENT});
-            self.report_at = world->now + self.report_every;
+            self.report_at = world->now + HEARTBEAT_SECONDS;
         }
         for (size_t i = 0; is_linked && i < self.unsent_count; i++)
             channel_tell(&self.channel, &self.unsent[i]);

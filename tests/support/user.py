@@ -146,7 +146,9 @@ class User:
         try:
             wait_until(lambda: self.states(id) == list(states), f"{id} to be {states}", timeout)
         except AssertionError as failure:
-            raise AssertionError(f"{failure}:\n{self.stint('ls', id, status=None).stdout}") from None
+            raise AssertionError(
+                f"{failure}:\n{self.stint('ls', id, status=None).stdout}"
+            ) from None
 
     def await_log(self, id, text, count=1, timeout=200):
         def is_there():

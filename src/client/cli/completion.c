@@ -51,11 +51,6 @@ static void add_all(struct offer *offer, const char *const *choices)
         add(offer, *choices, NULL);
 }
 
-static bool takes_setting(const struct subcommand *command, const struct setting *setting)
-{
-    return command->takes_settings && !(setting->traits & (NO_FLAG | command->refused_traits));
-}
-
 static void add_flags(struct offer *offer)
 {
     for (const struct option *option = offer->command->options; option->name; option++) {
@@ -328,18 +323,6 @@ static void add_for_command(struct offer *offer, const struct strvec *words)
         add_positional(offer);
 }
 
-static void add_help_names(struct offer *offer)
-{
-    add(offer, "commands", "Every command.");
-    add(offer, "settings", "Every setting.");
-    add(offer, "schema", "The JSON Schema of " CONFIG_NAME ".");
-    for (const struct topic *topic = topics; topic->name; topic++)
-        add(offer, topic->name, topic->summary);
-    for (const struct setting *setting = setting_table; setting->name; setting++)
-        if (!subcommand_find(setting->name))
-            add(offer, setting->name, setting->help);
-}
-
 /*
  * `words` follow "stint", and the last is the one being typed. Prints a line that says what the
  * shell should add ("files", "folders" or "nothing"), then "WORD<tab>DESCRIPTION" for each choice.
@@ -354,13 +337,16 @@ static void print_candidates(const struct store *store, const struct strvec *wor
     offer.command = words->count > 1 ? subcommand_find(words->items[0]) : NULL;
     if (offer.command) {
         add_for_command(&offer, words);
-    } else if (words->count <= 1 || is_topic) {
+    } else if (is_topic) {
+        AUTO_JSON *subjects = help_subjects();
+        const char *name;
+        json_t *summary;
+        json_object_foreach (subjects, name, summary)
+            add(&offer, name, json_string_value(summary));
+    } else if (words->count <= 1) {
         for (const struct subcommand *const *command = subcommands; *command; command++)
             add(&offer, (*command)->name, (*command)->summary);
-        if (is_topic)
-            add_help_names(&offer);
-        else
-            add(&offer, "help", "Print help.");
+        add(&offer, "help", "Print help.");
     }
     printf("%s\n%s", offer.paths, strbuf_text(&offer.lines));
     strvec_free(&offer.positional);

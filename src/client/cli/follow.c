@@ -33,6 +33,7 @@ struct follower {
     size_t count; /* Of both. */
     char *progress;
     double progress_at;
+    size_t attempts_told;
     long live; /* At the last look. */
     double looked_at;
     bool has_bar;
@@ -74,6 +75,24 @@ static char *progress_text(const struct target *target)
     AUTO_FREE char *text = single ? run_outcome(single) : tally_in_words(&tally);
 
     return text_printable(text);
+}
+
+/* A run can go from one attempt to the next between two looks. */
+static void print_ended_attempts(struct follower *follower)
+{
+    const struct run *run = target_single(follower->target);
+
+    for (; run && follower->attempts_told < run->attempts.count; follower->attempts_told++) {
+        const struct attempt *attempt = &run->attempts.items[follower->attempts_told];
+        if (attempt == attempts_last(&run->attempts) &&
+            (!attempt->verdict || verdict_is_final(attempt->verdict)))
+            return;
+        AUTO_FACTS facts = attempt_facts(attempt);
+        AUTO_FREE char *outcome = attempt_outcome(&facts);
+        AUTO_FREE char *text = text_printable(outcome ?: "ended without a record");
+        note("run %ld.%ld, attempt %ld: %s", follower->target->sub.plan.id, run->index,
+             attempt->number, text);
+    }
 }
 
 /* A line when something has changed, but ever more rarely, so that a long wait stays readable. */
@@ -207,6 +226,8 @@ static int follow(struct follower *follower, struct error *err)
         if (ferror(stdout) || (delivery && fd_await(delivery->lifeline, 0)) ||
             (options->patience > 0 && now > started + options->patience))
             return 0;
+        if (options->show_progress && !options->logs)
+            print_ended_attempts(follower);
         if (follower->has_bar)
             draw_bar(follower);
         else if (options->show_progress)
@@ -257,8 +278,11 @@ int follow_runs(struct target *target, struct scheduler_cache *answers,
                                 .options = options,
                                 .progress_at = clock_steady() + 2,
                                 .has_bar = options->show_progress && suits_bar(target, options)};
-    int result = submission_refresh(&target->sub, err) < 0 ? -1 : follow(&follower, err);
+    int result = submission_refresh(&target->sub, err);
 
+    if (target_single(target))
+        follower.attempts_told = MAX(target_single(target)->attempts.count, 1) - 1;
+    result = result < 0 ? -1 : follow(&follower, err);
     erase_bar(&follower);
     for (size_t i = 0; i < follower.count; i++)
         log_view_close(follower.views[i]);

@@ -7,6 +7,7 @@
 #include "base/regex.h"
 #include "base/text.h"
 #include "client/view/terminal.h"
+#include "config/config.h"
 #include "config/schema.h"
 
 enum {
@@ -116,7 +117,7 @@ static void print_all_options(const struct subcommand *command)
     for (const struct option *option = command->options; option->name; option++)
         print_option(option);
     for (const struct setting *setting = setting_table; setting->name; setting++) {
-        if (!command->takes_settings || setting->traits & (NO_FLAG | command->refused_traits))
+        if (!takes_setting(command, setting))
             continue;
         if (!text_equal(group, setting->group))
             printf("\n%s:\n", group = setting->group);
@@ -209,17 +210,32 @@ static void print_schema(void)
     fputs(schema.data, stdout);
 }
 
+bool takes_setting(const struct subcommand *command, const struct setting *setting)
+{
+    return command->takes_settings && !(setting->traits & (NO_FLAG | command->refused_traits));
+}
+
+json_t *help_subjects(void)
+{
+    json_t *all = json_pack("{ssssss}", "commands", "Every command.", "settings", "Every setting.",
+                            "schema", "The JSON Schema of " CONFIG_NAME ".");
+
+    for (const struct subcommand *const *command = subcommands; *command; command++)
+        json_set_text(all, (*command)->name, (*command)->summary);
+    for (const struct topic *topic = topics; topic->name; topic++)
+        json_set_text(all, topic->name, topic->summary);
+    for (const struct setting *setting = setting_table; setting->name; setting++)
+        if (!subcommand_find(setting->name))
+            json_set_text(all, setting->name, setting->help);
+    return all;
+}
+
 static int refuse(const char *name, const char *key, struct error *err)
 {
+    AUTO_JSON *subjects = help_subjects();
     AUTO_STRVEC names = {0};
 
-    strvec_add_all(&names, WORDS("commands", "settings", "schema"));
-    for (const struct subcommand *const *command = subcommands; *command; command++)
-        strvec_add(&names, (*command)->name);
-    for (const struct topic *topic = topics; topic->name; topic++)
-        strvec_add(&names, topic->name);
-    for (const struct setting *setting = setting_table; setting->name; setting++)
-        strvec_add(&names, setting->name);
+    json_get_keys(subjects, &names);
     AUTO_FREE char *advice = suggestion(key, strvec_words(&names));
     return error_usage(err, "'%s' is no command, topic or setting%s", name,
                        *advice ? advice : "; 'stint help' lists them");

@@ -13,6 +13,10 @@ struct topic {
 /* Ends with a row that has no name. */
 extern const struct topic topics[];
 
+bool takes_setting(const struct subcommand *command, const struct setting *setting);
+/* What `stint help` takes, each name with its summary. */
+json_t *help_subjects(void);
+
 void help_print_overview(void);
 void help_print_command(const struct subcommand *command, enum help_tier tier);
 /* `stint help NAME`: a command, a topic, a setting, or one of the generated references. */

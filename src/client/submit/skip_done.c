@@ -117,28 +117,25 @@ static char *other_inputs(const struct matching *self, long index, const struct 
 static char *objection_to(const struct matching *self, long index, const struct earlier *old,
                           long old_index)
 {
-    AUTO_FREE char *records = records_folder(&old->plan, old_index);
-    CLEANUP(attempts_free) struct attempts attempts = {0};
-    long seen = journal_ticket(&old->journal, old_index).seen;
+    CLEANUP(run_free)
+    struct run run = {.index = old_index, .ticket = journal_ticket(&old->journal, old_index)};
 
-    attempts_read(records, 1, &attempts, NULL);
-    /* The earlier attempts may have been purged. */
-    if (seen > (long)attempts.count)
-        attempts_read(records, seen + 1, &attempts, NULL);
-    if (!attempts.count)
+    run_read_on(&run, &old->plan, NULL);
+    const struct attempt *last = attempts_last(&run.attempts);
+    if (!last)
         return xstrdup("has not started, or its files are gone");
-    if (attempts_last(&attempts)->verdict != VERDICT_COMPLETED)
+    if (last->verdict != VERDICT_COMPLETED)
         return xstrdup("has not completed");
-    if (attempt_has_caveat(attempts_last(&attempts)))
+    if (attempt_has_caveat(last))
         return xstrdup("has completed only with a caveat");
     if (folder_was_passed_on(&old->plan, old_index) ||
-        !outputs_are_there(&old->plan, old_index, attempts_last(&attempts), true))
+        !outputs_are_there(&old->plan, old_index, last, true))
         return xstrdup("has lost its folder, or files of it");
     if (folders_read(self->plan, index) != folders_read(&old->plan, old_index))
         return xstrdup("was made from other runs");
     /* `resume` may have changed them. */
     char *changed = old->journal.count > 1 ? other_settings(self, index, old, old_index) : NULL;
-    return changed ?: other_inputs(self, index, old, old_index, attempts_last(&attempts));
+    return changed ?: other_inputs(self, index, old, old_index, last);
 }
 
 /* A run, and an earlier one of the same identity. */

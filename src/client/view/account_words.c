@@ -9,6 +9,8 @@
 /* A smaller gain is not worth anyone's attention. */
 static const double least_seconds = 1;
 static const double least_share = 0.005;
+/* Even an empty cluster may take so long to start a job. */
+static const double usual_wait = 180;
 
 static const struct {
     const char *key;
@@ -59,7 +61,7 @@ static double gain_from(enum time_sink sink, const struct account *account, cons
                                 (double)shape.nodes
                    : 0;
     case SINK_QUEUE:
-        return has_own_job ? loss / 2 : 0;
+        return has_own_job && loss >= usual_wait ? loss / 2 : 0;
     case SINK_UNSEEN_SAVES:
         return loss / 4;
     case SINK_UNUSED_SPARES:

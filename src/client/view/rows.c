@@ -163,8 +163,7 @@ static void print_described(struct row *row, size_t position, struct strbuf *out
     AUTO_JSON *described = row_describe_as_asked(row);
 
     (void)unused;
-    strbuf_add_char(out, position ? ',' : '[');
-    json_write_public(out, described);
+    add_json_item(out, described, position);
 }
 
 void row_list_print_json(const struct row_list *list)

@@ -233,12 +233,18 @@ void print_json(const json_t *value)
     puts(text.data);
 }
 
+void add_json_item(struct strbuf *out, const json_t *value, size_t position)
+{
+    strbuf_add_char(out, position ? ',' : '[');
+    json_write_public(out, value);
+}
+
 void print_json_item(const json_t *value, size_t position)
 {
     AUTO_STRBUF text = {0};
 
-    json_write_public(&text, value);
-    printf("%c%s", position ? ',' : '[', text.data);
+    add_json_item(&text, value, position);
+    fputs(text.data, stdout);
 }
 
 void print_json_end(size_t count)

@@ -37,5 +37,6 @@ void table_free(struct table *table);
 void print_line(const char *format, ...) PRINTF(1, 2);
 void print_json(const json_t *value);
 /* An array, an item at a time. */
+void add_json_item(struct strbuf *out, const json_t *value, size_t position);
 void print_json_item(const json_t *value, size_t position);
 void print_json_end(size_t count);

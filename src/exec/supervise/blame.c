@@ -21,6 +21,11 @@ static bool some_are_lost(const struct supervisor *self, char **hosts, size_t co
     return self->job->scheduler->node_is_lost(list, false);
 }
 
+bool hosts_answer(const struct supervisor *self, const struct strvec *hosts)
+{
+    return !some_are_lost(self, hosts->items, hosts->count);
+}
+
 /* By bisection. Our own host is asked before and after, since an outage may begin or end meanwhile.
  */
 const char *find_lost_host(const struct supervisor *self, const struct strvec *hosts)

@@ -13,6 +13,7 @@ void blame_host(struct findings *found, const char *host, const char *cause);
  * while our own node seems lost too, as when the controller or the file server is away.
  */
 const char *find_lost_host(const struct supervisor *self, const struct strvec *hosts);
+bool hosts_answer(const struct supervisor *self, const struct strvec *hosts);
 /* Those whose agent fell silent, if the node itself does not answer either. */
 void blame_silent_nodes(const struct supervisor *self, struct findings *found);
 /* Just after a launch has failed, since the node may be back by the last try. True if it did. */

@@ -92,10 +92,11 @@ static void follow(struct supervisor *self, struct findings *found, const struct
     AUTO_FREE char *job_id = xstrdup(made->job.job_id);
 
     if (!is_waiting(self, made->job.token, &job_id)) {
-        AUTO_FREE char *problem = xformat("could not submit itself again: %s",
-                                          made->job.refusal ?: "the scheduler made no job");
-        if (made->job.refusal || !job_id)
+        if (made->job.refusal || !job_id) {
+            AUTO_FREE char *problem = xformat("could not submit itself again: %s",
+                                              made->job.refusal ?: "the scheduler made no job");
             findings_add_problem(found, 1, problem);
+        }
         /* A cancel that came just now has taken that job away. */
         found->end.cancelled = found->end.cancelled || supervisor_is_cancelled(self);
         return;

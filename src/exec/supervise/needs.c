@@ -22,18 +22,15 @@ static enum state outcome_of(const struct supervisor *self, long index)
     return run_end_on_record(&run);
 }
 
-/* Behind a failure, so it will never have a record. A scheduler may start its dependants anyway. */
-static bool is_blocked(const struct supervisor *self, long index)
+/* One that is behind a failure will never have a record, yet a scheduler may start its dependants.
+ */
+static bool has_failed(const void *context, long index)
 {
-    AUTO_RANGES needs = pipeline_needs(self->run->plan, index);
+    const struct supervisor *self = context;
+    enum state outcome = outcome_of(self, index);
 
-    RANGES_FOREACH (&needs, need) {
-        enum state outcome = outcome_of(self, need);
-        if (!pipeline_tolerates(self->run->plan, index, need) &&
-            (outcome == STATE_PENDING ? is_blocked(self, need) : !state_is_success(outcome)))
-            return true;
-    }
-    return false;
+    return outcome == STATE_PENDING ? pipeline_blocker(self->run->plan, index, has_failed, self) > 0
+                                    : !state_is_success(outcome);
 }
 
 /* A scheduler may start this job early, as when it could not be told of the need's next job. */
@@ -58,7 +55,8 @@ bool needs_are_met(struct supervisor *self)
         enum state outcome;
         while ((outcome = outcome_of(self, index)) == STATE_PENDING &&
                !(is_tolerated && journal_ticket(self->journal, index).cancelled) &&
-               self->terminated_at == 0 && !is_blocked(self, index)) {
+               self->terminated_at == 0 &&
+               !pipeline_blocker(self->run->plan, index, has_failed, self)) {
             if (clock_steady() >= until && !may_yet_end(self, index))
                 break;
             if (clock_steady() >= until)

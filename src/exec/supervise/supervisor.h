@@ -6,8 +6,7 @@
 
 enum {
     ASK_TIMEOUT = 10,
-    HURRIED_TIMEOUT = 3,
-    HEARTBEAT_SECONDS = 5 /* How often an agent says that it is there, in a job with spares. */
+    HURRIED_TIMEOUT = 3
 };
 
 /* Times are on the steady clock, and INFINITY means never. */

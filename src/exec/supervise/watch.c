@@ -97,7 +97,6 @@ struct begin attempt_begin(const struct supervisor *self)
         .has_survivors = self->allocation->step && succession_is_in_doubt(self),
         .records_exit = self->job && shape->nodes + shape->spare_nodes == 1 && !shape->own_steps,
         .announce_every = self->policy.stall / 10,
-        .report_every = supervisor_has_spares(self) ? HEARTBEAT_SECONDS : 0,
         .gpus = place->gpus};
 }
 

@@ -26,6 +26,7 @@ enum {
     RAREST_RECONCILING = 900,
     ASK_TIMEOUT = 10,
     TRY_AGAIN = 3,
+    LAUNCHER_PATIENCE = 45,
     STANDBY_AFTER = 60 /* So that a short sweep takes no further job. */
 };
 
@@ -38,7 +39,8 @@ struct leader {
     int step_status;
     int warning[2]; /* The input of the step. */
     bool is_terminated;
-    json_t *leases; /* When each was last seen to be touched. */
+    json_t *leases;    /* When each was last seen to be touched. */
+    double idle_since; /* When its nodes were seen to have worked and to hold no lease; or 0. */
     double standby_at;
     double check_at;
     double reconcile_at;
@@ -122,6 +124,14 @@ static bool some_lease_is_stale(struct leader *leader)
     return is_stale;
 }
 
+static bool holds_lease(const struct worker_jobs *workers, long number)
+{
+    for (size_t i = 0; i < workers->leases.count; i++)
+        if (worker_of_lease(workers->leases.items[i]) == number)
+            return true;
+    return false;
+}
+
 static bool seems_short_of_workers(const struct leader *leader)
 {
     const struct worker_jobs *workers = &leader->info->workers;
@@ -129,13 +139,10 @@ static bool seems_short_of_workers(const struct leader *leader)
 
     /* Each node of one that has started holds a lease. */
     for (const struct worker_job *worker = workers->items;
-         worker && worker < workers->items + workers->count; worker++) {
-        bool has_lease = false;
-        for (size_t i = 0; i < workers->leases.count; i++)
-            has_lease = has_lease || worker_of_lease(workers->leases.items[i]) == worker->number;
+         worker && worker < workers->items + workers->count; worker++)
         present += !worker->job.refusal &&
-                   (has_lease || (worker->started == 0 && !worker->follows) || worker->requeued);
-    }
+                   (holds_lease(workers, worker->number) ||
+                    (worker->started == 0 && !worker->follows) || worker->requeued);
     return present < packing_of(leader->info->request.settings).workers;
 }
 
@@ -174,18 +181,6 @@ static void withdraw_standby(const struct leader *leader)
     }
 }
 
-/* A leader that was cut off may send its standby after another worker has taken its place. */
-static bool has_room(const struct leader *leader)
-{
-    const struct worker_jobs *workers = &leader->info->workers;
-    long present = 0;
-
-    for (const struct worker_job *other = workers->items; other < workers->items + workers->count;
-         other++)
-        present += presence_of(other) == PRESENT && (!other->follows || other->started > 0);
-    return present < packing_of(leader->info->request.settings).workers;
-}
-
 /* For a standby that has just started. The job that it waited for may still be leaving. */
 static bool is_called_for(struct leader *leader)
 {
@@ -198,9 +193,12 @@ static bool is_called_for(struct leader *leader)
             own >= workers->count)
             continue;
         enum job_phase phase = workers->items[workers->items[own].follows - 1].status.phase;
+        /* A leader that was cut off may send its standby after another has taken its place. */
         if (phase != JOB_UNKNOWN && phase != JOB_RUNNING)
-            return !workers->items[own].is_unused && has_room(leader) &&
-                   !workers_have_given_up(workers, workers->items[own].round);
+            return !workers->items[own].is_unused &&
+                   reconciler_has_room(&(struct reconciler){.leaver = leader->info->number},
+                                       workers, workers->items[own].round,
+                                       packing_of(leader->info->request.settings).workers);
     } while (!pause_for(leader, CHECK_SECONDS));
     return false;
 }
@@ -220,6 +218,18 @@ static double check_seconds(const struct leader *leader)
     return (double)MIN(CHECK_SECONDS * MAX(earlier - KEEN_WORKERS + 2, 1), RAREST_RECONCILING);
 }
 
+/* A launcher that has missed the end of a task during an outage would keep the job to its limit. */
+static void end_idle_launcher(struct leader *leader, double now)
+{
+    const struct worker_jobs *workers = &leader->info->workers;
+    const struct worker_job *own = &workers->items[leader->info->number - 1];
+    bool is_idle = own->load.runs > own->earlier_runs && !holds_lease(workers, own->number);
+
+    leader->idle_since = is_idle ? leader->idle_since ?: now : 0;
+    if (is_idle && leader->step && now >= leader->idle_since + LAUNCHER_PATIENCE)
+        kill(leader->step, SIGKILL);
+}
+
 /* The scheduler is asked only if the records give a reason. */
 static void check_workers(void *context)
 {
@@ -228,8 +238,11 @@ static void check_workers(void *context)
     AUTO_ERROR err = {0};
 
     /* If its own record has been deleted, so have those that say which runs are under way. */
-    if (worker_jobs_read(&leader->info->workers, NULL) == 0 && !leader->is_terminated &&
-        leader->info->workers.count >= (size_t)leader->info->number &&
+    bool is_known = worker_jobs_read(&leader->info->workers, NULL) == 0 &&
+                    leader->info->workers.count >= (size_t)leader->info->number;
+    if (is_known)
+        end_idle_launcher(leader, began);
+    if (is_known && !leader->is_terminated &&
         (some_lease_is_stale(leader) ||
          (began >= leader->reconcile_at && seems_short_of_workers(leader) &&
           reconciler_finds_work(&leader->reconciler)))) {

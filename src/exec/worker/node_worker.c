@@ -327,7 +327,7 @@ int node_worker_run(struct worker_info *info, struct notice notice, struct error
             .input = STDIN_FILENO,
             .slot = {&info->job, notice, lease,
                      .is_new = !start && !platform_of(info->request.settings)->is_enclosing}};
-        status = lease_guard(&info->job, (struct lease){info->workers.folder, lease, NULL},
+        status = lease_guard(&info->job, (struct lease){info->workers.folder, .name = lease},
                              work_under_lease, &self);
         lease_release(info->workers.folder, lease);
     }

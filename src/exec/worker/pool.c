@@ -67,9 +67,10 @@ enum pool_status pool_status_of(const struct order *order, long index)
         if (!attempt->verdict)
             return POOL_CARRIED;
     }
-    if (state_is_success(run_end_on_record(&run)))
+    enum state end = run_end_on_record(&run);
+    if (state_is_success(end))
         return POOL_COMPLETED;
-    if (run_end_on_record(&run) != STATE_PENDING)
+    if (end != STATE_PENDING)
         return attempt && verdict_is_final(attempt->verdict) ? POOL_FAILED : POOL_GIVEN_UP;
     if (run.ticket.cancelled)
         return POOL_GIVEN_UP;

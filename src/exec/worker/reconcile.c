@@ -190,13 +190,21 @@ static enum dispatch_result submit_worker(struct reconciler *self,
     return added.is_overtaken ? DISPATCH_SENT : result;
 }
 
+bool reconciler_has_room(const struct reconciler *self, const struct worker_jobs *workers,
+                         long round, long most)
+{
+    for (size_t i = 0; i < workers->count; i++) {
+        enum presence presence = presence_for(self, &workers->items[i]);
+        most -= presence == PRESENT || (presence == CANCELLED && workers->items[i].round >= round);
+    }
+    return most > 0 && !workers_have_given_up(workers, round);
+}
+
 /* The pool that is short of a worker, if the submission has room for one more. */
 static const struct need *find_shortage(struct reconciler *self, const struct worker_jobs *workers,
                                         const struct demand *demand)
 {
-    long round = latest_round(self->order->journal);
     AUTO_FREE long *slots = xcalloc(demand->count, sizeof *slots);
-    long room = demand->most_workers;
 
     self->present = 0;
     for (size_t i = 0; i < workers->count; i++) {
@@ -204,11 +212,11 @@ static const struct need *find_shortage(struct reconciler *self, const struct wo
         const struct need *need = need_of(demand, worker->pool);
         enum presence presence = presence_for(self, worker);
         self->present += presence == PRESENT;
-        room -= presence == PRESENT || (presence == CANCELLED && worker->round >= round);
         if (need && presence == PRESENT && !packing_of(worker->request).is_shared)
             slots[need - demand->needs] += MIN(packing_of(worker->request).slots, INT_MAX);
     }
-    if (room <= 0 || workers_have_given_up(workers, round))
+    if (!reconciler_has_room(self, workers, latest_round(self->order->journal),
+                             demand->most_workers))
         return NULL;
     for (size_t i = 0; i < demand->count; i++)
         if (slots[i] < demand->needs[i].ready + demand->needs[i].carried)

@@ -48,12 +48,14 @@ void slurm_worker_step(const struct assignment *request, struct strvec *argv, st
     step_words(request, STEP_TAKES_JOB, argv, env);
 }
 
-static int act_as_agent(void *context)
+static long own_node(const struct assignment *run)
 {
-    struct assignment *run = context;
+    return run->shape.own_steps ? 0 : env_own_number("SLURM_PROCID", 0);
+}
 
-    return node_main(run, run->shape.own_steps ? 0 : env_own_number("SLURM_PROCID", 0),
-                     STDIN_FILENO, STDOUT_FILENO);
+static int act_as_agent(void *run)
+{
+    return node_main(run, own_node(run), STDIN_FILENO, STDOUT_FILENO);
 }
 
 /* One srun carries every agent. */
@@ -118,7 +120,7 @@ int slurm_guard_agent(struct assignment *run, const struct journal *journal)
                              .site = batch ? batch->site : (struct site_habits){0},
                              .warning_signal = settings_warning_signal(run->settings),
                              .own_step = run->shape.spare_nodes ? env_own("SLURM_STEP_ID") : NULL},
-        (struct lease){run->records, run->lease, run}, act_as_agent, run);
+        (struct lease){run->records, run->lease, run, own_node(run)}, act_as_agent, run);
 }
 
 /* Where MaxMemPerCPU has raised a task's CPUs, 26.05 sets two counts, and srun then refuses. */

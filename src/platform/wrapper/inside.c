@@ -66,7 +66,9 @@ int wrapped_agent_main(struct assignment *run, const struct journal *journal)
                              .warning_signal = settings_warning_signal(run->settings)};
 
     (void)journal;
-    return lease_guard(&job, (struct lease){run->records, run->lease, run}, act_as_agent, run);
+    return lease_guard(
+        &job, (struct lease){run->records, run->lease, run, env_own_number(NODE_NUMBER, 0)},
+        act_as_agent, run);
 }
 
 void wrapped_worker_step(const struct assignment *request, struct strvec *argv, struct strvec *env)

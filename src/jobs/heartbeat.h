@@ -1,0 +1,18 @@
+/*
+ * A node's word to its supervisor that it is still there. A launcher can miss the end of a task, as
+ * srun does during a short outage, and then waits for ever; silence cannot be missed.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/settings.h"
+
+enum {
+    HEARTBEAT_SECONDS = 5
+};
+
+/* Only where agents may be on other hosts than their supervisor. */
+bool heartbeats_are_sent(const struct shape *shape);
+/* A child that says so on standard output, and touches no disk, for as long as we live. */
+pid_t heartbeat_start(long node);
