@@ -149,7 +149,7 @@ def test_a_node_that_ends_during_a_short_cut_is_not_waited_for(start_cluster, en
     user = start_cluster(SlurmdTimeout=300)
     user.configure("")
     if end == "in a worker":
-        flags = ["--workers=1", "--cpus-per-rank=6", "--slots=2", "n=1,2"]
+        flags = ["--workers=1", "--cpus-per-task=6", "--slots=2", "n=1,2"]
         user.submit(*flags, *TICKING, "{n}")
         wait_until(lambda: ticks(user, "1.1") and ticks(user, "1.2"), "both runs to start")
     else:
