@@ -78,11 +78,9 @@ void attempt_put_away(struct attempt *attempt, struct spool **spool)
 
 void attempt_take_back(struct attempt *attempt)
 {
-    AUTO_WINDOW window = {0};
-
     if (!attempt->is_spooled)
         return;
-    struct json_span text = attempt_text(attempt, &window);
+    struct json_span text = attempt_text(attempt, spool_window_at_hand());
     attempt->is_spooled = false;
     attempt->stored = (struct strbuf){0};
     strbuf_add(&attempt->stored, text.start, text.length);
@@ -120,11 +118,10 @@ static json_t *merge_events(json_t *all, const char *text, size_t length)
 struct attempt_facts attempt_facts(const struct attempt *attempt)
 {
     struct attempt_facts facts = {0};
-    AUTO_WINDOW window = {0};
 
     if (!attempt)
         return facts;
-    struct json_span text = attempt_text(attempt, &window);
+    struct json_span text = attempt_text(attempt, spool_window_at_hand());
     facts.source = merge_events(NULL, text.start ?: "", text.length);
     record_read(fields, &facts, facts.source);
     return facts;
@@ -133,8 +130,8 @@ struct attempt_facts attempt_facts(const struct attempt *attempt)
 struct attempt_facts attempt_some_facts(const struct attempt *attempt, const char *const *keys)
 {
     struct attempt_facts facts = {.source = attempt ? json_object() : NULL};
-    AUTO_WINDOW window = {0};
-    struct json_span text = attempt ? attempt_text(attempt, &window) : (struct json_span){0};
+    struct json_span text =
+        attempt ? attempt_text(attempt, spool_window_at_hand()) : (struct json_span){0};
     struct json_span name;
     bool has_any = false;
 

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -19,6 +21,7 @@ enum {
 
 struct spool {
     int fd;
+    size_t serial;
     pid_t owner; /* A forked child shares the file, so it must leave it alone. */
     bool has_no_room;
     size_t in_file;
@@ -27,9 +30,10 @@ struct spool {
 
 static struct spool *spool_new(void)
 {
+    static atomic_size_t made;
     struct spool *spool = xcalloc(1, sizeof *spool);
 
-    *spool = (struct spool){.fd = -1, .owner = getpid()};
+    *spool = (struct spool){.fd = -1, .serial = ++made, .owner = getpid()};
     return spool;
 }
 
@@ -96,7 +100,7 @@ static struct spool *open_or_copy(const char *path)
         return NULL;
     AUTO_SPOOL *spool = spool_new();
     if (info.st_size > KEPT_BYTES && fd_stays_while_open(fd)) {
-        *spool = (struct spool){fd, spool->owner, .in_file = (size_t)info.st_size};
+        *spool = (struct spool){fd, spool->serial, spool->owner, .in_file = (size_t)info.st_size};
         fd = -1;
         return TAKE(spool);
     }
@@ -119,7 +123,7 @@ static bool fill(struct spool_window *window, struct spooled piece)
     const struct spool *spool = piece.spool;
     size_t from_file = MIN(piece.length, spool->in_file - piece.offset);
 
-    *window = (struct spool_window){spool, piece.offset, window->bytes};
+    *window = (struct spool_window){spool->serial, piece.offset, window->bytes};
     strbuf_set_length(&window->bytes, 0);
     char *into = strbuf_reserve(&window->bytes, piece.length);
     for (size_t done = 0; done < from_file;) {
@@ -138,7 +142,7 @@ const char *spool_read(struct spooled piece, struct spool_window *window)
 {
     const struct spool *spool = piece.spool;
     size_t window_end = window->offset + window->bytes.length;
-    bool is_ahead = window->spool == spool && piece.offset >= window->offset;
+    bool is_ahead = window->spool == spool->serial && piece.offset >= window->offset;
 
     if (piece.offset >= spool->in_file)
         return strbuf_text(&spool->tail) + (piece.offset - spool->in_file);
@@ -164,6 +168,28 @@ const char *spool_next_line(struct spooled *line, struct spool_window *window)
             return text;
     }
     return NULL;
+}
+
+static pthread_key_t window_key;
+
+static void free_at_thread_exit(void *window)
+{
+    spool_window_free(window);
+}
+
+static void make_window_key(void)
+{
+    pthread_key_create(&window_key, free_at_thread_exit);
+}
+
+struct spool_window *spool_window_at_hand(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static _Thread_local struct spool_window window;
+
+    pthread_once(&once, make_window_key);
+    pthread_setspecific(window_key, &window);
+    return &window;
 }
 
 void spool_window_free(struct spool_window *window)

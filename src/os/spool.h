@@ -19,7 +19,7 @@ struct spooled {
 
 /* One reader's buffer, which reads ahead while the pieces come in order. Zeroed means empty. */
 struct spool_window {
-    const struct spool *spool;
+    size_t spool; /* By its serial number, since it may outlast that. */
     size_t offset;
     struct strbuf bytes;
 };
@@ -40,4 +40,6 @@ size_t spool_size(const struct spool *spool);
 const char *spool_read(struct spooled piece, struct spool_window *window);
 /* Moves `line` on to the next one, with its newline, and gives its bytes. NULL after the last. */
 const char *spool_next_line(struct spooled *line, struct spool_window *window);
+/* This thread's own, for a reader that is done with the bytes before anything else reads. */
+struct spool_window *spool_window_at_hand(void);
 void spool_window_free(struct spool_window *window);
