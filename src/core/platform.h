@@ -131,6 +131,8 @@ struct platform {
      * which `open_slots` finds room, and stays to take over for as long as other workers have runs.
      */
     bool is_shared;
+    /* Its launcher can miss the end of a task during an outage, and then waits for ever. */
+    bool misses_ends;
     /* What client/submit makes up for. Without arrays, `largest_batch` gives 1. */
     bool lacks_dependencies;
     bool lacks_element_dependencies; /* A job can wait only for a whole array. */

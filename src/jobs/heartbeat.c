@@ -7,9 +7,10 @@
 #include "os/system.h"
 #include "protocol/channel.h"
 
-bool heartbeats_are_sent(const struct shape *shape)
+bool heartbeats_are_sent(const struct assignment *run)
 {
-    return shape->nodes + shape->spare_nodes > 1 && !shape->own_steps;
+    return run->shape.spare_nodes || (run->shape.nodes > 1 && !run->shape.own_steps &&
+                                      platform_of(run->settings)->misses_ends);
 }
 
 pid_t heartbeat_start(long node)

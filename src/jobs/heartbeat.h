@@ -6,13 +6,13 @@
 
 #include <sys/types.h>
 
-#include "core/settings.h"
+#include "store/assignment.h"
 
 enum {
     HEARTBEAT_SECONDS = 5
 };
 
-/* Only where agents may be on other hosts than their supervisor. */
-bool heartbeats_are_sent(const struct shape *shape);
+/* For several nodes under such a launcher, and where a spare is ready to take a node's place. */
+bool heartbeats_are_sent(const struct assignment *run);
 /* A child that says so on standard output, and touches no disk, for as long as we live. */
 pid_t heartbeat_start(long node);

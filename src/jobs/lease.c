@@ -251,7 +251,7 @@ int lease_guard(const struct allocation *allocation, struct lease lease, int (*w
     mlockall(MCL_CURRENT);
     if (chdir("/") < 0)
         note("cannot leave the shared disk: %m");
-    if (lease.run && heartbeats_are_sent(&lease.run->shape))
+    if (lease.run && heartbeats_are_sent(lease.run))
         guard.heartbeat = heartbeat_start(lease.node);
     loop_background_call(&loop, &guard.store.background);
     loop_background_call(&loop, &guard.scheduler.background);

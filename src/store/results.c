@@ -85,8 +85,12 @@ static bool scan_run(struct run *run, const char *text, struct spooled line)
 void results_read_line(struct run *run, const char *text)
 {
     AUTO_SPOOL *spool = NULL;
+    struct run read = *run;
 
-    scan_run(run, text, spool_add(&spool, text, strlen(text)));
+    if (scan_run(&read, text, spool_add(&spool, text, strlen(text))))
+        *run = read;
+    else
+        run_free(&read);
     for (size_t i = 0; i < run->attempts.count; i++)
         attempt_take_back(&run->attempts.items[i]);
 }

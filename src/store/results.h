@@ -13,7 +13,8 @@ struct tally {
 
 /* Asks no scheduler; jobs/observe.h does that. */
 int submission_load(struct submission *sub, const struct store *store, long id, struct error *err);
-/* Gives a run what its line of that file says. It keeps nothing of the file open. */
+/* Gives a new run what its line of that file says, unless that is damaged. It keeps nothing of the
+ * file open. */
 void results_read_line(struct run *run, const char *text);
 /* Does nothing if there is nothing new. A failure is harmless, and is not reported. */
 void results_save(struct submission *sub);

@@ -141,14 +141,13 @@ def test_a_node_whose_link_is_cut_stops_before_the_successor_starts(on_cluster, 
 @pytest.mark.slow
 @pytest.mark.slowest
 @pytest.mark.chaos
-@pytest.mark.parametrize(
-    "end", ["finished", pytest.param("killed", marks=pytest.mark.exhaustive), "in a worker"]
-)
-def test_a_node_that_ends_during_a_short_cut_is_not_waited_for(start_cluster, end):
+@pytest.mark.parametrize("in_worker", [False, True], ids=["own job", "worker"])
+@pytest.mark.parametrize("end", ["finished", pytest.param("killed", marks=pytest.mark.exhaustive)])
+def test_a_node_that_ends_during_a_short_cut_is_not_waited_for(start_cluster, end, in_worker):
     """Slurm soon stops trying to tell srun that a task has exited, and srun then never ends."""
     user = start_cluster(SlurmdTimeout=300)
     user.configure("")
-    if end == "in a worker":
+    if in_worker:
         flags = ["--workers=1", "--cpus-per-task=6", "--slots=2", "n=1,2"]
         user.submit(*flags, *TICKING, "{n}")
         wait_until(lambda: ticks(user, "1.1") and ticks(user, "1.2"), "both runs to start")
@@ -156,18 +155,19 @@ def test_a_node_that_ends_during_a_short_cut_is_not_waited_for(start_cluster, en
         start(user)
     host = user.cluster.hosts["n2"]
     user.cluster.set_link(host.name, "down")
-    for pid in filter(
-        host.holds, processes_with(user, "internal-agent") if end == "killed" else []
-    ):
-        os.kill(pid, signal.SIGKILL)
+    doomed = list(filter(host.holds, user.processes())) if end == "killed" else []
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for pid in doomed:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
     user.write(user.home / "finish", "")
     wait_until(lambda: not any(map(host.holds, user.processes())), "the node's part to end")
     time.sleep(SLURM_INSISTS)
     user.cluster.set_link(host.name, "up")
-    wait_until(lambda: not user.command("squeue", "-h").stdout, "the job to end", 400, pause=0.5)
-    for run in user.runs(1):
-        assert causes(run) == (["node_failure", "exit"] if end == "killed" else ["exit"])
-        assert run["state"] == "completed"
+    wait_until(lambda: not user.command("squeue", "-h").stdout, "the job to end", 900, pause=0.5)
+    assert set(user.states(1)) == {"completed"}
+    ends = sorted(cause for run in user.runs(1) for cause in causes(run))
+    assert ends == ["exit"] * (1 + in_worker) + ["node_failure"] * (end == "killed")
 
 
 @pytest.mark.slow

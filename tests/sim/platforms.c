@@ -561,6 +561,7 @@ static struct platform cluster = {
     .ended_by = ended_by,
     .memory_kills = memory_kills,
     .node_is_lost = node_is_lost,
+    .misses_ends = true,
     .requeue = requeue,
     .hand_over = hand_over,
     .fence = fence,

@@ -284,7 +284,7 @@ static void obey(struct program *self, const struct message *message)
         self_process->attempt = message->begin.attempt;
         self->records_exit = message->begin.records_exit;
         self->deadline = (double)message->begin.deadline ?: INFINITY;
-        self->report_at = heartbeats_are_sent(&self->assignment->shape) ? world->now : INFINITY;
+        self->report_at = heartbeats_are_sent(self->assignment) ? world->now : INFINITY;
         check_health(self);
     } else if (message->kind == MESSAGE_START) {
         start(self);

@@ -237,8 +237,8 @@ static void run_attempt(struct supervisor *self, struct findings *found,
         findings_add_problem(found, 1, err.message);
     else if (!supervisor_is_cancelled(self) && self->terminated_at == 0 && !self->notice.over)
         (self->allocation->has_terminal ? foreground_attempt : launch_and_watch)(self, found);
-    found->lingers =
-        found->lingers || (found->any_word && found->done_count < found->shape.own_nodes);
+    found->lingers = found->lingers || ((found->any_word || found->any_heartbeat) &&
+                                        found->done_count < found->shape.own_nodes);
     take_back_late_limit(self, found);
     add_outside_causes(self, found);
     slot_excuse(self, found);

@@ -99,7 +99,7 @@ void findings_take(struct findings *found, const struct message *message, double
 
     if (node < 0 || node >= found->shape.nodes)
         return;
-    found->any_word = true;
+    *(message->kind == MESSAGE_PRESENT ? &found->any_heartbeat : &found->any_word) = true;
     found->end.warned = found->end.warned || message->kind == MESSAGE_WARNED;
     found->outside_terms += message->kind == MESSAGE_TERMINATED;
     if (message->kind == MESSAGE_WARNED && message->signal.number) {

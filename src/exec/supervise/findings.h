@@ -45,7 +45,8 @@ struct findings {
     long memory_kills_before; /* The attempt began. */
     bool agent_was_killed;
     bool was_kept_back; /* A node was unfit, so the program never had its chance. */
-    bool any_word;
+    bool any_word;      /* From an agent. */
+    bool any_heartbeat;
     bool lingers;
     int outside_signal; /* It reached the ranks, and not from us. */
     bool stop_file_appeared;

@@ -23,7 +23,8 @@ static bool is_silent(const struct heartbeats *beats, long node, double now)
 
 static bool is_missed(const struct heartbeats *beats, long node, double now)
 {
-    return is_silent(beats, node, now) && !beats->live->found->done[node];
+    return is_silent(beats, node, now) && !beats->live->found->done[node] &&
+           (beats->nodes[node].has_spoken || supervisor_has_spares(beats->live->self));
 }
 
 /* Silence alone proves nothing: the launcher may be slow, or the network away for a while. */
@@ -96,7 +97,7 @@ static void *start(const struct live_attempt *live)
 {
     long nodes = live->found->shape.nodes;
 
-    if (!live->self->job || !heartbeats_are_sent(&live->self->run->shape))
+    if (!live->self->job || !heartbeats_are_sent(live->self->run))
         return NULL;
     struct heartbeats *beats = xcalloc(1, sizeof *beats);
     *beats = (struct heartbeats){live, .nodes = xcalloc((size_t)nodes, sizeof *beats->nodes),

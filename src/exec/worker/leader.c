@@ -26,7 +26,8 @@ enum {
     RAREST_RECONCILING = 900,
     ASK_TIMEOUT = 10,
     TRY_AGAIN = 3,
-    LAUNCHER_PATIENCE = 45,
+    LAUNCHER_PATIENCE = 60,
+    STALE_PATIENCE = 600,
     STANDBY_AFTER = 60 /* So that a short sweep takes no further job. */
 };
 
@@ -39,8 +40,8 @@ struct leader {
     int step_status;
     int warning[2]; /* The input of the step. */
     bool is_terminated;
-    json_t *leases;    /* When each was last seen to be touched. */
-    double idle_since; /* When its nodes were seen to have worked and to hold no lease; or 0. */
+    json_t *leases;      /* When each was last seen to be touched. */
+    double idle_seconds; /* For which none of its nodes has been seen to renew a lease. */
     double standby_at;
     double check_at;
     double reconcile_at;
@@ -105,11 +106,16 @@ static void revoke_own_leases(struct leader *leader)
             lease_revoke(workers->folder, workers->leases.items[i]);
 }
 
-static bool some_lease_is_stale(struct leader *leader)
+struct lease_news {
+    bool some_are_stale;
+    bool own_are_renewed;
+};
+
+static struct lease_news look_at_leases(struct leader *leader)
 {
     const struct worker_jobs *workers = &leader->info->workers;
     AUTO_JSON *before = leader->leases;
-    bool is_stale = false;
+    struct lease_news news = {0};
 
     leader->leases = json_object();
     for (size_t i = 0; i < workers->leases.count; i++) {
@@ -119,9 +125,12 @@ static bool some_lease_is_stale(struct leader *leader)
         if (fstat(lease, &info) < 0)
             continue;
         json_set_long(leader->leases, workers->leases.items[i], info.st_mtime);
-        is_stale = is_stale || json_get_long(before, workers->leases.items[i]) == info.st_mtime;
+        if (json_get_long(before, workers->leases.items[i]) == info.st_mtime)
+            news.some_are_stale = true;
+        else if (worker_of_lease(workers->leases.items[i]) == leader->info->number)
+            news.own_are_renewed = true;
     }
-    return is_stale;
+    return news;
 }
 
 static bool holds_lease(const struct worker_jobs *workers, long number)
@@ -218,15 +227,23 @@ static double check_seconds(const struct leader *leader)
     return (double)MIN(CHECK_SECONDS * MAX(earlier - KEEN_WORKERS + 2, 1), RAREST_RECONCILING);
 }
 
-/* A launcher that has missed the end of a task during an outage would keep the job to its limit. */
-static void end_idle_launcher(struct leader *leader, double now)
+/*
+ * A launcher that has missed the end of a task would keep the job to its limit. A node that still
+ * holds its lease may only have lost the disk, and gets longer.
+ */
+static void end_idle_launcher(struct leader *leader, struct lease_news news)
 {
     const struct worker_jobs *workers = &leader->info->workers;
     const struct worker_job *own = &workers->items[leader->info->number - 1];
-    bool is_idle = own->load.runs > own->earlier_runs && !holds_lease(workers, own->number);
+    bool is_idle = !news.own_are_renewed && own->load.runs > own->earlier_runs &&
+                   platform_of(own->request)->misses_ends;
 
-    leader->idle_since = is_idle ? leader->idle_since ?: now : 0;
-    if (is_idle && leader->step && now >= leader->idle_since + LAUNCHER_PATIENCE)
+    /* By checks and not by the clock, which runs on while we are suspended or wait for a disk. */
+    leader->idle_seconds =
+        is_idle ? leader->idle_seconds + MIN(check_seconds(leader), LAUNCHER_PATIENCE / 2.0) : 0;
+    if (leader->step &&
+        leader->idle_seconds >=
+            (holds_lease(workers, own->number) ? STALE_PATIENCE : LAUNCHER_PATIENCE))
         kill(leader->step, SIGKILL);
 }
 
@@ -240,12 +257,12 @@ static void check_workers(void *context)
     /* If its own record has been deleted, so have those that say which runs are under way. */
     bool is_known = worker_jobs_read(&leader->info->workers, NULL) == 0 &&
                     leader->info->workers.count >= (size_t)leader->info->number;
+    struct lease_news news = is_known ? look_at_leases(leader) : (struct lease_news){0};
     if (is_known)
-        end_idle_launcher(leader, began);
+        end_idle_launcher(leader, news);
     if (is_known && !leader->is_terminated &&
-        (some_lease_is_stale(leader) ||
-         (began >= leader->reconcile_at && seems_short_of_workers(leader) &&
-          reconciler_finds_work(&leader->reconciler)))) {
+        (news.some_are_stale || (began >= leader->reconcile_at && seems_short_of_workers(leader) &&
+                                 reconciler_finds_work(&leader->reconciler)))) {
         size_t known = leader->info->workers.count;
         bool helped = reconcile(&leader->reconciler, &err) == DISPATCH_SENT &&
                       worker_jobs_read(&leader->info->workers, NULL) == 0 &&

@@ -193,9 +193,16 @@ static enum dispatch_result submit_worker(struct reconciler *self,
 bool reconciler_has_room(const struct reconciler *self, const struct worker_jobs *workers,
                          long round, long most)
 {
+    bool is_standby = self->leaver && (size_t)self->leaver <= workers->count &&
+                      workers->items[self->leaver - 1].started == 0;
+
     for (size_t i = 0; i < workers->count; i++) {
-        enum presence presence = presence_for(self, &workers->items[i]);
-        most -= presence == PRESENT || (presence == CANCELLED && workers->items[i].round >= round);
+        const struct worker_job *worker = &workers->items[i];
+        enum presence presence = presence_for(self, worker);
+        /* Of standbys that start together, the first has the place. */
+        if (is_standby && worker->follows && worker->started == 0 && worker->number > self->leaver)
+            continue;
+        most -= presence == PRESENT || (presence == CANCELLED && worker->round >= round);
     }
     return most > 0 && !workers_have_given_up(workers, round);
 }

@@ -148,7 +148,7 @@ static const char *const rank_variables[] = {"SLURM_NTASKS*", "SLURM_PROCID", "S
     .submit_command = "sbatch", \
     .query_command = "squeue --job", \
     .element_marks = {"_", ""}, \
-    .launcher = {"srun", {"-n", "--ntasks"}}, \
+    .launcher = {"srun", {"-n", "--ntasks"}}, .misses_ends = true, \
     .requeue_stand_in = {"scontrol", asset_scontrol_in_worker_sh}, \
     .is_cluster = true, \
     .variables = {"SLURM_JOB_ID", "SLURMD_NODENAME", "SLURM_STEP_GPUS", "SLURM_TMPDIR", \
