@@ -180,6 +180,15 @@ static void add_resume_words(struct strvec *words, const json_t *settings, const
     }
 }
 
+void command_fill(const struct strvec *words, const json_t *params, struct strvec *filled)
+{
+    size_t script = shell_call_find(words, NULL);
+
+    for (size_t i = 0; i < words->count; i++)
+        strvec_add_owned(filled, (script && i == script ? template_fill_script
+                                                        : template_fill)(words->items[i], params));
+}
+
 /* Adds the words of `run` or of `args`. Between them they may call a shell, whose text differs. */
 static void add_filled(struct strvec *words, const json_t *settings, const char *key,
                        const json_t *params, const struct command_extras *extras)

@@ -38,5 +38,7 @@ struct command_extras {
 void run_command_words(const json_t *settings, const json_t *params, struct strvec *words);
 void attempt_command_words(const json_t *settings, const json_t *params,
                            const struct command_extras *extras, struct strvec *words);
+/* For a command that the user gives in a run's shell: `words` with the parameters filled in. */
+void command_fill(const struct strvec *words, const json_t *params, struct strvec *filled);
 /* The command as a person would type it. The caller frees it. */
 char *run_command_text(const json_t *settings, const json_t *params);

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/command.h"
 #include "core/state.h"
 #include "node/program.h"
 #include "node/teardown.h"
@@ -85,7 +86,7 @@ static int start_program(const struct node_call *call, struct setup *setup,
         platform_of(call->run->settings)->terminal_env(&setup->shell.env);
     if (wandb_files_offer(call->run, call->run->settings, &setup->shell.env, err) < 0)
         return 126;
-    strvec_add_all(&argv, strvec_words(&call->command));
+    command_fill(&call->command, call->run->params, &argv);
     if (!call->has_command)
         program_words(call, call->run->settings, &setup->shell.env, reports, &argv);
     else if (!argv.count)

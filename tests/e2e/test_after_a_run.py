@@ -1,5 +1,6 @@
 """Using the runs that have ended: the best one, a shell in its folder, and going on from it."""
 
+import csv
 import os
 
 import pytest
@@ -60,6 +61,9 @@ def test_the_steps_in_a_log_that_is_carried_over_are_those_of_the_code_that_made
     assert [(part["first"], part["last"]) for part in lineage] == [(1, 2), (3, 4)]
     whole = user.stint("metrics", 2, "--csv")
     assert whole.stdout.count(",loss,") == 4 and not whole.stderr
+    assert "start over" not in user.stint("show", 2).stdout
+    user.stint("rerun", 1, "--continue", "--wait", status=1)
+    assert "its steps start over" in user.stint("show", 3).stdout
 
 
 def mend_and_continue(user, id, new):
@@ -197,3 +201,20 @@ def test_a_shell_leaves_the_runs_history_as_it_was(user):
     assert "cannot change" in user.refused("shell", "1.1", "x=5")
     user.stint("gc", "1.1")
     assert "has no folder" in user.refused("shell", "1.1")
+
+
+def test_a_command_in_a_runs_shell_can_name_its_parameters(user):
+    user.configure("")
+    user.stint("run", "n-embd=8", "name=a 'b $(false)", "--pass-as=flags", "--", "true")
+    assert user.stint("shell", 1, "--", "echo", "{n-embd}", "{other}").stdout == "8 {other}\n"
+    said = user.stint("shell", 1, "--", "sh", "-c", "echo {name}").stdout
+    assert said == "a 'b $(false)\n"
+
+
+def test_what_judges_one_submission_is_shown_for_those_beside_it(user):
+    user.configure("")
+    user.stint("run", "x=3,2", "--minimize=min:loss", "--", "sh", "-c", REPORT)
+    user.stint("run", "x=1", "--", "sh", "-c", REPORT)
+    rows = csv.DictReader(user.stint("ls", 1, 2, "--csv").stdout.splitlines())
+    assert sorted(row["min:loss"] for row in rows) == ["1", "2", "3"]
+    assert user.run("1.best")["id"] == "1.2"

@@ -129,8 +129,9 @@ def test_a_trainer_that_returns_normally_after_its_save_goes_on(user, flags, sig
         (["--resumable"], [], "set framework, or checkpoint and resume_args"),
         (["--framework=transformers"], ["--forget"], "out/checkpoint-10, by resume_args"),
         (["--framework=megatron"], [], "finds no whole checkpoint"),
+        (["--framework=transformers", "--resume-args=--forget"], [], "also restores its step"),
     ],
-    ids=["nothing_set", "not_loaded", "not_found"],
+    ids=["nothing_set", "not_loaded", "not_found", "no_step"],
 )
 def test_a_run_that_starts_over_is_stopped_and_told_what_to_set(user, flags, words, advice):
     (run,) = user.finish(

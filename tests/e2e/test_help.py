@@ -42,6 +42,7 @@ def test_the_topics_are_the_pages_of_the_guide(user):
         page = (ROOT / f"docs/guide/{topic}.md").read_text()
         plain = re.sub(r"!?\[([^]]*)\]\([^)]*\)", r"\1", page)
         assert user.stint("help", topic).stdout.startswith(plain)
+    assert user.stint("help", "curves").stdout == user.stint("help", "results").stdout
 
 
 def test_each_setting_is_explained_under_its_key_and_its_flag(user):

@@ -89,3 +89,14 @@ def test_it_accepts_the_loose_ways_that_stint_does(user, editor):
 def test_it_marks_what_stint_refuses(user, editor, text):
     user.configure(text)
     assert "stint.yaml:1" in user.refused("tasks") and faults(editor, text)
+
+
+@pytest.mark.parametrize(
+    "programs, script", [(["makemore.py"], "makemore.py"), (["a.py", "b.py"], "train.py")]
+)
+def test_init_names_a_projects_only_program(user, programs, script):
+    user.write("layers.py", "import torch\n")
+    for name in ("setup.py", *programs):
+        user.write(name, 'if __name__ == "__main__":\n    pass\n')
+    user.stint("init")
+    assert f" {script}\n" in (user.project / "stint.yaml").read_text()

@@ -241,6 +241,17 @@ static int refuse(const char *name, const char *key, struct error *err)
                        *advice ? advice : "; 'stint help' lists them");
 }
 
+/* The page that has a section with just this heading. */
+static const struct topic *topic_with_section(const char *name)
+{
+    AUTO_FREE char *heading = xformat("\n## %s\n", name);
+    const struct topic *topic = topics;
+
+    while (topic->name && !strcasestr(topic->text, heading))
+        topic++;
+    return topic;
+}
+
 int help_print(const char *name, struct error *err)
 {
     const char *bare = name + strspn(name, "-");
@@ -251,6 +262,7 @@ int help_print(const char *name, struct error *err)
 
     while (topic->name && !text_equal(topic->name, name))
         topic++;
+    topic = topic->name || command ? topic : topic_with_section(name);
     if (command) {
         help_print_command(command, HELP_FULL);
         fputs(setting ? "\nThere is also a setting of this name.\n\n" : "", stdout);

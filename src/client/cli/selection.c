@@ -5,6 +5,7 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "client/cli/catalogue.h"
+#include "core/search.h"
 
 void selection_free(struct selection *selection)
 {
@@ -63,13 +64,25 @@ int selection_open(struct selection *selection, struct invocation *call, const s
     return 0;
 }
 
+static void add_best_values(const struct plan *plan, struct strvec *names)
+{
+    for (size_t i = 0; i < plan->stage_count; i++) {
+        struct search search = search_of(plan->stages[i].settings);
+        for (size_t j = 0; j < search.objective_count; j++)
+            if (search.objectives[j].pick != PICK_LAST)
+                strvec_add_unique(names, search.objectives[j].name);
+    }
+}
+
 void selection_list(struct selection *selection, const struct query *query, struct row_list *rows)
 {
     bool compares = selection->count > 1 && !selection->is_unrelated;
 
     comparison_free(&selection->comparison);
-    for (size_t i = 0; compares && i < selection->count; i++)
+    for (size_t i = 0; compares && i < selection->count; i++) {
         comparison_add(&selection->comparison, &selection->targets[i].sub);
+        add_best_values(&selection->targets[i].sub.plan, &rows->best_values);
+    }
     rows->comparison = compares ? &selection->comparison : NULL;
     rows->order = query->sort;
     rows->style = query->style;

@@ -67,6 +67,19 @@ static const struct framework *find_framework(const char *script)
     return NULL;
 }
 
+static void find_only_program(struct strvec *scripts)
+{
+    AUTO_STRVEC all = {0};
+
+    find_files(WORDS("*.py"), &all);
+    for (size_t i = 0; i < MIN(all.count, MOST_FILES); i++)
+        if (!text_equal(all.items[i], "setup.py") &&
+            (all.count == 1 || has_line(all.items[i], "^if +__name__ *== *.__main__")))
+            strvec_add(scripts, all.items[i]);
+    if (scripts->count > 1)
+        strvec_free(scripts);
+}
+
 static const char *find_environment(void)
 {
     return file_exists("uv.lock")            ? "uv: true"
@@ -84,6 +97,8 @@ json_t *starter_blanks(void)
     find_files(WORDS("train.py", "main.py", "src/train.py", "scripts/train.py", "src/*/train.py",
                      "finetune.py", "train*.py", "pretrain*.py", "run_*.py"),
                &scripts);
+    if (!scripts.count)
+        find_only_program(&scripts);
     const char *script = scripts.count ? scripts.items[0] : "train.py";
     if (script[strspn(script,
                       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./")])

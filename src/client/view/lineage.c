@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/ids.h"
+#include "base/text.h"
 #include "plugins/metrics/number.h"
 #include "plugins/metrics/reader.h"
 #include "store/results.h"
@@ -74,6 +75,13 @@ json_t *lineage_describe(const struct submission *sub, const struct run *run)
     return parts;
 }
 
+static bool starts_over(const json_t *earlier, const json_t *part)
+{
+    return json_get_text(part, "axis") &&
+           text_equal(json_get_text(earlier, "axis"), json_get_text(part, "axis")) &&
+           json_get_double(part, "first") <= json_get_double(earlier, "first");
+}
+
 char *lineage_in_words(const json_t *lineage)
 {
     struct strbuf text = {0};
@@ -87,6 +95,9 @@ char *lineage_in_words(const json_t *lineage)
             strbuf_format(&text, ", %s %.15g to %.15g", json_get_text(part, "axis"),
                           json_get_double(part, "first"), json_get_double(part, "last"));
         strbuf_format(&text, ": %s", json_get_text_or(part, "code", "no longer in the history"));
+        if (i && starts_over(json_array_get(lineage, i - 1), part))
+            strbuf_add_text(
+                &text, "\nits steps start over, so the program may not have loaded the checkpoint");
     }
     return strbuf_take(&text);
 }

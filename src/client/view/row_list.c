@@ -38,6 +38,7 @@ void row_list_free(struct row_list *list)
     json_decref(list->with_notes);
     json_decref(list->positions);
     json_decref(list->means);
+    strvec_free(&list->best_values);
     spool_free(&list->cells);
     strbuf_free(&list->record);
     spool_window_free(&list->window);
@@ -314,15 +315,25 @@ static struct row_figures take_records(struct row_list *list, const struct submi
     return figures;
 }
 
+/* First the one that it is sorted by, which may be NULL, and then `best_values`. */
+static const char *best_value_name(const struct row_list *list, size_t position)
+{
+    if (position)
+        return list->best_values.items[position - 1];
+    return order_best_of(list->order, &(bool){false}) ? list->order + (*list->order == '-') : NULL;
+}
+
 static void add_best(struct row_list *list, const struct submission *sub, const struct run *run)
 {
-    bool is_highest;
-    const char *metric = order_best_of(list->order, &is_highest);
     AUTO_JSON *scores = json_object();
 
-    if (metric)
-        json_object_set_new_nocheck(scores, list->order + (*list->order == '-'),
-                                    run_best_value(sub, run, metric, is_highest));
+    for (size_t i = 0; i <= list->best_values.count; i++) {
+        const char *name = best_value_name(list, i);
+        bool is_highest;
+        const char *metric = order_best_of(name, &is_highest);
+        if (metric && !json_object_get(scores, name))
+            json_object_set_new_nocheck(scores, name, run_best_value(sub, run, metric, is_highest));
+    }
     run_add_scores(scores, sub, run, list->means);
     add_group(list, ROW_METRICS, scores);
 }
@@ -420,8 +431,6 @@ static void replace_metrics(json_t *metrics, const struct row *row)
 json_t *row_describe(const struct row *row)
 {
     const struct row_source *source = row->source;
-    const char *order = row->list->order;
-    bool is_highest;
 
     if (!source->sub)
         return json_incref(source->described);
@@ -435,11 +444,13 @@ json_t *row_describe(const struct row *row)
         json_set_bool(object, "front", true);
     run_add_scores(json_object_get(object, "metrics"), source->sub,
                    &source->sub->runs[source->index - 1], row->list->means);
-    if (order_best_of(order, &is_highest)) {
-        order += *order == '-';
-        struct row_cell best = row_cell(row, (size_t)row_list_find(row->list, ROW_METRICS, order));
+    for (size_t i = 0; i <= row->list->best_values.count; i++) {
+        const char *name = best_value_name(row->list, i);
+        struct row_cell best =
+            name ? row_cell(row, (size_t)row_list_find(row->list, ROW_METRICS, name))
+                 : (struct row_cell){0};
         if (best.text)
-            json_object_set_new_nocheck(json_object_get(object, "metrics"), order,
+            json_object_set_new_nocheck(json_object_get(object, "metrics"), name,
                                         row_cell_value(best));
     }
     return object;

@@ -68,6 +68,8 @@ struct row_list {
     const char *order;             /* The key that it will be sorted by, or NULL. */
     struct table_style style;      /* Borrowed. */
     bool is_of_means;
+    struct strvec
+        best_values; /* Such as min:loss: what judges some of the runs is shown for all. */
 
     struct row_source *sources; /* Their order is the caller's to change. */
     size_t count;

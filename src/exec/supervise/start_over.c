@@ -51,7 +51,11 @@ void start_over_explain(const struct supervisor *self, struct strbuf *reason)
     const json_t *settings = self->run->settings;
 
     strbuf_add_text(reason, ", and its steps have started over in each attempt; ");
-    if (self->checkpoint)
+    if (self->checkpoint && SPEC_HAS(settings, resume_args))
+        strbuf_format(reason,
+                      "it was given its resume_args, so see that it also restores its step from %s",
+                      self->checkpoint);
+    else if (self->checkpoint)
         strbuf_format(reason, "have it load %s, by resume_args", self->checkpoint);
     else if (framework_of(settings) || SPEC_HAS(settings, checkpoint))
         strbuf_add_text(reason, "stint finds no whole checkpoint, so see that it saves one, and "
