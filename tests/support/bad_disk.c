@@ -90,7 +90,8 @@ static int on_readlink(const char *path, char *buffer, size_t size)
 static int on_readdir(const char *path, void *buffer, fuse_fill_dir_t add, off_t offset,
                       struct fuse_file_info *file, enum fuse_readdir_flags flags)
 {
-    DIR *listing = opendir(real(path));
+    /* A folder that has just been deleted has no path. */
+    DIR *listing = opendir(path ? real(path) : "");
 
     (void)offset, (void)file, (void)flags;
     if (!listing)

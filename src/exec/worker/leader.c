@@ -229,7 +229,7 @@ static double check_seconds(const struct leader *leader)
 
 /*
  * A launcher that has missed the end of a task would keep the job to its limit. A node that still
- * holds its lease may only have lost the disk, and gets longer.
+ * holds its lease may only have lost the disk, and one with staged data may be deleting that.
  */
 static void end_idle_launcher(struct leader *leader, struct lease_news news)
 {
@@ -241,9 +241,9 @@ static void end_idle_launcher(struct leader *leader, struct lease_news news)
     /* By checks and not by the clock, which runs on while we are suspended or wait for a disk. */
     leader->idle_seconds =
         is_idle ? leader->idle_seconds + MIN(check_seconds(leader), LAUNCHER_PATIENCE / 2.0) : 0;
-    if (leader->step &&
-        leader->idle_seconds >=
-            (holds_lease(workers, own->number) ? STALE_PATIENCE : LAUNCHER_PATIENCE))
+    bool may_be_busy =
+        holds_lease(workers, own->number) || spec_data(leader->info->sample.settings);
+    if (leader->step && leader->idle_seconds >= (may_be_busy ? STALE_PATIENCE : LAUNCHER_PATIENCE))
         kill(leader->step, SIGKILL);
 }
 

@@ -329,10 +329,8 @@ int node_worker_run(struct worker_info *info, struct notice notice, struct error
                      .is_new = !start && !platform_of(info->request.settings)->is_enclosing}};
         status = lease_guard(&info->job, (struct lease){info->workers.folder, .name = lease},
                              work_under_lease, &self);
-        /* Before the release, after which the leader does not wait long. */
-        if (status != 128 + SIGKILL || start + 1 == MOST_RESTARTS)
-            sweep_data(&info->sample);
         lease_release(info->workers.folder, lease);
     }
+    sweep_data(&info->sample);
     return status;
 }
