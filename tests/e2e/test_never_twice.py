@@ -18,6 +18,12 @@ LEASE = 45
 SLURM_INSISTS = 25  # For so long does it try to deliver a task's exit.
 
 
+def pytest_generate_tests(metafunc):
+    """A node that was killed is given up only after minutes."""
+    if "end" in metafunc.fixturenames:
+        metafunc.parametrize("end", ["finished"] + ["killed"] * metafunc.config.getoption("--long"))
+
+
 def start(user, *flags):
     user.configure("")
     id = user.submit("--nodes=2", *flags, *TICKING)
@@ -142,17 +148,16 @@ def test_a_node_whose_link_is_cut_stops_before_the_successor_starts(on_cluster, 
 @pytest.mark.slowest
 @pytest.mark.chaos
 @pytest.mark.parametrize("in_worker", [False, True], ids=["own job", "worker"])
-@pytest.mark.parametrize("end", ["finished", pytest.param("killed", marks=pytest.mark.exhaustive)])
 def test_a_node_that_ends_during_a_short_cut_is_not_waited_for(start_cluster, end, in_worker):
     """Slurm soon stops trying to tell srun that a task has exited, and srun then never ends."""
     user = start_cluster(SlurmdTimeout=300)
     user.configure("")
     if in_worker:
-        flags = ["--workers=1", "--cpus-per-task=6", "--slots=2", "n=1,2"]
+        flags = ["--workers=1", "--cpus-per-task=6", "--slots=2", "--retries=1", "n=1,2"]
         user.submit(*flags, *TICKING, "{n}")
         wait_until(lambda: ticks(user, "1.1") and ticks(user, "1.2"), "both runs to start")
     else:
-        start(user)
+        start(user, "--retries=1")
     host = user.cluster.hosts["n2"]
     user.cluster.set_link(host.name, "down")
     doomed = list(filter(host.holds, user.processes())) if end == "killed" else []
@@ -166,8 +171,7 @@ def test_a_node_that_ends_during_a_short_cut_is_not_waited_for(start_cluster, en
     user.cluster.set_link(host.name, "up")
     wait_until(lambda: not user.command("squeue", "-h").stdout, "the job to end", 900, pause=0.5)
     assert set(user.states(1)) == {"completed"}
-    ends = sorted(cause for run in user.runs(1) for cause in causes(run))
-    assert ends == ["exit"] * (1 + in_worker) + ["node_failure"] * (end == "killed")
+    assert sum(len(run["attempts"]) - 1 for run in user.runs(1)) == (end == "killed")
 
 
 @pytest.mark.slow
