@@ -143,7 +143,12 @@ def anywhere(request):
     return request.getfixturevalue("user" if request.param == "local" else "on_cluster")
 
 
-@pytest.fixture(scope="module", params=["local", with_cluster("slurm"), "gridengine", "machines"])
+OTHER_PLATFORMS = [
+    pytest.param(name, marks=pytest.mark.hosts) for name in ("gridengine", "machines")
+]
+
+
+@pytest.fixture(scope="module", params=["local", with_cluster("slurm"), *OTHER_PLATFORMS])
 def platform(request):
     """Its name, and a cluster that the tests share."""
     if request.param == "local":

@@ -10,7 +10,7 @@ from support.user import User
 from support.waiting import wait_until
 from support.workers import HOLD, release
 
-pytestmark = pytest.mark.conformance
+pytestmark = [pytest.mark.conformance, pytest.mark.hosts]
 
 TWICE = "echo $JOB_ID; [ $STINT_ATTEMPT = 2 ] || exit 75"
 PIPELINE = f"""

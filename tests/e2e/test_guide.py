@@ -59,6 +59,7 @@ def test_from_your_own_machine(network, me):
     assert json.loads((me.project / "guide/best/state.json").read_text())[0] == 10
 
 
+@pytest.mark.hosts
 def test_a_labs_own_machines(lab):
     make_project(lab)
     follow(lab, blocks("docs/guide/clusters.md", "bash")[1])

@@ -7,6 +7,8 @@ import pytest
 from support import cluster
 from support.waiting import wait_until
 
+pytestmark = pytest.mark.hosts
+
 NOTE = 'echo "$n $(hostname) $CUDA_VISIBLE_DEVICES" >>~/started'
 HOLD = "until [ -e ~/go ]; do sleep 0.2; done"
 # Two attempts at once would interleave their lines.
