@@ -65,6 +65,7 @@ void log_reader_close(struct log_reader *reader)
     free(reader->records);
     free(reader->ranks);
     free(reader->marks_read);
+    free(reader->ready);
     free(reader);
 }
 
@@ -198,13 +199,21 @@ void log_reader_drain(struct log_reader *reader, log_sink *sink, void *context)
         cut_at(reader, &reader->ranks[rank], reader->ranks[rank].size);
     if (reader->ready_count)
         qsort(reader->ready, reader->ready_count, sizeof *reader->ready, compare_stretches);
-    for (size_t i = 0; i < reader->ready_count; i++) {
-        if (fd < 0 || reader->ready[i].rank != open_rank) {
-            fd_close(&fd);
-            fd = open_log(reader, open_rank = reader->ready[i].rank);
-        }
-        emit(reader, fd, reader->ready[i], buffer, sink, context);
-    }
-    free(TAKE(reader->ready));
+    AUTO_FREE struct stretch *ready = TAKE(reader->ready);
+    size_t count = reader->ready_count;
     reader->ready_count = 0;
+    for (struct stretch *stretch = ready; count--; stretch++) {
+        off_t size = reader->ranks[stretch->rank].size;
+        /* A file server may get a mark before the bytes that it ends. */
+        if (stretch->end > size) {
+            struct stretch rest = *stretch;
+            stretch->end = rest.start = MAX(rest.start, size);
+            *APPEND(reader->ready, reader->ready_count) = rest;
+        }
+        if (fd < 0 || stretch->rank != open_rank) {
+            fd_close(&fd);
+            fd = open_log(reader, open_rank = stretch->rank);
+        }
+        emit(reader, fd, *stretch, buffer, sink, context);
+    }
 }

@@ -52,7 +52,10 @@ static void finish_probe(void *context)
         struct pulse *pulse = &beats->nodes[node];
         if (!is_missed(beats, node, now) || !strvec_has(&beats->suspects, host))
             continue;
-        pulse->answers_since = text_equal(answer, ALL_ANSWER) ? pulse->answers_since ?: now : 0;
+        if (!text_equal(answer, ALL_ANSWER))
+            pulse->answers_since = 0;
+        else if (pulse->answers_since == 0)
+            pulse->answers_since = now;
         if (text_equal(answer, host)) {
             blame_host(found, host, NODE_WENT_SILENT);
         } else if (pulse->has_spoken && pulse->answers_since > 0 &&
