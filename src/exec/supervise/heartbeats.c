@@ -117,7 +117,9 @@ static void hear(void *state, const struct message *message)
 {
     struct heartbeats *beats = state;
 
-    if (message->kind && message->node >= 0 && message->node < beats->live->found->shape.nodes)
+    if (!message->kind || message->node < 0 || message->node >= beats->live->found->shape.nodes)
+        return;
+    if (message->kind == MESSAGE_PRESENT || beats->nodes[message->node].heard_at > 0)
         beats->nodes[message->node] = (struct pulse){clock_steady(), .has_spoken = true};
 }
 
