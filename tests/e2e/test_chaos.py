@@ -228,7 +228,13 @@ def test_workers_complete_every_run_once_by_themselves(on_cluster, seed, request
     id = user.submit(*flags, f"n=1..{runs}", "--", "sh", "-c", BRIEF_WORK)
     wait_until(lambda: "completed" in user.states(id), "the first run")
     chaos = Chaos(user, seed)
-    faults = [chaos.kill, chaos.stop, chaos.lose_node, chaos.cut_link, chaos.stop_controller]
+
+    def kill():
+        """If the last job is killed before it has a standby, nobody is left to carry on."""
+        jobs = user.command("squeue", "-h", "-tR,PD", "-o%i", status=None).stdout.split()
+        return len(jobs) > 1 and chaos.kill()
+
+    faults = [kill, chaos.stop, chaos.lose_node, chaos.cut_link, chaos.stop_controller]
     while chaos.done < actions:
         (fault,) = chaos.random.choices(faults, weights=[8, 4, 1, 1, 0.5])
         if done := fault():

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from support.docs import blocks
 
 

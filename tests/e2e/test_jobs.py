@@ -112,3 +112,12 @@ def test_each_rank_reads_all_of_the_stdin_setting(user):
     assert [user.output(1, "--rank", rank) for rank in (0, 1)] == ["one\nt w o\n"] * 2
     assert "'gpus'" in user.refused("run", "--settings", '{"gpsu": 1}', "--", "true")
     assert "stint.yaml" in user.refused("run", "--settings", "{needs: a}", "--", "true")
+
+
+@pytest.mark.slow
+def test_a_retry_leaves_an_allocation_in_which_nothing_can_be_launched(on_cluster):
+    """Slurm can lose track of a job's resources when it restarts after the job has lost a node."""
+    user = on_cluster
+    user.wrap("srun", '[ "$SLURM_RESTART_COUNT" ] || exit 1; exec $REAL "$@"')
+    (run,) = user.finish(user.submit("--no-snapshot", "--retries=1", "--", "true"))
+    assert run["state"] == "completed" and "could not start" in run["attempts"][0]["reason"]

@@ -150,6 +150,7 @@ static char *describe_pool(struct scheduler_cache *answers, const struct dispatc
     batch->pool = json_get_text(batch->source, "pool");
     worker.settings = batch->request = json_object_get(batch->source, "request");
     worker.command = WORDS("stint", LEADER_ROLE);
+    worker.token = "TOKEN";
     worker.count = 1;
     worker.after = worker.needs = NULL;
     return platform_of(dispatch->settings)->describe(answers, &worker, batch);

@@ -158,6 +158,7 @@ static void explain_silence(struct supervisor *self, struct findings *found)
         tail ? xformat("%s could not start the program: %s", self->scheduler->launch_command, tail)
              : xstrdup("stint's agent on a node was killed");
     found->agent_was_killed = found->any_word;
+    found->launch_failed = tail;
     findings_add_problem(found, 1, problem);
 }
 

@@ -47,6 +47,7 @@ struct findings {
     bool was_kept_back; /* A node was unfit, so the program never had its chance. */
     bool any_word;      /* From an agent. */
     bool any_heartbeat;
+    bool launch_failed;
     bool lingers;
     int outside_signal; /* It reached the ranks, and not from us. */
     bool stop_file_appeared;

@@ -126,7 +126,8 @@ bool placement_stay(struct supervisor *self, const struct findings *found, enum 
 
     self->placement->has_stalled = end->stalled;
     if (verdict == VERDICT_RETRY) {
-        if (self->policy.resumable && !has_time_left(self, found))
+        /* An allocation in which nothing can be launched seldom gets better. */
+        if (found->launch_failed || (self->policy.resumable && !has_time_left(self, found)))
             return false;
         shut_out_last(self, found);
         return true;

@@ -415,6 +415,19 @@ static int leave(struct leader *leader, struct error *err)
     return reason != NULL;
 }
 
+/* From the first start in its round, so that one which replaces a lost worker is soon covered. */
+static double standby_delay(const struct worker_info *info)
+{
+    const struct worker_jobs *workers = &info->workers;
+    double delay = STANDBY_AFTER;
+
+    for (const struct worker_job *other = workers->items; other < workers->items + workers->count;
+         other++)
+        if (other->started > 0 && other->round == workers->items[info->number - 1].round)
+            delay = MIN(delay, other->started + STANDBY_AFTER - clock_now());
+    return delay;
+}
+
 int leader_run(struct worker_info *info, struct error *err)
 {
     struct order everything = info->order;
@@ -427,7 +440,7 @@ int leader_run(struct worker_info *info, struct error *err)
     struct leader leader = {.info = info,
                             .standby_at = platform_of(own->request)->lacks_dependencies
                                               ? INFINITY
-                                              : clock_steady() + STANDBY_AFTER,
+                                              : clock_steady() + standby_delay(info),
                             .reconciler = {&everything, .answers = &answers, .job = &info->job},
                             .signals = signals_open((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP,
                                                                   SIGUSR1, SIGUSR2, 0})};
