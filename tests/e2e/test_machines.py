@@ -96,7 +96,8 @@ def test_a_run_spans_machines_and_holds_its_gpus_on_each(lab):
     id = lab.submit("n=1,2", *shape, *sh(f"{NOTE}; {HOLD}"))
     first, second = started(lab, 2)
     assert (first[0], first[2]) == (second[0], "0,1") and first[1] != second[1]
-    assert [bool(gpu["user"]) for gpu in lab.json("info")["devices"]].count(True) == 4
+    # The third machine holds its own for a moment each time that it asks the others for theirs.
+    wait_until(lambda: sum(bool(gpu["user"]) for gpu in lab.json("info")["devices"]) == 4, "four")
     assert lab.stint("attach", f"{id}.{first[0]}", "--node=1", "--", "hostname").stdout.strip() in (
         first[1],
         second[1],
