@@ -17,7 +17,7 @@ if sys.argv[1] != "submitit":
     results = list(pool.map(lambda n: n * n, calls, chunksize=int(sys.argv[1])))
 else:
     import submitit
-    pool = submitit.SlurmExecutor(folder="submitit")
+    pool = submitit.SlurmExecutor(folder="../submitit")  # Or stint would freeze its files.
     pool.update_parameters(array_parallelism=len(calls))
     results = [job.result() for job in pool.map_array(lambda n: n * n, calls)]
 assert results == [n * n for n in calls]
