@@ -1,6 +1,6 @@
 /*
- * A node's word to its supervisor that it is still there. A launcher can miss the end of a task, as
- * srun does during a short outage, and then waits for ever; silence cannot be missed.
+ * A node's word to its supervisor that it is still there. A launcher can miss the end of a task
+ * during a short outage, and then waits for ever; silence cannot be missed.
  */
 #pragma once
 
