@@ -11,9 +11,8 @@ from support.waiting import wait_until
 
 PROBE = r"""#!/bin/bash
 exec >"$HOME/seen-$1-$SLURM_PROCID"
-while read -r name value; do
-    [[ $name != Cpus_allowed_list: ]] || printf 'cpus=%s\0' "$value"
-done </proc/self/status
+# In one read, since the file's lines change their length.
+printf 'cpus=%s\0' "$(sed -n 's/^Cpus_allowed_list:\s*//p' /proc/self/status)"
 lowest=
 group=$(sed -n 's/^0:://p' /proc/self/cgroup)
 for ((; ${#group} > 1; )); do
