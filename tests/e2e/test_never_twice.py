@@ -226,7 +226,8 @@ def test_ranks_that_were_paused_go_on_if_no_successor_has_appeared(on_shared_dis
     user.cluster.stop_controller()
     for host in hosts:
         user.clients[host].send_signal(signal.SIGSTOP)
-    wait_until(lambda: set(tickers(user).values()) == {"T"}, "both ranks to be paused")
+    # A shell whose child is stopped between vfork and exec stays in D.
+    wait_until(lambda: set(tickers(user).values()) - {"D"} == {"T"}, "both ranks to be paused")
     for host in hosts:
         user.clients[host].send_signal(signal.SIGCONT)
     wait_until(lambda: "T" not in tickers(user).values(), "both ranks to go on")
