@@ -2,7 +2,8 @@
  * The real run source of each of many worker nodes, on a virtual clock, over records that are in
  * memory. It prints what they read, for each run. Usage: many_nodes STINT_HOME ID NODES
  *
- * The nodes keep the times of exec/worker/node_worker.c. A claim takes no time, so none is lost.
+ * The nodes keep the times of exec/worker/worker.c and node_worker.c. A claim takes no time, so
+ * none is lost.
  */
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,10 +2,10 @@
 
 #include "base/text.h"
 #include "client/cli/cli.h"
+#include "exec/worker/assigned.h"
 #include "exec/worker/leader.h"
 #include "exec/worker/node_worker.h"
 #include "exec/worker/reconcile.h"
-#include "exec/worker/worker.h"
 #include "node/node.h"
 #include "plugins/environment/prelude.h"
 #include "store/journal_file.h"
@@ -62,7 +62,7 @@ static int obey_order(const char *const *words, const char *role, struct error *
         order.runs.spans[order.runs.count - 1].last > plan.run_count)
         return error_set(err, "submission %ld has no such round or run", id);
     if (text_equal(role, "internal-supervise"))
-        return worker_run(&order, err);
+        return assigned_worker_run(&order, err);
     AUTO_ASSIGNMENT run =
         assignment_new(&store, &plan, &journal, order.round, ranges_at(&order.runs, 0));
     const struct platform *platform = platform_of(run.settings);

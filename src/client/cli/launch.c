@@ -18,7 +18,7 @@
 #include "core/pipeline.h"
 #include "core/search.h"
 #include "core/settings.h"
-#include "exec/worker/worker.h"
+#include "exec/worker/assigned.h"
 #include "jobs/settle.h"
 #include "os/clock.h"
 #include "os/file.h"

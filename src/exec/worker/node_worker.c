@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "exec/worker/pool.h"
-#include "exec/worker/slot_processes.h"
+#include "exec/worker/worker.h"
 #include "jobs/lease.h"
 #include "jobs/packing.h"
 #include "os/clock.h"
@@ -27,8 +27,6 @@
 #include "store/run_load.h"
 
 enum {
-    LOOK_SECONDS = 1,
-    FULL_LOOK_SECONDS = 10,
     LOAD_SECONDS = 10,
     NEW_SECONDS = 20,
     ASK_TIMEOUT = 3,
@@ -38,16 +36,13 @@ enum {
 struct node_worker {
     struct worker_info *info;
     struct slot slot;
-    struct slot_processes processes;
+    struct worker worker;
     struct load load;
     char *trouble;
     double began;
-    double busy_at;
     double longest_run;
     bool is_closing; /* The job is being ended, or has been warned. */
-    bool waits_for_room;
     int input;
-    double look_at;
     double publish_at;
 };
 
@@ -137,12 +132,12 @@ static void on_input(void *context)
     self->input = -1;
     self->is_closing = self->is_closing || waiting;
     if (waiting)
-        slot_processes_warn(&self->processes);
+        slot_processes_warn(&self->worker.processes);
 }
 
 static void on_child(void *context, pid_t pid, int status)
 {
-    slot_processes_reap(&((struct node_worker *)context)->processes, pid, status);
+    slot_processes_reap(&((struct node_worker *)context)->worker.processes, pid, status);
 }
 
 static void publish_load(void *context)
@@ -152,77 +147,49 @@ static void publish_load(void *context)
     double now = clock_steady();
 
     load.seconds = now - self->began;
-    load.busy += slot_processes_busy_seconds(&self->processes);
-    load.runs += (long)self->processes.count;
+    load.busy += slot_processes_busy_seconds(&self->worker.processes);
+    load.runs += (long)self->worker.processes.count;
     load.trouble = self->trouble;
     worker_publish_load(&self->info->workers, self->slot.lease, &load);
-    source_share_ends(self->processes.source);
+    source_share_ends(self->worker.processes.source);
     self->publish_at = now + MIN(LOAD_SECONDS + load.seconds / 20, 10 * LOAD_SECONDS);
 }
 
-/* Others' runs matter at once only if a slot is free; else just so that none waits for ever. */
-static void fill(struct node_worker *self)
+static bool is_closing(void *context)
 {
-    struct slot_processes *processes = &self->processes;
-    double began = clock_steady();
+    struct node_worker *self = context;
 
-    self->slot.is_new = self->slot.is_new && began < self->began + NEW_SECONDS;
-    bool is_full = slot_processes_fill(processes);
-    if (!processes->count || began >= self->look_at + (is_full ? FULL_LOOK_SECONDS : 0)) {
-        began = clock_steady();
-        source_look_around(processes->source, is_full            ? LOOK_WHILE_FULL
-                                              : processes->count ? LOOK_WITH_ROOM
-                                                                 : LOOK_AT_ALL);
-        self->look_at = clock_steady() + MAX(LOOK_SECONDS, 10 * (clock_steady() - began));
-        is_full = slot_processes_fill(processes);
-    }
-    self->waits_for_room = is_full;
+    self->slot.is_new = self->slot.is_new && clock_steady() < self->began + NEW_SECONDS;
+    /* Until the guard hears of it, others would take each new run for lost, and repeat it. */
+    self->is_closing =
+        self->is_closing || lease_is_gone(self->info->workers.folder, self->slot.lease);
+    return self->is_closing;
 }
 
 /* Where waiting costs nothing, it waits: a machine may be lost, or a stage become ready. */
-static bool stands_by(const struct node_worker *self)
+static bool stands_by(void *context)
 {
+    const struct node_worker *self = context;
+
     if (!platform_of(self->info->request.settings)->is_shared)
         return false;
-    AUTO_RANGES carried = source_carried_elsewhere(self->processes.source);
+    AUTO_RANGES carried = source_carried_elsewhere(self->worker.processes.source);
     return carried.count;
 }
 
 static int work(struct node_worker *self, struct error *err)
 {
-    const struct order *order = &self->info->order;
-    struct slot_processes *processes = &self->processes;
     AUTO_CLOSE signals =
         signals_open((const int[]){SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGCONT, 0});
     AUTO_LOOP loop = {0};
-    double wake_at = INFINITY;
 
-    if (slot_processes_open(processes, &loop, err) < 0)
+    if (slot_processes_open(&self->worker.processes, &loop, err) < 0)
         return -1;
     loop_signals(&loop, &signals, on_signal, on_child, self);
     loop_read(&loop, &self->input, on_input, self);
     loop_timer(&loop, &self->publish_at, publish_load, self);
-    loop_timer(&loop, &wake_at, NULL, NULL);
-    for (;;) {
-        /* Until the guard hears of it, others would take each new run for lost, and repeat it. */
-        self->is_closing =
-            self->is_closing || lease_is_gone(self->info->workers.folder, self->slot.lease);
-        if (self->is_closing) {
-            journal_refresh(order->store, order->plan->id, order->journal);
-            slot_processes_dismiss_idle(processes);
-        } else {
-            fill(self);
-        }
-        slot_processes_pass_on_cancels(processes);
-        if (!processes->count && (self->is_closing || (!self->waits_for_room && !stands_by(self))))
-            break;
-        self->busy_at = processes->count || self->waits_for_room ? clock_steady() : self->busy_at;
-        wake_at = clock_steady() +
-                  MIN(LOOK_SECONDS + (clock_steady() - self->busy_at) / 60, FULL_LOOK_SECONDS);
-        loop_turn(&loop);
-    }
+    worker_work(&self->worker, &loop);
     publish_load(self);
-    slot_processes_close(processes);
     return 0;
 }
 
@@ -258,7 +225,7 @@ static struct capacity capacity_of(const struct worker_info *info)
 static bool has_work(void *context)
 {
     struct node_worker *self = context;
-    struct run_source *source = self->processes.source;
+    struct run_source *source = self->worker.processes.source;
 
     if (self->input >= 0 && fd_await(self->input, 0))
         on_input(self);
@@ -282,7 +249,7 @@ static int work_under_lease(void *context)
     setenv(WORKER_LEASE_VARIABLE, lease, true);
     self->load.slots = platform->is_shared ? 0 : capacity.slots;
     self->slot.cpus = capacity.places;
-    self->processes = (struct slot_processes){
+    self->worker.processes = (struct slot_processes){
         .order = &info->order,
         .source = source_open(&info->order),
         .slots = platform->is_shared
@@ -292,13 +259,13 @@ static int work_under_lease(void *context)
         .most_runs = self->load.slots,
         .ended = on_run_ended,
         .context = self};
-    source_filter(self->processes.source, has_time_for, self);
+    source_filter(self->worker.processes.source, has_time_for, self);
     /* The runs of a shared worker need not be alike. */
     if (capacity.slots && !platform->is_shared)
         prelude_share(&info->sample, has_work, self);
-    self->began = self->busy_at = clock_steady();
+    self->began = clock_steady();
     self->publish_at = self->began + BRIEF_SECONDS;
-    int status = !self->processes.slots ? -1 : capacity.slots ? work(self, &err) : 0;
+    int status = !self->worker.processes.slots ? -1 : capacity.slots ? work(self, &err) : 0;
     if (status < 0)
         note("%s", err.message);
     return status < 0 ? EXIT_OWN_FAILURE : status;
@@ -324,6 +291,7 @@ int node_worker_run(struct worker_info *info, struct notice notice, struct error
             return -1;
         struct node_worker self = {
             .info = info,
+            .worker = {.pause = 1, is_closing, stands_by},
             .input = STDIN_FILENO,
             .slot = {&info->job, notice, lease,
                      .is_new = !start && !platform_of(info->request.settings)->is_enclosing}};

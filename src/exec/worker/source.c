@@ -418,7 +418,7 @@ void source_start_over(struct run_source *source)
 
 bool source_is_spent(const struct run_source *source)
 {
-    return !source->left;
+    return !source->left && !source->order->pool;
 }
 
 struct ranges source_carried_elsewhere(const struct run_source *source)

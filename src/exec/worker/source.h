@@ -34,7 +34,7 @@ void source_look_around(struct run_source *source, enum look look);
 void source_share_ends(struct run_source *source);
 /* Forgets all that it knows of a pool, except which runs have completed. */
 void source_start_over(struct run_source *source);
-/* Every run has been taken, or can never start. */
+/* Every run has been taken, or can never start. A pool can always gain more. */
 bool source_is_spent(const struct run_source *source);
 /* Of a pool's runs, those that other workers were last seen to carry. */
 struct ranges source_carried_elsewhere(const struct run_source *source);

@@ -1,12 +1,26 @@
 /*
- * What every job runs. A worker takes runs from a source, and gives each a slot and a supervisor.
- * On this machine it has many slots. A cluster's job is one slot for one run.
+ * The loop of every worker, on this machine or on a node of a job: it takes runs from its source
+ * into its slots, and looks what has become of the others, until it can start nothing more.
  */
 #pragma once
 
-#include "exec/worker/order.h"
+#include "exec/worker/slot_processes.h"
 
-/* Returns when its runs have ended or gone on elsewhere: the job's exit status, or -1. */
-int worker_run(struct order *order, struct error *err);
-/* Carries the one run in this process, with its program on our own terminal. */
-int worker_run_on_terminal(const struct order *order);
+struct worker {
+    struct slot_processes processes;
+    double pause; /* Between looks for room. Those who free some cannot wake this worker. */
+    /* Asked at each turn. While it holds, no run is taken. May be NULL. */
+    bool (*is_closing)(void *context);
+    /* With no run under way and none to take: might one come that is worth the wait? */
+    bool (*stands_by)(void *context);
+
+    bool waits_for_room;
+    double look_at;
+    double busy_at;
+};
+
+/*
+ * Set the first group of fields before. `processes` are open on `loop`, and are closed at the end.
+ * The calls get their context.
+ */
+void worker_work(struct worker *self, struct loop *loop);
