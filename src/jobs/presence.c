@@ -92,3 +92,20 @@ const struct worker_job *workers_have_given_up(const struct worker_jobs *workers
     }
     return count >= MOST_FAILED_IN_A_ROW ? last : NULL;
 }
+
+bool takes_a_place(const struct worker_job *worker, enum presence presence, long round)
+{
+    return presence == PRESENT || (presence == CANCELLED && worker->round >= round);
+}
+
+bool standby_has_a_place(const struct worker_jobs *workers, long number, long most)
+{
+    const struct worker_job *own = &workers->items[number - 1];
+
+    for (const struct worker_job *other = workers->items; other < workers->items + workers->count;
+         other++)
+        /* Of standbys that start together, the first has the place. */
+        if (other < own || (other > own && !(other->follows && other->started == 0)))
+            most -= takes_a_place(other, presence_of(other), own->round);
+    return most > 0 && !own->is_unused && !workers_have_given_up(workers, own->round);
+}

@@ -29,3 +29,7 @@ bool worker_may_have_a_job(const struct worker_job *worker);
 struct job_ref worker_job_ref(const struct worker_jobs *workers, const struct worker_job *worker);
 /* If too many workers in a row since `round` could start nothing, the last of them. */
 const struct worker_job *workers_have_given_up(const struct worker_jobs *workers, long round);
+/* Among those that are allowed in `round`. One that was cancelled is not to be replaced. */
+bool takes_a_place(const struct worker_job *worker, enum presence presence, long round);
+/* For the standby `number`, which has just started, among the `most` that are allowed. */
+bool standby_has_a_place(const struct worker_jobs *workers, long number, long most);

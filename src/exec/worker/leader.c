@@ -204,9 +204,7 @@ static bool is_called_for(struct leader *leader)
         enum job_phase phase = workers->items[workers->items[own].follows - 1].status.phase;
         /* A leader that was cut off may send its standby after another has taken its place. */
         if (phase != JOB_UNKNOWN && phase != JOB_RUNNING)
-            return !workers->items[own].is_unused &&
-                   reconciler_has_room(&(struct reconciler){.leaver = leader->info->number},
-                                       workers, workers->items[own].round,
+            return standby_has_a_place(workers, leader->info->number,
                                        packing_of(leader->info->request.settings).workers);
     } while (!pause_for(leader, CHECK_SECONDS));
     return false;
@@ -248,28 +246,34 @@ static void end_idle_launcher(struct leader *leader, struct lease_news news)
 }
 
 /* The scheduler is asked only if the records give a reason. */
+static void replace_the_missing(struct leader *leader, struct lease_news news, double now)
+{
+    struct worker_jobs *workers = &leader->info->workers;
+    size_t known = workers->count;
+    AUTO_ERROR err = {0};
+
+    if (leader->is_terminated ||
+        !(news.some_are_stale || (now >= leader->reconcile_at && seems_short_of_workers(leader) &&
+                                  reconciler_finds_work(&leader->reconciler))))
+        return;
+    bool helped = reconcile(&leader->reconciler, &err) == DISPATCH_SENT &&
+                  worker_jobs_read(workers, NULL) == 0 && workers->count > known;
+    leader->reconcile_pause =
+        helped ? 0 : MIN(2 * leader->reconcile_pause + CHECK_SECONDS, RAREST_RECONCILING);
+    leader->reconcile_at = now + leader->reconcile_pause;
+}
+
 static void check_workers(void *context)
 {
     struct leader *leader = context;
     double began = clock_steady();
-    AUTO_ERROR err = {0};
 
     /* If its own record has been deleted, so have those that say which runs are under way. */
-    bool is_known = worker_jobs_read(&leader->info->workers, NULL) == 0 &&
-                    leader->info->workers.count >= (size_t)leader->info->number;
-    struct lease_news news = is_known ? look_at_leases(leader) : (struct lease_news){0};
-    if (is_known)
+    if (worker_jobs_read(&leader->info->workers, NULL) == 0 &&
+        leader->info->workers.count >= (size_t)leader->info->number) {
+        struct lease_news news = look_at_leases(leader);
         end_idle_launcher(leader, news);
-    if (is_known && !leader->is_terminated &&
-        (news.some_are_stale || (began >= leader->reconcile_at && seems_short_of_workers(leader) &&
-                                 reconciler_finds_work(&leader->reconciler)))) {
-        size_t known = leader->info->workers.count;
-        bool helped = reconcile(&leader->reconciler, &err) == DISPATCH_SENT &&
-                      worker_jobs_read(&leader->info->workers, NULL) == 0 &&
-                      leader->info->workers.count > known;
-        leader->reconcile_pause =
-            helped ? 0 : MIN(2 * leader->reconcile_pause + CHECK_SECONDS, RAREST_RECONCILING);
-        leader->reconcile_at = began + leader->reconcile_pause;
+        replace_the_missing(leader, news, began);
     }
     if (!leader->is_terminated && needs_standby(leader))
         reconciler_add_standby(&leader->reconciler, &leader->info->workers, leader->info->number);

@@ -190,28 +190,13 @@ static enum dispatch_result submit_worker(struct reconciler *self,
     return added.is_overtaken ? DISPATCH_SENT : result;
 }
 
-bool reconciler_has_room(const struct reconciler *self, const struct worker_jobs *workers,
-                         long round, long most)
-{
-    bool is_standby = self->leaver && (size_t)self->leaver <= workers->count &&
-                      workers->items[self->leaver - 1].started == 0;
-
-    for (size_t i = 0; i < workers->count; i++) {
-        const struct worker_job *worker = &workers->items[i];
-        enum presence presence = presence_for(self, worker);
-        /* Of standbys that start together, the first has the place. */
-        if (is_standby && worker->follows && worker->started == 0 && worker->number > self->leaver)
-            continue;
-        most -= presence == PRESENT || (presence == CANCELLED && worker->round >= round);
-    }
-    return most > 0 && !workers_have_given_up(workers, round);
-}
-
 /* The pool that is short of a worker, if the submission has room for one more. */
 static const struct need *find_shortage(struct reconciler *self, const struct worker_jobs *workers,
                                         const struct demand *demand)
 {
     AUTO_FREE long *slots = xcalloc(demand->count, sizeof *slots);
+    long round = latest_round(self->order->journal);
+    long room = demand->most_workers;
 
     self->present = 0;
     for (size_t i = 0; i < workers->count; i++) {
@@ -219,11 +204,11 @@ static const struct need *find_shortage(struct reconciler *self, const struct wo
         const struct need *need = need_of(demand, worker->pool);
         enum presence presence = presence_for(self, worker);
         self->present += presence == PRESENT;
+        room -= takes_a_place(worker, presence, round);
         if (need && presence == PRESENT && !packing_of(worker->request).is_shared)
             slots[need - demand->needs] += MIN(packing_of(worker->request).slots, INT_MAX);
     }
-    if (!reconciler_has_room(self, workers, latest_round(self->order->journal),
-                             demand->most_workers))
+    if (room <= 0 || workers_have_given_up(workers, round))
         return NULL;
     for (size_t i = 0; i < demand->count; i++)
         if (slots[i] < demand->needs[i].ready + demand->needs[i].carried)

@@ -39,6 +39,3 @@ json_t *reconciler_request(const struct reconciler *self, const struct worker_jo
 bool reconciler_finds_work(struct reconciler *self);
 /* The latest entry of the journal that queues runs. */
 long latest_round(const struct journal *journal);
-/* For one worker more, of `most`. The leaver takes none. */
-bool reconciler_has_room(const struct reconciler *self, const struct worker_jobs *workers,
-                         long round, long most);
