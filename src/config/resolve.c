@@ -78,16 +78,15 @@ static const char *choose_profile(const struct config *config, const json_t *tas
                                   const json_t *flags)
 {
     const char *choices[] = {spec_profile(flags),
-                             spec_machines(flags) ? machines_platform.name : NULL,
+                             platform_chosen_by(flags),
                              spec_profile(task),
                              env_own("STINT_PROFILE"),
                              spec_profile(config->defaults.values),
                              spec_backend(flags),
                              spec_backend(task),
                              spec_backend(config->defaults.values),
-                             spec_machines(task) || spec_machines(config->defaults.values)
-                                 ? machines_platform.name
-                                 : NULL};
+                             platform_chosen_by(task),
+                             platform_chosen_by(config->defaults.values)};
 
     for (size_t i = 0; i < COUNT_OF(choices); i++)
         if (choices[i])
@@ -102,10 +101,10 @@ static const char *backend_by_profile(const struct config *config, const char *c
     /* A profile that names a partition must never run on the login node by accident. */
     bool needs_cluster = spec_partition(values) || spec_account(values) || spec_qos(values);
 
-    return platform_named(chosen)  ? chosen
-           : spec_machines(values) ? machines_platform.name
-           : needs_cluster         ? platform_usual_cluster()->name
-                                   : spec_backend(config->defaults.values);
+    return platform_named(chosen)       ? chosen
+           : platform_chosen_by(values) ? platform_chosen_by(values)
+           : needs_cluster              ? platform_usual_cluster()->name
+                                        : spec_backend(config->defaults.values);
 }
 
 json_t *settings_of_profile(struct config *config, const char *name)

@@ -21,9 +21,10 @@ bool stage_follows_others(const struct stage *stage)
 bool stage_is_housekeeping(const struct stage *stage)
 {
     const json_t *task = json_object_get(stage->layers, "task");
+    const struct platform *platform = platform_of(stage->settings);
 
-    return text_equal(spec_profile(task), "local") && !spec_snapshot(task) &&
-           !platform_of(stage->settings)->is_cluster && stage->current == 1 &&
+    return !platform->is_cluster && text_equal(spec_profile(task), platform->name) &&
+           !spec_snapshot(task) && stage->current == 1 &&
            settings_shape(stage->settings).gpus_per_node <= 0 &&
            !SPEC_HAS(stage->settings, nodes) && !spec_nproc_per_node(stage->settings);
 }
@@ -130,7 +131,7 @@ long pipeline_blocker(const struct plan *plan, long index,
     AUTO_RANGES needs = pipeline_needs(plan, index);
 
     RANGES_FOREACH (&needs, needed)
-        if (has_failed(context, needed) && !pipeline_tolerates(plan, index, needed))
+        if (!pipeline_tolerates(plan, index, needed) && has_failed(context, needed))
             return needed;
     return 0;
 }

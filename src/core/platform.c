@@ -23,6 +23,14 @@ const struct platform *platform_at_hand(void)
     return platforms[0];
 }
 
+const char *platform_chosen_by(const json_t *settings)
+{
+    EACH_PLATFORM (platform)
+        if (platform->chosen_by && json_object_get(settings, platform->chosen_by))
+            return platform->name;
+    return NULL;
+}
+
 const struct platform *platform_or_original(const char *name)
 {
     return platform_named(name) ?: platforms[1];

@@ -3,6 +3,10 @@
  * and never which it is. It has `check`, `submit`, `query`, `cancel` and `enter`, and a cluster
  * also the calls that are listed with `poll`. Any other member is NULL where it has no such thing.
  * A client (os/system.h) has only its names, and what reads its options and scripts.
+ *
+ * When it ends a job, stint's processes must get some signal before a program does, or an exit
+ * with 0 would pass for completion. Ranks have sessions of their own, so that holds where a
+ * session or a group is signalled. Where every process is, all must get CONT first.
  */
 #pragma once
 
@@ -220,6 +224,7 @@ struct platform {
 
     /* Where this command is on PATH, runs go here by default. No other scheduler may have it. */
     const char *found_by;
+    const char *chosen_by; /* A setting of its own, which also says that runs go here. */
     /* Also the name of the setting that holds further options for it. */
     const char *submit_command;
     const char *hold_option;   /* Of that: the job begins held. */
@@ -300,6 +305,8 @@ const struct platform *platform_named(const char *name);
 const struct platform *platform_or_original(const char *name);
 /* The first whose command is on PATH, or else the local one. */
 const struct platform *platform_at_hand(void);
+/* The name of the one whose `chosen_by` is among these settings, or NULL. */
+const char *platform_chosen_by(const json_t *settings);
 /* For what needs a scheduler and names none: the one at hand, or else the first. */
 const struct platform *platform_usual_cluster(void);
 /* Which element of its array an id such as 7_3 or 7[3] names, or -1. */

@@ -495,8 +495,7 @@ static void advance(struct agent *agent)
     }
 }
 
-/* A scheduler sends every process CONT before any gets TERM, so ours cannot be on its way unseen.
- */
+/* If a platform has ended the program, we were signalled before it (core/platform.h). */
 static bool signal_waits(void)
 {
     sigset_t waiting;

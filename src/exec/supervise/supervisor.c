@@ -165,7 +165,7 @@ enum ended_by supervisor_interruption(struct supervisor *self)
         return interruption_of_job(self);
     /*
      * Thousands of runs may end in one worker, so there the scheduler is asked only after a signal.
-     * It sends every process CONT before any gets TERM.
+     * We get one before a program does (core/platform.h).
      */
     bool is_signalled = self->was_continued || self->terminated_at > 0 || self->notice.preempted;
     if (!self->job || !is_signalled || supervisor_is_cancelled(self))

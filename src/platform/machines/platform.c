@@ -1,5 +1,6 @@
 /* Machines with sshd and a shared folder, and no scheduler. Each gets a worker. */
 #include "base/text.h"
+#include "core/spec.h"
 #include "platform/machines/allocation.h"
 #include "platform/machines/jobs.h"
 #include "platform/machines/roster.h"
@@ -45,6 +46,7 @@ const struct platform machines_platform = {
     .is_cluster = true,
     .is_shared = true,
     .lacks_dependencies = true,
+    .chosen_by = KEY(machines),
     .submit_command = "ssh",
     .cancel_command = "kill",
     .launch_command = "ssh",
