@@ -102,16 +102,20 @@ double number_read(const char *text, char **end)
     return *text == '-' ? -value : value;
 }
 
-/* False unless 15 digits do, with no exponent. */
+static const double most = 1e15;
+
+static bool needs_exponent(double value)
+{
+    return !(fabs(value) >= 1e-4 && fabs(value) < most);
+}
+
+/* False unless 15 digits do. */
 static bool add_short(struct strbuf *out, double value)
 {
-    const double most = 1e15;
     double size = fabs(value);
     double scale = 1;
     size_t places = 0;
 
-    if (!(size >= 1e-4 && size < most))
-        return false;
     for (; size * scale * 10 < most; places++)
         scale *= 10;
     long digits = (long)(size * scale + 0.5);
@@ -137,9 +141,9 @@ void number_write(struct strbuf *out, double value)
     char text[sizeof "-1.2345678901234567e-308"];
     char *end;
 
-    if (add_short(out, value))
+    if (!needs_exponent(value) && add_short(out, value))
         return;
-    for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++)
+    for (int digits = DBL_DIG + !needs_exponent(value); digits <= DBL_DECIMAL_DIG; digits++)
         if (snprintf(text, sizeof text, "%.*g", digits, value) && number_read(text, &end) == value)
             break;
     strbuf_add_text(out, text);

@@ -55,5 +55,7 @@ void json_write_public(struct strbuf *out, const json_t *value);
 
 /* An object or an array; NULL if malformed. */
 json_t *json_read(const char *text, size_t length);
+/* Whether that would succeed, for a fraction of its cost. */
+bool json_is_readable(const char *text, size_t length);
 /* The next well-formed line of JSON Lines, or NULL at the end. Torn lines are passed over. */
 json_t *json_read_next(const char **cursor, const char *end);

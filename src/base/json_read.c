@@ -32,36 +32,57 @@ static size_t past_digits(struct json_span token, size_t at)
     return at;
 }
 
-/* NULL unless it is like -12 or 0.5, and short. */
-static json_t *plain_number(struct json_span token)
+#define LONGEST_NUMBER "-0.00012345678901234567"
+
+enum plain_kind {
+    NOT_PLAIN,
+    PLAIN_TEXT,
+    PLAIN_TRUTH,
+    PLAIN_INTEGER,
+    PLAIN_REAL
+};
+
+/* A plain number is like -12 or 0.5, and short. */
+static enum plain_kind plain_kind_of(struct json_span token)
 {
-    char text[sizeof "-0.00012345678901234567"];
+    if (*token.start == '"')
+        return json_plain_length(token.start + 1, token.length - 2) == token.length - 2 ? PLAIN_TEXT
+                                                                                        : NOT_PLAIN;
     size_t first = *token.start == '-';
     size_t point = past_digits(token, first);
-    char *end;
-
     if (point == first || (token.start[first] == '0' && point > first + 1))
-        return NULL;
+        return json_span_is(token, "true") || json_span_is(token, "false") ? PLAIN_TRUTH
+                                                                           : NOT_PLAIN;
     if (point == token.length)
-        return point <= 18 ? json_integer(json_span_long(token)) : NULL;
-    if (token.start[point] != '.' || point + 1 == token.length || token.length >= sizeof text ||
-        past_digits(token, point + 1) < token.length)
-        return NULL;
-    *(char *)mempcpy(text, token.start, token.length) = '\0';
-    return json_real(number_read(text, &end));
+        return point <= 18 ? PLAIN_INTEGER : NOT_PLAIN;
+    return token.start[point] == '.' && point + 1 < token.length &&
+                   token.length < sizeof LONGEST_NUMBER &&
+                   past_digits(token, point + 1) == token.length
+               ? PLAIN_REAL
+               : NOT_PLAIN;
 }
 
 static json_t *read_token(struct json_span token)
 {
+    char text[sizeof LONGEST_NUMBER];
+    char *end;
+
+    switch (token.length ? plain_kind_of(token) : NOT_PLAIN) {
+    case PLAIN_TEXT:
+        return json_stringn_nocheck(token.start + 1, token.length - 2);
+    case PLAIN_TRUTH:
+        return json_boolean(*token.start == 't');
+    case PLAIN_INTEGER:
+        return json_integer(json_span_long(token));
+    case PLAIN_REAL:
+        *(char *)mempcpy(text, token.start, token.length) = '\0';
+        return json_real(number_read(text, &end));
+    default:
+        break;
+    }
     if (!token.length || memchr(token.start, '\0', token.length))
         return NULL;
-    if (*token.start == '"' &&
-        json_plain_length(token.start + 1, token.length - 2) == token.length - 2)
-        return json_stringn_nocheck(token.start + 1, token.length - 2);
-    AUTO_JSON *value = json_span_is(token, "true")    ? json_true()
-                       : json_span_is(token, "false") ? json_false()
-                                                      : plain_number(token);
-    value = value ?: json_loadb(token.start, token.length, JSON_DECODE_ANY, NULL);
+    AUTO_JSON *value = json_loadb(token.start, token.length, JSON_DECODE_ANY, NULL);
     return json_is_string(value) && memmem(token.start, token.length, "\\uf7", 4)
                ? with_stray_bytes(json_string_value(value))
                : TAKE(value);
@@ -93,6 +114,40 @@ static json_t *read_value(struct json_scan *scan, int depth)
             return NULL;
     }
     return scan->failed ? NULL : TAKE(all);
+}
+
+static bool token_is_valid(struct json_span token)
+{
+    if (token.length && plain_kind_of(token))
+        return true;
+    AUTO_JSON *value = read_token(token);
+    return value;
+}
+
+static bool pass_value(struct json_scan *scan, int depth)
+{
+    char opening = json_scan_peek(scan);
+    struct json_span key;
+
+    if (depth > JSON_PARSER_MAX_DEPTH)
+        return false;
+    if (opening != '{' && opening != '[')
+        return token_is_valid(json_scan_value(scan));
+    json_scan_enter(scan, opening);
+    while (opening == '{' ? json_scan_key(scan, &key) : json_scan_item(scan))
+        if ((opening == '{' &&
+             !token_is_valid((struct json_span){key.start - 1, key.length + 2})) ||
+            !pass_value(scan, depth + 1))
+            return false;
+    return !scan->failed;
+}
+
+bool json_is_readable(const char *text, size_t length)
+{
+    struct json_scan scan = {text, length ? text + length : text, false};
+
+    return (json_scan_peek(&scan) | 0x20) == '{' && pass_value(&scan, 1) &&
+           !json_scan_peek(&scan) && scan.at == scan.end;
 }
 
 json_t *json_read(const char *text, size_t length)

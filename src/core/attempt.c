@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/json_members.h"
 #include "core/trials.h"
 
 #define FACT(member) FIELD(attempt_facts, member)
@@ -45,7 +46,7 @@ static const char *const remarks[] = {"warned_at", "caveat", "notices", NULL};
 static const char *const listed_keys[] = {"started", "ended",        "params",
                                           "metrics", "metric_notes", NULL};
 /* In a closed attempt it follows them, and has the length of the members after it. */
-static const char rest_key[] = "rest";
+#define REST_KEY "rest"
 
 void attempt_free(struct attempt *attempt)
 {
@@ -92,39 +93,105 @@ bool attempt_is_closed(const struct attempt *attempt)
     return verdict_is_final(attempt->verdict) && !attempt->tidying;
 }
 
-/* Into `all`, which is made if it is NULL. */
-static json_t *merge_events(json_t *all, const char *text, size_t length)
+static bool is_among(struct json_span key, const char *const *keys)
 {
-    const char *end = text + length;
+    while (*keys && !json_span_is(key, *keys))
+        keys++;
+    return *keys;
+}
 
-    for (json_t *event; (event = json_read_next(&text, end)); json_decref(event)) {
-        json_t *trial = json_object_get(event, "trial");
-        if (all)
-            json_object_update(all, event);
-        else if (json_is_object(event))
-            all = json_incref(event);
-        json_t *trials = json_object_get(all, "trials");
-        if (json_get_long(trial, "number") == (long)json_array_size(trials) + 1)
-            json_array_append(trials, trial);
+/* The latest of each fact. */
+struct merger {
+    const char *const *keys; /* The only ones that are wanted, or NULL. */
+    bool skips_rest;
+    struct json_members members;
+    json_t *trials; /* In place of that member, once an event has added one. */
+    struct strbuf trials_text;
+};
+
+#define AUTO_MERGER CLEANUP(merger_free) struct merger
+
+static void merger_free(struct merger *self)
+{
+    json_members_free(&self->members);
+    json_decref(self->trials);
+    strbuf_free(&self->trials_text);
+}
+
+static void add_trial(struct merger *self, struct json_span text)
+{
+    AUTO_JSON *trial = json_span_parse(text);
+    struct json_span listed = json_members_take(&self->members, "trials");
+
+    if (listed.length) {
+        json_decref(self->trials);
+        self->trials = json_span_parse(listed);
     }
-    all = all ?: json_object();
-    if (json_object_del(all, "trial") == 0)
-        json_object_set_new(all, "trial_stats", trials_statistics(json_object_get(all, "trials")));
-    json_object_del(all, "event");
-    json_object_del(all, rest_key);
-    return all;
+    if (json_get_long(trial, "number") == (long)json_array_size(self->trials) + 1)
+        json_array_append(self->trials, trial);
+}
+
+/* A line from a disk may have been torn, and then counts for nothing. */
+static void merge_events(struct merger *self, struct json_span lines, bool may_be_torn)
+{
+    for (size_t at = 0; at < lines.length;) {
+        const char *start = lines.start + at;
+        const char *newline = memchr(start, '\n', lines.length - at);
+        struct json_span line = {start, newline ? (size_t)(newline - start) : lines.length - at};
+        struct json_scan scan = json_scan_inside(line, '{');
+        struct json_span trial = {0};
+        at += line.length + 1;
+        if (may_be_torn && !json_is_readable(line.start, line.length))
+            continue;
+        for (struct json_span key; json_scan_key(&scan, &key);) {
+            struct json_span value = json_scan_value(&scan);
+            if (self->skips_rest && json_span_is(key, REST_KEY))
+                break;
+            if (json_span_is(key, "trial"))
+                trial = value;
+            else if (self->keys ? is_among(key, self->keys)
+                                : !json_span_is(key, "event") && !json_span_is(key, REST_KEY))
+                json_members_set(&self->members, key, value);
+        }
+        if (trial.length)
+            add_trial(self, trial);
+    }
+}
+
+static struct json_members *merged_facts(struct merger *self)
+{
+    struct strbuf *text = &self->trials_text;
+
+    if (!self->trials || json_members_get(&self->members, "trials").length)
+        return &self->members;
+    AUTO_JSON *statistics = trials_statistics(self->trials);
+    json_write(text, self->trials);
+    size_t length = text->length;
+    json_write(text, statistics);
+    json_members_set(&self->members, json_span_of("trials"),
+                     (struct json_span){text->data, length});
+    json_members_set(&self->members, json_span_of("trial_stats"),
+                     json_span_of(text->data + length));
+    return &self->members;
+}
+
+static bool may_have_any(struct json_span text, const char *const *keys)
+{
+    while (*keys && !(text.length && memmem(text.start, text.length, *keys, strlen(*keys))))
+        keys++;
+    return *keys;
+}
+
+static bool are_listed(const char *const *keys)
+{
+    while (*keys && is_among(json_span_of(*keys), listed_keys))
+        keys++;
+    return !*keys;
 }
 
 struct attempt_facts attempt_facts(const struct attempt *attempt)
 {
-    struct attempt_facts facts = {0};
-
-    if (!attempt)
-        return facts;
-    struct json_span text = attempt_text(attempt, spool_window_at_hand());
-    facts.source = merge_events(NULL, text.start ?: "", text.length);
-    record_read(fields, &facts, facts.source);
-    return facts;
+    return attempt_some_facts(attempt, NULL);
 }
 
 struct attempt_facts attempt_some_facts(const struct attempt *attempt, const char *const *keys)
@@ -132,20 +199,15 @@ struct attempt_facts attempt_some_facts(const struct attempt *attempt, const cha
     struct attempt_facts facts = {.source = attempt ? json_object() : NULL};
     struct json_span text =
         attempt ? attempt_text(attempt, spool_window_at_hand()) : (struct json_span){0};
-    struct json_span name;
-    bool has_any = false;
+    AUTO_MERGER merger = {keys, .skips_rest = keys && are_listed(keys)};
 
-    for (const char *const *key = keys; text.length && *key && !has_any; key++)
-        has_any = memmem(text.start, text.length, *key, strlen(*key));
-    for (struct json_scan scan = json_scan_inside(text, '{'); has_any && !scan.failed;
-         json_scan_enter(&scan, '{')) {
-        while (json_scan_key(&scan, &name)) {
-            struct json_span value = json_scan_value(&scan);
-            for (const char *const *key = keys; *key; key++)
-                if (json_span_is(name, *key))
-                    json_object_set_new_nocheck(facts.source, *key, json_span_parse(value));
-        }
-    }
+    if (!keys || may_have_any(text, keys))
+        merge_events(&merger, text, false);
+    const struct json_members *all = merged_facts(&merger);
+    for (size_t i = 0; i < all->count; i++)
+        json_object_setn_new_nocheck(facts.source, all->items[i].key.start,
+                                     all->items[i].key.length,
+                                     json_span_parse(all->items[i].value));
     record_read(fields, &facts, facts.source);
     return facts;
 }
@@ -156,11 +218,10 @@ void attempt_facts_free(struct attempt_facts *facts)
     json_decref(TAKE(facts->source));
 }
 
-static void take_standing(struct attempt *attempt, const json_t *object)
+static void take_standing(struct attempt *attempt, struct json_span key, struct json_span value)
 {
-    record_read(standing, attempt, object);
-    for (const char *const *key = remarks; *key; key++)
-        attempt->has_remarks = attempt->has_remarks || json_object_get(object, *key);
+    record_scan(standing, attempt, key, value);
+    attempt->has_remarks = attempt->has_remarks || is_among(key, remarks);
 }
 
 bool attempt_scan_member(struct json_scan *scan, struct json_span *key, struct json_span *value)
@@ -168,7 +229,7 @@ bool attempt_scan_member(struct json_scan *scan, struct json_span *key, struct j
     if (!json_scan_key(scan, key))
         return false;
     *value = json_scan_value(scan);
-    long rest = json_span_is(*key, rest_key) ? json_span_long(*value) : 0;
+    long rest = json_span_is(*key, REST_KEY) ? json_span_long(*value) : 0;
     if (rest > 0 && rest < scan->end - scan->at && scan->at[rest] == '}')
         scan->at += rest;
     return !scan->failed;
@@ -182,56 +243,58 @@ void attempt_restore(struct attempt *attempt, struct json_scan *scan, const char
     if (!json_scan_enter(scan, '{'))
         return;
     const char *start = scan->at - 1;
-    for (struct json_span value; attempt_scan_member(scan, &key, &value);) {
-        record_scan(standing, attempt, key, value);
-        for (const char *const *remark = remarks; *remark; remark++)
-            attempt->has_remarks = attempt->has_remarks || json_span_is(key, *remark);
-    }
+    for (struct json_span value; attempt_scan_member(scan, &key, &value);)
+        take_standing(attempt, key, value);
     attempt->is_spooled = true;
     attempt->spooled = (struct spooled){piece.spool, piece.offset + (size_t)(start - text),
                                         (size_t)(scan->at - start)};
 }
 
-static void move_member(json_t *to, json_t *from, const char *key)
+static void move_member(struct strbuf *line, struct json_members *all, const char *key)
 {
-    json_object_set(to, key, json_object_get(from, key));
-    json_object_del(from, key);
+    json_member_write(line, json_span_of(key), json_members_take(all, key));
 }
 
 /* Takes the members out of `all`. */
-static void write_closed(struct strbuf *line, json_t *all)
+static void write_closed(struct strbuf *line, struct json_members *all)
 {
-    AUTO_JSON *front = json_object();
     AUTO_STRBUF rest = {0};
 
     for (const struct field *field = standing; field->key; field++)
-        move_member(front, all, field->key);
+        move_member(line, all, field->key);
     for (const char *const *key = remarks; *key; key++)
-        move_member(front, all, *key);
+        move_member(line, all, *key);
     for (const char *const *key = listed_keys; *key; key++)
-        move_member(front, all, *key);
-    json_write_line(&rest, all);
-    json_set_long(front, rest_key, (long)(rest.length - strlen("}\n")));
-    json_write(line, front);
-    strbuf_set_length(line, line->length - 1);
-    rest.data[0] = json_object_size(all) ? ',' : ' ';
-    strbuf_add(line, rest.data, rest.length);
+        move_member(line, all, *key);
+    json_members_write(&rest, all);
+    strbuf_add_text(line, ",\"" REST_KEY "\":");
+    strbuf_add_number(line, (long)rest.length);
+    strbuf_add(line, strbuf_text(&rest), rest.length);
 }
 
 void attempt_replay(struct attempt *attempt, const char *text, size_t length)
 {
-    attempt_take_back(attempt);
-    struct strbuf *stored = &attempt->stored;
-    AUTO_JSON *all = merge_events(
-        stored->length ? merge_events(NULL, stored->data, stored->length) : NULL, text, length);
+    AUTO_MERGER merger = {0};
+    AUTO_STRBUF number = {0};
+    struct strbuf line = {0};
 
-    json_set_long(all, "number", attempt->number);
-    take_standing(attempt, all);
-    strbuf_set_length(&attempt->stored, 0);
+    attempt_take_back(attempt);
+    merge_events(&merger, (struct json_span){attempt->stored.data, attempt->stored.length}, false);
+    merge_events(&merger, (struct json_span){text, length}, true);
+    struct json_members *all = merged_facts(&merger);
+    strbuf_add_number(&number, attempt->number);
+    json_members_set(all, json_span_of("number"), json_span_of(number.data));
+    for (size_t i = 0; i < all->count; i++)
+        take_standing(attempt, all->items[i].key, all->items[i].value);
+    strbuf_reserve(&line, MAX(length, attempt->stored.length));
     if (attempt_is_closed(attempt))
-        write_closed(&attempt->stored, all);
+        write_closed(&line, all);
     else
-        json_write_line(&attempt->stored, all);
+        json_members_write(&line, all);
+    line.data[0] = '{';
+    strbuf_add_text(&line, "}\n");
+    strbuf_free(&attempt->stored);
+    attempt->stored = line;
 }
 
 void attempt_add(struct attempt *attempt, const struct attempt_facts *event, struct strbuf *written)
@@ -243,9 +306,13 @@ void attempt_add(struct attempt *attempt, const struct attempt_facts *event, str
     if (event->next.token && !event->next.job_id)
         json_object_set_new(object, "next_job_id", json_null());
     attempt_take_back(attempt);
-    take_standing(attempt, object);
-    json_write_line(written, object);
-    json_write_line(&attempt->stored, object);
+    AUTO_STRBUF line = {0};
+    json_write_line(&line, object);
+    struct json_scan scan = json_scan_inside(json_span_of(line.data), '{');
+    for (struct json_span key; json_scan_key(&scan, &key);)
+        take_standing(attempt, key, json_scan_value(&scan));
+    strbuf_add(written, line.data, line.length);
+    strbuf_add(&attempt->stored, line.data, line.length);
 }
 
 bool attempt_has_caveat(const struct attempt *attempt)

@@ -129,6 +129,7 @@ TEST(json_is_read_as_jansson_reads_it)
         AUTO_JSON *theirs = json_loadb(text.data, text.length, 0, NULL);
         if ((ours || theirs) && !json_equal(ours, theirs))
             fail_msg("they differ on %s", text.data);
+        assert_int_equal(json_is_readable(text.data, text.length), ours != NULL);
         accepted += ours != NULL;
     }
     assert_in_range(accepted, 5000, 55000);

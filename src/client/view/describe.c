@@ -45,16 +45,17 @@ static void set_labels(json_t *object, const struct labels *labels, long index)
     json_object_set_new_nocheck(object, "note", json_text(labels_note(labels, index)));
 }
 
+#define SHOWN_FACTS                                                                                \
+    "number", "job_id", "hosts", "partition", "started", "deadline", "warned_at", "ended",         \
+        "ended_by", "exit_code", "reason", "failure", "last_lines", "blocked", "nodes", "trials",  \
+        "trial_stats", "notices", "stopped_at"
+
 static json_t *describe_attempt(const struct attempt *attempt, const char *records)
 {
-    AUTO_FACTS facts = attempt_facts(attempt);
+    AUTO_FACTS facts = attempt_some_facts(attempt, WORDS(SHOWN_FACTS, FACT_KEY(spare_nodes)));
     json_t *object = json_object();
 
-    for (const char *const *key =
-             WORDS("number", "job_id", "hosts", "partition", "started", "deadline", "warned_at",
-                   "ended", "ended_by", "exit_code", "reason", "failure", "last_lines", "blocked",
-                   "nodes", "trials", "trial_stats", "notices", "stopped_at");
-         *key; key++)
+    for (const char *const *key = WORDS(SHOWN_FACTS); *key; key++)
         copy_key(object, facts.source, *key);
     json_object_set_new_nocheck(object, "usage", use_of_attempt(&facts, attempt->number, records));
     set_owned(object, "log", log_path(records, attempt->number, 0));
