@@ -134,6 +134,8 @@ void inputs_differences(const struct plan *plan, const struct manifest *code, lo
     AUTO_STRVEC tops = {0};
     AUTO_STRVEC words = {0};
 
+    if (json_equal(now, then))
+        return;
     json_get_keys(json_object_get(now, "unfrozen"), &tops);
     json_get_keys(json_object_get(then, "unfrozen"), &tops);
     add_changed(json_object_get(now, "unfrozen"), json_object_get(then, "unfrozen"), &tops, paths);
@@ -172,30 +174,40 @@ static json_t *hash_variables(const struct strvec *names, const struct plan *sal
     return hashes;
 }
 
-json_t *variables_take(const struct plan *plan)
+void variables_of_plan(const struct plan *plan, struct strvec *names)
 {
     AUTO_STRBUF text = {0};
-    AUTO_STRVEC names = {0};
 
     plan_write(plan, &text);
     for (size_t i = 0; i < plan->stage_count; i++)
-        add_variable_names(i ? "" : text.data, plan->stages[i].settings, &names);
-    return hash_variables(&names, plan);
+        add_variable_names(i ? "" : text.data, plan->stages[i].settings, names);
 }
 
-void variables_differences(const struct plan *plan, long index, const struct plan *earlier,
-                           const struct journal *journal, struct strvec *names)
+void variables_of_run(const struct plan *plan, long index, struct strvec *names)
 {
     AUTO_JSON *settings = plan_run_settings(plan, index);
     AUTO_JSON *work = json_pack("[oo]", work_of(settings), plan_run_params(plan, index));
     AUTO_STRBUF text = {0};
-    AUTO_STRVEC named = {0};
 
     json_write(&text, work);
-    add_variable_names(text.data, settings, &named);
-    AUTO_JSON *now = hash_variables(&named, earlier);
+    add_variable_names(text.data, settings, names);
+}
+
+json_t *variables_take(const struct plan *plan)
+{
+    AUTO_STRVEC names = {0};
+
+    variables_of_plan(plan, &names);
+    return hash_variables(&names, plan);
+}
+
+void variables_differences(const struct strvec *named, const struct plan *earlier,
+                           const struct journal *journal, struct strvec *names)
+{
+    AUTO_JSON *now = hash_variables(named, earlier);
+
     /* A worker that one round has started may take the runs of another. */
     for (size_t i = 0; i < journal->count; i++)
         if (journal->entries[i].is_round)
-            add_changed(now, journal->entries[i].variables, &named, names);
+            add_changed(now, journal->entries[i].variables, named, names);
 }

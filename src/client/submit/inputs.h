@@ -24,8 +24,11 @@ json_t *inputs_load(const struct store *store, long id);
 void inputs_differences(const struct plan *plan, const struct manifest *code, long index,
                         const json_t *now, const json_t *then, double ended, struct strvec *paths);
 
+/* These add the names of the variables that are used. */
+void variables_of_plan(const struct plan *plan, struct strvec *names);
+void variables_of_run(const struct plan *plan, long index, struct strvec *names);
 /* For a round's entry: a salted hash of each, since some are secrets. */
 json_t *variables_take(const struct plan *plan);
-/* Adds those of a run's variables that any round of `earlier` had otherwise. */
-void variables_differences(const struct plan *plan, long index, const struct plan *earlier,
+/* Adds those of the `named` that any round of `earlier` had otherwise. */
+void variables_differences(const struct strvec *named, const struct plan *earlier,
                            const struct journal *journal, struct strvec *names);

@@ -27,6 +27,7 @@ struct earlier {
     struct plan plan; /* It has no runs if it cannot be read. */
     struct journal journal;
     json_t *inputs;
+    bool had_other_variables; /* Than any of our runs would have now. */
 };
 
 struct matching {
@@ -36,6 +37,7 @@ struct matching {
     const json_t *inputs;
     struct earlier **earlier; /* By id, as far as they have been read. */
     long last_id;
+    struct strvec variables;
 };
 
 static void matching_free(struct matching *self)
@@ -49,6 +51,7 @@ static void matching_free(struct matching *self)
         free(self->earlier[id]);
     }
     free(self->earlier);
+    strvec_free(&self->variables);
 }
 
 static struct earlier *earlier_of(struct matching *self, long id)
@@ -60,6 +63,10 @@ static struct earlier *earlier_of(struct matching *self, long id)
         journal_load(self->store, id, &old->journal, NULL) < 0)
         plan_free(&old->plan);
     old->inputs = inputs_load(self->store, id);
+    AUTO_STRVEC changed = {0};
+    if (old->plan.run_count)
+        variables_differences(&self->variables, &old->plan, &old->journal, &changed);
+    old->had_other_variables = changed.count;
     return old;
 }
 
@@ -102,13 +109,16 @@ static char *other_inputs(const struct matching *self, long index, const struct 
     /* Of a run that was added later, the record does not say what was absent. */
     bool is_original = old->journal.count && ranges_has(&old->journal.entries[0].runs, old_index);
     AUTO_STRVEC paths = {0};
+    AUTO_STRVEC used = {0};
     AUTO_STRVEC variables = {0};
 
     if (!old->inputs)
         return xstrdup("has no record of its files that are not frozen");
     inputs_differences(self->plan, self->code, index, self->inputs, old->inputs,
                        is_original ? facts.ended : 0, &paths);
-    variables_differences(self->plan, index, &old->plan, &old->journal, &variables);
+    if (old->had_other_variables)
+        variables_of_run(self->plan, index, &used);
+    variables_differences(&used, &old->plan, &old->journal, &variables);
     return objection_with("is older than a change to ", &paths)
                ?: objection_with("had other variables: ", &variables);
 }
@@ -382,6 +392,7 @@ void plan_skip_done(const struct store *store, struct plan *plan, const struct m
                             .last_id = last_id};
     AUTO_FREE uint64_t *identities = plan_identities(plan);
 
+    variables_of_plan(plan, &self.variables);
     if (last_id)
         take_over(&self, identities);
     tell_taken(plan, dry_run);
