@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +15,22 @@ from support.waiting import wait_until
 XARGS = "seq 2000 | xargs -P 2 -I @ sh -c 'exec /bin/true >$0/@.log 2>&1' $(mktemp -dp ~)"
 # `sbatch --wait` looks only every few seconds, which would flatter stint.
 IN_ONE_JOB = "{ sbatch -c 2 -o /dev/null xargs.sh; until rm ~/done 2>&1; do sleep 0.01; done; }"
+# Their numbers in NFS 4.
+NFS_OPERATIONS = {
+    "CLOSE": 4,
+    "COMMIT": 5,
+    "CREATE": 6,
+    "DELEGRETURN": 8,
+    "LINK": 11,
+    "LOOKUP": 15,
+    "OPEN": 18,
+    "READ": 25,
+    "READDIR": 26,
+    "REMOVE": 28,
+    "RENAME": 29,
+    "SETATTR": 34,
+    "WRITE": 38,
+}
 
 
 def trivial_runs(count: int) -> str:
@@ -99,10 +116,12 @@ def many_nodes(folder: Path) -> None:
 def nfs_requests(folder: Path) -> None:
     """In the guest of scripts/site. The difference of two sweeps leaves out the worker's own."""
 
-    def count(runs: int, flag: str) -> int:
-        def so_far() -> int:
-            text = Path("/proc/net/rpc/nfsd").read_text()
-            return int(text.partition("\nrpc ")[2].split()[0])
+    def count(runs: int, flag: str) -> Counter[str]:
+        def so_far() -> Counter[str]:
+            lines = Path("/proc/net/rpc/nfsd").read_text().splitlines()
+            fields = {name: rest for name, *rest in map(str.split, lines)}
+            kinds = {name: int(fields["proc4ops"][1 + op]) for name, op in NFS_OPERATIONS.items()}
+            return Counter(all=int(fields["rpc"][0]), **kinds)
 
         before = so_far()
         id = user.submit("--workers=1", "--slots=1", flag, f"n=1..{runs}", "--", "true")
@@ -116,8 +135,11 @@ def nfs_requests(folder: Path) -> None:
             ("in place", "--no-snapshot"),
             ("of one frozen file and git", "--snapshot"),
         ):
-            each = (count(45, flag) - count(5, flag)) / 40
+            more = count(45, flag) - count(5, flag)
+            each = more.pop("all") / 40
             print(f"A trivial run {what}: {each:.0f} requests", outcome(each <= 40, "40"))
+            kinds = ", ".join(f"{name} {total / 40:.1f}" for name, total in more.most_common())
+            print(f"    {kinds}; the rest only ask for attributes")
 
 
 PARTS = (one_worker, full_workers, large_worker, many_nodes)
