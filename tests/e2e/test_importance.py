@@ -29,14 +29,16 @@ def test_a_grid_is_weighed_for_each_objective(user):
 
 
 def test_a_case_goes_by_the_parameter_that_it_fixes_and_a_grid_of_cases_cannot_tell(user):
-    user.configure("""
+    user.configure(
+        """
         tasks:
           train:
             run: 'echo "{\\"loss\\": $((100 * ${#opt} + ${m:-0}))}" >>"$STINT_METRICS_FILE"'
             cases: [{opt: sgd, m: [1, 2, 3]}, {opt: adam}]
             params: {a: 1..4}
             minimize: loss
-    """)
+    """
+    )
     search, grid = user.submit("train", "--samples=16"), user.submit("train")
     user.stint("wait", search, grid)
     assert shares(user.json("report", search)["importance"][0])["opt"] > 0.9
@@ -46,7 +48,7 @@ def test_a_case_goes_by_the_parameter_that_it_fixes_and_a_grid_of_cases_cannot_t
 def test_seeds_do_not_make_up_for_too_few_points(user):
     flags = ["--minimize=loss", "--mean-over=seed", "a=1,2", "b=1,2", "seed=1..3"]
     id = finish(user, *flags, r"\"loss\": $a")
-    assert "too few runs to tell: it takes results at 10 different points, and 4 have one" in (
+    assert "too few runs to tell: 4 points have a result, and it takes 10" in (
         user.stint("show", id).stdout
     )
     assert user.json("report", id)["importance"][0]["params"] == []

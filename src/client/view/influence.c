@@ -74,9 +74,8 @@ static char *doubt_in_words(const struct space *space, const struct importance *
 
     switch (found->doubt) {
     case IMPORTANCE_TOO_FEW:
-        return xformat("too few runs to tell: it takes results at %zu different points, and %zu "
-                       "%s one",
-                       found->needed, found->points, found->points == 1 ? "has" : "have");
+        return xformat("too few runs to tell: %zu point%s a result, and it takes %zu",
+                       found->points, found->points == 1 ? " has" : "s have", found->needed);
     case IMPORTANCE_UNVARIED:
         return xformat("too few runs to tell: those with a result do not differ in %s", name);
     case IMPORTANCE_ALL_EQUAL:
