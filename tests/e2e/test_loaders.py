@@ -44,7 +44,8 @@ def test_the_helpers_get_their_term_once_the_trainer_has_gone(user):
             signal.sigwait([signal.SIGTERM])
             print("helper ended")
             os._exit(0)
-        time.sleep(900)
+        while True:
+            time.sleep(0.05)
     """
     user.write("fork.py", program)
     user.await_log(user.submit("--", PYTHON, "fork.py"), "listening")
@@ -67,7 +68,8 @@ def test_a_trainer_that_catches_crashes_as_open_mpi_does_is_still_warned(user):
         import signal, sys, time
         for name in ("ABRT", "BUS", "FPE", "SEGV", "TERM"):
             signal.signal(getattr(signal, "SIG" + name), lambda *_: sys.exit(print("heard")))
-        time.sleep(900)
+        while True:
+            time.sleep(0.05)
     """
     user.write("catch.py", program)
     user.submit("--warn-signal=TERM", "--time=300s", "--warn=299s", "--", PYTHON, "catch.py")

@@ -193,7 +193,8 @@ SAVER = """
 
     signal.signal(signal.Signals[sys.argv[1]], save)
     print("ready", flush=True)
-    time.sleep(999)
+    while True:  # Python heeds a signal that comes just before a sleep only after it.
+        time.sleep(0.05)
 """
 
 

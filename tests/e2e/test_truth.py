@@ -91,7 +91,8 @@ def test_a_program_that_leaves_on_a_signal_from_scancel_was_warned(on_cluster, n
         import signal, sys, time
         signal.signal(signal.SIG{name}, lambda *_: sys.exit(0))
         print("up")
-        time.sleep(999)
+        while True:
+            time.sleep(0.05)
         """,
     )
     user.configure("")

@@ -253,7 +253,8 @@ def test_the_warning_waits_for_a_handler_under_uv_run(user):
             time.sleep(0.01)
         time.sleep(0.5)  # Several of the agent's looks.
         signal.signal(signal.SIGUSR1, lambda *_: sys.exit(print("saved")))
-        signal.pause()
+        while True:
+            time.sleep(0.05)
     """,
     )
     words = ["-t", "60s", "--warn", "59s", "--", "uv", "run", "late.py"]

@@ -15,6 +15,14 @@ PYTHON = "/usr/bin/python3"
 LIVE_STATES = ("pending", "running")
 
 
+class Process(subprocess.Popen):
+    def __exit__(self, kind, *rest):
+        """A test that has failed does not wait for its command."""
+        if kind:
+            self.kill()
+        return super().__exit__(kind, *rest)
+
+
 class User:
     """Without a cluster, commands run here. With one, as its ordinary user on its login host."""
 
@@ -81,7 +89,7 @@ class User:
         merged = {k: v for k, v in {**self.env, **(env or {})}.items() if v is not None}
         defaults = dict(stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         words = [word if isinstance(word, bytes) else str(word) for word in words]
-        return subprocess.Popen(
+        return Process(
             [*prefix, *words],
             env=merged,
             cwd=cwd,
