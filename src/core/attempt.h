@@ -156,7 +156,7 @@ void attempt_add(struct attempt *attempt, const struct attempt_facts *event,
 bool attempt_is_closed(const struct attempt *attempt);
 /* All zero for NULL. */
 struct attempt_facts attempt_facts(const struct attempt *attempt);
-/* Only the facts of these keys, for a fraction of the cost. */
+/* Only the facts of these keys, for a fraction of the cost. `trial_stats` needs `trials`. */
 struct attempt_facts attempt_some_facts(const struct attempt *attempt, const char *const *keys);
 /* The key of a member that is named like it. A misspelt one does not compile. */
 #define FACT_KEY(member) (&#member[0 * offsetof(struct attempt_facts, member)])

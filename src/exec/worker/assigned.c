@@ -46,6 +46,7 @@ static int work(const struct order *order, struct slots *slots, struct error *er
     loop_timer(&loop, &at_once, close_output, NULL);
     if (status == 0)
         worker_work(&worker, &loop);
+    close_output(NULL);
     source_close(source);
     return status;
 }

@@ -149,7 +149,7 @@ static bool seems_short_of_workers(const struct leader *leader)
     /* Each node of one that has started holds a lease. */
     for (const struct worker_job *worker = workers->items;
          worker && worker < workers->items + workers->count; worker++)
-        present += !worker->job.refusal &&
+        present += worker_may_have_a_job(worker) &&
                    (holds_lease(workers, worker->number) ||
                     (worker->started == 0 && !worker->follows) || worker->requeued);
     return present < packing_of(leader->info->request.settings).workers;

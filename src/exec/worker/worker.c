@@ -4,7 +4,8 @@
 #include "store/journal_file.h"
 
 enum {
-    FULL_LOOK_SECONDS = 10
+    FULL_LOOK_SECONDS = 10,
+    LONGEST_PAUSES = 10
 };
 
 /* Others' runs matter at once only if a slot is free; else just so that none waits for ever. */
@@ -54,7 +55,7 @@ void worker_work(struct worker *self, struct loop *loop)
         double pause = self->pause * (1 + (clock_steady() - self->busy_at) / 60);
         wake_at = source_is_spent(self->processes.source)
                       ? INFINITY
-                      : clock_steady() + MIN(pause, FULL_LOOK_SECONDS);
+                      : clock_steady() + MIN(pause, LONGEST_PAUSES * self->pause);
         loop_turn(loop);
     }
     slot_processes_close(&self->processes);

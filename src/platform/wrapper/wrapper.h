@@ -35,7 +35,7 @@ enum {
 /* Who gets a TERM from outside. */
 enum term_reach {
     TERM_FOR_COMMAND, /* The wrapper, which passes it on. */
-    TERM_FOR_ALL,     /* Every process, from the scheduler, which may then start the job again. */
+    TERM_FOR_ALL,     /* The job's whole session, from the scheduler, which may start it again. */
     TERM_FOR_GROUP    /* The wrapper, which passes it to its whole process group. */
 };
 
