@@ -178,6 +178,10 @@ struct platform {
     long (*largest_batch)(const struct scheduler_cache *answers);
     /* Which element of its array the job is that we are in, or -1. */
     long (*own_element)(void);
+    /* Tells its jobs and nodes from another cluster's. `check` has been called. */
+    const char *(*cluster_name)(const struct scheduler_cache *answers);
+    /* The nodes of its largest partition, or 0 if that would take a question. */
+    long (*most_nodes)(const struct scheduler_cache *answers);
     /* As far as its nodes go: a limit on the number of jobs does not count. */
     bool (*could_start)(struct scheduler_cache *answers, const json_t *settings);
     /* The longest time limit that the site gives such a job; 0 for none. */

@@ -1,21 +1,13 @@
 #include "jobs/avoidance.h"
 
-#include "base/text.h"
 #include "jobs/job.h"
 #include "store/bad_nodes.h"
 
 /* An outage can make many sound nodes look bad at once. */
-static size_t most_avoided(const struct scheduler_cache *answers)
+static size_t most_avoided(const struct platform *platform, const struct scheduler_cache *answers)
 {
-    long largest = 0;
-    const char *name;
-    json_t *partition;
+    long largest = platform->most_nodes ? platform->most_nodes(answers) : 0;
 
-    json_object_foreach (json_object_get(answers->site, "partitions"), name, partition) {
-        long nodes = 0;
-        number_parse(json_get_text_or(partition, "TotalNodes", ""), &nodes);
-        largest = MAX(largest, nodes);
-    }
     return largest ? (size_t)MAX(largest / 10, 2) : USUALLY_AVOIDED;
 }
 
@@ -28,7 +20,7 @@ json_t *avoiding_bad_nodes(const struct store *store, const struct plan *plan,
 
     if (!platform->could_start || !cluster)
         return json_incref((json_t *)settings);
-    bad_nodes_to_avoid(store, plan, settings, cluster, most_avoided(answers), hosts);
+    bad_nodes_to_avoid(store, plan, settings, cluster, most_avoided(platform, answers), hosts);
     while (hosts->count) {
         AUTO_JSON *narrowed = json_copy((json_t *)settings);
         AUTO_FREE char *bad = strvec_join(hosts, ",");

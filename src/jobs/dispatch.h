@@ -10,7 +10,7 @@
 struct scheduler_cache {
     const struct store *store;
     const struct delivery *delivery; /* NULL unless the command came over SSH. */
-    json_t *site;                    /* The cluster's limits. */
+    json_t *site;                    /* The cluster's limits, as the platform keeps them. */
     bool site_is_fresh;
     void *jobs; /* The last answer about them, as the platform keeps it. */
     void (*free_jobs)(void *jobs);

@@ -98,6 +98,13 @@ enum dispatch_result job_submit_next(struct job_call *call, const struct assignm
     return job_submit(call, &answers, err);
 }
 
+const char *job_cluster_for(const struct scheduler_cache *answers, const json_t *settings)
+{
+    const struct platform *platform = platform_of(settings);
+
+    return platform->cluster_name ? platform->cluster_name(answers) : NULL;
+}
+
 bool job_could_start(struct scheduler_cache *answers, const json_t *settings)
 {
     const struct platform *platform = platform_of(settings);

@@ -30,6 +30,8 @@ enum dispatch_result job_submit(struct job_call *call, struct scheduler_cache *a
 /* The same from inside `own`, for a job in which `program` carries the run on after that. */
 enum dispatch_result job_submit_next(struct job_call *call, const struct assignment *run,
                                      const char *program, const struct job *own, struct error *err);
+/* Where a job with these settings goes; NULL if the platform has no name for that. */
+const char *job_cluster_for(const struct scheduler_cache *answers, const json_t *settings);
 /* True where the platform has no way to tell. */
 bool job_could_start(struct scheduler_cache *answers, const json_t *settings);
 

@@ -40,6 +40,15 @@ def shown(user, id):
     return " ".join(user.command("qstat", "-j", user.run(id)["job_id"]).stdout.split())
 
 
+def test_a_new_job_avoids_a_node_that_failed_its_check(start):
+    user = start()
+    once = "mkdir ~/failed 2>/dev/null && hostname >~/failed/host; ! grep $(hostname) ~/failed/host"
+    user.stint("run", f"--health={once}", "--", "true")
+    bad = (user.home / "failed/host").read_text().strip()
+    submitted = user.stint("submit", "--qsub=-h", "--", "true")
+    assert f"avoiding {bad}," in submitted.stderr and f"!{bad}" in shown(user, 2).replace("(", "")
+
+
 def test_settings_reach_it_by_the_sites_names_and_no_variable_is_shown_or_left(start):
     user = start()
     flags = ["-J", "1 b", "-p", "short.q", "-A", "lab", "-t", "10", "-c4", "--gpus=1", "--mem=1G"]

@@ -101,7 +101,7 @@ def test_slurm_is_asked_once_a_refresh_and_ever_more_rarely(on_cluster):
     user.wrap("squeue", f'cut -d" " -f1 /proc/uptime >>"{asked}"; exec $REAL "$@"')
     with Screen(user, width=160) as screen:
         screen.type("stint ls --watch", "Enter")
-        lines = screen.wait_for("3 submissions: 6 pending", "Slurm was asked")
+        lines = screen.wait_for("3 submissions: 6 pending", "The scheduler was asked")
         wait_until(lambda: len(asked.read_text().split()) >= 5, "five queries")
     assert re.search(r"pending +3_2 +2 .*may start in (3h|2h5\dm): \w", row(lines, "3.2"))
     # A busy machine can only make the pauses longer.

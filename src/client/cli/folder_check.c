@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "jobs/job.h"
 #include "os/clock.h"
 #include "os/path.h"
 #include "os/publish.h"
@@ -80,7 +81,7 @@ enum disk_check check_shared_disk(struct scheduler_cache *answers,
                       ->submit_probe(request->settings, script, WORDS(in_store, in_runs), err)
                 : NULL;
     struct job_ref job = {
-        .job = {.cluster = json_get_text(answers->site, "cluster"), .job_id = job_id},
+        .job = {.cluster = job_cluster_for(answers, request->settings), .job_id = job_id},
         .element = -1};
 
     return job_id ? await_job(answers, &job, request, err) : DISK_UNKNOWN;

@@ -229,7 +229,7 @@ static void draw(struct live_table *live, const struct row_list *rows)
     const struct scheduler_cache *answers = live->pace.answers;
     AUTO_FREE char *title = headline(live);
     AUTO_FREE char *age = duration_format(clock_now() - answers->asked_at);
-    AUTO_FREE char *asked = xformat(" %s was asked %s ago.", platform_usual_cluster()->title, age);
+    AUTO_FREE char *asked = xformat(" The scheduler was asked %s ago.", age);
     AUTO_FREE char *footer =
         xformat("Ctrl-C stops watching, not the runs.%s", answers->jobs ? asked : "");
     AUTO_STRVEC lines = {0};

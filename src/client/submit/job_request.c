@@ -161,6 +161,7 @@ char *job_request_describe(struct scheduler_cache *answers, const struct dispatc
 {
     const struct platform *platform = platform_of(dispatch->settings);
 
+    batch->job.cluster = job_cluster_for(answers, dispatch->settings);
     if (settings_in_workers(dispatch->settings))
         return describe_pool(answers, dispatch, batch);
     return platform->describe ? platform->describe(answers, dispatch, batch) : NULL;

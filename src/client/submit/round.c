@@ -187,7 +187,7 @@ static enum dispatch_result send_batch(struct sender *sender, const json_t *sett
 /* Workers choose their nodes as each is submitted. */
 static json_t *settings_to_send(struct sender *sender, const struct group *group)
 {
-    const char *cluster = json_get_text(sender->answers->site, "cluster");
+    const char *cluster = job_cluster_for(sender->answers, group->settings);
     AUTO_STRVEC avoided = {0};
     json_t *settings = avoiding_bad_nodes(sender->sub->store, &sender->sub->plan, group->settings,
                                           settings_in_workers(group->settings) ? NULL : cluster,

@@ -1,6 +1,7 @@
 /* Grid Engine as a platform. */
 #include "os/environment.h"
 #include "platform/gridengine/allocation.h"
+#include "platform/gridengine/client.h"
 #include "platform/gridengine/queue.h"
 #include "platform/gridengine/request.h"
 #include "platform/gridengine/script.h"
@@ -18,6 +19,12 @@ static int check(struct scheduler_cache *answers, const json_t *settings, struct
 {
     (void)answers;
     return request_verify(settings, err);
+}
+
+static const char *cluster_name(const struct scheduler_cache *answers)
+{
+    (void)answers;
+    return grid_cluster();
 }
 
 static bool could_start(struct scheduler_cache *answers, const json_t *settings)
@@ -87,6 +94,7 @@ const struct platform gridengine_platform = {
     .request = request,
     .largest_batch = largest_batch,
     .own_element = grid_own_element,
+    .cluster_name = cluster_name,
     .could_start = could_start,
     .longest_time = longest_time,
     .describe = grid_describe,

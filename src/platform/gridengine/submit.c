@@ -64,7 +64,6 @@ char *grid_describe(struct scheduler_cache *answers, const struct dispatch *disp
 
     (void)answers;
     qsub_words(dispatch, &argv, NULL);
-    batch->job.cluster = grid_cluster();
     batch->array = dispatch->elements;
     return shell_join(strvec_words(&argv));
 }

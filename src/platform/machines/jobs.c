@@ -36,7 +36,7 @@ char *machines_describe(struct scheduler_cache *answers, const struct dispatch *
     AUTO_FREE char *list = json_join(spec_machines(dispatch->settings), ", ");
 
     (void)answers;
-    batch->job.cluster = CLUSTER_NAME;
+    (void)batch;
     return xformat("a worker on each of %s", list);
 }
 

@@ -15,6 +15,12 @@ static void request(const json_t *settings, struct strvec *words)
     json_add_to_strvec(spec_machines(settings), words);
 }
 
+static const char *cluster_name(const struct scheduler_cache *answers)
+{
+    (void)answers;
+    return CLUSTER_NAME;
+}
+
 static bool could_start(struct scheduler_cache *answers, const json_t *settings)
 {
     AUTO_STRVEC names = {0};
@@ -62,6 +68,7 @@ const struct platform machines_platform = {
     .node_is_lost = node_is_lost,
     .worker_step = wrapped_worker_step,
     .request = request,
+    .cluster_name = cluster_name,
     .could_start = could_start,
     .describe = machines_describe,
     .open_slots = shares_open,

@@ -1,6 +1,7 @@
 /* OpenPBS and PBS Professional as a platform. They cannot hold one element of an array, nor
  * requeue. */
 #include "platform/pbs/allocation.h"
+#include "platform/pbs/client.h"
 #include "platform/pbs/queue.h"
 #include "platform/pbs/request.h"
 #include "platform/pbs/script.h"
@@ -14,6 +15,12 @@
 enum {
     USUAL_MAX_ARRAY_SIZE = 10000
 };
+
+static const char *cluster_name(const struct scheduler_cache *answers)
+{
+    (void)answers;
+    return pbs_server();
+}
 
 static bool could_start(struct scheduler_cache *answers, const json_t *settings)
 {
@@ -58,6 +65,7 @@ const struct platform pbs_platform = {
     .request = pbs_request,
     .largest_batch = largest_batch,
     .own_element = pbs_own_element,
+    .cluster_name = cluster_name,
     .could_start = could_start,
     .longest_time = pbs_longest_time,
     .describe = pbs_describe,

@@ -83,7 +83,6 @@ char *pbs_describe(struct scheduler_cache *answers, const struct dispatch *dispa
     (void)answers;
     list_awaited(dispatch, &awaited);
     qsub_words(dispatch, &awaited, &argv);
-    batch->job.cluster = pbs_server();
     batch->array = is_array(dispatch);
     return shell_join(strvec_words(&argv));
 }

@@ -44,6 +44,25 @@ bool slurm_could_start(struct scheduler_cache *answers, const json_t *settings)
             slurm_site_check(answers->site, settings, NULL) == 0);
 }
 
+const char *slurm_cluster_name(const struct scheduler_cache *answers)
+{
+    return json_get_text(answers->site, "cluster");
+}
+
+long slurm_most_nodes(const struct scheduler_cache *answers)
+{
+    long largest = 0;
+    const char *name;
+    json_t *partition;
+
+    json_object_foreach (json_object_get(answers->site, "partitions"), name, partition) {
+        long nodes = 0;
+        number_parse(json_get_text_or(partition, "TotalNodes", ""), &nodes);
+        largest = MAX(largest, nodes);
+    }
+    return largest;
+}
+
 /* Runs count from 1, so element 0 stays unused. */
 long slurm_largest_batch(const struct scheduler_cache *answers)
 {
@@ -56,7 +75,6 @@ char *slurm_describe(struct scheduler_cache *answers, const struct dispatch *dis
     AUTO_STRVEC argv = {0};
 
     sbatch_words(dispatch, &argv);
-    batch->job.cluster = json_get_text(answers->site, "cluster");
     batch->kill_wait = json_get_long(answers->site, "kill_wait");
     record_read(site_habit_fields, &batch->site, json_object_get(answers->site, "habits"));
     batch->array = dispatch->count > 1 || dispatch->elements;

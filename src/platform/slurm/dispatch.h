@@ -5,6 +5,8 @@
 
 int slurm_check(struct scheduler_cache *answers, const json_t *settings, struct error *err);
 bool slurm_could_start(struct scheduler_cache *answers, const json_t *settings);
+const char *slurm_cluster_name(const struct scheduler_cache *answers);
+long slurm_most_nodes(const struct scheduler_cache *answers);
 long slurm_largest_batch(const struct scheduler_cache *answers);
 char *slurm_describe(struct scheduler_cache *answers, const struct dispatch *dispatch,
                      struct batch *batch);

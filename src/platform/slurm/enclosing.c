@@ -38,7 +38,6 @@ char *enclosing_describe(struct scheduler_cache *answers, const struct dispatch 
                          struct batch *batch)
 {
     (void)dispatch;
-    batch->job.cluster = json_get_text(answers->site, "cluster");
     batch->kill_wait = json_get_long(answers->site, "kill_wait");
     record_read(site_habit_fields, &batch->site, json_object_get(answers->site, "habits"));
     return xformat("a worker in job %s", env_own("SLURM_JOB_ID"));

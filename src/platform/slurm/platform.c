@@ -192,6 +192,8 @@ const struct platform slurm_platform = {
     .request = sbatch_request,
     .largest_batch = slurm_largest_batch,
     .own_element = slurm_own_element,
+    .cluster_name = slurm_cluster_name,
+    .most_nodes = slurm_most_nodes,
     .could_start = slurm_could_start,
     .longest_time = slurm_longest_time,
     .describe = slurm_describe,
@@ -227,6 +229,7 @@ const struct platform allocation_platform = {
     .query = enclosing_query,
     .cancel = enclosing_cancel,
     .request = enclosing_request,
+    .cluster_name = slurm_cluster_name,
     .describe = enclosing_describe,
 #endif
 };
