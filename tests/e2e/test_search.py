@@ -477,7 +477,7 @@ def test_one_command_and_a_logout_give_a_search_that_outlives_two_preemptions(on
     assert set((user.home / "starts").read_text().splitlines()) == points
     assert len({point.split()[1] for point in points}) == 200
     cut = [run["index"] for run in runs for a in run["attempts"] if a["ended_by"] == "preempted"]
-    assert {40, 120} <= set(cut)
+    assert {40, 120} <= set(cut), [run["attempts"] for run in runs if run["index"] in (40, 120)]
     assert runs[0]["best"] and abs(float(runs[0]["params"]["x"]) - 0.3) < 0.01
 
 

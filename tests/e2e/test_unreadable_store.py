@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from support.user import User
+from support.waiting import wait_until
 
 NOBODY = 65534
 TASK = """
@@ -42,6 +43,7 @@ def owner(request, folder, binary):
     made.stint("tag", 1, "paper")
     made.write("edit", "")
     made.stint("run", "t", "n=3")
+    wait_until(lambda: not made.processes(), "the worker to save its results and leave")
     return made
 
 
