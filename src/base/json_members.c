@@ -25,11 +25,7 @@ void json_members_set(struct json_members *self, struct json_span key, struct js
 {
     struct json_member *member = find(self, key);
 
-    if (!member && self->count == self->capacity) {
-        self->capacity = MAX(2 * self->capacity, 32);
-        self->items = xrealloc(self->items, self->capacity * sizeof *self->items);
-    }
-    *(member ?: &self->items[self->count++]) = (struct json_member){key, value};
+    *(member ?: APPEND(self->items, self->count)) = (struct json_member){key, value};
 }
 
 struct json_span json_members_get(const struct json_members *self, const char *key)

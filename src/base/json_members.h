@@ -12,10 +12,7 @@ struct json_member {
 struct json_members {
     struct json_member *items;
     size_t count;
-    size_t capacity;
 };
-
-#define AUTO_MEMBERS CLEANUP(json_members_free) struct json_members
 
 void json_members_free(struct json_members *self);
 struct json_span json_span_of(const char *text);

@@ -97,25 +97,6 @@ static int add_member(json_t *object, struct json_span key, json_t *value)
     return json_object_set_new_nocheck(object, json_string_value(name), value);
 }
 
-static json_t *read_value(struct json_scan *scan, int depth)
-{
-    char opening = json_scan_peek(scan);
-    struct json_span key;
-
-    if (depth > JSON_PARSER_MAX_DEPTH)
-        return NULL;
-    if (opening != '{' && opening != '[')
-        return read_token(json_scan_value(scan));
-    AUTO_JSON *all = opening == '{' ? json_object() : json_array();
-    json_scan_enter(scan, opening);
-    while (opening == '{' ? json_scan_key(scan, &key) : json_scan_item(scan)) {
-        json_t *value = read_value(scan, depth + 1);
-        if ((opening == '{' ? add_member(all, key, value) : json_array_append_new(all, value)) < 0)
-            return NULL;
-    }
-    return scan->failed ? NULL : TAKE(all);
-}
-
 static bool token_is_valid(struct json_span token)
 {
     if (token.length && plain_kind_of(token))
@@ -124,38 +105,52 @@ static bool token_is_valid(struct json_span token)
     return value;
 }
 
-static bool pass_value(struct json_scan *scan, int depth)
+static bool key_is_valid(struct json_span key)
+{
+    return token_is_valid((struct json_span){key.start - 1, key.length + 2});
+}
+
+/* Unless it `builds`, JSON's null stands for any value that is well formed. */
+static json_t *read_value(struct json_scan *scan, int depth, bool builds)
 {
     char opening = json_scan_peek(scan);
     struct json_span key;
 
     if (depth > JSON_PARSER_MAX_DEPTH)
-        return false;
-    if (opening != '{' && opening != '[')
-        return token_is_valid(json_scan_value(scan));
+        return NULL;
+    if (opening != '{' && opening != '[') {
+        struct json_span token = json_scan_value(scan);
+        return builds ? read_token(token) : token_is_valid(token) ? json_null() : NULL;
+    }
+    AUTO_JSON *all = !builds ? json_null() : opening == '{' ? json_object() : json_array();
     json_scan_enter(scan, opening);
-    while (opening == '{' ? json_scan_key(scan, &key) : json_scan_item(scan))
-        if ((opening == '{' &&
-             !token_is_valid((struct json_span){key.start - 1, key.length + 2})) ||
-            !pass_value(scan, depth + 1))
-            return false;
-    return !scan->failed;
+    while (opening == '{' ? json_scan_key(scan, &key) : json_scan_item(scan)) {
+        json_t *value = read_value(scan, depth + 1, builds);
+        bool is_sound = !builds          ? value && (opening == '[' || key_is_valid(key))
+                        : opening == '{' ? add_member(all, key, value) == 0
+                                         : json_array_append_new(all, value) == 0;
+        if (!is_sound)
+            return NULL;
+    }
+    return scan->failed ? NULL : TAKE(all);
 }
 
-bool json_is_readable(const char *text, size_t length)
+static json_t *read_whole(const char *text, size_t length, bool builds)
 {
     struct json_scan scan = {text, length ? text + length : text, false};
+    AUTO_JSON *value = (json_scan_peek(&scan) | 0x20) == '{' ? read_value(&scan, 1, builds) : NULL;
 
-    return (json_scan_peek(&scan) | 0x20) == '{' && pass_value(&scan, 1) &&
-           !json_scan_peek(&scan) && scan.at == scan.end;
+    return json_scan_peek(&scan) || scan.at < scan.end ? NULL : TAKE(value);
 }
 
 json_t *json_read(const char *text, size_t length)
 {
-    struct json_scan scan = {text, length ? text + length : text, false};
-    AUTO_JSON *value = (json_scan_peek(&scan) | 0x20) == '{' ? read_value(&scan, 1) : NULL;
+    return read_whole(text, length, true);
+}
 
-    return json_scan_peek(&scan) || scan.at < scan.end ? NULL : TAKE(value);
+bool json_is_readable(const char *text, size_t length)
+{
+    return read_whole(text, length, false);
 }
 
 json_t *json_read_next(const char **cursor, const char *end)

@@ -100,10 +100,16 @@ static bool is_among(struct json_span key, const char *const *keys)
     return *keys;
 }
 
+static bool are_listed(const char *const *keys)
+{
+    while (*keys && is_among(json_span_of(*keys), listed_keys))
+        keys++;
+    return !*keys;
+}
+
 /* The latest of each fact. */
 struct merger {
     const char *const *keys; /* The only ones that are wanted, or NULL. */
-    bool skips_rest;
     struct json_members members;
     json_t *trials; /* In place of that member, once an event has added one. */
     struct strbuf trials_text;
@@ -145,7 +151,7 @@ static void merge_events(struct merger *self, struct json_span lines, bool may_b
             continue;
         for (struct json_span key; json_scan_key(&scan, &key);) {
             struct json_span value = json_scan_value(&scan);
-            if (self->skips_rest && json_span_is(key, REST_KEY))
+            if (json_span_is(key, REST_KEY) && self->keys && are_listed(self->keys))
                 break;
             if (json_span_is(key, "trial"))
                 trial = value;
@@ -182,13 +188,6 @@ static bool may_have_any(struct json_span text, const char *const *keys)
     return *keys;
 }
 
-static bool are_listed(const char *const *keys)
-{
-    while (*keys && is_among(json_span_of(*keys), listed_keys))
-        keys++;
-    return !*keys;
-}
-
 struct attempt_facts attempt_facts(const struct attempt *attempt)
 {
     return attempt_some_facts(attempt, NULL);
@@ -199,7 +198,7 @@ struct attempt_facts attempt_some_facts(const struct attempt *attempt, const cha
     struct attempt_facts facts = {.source = attempt ? json_object() : NULL};
     struct json_span text =
         attempt ? attempt_text(attempt, spool_window_at_hand()) : (struct json_span){0};
-    AUTO_MERGER merger = {keys, .skips_rest = keys && are_listed(keys)};
+    AUTO_MERGER merger = {.keys = keys};
 
     if (!keys || may_have_any(text, keys))
         merge_events(&merger, text, false);
