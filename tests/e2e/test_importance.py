@@ -29,16 +29,14 @@ def test_a_grid_is_weighed_for_each_objective(user):
 
 
 def test_a_case_goes_by_the_parameter_that_it_fixes_and_a_grid_of_cases_cannot_tell(user):
-    user.configure(
-        """
+    user.configure("""
         tasks:
           train:
             run: 'echo "{\\"loss\\": $((100 * ${#opt} + ${m:-0}))}" >>"$STINT_METRICS_FILE"'
             cases: [{opt: sgd, m: [1, 2, 3]}, {opt: adam}]
             params: {a: 1..4}
             minimize: loss
-    """
-    )
+    """)
     search, grid = user.submit("train", "--samples=16"), user.submit("train")
     user.stint("wait", search, grid)
     assert shares(user.json("report", search)["importance"][0])["opt"] > 0.9
